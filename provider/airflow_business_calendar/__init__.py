@@ -1,0 +1,181 @@
+"""Business-day schedules, an hourly completeness gate and a quiet Slack alert for Apache Airflow.
+
+Names load on first use, so this module imports where Airflow is not installed and costs a DAG file nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.calendars import (
+        NO_CALENDAR,
+        Calendar,
+        CalendarRangeError,
+        ExchangeCalendarError,
+        UnknownCalendarError,
+        WorkingDayCalendar,
+        available_country_calendars,
+        available_exchange_calendars,
+        get_calendar,
+        read_dates,
+    )
+    from airflow_business_calendar.clock import Window
+    from airflow_business_calendar.macros import business_date, business_period, data_window
+    from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
+    from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
+    from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
+    from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError, check_partitions
+    from airflow_business_calendar.rules import (
+        BUSINESS_DAY_RULES,
+        PRESET_ALIASES,
+        PRESET_LOOKUP,
+        Count,
+        Frequency,
+        Kind,
+        Period,
+        RetailPeriods,
+        ScheduleRule,
+        Scope,
+        StartDay,
+        Substitution,
+        Weekday,
+        build_rules,
+        business_days_after,
+        business_days_before,
+        calendar_days_after,
+        calendar_days_before,
+        nth_business_day,
+        nth_business_day_from_end,
+        on_dates,
+        period_for,
+        resolve_rules,
+        simple_rule,
+        verbose_rule,
+    )
+    from airflow_business_calendar.schedule import market_close, market_open
+    from airflow_business_calendar.sensors.completeness import MissingHoursError, PartitionCompletenessSensor
+    from airflow_business_calendar.sensors.upstream import upstream_run
+    from airflow_business_calendar.sensors.working_day import WorkingDaySensor
+    from airflow_business_calendar.timetables.calendar import CalendarTimetable
+
+__all__ = [
+    "BUSINESS_DAY_RULES",
+    "NO_CALENDAR",
+    "PRESET_ALIASES",
+    "PRESET_LOOKUP",
+    "BranchWorkingDayOperator",
+    "Calendar",
+    "CalendarRangeError",
+    "CalendarTimetable",
+    "CompletenessReport",
+    "Count",
+    "ExchangeCalendarError",
+    "Frequency",
+    "Kind",
+    "MissingHoursError",
+    "MissingHoursSlackNotifier",
+    "PartitionCheckError",
+    "PartitionCheckOperator",
+    "PartitionCompletenessSensor",
+    "Period",
+    "RetailPeriods",
+    "ScheduleRule",
+    "Scope",
+    "StartDay",
+    "Substitution",
+    "UnknownCalendarError",
+    "Weekday",
+    "Window",
+    "WorkingDayCalendar",
+    "WorkingDaySensor",
+    "available_country_calendars",
+    "available_exchange_calendars",
+    "build_rules",
+    "business_date",
+    "business_days_after",
+    "business_days_before",
+    "business_period",
+    "calendar_days_after",
+    "calendar_days_before",
+    "check_partitions",
+    "data_window",
+    "get_calendar",
+    "market_close",
+    "market_open",
+    "nth_business_day",
+    "nth_business_day_from_end",
+    "on_dates",
+    "period_for",
+    "read_dates",
+    "resolve_rules",
+    "simple_rule",
+    "upstream_run",
+    "verbose_rule",
+]
+
+_EXPORTS = {
+    "calendars": [
+        "NO_CALENDAR",
+        "Calendar",
+        "CalendarRangeError",
+        "ExchangeCalendarError",
+        "UnknownCalendarError",
+        "WorkingDayCalendar",
+        "available_country_calendars",
+        "available_exchange_calendars",
+        "get_calendar",
+        "read_dates",
+    ],
+    "clock": ["Window"],
+    "macros": ["business_date", "business_period", "data_window"],
+    "notifications.slack": ["MissingHoursSlackNotifier"],
+    "operators.branch": ["BranchWorkingDayOperator"],
+    "operators.partition_check": ["PartitionCheckOperator"],
+    "partitions": ["CompletenessReport", "PartitionCheckError", "check_partitions"],
+    "rules": [
+        "BUSINESS_DAY_RULES",
+        "PRESET_ALIASES",
+        "PRESET_LOOKUP",
+        "Count",
+        "Frequency",
+        "Kind",
+        "Period",
+        "RetailPeriods",
+        "ScheduleRule",
+        "Scope",
+        "StartDay",
+        "Substitution",
+        "Weekday",
+        "build_rules",
+        "business_days_after",
+        "business_days_before",
+        "calendar_days_after",
+        "calendar_days_before",
+        "nth_business_day",
+        "nth_business_day_from_end",
+        "on_dates",
+        "period_for",
+        "resolve_rules",
+        "simple_rule",
+        "verbose_rule",
+    ],
+    "schedule": ["market_close", "market_open"],
+    "sensors.completeness": ["MissingHoursError", "PartitionCompletenessSensor"],
+    "sensors.upstream": ["upstream_run"],
+    "sensors.working_day": ["WorkingDaySensor"],
+    "timetables.calendar": ["CalendarTimetable"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,150 @@
+"""Zones, dates and instants. Only this module knows what a clock change does to a wall-clock time."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+DAY = timedelta(days=1)
+HOUR = timedelta(hours=1)
+TICK = timedelta(microseconds=1)
+
+_OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
+
+
+def to_instant(wall: datetime, zone: tzinfo, *, first_pass: bool = False) -> datetime:
+    """The UTC instant at which clocks in ``zone`` show the naive time ``wall``.
+
+    A time that a clock change skips moves later by the gap: 02:30 in Berlin on 2026-03-29 is 03:30.
+    A time that it repeats is the second pass, as in Airflow's cron, unless ``first_pass`` is set.
+    """
+    first = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
+    if first_pass:
+        return first
+    return max(first, wall.replace(tzinfo=zone, fold=1).astimezone(UTC))
+
+
+def start_of_day(day: date, zone: tzinfo) -> datetime:
+    """The first instant of ``day`` in ``zone``, in UTC."""
+    return to_instant(datetime.combine(day, time.min), zone, first_pass=True)
+
+
+def local_date(instant: datetime, zone: tzinfo) -> date:
+    """The date in ``zone`` at ``instant``."""
+    return to_utc(instant).astimezone(zone).date()
+
+
+def to_utc(instant: datetime) -> datetime:
+    """An aware datetime as a plain one in UTC, where arithmetic is elapsed time and pendulum's types stay out."""
+    if type(instant) is not datetime:
+        instant = datetime.combine(date(instant.year, instant.month, instant.day), datetime.timetz(instant))
+    return instant.astimezone(UTC)
+
+
+def zone_name(zone: str | tzinfo) -> str:
+    """The name under which a zone is stored and shown: an IANA name, or a fixed offset such as ``+09:00``."""
+    if isinstance(zone, str):
+        name = zone.strip()
+    elif not isinstance(zone, tzinfo):
+        raise ValueError(f"{zone!r} is not a time zone. Give an IANA name such as 'Europe/Berlin'.")
+    elif key := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        name = str(key)
+    elif (offset := zone.utcoffset(None)) is not None:
+        name = str(timezone(offset)).removeprefix("UTC") or "UTC"
+    else:
+        raise ValueError(f"the time zone {zone!r} has no name to store. Give an IANA name such as 'Europe/Berlin'.")
+    _zone_named(name)
+    return name
+
+
+def get_zone(zone: str | tzinfo) -> tzinfo:
+    """The standard library's zone for a name or for any library's zone object."""
+    return _zone_named(zone_name(zone))
+
+
+@lru_cache(maxsize=1024)
+def _zone_named(name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    if match := _OFFSET.fullmatch(name):
+        sign, hours, minutes = match.groups()
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"no time zone {name!r}. {_zone_hint(name)}") from None
+
+
+def _zone_hint(name: str) -> str:
+    from difflib import get_close_matches
+
+    spellings = {
+        spelling.lower(): known
+        for known in sorted(available_timezones())
+        for spelling in (known, known.rpartition("/")[2])
+    }
+    if close := get_close_matches(name.lower(), spellings, n=1, cutoff=0.8):
+        return f"Did you mean {spellings[close[0]]!r}?"
+    return "Give an IANA name such as 'Europe/Berlin' or 'UTC'."
+
+
+def as_date(value: object, argument: str) -> date:
+    """A date, or ``YYYY-MM-DD`` text, as a plain date. ``argument`` names the value in the error."""
+    if isinstance(value, datetime):
+        raise ValueError(
+            f"{argument} is {value.isoformat()}, which has a time of day, so its date depends on the zone. "
+            "Give a date, such as its .date()."
+        )
+    if isinstance(value, date):
+        return date(value.year, value.month, value.day)
+    cause = "which is not a date"
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d{4})-(\d\d?)-(\d\d?)", value.strip())):
+        try:
+            return date(*map(int, match.groups()))
+        except ValueError as error:
+            cause += f" ({error})"
+    raise ValueError(f"{argument} is {value!r}, {cause}. Write it as YYYY-MM-DD, such as '2026-04-03'.")
+
+
+def as_instant(value: object, argument: str) -> datetime:
+    """An aware datetime, or its ISO text, in UTC. ``argument`` names the value in the error."""
+    try:
+        instant = datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
+    except ValueError:
+        instant = None
+    if not isinstance(instant, datetime):
+        raise ValueError(f"{argument} is {value!r}, which is not a datetime. Write it like '2026-04-03T09:00+02:00'.")
+    if instant.utcoffset() is None:
+        raise ValueError(
+            f"{argument} is {instant.isoformat()}, a naive datetime, which names no instant. "
+            "Give it a zone: tzinfo=ZoneInfo('Europe/Berlin'), pendulum.datetime(..., tz='UTC') or '+00:00' in text."
+        )
+    return to_utc(instant)
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The time from ``start`` up to, but not including, ``end``. Both are in UTC; ``timezone`` says what a day is."""
+
+    start: datetime
+    end: datetime
+    timezone: str = "UTC"
+
+    @classmethod
+    def of_days(cls, first: date, last: date, timezone: str | tzinfo = "UTC") -> Window:
+        """The whole days from ``first`` to ``last``, inclusive."""
+        zone = get_zone(timezone)
+        return cls(start_of_day(first, zone), start_of_day(last + DAY, zone), zone_name(timezone))
+
+    @property
+    def days(self) -> tuple[date, ...]:
+        """The dates in ``timezone`` that the window touches, in order."""
+        zone = get_zone(self.timezone)
+        first, last = local_date(self.start, zone), local_date(self.end - TICK, zone)
+        return tuple(first + n * DAY for n in range((last - first).days + 1))
+
+    def __str__(self) -> str:
+        return f"{self.start.isoformat()}/{self.end.isoformat()}"

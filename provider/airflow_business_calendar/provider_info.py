@@ -1,0 +1,24 @@
+"""What ``airflow providers`` shows about this package."""
+
+from typing import Any
+
+from airflow_business_calendar import __version__
+
+_PACKAGE = "airflow_business_calendar"
+
+
+def get_provider_info() -> dict[str, Any]:
+    def modules(*names: str) -> list[dict[str, Any]]:
+        return [{"integration-name": "Business calendar", "python-modules": [f"{_PACKAGE}.{name}" for name in names]}]
+
+    # No "plugins" key: the entry point registers the plugin, and declaring both logs "already registered".
+    return {
+        "package-name": "airflow-provider-business-calendar",
+        "name": "Business calendar",
+        "description": "Business-day schedules, an hourly S3 completeness gate and a quiet Slack alert.",
+        "versions": [__version__],
+        "sensors": modules("sensors.completeness", "sensors.working_day"),
+        "operators": modules("operators.branch", "operators.partition_check"),
+        "triggers": modules("triggers.completeness"),
+        "notifications": [f"{_PACKAGE}.notifications.slack.MissingHoursSlackNotifier"],
+    }
