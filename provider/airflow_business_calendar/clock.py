@@ -27,6 +27,13 @@ def to_instant(wall: datetime, zone: tzinfo, *, first_pass: bool = False) -> dat
     return max(first, wall.replace(tzinfo=zone, fold=1).astimezone(UTC))
 
 
+def offsets_near(timestamp: float, zone: tzinfo) -> tuple[float, float]:
+    """The least and the greatest UTC offset, in seconds, that ``zone`` has within two days of a POSIX time."""
+    before = datetime.fromtimestamp(timestamp - 172_800, zone).utcoffset() or timedelta()
+    after = datetime.fromtimestamp(timestamp + 172_800, zone).utcoffset() or timedelta()
+    return min(before, after).total_seconds(), max(before, after).total_seconds()
+
+
 def start_of_day(day: date, zone: tzinfo) -> datetime:
     """The first instant of ``day`` in ``zone``, in UTC."""
     return to_instant(datetime.combine(day, time.min), zone, first_pass=True)
