@@ -1,0 +1,139 @@
+"""Countries, subdivisions and markets, from the ``holidays`` library."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+from typing import TYPE_CHECKING, ClassVar
+
+from airflow_business_calendar.calendars.errors import UnknownCalendarError
+from airflow_business_calendar.calendars.source import Source, SourceYear
+from airflow_business_calendar.calendars.table import days_of, to_bits
+from airflow_business_calendar.calendars.zones import country_zone, market_zone
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
+
+PUBLIC = "public"
+HALF_DAY = "half_day"
+
+
+@dataclass(frozen=True, slots=True)
+class _Entity(Source):
+    """Anything in ``holidays``. The code is the library's own, then any subdivision after a hyphen."""
+
+    @property
+    def name(self) -> str:
+        code, _, subdivision = self.code.partition("-")
+        entity = entity_class(code)
+        class_name = next(cls.__name__ for cls in entity.__mro__ if cls.__name__ != code)
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", class_name)
+        name = re.sub(r" (And|Of|The|De|Y)(?= )", lambda word: word[0].lower(), name)
+        return f"{name}, {subdivision_name(code, subdivision)}" if subdivision else name
+
+    @property
+    def years(self) -> range:
+        entity = entity_class(self.code.partition("-")[0])
+        return range(entity.start_year, entity.end_year + 1)
+
+    @property
+    def supported_categories(self) -> tuple[str, ...]:
+        return entity_class(self.code.partition("-")[0]).supported_categories
+
+    def year(self, year: int, categories: tuple[str, ...]) -> SourceYear:
+        return _year(self.code, year, tuple(category for category in categories if category != HALF_DAY))
+
+    def holiday_names(self, year: int, categories: tuple[str, ...]) -> dict[date, str]:
+        return _names(self.code, year, categories)
+
+
+@dataclass(frozen=True, slots=True)
+class Country(_Entity):
+    """A country or one of its subdivisions."""
+
+    kind: ClassVar[str] = "country"
+
+    @property
+    def timezone(self) -> str | None:
+        return country_zone(self.code)
+
+
+@dataclass(frozen=True, slots=True)
+class Market(_Entity):
+    """A market or a payment system. It has days but no times."""
+
+    kind: ClassVar[str] = "financial"
+
+    @property
+    def timezone(self) -> str | None:
+        return market_zone(self.code)
+
+
+@lru_cache(maxsize=1)
+def country_codes() -> dict[str, str]:
+    """Each spelling of a country's code, with its two-letter code."""
+    # The library's list_supported_* functions import every country; its registry imports none.
+    from holidays.registry import COUNTRIES
+
+    return {alias: codes[0] for _, *codes in COUNTRIES.values() for alias in codes if alias.isupper()}
+
+
+@lru_cache(maxsize=1)
+def market_codes() -> dict[str, str]:
+    """Each spelling of a market's code, with its main one."""
+    from holidays.registry import FINANCIAL
+
+    return {alias: codes[0] for _, *codes in FINANCIAL.values() for alias in codes if alias.isupper()}
+
+
+@lru_cache(maxsize=512)
+def entity_class(code: str) -> type[HolidayBase]:
+    """The library's class for a country or market code. Only its own module is imported."""
+    import holidays
+
+    if code not in country_codes() and code not in market_codes():
+        raise UnknownCalendarError(
+            f"holidays {holidays.__version__} has no calendar {code!r}. "
+            "Install the same release of holidays on every Airflow component."
+        )
+    entity: type[HolidayBase] = getattr(holidays, code).get_entity()
+    return entity
+
+
+def subdivision_name(code: str, subdivision: str) -> str:
+    """The longest of a subdivision's aliases, which is its name."""
+    aliases = entity_class(code).get_subdivision_aliases().get(subdivision, [])
+    return str(max(aliases, key=len, default=subdivision))
+
+
+def _load(full_code: str, year: int, categories: tuple[str, ...] = ()) -> HolidayBase:
+    """A new instance for one year: a shared one fills itself in as it is read, which is not thread-safe."""
+    code, _, subdivision = full_code.partition("-")
+    entity = entity_class(code)
+    return entity(
+        years=year,
+        expand=False,
+        categories=(PUBLIC, *categories),
+        # Left to itself, the library names holidays in the language of the machine's locale.
+        language="en_US" if "en_US" in entity.supported_languages else entity.default_language,
+        subdiv=subdivision or None,
+    )
+
+
+@lru_cache(maxsize=8192)
+def _year(code: str, year: int, categories: tuple[str, ...]) -> SourceYear:
+    public = _load(code, year)
+    weekend = [day for day in days_of(year) if public.is_weekend(day)]
+    holidays = to_bits(public, year)
+    # Another category can move a public holiday's day in lieu, so it is loaded apart and only ever adds days.
+    added = to_bits(_load(code, year, categories), year) & ~holidays if categories else 0
+    make_up = to_bits(filter(public.is_working_day, weekend), year) & ~added
+    return SourceYear(to_bits(weekend, year), holidays | added, make_up)
+
+
+@lru_cache(maxsize=256)
+def _names(code: str, year: int, categories: tuple[str, ...]) -> dict[date, str]:
+    public = dict(_load(code, year).items())
+    return dict(_load(code, year, categories).items()) | public if categories else public

@@ -1,0 +1,95 @@
+"""What a calendar needs from whoever supplies its data."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import ClassVar, NamedTuple
+
+from airflow_business_calendar.calendars.table import on_weekdays
+
+NO_CALENDAR = "NONE"
+EVERY_DAY = "ALL"
+
+
+class Session(NamedTuple):
+    """When an exchange opens and closes for one trading day, in UTC. It may open on the evening before."""
+
+    open: datetime
+    close: datetime
+
+
+class SourceYear(NamedTuple):
+    """A source's facts about one year, as sets of days."""
+
+    weekend: int
+    holidays: int = 0
+    #: Days that are worked although they fall on the weekend.
+    make_up: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Source(ABC):
+    """Names a body of data. Making one loads nothing; the data is read on first use and shared by the process."""
+
+    kind: ClassVar[str]
+    code: str
+
+    @property
+    def id(self) -> str:
+        """The id that names this source and no other."""
+        return f"{self.kind}:{self.code}"
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The name in words."""
+
+    @property
+    @abstractmethod
+    def timezone(self) -> str | None:
+        """The IANA zone, or None where no one zone is evident."""
+
+    @property
+    @abstractmethod
+    def years(self) -> range | None:
+        """The years that have data, or None if all do."""
+
+    @property
+    def supported_categories(self) -> tuple[str, ...]:
+        """The kinds of holiday that it can tell apart."""
+        return ()
+
+    @abstractmethod
+    def year(self, year: int, categories: tuple[str, ...], /) -> SourceYear:
+        """The facts about a year. Outside ``years`` only the weekend can be trusted."""
+
+    @abstractmethod
+    def holiday_names(self, year: int, categories: tuple[str, ...], /) -> dict[date, str]:
+        """The English names of a year's holidays."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlainWeek(Source):
+    """``NONE`` and ``ALL``: a week without holidays."""
+
+    kind: ClassVar[str] = "plain"
+
+    @property
+    def name(self) -> str:
+        return "Monday to Friday" if self.code == NO_CALENDAR else "Every day"
+
+    @property
+    def timezone(self) -> str:
+        return "UTC"
+
+    @property
+    def years(self) -> None:
+        return None
+
+    def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
+        return SourceYear(weekend=on_weekdays((5, 6), year) if self.code == NO_CALENDAR else 0)
+
+    def holiday_names(self, _year: int, _categories: tuple[str, ...]) -> dict[date, str]:
+        return {}
