@@ -1,0 +1,203 @@
+"""Periods: the business month, retail fiscal periods, and the numbered cycles that the engine steps through."""
+
+from __future__ import annotations
+
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import accumulate
+from typing import NamedTuple, Protocol
+
+from airflow_business_calendar.clock import DAY, as_date
+from airflow_business_calendar.rules.vocabulary import RuleError, Weekday, as_int, as_member
+
+# Rules are evaluated in these years, which leaves date arithmetic ample room on both sides.
+FIRST_YEAR, LAST_YEAR = 1000, 9000
+
+_RETAIL_PATTERNS = {
+    pattern: tuple(accumulate([int(weeks) for weeks in pattern.split("-")] * 4, initial=0))
+    for pattern in ("4-4-5", "4-5-4", "5-4-4")
+}
+
+
+def as_rule_date(value: object, argument: str) -> date:
+    """A date within the years that rules are evaluated in."""
+    day = as_date(value, argument)
+    if not FIRST_YEAR <= day.year <= LAST_YEAR:
+        raise RuleError(f"{argument} is {day}. Rules cover the years {FIRST_YEAR} to {LAST_YEAR}; give a date in them.")
+    return day
+
+
+def as_base_day(value: object) -> int:
+    return as_int(value, "base_day", 1, 31, ", the day of the month on which a business month opens")
+
+
+def month_number(day: date) -> int:
+    """Months since January of year 0, so that months can be added and subtracted."""
+    return day.year * 12 + day.month - 1
+
+
+def day_in_month(number: int, day: int) -> date:
+    """That day of month ``number``, or the month's last day if it is too short."""
+    year, month = number // 12, number % 12 + 1
+    return date(year, month, day if day <= 28 else min(day, monthrange(year, month)[1]))
+
+
+class Span(NamedTuple):
+    """The days from ``start`` to ``end``, inclusive."""
+
+    start: date
+    end: date
+
+    def contains(self, day: date) -> bool:
+        return self.start <= day <= self.end
+
+
+def whole_months(first: date, last: date) -> Span:
+    """From the start of the calendar month of ``first`` to the end of that of ``last``."""
+    return Span(first.replace(day=1), day_in_month(month_number(last), 31))
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Period:
+    """The business month that opens on ``base_day`` of ``month``, or on that month's last day if it is shorter."""
+
+    year: int
+    month: int
+    base_day: int = 1
+
+    def __post_init__(self) -> None:
+        as_int(self.year, "year", date.min.year, date.max.year)
+        as_int(self.month, "month", 1, 12)
+        as_base_day(self.base_day)
+
+    @property
+    def start(self) -> date:
+        """Its first day."""
+        return day_in_month(self.year * 12 + self.month - 1, self.base_day)
+
+    @property
+    def end(self) -> date:
+        """Its last day."""
+        return day_in_month(self.year * 12 + self.month, self.base_day) - DAY
+
+    def contains(self, day: date) -> bool:
+        return self.start <= as_date(day, "day") <= self.end
+
+    def next(self) -> Period:
+        return Period(self.year + self.month // 12, self.month % 12 + 1, self.base_day)
+
+    def prev(self) -> Period:
+        return Period(self.year - (self.month == 1), (self.month - 2) % 12 + 1, self.base_day)
+
+
+@dataclass(frozen=True, slots=True)
+class RulePeriod:
+    """A period of any frequency, from ``start`` to ``end`` inclusive, as ``ScheduleRule.period_for`` gives it."""
+
+    start: date
+    end: date
+    base_day: int
+
+
+def period_for(day: date, base_day: int = 1) -> Period:
+    """The business month that holds ``day``."""
+    day = as_date(day, "day")
+    period = Period(day.year, day.month, base_day)
+    return period if period.start <= day else period.prev()
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class RetailPeriods:
+    """A 52/53-week fiscal year, cut into twelve periods of whole weeks. A 53rd week joins the last period.
+
+    The year ends on the ``year_end_weekday`` nearest the last day of ``year_end_month``, or with ``nearest=False`` on
+    the last such weekday in that month.
+    """
+
+    pattern: str
+    year_end_month: int
+    year_end_weekday: Weekday
+    nearest: bool
+
+    def __init__(
+        self,
+        pattern: str = "4-5-4",
+        *,
+        year_end_month: int = 1,
+        year_end_weekday: Weekday | str = Weekday.SAT,
+        nearest: bool = True,
+    ) -> None:
+        if not isinstance(pattern, str) or pattern not in _RETAIL_PATTERNS:
+            raise RuleError(f"the retail pattern is {pattern!r}. Give '4-4-5', '4-5-4' or '5-4-4'.")
+        if not isinstance(nearest, bool):
+            raise RuleError(f"nearest is {nearest!r}. Give True or False.")
+        object.__setattr__(self, "pattern", pattern)
+        object.__setattr__(self, "year_end_month", as_int(year_end_month, "year_end_month", 1, 12))
+        object.__setattr__(self, "year_end_weekday", as_member(Weekday, year_end_weekday, "year_end_weekday"))
+        object.__setattr__(self, "nearest", nearest)
+
+
+class Cycle(Protocol):
+    """Numbered periods that follow one another without gap or overlap."""
+
+    def number_of(self, day: date) -> int:
+        """The number of the period that holds ``day``."""
+
+    def start_of(self, number: int) -> date:
+        """The first day of that period."""
+
+
+def span_of(cycle: Cycle, number: int) -> Span:
+    return Span(cycle.start_of(number), cycle.start_of(number + 1) - DAY)
+
+
+class DayCycle(NamedTuple):
+    """Single days, or weeks that open on the weekday ``first`` (0 is Monday)."""
+
+    length: int
+    first: int = 0
+
+    def number_of(self, day: date) -> int:
+        return (day.toordinal() - 1 - self.first) // self.length
+
+    def start_of(self, number: int) -> date:
+        return date.fromordinal(number * self.length + 1 + self.first)
+
+
+class MonthCycle(NamedTuple):
+    """Runs of ``length`` business months, one of which opens in the month ``first`` (0 is January)."""
+
+    length: int
+    first: int
+    base_day: int
+
+    def number_of(self, day: date) -> int:
+        number = (month_number(day) - self.first) // self.length
+        return number if self.start_of(number) <= day else number - 1
+
+    def start_of(self, number: int) -> date:
+        return day_in_month(number * self.length + self.first, self.base_day)
+
+
+class RetailCycle(NamedTuple):
+    """Runs of ``length`` retail periods."""
+
+    length: int
+    periods: RetailPeriods
+
+    def number_of(self, day: date) -> int:
+        # A retail period opens within two weeks of its calendar month, so this starts at most two periods late.
+        number = (month_number(day) + 1 - self.periods.year_end_month) // self.length + 1
+        while self.start_of(number) > day:
+            number -= 1
+        return number
+
+    def start_of(self, number: int) -> date:
+        year, period = divmod(number * self.length, 12)
+        return self._year_end(year) + DAY + timedelta(weeks=_RETAIL_PATTERNS[self.periods.pattern][period])
+
+    def _year_end(self, year: int) -> date:
+        month_end = day_in_month(year * 12 + self.periods.year_end_month - 1, 31)
+        latest = month_end + 3 * DAY if self.periods.nearest else month_end
+        return latest - (latest.weekday() - self.periods.year_end_weekday.number) % 7 * DAY

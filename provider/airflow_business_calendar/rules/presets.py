@@ -1,0 +1,87 @@
+"""Named rules, and ``build_rules``, which reads a user's list of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any, TypeAlias
+
+from airflow_business_calendar.rules.rule import FIELD_NAMES, ScheduleRule
+from airflow_business_calendar.rules.vocabulary import Frequency, Kind, RuleError, StartDay, Substitution
+
+RuleLike: TypeAlias = ScheduleRule | Mapping[str, Any] | str
+
+MAX_RULES = 1000
+
+PRESET_ALIASES = {
+    "every_business_day": "毎営業日",
+    "first_business_day_of_month": "月初営業日",
+    "last_business_day_of_month": "当月末営業日",
+    "business_day_before_month_end": "月末前営業日",
+    "last_business_day_of_previous_month": "前月末営業日",
+    "next_business_day": "翌営業日",
+    "previous_business_day": "前営業日",
+}
+BUSINESS_DAY_RULES: dict[str, dict[str, Any]] = {
+    "毎営業日": {"kind": Kind.OPERATING, "frequency": Frequency.DAILY},
+    "月初営業日": {"kind": Kind.OPERATING, "start_day": StartDay.DAY, "day": 1},
+    "当月末営業日": {"kind": Kind.OPERATING, "start_day": StartDay.MONTH_END, "day": 0},
+    "月末前営業日": {"kind": Kind.OPERATING, "start_day": StartDay.MONTH_END, "day": 1},
+    "前月末営業日": {"kind": Kind.OPERATING, "start_day": StartDay.MONTH_END, "day": 0, "month_offset": -1},
+    "翌営業日": {"kind": Kind.CLOSED, "frequency": Frequency.DAILY, "substitution": Substitution.NEXT},
+    "前営業日": {"kind": Kind.CLOSED, "frequency": Frequency.DAILY, "substitution": Substitution.PREVIOUS},
+}
+PRESET_LOOKUP = PRESET_ALIASES | {name: name for name in BUSINESS_DAY_RULES}
+
+_PRESETS = {spelling: ScheduleRule(**BUSINESS_DAY_RULES[name]) for spelling, name in PRESET_LOOKUP.items()}
+
+
+def build_rules(items: Iterable[RuleLike] | None) -> list[ScheduleRule]:
+    """The rules for a list of preset names, builders' dicts and ``ScheduleRule`` objects, in the same order."""
+    if items is None:
+        return []
+    if not isinstance(items, list | tuple):
+        items = _as_list(items)
+    if len(items) > MAX_RULES:
+        raise RuleError(f"rules has more than {MAX_RULES:,} items. Put literal dates in one on_dates([...]).")
+    return [as_rule(item) for item in items]
+
+
+def as_rule(item: object) -> ScheduleRule:
+    """The rule for a preset name, a builder's dict or a ``ScheduleRule``."""
+    if isinstance(item, ScheduleRule):
+        return item
+    if isinstance(item, str):
+        return _preset(item)
+    if not isinstance(item, Mapping):
+        raise RuleError(
+            f"{item!r} is not a rule. Give a preset name, a builder's dict or a ScheduleRule; "
+            "literal dates go in on_dates([...])."
+        )
+    for name in item:
+        if name not in FIELD_NAMES:
+            hint = _did_you_mean(str(name), FIELD_NAMES)
+            raise RuleError(f"a rule has no argument {name!r}. {hint}The arguments are {', '.join(FIELD_NAMES)}.")
+    return ScheduleRule(**item)
+
+
+def _as_list(items: object) -> list[RuleLike]:
+    if isinstance(items, str | Mapping | ScheduleRule) or not isinstance(items, Iterable):
+        raise RuleError(f"rules is {items!r}, not a list. Put a single rule in brackets: rules=[...].")
+    if isinstance(items, set | frozenset):
+        raise RuleError("rules is a set, which has no order, and the order of rules is their priority. Give a list.")
+    return list(islice(items, MAX_RULES + 1))
+
+
+def _preset(name: str) -> ScheduleRule:
+    spelling = name.strip().lower()
+    if spelling not in _PRESETS:
+        known = ", ".join(f"{english} ({japanese})" for english, japanese in PRESET_ALIASES.items())
+        raise RuleError(f"unknown preset {name!r}. {_did_you_mean(spelling, _PRESETS)}The presets are {known}.")
+    return _PRESETS[spelling]
+
+
+def _did_you_mean(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f"Did you mean {close!r}? " for close in get_close_matches(word, known, n=1))

@@ -1,0 +1,175 @@
+"""What is checked when a DAG is parsed: that its rules can run, and that a default scope loses no runs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.rules.describe import counted_day, describe_rule, describe_rules
+from airflow_business_calendar.rules.engine import Engine
+from airflow_business_calendar.rules.narration import narrate
+from airflow_business_calendar.rules.periods import LAST_YEAR, Span, day_in_month
+from airflow_business_calendar.rules.reach import reach_of
+from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.selection import Selection, lifetime_of, validity, whole_year
+from airflow_business_calendar.rules.table import build_table
+from airflow_business_calendar.rules.vocabulary import (
+    DroppedPeriodWarning,
+    Frequency,
+    IfMissing,
+    Kind,
+    RuleError,
+    Scope,
+    Substitution,
+)
+from airflow_business_calendar.rules.words import dated, listed
+from airflow_business_calendar.rules.working_days import WorkingDays
+
+# After 28 years, dates fall on the same weekdays again.
+PROOF_YEARS = 28
+# The warning looks at this year and the next two. It moves on with time, and each year costs a calendar table.
+WARNING_YEARS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class DroppedPeriod:
+    """A period, from ``start`` to ``end``, whose run on ``day`` the scope of ``rule`` drops."""
+
+    rule: ScheduleRule
+    start: date
+    end: date
+    anchor: date
+    day: date
+
+
+def validate_rules(selection: Selection, rules: Sequence[ScheduleRule], base_day: int, today: date) -> None:
+    """Raise ``RuleError`` for a list that can never run, and warn of runs that a default scope drops."""
+    calendar = selection.calendar
+    if rules and rules[0].exclude:
+        raise RuleError(
+            f"the first rule ({describe_rule(rules[0], base_day)}) is an exclusion, which only removes dates from the "
+            "rules before it. Put it after them, such as after 'every_business_day'."
+        )
+    for rule in rules:
+        _check_count_is_reached(rule, calendar, base_day, today)
+    if not _may_run(selection.engines, today):
+        raise RuleError(f"{describe_rules(rules, base_day)} never runs: {_why_never(selection.engines, today)}")
+    for rule, engine in zip(rules, selection.engines, strict=False):
+        if rule.warn_if_dropped:
+            _warn_of_dropped_periods(engine, base_day, today)
+
+
+def find_dropped_periods(engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
+    """The periods with an anchor in ``anchors`` that surely lose their run to the rule's scope."""
+    rule = engine.rule
+    if rule.scope is Scope.FREE or not (rule.offset < 0 or rule.substitution is Substitution.PREVIOUS):
+        return
+    for trace in engine.traces_anchored_in(anchors):
+        anchor, day = trace.anchor and trace.anchor.known, trace.moved and trace.moved.known
+        if anchor and day and not trace.result and anchors.contains(anchor):
+            yield DroppedPeriod(rule, *trace.period, anchor, day)
+
+
+def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None:
+    first = max(today, validity(engine.rule)[0] or today).year
+    anchors = Span(date(first, 1, 1), date(first + WARNING_YEARS - 1, 12, 31))
+    if dropped := list(find_dropped_periods(engine, anchors)):
+        lost = listed([f"{dated(each.day)} (for {each.anchor})" for each in dropped], most=3)
+        warnings.warn(
+            f"the rule for {describe_rule(engine.rule, base_day)}, drops {lost} in {first} to {anchors.end.year}: "
+            "simple_rule's default scope drops a date that moves back into an earlier month. "
+            'Add scope="free" to keep them, or scope="period" if that is what you want.',
+            DroppedPeriodWarning,
+            stacklevel=5,
+        )
+
+
+def _check_count_is_reached(rule: ScheduleRule, calendar: WorkingDays, base_day: int, today: date) -> None:
+    """A count that always overshoots would quietly mean "the last", which is not what was written."""
+    if rule.kind not in (Kind.OPERATING, Kind.CLOSED) or rule.frequency is Frequency.DAILY:
+        return
+    bare = replace(
+        rule,
+        if_missing=IfMissing.SKIP,
+        substitution=Substitution.RUN_ANYWAY,
+        grace_days=0,
+        offset=0,
+        offset_grace_days=0,
+        interval=1,
+        months=None if rule.frequency is not Frequency.MONTHLY else rule.months,
+        valid_from=None,
+        valid_until=None,
+        exclude=False,
+    )
+    if not _may_run([Engine(bare, calendar, base_day)], rule.valid_from or today):
+        raise RuleError(
+            f"{describe_rule(rule, base_day)} never runs as written: no period has {counted_day(rule)} on this "
+            "calendar. Lower the count; use nth_business_day_from_end(0) for the last working day, or "
+            "kind='absolute' for a day of the month."
+        )
+
+
+def _may_run(engines: Sequence[Engine], today: date) -> bool:
+    """Whether the list selects some day. It stops at the first."""
+    in_doubt = False
+    for span in _spans_to_try(engines, today):
+        table = build_table(engines, span)
+        if table.sources:
+            return True
+        in_doubt = in_doubt or bool(table.in_doubt)
+    # Rules for days beyond the data cannot be judged, but rules that cover all of it have had their chance.
+    return in_doubt and any(any(validity(engine.rule)) for engine in engines)
+
+
+def _spans_to_try(engines: Sequence[Engine], today: date) -> Iterator[Span]:
+    """Today's month, which is enough for most rules; then years, from wherever a rule begins or ends."""
+    month = today.year * 12 + today.month - 1
+    yield Span(day_in_month(month, 1), day_in_month(month, 31))
+    years = dict.fromkeys(year for engine in engines for year in _years_to_try(engine, today))
+    adding = [lifetime_of(engine) for engine in engines if not engine.rule.exclude]
+    yield from (whole_year(year) for year in years if any(year in lifetime for lifetime in adding))
+
+
+def _years_to_try(engine: Engine, today: date) -> Iterator[int]:
+    lifetime, calendar = lifetime_of(engine), engine.calendar.calendar
+    if engine.rule.dates:
+        for year in sorted({day.year for day in engine.rule.dates}):
+            reach = reach_of(engine.rule, whole_year(year), engine.calendar)
+            yield from range(reach.start.year, reach.end.year + 1)
+        return
+    if engine.rule.exclude:
+        # The other rules get their chance before it begins and after it ends.
+        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if validity(engine.rule)[0] else ()
+        yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if engine.rule.valid_until else ()
+        return
+    last_known = calendar.last_day.year if isinstance(calendar, Calendar) and calendar.last_day else LAST_YEAR
+    start = max(min(today.year, lifetime.stop - 1, last_known), lifetime.start)
+    yield from range(start, start + PROOF_YEARS)
+    # A list that has merely expired is fine.
+    yield from range(start - 1, start - PROOF_YEARS, -1)
+    yield from lifetime[:PROOF_YEARS] if validity(engine.rule)[0] else ()
+
+
+def _why_never(engines: Sequence[Engine], today: date) -> str:
+    if len(engines) > 1 and _may_run([engine for engine in engines if not engine.rule.exclude], today):
+        return "its exclusions remove every date. An exclusion applies to all the rules before it."
+    return " ".join(_why_not(engine, today) for engine in engines if not engine.rule.exclude)
+
+
+def _why_not(engine: Engine, today: date) -> str:
+    """What became of a typical period of a rule that yields nothing."""
+    rule, calendar = engine.rule, engine.calendar.calendar
+    first, last = validity(rule)
+    last_known = calendar.last_day if isinstance(calendar, Calendar) else None
+    year = (first or min(today, last or today, last_known or today)).year
+    traces = [trace for trace in engine.traces_anchored_in(whole_year(year)) if not trace.result]
+    if not traces:
+        return "the list of dates is empty."
+    # The period that got furthest shows the stage at fault.
+    trace = max(traces, key=lambda trace: (sum(map(bool, trace)), trace.period.start.year == year))
+    steps = "; ".join(step.partition(": ")[2] for step in narrate(rule, trace, engine.calendar))
+    way_out = ' Add scope="free" to keep such dates.' if trace.moved else ""
+    return f"for example, {steps}.{way_out}"

@@ -1,0 +1,135 @@
+"""The words that rules are written in, and how a user's values become them."""
+
+from __future__ import annotations
+
+import operator
+from enum import StrEnum
+from typing import TypeVar
+
+
+class RuleError(ValueError):
+    """A rule, or a list of rules, that is ambiguous or can never run."""
+
+
+class DroppedPeriodWarning(UserWarning):
+    """The default scope of ``simple_rule`` leaves some periods without their run."""
+
+
+class Kind(StrEnum):
+    """Which days the anchor is counted in."""
+
+    ABSOLUTE = "absolute"
+    RELATIVE = "relative"
+    OPERATING = "operating"
+    CLOSED = "closed"
+    REGISTERED = "registered"
+
+
+class StartDay(StrEnum):
+    """How the anchor is counted: from the start, back from the end, or by weekday."""
+
+    DAY = "day"
+    MONTH_END = "month_end"
+    WEEKDAY = "weekday"
+
+
+class Substitution(StrEnum):
+    """What happens when the anchor is closed."""
+
+    SKIP = "skip"
+    PREVIOUS = "previous"
+    NEXT = "next"
+    RUN_ANYWAY = "run_anyway"
+    MODIFIED_NEXT = "modified_next"
+    MODIFIED_PREVIOUS = "modified_previous"
+
+
+class Count(StrEnum):
+    """Whether an offset counts working days or calendar days."""
+
+    OPERATING = "operating"
+    CALENDAR = "calendar"
+
+
+class Frequency(StrEnum):
+    """How long a rule's period is."""
+
+    DAILY = "daily"
+    WEEKLY = "weekly"
+    MONTHLY = "monthly"
+    QUARTERLY = "quarterly"
+    YEARLY = "yearly"
+
+
+class Scope(StrEnum):
+    """Whether a date may walk back out of the month in which its period opens."""
+
+    PERIOD = "period"
+    FREE = "free"
+
+
+class IfMissing(StrEnum):
+    """What a forward count gives when the period is too short for it."""
+
+    LAST = "last"
+    SKIP = "skip"
+
+
+class Weekday(StrEnum):
+    """A day of the week. Full names are accepted too."""
+
+    MON = "mon"
+    TUE = "tue"
+    WED = "wed"
+    THU = "thu"
+    FRI = "fri"
+    SAT = "sat"
+    SUN = "sun"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Weekday | None:
+        text = str(value).strip().lower()
+        return next((day for day in cls if text in (day.value, day.full_name.lower())), None)
+
+    @property
+    def number(self) -> int:
+        """0 for Monday, as in ``date.weekday()``."""
+        return _WEEKDAY_NUMBERS[self]
+
+    @property
+    def full_name(self) -> str:
+        return WEEKDAY_NAMES[self.number]
+
+
+_WEEKDAY_NUMBERS = {day: number for number, day in enumerate(Weekday)}
+WEEKDAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+# The substitutions that move a closed anchor, and the way each tries first.
+DIRECTION = {
+    Substitution.NEXT: 1,
+    Substitution.MODIFIED_NEXT: 1,
+    Substitution.PREVIOUS: -1,
+    Substitution.MODIFIED_PREVIOUS: -1,
+}
+MODIFIED = frozenset({Substitution.MODIFIED_NEXT, Substitution.MODIFIED_PREVIOUS})
+
+_Word = TypeVar("_Word", bound=StrEnum)
+
+
+def as_member(words: type[_Word], value: object, argument: str) -> _Word:
+    """The member of ``words`` that ``value`` spells. ``argument`` names the value in the error."""
+    if isinstance(value, str):
+        try:
+            return words(value.strip().lower())
+        except ValueError:
+            pass
+    raise RuleError(f"{argument} is {value!r}. Give one of {', '.join(repr(word.value) for word in words)}.")
+
+
+def as_int(value: object, argument: str, lowest: int, highest: int, hint: str = "") -> int:
+    """A whole number within inclusive limits. ``True`` and ``5.0`` are refused as likely mistakes."""
+    if hasattr(value, "__index__") and not isinstance(value, bool):
+        number = operator.index(value)
+        if lowest <= number <= highest:
+            return number
+    raise RuleError(f"{argument} is {value!r}. Give a whole number from {lowest} to {highest}{hint}.")

@@ -1,0 +1,173 @@
+"""A calendar as the stages see it: tables in which a day is open, closed or, beyond the data, unknown."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from datetime import date
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import NamedTuple, NoReturn
+
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError, WorkingDayCalendar, as_calendar
+from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, day_in_month, month_number
+from airflow_business_calendar.rules.vocabulary import RuleError
+
+# A move gives up in a closure this long, so that a calendar that never opens cannot hang the scheduler.
+GIVE_UP_MONTHS = 60
+# What is assumed of the days beyond the data, unless the calendar's last known year is sparser.
+ASSUMED_CLOSURE_DAYS = 14
+ASSUMED_DAYS_PER_WORKING_DAY = 2
+
+_WALKABLE_MONTHS = range((FIRST_YEAR - 400) * 12, (LAST_YEAR + 400) * 12)
+_CACHED_MONTHS = 1200
+
+
+class _Month(NamedTuple):
+    possible: tuple[date, ...]  # Open or unknown, in order.
+    unknown: frozenset[date]
+
+
+class Walk(NamedTuple):
+    """Where a count of working days ends: ``near`` if every unknown day is open, ``far`` if few are."""
+
+    near: date
+    far: date
+    arrived: bool = True  # If not, both are a day past where it gave up.
+
+
+def days_from(first: date, last: date) -> list[date]:
+    """Every day from ``first`` to ``last``, inclusive."""
+    return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
+
+
+def within(days: Sequence[date], first: date, last: date) -> Sequence[date]:
+    """The part of the sorted ``days`` from ``first`` to ``last``, inclusive."""
+    return days[bisect_left(days, first) : bisect_right(days, last)]
+
+
+class WorkingDays:
+    """Looks up and counts a calendar's working days. Reaching beyond its data is no error here."""
+
+    def __init__(self, calendar: WorkingDayCalendar) -> None:
+        self.calendar = calendar
+        self._month = lru_cache(maxsize=_CACHED_MONTHS)(self._compile)
+
+    def is_open(self, day: date) -> bool | None:
+        """Whether ``day`` is a working day, or None if the calendar does not know."""
+        month = self._month(month_number(day))
+        return None if day in month.unknown else day in month.possible
+
+    def possible(self, first: date, last: date) -> list[date]:
+        """The days from ``first`` to ``last`` that are open or unknown."""
+        months = map(self._month, range(month_number(first), month_number(last) + 1))
+        return [day for month in months for day in within(month.possible, first, last)]
+
+    def unknown(self, first: date, last: date) -> set[date]:
+        """The days from ``first`` to ``last`` that are beyond the data."""
+        months = map(self._month, range(month_number(first), month_number(last) + 1))
+        return {day for month in months for day in month.unknown if first <= day <= last}
+
+    def walk(self, origin: date, count: int) -> Walk:
+        """To the ``count``-th working day after ``origin``, or before it if ``count`` is negative."""
+        step, left = (1, count) if count > 0 else (-1, -count)
+        number, empty, met_unknown = month_number(origin), 0, False
+        while empty < GIVE_UP_MONTHS and number in _WALKABLE_MONTHS:
+            month = self._month(number)
+            ahead = _ahead(month.possible, origin, step)
+            met_unknown = met_unknown or bool(month.unknown)
+            if len(ahead) >= left:
+                near = ahead[left - 1]
+                return Walk(near, self._slowest_walk(origin, abs(count), step) if met_unknown else near)
+            left -= len(ahead)
+            empty = 0 if ahead else empty + 1
+            number += step
+        limit = day_in_month(number + 2 * step, 1)
+        return Walk(limit, limit, arrived=False)
+
+    def refuse_to_guess(self, day: date) -> NoReturn:
+        """Raise the calendar's own range error for the unknown day nearest to ``day``."""
+        start = month_number(day)
+        for distance in range(len(_WALKABLE_MONTHS)):
+            numbers = [number for number in (start + distance, start - distance) if number in _WALKABLE_MONTHS]
+            if unknown := [other for number in numbers for other in self._month(number).unknown]:
+                nearest = min(unknown, key=lambda other: (abs(other - day), other))
+                try:
+                    self.calendar.is_working_day(nearest)
+                except CalendarRangeError as error:
+                    error.add_note(f"Whether the rules select {day} depends on days that the calendar does not know.")
+                    raise
+                break
+        raise RuleError(f"the calendar {self.calendar!r} changed its answers near {day}. It must not change once used.")
+
+    def _slowest_walk(self, origin: date, count: int, step: int) -> date:
+        number, opened, unknown = month_number(origin), 0, 0
+        while number in _WALKABLE_MONTHS:
+            month = self._month(number)
+            ahead = _ahead(month.possible, origin, step)
+            whole = len(ahead) == len(month.possible)
+            opened_after, unknown_after = opened + len(ahead) - len(month.unknown), unknown + len(month.unknown)
+            if whole and opened_after + self._fewest_open(unknown_after) < count:
+                opened, unknown = opened_after, unknown_after
+            else:
+                for day in ahead:
+                    unknown += day in month.unknown
+                    opened += day not in month.unknown
+                    if opened + self._fewest_open(unknown) >= count:
+                        return day
+            number += step
+        return day_in_month(number, 1)
+
+    def _fewest_open(self, unknown: int) -> int:
+        """How many of that many unknown days in a row are taken to be open, at the very least."""
+        if unknown <= ASSUMED_CLOSURE_DAYS:
+            return 0
+        closure, stride = self._slowest_pace
+        return max(0, (unknown - closure - 1) // stride + 1)
+
+    @cached_property
+    def _slowest_pace(self) -> tuple[int, int]:
+        """The longest closure, and the most days per working day after it, to allow for beyond the data."""
+        if not isinstance(self.calendar, Calendar):
+            return ASSUMED_CLOSURE_DAYS, ASSUMED_DAYS_PER_WORKING_DAY
+        last = self.calendar.last_day or (self.calendar.first_day or date(2000, 1, 1)) + 364 * DAY
+        first = last - 364 * DAY
+        opened = self.possible(first, last)
+        closure = max((after - before).days - 1 for before, after in pairwise([first - DAY, *opened, last + DAY]))
+        stride = -(-365 // max(len(opened), 1))
+        return max(closure, ASSUMED_CLOSURE_DAYS), max(stride, ASSUMED_DAYS_PER_WORKING_DAY)
+
+    def _compile(self, number: int) -> _Month:
+        first, last = day_in_month(number, 1), day_in_month(number, 31)
+        if isinstance(self.calendar, Calendar):
+            try:
+                return _Month(tuple(within(self.calendar.working_days_in_year(first.year), first, last)), frozenset())
+            except CalendarRangeError:
+                pass  # Single days of such a year may still be known.
+        possible, unknown = [], []
+        for day in days_from(first, last):
+            try:
+                if self.calendar.is_working_day(day):
+                    possible.append(day)
+            except CalendarRangeError:
+                possible.append(day)
+                unknown.append(day)
+        return _Month(tuple(possible), frozenset(unknown))
+
+
+def _ahead(days: tuple[date, ...], origin: date, step: int) -> tuple[date, ...]:
+    """The sorted ``days`` that lie past ``origin``, in the order in which a walk meets them."""
+    return days[bisect_right(days, origin) :] if step > 0 else days[: bisect_left(days, origin)][::-1]
+
+
+_shared = lru_cache(maxsize=64)(WorkingDays)
+
+
+def working_days_of(calendar: WorkingDayCalendar | str) -> WorkingDays:
+    """The tables of a calendar or calendar id. Only a ``Calendar`` is sure not to change, so only its are shared."""
+    if isinstance(calendar, Calendar | str):
+        return _shared(as_calendar(calendar))
+    if not callable(getattr(calendar, "is_working_day", None)):
+        raise RuleError(f"the calendar is {calendar!r}. Give a calendar id, or an object with is_working_day(day).")
+    return WorkingDays(calendar)
