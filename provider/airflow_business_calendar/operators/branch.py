@@ -1,0 +1,64 @@
+"""Branches on whether a day is a working day."""
+
+from __future__ import annotations
+
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import BaseBranchOperator
+
+from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from datetime import tzinfo
+
+    from airflow.sdk import Context
+
+    from airflow_business_calendar.calendars import Calendar
+
+
+class BranchWorkingDayOperator(BaseBranchOperator):
+    """Follows one branch on the days that a calendar and rules select, and the other on the rest.
+
+    ``calendar_id``, ``rules``, ``base_day``, ``timezone`` and ``day`` are those of ``WorkingDaySensor``.
+
+    :param follow_task_ids_if_true: The tasks or groups to follow on a selected day.
+    :param follow_task_ids_if_false: Those to follow on any other day.
+    :param use_task_logical_date: False asks about today instead of the run's business date, so a late run or a
+        backfill can then take another branch than the original run.
+    """
+
+    template_fields: Sequence[str] = ("day",)
+
+    def __init__(
+        self,
+        *,
+        follow_task_ids_if_true: str | Iterable[str],
+        follow_task_ids_if_false: str | Iterable[str],
+        calendar_id: str | Calendar | None = None,
+        rules: Iterable[Any] | None = None,
+        base_day: int | None = None,
+        timezone: str | tzinfo | None = None,
+        day: date | str | None = None,
+        use_task_logical_date: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if day is not None and not use_task_logical_date:
+            raise ValueError("day= and use_task_logical_date=False each name the day to ask about. Keep one.")
+        check_literal_day(day)
+        self.follow_task_ids_if_true = follow_task_ids_if_true
+        self.follow_task_ids_if_false = follow_task_ids_if_false
+        self.day = day
+        self.use_task_logical_date = use_task_logical_date
+        self._days = DayArguments(calendar_id, rules, base_day, timezone)
+        self._days.checked(self.get_dag())
+
+    def choose_branch(self, context: Context) -> str | Iterable[str]:
+        selected, clock = self._days.resolve(context["dag"])
+        day = (
+            day_in_question(self.day, context, clock) if self.use_task_logical_date else clock.day_at(datetime.now(UTC))
+        )
+        self.log.info("%s: %s", day, selected.explain(day).reason)
+        return self.follow_task_ids_if_true if day in selected else self.follow_task_ids_if_false

@@ -1,0 +1,77 @@
+"""The calendar arguments that ``WorkingDaySensor`` and ``BranchWorkingDayOperator`` share."""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from airflow_business_calendar.calendars import as_calendar
+from airflow_business_calendar.clock import as_date, zone_name
+from airflow_business_calendar.macros import business_date
+from airflow_business_calendar.rules import build_rules, select_days
+from airflow_business_calendar.schedule.arguments import resolve_zone
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from datetime import tzinfo
+
+    from airflow_business_calendar.calendars import Calendar
+    from airflow_business_calendar.rules import SelectedDays
+
+
+class Days(NamedTuple):
+    selected: SelectedDays
+    clock: BusinessClock
+
+
+class DayArguments:
+    """Without a calendar of its own, a task takes the DAG's, with its zone, roll-over and base day but not its rules."""
+
+    def __init__(
+        self,
+        calendar_id: str | Calendar | None,
+        rules: Iterable[Any] | None,
+        base_day: int | None,
+        timezone: str | tzinfo | None,
+    ) -> None:
+        self._calendar = None if calendar_id is None else as_calendar(calendar_id)
+        self._rules = None if rules is None else build_rules(rules)
+        self._base_day = base_day
+        self._timezone = None if timezone is None else zone_name(timezone)
+
+    def checked(self, dag: Any) -> Days | None:
+        """:meth:`resolve` at parse time, with the rules validated. None while the task awaits its DAG."""
+        if self._calendar is None and dag is None:
+            return None
+        days = self.resolve(dag)
+        days.selected.validate()
+        return days
+
+    def resolve(self, dag: Any) -> Days:
+        if self._calendar is not None:
+            calendar, base_day, clock = self._calendar, 1, BusinessClock(resolve_zone(self._timezone, self._calendar))
+        elif timetable := calendar_timetable_in(dag.timetable):
+            calendar, base_day = timetable.calendar, timetable.base_day
+            clock = BusinessClock(self._timezone or timetable.timezone, timetable.schedule.clock.roll_over)
+        else:
+            raise ValueError(
+                f"the DAG {dag.dag_id!r} is not on a CalendarTimetable, so there is no calendar to take from it. "
+                "Give the task a calendar_id, such as 'US'."
+            )
+        return Days(select_days(calendar, self._rules, base_day if self._base_day is None else self._base_day), clock)
+
+
+def check_literal_day(day: object) -> None:
+    """Refuse a malformed ``day`` at parse time, unless it is a template or another task's output."""
+    if isinstance(day, date | int) or (isinstance(day, str) and day.strip() and "{" not in day):
+        as_date(day, "day")
+
+
+def day_in_question(day: object, context: Any, clock: BusinessClock) -> date:
+    """The rendered ``day`` or, if that is empty, the run's business date."""
+    if day is not None and str(day).strip():
+        return as_date(day, "day")
+    on_calendar = calendar_timetable_in(context["dag"].timetable) is not None
+    return business_date(context, None if on_calendar else clock.timezone)

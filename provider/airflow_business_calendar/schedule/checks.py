@@ -1,0 +1,114 @@
+"""Parse-time checks on a schedule's runs. Airflow stops a DAG in silence if these faults are found any later."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import DAY, start_of_day
+from airflow_business_calendar.schedule.coverage import COVERAGES
+from airflow_business_calendar.schedule.slots import Schedule, Slot
+from airflow_business_calendar.schedule.times import TimesOfDay
+
+WARNING_PERIOD = timedelta(days=90)
+
+_SAMPLE_SIZE = 400
+_SAMPLE_YEARS = timedelta(days=8 * 366)
+
+
+def check_schedule(schedule: Schedule, now: datetime) -> None:
+    """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
+    schedule.days.validate()
+    since = _sample_start(schedule, now)
+    # Where the data ends is no fault of the arguments; check_next_run reports that.
+    with suppress(CalendarRangeError):
+        _check_times_meet_days(schedule, since)
+    with suppress(CalendarRangeError):
+        _check_sessions(schedule, since)
+    with suppress(CalendarRangeError):
+        _check_logical_dates(schedule, since)
+
+
+def check_next_run(schedule: Schedule, now: datetime) -> None:
+    """Raise :class:`CalendarRangeError` if the calendar's data does not reach to the next run."""
+    # A DAG that fails to parse starts no task, so the last run that is known gets a day to do its work.
+    schedule.firings.first_after(now - DAY)
+
+
+def calendar_end_warning(schedule: Schedule, now: datetime) -> str | None:
+    calendar = schedule.days.calendar
+    if calendar.last_day is None or schedule.clock.day_at(now) < calendar.last_day - WARNING_PERIOD:
+        return None
+    return (
+        f"the calendar {calendar.label} has no data after {calendar.last_day}, so no later run can be scheduled. "
+        "Upgrade holidays, pandas_market_calendars and exchange_calendars, or use "
+        "get_calendar(..., beyond_data='weekdays', exclude_dates=[...]) and list the closures yourself."
+    )
+
+
+def _sample_start(schedule: Schedule, now: datetime) -> datetime:
+    """A month ago, or a year before the calendar's data ends if that is earlier."""
+    since = now - 31 * DAY
+    if last_day := schedule.days.calendar.last_day:
+        since = min(since, start_of_day(last_day, schedule.clock.zone) - 366 * DAY)
+    return since
+
+
+def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
+    if isinstance(schedule.times, TimesOfDay):
+        return
+    if schedule.firings.first_after(since) is None and schedule.firings.last_at_or_before(since) is None:
+        raise ValueError(
+            f"this schedule never runs: no time {schedule.times.describe()} falls on {schedule.days.describe()} "
+            f"of the calendar {schedule.days.calendar.label}. Change one of them, or use calendar_id='ALL'."
+        )
+
+
+def _check_sessions(schedule: Schedule, since: datetime) -> None:
+    on_market_times = isinstance(schedule.times, TimesOfDay) and schedule.times.market_times
+    if not on_market_times and schedule.coverage is not COVERAGES["session"]:
+        return
+    calendar, day = schedule.days.calendar, since.date()
+    until = day + _SAMPLE_SIZE * DAY
+    while selected := schedule.days.first_on_or_after(day, until):
+        if calendar.session(selected) is None:
+            raise ValueError(
+                f"this schedule follows the exchange's session, but selects {selected}, when {calendar.label} has "
+                "none. Select trading days only, or give a clock time and another data_interval."
+            )
+        day = selected + DAY
+
+
+def _check_logical_dates(schedule: Schedule, since: datetime) -> None:
+    if schedule.coverage in (COVERAGES["instant"], COVERAGES["since_previous_run"]):
+        return
+    mode = f"data_interval={schedule.coverage.name!r}"
+    for one, other in pairwise(_timely_slots(schedule, since, mode)):
+        if other.start <= one.start:
+            raise ValueError(
+                f"{mode} would give the runs at {_local(schedule, one.run_at)} and {_local(schedule, other.run_at)} "
+                "the same logical date, and Airflow makes one run for each. Run once for each interval, "
+                "or use 'since_previous_run' or 'instant'."
+            )
+
+
+def _timely_slots(schedule: Schedule, since: datetime, mode: str) -> Iterator[Slot]:
+    until = None
+    for slot in islice(schedule.slots_after(since), _SAMPLE_SIZE):
+        # Airflow starts no task while the logical date is in the future.
+        if slot.start > slot.run_at:
+            raise ValueError(
+                f"{mode} would give the run at {_local(schedule, slot.run_at)} the later logical date "
+                f"{_local(schedule, slot.start)}, and Airflow would hold it until then. "
+                "Run once the interval has begun, or use 'instant'."
+            )
+        yield slot
+        if slot.run_at > (until := until or slot.run_at + _SAMPLE_YEARS):
+            return
+
+
+def _local(schedule: Schedule, instant: datetime) -> str:
+    return f"{instant.astimezone(schedule.clock.zone):%Y-%m-%d %H:%M}"

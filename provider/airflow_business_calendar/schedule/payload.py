@@ -1,0 +1,58 @@
+"""The stored form of a schedule. Every later release must read every version written here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from airflow_business_calendar.calendars import calendar_from_payload
+from airflow_business_calendar.rules import rules_from_payload, rules_to_payload, select_days
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.coverage import COVERAGES
+from airflow_business_calendar.schedule.cron import CronTimes
+from airflow_business_calendar.schedule.slots import Schedule
+from airflow_business_calendar.schedule.time_of_day import MarketTime, clock_text, parse_clock
+from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
+
+VERSION = 1
+
+
+def schedule_to_payload(schedule: Schedule) -> dict[str, Any]:
+    days = schedule.days
+    return {
+        "version": VERSION,
+        "calendar": days.calendar.to_payload(),
+        "rules": rules_to_payload(days.rules) if days.rules else None,
+        "base_day": days.base_day,
+        "timezone": schedule.clock.timezone,
+        "base_time": clock_text(schedule.clock.roll_over),
+        **schedule.times.to_payload(),
+        "data_interval": schedule.coverage.name,
+    }
+
+
+def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
+    """Checks nothing again and loads no holiday data: a scheduler that fails here starves its other DAGs."""
+    if payload["version"] > VERSION:
+        raise ValueError(
+            f"this timetable was stored in format {payload['version']}, and this release reads up to {VERSION}. "
+            "Install the same release of airflow-provider-business-calendar on every Airflow component."
+        )
+    calendar = calendar_from_payload(payload["calendar"])
+    clock = BusinessClock(payload["timezone"], parse_clock(payload["base_time"], "base_time"))
+    times: Times
+    if "cron" in payload:
+        times = CronTimes(payload["cron"], clock)
+    elif "every" in payload:
+        times = Cadence(payload["every"], datetime.fromisoformat(payload["anchor"]), clock)
+    else:
+        times = TimesOfDay(map(_time_of_day, payload["at"]), clock, calendar)
+    rules = rules_from_payload(payload["rules"]) if payload["rules"] else None
+    return Schedule(
+        select_days(calendar, rules, payload["base_day"]), times, clock, COVERAGES[payload["data_interval"]]
+    )
+
+
+def _time_of_day(stored: str | Mapping[str, Any]) -> int | MarketTime:
+    return parse_clock(stored, "at") if isinstance(stored, str) else MarketTime(stored["market"], stored["seconds"])

@@ -1,0 +1,130 @@
+"""Which day a run is for, and which time it covers: one answer for the tasks, the macros and the sensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime, tzinfo
+from typing import Any
+
+from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
+from airflow_business_calendar.schedule.coverage import Interval
+from airflow_business_calendar.schedule.slots import Schedule, Slot
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is known of a DAG run. ``interval`` counts only where it starts at the logical date or holds it."""
+
+    run_after: datetime
+    logical_date: datetime | None = None
+    interval: Interval | None = None
+    conf: Mapping[str, Any] = field(default_factory=dict)
+    automated: bool = False
+    """Made by the scheduler or a backfill."""
+
+    @property
+    def instant(self) -> datetime:
+        return self.logical_date or self.run_after
+
+    def conf_days(self) -> tuple[date | None, date | None]:
+        """``data_day`` and ``business_date``. Both are read, so that a malformed one never goes unnoticed."""
+        data_day, business_date = (
+            None if self.conf.get(key) in (None, "") else as_date(self.conf[key], f"the run's conf[{key!r}]")
+            for key in ("data_day", "business_date")
+        )
+        return data_day, business_date
+
+
+def business_date_of(run: Run, schedule: Schedule, timezone: str | tzinfo = "UTC") -> date:
+    """The business date under a calendar schedule. ``timezone`` is the zone of ``conf["data_day"]``."""
+    data_day, business_date = run.conf_days()
+    if data_day:
+        slot = _slot_holding(schedule, data_day, timezone)
+        return slot.business_date if slot else data_day
+    if business_date:
+        return business_date
+    slot = _slot_of(run, schedule)
+    return slot.business_date if slot else schedule.clock.day_at(run.instant)
+
+
+def business_date_at(schedule: Schedule, instant: datetime) -> date:
+    """The business date of a run that starts at ``instant``."""
+    if schedule.has_intervals:
+        slot = schedule.due_at(instant)
+    else:
+        slot = schedule.starting_at(instant)
+    return slot.business_date if slot else schedule.clock.day_at(instant)
+
+
+def window_of(run: Run, schedule: Schedule, timezone: str | tzinfo) -> Window:
+    """The data window under a calendar schedule."""
+    data_day, business_date = run.conf_days()
+    if data_day:
+        return Window.of_days(data_day, data_day, timezone)
+    if business_date:
+        windows = [slot_window(schedule, slot, timezone) for slot in schedule.slots_on(business_date)]
+        if not windows:
+            return Window.of_days(business_date, business_date, timezone)
+        return Window(windows[0].start, windows[-1].end, windows[0].timezone)
+    slot = _slot_of(run, schedule)
+    return slot_window(schedule, slot, timezone) if slot else _days_ended(run.instant, run.instant, timezone)
+
+
+def plain_business_date(run: Run, timezone: str | tzinfo) -> date:
+    """The business date under any other timetable."""
+    data_day, business_date = run.conf_days()
+    instant = run.interval[0] if run.interval and run.logical_date is None else run.instant
+    return data_day or business_date or local_date(instant, get_zone(timezone))
+
+
+def plain_window(run: Run, timezone: str | tzinfo) -> Window:
+    """The data window under any other timetable."""
+    data_day, business_date = run.conf_days()
+    if day := data_day or business_date:
+        return Window.of_days(day, day, timezone)
+    if run.interval:
+        return Window(*run.interval, zone_name(timezone))
+    return _days_ended(run.instant, run.instant, timezone)
+
+
+def slot_window(schedule: Schedule, slot: Slot, timezone: str | tzinfo) -> Window:
+    """A slot's interval or, if that is empty, the whole days that have ended since the previous slot."""
+    if slot.start < slot.end:
+        return Window(slot.start, slot.end, zone_name(timezone))
+    previous = None if schedule.has_intervals else schedule.firings.last_at_or_before(slot.run_at - TICK)
+    return _days_ended(previous.at if previous else slot.run_at, slot.run_at, timezone)
+
+
+def _days_ended(since: datetime, until: datetime, timezone: str | tzinfo) -> Window:
+    """The whole days that ended between two instants, and at least the last one."""
+    zone = get_zone(timezone)
+    last = local_date(until, zone) - DAY
+    return Window.of_days(min(local_date(since, zone), last), last, timezone)
+
+
+def _slot_of(run: Run, schedule: Schedule) -> Slot | None:
+    if run.logical_date and (slot := schedule.starting_at(run.logical_date)):
+        return slot
+    if not schedule.has_intervals:
+        return None
+    if run.automated and run.interval and schedule.coverage.chained:
+        # The first run after an edit starts where the old schedule left off, which is no slot's logical date.
+        start, end = run.interval
+        if slot := _slot_ending_from(schedule, end):
+            return slot._replace(start=start, end=end)
+    return schedule.due_at(run.instant)
+
+
+def _slot_holding(schedule: Schedule, day: date, timezone: str | tzinfo) -> Slot | None:
+    """The first slot whose window holds the whole of ``day``."""
+    if schedule.has_intervals:
+        slot = _slot_ending_from(schedule, schedule.clock.start_of(day + DAY))
+        return slot if slot and slot.start <= schedule.clock.start_of(day) else None
+    slot = _slot_ending_from(schedule, start_of_day(day + DAY, get_zone(timezone)))
+    return slot if slot and day in slot_window(schedule, slot, timezone).days else None
+
+
+def _slot_ending_from(schedule: Schedule, instant: datetime) -> Slot | None:
+    slots = schedule.slots_after(instant - schedule.coverage.lead - TICK)
+    return next((slot for slot in slots if slot.end >= instant), None)

@@ -1,0 +1,39 @@
+"""Lets ``ExternalTaskSensor`` find the matching run of a DAG on another calendar."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pendulum
+
+from airflow_business_calendar.macros import business_date
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from datetime import datetime
+
+    from airflow_business_calendar.timetables.calendar import CalendarTimetable
+
+
+def upstream_run(timetable: CalendarTimetable) -> Callable[..., datetime]:
+    """An ``execution_date_fn``: the upstream DAG's latest run for a business date at or before this run's.
+
+    :param timetable: The upstream DAG's timetable.
+    """
+    upstream = calendar_timetable_in(timetable)
+    if upstream is None:
+        raise ValueError(
+            f"upstream_run() got {timetable!r}, which has no business dates. Give the upstream DAG's CalendarTimetable."
+        )
+
+    def upstream_logical_date(_logical_date: datetime, **context: Any) -> datetime:
+        day = business_date(context)
+        found = upstream.schedule.firings.last_day_on_or_before(day)
+        if found is None or not (slots := upstream.schedule.slots_on(found)):
+            raise ValueError(
+                f"the upstream schedule ({upstream.summary}) has no run for {day} or earlier. Start this DAG later."
+            )
+        return pendulum.instance(slots[-1].start)
+
+    return upstream_logical_date

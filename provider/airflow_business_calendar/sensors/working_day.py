@@ -1,0 +1,104 @@
+"""Waits for a working day."""
+
+from __future__ import annotations
+
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from airflow.providers.common.compat.sdk import (
+    AirflowFailException,
+    AirflowSkipException,
+    BaseSensorOperator,
+    PokeReturnValue,
+    conf,
+)
+
+from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
+from airflow_business_calendar.schedule.arguments import one_of
+from airflow_business_calendar.schedule.waiting import Opening, first_opening, opening_time
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from datetime import tzinfo
+
+    from airflow.sdk import Context
+
+    from airflow_business_calendar.calendars import Calendar
+    from airflow_business_calendar.schedule.arguments import TimeOfDay
+
+# The wait ends by itself, and Airflow's default of 7 days is shorter than a Chinese New Year closure.
+_NO_TIMEOUT = timedelta(days=36_500)
+
+
+class WorkingDaySensor(BaseSensorOperator):
+    """Waits until the first selected day on or after ``day`` has begun, and returns that date in ISO form.
+
+    :param calendar_id: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
+    :param rules: Preset names or rules. Left out, every working day is selected.
+    :param base_day: The day on which a business month opens: 1, or the DAG's when the calendar is the DAG's.
+    :param timezone: Where the day begins. Left out, it is the calendar's zone, or the DAG timetable's.
+    :param day: The date to start from (templated). Left out or empty, it is the run's business date.
+    :param at: Wait for this time on that day, such as ``"09:00"`` or ``market_close()``.
+    :param if_closed: What to do when ``day`` itself is not selected.
+    :param deferrable: Sleep in the triggerer instead of holding a worker.
+    :param timeout: Left out, the wait has no limit.
+    """
+
+    template_fields: Sequence[str] = ("day",)
+
+    def __init__(
+        self,
+        *,
+        calendar_id: str | Calendar | None = None,
+        rules: Iterable[Any] | None = None,
+        base_day: int | None = None,
+        timezone: str | tzinfo | None = None,
+        day: date | str | None = None,
+        at: TimeOfDay | None = None,
+        if_closed: Literal["wait", "skip", "fail"] = "wait",
+        deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
+        timeout: timedelta | float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(timeout=_NO_TIMEOUT if timeout is None else timeout, **kwargs)
+        check_literal_day(day)
+        self.day = day
+        self.at = at
+        self.if_closed = one_of(if_closed, "if_closed", ("wait", "skip", "fail"))
+        self.deferrable = deferrable
+        self._days = DayArguments(calendar_id, rules, base_day, timezone)
+        if days := self._days.checked(self.get_dag()):
+            opening_time(at, *days)
+
+    def execute(self, context: Context) -> Any:
+        # Asked before the first poke, so that silent_fail cannot turn a bad date into an endless wait.
+        opening = self._opening(context)
+        self.log.info("The first selected day is %s; it is there at %s.", opening.day, opening.at.isoformat())
+        if self.deferrable and datetime.now(UTC) < opening.at:
+            from airflow.providers.standard.triggers.temporal import DateTimeTrigger
+
+            self.defer(
+                trigger=DateTimeTrigger(moment=opening.at),
+                method_name="execute_complete",
+                timeout=None if self.timeout == _NO_TIMEOUT.total_seconds() else timedelta(seconds=self.timeout),
+            )
+        return super().execute(context)
+
+    def poke(self, context: Context) -> PokeReturnValue:
+        opening = self._opening(context)
+        return PokeReturnValue(is_done=datetime.now(UTC) >= opening.at, xcom_value=opening.day.isoformat())
+
+    def execute_complete(self, context: Context, event: object = None) -> Any:
+        opening = self._opening(context)
+        if isinstance(event, datetime) and event < opening.at:
+            return self.execute(context)  # The day was closed while the task slept.
+        return opening.day.isoformat()
+
+    def _opening(self, context: Context) -> Opening:
+        selected, clock = self._days.resolve(context["dag"])
+        day = day_in_question(self.day, context, clock)
+        if self.if_closed != "wait" and day not in selected:
+            skip = self.if_closed == "skip" or self.soft_fail or self.never_fail
+            message = f"{day} is not selected on the calendar {selected.calendar.label}: {selected.explain(day).reason}"
+            raise (AirflowSkipException if skip else AirflowFailException)(message)
+        return first_opening(day, self.at, selected, clock)

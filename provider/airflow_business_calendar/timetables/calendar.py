@@ -1,0 +1,215 @@
+"""The timetable. Airflow stores this module's name and the class's with each DAG version: neither can move."""
+
+from __future__ import annotations
+
+import warnings
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import pendulum
+from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
+
+from airflow_business_calendar.clock import as_instant, to_utc
+from airflow_business_calendar.schedule import Schedule, Slot, build_schedule
+from airflow_business_calendar.schedule.checks import calendar_end_warning, check_next_run, check_schedule
+from airflow_business_calendar.schedule.next_run import next_slot
+from airflow_business_calendar.schedule.payload import schedule_from_payload, schedule_to_payload
+from airflow_business_calendar.schedule.runs import business_date_at
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from datetime import time, timedelta, tzinfo
+
+    from airflow.models.dagrun import DagRun
+    from airflow.timetables.base import TimeRestriction
+    from airflow.utils.types import DagRunType
+
+    from airflow_business_calendar.calendars import Calendar
+    from airflow_business_calendar.rules import ScheduleRule
+    from airflow_business_calendar.schedule.arguments import TimeOfDay
+
+_DESCRIPTION_COLUMN = 1000
+
+
+class CalendarTimetable(Timetable):
+    """Runs a DAG on the days that a calendar and rules select.
+
+    :param calendar_id: A calendar or its id. Left out, it is ``"NONE"``: Monday to Friday.
+    :param hour: From -47 to 47, and 9 if no time is given. 25 is 01:00 on the morning after the business date.
+    :param minute: From 0 to 59.
+    :param timezone: The zone of every time here. Left out, it is the calendar's own.
+    :param exclude_dates: Days to close, on top of the calendar.
+    :param include_dates: Days to open. They win over ``exclude_dates``.
+    :param rules: Preset names or rules, in ascending priority. Left out, every working day runs.
+    :param base_day: The day on which a business month opens.
+    :param run_on: ``"closed"`` swaps open and closed days, for the rules too.
+    :param base_time: When the business date rolls over. An earlier time of day is the next morning.
+    :param at: Several times a day, such as ``["09:00", "25:30", market_close()]``.
+    :param cron: Times on the clock, kept where their business date is selected.
+    :param every: A cadence in elapsed time from ``anchor``, kept where its business date is selected.
+    :param anchor: The cadence's first instant.
+    :param data_interval: What a run covers: ``"instant"``, ``"since_previous_run"``, ``"business_day"``,
+        ``"days_since_previous_run"``, ``"previous_period"``, ``"period_to_date"`` or ``"session"``.
+    """
+
+    schedule: Schedule
+
+    def __init__(
+        self,
+        calendar_id: str | Calendar | None = None,
+        hour: int | None = None,
+        minute: int | None = None,
+        timezone: str | tzinfo | None = None,
+        exclude_dates: Iterable[date | str] | None = None,
+        include_dates: Iterable[date | str] | None = None,
+        rules: Iterable[Any] | None = None,
+        base_day: int = 1,
+        run_on: Literal["open", "closed"] = "open",
+        *,
+        base_time: str | time = "00:00",
+        at: TimeOfDay | Iterable[TimeOfDay] | None = None,
+        cron: str | None = None,
+        every: timedelta | None = None,
+        anchor: datetime | None = None,
+        data_interval: str = "instant",
+    ) -> None:
+        self.schedule = build_schedule(
+            calendar_id,
+            hour,
+            minute,
+            timezone,
+            exclude_dates,
+            include_dates,
+            rules,
+            base_day,
+            run_on,
+            base_time=base_time,
+            at=at,
+            cron=cron,
+            every=every,
+            anchor=anchor,
+            data_interval=data_interval,
+        )
+        now = datetime.now(UTC)
+        check_schedule(self.schedule, now)
+        if warning := calendar_end_warning(self.schedule, now):
+            warnings.warn(warning, stacklevel=2)
+
+    @property
+    def calendar(self) -> Calendar:
+        """The finished calendar, after ``exclude_dates``, ``include_dates`` and ``run_on``."""
+        return self.schedule.days.calendar
+
+    @property
+    def rules(self) -> list[ScheduleRule]:
+        return list(self.schedule.days.rules or ())
+
+    @property
+    def base_day(self) -> int:
+        return self.schedule.days.base_day
+
+    @property
+    def timezone(self) -> str:
+        return self.schedule.clock.timezone
+
+    def is_working_day(self, day: date) -> bool:
+        return self.calendar.is_working_day(day)
+
+    def business_date(self, run_instant: datetime) -> date:
+        """The business date of the run that starts at ``run_instant``."""
+        return business_date_at(self.schedule, as_instant(run_instant, "run_instant"))
+
+    @cached_property
+    def summary(self) -> str:
+        return self.schedule.summary()
+
+    @cached_property
+    def description(self) -> str:  # type: ignore[override]
+        text = self.schedule.description()
+        return text if len(text) <= _DESCRIPTION_COLUMN else text[: _DESCRIPTION_COLUMN - 1] + "…"
+
+    def validate(self) -> None:
+        from airflow.sdk import get_parsing_context
+
+        # A worker parses the DAG too, and a run that is under way or cleared does not need the next one.
+        if get_parsing_context().dag_id is None:
+            check_next_run(self.schedule, datetime.now(UTC))
+
+    def serialize(self) -> dict[str, Any]:
+        return schedule_to_payload(self.schedule)
+
+    @classmethod
+    def deserialize(cls, data: dict[str, Any]) -> Self:
+        timetable = cls.__new__(cls)
+        timetable.schedule = schedule_from_payload(data)
+        return timetable
+
+    def next_dagrun_info(
+        self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
+    ) -> DagRunInfo | None:
+        last, (earliest, latest, catchup) = last_automated_data_interval, restriction
+        slot = next_slot(
+            self.schedule,
+            last=last and (to_utc(last.start), to_utc(last.end)),
+            earliest=earliest and to_utc(earliest),
+            latest=latest and to_utc(latest),
+            catchup=catchup,
+            now=datetime.now(UTC),
+        )
+        return slot and _run_info(slot)
+
+    def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
+        if not self.schedule.has_intervals:
+            return DataInterval.exact(run_after)
+        # A run that takes a coming slot's logical date must take its interval too, or the scheduler, which goes on
+        # from that run, would arrive at the same slot for ever.
+        instant = to_utc(run_after)
+        slot = self.schedule.starting_at(instant) or self.schedule.due_at(instant)
+        return DataInterval(_pendulum(slot.start), _pendulum(slot.end)) if slot else DataInterval.exact(run_after)
+
+    def run_info_from_dag_run(self, *, dag_run: DagRun) -> DagRunInfo:
+        # The same stall: `airflow dags trigger --logical-date` infers the interval from the clock instead.
+        logical_date = dag_run.logical_date
+        if logical_date and logical_date != dag_run.data_interval_start:
+            slot = self.schedule.starting_at(to_utc(logical_date))
+            if slot:
+                return _run_info(slot)
+        return super().run_info_from_dag_run(dag_run=dag_run)
+
+    def generate_run_id(
+        self, *, run_type: DagRunType, run_after: pendulum.DateTime, data_interval: DataInterval | None, **extra: Any
+    ) -> str:
+        if run_type == "scheduled":
+            return run_type.generate_run_id(suffix=f"{self.business_date(run_after)}__{run_after.isoformat()}")
+        return super().generate_run_id(run_type=run_type, run_after=run_after, data_interval=data_interval, **extra)
+
+    def __eq__(self, other: object) -> bool:
+        return self.serialize() == other.serialize() if isinstance(other, CalendarTimetable) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.calendar, self.timezone))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).deserialize, (self.serialize(),)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.summary}>"
+
+
+def calendar_timetable_in(timetable: object) -> CalendarTimetable | None:
+    """``timetable`` itself, or the one that an ``AssetOrTimeSchedule`` wraps, if that is a calendar timetable."""
+    timetable = getattr(timetable, "timetable", timetable)
+    return timetable if isinstance(timetable, CalendarTimetable) else None
+
+
+def _run_info(slot: Slot) -> DagRunInfo:
+    if slot.start == slot.run_at == slot.end:
+        return DagRunInfo.exact(_pendulum(slot.run_at))
+    # DagRunInfo's own constructor takes other arguments from one Airflow release to the next.
+    return DagRunInfo.interval(_pendulum(slot.start), _pendulum(slot.end))._replace(run_after=_pendulum(slot.run_at))
+
+
+def _pendulum(at: datetime) -> pendulum.DateTime:
+    """A UTC instant in Airflow's type, at a tenth of the cost of ``pendulum.instance``."""
+    return pendulum.DateTime(at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond, pendulum.UTC)

@@ -1,0 +1,75 @@
+"""Reads from a task's context what the resolver needs to know about the run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from airflow.timetables.base import TimeRestriction
+
+from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.schedule.runs import Run
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from airflow.timetables.base import DataInterval, Timetable
+
+    from airflow_business_calendar.schedule.coverage import Interval
+
+
+def run_in(context: Any) -> Run:
+    dag_run = context.get("dag_run")
+    if dag_run is None:
+        raise ValueError("this context has no dag_run to take a date from. Call this in a task or in a template.")
+    logical_date = dag_run.logical_date and to_utc(dag_run.logical_date)
+    interval = _interval(dag_run.data_interval_start, dag_run.data_interval_end)
+    return Run(
+        run_after=to_utc(dag_run.run_after),
+        logical_date=logical_date,
+        # `airflow dags trigger --logical-date` stores an interval that has nothing to do with that date.
+        interval=interval if interval and interval[0] == logical_date else None,
+        conf=dag_run.conf or {},
+        automated=dag_run.run_type in ("scheduled", "backfill"),
+    )
+
+
+def with_inferred_interval(run: Run, timetable: Any) -> Run:
+    """Under another timetable: the interval that holds a manual run's logical date, or else the latest one due."""
+    if run.interval or run.automated or not timetable.can_be_scheduled:
+        return run
+    import pendulum
+
+    timetable = core_timetable(getattr(timetable, "timetable", timetable))
+    instant = pendulum.instance(run.instant)
+    if run.logical_date is None:
+        return replace(run, interval=_interval(*timetable.infer_manual_data_interval(run_after=instant)))
+
+    restriction = TimeRestriction(earliest=instant, latest=None, catchup=True)
+    info = timetable.next_dagrun_info(last_automated_data_interval=None, restriction=restriction)
+    if info is None or info.data_interval is None:
+        return run
+    first: DataInterval = info.data_interval
+    second = timetable.next_dagrun_info(last_automated_data_interval=first, restriction=restriction)
+    # The latest first: a trigger timetable's intervals can overlap, and the one that starts at the date is meant.
+    for candidate in (
+        second and second.data_interval,
+        first,
+        timetable.infer_manual_data_interval(run_after=first.start),
+    ):
+        if candidate and candidate.start <= instant < candidate.end:
+            return replace(run, interval=_interval(*candidate))
+    return run
+
+
+def core_timetable(timetable: Any) -> Timetable:
+    """The scheduler's form of a DAG's timetable. From Airflow 3.2, a DAG file holds only a description of it."""
+    if hasattr(timetable, "next_dagrun_info"):
+        return timetable  # type: ignore[no-any-return]
+    from airflow.serialization.encoders import coerce_to_core_timetable
+
+    return coerce_to_core_timetable(timetable)
+
+
+def _interval(start: datetime | None, end: datetime | None) -> Interval | None:
+    return (to_utc(start), to_utc(end)) if start and end and start < end else None
