@@ -3,6 +3,7 @@
 from airflow_business_calendar.calendars.calendar import Calendar, WorkingDayCalendar
 from airflow_business_calendar.calendars.catalog import CalendarInfo, describe_calendars
 from airflow_business_calendar.calendars.errors import CalendarRangeError, ExchangeCalendarError, UnknownCalendarError
+from airflow_business_calendar.calendars.files import read_dates
 from airflow_business_calendar.calendars.ids import available_country_calendars, available_exchange_calendars
 from airflow_business_calendar.calendars.lookup import as_calendar, get_calendar
 from airflow_business_calendar.calendars.payload import calendar_from_payload
@@ -23,4 +24,5 @@ __all__ = [
     "calendar_from_payload",
     "describe_calendars",
     "get_calendar",
+    "read_dates",
 ]

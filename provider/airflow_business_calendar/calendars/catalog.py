@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from airflow_business_calendar.calendars.ids import all_ids, resolve
-from airflow_business_calendar.calendars.table import WEEKDAYS, to_days
+from airflow_business_calendar.calendars.public_holidays import Country
+from airflow_business_calendar.calendars.table import WEEKDAYS
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class CalendarInfo:
 
 
 def describe_calendars(text: str | None = None, *, year: int | None = None) -> list[CalendarInfo]:
-    """The calendars whose id or name holds ``text``, with the weekend as at the end of ``year`` (default: this one).
+    """The calendars whose id, name or city holds ``text``, with the weekend as at the end of ``year`` (default: this one).
 
     A country's code, such as ``DE``, gives that country and its subdivisions rather than every name with "de" in it.
     """
@@ -32,18 +33,24 @@ def describe_calendars(text: str | None = None, *, year: int | None = None) -> l
     if len(wanted) == 2 and wanted.upper() in ids:
         ids = [each for each in ids if each.partition("-")[0] == wanted.upper()]
     elif wanted:
-        ids = [each for each in ids if wanted in f"{each}\n{resolve(each).source.name}".casefold()]
+        ids = [each for each in ids if wanted in _search_text(each)]
     return [_describe(each, year or datetime.now(UTC).year) for each in ids]
+
+
+def _search_text(calendar_id: str) -> str:
+    source = resolve(calendar_id).source
+    # Many exchanges have no name but their code, so the zone's city is how people find them.
+    city = "" if isinstance(source, Country) else (source.timezone or "").rpartition("/")[2].replace("_", " ")
+    return f"{calendar_id}\n{source.name}\n{city}".casefold()
 
 
 def _describe(calendar_id: str, year: int) -> CalendarInfo:
     source = resolve(calendar_id).source
-    weekend = {day.weekday() for day in to_days(source.year(year, ()).weekend, year) if day >= date(year, 12, 25)}
     return CalendarInfo(
         id=calendar_id,
         name=source.name,
         kind=source.kind,
         timezone=source.timezone,
-        weekend=tuple(WEEKDAYS[n][:3] for n in sorted(weekend)),
+        weekend=tuple(WEEKDAYS[n][:3] for n in source.usual_weekend(year)),
         last_day=date(source.years[-1], 12, 31) if source.years else None,
     )

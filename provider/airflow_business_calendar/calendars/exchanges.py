@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import warnings
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from itertools import groupby
 from threading import RLock
 from types import ModuleType
 from typing import Any, ClassVar
 
 from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
+from airflow_business_calendar.calendars.exchange_years import years_with_data
 from airflow_business_calendar.calendars.source import Session, Source, SourceYear
 from airflow_business_calendar.calendars.table import WEEKDAYS, days_of, on_weekdays, to_bits, to_days, whole_year
 from airflow_business_calendar.calendars.zones import exchange_zone
@@ -21,6 +22,9 @@ INSTALL_HINT = "Install the 'exchanges' extra on every Airflow component, or `pi
 
 # The library's calendars, and the pandas holiday rules that they share, keep caches without a lock.
 _LOCK = RLock()
+
+# The library copies these from exchange_calendars, but loses Seoul's late opens and all of Santiago's closing times.
+_TIMES_FROM_ORIGINAL = frozenset({"XKRX", "XSGO"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,9 @@ class Exchange(Source):
     def years(self) -> range | None:
         return _years(self.code)
 
+    def usual_weekend(self, _year: int) -> tuple[int, ...]:
+        return tuple(n for n, name in enumerate(WEEKDAYS) if name[:3] not in _market(self.code).weekmask)
+
     def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
         return _year(self.code, year)
 
@@ -50,7 +57,7 @@ class Exchange(Source):
 
     def sessions(self, year: int) -> dict[date, Session]:
         """A year's sessions. Outside ``years``, the regular hours on every day but the weekend."""
-        return _sessions(self.code, year)
+        return _sessions(self.code, year) if self.has_data(year) else _regular_sessions(self.code, year)
 
 
 def exchange_names() -> list[str]:
@@ -71,7 +78,7 @@ def _library() -> ModuleType:
 def _market(code: str) -> Any:
     if code not in exchange_names():
         raise UnknownCalendarError(
-            f"pandas_market_calendars {_library().__version__} has no calendar {code!r}. "
+            f"the installed pandas_market_calendars has no calendar {code!r}. "
             "Install the same release of it on every Airflow component."
         )
     with _LOCK, warnings.catch_warnings():
@@ -83,24 +90,20 @@ def _market(code: str) -> Any:
 @lru_cache(maxsize=256)
 def _years(code: str) -> range | None:
     with _LOCK:
-        closures = _market(code).holidays().holidays
-    years = sorted({day.item().year for day in closures})
-    if not years:
-        return None
-    runs = ([year for _, year in run] for _, run in groupby(enumerate(years), lambda pair: pair[1] - pair[0]))
-    longest = max(runs, key=len)
-    return range(longest[0], longest[-1] + 1)
+        return years_with_data(_market(code))
 
 
 @lru_cache(maxsize=8192)
 def _year(code: str, year: int) -> SourceYear:
-    market, years = _market(code), _years(code)
-    weekend = on_weekdays([n for n, name in enumerate(WEEKDAYS) if name[:3] not in market.weekmask], year)
-    if years is None or year not in years:
-        return SourceYear(weekend)
+    market = _market(code)
     with _LOCK:
         trading = to_bits(market.valid_days(date(year, 1, 1), date(year, 12, 31)).date, year)
-    return SourceYear(weekend, holidays=whole_year(year) & ~trading & ~weekend, make_up=trading & weekend)
+        closures = market.holidays().holidays
+    start, stop = (bisect_left(closures, each, key=lambda day: day.item().year) for each in (year, year + 1))
+    holidays = to_bits((day.item() for day in closures[start:stop]), year) & ~trading
+    # The weekmask is today's. A day that is shut without being a holiday was the weekend of its time.
+    weekend = (on_weekdays(Exchange(code).usual_weekend(year), year) | whole_year(year) & ~holidays) & ~trading
+    return SourceYear(weekend, holidays)
 
 
 @lru_cache(maxsize=256)
@@ -116,6 +119,35 @@ def _names(code: str, year: int) -> dict[date, str]:
 @lru_cache(maxsize=128)
 def _sessions(code: str, year: int) -> dict[date, Session]:
     with _LOCK:
-        schedule = _market(code).schedule(days_of(year)[0], days_of(year)[-1])
-    opens, closes = (map(to_utc, schedule[column]) for column in ("market_open", "market_close"))
-    return dict(zip(schedule.index.date, map(Session, opens, closes), strict=True))
+        if code in _TIMES_FROM_ORIGINAL:
+            schedule = _original_schedule(code).loc[str(year)]
+            return _as_sessions(schedule["open"], schedule["close"])
+        schedule = _market(code).schedule(date(year, 1, 1), date(year, 12, 31))
+    return _as_sessions(schedule["market_open"], schedule["market_close"])
+
+
+@lru_cache(maxsize=len(_TIMES_FROM_ORIGINAL))
+def _original_schedule(code: str) -> Any:
+    """All years at once, since one year takes nearly as long."""
+    import exchange_calendars
+
+    years = _years(code)
+    assert years is not None
+    return exchange_calendars.get_calendar(code, start=f"{years[0]}-01-01", end=f"{years[-1]}-12-31").schedule
+
+
+@lru_cache(maxsize=32)
+def _regular_sessions(code: str, year: int) -> dict[date, Session]:
+    import pandas
+
+    market, weekend = _market(code), Exchange(code).usual_weekend(year)
+    if "market_close" not in market.regular_market_times:
+        raise ValueError(f"exchange:{code} has no regular hours to assume for {year}. Schedule by the clock instead.")
+    days = pandas.DatetimeIndex([day for day in days_of(year) if day.weekday() not in weekend])
+    with _LOCK:
+        return _as_sessions(market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close"))
+
+
+def _as_sessions(opens: Any, closes: Any) -> dict[date, Session]:
+    sessions = map(Session, map(to_utc, opens), map(to_utc, closes))
+    return dict(zip(opens.index.date, sessions, strict=True))

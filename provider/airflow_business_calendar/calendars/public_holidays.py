@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import re
+import warnings
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow_business_calendar.calendars.errors import UnknownCalendarError
 from airflow_business_calendar.calendars.source import Source, SourceYear
-from airflow_business_calendar.calendars.table import days_of, to_bits
+from airflow_business_calendar.calendars.table import days_of, has, to_bits
 from airflow_business_calendar.calendars.zones import country_zone, market_zone
 
 if TYPE_CHECKING:
@@ -18,6 +20,22 @@ if TYPE_CHECKING:
 
 PUBLIC = "public"
 HALF_DAY = "half_day"
+
+# These take some holidays from a table that covers fewer years than the library claims for them, and outside it
+# lose those holidays. Each has its table's years in holidays 0.111, and a holiday that shows whether it has grown.
+_SHORT_TABLES = {
+    "BT": (2007, 2035, "Dassain"),
+    "FJ": (2016, 2035, "Diwali"),
+    "GY": (2001, 2035, "Diwali"),
+    "IN": (2001, 2035, "Diwali"),
+    "MU": (2001, 2035, "Diwali"),
+    "NP": (2010, 2032, "Tamu Lhochhar"),
+    "NZ": (1894, 2052, "Matariki"),
+    "SR": (2001, 2035, "Holi"),
+    "XBOM": (2001, 2035, "Diwali"),
+    "XNSE": (2001, 2035, "Diwali"),
+    "XNZE": (1894, 2052, "Matariki"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +53,16 @@ class _Entity(Source):
 
     @property
     def years(self) -> range:
-        entity = entity_class(self.code.partition("-")[0])
-        return range(entity.start_year, entity.end_year + 1)
+        return _years(self.code.partition("-")[0])
 
     @property
     def supported_categories(self) -> tuple[str, ...]:
         return entity_class(self.code.partition("-")[0]).supported_categories
+
+    def usual_weekend(self, year: int) -> tuple[int, ...]:
+        year = min(max(year, self.years[0]), self.years[-1])
+        weekend = _year(self.code, year, ()).weekend
+        return tuple(sorted(day.weekday() for day in days_of(year)[-7:] if has(weekend, day)))
 
     def year(self, year: int, categories: tuple[str, ...]) -> SourceYear:
         return _year(self.code, year, tuple(category for category in categories if category != HALF_DAY))
@@ -95,7 +117,7 @@ def entity_class(code: str) -> type[HolidayBase]:
 
     if code not in country_codes() and code not in market_codes():
         raise UnknownCalendarError(
-            f"holidays {holidays.__version__} has no calendar {code!r}. "
+            f"the installed holidays has no calendar {code!r}. "
             "Install the same release of holidays on every Airflow component."
         )
     entity: type[HolidayBase] = getattr(holidays, code).get_entity()
@@ -119,7 +141,27 @@ def _load(full_code: str, year: int, categories: tuple[str, ...] = ()) -> Holida
         # Left to itself, the library names holidays in the language of the machine's locale.
         language="en_US" if "en_US" in entity.supported_languages else entity.default_language,
         subdiv=subdivision or None,
+        **_estimate_options(code),
     )
+
+
+@lru_cache(maxsize=512)
+def _estimate_options(code: str) -> dict[str, Any]:
+    """Some countries, Saudi Arabia among them, mark their estimated dates only on request."""
+    return {name: True for name in inspect.signature(entity_class(code)).parameters if name.endswith("show_estimated")}
+
+
+@lru_cache(maxsize=512)
+def _years(code: str) -> range:
+    entity = entity_class(code)
+    if code not in _SHORT_TABLES:
+        return range(entity.start_year, entity.end_year + 1)
+    first, last, holiday = _SHORT_TABLES[code]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Requested Holidays are available only")
+        while any(re.search(rf"\b{holiday}\b", name) for name in _load(code, last + 1).values()):
+            last += 1
+    return range(max(first, entity.start_year), last + 1)
 
 
 @lru_cache(maxsize=8192)

@@ -61,9 +61,18 @@ class Source(ABC):
         """The kinds of holiday that it can tell apart."""
         return ()
 
+    def has_data(self, year: int) -> bool:
+        """Whether ``year`` is one of ``years``."""
+        years = self.years
+        return years is None or year in years
+
+    @abstractmethod
+    def usual_weekend(self, year: int, /) -> tuple[int, ...]:
+        """The weekend at the end of ``year``, or of the nearest year that has data. Monday is 0."""
+
     @abstractmethod
     def year(self, year: int, categories: tuple[str, ...], /) -> SourceYear:
-        """The facts about a year. Outside ``years`` only the weekend can be trusted."""
+        """The facts about a year that has data."""
 
     @abstractmethod
     def holiday_names(self, year: int, categories: tuple[str, ...], /) -> dict[date, str]:
@@ -88,8 +97,11 @@ class PlainWeek(Source):
     def years(self) -> None:
         return None
 
+    def usual_weekend(self, _year: int) -> tuple[int, ...]:
+        return (5, 6) if self.code == NO_CALENDAR else ()
+
     def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
-        return SourceYear(weekend=on_weekdays((5, 6), year) if self.code == NO_CALENDAR else 0)
+        return SourceYear(weekend=on_weekdays(self.usual_weekend(year), year))
 
     def holiday_names(self, _year: int, _categories: tuple[str, ...]) -> dict[date, str]:
         return {}

@@ -36,11 +36,13 @@ class SourcedCalendar(Calendar):
 
     def knows(self, year: int) -> bool:
         """Whether it answers for ``year``."""
-        return self.beyond_data != "error" or self._has_data(year)
+        return self.beyond_data != "error" or self.source.has_data(year)
 
     def name_in_source(self, day: date) -> str | None:
         """The source's name for the holiday on ``day``; None outside its data."""
-        return self.source.holiday_names(day.year, self.categories).get(day) if self._has_data(day.year) else None
+        if not self.source.has_data(day.year):
+            return None
+        return self.source.holiday_names(day.year, self.categories).get(day)
 
     def session_in_source(self, day: date) -> Session | None:
         """The session on ``day``, for a source that is an exchange."""
@@ -70,14 +72,11 @@ class SourcedCalendar(Calendar):
     def _exchanges(self) -> tuple[SourcedCalendar, ...]:
         return (self,) if isinstance(self.source, Exchange) else ()
 
-    def _has_data(self, year: int) -> bool:
-        years = self.source.years
-        return years is None or year in years
-
     def _facts(self, year: int) -> SourceYear:
-        facts = self.source.year(year, self.categories)
-        if not self._has_data(year):
-            facts = SourceYear(facts.weekend)
+        if self.source.has_data(year):
+            facts = self.source.year(year, self.categories)
+        else:
+            facts = SourceYear(on_weekdays(self.source.usual_weekend(year), year))
         return facts if self.weekend is None else SourceYear(on_weekdays(self.weekend, year), facts.holidays)
 
     def _compile(self, year: int) -> YearTable:

@@ -101,6 +101,7 @@ _SUBDIVISION_ZONES = {
     **_by_code(_CA, "CA-"),
     **_by_code(_AU, "AU-"),
     **_by_code(_BR, "BR-"),
+    "AU-NSW Western": "Australia/Sydney",
     "BR-São Paulo Capital": "America/Sao_Paulo",
     "CL-AI": "America/Coyhaique",
     "CL-MA": "America/Punta_Arenas",
@@ -112,7 +113,7 @@ _SUBDIVISION_ZONES = {
     "NZ-CIT": "Pacific/Chatham",
     "PT-20": "Atlantic/Azores",
     "PT-30": "Atlantic/Madeira",
-    # Overseas France has ISO country codes of its own, and so tzdata knows it apart from France.
+    # tzdata files these under country codes of their own.
     "FR-971": "America/Guadeloupe",
     "FR-972": "America/Martinique",
     "FR-973": "America/Cayenne",

@@ -1,0 +1,91 @@
+"""From the cells of the date column to days: ranges, remarks, and the order of day and month."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars.calendar import MAX_DATES
+from airflow_business_calendar.calendars.files.spelling import Written, holds_date, split_date
+
+_TO = r"(?:[-–—~〜/]{1,2}|\.{2,3}|から|(?:to|until|till|through|thru|bis)\b)"
+_RANGE_MARK = re.compile(rf"{_TO} ?", re.IGNORECASE)
+# What may be more of the date, as in "- 26", "and 27", "13:00" or "until Monday", rather than the closure's name.
+_MORE_DATE = re.compile(
+    r"\W*(?:(?:and|und|T) ?)?\d+(?![^\W\d]{2}\b \D|\d)|\W*(?:to|until|till|through|thru|bis|onwards?)\b|から|[~〜]"
+    r"|[-–—] ?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d|[a-z](?![a-z])",
+    re.IGNORECASE,
+)
+_ORDERS = {"dmy": ("%d", "%m", "{}"), "mdy": ("%m", "%d", "{}"), "ymd": ("{}", "%m", "%d")}
+
+
+class Entry(NamedTuple):
+    """What a cell says: one date or the two ends of a range, and any words after that."""
+
+    dates: tuple[Written, ...]
+    remark: str
+
+
+def parse_entry(cell: str, date_format: str | None) -> Entry | None:
+    """The entry in a cell, or None if the cell does not start with a date."""
+    if (start := split_date(cell, date_format)) is None:
+        return None
+    first, rest = start
+    if (mark := _RANGE_MARK.match(rest)) and (end := split_date(rest[mark.end() :], date_format)):
+        return Entry((first, end[0]), end[1])
+    return Entry((first,), rest)
+
+
+def days_in(entries: dict[int, Entry]) -> set[date]:
+    """Every day that the entries name. Their keys are line numbers."""
+    orders = _settle_orders((line, written) for line, entry in entries.items() for written in entry.dates)
+    days: set[date] = set()
+    count = 0
+    for line, entry in entries.items():
+        if entry.remark and (_MORE_DATE.match(entry.remark) or holds_date(entry.remark)):
+            raise ValueError(
+                f"line {line} has {entry.remark[:60]!r} after its date, which may be a time or more days. Write one "
+                "date a line or a range such as '2026-12-24 to 2026-12-31', or give date_format= for the whole cell."
+            )
+        first, last = (_read(written, orders[written.style], line) for written in (entry.dates[0], entry.dates[-1]))
+        if last < first:
+            raise ValueError(f"line {line} has a range that ends on {last}, before it starts on {first}.")
+        count += (last - first).days + 1
+        if last > first and count > 10 * MAX_DATES:
+            raise ValueError(f"by line {line} the ranges add up to over {10 * MAX_DATES:,} days. Check their years.")
+        days.update(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
+    return days
+
+
+def _settle_orders(dates: Iterable[tuple[int, Written]]) -> dict[str, set[str]]:
+    """For each style, the orders of day and month that fit all its dates: 25/12/2026 settles 03/04/2026."""
+    orders: dict[str, set[str]] = {}
+    for line, written in dates:
+        if not written.readings:
+            raise ValueError(
+                f"line {line} has {written.text!r}, which is not a real date or does not fit its weekday or format. "
+                "Correct it, or give the date_format= that it is written in."
+            )
+        orders[written.style] = orders.get(written.style, set(written.readings)) & set(written.readings)
+        if not orders[written.style]:
+            raise ValueError(
+                f"line {line} has {written.text!r}, with day and month in another order than the lines above. "
+                "Write all dates in one way, such as YYYY-MM-DD."
+            )
+    return orders
+
+
+def _read(written: Written, orders: set[str], line: int) -> date:
+    readings = {order: day for order, day in written.readings.items() if order in orders}
+    if len(set(readings.values())) > 1:
+        mark, year = written.style[0], "%Y" if written.style[1] == "4" else "%y"
+        choices = (
+            f"date_format={mark.join(_ORDERS[order]).format(year)!r} for {day}" for order, day in readings.items()
+        )
+        raise ValueError(
+            f"line {line} has {written.text!r}, and nothing in the file says how to read it. "
+            f"Give {' or '.join(choices)}."
+        )
+    return next(iter(readings.values()))

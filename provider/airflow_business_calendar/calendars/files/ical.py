@@ -1,0 +1,119 @@
+"""The days that an iCalendar file's all-day events cover."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from airflow_business_calendar.calendars.calendar import MAX_DATES
+
+# A fixed year rather than so many from today, so that a DAG's stored dates do not change from one parse to the next.
+LAST_YEAR = 2100
+
+_END_OF_DAY = time(23, 59)
+
+
+def read_events(text: str) -> set[date]:
+    """The days of every event that is not cancelled, with recurrences followed to the end of ``LAST_YEAR``."""
+    days: set[date] = set()
+    count = 0
+    for occurrence in _occurrences(text):
+        first, last = _days_of(occurrence)
+        count += (last - first).days + 1
+        if count > MAX_DATES:
+            raise ValueError(
+                f"with {_name(occurrence)} the events cover more than {MAX_DATES:,} days. "
+                "Give recurring events an end, and use weekend= for days that are closed every week."
+            )
+        days.update(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
+    return days
+
+
+def _occurrences(text: str) -> Iterator[Any]:
+    import icalendar
+
+    if not text.rstrip().upper().endswith("END:VCALENDAR"):
+        raise ValueError("the file stops before END:VCALENDAR, so events may be missing. Export it again.")
+    try:
+        calendars = icalendar.Calendar.from_ical(text.strip().encode(), multiple=True)
+    except ValueError as error:
+        raise ValueError(f"this is not valid iCalendar ({str(error)[:200]}). Export it again.") from None
+    if not any(calendar.walk("VEVENT") for calendar in calendars):
+        raise ValueError("the file has no events. Export the calendar that holds the closures.")
+    for calendar in calendars:
+        if str(calendar.get("METHOD")).upper() != "CANCEL":
+            for series in _series(calendar.walk("VEVENT")):
+                yield from (each for each in _expand(series, calendar) if not _is_cancelled(each))
+
+
+def _series(events: list[Any]) -> Iterator[list[Any]]:
+    """Each event with the changes to its single occurrences."""
+    originals: dict[object, list[Any]] = defaultdict(list)
+    changes: dict[object, list[Any]] = defaultdict(list)
+    for n, event in enumerate(events):
+        _check(event)
+        (changes if "RECURRENCE-ID" in event else originals)[event.get("UID", n)].append(event)
+    for uid, versions in originals.items():
+        # Files made by hand reuse a UID for unrelated events. Only a higher SEQUENCE replaces one.
+        latest = max(event.get("SEQUENCE", 0) for event in versions)
+        yield from ([event, *changes[uid]] for event in versions if event.get("SEQUENCE", 0) == latest)
+    yield from (orphans for uid, orphans in changes.items() if uid not in originals)
+
+
+def _check(event: Any) -> None:
+    for name, problem in event.errors:
+        if name in (None, "DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID", "SEQUENCE"):
+            raise ValueError(f"{_name(event)} has a broken {name or 'line'} ({problem[:200]}). Correct it.")
+    if "DTSTART" not in event or isinstance(event["DTSTART"], list) or isinstance(event.get("DTEND"), list):
+        raise ValueError(f"{_name(event)} needs exactly one DTSTART and at most one DTEND. Correct it.")
+    if "DTEND" in event and _wall(event["DTEND"].dt).date() < _wall(event["DTSTART"].dt).date():
+        raise ValueError(f"{_name(event)} ends before it starts. Correct its DTEND.")
+    if "EXRULE" in event:
+        raise ValueError(f"{_name(event)} has an EXRULE, which iCalendar has dropped. List those days as EXDATE.")
+    rules = event.get("RRULE", [])
+    for rule in rules if isinstance(rules, list) else [rules]:
+        several_times = any(len(rule.get(part, ())) > 1 for part in ("BYHOUR", "BYMINUTE", "BYSECOND"))
+        if several_times or {"HOURLY", "MINUTELY", "SECONDLY"}.intersection(rule.get("FREQ", ())):
+            raise ValueError(f"{_name(event)} repeats more than once a day. Make it an all-day event, or remove it.")
+
+
+def _expand(series: list[Any], source: Any) -> list[Any]:
+    import recurring_ical_events
+
+    # The copy has the file's own properties, X-WR-TIMEZONE among them, and none of its events.
+    calendar = source.copy()
+    calendar.subcomponents = series
+    starts = [_wall(event["DTSTART"].dt).year for event in series]
+    try:
+        events = recurring_ical_events.of(calendar)
+        return list(
+            events.between(date(min(1900, *starts), 1, 1), date(max(LAST_YEAR, *starts), 12, 31) + timedelta(1))
+        )
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{_name(series[0])} cannot be followed ({str(error)[:200]}). Correct it.") from None
+
+
+def _is_cancelled(event: Any) -> bool:
+    return str(event.get("STATUS")).upper() == "CANCELLED"
+
+
+def _days_of(event: Any) -> tuple[date, date]:
+    """An occurrence's first and last day. Outlook writes an all-day event as midnight to midnight."""
+    start, end = _wall(event["DTSTART"].dt), _wall(event["DTEND"].dt)
+    if start.time() != time.min or time.min < end.time() < _END_OF_DAY:
+        raise ValueError(
+            f"{_name(event)} runs from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}, and a day is either open or "
+            "closed. Make it an all-day event, or remove it."
+        )
+    # DTEND is exclusive.
+    return start.date(), max(start, end - timedelta(seconds=1)).date()
+
+
+def _wall(value: date) -> datetime:
+    return value.replace(tzinfo=None) if isinstance(value, datetime) else datetime.combine(value, time.min)
+
+
+def _name(event: Any) -> str:
+    return f"the event {str(event.get('SUMMARY') or event.get('UID') or 'without a name')[:80]!r}"
