@@ -27,7 +27,7 @@ class Days(NamedTuple):
 
 
 class DayArguments:
-    """Without a calendar of its own, a task takes the DAG's, with its zone, roll-over and base day but not its rules."""
+    """Without its own calendar, a task takes the DAG's, with its zone, roll-over and base day but not its rules."""
 
     def __init__(
         self,

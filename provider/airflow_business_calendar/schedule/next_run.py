@@ -56,13 +56,14 @@ def _slot_after_run(schedule: Schedule, last: Interval, latest: datetime | None)
     # Logical dates are unique, so after a run without an interval a chain resumes a second later.
     resume = max(end, start + _SECOND)
     for slot in schedule.slots_after(max(start, end - schedule.coverage.lead), None if chained else latest):
-        if chained:
-            is_new = slot.end > resume
-        else:
-            is_new = slot.start > start and slot.start + (slot.end - slot.start) / 2 > end
+        is_new = slot.end > resume if chained else slot.start > start and _middle(slot) > end
         if is_new and not ((chained or start == end) and _was_moved_later(schedule, slot, end)):
             return slot._replace(start=resume) if chained else slot
     return None
+
+
+def _middle(slot: Slot) -> datetime:
+    return slot.start + (slot.end - slot.start) / 2
 
 
 def _was_moved_later(schedule: Schedule, slot: Slot, ran_at: datetime) -> bool:

@@ -50,10 +50,7 @@ def business_date_of(run: Run, schedule: Schedule, timezone: str | tzinfo = "UTC
 
 def business_date_at(schedule: Schedule, instant: datetime) -> date:
     """The business date of a run that starts at ``instant``."""
-    if schedule.has_intervals:
-        slot = schedule.due_at(instant)
-    else:
-        slot = schedule.starting_at(instant)
+    slot = schedule.due_at(instant) if schedule.has_intervals else schedule.starting_at(instant)
     return slot.business_date if slot else schedule.clock.day_at(instant)
 
 

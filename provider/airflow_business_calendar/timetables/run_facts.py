@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+import pendulum
 from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar.clock import to_utc
@@ -38,37 +39,35 @@ def with_inferred_interval(run: Run, timetable: Any) -> Run:
     """Under another timetable: the interval that holds a manual run's logical date, or else the latest one due."""
     if run.interval or run.automated or not timetable.can_be_scheduled:
         return run
-    import pendulum
-
     timetable = core_timetable(getattr(timetable, "timetable", timetable))
     instant = pendulum.instance(run.instant)
     if run.logical_date is None:
         return replace(run, interval=_interval(*timetable.infer_manual_data_interval(run_after=instant)))
 
-    restriction = TimeRestriction(earliest=instant, latest=None, catchup=True)
-    info = timetable.next_dagrun_info(last_automated_data_interval=None, restriction=restriction)
-    if info is None or info.data_interval is None:
+    first = _first_interval(timetable, instant)
+    if first is None:
         return run
-    first: DataInterval = info.data_interval
-    second = timetable.next_dagrun_info(last_automated_data_interval=first, restriction=restriction)
-    # The latest first: a trigger timetable's intervals can overlap, and the one that starts at the date is meant.
-    for candidate in (
-        second and second.data_interval,
-        first,
-        timetable.infer_manual_data_interval(run_after=first.start),
-    ):
+    # A trigger timetable bounds the interval's end, not its start, and its intervals can overlap.
+    starting_here = _first_interval(timetable, instant + (first.end - first.start))
+    for candidate in (starting_here, first, timetable.infer_manual_data_interval(run_after=first.start)):
         if candidate and candidate.start <= instant < candidate.end:
             return replace(run, interval=_interval(*candidate))
     return run
 
 
+def _first_interval(timetable: Timetable, earliest: pendulum.DateTime) -> DataInterval | None:
+    restriction = TimeRestriction(earliest=earliest, latest=None, catchup=True)
+    info = timetable.next_dagrun_info(last_automated_data_interval=None, restriction=restriction)
+    return info and info.data_interval
+
+
 def core_timetable(timetable: Any) -> Timetable:
     """The scheduler's form of a DAG's timetable. From Airflow 3.2, a DAG file holds only a description of it."""
-    if hasattr(timetable, "next_dagrun_info"):
-        return timetable  # type: ignore[no-any-return]
-    from airflow.serialization.encoders import coerce_to_core_timetable
+    if not hasattr(timetable, "next_dagrun_info"):
+        from airflow.serialization.encoders import coerce_to_core_timetable
 
-    return coerce_to_core_timetable(timetable)
+        timetable = coerce_to_core_timetable(timetable)
+    return cast("Timetable", timetable)
 
 
 def _interval(start: datetime | None, end: datetime | None) -> Interval | None:

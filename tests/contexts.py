@@ -1,0 +1,22 @@
+"""Task contexts for each kind of run, around a real DAG."""
+
+from types import SimpleNamespace
+
+from airflow.sdk import DAG
+
+from tests.timetables.scheduler import utc
+
+
+def context_of(
+    schedule, logical=None, *, run_after=None, interval=None, conf=None, run_type="scheduled", **dag_arguments
+):
+    start, end = map(utc, interval or (logical, logical)) if logical else (None, None)
+    dag_run = SimpleNamespace(
+        logical_date=logical and utc(logical),
+        run_after=utc(run_after or logical),
+        data_interval_start=start,
+        data_interval_end=end,
+        conf=conf,
+        run_type=run_type if logical else "manual",
+    )
+    return {"dag": DAG("example", schedule=schedule, **dag_arguments), "dag_run": dag_run}

@@ -1,0 +1,42 @@
+import pytest
+import time_machine
+
+from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable
+from tests.contexts import context_of
+
+
+def branch(**arguments):
+    return BranchWorkingDayOperator(
+        task_id="branch", follow_task_ids_if_true="yes", follow_task_ids_if_false="no", **arguments
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "logical", "expected"),
+    [
+        ({"calendar_id": "JP"}, "2026-09-22T03:00", "no"),
+        ({"calendar_id": "JP"}, "2026-09-23T23:00", "yes"),
+        ({"calendar_id": "JP", "timezone": "UTC"}, "2026-09-23T23:00", "no"),
+        ({"calendar_id": "JP", "day": "2026-09-18"}, "2026-09-22T03:00", "yes"),
+        ({"calendar_id": "JP", "rules": ["last_business_day_of_month"]}, "2026-09-25T03:00", "no"),
+        ({"calendar_id": "JP", "rules": ["last_business_day_of_month"], "base_day": 26}, "2026-09-25T03:00", "yes"),
+    ],
+)
+def test_on_plain_cron(arguments, logical, expected):
+    assert branch(**arguments).choose_branch(context_of("@hourly", logical)) == expected
+
+
+def test_takes_the_dags_calendar_base_day_and_business_date():
+    context = context_of(CalendarTimetable("JP", hour=25, base_day=26), "2026-09-26T01:00+09:00")
+    assert branch(rules=["last_business_day_of_month"]).choose_branch(context) == "yes"
+
+
+def test_can_ask_about_today_instead():
+    operator = branch(calendar_id="JP", use_task_logical_date=False)
+    with time_machine.travel("2026-09-22"):
+        assert operator.choose_branch(context_of("@daily", "2026-09-18")) == "no"
+
+
+def test_two_ways_to_name_the_day_are_refused():
+    with pytest.raises(ValueError, match="Keep one"):
+        branch(calendar_id="JP", day="2026-09-18", use_task_logical_date=False)

@@ -1,0 +1,163 @@
+"""start_date, end_date, catchup, edits, manual runs and the edge of the calendar's data."""
+
+from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+import time_machine
+from airflow.timetables.base import DataInterval, Timetable
+from airflow.timetables.interval import CronDataIntervalTimetable
+from airflow.timetables.trigger import CronTriggerTimetable
+from airflow.utils.types import DagRunType
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from airflow_business_calendar import CalendarRangeError, CalendarTimetable, get_calendar, market_close, market_open
+from tests.timetables.scheduler import catch_up, next_run, run_times, utc
+
+pytestmark = pytest.mark.filterwarnings("ignore:the calendar .* has no data after")
+
+moments = st.integers(0, 240).map(lambda n: utc("2026-06-01") + timedelta(minutes=30 * n))
+
+
+@settings(max_examples=300)
+@given(st.booleans(), st.booleans(), moments, st.none() | moments, st.none() | st.integers(1, 4), moments)
+def test_dates_and_catchup_behave_as_with_airflows_own(chained, catchup, earliest, latest, last_day, now):
+    ours = CalendarTimetable("ALL", hour=6, data_interval="since_previous_run" if chained else "instant")
+    theirs = (CronDataIntervalTimetable if chained else CronTriggerTimetable)("0 6 * * *", timezone="UTC")
+    last = last_day and catch_up(theirs, f"2026-06-0{last_day}", count=1)[0].data_interval
+    # With catchup, Airflow's trigger timetable ignores a start date that was moved past its last run. We keep to it.
+    assume(chained or not catchup or last is None or earliest <= last.start)
+    with time_machine.travel(now.timestamp() + 1, tick=False):
+        assert next_run(ours, last, earliest, latest, catchup) == next_run(theirs, last, earliest, latest, catchup)
+
+
+@pytest.mark.parametrize(("now", "first"), [("09:04", "18"), ("11:00", "18"), ("18:00", "21")])
+def test_with_no_start_date_only_a_run_that_has_just_passed_is_made(now, first):
+    with time_machine.travel(f"2026-09-18 {now} +0000"):
+        assert next_run(CalendarTimetable(), catchup=False).run_after == utc(f"2026-09-{first}T09:00")
+
+
+@pytest.mark.parametrize("hour", [18, 25])
+def test_moving_payday_later_does_not_pay_twice(hour):
+    edited = CalendarTimetable("JP", hour=hour, rules=["last_business_day_of_month"])
+    with time_machine.travel("2026-10-10"):
+        run = next_run(edited, DataInterval.exact(utc("2026-09-30T09:00+09:00")), "2026-01-01", catchup=False)
+    assert edited.business_date(run.run_after) == date(2026, 10, 30)
+
+
+def test_closing_a_day_that_has_already_run_loses_no_other():
+    edited = CalendarTimetable("NONE", hour=25, exclude_dates=["2026-09-15"])
+    run = next_run(edited, DataInterval.exact(utc("2026-09-16T01:00")), "2026-01-01")
+    assert edited.business_date(run.run_after) == date(2026, 9, 16)
+
+
+def test_a_manual_run_between_slots_gets_the_latest_interval_due():
+    timetable = CalendarTimetable("NONE", hour=27, data_interval="business_day")
+    assert timetable.infer_manual_data_interval(run_after=utc("2026-09-21T12:00")) == (
+        utc("2026-09-18"),
+        utc("2026-09-19"),
+    )
+
+
+@pytest.mark.skipif(not hasattr(Timetable, "run_info_from_dag_run"), reason="this Airflow does not read the run back")
+def test_a_manual_run_with_a_slots_date_and_another_interval_does_not_stall():
+    timetable, triggered = CalendarTimetable(), utc("2026-09-17T12:00")
+    run = SimpleNamespace(
+        logical_date=utc("2026-09-18T09:00"), data_interval_start=triggered, data_interval_end=triggered
+    )
+    last = timetable.run_info_from_dag_run(dag_run=run)
+    assert next_run(timetable, last.data_interval, "2026-01-01").run_after == utc("2026-09-21T09:00")
+
+
+def test_a_scheduled_runs_id_shows_its_business_date():
+    at = utc("2026-10-01T01:00+09:00")
+    run_id = CalendarTimetable("JP", hour=25).generate_run_id(
+        run_type=DagRunType.SCHEDULED, run_after=at, data_interval=DataInterval.exact(at)
+    )
+    assert run_id == "scheduled__2026-09-30__2026-09-30T16:00:00+00:00"
+
+
+@pytest.fixture
+def shanghai():
+    """An exchange whose data ends soon, and its last session, wherever the installed release puts the end."""
+    calendar = get_calendar("exchange:XSHG")
+    return calendar, calendar.working_days_in_year(calendar.last_day.year)[-1]
+
+
+def noon(day, days_later=0):
+    return datetime(day.year, day.month, day.day, 4, tzinfo=UTC) + timedelta(days=days_later)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"hour": 27, "data_interval": "business_day"},
+        {"hour": -1},
+        {"rules": ["last_business_day_of_month"], "hour": 25},
+        {"rules": ["last_business_day_of_month"], "data_interval": "period_to_date"},
+        {"at": [market_open(-timedelta(minutes=30)), market_close(timedelta(hours=1))]},
+        {"at": market_close(timedelta(hours=10)), "data_interval": "session"},
+        {"cron": "0 */6 * * *", "data_interval": "since_previous_run"},
+        {"data_interval": "days_since_previous_run"},
+    ],
+    ids=str,
+)
+def test_every_run_in_the_data_is_made_and_none_beyond_it_is_guessed(shanghai, arguments):
+    calendar, last_session = shanghai
+    timetable, runs = CalendarTimetable(calendar, **arguments), []
+
+    def run_on():
+        while True:
+            runs.append(next_run(timetable, runs[-1].data_interval if runs else None, noon(last_session, -70)))
+
+    with pytest.raises(CalendarRangeError, match=str(calendar.last_day)):
+        run_on()
+    assert timetable.business_date(runs[-1].run_after) == last_session
+
+
+@pytest.mark.parametrize("mode", ["instant", "business_day", "session"])
+def test_a_backfill_to_the_last_known_day_ends_cleanly(shanghai, mode):
+    calendar, last_session = shanghai
+    timetable = CalendarTimetable(calendar, hour=18, data_interval=mode)
+    runs = catch_up(timetable, noon(last_session, -9), noon(last_session) + timedelta(hours=11))
+    assert timetable.business_date(runs[-1].run_after) == last_session
+
+
+def test_parsing_warns_from_90_days_before_the_data_ends(shanghai, recwarn):
+    calendar, _ = shanghai
+    with time_machine.travel(noon(calendar.last_day, -91)):
+        CalendarTimetable(calendar)
+    assert not [warning for warning in recwarn if "no data after" in str(warning.message)]
+    with time_machine.travel(noon(calendar.last_day, -90)), pytest.warns(UserWarning, match="beyond_data"):
+        CalendarTimetable(calendar)
+
+
+def test_parsing_fails_only_once_the_next_run_is_unknown(shanghai, monkeypatch):
+    calendar, last_session = shanghai
+    timetable = CalendarTimetable(calendar)
+    with time_machine.travel(noon(last_session)):
+        timetable.validate()  # The last run started at 09:00, and its tasks are still to be scheduled.
+    with time_machine.travel(noon(last_session, 2)):
+        with pytest.raises(CalendarRangeError):
+            timetable.validate()
+        monkeypatch.setenv("_AIRFLOW_PARSING_CONTEXT_DAG_ID", "a_cleared_run")
+        timetable.validate()
+
+
+def test_the_opt_out_goes_on_with_weekdays(shanghai):
+    calendar = get_calendar("exchange:XSHG", beyond_data="weekdays")
+    assert run_times(catch_up(CalendarTimetable(calendar), "2090-01-07", count=1)) == ["2090-01-09 01:00"]
+
+
+@pytest.mark.parametrize("mode", ["instant", "since_previous_run", "days_since_previous_run"])
+def test_a_dag_can_start_on_the_first_day_of_the_data(mode):
+    (run,) = catch_up(CalendarTimetable("DE", data_interval=mode), "1991-01-01T00:00+01:00", count=1)
+    assert run.logical_date.in_timezone("Europe/Berlin").date() == date(1991, 1, 2)
+
+
+def test_without_catchup_a_start_date_before_the_data_does_not_matter():
+    with time_machine.travel("2026-09-18 12:00 +0000"):
+        run = next_run(CalendarTimetable("DE"), earliest="1970-01-01", catchup=False)
+    assert run.run_after == utc("2026-09-18T09:00+02:00")
