@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -112,6 +113,11 @@ def _exchange(text: str) -> Named | None:
 
 
 def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
+    if joint := re.fullmatch(r"([^&|]+?) *([&|]) *([^&|]+)", calendar_id.strip()):
+        first, symbol, second = joint.groups()
+        return UnknownCalendarError(
+            f"no calendar {calendar_id!r}. To join two, write get_calendar({first!r}) {symbol} get_calendar({second!r})."
+        )
     ids = available_exchange_calendars() if kind == Exchange.kind else all_ids()
     sources = {each: resolve(each).source for each in ids}
     spellings = {source.name.casefold(): each for each, source in sources.items() if isinstance(source, Country)}

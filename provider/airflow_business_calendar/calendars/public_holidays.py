@@ -116,12 +116,15 @@ def entity_class(code: str) -> type[HolidayBase]:
     import holidays
 
     if code not in country_codes() and code not in market_codes():
-        raise UnknownCalendarError(
-            f"the installed holidays has no calendar {code!r}. "
-            "Install the same release of holidays on every Airflow component."
-        )
+        raise _dropped(code)
     entity: type[HolidayBase] = getattr(holidays, code).get_entity()
     return entity
+
+
+def _dropped(code: str) -> UnknownCalendarError:
+    return UnknownCalendarError(
+        f"the installed holidays has no calendar {code!r}. Install the same release of it on every Airflow component."
+    )
 
 
 def subdivision_name(code: str, subdivision: str) -> str:
@@ -134,6 +137,8 @@ def _load(full_code: str, year: int, categories: tuple[str, ...] = ()) -> Holida
     """A new instance for one year: a shared one fills itself in as it is read, which is not thread-safe."""
     code, _, subdivision = full_code.partition("-")
     entity = entity_class(code)
+    if subdivision and subdivision not in (*entity.subdivisions, *entity.subdivisions_aliases):
+        raise _dropped(full_code)
     return entity(
         years=year,
         expand=False,

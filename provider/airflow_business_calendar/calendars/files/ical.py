@@ -74,6 +74,8 @@ def _check(event: Any) -> None:
         raise ValueError(f"{_name(event)} has an EXRULE, which iCalendar has dropped. List those days as EXDATE.")
     rules = event.get("RRULE", [])
     for rule in rules if isinstance(rules, list) else [rules]:
+        if min(rule.get("INTERVAL", [1])) < 1:
+            raise ValueError(f"{_name(event)} repeats with an INTERVAL below 1. Correct its RRULE.")
         several_times = any(len(rule.get(part, ())) > 1 for part in ("BYHOUR", "BYMINUTE", "BYSECOND"))
         if several_times or {"HOURLY", "MINUTELY", "SECONDLY"}.intersection(rule.get("FREQ", ())):
             raise ValueError(f"{_name(event)} repeats more than once a day. Make it an all-day event, or remove it.")

@@ -19,7 +19,7 @@ Parse: TypeAlias = Callable[[str], Entry | None]
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_DECORATION = re.compile(r"""^(?:[-*•] |=(?=")|')|[\u200b-\u200f\u202a-\u202e\u2060\ufeff]""")
+_DECORATION = re.compile(r"""^(?:[-*•] |=(?=")|')|'$|[\u200b-\u200f\u202a-\u202e\u2060\ufeff]""")
 # "#N/A", "#REF!" and "########" are what Excel leaves in place of a date.
 _COMMENT = re.compile(r"#+(?!N/A|[A-Z/0]+[!?])[^#]")
 _DATE_HEADER = re.compile(
@@ -81,14 +81,16 @@ def _is_comment(line: str) -> bool:
 
 
 def _clean(cell: str) -> str:
-    cell = _DECORATION.sub("", unicodedata.normalize("NFKC", cell).strip()).strip("\"' ")
-    return re.sub(r"[^\S\n]+", " ", cell)
+    cell = _DECORATION.sub("", unicodedata.normalize("NFKC", cell).strip())
+    if len(cell) > 1 and cell[0] == cell[-1] == '"':
+        cell = cell[1:-1]
+    return re.sub(r"[^\S\n]+", " ", cell).strip()
 
 
 def _fit(text: str, parse: Parse, separator: str) -> tuple[int, int]:
-    """How well a separator splits the first rows: how many have a date, then how many cells are only a date."""
+    """How well a separator splits the first rows: how many cells are only a date, then how many rows have one."""
     entries = [list(filter(None, map(parse, row.cells))) for row in islice(_rows(text, separator), _SAMPLE_ROWS)]
-    return sum(map(bool, entries)), sum(not entry.remark for row in entries for entry in row)
+    return sum(not entry.remark for row in entries for entry in row), sum(map(bool, entries))
 
 
 def _check_quotes(rows: list[Row], parse: Parse) -> None:

@@ -26,7 +26,7 @@ _SPELLINGS = [
         r"(?P<y>\d{4}) ?[年년] ?(?P<m>\d\d?) ?[月월] ?(?P<d>\d\d?) ?[日일]",
         r"(?P<y>(?:19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-3]\d)",
         rf"(?P<y>\d{{4}}){_GAP}(?P<m>{_MONTH}){_GAP}{_DAY}",
-        rf"{_DAY}(?: of)?{_GAP}(?P<m>{_MONTH}){_GAP}(?P<y>\d{{4}}|\d\d(?![:.]\d| \w))",
+        rf"{_DAY}(?: of)?{_GAP}(?P<m>{_MONTH}){_GAP}(?P<y>\d{{4}}|(?<=-)\d\d|\d\d$)",
         rf"(?P<m>{_MONTH}){_GAP}{_DAY}[ ,./-]{{1,3}}(?P<y>\d{{4}})",
         # No country writes the month first with dots.
         r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",

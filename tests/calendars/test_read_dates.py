@@ -1,0 +1,164 @@
+from datetime import date
+
+import pytest
+
+from airflow_business_calendar.calendars import read_dates
+
+EXPECTED = [date(2026, 4, 3), date(2026, 12, 24)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="closures.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_dates(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2026-04-03",
+        "2026/4/3",
+        "2026.04.03",
+        "20260403",
+        "3 Apr 2026",
+        "3rd of April 2026",
+        "03-APR-2026",
+        "3-Apr-26",
+        "April 3, 2026",
+        "Friday, April 3, 2026",
+        "Fri 03/04/2026",
+        "03.04.2026",
+        "3. 4. 2026",
+        "2026年4月3日",
+        "２０２６年４月３日（金）",
+        "2026년 4월 3일",
+        "2026-04-03 00:00:00",
+        "2026-04-03T00:00:00.000Z",
+        "2026/4/3 12:00:00 AM",
+        "'2026-04-03",
+        "\u00a02026-04-03\u200e",
+    ],
+)
+@pytest.mark.parametrize("layout", ["{}\n", 'name,date\nGood Friday,"{}"\n', "{} Good Friday\n"])
+def test_spelling(read, spelling, layout):
+    assert read(layout.format(spelling)) == [date(2026, 4, 3)]
+
+
+LAYOUTS = {
+    "bom-crlf": "\ufeffdate,name\r\n2026-04-03,Easter\r\n2026-12-24,Eve\r\n",
+    "cr": "2026-04-03\r2026-12-24",
+    "semicolons": "Name;Datum\nOstern, Freitag;03.04.2026\nHeiligabend;24.12.2026\n",
+    "tabs": "Easter\tApril 3, 2026\nEve\tDec 24, 2026\n",
+    "pipes": "date | name\n2026-04-03 | Easter\n2026-12-24 | Eve\n",
+    "excel-sep": "sep=;\ndate;name\n2026-04-03;Easter\n2026-12-24;Eve\n",
+    "titles": "Closures 2026,\nExported 2026-01-05 by HR,\n,\nDate,Name\n2026-04-03,Easter\n,\n\n2026-12-24,Eve\n",
+    "title-without-header": "2026/27 closures\nACME Ltd\n2026-04-03\n2026-12-24\n",
+    "year-as-title": "2026\n2026-04-03\n2026-12-24\n",
+    "japanese-title": "2026年 休業日\n日付,名称\n2026年4月3日,春\n2026年12月24日,冬\n",
+    "repeated-header": "date,name\n2026-04-03,Easter\ndate,name\n2026-12-24,Eve\n",
+    "numbered": "#,date\n1,2026-04-03\n2,2026-12-24\n",
+    "comments": '# kept by "HR\n2026-04-03  # Easter\n# 2026-05-01\n2026-12-24 - 80th party\n',
+    "bullets": "- 2026-04-03\n- 2026-12-24\n",
+    "unordered-and-twice": "2026-12-24\n2026-04-03\n2026-12-24\n",
+    "note-on-two-lines": 'date,note\n2026-04-03,"Easter\nall sites"\n2026-12-24,Eve\n',
+    "day-first-settled": "03/04/2026\n24/12/2026\n",
+    "month-first-settled": "4/3/2026\n12/24/2026\n",
+    "short-year-settled": "4/3/26\n12/24/26\n",
+}
+
+
+@pytest.mark.parametrize("content", LAYOUTS.values(), ids=LAYOUTS)
+def test_layout(read, content):
+    assert read(content) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-12-30 to 2027-01-01", "2026-12-30..2027-01-01", "30.12.2026-01.01.2027", "2026/12/30〜2027/1/1 休み"]
+)
+def test_a_range_is_inclusive(read, text):
+    assert read(text) == [date(2026, 12, 30), date(2026, 12, 31), date(2027, 1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("Day,Added\n2026-04-03,2025-01-01\n2026-12-24,2025-01-01", {"column": "day"}),
+        ("2025-01-01,2026-04-03\n2025-01-01,2026-12-24", {"column": 1}),
+        ("04/03/2026 Easter\n2026-12-24", {"date_format": "%m/%d/%Y"}),
+        ("2026-04-03 09:00\n2026-12-24 13:00", {"date_format": "%Y-%m-%d %H:%M"}),
+        ("2026年4月3日\n2026年12月24日".encode("cp932"), {"encoding": "cp932"}),
+        ("2026-04-03\n2026-12-24".encode("utf-16"), {"encoding": "utf-16"}),
+        ("\ufeff2026-04-03\n2026-12-24", {"encoding": "utf-8"}),
+    ],
+)
+def test_options(read, content, options):
+    assert read(content, **options) == EXPECTED
+
+
+REFUSED = {
+    "ambiguous": ("03/04/2026\n05/06/2026", "line 1.*date_format='%d/%m/%Y' for 2026-04-03 or.*2026-03-04"),
+    "iso-settles-nothing": ("2026-12-24\n03/04/2026", "line 2.*date_format="),
+    "short-year": ("24/12/26", "line 1.*date_format="),
+    "two-orders": ("24/12/2026\n12/25/2026", "line 2.*another order"),
+    "dotted-month-first": ("03.04.2026\n04.13.2026", "line 2.*not a real date"),
+    "wrong-weekday": ("Monday 3 April 2026", "line 1.*weekday"),
+    "impossible-first-row": ("2026-13-03\n2026-12-24", "line 1"),
+    "mistyped-first-row": ("2026-04-O3\n2026-12-24", "line 1"),
+    "mistyped-year": ("2O26-04-03\n2026-12-24", "line 1"),
+    "mistyped-month": ("3 Aprl 2026\n2026-12-24", "line 1"),
+    "mistyped-month-first": ("Aprl 3, 2026\n2026-12-24", "line 1"),
+    "first-row-without-year": ("3 April\n2026-12-24", "line 1"),
+    "serial-number": ("46115\n2026-12-24", "line 1"),
+    "name-first": ("Easter 2026-04-03\n2026-12-24", "line 1"),
+    "placeholder": ("TBD,Easter\n2026-12-24,Eve", "line 1"),
+    "words-below-header": ("date,name\nsoon,Easter\n2026-12-24,Eve", "line 2"),
+    "words-below-other-header": ("when,why\nsoon,Easter\n2026-12-24,Eve", "line 2"),
+    "empty-first-cell": ("name,date\nEaster,\nEve,2026-12-24", "line 2"),
+    "excel-error": ("2026-04-03\n#REF!", "line 2"),
+    "excel-overflow": ("2026-04-03,Easter\n########,Eve", "line 2"),
+    "footer": ("2026-04-03\n\nTotal: 1", "line 3"),
+    "short-range": ("2026-12-24 - 26", "line 1.*range"),
+    "short-range-first": ("24-26 Dec 2026\n2026-04-03", "line 1"),
+    "open-range": ("2026-12-24 until New Year", "line 1.*range"),
+    "backward-range": ("2026-12-24 to 2026-01-02", "line 1.*before it starts"),
+    "two-dates": ("2026-04-03 and 2026-12-24", "line 1"),
+    "time-of-day": ("2026-04-02T22:00:00Z", "line 1.*time"),
+    "open-quote": ('2026-04-03,"Easter\n2026-12-24,Eve\n', "line 1 opens a quotation"),
+    "date-in-a-note": ('2026-04-03,"moved from\n2026-04-02"\n', "line 1 opens a quotation"),
+    "two-columns": ("From,To\n2026-12-24,2026-12-31", "column='From' or column='To'"),
+    "no-dates": ("date,name\n", "no dates"),
+    "empty": ("", "no dates"),
+    "utf-16": ("2026-04-03".encode("utf-16"), "encoding="),
+    "utf-16-without-bom": ("2026-04-03".encode("utf-16-le"), "encoding="),
+    "cp932": ("2026年4月3日".encode("cp932"), "encoding="),
+    "cp1252": ("2026-04-03,Pâques".encode("cp1252"), "encoding="),
+    "too-large": (b"2026-04-03\n" * 1_000_000, "over 10 MB"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_refused(read, content, message):
+    with pytest.raises(ValueError, match=f"closures.csv: .*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"column": "when"}, "Give column='date'"),
+        ({"column": "name"}, "line 2 has no date"),
+        ({"column": 1}, "column 1 holds no dates"),
+        ({"date_format": "%d/%m"}, "needs a day, a month and a year"),
+        ({"date_format": "DD/MM/YYYY"}, "needs a day, a month and a year"),
+        ({"date_format": "%m/%d/%Y"}, "line 2"),
+        ({"encoding": "klingon"}, "no encoding 'klingon'"),
+        ({"name": "closures.xlsx"}, "Save the sheet as"),
+    ],
+)
+def test_bad_option(read, options, message):
+    with pytest.raises(ValueError, match=message):
+        read("date,name\n24/12/2026,Eve\n", **options)

@@ -1,0 +1,101 @@
+from datetime import date
+
+import pytest
+
+from airflow_business_calendar.calendars import read_dates
+
+CHRISTMAS = "DTSTART;VALUE=DATE:20261225"
+
+
+def calendar_of(*events):
+    """Each event is its properties, with spaces between them."""
+    lines = [line for event in events for line in ["BEGIN:VEVENT", "SUMMARY:Closed", *event.split(), "END:VEVENT"]]
+    return "\r\n".join(["BEGIN:VCALENDAR", "VERSION:2.0", *lines, "END:VCALENDAR", ""])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        path = tmp_path / "closures.ics"
+        path.write_bytes(text.encode())
+        return read_dates(path, **options)
+
+    return read
+
+
+EVENTS = {
+    "no-end": ([CHRISTMAS], [25]),
+    "end-is-exclusive": ([f"{CHRISTMAS} DTEND;VALUE=DATE:20261228"], [25, 26, 27]),
+    "end-equals-start": ([f"{CHRISTMAS} DTEND;VALUE=DATE:20261225"], [25]),
+    "duration": ([f"{CHRISTMAS} DURATION:P2D"], [25, 26]),
+    "no-value-type": (["DTSTART:20261225"], [25]),
+    "outlook-midnights": (
+        ["DTSTART;TZID=Asia/Tokyo:20261225T000000 DTEND;TZID=Asia/Tokyo:20261227T000000"],
+        [25, 26],
+    ),
+    "until-23-59": (["DTSTART:20261225T000000 DTEND:20261225T235900"], [25]),
+    "count": ([f"{CHRISTMAS} RRULE:FREQ=DAILY;INTERVAL=2;COUNT=3"], [25, 27, 29]),
+    "exdate-and-rdate": (
+        [f"{CHRISTMAS} RRULE:FREQ=DAILY;UNTIL=20261227 EXDATE;VALUE=DATE:20261226 RDATE;VALUE=DATE:20261231"],
+        [25, 27, 31],
+    ),
+    "moved-occurrence": (
+        [f"UID:a {CHRISTMAS} RRULE:FREQ=DAILY;COUNT=2", "UID:a RECURRENCE-ID;VALUE=DATE:20261226 DTSTART:20261230"],
+        [25, 30],
+    ),
+    "cancelled-occurrence": (
+        [
+            f"UID:a {CHRISTMAS} RRULE:FREQ=DAILY;COUNT=2",
+            "UID:a RECURRENCE-ID;VALUE=DATE:20261226 DTSTART:20261226 STATUS:CANCELLED",
+        ],
+        [25],
+    ),
+    "cancelled": ([CHRISTMAS, "DTSTART:20261228T090000Z STATUS:CANCELLED"], [25]),
+    "reused-uid": ([f"UID:a {CHRISTMAS}", "UID:a DTSTART:20261228"], [25, 28]),
+    "newer-version": ([f"UID:a {CHRISTMAS}", "UID:a SEQUENCE:1 DTSTART:20261228"], [28]),
+    "lone-change": (["UID:a RECURRENCE-ID;VALUE=DATE:20261226 DTSTART:20261230"], [30]),
+}
+
+
+@pytest.mark.parametrize(("events", "days"), EVENTS.values(), ids=EVENTS)
+def test_events(read, events, days):
+    assert read(calendar_of(*events)) == [date(2026, 12, day) for day in days]
+
+
+def test_an_endless_event_runs_to_2100(read):
+    assert read(calendar_of(f"{CHRISTMAS} RRULE:FREQ=YEARLY")) == [date(year, 12, 25) for year in range(2026, 2101)]
+
+
+def test_two_calendars_in_one_file(read):
+    text = "\ufeff" + calendar_of(CHRISTMAS) + calendar_of("DTSTART:20261228")
+    assert read(text) == [date(2026, 12, 25), date(2026, 12, 28)]
+
+
+def test_utc_times_are_read_in_the_files_zone(read):
+    text = calendar_of("DTSTART:20261224T150000Z DTEND:20261225T150000Z")
+    assert read(text.replace("VERSION:2.0", "X-WR-TIMEZONE:Asia/Tokyo")) == [date(2026, 12, 25)]
+
+
+REFUSED = {
+    "timed": (calendar_of("DTSTART:20261224T130000 DTEND:20261224T170000"), "'Closed' runs from 2026-12-24 13:00"),
+    "every-second": (calendar_of(f"{CHRISTMAS} RRULE:FREQ=SECONDLY"), "more than once a day"),
+    "dense": (calendar_of(f"{CHRISTMAS} DURATION:P400D RRULE:FREQ=MONTHLY"), "more than 100,000 days"),
+    "no-start": (calendar_of("UID:a"), "DTSTART"),
+    "bad-start": (calendar_of(CHRISTMAS, "DTSTART;VALUE=DATE:20261325"), "DTSTART"),
+    "bad-rule": (calendar_of(f"{CHRISTMAS} RRULE:FREQ=SOMETIMES"), "'Closed'"),
+    "no-interval": (calendar_of(f"{CHRISTMAS} RRULE:FREQ=DAILY;INTERVAL=0"), "'Closed'"),
+    "backward": (calendar_of(f"{CHRISTMAS} DTEND;VALUE=DATE:20261220"), "ends before it starts"),
+    "cut-short": (calendar_of(CHRISTMAS)[:-20], "stops before END:VCALENDAR"),
+    "no-events": (calendar_of(), "no events"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), REFUSED.values(), ids=REFUSED)
+def test_refused(read, text, message):
+    with pytest.raises(ValueError, match=f"closures.ics: .*{message}"):
+        read(text)
+
+
+def test_csv_options_are_refused(read):
+    with pytest.raises(ValueError, match="no columns"):
+        read(calendar_of(CHRISTMAS), column="date")
