@@ -66,6 +66,11 @@ def test_an_endless_event_runs_to_2100(read):
     assert read(calendar_of(f"{CHRISTMAS} RRULE:FREQ=YEARLY")) == [date(year, 12, 25) for year in range(2026, 2101)]
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r", " \r\n"])
+def test_line_endings(read, ending):
+    assert read(calendar_of(CHRISTMAS).replace("\r\n", ending)) == [date(2026, 12, 25)]
+
+
 def test_two_calendars_in_one_file(read):
     text = "\ufeff" + calendar_of(CHRISTMAS) + calendar_of("DTSTART:20261228")
     assert read(text) == [date(2026, 12, 25), date(2026, 12, 28)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from airflow_business_calendar.calendars.errors import CalendarRangeError
 from airflow_business_calendar.calendars.source import PlainWeek, Session
-from airflow_business_calendar.calendars.table import YearTable, has, position, span, to_days, whole_year
+from airflow_business_calendar.calendars.table import YearTable, has, position, span, to_days, walk, whole_year
 from airflow_business_calendar.clock import as_date
 
 if TYPE_CHECKING:
@@ -187,23 +187,21 @@ class Calendar(ABC):
         return next(part for part in self._parts if not part.knows(day.year)).range_error(day)
 
     def _count_from(self, day: date, count: int, step: int) -> date:
-        """Count whole years by their totals. An unknown day stops the count only if it comes before the answer."""
+        """Count over the days not known to be closed, so that an unknown day matters only before the answer."""
         bit = 1 << position(day)
         ahead = -2 * bit if step > 0 else bit - 1
         last_open_year = day.year
         for year in range(day.year, MAXYEAR + 1) if step > 0 else range(day.year, MINYEAR - 1, -1):
             table = year_table(self, year)
             candidates = whole_year(year) & ahead & ~table.closed
-            if candidates & ~table.open or count <= candidates.bit_count():
-                days = to_days(candidates, year)[::step][:count]
-                if unknown := next((each for each in days if not has(table.open, each)), None):
-                    raise self._outside_data(unknown)
-                return days[-1]
-            if candidates:
+            for candidate in walk(candidates, year, step):
+                if not has(table.open, candidate):
+                    raise self._outside_data(candidate)
+                if (count := count - 1) == 0:
+                    return candidate
                 last_open_year = year
-            elif abs(year - last_open_year) >= MAX_CLOSED_YEARS:
+            if abs(year - last_open_year) >= MAX_CLOSED_YEARS:
                 break
-            count -= candidates.bit_count()
             ahead = -1
         raise ValueError(
             f"the calendar {self.label} runs out of working days {'after' if step > 0 else 'before'} {day}. "

@@ -25,7 +25,7 @@ class CalendarInfo:
 
 
 def describe_calendars(text: str | None = None, *, year: int | None = None) -> list[CalendarInfo]:
-    """The calendars whose id, name or city holds ``text``, with the weekend as at the end of ``year`` (default: this one).
+    """The calendars whose id, name or city holds ``text``, with their weekend at the end of this year or ``year``.
 
     A country's code, such as ``DE``, gives that country and its subdivisions rather than every name with "de" in it.
     """

@@ -116,7 +116,7 @@ def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
     if joint := re.fullmatch(r"([^&|]+?) *([&|]) *([^&|]+)", calendar_id.strip()):
         first, symbol, second = joint.groups()
         return UnknownCalendarError(
-            f"no calendar {calendar_id!r}. To join two, write get_calendar({first!r}) {symbol} get_calendar({second!r})."
+            f"no calendar {calendar_id!r}. Join two as get_calendar({first!r}) {symbol} get_calendar({second!r})."
         )
     ids = available_exchange_calendars() if kind == Exchange.kind else all_ids()
     sources = {each: resolve(each).source for each in ids}

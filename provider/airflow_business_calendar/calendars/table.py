@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -37,6 +37,15 @@ def to_bits(days: Iterable[date], year: int) -> int:
 def to_days(bits: int, year: int) -> tuple[date, ...]:
     """The days in a set, in order."""
     return tuple(day for day, bit in zip(days_of(year), reversed(f"{bits:b}"), strict=False) if bit == "1")
+
+
+def walk(bits: int, year: int, step: int) -> Iterator[date]:
+    """The days in a set, one at a time: from the first if ``step`` is 1, from the last if it is -1."""
+    days = days_of(year)
+    while bits:
+        nearest = (bits & -bits if step > 0 else bits).bit_length() - 1
+        yield days[nearest]
+        bits ^= 1 << nearest
 
 
 def has(bits: int, day: date) -> bool:

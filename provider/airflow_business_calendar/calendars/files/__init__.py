@@ -57,5 +57,6 @@ def _read_text(path: Path, encoding: str) -> str:
         text = None
     # UTF-16 passes for most other encodings, with a NUL beside every digit.
     if text is None or "\0" in text:
-        raise ValueError(f"the file is not in the encoding {encoding!r}. {_ENCODING_HINT}")
+        cause = "" if text is None else ": it has NUL characters"
+        raise ValueError(f"the file is not text in the encoding {encoding!r}{cause}. {_ENCODING_HINT}")
     return text.removeprefix("\ufeff")

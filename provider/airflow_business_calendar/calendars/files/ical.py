@@ -36,8 +36,9 @@ def _occurrences(text: str) -> Iterator[Any]:
 
     if not text.rstrip().upper().endswith("END:VCALENDAR"):
         raise ValueError("the file stops before END:VCALENDAR, so events may be missing. Export it again.")
+    lines = (line.rstrip() for line in text.strip().encode().splitlines())
     try:
-        calendars = icalendar.Calendar.from_ical(text.strip().encode(), multiple=True)
+        calendars = icalendar.Calendar.from_ical(b"\r\n".join(lines), multiple=True)
     except ValueError as error:
         raise ValueError(f"this is not valid iCalendar ({str(error)[:200]}). Export it again.") from None
     if not any(calendar.walk("VEVENT") for calendar in calendars):

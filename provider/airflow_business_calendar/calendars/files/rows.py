@@ -8,8 +8,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from datetime import date
-from functools import lru_cache, partial
-from itertools import islice
+from functools import cache, partial
+from itertools import islice, takewhile
 from typing import NamedTuple, TypeAlias
 
 from airflow_business_calendar.calendars.files.entries import Entry, days_in, parse_entry
@@ -19,11 +19,12 @@ Parse: TypeAlias = Callable[[str], Entry | None]
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
+_SPACES = re.compile(r"[^\S\n]+")
 _DECORATION = re.compile(r"""^(?:[-*•] |=(?=")|')|'$|[\u200b-\u200f\u202a-\u202e\u2060\ufeff]""")
 # "#N/A", "#REF!" and "########" are what Excel leaves in place of a date.
 _COMMENT = re.compile(r"#+(?!N/A|[A-Z/0]+[!?])[^#]")
 _DATE_HEADER = re.compile(
-    r"(?:[^\W\d]+[ _-]){0,2}(?:date|day|datum|tag|fecha|data|jour|日付|年月日|日期|날짜)(?: ?\(.*\))?", re.IGNORECASE
+    r"(?:(?:[^\W\d]+[ _-]){0,2}date|day|datum|tag|fecha|data|jour|日付|年月日|日期|날짜)(?: ?\(.*\))?", re.IGNORECASE
 )
 
 
@@ -39,19 +40,20 @@ def read_rows(text: str, column: str | int | None, date_format: str | None) -> s
     """The days in the date column. Every row below the titles and the header must have one."""
     if date_format is not None:
         check_format(date_format)
-    parse = lru_cache(maxsize=4096)(partial(parse_entry, date_format=date_format))
+    parse = cache(partial(parse_entry, date_format=date_format))
     separator = max(_SEPARATORS, key=partial(_fit, text, parse))
     rows = list(_rows(text, separator))
     _check_quotes(rows, parse)
-    index, header = (
-        _named_column(rows, column, parse) if isinstance(column, str) else (_column(rows, column, parse), None)
-    )
-    header = header or _header(rows, index, parse)
+    if isinstance(column, str):
+        index, header = _named_column(rows, column, parse)
+    else:
+        index = _column(rows, column, parse)
+        header = _header(rows, index, parse)
     entries = {}
     for row in _body(rows, index, header, parse):
         if (entry := parse(row.cell(index))) is None:
             raise ValueError(
-                f"line {row.line} has no date in column {index}: {', '.join(filter(None, row.cells))[:80]!r}. "
+                f"line {row.line} has no date where one belongs: {', '.join(filter(None, row.cells))[:80]!r}. "
                 "Correct it, start the line with '#' to pass over it, or give date_format=."
             )
         entries[row.line] = entry
@@ -84,7 +86,7 @@ def _clean(cell: str) -> str:
     cell = _DECORATION.sub("", unicodedata.normalize("NFKC", cell).strip())
     if len(cell) > 1 and cell[0] == cell[-1] == '"':
         cell = cell[1:-1]
-    return re.sub(r"[^\S\n]+", " ", cell).strip()
+    return _SPACES.sub(" ", cell).strip()
 
 
 def _fit(text: str, parse: Parse, separator: str) -> tuple[int, int]:
@@ -108,7 +110,7 @@ def _is_bare_date(cell: str, parse: Parse) -> bool:
     return entry is not None and not entry.remark
 
 
-def _named_column(rows: list[Row], name: str, parse: Parse) -> tuple[int, Row]:
+def _named_column(rows: list[Row], name: str, parse: Parse) -> tuple[int, Row | None]:
     wanted = _clean(name).casefold()
     for row in rows:
         indexes = [index for index, cell in enumerate(row.cells) if cell.casefold() == wanted]
@@ -154,10 +156,16 @@ def _header(rows: list[Row], index: int, parse: Parse) -> Row | None:
     first = next((n for n, row in enumerate(rows) if _is_bare_date(row.cell(index), parse)), None)
     if first is None:
         first = next(n for n, row in enumerate(rows) if parse(row.cell(index)))
-    above = [row for row in rows[:first] if row.cell(index) and not resembles_date(row.cell(index))]
+    if named := next((row for row in rows[:first] if _DATE_HEADER.fullmatch(row.cell(index))), None):
+        return named
     width = max(2, _width(rows[first]))
-    named = (row for row in reversed(above) if _DATE_HEADER.fullmatch(row.cell(index)))
-    return next(named, None) or next((row for row in above if _width(row) >= width), None)
+    above = takewhile(lambda row: not _is_meant_as_date(row.cell(index), parse), rows[:first])
+    wide = (row for row in above if row.cell(index) and _width(row) >= width)
+    return next((row for row in wide if not any(map(holds_date, row.cells))), None)
+
+
+def _is_meant_as_date(cell: str, parse: Parse) -> bool:
+    return parse(cell) is not None or resembles_date(cell)
 
 
 def _width(row: Row) -> int:
@@ -169,8 +177,7 @@ def _body(rows: list[Row], index: int, header: Row | None, parse: Parse) -> list
     if header:
         return [row for row in rows if row.line > header.line and row.cells != header.cells]
     for n, row in enumerate(rows):
-        cell = row.cell(index)
-        if parse(cell) or resembles_date(cell) or any(map(holds_date, row.cells)) or not row.cell(0):
+        if _is_meant_as_date(row.cell(index), parse) or any(map(holds_date, row.cells)) or not row.cell(0):
             return rows[n:]
     return []
 
@@ -178,5 +185,6 @@ def _body(rows: list[Row], index: int, header: Row | None, parse: Parse) -> list
 def _no_dates() -> ValueError:
     return ValueError(
         "the file has no dates. Start a cell or a line with each, as in '2026-04-03' or '3 Apr 2026', "
-        "or give the date_format= and encoding= that they are written in."
+        "or give the date_format= and encoding= that they are written in. "
+        "If a spreadsheet saved them as numbers such as 46115, format the cells as dates."
     )
