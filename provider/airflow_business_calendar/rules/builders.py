@@ -75,7 +75,7 @@ def simple_rule(
         period = more.pop("frequency")
     frequency = as_member(Frequency, period, "period")
     arguments = {
-        **_simple_anchor(day, weekday, follows_months=frequency is not Frequency.WEEKLY and not more.get("periods")),
+        **_simple_anchor(day, weekday, frequency, is_retail=bool(more.get("periods"))),
         "frequency": frequency,
         "substitution": _shift(shift),
         "offset": as_int(relative, "relative", -MAX_OFFSET, MAX_OFFSET),
@@ -151,16 +151,17 @@ def _working_day(builder: str, start_day: StartDay, day: int, more: dict[str, An
     return _checked(arguments | more)
 
 
-def _simple_anchor(day: int | str, weekday: Weekday | str | None, *, follows_months: bool) -> dict[str, Any]:
+def _simple_anchor(day: object, weekday: object, frequency: Frequency, *, is_retail: bool) -> dict[str, Any]:
     is_last = isinstance(day, str) and day.strip().upper() == "L"
-    if isinstance(day, str) and not is_last:
-        raise RuleError(f"day is {day!r}. Give a whole number without quotes, or 'L' for the last.")
-    if weekday is not None:
-        return {"kind": Kind.RELATIVE, "start_day": StartDay.WEEKDAY, "day": -1 if is_last else day, "weekday": weekday}
-    if is_last:
+    if is_last and weekday is None:
         return {"kind": Kind.RELATIVE, "start_day": StartDay.MONTH_END, "day": 0}
-    number = as_int(day, "day", 1, 31 if follows_months else 371, ", or 'L' for the last day")
-    return {"kind": Kind.ABSOLUTE if follows_months else Kind.RELATIVE, "start_day": StartDay.DAY, "day": number}
+    number = -1 if is_last else day
+    if weekday is not None:
+        kind = Kind.ABSOLUTE if frequency is Frequency.MONTHLY and not is_retail else Kind.RELATIVE
+        return {"kind": kind, "start_day": StartDay.WEEKDAY, "day": number, "weekday": weekday}
+    kind = Kind.RELATIVE if frequency is Frequency.WEEKLY or is_retail else Kind.ABSOLUTE
+    number = as_int(number, "day", 1, 31 if kind is Kind.ABSOLUTE else 371, ", or 'L' for the last day")
+    return {"kind": kind, "start_day": StartDay.DAY, "day": number}
 
 
 def _shift(shift: object) -> Substitution:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from airflow_business_calendar.rules.anchor import signed_count
+from airflow_business_calendar.rules.moves import scope_can_drop
 from airflow_business_calendar.rules.rule import ScheduleRule
 from airflow_business_calendar.rules.vocabulary import (
     MODIFIED,
     Frequency,
     IfMissing,
     Kind,
-    Scope,
     StartDay,
     Substitution,
     Weekday,
@@ -122,13 +122,18 @@ def _opening(rule: ScheduleRule, base_day: int) -> str:
 
 
 def _limits(rule: ScheduleRule) -> list[str]:
-    can_walk_back = rule.offset < 0 or rule.substitution is Substitution.PREVIOUS
     limits = [
         rule.months and f"in {listed([MONTH_NAMES[month - 1] for month in rule.months])}",
         rule.if_missing is IfMissing.SKIP and "where there is one",
         rule.offset_grace_days and f"if the offset takes at most {distance(rule.offset_grace_days)}",
-        rule.scope is Scope.PERIOD and can_walk_back and "unless that is in an earlier month",
+        _scope_is_worth_a_mention(rule) and "unless that is in an earlier month",
         rule.valid_from and f"from {rule.valid_from}",
         rule.valid_until and f"until {rule.valid_until}",
     ]
     return [limit for limit in limits if isinstance(limit, str)]
+
+
+def _scope_is_worth_a_mention(rule: ScheduleRule) -> bool:
+    """Not for an anchor so late in its month that only a closure of weeks could carry it out."""
+    late = signed_count(rule) == -1 or (rule.kind is Kind.ABSOLUTE and rule.day >= 15)
+    return scope_can_drop(rule) and not (late and rule.frequency is not Frequency.WEEKLY and rule.offset >= -3)

@@ -47,6 +47,11 @@ def apply_scope(rule: ScheduleRule, moved: Outcome, period: Span) -> Outcome | N
     return moved if rule.scope is Scope.FREE else moved.clipped(period.start.replace(day=1), date.max)
 
 
+def scope_can_drop(rule: ScheduleRule) -> bool:
+    """Whether ``rule`` has a scope, and a move that can walk back out of it."""
+    return rule.scope is Scope.PERIOD and (rule.offset < 0 or rule.substitution is Substitution.PREVIOUS)
+
+
 def _turn_round(anchor: Outcome, moved: Outcome | None, step: int, calendar: WorkingDays) -> Outcome | None:
     """``moved`` if it stays in the anchor's calendar month, else the nearest working day the other way in it."""
     months = whole_months(anchor.days[0], anchor.days[-1])

@@ -36,7 +36,7 @@ def narrate(rule: ScheduleRule, trace: Trace, calendar: WorkingDays) -> list[str
         steps.append(_offset(rule, trace.moved))
     if trace.moved and rule.scope is Scope.PERIOD and trace.result != trace.moved:
         floor = trace.period.start.replace(day=1)
-        steps.append(f"scope: {_shown(trace.moved)}, and scope='period' drops a date before {floor}")
+        steps.append(f"scope: scope='period' drops {_shown(trace.moved)} for lying before {floor}")
     return steps
 
 

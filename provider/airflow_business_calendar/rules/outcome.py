@@ -54,9 +54,8 @@ def add_working_days(start: Outcome, count: int, calendar: WorkingDays) -> Outco
     """``count`` working days after ``start``, or before it if negative. ``start`` counts as 0, open or closed."""
     first, last = start.days[0], start.days[-1]
     if first == last:
-        moved = (
-            working_day_at(first, count, calendar) if count > 0 else working_day_at(first - DAY, count + 1, calendar)
-        )
+        origin, position = (first, count) if count > 0 else (first - DAY, count + 1)
+        moved = working_day_at(origin, position, calendar)
     elif start.position:
         moved = working_day_at(start.position[0], start.position[1] + count, calendar)
     else:

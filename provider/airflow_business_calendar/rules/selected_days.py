@@ -113,9 +113,8 @@ class SelectedDays:
         # Nearly always it is the very next, so the plan for a long search is made only when needed.
         if (table := selection.table(start)).days:
             return table
-        return next(
-            (table for table in map(selection.table, selection.years(start, stop, step)) if table.days), NO_DAYS
-        )
+        tables = map(selection.table, selection.years(start, stop, step))
+        return next((table for table in tables if table.days), NO_DAYS)
 
 
 def select_days(
@@ -125,8 +124,9 @@ def select_days(
     built, base_day = tuple(build_rules(rules)), as_base_day(base_day)
     if isinstance(calendar, str):
         calendar = as_calendar(calendar)
-    new = _shared_selection if isinstance(calendar, Calendar) else _new_selection
-    return SelectedDays(calendar, built, base_day, new(calendar, built, base_day))
+    if isinstance(calendar, Calendar):
+        return SelectedDays(calendar, built, base_day, _shared_selection(calendar, built, base_day))
+    return SelectedDays(calendar, built, base_day, _new_selection(calendar, built, base_day))
 
 
 def resolve_rules(

@@ -10,8 +10,9 @@ from datetime import date
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.rules.describe import counted_day, describe_rule, describe_rules
 from airflow_business_calendar.rules.engine import Engine
+from airflow_business_calendar.rules.moves import scope_can_drop
 from airflow_business_calendar.rules.narration import narrate
-from airflow_business_calendar.rules.periods import LAST_YEAR, Span, day_in_month
+from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.rules.reach import reach_of
 from airflow_business_calendar.rules.rule import ScheduleRule
 from airflow_business_calendar.rules.selection import Selection, lifetime_of, validity, whole_year
@@ -22,7 +23,6 @@ from airflow_business_calendar.rules.vocabulary import (
     IfMissing,
     Kind,
     RuleError,
-    Scope,
     Substitution,
 )
 from airflow_business_calendar.rules.words import dated, listed
@@ -56,7 +56,11 @@ def validate_rules(selection: Selection, rules: Sequence[ScheduleRule], base_day
     for rule in rules:
         _check_count_is_reached(rule, calendar, base_day, today)
     if not _may_run(selection.engines, today):
-        raise RuleError(f"{describe_rules(rules, base_day)} never runs: {_why_never(selection.engines, today)}")
+        if not rules:
+            raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
+        raise RuleError(
+            f"the rules ({describe_rules(rules, base_day)}) never run: {_why_never(selection.engines, today)}"
+        )
     for rule, engine in zip(rules, selection.engines, strict=False):
         if rule.warn_if_dropped:
             _warn_of_dropped_periods(engine, base_day, today)
@@ -65,7 +69,7 @@ def validate_rules(selection: Selection, rules: Sequence[ScheduleRule], base_day
 def find_dropped_periods(engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
     """The periods with an anchor in ``anchors`` that surely lose their run to the rule's scope."""
     rule = engine.rule
-    if rule.scope is Scope.FREE or not (rule.offset < 0 or rule.substitution is Substitution.PREVIOUS):
+    if not scope_can_drop(rule):
         return
     for trace in engine.traces_anchored_in(anchors):
         anchor, day = trace.anchor and trace.anchor.known, trace.moved and trace.moved.known
@@ -79,11 +83,11 @@ def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None
     if dropped := list(find_dropped_periods(engine, anchors)):
         lost = listed([f"{dated(each.day)} (for {each.anchor})" for each in dropped], most=3)
         warnings.warn(
-            f"the rule for {describe_rule(engine.rule, base_day)}, drops {lost} in {first} to {anchors.end.year}: "
-            "simple_rule's default scope drops a date that moves back into an earlier month. "
+            f"simple_rule's default scope drops a date that moves back into an earlier month. In {first} to "
+            f"{anchors.end.year} that loses {lost} from the rule '{describe_rule(engine.rule, base_day)}'. "
             'Add scope="free" to keep them, or scope="period" if that is what you want.',
             DroppedPeriodWarning,
-            stacklevel=5,
+            stacklevel=4,
         )
 
 
@@ -126,50 +130,56 @@ def _may_run(engines: Sequence[Engine], today: date) -> bool:
 
 def _spans_to_try(engines: Sequence[Engine], today: date) -> Iterator[Span]:
     """Today's month, which is enough for most rules; then years, from wherever a rule begins or ends."""
-    month = today.year * 12 + today.month - 1
-    yield Span(day_in_month(month, 1), day_in_month(month, 31))
+    yield whole_months(today, today)
     years = dict.fromkeys(year for engine in engines for year in _years_to_try(engine, today))
     adding = [lifetime_of(engine) for engine in engines if not engine.rule.exclude]
     yield from (whole_year(year) for year in years if any(year in lifetime for lifetime in adding))
 
 
 def _years_to_try(engine: Engine, today: date) -> Iterator[int]:
-    lifetime, calendar = lifetime_of(engine), engine.calendar.calendar
-    if engine.rule.dates:
-        for year in sorted({day.year for day in engine.rule.dates}):
-            reach = reach_of(engine.rule, whole_year(year), engine.calendar)
+    rule, lifetime = engine.rule, lifetime_of(engine)
+    if rule.dates:
+        for year in sorted({day.year for day in rule.dates}):
+            reach = reach_of(rule, whole_year(year), engine.calendar)
             yield from range(reach.start.year, reach.end.year + 1)
-        return
-    if engine.rule.exclude:
+    elif rule.exclude:
         # The other rules get their chance before it begins and after it ends.
-        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if validity(engine.rule)[0] else ()
-        yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if engine.rule.valid_until else ()
-        return
-    last_known = calendar.last_day.year if isinstance(calendar, Calendar) and calendar.last_day else LAST_YEAR
-    start = max(min(today.year, lifetime.stop - 1, last_known), lifetime.start)
-    yield from range(start, start + PROOF_YEARS)
-    # A list that has merely expired is fine.
-    yield from range(start - 1, start - PROOF_YEARS, -1)
-    yield from lifetime[:PROOF_YEARS] if validity(engine.rule)[0] else ()
+        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if validity(rule)[0] else ()
+        yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if rule.valid_until else ()
+    else:
+        typical = _typical_day(engine, today)
+        start = max(reach_of(rule, Span(typical, typical), engine.calendar).start.year, lifetime.start)
+        yield from range(start, min(start + PROOF_YEARS, max(start, _last_known_day(engine).year) + 2))
+        # A list that has merely expired is fine.
+        yield from range(start - 1, start - PROOF_YEARS, -1)
+        yield from lifetime[:PROOF_YEARS] if validity(rule)[0] else ()
+
+
+def _typical_day(engine: Engine, today: date) -> date:
+    """The day nearest to ``today`` on which the rule is valid and, if possible, the calendar has data."""
+    first, last = validity(engine.rule)
+    return max(min(today, last or today, _last_known_day(engine)), first or date.min)
+
+
+def _last_known_day(engine: Engine) -> date:
+    calendar = engine.calendar.calendar
+    return (isinstance(calendar, Calendar) and calendar.last_day) or date.max
 
 
 def _why_never(engines: Sequence[Engine], today: date) -> str:
     if len(engines) > 1 and _may_run([engine for engine in engines if not engine.rule.exclude], today):
-        return "its exclusions remove every date. An exclusion applies to all the rules before it."
+        return "the exclusions remove every date. An exclusion applies to all the rules before it."
     return " ".join(_why_not(engine, today) for engine in engines if not engine.rule.exclude)
 
 
 def _why_not(engine: Engine, today: date) -> str:
     """What became of a typical period of a rule that yields nothing."""
-    rule, calendar = engine.rule, engine.calendar.calendar
-    first, last = validity(rule)
-    last_known = calendar.last_day if isinstance(calendar, Calendar) else None
-    year = (first or min(today, last or today, last_known or today)).year
+    year = _typical_day(engine, today).year
     traces = [trace for trace in engine.traces_anchored_in(whole_year(year)) if not trace.result]
     if not traces:
-        return "the list of dates is empty."
+        return "the list of dates is empty." if engine.rule.dates == () else "no anchor lies within its validity."
     # The period that got furthest shows the stage at fault.
     trace = max(traces, key=lambda trace: (sum(map(bool, trace)), trace.period.start.year == year))
-    steps = "; ".join(step.partition(": ")[2] for step in narrate(rule, trace, engine.calendar))
+    steps = "; ".join(step.partition(": ")[2] for step in narrate(engine.rule, trace, engine.calendar))
     way_out = ' Add scope="free" to keep such dates.' if trace.moved else ""
     return f"for example, {steps}.{way_out}"

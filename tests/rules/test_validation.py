@@ -1,0 +1,118 @@
+"""What parsing a DAG refuses, lets through and warns of."""
+
+import re
+
+import pytest
+
+from airflow_business_calendar import get_calendar
+from airflow_business_calendar.rules import (
+    DroppedPeriodWarning,
+    ScheduleRule,
+    nth_business_day,
+    nth_business_day_from_end,
+    on_dates,
+    select_days,
+    simple_rule,
+    verbose_rule,
+)
+from tests.rules.support import PlainCalendar, d, dates
+from tests.rules.test_search import CountingCalendar, no_working_day
+
+pytestmark = pytest.mark.filterwarnings("error::airflow_business_calendar.rules.DroppedPeriodWarning")
+
+TODAY = d("12-25")
+
+NEVER_RUN = {
+    "always out of scope": ([simple_rule(day=1, shift="next", relative=-3)], 'Add scope="free"'),
+    "30 February": ([verbose_rule(kind="absolute", day=30, months=[2], if_missing="skip")], "never run"),
+    "a closed day, skipped": ([ScheduleRule(kind="closed")], "substitution='skip' gives no run"),
+    "Saturdays, skipped": ([verbose_rule(weekday="sat", frequency="weekly")], "is closed (Saturday)"),
+    "a month that the period misses": ([nth_business_day(1, frequency="yearly", months=[6])], "not in months=[6]"),
+    "valid between two anchors": (
+        [simple_rule(day=15, valid_from="2026-06-16", valid_until="2026-06-30")],
+        "before valid_from",
+    ),
+    "24th working day": ([nth_business_day(24)], "no period has the 24th working day"),
+    "24th among others": (["every_business_day", nth_business_day(24)], "no period has the 24th working day"),
+    "22nd in February": ([nth_business_day(22, months=[2])], "no period has the 22nd working day"),
+    "6th of a week": ([nth_business_day_from_end(5, frequency="weekly")], "no period has the 6th-to-last"),
+    "only an exclusion": ([nth_business_day(1, exclude=True)], "the rules before it"),
+    "an exclusion first": ([nth_business_day(1, exclude=True), "every_business_day"], "Put it after them"),
+    "everything excluded": ([nth_business_day(1), no_working_day()], "exclusions remove every date"),
+    "no dates": ([on_dates([])], "the list of dates is empty"),
+}
+
+
+@pytest.mark.parametrize("calendar_id", ["JP", "exchange:XSHG"])
+@pytest.mark.parametrize(("rules", "reason"), NEVER_RUN.values(), ids=NEVER_RUN)
+def test_a_list_that_never_runs_is_refused_with_the_reason(calendar_id, rules, reason):
+    with pytest.raises(ValueError, match=re.escape(reason)):
+        select_days(calendar_id, rules).validate(TODAY)
+
+
+def test_a_calendar_that_never_opens_is_refused():
+    with pytest.raises(ValueError, match="no working day"):
+        select_days(get_calendar("ALL").inverted()).validate(TODAY)
+
+
+# The rules, and a day that they select.
+MAY_RUN = {
+    "expired": ([nth_business_day(1, valid_until="1980-06-30")], "1980-06-02"),
+    "not yet begun": ([nth_business_day(1, valid_from="2080-06-01")], "2080-06-03"),
+    "past dates": ([on_dates(["1960-01-04"])], "1960-01-04"),
+    "distant dates": ([on_dates(["2500-01-04"])], "2500-01-04"),
+    "a rare day": ([verbose_rule(weekday="mon", day=5, months=[2], if_missing="skip")], "2044-02-29"),
+    "23rd working day": ([nth_business_day(23)], "2026-12-31"),
+    "excluded since long ago": (["every_business_day", no_working_day(valid_from="1970-01-01")], "1969-12-31"),
+    "excluded for long": (["every_business_day", no_working_day(valid_until="2079-12-31")], "2080-01-02"),
+    "an empty exclusion": (["every_business_day", on_dates([], exclude=True)], "2026-06-01"),
+    "every 50th year": ([nth_business_day(1, frequency="yearly", interval=50, valid_from="1990-06-01")], "2040-01-02"),
+}
+
+
+@pytest.mark.parametrize(("rules", "day"), MAY_RUN.values(), ids=MAY_RUN)
+def test_a_list_that_runs_at_some_time_is_accepted(rules, day):
+    selected = select_days("NONE", rules)
+    selected.validate(TODAY)
+    assert d(day) in selected
+
+
+def test_a_list_that_begins_beyond_the_data_is_left_to_the_range_check():
+    calendar = PlainCalendar(last=d("12-31"))
+    assert select_days(calendar, [nth_business_day(3, valid_from="2028-01-01")]).validate(TODAY) is None
+
+
+def test_an_ordinary_rule_is_proved_from_a_few_months():
+    calendar = CountingCalendar()
+    select_days(calendar, ["last_business_day_of_month"]).validate(TODAY)
+    assert calendar.questions < 100
+
+
+def test_the_default_scope_warns_of_the_paydays_it_drops():
+    selected = select_days("JP", [simple_rule(day=1, shift="prev")])
+    with pytest.warns(DroppedPeriodWarning, match='Wed 2025-12-31.*scope="free"'):
+        selected.validate(TODAY)
+    dropped = selected.dropped_periods(d("01-01"), d("12-31"))
+    assert [each.anchor for each in dropped] == dates("01-01 02-01 03-01 08-01 11-01")
+    assert [each.day for each in dropped] == dates("2025-12-31 01-30 02-27 07-31 10-30")
+
+
+def test_a_drop_in_a_coming_year_warns_too():
+    with pytest.warns(DroppedPeriodWarning, match="2027-04-30"):
+        select_days("JP", [simple_rule(day=5, shift="prev")]).validate(d("01-01"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "drops"),
+    [
+        (simple_rule(day=1, shift="prev", scope="free"), 0),
+        (simple_rule(day=1, shift="prev", scope="period"), 5),
+        (simple_rule(day=25, shift="prev"), 0),
+        (simple_rule(day=1), 0),
+    ],
+    ids=["free", "chosen", "never leaves the month", "skipped, not dropped"],
+)
+def test_no_warning_without_a_drop_or_for_a_chosen_scope(rule, drops):
+    selected = select_days("JP", [rule])
+    selected.validate(TODAY)
+    assert len(selected.dropped_periods(d("01-01"), d("12-31"))) == drops
