@@ -40,9 +40,8 @@ class S3Server:
         return json.dumps({"conn_type": "aws", "login": "dummy", "password": "dummy", "extra": extra})
 
     def create_bucket(self, name: str) -> None:
-        """Make an empty bucket, in place of any that has this name."""
-        self._backend.buckets.pop(name, None)
-        self._backend.create_bucket(name, REGION)
+        """Make an empty bucket, or empty the one that has this name."""
+        self._backend.create_bucket(name, REGION).keys.clear()
 
     def put(self, bucket: str, key: str, body: bytes = b"x", last_modified: datetime | None = None) -> None:
         """Store an object as if it had been written at ``last_modified``, which S3's own API cannot do."""

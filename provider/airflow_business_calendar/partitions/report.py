@@ -35,6 +35,10 @@ class CompletenessReport:
     due_after: timedelta = timedelta(0)
     """How long after its end an hour turns missing: the arrival delay plus the buffer."""
     allow_missing: int = 0
+    unsettled: tuple[tuple[datetime, datetime], ...] = ()
+    """The hours whose files are too new to count, each with the time at which they will have settled."""
+    undersized: tuple[datetime, ...] = ()
+    """The hours whose files are too small to count."""
 
     @property
     def complete(self) -> bool:
@@ -50,13 +54,16 @@ class CompletenessReport:
         """A report for each day of the window. An hour that straddles midnight counts for both of its days."""
         zone = get_zone(self.window.timezone)
         hours: dict[date, dict[str, list[datetime]]] = defaultdict(lambda: defaultdict(list))
-        for name in _HOUR_FIELDS:
+        for name in (*_HOUR_FIELDS, "undersized"):
             for hour in getattr(self, name):
                 for day in {local_date(hour, zone), local_date(hour + HOUR - TICK, zone)}:
                     hours[day][name].append(hour)
-        return {day: self._of_day(day, hours[day]) for day in self.window.days}
+        settles_at = dict(self.unsettled)
+        return {day: self._of_day(day, hours[day], settles_at) for day in self.window.days}
 
-    def _of_day(self, day: date, hours: Mapping[str, list[datetime]]) -> CompletenessReport:
+    def _of_day(
+        self, day: date, hours: Mapping[str, list[datetime]], settles_at: Mapping[datetime, datetime]
+    ) -> CompletenessReport:
         zone = get_zone(self.window.timezone)
         start = max(self.window.start, start_of_day(day, zone))
         end = min(self.window.end, start_of_day(day + DAY, zone))
@@ -67,21 +74,33 @@ class CompletenessReport:
             deadline = self.deadline
         else:
             deadline = self.due_at(expected[-1])
-        window = Window(start, end, self.window.timezone)
         return replace(
-            self, window=window, deadline=deadline, expected=expected, present=present, pending=pending, missing=missing
+            self,
+            window=Window(start, end, self.window.timezone),
+            deadline=deadline,
+            expected=expected,
+            present=present,
+            pending=pending,
+            missing=missing,
+            unsettled=tuple((hour, settles_at[hour]) for hour in expected if hour in settles_at),
+            undersized=tuple(hours["undersized"]),
         )
 
     def __str__(self) -> str:
         days = self.window.days
         span = str(days[0]) if len(days) == 1 else f"{days[0]} to {days[-1]}"
         parts = [f"{len(self.present)} of {len(self.expected)} hours present for {span} in {self.source}"]
-        if self.missing:
-            parts.append(f"missing {_describe(self.missing)}")
-        if self.pending:
-            parts.append(f"pending {_describe(self.pending)}")
+        states = {
+            "missing": self.missing,
+            "pending": self.pending,
+            "files still changing for": tuple(dict(self.unsettled)),
+            "files too small for": self.undersized,
+        }
+        parts += [f"{state} {_describe(hours)}" for state, hours in states.items() if hours]
         if self.nearby_keys:
-            parts.append(f"no key matches the pattern, but these exist: {', '.join(map(repr, self.nearby_keys))}")
+            parts.append(
+                f"nothing matched, so compare the pattern with these keys: {', '.join(map(repr, self.nearby_keys))}"
+            )
         return "; ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
@@ -101,6 +120,8 @@ class CompletenessReport:
             "nearby_keys": list(self.nearby_keys),
             "due_after_seconds": self.due_after.total_seconds(),
             "allow_missing": self.allow_missing,
+            "unsettled": [[hour.isoformat(), settles_at.isoformat()] for hour, settles_at in self.unsettled],
+            "undersized": [hour.isoformat() for hour in self.undersized],
         }
 
     @classmethod
@@ -122,6 +143,10 @@ class CompletenessReport:
             nearby_keys=tuple(data["nearby_keys"]),
             due_after=timedelta(seconds=data["due_after_seconds"]),
             allow_missing=data["allow_missing"],
+            unsettled=tuple(
+                (datetime.fromisoformat(hour), datetime.fromisoformat(at)) for hour, at in data["unsettled"]
+            ),
+            undersized=tuple(map(datetime.fromisoformat, data["undersized"])),
         )
 
 
