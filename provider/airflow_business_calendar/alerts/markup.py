@@ -1,0 +1,82 @@
+"""Slack's message format. Other people's text goes only into ``plain`` blocks, where it can neither ping nor format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+Block = dict[str, Any]
+
+_MAX_SECTION = 3000
+_MAX_MENTIONS = 20
+
+_MENTIONS = {
+    r"<!(here|channel|everyone)(?:\|[^<>]*)?>|[@!]?(here|channel|everyone)": "<!{}>",
+    r"<@([UW][A-Z0-9]+)(?:\|[^<>]*)?>|@?([UW](?=.*\d)[A-Z0-9]+)": "<@{}>",
+    r"<!subteam\^(S[A-Z0-9]+)(?:\|[^<>]*)?>|@?(S(?=.*\d)[A-Z0-9]+)": "<!subteam^{}>",
+}
+
+
+class Message(NamedTuple):
+    text: str
+    """The one line of a notification."""
+    blocks: list[Block]
+
+
+def parse_mention(mention: str | Sequence[str] | None) -> str:
+    """Slack's markup for the people to ping, given as a list or separated by spaces or commas."""
+    parts = mention if isinstance(mention, list | tuple) else [mention or ""]
+    names = [name for part in parts for name in re.findall(r"<[^<>]*>|[^\s,]+", str(part))]
+    if len(names) > _MAX_MENTIONS:
+        raise ValueError(f"mention has {len(names)} names, and the limit is {_MAX_MENTIONS}. Mention a user group.")
+    return " ".join(dict.fromkeys(map(_mention_markup, names)))
+
+
+def _mention_markup(name: str) -> str:
+    for pattern, markup in _MENTIONS.items():
+        if match := re.fullmatch(pattern, name):
+            return markup.format(match[1] or match[2])
+    raise ValueError(
+        f"mention has {name!r}, which would ping nobody: Slack needs an id, not a name. Give '@here', '@channel', "
+        "a member id such as 'U012AB3CD' (profile > Copy member ID) or a user group id such as 'S012AB3CD'."
+    )
+
+
+def section(markup: str) -> Block:
+    return {"type": "section", "text": _marked_up(markup)}
+
+
+def plain(text: str) -> Block:
+    return {"type": "section", "text": _plain(text)}
+
+
+def small_print(text: str) -> Block:
+    return {"type": "context", "elements": [_plain(text)]}
+
+
+def link(url: str, label: str) -> str:
+    return f"<{escaped(url).replace('|', '%7C')}|{label}>"
+
+
+def escaped(text: str) -> str:
+    return escape(text, quote=False)
+
+
+def one_line(text: str, limit: int) -> str:
+    """``text`` with control characters spelled out, and its middle left out if it is too long."""
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
+
+
+def _marked_up(markup: str) -> Block:
+    # Without verbatim, Slack turns a bare @channel into a ping.
+    return {"type": "mrkdwn", "text": markup, "verbatim": True}
+
+
+def _plain(text: str) -> Block:
+    text = escaped(text)
+    if len(text) > _MAX_SECTION:
+        text = re.sub(r"&\w*$", "", text[: _MAX_SECTION - 1]) + "…"
+    return {"type": "plain_text", "text": text or " ", "emoji": False}
