@@ -1,0 +1,48 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "17 4 * * 1" # there is no lock file, so a new release of a dependency can break an untouched main
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  make:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        target:
+          - demo
+          - test
+          - test-airflow-3.0.6
+          - test-airflow-3.1.8
+          - test-airflow-3.2.2
+          - test-airflow-3.3.2
+          - test-newest-python
+          - test-lowest-bounds
+          - test-cluster
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.target == 'test-newest-python' && '3.14' || '3.11' }}
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-name: servers
+          create-args: --channel conda-forge minio-server postgresql redis-server
+          init-shell: none
+      - run: echo "$MAMBA_ROOT_PREFIX/envs/servers/bin" >> "$GITHUB_PATH"
+      - run: make ${{ matrix.target }}

@@ -1,0 +1,24 @@
+"""The cluster policy of the demo's Airflow. It lets the examples run as they are written, on any date.
+
+It confines each DAG to the days of its scenario, and fits the one wait for a late file to the time of day.
+"""
+
+import json
+import os
+from datetime import timedelta
+
+import pendulum
+
+
+def dag_policy(dag):
+    if dates := json.loads(os.environ["DEMO_DATES"]).get(dag.dag_id):
+        dag.catchup = True
+        for item in (dag, *dag.tasks):
+            item.start_date, item.end_date = map(pendulum.parse, dates)
+
+
+def task_policy(task):
+    if task.dag_id == "daily_etl" and task.task_id == "wait_for_export":
+        task.poke_interval = 2
+        # The demo starts long after 02:00. Its run is given as much more time as it is behind.
+        task.buffer += timedelta(seconds=float(os.environ["DEMO_SECONDS_BEHIND"]))

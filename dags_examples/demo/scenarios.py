@@ -1,0 +1,121 @@
+"""What the demo shows. The scheduler creates every run; a scenario supplies the files and reads back what happened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from demo.airflow_api import Run
+from demo.slack_server import Message
+from demo.stage import Stage
+
+
+@dataclass(frozen=True)
+class Outcome:
+    claim: str
+    actual: object
+    expected: object
+
+    @property
+    def holds(self) -> bool:
+        return self.actual == self.expected
+
+
+Story = Iterator[Outcome | Message]
+"""A scenario yields each outcome, and each Slack message as it stands at that point. Its docstring is its title."""
+
+
+def late_export(stage: Stage) -> Story:
+    """An export's last hour is late, but within its buffer"""
+    api, day = stage.api, (stage.last_night - timedelta(days=1)).date()
+
+    def deliver(hours: Iterable[int]) -> None:
+        for hour in hours:
+            stage.s3.put("my-exports", f"123456/123456_{day}_{hour}#0.json.gz")
+
+    stage.s3.create_bucket("my-exports")
+    deliver(range(23))
+    api.unpause("daily_etl")
+    run = api.wait_for("the run of daily_etl", lambda: api.runs("daily_etl"))[0]
+    state = api.wait_for_task(run, "wait_for_export", "deferred")
+    yield Outcome(f"Hour 23 of {day} is not there yet, so the gate waits", state, "deferred")
+
+    deliver([23])
+    yield Outcome(
+        "The file lands, and the day is loaded", _loaded(stage, api.wait_for_runs("daily_etl", 1)), [[str(day)]]
+    )
+    yield Outcome("Slack stays silent", stage.messages("#data"), [])
+
+
+def real_outage(stage: Stage) -> Story:
+    """GH Archive's outage of 22 October 2018"""
+    stage.s3.create_bucket("my-gh-archive")
+    for hour in range(2, 24):
+        stage.s3.put("my-gh-archive", f"2018-10-22-{hour}.json.gz")
+    stage.api.unpause("gh_archive")
+
+    states = [stage.api.task_states(run) for run in stage.api.wait_for_runs("gh_archive", 1)]
+    expected = [{"wait_for_archive": "failed", "load": "upstream_failed"}]
+    yield Outcome("Hours 0 and 1 never arrive: the gate fails and nothing is loaded", states, expected)
+    messages, facts = stage.messages("#github"), ["2018-10-22", "22 of 24", "00:00-02:00"]
+    told = [[fact for fact in facts if fact in message.plain()] for message in messages]
+    yield Outcome("Slack gets exactly one message, with the count and the gap", told, [facts])
+    yield from messages
+
+
+def silver_week(stage: Stage) -> Story:
+    """Japan is closed from 19 to 23 September 2026"""
+    api = stage.api
+    api.unpause("japan_working_days")
+    api.unpause("skip_closed_days")
+
+    days = [api.xcom(run, "send_orders") for run in api.wait_for_runs("japan_working_days", 2)]
+    yield Outcome("The scheduler runs the 18th and the 24th, and nothing between", days, ["2026-09-18", "2026-09-24"])
+    states = [api.task_states(run) for run in api.wait_for_runs("skip_closed_days", 2)]
+    expected = [dict.fromkeys(("banks_open", "send_transfers"), state) for state in ("skipped", "success")]
+    yield Outcome("A daily DAG's WorkingDaySensor skips on the 23rd and passes on the 24th", states, expected)
+
+
+def recovery(stage: Stage) -> Story:
+    """Two outages, one over a weekend, and their recovery"""
+    api = stage.api
+    friday, saturday, sunday, monday, tuesday = (str(date(2026, 3, day)) for day in range(6, 11))
+    all_hours = {(day, hour) for day in (friday, saturday, sunday, monday, tuesday) for hour in range(24)}
+    lost = {(saturday, 22), (saturday, 23), *((sunday, hour) for hour in range(6)), (tuesday, 13), (tuesday, 14)}
+
+    def deliver(hours: Iterable[tuple[str, int]]) -> None:
+        for day, hour in hours:
+            stage.s3.put("my-orders", f"dt={day}/hour={hour:02}/part-00000.parquet")
+
+    stage.s3.create_bucket("my-orders")
+    deliver(all_hours - lost)
+    api.unpause("orders_etl")
+    loaded = _loaded(stage, api.wait_for_runs("orders_etl", 3))
+    yield Outcome("Monday's and Wednesday's gates fail; Tuesday's run loads Monday", loaded, [None, [monday], None])
+    alerts = stage.messages("#orders")
+    counts = sorted(n for alert in alerts for n in ("22 of 24", "64 of 72") if n in alert.plain())
+    yield Outcome("Each outage is one message", (len(alerts), counts), (2, ["22 of 24", "64 of 72"]))
+    yield from alerts
+
+    deliver(lost)
+    api.unpause("orders_recovery")
+    checks = [run["state"] for run in api.wait_for_runs("orders_recovery", 2)]
+    yield Outcome("The files arrive, and the recovery DAG runs twice", checks, ["success", "success"])
+    runs = [run for run in api.wait_for_runs("orders_etl", 3) if run["run_type"] != "scheduled"]
+    recovered = sorted(zip([run["dag_run_id"] for run in runs], _loaded(stage, runs), strict=True))
+    expected = [(f"recovery__{day}", [day]) for day in (friday, saturday, sunday, tuesday)]
+    yield Outcome("Friday, Saturday, Sunday and Tuesday get one run each, which loads that day", recovered, expected)
+    yield Outcome("Those runs have no logical date", {run["logical_date"] for run in runs}, {None})
+    replies = stage.messages("#orders")[len(alerts) :]
+    threads = sorted(reply.thread_ts or "no thread" for reply in replies)
+    yield Outcome("Each alert's thread gets one all-clear", threads, [alert.ts for alert in alerts])
+    yield from replies
+
+
+def _loaded(stage: Stage, runs: list[Run]) -> list[list[str] | None]:
+    """The days that each run loaded, or None where it failed."""
+    return [stage.api.xcom(run, "load") if run["state"] == "success" else None for run in runs]
+
+
+SCENARIOS: tuple[Callable[[Stage], Story], ...] = (late_export, real_outage, silver_week, recovery)

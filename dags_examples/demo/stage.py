@@ -1,0 +1,73 @@
+"""Airflow, S3 and Slack together, with the example DAGs loaded."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from demo.airflow_api import AirflowApi
+from demo.airflow_stack import AirflowStack
+from demo.s3_server import S3Server
+from demo.slack_server import Message, SlackServer
+
+EXAMPLES = Path(__file__).parents[1]
+LOGS = EXAMPLES.parent / "build" / "airflow-logs"
+
+Dates = Mapping[str, tuple[str, str]]
+"""For each DAG, the first and last logical date that the scheduler may use."""
+
+DATES: Dates = {
+    "gh_archive": ("2018-10-22T00:00Z", "2018-10-22T00:00Z"),
+    "japan_working_days": ("2026-09-18T00:00+09:00", "2026-09-24T23:59+09:00"),
+    "skip_closed_days": ("2026-09-23T00:00+09:00", "2026-09-24T23:59+09:00"),
+    "orders_etl": ("2026-03-09T00:00Z", "2026-03-11T23:59Z"),
+    "orders_recovery": ("2026-03-12T06:00Z", "2026-03-12T12:00Z"),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    airflow: AirflowStack
+    s3: S3Server
+    slack: SlackServer
+    last_night: datetime
+    """The latest 02:00 UTC: when the one run of ``daily_etl`` was due."""
+
+    @property
+    def api(self) -> AirflowApi:
+        return self.airflow.api
+
+    def messages(self, channel: str) -> list[Message]:
+        return [message for message in self.slack.messages if message.channel == channel]
+
+
+@contextmanager
+def open_stage(
+    stack: type[AirflowStack] = AirflowStack,
+    *,
+    more_dags: Iterable[Path] = (),
+    more_dates: Dates | None = None,
+    more_env: Mapping[str, str] | None = None,
+) -> Iterator[Stage]:
+    now = datetime.now(UTC)
+    last_night = (now - timedelta(hours=2)).replace(hour=2, minute=0, second=0, microsecond=0)
+    dates = {**DATES, "daily_etl": (last_night.isoformat(),) * 2, **(more_dates or {})}
+    env = {"DEMO_DATES": json.dumps(dates), "DEMO_SECONDS_BEHIND": str((now - last_night).total_seconds())}
+    with (
+        S3Server() as s3,
+        SlackServer() as slack,
+        stack(
+            [*EXAMPLES.glob("*.py"), *more_dags],
+            connections={"aws_default": s3.connection, "slack": slack.bot_connection, "hook": slack.webhook_connection},
+            local_settings=Path(__file__).with_name("local_settings.py"),
+            env={**env, **(more_env or {})},
+            keep_logs_in=LOGS,
+        ) as airflow,
+    ):
+        if errors := airflow.api.import_errors():
+            raise RuntimeError("Airflow could not import these DAG files:\n" + "\n".join(errors.values()))
+        yield Stage(airflow, s3, slack, last_night)
