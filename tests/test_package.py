@@ -86,4 +86,4 @@ def test_a_dag_under_asset_or_time_schedule_fails_loudly_where_its_data_ends(tmp
             print(json.dumps(list(DagBag({str(tmp_path)!r}).import_errors.values())))
     """)
     assert len(errors) == 1
-    assert "CalendarRangeError" in errors[0]
+    assert "its last known day is" in errors[0]
