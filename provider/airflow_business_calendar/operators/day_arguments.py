@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Days(NamedTuple):
-    selected: SelectedDays
+    selected: SelectedDays[Calendar]
     clock: BusinessClock
 
 

@@ -34,7 +34,7 @@ class PartitionSpec:
     min_bytes: int
     optional_hours: frozenset[int]
     allow_missing: int
-    delivery_days: SelectedDays | None
+    delivery_days: SelectedDays[Calendar] | None
 
     @classmethod
     def of(
@@ -174,7 +174,7 @@ def _key_timezone(key_timezone: str | tzinfo | None, timezone: str) -> str:
     return "UTC"
 
 
-def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int) -> SelectedDays | None:
+def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int) -> SelectedDays[Calendar] | None:
     if expected_on is None:
         if rules is not None or base_day != 1:
             raise ValueError("rules and base_day select days of a calendar. Name it with expected_on=, such as 'US'.")

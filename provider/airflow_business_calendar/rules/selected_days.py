@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, Generic, TypeVar, overload
 
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar
 from airflow_business_calendar.clock import as_date
@@ -22,15 +22,17 @@ from airflow_business_calendar.rules.validation import DroppedPeriod, find_dropp
 from airflow_business_calendar.rules.vocabulary import RuleError
 from airflow_business_calendar.rules.working_days import within, working_days_of
 
+_AnyCalendar = TypeVar("_AnyCalendar", bound=WorkingDayCalendar)
+
 
 @dataclass(frozen=True, slots=True)
-class SelectedDays:
+class SelectedDays(Generic[_AnyCalendar]):
     """The days that ``rules`` yield on ``calendar``; without rules, its working days. Made by ``select_days``.
 
     An answer that depends on days beyond the calendar's data raises ``CalendarRangeError``. No other does.
     """
 
-    calendar: WorkingDayCalendar
+    calendar: _AnyCalendar
     rules: tuple[ScheduleRule, ...]
     base_day: int
     _selection: Selection = field(compare=False, repr=False)
@@ -117,9 +119,17 @@ class SelectedDays:
         return next((table for table in tables if table.days), NO_DAYS)
 
 
+@overload
+def select_days(
+    calendar: Calendar | str, rules: Iterable[RuleLike] | None = None, base_day: int = 1
+) -> SelectedDays[Calendar]: ...
+@overload
+def select_days(
+    calendar: _AnyCalendar, rules: Iterable[RuleLike] | None = None, base_day: int = 1
+) -> SelectedDays[_AnyCalendar]: ...
 def select_days(
     calendar: WorkingDayCalendar | str, rules: Iterable[RuleLike] | None = None, base_day: int = 1
-) -> SelectedDays:
+) -> SelectedDays[Any]:
     """The days that ``rules`` yield on ``calendar``; with None or no rules, its working days."""
     built, base_day = tuple(build_rules(rules)), as_base_day(base_day)
     if isinstance(calendar, str):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
+from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule.times import Times
@@ -27,7 +28,7 @@ class Firings:
 
     __slots__ = ("_days", "_times")
 
-    def __init__(self, days: SelectedDays, times: Times) -> None:
+    def __init__(self, days: SelectedDays[Calendar], times: Times) -> None:
         self._days = days
         self._times = times
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TICK
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule.business_clock import BusinessClock
@@ -31,7 +31,7 @@ class Schedule:
 
     __slots__ = ("clock", "coverage", "days", "firings", "times")
 
-    def __init__(self, days: SelectedDays, times: Times, clock: BusinessClock, coverage: Coverage) -> None:
+    def __init__(self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock, coverage: Coverage) -> None:
         self.days = days
         self.times = times
         self.clock = clock

@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
+from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule.arguments import TimeOfDay, times_of_day
 from airflow_business_calendar.schedule.business_clock import BusinessClock
@@ -16,11 +17,11 @@ class Opening(NamedTuple):
     at: datetime
 
 
-def opening_time(at: TimeOfDay | None, selected: SelectedDays, clock: BusinessClock) -> TimesOfDay | None:
+def opening_time(at: TimeOfDay | None, selected: SelectedDays[Calendar], clock: BusinessClock) -> TimesOfDay | None:
     return None if at is None else times_of_day([at], clock, selected.calendar)
 
 
-def first_opening(day: date, at: TimeOfDay | None, selected: SelectedDays, clock: BusinessClock) -> Opening:
+def first_opening(day: date, at: TimeOfDay | None, selected: SelectedDays[Calendar], clock: BusinessClock) -> Opening:
     """The first selected day on or after ``day``, and the instant at which it begins or reaches ``at``."""
     found = selected.first_on_or_after(day)
     if found is None:
