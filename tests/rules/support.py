@@ -1,10 +1,11 @@
-"""Calendars with nothing but ``is_working_day``, and short ways to write dates."""
+"""Calendars with nothing but ``is_working_day``, and short ways to write dates and rules."""
 
 import random
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.rules import verbose_rule
 
 DAY = timedelta(days=1)
 
@@ -22,6 +23,14 @@ def every_day(first, last):
     return [first + n * DAY for n in range((last - first).days + 1)]
 
 
+def monthly(day, substitution=None, **more):
+    return verbose_rule(kind="absolute", day=day, substitution=substitution, **more)
+
+
+def no_working_day(**validity):
+    return verbose_rule(frequency="daily", exclude=True, **validity)
+
+
 @dataclass
 class PlainCalendar:
     """Unhashable, as a user's own dataclass is. It knows the days from ``first`` to ``last``."""
@@ -35,6 +44,14 @@ class PlainCalendar:
         if not self.first <= day <= self.last:
             raise CalendarRangeError(f"no data for {day}", day)
         return day.weekday() not in self.weekend and day not in self.holidays
+
+
+class CountingCalendar(PlainCalendar):
+    questions = 0
+
+    def is_working_day(self, day):
+        self.questions += 1
+        return super().is_working_day(day)
 
 
 def random_calendar(seed, weekend=(5, 6), closures=60, longest=10):

@@ -14,18 +14,13 @@ from airflow_business_calendar.rules import (
     resolve_rules,
     select_days,
     simple_rule,
-    verbose_rule,
 )
-from tests.rules.support import PlainCalendar, d, dates
+from tests.rules.support import PlainCalendar, d, dates, monthly
 
 # Monday to Friday in 2026, closed on 1 January, and nothing known of any other year.
 ONLY_2026 = PlainCalendar(holidays=frozenset(dates("01-01")), first=d("01-01"), last=d("12-31"))
 SHANGHAI = get_calendar("exchange:XSHG")
 LAST_YEAR = SHANGHAI.last_day.year
-
-
-def monthly(day, substitution, **more):
-    return verbose_rule(kind="absolute", day=day, substitution=substitution, **more)
 
 
 KNOWN_DECEMBERS = {
@@ -36,7 +31,7 @@ KNOWN_DECEMBERS = {
     "previous month's last": ("last_business_day_of_previous_month", "12-31"),
     "25th or previous": (monthly(25, "previous"), "12-25"),
     "15th or previous": (monthly(15, "previous"), "12-15"),
-    "1st or previous, within scope": (simple_rule(day=1, shift="prev"), "12-01"),
+    "1st or previous, within scope": (simple_rule(day=1, shift="prev", scope="period"), "12-01"),
     "1st, modified previous": (monthly(1, "modified_previous"), "12-01"),
     "5th or previous, within 4 days": (monthly(5, "previous", grace_days=4), "12-04"),
     "5 before the last working day": (business_days_before(nth_business_day_from_end(0), 5), "12-24"),

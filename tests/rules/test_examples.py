@@ -27,11 +27,7 @@ from airflow_business_calendar.rules import (
     simple_rule,
     verbose_rule,
 )
-from tests.rules.support import d, dates
-
-
-def monthly(day, substitution=None, **more):
-    return verbose_rule(kind="absolute", day=day, substitution=substitution, **more)
+from tests.rules.support import d, dates, monthly
 
 
 def period_end(**more):
@@ -105,10 +101,29 @@ def test_a_period_gives_its_date(item, calendar_id, base_day, periods):
     [rule], calendar = build_rules([item]), get_calendar(calendar_id)
     for pair in periods.split():
         inside, expected = (d(text) or None for text in pair.split(">"))
-        assert rule.resolve(period_for(inside, base_day), calendar) == expected
         assert rule.resolve(rule.period_for(inside, base_day), calendar) == expected
+        # A business month holds several weeks, so it cannot stand for one.
+        assert rule.frequency == "weekly" or rule.resolve(period_for(inside, base_day), calendar) == expected
         assert expected is None or rule.matches(expected, calendar, base_day)
         assert expected is None or expected in select_days(calendar, [item], base_day)
+
+
+# On JP, the period from Sun 04-26 to Mon 05-25. Its holidays are Wed 04-29 and Sun 05-03 to Wed 05-06.
+ANCHORS = {
+    # day 3, 1 back from the end, the 2nd Wednesday, the last Wednesday
+    "absolute": "04-03 04-29 04-08 04-29",
+    "relative": "04-28 05-24 05-06 05-20",
+    "operating": "04-30 05-22 05-20 05-20",
+    "closed": "05-02 05-23 05-06 05-06",
+}
+
+
+@pytest.mark.parametrize(("kind", "expected"), ANCHORS.items(), ids=ANCHORS)
+def test_every_kind_by_every_start_day(kind, expected):
+    wednesday = {"start_day": "weekday", "weekday": "wed"}
+    anchors = [{"day": 3}, {"start_day": "month_end", "day": 1}, wednesday | {"day": 2}, wednesday | {"day": -1}]
+    rules = [ScheduleRule(kind=kind, substitution="run_anyway", **anchor) for anchor in anchors]
+    assert [rule.resolve(period_for(d("04-26"), 26), "JP") for rule in rules] == dates(expected)
 
 
 # The rules, their calendar, and all the days that they select from the first shown to the last.
@@ -147,7 +162,12 @@ RUNS = {
     ),
     "listed dates are literal": ([on_dates(["2026-08-15", d("08-11"), "2026-08-15"])], "JP", "08-11 08-15"),
     "listed dates can be moved": ([on_dates(dates("08-11 08-15"), substitution="next")], "JP", "08-12 08-17"),
-    "two periods, one date": ([monthly(1, "next"), nth_business_day(1)], "JP", "08-03 09-01"),
+    "two rules, one date": ([monthly(1, "next"), nth_business_day(1)], "JP", "08-03 09-01"),
+    "two periods, one date": (
+        [verbose_rule(weekday="wed", frequency="weekly", substitution="next")],
+        get_calendar("NONE", exclude_dates=dates("06-10 06-11 06-12 06-15 06-16")),
+        "06-03 06-17 06-24",
+    ),
     "a later rule puts a date back": (
         ["every_business_day", on_dates(dates("06-02 06-03"), exclude=True), on_dates(dates("06-03"))],
         "JP",

@@ -20,8 +20,9 @@ STORED = """[
   {"kind": "relative", "start_day": "weekday", "weekday": "fri", "substitution": "next", "grace_days": 3,
    "frequency": "weekly", "week_start": "sun", "interval": 2, "valid_from": "2026-01-02", "valid_until": "2030-01-01"},
   {"day": 3, "if_missing": "skip", "offset": 2, "offset_grace_days": 5, "frequency": "yearly", "year_start": 4},
-  {"offset": 1, "count": "calendar", "months": [3, 9],
-   "periods": {"pattern": "4-4-5", "year_end_month": 12, "year_end_weekday": "sun", "nearest": false}},
+  {"offset": 1, "count": "calendar",
+   "periods": {"pattern": "4-4-5", "year_end_month": 12, "year_end_weekday": "sun", "nearest": false},
+   "months": [3, 9]},
   {"kind": "registered", "registered_on": "2026-01-31"},
   {"kind": "absolute", "dates": ["2026-04-03", "2026-05-01"], "substitution": "run_anyway", "frequency": "daily",
    "exclude": true}

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 
 from airflow_business_calendar import CalendarRangeError, get_calendar
 from airflow_business_calendar.rules import (
+    Period,
     ScheduleRule,
     nth_business_day,
     nth_business_day_from_end,
@@ -43,12 +44,16 @@ def numpy_case(rng):
 def test_substitution_and_offset_agree_with_numpy(rng):
     calendar, busdays = numpy_case(rng)
     anchor, substitution, offset = some_day(rng), rng.choice(list(ROLLS)), rng.randint(-300, 300)
-    rule = ScheduleRule(**verbose_rule(kind="absolute", day=anchor.day, substitution=substitution, offset=offset))
+    period = period_for(anchor, some_base_day(rng))
+    kind, day = rng.choice([("relative", (anchor - period.start).days + 1), ("absolute", anchor.day)])
+    if kind == "absolute":
+        period = Period(anchor.year, anchor.month, period.base_day)
+    rule = ScheduleRule(**verbose_rule(kind=kind, day=day, substitution=substitution, offset=offset))
 
     expected = np.busday_offset(anchor, offset, roll=ROLLS[substitution], busdaycal=busdays).item()
 
-    assert rule.resolve(period_for(anchor), calendar) == expected
-    assert rule.matches(expected, calendar)
+    assert rule.resolve(period, calendar) == expected
+    assert rule.matches(expected, calendar, period.base_day)
 
 
 @settings(max_examples=100)

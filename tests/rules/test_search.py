@@ -8,20 +8,7 @@ import pytest
 
 from airflow_business_calendar import get_calendar
 from airflow_business_calendar.rules import nth_business_day, on_dates, select_days, simple_rule, verbose_rule
-from tests.rules.support import PlainCalendar, d, dates
-
-
-class CountingCalendar(PlainCalendar):
-    questions = 0
-
-    def is_working_day(self, day):
-        self.questions += 1
-        return super().is_working_day(day)
-
-
-def no_working_day(**validity):
-    return verbose_rule(frequency="daily", exclude=True, **validity)
-
+from tests.rules.support import CountingCalendar, PlainCalendar, d, dates, no_working_day
 
 LEAP_DAY = {"kind": "absolute", "day": 29, "if_missing": "skip", "substitution": "run_anyway"}
 
@@ -132,6 +119,7 @@ def test_a_users_calendar_is_read_afresh_by_each_new_selection():
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
 def test_selected_days_are_a_value(duplicate):
+    assert duplicate(select_days("JP")).first_on_or_after(d("09-19")) == d("09-24")
     selected = select_days(get_calendar("JP"), ["当月末営業日"], 26)
     assert duplicate(selected) == select_days("JP", ["last_business_day_of_month"], 26)
     assert duplicate(selected).first_on_or_after(d("08-26")) == d("09-25")

@@ -15,8 +15,7 @@ from airflow_business_calendar.rules import (
     simple_rule,
     verbose_rule,
 )
-from tests.rules.support import PlainCalendar, d, dates
-from tests.rules.test_search import CountingCalendar, no_working_day
+from tests.rules.support import CountingCalendar, PlainCalendar, d, dates, no_working_day
 
 pytestmark = pytest.mark.filterwarnings("error::airflow_business_calendar.rules.DroppedPeriodWarning")
 

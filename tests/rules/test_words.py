@@ -11,8 +11,7 @@ from airflow_business_calendar.rules import (
     simple_rule,
     verbose_rule,
 )
-from tests.rules.support import PlainCalendar, d, dates
-from tests.rules.test_examples import monthly
+from tests.rules.support import PlainCalendar, d, dates, monthly
 
 DESCRIPTIONS = {
     "every working day": None,

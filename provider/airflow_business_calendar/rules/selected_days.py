@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar, overload
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar
 from airflow_business_calendar.clock import as_date
 from airflow_business_calendar.rules.describe import describe_rules
+from airflow_business_calendar.rules.engine import Engine
 from airflow_business_calendar.rules.explain import Explanation, explain_rules, explain_working_day
 from airflow_business_calendar.rules.periods import Span, as_base_day, as_rule_date
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
@@ -33,7 +34,7 @@ class SelectedDays(Generic[_AnyCalendar]):
     """
 
     calendar: _AnyCalendar
-    rules: tuple[ScheduleRule, ...]
+    rules: tuple[ScheduleRule, ...] | None
     base_day: int
     _selection: Selection = field(compare=False, repr=False)
 
@@ -88,11 +89,11 @@ class SelectedDays(Generic[_AnyCalendar]):
 
     def describe(self) -> str:
         """The selection as a noun phrase, such as "the last working day of each month"."""
-        return describe_rules(self.rules, self.base_day)
+        return describe_rules(self.rules or (), self.base_day)
 
     def validate(self, today: date | None = None) -> None:
         """Refuse a list that can never run, and warn if a default scope drops runs, looking from ``today``."""
-        validate_rules(self._selection, self.rules, self.base_day, today or datetime.now(UTC).date())
+        validate_rules(self._selection, self.rules or (), self.base_day, today or datetime.now(UTC).date())
 
     def dropped_periods(self, start: date, end: date) -> list[DroppedPeriod]:
         """The runs that a rule's scope drops, for the anchors from ``start`` to ``end``."""
@@ -130,23 +131,28 @@ def select_days(
 def select_days(
     calendar: WorkingDayCalendar | str, rules: Iterable[RuleLike] | None = None, base_day: int = 1
 ) -> SelectedDays[Any]:
-    """The days that ``rules`` yield on ``calendar``; with None or no rules, its working days."""
+    """The days that ``rules`` yield on ``calendar``; with ``rules=None``, its working days."""
     built, base_day = tuple(build_rules(rules)), as_base_day(base_day)
+    if rules is not None and not built:
+        raise RuleError(
+            "rules is empty, so nothing would ever run. Add a rule, or give rules=None for every working day."
+        )
     if isinstance(calendar, str):
         calendar = as_calendar(calendar)
     if isinstance(calendar, Calendar):
-        return SelectedDays(calendar, built, base_day, _shared_selection(calendar, built, base_day))
-    return SelectedDays(calendar, built, base_day, _new_selection(calendar, built, base_day))
+        return SelectedDays(calendar, built or None, base_day, _shared_selection(calendar, built, base_day))
+    return SelectedDays(calendar, built or None, base_day, _new_selection(calendar, built, base_day))
 
 
 def resolve_rules(
     rules: Iterable[RuleLike], day: date, calendar: WorkingDayCalendar | str, base_day: int = 1
 ) -> ScheduleRule | None:
     """The rule that gives ``day`` its run, the last of several; None if no rule yields it, or it is excluded."""
-    day, selected = as_rule_date(day, "day"), select_days(calendar, rules, base_day)
-    table = build_table(selected._selection.engines, Span(day, day)) if selected.rules else NO_DAYS
-    source = table.sources.get(selected._sure(day, table))
-    return selected.rules[source.rule_index] if source else None
+    day, built, working_days = as_rule_date(day, "day"), build_rules(rules), working_days_of(calendar)
+    table = build_table([Engine(rule, working_days, as_base_day(base_day)) for rule in built], Span(day, day))
+    if day in table.in_doubt:
+        working_days.refuse_to_guess(day)
+    return built[table.sources[day].rule_index] if day in table.sources else None
 
 
 def _new_selection(calendar: WorkingDayCalendar, rules: tuple[ScheduleRule, ...], base_day: int) -> Selection:

@@ -1,0 +1,87 @@
+"""Rules as a DAG uses them: in the real timetable, and in the tasks that take ``rules=``."""
+
+from datetime import date
+
+import pytest
+import time_machine
+from hypothesis import given, reject, settings
+
+from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, WorkingDaySensor, get_calendar
+from airflow_business_calendar.rules import DroppedPeriodWarning, RuleError, Weekday, resolve_rules, simple_rule
+from tests.rules import reference
+from tests.rules.generate import randoms, some_base_day, some_calendar, some_rules
+from tests.rules.support import DAY, every_day
+from tests.timetables.scheduler import catch_up, next_run, run_times, utc
+
+FIRST, LAST = date(2025, 11, 1), date(2027, 2, 28)
+
+
+def random_case(rng):
+    """A timetable as the scheduler reads it back, which runs at 09:00 UTC, and the reference's days for it."""
+    rules, plain, base_day = some_rules(rng), some_calendar(rng), some_base_day(rng)
+    calendar = get_calendar("ALL", weekend=[list(Weekday)[n] for n in plain.weekend], exclude_dates=plain.holidays)
+    expected = sorted(reference.selected(rules, plain, base_day, FIRST, LAST))
+    try:
+        with time_machine.travel(utc("2026-06-01").timestamp()):
+            parsed = CalendarTimetable(calendar, rules=rules, base_day=base_day)
+    except RuleError as refusal:
+        assert "no period has" in str(refusal) or not expected, (rules, base_day)  # noqa: PT017
+        reject()
+    return CalendarTimetable.deserialize(parsed.serialize()), expected
+
+
+@settings(max_examples=120)
+@given(randoms)
+def test_matches_resolve_and_the_runs_agree_from_any_start(rng):
+    timetable, expected = random_case(rng)
+    rules, calendar, base_day = timetable.rules, timetable.calendar, timetable.base_day
+    days, end = every_day(FIRST, LAST), f"{LAST}T23:59"
+
+    assert run_times(catch_up(timetable, FIRST, end)) == [f"{day} 09:00" for day in expected]
+    for start in [*rng.sample(days, 10), *expected[:2], *(day + DAY for day in expected[:2])]:
+        later = [f"{day} 09:00" for day in expected if day >= start]
+        assert run_times(catch_up(timetable, start, end, count=2)) == later[:2]
+        assert start > LAST or bool(resolve_rules(rules, start, calendar, base_day)) == (start in expected)
+    if len(rules) == 1:
+        [rule] = rules
+        assert [day for day in days if rule.matches(day, calendar, base_day)] == expected
+        # These years hold every period that can move its date into the days compared.
+        around = every_day(date(2022, 1, 1), date(2029, 12, 31))[:: 1 if rule.frequency == "daily" else 7]
+        resolved = {rule.resolve(period, calendar) for period in {rule.period_for(day, base_day) for day in around}}
+        assert sorted(resolved.intersection(days)) == expected
+
+
+@settings(max_examples=60)
+@given(randoms)
+def test_without_catchup_the_latest_run_is_found_from_any_day(rng):
+    timetable, expected = random_case(rng)
+
+    for today in rng.sample(every_day(FIRST, LAST), 10):
+        due = [day for day in expected if day <= today][-1:] or expected[:1]
+        with time_machine.travel(utc(f"{today}T12:00").timestamp()):
+            run = next_run(timetable, earliest=FIRST, latest=f"{LAST}T23:59", catchup=False)
+        assert ([run.run_after.date()] if run else []) == due
+
+
+TAKE_RULES = {
+    "timetable": lambda rules: CalendarTimetable("JP", rules=rules),
+    "sensor": lambda rules: WorkingDaySensor(task_id="wait", calendar_id="JP", rules=rules),
+    "branch": lambda rules: BranchWorkingDayOperator(
+        task_id="branch", calendar_id="JP", rules=rules, follow_task_ids_if_true="a", follow_task_ids_if_false="b"
+    ),
+}
+
+
+@pytest.mark.parametrize("make", TAKE_RULES.values(), ids=TAKE_RULES)
+@pytest.mark.parametrize("empty", [list, tuple, lambda: iter(())], ids=["list", "tuple", "iterator"])
+def test_an_empty_list_does_not_mean_every_working_day(make, empty):
+    with pytest.raises(RuleError, match=r"rules is empty.*rules=None"):
+        make(empty())
+
+
+@pytest.mark.parametrize("make", TAKE_RULES.values(), ids=TAKE_RULES)
+def test_parsing_refuses_a_list_that_never_runs_and_warns_of_dropped_runs(make):
+    with pytest.raises(RuleError, match="never run"):
+        make([simple_rule(day=1, shift="next", relative=-3)])
+    with pytest.warns(DroppedPeriodWarning, match='scope="free"'):
+        make([simple_rule(day=1, shift="prev")])
