@@ -33,6 +33,8 @@ def read_dates(
 
     try:
         text = _read_text(Path(path), encoding)
+        if not text.strip():
+            raise ValueError("the file is empty. Save or export it again.")
         if not text.lstrip()[:15].upper().startswith("BEGIN:VCALENDAR"):
             return sorted(rows.read_rows(text, column, date_format))
         if column is not None or date_format is not None:
@@ -50,13 +52,8 @@ def _read_text(path: Path, encoding: str) -> str:
     if len(data) > MAX_BYTES:
         raise ValueError(f"the file is over {MAX_BYTES // 10**6} MB. Keep only the closures in it.")
     try:
-        text = data.decode(encoding)
+        return data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
         raise ValueError(f"there is no encoding {encoding!r}. {_ENCODING_HINT}") from None
     except UnicodeError:
-        text = None
-    # UTF-16 passes for most other encodings, with a NUL beside every digit.
-    if text is None or "\0" in text:
-        cause = "" if text is None else ": it has NUL characters"
-        raise ValueError(f"the file is not text in the encoding {encoding!r}{cause}. {_ENCODING_HINT}")
-    return text.removeprefix("\ufeff")
+        raise ValueError(f"the file is not text in the encoding {encoding!r}. {_ENCODING_HINT}") from None
