@@ -41,7 +41,8 @@ class S3Server:
 
     def create_bucket(self, name: str) -> None:
         """Make an empty bucket, or empty the one that has this name."""
-        self._backend.create_bucket(name, REGION).keys.clear()
+        bucket = self._backend.buckets.get(name) or self._backend.create_bucket(name, REGION)
+        bucket.keys.clear()
 
     def put(self, bucket: str, key: str, body: bytes = b"x", last_modified: datetime | None = None) -> None:
         """Store an object as if it had been written at ``last_modified``, which S3's own API cannot do."""
