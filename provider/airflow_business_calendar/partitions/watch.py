@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
+from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.partitions.check import earliest_presence, refresh
 from airflow_business_calendar.partitions.listing import Lister, as_check_error
 from airflow_business_calendar.partitions.report import (
     FORMAT_VERSION,
     CompletenessReport,
     PartitionCheckError,
+    hour_ranges,
     require_known_version,
 )
 from airflow_business_calendar.partitions.spec import ZERO, PartitionSpec
 
+_HOUR_LISTS = ("expected", "present", "pending", "missing", "undersized")
 _OUTAGE_POKES = 10
 _SHORTEST_OUTAGE, _LONGEST_OUTAGE = timedelta(seconds=30), timedelta(minutes=15)
 
@@ -54,7 +57,7 @@ class Patience:
 
     @property
     def outage(self) -> timedelta:
-        """How long S3 may stay out of reach once a decision is due."""
+        """How long S3 may stay out of reach after the deadline."""
         return min(max(_OUTAGE_POKES * self.interval, _SHORTEST_OUTAGE), _LONGEST_OUTAGE)
 
     def to_json(self) -> dict[str, Any]:
@@ -89,8 +92,10 @@ class Watch:
     next_look: datetime
     alerted: tuple[datetime, ...] | None = None
     """The missing hours as of the latest alert."""
-    failure: PartitionCheckError | None = None
-    """Why the latest look failed, if it did. Not stored."""
+    _finding: object = None
+    """What the latest look came to, where that is not the report."""
+    _give_up_at: datetime | None = None
+    """While S3 is out of reach after the deadline: when that becomes "could not check"."""
 
     def look(self, connect: Callable[[], Lister], now: datetime, *, last_hour_first: bool = False) -> Verdict:
         """Look at S3 and say what to do. Raises ``PartitionCheckError`` once there is no point in asking again.
@@ -98,22 +103,33 @@ class Watch:
         ``last_hour_first`` is for a caller that cannot remember what was present: while the window's last hour
         is pending, nothing can be decided, so the others need not be asked about.
         """
-        self.failure = None
         try:
             with as_check_error(self.report.source, self.report.window):
                 lister = connect()
             if last_hour_first and not self.patience.has_timed_out(now) and self._awaits_last_hour(lister, now):
+                self._finding = "The window's last hour is still pending"
                 return Verdict.WAIT
             self.report = refresh(lister, self.spec, self.report, now)
         except PartitionCheckError as error:
             self._ride_out(error, now)
             return Verdict.WAIT
+        self._finding = self._give_up_at = None
         self._plan_next_look(self.report, now)
         return self._decide(now)
 
-    def __str__(self) -> str:
+    def seconds_to_next_look(self, now: datetime) -> float:
+        return max((self.next_look - now).total_seconds(), 0)
+
+    @property
+    def is_timing_an_outage(self) -> bool:
+        return self._give_up_at is not None
+
+    @property
+    def status(self) -> str:
+        """A line for the log of a wait that goes on."""
+        finding = str(self._finding or self.report).rstrip(".")
         return (
-            f"{self.failure or self.report}. The deadline is {self.report.deadline:%Y-%m-%d %H:%M:%S} UTC; "
+            f"{finding}. The deadline is {self.report.deadline:%Y-%m-%d %H:%M:%S} UTC; "
             f"looking again at {self.next_look:%Y-%m-%d %H:%M:%S} UTC"
         )
 
@@ -148,15 +164,14 @@ class Watch:
         self.next_look = self.patience.within_timeout(min(wanted, report.deadline))
 
     def _ride_out(self, error: PartitionCheckError, now: datetime) -> None:
-        # Until a gap has been told, keep_waiting does not apply: an outage must not keep people unaware for that long.
-        decision_due = self.report.deadline if self.alerted is None else self._end_of_wait()
-        give_up_at = self.patience.within_timeout(max(decision_due, self.patience.started_at) + self.patience.outage)
-        if now >= give_up_at or not (error.transient or self.patience.retries_every_error):
+        """Before the deadline an outage costs nothing, however long it is. After it, people have to be told."""
+        if now >= self.report.deadline and self._give_up_at is None:
+            self._give_up_at = now + self.patience.outage
+        limit = self.patience.within_timeout(self._give_up_at or self.report.deadline)
+        if now >= limit or not (error.transient or self.patience.retries_every_error):
             raise error
-        self.failure = error
-        self.next_look = min(
-            now + self.patience.interval, decision_due if now < decision_due else give_up_at, give_up_at
-        )
+        self._finding = error
+        self.next_look = min(now + self.patience.interval, limit)
 
     def _end_of_wait(self) -> datetime:
         return self.patience.within_timeout(self.report.deadline + self.patience.keep_waiting)
@@ -166,9 +181,9 @@ class Watch:
             "version": FORMAT_VERSION,
             "spec": self.spec.to_json(),
             "patience": self.patience.to_json(),
-            "report": self.report.to_json(),
+            "report": _packed(self.report),
             "next_look": self.next_look.isoformat(),
-            "alerted": None if self.alerted is None else [hour.isoformat() for hour in self.alerted],
+            "alerted": None if self.alerted is None else _to_ranges(self.alerted),
         }
 
     @classmethod
@@ -177,7 +192,27 @@ class Watch:
         return cls(
             spec=PartitionSpec.from_json(data["spec"]),
             patience=Patience.from_json(data["patience"]),
-            report=CompletenessReport.from_json(data["report"]),
+            report=_unpacked(data["report"]),
             next_look=datetime.fromisoformat(data["next_look"]),
-            alerted=None if data["alerted"] is None else tuple(map(datetime.fromisoformat, data["alerted"])),
+            alerted=None if data["alerted"] is None else _from_ranges(data["alerted"]),
         )
+
+
+def _packed(report: CompletenessReport) -> dict[str, Any]:
+    """The report with ranges for its hours: on MySQL a trigger's arguments must fit 64 kB, a month of single hours."""
+    data = report.to_json() | {name: _to_ranges(getattr(report, name)) for name in _HOUR_LISTS}
+    del data["days"]
+    return data
+
+
+def _unpacked(data: Mapping[str, Any]) -> CompletenessReport:
+    hours = {name: [hour.isoformat() for hour in _from_ranges(data[name])] for name in _HOUR_LISTS}
+    return CompletenessReport.from_json({**data, **hours})
+
+
+def _to_ranges(hours: Iterable[datetime]) -> list[list[Any]]:
+    return [[start.isoformat(), (end - start) // HOUR] for start, end in hour_ranges(hours)]
+
+
+def _from_ranges(ranges: Iterable[list[Any]]) -> tuple[datetime, ...]:
+    return tuple(datetime.fromisoformat(start) + n * HOUR for start, count in ranges for n in range(count))

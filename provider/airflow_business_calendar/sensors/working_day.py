@@ -16,6 +16,7 @@ from airflow.providers.common.compat.sdk import (
 from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
 from airflow_business_calendar.schedule.arguments import one_of
 from airflow_business_calendar.schedule.waiting import Opening, first_opening, opening_time
+from airflow_business_calendar.sensors.timeouts import NO_TIMEOUT, given_timeout
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -25,9 +26,6 @@ if TYPE_CHECKING:
 
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.schedule.arguments import TimeOfDay
-
-# The wait ends by itself, and Airflow's default of 7 days is shorter than a Chinese New Year closure.
-_NO_TIMEOUT = timedelta(days=36_500)
 
 
 class WorkingDaySensor(BaseSensorOperator):
@@ -60,7 +58,7 @@ class WorkingDaySensor(BaseSensorOperator):
         timeout: timedelta | float | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(timeout=_NO_TIMEOUT if timeout is None else timeout, **kwargs)
+        super().__init__(timeout=NO_TIMEOUT if timeout is None else timeout, **kwargs)
         check_literal_day(day)
         self.day = day
         self.at = at
@@ -80,7 +78,7 @@ class WorkingDaySensor(BaseSensorOperator):
             self.defer(
                 trigger=DateTimeTrigger(moment=opening.at),
                 method_name="execute_complete",
-                timeout=None if self.timeout == _NO_TIMEOUT.total_seconds() else timedelta(seconds=self.timeout),
+                timeout=given_timeout(self.timeout),
             )
         return super().execute(context)
 

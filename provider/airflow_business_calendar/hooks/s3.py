@@ -1,0 +1,93 @@
+"""An S3 client for an Airflow connection. The Amazon provider and boto3 load with the first one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from threading import Lock
+from types import SimpleNamespace
+from typing import Any
+
+from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHook
+
+from airflow_business_calendar.partitions import Lister
+
+DEFAULT_CONN_ID = "aws_default"
+
+_making_client = Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class S3Access:
+    """How to reach S3. The fields are a trigger's stored arguments, so none of them holds a secret."""
+
+    aws_conn_id: str | None
+    region_name: str | None
+    verify: bool | str | None
+    botocore_config: dict[str, Any] | None
+    requester_pays: bool
+
+    def fetch_connection(self) -> dict[str, Any] | None:
+        """The connection's fields, or None for boto3's own credentials."""
+        if self.aws_conn_id:
+            with self._requiring_connection():
+                connection = BaseHook.get_connection(self.aws_conn_id)
+                return _fields(connection, connection.extra_dejson)
+        return None
+
+    async def afetch_connection(self) -> dict[str, Any] | None:
+        """The same in a trigger, where a blocking lookup, even from a thread, can take the triggerer down."""
+        from airflow.providers.common.compat.connection import get_async_connection, get_async_extra_dejson
+
+        if self.aws_conn_id:
+            with self._requiring_connection():
+                connection = await get_async_connection(self.aws_conn_id)
+                return _fields(connection, await get_async_extra_dejson(connection))
+        return None
+
+    def lister(self, connection: dict[str, Any] | None) -> Lister:
+        """This blocks, but asks Airflow nothing, so any thread may call it."""
+        settings = json.dumps([connection, self.region_name, self.verify, self.botocore_config], sort_keys=True)
+        with _making_client:
+            return Lister(_shared_client(settings), self.requester_pays)
+
+    @contextmanager
+    def _requiring_connection(self) -> Iterator[None]:
+        # S3Hook would only warn, and go on with whatever credentials the machine has.
+        try:
+            yield
+        except AirflowNotFoundException:
+            if self.aws_conn_id != DEFAULT_CONN_ID:
+                raise LookupError(
+                    f"there is no Airflow connection {self.aws_conn_id!r}. "
+                    "Correct aws_conn_id, or give None to use the machine's own AWS credentials."
+                ) from None
+
+
+def _fields(connection: Any, extra: dict[str, Any]) -> dict[str, Any]:
+    names = ("conn_id", "conn_type", "login", "password", "schema")
+    return {name: getattr(connection, name) for name in names} | {"extra_dejson": extra}
+
+
+@lru_cache(maxsize=32)
+def _shared_client(settings: str) -> Any:
+    """A client takes megabytes and a tenth of a second to make, so a triggerer's waits share them."""
+    from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+    from airflow.providers.amazon.aws.utils.connection_wrapper import AwsConnectionWrapper
+    from botocore.config import Config
+
+    fields, region_name, verify, config = json.loads(settings)
+    connection: Any = fields and SimpleNamespace(**fields)
+    hook = S3Hook(aws_conn_id=None)
+    hook.conn_config = AwsConnectionWrapper(
+        conn=connection,
+        region_name=region_name,
+        botocore_config=config and Config(**config),
+        verify=verify,
+    )
+    # With botocore's minute for each try, an endpoint that hangs would hold a shared thread for five.
+    timeouts = Config(connect_timeout=10, read_timeout=30)
+    return hook.get_client_type(region_name=hook.region_name, config=timeouts.merge(hook.config))

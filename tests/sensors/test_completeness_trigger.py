@@ -1,0 +1,59 @@
+"""The trigger by itself: what Airflow stores of it, and what it leaves to the event loop."""
+
+import asyncio
+import json
+import threading
+from datetime import timedelta
+from pathlib import Path
+from pydoc import locate
+
+from airflow_business_calendar.partitions import Lister
+from tests.sensors.driver import MODES, Result, first_event, jumping_clock
+from tests.sensors.gate import hours, night
+
+STORED = json.loads(Path(__file__).with_name("trigger_v1.json").read_text())
+
+
+def stored_trigger(gate, start="02:00", /, **arguments):
+    return gate.run(MODES["deferred"], start, **arguments).deferrals[0].trigger.serialize()
+
+
+def test_version_1_arguments_carry_on_the_wait_after_a_restart(gate):
+    gate.deliver(22)
+    with jumping_clock(night("02:50")):
+        event = first_event(STORED["classpath"], STORED["kwargs"])
+    assert event == STORED["event"]
+
+
+def test_a_version_1_event_resumes_the_task(gate):
+    task = Result()
+    sensor = gate.sensor(on_missing="continue")
+    report = sensor.resume_execution("execute_complete", {"event": STORED["event"]}, {"ti": task})
+    assert (report["present"], report["missing"]) == (hours(*range(23)), hours(23))
+    assert report["deadline"] == night("03:00")
+
+
+def test_the_arguments_hold_no_secret_and_a_year_fits_a_mysql_text_column(gate):
+    year = {"start": "2025-03-02T00:00Z", "end": night("00:00"), "poke_interval": 3600}
+    text = json.dumps(stored_trigger(gate, **year))
+    assert "dummy" not in text
+    assert len(text) < 16_000
+
+
+def test_listing_leaves_the_event_loop_free(gate, monkeypatch):
+    path, arguments = stored_trigger(gate, poke_interval=timedelta(hours=1))
+    listing, loop_ran, page = threading.Event(), threading.Event(), Lister.page
+
+    def page_that_needs_the_loop(*args, **kwargs):
+        listing.set()
+        assert loop_ran.wait(10)
+        return page(*args, **kwargs)
+
+    async def beside_a_neighbour():
+        event = asyncio.ensure_future(anext(locate(path)(**arguments).run()))
+        await asyncio.to_thread(listing.wait, 10)
+        loop_ran.set()
+        return (await event).payload
+
+    monkeypatch.setattr(Lister, "page", page_that_needs_the_loop)
+    assert asyncio.run(beside_a_neighbour())["verdict"] == "incomplete"
