@@ -21,4 +21,5 @@ def get_provider_info() -> dict[str, Any]:
         "operators": modules("operators.branch", "operators.partition_check"),
         "triggers": modules("triggers.completeness"),
         "notifications": [f"{_PACKAGE}.notifications.slack.MissingHoursSlackNotifier"],
+        "cli": [f"{_PACKAGE}.cli.airflow_command.get_cli_commands"],
     }

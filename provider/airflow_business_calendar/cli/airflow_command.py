@@ -1,0 +1,31 @@
+"""``airflow business-calendar``, from Airflow 3.2. Every ``airflow`` command loads this, so it only forwards."""
+
+from __future__ import annotations
+
+from argparse import PARSER, Namespace
+from typing import Any
+
+
+def get_cli_commands() -> list[Any]:
+    from airflow.cli.cli_config import ActionCommand, Arg
+
+    arguments = Arg(
+        ("arguments",),
+        nargs=PARSER,
+        metavar="COMMAND",
+        help="calendars, preview, explain, status, observe or check; each has --help",
+    )
+    return [
+        ActionCommand(
+            name="business-calendar",
+            help="Preview, explain and check schedules, and see when hourly data arrives",
+            func=_forward,
+            args=(arguments,),
+        )
+    ]
+
+
+def _forward(args: Namespace) -> None:
+    from airflow_business_calendar.cli.main import main
+
+    raise SystemExit(main(args.arguments, prog="airflow business-calendar"))

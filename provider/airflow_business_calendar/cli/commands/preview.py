@@ -1,0 +1,121 @@
+"""``preview``: which runs a schedule makes."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from datetime import date
+from itertools import islice
+
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.cli.flags.parser import MOST_RUNS, THIS_MONTH
+from airflow_business_calendar.cli.flags.schedule import plan_from
+from airflow_business_calendar.cli.month_grid import days_of_month, last_of_month, show_month
+from airflow_business_calendar.cli.plans.backfill import backfill_command
+from airflow_business_calendar.cli.plans.plan import Plan
+from airflow_business_calendar.cli.run_table import plan_to_json, runs_to_json, show_heading, show_runs
+from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.cli.words import counted
+from airflow_business_calendar.clock import DAY, local_date
+from airflow_business_calendar.schedule import Slot
+
+_DEFAULT_COUNT = 10
+_MOST_IN_A_MONTH = 50_000  # a run every minute
+_FEW = 5
+
+
+def run(args: Namespace, terminal: Terminal) -> int:
+    _refuse_mixed_ranges(args)
+    plan = plan_from(args, terminal)
+    month = local_date(args.now, plan.zone).replace(day=1) if args.month is THIS_MONTH else args.month
+    slots = _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
+    days = days_of_month(plan, month, slots) if month else []
+    command = backfill_command(plan, slots)
+
+    if args.json:
+        answer = plan_to_json(plan) | {"runs": runs_to_json(plan, slots), "backfill": command and " ".join(command)}
+        terminal.json(answer | ({"days": [day._asdict() for day in days]} if month else {}))
+        return 0
+    show_heading(terminal, plan)
+    if month:
+        show_month(terminal, days)
+    terminal.line()
+    if slots and (not month or len(slots) <= _FEW):
+        show_runs(terminal, plan, slots)
+        terminal.line()
+    if slots:
+        _show_backfill(terminal, command, slots, sum(slot.end >= args.now for slot in slots))
+    else:
+        terminal.say("No runs." + _dates_of(plan))
+    return 0
+
+
+def _refuse_mixed_ranges(args: Namespace) -> None:
+    if args.month and (args.count or args.past or args.first or args.last):
+        raise ValueError("--month shows a whole month. Leave out --count, --past, --from and --to.")
+    if args.first and args.last and args.first > args.last:
+        raise ValueError(f"--from {args.first} is after --to {args.last}. Swap them.")
+    has_start = bool(args.first) or not args.past
+    has_end = bool(args.last) or args.past
+    if args.count and has_start and has_end:
+        raise ValueError("these runs have a start and an end already, so --count would have no effect. Leave one out.")
+    if args.past and args.first and args.last:
+        raise ValueError("--from and --to name the runs already. Leave out --past.")
+
+
+def _runs(plan: Plan, args: Namespace, terminal: Terminal) -> list[Slot]:
+    count, now = args.count or _DEFAULT_COUNT, args.now
+    if args.first and args.last:
+        return _at_most(plan.on_days(args.first, args.last), MOST_RUNS)
+    # A run can start up to two days before its business date, and two after.
+    today = local_date(now, plan.zone)
+    if args.past and args.first:
+        return _at_most((slot for slot in plan.on_days(args.first, today + 2 * DAY) if slot.run_at <= now), MOST_RUNS)
+    if args.past:
+        latest = plan.until(now, count)
+        return plan.up_to_day(args.last, count) if args.last and _passes(plan, latest, args.last) else latest
+    if args.last:
+        if args.last < today:
+            raise ValueError(f"--to {args.last} is in the past. Add --from, or --past for the last runs up to it.")
+        return _at_most((slot for slot in plan.on_days(today - 3 * DAY, args.last) if slot.run_at > now), MOST_RUNS)
+    return _while_known(islice(plan.from_day(args.first) if args.first else plan.after(now), count), terminal)
+
+
+def _passes(plan: Plan, slots: Sequence[Slot], day: date) -> bool:
+    return any(plan.day_of(slot) > day for slot in slots)
+
+
+def _at_most(slots: Iterable[Slot], most: int) -> list[Slot]:
+    found = sorted(islice(slots, most + 1))
+    if len(found) > most:
+        raise ValueError(f"that is more than the limit of {most:,} runs. Ask for fewer days.")
+    return found
+
+
+def _while_known(slots: Iterable[Slot], terminal: Terminal) -> list[Slot]:
+    found = []
+    try:
+        for slot in slots:
+            found.append(slot)
+    except CalendarRangeError as error:
+        if not found:
+            raise
+        terminal.complain("warning", f"the list stops after {counted(len(found), 'run')}: {error}")
+    return found
+
+
+def _dates_of(plan: Plan) -> str:
+    dates = {"start_date": plan.dag.start_date, "end_date": plan.dag.end_date}
+    return "".join(f" The DAG's {name} is {at.astimezone(plan.zone).isoformat()}." for name, at in dates.items() if at)
+
+
+def _show_backfill(terminal: Terminal, command: list[str] | None, slots: Sequence[Slot], unfinished: int) -> None:
+    these = "this run" if len(slots) == 1 else f"these {len(slots):,} runs"
+    if command is None:
+        terminal.say(f"No backfill by date gives exactly {these}.")
+        return
+    # Airflow leaves out of a backfill every run whose interval has not ended.
+    when = f", once {'it lies' if len(slots) == 1 else 'they lie'} in the past" if unfinished else ""
+    terminal.say(f"To backfill {these}{when}:")
+    for number, piece in enumerate(command):
+        terminal.line("    " if number else "  ", (piece + " \\" * (number + 1 < len(command)), "cyan"))

@@ -1,0 +1,1 @@
+"""What can be wrong with a DAG's schedule. No Airflow import."""

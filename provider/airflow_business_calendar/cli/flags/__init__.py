@@ -1,0 +1,1 @@
+"""The flags, and how their text becomes the arguments of the timetable and the sensor."""

@@ -1,0 +1,72 @@
+"""Reads the text of one flag. ``--help`` loads this module, so it imports next to nothing."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+
+from airflow_business_calendar.clock import as_date, as_instant
+
+_DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,7})m(?:in)?)?(?:(\d{1,9})s)?")
+
+
+def duration(text: str) -> timedelta:
+    compact = text.replace(" ", "").lower()
+    if compact == "0":
+        return timedelta()
+    if not compact or not (match := _DURATION.fullmatch(compact)):
+        raise ArgumentTypeError(f"{text!r} is not a duration. Give units, as in 1h48m, 90m, 30s or 2d.")
+    days, hours, minutes, seconds = (int(amount or 0) for amount in match.groups())
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+
+
+def day(text: str) -> date:
+    try:
+        return as_date(text, "it")
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def month(text: str) -> date:
+    """The first day of the month ``YYYY-MM``."""
+    try:
+        return as_date(f"{text}-01", "it")
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a month. Write it as YYYY-MM, such as 2026-09.") from None
+
+
+def instant(text: str) -> datetime:
+    try:
+        return as_instant(text, "it")
+    except ValueError:
+        raise ArgumentTypeError(
+            f"{text!r} names no instant. Give a date, a time and an offset, as in 2026-04-03T09:00+02:00 or "
+            "2026-04-03T07:00Z."
+        ) from None
+
+
+def number_up_to(most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= most:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most:,}.")
+        return int(text)
+
+    return number
+
+
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def hours(text: str) -> list[int]:
+    """``0-5,23``. A range includes both ends, and may pass midnight."""
+    found: list[int] = []
+    for word in words(text):
+        match = re.fullmatch(r"([01]?\d|2[0-3])(?:-([01]?\d|2[0-3]))?", word)
+        if match is None:
+            raise ArgumentTypeError(f"{word!r} is not an hour from 0 to 23, or a range of them. Write it like 0-5,23.")
+        first, last = int(match[1]), int(match[2] or match[1])
+        found += [(first + n) % 24 for n in range((last - first) % 24 + 1)]
+    return found

@@ -1,0 +1,76 @@
+"""The entry point: parse, run one command, and turn a failure into one line and exit status 2."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import traceback
+from collections.abc import Collection, Sequence
+from contextlib import redirect_stdout, suppress
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import TextIO
+
+from airflow_business_calendar.cli.flags.parser import build_parser
+from airflow_business_calendar.cli.terminal import Terminal
+
+COULD_NOT_RUN = 2
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+_CALL_OR_ARGUMENT = re.compile(r"\w+\([^)]*\)|(?<![^ ])(\w+)=(?:True|(?=[ ,.']|$))")
+
+
+def main(argv: Sequence[str] | None = None, prog: str = "business-calendar") -> int:
+    """Run as a process. Only the command's own answer reaches standard output, from now until the process ends."""
+    sys.stdout.flush()
+    out, err = _copy_of(sys.stdout), _copy_of(sys.stderr)
+    # By descriptor, because Airflow's log handlers, child processes and exit hooks do not go through sys.stdout.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    with err:
+        try:
+            return run(argv, out, err, prog)
+        finally:
+            with suppress(BrokenPipeError):
+                out.close()
+
+
+def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "business-calendar") -> int:
+    """Run one command line, writing to ``out`` and ``err``, and return its exit status."""
+    terminal, flags = Terminal(out, err, prog), list[str]()
+    try:
+        with redirect_stdout(out):
+            args = build_parser(prog).parse_args(argv)
+        args.now = args.now or datetime.now(UTC)
+        flags = list(vars(args))
+        command = import_module(f"airflow_business_calendar.cli.commands.{args.command}")
+        return int(command.run(args, terminal))
+    except SystemExit as done:  # --help and --version
+        return int(done.code or 0)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
+    except (ValueError, OSError) as error:
+        terminal.complain("error", _with_flags(str(error), flags))
+    except OverflowError:
+        terminal.complain("error", "that reaches outside the years 1 to 9999. Give a nearer date.")
+    except Exception:
+        # A fault of ours. Python's own status for it, 1, would read as "findings".
+        traceback.print_exc(file=err)
+    return COULD_NOT_RUN
+
+
+def _copy_of(stream: TextIO) -> TextIO:
+    return os.fdopen(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="backslashreplace")
+
+
+def _with_flags(message: str, flags: Collection[str]) -> str:
+    """The library's ``key_timezone='UTC'`` is ``--key-timezone 'UTC'`` here."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        if match[1] not in flags:
+            return match[0]
+        return f"--{match[1].replace('_', '-')}" + " " * message.startswith("'", match.end())
+
+    return _CALL_OR_ARGUMENT.sub(as_flag, message)

@@ -1,0 +1,156 @@
+"""Imports DAG files as Airflow's DAG processor does, but without a database."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airflow_business_calendar.cli.plans.plan import CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.clock import to_utc, zone_name
+
+_DATES = ("start_date", "end_date")
+
+
+class DagFile(NamedTuple):
+    path: Path
+    dags: list[Any]
+    error: str | None
+    naive_dates: Mapping[str, dict[str, datetime]]
+    """By DAG id, the naive datetimes that the file gave, each under the name of its place."""
+
+
+def one_dag(path: Path, dag_id: str | None, *, verbose: bool) -> Any:
+    files = list(read_dag_files([path], verbose=verbose))
+    dags = {dag.dag_id: dag for file in files for dag in file.dags}
+    if dag_id in dags:
+        return dags[dag_id]
+    if broken := next((file for file in files if file.error), None):
+        raise ValueError(f"{broken.path} fails to import: {broken.error}")
+    if not dags:
+        raise ValueError(f"Airflow finds no DAG in {path}.")
+    if dag_id is None and len(dags) == 1:
+        return dags.popitem()[1]
+    problem = "several DAGs" if dag_id is None else f"no DAG {dag_id!r}"
+    raise ValueError(f"{path} has {problem}. Give --dag-id with one of {', '.join(sorted(dags))}.")
+
+
+def plan_of(dag: Any, now: datetime) -> Plan:
+    from airflow_business_calendar.cli.plans.foreign import ForeignPlan
+    from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+    from airflow_business_calendar.timetables.run_facts import core_timetable
+
+    # As the scheduler does, take the widest dates of the DAG and its tasks.
+    starts = [to_utc(each.start_date) for each in (dag, *dag.tasks) if each.start_date]
+    task_ends = [task.end_date for task in dag.tasks]
+    ends = [to_utc(end) for end in (dag.end_date, *(task_ends if all(task_ends) else ())) if end]
+    details = DagDetails(
+        dag_id=dag.dag_id,
+        start_date=min(starts, default=None),
+        end_date=max(ends, default=None),
+        catchup=dag.catchup,
+        depends_on_past=any(task.depends_on_past for task in dag.tasks),
+    )
+    if timetable := calendar_timetable_in(dag.timetable):
+        return CalendarPlan(timetable.schedule, details)
+    try:
+        inner = core_timetable(getattr(dag.timetable, "timetable", dag.timetable))
+    except Exception as error:
+        raise ValueError(f"Airflow cannot schedule with the timetable of {dag.dag_id}: {error}") from error
+    return ForeignPlan(inner, details, zone_name(dag.timezone), now)
+
+
+def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
+    """Each file among ``paths``, and each in those folders that ``.airflowignore`` does not hide."""
+    for path in paths:
+        if not path.exists():
+            raise ValueError(f"there is no DAG file or folder {str(path)!r}.")
+    with _muted(verbose):
+        from airflow import settings
+        from airflow.utils.file import list_py_file_paths
+
+        # A DAG file imports its helpers from its own folder, or from the top of the DAGs folder.
+        folders = [str((path if path.is_dir() else path.parent).resolve()) for path in paths]
+        sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
+        files = [Path(file) for path in paths for file in sorted(list_py_file_paths(str(path), safe_mode=False))]
+    for file in {file.resolve(): file for file in files}.values():
+        with _muted(verbose):
+            found = _read(file)
+        yield found
+
+
+def _read(path: Path) -> DagFile:
+    from airflow.configuration import conf
+
+    try:
+        from airflow.dag_processing.dagbag import DagBag
+    except ImportError:  # before Airflow 3.2
+        from airflow.models.dagbag import DagBag  # type: ignore[attr-defined,no-redef,unused-ignore]
+
+    bag = DagBag(collect_dags=False)
+    with _noting_naive_dates() as naive_dates:
+        safe_mode = conf.getboolean("core", "dag_discovery_safe_mode")
+        dags = bag.process_file(str(path.resolve()), safe_mode=safe_mode)  # type: ignore[no-untyped-call]
+    for dag in dags:
+        for task in dag.tasks:
+            given = getattr(task, "_BaseOperator__init_kwargs", {})
+            naive_dates.setdefault(dag.dag_id, {}).update(_naive(given, f"{{}} of the task {task.task_id}"))
+    error = "; ".join(_gist(trace, path) for trace in bag.import_errors.values())
+    return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates)
+
+
+def _gist(trace: str, path: Path) -> str:
+    """A traceback as its exception, and the file's line that led to it."""
+    lines = re.findall(rf'File "{re.escape(str(path.resolve()))}", line (\d+)', trace)
+    after_frames = re.split(r'^  File ".*\n(?:    .*\n)*', trace, flags=re.MULTILINE)[-1]
+    return " ".join(after_frames.split()) + (f" (line {lines[-1]})" if lines else "")
+
+
+@contextmanager
+def _noting_naive_dates() -> Iterator[dict[str, dict[str, datetime]]]:
+    """A DAG gives its dates a zone as it is made and keeps no trace of that, so they are seen just before."""
+    from airflow.sdk import DAG
+
+    found: dict[str, dict[str, datetime]] = {}
+    finish = DAG.__attrs_post_init__
+
+    def note_and_finish(dag: Any) -> None:
+        own = {name: value for name in _DATES if (value := getattr(dag, name)) is not dag.default_args.get(name)}
+        found[dag.dag_id] = _naive(own, "{}") | _naive(dag.default_args, "{} in default_args")
+        finish(dag)  # type: ignore[no-untyped-call]
+
+    DAG.__attrs_post_init__ = note_and_finish  # type: ignore[method-assign,assignment]
+    try:
+        yield found
+    finally:
+        DAG.__attrs_post_init__ = finish  # type: ignore[method-assign]
+
+
+def _naive(arguments: Mapping[str, Any], place: str) -> dict[str, datetime]:
+    return {
+        place.format(name): value
+        for name in _DATES
+        if isinstance(value := arguments.get(name), datetime) and value.utcoffset() is None
+    }
+
+
+@contextmanager
+def _muted(verbose: bool) -> Iterator[None]:
+    """Airflow logs each file and each failure at length, in a way that differs from release to release."""
+    with ExitStack() as stack:
+        if not verbose:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            nowhere = stack.enter_context(Path(os.devnull).open("w"))
+            for descriptor in (1, 2):
+                stack.callback(os.close, saved := os.dup(descriptor))
+                stack.callback(os.dup2, saved, descriptor)
+                os.dup2(nowhere.fileno(), descriptor)
+        stack.callback(sys.stderr.flush)
+        stack.callback(sys.stdout.flush)
+        yield

@@ -1,0 +1,130 @@
+"""The plan of any other timetable, found by asking it what the scheduler would ask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+from datetime import date, datetime, timedelta, timezone
+from itertools import chain, dropwhile, islice, takewhile, tee
+from typing import Any
+
+import pendulum
+from airflow.timetables.base import TimeRestriction
+from airflow.timetables.events import EventsTimetable
+from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
+from airflow.timetables.simple import ContinuousTimetable
+from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
+
+from airflow_business_calendar.cli.plans.plan import DagDetails, Plan
+from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
+from airflow_business_calendar.schedule import Slot
+
+_CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTimetable)
+_DELTAS = (DeltaTriggerTimetable, DeltaDataIntervalTimetable)
+
+_LONGEST_WALK = 10_000
+_LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]  # from a minute to over a century
+
+
+class ForeignPlan(Plan):
+    """Its runs are listed under the local date on which they start."""
+
+    def __init__(self, timetable: Any, dag: DagDetails, dag_timezone: str, now: datetime) -> None:
+        self.dag = dag
+        self._timetable = timetable
+        self._dag_zone = get_zone(dag_timezone)
+        self._is_timed = timetable.can_be_scheduled and not isinstance(timetable, ContinuousTimetable)
+        stored = timetable.serialize() if isinstance(timetable, _CRONS + _DELTAS) else {}
+        self.timezone = _zone_in(stored) or dag_timezone
+        self.crons = tuple(stored.get("expressions") or filter(None, [stored.get("expression")]))
+        self.delta = timedelta(seconds=delta) if isinstance(delta := stored.get("delta"), int | float) else None
+        self.summary = f"{type(timetable).__name__}: {timetable.summary} ({self.timezone})."
+
+        # Cron and listed events have their runs wherever one starts to look. Others may count from their first run.
+        self._counts = not isinstance(timetable, (*_CRONS, EventsTimetable))
+        self._origin = dag.start_date or (now if self._counts else None)
+        # Each copy of a tee starts at the first run, and the timetable is asked for each run only once.
+        self._whole_walk = tee(self._ask(self._origin or now, dag.end_date), 1)[0]
+        if not self._is_timed:
+            self.caveat = "This DAG has no run times: it is started by hand, by assets or by its previous run."
+        elif self._counts and dag.start_date is None:
+            self.caveat = "The DAG has no start_date, so these runs are counted as if it were unpaused now."
+        elif isinstance(timetable, _DELTAS) and not dag.catchup:
+            self.caveat = (
+                "These runs are counted from start_date. Without catchup, Airflow counts anew when the DAG is "
+                "unpaused, so the real times can differ."
+            )
+
+    def after(self, instant: datetime) -> Iterator[Slot]:
+        return dropwhile(lambda slot: slot.run_at <= instant, self._reaching_back(instant, 1))
+
+    def until(self, instant: datetime, count: int) -> list[Slot]:
+        return list(takewhile(lambda slot: slot.run_at <= instant, self._reaching_back(instant, count)))[-count:]
+
+    def on_days(self, first: date, last: date) -> Iterator[Slot]:
+        return takewhile(lambda slot: self.day_of(slot) <= last, self.after(start_of_day(first, self.zone) - TICK))
+
+    def day_of(self, slot: Slot) -> date:
+        return local_date(slot.run_at, self.zone)
+
+    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[Slot]:
+        # The dates of a partitioned DAG's backfill name partitions, not runs.
+        return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
+
+    def without_dates(self) -> ForeignPlan:
+        plan = copy(self)
+        plan.dag, plan._origin, plan._counts = self.dag._replace(start_date=None, end_date=None), None, False
+        return plan
+
+    def _reaching_back(self, instant: datetime, count: int) -> Iterator[Slot]:
+        """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
+        near = min(instant, self.dag.end_date or instant)
+        for lookback in _LOOKBACKS:
+            if self._origin and near - lookback <= self._origin:
+                return self._from(self._origin)
+            slots = self._from(near - lookback)
+            head = list(islice(slots, count))
+            if lookback is _LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
+                break
+        return chain(head, slots)
+
+    def _from(self, earliest: datetime) -> Iterator[Slot]:
+        if self._origin and self.delta:
+            return self._ask(earliest - (earliest - self._origin) % self.delta, self.dag.end_date)
+        if self._origin and self._counts:
+            # Too long a history is passed over, as a backfill would.
+            walk = copy(self._whole_walk)
+            if first := next((slot for slot in islice(walk, _LONGEST_WALK) if slot.start >= earliest), None):
+                return chain([first], walk)
+            if next(walk, None) is None:
+                return iter(())
+        return self._ask(earliest, self.dag.end_date)
+
+    def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[Slot]:
+        restriction = TimeRestriction(_pendulum(earliest), latest and _pendulum(latest), catchup=True)
+        info = previous = None
+        while self._is_timed and (info := self._next(info, restriction)):
+            start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
+            slot = Slot(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
+            if previous and slot.start <= previous.start and slot.run_at <= previous.run_at:
+                raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {slot.run_at.isoformat()}.")
+            yield (previous := slot)
+
+    def _next(self, last: Any, restriction: TimeRestriction) -> Any:
+        try:
+            if hasattr(self._timetable, "next_dagrun_info_v2"):  # from Airflow 3.2
+                return self._timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
+            interval = last and last.data_interval
+            return self._timetable.next_dagrun_info(last_automated_data_interval=interval, restriction=restriction)
+        except Exception as error:
+            raise ValueError(f"the timetable of {self.dag.dag_id} raised {type(error).__name__}: {error}") from error
+
+
+def _zone_in(stored: dict[str, Any]) -> str | None:
+    """Airflow stores a zone's name, or a fixed offset in seconds."""
+    zone = stored.get("timezone")
+    return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
+
+
+def _pendulum(instant: datetime) -> pendulum.DateTime:
+    return pendulum.instance(instant).in_timezone(pendulum.UTC)

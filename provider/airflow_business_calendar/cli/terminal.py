@@ -1,0 +1,110 @@
+"""All output goes through here, where text stays text: no markup, and no control characters."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Styled = str | tuple[str, str]
+"""Text, or text and its style. A style never carries a meaning that the text lacks."""
+
+_WIDEST_PARAGRAPH = 100
+
+
+def printable(text: str) -> str:
+    """``text`` with line breaks, escape sequences and other invisible characters spelled out."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class Terminal:
+    """The answer goes to ``out``; errors, warnings and progress go to ``err``."""
+
+    def __init__(self, out: TextIO, err: TextIO, prog: str) -> None:
+        self._out = out
+        self._err = err
+        self._prog = prog
+
+    @cached_property
+    def _console(self) -> Console:
+        from rich.console import Console
+
+        return Console(file=self._out, markup=False, emoji=False, highlight=False)
+
+    @property
+    def is_ascii(self) -> bool:
+        return self._console.options.ascii_only
+
+    def line(self, *parts: Styled) -> None:
+        """One line that is never wrapped, so that a grid keeps its shape and a command can be pasted."""
+        from rich.text import Text
+
+        text = Text()
+        for part in parts:
+            words, style = (part, "") if isinstance(part, str) else part
+            text.append(printable(words), style)
+        text.rstrip()
+        with self._console.capture() as capture:
+            self._console.print(text, soft_wrap=True)
+        self._write(capture.get())
+
+    def say(self, text: str, style: str = "", *, lead: Styled = "") -> None:
+        """A paragraph, hanging from ``lead``. A long word, such as a key, stays whole."""
+        indent = len(lead if isinstance(lead, str) else lead[0])
+        width = max(20, min(self._console.width, _WIDEST_PARAGRAPH) - indent)
+        for row in textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False):
+            self.line(lead, (row, style))
+            lead = " " * indent
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Sequence[str]) -> None:
+        """A table in which only the columns named in ``wrap`` give way to a narrow terminal."""
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        columns = (Column(Text(printable(name)), overflow="fold", no_wrap=name not in wrap) for name in headers)
+        table = Table(*columns, box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        for number, segments in enumerate(self._console.render_lines(table, pad=False)):
+            is_header = number == 0
+            self.line(("".join(segment.text for segment in segments), "bold" if is_header else ""))
+
+    def json(self, value: Any) -> None:
+        self._write(json.dumps(value, indent=2, default=_iso) + "\n")
+
+    def complain(self, kind: str, message: str) -> None:
+        """One line on standard error."""
+        self._err.write(f"{self._prog}: {kind}: {printable(message)}\n")
+        self._err.flush()
+
+    @contextmanager
+    def progress(self, doing: str, things: str) -> Iterator[Callable[[int], None]]:
+        """A counter that shows on a terminal while the block runs. Call what it yields with each step's amount."""
+        if not self._err.isatty():
+            yield lambda _amount: None
+            return
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        columns = SpinnerColumn("line"), TextColumn(f"{doing}: {{task.completed:,}} {things}"), TimeElapsedColumn()
+        console = Console(file=self._err)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
+            task = bar.add_task(doing, total=None)
+            yield lambda amount: bar.advance(task, amount)
+
+    def _write(self, text: str) -> None:
+        self._out.write(text)
+        self._out.flush()
+
+
+def _iso(value: object) -> str:
+    if not isinstance(value, date):
+        raise TypeError(f"{value!r} has no JSON form")
+    return value.isoformat()

@@ -1,0 +1,36 @@
+"""Times and amounts as the commands write them."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta, tzinfo
+
+from airflow_business_calendar.alerts.times import describe_duration
+from airflow_business_calendar.rules.words import dated
+
+
+def clock(instant: datetime, zone: tzinfo | None = None) -> str:
+    """``09:00``, with seconds only if it has any."""
+    local = instant.astimezone(zone) if zone else instant
+    return f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
+
+
+def moment(instant: datetime, zone: tzinfo) -> str:
+    """``Wed 2026-08-12 09:00``."""
+    return f"{dated(instant.astimezone(zone).date())} {clock(instant, zone)}"
+
+
+def span(duration: timedelta) -> str:
+    """``1 h 48 min``."""
+    return describe_duration(duration) if duration else "0 min"
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 run``, ``1,440 runs``."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def timedelta_code(duration: timedelta) -> str:
+    """``timedelta(hours=1, minutes=48)``."""
+    hours, rest = divmod(duration.seconds, 3600)
+    amounts = {"days": duration.days, "hours": hours, "minutes": rest // 60, "seconds": rest % 60}
+    return f"timedelta({', '.join(f'{unit}={amount}' for unit, amount in amounts.items() if amount) or 0})"
