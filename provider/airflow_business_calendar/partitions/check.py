@@ -76,7 +76,8 @@ def refresh(lister: Lister, spec: PartitionSpec, previous: CompletenessReport, n
         # Markers first: files that are read after a marker was seen are the final ones.
         marked = {hour for hour, markers in inventory.markers(asked).items() if markers.count}
         files = inventory.data(
-            [hour for hour in asked if _files_matter(spec, hour)], enough_bytes=None if spec.settle else spec.min_bytes
+            [hour for hour in asked if _files_matter(spec, hour, hour in marked)],
+            enough_bytes=None if spec.settle else spec.min_bytes,
         )
     report = _judge(spec, previous, {hour: files.get(hour, Files()) for hour in asked}, marked, now)
     if not report.missing or marked or any(seen.count for seen in files.values()) or _has_seen_keys(spec, report):
@@ -84,8 +85,8 @@ def refresh(lister: Lister, spec: PartitionSpec, previous: CompletenessReport, n
     return report if previous.missing else replace(report, nearby_keys=_nearby_keys(lister, spec, asked))
 
 
-def _files_matter(spec: PartitionSpec, hour: datetime) -> bool:
-    return spec.marker is None or bool(spec.settle or spec.min_bytes) or spec.is_optional(hour)
+def _files_matter(spec: PartitionSpec, hour: datetime, marked: bool) -> bool:
+    return spec.marker is None or bool(spec.settle or spec.min_bytes) or (spec.is_optional(hour) and not marked)
 
 
 def _judge(
@@ -120,7 +121,10 @@ def _judge(
         undersized=tuple(
             hour
             for hour in absent
-            if hour not in unsettled and (seen := files.get(hour)) and seen.count and seen.size < spec.min_bytes
+            if hour not in unsettled
+            and (seen := files.get(hour))
+            and (seen.count or hour in marked)
+            and seen.size < spec.min_bytes
         ),
     )
 

@@ -12,6 +12,8 @@ from airflow_business_calendar.partitions.report import PartitionCheckError
 
 FULL_PAGE = 1000
 
+_LONGEST_MESSAGE = 500
+_LISTING_FIELDS = frozenset({"Contents", "IsTruncated", "KeyCount"})
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 _TRANSIENT_CODES = {"InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown", "Throttling"}
 _HINTS = {
@@ -48,11 +50,13 @@ class Lister:
             request["RequestPayer"] = "requester"
         response = self.client.list_objects_v2(**request)
         # botocore reads any well-formed page, such as a proxy's, as a listing without keys.
-        if set(response) == {"ResponseMetadata"}:
+        if _LISTING_FIELDS.isdisjoint(response):
             raise OSError("the endpoint answered, but not with an S3 listing. Check the endpoint and any proxy.")
-        return Page(
-            response.get("Contents", []), response["NextContinuationToken"] if response.get("IsTruncated") else None
-        )
+        if not response.get("IsTruncated"):
+            return Page(response.get("Contents", []), None)
+        if response.get("NextContinuationToken") in (None, "", token):
+            raise OSError("the endpoint cut the listing short with no way to go on. It has to support ListObjectsV2.")
+        return Page(response.get("Contents", []), response["NextContinuationToken"])
 
 
 def is_directory_bucket(bucket: str) -> bool:
@@ -72,6 +76,10 @@ def as_check_error(source: str, window: Window | None) -> Iterator[None]:
     except PartitionCheckError:
         raise
     except Exception as error:
+        # The HTTP client quotes a header that it refuses, and so the credentials in it.
+        if "Invalid header value" in str(error):
+            reason = "the credentials cannot be sent. Look for a line break in the access key or the session token."
+            raise PartitionCheckError(source, window, reason) from None
         raise PartitionCheckError(source, window, *_diagnose(error)) from error
 
 
@@ -81,8 +89,9 @@ def _diagnose(error: Exception) -> tuple[str, bool]:
 
     if isinstance(error, exceptions.ClientError):
         details = error.response.get("Error", {})
-        code, message = details.get("Code", "error"), (details.get("Message") or "no details").rstrip(".")
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        code = details.get("Code") or f"HTTP {status}"
+        message = (details.get("Message") or "no details").rstrip(".")[:_LONGEST_MESSAGE]
         reason = f"{code} from {error.operation_name}: {message}. {_HINTS.get(code, '')}".rstrip()
         return reason, status in _TRANSIENT_STATUSES or code in _TRANSIENT_CODES
     transient = (
@@ -94,4 +103,4 @@ def _diagnose(error: Exception) -> tuple[str, bool]:
         exceptions.IncompleteReadError,
         parsers.ResponseParserError,
     )
-    return f"{type(error).__name__}: {error}"[:500], isinstance(error, transient)
+    return f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE], isinstance(error, transient)

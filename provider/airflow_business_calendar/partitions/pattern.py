@@ -33,7 +33,7 @@ _DIRECTIVES = {
     "%z": _Directive(r"[+-]\d{4}", lambda time: f"{time:%z}"),
 }
 _WILDCARDS = {"*": "[^/]*?", "**": ".*?", "**/": "(?:.*?/)??"}
-_TOKEN = re.compile(r"(?<![^/])\*\*/|\*+|%%|%-?[A-Za-z]|%|[^*%]+")
+_TOKEN = re.compile(r"(?<![^/])\*\*/|\*+|%%|%:z|%-?[A-Za-z]|%|[^*%]+")
 _URL = re.compile(r"s3[an]?://([^/]*)/?(.*)", re.DOTALL | re.IGNORECASE)
 _BUCKET = re.compile(r"[\w.-]+|arn:[\w.:/-]+", re.ASCII)
 
@@ -42,7 +42,7 @@ _BOOKKEEPING = re.compile(r"(?:^|/)(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committe
 
 _MAX_LENGTH = 1024  # S3's own limit for a key
 _MAX_WILDCARDS = 8
-_EXAMPLE = "'s3://exports/events/%Y/%m/%d/%H/'"
+_EXAMPLE = "s3://exports/events/%Y/%m/%d/%H/"
 
 
 def is_data(key: str) -> bool:
@@ -63,22 +63,22 @@ class KeyPattern:
     text: str
 
     @classmethod
-    def parse(cls, pattern: object, bucket: str | None, argument: str) -> KeyPattern:
-        """A pattern from an ``s3://`` URL, or relative to ``bucket``. ``argument`` names it in the error."""
+    def parse(cls, pattern: object, bucket: str | None, argument: str, *, example: str = _EXAMPLE) -> KeyPattern:
+        """A pattern from an ``s3://`` URL, or relative to ``bucket``. An error shows ``argument`` and ``example``."""
         if not isinstance(pattern, str):
-            raise ValueError(f"{argument} is {pattern!r}, which is not text. Write it like {_EXAMPLE}.")
+            raise ValueError(f"{argument} is {pattern!r}, which is not text. Write it like {example!r}.")
         text = pattern.strip()
         # Not urlsplit, which would cut the key at "#" or "?".
         if url := _URL.fullmatch(text):
             bucket, text = url.groups()
         elif bucket is None or "://" in text:
             raise ValueError(
-                f"{argument} {pattern!r} names no S3 bucket. Write it like {_EXAMPLE}, or give bucket_name=."
+                f"{argument} {pattern!r} names no S3 bucket. Write it like {example!r}, or give bucket_name=."
             )
         if not isinstance(bucket, str) or not _BUCKET.fullmatch(bucket):
             raise ValueError(f"{bucket!r} is not a bucket name. Give the name alone, such as 'exports'.")
         parsed = cls(bucket, text)
-        if problem := parsed._problem():
+        if problem := parsed._problem(example):
             raise ValueError(f"{argument} {pattern!r} {problem}")
         return parsed
 
@@ -132,7 +132,7 @@ class KeyPattern:
             regex += r"(?!\d)"
         return regex
 
-    def _problem(self) -> str | None:
+    def _problem(self, example: str) -> str | None:
         if len(self.text) > _MAX_LENGTH or sum(token in _WILDCARDS for token in self._tokens) > _MAX_WILDCARDS:
             return f"is over the limit of {_MAX_LENGTH} characters and {_MAX_WILDCARDS} wildcards. Shorten it."
         for token in self._tokens:
@@ -145,7 +145,7 @@ class KeyPattern:
         if clash := re.search(r"%-[mdH](?:\d|%[YmdHjs])*%-[mdH]", self.text.replace("%%", " ")):
             return f"has {clash[0]}, in which 1 and 11 read the same as 11 and 1. Pad one, or add the separator."
         if lacks := self._lacks():
-            return f"has no {lacks}, so it cannot tell one hour from another. Write it like {_EXAMPLE}."
+            return f"has no {lacks}, so it cannot tell one hour from another. Write it like {example!r}."
         return None
 
     def _lacks(self) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, get_zone, local_date, start_of_day, to_utc
@@ -49,7 +50,7 @@ class CompletenessReport:
         """When the hour that starts at ``hour`` turns from pending to missing."""
         return to_utc(hour) + HOUR + self.due_after
 
-    @property
+    @cached_property
     def days(self) -> dict[date, CompletenessReport]:
         """A report for each day of the window. An hour that straddles midnight counts for both of its days."""
         zone = get_zone(self.window.timezone)
@@ -68,9 +69,10 @@ class CompletenessReport:
         start = max(self.window.start, start_of_day(day, zone))
         end = min(self.window.end, start_of_day(day + DAY, zone))
         expected, present, pending, missing = (tuple(hours[name]) for name in _HOUR_FIELDS)
+        unsettled = tuple((hour, settles_at[hour]) for hour in expected if hour in settles_at)
         if not expected:
             deadline = end
-        elif expected[-1] == self.expected[-1]:
+        elif unsettled or expected[-1] == self.expected[-1]:
             deadline = self.deadline
         else:
             deadline = self.due_at(expected[-1])
@@ -82,7 +84,7 @@ class CompletenessReport:
             present=present,
             pending=pending,
             missing=missing,
-            unsettled=tuple((hour, settles_at[hour]) for hour in expected if hour in settles_at),
+            unsettled=unsettled,
             undersized=tuple(hours["undersized"]),
         )
 
@@ -176,6 +178,7 @@ class PartitionCheckError(Exception):
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> PartitionCheckError:
         """The error that ``to_json`` wrote."""
+        require_known_version(data, "record of a failed check")
         return cls(data["source"], window_from_json(data["window"]) if data["window"] else None, data["error"])
 
 
@@ -204,7 +207,7 @@ def hour_ranges(hours: Iterable[datetime]) -> list[tuple[datetime, datetime]]:
     """Hour starts, in order, merged into ``(start, end)`` ranges of consecutive hours."""
     ranges: list[tuple[datetime, datetime]] = []
     for hour in hours:
-        start = ranges.pop()[0] if ranges and ranges[-1][1] == hour else hour
+        start = ranges.pop()[0] if ranges and ranges[-1][1] >= hour else hour
         ranges.append((start, hour + HOUR))
     return ranges
 

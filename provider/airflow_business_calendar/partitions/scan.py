@@ -31,24 +31,53 @@ def _scan_in_order(
 ) -> Iterator[Objects]:
     """One pass in key order that jumps to the next open prefix: a request for a small day, one an hour for a large."""
     remaining = deque(sorted(prefixes))
-    last_key, token, sizes = "", None, _PageSizes()
+    after, token, sizes = "", None, _PageSizes()
     while remaining:
         if token is None:
-            shared, after = commonprefix([remaining[0], remaining[-1]]), max(last_key, _just_before(remaining[0]))
+            shared, after = _shared_start([remaining[0], remaining[-1]]), after or _just_before(remaining[0])
         page = lister.page(bucket, shared, size=sizes.next, after=after, token=token)
+        keys = [found["Key"] for found in page.objects]
+        if page.token or len(remaining) < len(prefixes):  # order matters only once keys may be passed over
+            _require_order([after, *keys])
         yield page.objects
         if page.token is None:
             return
         token = page.token
-        if page.objects:
-            last_key, open_before = page.objects[-1]["Key"], len(remaining)
-            while remaining and (is_answered(remaining[0]) or _is_past(last_key, remaining[0])):
-                answered = is_answered(remaining.popleft())
-            closed = open_before - len(remaining)
-            skips = bool(closed and remaining and answered and remaining[0] > last_key)
-            sizes.learn(closed, skips)
-            if remaining and _just_before(remaining[0]) > last_key:
+        if keys:
+            closed = _close(remaining, keys[-1], is_answered)
+            after = max(keys[-1], _next_stop(remaining, closed, keys[-1]))
+            jumps = after > keys[-1]
+            sizes.learn(len(closed), skips=jumps and bool(closed) and is_answered(closed[-1]))
+            if jumps:
                 token = None
+
+
+def _close(remaining: deque[str], last_key: str, is_answered: Callable[[str], bool]) -> list[str]:
+    """Take the prefixes that need no key after ``last_key`` out of ``remaining``, and return them."""
+    reached = []
+    while remaining and remaining[0] <= last_key:
+        reached.append(remaining.popleft())
+    still_open = [prefix for prefix in reached if last_key.startswith(prefix) and not is_answered(prefix)]
+    remaining.extendleft(reversed(still_open))
+    return [prefix for prefix in reached if prefix not in still_open]
+
+
+def _next_stop(remaining: deque[str], closed: list[str], last_key: str) -> str:
+    """A place in key order up to which no key is needed."""
+    if not remaining:
+        return ""
+    # With "_%-H*", the keys of hours 10 to 19 lie inside hour 1's prefix.
+    if closed and closed[-1].startswith(remaining[0]) and last_key.startswith(closed[-1]):
+        return closed[-1] + "~"
+    return _just_before(remaining[0])
+
+
+def _require_order(keys: list[str]) -> None:
+    if keys != sorted(keys):
+        raise OSError(
+            "the endpoint does not list keys in order, or ignores StartAfter, so hours could be overlooked. "
+            "If this is a directory bucket, give its own name, which ends in --x-s3."
+        )
 
 
 class _PageSizes:
@@ -58,20 +87,21 @@ class _PageSizes:
         self.next = FULL_PAGE
         self._small = _SMALL_PAGE
 
-    def learn(self, closed: int, skips: bool) -> None:
+    def learn(self, closed: int, *, skips: bool) -> None:
         was_small = self.next < FULL_PAGE
         if was_small and not closed:
             self._small = FULL_PAGE  # staging files come first here; a second request for each hour would cost more
         self.next = self._small if skips and closed <= (1 if was_small else _CROWDED) else FULL_PAGE
 
 
-def _is_past(key: str, prefix: str) -> bool:
-    return key > prefix and not key.startswith(prefix)
+def _shared_start(texts: list[str]) -> str:
+    return commonprefix(texts)  # noqa: RUF071  # S3's prefixes are plain text, not paths
 
 
 def _just_before(prefix: str) -> str:
     """Printable text that sorts before ``prefix``, which may be a whole key, and after the hours before it."""
-    if "0" < prefix[-1:] <= "~":
+    # Not after "/0", which would give "//": stores that keep keys as files refuse an empty segment.
+    if "!" < prefix[-1:] <= "~" and not prefix.endswith("/0"):
         return prefix[:-1] + chr(ord(prefix[-1]) - 1) + "~"
     return prefix[:-1]
 
@@ -79,9 +109,13 @@ def _just_before(prefix: str) -> str:
 def _scan_folders(
     lister: Lister, bucket: str, prefixes: Collection[str], is_answered: Callable[[str], bool]
 ) -> Iterator[Objects]:
+    """One request if all that the folders share fits on a page, else folder by folder."""
     by_folder = defaultdict(list)
     for prefix in sorted(prefixes):
         by_folder[folder_of(prefix)].append(prefix)
+    if len(by_folder) > 1 and (page := lister.page(bucket, folder_of(_shared_start(list(by_folder))))).token is None:
+        yield page.objects
+        return
     for folder, remaining in by_folder.items():
         for page in _pages(lister, bucket, folder):
             yield page.objects
@@ -99,7 +133,7 @@ def _pages(lister: Lister, bucket: str, prefix: str) -> Iterator[Page]:
 
 def nearby_keys(lister: Lister, bucket: str, prefixes: Collection[str]) -> tuple[str, ...]:
     """A few keys from what ``prefixes`` share, or else from the nearest folder above it that has any."""
-    shared = commonprefix(list(prefixes))
+    shared = _shared_start(list(prefixes))
     places = [shared[: index + 1] for index in reversed(range(len(shared))) if shared[index] == "/"]
     if not is_directory_bucket(bucket):
         places.insert(0, shared)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow_business_calendar.clock import HOUR, get_zone, zone_name
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 ZERO = timedelta(0)
 _LONGEST_DURATION = timedelta(days=366)
+_MOST_LISTED_HOURS = 1000
+_MARKER_EXAMPLE = "s3://exports/events/%Y/%m/%d/%H/_SUCCESS"
 _DURATIONS = ("arrival_delay", "buffer", "settle")
 
 
@@ -60,7 +63,7 @@ class PartitionSpec:
         pattern = _data_pattern(key_pattern, bucket_name)
         return cls(
             pattern=pattern,
-            marker=KeyPattern.parse(marker_pattern, pattern.bucket, "marker_pattern") if marker_pattern else None,
+            marker=None if marker_pattern in (None, "") else _marker_pattern(marker_pattern, pattern),
             timezone=zone_name(timezone),
             key_timezone=_key_timezone(key_timezone, zone_name(timezone)),
             hour_label=as_choice(hour_label, ("start", "end"), "hour_label"),
@@ -125,10 +128,9 @@ class PartitionSpec:
 def as_duration(value: object, argument: str) -> timedelta:
     if not isinstance(value, timedelta):
         raise ValueError(f"{argument} is {value!r}, which has no unit. Give a timedelta, such as timedelta(hours=1).")
-    duration = timedelta(seconds=value.total_seconds())  # pendulum's subclass stays out
-    if not ZERO <= duration <= _LONGEST_DURATION:
-        raise ValueError(f"{argument} is {duration}. Give a duration from zero to {_LONGEST_DURATION.days} days.")
-    return duration
+    if not 0 <= value.total_seconds() <= _LONGEST_DURATION.total_seconds():
+        raise ValueError(f"{argument} is {value}. Give a duration from zero to {_LONGEST_DURATION.days} days.")
+    return timedelta(seconds=value.total_seconds())  # pendulum's subclass stays out
 
 
 def as_choice(value: object, choices: tuple[str, ...], argument: str) -> str:
@@ -145,8 +147,8 @@ def _as_count(value: object, argument: str) -> int:
 
 def _as_hours(value: Iterable[int]) -> frozenset[int]:
     if isinstance(value, Iterable):
-        hours = list(value)
-        if all(type(hour) is int and 0 <= hour <= 23 for hour in hours):
+        hours = list(islice(value, _MOST_LISTED_HOURS + 1))
+        if len(hours) <= _MOST_LISTED_HOURS and all(type(hour) is int and 0 <= hour <= 23 for hour in hours):
             return frozenset(hours)
     raise ValueError(f"optional_hours is {value!r}. Give a list of hours from 0 to 23, such as [2, 3] or range(6).")
 
@@ -161,6 +163,17 @@ def _data_pattern(key_pattern: str, bucket_name: str | None) -> KeyPattern:
             "Point it at the data files, and give a completion marker such as _SUCCESS as marker_pattern=."
         )
     return pattern
+
+
+def _marker_pattern(marker_pattern: object, data: KeyPattern) -> KeyPattern:
+    marker = KeyPattern.parse(marker_pattern, data.bucket, "marker_pattern", example=_MARKER_EXAMPLE)
+    if marker.label_of(marker.example()) is None:
+        problem = "matches only folder markers or staging files, which never count"
+    elif marker.bucket == data.bucket and marker.label_of(data.example()):
+        problem = "matches the data files too, so an hour would count as finished at its first file"
+    else:
+        return marker
+    raise ValueError(f"marker_pattern {marker_pattern!r} {problem}. Name the marker itself, like {_MARKER_EXAMPLE!r}.")
 
 
 def _key_timezone(key_timezone: str | tzinfo | None, timezone: str) -> str:
