@@ -5,7 +5,6 @@ The real ``slack_sdk`` talks to it over HTTP. It refuses what Slack documents th
 
 from __future__ import annotations
 
-import html
 import json
 import re
 import threading
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from typing import Any, NamedTuple, Self
+from xml.sax.saxutils import unescape
 from zlib import crc32
 
 BOT_TOKEN = "xoxb-dummy"
@@ -46,9 +46,9 @@ class Message:
     edits: list[Message] = field(default_factory=list)
 
     def plain(self) -> str:
-        """What a reader sees, for a terminal."""
+        """What a reader sees, for a terminal. Slack decodes ``&amp;``, ``&lt;`` and ``&gt;``, and no other entity."""
         parts = [part for block in self.blocks for part in _texts(block)] or [{"type": "mrkdwn", "text": self.text}]
-        return "\n".join(html.unescape(_unmark(p["text"]) if p["type"] == "mrkdwn" else p["text"]) for p in parts)
+        return "\n".join(unescape(_unmark(p["text"]) if p["type"] == "mrkdwn" else p["text"]) for p in parts)
 
     def pings(self) -> set[str]:
         """Whom the message would notify, such as ``!here`` or ``@U012AB3CD``."""

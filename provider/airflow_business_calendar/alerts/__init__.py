@@ -2,8 +2,9 @@
 
 from airflow_business_calendar.alerts.alerter import Alerter, Channel, DeliveryError, MessageGoneError
 from airflow_business_calendar.alerts.incident import Gate, Post
-from airflow_business_calendar.alerts.ledger import Ledger, Store
+from airflow_business_calendar.alerts.ledger import Ledger
 from airflow_business_calendar.alerts.markup import Message, parse_mention
+from airflow_business_calendar.alerts.records import Store
 
 __all__ = [
     "Alerter",

@@ -13,8 +13,6 @@ from airflow_business_calendar.alerts.ledger import Ledger, digest
 from airflow_business_calendar.alerts.markup import Message
 from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
 
-_MAX_EDITS_IN_A_ROW = 5
-
 
 class DeliveryError(Exception):
     """A message was not delivered. The text is safe to log."""
@@ -43,119 +41,85 @@ class Alerter:
 
     def on_report(self, report: CompletenessReport) -> None:
         """Open an incident for a real gap, and bring up to date whatever else this check has news about."""
-        known = self.ledger.incidents_touching(report.window)
-        due = [self._reload(incident, report) for incident in known if self._note(incident, report)]
-        is_new = _has_real_gap(report) and not any(incident.accounts_for(report) for incident in known)
-        if is_new:
-            due.insert(0, self._open(report))
-        self._publish_all(due, report)
-        self._clear_failed_checks(report, superseded=is_new)
+        ledger = self.ledger
+        if _has_real_gap(report) or ledger.incidents_touching(report.window) or ledger.outbox() or self._cured(report):
+            with ledger.turn():
+                self._follow_incidents(report)
+                self._close_failed_checks(report)
 
     def on_check_error(self, error: PartitionCheckError) -> None:
         """Say, once for each window, that the check could not run."""
-        key = self.ledger.failed_check_key(error.window)
         check = FailedCheck(
             gate=self.gate, source=error.source, window=error.window, reason_digest=digest(error.reason)
         )
-        known = self.ledger.failed_check(key)
-        if not known or known.source != check.source:
-            post = self.channel.post(messages.could_not_check(check, error.reason, self.mention))
-            self.ledger.save_failed_check(replace(check, post=post))
-        elif known.post and known.reason_digest != check.reason_digest:
-            post = self._edit_or_post(known.post, messages.could_not_check(check, error.reason))
-            self.ledger.save_failed_check(replace(check, post=post))
-        self.ledger.change_follow_ups(add=[key])
-
-    def _open(self, report: CompletenessReport) -> Incident:
-        incident = Incident.of(self.gate, report)
-        self.ledger.drop_notes(incident)  # left behind if someone deleted an earlier record by hand
-        self.ledger.save_incident(incident)
-        self.ledger.index_gaps(incident)
-        return incident
-
-    def _note(self, incident: Incident, report: CompletenessReport) -> bool:
-        """Record the days that the report changes. True if the channel is now behind."""
-        before, after = incident.by_day(), incident.updated(report).by_day()
-        changed = {day: hours for day, hours in after.items() if hours != before.get(day)}
-        self.ledger.note_days(incident, changed)
-        return bool(changed) or not incident.told or not incident.is_open
-
-    def _reload(self, incident: Incident, report: CompletenessReport) -> Incident:
-        # Each run notes its own days before it reads the others', so the last of several runs sees them all.
-        return (self.ledger.incident(self.ledger.incident_key(incident.window)) or incident).updated(report)
-
-    def _publish_all(self, incidents: list[Incident], report: CompletenessReport) -> None:
-        """Publish these, then what earlier runs could not deliver. What fails is left to the next run."""
-        owed = self.ledger.follow_ups("incident")
-        given = {self.ledger.incident_key(incident.window): incident for incident in incidents}
-        keys = list(dict.fromkeys([*given, *owed]))
-        done = 0
-        try:
-            for key in keys:
-                if incident := given.get(key) or self.ledger.incident(key):
-                    self._publish(incident, report)
-                done += 1
-        finally:
-            if keys:
-                self.ledger.change_follow_ups(add=keys[done:], remove=keys[:done])
-
-    def _publish(self, incident: Incident, report: CompletenessReport) -> None:
-        if incident.told and incident.is_open:
-            self._update(incident, report)
-        elif incident.told:
-            self._close(incident)
-        elif incident.is_open:
-            self._announce(incident)
-        else:
-            self.ledger.delete_incident(incident)
-
-    def _announce(self, incident: Incident) -> None:
-        post = self.channel.post(messages.status(incident, self.display_zone, self.mention))
-        self.ledger.save_incident(replace(incident, told=True, post=post))
-        # Runs for different hours of one day share that day's key, and one may have overwritten this entry.
-        self.ledger.index_gaps(incident)
-
-    def _update(self, incident: Incident, report: CompletenessReport) -> None:
-        """Edit the message, and again if another run had news meanwhile: this edit may have landed on top of its."""
-        for _ in range(_MAX_EDITS_IN_A_ROW):
-            if not incident.post:
+        with self.ledger.turn():
+            checks = self.ledger.failed_checks()
+            others = [other for other in checks if not other.is_same_check(check)]
+            told = next((other for other in checks if other.is_same_check(check) and other.told), None)
+            if not told:
+                # Stored first, so that if this post fails, the next working check still names the unchecked window.
+                self.ledger.save_failed_checks([*others, check])
+                post = self.channel.post(messages.could_not_check(check, error.reason, self.mention))
+            elif told.post and told.reason_digest != check.reason_digest:
+                post = self._edit_or_post(told.post, messages.could_not_check(check, error.reason))
+            else:
                 return
-            post = self._edit_or_post(incident.post, messages.status(incident, self.display_zone))
-            if post != incident.post:
-                self.ledger.save_incident(replace(incident, post=post))
-            latest = incident.filled() if self.ledger.is_deleted(incident) else self._reload(incident, report)
-            if latest.hours == incident.hours:
-                return
-            incident = replace(latest, post=post)
+            self.ledger.save_failed_checks([*others, replace(check, told=True, post=post)])
 
-    def _close(self, incident: Incident) -> None:
-        self.ledger.ask_for_turn(incident)
-        try:
-            thread = self._edit_if_there(incident.post, messages.status(incident, self.display_zone))
-            if not self.ledger.has_lost_turn(incident):
-                self.channel.post(messages.all_clear(incident), reply_to=thread)
-                self.ledger.delete_incident(incident)
-        finally:
-            self.ledger.end_turn(incident)
+    def _follow_incidents(self, report: CompletenessReport) -> None:
+        """Store all the news, then send it. What a failure or a kill cuts short stays in the outbox."""
+        known = self.ledger.incidents_touching(report.window)
+        behind = [incident.id for incident in known if self._store_news(incident, report)]
+        self.ledger.change_outbox(add=behind)
+        if _has_real_gap(report) and not any(incident.accounts_for(report) for incident in known):
+            opened = Incident.of(self.gate, report)
+            self.ledger.save(opened)
+            self.ledger.change_outbox(add=[opened.id])
+            self._send(opened)
+            self.ledger.change_outbox(remove=opened.id)
+        for incident_id in dict.fromkeys([*behind, *self.ledger.outbox()]):
+            # Read again: of several runs that missed their turns, the last to store its days sees them all.
+            if incident := self.ledger.incident(incident_id):
+                self._send(incident.updated(report))
+            self.ledger.change_outbox(remove=incident_id)
 
-    def _clear_failed_checks(self, report: CompletenessReport, *, superseded: bool) -> None:
-        """Mark each "could not check" as over. The last gets a reply, unless a new alert has just shown as much."""
-        listed = self.ledger.follow_ups("failed_check")
-        own = [self.ledger.failed_check_key(window) for window in (None, report.window)]
-        checks = {
-            key: check
-            for key in dict.fromkeys([*listed, *own])
-            if (check := self.ledger.failed_check(key))
-            and (check.source == report.source or check.gate.run_id == self.gate.run_id)
-        }
-        for position, (key, check) in enumerate(checks.items(), start=1):
-            message = messages.works_again(check, report)
-            thread = self._edit_if_there(check.post, message)
-            if position == len(checks) and not superseded:
-                self.channel.post(message, reply_to=thread)
-            self.ledger.delete(key)
-        if listed:
-            self.ledger.change_follow_ups(remove=listed)
+    def _store_news(self, incident: Incident, report: CompletenessReport) -> bool:
+        """True if the channel is now behind."""
+        updated = incident.updated(report)
+        if updated.hours == incident.hours:
+            return not (incident.told and incident.is_open)
+        self.ledger.save(updated, was=incident)
+        return True
+
+    def _send(self, incident: Incident) -> None:
+        status = messages.status(incident, self.display_zone, "" if incident.told else self.mention)
+        if not incident.is_open:
+            if incident.told:
+                self.channel.post(messages.all_clear(incident), reply_to=self._edit_if_there(incident.post, status))
+            self.ledger.delete(incident)
+        elif not incident.told:
+            self.ledger.save(replace(incident, told=True, post=self.channel.post(status)), was=incident)
+        elif incident.post and (post := self._edit_or_post(incident.post, status)) != incident.post:
+            self.ledger.save(replace(incident, post=post), was=incident)
+
+    def _cured(self, report: CompletenessReport) -> list[FailedCheck]:
+        """The failed checks of this source, and those of this run, whose source has been corrected since."""
+        # A report with no hour decided, as on a closed day, may not have asked S3 at all.
+        checks = self.ledger.failed_checks() if report.present or report.missing else []
+        return [check for check in checks if check.source == report.source or check.gate.run_id == self.gate.run_id]
+
+    def _close_failed_checks(self, report: CompletenessReport) -> None:
+        """Mark each "could not check" as over, and say so once if that is news or leaves something to do."""
+        if not (cured := self._cured(report)):
+            return
+        thread = None
+        for check in cured:
+            thread = self._edit_if_there(check.post, messages.works_again([check], report, self.gate))
+        # After an alert about a gap, "works again" would read as its all-clear.
+        is_news = any(check.told for check in cured) and not _has_real_gap(report)
+        if is_news or any(check.is_left_unchecked_by(report, self.gate) for check in cured):
+            self.channel.post(messages.works_again(cured, report, self.gate), reply_to=thread)
+        self.ledger.save_failed_checks([check for check in self.ledger.failed_checks() if check not in cured])
 
     def _edit_or_post(self, post: Post, message: Message) -> Post | None:
         return self._edit_if_there(post, message) or self.channel.post(message)

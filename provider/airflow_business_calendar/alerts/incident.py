@@ -18,13 +18,15 @@ class State(StrEnum):
     PRESENT = "present"
     PENDING = "pending"
     MISSING = "missing"
+    UNFINISHED = "unfinished"
+    """Missing, though it has files: they are too small, or still changing."""
     TOLERATED = "tolerated"
     """Absent, but the gate has passed without it."""
 
 
 Hours = Mapping[datetime, State]
 
-_AWAITED = (State.MISSING, State.PENDING)
+_AWAITED = (State.MISSING, State.UNFINISHED, State.PENDING)
 
 
 class Gate(NamedTuple):
@@ -78,11 +80,15 @@ class Incident:
         )
 
     @property
+    def id(self) -> str:
+        return window_id(self.window)
+
+    @property
     def is_open(self) -> bool:
         return has_gaps(self.hours)
 
-    def hours_in(self, state: State) -> list[datetime]:
-        return sorted(hour for hour, its_state in self.hours.items() if its_state is state)
+    def hours_in(self, *states: State) -> list[datetime]:
+        return sorted(hour for hour, state in self.hours.items() if state in states)
 
     def by_day(self) -> dict[date, Hours]:
         """The hours, in order, under the day of the window on which each begins."""
@@ -91,6 +97,9 @@ class Incident:
         for hour, state in sorted(self.hours.items()):
             days[local_date(max(hour, self.window.start), zone)][hour] = state
         return dict(days)
+
+    def days_with_gaps(self) -> list[date]:
+        return [day for day, hours in self.by_day().items() if has_gaps(hours)]
 
     def accounts_for(self, report: CompletenessReport) -> bool:
         """Whether the report is about this window, or about a part of it and shows no new gap."""
@@ -111,10 +120,6 @@ class Incident:
         if not (news := no_longer_expected | found):
             return self
         return replace(self, hours={**self.hours, **news}, checked_at=max(self.checked_at, report.checked_at))
-
-    def filled(self) -> Incident:
-        """This incident once every awaited hour has come."""
-        return replace(self, hours={h: State.PRESENT if s in _AWAITED else s for h, s in self.hours.items()})
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -146,13 +151,21 @@ class Incident:
 
 @dataclass(frozen=True, kw_only=True)
 class FailedCheck:
-    """A check that could not run, and was told. Its reason is another system's text, so only a digest is kept."""
+    """A check that could not run. Its reason is another system's text, so only a digest is kept."""
 
     gate: Gate
     source: str
     window: Window | None
     reason_digest: str
+    told: bool = False
     post: Post | None = None
+
+    def is_same_check(self, other: FailedCheck) -> bool:
+        return (self.source, self.window) == (other.source, other.window)
+
+    def is_left_unchecked_by(self, report: CompletenessReport, gate: Gate) -> bool:
+        """Whether its data still needs a check after ``gate`` has made this report."""
+        return not covers(report.window, self.window) if self.window else gate.run_id != self.gate.run_id
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -160,6 +173,7 @@ class FailedCheck:
             "source": self.source,
             "window": self.window and _window_to_json(self.window),
             "reason_digest": self.reason_digest,
+            "told": self.told,
             "post": self.post and self.post._asdict(),
         }
 
@@ -170,12 +184,17 @@ class FailedCheck:
             source=data["source"],
             window=data["window"] and _window_from_json(data["window"]),
             reason_digest=data["reason_digest"],
+            told=data["told"],
             post=data["post"] and Post(**data["post"]),
         )
 
 
 def has_gaps(hours: Hours) -> bool:
     return any(state in _AWAITED for state in hours.values())
+
+
+def window_id(window: Window) -> str:
+    return f"{window.start:%Y%m%dT%H%M%S}-{window.end:%Y%m%dT%H%M%S}"
 
 
 def covers(outer: Window, inner: Window) -> bool:
@@ -192,7 +211,7 @@ def hours_to_json(hours: Hours) -> dict[str, list[list[str]]]:
 
 
 def hours_from_json(data: Mapping[str, list[list[str]]]) -> Hours:
-    hours = {}
+    hours: dict[datetime, State] = {}
     for state, ranges in data.items():
         for start, end in (map(datetime.fromisoformat, pair) for pair in ranges):
             hours |= {start + n * HOUR: State(state) for n in range((end - start) // HOUR)}
@@ -200,12 +219,11 @@ def hours_from_json(data: Mapping[str, list[list[str]]]) -> Hours:
 
 
 def _states(report: CompletenessReport) -> dict[datetime, State]:
-    absent = State.TOLERATED if report.complete else State.MISSING
-    return (
-        dict.fromkeys(report.present, State.PRESENT)
-        | dict.fromkeys(report.pending, State.PENDING)
-        | dict.fromkeys(report.missing, absent)
-    )
+    states = dict.fromkeys(report.present, State.PRESENT) | dict.fromkeys(report.pending, State.PENDING)
+    if report.complete:
+        return states | dict.fromkeys(report.missing, State.TOLERATED)
+    has_files = {*report.undersized, *dict(report.unsettled)}
+    return states | {hour: State.UNFINISHED if hour in has_files else State.MISSING for hour in report.missing}
 
 
 def _window_to_json(window: Window) -> dict[str, str]:

@@ -14,8 +14,8 @@ _MAX_MENTIONS = 20
 
 _MENTIONS = {
     r"<!(here|channel|everyone)(?:\|[^<>]*)?>|[@!]?(here|channel|everyone)": "<!{}>",
-    r"<@([UW][A-Z0-9]+)(?:\|[^<>]*)?>|@?([UW](?=.*\d)[A-Z0-9]+)": "<@{}>",
-    r"<!subteam\^(S[A-Z0-9]+)(?:\|[^<>]*)?>|@?(S(?=.*\d)[A-Z0-9]+)": "<!subteam^{}>",
+    r"<@([UW][A-Z0-9]{2,20})(?:\|[^<>]*)?>|@?([UW](?=.*\d)[A-Z0-9]{2,20})": "<@{}>",
+    r"<!subteam\^(S[A-Z0-9]{2,20})(?:\|[^<>]*)?>|@?(S(?=.*\d)[A-Z0-9]{2,20})": "<!subteam^{}>",
 }
 
 
@@ -56,8 +56,10 @@ def small_print(text: str) -> Block:
     return {"type": "context", "elements": [_plain(text)]}
 
 
-def link(url: str, label: str) -> str:
-    return f"<{escaped(url).replace('|', '%7C')}|{label}>"
+def link(url: str, label: str) -> list[Block]:
+    """A block with the link, or none where Slack would refuse the whole message for its length."""
+    markup = f"<{escaped(url).replace('|', '%7C')}|{label}>"
+    return [section(markup)] if len(markup) <= _MAX_SECTION else []
 
 
 def escaped(text: str) -> str:
@@ -76,6 +78,7 @@ def _marked_up(markup: str) -> Block:
 
 
 def _plain(text: str) -> Block:
+    # Slack asks for these three entities in every text object, plain ones too, and decodes them for display.
     text = escaped(text)
     if len(text) > _MAX_SECTION:
         text = re.sub(r"&\w*$", "", text[: _MAX_SECTION - 1]) + "…"

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, tzinfo
 
-from airflow_business_calendar.alerts.incident import FailedCheck, Gate, Incident, State, covers, has_gaps
+from airflow_business_calendar.alerts.incident import FailedCheck, Gate, Incident, State
 from airflow_business_calendar.alerts.markup import Block, Message, escaped, link, one_line, plain, section, small_print
 from airflow_business_calendar.alerts.times import describe_duration, describe_instant, describe_range, describe_window
-from airflow_business_calendar.clock import HOUR
+from airflow_business_calendar.clock import HOUR, get_zone, local_date
 from airflow_business_calendar.partitions import CompletenessReport, hour_ranges
 
 _MAX_RANGES = 8
 _MAX_STRIP_ROWS = 10
 _MAX_NEARBY_KEYS = 5
-_MAX_KEY = 400
+_MAX_UNCHECKED = 3
+_MAX_KEY = 250
+_MAX_ID = 80
 _MAX_REASON = 1000
 
-_CELLS = {State.PRESENT: "■", State.MISSING: "□", State.PENDING: "○", State.TOLERATED: "·"}
+_CELLS = {State.PRESENT: "■", State.MISSING: "□", State.UNFINISHED: "▣", State.PENDING: "○", State.TOLERATED: "·"}
+_GAP_LABELS = {
+    State.MISSING: "Missing",
+    State.UNFINISHED: "Unfinished (too small or still changing)",
+    State.PENDING: "Pending",
+}
 
 
 def status(incident: Incident, display_zone: tzinfo | None, mention: str = "") -> Message:
@@ -30,7 +38,7 @@ def status(incident: Incident, display_zone: tzinfo | None, mention: str = "") -
         *_strip(incident),
         *(_suspect_pattern(incident) if nothing_matched else [_SUSPECT_SOURCE]),
     ]
-    return _message(":red_circle:", f"Missing data for {_tally(incident)}", incident, body, mention)
+    return _message(":red_circle:", f"Missing data for {_tally(incident)} present", incident, body, mention)
 
 
 def all_clear(incident: Incident) -> Message:
@@ -45,19 +53,18 @@ def could_not_check(check: FailedCheck, reason: str, mention: str = "") -> Messa
     return _message(":warning:", f"Could not check {_subject(check)}", check, body, mention)
 
 
-def works_again(check: FailedCheck, report: CompletenessReport) -> Message:
-    if check.window and covers(report.window, check.window):
-        outcome = (
-            f"It found {len(report.present)} of {len(report.expected)} hours for {describe_window(report.window)}."
-        )
-    else:
-        outcome = (
-            f"It has now run for {describe_window(report.window)}.\n"
-            "*Next:* clear the tasks that could not check, since their data is still unchecked."
-        )
-    return _message(
-        ":white_check_mark:", f"The check that failed for {_subject(check)} works again", check, [section(outcome)]
-    )
+def works_again(checks: Sequence[FailedCheck], report: CompletenessReport, gate: Gate) -> Message:
+    """The end of these failed checks, now that ``gate`` has made a report."""
+    found = f"{len(report.present)} of {_count_hours(len(report.expected))}"
+    title, lines = "The check works again", [f"It found {found} for {describe_window(report.window)}."]
+    if unchecked := [check for check in checks if check.is_left_unchecked_by(report, gate)]:
+        named = ", ".join(dict.fromkeys(map(_subject, unchecked[:_MAX_UNCHECKED])))
+        more = f" and {len(unchecked) - _MAX_UNCHECKED} more" if len(unchecked) > _MAX_UNCHECKED else ""
+        title += f". Still unchecked: {named}{more}"
+        lines.append("*Next:* clear each task that could not check.")
+    about = (unchecked or checks)[-1]
+    icon = ":large_yellow_circle:" if unchecked or not report.complete else ":white_check_mark:"
+    return _message(icon, title, replace(about, source=report.source), [section("\n".join(lines))])
 
 
 _SUSPECT_SOURCE = section(
@@ -79,23 +86,28 @@ def _message(icon: str, title: str, about: Incident | FailedCheck, body: list[Bl
         section(f"{icon} *{title}* {mention}".rstrip()),
         plain(one_line(about.source, _MAX_KEY)),
         *body,
-        section(link(about.gate.url, "Open the task")),
+        *link(about.gate.url, "Open the task"),
         small_print(task),
     ]
     return Message(f"{title} ({escaped(task)}) {mention}".rstrip(), blocks)
 
 
 def _task_name(gate: Gate) -> str:
-    return f"{gate.dag_id} / {gate.task_id}" + (f" [{gate.map_index}]" if gate.map_index >= 0 else "")
+    name = f"{one_line(gate.dag_id, _MAX_ID)} / {one_line(gate.task_id, _MAX_ID)}"
+    return f"{name} [{gate.map_index}]" if gate.map_index >= 0 else name
 
 
 def _subject(check: FailedCheck) -> str:
-    return describe_window(check.window) if check.window else "the data"
+    return describe_window(check.window) if check.window else "a run's data"
 
 
 def _tally(incident: Incident) -> str:
-    present, expected = len(incident.hours_in(State.PRESENT)), len(incident.hours)
-    return f"{describe_window(incident.window)}: {present} of {expected} hour{'s' * (expected != 1)}"
+    present = len(incident.hours_in(State.PRESENT))
+    return f"{describe_window(incident.window)}: {present} of {_count_hours(len(incident.hours))}"
+
+
+def _count_hours(count: int) -> str:
+    return "1 hour" if count == 1 else f"{count} hours"
 
 
 def _closing_title(incident: Incident) -> str:
@@ -106,25 +118,26 @@ def _closing_title(incident: Incident) -> str:
 
 def _gap_lines(incident: Incident, display_zone: tzinfo | None) -> list[str]:
     lines = []
-    missing, pending = incident.hours_in(State.MISSING), incident.hours_in(State.PENDING)
-    if missing:
-        due = missing[0] + HOUR + incident.due_after
+    for state, label in _GAP_LABELS.items():
+        if hours := incident.hours_in(state):
+            lines += _range_lines(f"*{label}:*", hours, incident, display_zone)
+    if overdue := incident.hours_in(State.MISSING, State.UNFINISHED):
+        due = overdue[0] + HOUR + incident.due_after
         since = _in_both_zones(lambda zone: describe_instant(due, zone), display_zone)
-        lines += _range_lines("*Missing:*", missing, incident, display_zone)
         lines.append(f"*Overdue:* {describe_duration(incident.checked_at - due)}, since {since}")
-    if pending:
-        lines += _range_lines("*Pending:*", pending, incident, display_zone)
     return lines
 
 
 def _range_lines(label: str, hours: list[datetime], incident: Incident, display_zone: tzinfo | None) -> list[str]:
-    days = incident.window.days
-    known_day = days[0] if len(days) == 1 else None
+    ranges, days = hour_ranges(hours), incident.window.days
+
+    def known_day(zone: tzinfo) -> date | None:
+        """The title's day, if every range lies on it: a bare time below a dated one would read as that date's."""
+        return days[0] if {*days, local_date(hours[0], zone), local_date(hours[-1], zone)} == {days[0]} else None
 
     def describe(start: datetime, end: datetime) -> str:
-        return _in_both_zones(lambda zone: describe_range(start, end, zone, known_day), display_zone)
+        return _in_both_zones(lambda zone: describe_range(start, end, zone, known_day(zone)), display_zone)
 
-    ranges = hour_ranges(hours)
     if len(ranges) == 1:
         return [f"{label} {describe(*ranges[0])}"]
     lines = [label, *(f"• {describe(start, end)}" for start, end in ranges[:_MAX_RANGES])]
@@ -141,15 +154,17 @@ def _in_both_zones(describe: Callable[[tzinfo], str], display_zone: tzinfo | Non
 def _strip(incident: Incident) -> list[Block]:
     """One cell for each hour and one row for each day. A long window shows only its first days with gaps."""
     days = incident.by_day()
-    chosen = [day for day, hours in days.items() if len(days) <= _MAX_STRIP_ROWS or has_gaps(hours)]
+    chosen = list(days) if len(days) <= _MAX_STRIP_ROWS else incident.days_with_gaps()
     if not chosen:
         return []
     shown = chosen[:_MAX_STRIP_ROWS]
-    rows = [
-        (f"{day:%m-%d} " if len(days) > 1 else "") + "".join(_CELLS[state] for state in days[day].values())
-        for day in shown
-    ]
+    rows = ["".join(_CELLS[state] for state in days[day].values()) for day in shown]
+    if len(days) > 1:
+        # A day that the window enters late is indented, so that each hour keeps its column.
+        zone = get_zone(incident.window.timezone)
+        starts = (max(min(days[day]), incident.window.start).astimezone(zone) for day in shown)
+        rows = [f"{start:%m-%d} {' ' * start.hour}{row}" for start, row in zip(starts, rows, strict=True)]
     legend = "  ".join(f"{cell} {state}" for state, cell in _CELLS.items() if any(cell in row for row in rows))
     if len(shown) < len(days):
-        legend += f"  (days with gaps: {len(chosen)} of {len(days)}, {len(shown)} shown)"
-    return [section("```\n" + "\n".join(rows) + "\n```"), small_print(legend)]
+        legend += f"  (gaps on {len(chosen)} of {len(days)} days, {len(shown)} shown)"
+    return [section("```" + "\n".join(rows) + "```"), small_print(legend)]

@@ -61,7 +61,8 @@ def _dag_outcomes(dag: Any, run_id: str) -> Iterator[tuple[Gate, Outcome]]:
         return
     for task in filter(_is_gate, dag.tasks):
         for map_index, stored in _stored_reports(task, run_id):
-            yield _gate(dag.dag_id, task.task_id, run_id, map_index), _from_json(stored)
+            if outcome := _from_json(stored):
+                yield _gate(dag.dag_id, task.task_id, run_id, map_index), outcome
 
 
 def _stored_reports(task: Any, run_id: str) -> Iterator[tuple[int, Any]]:
@@ -78,11 +79,14 @@ def _is_gate(task: Any) -> bool:
     return any(cls.__name__ == "PartitionCompletenessSensor" for cls in task.operator_class.__mro__)
 
 
-def _from_json(stored: Mapping[str, Any]) -> Outcome:
+def _from_json(stored: Mapping[str, Any]) -> Outcome | None:
     try:
         return CompletenessReport.from_json(stored)
     except PartitionCheckError as error:
         return error
+    except Exception:
+        log.exception("A gate's report cannot be read, so Slack is told nothing about it")
+        return None
 
 
 def _gate(dag_id: str, task_id: str, run_id: str, map_index: int | None) -> Gate:

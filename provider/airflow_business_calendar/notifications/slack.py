@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
@@ -17,6 +18,8 @@ from airflow_business_calendar.partitions import CompletenessReport, PartitionCh
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
+
+_SECRET = re.compile(r"xox[a-z][-.]|xapp-|://|T[A-Z0-9]+/B[A-Z0-9]+/")
 
 
 class MissingHoursSlackNotifier(BaseNotifier):
@@ -45,8 +48,8 @@ class MissingHoursSlackNotifier(BaseNotifier):
     ) -> None:
         super().__init__()
         _check_destination(slack_conn_id, channel, slack_webhook_conn_id)
-        if not _is_template(mention):
-            parse_mention(mention)
+        mentions = mention if isinstance(mention, list | tuple) else [mention or ""]
+        parse_mention([str(name) for name in mentions if not _is_template(name)])
         self.slack_conn_id = slack_conn_id
         self.channel = channel
         self.slack_webhook_conn_id = slack_webhook_conn_id
@@ -142,8 +145,10 @@ def _check_destination(slack_conn_id: str | None, channel: str | None, slack_web
     for name, value in given.items():
         if value is not None and not isinstance(value, str):
             raise ValueError(f"{name} is a {type(value).__name__}. Give one name, as text.")
-        if value and name != "channel" and (value.startswith(("xoxb-", "xoxp-", "xoxe")) or "://" in value):
-            raise ValueError(f"{name} looks like a secret. Store it in an Airflow connection, and give that one's id.")
+        if value and _SECRET.search(value):
+            raise ValueError(
+                f"{name} looks like a token or a URL. Keep secrets in an Airflow connection, and give only names here."
+            )
         if name != "channel" and _is_template(value):
             raise ValueError(f"{name} is {value!r}, but only channel and mention are templated. Give a plain id.")
     if bool(slack_conn_id) == bool(slack_webhook_conn_id):
@@ -155,6 +160,8 @@ def _check_destination(slack_conn_id: str | None, channel: str | None, slack_web
         raise ValueError(
             f"the bot of slack_conn_id={slack_conn_id!r} needs a channel. Add one, such as channel='#data'."
         )
+    if channel and not _is_template(channel) and re.search(r"[\s,]", channel.strip()):
+        raise ValueError(f"channel is {channel!r}, which is not one channel. Give one name or id, such as '#data'.")
     if slack_webhook_conn_id and channel:
         raise ValueError(
             f"channel is {channel!r}, but a webhook always posts to the channel that it was made for. "

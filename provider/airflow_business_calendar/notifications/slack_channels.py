@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from http.client import HTTPException
+from http.client import HTTPException, InvalidURL
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -127,6 +127,8 @@ def _attempt(call: Callable[[], _Answer]) -> Mapping[str, Any]:
         answer = call()
     except AirflowNotFoundException:
         raise DeliveryError("the Airflow connection does not exist, or has no password") from None
+    except InvalidURL:
+        raise DeliveryError("the URL is malformed. Check the connection.") from None
     except (OSError, HTTPException) as error:
         raise _TransientError(
             f"Slack could not be reached ({type(getattr(error, 'reason', error)).__name__})"
