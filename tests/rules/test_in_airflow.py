@@ -13,6 +13,9 @@ from tests.rules.generate import randoms, some_base_day, some_calendar, some_rul
 from tests.rules.support import DAY, every_day
 from tests.timetables.scheduler import catch_up, next_run, run_times, utc
 
+# On Airflow 3.0, its own providers import names that it has deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:airflow.providers")
+
 FIRST, LAST = date(2025, 11, 1), date(2027, 2, 28)
 
 

@@ -1,0 +1,60 @@
+"""The dates and refusals that the manual shows outside its Python samples."""
+
+import re
+from pathlib import Path
+
+import pytest
+from airflow.timetables.base import DataInterval
+
+from airflow_business_calendar import CalendarTimetable, rules
+from airflow_business_calendar.rules import RuleError, select_days, verbose_rule
+from tests.rules.support import DAY, d, dates, monthly
+from tests.timetables.scheduler import catch_up, next_run, run_times, utc
+
+DOCS = Path(__file__).parents[2] / "docs"
+IMPORTS, *RECIPES = (DOCS / "cookbook.md").read_text(encoding="utf-8").split("\n## ")
+REFUSED = (DOCS / "migration.md").read_text(encoding="utf-8").split("### Refused here")[1]
+
+
+def block(language, text):
+    [found] = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return found
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.partition("\n")[0])
+def test_a_recipe_runs_on_the_days_shown_and_on_none_between(recipe):
+    namespace = {}
+    exec(block("python", IMPORTS) + block("python", recipe), namespace)
+    timetable = namespace["schedule"]
+    shown = [line[: len("Fri 2026-07-24")] for line in block("text", recipe).splitlines()]
+    first, last = d(shown[0][4:]), d(shown[-1][4:])
+
+    # These bound the logical date, which can be a month before the run.
+    runs = catch_up(timetable, first - 40 * DAY, last + DAY)
+    days = [timetable.business_date(run.run_after) for run in runs]
+
+    assert [f"{day:%a %Y-%m-%d}" for day in days if first <= day <= last] == shown
+
+
+@pytest.mark.parametrize("written", re.findall(r"^\| `(\[.*?\])` \|", REFUSED, re.MULTILINE))
+def test_what_the_migration_page_says_is_refused(written):
+    with pytest.raises(RuleError):
+        CalendarTimetable("JP", rules=eval(written, dict(vars(rules))))
+
+
+@pytest.mark.parametrize(("timezone", "expected"), [(None, "2026-09-01 13:00"), ("Asia/Tokyo", "2026-09-02 00:00")])
+def test_the_run_that_follows_the_other_packages_last(timezone, expected):
+    last = DataInterval.exact(utc("2026-09-01T00:00"))
+    assert run_times([next_run(CalendarTimetable("US", timezone=timezone), last, "2026-01-01")]) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (monthly(15, interval=2, valid_from="2026-01-15"), "02-15 04-15"),
+        (verbose_rule(registered_on="2026-01-15", interval=2), "01-15 03-15"),
+    ],
+)
+def test_an_interval_under_a_base_day(rule, expected):
+    assert select_days("ALL", [rule], 26).between(d("01-01"), d("04-30")) == dates(expected)
