@@ -37,7 +37,9 @@ def days_of_month(plan: Plan, month: date, slots: Sequence[Slot]) -> list[GridDa
     window = Window.of_days(month, last_of_month(month), plan.timezone)
     calendar = plan.schedule.days.calendar if isinstance(plan, CalendarPlan) else None
     runs = Counter(map(plan.day_of, slots))
-    changes = {change.before.date(): str(change) for change in clock_changes(plan.zone, window.start - TICK, window.end)}
+    changes = {
+        change.before.date(): str(change) for change in clock_changes(plan.zone, window.start - TICK, window.end)
+    }
     return [
         GridDay(
             day,
@@ -58,7 +60,7 @@ def _special(calendar: Calendar, day: date) -> str | None:
 
 def show_month(terminal: Terminal, days: Sequence[GridDay]) -> None:
     first = days[0].date
-    cells: list[Styled] = [" " * _CELL] * first.weekday() + [_cell(day) for day in days]
+    cells: list[Styled] = [*[" " * _CELL] * first.weekday(), *map(_cell, days)]
     legend = ["[ ] runs", *["( ) closed"] * any(day.open is False and not day.runs for day in days)]
     terminal.line()
     terminal.line((f"{MONTH_NAMES[first.month - 1]} {first.year}".center(7 * _CELL - 2), "bold"))

@@ -17,6 +17,7 @@ Styled = str | tuple[str, str]
 """Text, or text and its style. A style never carries a meaning that the text lacks."""
 
 _WIDEST_PARAGRAPH = 100
+_NARROWEST_TABLE = 80
 
 
 def printable(text: str) -> str:
@@ -63,8 +64,11 @@ class Terminal:
             self.line(lead, (row, style))
             lead = " " * indent
 
-    def table(self, headers: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Sequence[str]) -> None:
-        """A table in which only the columns named in ``wrap`` give way to a narrow terminal."""
+    def has_room_for(self, rows: Iterable[Sequence[str]]) -> bool:
+        return sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2 <= self._console.width
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: Sequence[str] = ()) -> None:
+        """A table in which the columns named in ``wrap`` give way to a narrow terminal. Nothing is ever cut off."""
         from rich.table import Column, Table
         from rich.text import Text
 
@@ -72,7 +76,8 @@ class Terminal:
         table = Table(*columns, box=None, pad_edge=False)
         for row in rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
-        for number, segments in enumerate(self._console.render_lines(table, pad=False)):
+        options = self._console.options.update_width(max(self._console.width, _NARROWEST_TABLE))
+        for number, segments in enumerate(self._console.render_lines(table, options, pad=False)):
             is_header = number == 0
             self.line(("".join(segment.text for segment in segments), "bold" if is_header else ""))
 
@@ -85,7 +90,7 @@ class Terminal:
         self._err.flush()
 
     @contextmanager
-    def progress(self, doing: str, things: str) -> Iterator[Callable[[int], None]]:
+    def progress(self, doing: str, things: str = "") -> Iterator[Callable[[int], None]]:
         """A counter that shows on a terminal while the block runs. Call what it yields with each step's amount."""
         if not self._err.isatty():
             yield lambda _amount: None
@@ -93,7 +98,8 @@ class Terminal:
         from rich.console import Console
         from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-        columns = SpinnerColumn("line"), TextColumn(f"{doing}: {{task.completed:,}} {things}"), TimeElapsedColumn()
+        label = f"{doing}: {{task.completed:,}} {things}" if things else doing
+        columns = SpinnerColumn("line"), TextColumn(label), TimeElapsedColumn()
         console = Console(file=self._err)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
             task = bar.add_task(doing, total=None)

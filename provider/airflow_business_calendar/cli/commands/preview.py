@@ -28,7 +28,9 @@ def run(args: Namespace, terminal: Terminal) -> int:
     _refuse_mixed_ranges(args)
     plan = plan_from(args, terminal)
     month = local_date(args.now, plan.zone).replace(day=1) if args.month is THIS_MONTH else args.month
-    slots = _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
+    slots = (
+        _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
+    )
     days = days_of_month(plan, month, slots) if month else []
     command = backfill_command(plan, slots)
 

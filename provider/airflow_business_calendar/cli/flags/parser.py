@@ -37,7 +37,11 @@ def build_parser(prog: str) -> ArgumentParser:
         ("check", "PATH [PATH ...]", "what is wrong with the schedules in DAG files", _check),
     ):
         command = commands.add_parser(
-            name, help=answers, description=f"Shows {answers}.", usage=f"%(prog)s {operands} [options]", allow_abbrev=False
+            name,
+            help=answers,
+            description=f"Shows {answers}.",
+            usage=f"%(prog)s {operands} [options]",
+            allow_abbrev=False,
         )
         add_flags(command)
         command.add_argument("--json", action="store_true", help="write JSON, and nothing else, to standard output")
@@ -55,9 +59,7 @@ def _preview(command: ArgumentParser) -> None:
     flag("-n", "--count", type=values.number_up_to(MOST_RUNS), metavar="N", help="this many")
     flag("--past", action="store_true", help="those up to now")
     _day_range(group, "business date")
-    flag(
-        "--month", nargs="?", const=THIS_MONTH, type=values.month, metavar="YYYY-MM", help="a month, as a grid"
-    )
+    flag("--month", nargs="?", const=THIS_MONTH, type=values.month, metavar="YYYY-MM", help="a month, as a grid")
     _schedule(command)
 
 

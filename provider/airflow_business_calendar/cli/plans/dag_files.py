@@ -71,7 +71,7 @@ def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
     for path in paths:
         if not path.exists():
             raise ValueError(f"there is no DAG file or folder {str(path)!r}.")
-    with _muted(verbose):
+    with muted(verbose):
         from airflow import settings
         from airflow.utils.file import list_py_file_paths
 
@@ -80,7 +80,7 @@ def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
         sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
         files = [Path(file) for path in paths for file in sorted(list_py_file_paths(str(path), safe_mode=False))]
     for file in {file.resolve(): file for file in files}.values():
-        with _muted(verbose):
+        with muted(verbose):
             found = _read(file)
         yield found
 
@@ -96,11 +96,11 @@ def _read(path: Path) -> DagFile:
     bag = DagBag(collect_dags=False)
     with _noting_naive_dates() as naive_dates:
         safe_mode = conf.getboolean("core", "dag_discovery_safe_mode")
-        dags = bag.process_file(str(path.resolve()), safe_mode=safe_mode)  # type: ignore[no-untyped-call]
+        dags = bag.process_file(str(path.resolve()), safe_mode=safe_mode)  # type: ignore[no-untyped-call,unused-ignore]
     for dag in dags:
         for task in dag.tasks:
             given = getattr(task, "_BaseOperator__init_kwargs", {})
-            naive_dates.setdefault(dag.dag_id, {}).update(_naive(given, f"{{}} of the task {task.task_id}"))
+            naive_dates.setdefault(dag.dag_id, {}).update(_naive(given, f"{{}} of the task {task.task_id!r}"))
     error = "; ".join(_gist(trace, path) for trace in bag.import_errors.values())
     return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates)
 
@@ -125,7 +125,7 @@ def _noting_naive_dates() -> Iterator[dict[str, dict[str, datetime]]]:
         found[dag.dag_id] = _naive(own, "{}") | _naive(dag.default_args, "{} in default_args")
         finish(dag)  # type: ignore[no-untyped-call]
 
-    DAG.__attrs_post_init__ = note_and_finish  # type: ignore[method-assign,assignment]
+    DAG.__attrs_post_init__ = note_and_finish  # type: ignore[method-assign]
     try:
         yield found
     finally:
@@ -141,7 +141,7 @@ def _naive(arguments: Mapping[str, Any], place: str) -> dict[str, datetime]:
 
 
 @contextmanager
-def _muted(verbose: bool) -> Iterator[None]:
+def muted(verbose: bool) -> Iterator[None]:
     """Airflow logs each file and each failure at length, in a way that differs from release to release."""
     with ExitStack() as stack:
         if not verbose:

@@ -38,18 +38,19 @@ class ForeignPlan(Plan):
         self.timezone = _zone_in(stored) or dag_timezone
         self.crons = tuple(stored.get("expressions") or filter(None, [stored.get("expression")]))
         self.delta = timedelta(seconds=delta) if isinstance(delta := stored.get("delta"), int | float) else None
+        self.counts_from_start = isinstance(timetable, _DELTAS)
         self.summary = f"{type(timetable).__name__}: {timetable.summary} ({self.timezone})."
 
         # Cron and listed events have their runs wherever one starts to look. Others may count from their first run.
-        self._counts = not isinstance(timetable, (*_CRONS, EventsTimetable))
-        self._origin = dag.start_date or (now if self._counts else None)
+        self._may_count = not isinstance(timetable, (*_CRONS, EventsTimetable))
+        self._origin = dag.start_date or (now if self._may_count else None)
         # Each copy of a tee starts at the first run, and the timetable is asked for each run only once.
         self._whole_walk = tee(self._ask(self._origin or now, dag.end_date), 1)[0]
         if not self._is_timed:
             self.caveat = "This DAG has no run times: it is started by hand, by assets or by its previous run."
-        elif self._counts and dag.start_date is None:
+        elif self._may_count and dag.start_date is None:
             self.caveat = "The DAG has no start_date, so these runs are counted as if it were unpaused now."
-        elif isinstance(timetable, _DELTAS) and not dag.catchup:
+        elif self.counts_from_start and not dag.catchup:
             self.caveat = (
                 "These runs are counted from start_date. Without catchup, Airflow counts anew when the DAG is "
                 "unpaused, so the real times can differ."
@@ -73,7 +74,7 @@ class ForeignPlan(Plan):
 
     def without_dates(self) -> ForeignPlan:
         plan = copy(self)
-        plan.dag, plan._origin, plan._counts = self.dag._replace(start_date=None, end_date=None), None, False
+        plan.dag, plan._origin, plan._may_count = self.dag._replace(start_date=None, end_date=None), None, False
         return plan
 
     def _reaching_back(self, instant: datetime, count: int) -> Iterator[Slot]:
@@ -91,7 +92,7 @@ class ForeignPlan(Plan):
     def _from(self, earliest: datetime) -> Iterator[Slot]:
         if self._origin and self.delta:
             return self._ask(earliest - (earliest - self._origin) % self.delta, self.dag.end_date)
-        if self._origin and self._counts:
+        if self._origin and self._may_count:
             # Too long a history is passed over, as a backfill would.
             walk = copy(self._whole_walk)
             if first := next((slot for slot in islice(walk, _LONGEST_WALK) if slot.start >= earliest), None):
@@ -101,7 +102,7 @@ class ForeignPlan(Plan):
         return self._ask(earliest, self.dag.end_date)
 
     def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[Slot]:
-        restriction = TimeRestriction(_pendulum(earliest), latest and _pendulum(latest), catchup=True)
+        restriction = TimeRestriction(_pendulum(earliest), _pendulum(latest) if latest else None, catchup=True)
         info = previous = None
         while self._is_timed and (info := self._next(info, restriction)):
             start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))

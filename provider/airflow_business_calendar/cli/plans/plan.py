@@ -33,8 +33,10 @@ class Plan(ABC):
     caveat: str | None = None
     """Why Airflow's real runs may differ."""
     crons: tuple[str, ...] = ()
+    counts_from_start: bool = False
+    """Whether the schedule is a ``timedelta`` or a ``relativedelta``."""
     delta: timedelta | None = None
-    """The step of a ``schedule=timedelta(...)``."""
+    """That ``timedelta``."""
 
     @property
     def zone(self) -> tzinfo:

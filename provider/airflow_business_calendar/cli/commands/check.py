@@ -1,0 +1,99 @@
+"""``check``: what is wrong with the schedules in DAG files."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
+
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.cli.findings import clocks, cron_steps, dates, days, gates
+from airflow_business_calendar.cli.findings.finding import CODES
+from airflow_business_calendar.cli.plans.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.cli.words import counted
+
+_CHECKS = (
+    gates.run_times,
+    cron_steps.uneven_steps,
+    clocks.skipped_or_repeated_times,
+    clocks.drift,
+    dates.naive_datetimes,
+    dates.odd_minute,
+    dates.uncovered_start,
+    gates.partial_loads,
+    days.dropped_periods,
+    days.calendar_ends,
+)
+
+
+@dataclass
+class _Result:
+    """Its fields are the keys of ``--json``."""
+
+    dags: list[str] = field(default_factory=list)
+    findings: list[dict[str, str]] = field(default_factory=list)
+    ignored: list[dict[str, str]] = field(default_factory=list)
+    errors: list[dict[str, str]] = field(default_factory=list)
+    unchecked: list[dict[str, str]] = field(default_factory=list)
+
+
+def run(args: Namespace, terminal: Terminal) -> int:
+    ignore = set(args.ignore or ())
+    for code in sorted({each.partition(":")[0] for each in ignore}.difference(CODES)):
+        raise ValueError(f"--ignore has {code!r}, which is no code. The codes are {', '.join(CODES)}.")
+    result = _Result()
+    with terminal.progress("Checking", "files") as advance:
+        for file in read_dag_files(args.paths, verbose=args.verbose):
+            if file.error:
+                result.errors.append({"file": str(file.path), "message": f"It fails to import: {file.error}"})
+            for dag in file.dags:
+                with muted(args.verbose):
+                    _check(dag, file, args.now, ignore, result)
+            advance(1)
+    # A hook passes any file that changed. A folder without a DAG is a mistake, and must not pass for a clean one.
+    if not (result.dags or result.errors) and any(path.is_dir() for path in args.paths):
+        raise ValueError(f"Airflow finds no DAG in {', '.join(map(str, args.paths))}.")
+    if args.json:
+        terminal.json(asdict(result))
+    else:
+        _show(terminal, result)
+    return 1 if result.findings or result.errors else 0
+
+
+def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> None:
+    from airflow_business_calendar.cli.subjects import subject_of
+
+    place = {"file": str(file.path), "dag_id": dag.dag_id}
+    result.dags.append(dag.dag_id)
+    try:
+        subject, unchecked = subject_of(dag, file.naive_dates.get(dag.dag_id, {}), now)
+        result.unchecked += [place | {"message": message} for message in unchecked]
+        for check in _CHECKS:
+            with suppress(CalendarRangeError):  # Where the data ends is a finding of its own.
+                for finding in check(subject):
+                    is_ignored = ignore & {finding.code, f"{finding.code}:{dag.dag_id}"}
+                    (result.ignored if is_ignored else result.findings).append(place | finding._asdict())
+    except Exception as error:  # A user's timetable can raise anything, and the other DAGs are still to be checked.
+        result.errors.append({"file": str(file.path), "message": f"{dag.dag_id} could not be checked: {error}"})
+
+
+def _show(terminal: Terminal, result: _Result) -> None:
+    for error in result.errors:
+        terminal.line((error["file"], "bold"), ": ", ("error", "bold red"))
+        terminal.say(error["message"], lead="  ")
+        terminal.line()
+    for finding in result.findings:
+        terminal.line((finding["file"], "bold"), f": {finding['dag_id']}: ", (finding["code"], "bold yellow"))
+        terminal.say(finding["message"], lead="  ")
+        terminal.say(finding["fix"], lead=("  Fix: ", "green"))
+        terminal.line()
+    for note in result.unchecked:
+        terminal.say(f"Not checked in {note['dag_id']}: {note['message']}.", "dim")
+    parts = [counted(len(result.findings), "finding") if result.findings else "no findings"]
+    parts += [f"{len(result.ignored)} ignored"] * bool(result.ignored)
+    parts += [counted(len(result.errors), "error")] * bool(result.errors)
+    style = "bold" if result.findings or result.errors else "bold green"
+    terminal.say(f"Checked {counted(len(result.dags), 'DAG')}: {', '.join(parts)}.", style)

@@ -1,0 +1,100 @@
+"""``clock-change``: run times that a clock change skips or repeats, and cadences that it moves on the wall."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
+
+from airflow_business_calendar.cli.clock_changes import YEAR, ClockChange, clock_changes
+from airflow_business_calendar.cli.findings.finding import Finding, Subject
+from airflow_business_calendar.cli.plans.plan import CalendarPlan, Plan
+from airflow_business_calendar.cli.words import clock, moment
+from airflow_business_calendar.clock import DAY, TICK, to_instant
+from airflow_business_calendar.rules.words import dated
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.cron import CronTimes
+from airflow_business_calendar.schedule.firings import Firings
+from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
+
+_SECOND = timedelta(seconds=1)
+
+
+def skipped_or_repeated_times(subject: Subject) -> Iterator[Finding]:
+    plan = subject.plan
+    hits = [(change, wall) for change in _coming_changes(subject) if (wall := _run_time_within(plan, change))]
+    if not hits:
+        return
+    effects = []
+    for change, wall in hits[:2]:
+        if change.skips:
+            effect = f"does not exist, so that run starts at {clock(to_instant(wall, plan.zone), plan.zone)}"
+        else:
+            effect = "comes twice, and the run waits for the second"
+        effects.append(f"On {dated(wall.date())}, {clock(wall)} in {plan.timezone} {effect}.")
+    first, end = hits[0][0].walls
+    fix = f"Run outside {first:%H:%M}-{end:%H:%M}, or schedule in UTC."
+    yield Finding("clock-change", " ".join(effects), fix)
+
+
+def drift(subject: Subject) -> Iterator[Finding]:
+    plan = subject.plan
+    step = _step_on_the_clock(plan)
+    for change in _coming_changes(subject) if step else ():
+        before, after = plan.until(change.at - TICK, 1), next(plan.after(change.at - TICK), None)
+        if step and before and after and (change.after - change.before) % step:
+            expected = clock(after.run_at + (before[0].run_at.astimezone(plan.zone).utcoffset() or timedelta()))
+            yield Finding(
+                "clock-change",
+                f"A fixed step counts elapsed time, so it drifts off the clock in {plan.timezone}: after the change on "
+                f"{dated(change.before.date())}, the run of {expected} starts at {moment(after.run_at, plan.zone)}.",
+                "Use a clock time: cron, or CalendarTimetable with hour=, at= or cron=. "
+                "If elapsed time is what you want, schedule in UTC.",
+            )
+            return
+
+
+def _coming_changes(subject: Subject) -> Iterator[ClockChange]:
+    until = subject.since + YEAR
+    return clock_changes(subject.plan.zone, subject.since, min(until, subject.plan.dag.end_date or until))
+
+
+def _step_on_the_clock(plan: Plan) -> timedelta | None:
+    """The step of a schedule that looks as if it kept its times of day. Every 5 hours never did."""
+    if isinstance(plan, CalendarPlan):
+        # every= is the explicit choice of elapsed time, but whole days of it still read as "daily at nine".
+        times = plan.schedule.times
+        return DAY if isinstance(times, Cadence) and not timedelta(seconds=times.seconds) % DAY else None
+    if plan.delta is None:
+        return DAY if plan.counts_from_start else None
+    return plan.delta if not plan.delta % DAY or not DAY % plan.delta else None
+
+
+def _run_time_within(plan: Plan, change: ClockChange) -> datetime | None:
+    """The first naive run time that the change skips or repeats. A schedule that runs every hour takes no harm."""
+    from croniter import croniter
+
+    first, end = change.walls
+    crons = [cron for cron in plan.crons if not _is_hourly(croniter.expand(cron)[0][1])]
+    if not isinstance(plan, CalendarPlan):
+        walls: list[datetime] = [croniter(cron, first - _SECOND).get_next(datetime) for cron in crons]
+        return min((wall for wall in walls if wall < end), default=None)
+
+    # In UTC, the schedule's instants are its readings on the wall, before any clock change has moved them.
+    schedule = plan.schedule
+    wall_clock = BusinessClock("UTC", schedule.clock.roll_over)
+    times: Times
+    if crons:
+        times = CronTimes(crons[0], wall_clock)
+    elif isinstance(schedule.times, TimesOfDay) and (readings := schedule.times.readings):
+        if _is_hourly({reading // 3600 % 24 for reading in readings}):
+            return None
+        times = TimesOfDay(readings, wall_clock, schedule.days.calendar)
+    else:
+        return None
+    start, stop = first.replace(tzinfo=UTC), end.replace(tzinfo=UTC)
+    firing = Firings(schedule.days, times).first_after(start - TICK, times.days_around(stop.timestamp())[1])
+    return firing.at.replace(tzinfo=None) if firing and firing.at < stop else None
+
+
+def _is_hourly(hours: Collection[object]) -> bool:
+    return "*" in hours or len(hours) == 24

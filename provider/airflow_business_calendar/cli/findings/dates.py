@@ -1,0 +1,67 @@
+"""What ``start_date`` and ``end_date`` can get wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from math import gcd
+
+from airflow_business_calendar.cli.findings.finding import Finding, Subject
+from airflow_business_calendar.cli.words import clock, moment
+from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
+
+_SECONDS_AN_HOUR = 3600
+
+
+def naive_datetimes(subject: Subject) -> Iterator[Finding]:
+    plan, default = subject.plan, subject.default_timezone
+    for place, wall in subject.naive_dates.items():
+        read_as = to_instant(datetime.combine(wall.date(), wall.time()), get_zone(default))
+        effect = f", which is {moment(read_as, plan.zone)} in {plan.timezone}" * (plan.timezone != default)
+        fields = [wall.year, wall.month, wall.day, *[wall.hour, wall.minute] * bool(wall.hour or wall.minute)]
+        yield Finding(
+            "naive-datetime",
+            f"The {place} is {wall:%Y-%m-%d %H:%M}, with no zone. Airflow reads it in core.default_timezone, "
+            f"here {default}{effect}, so it moves with that setting.",
+            f"Write pendulum.datetime({', '.join(map(str, fields))}, tz={plan.timezone!r}).",
+        )
+
+
+def odd_minute(subject: Subject) -> Iterator[Finding]:
+    plan, start = subject.plan, subject.plan.dag.start_date
+    if start is None or not plan.counts_from_start:
+        return
+    # Half past is a natural start for a step of 30 minutes, and so is a whole hour of either clock.
+    grid = gcd(int((plan.delta or DAY).total_seconds()), _SECONDS_AN_HOUR)
+    past_the_hour = [timedelta(minutes=at.minute, seconds=at.second) for at in (start.astimezone(plan.zone), start)]
+    if not all(past % timedelta(seconds=grid) for past in past_the_hour):
+        return
+    edges = list(dict.fromkeys(clock(slot.end, plan.zone) for slot in islice(plan.after(start - TICK), 3)))
+    yield Finding(
+        "odd-minute",
+        f"The schedule counts from start_date, {moment(start, plan.zone)}, so its windows end at "
+        f"{', '.join(edges)} and so on, and cut through hourly data."
+        + " Without catchup Airflow counts anew, so backfills do not even line up with scheduled runs."
+        * (not plan.dag.catchup),
+        "Put start_date on a whole hour, or use cron, which keeps to the clock.",
+    )
+
+
+def uncovered_start(subject: Subject) -> Iterator[Finding]:
+    """Airflow makes no run for the interval in the middle of which ``start_date`` falls."""
+    plan, start = subject.plan, subject.plan.dag.start_date
+    first = next(plan.after(start - TICK), None) if start else None
+    if start is None or first is None or first.start == first.end or first.start <= start:
+        return
+    earlier = plan.without_dates().until(first.run_at - TICK, 1)
+    if not earlier or not earlier[0].start < start < earlier[0].end:
+        return
+    cut, zone = earlier[0], plan.zone
+    yield Finding(
+        "uncovered-start",
+        f"No run covers {moment(start, zone)}, the start_date, to {moment(cut.end, zone)} ({plan.timezone}). "
+        f"The run of {moment(cut.run_at, zone)} is dropped, because its interval begins before start_date.",
+        f"Set start_date to {cut.start.astimezone(zone).isoformat()} to keep that run, or to "
+        f"{first.start.astimezone(zone).isoformat()} to begin after it.",
+    )

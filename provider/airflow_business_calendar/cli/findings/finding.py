@@ -1,0 +1,65 @@
+"""A finding, and what the checks get to see of a DAG."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.cli.plans.plan import Plan
+from airflow_business_calendar.clock import Window
+from airflow_business_calendar.partitions import PartitionSpec
+from airflow_business_calendar.rules import SelectedDays
+from airflow_business_calendar.schedule import Slot
+
+CODES = (
+    "runs-before-data",
+    "runs-long-after-data",
+    "uneven-step",
+    "clock-change",
+    "naive-datetime",
+    "odd-minute",
+    "uncovered-start",
+    "may-load-partial",
+    "dropped-period",
+    "calendar-ends",
+)
+
+
+class Finding(NamedTuple):
+    code: str
+    message: str
+    """What will happen, with real times."""
+    fix: str
+
+
+class Gate(NamedTuple):
+    """A ``PartitionCompletenessSensor``."""
+
+    task_id: str
+    spec: PartitionSpec
+    several_files: bool
+    has_marker: bool
+    window_of: Callable[[Slot], Window] | None
+    """The window that it checks in a run. None if only a real run can tell."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One DAG, without anything of Airflow's."""
+
+    plan: Plan
+    now: datetime
+    naive_dates: Mapping[str, datetime]
+    """Under the names of their places, such as "start_date in default_args"."""
+    default_timezone: str
+    selections: Mapping[str, SelectedDays[Calendar]]
+    """The calendars and rules in use, under the names of their users, such as "the timetable"."""
+    gates: Sequence[Gate]
+
+    @property
+    def since(self) -> datetime:
+        """Where the runs that are still to come begin."""
+        return max(self.now, self.plan.dag.start_date or self.now)

@@ -1,0 +1,69 @@
+"""Hours on the terminal: one row a day and one cell an hour."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, tzinfo
+from typing import NamedTuple
+
+from airflow_business_calendar.alerts.times import describe_range
+from airflow_business_calendar.cli.terminal import Styled, Terminal
+from airflow_business_calendar.clock import start_of_day
+from airflow_business_calendar.partitions import hour_ranges
+from airflow_business_calendar.rules.words import dated, listed
+
+_LABEL = len("Sun 2026-03-01  ")
+
+
+class Mark(NamedTuple):
+    """One character, and its style."""
+
+    sign: str
+    style: str
+
+
+class Row(NamedTuple):
+    day: date
+    marks: Mapping[datetime, Mark]
+    """By the start of the hour."""
+    remark: str
+
+
+def column_of(hour: datetime, day: date, zone: tzinfo) -> int:
+    """The hour on the wall. In a zone such as India's, a day's first hour starts on the day before."""
+    return max(hour, start_of_day(day, zone)).astimezone(zone).hour
+
+
+def show_hours(terminal: Terminal, rows: Iterable[Row], zone: tzinfo, *, heading: str, solid: bool) -> None:
+    """Columns are two characters wide, so both passes of a repeated hour fit. ``solid`` fills the whole width."""
+    terminal.line((" " * _LABEL + "".join(f"{hour:02}".ljust(6) for hour in range(0, 24, 3)) + "  " + heading, "dim"))
+    for day, marks, remark in rows:
+        columns = defaultdict(list)
+        for hour, mark in marks.items():
+            columns[column_of(hour, day, zone)].append(mark)
+        cells: list[Styled] = []
+        for column in range(24):
+            shown = columns[column] * 2 if solid and len(columns[column]) == 1 else columns[column]
+            cells += [*shown, " " * (2 - len(shown))]
+        terminal.line(dated(day).ljust(_LABEL), *cells, f"  {remark}")
+
+
+def show_legend(terminal: Terminal, meanings: Mapping[Mark, str], *, per_line: int) -> None:
+    entries = list(meanings.items())
+    for start in range(0, len(entries), per_line):
+        parts: list[Styled] = [" " * _LABEL]
+        for mark, meaning in entries[start : start + per_line]:
+            parts += [mark, (f" {meaning}   ", "dim")]
+        terminal.line(*parts)
+
+
+def describe_hours(hours: Sequence[datetime], zone: tzinfo) -> str:
+    return listed([describe_range(start, end, zone) for start, end in hour_ranges(hours)], most=8)
+
+
+def show_nearby_keys(terminal: Terminal, keys: Sequence[str]) -> None:
+    if keys:
+        terminal.say("Nothing matched. Compare the pattern with these keys, which do exist:")
+    for key in keys:
+        terminal.line(f"  {key}")

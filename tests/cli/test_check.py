@@ -1,0 +1,273 @@
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "dags_examples"
+NOW = "--now 2026-06-01T00:00Z"
+
+UTC = "pendulum.datetime(2026, 1, 1)"
+BERLIN = "pendulum.datetime(2026, 1, 1, 9, tz='Europe/Berlin')"
+ODD = "pendulum.datetime(2026, 11, 1, 1, 30)"
+SEVERAL = "key_pattern='s3://exports/%Y-%m-%d_%-H#*'"
+EXPORT = f"{SEVERAL}, arrival_delay=timedelta(minutes=108), buffer=timedelta(minutes=72)"
+
+
+@pytest.fixture
+def findings(cli, dag_file):
+    def findings(schedule, start=UTC, task="pass", now=NOW):
+        path = dag_file(f"with DAG('etl', schedule={schedule}, start_date={start}):\n    {task}")
+        result = cli(f"check {path} {now} --json")
+        assert (result.json["errors"], result.json["unchecked"]) == ([], [])
+        assert result.status == bool(result.json["findings"])
+        assert all(each["dag_id"] == "etl" and each["fix"] for each in result.json["findings"])
+        return [(each["code"], each["message"]) for each in result.json["findings"]]
+
+    return findings
+
+
+def gate(arguments=EXPORT, task_id="gate"):
+    return f"PartitionCompletenessSensor(task_id={task_id!r}, {arguments})"
+
+
+def assert_finds(found, code, effect):
+    """Exactly this one finding, or none if there is no effect."""
+    assert [each[0] for each in found] == [code] * bool(effect)
+    assert not effect or effect in found[0][1]
+
+
+@pytest.mark.parametrize(
+    "schedule", ["'0 {} * * *'", "CalendarTimetable('ALL', hour={})", "CalendarTimetable(hour={})"]
+)
+@pytest.mark.parametrize(
+    ("hour", "code", "effect"),
+    [
+        (1, "runs-before-data", "48 min before its data"),
+        (2, None, None),
+        (3, None, None),
+        (7, None, None),
+        (16, "runs-long-after-data", "13 h after the deadline"),
+    ],
+)
+def test_the_run_time_against_the_export(findings, schedule, hour, code, effect):
+    assert_finds(findings(schedule.format(hour), task=gate()), code, effect)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "more", "effect"),
+    [
+        ("CronDataIntervalTimetable('@hourly', 'UTC')", "", "1 h 48 min before"),
+        ("CalendarTimetable('ALL', hour=3, timezone='Europe/Berlin')", "", "48 min before"),
+        ("CalendarTimetable('JP', hour=3)", "timezone='Asia/Tokyo', key_timezone='UTC'", None),
+        ("CalendarTimetable('ALL', hour=3, timezone='US/Eastern')", "timezone='US/Eastern', key_timezone='UTC'", None),
+        ("CalendarTimetable('NONE', hour=3)", "expected_on='NONE'", None),
+        ("'0 3 * * *'", "day='{{ ds }}'", "22 h 48 min before"),
+        ("'0 3 * * *'", "day='{{ macros.ds_add(ds, -1) }}'", None),
+        ("None", "", None),
+    ],
+)
+def test_the_window_is_the_gates_own(findings, schedule, more, effect):
+    assert_finds(findings(schedule, task=gate(f"{EXPORT}, {more}")), "runs-before-data", effect)
+
+
+def test_of_two_gates_the_slower_sets_the_time(findings):
+    slow = gate(f"{SEVERAL}, arrival_delay=timedelta(hours=12)", "slow")
+    assert findings("'0 13 * * *'", task=f"{gate()}; {slow}") == []
+
+
+def test_what_takes_a_real_run_is_said_to_be_unchecked(cli, dag_file):
+    path = dag_file(f"""
+        with DAG('etl', schedule='@daily'):
+            {gate(EXPORT + ", day='{{ var.value.day }}'")}
+            PartitionCompletenessSensor.partial(task_id='mapped').expand(key_pattern=['s3://a/%s'])
+    """)
+    result = cli(f"check {path}")
+    assert (result.status, result.out.count("Not checked in etl")) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "effect"),
+    [
+        ("'0 */5 * * *'", "after 20:00 the next run is 4 hours later, not 5"),
+        ("CalendarTimetable('US', cron='30 0-23/5 * * *')", "after 20:30 the next run is 4 hours later, not 5"),
+        ("MultipleCronTriggerTimetable('@daily', '0 1/7 * * 1-5', timezone='UTC')", "3 hours later, not 7"),
+        ("'*/7 * * * *'", "after minute 56 the next run is 4 minutes later, not 7"),
+        ("'*/90 * * * *'", "60 minutes later, not 90"),
+        ("'0 0 */2 * *'", "after the 31st of a 31-day month the next run is 1 day later, not 2"),
+        ("'0 0 1 */5 *'", "after November the next run is 2 months later, not 5"),
+        ("'0 0 * * */2'", "after Saturday the next run is 1 day later, not 2"),
+        ("'*/15 */6 * */3 *'", None),
+        ("'0 9-17/4 * * 1-5/2'", None),
+        ("'*/7 3 * * *'", None),
+        ("'@quarterly'", None),
+    ],
+)
+def test_uneven_step(findings, schedule, effect):
+    assert_finds(findings(schedule), "uneven-step", effect)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "start", "effect"),
+    [
+        (
+            "'30 2 * * *'",
+            BERLIN,
+            "On Sun 2027-03-28, 02:30 in Europe/Berlin does not exist, so that run starts at 03:30",
+        ),
+        ("CronTriggerTimetable('30 1 * * *', timezone='America/New_York')", UTC, "2026-11-01, 01:30"),
+        ("CalendarTimetable('ALL', hour=2, timezone='Europe/Berlin')", UTC, "2026-10-25, 02:00 in Europe/Berlin comes"),
+        ("CalendarTimetable('DE', hour=26, run_on='closed')", UTC, "2026-10-25, 02:00"),
+        ("CalendarTimetable('DE', cron='0 2 * * *', run_on='closed')", UTC, "2026-10-25, 02:00"),
+        ("timedelta(days=1)", BERLIN, "the run of 10:00 starts at Sun 2026-10-25 09:00"),
+        ("DeltaDataIntervalTimetable(timedelta(hours=6))", BERLIN, "the run of 04:00 starts at Sun 2026-10-25 03:00"),
+        (f"CalendarTimetable('DE', every=timedelta(days=7), anchor={BERLIN})", UTC, "Thu 2026-10-29 09:00"),
+        ("CalendarTimetable('DE', hour=2)", UTC, None),
+        ("'30 2 * * 1-5'", BERLIN, None),
+        ("'0 3 * * *'", BERLIN, None),
+        ("'@hourly'", BERLIN, None),
+        ("'30 2 * * *'", UTC, None),
+        ("timedelta(hours=1)", BERLIN, None),
+        ("timedelta(days=1)", UTC, None),
+    ],
+)
+def test_clock_change(findings, schedule, start, effect):
+    assert_finds(findings(schedule, start), "clock-change", effect)
+
+
+@pytest.mark.parametrize(
+    ("start", "task", "effect"),
+    [
+        ("datetime(2026, 1, 1)", "BaseOperator(task_id='t')", "Thu 2026-01-01 09:00 in Asia/Tokyo"),
+        (f"{UTC}, end_date=datetime(2030, 1, 1)", "pass", "The end_date is 2030-01-01 00:00"),
+        ("None, default_args={'start_date': datetime(2026, 1, 1)}", "BaseOperator(task_id='t')", "in default_args"),
+        (UTC, "BaseOperator(task_id='t', start_date=datetime(2026, 2, 1))", "of the task 't'"),
+        ("datetime(2026, 1, 1, tzinfo=UTC)", "pass", None),
+        (UTC, "pass", None),
+    ],
+)
+def test_naive_datetime(findings, start, task, effect):
+    assert_finds(findings("CalendarTimetable('JP')", start, task), "naive-datetime", effect)
+
+
+def test_naive_datetime_under_the_decorator(cli, dag_file):
+    path = dag_file("""
+        from airflow.sdk import dag
+        @dag(start_date=datetime(2026, 1, 1))
+        def etl(): pass
+        etl()
+    """)
+    assert [each["code"] for each in cli(f"check {path} --json").json["findings"]] == ["naive-datetime"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "start", "effect"),
+    [
+        ("DeltaDataIntervalTimetable(timedelta(hours=6))", ODD, "end at 07:30, 13:30, 19:30"),
+        ("timedelta(hours=6)", ODD, "end at 01:30, 07:30, 13:30"),
+        ("timedelta(minutes=30)", ODD, None),
+        ("timedelta(hours=6)", "pendulum.datetime(2026, 1, 1, tz='Asia/Kolkata')", None),
+        (f"CalendarTimetable('ALL', every=timedelta(hours=6), anchor={ODD})", ODD, None),
+        ("'0 */6 * * *'", ODD, None),
+    ],
+)
+def test_odd_minute(findings, schedule, start, effect):
+    assert_finds(findings(schedule, start), "odd-minute", effect)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "start", "effect"),
+    [
+        ("CronDataIntervalTimetable('0 */6 * * *', 'UTC')", ODD, "01:30, the start_date, to Sun 2026-11-01 06:00"),
+        ("CalendarTimetable('ALL', cron='0 */6 * * *', data_interval='since_previous_run')", ODD, "06:00 (UTC)"),
+        (
+            "CalendarTimetable('JP', hour=27, data_interval='business_day')",
+            "pendulum.datetime(2026, 1, 5)",
+            "The run of Tue 2026-01-06 03:00 is dropped",
+        ),
+        ("CronDataIntervalTimetable('0 */6 * * *', 'UTC')", UTC, None),
+        ("CalendarTimetable('US', hour=27, data_interval='business_day')", UTC, "Thu 2026-01-01 03:00 is dropped"),
+        ("CalendarTimetable('NONE', hour=27, data_interval='business_day')", ODD, None),
+        ("CronTriggerTimetable('0 6 * * *', timezone='UTC', interval=timedelta(hours=1))", ODD, None),
+    ],
+)
+def test_uncovered_start(findings, schedule, start, effect):
+    assert_finds(findings(schedule, start), "uncovered-start", effect)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "effect"),
+    [
+        (SEVERAL, "several files an hour"),
+        ("key_pattern='s3://{{ var.value.bucket }}/%Y/%m/%d/%H/'", "several files an hour"),
+        ("key_pattern='s3://exports/%Y-%m-%d-%H.gz'", None),
+        (f"{SEVERAL}, settle=timedelta(minutes=5)", None),
+        (f"{SEVERAL}, marker_pattern='{{{{ params.x }}}}'", None),
+    ],
+)
+def test_may_load_partial(findings, arguments, effect):
+    assert_finds(findings("'0 1 * * *'", task=gate(arguments)), "may-load-partial", effect)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "task", "effect"),
+    [
+        (
+            "CalendarTimetable('JP', rules=[simple_rule(day=1, shift='prev')])",
+            "pass",
+            "Fri 2026-07-31 (for 2026-08-01)",
+        ),
+        ("None", "WorkingDaySensor(task_id='t', calendar_id='JP', rules=[simple_rule(shift='prev')])", "the task 't'"),
+        ("CalendarTimetable('JP', rules=[simple_rule(day=1, shift='prev', scope='free')])", "pass", None),
+        ("CalendarTimetable('JP', rules=[simple_rule(day=15, shift='prev')])", "pass", None),
+    ],
+)
+def test_dropped_period(findings, schedule, task, effect):
+    assert_finds(findings(schedule, task=task), "dropped-period", effect)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "start", "task", "today", "effect"),
+    [
+        ("CalendarTimetable('JP')", UTC, "pass", "2099-10-02", "no data after 2099-12-31"),
+        ("CalendarTimetable('JP', hour=12)", UTC, gate(), "2099-12-31", "no data after 2099-12-31"),
+        ("None", UTC, gate(f"{EXPORT}, expected_on='JP'"), "2099-12-01", "in the task 'gate'"),
+        ("CalendarTimetable('JP')", UTC, "pass", "2099-10-01", None),
+        ("CalendarTimetable('JP')", f"{UTC}, end_date=pendulum.datetime(2099, 12, 1)", "pass", "2099-11-01", None),
+        ("CalendarTimetable('AE')", UTC, "pass", "2040-08-01", "(estimated)"),
+        ("CalendarTimetable('AE')", UTC, "pass", "2040-04-01", None),
+    ],
+)
+def test_calendar_ends(findings, schedule, start, task, today, effect):
+    assert_finds(findings(schedule, start, task, f"--now {today}T06:00Z"), "calendar-ends", effect)
+
+
+def test_our_examples_are_clean(cli):
+    result = cli("check --json", EXAMPLES)
+    assert (result.status, result.json["findings"], result.json["unchecked"]) == (0, [], [])
+    assert len(result.json["dags"]) >= len(list(EXAMPLES.glob("*.py")))
+
+
+def test_findings_can_be_ignored_by_code_and_by_dag(cli, dag_file):
+    path = dag_file("one, two = (DAG(name, schedule='0 */5 * * *') for name in ('one', 'two'))")
+    assert cli(f"check {path} --ignore odd-minute,uneven-step")[:2] == (0, "Checked 2 DAGs: no findings, 2 ignored.\n")
+    assert [each["dag_id"] for each in cli(f"check {path} --json --ignore uneven-step:one").json["findings"]] == ["two"]
+    assert "'uneven', which is no code" in cli(f"check {path} --ignore uneven").refusal
+
+
+def test_broken_files_are_reported_and_the_rest_still_checked(cli, dag_file):
+    dag_file("import nothing_here", "a.py")
+    dag_file("def (", "b.py")
+    dag_file("raise SystemExit(0)", "c.py")
+    Path("cli_test_helper.py").write_text("CRON = '0 */5 * * *'")
+    dag_file("from cli_test_helper import CRON\ndag = DAG('fine', schedule=CRON)", "d.py")
+    dag_file("1 / 0", "hidden.py")
+    Path(".airflowignore").write_text("hidden.py\n")
+    result = cli("check . d.py --json")
+    assert [each["file"] for each in result.json["errors"]] == ["a.py", "b.py", "c.py"]
+    assert "SyntaxError" in result.json["errors"][1]["message"]
+    assert (result.status, [each["dag_id"] for each in result.json["findings"]]) == (1, ["fine"])
+    assert cli("check a.py").status == 1
+
+
+def test_a_file_without_dags_passes_but_a_folder_does_not(cli, dag_file):
+    assert cli("check", dag_file("")).status == 0
+    assert "finds no DAG" in cli("check .").refusal
