@@ -6,9 +6,9 @@ import textwrap
 from typing import NamedTuple
 
 import pytest
-from demo.s3_server import S3Server
 
 from airflow_business_calendar.cli.main import run
+from demo.s3_server import S3Server
 
 PREAMBLE = """
 from datetime import UTC, datetime, timedelta

@@ -4,6 +4,7 @@ import shlex
 from datetime import datetime
 from pathlib import Path
 
+import airflow.sdk
 import pytest
 
 from airflow_business_calendar.cli.plans.dag_files import one_dag
@@ -123,6 +124,17 @@ def test_a_custom_timetable_keeps_the_phase_of_its_first_run(cli, dag_file):
 )
 def test_a_faulty_timetable(cli, dag_file, body, words):
     assert words in cli(f"preview {dag_file(CUSTOM.format(body))} {NOW}").refusal
+
+
+def test_a_partitioned_timetable(cli, dag_file):
+    if not hasattr(airflow.sdk, "CronPartitionTimetable"):
+        pytest.skip("this Airflow has no partitions")
+    path = dag_file("""
+        from airflow.sdk import CronPartitionTimetable
+        dag = DAG('etl', schedule=CronPartitionTimetable('0 6 * * *', timezone='UTC'))
+    """)
+    shown = cli(f"preview {path} {NOW} --json -n 1").json
+    assert (shown["runs"][0]["utc"], shown["backfill"]) == ("2026-03-29T06:00:00+00:00", None)
 
 
 def test_a_timedelta_without_catchup_comes_with_a_caveat(cli, dag_file):

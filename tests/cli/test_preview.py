@@ -2,6 +2,9 @@
 
 import pytest
 
+from airflow_business_calendar import available_country_calendars
+from airflow_business_calendar.cli.search import ENGLISH_NAMES
+
 NOW = "--now 2026-01-01T00:00Z"
 
 
@@ -11,9 +14,15 @@ def runs(cli, flags, field="business_date"):
     return [run[field] for run in result.json["runs"]]
 
 
-@pytest.mark.parametrize(("text", "calendar_id"), [("bavaria", "DE-BY"), ("london", "XLON"), ("us-ca", "US-CA")])
+@pytest.mark.parametrize(
+    ("text", "calendar_id"), [("bavaria", "DE-BY"), ("london", "XLON"), ("us-ca", "US-CA"), ("Sao Paulo", "BR-SP")]
+)
 def test_calendars_are_found_by_id_or_name(cli, text, calendar_id):
-    assert calendar_id in [each["id"] for each in cli(f"calendars {text} --json").json["calendars"]]
+    assert calendar_id in [each["id"] for each in cli("calendars --json", text).json["calendars"]]
+
+
+def test_every_english_name_belongs_to_an_id():
+    assert set(ENGLISH_NAMES) <= set(available_country_calendars())
 
 
 def test_calendars_gives_zone_weekend_and_last_day(cli):
@@ -129,7 +138,7 @@ def test_an_instant_that_two_dates_share_is_listed_once(cli):
 def test_clock_changes_are_marked(cli):
     flags = f"preview {NOW} --calendar ALL --timezone Europe/Berlin --hour 2 --minute 30"
     out = cli(f"{flags} --from 2026-03-28 -n 3").out
-    assert [line[:22] for line in out.splitlines() if "*" in line][0] == "Sun 2026-03-29 03:30 *"
+    assert [line[:22] for line in out.splitlines() if " * " in line] == ["Sun 2026-03-29 03:30 *"]
     assert "* On Sun 2026-03-29 clocks go forward 1 h, from 02:00 to 03:00." in out
     assert " 25* clocks go back 1 h, from 03:00 to 02:00" in cli(f"{flags} --month 2026-10").out
 

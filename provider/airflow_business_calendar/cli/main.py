@@ -51,10 +51,8 @@ def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "busin
         return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
-    except (ValueError, OSError) as error:
+    except (ValueError, OverflowError, OSError) as error:
         terminal.complain("error", _with_flags(str(error), flags))
-    except OverflowError:
-        terminal.complain("error", "that reaches outside the years 1 to 9999. Give a nearer date.")
     except Exception:
         # A fault of ours. Python's own status for it, 1, would read as "findings".
         traceback.print_exc(file=err)

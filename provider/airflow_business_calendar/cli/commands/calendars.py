@@ -6,7 +6,8 @@ from argparse import Namespace
 from dataclasses import asdict
 from importlib.util import find_spec
 
-from airflow_business_calendar.calendars import CalendarInfo, describe_calendars
+from airflow_business_calendar.calendars import CalendarInfo
+from airflow_business_calendar.cli.search import find_calendars
 from airflow_business_calendar.cli.terminal import Terminal
 
 _HEADERS = ("Id", "Name", "Zone", "Weekend", "Last day")
@@ -14,7 +15,7 @@ _HEADERS = ("Id", "Name", "Zone", "Weekend", "Last day")
 
 def run(args: Namespace, terminal: Terminal) -> int:
     with terminal.progress("Reading the calendars"):
-        found = describe_calendars(args.text, year=args.now.year)
+        found = find_calendars(args.text, args.now.year)
     if args.json:
         terminal.json({"calendars": [asdict(each) for each in found]})
         return 0 if found else 1

@@ -39,13 +39,16 @@ def run(args: Namespace, terminal: Terminal) -> int:
     show_heading(terminal, plan)
     if steps:
         terminal.line()
+    indent = ""
     for stage, _, story in (step.partition(": ") for step in steps):
-        terminal.say(story, lead=(f"{stage if stage.startswith('rule ') else '  ' + stage}: ".ljust(16), "cyan"))
+        starts_rule = stage.startswith("rule ")
+        terminal.say(story, lead=(f"{'' if starts_rule else indent}{stage}: ".ljust(16), "cyan"))
+        indent = "  " if starts_rule else indent
     terminal.line()
     if slots:
         terminal.say(f"{dated(day)} runs {_times(plan, day, slots)}.", "bold green")
     else:
-        terminal.say(f"{dated(day)} does not run: {reason}.", "bold red")
+        terminal.say(f"{dated(day)} does not run: {reason.replace(dated(day), 'it')}.", "bold red")
     for note in notes:
         terminal.say(note)
     if before or after:

@@ -6,9 +6,13 @@ import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
+from typing import TypeVar
 
 from airflow_business_calendar.clock import as_date, as_instant
 
+_When = TypeVar("_When", bound=date)
+
+_YEARS = range(1900, 3000)
 _DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,7})m(?:in)?)?(?:(\d{1,9})s)?")
 
 
@@ -24,7 +28,7 @@ def duration(text: str) -> timedelta:
 
 def day(text: str) -> date:
     try:
-        return as_date(text, "it")
+        return _plausible(as_date(text, "it"))
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
@@ -32,19 +36,25 @@ def day(text: str) -> date:
 def month(text: str) -> date:
     """The first day of the month ``YYYY-MM``."""
     try:
-        return as_date(f"{text}-01", "it")
+        return _plausible(as_date(f"{text}-01", "it"))
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a month. Write it as YYYY-MM, such as 2026-09.") from None
 
 
 def instant(text: str) -> datetime:
     try:
-        return as_instant(text, "it")
+        return _plausible(as_instant(text, "it"))
     except ValueError:
         raise ArgumentTypeError(
             f"{text!r} names no instant. Give a date, a time and an offset, as in 2026-04-03T09:00+02:00 or "
             "2026-04-03T07:00Z."
         ) from None
+
+
+def _plausible(value: _When) -> _When:
+    if value.year not in _YEARS:
+        raise ArgumentTypeError(f"the year {value.year} is outside {_YEARS[0]} to {_YEARS[-1]}. Is it a typo?")
+    return value
 
 
 def number_up_to(most: int) -> Callable[[str], int]:

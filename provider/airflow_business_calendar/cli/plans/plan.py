@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import TICK, get_zone
+from airflow_business_calendar.clock import DAY, TICK, get_zone
 from airflow_business_calendar.schedule import Schedule, Slot
 from airflow_business_calendar.schedule.cron import CronTimes
 from airflow_business_calendar.schedule.next_run import next_slot
@@ -106,7 +106,8 @@ class CalendarPlan(Plan):
         return sorted(islice(filter(self._is_within_dates, slots), count))
 
     def on_days(self, first: date, last: date) -> Iterator[Slot]:
-        for day in self.schedule.days.between(first, last):
+        while first <= last and (day := self.schedule.days.first_on_or_after(first, last)):
+            first = day + DAY
             for slot in filter(self._is_within_dates, self.schedule.slots_on(day)):
                 # An instant that two dates ask for belongs to the earlier.
                 if self.schedule.firings.first_after(slot.run_at - TICK, day) == (slot.run_at, day):
