@@ -61,7 +61,7 @@ def test_parsing_a_dag_with_all_four_parts_loads_only_holidays():
             notifier = bc.MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data")
             bc.PartitionCompletenessSensor(task_id="gate", key_pattern="s3://b/%Y-%m-%d-%H.gz", notifier=notifier)
         """,
-        after="import airflow.timetables.base; from airflow.sdk import DAG, BaseSensorOperator; DAG('other')",
+        after="import airflow.timetables.base; from airflow.sdk import BaseSensorOperator as B; B(task_id='a')",
     )
     assert loaded & HEAVY == {"holidays"}
 

@@ -85,6 +85,23 @@ def test_killing_the_triggerer_neither_moves_the_deadline_nor_repeats_the_alert(
     assert "1 of 2" in alert.plain()
 
 
+def test_a_gate_that_keeps_waiting_edits_its_alert_as_hours_arrive(stage):
+    api, end = stage.api, this_hour()
+    stage.s3.create_bucket("keep-waiting")
+    api.unpause("keep_waiting")
+    run = api.trigger("keep_waiting", conf={"start": (end - 2 * HOUR).isoformat(), "end": end.isoformat()})
+    [alert] = api.wait_for("the alert", lambda: stage.messages("#keep-waiting"))
+    assert "0 of 2" in alert.plain()
+
+    stage.s3.put("keep-waiting", key_of(end - 2 * HOUR))
+    api.wait_for("the edit", lambda: "1 of 2" in stage.messages("#keep-waiting")[0].plain())
+    stage.s3.put("keep-waiting", key_of(end - HOUR))
+    assert api.wait_for_run(run)["state"] == "success"
+    assert api.xcom(run, "gate", "completeness")["complete"]
+    _, all_clear = stage.messages("#keep-waiting")
+    assert all_clear.thread_ts == alert.ts
+
+
 def test_soft_fail_does_not_hide_a_bucket_that_vanishes_during_a_deferred_wait(stage):
     end = this_hour()
     run = start_gate(stage, "bucket_vanishes", end)

@@ -192,6 +192,13 @@ def test_the_window_can_be_given(gate, arguments, expected):
     assert gate.run({}, "04:00", **arguments).value["expected"] == expected
 
 
+@pytest.mark.parametrize("mode", ["reschedule", "deferred"])
+def test_a_task_that_leaves_its_worker_stays_away_until_the_scheduler_has_noticed(gate, mode):
+    gate.deliver_all_but(23)
+    result = gate.run(MODES[mode], "02:00", [gate.arrival("02:00", 23)], poke_interval=1)
+    assert (result.state, f"{result.ended:%H:%M:%S}") == ("success", "02:00:20")
+
+
 def test_poke_looks_once(gate):
     gate.deliver_all_but(5)
     sensor, context = gate.sensor(), context_of("@daily", night("00:00"))

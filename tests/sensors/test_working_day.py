@@ -61,6 +61,11 @@ def test_waits_for(mode, arguments, logical, until):
     assert len(result.deferrals) == ("deferrable" in mode and logical != until)
 
 
+def test_a_deferral_lasts_until_the_scheduler_has_noticed_it():
+    result = wait({"deferrable": True}, "2026-09-18T08:59:58+09:00", calendar_id="JP", at="09:00")
+    assert (result.value, result.ended) == ("2026-09-18", utc("2026-09-18T09:00:18+09:00"))
+
+
 def test_a_backfill_gives_the_original_answer_at_once(mode):
     result = wait(mode, "2026-09-19T10:00+09:00", start="2026-12-01", calendar_id="JP")
     assert (result.value, result.ended) == ("2026-09-24", utc("2026-12-01"))

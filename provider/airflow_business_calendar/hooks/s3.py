@@ -90,4 +90,10 @@ def _shared_client(settings: str) -> Any:
     )
     # With botocore's minute for each try, an endpoint that hangs would hold a shared thread for five.
     timeouts = Config(connect_timeout=10, read_timeout=30)
-    return hook.get_client_type(region_name=hook.region_name, config=timeouts.merge(hook.config))
+    # Not hook.get_conn(): for its user agent that loads every provider's metadata, which takes a second.
+    return hook.get_session(hook.region_name).client(
+        "s3",
+        endpoint_url=hook.conn_config.get_service_endpoint_url("s3"),
+        config=timeouts.merge(hook.config),
+        verify=hook.verify,
+    )

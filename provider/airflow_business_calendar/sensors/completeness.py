@@ -24,7 +24,7 @@ from airflow_business_calendar.partitions import CompletenessReport, PartitionCh
 from airflow_business_calendar.partitions.listing import as_check_error
 from airflow_business_calendar.partitions.spec import ZERO, as_choice, as_duration
 from airflow_business_calendar.partitions.watch import Patience, Verdict, Watch
-from airflow_business_calendar.sensors.timeouts import NO_TIMEOUT, given_timeout
+from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -138,12 +138,13 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             self._defer(watch)
         # A rescheduled task remembers nothing, so it could not tell a short outage from a lasting one.
         if self.reschedule and not watch.is_timing_an_outage:
-            raise AirflowRescheduleException(watch.next_look)
+            raise AirflowRescheduleException(safe_return(watch.next_look))
         time.sleep(watch.seconds_to_next_look(datetime.now(UTC)))
 
     def _defer(self, watch: Watch) -> NoReturn:
         from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 
+        watch.next_look = safe_return(watch.next_look)
         self.defer(trigger=CompletenessTrigger(watch.to_json(), asdict(self._access)), method_name="execute_complete")
 
     def _finish(self, watch: Watch, verdict: Verdict) -> dict[str, Any]:

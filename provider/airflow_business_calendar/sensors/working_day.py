@@ -16,7 +16,7 @@ from airflow.providers.common.compat.sdk import (
 from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
 from airflow_business_calendar.schedule.arguments import one_of
 from airflow_business_calendar.schedule.waiting import Opening, first_opening, opening_time
-from airflow_business_calendar.sensors.timeouts import NO_TIMEOUT, given_timeout
+from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -76,7 +76,7 @@ class WorkingDaySensor(BaseSensorOperator):
             from airflow.providers.standard.triggers.temporal import DateTimeTrigger
 
             self.defer(
-                trigger=DateTimeTrigger(moment=opening.at),
+                trigger=DateTimeTrigger(moment=safe_return(opening.at)),
                 method_name="execute_complete",
                 timeout=given_timeout(self.timeout),
             )

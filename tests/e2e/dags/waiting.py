@@ -54,6 +54,18 @@ with DAG("triggerer_crash", default_args=FIRST_IN_LINE):
         poke_interval=5,
     )
 
+with DAG("keep_waiting"):
+    PartitionCompletenessSensor(
+        task_id="gate",
+        key_pattern="s3://keep-waiting/%Y-%m-%dT%H.json",
+        **WINDOW,
+        buffer=timedelta(0),
+        keep_waiting=timedelta(hours=3),
+        notifier=MissingHoursSlackNotifier(slack_conn_id="slack", channel="#keep-waiting"),
+        deferrable=True,
+        poke_interval=2,
+    )
+
 with DAG("bucket_vanishes"):
     PartitionCompletenessSensor(
         task_id="gate",

@@ -1,0 +1,21 @@
+"""The bounds that Airflow needs on a sensor's wait."""
+
+from datetime import UTC, datetime, timedelta
+
+# A sensor here knows when its wait is over, and Airflow's default of 7 days is shorter than a Chinese New Year closure.
+NO_TIMEOUT = timedelta(days=36_500)
+
+_SHORTEST_ABSENCE = timedelta(seconds=20)
+
+
+def given_timeout(seconds: float) -> timedelta | None:
+    """A sensor's ``timeout`` attribute, unless that is only ``NO_TIMEOUT``."""
+    return None if seconds == NO_TIMEOUT.total_seconds() else timedelta(seconds=seconds)
+
+
+def safe_return(instant: datetime) -> datetime:
+    """When a task that leaves its worker now, and has work to do at ``instant``, can come back.
+
+    If it is queued again before the executor has reported its leaving, the scheduler fails it for a "state mismatch".
+    """
+    return max(instant, datetime.now(UTC) + _SHORTEST_ABSENCE)
