@@ -28,10 +28,14 @@ def to_instant(wall: datetime, zone: tzinfo, *, first_pass: bool = False) -> dat
 
 
 def offsets_near(timestamp: float, zone: tzinfo) -> tuple[float, float]:
-    """The least and the greatest UTC offset, in seconds, that ``zone`` has within two days of a POSIX time."""
-    before = datetime.fromtimestamp(timestamp - 172_800, zone).utcoffset() or timedelta()
-    after = datetime.fromtimestamp(timestamp + 172_800, zone).utcoffset() or timedelta()
-    return min(before, after).total_seconds(), max(before, after).total_seconds()
+    """The least and the greatest UTC offset, in seconds, that ``zone`` has within a few days of a POSIX time."""
+    return _offsets_around(int(timestamp // 86_400), zone)
+
+
+@lru_cache(maxsize=4096)
+def _offsets_around(epoch_day: int, zone: tzinfo) -> tuple[float, float]:
+    offsets = [datetime.fromtimestamp((epoch_day + n) * 86_400, zone).utcoffset() or timedelta() for n in (-2, 3)]
+    return min(offsets).total_seconds(), max(offsets).total_seconds()
 
 
 def start_of_day(day: date, zone: tzinfo) -> datetime:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from math import ceil, floor
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, get_zone, offsets_near, to_instant, to_utc
+from airflow_business_calendar.clock import DAY, get_zone, offsets_near, to_instant
 from airflow_business_calendar.schedule.time_of_day import SECONDS_A_DAY
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -35,12 +36,20 @@ class BusinessClock:
 
     def start_of(self, day: date) -> datetime:
         """The instant at which the business date ``day`` begins."""
-        return self._instant(day, self.roll_over, first_pass=True)
+        return datetime.fromtimestamp(self.first_second_of(day), UTC)
+
+    def first_second_of(self, day: date) -> int:
+        """The same as a POSIX time."""
+        return _timestamp(self.zone, day, self.roll_over, True)
 
     def day_at(self, instant: datetime) -> date:
         """The business date that is under way at ``instant``."""
-        day = to_utc(instant).astimezone(self.zone).date()
-        return day if self.start_of(day) <= instant else day - DAY
+        return self.day_at_second(instant.timestamp())
+
+    def day_at_second(self, timestamp: float) -> date:
+        """The same for a POSIX time."""
+        day = datetime.fromtimestamp(timestamp, self.zone).date()
+        return day if self.first_second_of(day) <= timestamp else day - DAY
 
     def within_day(self, reading: int) -> int:
         """A reading before the roll-over belongs to the next morning."""
@@ -50,11 +59,11 @@ class BusinessClock:
         """The instants of ascending ``readings`` on ``day``. Those that a clock change brings together merge."""
         if not readings:
             return NO_INSTANTS
-        first = self._timestamp(day, readings[0], first_pass=True)
-        if self._timestamp(day, readings[-1], first_pass=False) - first == readings[-1] - readings[0]:
+        first = _timestamp(self.zone, day, readings[0], True)
+        if _timestamp(self.zone, day, readings[-1], False) - first == readings[-1] - readings[0]:
             return Instants(first - readings[0], readings)
         passes = (True, False) if both_passes else (False,)
-        return Instants(0, sorted({self._timestamp(day, r, first_pass=p) for r in readings for p in passes}))
+        return Instants(0, sorted({_timestamp(self.zone, day, r, p) for r in readings for p in passes}))
 
     def days_around(self, timestamp: float, earliest: int, latest: int) -> tuple[date, date]:
         """The first day whose ``latest`` reading may not be past yet, and the last whose ``earliest`` may be."""
@@ -64,8 +73,9 @@ class BusinessClock:
             date.fromordinal(_EPOCH + floor((timestamp + greatest - earliest) / SECONDS_A_DAY)),
         )
 
-    def _instant(self, day: date, reading: int, *, first_pass: bool) -> datetime:
-        return to_instant(datetime.combine(day, time.min) + timedelta(0, reading), self.zone, first_pass=first_pass)
 
-    def _timestamp(self, day: date, reading: int, *, first_pass: bool) -> int:
-        return int(self._instant(day, reading, first_pass=first_pass).timestamp())
+@lru_cache(maxsize=16_384)
+def _timestamp(zone: tzinfo, day: date, reading: int, first_pass: bool) -> int:
+    """A scheduler asks about the same few days over and over, with a new timetable each time."""
+    wall = datetime.combine(day, time.min) + timedelta(seconds=reading)
+    return int(to_instant(wall, zone, first_pass=first_pass).timestamp())

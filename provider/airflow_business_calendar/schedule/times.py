@@ -110,17 +110,18 @@ class Cadence(Times):
         self._clock = clock
 
     def on(self, day: date) -> Instants:
-        return Instants(0, range(self._tick_from(self._start_of(day)), self._start_of(day + DAY), self.seconds))
+        start, end = self._clock.first_second_of(day), self._clock.first_second_of(day + DAY)
+        return Instants(0, range(self._tick_from(start), end, self.seconds))
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
-        day = self._day_at(timestamp)
+        day = self._clock.day_at_second(timestamp)
         return day, day
 
     def nearest_day(self, day: date, step: int) -> date | None:
         if step > 0:
-            return self._day_at(self._tick_from(self._start_of(day)))
-        tick = self._tick_from(self._start_of(day + DAY)) - self.seconds
-        return self._day_at(tick) if tick >= self._anchor else None
+            return self._clock.day_at_second(self._tick_from(self._clock.first_second_of(day)))
+        tick = self._tick_from(self._clock.first_second_of(day + DAY)) - self.seconds
+        return self._clock.day_at_second(tick) if tick >= self._anchor else None
 
     def describe(self) -> str:
         anchor = self.origin.astimezone(self._clock.zone)
@@ -131,9 +132,3 @@ class Cadence(Times):
 
     def _tick_from(self, timestamp: int) -> int:
         return max(self._anchor, timestamp + (self._anchor - timestamp) % self.seconds)
-
-    def _start_of(self, day: date) -> int:
-        return int(self._clock.start_of(day).timestamp())
-
-    def _day_at(self, timestamp: float) -> date:
-        return self._clock.day_at(datetime.fromtimestamp(timestamp, UTC))
