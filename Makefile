@@ -41,7 +41,7 @@ test-cluster: .venv-cluster/.installed ## Run the demo on Celery; needs PostgreS
 	@PYTHONPATH=dags_examples exec .venv-cluster/bin/python -m demo --cluster
 
 bench: .venv-bench/.installed ## Measure speed and memory beside the baselines
-	.venv-bench/bin/python -m tests.benchmarks $(ARGS)
+	PYTHONPATH=dags_examples .venv-bench/bin/python -m tests.benchmarks $(ARGS)
 
 # $(call install,FOLDER,PYTHON,REQUIREMENTS). Airflow starts three times faster from compiled bytecode.
 define install

@@ -1,34 +1,29 @@
 """Prints a Markdown table. Words on the command line choose benchmarks by name: `make bench ARGS=warm`."""
 
-import logging
+import compileall
+import os
 import sys
 import warnings
 from importlib import import_module
 
+import airflow_business_calendar
 import tests.conftest  # noqa: F401  (a scratch Airflow home and dummy credentials)
 
-MODULES = ("timetables", "startup", "gate")
+MODULES = ("timetables", "startup", "gate", "triggerer")
 
 
 def main(words):
+    # The baselines were compiled when they were installed. A checkout is not, if PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(airflow_business_calendar.__path__[0], quiet=1)
     warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
+    os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "ERROR"
     print("| work | ours | baseline | ratio | target | |\n|---|--:|--:|--:|---|---|")
     for module in MODULES:
         for benchmark in import_module(f"tests.benchmarks.{module}").BENCHMARKS:
             if words and not any(word in f"{module}.{benchmark.__name__}" for word in words):
                 continue
             for row in benchmark():
-                verdict = "met" if row.ratio <= row.reach else "**missed**"
-                print(
-                    f"| {row.work} | {_figure(row.ours)} {row.unit} | {_figure(row.baseline)} {row.unit} "
-                    f"| {row.ratio:.2f}x | {row.reach:.2g}x, {verdict} | {row.note} |",
-                    flush=True,
-                )
-
-
-def _figure(value):
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -20,9 +20,17 @@ class Row:
     """The greatest ratio of ours to the baseline that meets the target."""
     note: str = ""
 
-    @property
-    def ratio(self):
-        return self.ours / self.baseline
+    def __str__(self):
+        verdict = "met" if self.ours <= self.reach * self.baseline else "**missed**"
+        if self.baseline:
+            ratio = self.ours / self.baseline
+            cells = [self._figure(self.baseline), f"{ratio:.2f}x", f"{self.reach:.2g}x, {verdict}"]
+        else:
+            cells = ["", "", f"0, {verdict}"]
+        return "| " + " | ".join([self.work, self._figure(self.ours), *cells, self.note]) + " |"
+
+    def _figure(self, value):
+        return (f"{value:,.0f} {self.unit}" if value >= 10 else f"{value:.2g} {self.unit}").strip()
 
 
 def best_seconds(*jobs, rounds=7, clock=time.process_time):

@@ -101,8 +101,9 @@ def memory():
         from airflow_business_calendar import CalendarTimetable, nth_business_day
         countries = {COUNTRIES.split()!r}
         fleet = [
-            CalendarTimetable(countries[n % 50], timezone="UTC", rules=[nth_business_day(n // 50 + 1, if_missing="skip")])
-            for n in range(1000)
+            CalendarTimetable(country, timezone="UTC", rules=[nth_business_day(n, if_missing="skip")])
+            for country in countries
+            for n in range(1, 21)
         ]
         for timetable in fleet:
             restriction = TimeRestriction(pendulum.datetime(2022, 1, 1), None, False)
