@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -26,6 +27,8 @@ class AirflowApi:
     def __init__(self, url: str, check_alive: Callable[[], None]) -> None:
         self._check_alive = check_alive
         self._turn_to_poll = threading.Lock()
+        # On SQLite, two writes at once deadlock the server: one blocks the event loop that the other needs to commit.
+        self._turn_to_write = threading.Lock()
         # No keep-alive: a busy server closes idle connections just as they are reused.
         limits = httpx.Limits(max_keepalive_connections=0, max_connections=4)
         self._http = httpx.Client(base_url=url, timeout=PATIENCE, limits=limits, trust_env=False)
@@ -43,7 +46,8 @@ class AirflowApi:
         return True
 
     def request(self, method: str, path: str, **options: Any) -> Any:
-        response = self._http.request(method, f"/api/v2/{path}", headers={"Accept": "application/json"}, **options)
+        with nullcontext() if method == "GET" else self._turn_to_write:
+            response = self._http.request(method, f"/api/v2/{path}", headers={"Accept": "application/json"}, **options)
         if response.is_error:
             raise RuntimeError(f"{method} {path} gave {response.status_code}: {response.text}")
         return response.json()
@@ -85,7 +89,15 @@ class AirflowApi:
         return run
 
     def backfill(self, dag_id: str, first: str, last: str) -> None:
-        self.request("POST", "backfills", json={"dag_id": dag_id, "from_date": first, "to_date": last})
+        def create() -> Any:
+            try:
+                return self.request("POST", "backfills", json={"dag_id": dag_id, "from_date": first, "to_date": last})
+            except RuntimeError as error:
+                if "Database is locked" not in str(error):  # on SQLite, this call does not wait for the scheduler
+                    raise
+                return None
+
+        self.wait_for(f"the backfill of {dag_id}", create)
 
     def clear(self, run: Run) -> None:
         self.request("POST", f"{_path(run)}/clear", json={"dry_run": False})

@@ -88,7 +88,7 @@ class AirflowStack:
             cleanup.callback(self._keep_logs)
             self._processes = Processes(self.home / "logs")
             cleanup.callback(self._processes.stop)
-            self._configure(free_port())
+            self._configure()
             self.api = AirflowApi(self.url, self._check_alive)
             cleanup.callback(self.api.close)
             self._create_database()
@@ -116,7 +116,8 @@ class AirflowStack:
         self._processes.kill("triggerer")
         self._start("triggerer", "triggerer", "--skip-serve-logs")
 
-    def _configure(self, port: int) -> None:
+    def _configure(self) -> None:
+        port, self._execution_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{port}"
         for folder in ("dags", "config", "logs"):
             (self.home / folder).mkdir()
@@ -131,7 +132,7 @@ class AirflowStack:
             "AIRFLOW__API__PORT": str(port),
             "AIRFLOW__API__BASE_URL": self.url,
             "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(32),
-            "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
+            "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"http://127.0.0.1:{self._execution_port}/execution/",
             **self._extra_env,
         }
 
@@ -144,7 +145,9 @@ class AirflowStack:
         self.cli("db", "migrate")
 
     def _start_components(self) -> None:
-        self._start("api-server", "api-server")
+        # Tasks get a server of their own, since on SQLite their writes could deadlock with those of the REST API.
+        self._start("execution-api", "api-server", "--apps", "execution", "--port", str(self._execution_port))
+        self._start("api-server", "api-server", "--apps", "core")
         self._start("dag-processor", "dag-processor")
         self._start("scheduler", "scheduler", "--skip-serve-logs")
         self._start("triggerer", "triggerer", "--skip-serve-logs")
