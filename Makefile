@@ -11,7 +11,7 @@ FOR_TESTS := --editable '.[exchanges,plots]' --group test
 FOR_CLUSTER := 'apache-airflow[celery,postgres,redis]' psycopg2-binary
 MATRIX := $(AIRFLOW_VERSIONS:%=test-airflow-%) test-newest-python test-lowest-bounds
 
-.PHONY: help demo demo-ui lint test test-matrix test-cluster bench $(MATRIX)
+.PHONY: help demo demo-ui lint test test-matrix test-cluster test-install bench $(MATRIX)
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -39,6 +39,9 @@ $(MATRIX): test-%: .venv-%/.installed
 
 test-cluster: .venv-cluster/.installed ## Run the demo on Celery; needs PostgreSQL's and Redis's servers installed
 	@PYTHONPATH=dags_examples exec .venv-cluster/bin/python -m demo --cluster
+
+test-install: | $(UV) ## Run the demo from a built wheel and from a git URL, outside the checkout
+	PYTHON=$(PYTHON) .ci/test-install
 
 bench: .venv-bench/.installed ## Measure speed and memory beside the baselines
 	PYTHONPATH=dags_examples .venv-bench/bin/python -m tests.benchmarks $(ARGS)

@@ -32,6 +32,7 @@ jobs:
           - test-newest-python
           - test-lowest-bounds
           - test-cluster
+          - test-install
     steps:
       - uses: actions/checkout@v4
         with:
