@@ -32,7 +32,7 @@ class CompletenessTrigger(BaseTrigger):
     """
 
     def __init__(self, watch: dict[str, Any], access: dict[str, Any]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.watch = watch
         self.access = access
 
