@@ -51,10 +51,10 @@ class _Joint(Calendar):
         return {self.key: [member._definition() for member in self.members]}
 
 
-@dataclass(frozen=True, slots=True, repr=False)
 class BothOpen(_Joint):
     """``a & b``."""
 
+    __slots__ = ()
     symbol: ClassVar[str] = "&"
     key: ClassVar[str] = "all_of"
 
@@ -63,10 +63,10 @@ class BothOpen(_Joint):
         return YearTable(open=reduce(and_, opens), closed=reduce(or_, closeds))
 
 
-@dataclass(frozen=True, slots=True, repr=False)
 class EitherOpen(_Joint):
     """``a | b``."""
 
+    __slots__ = ()
     symbol: ClassVar[str] = "|"
     key: ClassVar[str] = "any_of"
 

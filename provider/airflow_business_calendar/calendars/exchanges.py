@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from bisect import bisect_left
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from threading import RLock
@@ -27,10 +26,10 @@ _LOCK = RLock()
 _TIMES_FROM_ORIGINAL = frozenset({"XKRX", "XSGO"})
 
 
-@dataclass(frozen=True, slots=True)
 class Exchange(Source):
     """An exchange, under the library's own spelling of its name."""
 
+    __slots__ = ()
     kind: ClassVar[str] = "exchange"
 
     @property

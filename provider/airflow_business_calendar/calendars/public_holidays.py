@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import re
 import warnings
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -38,9 +37,10 @@ _SHORT_TABLES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
 class _Entity(Source):
     """Anything in ``holidays``. The code is the library's own, then any subdivision after a hyphen."""
+
+    __slots__ = ()
 
     @property
     def name(self) -> str:
@@ -71,10 +71,10 @@ class _Entity(Source):
         return _names(self.code, year, categories)
 
 
-@dataclass(frozen=True, slots=True)
 class Country(_Entity):
     """A country or one of its subdivisions."""
 
+    __slots__ = ()
     kind: ClassVar[str] = "country"
 
     @property
@@ -82,10 +82,10 @@ class Country(_Entity):
         return country_zone(self.code)
 
 
-@dataclass(frozen=True, slots=True)
 class Market(_Entity):
     """A market or a payment system. It has days but no times."""
 
+    __slots__ = ()
     kind: ClassVar[str] = "financial"
 
     @property

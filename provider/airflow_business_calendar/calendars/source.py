@@ -79,10 +79,10 @@ class Source(ABC):
         """The English names of a year's holidays."""
 
 
-@dataclass(frozen=True, slots=True)
 class PlainWeek(Source):
     """``NONE`` and ``ALL``: a week without holidays."""
 
+    __slots__ = ()
     kind: ClassVar[str] = "plain"
 
     @property

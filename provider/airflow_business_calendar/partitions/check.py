@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Any
@@ -82,7 +83,7 @@ def refresh(lister: Lister, spec: PartitionSpec, previous: CompletenessReport, n
     report = _judge(spec, previous, {hour: files.get(hour, Files()) for hour in asked}, marked, now)
     if not report.missing or marked or any(seen.count for seen in files.values()) or _has_seen_keys(spec, report):
         return replace(report, nearby_keys=())
-    return report if previous.missing else replace(report, nearby_keys=_nearby_keys(lister, spec, asked))
+    return report if previous.missing else replace(report, nearby_keys=keys_near(lister, spec, asked))
 
 
 def _files_matter(spec: PartitionSpec, hour: datetime, marked: bool) -> bool:
@@ -141,6 +142,7 @@ def _has_seen_keys(spec: PartitionSpec, report: CompletenessReport) -> bool:
     return bool(report.unsettled) or not all(map(spec.is_optional, report.present))
 
 
-def _nearby_keys(lister: Lister, spec: PartitionSpec, hours: list[datetime]) -> tuple[str, ...]:
+def keys_near(lister: Lister, spec: PartitionSpec, hours: Iterable[datetime]) -> tuple[str, ...]:
+    """A few keys that exist close to where these hours' keys should be."""
     pattern = spec.marker or spec.pattern
     return nearby_keys(lister, pattern.bucket, {pattern.prefix(pattern.label_at(spec.key_time(h))) for h in hours})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 
 from airflow_business_calendar.alerts.times import describe_window
 from airflow_business_calendar.cli.arrivals.advice import Advice, Replay
@@ -18,9 +18,9 @@ from airflow_business_calendar.cli.hour_grid import describe_hours, show_nearby_
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.words import counted, span
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
-from airflow_business_calendar.partitions import Lister, PartitionSpec, survey_hours
+from airflow_business_calendar.partitions import survey_hours
+from airflow_business_calendar.partitions.check import keys_near
 from airflow_business_calendar.partitions.hours import expected_hours
-from airflow_business_calendar.partitions.scan import nearby_keys
 from airflow_business_calendar.rules.words import listed
 
 _WEEK = 7
@@ -35,7 +35,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     hours = expected_hours(spec, window)
     with listing(spec, args, terminal) as lister:
         history = history_of(survey_hours(lister, spec, window), spec, window)
-        nearby = () if history.hours or not hours else _keys_near(lister, spec, hours)
+        nearby = () if history.hours or not hours else keys_near(lister, spec, hours)
     seen = Observation.of(history, spec, window, args.now)
     code = seen.advice and dag_code(
         seen.advice, options_as_code(args), spec.timezone, requester_pays=args.requester_pays
@@ -67,11 +67,6 @@ def run(args: Namespace, terminal: Terminal) -> int:
     for line in code.splitlines():
         terminal.line((line, "cyan"))
     return 0
-
-
-def _keys_near(lister: Lister, spec: PartitionSpec, hours: Sequence[datetime]) -> tuple[str, ...]:
-    pattern = spec.marker or spec.pattern
-    return nearby_keys(lister, pattern.bucket, {pattern.prefix(pattern.label_at(spec.key_time(h))) for h in hours})
 
 
 def _show_history(terminal: Terminal, seen: Observation) -> None:
