@@ -117,6 +117,19 @@ def test_every_run_in_the_data_is_made_and_none_beyond_it_is_guessed(shanghai, a
     assert timetable.business_date(runs[-1].run_after) == last_session
 
 
+@pytest.mark.parametrize("mode", ["instant", "business_day", "since_previous_run"])
+def test_the_calendar_view_gets_the_coming_runs_up_to_the_end_of_the_data(shanghai, mode):
+    calendar, last_session = shanghai
+    timetable = CalendarTimetable(calendar, hour=18, data_interval=mode)
+    with time_machine.travel(noon(last_session, -30)):
+        runs = [next_run(timetable, catchup=False)]
+        while coming := next_run(timetable, runs[-1].data_interval, catchup=False):
+            runs.append(coming)
+    assert timetable.business_date(runs[-1].run_after) == last_session
+    with time_machine.travel(noon(last_session, 1)), pytest.raises(CalendarRangeError):
+        next_run(timetable, runs[-1].data_interval, catchup=False)
+
+
 @pytest.mark.parametrize("mode", ["instant", "business_day", "session"])
 def test_a_backfill_to_the_last_known_day_ends_cleanly(shanghai, mode):
     calendar, last_session = shanghai

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.schedule import Schedule, Slot, build_schedule
 from airflow_business_calendar.schedule.checks import calendar_end_warning, check_next_run, check_schedule
@@ -149,14 +150,21 @@ class CalendarTimetable(Timetable):
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         last, (earliest, latest, catchup) = last_automated_data_interval, restriction
-        slot = next_slot(
-            self.schedule,
-            last=last and (to_utc(last.start), to_utc(last.end)),
-            earliest=earliest and to_utc(earliest),
-            latest=latest and to_utc(latest),
-            catchup=catchup,
-            now=datetime.now(UTC),
-        )
+        now = datetime.now(UTC)
+        try:
+            slot = next_slot(
+                self.schedule,
+                last=last and (to_utc(last.start), to_utc(last.end)),
+                earliest=earliest and to_utc(earliest),
+                latest=latest and to_utc(latest),
+                catchup=catchup,
+                now=now,
+            )
+        except CalendarRangeError:
+            # The UI's calendar view steps through coming runs to the year's end, and shows none if this raises.
+            if last and last.start > now and not catchup:
+                return None
+            raise
         return slot and _run_info(slot)
 
     def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
