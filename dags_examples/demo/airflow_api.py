@@ -88,17 +88,6 @@ class AirflowApi:
         run: Run = self.request("POST", f"dags/{dag_id}/dagRuns", json=body)
         return run
 
-    def backfill(self, dag_id: str, first: str, last: str) -> None:
-        def create() -> Any:
-            try:
-                return self.request("POST", "backfills", json={"dag_id": dag_id, "from_date": first, "to_date": last})
-            except RuntimeError as error:
-                if "Database is locked" not in str(error):  # on SQLite, this call does not wait for the scheduler
-                    raise
-                return None
-
-        self.wait_for(f"the backfill of {dag_id}", create)
-
     def clear(self, run: Run) -> None:
         self.request("POST", f"{_path(run)}/clear", json={"dry_run": False})
 

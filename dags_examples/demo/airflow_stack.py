@@ -26,7 +26,7 @@ _SETTINGS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
     "AIRFLOW__CORE__PARALLELISM": "3",
     "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "True",
-    "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",  # the default asks DNS
+    "AIRFLOW__CORE__HOSTNAME_CALLABLE": "loopback.address",  # the default asks DNS, and logs are fetched from that name
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",  # the files never change
     "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
@@ -111,6 +111,14 @@ class AirflowStack:
         """What a component, such as ``"scheduler"``, has printed so far."""
         return self._processes.log(component)
 
+    def backfill(self, dag_id: str, first: str, last: str) -> None:
+        """Create a backfill. On SQLite that fails halfway if another component writes, so the others are held still."""
+        with ExitStack() as held:
+            with closing(sqlite3.connect(self.home / "airflow.db", timeout=120)) as database:
+                database.execute("BEGIN IMMEDIATE")  # so that none is caught in the middle of a write
+                held.enter_context(self._processes.suspended(but="api-server"))
+            self.api.request("POST", "backfills", json={"dag_id": dag_id, "from_date": first, "to_date": last})
+
     def crash_triggerer(self) -> None:
         """Kill the triggerer with no chance to clean up, and start another."""
         self._processes.kill("triggerer")
@@ -121,6 +129,7 @@ class AirflowStack:
         self.url = f"http://127.0.0.1:{port}"
         for folder in ("dags", "config", "logs"):
             (self.home / folder).mkdir()
+        (self.home / "config" / "loopback.py").write_text("def address():\n    return '127.0.0.1'\n")
         for file in self._dag_files:
             shutil.copy(file, self.home / "dags")
         if self._local_settings:

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,10 +26,11 @@ class Processes:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._starting = threading.Lock()
 
     def start(self, name: str, command: Sequence[str | Path], **options: Any) -> None:
         """Start a server. ``options`` go to :class:`subprocess.Popen`."""
-        with self._log_path(name).open("ab") as log:
+        with self._starting, self._log_path(name).open("ab") as log:
             self._running[name] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **options
             )
@@ -53,6 +55,19 @@ class Processes:
     def kill(self, name: str) -> None:
         """End a server and its children at once, as a lost machine would."""
         _end([self._running.pop(name)], signal.SIGKILL)
+
+    @contextmanager
+    def suspended(self, *, but: str) -> Iterator[None]:
+        """Hold every server still, except one, and start none meanwhile."""
+        with self._starting:
+            others = [process for name, process in list(self._running.items()) if name != but]
+            for process in others:
+                process.send_signal(signal.SIGSTOP)
+            try:
+                yield
+            finally:
+                for process in others:
+                    process.send_signal(signal.SIGCONT)
 
     def stop(self) -> None:
         """End everything. A second Ctrl-C cannot cut this short."""

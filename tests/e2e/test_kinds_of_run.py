@@ -48,7 +48,7 @@ def test_a_dag_on_plain_cron(stage):
 
 
 def test_a_backfill_across_the_start_of_a_business_month(stage):
-    stage.api.backfill("backfilled", "2026-08-25T00:00:00+09:00", "2026-08-26T23:59:00+09:00")
+    stage.airflow.backfill("backfilled", "2026-08-25T00:00:00+09:00", "2026-08-26T23:59:00+09:00")
     stage.api.unpause("backfilled")
     first, second = stage.api.wait_for_runs("backfilled", 2)
     assert (first["run_type"], second["run_type"]) == ("backfill", "backfill")
