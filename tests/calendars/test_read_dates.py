@@ -59,6 +59,14 @@ LAYOUTS = {
     "title-without-header": "2026/27 closures\nACME Ltd\n2026-04-03\n2026-12-24\n",
     "year-as-title": "2026\n2026-04-03\n2026-12-24\n",
     "japanese-title": "2026年 休業日\n日付,名称\n2026年4月3日,春\n2026年12月24日,冬\n",
+    "title-with-a-year": "Company holidays 2026\nDate,Name\n2026-04-03,Easter\n2026-12-24,Eve\n",
+    "title-with-a-number": "Plant 2 closures\nWhen,Why\n2026-04-03,Easter\n2026-12-24,Eve\n",
+    "titles-with-years": "Company holidays 2026\nFY26, Q2 to Q4\n令和8年度 休業日\n2026-04-03\n2026-12-24\n",
+    "named-after-its-day": "2026-04-03,3rd of April\n2026-12-24,24. Dezember\n",
+    "numbers-beside": "2026-04-03,Easter 2026,7.5,09:00-13:00\n2026-12-24,2. Weihnachtstag,8,3 markets\n",
+    "empty-end-column": "Start,End\n2026-04-03,\n2026-12-24,\n",
+    "commented-out": "#closures\n2026-04-03\n# 2026-05-01 cancelled\n#2026-05-04,May\n## 3,2026-05-05\n2026-12-24\n",
+    "quoted-number-sign": '"#1",2026-04-03\n"#2",2026-12-24\n',
     "repeated-header": "date,name\n2026-04-03,Easter\ndate,name\n2026-12-24,Eve\n",
     "numbered": "#,date\n1,2026-04-03\n2,2026-12-24\n",
     "comments": '# kept by "HR\n2026-04-03  # Easter\n# 2026-05-01\n2026-12-24 - 80th party\n',
@@ -88,6 +96,7 @@ def test_a_range_is_inclusive(read, text):
     ("content", "options"),
     [
         ("Day,Added\n2026-04-03,2025-01-01\n2026-12-24,2025-01-01", {"column": "day"}),
+        ("Day,Added\n2026-04-03,2025-01-01 09:30\n2026-12-24,3. Juli 2025", {"column": "Day"}),
         ("2025-01-01,2026-04-03\n2025-01-01,2026-12-24", {"column": 1}),
         ("04/03/2026 Easter\n2026-12-24", {"date_format": "%m/%d/%Y"}),
         ("2026-04-03 09:00\n2026-12-24 13:00", {"date_format": "%Y-%m-%d %H:%M"}),
@@ -134,6 +143,14 @@ REFUSED = {
     "open-quote": ('2026-04-03,"Easter\n2026-12-24,Eve\n', "line 1 opens a quotation"),
     "date-in-a-note": ('2026-04-03,"moved from\n2026-04-02"\n', "line 1 opens a quotation"),
     "two-columns": ("From,To\n2026-12-24,2026-12-31", "column='From' or column='To'"),
+    "end-in-words": ("Start,End date\n2026-12-24,New Year", "line 2 has 'New Year' under 'End date'"),
+    "end-in-japanese": ("開始日,終了日\n2026-12-24,大晦日", "line 2 has '大晦日' under '終了日'"),
+    "length-in-days": ("Date,Days\n2026-12-24,3", "line 2 has '3' under 'Days'"),
+    "start-with-a-time": ("Start,End\n2026-12-24 13:00,2026-12-31", "line 2 has '2026-12-24 13:00'"),
+    "numbered-with-a-sign": ("#1,2026-04-03\n2,2026-12-24", "line 1.*'#1,2026-04-03'.*comment or a closure"),
+    "all-numbered-with-a-sign": ("No,Date\n#1,2026-04-03\n#2,2026-12-24", "line 2.*comment or a closure"),
+    "numbered-text": ("2026-12-24\n#2 2026-04-03", "line 2.*comment or a closure"),
+    "name-with-a-sign": ("Eve;20261224\n#hackday;20260403", "line 2.*comment or a closure"),
     "no-dates": ("date,name\n", "no dates"),
     "empty": ("\r\n", "the file is empty"),
     "utf-16": ("2026-04-03".encode("utf-16"), "encoding="),
@@ -150,6 +167,47 @@ REFUSED = {
 def test_refused(read, content, message):
     with pytest.raises(ValueError, match=f"closures.csv: .*{message}"):
         read(content)
+
+
+OTHER_DAYS = [
+    "2026-12-31 17:00",
+    "2026-12-31T23:59:59Z",
+    "2026-12-31 Easter",
+    "moved from 2026-12-31",
+    "Donnerstag 31. Dezember 2026",
+    "31 grudnia 2026",
+    "31 de diciembre",
+    "令和8年12月31日",
+    "令和八年十二月三十一日",
+    "R8.12.31",
+    "31 Dec",
+    "24 Jan",
+    "Christmas to Dec 31st",
+    "12/31",
+    "31.12.",
+    "46387",
+    "until New Year",
+]
+
+
+@pytest.mark.parametrize("other", OTHER_DAYS)
+@pytest.mark.parametrize(
+    "layout", ["Start,End\n2026-12-24,{}\n", "2026-04-03,Easter\n2026-12-24, {}\n", "2026-04-03\n2026-12-24 {}\n"]
+)
+def test_a_second_day_in_a_row_is_not_lost(read, layout, other):
+    with pytest.raises(ValueError, match=f"line 2 has '{other}'.*range"):
+        read(layout.format(other))
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["Freitag 3. Juli 2026", "令和8年1月2日", "令和八年一月二日", "vendredi 1er mai", "piątek 3 lipca", "Fr 3.7."],
+)
+@pytest.mark.parametrize("layout", ["{}\n2026-12-24\n", "{},Fest\n2026-12-24,Eve\n", "Fest,{}\nEve,2026-12-24\n"])
+@pytest.mark.parametrize(("title", "line"), [("", 1), ("Company holidays 2026\n", 2)])
+def test_an_unreadable_first_date_is_neither_title_nor_header(read, title, line, layout, first):
+    with pytest.raises(ValueError, match=f"line {line} has no date.*{first}"):
+        read(title + layout.format(first))
 
 
 @pytest.mark.parametrize(

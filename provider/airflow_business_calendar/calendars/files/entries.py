@@ -8,7 +8,8 @@ from datetime import date
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.calendar import MAX_DATES
-from airflow_business_calendar.calendars.files.spelling import Written, holds_date, split_date
+from airflow_business_calendar.calendars.files.spelling import Written, split_date
+from airflow_business_calendar.calendars.files.traces import mentions_day
 
 _TO = r"(?:[-–—~〜/]{1,2}|\.{2,3}|から|(?:to|until|till|through|thru|bis)\b)"
 _RANGE_MARK = re.compile(rf"{_TO} ?", re.IGNORECASE)
@@ -27,6 +28,10 @@ class Entry(NamedTuple):
     dates: tuple[Written, ...]
     remark: str
 
+    def lacks_day_in(self, text: str) -> bool:
+        """Whether ``text`` may name a day that this entry does not."""
+        return mentions_day(text, besides=(day for written in self.dates for day in written.readings.values()))
+
 
 def parse_entry(cell: str, date_format: str | None) -> Entry | None:
     """The entry in a cell, or None if the cell does not start with a date."""
@@ -44,7 +49,7 @@ def days_in(entries: dict[int, Entry]) -> set[date]:
     days: set[date] = set()
     count = 0
     for line, entry in entries.items():
-        if entry.remark and (_MORE_DATE.match(entry.remark) or holds_date(entry.remark)):
+        if entry.remark and (_MORE_DATE.match(entry.remark) or entry.lacks_day_in(entry.remark)):
             raise ValueError(
                 f"line {line} has {entry.remark[:60]!r} after its date, which may be a time or more days. Write one "
                 "date a line or a range such as '2026-12-24 to 2026-12-31', or give date_format= for the whole cell."

@@ -13,7 +13,8 @@ from itertools import islice, takewhile
 from typing import NamedTuple, TypeAlias
 
 from airflow_business_calendar.calendars.files.entries import Entry, days_in, parse_entry
-from airflow_business_calendar.calendars.files.spelling import check_format, holds_date, resembles_date
+from airflow_business_calendar.calendars.files.spelling import check_format, split_date
+from airflow_business_calendar.calendars.files.traces import may_be_date, mentions_day, resembles_date
 
 Parse: TypeAlias = Callable[[str], Entry | None]
 
@@ -25,6 +26,11 @@ _DECORATION = re.compile(r"""^(?:[-*•] |=(?=")|')|'$|[\u200b-\u200f\u202a-\u20
 _COMMENT = re.compile(r"#+(?!N/A|[A-Z/0]+[!?])[^#]")
 _DATE_HEADER = re.compile(
     r"(?:(?:[^\W\d]+[ _-]){0,2}date|day|datum|tag|fecha|data|jour|日付|年月日|日期|날짜)(?: ?\(.*\))?", re.IGNORECASE
+)
+_END_HEADER = re.compile(
+    r"(?:date[ _-]?)?(?:ends?|to|until|till|through|thru|last|bis|ende|fin|hasta)(?:[ _-]?(?:date|day|datum))?"
+    r"|days|duration|tage|dauer|終了日?|日数",
+    re.IGNORECASE,
 )
 
 
@@ -41,6 +47,7 @@ def read_rows(text: str, column: str | int | None, date_format: str | None) -> s
     if date_format is not None:
         check_format(date_format)
     parse = cache(partial(parse_entry, date_format=date_format))
+    text = _without_comments(text)
     separator = max(_SEPARATORS, key=partial(_fit, text, parse))
     rows = list(_rows(text, separator))
     _check_quotes(rows, parse)
@@ -54,8 +61,10 @@ def read_rows(text: str, column: str | int | None, date_format: str | None) -> s
         if (entry := parse(row.cell(index))) is None:
             raise ValueError(
                 f"line {row.line} has no date where one belongs: {', '.join(filter(None, row.cells))[:80]!r}. "
-                "Correct it, start the line with '#' to pass over it, or give date_format=."
+                "Correct it, start the line with '# ' to pass over it, or give date_format=."
             )
+        if column is None:
+            _check_other_cells(row, index, entry, header)
         entries[row.line] = entry
     if not entries:
         raise _no_dates()
@@ -63,10 +72,8 @@ def read_rows(text: str, column: str | int | None, date_format: str | None) -> s
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
-    """The rows that are neither empty nor comments."""
-    # A comment is emptied first, so that a quotation mark in it opens nothing.
-    lines = ("\n" if _is_comment(line) else line for line in io.StringIO(text, newline=None))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    """The rows that are not empty."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
@@ -77,9 +84,23 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
         raise ValueError(f"line {line} cannot be read ({error}). Look for a quotation mark left open.") from None
 
 
-def _is_comment(line: str) -> bool:
-    line = line.lstrip()
-    return bool(_COMMENT.match(line)) and line.lstrip("#")[0] not in _SEPARATORS and not re.fullmatch(r"##+\s*", line)
+def _without_comments(text: str) -> str:
+    """Comments are emptied before the rows are split, so that a quotation mark in one opens nothing."""
+    lines = enumerate(io.StringIO(text, newline=None), 1)
+    return "".join("\n" if _is_comment(line.lstrip(), number) else line for number, line in lines)
+
+
+def _is_comment(line: str, number: int) -> bool:
+    rest = line.lstrip("#")
+    if not _COMMENT.match(line) or rest[0] in _SEPARATORS or re.fullmatch(r"##+\s*", line):
+        return False
+    # "#1,2026-04-03" is as likely closure number 1 as the row "1,2026-04-03" taken out.
+    if not rest[0].isspace() and may_be_date(rest) and not split_date(_clean(rest), None):
+        raise ValueError(
+            f"line {number} is {line.strip()[:80]!r}, which may be a comment or a closure. "
+            "Put a space after the '#' to pass over it, or remove the '#' to read it."
+        )
+    return True
 
 
 def _clean(cell: str) -> str:
@@ -103,6 +124,19 @@ def _check_quotes(rows: list[Row], parse: Parse) -> None:
                 raise ValueError(
                     f"line {row.line} opens a quotation that runs over later dates. Close it, and write one date a row."
                 )
+
+
+def _check_other_cells(row: Row, index: int, entry: Entry, header: Row | None) -> None:
+    """Refuse a row whose other cells may hold more of the closure, such as its last day."""
+    for other, cell in enumerate(row.cells):
+        heading = header.cell(other) if header else ""
+        if cell and other != index and (_END_HEADER.fullmatch(heading) or entry.lacks_day_in(cell)):
+            under = f" under {heading!r}" if heading else ""
+            raise ValueError(
+                f"line {row.line} has {cell[:60]!r}{under} beside its date, which may mean more closed days. Write one "
+                "date a row, or a range in one cell: '2026-12-24 to 2026-12-31'. If the other cells close nothing, "
+                f"give column={(header and header.cell(index)) or index!r}."
+            )
 
 
 def _is_bare_date(cell: str, parse: Parse) -> bool:
@@ -161,7 +195,8 @@ def _header(rows: list[Row], index: int, parse: Parse) -> Row | None:
     width = max(2, _width(rows[first]))
     above = takewhile(lambda row: not _is_meant_as_date(row.cell(index), parse), rows[:first])
     wide = (row for row in above if row.cell(index) and _width(row) >= width)
-    return next((row for row in wide if not any(map(holds_date, row.cells))), None)
+    undated = takewhile(lambda row: not may_be_date(row.cell(index)), wide)
+    return next((row for row in undated if not any(map(mentions_day, row.cells))), None)
 
 
 def _is_meant_as_date(cell: str, parse: Parse) -> bool:
@@ -177,7 +212,7 @@ def _body(rows: list[Row], index: int, header: Row | None, parse: Parse) -> list
     if header:
         return [row for row in rows if row.line > header.line and row.cells != header.cells]
     for n, row in enumerate(rows):
-        if _is_meant_as_date(row.cell(index), parse) or any(map(holds_date, row.cells)) or not row.cell(0):
+        if _is_meant_as_date(row.cell(index), parse) or any(map(may_be_date, row.cells)) or not row.cell(0):
             return rows[n:]
     return []
 

@@ -11,36 +11,30 @@ YEARS = range(1900, 2200)
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_MONTH = (
+MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
-_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
-_GAP = r"[ ,./-]{0,3}"
+WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
+DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
+GAP = r"[ ,./-]{0,3}"
 
 _SPELLINGS = [
-    re.compile(rf"(?:(?P<weekday>{_WEEKDAY})[.,]? ?(?:the )?)?(?P<date>{pattern})(?![\d])", re.IGNORECASE)
+    re.compile(rf"(?:(?P<weekday>{WEEKDAY})[.,]? ?(?:the )?)?(?P<date>{pattern})(?![\d])", re.IGNORECASE)
     for pattern in (
         r"(?P<y>\d{4})(?P<mark>[-/.]) ?(?P<m>\d\d?)(?P=mark) ?(?P<d>\d\d?)",
         r"(?P<y>\d{4}) ?[年년] ?(?P<m>\d\d?) ?[月월] ?(?P<d>\d\d?) ?[日일]",
         r"(?P<y>(?:19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-3]\d)",
-        rf"(?P<y>\d{{4}}){_GAP}(?P<m>{_MONTH}){_GAP}{_DAY}",
-        rf"{_DAY}(?: of)?{_GAP}(?P<m>{_MONTH}){_GAP}(?P<y>\d{{4}}|(?<=-)\d\d|\d\d$)",
-        rf"(?P<m>{_MONTH}){_GAP}{_DAY}[ ,./-]{{1,3}}(?P<y>\d{{4}})",
+        rf"(?P<y>\d{{4}}){GAP}(?P<m>{MONTH}){GAP}{DAY}",
+        rf"{DAY}(?: of)?{GAP}(?P<m>{MONTH}){GAP}(?P<y>\d{{4}}|(?<=-)\d\d|\d\d$)",
+        rf"(?P<m>{MONTH}){GAP}{DAY}[ ,./-]{{1,3}}(?P<y>\d{{4}})",
         # No country writes the month first with dots.
         r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
         r"(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d{4}|\d\d)",
     )
 ]
 _MIDNIGHT = r"(?:[T ]|, )(?:0?0:00(?::00(?:\.0+)?)?(?! ?pm)|12:00(?::00)? ?am)(?: ?(?:am|Z|UTC|[+-]\d\d(?::?\d\d)?))?"
-_TRIMMINGS = re.compile(rf"(?:{_MIDNIGHT})?(?: ?\((?:{_WEEKDAY}|[月火水木金土日祝・曜]+)\))?\.?", re.IGNORECASE)
-_LIKE_A_DATE = re.compile(
-    rf"\W*(?:{_WEEKDAY}\W*)?(?:\d+\D{{1,12}}\d|\d{{5}}|\d\d?\w{{0,2}}\W*{_MONTH}\b|\w{{3,9}}\W+\d\d?\W+\d{{4}}"
-    rf"|{_MONTH}\W*\d\d?(?!\d)|\w{{1,4}}[-/.]\d\d?[-/.]\d|tb[acd]\b|n/a\b)|[?#]+$",
-    re.IGNORECASE,
-)
-_SEASON = re.compile(r"(?<![\d./-])(?:19|20)\d\d ?[-/–] ?(?:(?:19|20)\d\d|[2-9]\d)(?![\d./-])")
+_TRIMMINGS = re.compile(rf"(?:{_MIDNIGHT})?(?: ?\((?:{WEEKDAY}|[月火水木金土日祝・曜]+)\))?\.?", re.IGNORECASE)
 
 
 class Written(NamedTuple):
@@ -74,11 +68,6 @@ def split_date(text: str, date_format: str | None) -> tuple[Written, str] | None
 def holds_date(text: str) -> bool:
     """Whether a whole date stands anywhere in ``text``."""
     return any(spelling.search(text) for spelling in _SPELLINGS)
-
-
-def resembles_date(text: str) -> bool:
-    """Whether ``text`` starts like a date, mistyped or not, or stands in for one. "2026/27 closures" does not."""
-    return bool(_LIKE_A_DATE.match(_SEASON.sub("season", text)))
 
 
 def check_format(date_format: str) -> None:
