@@ -35,9 +35,13 @@ def some_rule(rng, **fixed):
         arguments |= _period(rng, kind, frequency) | _anchor(rng, kind, frequency)
     elif kind == "absolute" and rng.random() < 0.7:
         arguments["dates"] = [some_day(rng) for _ in range(20)]
+    arguments |= _limits(rng, arguments) | _moves(rng, kind) | fixed
+    interval = arguments.get("interval", 1)
+    every_month = frequency == "monthly" and interval == 1 and kind != "registered" and "months" not in arguments
     if frequency != "daily":
-        arguments |= {"month_offset": rng.choice([0, 0, 0, -1, 2]), "if_missing": rng.choice(["last", "skip"])}
-    return ScheduleRule(**arguments | _limits(rng, arguments) | _moves(rng) | fixed)
+        month_offsets = [n for n in (-1, 2) if every_month or n % interval]
+        arguments |= {"month_offset": rng.choice([0, 0, *month_offsets]), "if_missing": rng.choice(["last", "skip"])}
+    return ScheduleRule(**arguments)
 
 
 def _period(rng, kind, frequency):
@@ -72,9 +76,9 @@ def _limits(rng, arguments):
     return limits
 
 
-def _moves(rng):
+def _moves(rng, kind):
     moves = {
-        "substitution": rng.choice(list(Substitution)),
+        "substitution": rng.choice(["skip", "run_anyway"] if kind == "operating" else list(Substitution)),
         "offset": rng.choice([0, 0, rng.randint(-5, 5), rng.randint(-70, 70)]),
         "count": rng.choice(["operating", "operating", "calendar"]),
         "scope": rng.choice(["free", "free", "period"]),

@@ -8,9 +8,11 @@ from airflow_business_calendar.rules import (
     on_dates,
     rules_from_payload,
     rules_to_payload,
+    select_days,
     simple_rule,
     verbose_rule,
 )
+from tests.rules.support import d
 
 # As the first release stores them. Never edit this text: every later release has to read it.
 STORED = """[
@@ -64,6 +66,11 @@ def test_the_stored_form_is_written_in_plain_types_and_a_fixed_order():
 def test_a_stored_rule_that_would_now_be_refused_is_still_read():
     [rule] = rules_from_payload([{"kind": "absolute", "day": 15, "grace_days": 3}])
     assert (rule.day, rule.grace_days) == (15, 3)
+
+
+def test_a_stored_rule_that_would_now_be_refused_still_runs_and_is_explained():
+    rules = rules_from_payload([{"substitution": "next", "frequency": "quarterly", "month_offset": 1}])
+    assert select_days("JP", rules).explain(d("04-01")).selected
 
 
 def test_no_rules_are_an_empty_list():

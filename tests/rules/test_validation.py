@@ -115,3 +115,24 @@ def test_no_warning_without_a_drop_or_for_a_chosen_scope(rule, drops):
     selected = select_days("JP", [rule])
     selected.validate(TODAY)
     assert len(selected.dropped_periods(d("01-01"), d("12-31"))) == drops
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        nth_business_day(1, months=[2, 5, 8, 11]),
+        nth_business_day(1, interval=3, valid_from="2026-01-01", month_offset=1),
+    ],
+    ids=["months", "month_offset"],
+)
+def test_the_second_month_of_each_quarter(rule):
+    selected = select_days("NONE", [rule])
+    selected.validate(TODAY)
+    assert selected.between(d("01-01"), d("12-31")) == dates("02-02 05-01 08-03 11-02")
+
+
+def test_a_month_offset_between_quarters_passes_the_checks():
+    rule = nth_business_day(1, frequency="quarterly", interval=2, valid_from="2026-01-01", month_offset=1)
+    selected = select_days("NONE", [rule])
+    selected.validate(TODAY)
+    assert selected.between(d("01-01"), d("12-31")) == dates("04-01 10-01")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
+from airflow_business_calendar.rules.anchor import signed_count
 from airflow_business_calendar.rules.arguments import MAX_OFFSET
 from airflow_business_calendar.rules.presets import RuleLike, as_rule
 from airflow_business_calendar.rules.reach import settles_on_working_days
@@ -14,6 +15,7 @@ from airflow_business_calendar.rules.rule import ScheduleRule
 from airflow_business_calendar.rules.vocabulary import (
     Count,
     Frequency,
+    IfMissing,
     Kind,
     RuleError,
     Scope,
@@ -130,6 +132,11 @@ def calendar_days_after(rule: RuleLike, n: int) -> ScheduleRule:
 def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
     """The anchor and the arguments that were given, as ``ScheduleRule`` reads them."""
     rule = as_rule(arguments)
+    if arguments.get("if_missing") and rule.if_missing is IfMissing.LAST and signed_count(rule) < 0:
+        raise RuleError(
+            "if_missing='last' has no effect on a count from the end, which gives no run where it overshoots. "
+            "Leave it out, or count from the start."
+        )
     given = [name for name, value in arguments.items() if value is not None]
     return {name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import date
 
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar
@@ -11,7 +10,7 @@ from airflow_business_calendar.rules.describe import counted_day
 from airflow_business_calendar.rules.engine import Trace
 from airflow_business_calendar.rules.outcome import Outcome
 from airflow_business_calendar.rules.periods import whole_months
-from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.rule import ScheduleRule, unchecked_rule
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
     MODIFIED,
@@ -72,7 +71,7 @@ def _anchor(rule: ScheduleRule, trace: Trace, calendar: WorkingDays) -> str:
     counted = f"anchor: {counted_day(rule)} of {start} to {end}"
     if not trace.named:
         return f"{counted} does not exist"
-    if not find_anchor(replace(rule, if_missing=IfMissing.SKIP), trace.period, calendar):
+    if not find_anchor(unchecked_rule(vars(rule) | {"if_missing": IfMissing.SKIP}), trace.period, calendar):
         return f"{counted} does not exist, so it is the last day that counts, {_shown(trace.named)}"
     return f"{counted} is {_shown(trace.named)}"
 

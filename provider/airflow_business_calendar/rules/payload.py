@@ -11,7 +11,7 @@ from typing import Any
 from airflow_business_calendar.rules.arguments import DATES, WORDS
 from airflow_business_calendar.rules.periods import RetailPeriods
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
-from airflow_business_calendar.rules.rule import ScheduleRule, changed_fields
+from airflow_business_calendar.rules.rule import ScheduleRule, changed_fields, unchecked_rule
 
 
 def rules_to_payload(rules: Iterable[RuleLike] | None) -> list[dict[str, Any]]:
@@ -47,7 +47,6 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
 
 
 def _restore(stored: Mapping[str, Any]) -> ScheduleRule:
-    # The checks are passed over: a stricter release must still read what an earlier one stored.
-    rule = object.__new__(ScheduleRule)
-    vars(rule).update({name: _DECODERS[name](value) if name in _DECODERS else value for name, value in stored.items()})
-    return rule
+    return unchecked_rule(
+        {name: _DECODERS[name](value) if name in _DECODERS else value for name, value in stored.items()}
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
 
@@ -78,8 +78,8 @@ class ScheduleRule:
         dates: Iterable[date | str] | None = None,
         substitution: Substitution | str = Substitution.SKIP,
         grace_days: int | None = 0,
-        offset: int = 0,
-        count: Count | str = Count.OPERATING,
+        offset: int | None = None,
+        count: Count | str | None = None,
         offset_grace_days: int | None = 0,
         scope: Scope | str = Scope.FREE,
         frequency: Frequency | str = Frequency.MONTHLY,
@@ -127,6 +127,13 @@ class ScheduleRule:
 
 FIELD_NAMES = tuple(each.name for each in fields(ScheduleRule))
 _DEFAULTS = {each.name: each.default for each in fields(ScheduleRule) if each.compare}
+
+
+def unchecked_rule(values: Mapping[str, object]) -> ScheduleRule:
+    """A rule with these fields, without the checks: a stricter release must still run what an earlier one stored."""
+    rule = object.__new__(ScheduleRule)
+    vars(rule).update(values)
+    return rule
 
 
 def changed_fields(rule: ScheduleRule) -> dict[str, object]:

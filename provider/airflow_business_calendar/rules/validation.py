@@ -103,6 +103,7 @@ def _check_count_is_reached(rule: ScheduleRule, calendar: WorkingDays, base_day:
         offset=0,
         offset_grace_days=0,
         interval=1,
+        month_offset=0,
         months=None if rule.frequency is not Frequency.MONTHLY else rule.months,
         valid_from=None,
         valid_until=None,
