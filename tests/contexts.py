@@ -8,7 +8,15 @@ from tests.timetables.scheduler import utc
 
 
 def context_of(
-    schedule, logical=None, *, run_after=None, interval=None, conf=None, run_type="scheduled", **dag_arguments
+    schedule,
+    logical=None,
+    *,
+    run_after=None,
+    interval=None,
+    conf=None,
+    run_type="scheduled",
+    run_id="",
+    **dag_arguments,
 ):
     start, end = map(utc, interval or (logical, logical)) if logical else (None, None)
     dag_run = SimpleNamespace(
@@ -17,6 +25,7 @@ def context_of(
         data_interval_start=start,
         data_interval_end=end,
         conf=conf,
+        run_id=run_id,
         run_type=run_type if logical else "manual",
     )
     return {"dag": DAG("example", schedule=schedule, **dag_arguments), "dag_run": dag_run}

@@ -60,6 +60,40 @@ def row(name, schedule, day, window, **run):
             (12, 13),
             logical="2026-09-12",
             interval=("2026-09-12", "2026-09-14"),
+            run_id="scheduled__2026-09-14__2026-09-12T00:00:00+00:00",
+        ),
+        row(
+            "cleared after the time was edited",
+            WEEKDAYS_3,
+            14,
+            (11, 13),
+            logical="2026-09-14T09:00",
+            run_id="scheduled__2026-09-14__2026-09-14T09:00:00+00:00",
+        ),
+        row(
+            "cleared after hour 26 became 25",
+            MONTH_END,
+            30,
+            (1, 30),
+            logical="2026-10-01T02:00",
+            run_id="scheduled__2026-09-30__2026-10-01T02:00:00+00:00",
+        ),
+        row(
+            "cleared after its day was closed",
+            DAY_AT_27,
+            12,
+            (12, 12),
+            logical="2026-09-12",
+            interval=("2026-09-12", "2026-09-13"),
+            run_id="scheduled__2026-09-12__2026-09-12T00:00:00+00:00",
+        ),
+        row(
+            "an instant, cleared after its day was closed",
+            WEEKDAYS_3,
+            12,
+            (11, 11),
+            logical="2026-09-12T03:00",
+            run_id="scheduled__2026-09-12__2026-09-12T03:00:00+00:00",
         ),
         row("data_day", WEEKDAYS_3, 14, (12, 12), run_after="2026-12-01", conf={"data_day": "2026-09-12"}),
         row(
@@ -180,3 +214,15 @@ def test_a_malformed_date_in_conf_fails(function, schedule, conf):
 def test_templates_pass_their_own_context():
     template = jinja2.Template("{{ m.business_date() }} {{ m.data_window('Asia/Tokyo').days[0] }}")
     assert template.render(m=macros, **context_of(TOKYO_8, "2026-09-15T23:00")) == "2026-09-16 2026-09-15"
+
+
+@pytest.mark.parametrize("function", [business_date, data_window])
+@pytest.mark.parametrize("schedule", [WEEKDAYS_3, DAY_AT_27])
+def test_a_backfilled_run_that_an_edit_left_without_a_slot_fails(function, schedule):
+    with pytest.raises(ValueError, match=r"no run with the logical date 2026-09-12.*edited.*business_date"):
+        function(context_of(schedule, "2026-09-12", run_type="backfill"))
+
+
+def test_a_zone_in_the_contexts_place_is_refused():
+    with pytest.raises(TypeError, match="write timezone='Asia/Tokyo'"):
+        data_window("Asia/Tokyo")

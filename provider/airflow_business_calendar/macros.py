@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import pass_context
@@ -12,7 +13,7 @@ from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.run_facts import run_in, with_inferred_interval
 
 if TYPE_CHECKING:
-    from datetime import date, tzinfo
+    from datetime import date
 
     from airflow_business_calendar.clock import Window
     from airflow_business_calendar.rules import Period
@@ -52,6 +53,8 @@ def business_period(context: Any = None, timezone: str | tzinfo | None = None) -
 
 
 def _or_current(context: Any) -> Any:
+    if isinstance(context, str | tzinfo):
+        raise TypeError(f"{context!r} is not a task's context. Outside a template, write timezone={context!r}.")
     if context is not None:
         return context
     from airflow.sdk import get_current_context

@@ -1,7 +1,7 @@
 import pytest
 import time_machine
 
-from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable
+from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, get_calendar
 from tests.contexts import context_of
 
 
@@ -40,3 +40,20 @@ def test_can_ask_about_today_instead():
 def test_two_ways_to_name_the_day_are_refused():
     with pytest.raises(ValueError, match="Keep one"):
         branch(calendar_id="JP", day="2026-09-18", use_task_logical_date=False)
+
+
+def test_the_log_says_so_when_its_date_is_not_the_dags(caplog):
+    task = branch(calendar_id="exchange:NYSE")
+    task.choose_branch(context_of("0 12 * * *", "2026-09-14T12:00"))
+    assert "reads the run's date" not in caplog.text
+    task.choose_branch(context_of("@daily", "2026-09-14"))
+    assert (
+        "in America/New_York, where it is 2026-09-13. business_date() reads it in the DAG's zone: 2026-09-14"
+        in caplog.text
+    )
+
+
+def test_its_own_calendar_is_warned_about_before_its_data_ends():
+    last_day = get_calendar("exchange:XSHG").last_day
+    with time_machine.travel(f"{last_day.year}-11-01"), pytest.warns(UserWarning, match=f"no data after {last_day}"):
+        branch(calendar_id="exchange:XSHG")

@@ -113,8 +113,18 @@ def test_an_edit_leaves_no_gap_and_no_overlap_in_a_chain(days, mode, before, aft
     assert first.data_interval.start == last.data_interval.end
 
 
-@given(st.integers(0, 23), st.integers(0, 23), st.sampled_from(["instant", "since_previous_run", "business_day"]))
-def test_moving_the_hour_runs_each_business_date_once(old, new, mode):
+@settings(max_examples=300)
+@given(
+    st.integers(-2, 1),
+    st.integers(0, 23),
+    st.integers(0, 23),
+    st.sampled_from(["instant", "business_day", *CHAINED]),
+    st.sampled_from([(7, 8), (8, 9), (10, 11), (11, 14), (18, 24)]),
+)
+def test_moving_the_hour_within_its_day_runs_each_business_date_once(days_later, old, new, mode, dates):
+    old, new, (ran, coming) = 24 * days_later + old, 24 * days_later + new, dates
+    assume(min(old, new) > -48 and (days_later >= 0 or mode in ("instant", "since_previous_run")))
     before, after = (CalendarTimetable("JP", hour=hour, data_interval=mode) for hour in (old, new))
-    last = next(run for run in catch_up(before, "2026-09-01", count=9) if before.business_date(run.run_after).day == 8)
-    assert after.business_date(next_run(after, last.data_interval, "2026-09-01").run_after) == date(2026, 9, 9)
+    runs = catch_up(before, "2026-08-25", count=25)
+    last = next(run for run in runs if before.business_date(run.run_after) == date(2026, 9, ran))
+    assert after.business_date(next_run(after, last.data_interval, "2026-08-25").run_after) == date(2026, 9, coming)

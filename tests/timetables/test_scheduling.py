@@ -5,14 +5,22 @@ from types import SimpleNamespace
 
 import pytest
 import time_machine
-from airflow.timetables.base import DataInterval, Timetable
+from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 from airflow.timetables.interval import CronDataIntervalTimetable
 from airflow.timetables.trigger import CronTriggerTimetable
 from airflow.utils.types import DagRunType
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from airflow_business_calendar import CalendarRangeError, CalendarTimetable, get_calendar, market_close, market_open
+from airflow_business_calendar import (
+    CalendarRangeError,
+    CalendarTimetable,
+    get_calendar,
+    market_close,
+    market_open,
+    nth_business_day_from_end,
+    on_dates,
+)
 from tests.timetables.scheduler import catch_up, next_run, run_times, utc
 
 pytestmark = pytest.mark.filterwarnings("ignore:the calendar .* has no data after")
@@ -46,6 +54,58 @@ def test_moving_payday_later_does_not_pay_twice(hour):
     assert edited.business_date(run.run_after) == date(2026, 10, 30)
 
 
+def test_moving_the_time_of_a_session_that_opens_the_evening_before_runs_each_date_once():
+    after = CalendarTimetable("exchange:CME_Equity", at=market_open(timedelta(minutes=10)))
+    run = next_run(after, DataInterval.exact(utc("2026-09-15T17:00-05:00")), "2026-09-01")
+    assert run.run_after == utc("2026-09-16T17:10-05:00")
+
+
+PAYDAY = {"rules": ["last_business_day_of_month"], "hour": 9}
+INTERVAL_EDITS = [
+    (PAYDAY, {"data_interval": "previous_period"}, {}, date(2026, 10, 30)),
+    (PAYDAY, {"data_interval": "previous_period"}, {"data_interval": "period_to_date"}, date(2026, 10, 30)),
+    ({"hour": 9}, {"data_interval": "days_since_previous_run"}, {}, date(2026, 10, 1)),
+    ({"hour": 9}, {"data_interval": "days_since_previous_run"}, {"data_interval": "business_day"}, date(2026, 10, 1)),
+    ({"hour": 27}, {"data_interval": "business_day"}, {}, date(2026, 10, 1)),
+]
+
+
+def run_for_30_september(timetable):
+    runs = catch_up(timetable, "2026-08-01T00:00+09:00", count=50)
+    return next(run for run in runs if timetable.business_date(run.run_after) == date(2026, 9, 30))
+
+
+@pytest.mark.parametrize(("same", "old", "new", "expected"), INTERVAL_EDITS, ids=str)
+def test_editing_the_interval_does_not_repeat_a_run_whose_time_airflow_tells(same, old, new, expected):
+    last, after = run_for_30_september(CalendarTimetable("JP", **same, **old)), CalendarTimetable("JP", **same, **new)
+    run = after.next_dagrun_info_v2(last_dagrun_info=last, restriction=TimeRestriction(None, None, catchup=True))
+    assert after.business_date(run.run_after) == expected
+
+
+@pytest.mark.parametrize(("same", "old", "new", "expected"), INTERVAL_EDITS, ids=str)
+def test_without_that_time_the_ids_differ_and_a_start_date_prevents_the_repeat(same, old, new, expected):
+    before, after = CalendarTimetable("JP", **same, **old), CalendarTimetable("JP", **same, **new)
+    last = run_for_30_september(before)
+    repeat = next_run(after, last.data_interval)
+    assert scheduled_id(before, last) != scheduled_id(after, repeat)
+
+    (wanted,) = after.schedule.slots_on(expected)
+    assert next_run(after, last.data_interval, wanted.start).run_after == wanted.run_at
+
+
+def test_the_time_of_a_manual_run_passes_over_no_slot():
+    timetable = CalendarTimetable()
+    by_hand = DagRunInfo.exact(utc("2026-09-14T09:00"))._replace(run_after=utc("2026-09-30T12:34:56"))
+    run = timetable.next_dagrun_info_v2(last_dagrun_info=by_hand, restriction=TimeRestriction(None, None, catchup=True))
+    assert run.run_after == utc("2026-09-15T09:00")
+
+
+def test_past_runs_that_share_a_logical_date_are_warned_about():
+    rules = ["last_business_day_of_month", on_dates(["2026-06-10"])]
+    with time_machine.travel("2026-10-10"), pytest.warns(UserWarning, match="lose a run.*2026-06-10.*2026-06-30"):
+        CalendarTimetable("JP", rules=rules, data_interval="previous_period")
+
+
 def test_closing_a_day_that_has_already_run_loses_no_other():
     edited = CalendarTimetable("NONE", hour=25, exclude_dates=["2026-09-15"])
     run = next_run(edited, DataInterval.exact(utc("2026-09-16T01:00")), "2026-01-01")
@@ -70,12 +130,16 @@ def test_a_manual_run_with_a_slots_date_and_another_interval_does_not_stall():
     assert next_run(timetable, last.data_interval, "2026-01-01").run_after == utc("2026-09-21T09:00")
 
 
-def test_a_scheduled_runs_id_shows_its_business_date():
-    at = utc("2026-10-01T01:00+09:00")
-    run_id = CalendarTimetable("JP", hour=25).generate_run_id(
-        run_type=DagRunType.SCHEDULED, run_after=at, data_interval=DataInterval.exact(at)
+def scheduled_id(timetable, run):
+    return timetable.generate_run_id(
+        run_type=DagRunType.SCHEDULED, run_after=run.run_after, data_interval=run.data_interval
     )
-    assert run_id == "scheduled__2026-09-30__2026-09-30T16:00:00+00:00"
+
+
+@pytest.mark.parametrize(("mode", "logical"), [("instant", "2026-09-30T16"), ("business_day", "2026-09-29T15")])
+def test_a_scheduled_runs_id_holds_its_business_date_and_its_logical_date(mode, logical):
+    timetable = CalendarTimetable("JP", hour=25, data_interval=mode)
+    assert scheduled_id(timetable, run_for_30_september(timetable)) == f"scheduled__2026-09-30__{logical}:00:00+00:00"
 
 
 @pytest.fixture
@@ -136,6 +200,19 @@ def test_a_backfill_to_the_last_known_day_ends_cleanly(shanghai, mode):
     timetable = CalendarTimetable(calendar, hour=18, data_interval=mode)
     runs = catch_up(timetable, noon(last_session, -9), noon(last_session) + timedelta(hours=11))
     assert timetable.business_date(runs[-1].run_after) == last_session
+
+
+def test_so_does_a_backfill_of_the_last_known_month(shanghai):
+    calendar, last_session = shanghai
+    timetable = CalendarTimetable(calendar, rules=["last_business_day_of_month"], data_interval="period_to_date")
+    (run,) = catch_up(timetable, noon(last_session, -45), noon(last_session))
+    assert timetable.business_date(run.run_after) == last_session
+
+
+def test_a_backfill_reaches_a_run_that_its_rule_moves_into_the_next_month():
+    rule = nth_business_day_from_end(0, offset=3)
+    timetable = CalendarTimetable("NONE", rules=[rule], data_interval="period_to_date")
+    assert run_times(catch_up(timetable, "2026-08-01", "2026-08-01")) == ["2026-09-03 09:00"]
 
 
 def test_parsing_warns_from_90_days_before_the_data_ends(shanghai, recwarn):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from datetime import date
+import logging
+import warnings
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_business_calendar.calendars import as_calendar
@@ -11,6 +13,7 @@ from airflow_business_calendar.macros import business_date
 from airflow_business_calendar.rules import build_rules, select_days
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.checks import data_end_warning
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 
 if TYPE_CHECKING:
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.rules import SelectedDays
+
+log = logging.getLogger(__name__)
 
 
 class Days(NamedTuple):
@@ -47,6 +52,11 @@ class DayArguments:
             return None
         days = self.resolve(dag)
         days.selected.validate()
+        today = days.clock.day_at(datetime.now(UTC))
+        if self._calendar is not None and (
+            warning := data_end_warning(self._calendar, today, "this task fails on later days")
+        ):
+            warnings.warn(warning, stacklevel=2)
         return days
 
     def resolve(self, dag: Any) -> Days:
@@ -73,5 +83,14 @@ def day_in_question(day: object, context: Any, clock: BusinessClock) -> date:
     """The rendered ``day`` or, if that is empty, the run's business date."""
     if day is not None and str(day).strip():
         return as_date(day, "day")
-    on_calendar = calendar_timetable_in(context["dag"].timetable) is not None
-    return business_date(context, None if on_calendar else clock.timezone)
+    in_dag = business_date(context)
+    if calendar_timetable_in(context["dag"].timetable) or (here := business_date(context, clock.timezone)) == in_dag:
+        return in_dag
+    log.warning(
+        "This task reads the run's date in %s, where it is %s. business_date() reads it in the DAG's zone: %s. "
+        "To make them agree, give the task day='{{ macros.business_calendar.business_date() }}'.",
+        clock.timezone,
+        here,
+        in_dag,
+    )
+    return here

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import islice, pairwise
 
-from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, start_of_day
 from airflow_business_calendar.schedule.coverage import COVERAGES
 from airflow_business_calendar.schedule.slots import Schedule, Slot
@@ -17,6 +17,8 @@ WARNING_PERIOD = timedelta(days=90)
 
 _SAMPLE_SIZE = 400
 _SAMPLE_YEARS = timedelta(days=8 * 366)
+_PAST_SAMPLE_SIZE = 36
+_MONTHLY = (COVERAGES["previous_period"], COVERAGES["period_to_date"])
 
 
 def check_schedule(schedule: Schedule, now: datetime) -> None:
@@ -39,14 +41,28 @@ def check_next_run(schedule: Schedule, now: datetime) -> None:
 
 
 def calendar_end_warning(schedule: Schedule, now: datetime) -> str | None:
-    calendar = schedule.days.calendar
-    if calendar.last_day is None or schedule.clock.day_at(now) < calendar.last_day - WARNING_PERIOD:
+    return data_end_warning(schedule.days.calendar, schedule.clock.day_at(now), "no later run can be scheduled")
+
+
+def data_end_warning(calendar: Calendar, today: date, consequence: str) -> str | None:
+    if calendar.last_day is None or today < calendar.last_day - WARNING_PERIOD:
         return None
     return (
-        f"the calendar {calendar.label} has no data after {calendar.last_day}, so no later run can be scheduled. "
+        f"the calendar {calendar.label} has no data after {calendar.last_day}, so {consequence}. "
         "Upgrade holidays, pandas_market_calendars and exchange_calendars, or use "
         "get_calendar(..., beyond_data='weekdays', exclude_dates=[...]) and list the closures yourself."
     )
+
+
+def past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
+    """Two past runs that share a logical date do no harm to the coming ones, so they are not refused."""
+    if schedule.coverage not in _MONTHLY:
+        return None
+    with suppress(CalendarRangeError):
+        for later, earlier in pairwise(islice(schedule.slots_until(now), _PAST_SAMPLE_SIZE)):
+            if later.start <= earlier.start:
+                return f"a catchup or a backfill would lose a run: {_shared_logical_date(schedule, earlier, later)}"
+    return None
 
 
 def _sample_start(schedule: Schedule, now: datetime) -> datetime:
@@ -85,18 +101,21 @@ def _check_sessions(schedule: Schedule, since: datetime) -> None:
 def _check_logical_dates(schedule: Schedule, since: datetime) -> None:
     if schedule.coverage in (COVERAGES["instant"], COVERAGES["since_previous_run"]):
         return
-    mode = f"data_interval={schedule.coverage.name!r}"
-    for one, other in pairwise(_timely_slots(schedule, since, mode)):
+    for one, other in pairwise(_timely_slots(schedule, since)):
         if other.start <= one.start:
-            raise ValueError(
-                f"{mode} would give the runs at {_local(schedule, one.run_at)} and {_local(schedule, other.run_at)} "
-                "the same logical date, and Airflow makes one run for each. Run once for each interval, "
-                "or use 'since_previous_run' or 'instant'."
-            )
+            raise ValueError(_shared_logical_date(schedule, one, other))
 
 
-def _timely_slots(schedule: Schedule, since: datetime, mode: str) -> Iterator[Slot]:
-    until = None
+def _shared_logical_date(schedule: Schedule, one: Slot, other: Slot) -> str:
+    return (
+        f"data_interval={schedule.coverage.name!r} would give the runs at {_local(schedule, one.run_at)} and "
+        f"{_local(schedule, other.run_at)} the same logical date, and Airflow makes one run for each. "
+        "Run once for each interval, or use 'since_previous_run' or 'instant'."
+    )
+
+
+def _timely_slots(schedule: Schedule, since: datetime) -> Iterator[Slot]:
+    mode, until = f"data_interval={schedule.coverage.name!r}", None
     for slot in islice(schedule.slots_after(since), _SAMPLE_SIZE):
         # Airflow starts no task while the logical date is in the future.
         if slot.start > slot.run_at:

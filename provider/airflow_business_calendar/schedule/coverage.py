@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from airflow_business_calendar.clock import DAY, TICK
 from airflow_business_calendar.rules import Period, period_for
+from airflow_business_calendar.rules.periods import Span
+from airflow_business_calendar.rules.reach import reach_of
+from airflow_business_calendar.rules.working_days import working_days_of
 from airflow_business_calendar.schedule.time_of_day import market_open
 from airflow_business_calendar.schedule.times import sessions_around
 
@@ -100,6 +103,12 @@ class PeriodToDate(Coverage):
     def interval(self, schedule: Schedule, firing: Firing) -> Interval:
         start, end = _bounds(schedule, period_for(schedule.days.anchor_of(firing.day), schedule.days.base_day))
         return start, min(end, firing.at)
+
+    def last_day(self, schedule: Schedule, latest: datetime) -> date:
+        days = schedule.days
+        period = period_for(schedule.clock.day_at(latest), days.base_day)
+        anchors, calendar = Span(period.start, period.end), working_days_of(days.calendar)
+        return max([period.end, *(reach_of(rule, anchors, calendar).end for rule in days.rules or ())])
 
 
 class Session(Coverage):

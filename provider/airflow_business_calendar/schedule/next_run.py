@@ -20,10 +20,11 @@ def next_slot(
     latest: datetime | None,
     catchup: bool,
     now: datetime,
+    last_run_at: datetime | None = None,
 ) -> Slot | None:
     """The slot after the run that covered ``last``. ``earliest`` and ``latest`` bound its logical date."""
     if last is not None:
-        slot = _slot_after_run(schedule, last, latest)
+        slot = _slot_after_run(schedule, last, last_run_at, latest)
         if slot is None or ((earliest is None or slot.start >= earliest) and (catchup or slot.run_at >= now)):
             return slot
     elif earliest is None:
@@ -47,7 +48,9 @@ def _slot_of_new_dag(schedule: Schedule, now: datetime) -> Slot | None:
     return due if due and coming and now - due.run_at <= (coming.run_at - due.run_at) / 10 else coming
 
 
-def _slot_after_run(schedule: Schedule, last: Interval, latest: datetime | None) -> Slot | None:
+def _slot_after_run(
+    schedule: Schedule, last: Interval, run_at: datetime | None, latest: datetime | None
+) -> Slot | None:
     """The first slot that does not repeat the last run, which may have been made under an earlier schedule."""
     start, end = last
     chained = schedule.coverage.chained
@@ -55,10 +58,16 @@ def _slot_after_run(schedule: Schedule, last: Interval, latest: datetime | None)
         return None
     # Logical dates are unique, so after a run without an interval a chain resumes a second later.
     resume = max(end, start + _SECOND)
+    may_have_moved = chained or start == end
     for slot in schedule.slots_after(max(start, end - schedule.coverage.lead), None if chained else latest):
-        is_new = slot.end > resume if chained else slot.start > start and _middle(slot) > end
-        if is_new and not ((chained or start == end) and _was_moved_later(schedule, slot, end)):
+        # A run made by hand has a run time too, but not one of the schedule's.
+        if run_at and slot.run_at <= run_at and schedule.times.includes(run_at):
+            continue
+        if not (slot.end > resume if chained else slot.start > start and _middle(slot) > end):
+            continue
+        if not (may_have_moved and _was_moved_later(schedule, slot, end)):
             return slot._replace(start=resume) if chained else slot
+        may_have_moved = False  # One run stands for one slot.
     return None
 
 
@@ -69,7 +78,9 @@ def _middle(slot: Slot) -> datetime:
 def _was_moved_later(schedule: Schedule, slot: Slot, ran_at: datetime) -> bool:
     """Whether the run at ``ran_at`` was this once-a-day slot, before an edit moved it: 09:00 to 10:00, say."""
     ran_on = local_date(ran_at, schedule.clock.zone)
-    if slot.business_date > ran_on or len(schedule.times.on(slot.business_date).offsets) > 1:
+    if slot.business_date > ran_on and local_date(slot.run_at, schedule.clock.zone) > ran_on:
+        return False
+    if len(schedule.times.on(slot.business_date).offsets) > 1:
         return False
     if schedule.times.includes(ran_at):
         return False

@@ -22,6 +22,8 @@ class Run:
     conf: Mapping[str, Any] = field(default_factory=dict)
     automated: bool = False
     """Made by the scheduler or a backfill."""
+    scheduled_for: date | None = None
+    """The business date that the scheduler made the run for, whatever has become of the schedule since."""
 
     @property
     def instant(self) -> datetime:
@@ -42,8 +44,8 @@ def business_date_of(run: Run, schedule: Schedule, timezone: str | tzinfo = "UTC
     if data_day:
         slot = _slot_holding(schedule, data_day, timezone)
         return slot.business_date if slot else data_day
-    if business_date:
-        return business_date
+    if day := business_date or run.scheduled_for:
+        return day
     slot = _slot_of(run, schedule)
     return slot.business_date if slot else schedule.clock.day_at(run.instant)
 
@@ -64,6 +66,8 @@ def window_of(run: Run, schedule: Schedule, timezone: str | tzinfo) -> Window:
         if not windows:
             return Window.of_days(business_date, business_date, timezone)
         return Window(windows[0].start, windows[-1].end, windows[0].timezone)
+    if run.scheduled_for and run.interval:
+        return Window(*run.interval, zone_name(timezone))
     slot = _slot_of(run, schedule)
     return slot_window(schedule, slot, timezone) if slot else _days_ended(run.instant, run.instant, timezone)
 
@@ -103,14 +107,15 @@ def _days_ended(since: datetime, until: datetime, timezone: str | tzinfo) -> Win
 def _slot_of(run: Run, schedule: Schedule) -> Slot | None:
     if run.logical_date and (slot := schedule.starting_at(run.logical_date)):
         return slot
-    if not schedule.has_intervals:
-        return None
-    if run.automated and run.interval and schedule.coverage.chained:
-        # The first run after an edit starts where the old schedule left off, which is no slot's logical date.
-        start, end = run.interval
-        if slot := _slot_ending_from(schedule, end):
-            return slot._replace(start=start, end=end)
-    return schedule.due_at(run.instant)
+    if day := run.scheduled_for:
+        as_planned = Slot(run.run_after, day, run.instant, run.instant)
+        return min(schedule.slots_on(day), key=lambda slot: abs(slot.run_at - run.run_after), default=as_planned)
+    if run.automated:
+        raise ValueError(
+            f"the schedule has no run with the logical date {run.instant.isoformat()}, so it was edited after this "
+            'run was made. Backfill the date again, or trigger a run with conf {"business_date": "YYYY-MM-DD"}.'
+        )
+    return schedule.due_at(run.instant) if schedule.has_intervals else None
 
 
 def _slot_holding(schedule: Schedule, day: date, timezone: str | tzinfo) -> Slot | None:

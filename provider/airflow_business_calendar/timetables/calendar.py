@@ -13,9 +13,15 @@ from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.schedule import Schedule, Slot, build_schedule
-from airflow_business_calendar.schedule.checks import calendar_end_warning, check_next_run, check_schedule
+from airflow_business_calendar.schedule.checks import (
+    calendar_end_warning,
+    check_next_run,
+    check_schedule,
+    past_runs_warning,
+)
 from airflow_business_calendar.schedule.next_run import next_slot
 from airflow_business_calendar.schedule.payload import schedule_from_payload, schedule_to_payload
+from airflow_business_calendar.schedule.run_id import scheduled_run_id
 from airflow_business_calendar.schedule.runs import business_date_at
 
 if TYPE_CHECKING:
@@ -94,7 +100,7 @@ class CalendarTimetable(Timetable):
         )
         now = datetime.now(UTC)
         check_schedule(self.schedule, now)
-        if warning := calendar_end_warning(self.schedule, now):
+        for warning in filter(None, [calendar_end_warning(self.schedule, now), past_runs_warning(self.schedule, now)]):
             warnings.warn(warning, stacklevel=2)
 
     @property
@@ -149,7 +155,19 @@ class CalendarTimetable(Timetable):
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
-        last, (earliest, latest, catchup) = last_automated_data_interval, restriction
+        return self._next_run(last_automated_data_interval, None, restriction)
+
+    def next_dagrun_info_v2(
+        self, *, last_dagrun_info: DagRunInfo | None, restriction: TimeRestriction
+    ) -> DagRunInfo | None:
+        # Airflow 3.2 and later ask here, and also say when the last run was due.
+        last = last_dagrun_info
+        return self._next_run(last and last.data_interval, last and to_utc(last.run_after), restriction)
+
+    def _next_run(
+        self, last: DataInterval | None, last_run_at: datetime | None, restriction: TimeRestriction
+    ) -> DagRunInfo | None:
+        earliest, latest, catchup = restriction
         now = datetime.now(UTC)
         try:
             slot = next_slot(
@@ -159,6 +177,7 @@ class CalendarTimetable(Timetable):
                 latest=latest and to_utc(latest),
                 catchup=catchup,
                 now=now,
+                last_run_at=last_run_at,
             )
         except CalendarRangeError:
             # The UI's calendar view steps through coming runs to the year's end, and shows none if this raises.
@@ -189,7 +208,7 @@ class CalendarTimetable(Timetable):
         self, *, run_type: DagRunType, run_after: pendulum.DateTime, data_interval: DataInterval | None, **extra: Any
     ) -> str:
         if run_type == "scheduled":
-            return run_type.generate_run_id(suffix=f"{self.business_date(run_after)}__{run_after.isoformat()}")
+            return scheduled_run_id(self.business_date(run_after), data_interval.start if data_interval else run_after)
         return super().generate_run_id(run_type=run_type, run_after=run_after, data_interval=data_interval, **extra)
 
     def __eq__(self, other: object) -> bool:

@@ -9,6 +9,7 @@ import pendulum
 from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.schedule.run_id import business_date_in
 from airflow_business_calendar.schedule.runs import Run
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def run_in(context: Any) -> Run:
         interval=interval if interval and interval[0] == logical_date else None,
         conf=dag_run.conf or {},
         automated=dag_run.run_type in ("scheduled", "backfill"),
+        scheduled_for=business_date_in(dag_run.run_id) if dag_run.run_type == "scheduled" else None,
     )
 
 
