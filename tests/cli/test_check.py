@@ -194,6 +194,37 @@ def test_uncovered_start(findings, schedule, start, effect):
 
 
 @pytest.mark.parametrize(
+    ("mode", "day", "start", "run", "keeps_it"),
+    [
+        ("previous_period", 25, "2027-01-01", "Mon 2027-01-25", "2026-12-01T00:00"),
+        ("previous_period", 25, "2027-01-10", "Mon 2027-01-25", "2026-12-01T00:00"),
+        ("since_previous_run", 25, "2027-01-01", "Mon 2027-01-25", "2026-12-25T09:00"),
+        ("days_since_previous_run", 25, "2027-01-01", "Mon 2027-01-25", "2026-12-25T00:00"),
+        ("days_since_previous_run", 1, "2027-02-01", "Mon 2027-02-01", "2027-01-01T00:00"),
+    ],
+)
+def test_a_start_date_that_skips_the_first_run(cli, dag_file, mode, day, start, run, keeps_it):
+    def answer(command, start):
+        schedule = f"CalendarTimetable('ALL', timezone='Asia/Tokyo', rules=[simple_rule(day={day})], "
+        dates = f"start_date=pendulum.parse({start!r}, tz='Asia/Tokyo')"
+        path = dag_file(f"dag = DAG('pay', schedule={schedule}data_interval={mode!r}), {dates})")
+        return cli(f"{command} {path} --json --now 2027-01-02T00:00Z").json
+
+    (finding,) = answer("check", start)["findings"]
+    assert (finding["code"], f"The run of {run} 09:00" in finding["message"]) == ("uncovered-start", True)
+    assert f"Set start_date to {keeps_it}:00+09:00 to keep that run" in finding["fix"]
+    assert answer("check", keeps_it)["findings"] == []
+    assert answer("preview", keeps_it)["runs"][0]["business_date"] == run[4:]
+
+
+@pytest.mark.parametrize(
+    "schedule", ["hour=27, data_interval='business_day'", "hour=0, data_interval='since_previous_run'"]
+)
+def test_a_run_that_belongs_before_start_date_is_not_missed(findings, schedule):
+    assert findings(f"CalendarTimetable('ALL', {schedule})", "pendulum.datetime(2027, 1, 1)") == []
+
+
+@pytest.mark.parametrize(
     ("arguments", "effect"),
     [
         (SEVERAL, "several files an hour"),
@@ -271,3 +302,14 @@ def test_broken_files_are_reported_and_the_rest_still_checked(cli, dag_file):
 def test_a_file_without_dags_passes_but_a_folder_does_not(cli, dag_file):
     assert cli("check", dag_file("")).status == 0
     assert "finds no DAG" in cli("check .").refusal
+
+
+def test_two_dags_with_one_id(cli, dag_file):
+    dag_file("with DAG('pay', schedule='@daily'): pass\nwith DAG('pay', schedule='@weekly'): pass", "a.py")
+    dag_file("one, two = DAG('etl', schedule='@daily'), DAG('other', schedule='@daily')", "b.py")
+    dag_file("dag = DAG('etl', schedule='@daily')", "c.py")
+    result = cli("check . b.py --json")
+    assert (result.status, [each["file"] for each in result.json["errors"]]) == (1, ["a.py", "c.py"])
+    assert "'pay' is twice in a.py" in cli("preview a.py").refusal
+    assert "'etl' is in both b.py and c.py" in cli("explain 2026-01-05 . --dag-id etl").refusal
+    assert cli("preview . --dag-id other").status == 0

@@ -154,3 +154,30 @@ def test_a_file_that_cannot_be_used(cli, dag_file):
     assert "fails to import: ZeroDivisionError: division by zero (line 10)" in cli("preview", dag_file("1/0")).refusal
     assert "finds no DAG" in cli("preview", dag_file("", "empty.py")).refusal
     assert "no DAG file or folder 'nowhere.py'" in cli("preview nowhere.py").refusal
+
+
+PAYDAY = "CalendarTimetable('ALL', rules=[simple_rule(day=25)], data_interval={!r})"
+MONTHLY = "CronDataIntervalTimetable('0 9 25 * *', 'UTC')"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "day"),
+    [
+        (PAYDAY.format("previous_period"), "2026-03-25"),
+        (PAYDAY.format("since_previous_run"), "2026-03-25"),
+        (PAYDAY.format("instant"), None),
+        (PAYDAY.format("instant") + f", start_date={BERLIN}", "2026-03-25"),
+        (PAYDAY.format("instant") + f", start_date={BERLIN}, catchup=True", "2025-01-25"),
+        (PAYDAY.format("previous_period") + ", start_date=pendulum.datetime(2026, 3, 1)", None),
+        (MONTHLY, "2026-03-25"),
+        (f"{MONTHLY}, start_date={BERLIN}, catchup=True", "2025-02-25"),
+        (f"{MONTHLY}, start_date=pendulum.datetime(2026, 3, 1)", None),
+        (f"{MONTHLY}, end_date=pendulum.datetime(2026, 1, 1)", None),
+    ],
+)
+def test_a_past_run_that_a_new_dag_makes_at_once(cli, dag_file, arguments, day):
+    path = dag_file(f"dag = DAG('pay', schedule={arguments})")
+    line = f"preview {path} {NOW}"
+    first, text = cli(f"{line} --json").json["first_run_at_once"], cli(line).text
+    assert (first and first["utc"][:10]) == day
+    assert f"{day} 09:00 at once" in text if day else "at once" not in text

@@ -1,6 +1,8 @@
 """The command as a process: its streams, its exit status and what it imports."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ from airflow import __version__ as airflow_version
 
 from airflow_business_calendar.cli.terminal import printable
 from tests.cli.export import PATTERN
+from tests.cli.test_manual import PAGE
 
 BIN = Path(sys.executable).parent
 
@@ -26,6 +29,14 @@ def process(*command):
         ("preview --cal JP", "unrecognized arguments: --cal"),
         ("preview --calendar DE-BAY", "Did you mean 'DE-BY'"),
         ("preview --calendar \"get_calendar('JP')\" --weekend sun", "finished calendar"),
+        ("preview --calendar JP --calendar US", "--calendar/--calendar-id: it is given twice"),
+        ("explain 2026-01-05 --calendar JP --calendar-id US", "given twice"),
+        ("preview --hour 0 --hour 3", "--hour: it is given twice"),
+        ("preview --month --month 2026-01", "--month: it is given twice"),
+        ("preview --weekend fri --weekend sat", "once, with commas"),
+        ("preview --rule 'nth_business_day(5, months=[3], months=[9])'", "months is given twice"),
+        (f"status '{PATTERN}' --day 2026-03-01 --day 2026-03-02", "--day: it is given twice"),
+        (f"observe '{PATTERN}' --days 14 --days 7", "--days: it is given twice"),
         ("preview --hour 48", "-47 to 47"),
         ("preview --cron @daily", "--cron and --every need a calendar_id"),
         ("preview --calendar ALL --every 5", "Give units"),
@@ -124,3 +135,17 @@ def test_a_reader_that_leaves_early_is_no_error():
 def test_as_a_command_of_airflow(dag_file):
     result = process(BIN / "airflow", "business-calendar", "check", "--json", dag_file(NOISY))
     assert (result.returncode, json.loads(result.stdout)["findings"][0]["code"]) == (1, "uneven-step")
+
+
+def test_the_pre_commit_hook_finds_helpers_at_the_top_of_the_dags_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)
+    Path("dags/team").mkdir(parents=True)
+    Path("dags/common.py").write_text("CRON = '@daily'")
+    Path("dags/team/etl.py").write_text(
+        "from airflow.sdk import DAG\nimport common\nd = DAG('a', schedule=common.CRON)"
+    )
+    (entry,) = re.findall(r"entry: (.*)", PAGE.read_text(encoding="utf-8"))
+    assert process(*entry.split(), "dags/team/etl.py").stdout == "Checked 1 DAG: no findings.\n"
+    (error,) = json.loads(process("business-calendar", "check", "--json", "dags/team/etl.py").stdout)["errors"]
+    assert f"If {tmp_path / 'dags'} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER" in error["message"]

@@ -81,3 +81,9 @@ def test_what_keeps_a_listing_from_running(cli, s3, monkeypatch, command):
     assert "found no AWS credentials" in cli(f"{command} '{PATTERN}'").refusal
     monkeypatch.setenv("AWS_PROFILE", "nobody")
     assert "nobody" in cli(f"{command} '{PATTERN}'").refusal
+
+
+def test_now_moves_only_the_clock(cli, s3):
+    upload(s3, steady(1, 100 * HOUR))
+    assert cli(f"{STATUS} --day 2026-03-01 --now 2026-03-02T02:00Z").status == 0
+    assert "objects written after it still count" in cli("status --help", fits=False).text

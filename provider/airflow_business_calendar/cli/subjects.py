@@ -96,7 +96,7 @@ def _context(dag: Any, task: Any, slot: Slot) -> dict[str, Any]:
     return {
         **dates,
         "dag": dag,
-        "dag_run": SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", conf={}),
+        "dag_run": SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", run_id="scheduled", conf={}),
         "ds": start.to_date_string(),
         "ds_nodash": f"{start:%Y%m%d}",
         "ts": start.isoformat(),

@@ -49,6 +49,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
         for file in read_dag_files(args.paths, verbose=args.verbose):
             if file.error:
                 result.errors.append({"file": str(file.path), "message": f"It fails to import: {file.error}"})
+            result.errors += [{"file": str(file.path), "message": problem} for problem in file.duplicates.values()]
             for dag in file.dags:
                 with muted(args.verbose):
                     _check(dag, file, args.now, ignore, result)

@@ -15,7 +15,7 @@ from airflow_business_calendar.cli.plans.backfill import backfill_command
 from airflow_business_calendar.cli.plans.plan import Plan
 from airflow_business_calendar.cli.run_table import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import counted
+from airflow_business_calendar.cli.words import counted, moment
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule import Slot
 
@@ -33,12 +33,16 @@ def run(args: Namespace, terminal: Terminal) -> int:
     )
     days = days_of_month(plan, month, slots) if month else []
     command = backfill_command(plan, slots)
+    overdue = plan.overdue(args.now) if args.file else None
 
     if args.json:
         answer = plan_to_json(plan) | {"runs": runs_to_json(plan, slots), "backfill": command and " ".join(command)}
+        answer["first_run_at_once"] = overdue and runs_to_json(plan, [overdue])[0]
         terminal.json(answer | ({"days": [day._asdict() for day in days]} if month else {}))
         return 0
     show_heading(terminal, plan)
+    if overdue:
+        _show_overdue(terminal, plan, overdue)
     if month:
         show_month(terminal, days)
     terminal.line()
@@ -109,6 +113,15 @@ def _while_known(slots: Iterable[Slot], terminal: Terminal) -> list[Slot]:
 def _dates_of(plan: Plan) -> str:
     dates = {"start_date": plan.dag.start_date, "end_date": plan.dag.end_date}
     return "".join(f" The DAG's {name} is {at.astimezone(plan.zone).isoformat()}." for name, at in dates.items() if at)
+
+
+def _show_overdue(terminal: Terminal, plan: Plan, slot: Slot) -> None:
+    which = "every run from that of" if plan.dag.catchup else "the run of"
+    terminal.say(
+        f"If this DAG has never run, unpausing it now starts {which} {moment(slot.run_at, plan.zone)} at once. "
+        f"A start_date after {slot.start.astimezone(plan.zone).isoformat()} leaves that run out.",
+        "yellow",
+    )
 
 
 def _show_backfill(terminal: Terminal, command: list[str] | None, slots: Sequence[Slot], unfinished: int) -> None:

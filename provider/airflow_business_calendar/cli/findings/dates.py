@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice, takewhile
 from math import gcd
 
 from airflow_business_calendar.cli.findings.finding import Finding, Subject
+from airflow_business_calendar.cli.plans.plan import CalendarPlan
 from airflow_business_calendar.cli.words import clock, moment
 from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
 
@@ -49,7 +50,33 @@ def odd_minute(subject: Subject) -> Iterator[Finding]:
 
 
 def uncovered_start(subject: Subject) -> Iterator[Finding]:
-    """Airflow makes no run for the interval in the middle of which ``start_date`` falls."""
+    """Airflow makes no run whose interval begins before ``start_date``."""
+    yield from islice(chain(_run_for_earlier_time(subject), _cut_interval(subject)), 1)
+
+
+def _run_for_earlier_time(subject: Subject) -> Iterator[Finding]:
+    """A run after ``start_date`` that looks back to before it, as January's does to December."""
+    plan, start = subject.plan, subject.plan.dag.start_date
+    if start is None or not isinstance(plan, CalendarPlan):
+        return
+    # In such a mode every start_date drops a run, so only one that is still to come is worth a finding.
+    dropped = takewhile(lambda slot: slot.start < start, plan.without_dates().after(subject.since))
+    lost = next((slot for slot in dropped if slot.business_date >= plan.schedule.clock.day_at(start)), None)
+    if lost is None or lost.end > start:
+        return
+    zone, first = plan.zone, next(plan.after(start), None)
+    yield Finding(
+        "uncovered-start",
+        f"The run of {moment(lost.run_at, zone)} ({plan.timezone}) is dropped, because its logical date, "
+        f"{moment(lost.start, zone)}, is before start_date, {moment(start, zone)}."
+        + (f" The first run is that of {moment(first.run_at, zone)}." if first else ""),
+        f"Set start_date to {lost.start.astimezone(zone).isoformat()} to keep that run. If it is not wanted, give "
+        f"--ignore uncovered-start:{plan.dag.dag_id} until its time has passed.",
+    )
+
+
+def _cut_interval(subject: Subject) -> Iterator[Finding]:
+    """The interval in the middle of which ``start_date`` falls."""
     plan, start = subject.plan, subject.plan.dag.start_date
     first = next(plan.after(start - TICK), None) if start else None
     if start is None or first is None or first.start == first.end or first.start <= start:

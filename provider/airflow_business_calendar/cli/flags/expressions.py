@@ -93,6 +93,9 @@ def _value(node: ast.expr) -> Any:
 
 def _merged(pairs: list[tuple[Any, ast.expr]]) -> dict[Any, Any]:
     """Keys and their values. A key of None stands for ``**``."""
+    keys = [key for key, _ in pairs if key is not None]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise TypeError(f"{repeated[0]} is given twice, and only one would count. Give it once")
     merged: dict[Any, Any] = {}
     for key, node in pairs:
         merged |= _value(node) if key is None else {key: _value(node)}

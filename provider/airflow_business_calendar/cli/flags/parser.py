@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, _ArgumentGroup
+from argparse import Action, ArgumentError, ArgumentParser, Namespace, _ArgumentGroup
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from airflow_business_calendar import __version__
 from airflow_business_calendar.cli.flags import values
@@ -14,7 +14,24 @@ MOST_DAYS = 366
 THIS_MONTH = object()
 
 
+class _Once(Action):
+    """Stores a flag's value. argparse's own action lets a second one replace the first."""
+
+    given = False
+
+    def __call__(self, _parser: ArgumentParser, namespace: Namespace, value: Any, _flag: str | None = None) -> None:
+        if self.given:
+            joined = ", with commas between its values" * (self.type in (values.words, values.hours))
+            raise ArgumentError(self, f"it is given twice, and only one would count. Give it once{joined}")
+        self.given = True
+        setattr(namespace, self.dest, value)
+
+
 class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
 
@@ -45,7 +62,10 @@ def build_parser(prog: str) -> ArgumentParser:
         )
         add_flags(command)
         command.add_argument("--json", action="store_true", help="write JSON, and nothing else, to standard output")
-        command.add_argument("--now", type=values.instant, metavar="INSTANT", help="take this as the current time")
+        only_the_clock = "; objects written after it still count" * (name in ("status", "observe"))
+        command.add_argument(
+            "--now", type=values.instant, metavar="INSTANT", help=f"take this as the current time{only_the_clock}"
+        )
     return parser
 
 

@@ -24,11 +24,17 @@ class DagFile(NamedTuple):
     error: str | None
     naive_dates: Mapping[str, dict[str, datetime]]
     """By DAG id, the naive datetimes that the file gave, each under the name of its place."""
+    duplicates: Mapping[str, str]
+    """The ids that this file repeats, or that an earlier one took, each with a sentence that says so."""
 
 
 def one_dag(path: Path, dag_id: str | None, *, verbose: bool) -> Any:
     files = list(read_dag_files([path], verbose=verbose))
     dags = {dag.dag_id: dag for file in files for dag in file.dags}
+    for file in files:
+        for repeated, problem in file.duplicates.items():
+            if dag_id in (None, repeated):
+                raise ValueError(problem)
     if dag_id in dags:
         return dags[dag_id]
     if broken := next((file for file in files if file.error), None):
@@ -79,13 +85,14 @@ def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
         folders = [str((path if path.is_dir() else path.parent).resolve()) for path in paths]
         sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
         files = [Path(file) for path in paths for file in sorted(list_py_file_paths(str(path), safe_mode=False))]
+    homes: dict[str, Path] = {}
     for file in {file.resolve(): file for file in files}.values():
         with muted(verbose):
-            found = _read(file)
+            found = _read(file, homes)
         yield found
 
 
-def _read(path: Path) -> DagFile:
+def _read(path: Path, homes: dict[str, Path]) -> DagFile:
     from airflow.configuration import conf
 
     try:
@@ -101,8 +108,18 @@ def _read(path: Path) -> DagFile:
         for task in dag.tasks:
             given = getattr(task, "_BaseOperator__init_kwargs", {})
             naive_dates.setdefault(dag.dag_id, {}).update(_naive(given, f"{{}} of the task {task.task_id!r}"))
-    error = "; ".join(_gist(trace, path) for trace in bag.import_errors.values())
-    return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates)
+    error = "; ".join(_gist(trace, path) + _import_hint(trace, path) for trace in bag.import_errors.values())
+    duplicates = dict(_claim_ids(dags, path, homes))
+    return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates, duplicates)
+
+
+def _claim_ids(dags: list[Any], path: Path, homes: dict[str, Path]) -> Iterator[tuple[str, str]]:
+    """Note in ``homes`` which file has each id, and yield those that were taken."""
+    for dag in dags:
+        if home := homes.get(dag.dag_id):
+            where = f"twice in {path}" if home == path else f"in both {home} and {path}"
+            yield dag.dag_id, f"The dag_id {dag.dag_id!r} is {where}, and Airflow keeps only one. Rename the other."
+        homes.setdefault(dag.dag_id, path)
 
 
 def _gist(trace: str, path: Path) -> str:
@@ -110,6 +127,15 @@ def _gist(trace: str, path: Path) -> str:
     lines = re.findall(rf'File "{re.escape(str(path.resolve()))}", line (\d+)', trace)
     after_frames = re.split(r'^  File ".*\n(?:    .*\n)*', trace, flags=re.MULTILINE)[-1]
     return " ".join(after_frames.split()) + (f" (line {lines[-1]})" if lines else "")
+
+
+def _import_hint(trace: str, path: Path) -> str:
+    """A file that is given by itself does not say where the DAGs folder begins."""
+    if missing := re.search(r"No module named '(\w+)'", trace):
+        for folder in path.resolve().parents:
+            if (folder / f"{missing[1]}.py").is_file() or (folder / missing[1]).is_dir():
+                return f". If {folder} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER to it."
+    return ""
 
 
 @contextmanager

@@ -77,6 +77,16 @@ class ForeignPlan(Plan):
         plan.dag, plan._origin, plan._may_count = self.dag._replace(start_date=None, end_date=None), None, False
         return plan
 
+    def overdue(self, now: datetime) -> Slot | None:
+        if self.dag.catchup and self.dag.start_date:
+            first = next(self.after(self.dag.start_date - TICK), None)
+            return first if first and first.run_at <= now else None
+        # Without catchup a timetable reads the real clock, so it cannot be asked about ``now``.
+        if isinstance(self._timetable, CronDataIntervalTimetable):
+            latest = self.until(now, 1)
+            return latest[0] if latest and latest == self.without_dates().until(now, 1) else None
+        return None
+
     def _reaching_back(self, instant: datetime, count: int) -> Iterator[Slot]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
         near = min(instant, self.dag.end_date or instant)

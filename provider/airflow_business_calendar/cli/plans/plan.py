@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, get_zone
 from airflow_business_calendar.schedule import Schedule, Slot
 from airflow_business_calendar.schedule.cron import CronTimes
@@ -65,6 +67,10 @@ class Plan(ABC):
     @abstractmethod
     def without_dates(self) -> Plan:
         """The same plan, were there no ``start_date`` and no ``end_date``."""
+
+    def overdue(self, now: datetime) -> Slot | None:  # noqa: ARG002
+        """The first run of a DAG that is unpaused at ``now``, if that is known to be one whose time has passed."""
+        return None
 
     def from_day(self, day: date) -> Iterator[Slot]:
         """The runs of ``day`` and of later days."""
@@ -124,6 +130,13 @@ class CalendarPlan(Plan):
 
     def without_dates(self) -> CalendarPlan:
         return CalendarPlan(self.schedule, self.dag._replace(start_date=None, end_date=None))
+
+    def overdue(self, now: datetime) -> Slot | None:
+        earliest, latest, catchup = self.dag.start_date, self.dag.end_date, self.dag.catchup
+        with suppress(CalendarRangeError):
+            first = next_slot(self.schedule, last=None, earliest=earliest, latest=latest, catchup=catchup, now=now)
+            return first if first and first.run_at <= now else None
+        return None
 
     def _is_within_dates(self, slot: Slot) -> bool:
         return (self.dag.start_date or slot.start) <= slot.start <= (self.dag.end_date or slot.start)
