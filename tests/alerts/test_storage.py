@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from airflow_business_calendar.alerts import DeliveryError, Ledger, Post
-from airflow_business_calendar.alerts.incident import State
+from airflow_business_calendar.alerts.incident import State, hours_from_json, hours_to_json
 from airflow_business_calendar.clock import HOUR, Window
 from tests.alerts.support import (
     FRIDAY,
@@ -125,3 +125,8 @@ def test_a_quiet_day_writes_nothing_and_does_not_pause(pauses):
     store.get, store.set, store.delete = reads.append, pytest.fail, pytest.fail
     alerter(store, ListChannel()).on_report(report())
     assert (len(reads), pauses) == (4, [])
+
+
+def test_the_hours_of_a_half_hour_clock_change_are_stored_as_they_are():
+    hours = dict.fromkeys([at(FRIDAY, 0), at(FRIDAY, 0) + HOUR / 2, at(FRIDAY, 1) + HOUR / 2], State.MISSING)
+    assert hours_from_json(hours_to_json(hours)) == hours

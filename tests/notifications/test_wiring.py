@@ -2,6 +2,7 @@
 
 import copy
 import re
+from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
@@ -53,7 +54,7 @@ def test_as_the_sensors_notifier(slack, airflow, monkeypatch):
             gate.execute({"ti": ti})
         assert "Missing: 23:00-24:00 UTC" in slack.messages[0].plain()
         s3.put("exports", "2026-03-06/23/part-0")
-        slack.fail(times=4)
+        slack.fail(times=7)
         assert gate.execute({"ti": ti})["complete"]
         gate.execute({"ti": ti})
     assert (slack.messages[1].thread_ts, airflow.variables) == (slack.messages[0].ts, {})
@@ -103,6 +104,27 @@ def test_as_a_dags_callbacks(slack, airflow, context):
     bot()(context())
     assert [reply.thread_ts for reply in slack.messages[2:]] == [message.ts for message in slack.messages[:2]]
     assert airflow.variables == {}
+
+
+@needs_3_1
+@pytest.mark.parametrize(("restarted", "alerts"), [(timedelta(hours=5), 0), (timedelta(hours=-1), 2)])
+def test_a_cleared_run_does_not_tell_again_what_its_gates_found_before(slack, airflow, restarted, alerts):
+    failed_check = check_error().to_json() | {"checked_at": GAP.checked_at.isoformat()}
+    airflow.xcoms = {("gate", -1): GAP.to_json(), ("mapped", 0): failed_check}
+    bot()(dag_context() | {"dag_run": SimpleNamespace(clear_number=1, start_date=GAP.checked_at + restarted)})
+    assert len(slack.messages) == alerts
+
+
+def test_gates_that_differ_only_in_their_marker_have_an_incident_each(slack):
+    tell(bot(), report(missing=range(24), marker="s3://exports/%Y-%m-%d/%H/_EU", nearby_keys=("a",)), map_index=0)
+    tell(bot(), report(marker="s3://exports/%Y-%m-%d/%H/_US"), map_index=1)
+    (alert,) = slack.messages
+    assert "No key matches the marker pattern s3://exports/%Y-%m-%d/%H/_EU." in alert.plain()
+
+
+def test_the_sensor_learns_whether_slack_was_told(slack):
+    slack.fail(times=7)
+    assert [bot().on_report(task_context(), GAP) for _ in range(2)] == [False, True]
 
 
 @needs_3_1

@@ -29,6 +29,10 @@ BOTH = pytest.mark.parametrize("operator", [PartitionCompletenessSensor, Partiti
         ({"start": "2020-01-01T00:00Z", "end": "2026-01-01T00:00Z"}, "5 years"),
         ({"expected_on": "Narnia"}, "no calendar"),
         ({"botocore_config": Config()}, "dict of plain values"),
+        ({"botocore_config": {"nope": 1}}, "not valid.*nope"),
+        ({"botocore_config": {"retries": {"tries": 1}}}, "not valid.*tries"),
+        ({"requester_pays": "False"}, "True or False"),
+        ({"start": "{{ ts }}"}, "Give both"),
     ],
 )
 def test_bad_arguments(operator, arguments, message):

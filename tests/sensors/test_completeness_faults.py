@@ -1,11 +1,14 @@
 """When S3, the connection or the triggerer fails. Tests that take `mode` expect the same of all three."""
 
 import json
+import traceback
 from datetime import timedelta
 
 import pytest
 
 from airflow_business_calendar import PartitionCheckError
+from airflow_business_calendar.hooks import s3
+from airflow_business_calendar.hooks.s3 import S3Access
 from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 from tests.contexts import context_of
 from tests.sensors.driver import MODES
@@ -114,3 +117,26 @@ def test_aws_settings_reach_every_request(gate, mode):
         assert request.headers["x-amz-request-payer"] == "requester"
         assert "/eu-west-1/s3/" in request.headers["Authorization"]
         assert "payroll" in request.headers["User-Agent"]
+
+
+def test_a_password_in_the_endpoints_url_is_not_shown(gate, monkeypatch):
+    connection = json.loads(gate.proxy.connection)
+    connection["extra"]["endpoint_url"] = connection["extra"]["endpoint_url"].replace("//", "//etl:hunter2@")
+    monkeypatch.setenv("AIRFLOW_CONN_AWS_DEFAULT", json.dumps(connection))
+    gate.proxy.fail(DROPPED)
+    result = gate.run(MODES["poke"], "04:00", poke_interval=30)
+    assert_could_not_check(gate, result, "127.0.0.1")
+    assert "hunter2" not in "".join(traceback.format_exception(result.error))
+
+
+def test_a_shared_client_takes_up_new_credentials_of_the_machine(monkeypatch):
+    access = S3Access(aws_conn_id=None, region_name=None, verify=None, botocore_config=None, requester_pays=False)
+
+    def key_in_use(key, seconds):
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
+        monkeypatch.setattr(s3, "monotonic", lambda: seconds)
+        return access.lister(None).client.generate_presigned_url("list_objects_v2", {"Bucket": "gate"})
+
+    assert "first" in key_in_use("first", -900)
+    assert "first" in key_in_use("second", -899)
+    assert "second" in key_in_use("second", -600)

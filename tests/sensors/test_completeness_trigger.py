@@ -4,11 +4,12 @@ import asyncio
 import json
 import threading
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from pydoc import locate
 
 from airflow_business_calendar.partitions import Lister
-from tests.sensors.driver import MODES, Result, first_event, jumping_clock
+from tests.sensors.driver import MODES, Result, first_event, jumping_clock, run
 from tests.sensors.gate import hours, night
 
 STORED = json.loads(Path(__file__).with_name("trigger_v1.json").read_text())
@@ -19,7 +20,7 @@ def stored_trigger(gate, start="02:00", /, **arguments):
 
 
 def test_version_1_arguments_carry_on_the_wait_after_a_restart(gate):
-    gate.deliver(22)
+    gate.deliver_all_but(23)
     with jumping_clock(night("02:50")):
         event = first_event(STORED["classpath"], STORED["kwargs"])
     assert event == STORED["event"]
@@ -57,3 +58,14 @@ def test_listing_leaves_the_event_loop_free(gate, monkeypatch):
 
     monkeypatch.setattr(Lister, "page", page_that_needs_the_loop)
     assert asyncio.run(beside_a_neighbour())["verdict"] == "incomplete"
+
+
+def test_the_hours_of_a_half_hour_clock_change_survive_the_deferral(gate):
+    zone = "Australia/Lord_Howe"
+    day = {"day": "2026-10-04", "timezone": zone, "key_timezone": zone, "poke_interval": 3600}
+    poked, deferred = (
+        run(partial(gate.sensor, **MODES[mode], **day), {}, "2026-10-04T15:00") for mode in ("poke", "deferred")
+    )
+    assert deferred.deferrals
+    assert deferred.xcom["completeness"]["expected"][2:4] == ["2026-10-03T15:30:00+00:00", "2026-10-03T16:00:00+00:00"]
+    assert deferred.xcom == poked.xcom

@@ -58,6 +58,7 @@ class Incident:
 
     gate: Gate
     source: str
+    marker: str | None = None
     window: Window
     hours: Hours
     checked_at: datetime
@@ -72,6 +73,7 @@ class Incident:
         return cls(
             gate=gate,
             source=report.source,
+            marker=report.marker,
             window=report.window,
             hours=_states(report),
             checked_at=report.checked_at,
@@ -125,6 +127,7 @@ class Incident:
         return {
             "gate": self.gate._asdict(),
             "source": self.source,
+            "marker": self.marker,
             "window": _window_to_json(self.window),
             "hours": hours_to_json(self.hours),
             "checked_at": self.checked_at.isoformat(),
@@ -139,6 +142,7 @@ class Incident:
         return cls(
             gate=Gate(**data["gate"]),
             source=data["source"],
+            marker=data["marker"],
             window=_window_from_json(data["window"]),
             hours=hours_from_json(data["hours"]),
             checked_at=datetime.fromisoformat(data["checked_at"]),
@@ -206,7 +210,7 @@ def hours_to_json(hours: Hours) -> dict[str, list[list[str]]]:
     return {
         state.value: [[start.isoformat(), end.isoformat()] for start, end in ranges]
         for state in State
-        if (ranges := hour_ranges(sorted(hour for hour in hours if hours[hour] is state)))
+        if (ranges := hour_ranges(sorted(hour for hour in hours if hours[hour] is state), exact=True))
     }
 
 

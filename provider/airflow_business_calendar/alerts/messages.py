@@ -74,8 +74,9 @@ _SUSPECT_SOURCE = section(
 
 def _suspect_pattern(incident: Incident) -> list[Block]:
     keys = [one_line(key, _MAX_KEY) for key in incident.nearby_keys[:_MAX_NEARBY_KEYS]]
+    pattern = f"the marker pattern {one_line(incident.marker, _MAX_KEY)}" if incident.marker else "the pattern"
     return [
-        plain("\n".join(["No key matches the pattern. These exist nearby:", *keys])),
+        plain("\n".join([f"No key matches {pattern}. These exist nearby:", *keys])),
         section("*Next:* compare the pattern with these keys. If it is right, ask the source for the data."),
     ]
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
+from time import monotonic
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,9 @@ from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHo
 from airflow_business_calendar.partitions import Lister
 
 DEFAULT_CONN_ID = "aws_default"
+
+# A client keeps the credentials that it found on the machine, or their absence, and a triggerer runs for weeks.
+_CLIENT_SECONDS = 300
 
 _making_client = Lock()
 
@@ -52,7 +56,7 @@ class S3Access:
         """This blocks, but asks Airflow nothing, so any thread may call it."""
         settings = json.dumps([connection, self.region_name, self.verify, self.botocore_config], sort_keys=True)
         with _making_client:
-            return Lister(_shared_client(settings), self.requester_pays)
+            return Lister(_shared_client(settings, monotonic() // _CLIENT_SECONDS), self.requester_pays)
 
     @contextmanager
     def _requiring_connection(self) -> Iterator[None]:
@@ -73,7 +77,7 @@ def _fields(connection: Any, extra: dict[str, Any]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=32)
-def _shared_client(settings: str) -> Any:
+def _shared_client(settings: str, _generation: float) -> Any:
     """A client takes megabytes and a tenth of a second to make, so a triggerer's waits share them."""
     from airflow.providers.amazon.aws.hooks.s3 import S3Hook
     from airflow.providers.amazon.aws.utils.connection_wrapper import AwsConnectionWrapper

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,7 @@ from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 Outcome = CompletenessReport | PartitionCheckError
 
 _XCOM_KEY = "completeness"
+_CLOCK_SKEW = timedelta(minutes=1)
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ def callback_outcomes(context: Mapping[str, Any]) -> Iterator[tuple[Gate, Outcom
     """The outcome of the task that called back, or of each gate in the DAG that did."""
     # Only a DAG's callback has a reason. Its "ti", if any, is just the run's last task.
     if "reason" in context:
-        yield from _dag_outcomes(context["dag"], context["run_id"])
+        yield from _dag_outcomes(context["dag"], context["run_id"], context.get("dag_run"))
     elif outcome := _raised(context.get("exception")) or _pushed(context):
         yield running_gate(context), outcome
 
@@ -52,7 +54,7 @@ def _pushed(context: Mapping[str, Any]) -> Outcome | None:
     return _from_json(stored) if stored else None
 
 
-def _dag_outcomes(dag: Any, run_id: str) -> Iterator[tuple[Gate, Outcome]]:
+def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[Gate, Outcome]]:
     if not AIRFLOW_V_3_1_PLUS:
         log.warning(
             "Nothing is sent to Slack: a DAG's callback cannot read XComs before Airflow 3.1. "
@@ -61,8 +63,15 @@ def _dag_outcomes(dag: Any, run_id: str) -> Iterator[tuple[Gate, Outcome]]:
         return
     for task in filter(_is_gate, dag.tasks):
         for map_index, stored in _stored_reports(task, run_id):
-            if outcome := _from_json(stored):
+            if (outcome := _from_json(stored)) and not _is_from_before_a_clear(stored, dag_run):
                 yield _gate(dag.dag_id, task.task_id, run_id, map_index), outcome
+
+
+def _is_from_before_a_clear(stored: Mapping[str, Any], dag_run: Any) -> bool:
+    """Clearing a finished run starts it anew. What its other gates had found was told then, and may be over by now."""
+    if not (dag_run and dag_run.clear_number and dag_run.start_date and "checked_at" in stored):
+        return False
+    return bool(datetime.fromisoformat(stored["checked_at"]) < dag_run.start_date - _CLOCK_SKEW)
 
 
 def _stored_reports(task: Any, run_id: str) -> Iterator[tuple[int, Any]]:

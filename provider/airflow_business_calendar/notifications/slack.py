@@ -62,10 +62,15 @@ class MissingHoursSlackNotifier(BaseNotifier):
         arguments = ", ".join(f"{name}={value!r}" for name in names if (value := getattr(self, name)))
         return f"{type(self).__name__}({arguments})"
 
-    def on_report(self, context: Context, report: CompletenessReport) -> None:
-        """Alert, edit, give the all-clear or stay quiet, as the running task's report calls for. Never raises."""
+    def on_report(self, context: Context, report: CompletenessReport) -> bool:
+        """Alert, edit, give the all-clear or stay quiet, as the running task's report calls for.
+
+        Never raises. False means that Slack could not be told.
+        """
         with self._logging_failure():
             self._tell(context, running_gate(context), report)
+            return True
+        return False
 
     def on_check_error(self, context: Context, error: PartitionCheckError) -> None:
         """Say, once, that the running task could not check. Never raises."""
@@ -81,9 +86,10 @@ class MissingHoursSlackNotifier(BaseNotifier):
 
     def _tell(self, context: Context, gate: Gate, outcome: Outcome) -> None:
         channel, destination = self._destination(context)
+        marker = outcome.marker if isinstance(outcome, CompletenessReport) else None
         alerter = Alerter(
             gate=gate,
-            ledger=Ledger(_Variables(), gate, outcome.source, destination),
+            ledger=Ledger(_Variables(), gate, f"{outcome.source} {marker}" if marker else outcome.source, destination),
             channel=channel,
             display_zone=get_zone(self.display_timezone) if self.display_timezone else None,
             mention=self._mention(context),

@@ -17,7 +17,7 @@ from airflow_business_calendar.alerts import DeliveryError, Message, MessageGone
 if TYPE_CHECKING:
     from slack_sdk import WebClient, WebhookClient
 
-_BACKOFF_SECONDS = (0.5, 1, 2)
+_BACKOFF_SECONDS = (0.5, 1, 2, 4, 8, 12)
 _MAX_RETRY_AFTER_SECONDS = 20
 # A DAG's callback runs in the DAG processor, which by default allows a file 50 seconds.
 _RETRY_FOR_SECONDS = 30

@@ -136,7 +136,9 @@ class BasePartitionOperator(BaseOperator):
 
         spec = self._spec_before_rendering()
         self._check_literal_window(spec.timezone)
-        _check_storable(botocore_config)
+        _check_botocore_config(botocore_config)
+        if not isinstance(requester_pays, bool):
+            raise ValueError(f"requester_pays is {requester_pays!r}. Give True or False.")
         # Either may have been an iterator, which checking has used up.
         self.optional_hours = sorted(spec.optional_hours)
         self.rules = spec.delivery_days.rules if spec.delivery_days is not None else None
@@ -189,6 +191,8 @@ class BasePartitionOperator(BaseOperator):
     def _check_literal_window(self, timezone: str) -> None:
         day, start, end = (None if _is_template(value) else value for value in (self.day, self.start, self.end))
         if _is_template(self.start) or _is_template(self.end):
+            if self.start is None or self.end is None:
+                raise ValueError(f"start is {self.start!r} and end is {self.end!r}. Give both, or day= alone.")
             for name, value in (("start", start), ("end", end)):
                 if is_given(value):
                     as_instant(value, name)
@@ -200,11 +204,20 @@ def _is_template(value: object) -> bool:
     return isinstance(value, XComArg) or (isinstance(value, str) and ("{{" in value or "{%" in value))
 
 
-def _check_storable(botocore_config: Any) -> None:
+def _check_botocore_config(botocore_config: Any) -> None:
+    if not botocore_config:
+        return
+    from botocore.config import Config
+    from botocore.exceptions import BotoCoreError
+
     try:
-        json.dumps(dict(botocore_config or {}))
+        json.dumps(dict(botocore_config))
     except (TypeError, ValueError):
         raise ValueError(
             f"botocore_config is a {type(botocore_config).__name__} that a trigger cannot store. "
             "Give a dict of plain values, such as {'retries': {'max_attempts': 10}}."
         ) from None
+    try:
+        Config(**botocore_config)
+    except (TypeError, BotoCoreError) as error:
+        raise ValueError(f"botocore_config is not valid: {error}. Give the arguments of botocore's Config.") from None

@@ -49,6 +49,7 @@ def unchecked_report(spec: PartitionSpec, window: Window, now: datetime) -> Comp
     due_after = spec.arrival_delay + spec.buffer
     return CompletenessReport(
         source=spec.source,
+        marker=None if spec.marker is None else str(spec.marker),
         window=window,
         checked_at=now,
         deadline=hours[-1] + HOUR + due_after if hours else window.end,

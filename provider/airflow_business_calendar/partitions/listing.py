@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from airflow_business_calendar.partitions.report import PartitionCheckError
 FULL_PAGE = 1000
 
 _LONGEST_MESSAGE = 500
+_URL_CREDENTIALS = re.compile(r"://[^\s/:]*:\S*@")
 _LISTING_FIELDS = frozenset({"Contents", "IsTruncated", "KeyCount"})
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 _TRANSIENT_CODES = {"InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown", "Throttling"}
@@ -80,7 +82,10 @@ def as_check_error(source: str, window: Window | None) -> Iterator[None]:
         if "Invalid header value" in str(error):
             reason = "the credentials cannot be sent. Look for a line break in the access key or the session token."
             raise PartitionCheckError(source, window, reason) from None
-        raise PartitionCheckError(source, window, *_diagnose(error)) from error
+        reason, transient = _diagnose(error)
+        # An endpoint's URL can hold a password, which the cause's traceback would show as well.
+        cause = None if _URL_CREDENTIALS.search(str(error)) else error
+        raise PartitionCheckError(source, window, reason, transient) from cause
 
 
 def _diagnose(error: Exception) -> tuple[str, bool]:
@@ -103,4 +108,5 @@ def _diagnose(error: Exception) -> tuple[str, bool]:
         exceptions.IncompleteReadError,
         parsers.ResponseParserError,
     )
-    return f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE], isinstance(error, transient)
+    reason = _URL_CREDENTIALS.sub("://", f"{type(error).__name__}: {error}")
+    return reason[:_LONGEST_MESSAGE], isinstance(error, transient)

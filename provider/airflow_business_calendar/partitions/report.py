@@ -24,6 +24,7 @@ class CompletenessReport:
     """
 
     source: str
+    marker: str | None = None
     window: Window
     checked_at: datetime
     deadline: datetime
@@ -100,9 +101,9 @@ class CompletenessReport:
         }
         parts += [f"{state} {_describe(hours)}" for state, hours in states.items() if hours]
         if self.nearby_keys:
-            parts.append(
-                f"nothing matched, so compare the pattern with these keys: {', '.join(map(repr, self.nearby_keys))}"
-            )
+            pattern = f"the marker pattern {self.marker}" if self.marker else "the pattern"
+            keys = ", ".join(map(repr, self.nearby_keys))
+            parts.append(f"nothing matched, so compare {pattern} with these keys: {keys}")
         return "; ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
@@ -111,6 +112,7 @@ class CompletenessReport:
             "version": FORMAT_VERSION,
             "complete": self.complete,
             "source": self.source,
+            "marker": self.marker,
             "window": window_to_json(self.window),
             "checked_at": self.checked_at.isoformat(),
             "deadline": self.deadline.isoformat(),
@@ -135,6 +137,7 @@ class CompletenessReport:
         expected, present, pending, missing = (tuple(map(datetime.fromisoformat, data[name])) for name in _HOUR_FIELDS)
         return cls(
             source=data["source"],
+            marker=data["marker"],
             window=window_from_json(data["window"]),
             checked_at=datetime.fromisoformat(data["checked_at"]),
             deadline=datetime.fromisoformat(data["deadline"]),
@@ -203,11 +206,15 @@ def require_known_version(data: Mapping[str, Any], what: str) -> None:
         )
 
 
-def hour_ranges(hours: Iterable[datetime]) -> list[tuple[datetime, datetime]]:
-    """Hour starts, in order, merged into ``(start, end)`` ranges of consecutive hours."""
+def hour_ranges(hours: Iterable[datetime], *, exact: bool = False) -> list[tuple[datetime, datetime]]:
+    """Hour starts, in order, merged into ``(start, end)`` ranges of consecutive hours.
+
+    A clock change of half an hour makes two hours overlap. ``exact`` keeps those apart, so the starts can be rebuilt.
+    """
     ranges: list[tuple[datetime, datetime]] = []
     for hour in hours:
-        start = ranges.pop()[0] if ranges and ranges[-1][1] >= hour else hour
+        joins = ranges and (ranges[-1][1] == hour if exact else ranges[-1][1] >= hour)
+        start = ranges.pop()[0] if joins else hour
         ranges.append((start, hour + HOUR))
     return ranges
 

@@ -109,7 +109,7 @@ class Watch:
             if last_hour_first and not self.patience.has_timed_out(now) and self._awaits_last_hour(lister, now):
                 self._finding = "The window's last hour is still pending"
                 return Verdict.WAIT
-            self.report = refresh(lister, self.spec, self.report, now)
+            self.report = self._refreshed(lister, now)
         except PartitionCheckError as error:
             self._ride_out(error, now)
             return Verdict.WAIT
@@ -132,6 +132,14 @@ class Watch:
             f"{finding}. The deadline is {self.report.deadline:%Y-%m-%d %H:%M:%S} UTC; "
             f"looking again at {self.next_look:%Y-%m-%d %H:%M:%S} UTC"
         )
+
+    def _refreshed(self, lister: Lister, now: datetime) -> CompletenessReport:
+        report = refresh(lister, self.spec, self.report, now)
+        if self.report.present and (report.complete or now >= self._end_of_wait()):
+            # An hour that was there at an earlier look may have been deleted since, or be half rewritten.
+            afresh = replace(report, present=(), pending=report.expected, missing=(), unsettled=(), undersized=())
+            return refresh(lister, self.spec, afresh, now)
+        return report
 
     def _awaits_last_hour(self, lister: Lister, now: datetime) -> bool:
         if now >= self.report.deadline:
@@ -211,7 +219,7 @@ def _unpacked(data: Mapping[str, Any]) -> CompletenessReport:
 
 
 def _to_ranges(hours: Iterable[datetime]) -> list[list[Any]]:
-    return [[start.isoformat(), (end - start) // HOUR] for start, end in hour_ranges(hours)]
+    return [[start.isoformat(), (end - start) // HOUR] for start, end in hour_ranges(hours, exact=True)]
 
 
 def _from_ranges(ranges: Iterable[list[Any]]) -> tuple[datetime, ...]:

@@ -85,6 +85,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         with self._telling_of_failed_check(context):
             spec, report = self._question(context, now)
             watch = Watch(spec=spec, patience=self._patience(to_utc(first_try_at or now)), report=report, next_look=now)
+            self._warn_if_cut_short(report.deadline - now)
             connect = self._connector()
             verdict = watch.look(connect, now, last_hour_first=first_try_at is not None)
             while not self._is_over(context, watch, verdict):
@@ -123,12 +124,20 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             retries_every_error=self.silent_fail,
         )
 
+    def _warn_if_cut_short(self, until_deadline: timedelta) -> None:
+        if self.execution_timeout and self.execution_timeout < until_deadline and not self.reschedule:
+            self.log.warning(
+                "execution_timeout=%s ends before the data's deadline, so Airflow may stop this task before it can "
+                "report a gap. Give it execution_timeout=None.",
+                self.execution_timeout,
+            )
+
     def _is_over(self, context: Context, watch: Watch, verdict: Verdict) -> bool:
         """Publish what a look found, and say whether that ends the wait."""
         if verdict is not Verdict.WAIT:
             context["ti"].xcom_push(XCOM_KEY, watch.report.to_json())
-            for notifier in self.notifiers:
-                notifier.on_report(context, watch.report)
+            if False in [notifier.on_report(context, watch.report) for notifier in self.notifiers]:
+                watch.alerted = None  # So the next look tells them again.
         is_over = verdict not in (Verdict.WAIT, Verdict.ALERT)
         self.log.info("%s", watch.report if is_over else watch.status)
         return is_over
@@ -165,7 +174,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         try:
             yield
         except PartitionCheckError as error:
-            context["ti"].xcom_push(XCOM_KEY, error.to_json())
+            context["ti"].xcom_push(XCOM_KEY, error.to_json() | {"checked_at": datetime.now(UTC).isoformat()})
             for notifier in self.notifiers:
                 notifier.on_check_error(context, error)
             if self.never_fail:
