@@ -17,13 +17,13 @@ MINUTE = timedelta(minutes=1)
 
 
 def observe(landed, days=14, now=None, **options):
-    """``landed`` gives each hour's time, or the times of its first and its last file."""
+    """``landed`` gives each hour's time, or the times of its files."""
     spec = PartitionSpec.of(PATTERN, **options)
     window = Window.of_days(date(2026, 3, 1), date(2026, 3, days), spec.timezone)
 
     def files(times):
-        first, last = times if isinstance(times, tuple) else (times, times)
-        return Files(1, 1, first, last) if times else Files()
+        each = times if isinstance(times, tuple) else (times,)
+        return Files(len(each), len(each), each[0], each[-1]) if times else Files()
 
     surveys = [HourSurvey(hour, files(landed.get(hour)), None) for hour in expected_hours(spec, window)]
     return Observation.of(history_of(surveys, spec, window), spec, window, now or at(days + 1, 9)).to_json()
@@ -86,6 +86,47 @@ def test_lateness_too_rare_for_the_buffer_counts_as_a_false_alarm():
     assert observe(steady() | slow)["recommended"]["replay"]["false_alarms"] == [date(2026, 3, 2)]
 
 
+def slower(days, by=3 * HOUR, of_day=range(24)):
+    return {hour: time + by for hour, time in steady().items() if hour.day in days and hour.hour in of_day}
+
+
+@pytest.mark.parametrize(
+    ("trouble", "run_at", "words"),
+    [
+        (slower(range(10, 15)), "06:00", "since 2026-03-10"),
+        (slower(range(10, 15)) | {at(12, 7): None, at(14, 7): None}, "06:00", "since 2026-03-10"),
+        (slower(range(10, 15)) | {at(11, 4): at(15, 8)}, "06:00", "since 2026-03-10"),
+        (slower([2, 9]), "06:00", "Mondays"),
+        (slower([2, 9], of_day=[23]), "05:15", "Mondays"),
+        (slower([2, 9]) | outage(at(5), at(5, 9), at(6, 20)), "06:00", "Mondays"),
+    ],
+    ids=["lasting", "lasting, with gaps", "lasting, with a rewrite", "weekly", "one hour a week", "weekly and outage"],
+)
+def test_the_advice_covers_a_lasting_or_weekly_slowdown(trouble, run_at, words):
+    """A slow day is in at 04:48. Where that is the delay, the buffer is an hour; else it is 15 minutes."""
+    seen = observe(steady() | trouble)
+    assert (seen["recommended"]["run_at_utc"], seen["recommended"]["false_alarms"]) == (run_at, 0)
+    assert len(seen["recommended"]["replay"]["unusually_late"]) <= 1
+    assert words in seen["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"),
+    [
+        (slower(range(4, 8)), "96 of the 336 hours are set aside"),
+        (slower([14], of_day=range(18, 24)), "may not be over"),
+        (outage(at(14, 10), at(14, 23), at(15, 8)), "may not be over"),
+        (outage(at(2), at(2, 9), at(2, 20)), None),
+        (outage(at(2), at(2, 9), at(2, 20)) | slower([9], HOUR, [5]), None),
+    ],
+    ids=["a large share", "the latest hours", "the latest outage", "one outage", "unlike trouble a week apart"],
+)
+def test_it_warns_when_what_is_set_aside_may_be_no_outage(trouble, words):
+    seen = observe(steady() | trouble)
+    assert advice(seen) == (108, 72, "03:00")
+    assert [words in warning for warning in seen["warnings"]] == [True] * bool(words)
+
+
 def test_a_source_that_sends_each_day_at_once():
     landed = {hour: hour.replace(hour=0) + timedelta(hours=27) for hour in hours()}
     assert advice(observe(landed)) == (180, 60, "04:00")
@@ -104,6 +145,7 @@ def test_the_replay_tells_the_kinds_of_day_apart():
         "gaps": [date(2026, 3, 2)],
         "unusually_late": [date(2026, 3, 4)],
         "files_after_deadline": [date(2026, 3, 8)],
+        "partial_if_started_early": [],
     }
     assert observe(landed, allow_missing=1)["recommended"]["replay"]["gaps"] == []
     assert observe(landed, optional_hours=[7])["gaps"] == []

@@ -1,14 +1,17 @@
 import io
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from airflow_business_calendar import macros
 from airflow_business_calendar.cli.main import run
 from airflow_business_calendar.cli.plans.dag_files import one_dag
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, key, steady, upload
 
+MINUTE = timedelta(minutes=1)
 FLAGS = "--days 4 --now 2026-03-05T09:00Z"
 OBSERVE = f"observe '{PATTERN}' {FLAGS}"
 
@@ -37,6 +40,90 @@ def test_the_settings_in_use_are_replayed_too(cli, s3):
     assert "would have raised 4 false alarms in 4 days" in text
     assert "That would have raised 0 false alarms in 4 days" in text
     assert "less than a week of history" in text
+
+
+@pytest.mark.parametrize(
+    ("minutes", "settle", "outcome"),
+    [
+        ((50, 58, 66), 0, "files_after_deadline"),
+        ((50, 58, 66), 5, "files_after_deadline"),
+        ((50, 58, 66), 10, "false_alarms"),
+        ((50, 58), 10, None),
+        ((59,), 180, None),
+        ((61,), 180, "false_alarms"),
+    ],
+)
+def test_settle_is_replayed_as_the_gate_applies_it(cli, s3, minutes, settle, outcome):
+    """The last hour's files come ``minutes`` after midnight, and the deadline is 01:00."""
+    upload(s3, {hour: time for hour, time in steady(1, 0 * HOUR).items() if hour.hour < 23})
+    coming = [at(2) + n * MINUTE for n in minutes]
+    options = f"'{PATTERN}' --buffer 1h --settle {settle}m --json"
+
+    def put_up_to(now):
+        while coming and coming[0] <= now:
+            s3.put("exports", key(at(1, 23), len(coming)), last_modified=coming.pop(0))
+
+    now = at(2, 1)
+    while True:
+        put_up_to(now)
+        report = cli(f"status {options} --day 2026-03-01 --now {now.isoformat()}")
+        deadline = datetime.fromisoformat(report.json["deadline"])
+        if report.status == 0 or now >= deadline:
+            break
+        now = deadline
+    assert outcome == ("false_alarms" if report.status else "files_after_deadline" if coming else None)
+
+    put_up_to(at(3))
+    replay = cli(f"observe {options} --days 1 --now 2026-03-02T09:00Z").json["current"]["replay"]
+    alerts = replay["false_alarms"] + replay["unusually_late"]
+    assert (bool(alerts), bool(replay["files_after_deadline"])) == (
+        report.status == 1,
+        outcome == "files_after_deadline",
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "days"),
+    [
+        ("--arrival-delay 30m", 4),
+        ("--arrival-delay 30m --min-bytes 1", 4),
+        ("--arrival-delay 30m --settle 10m", 4),
+        ("--arrival-delay 30m --settle 2h", 0),
+        ("--arrival-delay 1h48m", 0),
+        ("--arrival-delay 30m --marker-pattern %Y%m%d%H.done", 0),
+    ],
+)
+def test_a_delay_that_ends_between_an_hours_first_file_and_its_last(cli, s3, flags, days):
+    upload(s3, steady(4, 5 * MINUTE))
+    for hour, time in steady(4).items():
+        s3.put("exports", key(hour, 1), last_modified=time)
+        if "marker" in flags:
+            s3.put("exports", f"{hour:%Y%m%d%H}.done", last_modified=time)
+    line = f"{OBSERVE} {flags} --buffer 2h"
+    assert len(cli(f"{line} --json").json["current"]["replay"]["partial_if_started_early"]) == days
+    assert ("could have passed on partial data" in cli(line).text) == bool(days)
+
+
+@pytest.mark.parametrize(
+    ("conf", "day"),
+    [(None, "2026-03-08"), ({"data_day": ""}, "2026-03-08"), ({"data_day": "2026-02-01"}, "2026-02-01")],
+)
+def test_the_code_for_a_slow_source_lets_data_day_win(cli, s3, tmp_path, conf, day):
+    upload(s3, steady(4, 30 * HOUR))
+    (path := tmp_path / "pasted.py").write_text(cli(f"{OBSERVE} --json").json["code"])
+    dag = one_dag(path, None, verbose=False)
+    dates = {"run_after": at(10, 7), "logical_date": None, "data_interval_start": None, "data_interval_end": None}
+    context = {
+        "dag": dag,
+        "dag_run": SimpleNamespace(**dates, run_type="manual", run_id="manual", conf=conf),
+        "macros": SimpleNamespace(business_calendar=macros, timedelta=timedelta),
+    }
+    assert dag.tasks[0].render_template(dag.tasks[0].day, context) == day
+
+
+def test_a_slowdown_is_said_in_words(cli, s3):
+    upload(s3, steady(4) | {hour: time + 3 * HOUR for hour, time in steady(4).items() if hour >= at(3, 12)})
+    assert "Warning: The source has been slower since 2026-03-03" in cli(OBSERVE).text
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import chain
 from typing import NamedTuple
 
-from airflow_business_calendar.cli.arrivals.history import History, percentile
+from airflow_business_calendar.cli.arrivals.history import History, Hour, percentile
 from airflow_business_calendar.cli.clock_changes import YEAR, clock_changes
 from airflow_business_calendar.clock import DAY, HOUR, get_zone, local_date, to_instant
 from airflow_business_calendar.partitions import PartitionSpec
@@ -27,7 +29,7 @@ class Advice(NamedTuple):
 
 
 class Replay(NamedTuple):
-    """What a daily gate would have done. A day is in at most one of the three lists of alerts."""
+    """What a daily gate would have done. A day is in at most one of the first four lists."""
 
     days: int
     false_alarms: list[date]
@@ -37,6 +39,8 @@ class Replay(NamedTuple):
     gaps: list[date]
     files_after_deadline: list[date]
     """The gate would have passed, and files came or were rewritten afterwards."""
+    partial_if_started_early: list[date]
+    """Other days on which a gate that was waiting when the delay ended could have passed before the last file."""
 
 
 def advise(history: History, spec: PartitionSpec, now: datetime) -> Advice:
@@ -47,6 +51,11 @@ def advise(history: History, spec: PartitionSpec, now: datetime) -> Advice:
     excess = [history.excess[hour.start] for hour in history.usual]
     delay = _rounded_up(max(ZERO, typical + percentile(excess, 95)), _MINUTE)
     due_after = max(delay + _LEAST_BUFFER, typical + percentile(excess, 99) + _STEP)
+    # A slowdown that will come again has to be covered, however few its hours are.
+    days = history.days
+    for hour in chain(history.lasting, *history.weekly):
+        assert hour.finished_at is not None
+        due_after = max(due_after, hour.finished_at - days[hour.day][-1].end + _STEP)
 
     zone = get_zone(spec.timezone)
     # Where keys and days are half an hour apart, a day's last hour ends after midnight.
@@ -59,10 +68,11 @@ def advise(history: History, spec: PartitionSpec, now: datetime) -> Advice:
     return Advice(delay, after_midnight - overhang - delay, run_at, 1 + after_midnight.days, _next(run_at, zone, now))
 
 
-def replay(history: History, due_after: timedelta, allow_missing: int, now: datetime) -> Replay:
-    """Judge each day whose deadline has passed, ``due_after`` after its last hour."""
+def replay(history: History, spec: PartitionSpec, now: datetime) -> Replay:
+    """Judge each day whose deadline has passed. ``settle`` extends it, but only for files that came before it."""
+    due_after, allow_missing = spec.arrival_delay + spec.buffer, spec.allow_missing
     due = {day: hours for day, hours in history.days.items() if hours[-1].end + due_after <= now}
-    result = Replay(len(due), [], [], [], [])
+    result = Replay(len(due), [], [], [], [], [])
     for day, hours in due.items():
         deadline = hours[-1].end + due_after
         absent = [hour for hour in hours if not hour.optional and (hour.seen_at is None or hour.seen_at > deadline)]
@@ -75,7 +85,17 @@ def replay(history: History, due_after: timedelta, allow_missing: int, now: date
             result.false_alarms.append(day)
         elif any(hour.finished_at and hour.finished_at > deadline for hour in hours):
             result.files_after_deadline.append(day)
+        if day not in result.files_after_deadline and _can_pass_partial(hours, spec, deadline):
+            result.partial_if_started_early.append(day)
     return result
+
+
+def _can_pass_partial(hours: Sequence[Hour], spec: PartitionSpec, deadline: datetime) -> bool:
+    counted = {hour: at for hour in hours if (at := hour.counts_from) and at <= deadline + spec.settle}
+    if sum(not hour.optional and hour not in counted for hour in hours) > spec.allow_missing:
+        return False
+    passes_at = max([spec.ready_at(hours[-1].start), *counted.values()])
+    return any(hour.finished_at and hour.finished_at > passes_at for hour in counted)
 
 
 def _rounded_up(duration: timedelta, step: timedelta) -> timedelta:

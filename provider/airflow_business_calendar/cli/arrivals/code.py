@@ -12,6 +12,12 @@ from airflow_business_calendar.cli.words import timedelta_code
 _TEMPLATED = ("key_pattern", "bucket_name", "marker_pattern")
 _FROM_DATETIME = {"date", "timedelta"}
 _WIDTH = 80
+_EARLIER_DAY = """\
+# Give this day to the tasks that load, too: data_window() is a later one.
+day = (
+    "{{ (dag_run.conf or {}).get('data_day') or "
+    "macros.business_calendar.business_date() - macros.timedelta(days=DAYS) }}"
+)"""
 
 
 def dag_code(advice: Advice, options: Mapping[str, str], timezone: str, *, requester_pays: bool) -> str:
@@ -20,8 +26,7 @@ def dag_code(advice: Advice, options: Mapping[str, str], timezone: str, *, reque
     sensor |= {name: _literal(evaluate(options[name])) for name in _TEMPLATED if name in options}
     sensor |= {"arrival_delay": timedelta_code(advice.arrival_delay), "buffer": timedelta_code(advice.buffer)}
     if advice.days_back > 1:
-        back = f"macros.timedelta(days={advice.days_back})"
-        sensor["day"] = repr(f"{{{{ macros.business_calendar.business_date() - {back} }}}}")
+        sensor["day"] = "day"
     if requester_pays:
         sensor["requester_pays"] = "True"
     sensor["deferrable"] = "True"
@@ -30,7 +35,7 @@ def dag_code(advice: Advice, options: Mapping[str, str], timezone: str, *, reque
     timetable += [f"minute={advice.run_at.minute}"] * bool(advice.run_at.minute)
     timetable += [f"timezone={timezone!r}"] * (timezone != "UTC")
 
-    names = {name for code in sensor.values() for name in names_in(code)}
+    names = {name for code in sensor.values() for name in names_in(code)} - {"day"}
     ours = {"CalendarTimetable", "PartitionCompletenessSensor"} | names - _FROM_DATETIME
     return "\n".join(
         [
@@ -39,6 +44,7 @@ def dag_code(advice: Advice, options: Mapping[str, str], timezone: str, *, reque
             "from airflow.sdk import DAG",
             _import("airflow_business_calendar", ours),
             "",
+            *[_EARLIER_DAY.replace("DAYS", str(advice.days_back))] * (advice.days_back > 1),
             f"schedule = CalendarTimetable({', '.join(map(_double_quoted, timetable))})",
             'with DAG("daily_load", schedule=schedule):',
             "    PartitionCompletenessSensor(",

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from math import ceil
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone
-from airflow_business_calendar.partitions import HourSurvey, PartitionSpec, hour_ranges
+from airflow_business_calendar.partitions import HourSurvey, PartitionSpec
 from airflow_business_calendar.partitions.spec import ZERO
+from airflow_business_calendar.rules.words import listed
 
 LEAST_DAYS = 3
 LEAST_HOURS = 24
@@ -21,6 +22,8 @@ LEAST_HOURS = 24
 _OWN_HABIT = timedelta(minutes=15)  # an hour of the day that differs from the rest by less is just noise
 _LEAST_EXCESS = timedelta(minutes=30)
 _DEVIATIONS = 9  # median absolute deviations; for a normal spread, six standard deviations
+_EXTREME = 3  # times the median peak of the late episodes
+_LARGE_SHARE = 0.1
 
 
 class Hour(NamedTuple):
@@ -30,7 +33,9 @@ class Hour(NamedTuple):
     files: int
     optional: bool
     seen_at: datetime | None
-    """When the gate could first have counted it. None if it has not come."""
+    """The earliest deadline that it meets. None if it has not come."""
+    counts_from: datetime | None
+    """The earliest that a waiting gate may have counted it, with or without its last file."""
     finished_at: datetime | None
     """When its last file came, or its marker."""
 
@@ -41,6 +46,10 @@ class Hour(NamedTuple):
     @property
     def lag(self) -> timedelta | None:
         return max(ZERO, self.finished_at - self.end) if self.finished_at else None
+
+
+Episode = list[Hour]
+Excess = Mapping[datetime, timedelta]
 
 
 class Lags(NamedTuple):
@@ -62,10 +71,14 @@ class History:
     hours: Sequence[Hour]
     habit: Mapping[int, timedelta]
     """The typical lag of each hour of the day. A source that sends a day at once has 24 different ones."""
-    excess: Mapping[datetime, timedelta]
+    excess: Excess
     """For each hour that came, by how much it was later than its habit."""
     unusual: frozenset[datetime]
     """The hours of an outage, and those whose files were rewritten."""
+    lasting: Episode
+    """The hours of a slowdown that goes on to the end of the history."""
+    weekly: Sequence[Episode]
+    """The slowdowns that come back on the same weekday."""
 
     @property
     def arrived(self) -> list[Hour]:
@@ -85,6 +98,28 @@ class History:
     def gaps(self, due_after: timedelta, now: datetime) -> list[datetime]:
         """The hours that should have come by ``now``, and have not."""
         return [h.start for h in self.hours if not (h.finished_at or h.optional) and h.end + due_after <= now]
+
+    def warnings(self) -> list[str]:
+        """Where the advice rests on a guess about what late hours mean."""
+        found, arrived = [], self.arrived
+        if self.lasting:
+            found.append(f"The source has been slower since {self.lasting[0].day}. The advice assumes that this lasts.")
+        if weekdays := list(dict.fromkeys(f"{episode[0].day:%A}s" for episode in self.weekly)):
+            found.append(
+                f"The source is slower on {listed(weekdays)}. The advice covers that, so it is later than it need be "
+                "if those files are only rewritten."
+            )
+        doubts = []
+        if len(self.unusual) > len(arrived) * _LARGE_SHARE:
+            doubts.append(f"{len(self.unusual):,} of the {len(arrived):,} hours are set aside, which is a large share.")
+        if any(hour.day == arrived[-1].day and hour.start in self.unusual for hour in arrived):
+            doubts.append("Hours of the latest day are set aside, so the trouble may not be over.")
+        if doubts:
+            found.append(
+                f"{' '.join(doubts)} If that is no outage or rewrite, the advice will raise false alarms. Try a "
+                "longer --arrival-delay, or observe again in a few days."
+            )
+        return found
 
     def why_no_advice(self) -> str | None:
         arrived = self.arrived
@@ -115,18 +150,35 @@ def history_of(surveys: Iterable[HourSurvey], spec: PartitionSpec, window: Windo
     lags = {hour: hour.lag for hour in hours if hour.lag is not None}
     habit = _habit(lags)
     excess = {hour.start: lag - habit[hour.on_wall] for hour, lag in lags.items()}
-    return History(hours, habit, excess, _unusual(excess, len({hour.day for hour in lags})))
+    arrived, days = list(lags), {hour.day for hour in lags}
+    episodes = _episodes(arrived, excess)
+    lasting, weekly = _lasting(episodes, arrived, excess), _weekly(episodes, days, excess)
+    outages = _outages([episode for episode in episodes if episode not in weekly], len(days), excess)
+    unusual = {hour for episode in outages for hour in episode}.difference(lasting)
+    return History(hours, habit, excess, frozenset(hour.start for hour in unusual), lasting, weekly)
 
 
 def _hour(survey: HourSurvey, spec: PartitionSpec, window: Window) -> Hour:
-    files, local = survey.files, max(survey.hour, window.start).astimezone(get_zone(spec.timezone))
-    if files.size < spec.min_bytes:
-        seen_at = finished_at = None
-    elif spec.marker:
-        seen_at = finished_at = survey.marked_at
-    else:
-        seen_at, finished_at = files.newest if spec.min_bytes else files.first, files.newest
-    return Hour(survey.hour, local.date(), local.hour, files.count, spec.is_optional(survey.hour), seen_at, finished_at)
+    local = max(survey.hour, window.start).astimezone(get_zone(spec.timezone))
+    times = _times(survey, spec) or (None, None, None)
+    return Hour(survey.hour, local.date(), local.hour, survey.files.count, spec.is_optional(survey.hour), *times)
+
+
+def _times(survey: HourSurvey, spec: PartitionSpec) -> tuple[datetime, datetime, datetime] | None:
+    """``seen_at``, ``counts_from`` and ``finished_at``. Of an hour's files, only the first and the last are timed."""
+    files, marked_at = survey.files, survey.marked_at
+    if files.size < spec.min_bytes or (spec.marker and not marked_at):
+        return None
+    if not (files.first and files.newest):
+        return (marked_at, marked_at, marked_at) if marked_at else None
+    spread = files.newest - files.first
+    # Files that follow each other within `settle` hold the gate until the last of them.
+    holds = bool(spec.settle) and spread <= spec.settle * (files.count - 1)
+    settled = (files.first if spread > spec.settle else files.newest) + spec.settle
+    if marked_at:
+        finished_at = max(marked_at, files.newest) if holds else marked_at
+        return finished_at, max(marked_at, settled) if spec.settle else marked_at, finished_at
+    return files.newest if holds or spec.min_bytes else files.first, settled, files.newest
 
 
 def _since_the_source_began(hours: list[Hour]) -> list[Hour]:
@@ -144,15 +196,48 @@ def _habit(lags: Mapping[Hour, timedelta]) -> dict[int, timedelta]:
     return {on_wall: lag if abs(lag - overall) > _OWN_HABIT else overall for on_wall, lag in own.items()}
 
 
-def _unusual(excess: Mapping[datetime, timedelta], days: int) -> frozenset[datetime]:
-    if not excess:
-        return frozenset()
-    fence = max(_LEAST_EXCESS, _DEVIATIONS * percentile(map(abs, excess.values()), 50))
-    late = [hour for hour, amount in excess.items() if amount > fence]
-    episodes = [[hour for hour in late if start <= hour < end] for start, end in hour_ranges(late)]
-    peaks = [max(excess[hour] for hour in episode) for episode in episodes]
+def _fence(deviations: Iterable[timedelta]) -> timedelta:
+    return max(_LEAST_EXCESS, _DEVIATIONS * percentile(map(abs, deviations), 50))
+
+
+def _episodes(arrived: Iterable[Hour], excess: Excess) -> list[Episode]:
+    """The runs of hours that were far later than their habit. An hour without data does not end one."""
+    fence = _fence(excess.values()) if excess else ZERO
+    return [list(run) for late, run in groupby(arrived, lambda hour: excess[hour.start] > fence) if late]
+
+
+def _peak(episode: Episode, excess: Excess) -> timedelta:
+    return max(excess[hour.start] for hour in episode)
+
+
+def _lasting(episodes: Sequence[Episode], arrived: Sequence[Hour], excess: Excess) -> Episode:
+    """The latest hours, if they have kept coming late for a day or more. Those of an outage come all at once."""
+    if not episodes or episodes[-1][-1] != arrived[-1]:
+        return []
+    typical = percentile((excess[hour.start] for hour in episodes[-1]), 50)
+    limit = typical + _fence(excess[hour.start] - typical for hour in episodes[-1])
+    slow = [hour for hour in episodes[-1] if excess[hour.start] <= limit]
+    times = [hour.finished_at for hour in slow if hour.finished_at]
+    return slow if max(times) - min(times) >= DAY else []
+
+
+def _weekly(episodes: Sequence[Episode], days: Collection[date], excess: Excess) -> list[Episode]:
+    """The episodes that begin on one weekday in most weeks, and are of a like size."""
+    found = []
+    for weekday in range(7):
+        if own := [episode for episode in episodes if episode[0].day.weekday() == weekday]:
+            limit = _EXTREME * percentile((_peak(episode, excess) for episode in own), 50)
+            alike = [episode for episode in own if _peak(episode, excess) <= limit]
+            weeks = sum(day.weekday() == weekday for day in days)
+            if len({episode[0].day for episode in alike}) > max(1, weeks / 2):
+                found.append(alike)
+    # What happens on most weekdays is not weekly.
+    return [episode for alike in found for episode in alike] if len(found) <= 7 / 2 else []
+
+
+def _outages(episodes: Sequence[Episode], days: int, excess: Excess) -> Sequence[Episode]:
     if len(episodes) <= max(2, days // 3):
-        return frozenset(late)
+        return episodes
     # Lateness this frequent is the source's nature, and the buffer has to cover it. Only its extremes are set aside.
-    extreme = min(3 * percentile(peaks, 50), DAY / 2)
-    return frozenset(hour for episode, peak in zip(episodes, peaks, strict=True) if peak > extreme for hour in episode)
+    extreme = min(_EXTREME * percentile((_peak(episode, excess) for episode in episodes), 50), DAY / 2)
+    return [episode for episode in episodes if _peak(episode, excess) > extreme]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -48,7 +48,8 @@ class Observation:
         return "empty" if hour.optional and hour.end + self.due_after <= self.now else "pending"
 
     def replay(self, settings: Advice | PartitionSpec) -> Replay:
-        return replay(self.history, settings.arrival_delay + settings.buffer, self.spec.allow_missing, self.now)
+        spec = replace(self.spec, arrival_delay=settings.arrival_delay, buffer=settings.buffer)
+        return replay(self.history, spec, self.now)
 
     def to_json(self) -> dict[str, Any]:
         advice = self.advice
@@ -59,6 +60,7 @@ class Observation:
             "usual_lag": _lags_to_json(self.usual_lags),
             "gaps": sorted(self.gaps),
             "no_advice": self.history.why_no_advice(),
+            "warnings": self.history.warnings() if advice else [],
             "recommended": advice
             and self.settings_to_json(advice)
             | {

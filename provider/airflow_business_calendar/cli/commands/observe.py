@@ -101,6 +101,8 @@ def _show_advice(terminal: Terminal, seen: Observation, advice: Advice) -> None:
         "bold",
     )
     _show_replay(terminal, "That", seen.replay(advice))
+    for warning in seen.history.warnings():
+        terminal.say(warning, "yellow", lead="Warning: ")
     if len(seen.history.days) < _WEEK:
         terminal.say("This is less than a week of history, so a slow weekday may not be in it.", "yellow")
 
@@ -112,10 +114,18 @@ def _show_replay(terminal: Terminal, subject: str, replay: Replay) -> None:
     for days, words in (
         (replay.gaps, "Alerts for a real gap"),
         (replay.unusually_late, "Alerts for an outage, unless files were only rewritten"),
-        (replay.files_after_deadline, "Passed, but files came or were rewritten later"),
+        (replay.files_after_deadline, "Passed on partial data, unless files were only rewritten"),
     ):
         if days:
             terminal.say(f"{words}: {_dates(days)}.", lead="  ")
+    if replay.partial_if_started_early:
+        terminal.say(
+            f"Started before the deadline, the gate could have passed on partial data, between an hour's first file "
+            f"and its last: {_dates(replay.partial_if_started_early)}. Start at the deadline, or use a marker, or a "
+            "longer delay or settle.",
+            "yellow",
+            lead="  Warning: ",
+        )
 
 
 def _dates(days: Sequence[date]) -> str:
