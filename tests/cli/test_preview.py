@@ -171,6 +171,11 @@ def test_a_warning_of_the_timetable_is_passed_on(cli):
     assert len(result.json["runs"]) == 10
 
 
+def test_so_is_one_about_past_runs(cli):
+    rules = """--rule last_business_day_of_month --rule "on_dates(['2025-06-10'])" """
+    assert "would lose a run" in cli(f"preview --now 2025-10-10T00:00Z {rules} --data-interval previous_period").err
+
+
 def test_no_backfill_is_offered_that_would_make_other_runs(cli):
     # Monday's 10:00 on Tuesday comes after Tuesday's own 09:00.
     assert cli(f"preview {NOW} --json --at 09:00,34:00 --from 2026-01-05 --to 2026-01-05").json["backfill"] is None

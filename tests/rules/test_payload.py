@@ -69,7 +69,7 @@ def test_a_stored_rule_that_would_now_be_refused_is_still_read():
 
 
 def test_a_stored_rule_that_would_now_be_refused_still_runs_and_is_explained():
-    rules = rules_from_payload([{"substitution": "next", "frequency": "quarterly", "month_offset": 1}])
+    rules = rules_from_payload([{"grace_days": 3}])
     assert select_days("JP", rules).explain(d("04-01")).selected
 
 

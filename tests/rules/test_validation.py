@@ -7,6 +7,7 @@ import pytest
 from airflow_business_calendar import get_calendar
 from airflow_business_calendar.rules import (
     DroppedPeriodWarning,
+    RuleError,
     ScheduleRule,
     nth_business_day,
     nth_business_day_from_end,
@@ -136,3 +137,26 @@ def test_a_month_offset_between_quarters_passes_the_checks():
     selected = select_days("NONE", [rule])
     selected.validate(TODAY)
     assert selected.between(d("01-01"), d("12-31")) == dates("04-01 10-01")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"month_offset": 1, "frequency": "quarterly"},
+        {"month_offset": 3, "frequency": "yearly"},
+        {"month_offset": 1, "frequency": "weekly"},
+        {"month_offset": -1, "months": [3]},
+        {"month_offset": 1, "registered_on": "2026-01-15"},
+        {"month_offset": 2, "interval": 2, "valid_from": "2026-01-01"},
+    ],
+    ids=str,
+)
+def test_a_month_offset_that_changes_no_run_is_refused(arguments):
+    with pytest.raises(RuleError, match=f"month_offset={arguments['month_offset']} changes no run"):
+        select_days("JP", [arguments]).validate(TODAY)
+
+
+@pytest.mark.parametrize("anchor", [{"day": 5}, {"weekday": "mon"}], ids=str)
+def test_a_substitution_for_a_working_day_is_warned_about(anchor):
+    with pytest.warns(UserWarning, match="substitution='next' never applies"):
+        select_days("US", [{"kind": "operating", "substitution": "next", **anchor}]).validate(TODAY)

@@ -67,8 +67,8 @@ def to_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if "kind" not in fields:
         fields["kind"] = _implied_kind(fields)
     _refuse_if(
-        "count" in fields and "offset" not in fields,
-        f"count='{fields.get('count')}' is the unit of offset=, and this rule has none. Leave count out. To say what "
+        fields.get("count") is Count.CALENDAR and "offset" not in fields,
+        "count='calendar' is the unit of offset=, and this rule has none. Leave count out. To say what "
         "day= counts, use kind='absolute' for days of the month or kind='operating' for working days.",
     )
     return fields
@@ -78,8 +78,6 @@ def check_rule(rule: ScheduleRule) -> None:
     """Refuse a rule whose fields do not fit together."""
     for check in (_check_dates, _check_registration, _check_anchor, _check_day, _check_period, _check_moves):
         check(rule)
-    if rule.month_offset:
-        _check_month_offset(rule)
 
 
 def _convert(name: str, value: Any) -> Any:
@@ -229,25 +227,7 @@ def _check_period(rule: ScheduleRule) -> None:
     )
 
 
-def _check_month_offset(rule: ScheduleRule) -> None:
-    # "The previous month's last working day" runs on the days that it names, and resolve() tells the months apart.
-    every_month = rule.frequency is Frequency.MONTHLY and rule.interval == 1 and not (rule.months or rule.registered_on)
-    _refuse_if(
-        rule.month_offset % rule.interval == 0 and not every_month,
-        f"month_offset={rule.month_offset} changes no run: it counts whole {rule.frequency.value} periods, and with "
-        f"interval={rule.interval} it lands on one that the rule has anyway. Leave it out, and name the anchors "
-        "themselves: months=[2, 5, 8, 11] in a monthly rule gives each quarter's second month, and valid_from= or "
-        "registered_on= sets the first.",
-    )
-
-
 def _check_moves(rule: ScheduleRule) -> None:
-    _refuse_if(
-        rule.kind is Kind.OPERATING and (rule.substitution in DIRECTION or rule.grace_days),
-        (f"grace_days={rule.grace_days}" if rule.grace_days else f"substitution={rule.substitution.value!r}")
-        + " has no effect in a rule that counts working days (kind='operating'), which are never closed. Leave "
-        "substitution and grace_days out, or use kind='absolute' or kind='relative' to count every day.",
-    )
     _refuse_if(
         rule.grace_days and rule.substitution not in DIRECTION,
         f"grace_days limits how far a closed anchor moves, and substitution={rule.substitution.value!r} does not move "

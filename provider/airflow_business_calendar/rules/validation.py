@@ -18,6 +18,7 @@ from airflow_business_calendar.rules.rule import ScheduleRule
 from airflow_business_calendar.rules.selection import Selection, lifetime_of, validity, whole_year
 from airflow_business_calendar.rules.table import build_table
 from airflow_business_calendar.rules.vocabulary import (
+    DIRECTION,
     DroppedPeriodWarning,
     Frequency,
     IfMissing,
@@ -55,6 +56,8 @@ def validate_rules(selection: Selection, rules: Sequence[ScheduleRule], base_day
         )
     for rule in rules:
         _check_count_is_reached(rule, calendar, base_day, today)
+        _check_month_offset(rule)
+        _warn_of_idle_substitution(rule, base_day)
     if not _may_run(selection.engines, today):
         if not rules:
             raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
@@ -91,6 +94,28 @@ def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None
         )
 
 
+def _warn_of_idle_substitution(rule: ScheduleRule, base_day: int) -> None:
+    if rule.kind is Kind.OPERATING and rule.substitution in DIRECTION:
+        warnings.warn(
+            f"substitution={rule.substitution.value!r} never applies to the rule '{describe_rule(rule, base_day)}': "
+            "kind='operating' counts only working days, which are never closed. Leave substitution and grace_days "
+            "out, or use kind='absolute' or kind='relative' to count every day.",
+            stacklevel=4,
+        )
+
+
+def _check_month_offset(rule: ScheduleRule) -> None:
+    # "The previous month's last working day" runs on the days that it names.
+    every_month = rule.frequency is Frequency.MONTHLY and rule.interval == 1 and not (rule.months or rule.registered_on)
+    if rule.month_offset and rule.month_offset % rule.interval == 0 and not every_month:
+        raise RuleError(
+            f"month_offset={rule.month_offset} changes no run: it counts whole {rule.frequency.value} periods, and "
+            f"with interval={rule.interval} it lands on one that the rule has anyway. Leave it out, and name the "
+            "anchors themselves: months=[2, 5, 8, 11] in a monthly rule gives each quarter's second month, and "
+            "valid_from= or registered_on= sets the first."
+        )
+
+
 def _check_count_is_reached(rule: ScheduleRule, calendar: WorkingDays, base_day: int, today: date) -> None:
     """A count that always overshoots would quietly mean "the last", which is not what was written."""
     if rule.kind not in (Kind.OPERATING, Kind.CLOSED) or rule.frequency is Frequency.DAILY:
@@ -103,7 +128,6 @@ def _check_count_is_reached(rule: ScheduleRule, calendar: WorkingDays, base_day:
         offset=0,
         offset_grace_days=0,
         interval=1,
-        month_offset=0,
         months=None if rule.frequency is not Frequency.MONTHLY else rule.months,
         valid_from=None,
         valid_until=None,
