@@ -11,7 +11,7 @@ from airflow_business_calendar.hooks import s3
 from airflow_business_calendar.hooks.s3 import S3Access
 from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 from tests.contexts import context_of
-from tests.sensors.driver import MODES
+from tests.sensors.driver import MODES, first_event, jumping_clock
 from tests.sensors.flaky_s3 import BROKEN, DENIED, DROPPED, THROTTLED
 from tests.sensors.gate import hours, night
 
@@ -129,14 +129,17 @@ def test_a_password_in_the_endpoints_url_is_not_shown(gate, monkeypatch):
     assert "hunter2" not in "".join(traceback.format_exception(result.error))
 
 
-def test_a_shared_client_takes_up_new_credentials_of_the_machine(monkeypatch):
-    access = S3Access(aws_conn_id=None, region_name=None, verify=None, botocore_config=None, requester_pays=False)
-
-    def key_in_use(key, seconds):
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
-        monkeypatch.setattr(s3, "monotonic", lambda: seconds)
-        return access.lister(None).client.generate_presigned_url("list_objects_v2", {"Bucket": "gate"})
-
-    assert "first" in key_in_use("first", -900)
-    assert "first" in key_in_use("second", -899)
-    assert "second" in key_in_use("second", -600)
+def test_a_triggerer_takes_up_new_credentials_of_the_machine(gate, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", gate.s3.endpoint_url)
+    monkeypatch.setattr(s3, "monotonic", lambda: -60)
+    gate.deliver_all_but(23)
+    # A line break in the key is the one fault of the credentials that a local S3 cannot overlook.
+    arguments = {"aws_conn_id": None, "region_name": "eu-north-1"}
+    path, stored = gate.run(MODES["deferred"], "02:00", **arguments).deferrals[0].trigger.serialize()
+    stored["access"]["region_name"] = "eu-west-3"
+    with monkeypatch.context() as earlier:
+        earlier.setenv("AWS_ACCESS_KEY_ID", "out\nof date")
+        S3Access(**stored["access"]).lister(None)
+    gate.deliver(23)
+    with jumping_clock(night("02:30")):
+        assert first_event(path, stored)["verdict"] == "complete"

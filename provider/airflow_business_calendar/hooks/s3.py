@@ -18,9 +18,6 @@ from airflow_business_calendar.partitions import Lister
 
 DEFAULT_CONN_ID = "aws_default"
 
-# A client keeps the credentials that it found on the machine, or their absence, and a triggerer runs for weeks.
-_CLIENT_SECONDS = 300
-
 _making_client = Lock()
 
 
@@ -56,7 +53,7 @@ class S3Access:
         """This blocks, but asks Airflow nothing, so any thread may call it."""
         settings = json.dumps([connection, self.region_name, self.verify, self.botocore_config], sort_keys=True)
         with _making_client:
-            return Lister(_shared_client(settings, monotonic() // _CLIENT_SECONDS), self.requester_pays)
+            return Lister(_shared_client(settings), self.requester_pays)
 
     @contextmanager
     def _requiring_connection(self) -> Iterator[None]:
@@ -71,13 +68,23 @@ class S3Access:
                 ) from None
 
 
+def renew_clients() -> None:
+    """Have the shared clients made anew, at most once a minute however many waits ask."""
+    _forget_clients(monotonic() // 60)
+
+
+@lru_cache(maxsize=1)
+def _forget_clients(_minute: float) -> None:
+    _shared_client.cache_clear()
+
+
 def _fields(connection: Any, extra: dict[str, Any]) -> dict[str, Any]:
     names = ("conn_id", "conn_type", "login", "password", "schema")
     return {name: getattr(connection, name) for name in names} | {"extra_dejson": extra}
 
 
 @lru_cache(maxsize=32)
-def _shared_client(settings: str, _generation: float) -> Any:
+def _shared_client(settings: str) -> Any:
     """A client takes megabytes and a tenth of a second to make, so a triggerer's waits share them."""
     from airflow.providers.amazon.aws.hooks.s3 import S3Hook
     from airflow.providers.amazon.aws.utils.connection_wrapper import AwsConnectionWrapper

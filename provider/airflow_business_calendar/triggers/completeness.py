@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from airflow_business_calendar.hooks.s3 import S3Access
-from airflow_business_calendar.partitions import PartitionCheckError
+from airflow_business_calendar.hooks.s3 import S3Access, renew_clients
+from airflow_business_calendar.partitions import Lister, PartitionCheckError
 from airflow_business_calendar.partitions.listing import as_check_error
 from airflow_business_calendar.partitions.watch import Verdict, Watch
 
@@ -54,10 +54,21 @@ class CompletenessTrigger(BaseTrigger):
             connect = partial(access.lister, await access.afetch_connection())
         while True:
             await asyncio.sleep(watch.seconds_to_next_look(datetime.now(UTC)))
-            verdict = await _in_thread(lambda: watch.look(connect, datetime.now(UTC)))
+            verdict = await _in_thread(_look, watch, connect)
             if verdict is not Verdict.WAIT:
                 return verdict
             self.log.info("%s", watch.status)
+
+
+def _look(watch: Watch, connect: Callable[[], Lister]) -> Verdict:
+    try:
+        return watch.look(connect, datetime.now(UTC))
+    except PartitionCheckError as error:
+        if error.transient:
+            raise
+    # A shared client keeps the credentials that it found on the machine, or their absence, for a triggerer's life.
+    renew_clients()
+    return watch.look(connect, datetime.now(UTC))
 
 
 async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -31,8 +31,8 @@ def plan_from(args: Namespace, terminal: Terminal) -> Plan:
             warnings.simplefilter("always", UserWarning)
             check_schedule(plan.schedule, args.now)
         messages = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
-        messages += [warning(plan.schedule, args.now) for warning in (calendar_end_warning, past_runs_warning)]
-        for message in filter(None, messages):
+        others = [warning(plan.schedule, args.now) for warning in (calendar_end_warning, past_runs_warning)]
+        for message in filter(None, [*messages, *others]):
             terminal.complain("warning", message)
     return plan
 
