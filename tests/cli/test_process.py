@@ -134,7 +134,9 @@ def test_a_reader_that_leaves_early_is_no_error():
 @pytest.mark.skipif(airflow_version.startswith(("3.0.", "3.1.")), reason="providers add commands from Airflow 3.2")
 def test_as_a_command_of_airflow(dag_file):
     result = process(BIN / "airflow", "business-calendar", "check", "--json", dag_file(NOISY))
-    assert (result.returncode, json.loads(result.stdout)["findings"][0]["code"]) == (1, "uneven-step")
+    # On Python 3.14, Airflow logs warnings of its own to standard output before any command starts.
+    ours = re.sub(r"^.*airflow/cli/cli_config\.py.*\n", "", result.stdout, flags=re.MULTILINE)
+    assert (result.returncode, json.loads(ours)["findings"][0]["code"]) == (1, "uneven-step")
 
 
 def test_the_pre_commit_hook_finds_helpers_at_the_top_of_the_dags_folder(tmp_path, monkeypatch):
