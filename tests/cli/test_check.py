@@ -98,7 +98,7 @@ def test_what_takes_a_real_run_is_said_to_be_unchecked(cli, dag_file):
         ("'*/15 */6 * */3 *'", None),
         ("'0 9-17/4 * * 1-5/2'", None),
         ("'*/7 3 * * *'", None),
-        ("'@quarterly'", None),
+        ("'@monthly'", None),
     ],
 )
 def test_uneven_step(findings, schedule, effect):
