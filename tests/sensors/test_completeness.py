@@ -192,7 +192,7 @@ def test_backoff_grows_up_to_max_wait_and_still_meets_the_deadline(gate, mode):
     gate.deliver_all_but(23)
     gate.run(mode, "02:00", exponential_backoff=True, max_wait=timedelta(minutes=15))
     times = [f"{request.at:%H:%M}" for request in gate.proxy.requests]
-    assert list(dict.fromkeys(times)) == ["02:00", "02:05", "02:10", "02:20", "02:35", "02:50", "03:00"]
+    assert times == ["02:00", "02:05", "02:10", "02:20", "02:35", "02:50", "03:00"]
 
 
 def test_a_day_on_which_the_source_does_not_deliver_is_skipped(gate, mode):

@@ -134,12 +134,14 @@ class Watch:
         )
 
     def _refreshed(self, lister: Lister, now: datetime) -> CompletenessReport:
-        report = refresh(lister, self.spec, self.report, now)
-        if self.report.present and (report.complete or now >= self._end_of_wait()):
-            # An hour that was there at an earlier look may have been deleted since, or be half rewritten.
-            afresh = replace(report, present=(), pending=report.expected, missing=(), unsettled=(), undersized=())
-            return refresh(lister, self.spec, afresh, now)
-        return report
+        known = self.report
+        if not known.present:
+            return refresh(lister, self.spec, known, now)
+        if now < self._end_of_wait() and not (report := refresh(lister, self.spec, known, now)).complete:
+            return report
+        # The wait is ending, and an hour that was there at an earlier look may be deleted or half rewritten by now.
+        afresh = replace(known, present=(), pending=known.expected, missing=(), unsettled=(), undersized=())
+        return refresh(lister, self.spec, afresh, now)
 
     def _awaits_last_hour(self, lister: Lister, now: datetime) -> bool:
         if now >= self.report.deadline:

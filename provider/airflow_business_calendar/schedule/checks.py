@@ -40,8 +40,10 @@ def check_next_run(schedule: Schedule, now: datetime) -> None:
     schedule.firings.first_after(now - DAY)
 
 
-def calendar_end_warning(schedule: Schedule, now: datetime) -> str | None:
-    return data_end_warning(schedule.days.calendar, schedule.clock.day_at(now), "no later run can be scheduled")
+def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:
+    """What is worth saying about a schedule that :func:`check_schedule` accepts."""
+    data_end = data_end_warning(schedule.days.calendar, schedule.clock.day_at(now), "no later run can be scheduled")
+    return list(filter(None, [data_end, _past_runs_warning(schedule, now)]))
 
 
 def data_end_warning(calendar: Calendar, today: date, consequence: str) -> str | None:
@@ -54,7 +56,7 @@ def data_end_warning(calendar: Calendar, today: date, consequence: str) -> str |
     )
 
 
-def past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
+def _past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
     """Two past runs that share a logical date do no harm to the coming ones, so they are not refused."""
     if schedule.coverage not in _MONTHLY:
         return None

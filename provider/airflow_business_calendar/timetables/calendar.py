@@ -13,12 +13,7 @@ from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.schedule import Schedule, Slot, build_schedule
-from airflow_business_calendar.schedule.checks import (
-    calendar_end_warning,
-    check_next_run,
-    check_schedule,
-    past_runs_warning,
-)
+from airflow_business_calendar.schedule.checks import check_next_run, check_schedule, schedule_warnings
 from airflow_business_calendar.schedule.next_run import next_slot
 from airflow_business_calendar.schedule.payload import schedule_from_payload, schedule_to_payload
 from airflow_business_calendar.schedule.run_id import scheduled_run_id
@@ -100,7 +95,7 @@ class CalendarTimetable(Timetable):
         )
         now = datetime.now(UTC)
         check_schedule(self.schedule, now)
-        for warning in filter(None, [calendar_end_warning(self.schedule, now), past_runs_warning(self.schedule, now)]):
+        for warning in schedule_warnings(self.schedule, now):
             warnings.warn(warning, stacklevel=2)
 
     @property

@@ -14,7 +14,7 @@ from airflow_business_calendar.cli.flags.expressions import as_code, calendar_co
 from airflow_business_calendar.cli.plans.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
-from airflow_business_calendar.schedule.checks import calendar_end_warning, check_schedule, past_runs_warning
+from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
 _PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "cron", "every", "anchor", "data_interval")
@@ -31,8 +31,7 @@ def plan_from(args: Namespace, terminal: Terminal) -> Plan:
             warnings.simplefilter("always", UserWarning)
             check_schedule(plan.schedule, args.now)
         messages = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
-        others = [warning(plan.schedule, args.now) for warning in (calendar_end_warning, past_runs_warning)]
-        for message in filter(None, [*messages, *others]):
+        for message in [*messages, *schedule_warnings(plan.schedule, args.now)]:
             terminal.complain("warning", message)
     return plan
 
