@@ -1,10 +1,37 @@
 """What Slack is told, from a worker and from the DAG processor."""
 
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import version
 
 import pytest
 
 pytestmark = pytest.mark.e2e
+
+DAG_FILES = ["alerts.py"]
+
+
+class _AccessDenied(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(403)
+        self.end_headers()
+        self.wfile.write(b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>")
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def stand_ins():
+    """A connection to an S3 that denies every listing, which moto never does."""
+    with HTTPServer(("127.0.0.1", 0), _AccessDenied) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        extra = {"region_name": "us-east-1", "endpoint_url": f"http://127.0.0.1:{server.server_port}"}
+        connection = {"conn_type": "aws", "login": "dummy", "password": "dummy", "extra": extra}
+        yield {"AIRFLOW_CONN_DENIED": json.dumps(connection)}
+        server.shutdown()
 
 
 def deliver(stage, bucket, hours):

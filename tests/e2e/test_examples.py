@@ -6,6 +6,13 @@ from demo.scenarios import SCENARIOS, Outcome
 
 pytestmark = pytest.mark.e2e
 
+DATES = {
+    "month_end_close": ("2026-07-01T12:00+09:00", "2026-08-15T00:00+09:00"),
+    "after_market_close": ("2025-07-03T00:00Z", "2025-07-06T00:00Z"),
+    "tokyo_positions": ("2026-09-18T00:00+09:00", "2026-09-24T23:59+09:00"),
+    "new_york_risk": ("2026-09-23T00:00-04:00", "2026-09-24T23:59-04:00"),
+}
+
 
 def test_airflow_lists_the_provider(stage):
     assert "airflow-provider-business-calendar" in stage.airflow.cli("providers", "list", "--output", "plain")

@@ -11,6 +11,8 @@ import pytest
 
 pytestmark = pytest.mark.e2e
 
+DAG_FILES = ["kinds_of_run.py"]
+
 
 def answers(business_date, window_start, window_end, period_start):
     start, end = (datetime.fromisoformat(text).replace(tzinfo=UTC).isoformat() for text in (window_start, window_end))

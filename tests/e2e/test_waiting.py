@@ -6,6 +6,8 @@ import pytest
 
 pytestmark = pytest.mark.e2e
 
+DAG_FILES = ["waiting.py"]
+
 HOUR = timedelta(hours=1)
 WAITING_STATE = {"poke": "running", "reschedule": "up_for_reschedule", "deferred": "deferred"}
 TIME_TO_START = timedelta(seconds=75)
