@@ -1,4 +1,4 @@
-"""The plan of any other timetable, found by asking it what the scheduler would ask."""
+"""From a DAG and its timetable, ours or anyone's, to a plan."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataInte
 from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
-from airflow_business_calendar.cli.plans.plan import DagDetails, Plan
+from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
 from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.timetables.run_facts import core_timetable
 
 _CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTimetable)
 _DELTAS = (DeltaTriggerTimetable, DeltaDataIntervalTimetable)
@@ -26,8 +28,33 @@ _LONGEST_WALK = 10_000
 _LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]  # from a minute to over a century
 
 
-class ForeignPlan(Plan):
-    """Its runs are listed under the local date on which they start."""
+def plan_of(dag: Any, now: datetime) -> Plan:
+    """The plan of a DAG, as its file defines it or as Airflow stored it."""
+    # As the scheduler does, take the widest dates of the DAG and its tasks.
+    starts = [to_utc(each.start_date) for each in (dag, *dag.tasks) if each.start_date]
+    task_ends = [task.end_date for task in dag.tasks]
+    ends = [to_utc(end) for end in (dag.end_date, *(task_ends if all(task_ends) else ())) if end]
+    details = DagDetails(
+        dag_id=dag.dag_id,
+        start_date=min(starts, default=None),
+        end_date=max(ends, default=None),
+        catchup=dag.catchup,
+        depends_on_past=any(task.depends_on_past for task in dag.tasks),
+    )
+    if timetable := calendar_timetable_in(dag.timetable):
+        return CalendarPlan(timetable.schedule, details)
+    try:
+        inner = core_timetable(getattr(dag.timetable, "timetable", dag.timetable))
+    except Exception as error:
+        raise ValueError(f"Airflow cannot schedule with the timetable of {dag.dag_id}: {error}") from error
+    return TimetablePlan(inner, details, zone_name(dag.timezone), now)
+
+
+class TimetablePlan(Plan):
+    """The plan of any other timetable, found by asking it what the scheduler would ask.
+
+    Its runs are listed under the local date on which they start.
+    """
 
     def __init__(self, timetable: Any, dag: DagDetails, dag_timezone: str, now: datetime) -> None:
         self.dag = dag
@@ -72,7 +99,7 @@ class ForeignPlan(Plan):
         # The dates of a partitioned DAG's backfill name partitions, not runs.
         return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
 
-    def without_dates(self) -> ForeignPlan:
+    def without_dates(self) -> TimetablePlan:
         plan = copy(self)
         plan.dag, plan._origin, plan._may_count = self.dag._replace(start_date=None, end_date=None), None, False
         return plan

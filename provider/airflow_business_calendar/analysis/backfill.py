@@ -1,0 +1,30 @@
+"""The backfill command that makes exactly some runs."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from itertools import islice
+
+from airflow_business_calendar.analysis.plan import Plan
+from airflow_business_calendar.schedule import Slot
+
+
+def backfill_command(plan: Plan, slots: Sequence[Slot]) -> list[str] | None:
+    """The command in shell-quoted pieces, or None if no pair of dates gives these runs and no others."""
+    if not slots:
+        return None
+    first, last = slots[0], slots[-1]
+    # Most timetables bound the logical date, but Airflow's trigger timetables bound the run time. So try it out.
+    for earliest, latest in ((first.start, last.start), (first.run_at, last.run_at)):
+        if list(islice(plan.backfilled(earliest, latest), len(slots) + 1)) == list(slots):
+            dag_id = plan.dag.dag_id or "DAG_ID"
+            separator = "=" if dag_id.startswith("-") else " "
+            pieces = [
+                f"airflow backfill create --dag-id{separator}{shlex.quote(dag_id)}",
+                shlex.join(["--from-date", earliest.isoformat(), "--to-date", latest.isoformat()]),
+            ]
+            if plan.dag.depends_on_past:  # Airflow refuses to backfill such a DAG without it.
+                pieces.append("--reprocess-behavior failed")
+            return pieces
+    return None

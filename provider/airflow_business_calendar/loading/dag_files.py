@@ -1,0 +1,157 @@
+"""Imports DAG files as Airflow's DAG processor does, but without a database."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_DATES = ("start_date", "end_date")
+
+
+class DagFile(NamedTuple):
+    path: Path
+    dags: list[Any]
+    error: str | None
+    naive_dates: Mapping[str, dict[str, datetime]]
+    """By DAG id, the naive datetimes that the file gave, each under the name of its place."""
+    duplicates: Mapping[str, str]
+    """The ids that this file repeats, or that an earlier one took, each with a sentence that says so."""
+
+
+def load_dag(path: Path, dag_id: str | None, *, verbose: bool) -> Any:
+    """The DAG with this id in a file or folder or, without an id, the only one there."""
+    files = list(read_dag_files([path], verbose=verbose))
+    dags = {dag.dag_id: dag for file in files for dag in file.dags}
+    for file in files:
+        for repeated, problem in file.duplicates.items():
+            if dag_id in (None, repeated):
+                raise ValueError(problem)
+    if dag_id in dags:
+        return dags[dag_id]
+    if broken := next((file for file in files if file.error), None):
+        raise ValueError(f"{broken.path} fails to import: {broken.error}")
+    if not dags:
+        raise ValueError(f"Airflow finds no DAG in {path}.")
+    if dag_id is None and len(dags) == 1:
+        return dags.popitem()[1]
+    problem = "several DAGs" if dag_id is None else f"no DAG {dag_id!r}"
+    raise ValueError(f"{path} has {problem}. Give --dag-id with one of {', '.join(sorted(dags))}.")
+
+
+def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
+    """Each file among ``paths``, and each in those folders that ``.airflowignore`` does not hide."""
+    for path in paths:
+        if not path.exists():
+            raise ValueError(f"there is no DAG file or folder {str(path)!r}.")
+    with muted(verbose):
+        from airflow import settings
+        from airflow.utils.file import list_py_file_paths
+
+        # A DAG file imports its helpers from its own folder, or from the top of the DAGs folder.
+        folders = [str((path if path.is_dir() else path.parent).resolve()) for path in paths]
+        sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
+        files = [Path(file) for path in paths for file in sorted(list_py_file_paths(str(path), safe_mode=False))]
+    file_by_id: dict[str, Path] = {}
+    for file in {file.resolve(): file for file in files}.values():
+        with muted(verbose):
+            found = _read(file, file_by_id)
+        yield found
+
+
+def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
+    from airflow.configuration import conf
+
+    try:
+        from airflow.dag_processing.dagbag import DagBag
+    except ImportError:  # before Airflow 3.2
+        from airflow.models.dagbag import DagBag  # type: ignore[attr-defined,no-redef,unused-ignore]
+
+    bag = DagBag(collect_dags=False)
+    with _noting_naive_dates() as naive_dates:
+        safe_mode = conf.getboolean("core", "dag_discovery_safe_mode")
+        dags = bag.process_file(str(path.resolve()), safe_mode=safe_mode)  # type: ignore[no-untyped-call,unused-ignore]
+    for dag in dags:
+        for task in dag.tasks:
+            given = getattr(task, "_BaseOperator__init_kwargs", {})
+            naive_dates.setdefault(dag.dag_id, {}).update(_naive(given, f"{{}} of the task {task.task_id!r}"))
+    error = "; ".join(
+        _summarize_traceback(trace, path) + _import_hint(trace, path) for trace in bag.import_errors.values()
+    )
+    duplicates = dict(_claim_ids(dags, path, file_by_id))
+    return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates, duplicates)
+
+
+def _claim_ids(dags: list[Any], path: Path, file_by_id: dict[str, Path]) -> Iterator[tuple[str, str]]:
+    """Note in ``file_by_id`` which file has each id, and yield those that were taken."""
+    for dag in dags:
+        if first_file := file_by_id.get(dag.dag_id):
+            where = f"twice in {path}" if first_file == path else f"in both {first_file} and {path}"
+            yield dag.dag_id, f"The dag_id {dag.dag_id!r} is {where}, and Airflow keeps only one. Rename the other."
+        file_by_id.setdefault(dag.dag_id, path)
+
+
+def _summarize_traceback(trace: str, path: Path) -> str:
+    """A traceback as its exception, and the file's line that led to it."""
+    lines = re.findall(rf'File "{re.escape(str(path.resolve()))}", line (\d+)', trace)
+    after_frames = re.split(r'^  File ".*\n(?:    .*\n)*', trace, flags=re.MULTILINE)[-1]
+    return " ".join(after_frames.split()) + (f" (line {lines[-1]})" if lines else "")
+
+
+def _import_hint(trace: str, path: Path) -> str:
+    """A file that is given by itself does not say where the DAGs folder begins."""
+    if missing := re.search(r"No module named '(\w+)'", trace):
+        for folder in path.resolve().parents:
+            if (folder / f"{missing[1]}.py").is_file() or (folder / missing[1]).is_dir():
+                return f". If {folder} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER to it."
+    return ""
+
+
+@contextmanager
+def _noting_naive_dates() -> Iterator[dict[str, dict[str, datetime]]]:
+    """A DAG gives its dates a zone as it is made and keeps no trace of that, so they are seen just before."""
+    from airflow.sdk import DAG
+
+    found: dict[str, dict[str, datetime]] = {}
+    finish = DAG.__attrs_post_init__
+
+    def note_and_finish(dag: Any) -> None:
+        own = {name: value for name in _DATES if (value := getattr(dag, name)) is not dag.default_args.get(name)}
+        found[dag.dag_id] = _naive(own, "{}") | _naive(dag.default_args, "{} in default_args")
+        finish(dag)  # type: ignore[no-untyped-call]
+
+    DAG.__attrs_post_init__ = note_and_finish  # type: ignore[method-assign]
+    try:
+        yield found
+    finally:
+        DAG.__attrs_post_init__ = finish  # type: ignore[method-assign]
+
+
+def _naive(arguments: Mapping[str, Any], place: str) -> dict[str, datetime]:
+    return {
+        place.format(name): value
+        for name in _DATES
+        if isinstance(value := arguments.get(name), datetime) and value.utcoffset() is None
+    }
+
+
+@contextmanager
+def muted(verbose: bool) -> Iterator[None]:
+    """Airflow logs each file and each failure at length, in a way that differs from release to release."""
+    with ExitStack() as stack:
+        if not verbose:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            nowhere = stack.enter_context(Path(os.devnull).open("w"))
+            for descriptor in (1, 2):
+                stack.callback(os.close, saved := os.dup(descriptor))
+                stack.callback(os.dup2, saved, descriptor)
+                os.dup2(nowhere.fileno(), descriptor)
+        stack.callback(sys.stderr.flush)
+        stack.callback(sys.stdout.flush)
+        yield
