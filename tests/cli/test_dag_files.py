@@ -7,7 +7,7 @@ from pathlib import Path
 import airflow.sdk
 import pytest
 
-from airflow_business_calendar.cli.plans.dag_files import one_dag
+from airflow_business_calendar.loading.dag_files import load_dag
 
 NOW = "--now 2026-03-28T12:00Z"
 BERLIN = "pendulum.datetime(2025, 1, 1, 1, 30, tz='Europe/Berlin')"
@@ -42,7 +42,7 @@ def test_the_backfill_command_makes_exactly_the_runs_shown(cli, dag_file, schedu
     path = dag_file(f"dag = DAG('etl', schedule={schedule}, start_date={BERLIN})")
     shown = cli(f"preview {path} {NOW} --json {which}").json
     args = get_parser().parse_args(shlex.split(shown["backfill"])[1:])
-    made = stored(one_dag(Path(path), args.dag_id, verbose=False)).iter_dagrun_infos_between(
+    made = stored(load_dag(Path(path), args.dag_id, verbose=False)).iter_dagrun_infos_between(
         args.from_date, args.to_date
     )
     assert len(shown["runs"]) == int(which[-1])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from airflow_business_calendar.cli.findings.finding import CODES
+from airflow_business_calendar.analysis.findings import CODES
 from tests.cli.export import NOW, eventful, upload
 from tests.test_docs import samples
 

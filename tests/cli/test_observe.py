@@ -8,7 +8,7 @@ import pytest
 
 from airflow_business_calendar import macros
 from airflow_business_calendar.cli.main import run
-from airflow_business_calendar.cli.plans.dag_files import one_dag
+from airflow_business_calendar.loading.dag_files import load_dag
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, key, steady, upload
 
 MINUTE = timedelta(minutes=1)
@@ -111,7 +111,7 @@ def test_a_delay_that_ends_between_an_hours_first_file_and_its_last(cli, s3, fla
 def test_the_code_for_a_slow_source_lets_data_day_win(cli, s3, tmp_path, conf, day):
     upload(s3, steady(4, 30 * HOUR))
     (path := tmp_path / "pasted.py").write_text(cli(f"{OBSERVE} --json").json["code"])
-    dag = one_dag(path, None, verbose=False)
+    dag = load_dag(path, None, verbose=False)
     dates = {"run_after": at(10, 7), "logical_date": None, "data_interval_start": None, "data_interval_end": None}
     context = {
         "dag": dag,
@@ -143,7 +143,7 @@ def test_the_code_to_paste_is_a_dag_that_check_finds_clean(cli, s3, tmp_path, la
     (path := tmp_path / "pasted.py").write_text(code)
     answer = cli("check --json", path).json
     assert answer == {"dags": ["daily_load"], "findings": [], "ignored": [], "errors": [], "unchecked": []}
-    assert one_dag(path, None, verbose=False).tasks[0].arrival_delay == lag
+    assert load_dag(path, None, verbose=False).tasks[0].arrival_delay == lag
 
 
 def test_a_pattern_survives_python_and_jinja(cli, s3, tmp_path):
@@ -153,7 +153,7 @@ def test_a_pattern_survives_python_and_jinja(cli, s3, tmp_path):
     (path := tmp_path / "pasted.py").write_text(
         cli(f"observe {FLAGS} --json", f"s3://exports/{odd}%Y%m%d%H").json["code"]
     )
-    (gate,) = one_dag(path, None, verbose=False).tasks
+    (gate,) = load_dag(path, None, verbose=False).tasks
     assert gate.render_template(gate.key_pattern, {}) == f"s3://exports/{odd}%Y%m%d%H"
 
 

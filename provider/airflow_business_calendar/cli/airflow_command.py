@@ -5,6 +5,8 @@ from __future__ import annotations
 from argparse import PARSER, Namespace
 from typing import Any
 
+from airflow_business_calendar.cli.commands import COMMANDS
+
 
 def get_cli_commands() -> list[Any]:
     from airflow.cli.cli_config import ActionCommand, Arg
@@ -13,12 +15,12 @@ def get_cli_commands() -> list[Any]:
         ("arguments",),
         nargs=PARSER,
         metavar="COMMAND",
-        help="calendars, preview, explain, status, observe or check; each has --help",
+        help=f"one of {', '.join(COMMANDS)}; each has --help",
     )
     return [
         ActionCommand(
             name="business-calendar",
-            help="Preview, explain and check schedules, and see when hourly data arrives",
+            help="Preview, explain and check schedules, and see when data arrives",
             func=_forward,
             args=(arguments,),
         )

@@ -9,9 +9,9 @@ import traceback
 from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
-from importlib import import_module
 from typing import TextIO
 
+from airflow_business_calendar.cli.commands import load_command
 from airflow_business_calendar.cli.flags.parser import build_parser
 from airflow_business_calendar.cli.terminal import Terminal
 
@@ -37,14 +37,14 @@ def main(argv: Sequence[str] | None = None, prog: str = "business-calendar") -> 
 
 def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "business-calendar") -> int:
     """Run one command line, writing to ``out`` and ``err``, and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
     terminal, flags = Terminal(out, err, prog), list[str]()
     try:
         with redirect_stdout(out):
-            args = build_parser(prog).parse_args(argv)
+            args = build_parser(prog, commands=argv[:1]).parse_args(argv)
         args.now = args.now or datetime.now(UTC)
         flags = list(vars(args))
-        command = import_module(f"airflow_business_calendar.cli.commands.{args.command}")
-        return int(command.run(args, terminal))
+        return int(load_command(args.command).run(args, terminal))
     except SystemExit as done:  # --help and --version
         return int(done.code or 0)
     except KeyboardInterrupt:

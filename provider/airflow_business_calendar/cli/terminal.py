@@ -54,7 +54,7 @@ class Terminal:
         text.rstrip()
         with self._console.capture() as capture:
             self._console.print(text, soft_wrap=True)
-        self._write(capture.get())
+        self.write(capture.get())
 
     def say(self, text: str, style: str = "", *, lead: Styled = "") -> None:
         """A paragraph, hanging from ``lead``. A long word, such as a key, stays whole."""
@@ -82,7 +82,7 @@ class Terminal:
             self.line(("".join(segment.text for segment in segments), "bold" if is_header else ""))
 
     def json(self, value: Any) -> None:
-        self._write(json.dumps(value, indent=2, default=_iso) + "\n")
+        self.write(json.dumps(value, indent=2, default=_iso) + "\n")
 
     def complain(self, kind: str, message: str) -> None:
         """One line on standard error."""
@@ -105,7 +105,8 @@ class Terminal:
             task = bar.add_task(doing, total=None)
             yield lambda amount: bar.advance(task, amount)
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
+        """Text as it is, for a format such as CSV that has its own escapes."""
         self._out.write(text)
         self._out.flush()
 

@@ -1,1 +1,18 @@
-"""One module for each command. Each has ``run(args, terminal)``, which returns the exit status."""
+"""The commands. Each is a module with ``add_flags(parser)``, and ``run(args, terminal)`` for the exit status."""
+
+from importlib import import_module
+from types import ModuleType
+
+COMMANDS = {
+    "calendars": ("[TEXT]", "which calendar ids exist"),
+    "preview": ("[FILE]", "the next or past runs, as a table or a month grid"),
+    "explain": ("DATE [FILE]", "why a day runs or does not"),
+    "status": ("PATTERN", "which hours are present, pending and missing in S3"),
+    "observe": ("PATTERN", "when the data arrives, and so which delay, buffer and run time to use"),
+    "check": ("PATH [PATH ...]", "what is wrong with the schedules in DAG files"),
+}
+"""For each command, its operands and what it shows."""
+
+
+def load_command(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")

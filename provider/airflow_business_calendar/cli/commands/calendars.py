@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from importlib.util import find_spec
 
@@ -11,6 +11,10 @@ from airflow_business_calendar.cli.search import find_calendars
 from airflow_business_calendar.cli.terminal import Terminal
 
 _HEADERS = ("Id", "Name", "Zone", "Weekend", "Last day")
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("text", nargs="?", metavar="TEXT", help="part of an id, a name or a city, such as bavaria")
 
 
 def run(args: Namespace, terminal: Terminal) -> int:

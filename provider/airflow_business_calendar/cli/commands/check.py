@@ -2,31 +2,18 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-from contextlib import suppress
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.cli.findings import clocks, cron_steps, dates, days, gates
-from airflow_business_calendar.cli.findings.finding import CODES
-from airflow_business_calendar.cli.plans.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.analysis.findings import CODES, findings_of
+from airflow_business_calendar.analysis.words import counted
+from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.common import add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import counted
-
-_CHECKS = (
-    gates.run_times,
-    cron_steps.uneven_steps,
-    clocks.skipped_or_repeated_times,
-    clocks.drift,
-    dates.naive_datetimes,
-    dates.odd_minute,
-    dates.uncovered_start,
-    gates.partial_loads,
-    days.dropped_periods,
-    days.calendar_ends,
-)
+from airflow_business_calendar.loading.dag_files import DagFile, muted, read_dag_files
 
 
 @dataclass
@@ -38,6 +25,18 @@ class _Result:
     ignored: list[dict[str, str]] = field(default_factory=list)
     errors: list[dict[str, str]] = field(default_factory=list)
     unchecked: list[dict[str, str]] = field(default_factory=list)
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="DAG files, or folders of them")
+    parser.add_argument(
+        "--ignore",
+        action="extend",
+        type=values.words,
+        metavar="CODE[:DAG_ID],...",
+        help="leave out these findings, for every DAG or for one",
+    )
+    add_verbose(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
@@ -65,18 +64,16 @@ def run(args: Namespace, terminal: Terminal) -> int:
 
 
 def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> None:
-    from airflow_business_calendar.cli.subjects import subject_of
+    from airflow_business_calendar.loading.tasks import facts_of
 
     place = {"file": str(file.path), "dag_id": dag.dag_id}
     result.dags.append(dag.dag_id)
     try:
-        subject, unchecked = subject_of(dag, file.naive_dates.get(dag.dag_id, {}), now)
+        facts, unchecked = facts_of(dag, file.naive_dates.get(dag.dag_id, {}), now)
         result.unchecked += [place | {"message": message} for message in unchecked]
-        for check in _CHECKS:
-            with suppress(CalendarRangeError):  # Where the data ends is a finding of its own.
-                for finding in check(subject):
-                    is_ignored = ignore & {finding.code, f"{finding.code}:{dag.dag_id}"}
-                    (result.ignored if is_ignored else result.findings).append(place | finding._asdict())
+        for finding in findings_of(facts):
+            is_ignored = ignore & {finding.code, f"{finding.code}:{dag.dag_id}"}
+            (result.ignored if is_ignored else result.findings).append(place | finding._asdict())
     except Exception as error:  # A user's timetable can raise anything, and the other DAGs are still to be checked.
         result.errors.append({"file": str(file.path), "message": f"{dag.dag_id} could not be checked: {error}"})
 
@@ -94,7 +91,9 @@ def _show(terminal: Terminal, result: _Result) -> None:
     for note in result.unchecked:
         terminal.say(f"Not checked in {note['dag_id']}: {note['message']}.", "dim")
     parts = [counted(len(result.findings), "finding") if result.findings else "no findings"]
-    parts += [f"{len(result.ignored)} ignored"] * bool(result.ignored)
-    parts += [counted(len(result.errors), "error")] * bool(result.errors)
+    if result.ignored:
+        parts.append(f"{len(result.ignored)} ignored")
+    if result.errors:
+        parts.append(counted(len(result.errors), "error"))
     style = "bold" if result.findings or result.errors else "bold green"
     terminal.say(f"Checked {counted(len(result.dags), 'DAG')}: {', '.join(parts)}.", style)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 
 from airflow_business_calendar.alerts.times import describe_window
-from airflow_business_calendar.cli.arrivals.advice import Advice, Replay
-from airflow_business_calendar.cli.arrivals.code import dag_code
-from airflow_business_calendar.cli.arrivals.heat_map import show_heat_map
-from airflow_business_calendar.cli.arrivals.history import history_of
-from airflow_business_calendar.cli.arrivals.observation import Observation
-from airflow_business_calendar.cli.arrivals.picture import check_can_save, save_picture
-from airflow_business_calendar.cli.flags.source import listing, options_as_code, spec_from
-from airflow_business_calendar.cli.hour_grid import describe_hours, show_nearby_keys
+from airflow_business_calendar.analysis.arrivals.advice import Advice, Replay
+from airflow_business_calendar.analysis.arrivals.history import history_of
+from airflow_business_calendar.analysis.arrivals.observation import Observation
+from airflow_business_calendar.analysis.words import counted, span
+from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.feed import add_feed_flags, listing, options_as_code, spec_from
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import counted, span
+from airflow_business_calendar.cli.views.dag_code import dag_code
+from airflow_business_calendar.cli.views.heat_map import check_can_save, save_picture, show_heat_map
+from airflow_business_calendar.cli.views.hour_grid import describe_hours, show_nearby_keys
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.partitions import survey_hours
 from airflow_business_calendar.partitions.check import keys_near
@@ -24,6 +25,14 @@ from airflow_business_calendar.partitions.hours import expected_hours
 from airflow_business_calendar.rules.words import listed
 
 _WEEK = 7
+_MOST_DAYS = 366
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    days = values.number_up_to(_MOST_DAYS)
+    parser.add_argument("--days", type=days, default=14, metavar="N", help="whole days before today (default: 14)")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also save the heat map as .png, .svg or .pdf")
+    add_feed_flags(parser, "the delay that you use now, to compare with the advice", "the buffer that you use now")
 
 
 def run(args: Namespace, terminal: Terminal) -> int:

@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import islice
 
+from airflow_business_calendar.analysis.backfill import backfill_command
+from airflow_business_calendar.analysis.month import days_of_month, last_of_month
+from airflow_business_calendar.analysis.plan import Plan
+from airflow_business_calendar.analysis.words import counted, moment
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.cli.flags.parser import MOST_RUNS, THIS_MONTH
-from airflow_business_calendar.cli.flags.schedule import plan_from
-from airflow_business_calendar.cli.month_grid import days_of_month, last_of_month, show_month
-from airflow_business_calendar.cli.plans.backfill import backfill_command
-from airflow_business_calendar.cli.plans.plan import Plan
-from airflow_business_calendar.cli.run_table import plan_to_json, runs_to_json, show_heading, show_runs
+from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.common import add_day_range
+from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, plan_from
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import counted, moment
+from airflow_business_calendar.cli.views.month_grid import show_month
+from airflow_business_calendar.cli.views.run_table import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule import Slot
 
 _DEFAULT_COUNT = 10
 _MOST_IN_A_MONTH = 50_000  # a run every minute
+_MOST_RUNS = 10_000
 _FEW = 5
+_THIS_MONTH = object()
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("which runs (default: the next 10)")
+    flag = group.add_argument
+    flag("-n", "--count", type=values.number_up_to(_MOST_RUNS), metavar="N", help="this many")
+    flag("--past", action="store_true", help="those up to now")
+    add_day_range(group, "business date")
+    flag("--month", nargs="?", const=_THIS_MONTH, type=values.month, metavar="YYYY-MM", help="a month, as a grid")
+    add_schedule_flags(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
     _refuse_mixed_ranges(args)
     plan = plan_from(args, terminal)
-    month = local_date(args.now, plan.zone).replace(day=1) if args.month is THIS_MONTH else args.month
+    month = local_date(args.now, plan.zone).replace(day=1) if args.month is _THIS_MONTH else args.month
     slots = (
         _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
     )
@@ -72,18 +86,18 @@ def _refuse_mixed_ranges(args: Namespace) -> None:
 def _runs(plan: Plan, args: Namespace, terminal: Terminal) -> list[Slot]:
     count, now = args.count or _DEFAULT_COUNT, args.now
     if args.first and args.last:
-        return _at_most(plan.on_days(args.first, args.last), MOST_RUNS)
+        return _at_most(plan.on_days(args.first, args.last), _MOST_RUNS)
     # A run can start up to two days before its business date, and two after.
     today = local_date(now, plan.zone)
     if args.past and args.first:
-        return _at_most((slot for slot in plan.on_days(args.first, today + 2 * DAY) if slot.run_at <= now), MOST_RUNS)
+        return _at_most((slot for slot in plan.on_days(args.first, today + 2 * DAY) if slot.run_at <= now), _MOST_RUNS)
     if args.past:
         latest = plan.until(now, count)
         return plan.up_to_day(args.last, count) if args.last and _passes(plan, latest, args.last) else latest
     if args.last:
         if args.last < today:
             raise ValueError(f"--to {args.last} is in the past. Add --from, or --past for the last runs up to it.")
-        return _at_most((slot for slot in plan.on_days(today - 3 * DAY, args.last) if slot.run_at > now), MOST_RUNS)
+        return _at_most((slot for slot in plan.on_days(today - 3 * DAY, args.last) if slot.run_at > now), _MOST_RUNS)
     return _while_known(islice(plan.from_day(args.first) if args.first else plan.after(now), count), terminal)
 
 

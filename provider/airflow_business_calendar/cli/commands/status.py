@@ -2,19 +2,37 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from datetime import tzinfo
 
 from airflow_business_calendar.alerts.times import describe_instant
-from airflow_business_calendar.cli.flags.source import listing, spec_from
-from airflow_business_calendar.cli.hour_grid import Mark, Row, describe_hours, show_hours, show_legend, show_nearby_keys
+from airflow_business_calendar.analysis.words import counted
+from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.common import add_day_range
+from airflow_business_calendar.cli.flags.feed import add_feed_flags, listing, spec_from
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import counted
+from airflow_business_calendar.cli.views.hour_grid import (
+    Mark,
+    Row,
+    describe_hours,
+    show_hours,
+    show_legend,
+    show_nearby_keys,
+)
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.partitions import CompletenessReport
 from airflow_business_calendar.partitions.check import refresh, unchecked_report
 
 _MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("window (one of --day, --from and --start)")
+    group.add_argument("--day", type=values.day, metavar="DATE", help="one day")
+    add_day_range(group, "day")
+    group.add_argument("--start", type=values.instant, metavar="INSTANT", help="from this instant")
+    group.add_argument("--end", type=values.instant, metavar="INSTANT", help="up to, but not including, this one")
+    add_feed_flags(parser, "the usual lag after an hour's end, such as 1h48m (default: 0)", "the margin (default: 1h)")
 
 
 def run(args: Namespace, terminal: Terminal) -> int:

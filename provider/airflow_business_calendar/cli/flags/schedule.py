@@ -1,17 +1,19 @@
-"""From the flags of ``preview`` and ``explain`` to a plan."""
+"""The flags of ``preview`` and ``explain``, named after the timetable's arguments, and the plan that they give."""
 
 from __future__ import annotations
 
 import re
 import warnings
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
+from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.calendars import NO_CALENDAR
 from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
 from airflow_business_calendar.cli.flags.expressions import as_code, calendar_code, evaluate, is_expression
-from airflow_business_calendar.cli.plans.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
 from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
@@ -21,6 +23,34 @@ _PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "cron
 _ALL = ("calendar", *_CALENDAR_OPTIONS, "exclude_dates", "include_dates", "rules", "at", *_PLAIN)
 
 _MARKET_TIME = re.compile(r"(open|close)(?:([+-])(.*))?")
+
+
+def add_schedule_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a DAG file, in place of the flags below")
+    parser.add_argument("--dag-id", metavar="ID", help="which DAG of the file; without one, the id to show")
+    add_verbose(parser)
+
+    days = parser.add_argument_group("days")
+    flag = days.add_argument
+    flag("--calendar", "--calendar-id", metavar="ID", help="such as JP or 'NYSE & XLON' (default: Monday to Friday)")
+    flag("--weekend", type=values.words, metavar="DAY,...", help="in place of the calendar's own, such as fri,sat")
+    flag("--categories", type=values.words, metavar="NAME,...", help="further kinds of holiday, such as bank")
+    flag("--beyond-data", choices=("error", "weekdays"), help="what to do in years that have no data")
+    flag("--exclude-dates", action="append", metavar="DATES", help="days to close: DATE,... or \"read_dates('a.csv')\"")
+    flag("--include-dates", action="append", metavar="DATES", help="days to open")
+    flag("--run-on", choices=("open", "closed"), help="closed swaps open and closed days")
+    add_rule_flags(days)
+
+    flag = parser.add_argument_group("times (default: 09:00)").add_argument
+    flag("--hour", type=int, metavar="H", help="-47 to 47; 25 is 01:00 the next morning")
+    flag("--minute", type=int, metavar="M", help="0 to 59")
+    flag("--at", action="append", metavar="TIME,...", help="such as 09:00,25:30, or open-30m,close+15m on an exchange")
+    flag("--cron", metavar="EXPRESSION", help="five fields, or a preset such as @hourly")
+    flag("--every", type=values.duration, metavar="DURATION", help="a cadence, such as 5h")
+    flag("--anchor", type=values.instant, metavar="INSTANT", help="the cadence's first instant")
+    flag("--timezone", metavar="ZONE", help="default: the calendar's own")
+    flag("--base-time", metavar="HH:MM", help="when the business date rolls over")
+    flag("--data-interval", metavar="MODE", help="what a run covers, such as since_previous_run or business_day")
 
 
 def plan_from(args: Namespace, terminal: Terminal) -> Plan:
@@ -40,9 +70,10 @@ def _plan_in_file(args: Namespace) -> Plan:
     if given := [name for name in _ALL if getattr(args, name) is not None]:
         flag = "--" + given[0].replace("_", "-")
         raise ValueError(f"{str(args.file)!r} is taken as a DAG file, so {flag} would have no effect. Give only one.")
-    from airflow_business_calendar.cli.plans.dag_files import one_dag, plan_of
+    from airflow_business_calendar.loading.dag_files import load_dag
+    from airflow_business_calendar.loading.timetables import plan_of
 
-    return plan_of(one_dag(args.file, args.dag_id, verbose=args.verbose), args.now)
+    return plan_of(load_dag(args.file, args.dag_id, verbose=args.verbose), args.now)
 
 
 def _schedule(args: Namespace) -> Schedule:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 
-from airflow_business_calendar.cli.clock_changes import YEAR, ClockChange, clock_changes
-from airflow_business_calendar.cli.findings.finding import Finding, Subject
-from airflow_business_calendar.cli.plans.plan import CalendarPlan, Plan
-from airflow_business_calendar.cli.words import clock, moment
+from airflow_business_calendar.analysis.clock_changes import YEAR, ClockChange, clock_changes
+from airflow_business_calendar.analysis.dag import DagFacts
+from airflow_business_calendar.analysis.findings.finding import Finding
+from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
+from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.clock import DAY, TICK, to_instant
 from airflow_business_calendar.rules.words import dated
 from airflow_business_calendar.schedule.business_clock import BusinessClock
@@ -19,9 +20,9 @@ from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
 _SECOND = timedelta(seconds=1)
 
 
-def skipped_or_repeated_times(subject: Subject) -> Iterator[Finding]:
-    plan = subject.plan
-    hits = [(change, wall) for change in _coming_changes(subject) if (wall := _run_time_within(plan, change))]
+def skipped_or_repeated_times(facts: DagFacts) -> Iterator[Finding]:
+    plan = facts.plan
+    hits = [(change, wall) for change in _coming_changes(facts) if (wall := _run_time_within(plan, change))]
     if not hits:
         return
     effects = []
@@ -36,10 +37,10 @@ def skipped_or_repeated_times(subject: Subject) -> Iterator[Finding]:
     yield Finding("clock-change", " ".join(effects), fix)
 
 
-def drift(subject: Subject) -> Iterator[Finding]:
-    plan = subject.plan
+def drift(facts: DagFacts) -> Iterator[Finding]:
+    plan = facts.plan
     step = _step_on_the_clock(plan)
-    for change in _coming_changes(subject) if step else ():
+    for change in _coming_changes(facts) if step else ():
         before, after = plan.until(change.at - TICK, 1), next(plan.after(change.at - TICK), None)
         if step and before and after and (change.after - change.before) % step:
             expected = clock(after.run_at + (before[0].run_at.astimezone(plan.zone).utcoffset() or timedelta()))
@@ -53,9 +54,9 @@ def drift(subject: Subject) -> Iterator[Finding]:
             return
 
 
-def _coming_changes(subject: Subject) -> Iterator[ClockChange]:
-    until = subject.since + YEAR
-    return clock_changes(subject.plan.zone, subject.since, min(until, subject.plan.dag.end_date or until))
+def _coming_changes(facts: DagFacts) -> Iterator[ClockChange]:
+    until = facts.since + YEAR
+    return clock_changes(facts.plan.zone, facts.since, min(until, facts.plan.dag.end_date or until))
 
 
 def _step_on_the_clock(plan: Plan) -> timedelta | None:

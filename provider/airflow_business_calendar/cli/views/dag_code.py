@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from airflow_business_calendar.cli.arrivals.advice import Advice
+from airflow_business_calendar.analysis.arrivals.advice import Advice
+from airflow_business_calendar.analysis.words import timedelta_code
 from airflow_business_calendar.cli.flags.expressions import evaluate, names_in
-from airflow_business_calendar.cli.words import timedelta_code
 
 _TEMPLATED = ("key_pattern", "bucket_name", "marker_pattern")
 _FROM_DATETIME = {"date", "timedelta"}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from airflow_business_calendar.cli.words import span
+from airflow_business_calendar.analysis.words import span
 from airflow_business_calendar.clock import DAY
 
 YEAR = timedelta(days=366)

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from airflow_business_calendar.cli.findings.finding import Finding, Subject
-from airflow_business_calendar.cli.words import counted
+from airflow_business_calendar.analysis.dag import DagFacts
+from airflow_business_calendar.analysis.findings.finding import Finding
+from airflow_business_calendar.analysis.words import counted
 from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES
 from airflow_business_calendar.rules.words import MONTH_NAMES, ordinal
 
@@ -28,10 +29,10 @@ _MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY = _FIELDS = (
 )
 
 
-def uneven_steps(subject: Subject) -> Iterator[Finding]:
+def uneven_steps(facts: DagFacts) -> Iterator[Finding]:
     from croniter import croniter
 
-    for cron in subject.plan.crons:
+    for cron in facts.plan.crons:
         expanded = croniter.expand(cron)[0]
         for field, text in zip(_FIELDS, cron.split(), strict=False):
             step, ticks = _ticks(field, text)

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from airflow_business_calendar.cli.arrivals.history import history_of
-from airflow_business_calendar.cli.arrivals.observation import Observation
+from airflow_business_calendar.analysis.arrivals.history import history_of
+from airflow_business_calendar.analysis.arrivals.observation import Observation
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.partitions import HourSurvey, PartitionSpec
 from airflow_business_calendar.partitions.hours import expected_hours

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date
 
+from airflow_business_calendar.analysis.clock_changes import YEAR
+from airflow_business_calendar.analysis.dag import DagFacts
+from airflow_business_calendar.analysis.findings.finding import Finding
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.cli.clock_changes import YEAR
-from airflow_business_calendar.cli.findings.finding import Finding, Subject
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.rules.describe import describe_rule
 from airflow_business_calendar.rules.validation import WARNING_YEARS
@@ -15,10 +16,10 @@ from airflow_business_calendar.rules.words import dated, listed
 from airflow_business_calendar.schedule.checks import WARNING_PERIOD
 
 
-def dropped_periods(subject: Subject) -> Iterator[Finding]:
-    first = local_date(subject.since, subject.plan.zone)
-    last = _before_the_end(subject, first + WARNING_YEARS * YEAR)
-    for user, days in subject.selections.items():
+def dropped_periods(facts: DagFacts) -> Iterator[Finding]:
+    first = local_date(facts.since, facts.plan.zone)
+    last = _before_the_end(facts, first + WARNING_YEARS * YEAR)
+    for user, days in facts.selections.items():
         # An exclusion has no run to lose, and another rule may yield the day all the same.
         dropped = days.dropped_periods(first, last) if first <= last else []
         lost = [each for each in dropped if not each.rule.exclude and each.day not in days]
@@ -32,14 +33,14 @@ def dropped_periods(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def calendar_ends(subject: Subject) -> Iterator[Finding]:
-    today = local_date(subject.now, subject.plan.zone)
-    horizon = _before_the_end(subject, today + WARNING_PERIOD)
-    users = {days.calendar: user for user, days in reversed(list(subject.selections.items()))}
+def calendar_ends(facts: DagFacts) -> Iterator[Finding]:
+    today = local_date(facts.now, facts.plan.zone)
+    horizon = _before_the_end(facts, today + WARNING_PERIOD)
+    users = {days.calendar: user for user, days in reversed(list(facts.selections.items()))}
     for calendar, user in users.items():
         name = f"The calendar {calendar.label}, in {user},"
         last_day = calendar.last_day
-        if last_day and last_day <= today + WARNING_PERIOD and last_day < _before_the_end(subject, date.max):
+        if last_day and last_day <= today + WARNING_PERIOD and last_day < _before_the_end(facts, date.max):
             yield Finding(
                 "calendar-ends",
                 f"{name} has no data after {last_day}. No later day can be scheduled or judged.",
@@ -55,9 +56,9 @@ def calendar_ends(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _before_the_end(subject: Subject, day: date) -> date:
-    end_date = subject.plan.dag.end_date
-    return min(day, local_date(end_date, subject.plan.zone)) if end_date else day
+def _before_the_end(facts: DagFacts, day: date) -> date:
+    end_date = facts.plan.dag.end_date
+    return min(day, local_date(end_date, facts.plan.zone)) if end_date else day
 
 
 def _estimates(calendar: Calendar, first: date, last: date) -> list[str]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
-from airflow_business_calendar.cli.clock_changes import ClockChange, clock_changes
-from airflow_business_calendar.cli.plans.plan import Plan
+from airflow_business_calendar.analysis.clock_changes import ClockChange, clock_changes
+from airflow_business_calendar.analysis.plan import Plan
+from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import clock, moment
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules.words import dated
 from airflow_business_calendar.schedule import Slot

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from typing import Any
 
+from airflow_business_calendar.analysis.words import timedelta_code
+from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.common import add_rule_flags
 from airflow_business_calendar.cli.flags.expressions import as_code, calendar_code, evaluate
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.words import timedelta_code
 from airflow_business_calendar.partitions import Lister, PartitionCheckError, PartitionSpec
 from airflow_business_calendar.partitions.listing import as_check_error
 
@@ -29,6 +31,27 @@ _PLAIN = (
     "allow_missing",
     "base_day",
 )
+
+
+def add_feed_flags(parser: ArgumentParser, delay_help: str, buffer_help: str) -> None:
+    parser.add_argument("key_pattern", metavar="PATTERN", help="such as 's3://exports/%%Y/%%m/%%d/%%H/'")
+    parser.epilog = "--now moves only the clock: objects written after it still count."
+    group = parser.add_argument_group("the sensor's options")
+    flag = group.add_argument
+    flag("--arrival-delay", type=values.duration, metavar="DURATION", help=delay_help)
+    flag("--buffer", type=values.duration, metavar="DURATION", help=buffer_help)
+    flag("--bucket-name", metavar="NAME", help="the bucket of a relative pattern")
+    flag("--timezone", metavar="ZONE", help="what a day is (default: UTC)")
+    flag("--key-timezone", metavar="ZONE", help="the zone in which keys are named")
+    flag("--hour-label", choices=("start", "end"), help="which end of its hour a key is named after")
+    flag("--marker-pattern", metavar="PATTERN", help="an hour counts once this marker exists")
+    flag("--settle", type=values.duration, metavar="DURATION", help="an hour counts once its newest file is this old")
+    flag("--min-bytes", type=int, metavar="N", help="an hour counts once its files add up to this size")
+    flag("--optional-hours", type=values.hours, metavar="HOURS", help="hours that may be empty, such as 0-5,23")
+    flag("--allow-missing", type=int, metavar="N", help="how many gaps are tolerated")
+    flag("--requester-pays", action="store_true", help="accept the charges of a requester-pays bucket")
+    flag("--expected-on", metavar="ID", help="the calendar on whose days the source delivers")
+    add_rule_flags(group)
 
 
 def options_as_code(args: Namespace) -> dict[str, str]:

@@ -7,9 +7,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from airflow_business_calendar.analysis.dag import DagFacts, Gate
+from airflow_business_calendar.analysis.findings.finding import Finding
+from airflow_business_calendar.analysis.words import clock, moment, span
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.cli.findings.finding import Finding, Gate, Subject
-from airflow_business_calendar.cli.words import clock, moment, span
 from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.partitions.hours import expected_hours
 from airflow_business_calendar.schedule import Slot
@@ -29,8 +30,8 @@ class _Wait(NamedTuple):
     deadline: datetime
 
 
-def partial_loads(subject: Subject) -> Iterator[Finding]:
-    for gate in subject.gates:
+def partial_loads(facts: DagFacts) -> Iterator[Finding]:
+    for gate in facts.gates:
         if gate.several_files and not (gate.spec.arrival_delay or gate.spec.settle or gate.has_marker):
             yield Finding(
                 "may-load-partial",
@@ -40,21 +41,21 @@ def partial_loads(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def run_times(subject: Subject) -> Iterator[Finding]:
-    gates = [gate for gate in subject.gates if gate.window_of]
-    waits = list(_waits(subject, gates)) if gates else []
+def run_times(facts: DagFacts) -> Iterator[Finding]:
+    gates = [gate for gate in facts.gates if gate.window_of]
+    waits = list(_waits(facts, gates)) if gates else []
     early = [wait for wait in waits if wait.run_at < wait.usual]
     late = [wait for wait in waits if wait.run_at > wait.deadline + _LONG_AFTER]
-    zone, timezone = subject.plan.zone, subject.plan.timezone
+    zone, timezone = facts.plan.zone, facts.plan.timezone
     # A whole summer of early runs counts, but not the one short night of a clock change.
     if early and len(early) >= len(waits) / 4:
         run_at, task_id, hour_end, usual, deadline = early[0]
         yield Finding(
             "runs-before-data",
             f"The run of {moment(run_at, zone)} ({timezone}) starts {span(usual - run_at)} before its data. The last "
-            f"hour for {task_id!r} ends at {_near(hour_end, run_at, subject)} and usually arrives at "
-            f"{_near(usual, run_at, subject)}, so the run can only wait.",
-            f"Start between {_near(usual, run_at, subject)} and the deadline, {_near(deadline, run_at, subject)}.",
+            f"hour for {task_id!r} ends at {_near(hour_end, run_at, facts)} and usually arrives at "
+            f"{_near(usual, run_at, facts)}, so the run can only wait.",
+            f"Start between {_near(usual, run_at, facts)} and the deadline, {_near(deadline, run_at, facts)}.",
         )
     # A Monday's run is long after Friday's data, and that is no fault of its time.
     if len(late) > len(waits) / 2:
@@ -62,22 +63,22 @@ def run_times(subject: Subject) -> Iterator[Finding]:
         yield Finding(
             "runs-long-after-data",
             f"The run of {moment(run_at, zone)} ({timezone}) starts {span(run_at - deadline)} after the deadline of "
-            f"{task_id!r}, {_near(deadline, run_at, subject)}. Both the load and any alert come that much too late.",
-            f"Start between {_near(usual, run_at, subject)} and {_near(deadline, run_at, subject)}.",
+            f"{task_id!r}, {_near(deadline, run_at, facts)}. Both the load and any alert come that much too late.",
+            f"Start between {_near(usual, run_at, facts)} and {_near(deadline, run_at, facts)}.",
         )
 
 
-def _near(instant: datetime, run_at: datetime, subject: Subject) -> str:
-    zone = subject.plan.zone
+def _near(instant: datetime, run_at: datetime, facts: DagFacts) -> str:
+    zone = facts.plan.zone
     same_day = instant.astimezone(zone).date() == run_at.astimezone(zone).date()
     return clock(instant, zone) if same_day else moment(instant, zone)
 
 
-def _waits(subject: Subject, gates: list[Gate]) -> Iterator[_Wait]:
+def _waits(facts: DagFacts, gates: list[Gate]) -> Iterator[_Wait]:
     seen = set()
     with suppress(CalendarRangeError):  # calendar-ends reports that
         for offset in _SAMPLE:
-            slot = next(subject.plan.after(subject.since + offset), None)
+            slot = next(facts.plan.after(facts.since + offset), None)
             if slot is None or slot in seen:
                 continue
             seen.add(slot)

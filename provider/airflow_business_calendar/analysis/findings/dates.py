@@ -7,17 +7,18 @@ from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 from math import gcd
 
-from airflow_business_calendar.cli.findings.finding import Finding, Subject
-from airflow_business_calendar.cli.plans.plan import CalendarPlan
-from airflow_business_calendar.cli.words import clock, moment
+from airflow_business_calendar.analysis.dag import DagFacts
+from airflow_business_calendar.analysis.findings.finding import Finding
+from airflow_business_calendar.analysis.plan import CalendarPlan
+from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
 
 _SECONDS_AN_HOUR = 3600
 
 
-def naive_datetimes(subject: Subject) -> Iterator[Finding]:
-    plan, default = subject.plan, subject.default_timezone
-    for place, wall in subject.naive_dates.items():
+def naive_datetimes(facts: DagFacts) -> Iterator[Finding]:
+    plan, default = facts.plan, facts.default_timezone
+    for place, wall in facts.naive_dates.items():
         read_as = to_instant(datetime.combine(wall.date(), wall.time()), get_zone(default))
         effect = f", which is {moment(read_as, plan.zone)} in {plan.timezone}" * (plan.timezone != default)
         fields = [wall.year, wall.month, wall.day, *[wall.hour, wall.minute] * bool(wall.hour or wall.minute)]
@@ -29,8 +30,8 @@ def naive_datetimes(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def odd_minute(subject: Subject) -> Iterator[Finding]:
-    plan, start = subject.plan, subject.plan.dag.start_date
+def odd_minute(facts: DagFacts) -> Iterator[Finding]:
+    plan, start = facts.plan, facts.plan.dag.start_date
     if start is None or not plan.counts_from_start:
         return
     # Half past is a natural start for a step of 30 minutes, and so is a whole hour of either clock.
@@ -49,18 +50,18 @@ def odd_minute(subject: Subject) -> Iterator[Finding]:
     )
 
 
-def uncovered_start(subject: Subject) -> Iterator[Finding]:
+def uncovered_start(facts: DagFacts) -> Iterator[Finding]:
     """Airflow makes no run whose interval begins before ``start_date``."""
-    yield from islice(chain(_run_for_earlier_time(subject), _cut_interval(subject)), 1)
+    yield from islice(chain(_run_for_earlier_time(facts), _cut_interval(facts)), 1)
 
 
-def _run_for_earlier_time(subject: Subject) -> Iterator[Finding]:
+def _run_for_earlier_time(facts: DagFacts) -> Iterator[Finding]:
     """A run after ``start_date`` that looks back to before it, as January's does to December."""
-    plan, start = subject.plan, subject.plan.dag.start_date
+    plan, start = facts.plan, facts.plan.dag.start_date
     if start is None or not isinstance(plan, CalendarPlan):
         return
     # In such a mode every start_date drops a run, so only one that is still to come is worth a finding.
-    dropped = takewhile(lambda slot: slot.start < start, plan.without_dates().after(subject.since))
+    dropped = takewhile(lambda slot: slot.start < start, plan.without_dates().after(facts.since))
     lost = next((slot for slot in dropped if slot.business_date >= plan.schedule.clock.day_at(start)), None)
     if lost is None or lost.end > start:
         return
@@ -75,9 +76,9 @@ def _run_for_earlier_time(subject: Subject) -> Iterator[Finding]:
     )
 
 
-def _cut_interval(subject: Subject) -> Iterator[Finding]:
+def _cut_interval(facts: DagFacts) -> Iterator[Finding]:
     """The interval in the middle of which ``start_date`` falls."""
-    plan, start = subject.plan, subject.plan.dag.start_date
+    plan, start = facts.plan, facts.plan.dag.start_date
     first = next(plan.after(start - TICK), None) if start else None
     if start is None or first is None or first.start == first.end or first.start <= start:
         return

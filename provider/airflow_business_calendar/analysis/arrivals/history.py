@@ -19,7 +19,7 @@ from airflow_business_calendar.rules.words import listed
 LEAST_DAYS = 3
 LEAST_HOURS = 24
 
-_OWN_HABIT = timedelta(minutes=15)  # an hour of the day that differs from the rest by less is just noise
+_NOISE = timedelta(minutes=15)  # an hour of the day that differs from the rest by less is just noise
 _LEAST_EXCESS = timedelta(minutes=30)
 _DEVIATIONS = 9  # median absolute deviations; for a normal spread, six standard deviations
 _EXTREME = 3  # times the median peak of the late episodes
@@ -69,10 +69,10 @@ class History:
     """The expected hours, from the first day that has any data."""
 
     hours: Sequence[Hour]
-    habit: Mapping[int, timedelta]
-    """The typical lag of each hour of the day. A source that sends a day at once has 24 different ones."""
+    typical_lag: Mapping[int, timedelta]
+    """For each hour of the day. A source that sends a day at once has 24 different ones."""
     excess: Excess
-    """For each hour that came, by how much it was later than its habit."""
+    """For each hour that came, by how much it was later than is typical."""
     unusual: frozenset[datetime]
     """The hours of an outage, and those whose files were rewritten."""
     lasting: Episode
@@ -148,14 +148,14 @@ def percentile(values: Iterable[timedelta], percent: int) -> timedelta:
 def history_of(surveys: Iterable[HourSurvey], spec: PartitionSpec, window: Window) -> History:
     hours = _since_the_source_began([_hour(survey, spec, window) for survey in surveys])
     lags = {hour: hour.lag for hour in hours if hour.lag is not None}
-    habit = _habit(lags)
-    excess = {hour.start: lag - habit[hour.on_wall] for hour, lag in lags.items()}
+    typical_lag = _typical_lags(lags)
+    excess = {hour.start: lag - typical_lag[hour.on_wall] for hour, lag in lags.items()}
     arrived, days = list(lags), {hour.day for hour in lags}
     episodes = _episodes(arrived, excess)
     lasting, weekly = _lasting(episodes, arrived, excess), _weekly(episodes, days, excess)
     outages = _outages([episode for episode in episodes if episode not in weekly], len(days), excess)
     unusual = {hour for episode in outages for hour in episode}.difference(lasting)
-    return History(hours, habit, excess, frozenset(hour.start for hour in unusual), lasting, weekly)
+    return History(hours, typical_lag, excess, frozenset(hour.start for hour in unusual), lasting, weekly)
 
 
 def _hour(survey: HourSurvey, spec: PartitionSpec, window: Window) -> Hour:
@@ -187,23 +187,23 @@ def _since_the_source_began(hours: list[Hour]) -> list[Hour]:
     return hours if begun and begun[0].day == hours[0].day else begun
 
 
-def _habit(lags: Mapping[Hour, timedelta]) -> dict[int, timedelta]:
+def _typical_lags(lags: Mapping[Hour, timedelta]) -> dict[int, timedelta]:
     by_hour = defaultdict(list)
     for hour, lag in lags.items():
         by_hour[hour.on_wall].append(lag)
     overall = percentile(lags.values(), 50) if lags else ZERO
     own = {on_wall: percentile(each, 50) for on_wall, each in by_hour.items()}
-    return {on_wall: lag if abs(lag - overall) > _OWN_HABIT else overall for on_wall, lag in own.items()}
+    return {on_wall: lag if abs(lag - overall) > _NOISE else overall for on_wall, lag in own.items()}
 
 
-def _fence(deviations: Iterable[timedelta]) -> timedelta:
+def _outlier_threshold(deviations: Iterable[timedelta]) -> timedelta:
     return max(_LEAST_EXCESS, _DEVIATIONS * percentile(map(abs, deviations), 50))
 
 
 def _episodes(arrived: Iterable[Hour], excess: Excess) -> list[Episode]:
-    """The runs of hours that were far later than their habit. An hour without data does not end one."""
-    fence = _fence(excess.values()) if excess else ZERO
-    return [list(run) for late, run in groupby(arrived, lambda hour: excess[hour.start] > fence) if late]
+    """The runs of hours that were far later than is typical. An hour without data does not end one."""
+    threshold = _outlier_threshold(excess.values()) if excess else ZERO
+    return [list(run) for late, run in groupby(arrived, lambda hour: excess[hour.start] > threshold) if late]
 
 
 def _peak(episode: Episode, excess: Excess) -> timedelta:
@@ -215,7 +215,7 @@ def _lasting(episodes: Sequence[Episode], arrived: Sequence[Hour], excess: Exces
     if not episodes or episodes[-1][-1] != arrived[-1]:
         return []
     typical = percentile((excess[hour.start] for hour in episodes[-1]), 50)
-    limit = typical + _fence(excess[hour.start] - typical for hour in episodes[-1])
+    limit = typical + _outlier_threshold(excess[hour.start] - typical for hour in episodes[-1])
     slow = [hour for hour in episodes[-1] if excess[hour.start] <= limit]
     times = [hour.finished_at for hour in slow if hour.finished_at]
     return slow if max(times) - min(times) >= DAY else []

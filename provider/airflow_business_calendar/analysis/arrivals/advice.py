@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from itertools import chain
 from typing import NamedTuple
 
-from airflow_business_calendar.cli.arrivals.history import History, Hour, percentile
-from airflow_business_calendar.cli.clock_changes import YEAR, clock_changes
+from airflow_business_calendar.analysis.arrivals.history import History, Hour, percentile
+from airflow_business_calendar.analysis.clock_changes import YEAR, clock_changes
 from airflow_business_calendar.clock import DAY, HOUR, get_zone, local_date, to_instant
 from airflow_business_calendar.partitions import PartitionSpec
 from airflow_business_calendar.partitions.spec import ZERO
@@ -45,9 +45,9 @@ class Replay(NamedTuple):
 
 def advise(history: History, spec: PartitionSpec, now: datetime) -> Advice:
     """The run starts at the deadline, so that it loads as many stragglers as it can without waiting."""
-    last = max(history.habit)
+    last = max(history.typical_lag)
     # An early hour may lag by many hours without holding up the day.
-    typical = max(lag - (last - on_wall) * HOUR for on_wall, lag in history.habit.items())
+    typical = max(lag - (last - on_wall) * HOUR for on_wall, lag in history.typical_lag.items())
     excess = [history.excess[hour.start] for hour in history.usual]
     delay = _rounded_up(max(ZERO, typical + percentile(excess, 95)), _MINUTE)
     due_after = max(delay + _LEAST_BUFFER, typical + percentile(excess, 99) + _STEP)

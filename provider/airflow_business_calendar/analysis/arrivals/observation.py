@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from airflow_business_calendar.cli.arrivals.advice import Advice, Replay, advise, replay
-from airflow_business_calendar.cli.arrivals.history import History, Hour, Lags
+from airflow_business_calendar.analysis.arrivals.advice import Advice, Replay, advise, replay
+from airflow_business_calendar.analysis.arrivals.history import History, Hour, Lags
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.partitions import PartitionSpec
 from airflow_business_calendar.partitions.report import window_to_json

@@ -1,4 +1,4 @@
-"""A finding, and what the checks get to see of a DAG."""
+"""What the checks get to see of a DAG. ``loading`` reads it from the real one."""
 
 from __future__ import annotations
 
@@ -7,32 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from airflow_business_calendar.analysis.plan import Plan
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.cli.plans.plan import Plan
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.partitions import PartitionSpec
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import Slot
-
-CODES = (
-    "runs-before-data",
-    "runs-long-after-data",
-    "uneven-step",
-    "clock-change",
-    "naive-datetime",
-    "odd-minute",
-    "uncovered-start",
-    "may-load-partial",
-    "dropped-period",
-    "calendar-ends",
-)
-
-
-class Finding(NamedTuple):
-    code: str
-    message: str
-    """What will happen, with real times."""
-    fix: str
 
 
 class Gate(NamedTuple):
@@ -47,7 +27,7 @@ class Gate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subject:
+class DagFacts:
     """One DAG, without anything of Airflow's."""
 
     plan: Plan

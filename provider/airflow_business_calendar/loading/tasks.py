@@ -1,4 +1,4 @@
-"""Reads from an Airflow DAG what the checks need to know."""
+"""Reads a DAG's tasks: its gates, and the calendars and rules that it uses."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from airflow import settings
 from airflow.sdk.execution_time import macros as airflow_macros
 
 from airflow_business_calendar import macros
+from airflow_business_calendar.analysis.dag import DagFacts, Gate
+from airflow_business_calendar.analysis.plan import CalendarPlan
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.cli.findings.finding import Gate, Subject
-from airflow_business_calendar.cli.plans.dag_files import plan_of
-from airflow_business_calendar.cli.plans.plan import CalendarPlan
 from airflow_business_calendar.clock import Window, zone_name
+from airflow_business_calendar.loading.timetables import plan_of
 from airflow_business_calendar.operators.day_arguments import DayArguments
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.partitions import PartitionSpec
@@ -29,7 +29,7 @@ from airflow_business_calendar.schedule import Slot
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 
 
-def subject_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tuple[Subject, list[str]]:
+def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tuple[DagFacts, list[str]]:
     """The DAG for the checks, and what about it they cannot judge."""
     plan = plan_of(dag, now)
     selections: dict[str, SelectedDays[Calendar]] = (
@@ -43,11 +43,11 @@ def subject_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> 
             gates.append(_gate(task, dag))
         elif isinstance(kind := task.operator_class, type) and issubclass(kind, PartitionCompletenessSensor):
             unchecked.append(f"the mapped gate {task.task_id!r}, as only a real run knows its arguments")
-    subject = Subject(plan, now, naive_dates, zone_name(settings.TIMEZONE), selections, gates)
+    facts = DagFacts(plan, now, naive_dates, zone_name(settings.TIMEZONE), selections, gates)
 
     slot = None
     with suppress(CalendarRangeError):
-        slot = next(plan.after(subject.since), None) if gates else None
+        slot = next(plan.after(facts.since), None) if gates else None
     for index, gate in enumerate(gates):
         try:
             if slot and gate.window_of:
@@ -57,7 +57,7 @@ def subject_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> 
             unchecked.append(
                 f"the run time against {gate.task_id!r}, whose window takes a real run to work out ({error})"
             )
-    return subject, unchecked
+    return facts, unchecked
 
 
 def _days_of(task: Any, dag: Any) -> SelectedDays[Calendar] | None:

@@ -1,0 +1,83 @@
+"""Why a day runs or does not, under any plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from datetime import date
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from airflow_business_calendar.analysis.clock_changes import clock_changes
+from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
+from airflow_business_calendar.analysis.words import clock, moment
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import DAY, TICK, Window
+from airflow_business_calendar.rules.words import dated
+from airflow_business_calendar.schedule import Slot
+
+
+class DayExplanation(NamedTuple):
+    runs: list[Slot]
+    reason: str
+    """What decides, such as "Tue 2026-09-22 is closed (National Holiday)"."""
+    steps: list[str]
+    """How the rules came to it, each as "stage: what happened"."""
+    notes: list[str]
+    previous: Slot | None
+    next: Slot | None
+    """The nearest runs, for a day that has none."""
+
+
+def explain_day(plan: Plan, day: date) -> DayExplanation:
+    runs = sorted(plan.on_days(day, day))
+    reason, steps = _reason_and_steps(plan, day, runs=bool(runs))
+    notes = [*_clock_notes(plan, day), *_runs_of_other_days(plan, day)]
+    before = [] if runs else _if_known(lambda: plan.up_to_day(day - DAY, 1))
+    after = [] if runs else _if_known(lambda: islice(plan.from_day(day + DAY), 1))
+    return DayExplanation(runs, reason, steps, notes, before[0] if before else None, after[0] if after else None)
+
+
+def _reason_and_steps(plan: Plan, day: date, *, runs: bool) -> tuple[str, list[str]]:
+    outside = None if runs else _outside_dates(plan, day)
+    if not isinstance(plan, CalendarPlan):
+        return outside or f"the timetable has {'a' if runs else 'no'} run that starts on this day", []
+    schedule = plan.schedule
+    explanation = schedule.days.explain(day)
+    reason = explanation.reason
+    if explanation.selected and not runs:
+        reason = outside or f"it is selected, but no run {schedule.times.describe()} belongs to it"
+    return reason, list(explanation.steps)
+
+
+def _outside_dates(plan: Plan, day: date) -> str | None:
+    start_date, end_date = plan.dag.start_date, plan.dag.end_date
+    slot = next(plan.without_dates().on_days(day, day), None) if start_date or end_date else None
+    if slot and start_date and slot.start < start_date:
+        return f"its logical date would be before the DAG's start_date, {moment(start_date, plan.zone)}"
+    if slot and end_date and slot.end > end_date:
+        return f"its logical date would be after the DAG's end_date, {moment(end_date, plan.zone)}"
+    return None
+
+
+def _clock_notes(plan: Plan, day: date) -> list[str]:
+    window = Window.of_days(day, day, plan.timezone)
+    return [f"On this day {change}." for change in clock_changes(plan.zone, window.start - TICK, window.end - TICK)]
+
+
+def _runs_of_other_days(plan: Plan, day: date) -> list[str]:
+    """Runs that start on this day by the wall clock, and so look like its own, but belong to another."""
+    window = Window.of_days(day, day, plan.timezone)
+    starting = _if_known(lambda: takewhile(lambda slot: slot.run_at < window.end, plan.after(window.start - TICK)))
+    firsts = {plan.day_of(slot): slot for slot in reversed(starting) if plan.day_of(slot) != day}
+    return [
+        f"The run that starts on this day at {clock(slot.run_at, plan.zone)} belongs to {dated(owner)}."
+        for owner, slot in sorted(firsts.items())
+    ]
+
+
+def _if_known(find: Callable[[], Iterable[Slot]]) -> list[Slot]:
+    """The day itself has been explained, so a neighbour beyond the calendar's data is no reason to fail."""
+    try:
+        return list(find())
+    except CalendarRangeError:
+        return []

@@ -1,0 +1,32 @@
+"""What can be wrong with a DAG. Each check takes its ``DagFacts`` and yields findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from airflow_business_calendar.analysis.dag import DagFacts
+from airflow_business_calendar.analysis.findings import calendars, clock_changes, cron_steps, dates, gates
+from airflow_business_calendar.analysis.findings.finding import CODES, Finding
+from airflow_business_calendar.calendars import CalendarRangeError
+
+__all__ = ["CODES", "Finding", "findings_of"]
+
+_CHECKS = (
+    gates.run_times,
+    cron_steps.uneven_steps,
+    clock_changes.skipped_or_repeated_times,
+    clock_changes.drift,
+    dates.naive_datetimes,
+    dates.odd_minute,
+    dates.uncovered_start,
+    gates.partial_loads,
+    calendars.dropped_periods,
+    calendars.calendar_ends,
+)
+
+
+def findings_of(facts: DagFacts) -> Iterator[Finding]:
+    for check in _CHECKS:
+        with suppress(CalendarRangeError):  # Where the data ends is a finding of its own.
+            yield from check(facts)

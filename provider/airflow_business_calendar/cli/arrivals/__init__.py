@@ -1,1 +1,0 @@
-"""When a source really delivers, and what to advise from that. No Airflow import."""

@@ -1,1 +1,0 @@
-"""What can be wrong with a DAG's schedule. No Airflow import."""

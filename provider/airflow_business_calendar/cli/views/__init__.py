@@ -1,0 +1,1 @@
+"""How results look: grids, tables, a picture and code to paste."""
