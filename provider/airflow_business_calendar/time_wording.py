@@ -1,0 +1,46 @@
+"""Windows, ranges, instants and durations in words, for logs, alerts and the command line."""
+
+from __future__ import annotations
+
+from datetime import UTC, date, datetime, timedelta, tzinfo
+
+from airflow_business_calendar.clock import TICK, Window, local_date
+
+
+def describe_window(window: Window) -> str:
+    """``2026-03-01``, ``2026-03-06 to 2026-03-08 (Asia/Tokyo)``, or a range of times where days are not whole."""
+    first, last = window.days[0], window.days[-1]
+    if window != Window.of_days(first, last, window.timezone):
+        return describe_range(window.start, window.end, UTC)
+    days = str(first) if first == last else f"{first} to {last}"
+    return days if window.timezone == "UTC" else f"{days} ({window.timezone})"
+
+
+def describe_range(start: datetime, end: datetime, zone: tzinfo, known_day: date | None = None) -> str:
+    """``2026-03-01 13:00-15:00 UTC``. The date is left out if the range lies within ``known_day``."""
+    first, last = start.astimezone(zone), end.astimezone(zone)
+    # Across a clock change, "02:00-02:00" needs both zone names to make sense.
+    start_zone = "" if first.utcoffset() == last.utcoffset() else f" {_zone_label(first)}"
+    if local_date(end - TICK, zone) != first.date():
+        return f"{first:%Y-%m-%d %H:%M}{start_zone} to {describe_instant(end, zone)}"
+    day = "" if first.date() == known_day else f"{first.date()} "
+    end_hour = last.hour if last.date() == first.date() else last.hour + 24
+    return f"{day}{first:%H:%M}{start_zone}-{end_hour:02}:{last:%M} {_zone_label(last)}"
+
+
+def describe_instant(instant: datetime, zone: tzinfo) -> str:
+    local = instant.astimezone(zone)
+    return f"{local:%Y-%m-%d %H:%M} {_zone_label(local)}"
+
+
+def describe_duration(duration: timedelta) -> str:
+    """``45 min``, ``2 h 5 min`` or ``3 days``, rounded down."""
+    if duration.days >= 2:
+        return f"{duration.days} days"
+    hours, minutes = divmod(duration // timedelta(minutes=1), 60)
+    return " ".join(f"{n} {unit}" for n, unit in ((hours, "h"), (minutes, "min")) if n > 0) or "under a minute"
+
+
+def _zone_label(local: datetime) -> str:
+    name = local.tzname() or ""
+    return name if name[:1].isalpha() else f"UTC{local.isoformat()[-6:]}"
