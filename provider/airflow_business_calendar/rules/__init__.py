@@ -11,7 +11,6 @@ from airflow_business_calendar.rules.builders import (
     simple_rule,
     verbose_rule,
 )
-from airflow_business_calendar.rules.explain import Explanation
 from airflow_business_calendar.rules.payload import rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import Period, RetailPeriods, period_for
 from airflow_business_calendar.rules.presets import (
@@ -35,6 +34,7 @@ from airflow_business_calendar.rules.vocabulary import (
     Substitution,
     Weekday,
 )
+from airflow_business_calendar.rules.wording import Explanation
 
 __all__ = [
     "BUSINESS_DAY_RULES",

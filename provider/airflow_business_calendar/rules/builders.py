@@ -7,11 +7,10 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from airflow_business_calendar.rules.anchor import signed_count
-from airflow_business_calendar.rules.arguments import MAX_OFFSET
+from airflow_business_calendar.rules.fields import MAX_OFFSET
 from airflow_business_calendar.rules.presets import RuleLike, as_rule
-from airflow_business_calendar.rules.reach import settles_on_working_days
 from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.stages import settles_on_working_days, signed_count
 from airflow_business_calendar.rules.vocabulary import (
     Count,
     Frequency,

@@ -1,22 +1,37 @@
-"""Runs one rule's stages, period by period."""
+"""Runs rules on a calendar: one rule period by period, and a list of rules into a table of days."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.rules.anchor import MONTHS_IN, find_anchor, keep_anchor, repeat_registration
-from airflow_business_calendar.rules.moves import apply_offset, apply_scope, substitute
-from airflow_business_calendar.rules.outcome import Outcome
-from airflow_business_calendar.rules.periods import Cycle, DayCycle, MonthCycle, RetailCycle, Span, span_of
-from airflow_business_calendar.rules.reach import anchors_reaching
+from airflow_business_calendar.rules.fields import RuleFields
+from airflow_business_calendar.rules.periods import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    Cycle,
+    DayCycle,
+    MonthCycle,
+    RetailCycle,
+    Span,
+    span_of,
+)
+from airflow_business_calendar.rules.stages import (
+    MONTHS_IN,
+    anchors_reaching,
+    apply_offset,
+    apply_scope,
+    find_anchor,
+    keep_anchor,
+    lands_on_working_days,
+    reach_of,
+    repeat_registration,
+    substitute,
+)
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind
-from airflow_business_calendar.rules.working_days import WorkingDays, within
-
-if TYPE_CHECKING:
-    from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.working_days import Outcome, WorkingDays, within
 
 
 class Trace(NamedTuple):
@@ -31,7 +46,7 @@ class Trace(NamedTuple):
     result: Outcome | None
 
 
-def cycle_of(rule: ScheduleRule, base_day: int) -> Cycle:
+def cycle_of(rule: RuleFields, base_day: int) -> Cycle:
     """The periods of ``rule``."""
     if rule.frequency is Frequency.DAILY:
         return DayCycle(1)
@@ -45,7 +60,7 @@ def cycle_of(rule: ScheduleRule, base_day: int) -> Cycle:
 class Engine:
     """One rule on one calendar."""
 
-    def __init__(self, rule: ScheduleRule, calendar: WorkingDays, base_day: int) -> None:
+    def __init__(self, rule: RuleFields, calendar: WorkingDays, base_day: int) -> None:
         self.rule = rule
         self.calendar = calendar
         self.cycle = cycle_of(rule, base_day)
@@ -97,6 +112,26 @@ class Engine:
         first, last = self.cycle.number_of(days.start) - margin, self.cycle.number_of(days.end) + margin
         return map(self.trace, self._numbers(first, last))
 
+    def reach_of(self, anchors: Span) -> Span:
+        """A span that holds every date that an anchor in ``anchors`` can move to."""
+        return reach_of(self.rule, anchors, self.calendar)
+
+    @property
+    def validity(self) -> tuple[date | None, date | None]:
+        """The first and last day on which the rule can have an anchor. None is no limit."""
+        rule, dates = self.rule, self.rule.dates or ()
+        firsts = [day for day in (rule.valid_from, rule.registered_on, *dates[:1]) if day]
+        lasts = [day for day in (rule.valid_until, *dates[-1:]) if day]
+        return max(firsts, default=None), min(lasts, default=None)
+
+    @property
+    def lifetime(self) -> range:
+        """The years that the rule's dates can lie in."""
+        first, last = self.validity
+        begins = self.reach_of(Span(first, first)).start.year if first else FIRST_YEAR
+        ends = self.reach_of(Span(last, last)).end.year if last else LAST_YEAR
+        return range(0) if self.rule.dates == () else range(max(begins, FIRST_YEAR), min(ends, LAST_YEAR) + 1)
+
     def _numbers(self, first: int, last: int) -> Iterable[int]:
         if self.rule.dates is None:
             return range(first, last + 1)
@@ -106,3 +141,67 @@ class Engine:
         if self.rule.registered_on:
             return repeat_registration(self.rule, self.rule.registered_on, number - self._first_number)
         return find_anchor(self.rule, period, self.calendar)
+
+
+class Source(NamedTuple):
+    """Where a selected day comes from."""
+
+    rule_index: int
+    anchor: date | None  # None if it is beyond the calendar's data.
+
+
+class Table(NamedTuple):
+    """The selected days of a span."""
+
+    days: tuple[date, ...]  # In order, those in doubt included.
+    sources: dict[date, Source]  # Of the days that are surely selected.
+    in_doubt: frozenset[date]  # These depend on days beyond the calendar's data.
+
+
+NO_DAYS = Table((), {}, frozenset())
+
+
+def build_table(engines: Sequence[Engine], span: Span) -> Table:
+    """Apply the rules in order: each adds its dates or, as an exclusion, takes them out."""
+    sources: dict[date, Source] = {}
+    in_doubt: set[date] = set()
+    for index, engine in enumerate(engines):
+        anchors, possible = _dates_of(engine, span)
+        if not engine.rule.exclude:
+            sources.update((day, Source(index, anchor)) for day, anchor in anchors.items())
+            in_doubt = (in_doubt | possible) - sources.keys()
+            continue
+        in_doubt = (in_doubt | (possible & sources.keys())) - anchors.keys()
+        if _leaves_nothing_either_way(engine, engines[:index]):
+            in_doubt -= possible
+        for day in possible | anchors.keys():
+            sources.pop(day, None)
+    return Table(tuple(sorted(in_doubt | sources.keys())), sources, frozenset(in_doubt))
+
+
+def _dates_of(engine: Engine, span: Span) -> tuple[dict[date, date | None], set[date]]:
+    """The dates in ``span`` that one rule surely yields, each with its nearest anchor, and those that it may yield."""
+    anchors: dict[date, date | None] = {}
+    possible: set[date] = set()
+    for trace in engine.traces_reaching(span):
+        if trace.result is None or trace.anchor is None:
+            continue
+        day, anchor = trace.result.known, trace.anchor.known
+        if day is None:
+            possible.update(within(trace.result.days, *span))
+        elif span.contains(day):
+            other = anchors.get(day)
+            if other is None or (anchor and abs(anchor - day) < abs(other - day)):
+                anchors[day] = anchor
+    return anchors, possible
+
+
+def _leaves_nothing_either_way(exclusion: Engine, earlier: Sequence[Engine]) -> bool:
+    """Whether an unknown day is excluded if it is open, and is not selected in the first place if it is closed."""
+    rule = exclusion.rule
+    return (
+        rule.frequency is Frequency.DAILY
+        and rule.kind is Kind.OPERATING
+        and not rule.offset
+        and all(engine.rule.exclude or lands_on_working_days(engine.rule) for engine in earlier)
+    )

@@ -8,10 +8,10 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from airflow_business_calendar.rules.arguments import DATES, WORDS
+from airflow_business_calendar.rules.fields import DATES, WORDS, changed_fields
 from airflow_business_calendar.rules.periods import RetailPeriods
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
-from airflow_business_calendar.rules.rule import ScheduleRule, changed_fields, unchecked_rule
+from airflow_business_calendar.rules.rule import ScheduleRule, unchecked_rule
 
 
 def rules_to_payload(rules: Iterable[RuleLike] | None) -> list[dict[str, Any]]:

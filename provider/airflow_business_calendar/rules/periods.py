@@ -53,6 +53,10 @@ class Span(NamedTuple):
         return self.start <= day <= self.end
 
 
+def whole_year(year: int) -> Span:
+    return Span(date(year, 1, 1), date(year, 12, 31))
+
+
 def whole_months(first: date, last: date) -> Span:
     """From the start of the calendar month of ``first`` to the end of that of ``last``."""
     return Span(first.replace(day=1), day_in_month(month_number(last), 31))

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, TypeAlias
 
-from airflow_business_calendar.rules.rule import FIELD_NAMES, ScheduleRule
+from airflow_business_calendar.rules.fields import FIELD_NAMES
+from airflow_business_calendar.rules.rule import ScheduleRule
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind, RuleError, StartDay, Substitution
 
 RuleLike: TypeAlias = ScheduleRule | Mapping[str, Any] | str

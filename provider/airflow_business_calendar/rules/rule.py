@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from datetime import date
 
 from airflow_business_calendar.calendars import WorkingDayCalendar
-from airflow_business_calendar.rules.arguments import check_rule, to_fields
 from airflow_business_calendar.rules.engine import Engine, cycle_of
+from airflow_business_calendar.rules.fields import FIELD_NAMES, RuleFields, changed_fields, check_rule, to_fields
 from airflow_business_calendar.rules.periods import (
     Period,
     RetailPeriods,
@@ -33,38 +33,11 @@ from airflow_business_calendar.rules.working_days import working_days_of
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class ScheduleRule:
+class ScheduleRule(RuleFields):
     """Yields at most one date per period, in four stages: anchor, substitution, offset and scope.
 
     ``docs/rules.md`` describes each argument. The enums also take their lower-case strings, and dates ISO text.
     """
-
-    # Stored rules leave out these defaults, so changing one would change the meaning of stored DAGs.
-    kind: Kind = Kind.OPERATING
-    start_day: StartDay = StartDay.DAY
-    day: int = 1
-    weekday: Weekday | None = None
-    if_missing: IfMissing = IfMissing.LAST
-    registered_on: date | None = None
-    dates: tuple[date, ...] | None = None
-    substitution: Substitution = Substitution.SKIP
-    grace_days: int = 0
-    offset: int = 0
-    count: Count = Count.OPERATING
-    offset_grace_days: int = 0
-    scope: Scope = Scope.FREE
-    frequency: Frequency = Frequency.MONTHLY
-    week_start: Weekday = Weekday.MON
-    year_start: int = 1
-    periods: RetailPeriods | None = None
-    interval: int = 1
-    months: tuple[int, ...] | None = None
-    month_offset: int = 0
-    valid_from: date | None = None
-    valid_until: date | None = None
-    exclude: bool = False
-    # Set by simple_rule when the scope is its default rather than the user's choice. It changes no date.
-    warn_if_dropped: bool = field(default=False, compare=False)
 
     def __init__(
         self,
@@ -125,17 +98,8 @@ class ScheduleRule:
         return f"ScheduleRule({', '.join(arguments)})"
 
 
-FIELD_NAMES = tuple(each.name for each in fields(ScheduleRule))
-_DEFAULTS = {each.name: each.default for each in fields(ScheduleRule) if each.compare}
-
-
 def unchecked_rule(values: Mapping[str, object]) -> ScheduleRule:
     """A rule with these fields, without the checks: a stricter release must still run what an earlier one stored."""
     rule = object.__new__(ScheduleRule)
     vars(rule).update(values)
     return rule
-
-
-def changed_fields(rule: ScheduleRule) -> dict[str, object]:
-    """The fields of ``rule`` that bear on its dates and differ from their defaults."""
-    return {name: value for name, default in _DEFAULTS.items() if (value := getattr(rule, name)) != default}

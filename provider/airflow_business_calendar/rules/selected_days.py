@@ -1,27 +1,37 @@
-"""``SelectedDays``: the days that run, for the timetable, the sensors and the command line."""
+"""Day selection: ``select_days`` joins a calendar, rules and a base day into one value, which answers for any day."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar, overload
 
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar
-from airflow_business_calendar.clock import as_date
-from airflow_business_calendar.rules.describe import describe_rules
-from airflow_business_calendar.rules.engine import Engine
-from airflow_business_calendar.rules.explain import Explanation, explain_rules, explain_working_day
-from airflow_business_calendar.rules.periods import Span, as_base_day, as_rule_date
+from airflow_business_calendar.clock import DAY, as_date
+from airflow_business_calendar.rules.engine import NO_DAYS, Engine, Table, build_table
+from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
 from airflow_business_calendar.rules.rule import ScheduleRule
-from airflow_business_calendar.rules.selection import Selection
-from airflow_business_calendar.rules.table import NO_DAYS, Table, build_table
 from airflow_business_calendar.rules.validation import DroppedPeriod, find_dropped_periods, validate_rules
-from airflow_business_calendar.rules.vocabulary import RuleError
-from airflow_business_calendar.rules.working_days import within, working_days_of
+from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
+from airflow_business_calendar.rules.wording import Explanation, describe_rules, explain_rules, explain_working_day
+from airflow_business_calendar.rules.working_days import WorkingDays, within, working_days_of
+
+# The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
+SEARCH_YEARS = 40
+
+_PER_YEAR = {
+    Frequency.DAILY: 365,
+    Frequency.WEEKLY: 52,
+    Frequency.MONTHLY: 12,
+    Frequency.QUARTERLY: 4,
+    Frequency.YEARLY: 1,
+}
+_EVERY_WORKING_DAY = (ScheduleRule(frequency=Frequency.DAILY),)
+_CACHED_YEARS = 64
 
 _AnyCalendar = TypeVar("_AnyCalendar", bound=WorkingDayCalendar)
 
@@ -36,17 +46,17 @@ class SelectedDays(Generic[_AnyCalendar]):
     calendar: _AnyCalendar
     rules: tuple[ScheduleRule, ...] | None
     base_day: int
-    _selection: Selection = field(compare=False, repr=False)
+    _tables: _YearTables = field(compare=False, repr=False)
 
     def __contains__(self, day: date) -> bool:
         day = as_rule_date(day, "day")
-        table = self._selection.table(day.year)
+        table = self._tables.of_year(day.year)
         return self._sure(day, table) in table.sources
 
     def first_on_or_after(self, day: date, until: date | None = None) -> date | None:
         """The first selected day from ``day`` on, or None if there is none, or none up to and including ``until``."""
         day, until = _plain(day), date.max if until is None else _plain(until)
-        table = self._selection.table(day.year)
+        table = self._tables.of_year(day.year)
         index = bisect_left(table.days, day)
         if index == len(table.days):
             table, index = self._next_table(day.year + 1, until.year, 1), 0
@@ -57,7 +67,7 @@ class SelectedDays(Generic[_AnyCalendar]):
     def last_on_or_before(self, day: date, since: date | None = None) -> date | None:
         """The last selected day up to ``day``, or None if there is none, or none from ``since`` on."""
         day, since = _plain(day), date.min if since is None else _plain(since)
-        table = self._selection.table(day.year)
+        table = self._tables.of_year(day.year)
         index = bisect_right(table.days, day) - 1
         if index < 0:
             table = self._next_table(day.year - 1, since.year, -1)
@@ -68,24 +78,28 @@ class SelectedDays(Generic[_AnyCalendar]):
     def between(self, start: date, end: date) -> list[date]:
         """The selected days from ``start`` to ``end``, inclusive."""
         start, end = _plain(start), _plain(end)
-        tables = map(self._selection.table, range(start.year, end.year + 1))
+        tables = map(self._tables.of_year, range(start.year, end.year + 1))
         return [self._sure(day, table) for table in tables for day in within(table.days, start, end)]
 
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
         day = _plain(day)
-        table = self._selection.table(day.year)
+        table = self._tables.of_year(day.year)
         source = table.sources.get(self._sure(day, table))
         if source is None:
             raise RuleError(f"{day} has no anchor, because it is not a selected day ({self.describe()}).")
-        return source.anchor or self._selection.calendar.refuse_to_guess(day)
+        return source.anchor or self._tables.calendar.refuse_to_guess(day)
+
+    def last_day_reached_from(self, first: date, last: date) -> date:
+        """The latest day that an anchor from ``first`` to ``last`` can move to; at least ``last``."""
+        return max(last, *(engine.reach_of(Span(first, last)).end for engine in self._tables.engines))
 
     def explain(self, day: date) -> Explanation:
         """Why ``day`` is selected or not, stage by stage."""
         day = as_rule_date(day, "day")
         if not self.rules:
-            return explain_working_day(self._selection, day, selected=day in self)
-        return explain_rules(self._selection, day, self.base_day, selected=day in self)
+            return explain_working_day(self.calendar, day, selected=day in self)
+        return explain_rules(self._tables.engines, day, self.base_day, selected=day in self)
 
     def describe(self) -> str:
         """The selection as a noun phrase, such as "the last working day of each month"."""
@@ -93,30 +107,29 @@ class SelectedDays(Generic[_AnyCalendar]):
 
     def validate(self, today: date | None = None) -> None:
         """Refuse a list that can never run, and warn if a default scope drops runs, looking from ``today``."""
-        validate_rules(self._selection, self.rules or (), self.base_day, today or datetime.now(UTC).date())
+        validate_rules(self._tables.engines, self.rules or (), self.base_day, today or datetime.now(UTC).date())
 
     def dropped_periods(self, start: date, end: date) -> list[DroppedPeriod]:
         """The runs that a rule's scope drops, for the anchors from ``start`` to ``end``."""
         span = Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
-        return [dropped for engine in self._selection.engines for dropped in find_dropped_periods(engine, span)]
+        return [dropped for engine in self._tables.engines for dropped in find_dropped_periods(engine, span)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return select_days, (self.calendar, self.rules, self.base_day)
 
     def _sure(self, day: date, table: Table) -> date:
         if day in table.in_doubt:
-            self._selection.calendar.refuse_to_guess(day)
+            self._tables.calendar.refuse_to_guess(day)
         return day
 
     def _next_table(self, start: int, stop: int, step: int) -> Table:
         """The first table with any days, from year ``start`` to ``stop``; else an empty one."""
-        selection = self._selection
         if (stop - start) * step < 0:
             return NO_DAYS
         # Nearly always it is the very next, so the plan for a long search is made only when needed.
-        if (table := selection.table(start)).days:
+        if (table := self._tables.of_year(start)).days:
             return table
-        tables = map(selection.table, selection.years(start, stop, step))
+        tables = map(self._tables.of_year, self._tables.years(start, stop, step))
         return next((table for table in tables if table.days), NO_DAYS)
 
 
@@ -140,8 +153,8 @@ def select_days(
     if isinstance(calendar, str):
         calendar = as_calendar(calendar)
     if isinstance(calendar, Calendar):
-        return SelectedDays(calendar, built or None, base_day, _shared_selection(calendar, built, base_day))
-    return SelectedDays(calendar, built or None, base_day, _new_selection(calendar, built, base_day))
+        return SelectedDays(calendar, built or None, base_day, _shared_tables(calendar, built, base_day))
+    return SelectedDays(calendar, built or None, base_day, _new_tables(calendar, built, base_day))
 
 
 def resolve_rules(
@@ -155,12 +168,65 @@ def resolve_rules(
     return built[table.sources[day].rule_index] if day in table.sources else None
 
 
-def _new_selection(calendar: WorkingDayCalendar, rules: tuple[ScheduleRule, ...], base_day: int) -> Selection:
-    return Selection(working_days_of(calendar), rules, base_day)
+def _new_tables(calendar: WorkingDayCalendar, rules: tuple[ScheduleRule, ...], base_day: int) -> _YearTables:
+    return _YearTables(working_days_of(calendar), rules, base_day)
 
 
-_shared_selection = lru_cache(maxsize=1024)(_new_selection)
+_shared_tables = lru_cache(maxsize=1024)(_new_tables)
 
 
 def _plain(day: date) -> date:
     return day if type(day) is date else as_date(day, "day")
+
+
+class _YearTables:
+    """A rule list's tables, year by year, and which years a search has to open. No rules select every working day."""
+
+    def __init__(self, calendar: WorkingDays, rules: tuple[ScheduleRule, ...], base_day: int) -> None:
+        self.calendar = calendar
+        self.engines = [Engine(rule, calendar, base_day) for rule in rules or _EVERY_WORKING_DAY]
+        self.of_year = lru_cache(maxsize=_CACHED_YEARS)(self._build_table)
+
+    def years(self, start: int, stop: int, step: int) -> Iterator[int]:
+        """The years from ``start`` to ``stop``, inclusive, in which to look for the next selected day.
+
+        Where nothing turns up for decades, nothing will until some rule begins or ends, so it jumps there.
+        """
+        year, limit = start, start + step * self._patience
+        turns = [turn for turn in self._turning_years[::step] if (turn - start) * step > 0]
+        for turn in [*turns, None]:
+            while year != turn and (limit - year) * step >= 0 and self._is_live(year):
+                if (stop - year) * step < 0:
+                    return
+                yield year
+                year += step
+            if turn is not None:
+                year, limit = turn, turn + step * self._patience
+
+    def _build_table(self, year: int) -> Table:
+        return build_table(self.engines, whole_year(year)) if FIRST_YEAR <= year <= LAST_YEAR else NO_DAYS
+
+    def _is_live(self, year: int) -> bool:
+        return any(year in lifetime for lifetime in self._lifetimes)
+
+    @cached_property
+    def _patience(self) -> int:
+        """How many years without a selected day to look through. Longer intervals take longer to come round."""
+        cycle = max(-(-engine.rule.interval // _PER_YEAR[engine.rule.frequency]) for engine in self.engines)
+        return min(SEARCH_YEARS * cycle, 400 + cycle)
+
+    @cached_property
+    def _lifetimes(self) -> list[range]:
+        """For each rule that adds days, the years that its dates can lie in."""
+        return [engine.lifetime for engine in self.engines if not engine.rule.exclude]
+
+    @cached_property
+    def _turning_years(self) -> list[int]:
+        """The years in which a rule begins or ends, or has a listed date."""
+        years = {year for lifetime in self._lifetimes for year in (lifetime.start, lifetime.stop - 1)}
+        for engine in self.engines:
+            # A day either side, since an exclusion that ends on 31 December makes way in the next year.
+            spans = [Span(day - DAY, day + DAY) for day in engine.validity if day]
+            spans += map(whole_year, {day.year for day in engine.rule.dates or ()})
+            years.update(day.year for span in spans for day in engine.reach_of(span))
+        return sorted(years)

@@ -8,15 +8,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.rules.describe import counted_day, describe_rule, describe_rules
-from airflow_business_calendar.rules.engine import Engine
-from airflow_business_calendar.rules.moves import scope_can_drop
-from airflow_business_calendar.rules.narration import narrate
-from airflow_business_calendar.rules.periods import Span, whole_months
-from airflow_business_calendar.rules.reach import reach_of
+from airflow_business_calendar.rules.engine import Engine, build_table
+from airflow_business_calendar.rules.periods import Span, whole_months, whole_year
 from airflow_business_calendar.rules.rule import ScheduleRule
-from airflow_business_calendar.rules.selection import Selection, lifetime_of, validity, whole_year
-from airflow_business_calendar.rules.table import build_table
+from airflow_business_calendar.rules.stages import scope_can_drop
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
     DroppedPeriodWarning,
@@ -26,7 +21,7 @@ from airflow_business_calendar.rules.vocabulary import (
     RuleError,
     Substitution,
 )
-from airflow_business_calendar.rules.words import dated, listed
+from airflow_business_calendar.rules.wording import counted_day, dated, describe_rule, describe_rules, listed, narrate
 from airflow_business_calendar.rules.working_days import WorkingDays
 
 # After 28 years, dates fall on the same weekdays again.
@@ -46,9 +41,9 @@ class DroppedPeriod:
     day: date
 
 
-def validate_rules(selection: Selection, rules: Sequence[ScheduleRule], base_day: int, today: date) -> None:
+def validate_rules(engines: Sequence[Engine], rules: Sequence[ScheduleRule], base_day: int, today: date) -> None:
     """Raise ``RuleError`` for a list that can never run, and warn of runs that a default scope drops."""
-    calendar = selection.calendar
+    calendar = engines[0].calendar
     if rules and rules[0].exclude:
         raise RuleError(
             f"the first rule ({describe_rule(rules[0], base_day)}) is an exclusion, which only removes dates from the "
@@ -58,13 +53,11 @@ def validate_rules(selection: Selection, rules: Sequence[ScheduleRule], base_day
         _check_count_is_reached(rule, calendar, base_day, today)
         _check_month_offset(rule)
         _warn_of_idle_substitution(rule, base_day)
-    if not _may_run(selection.engines, today):
+    if not _may_run(engines, today):
         if not rules:
             raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
-        raise RuleError(
-            f"the rules ({describe_rules(rules, base_day)}) never run: {_why_never(selection.engines, today)}"
-        )
-    for rule, engine in zip(rules, selection.engines, strict=False):
+        raise RuleError(f"the rules ({describe_rules(rules, base_day)}) never run: {_why_never(engines, today)}")
+    for rule, engine in zip(rules, engines, strict=False):
         if rule.warn_if_dropped:
             _warn_of_dropped_periods(engine, base_day, today)
 
@@ -81,7 +74,7 @@ def find_dropped_periods(engine: Engine, anchors: Span) -> Iterator[DroppedPerio
 
 
 def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None:
-    first = max(today, validity(engine.rule)[0] or today).year
+    first = max(today, engine.validity[0] or today).year
     anchors = Span(date(first, 1, 1), date(first + WARNING_YEARS - 1, 12, 31))
     if dropped := list(find_dropped_periods(engine, anchors)):
         lost = listed([f"{dated(each.day)} (for {each.anchor})" for each in dropped], most=3)
@@ -150,39 +143,39 @@ def _may_run(engines: Sequence[Engine], today: date) -> bool:
             return True
         in_doubt = in_doubt or bool(table.in_doubt)
     # Rules for days beyond the data cannot be judged, but rules that cover all of it have had their chance.
-    return in_doubt and any(any(validity(engine.rule)) for engine in engines)
+    return in_doubt and any(any(engine.validity) for engine in engines)
 
 
 def _spans_to_try(engines: Sequence[Engine], today: date) -> Iterator[Span]:
     """Today's month, which is enough for most rules; then years, from wherever a rule begins or ends."""
     yield whole_months(today, today)
     years = dict.fromkeys(year for engine in engines for year in _years_to_try(engine, today))
-    adding = [lifetime_of(engine) for engine in engines if not engine.rule.exclude]
+    adding = [engine.lifetime for engine in engines if not engine.rule.exclude]
     yield from (whole_year(year) for year in years if any(year in lifetime for lifetime in adding))
 
 
 def _years_to_try(engine: Engine, today: date) -> Iterator[int]:
-    rule, lifetime = engine.rule, lifetime_of(engine)
+    rule, lifetime = engine.rule, engine.lifetime
     if rule.dates:
         for year in sorted({day.year for day in rule.dates}):
-            reach = reach_of(rule, whole_year(year), engine.calendar)
+            reach = engine.reach_of(whole_year(year))
             yield from range(reach.start.year, reach.end.year + 1)
     elif rule.exclude:
         # The other rules get their chance before it begins and after it ends.
-        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if validity(rule)[0] else ()
+        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if engine.validity[0] else ()
         yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if rule.valid_until else ()
     else:
         typical = _typical_day(engine, today)
-        start = max(reach_of(rule, Span(typical, typical), engine.calendar).start.year, lifetime.start)
+        start = max(engine.reach_of(Span(typical, typical)).start.year, lifetime.start)
         yield from range(start, min(start + PROOF_YEARS, max(start, _last_known_day(engine).year) + 2))
         # A list that has merely expired is fine.
         yield from range(start - 1, start - PROOF_YEARS, -1)
-        yield from lifetime[:PROOF_YEARS] if validity(rule)[0] else ()
+        yield from lifetime[:PROOF_YEARS] if engine.validity[0] else ()
 
 
 def _typical_day(engine: Engine, today: date) -> date:
     """The day nearest to ``today`` on which the rule is valid and, if possible, the calendar has data."""
-    first, last = validity(engine.rule)
+    first, last = engine.validity
     return max(min(today, last or today, _last_known_day(engine)), first or date.min)
 
 

@@ -1,11 +1,12 @@
-"""Turns the arguments of a rule into its fields, and refuses those that are ambiguous or would be ignored."""
+"""A rule's fields: their defaults, how arguments become them, and which are refused as ambiguous or idle."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from datetime import date
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_business_calendar.rules.periods import RetailPeriods, as_rule_date
 from airflow_business_calendar.rules.vocabulary import (
@@ -22,9 +23,6 @@ from airflow_business_calendar.rules.vocabulary import (
     as_int,
     as_member,
 )
-
-if TYPE_CHECKING:
-    from airflow_business_calendar.rules.rule import ScheduleRule
 
 MAX_OFFSET = 3660
 MAX_DATES = 100_000
@@ -59,22 +57,63 @@ _LONGEST = {
 }
 
 
+@dataclass(frozen=True, repr=False)
+class RuleFields:
+    """The values of a ``ScheduleRule``, which are all that the stages read."""
+
+    # Stored rules leave out these defaults, so changing one would change the meaning of stored DAGs.
+    kind: Kind = Kind.OPERATING
+    start_day: StartDay = StartDay.DAY
+    day: int = 1
+    weekday: Weekday | None = None
+    if_missing: IfMissing = IfMissing.LAST
+    registered_on: date | None = None
+    dates: tuple[date, ...] | None = None
+    substitution: Substitution = Substitution.SKIP
+    grace_days: int = 0
+    offset: int = 0
+    count: Count = Count.OPERATING
+    offset_grace_days: int = 0
+    scope: Scope = Scope.FREE
+    frequency: Frequency = Frequency.MONTHLY
+    week_start: Weekday = Weekday.MON
+    year_start: int = 1
+    periods: RetailPeriods | None = None
+    interval: int = 1
+    months: tuple[int, ...] | None = None
+    month_offset: int = 0
+    valid_from: date | None = None
+    valid_until: date | None = None
+    exclude: bool = False
+    # Set by simple_rule when the scope is its default rather than the user's choice. It changes no date.
+    warn_if_dropped: bool = field(default=False, compare=False)
+
+
+FIELD_NAMES = tuple(each.name for each in fields(RuleFields))
+_DEFAULTS = {each.name: each.default for each in fields(RuleFields) if each.compare}
+
+
+def changed_fields(rule: RuleFields) -> dict[str, object]:
+    """The fields of ``rule`` that bear on its dates and differ from their defaults."""
+    return {name: value for name, default in _DEFAULTS.items() if (value := getattr(rule, name)) != default}
+
+
 def to_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that are not None, in canonical form, with ``kind``, ``start_day`` and ``day`` filled in."""
-    fields = {name: _convert(name, value) for name, value in arguments.items() if value is not None}
-    start_day = fields.setdefault("start_day", StartDay.WEEKDAY if "weekday" in fields else StartDay.DAY)
-    fields.setdefault("day", 0 if start_day is StartDay.MONTH_END else 1)
-    if "kind" not in fields:
-        fields["kind"] = _implied_kind(fields)
+    values = {name: _convert(name, value) for name, value in arguments.items() if value is not None}
+    start_day = values.setdefault("start_day", StartDay.WEEKDAY if "weekday" in values else StartDay.DAY)
+    values.setdefault("day", 0 if start_day is StartDay.MONTH_END else 1)
+    if "kind" not in values:
+        values["kind"] = _implied_kind(values)
     _refuse_if(
-        fields.get("count") is Count.CALENDAR and "offset" not in fields,
+        values.get("count") is Count.CALENDAR and "offset" not in values,
         "count='calendar' is the unit of offset=, and this rule has none. Leave count out. To say what "
         "day= counts, use kind='absolute' for days of the month or kind='operating' for working days.",
     )
-    return fields
+    return values
 
 
-def check_rule(rule: ScheduleRule) -> None:
+def check_rule(rule: RuleFields) -> None:
     """Refuse a rule whose fields do not fit together."""
     for check in (_check_dates, _check_registration, _check_anchor, _check_day, _check_period, _check_moves):
         check(rule)
@@ -108,15 +147,15 @@ def _items(value: object, argument: str, example: str) -> list[object]:
     return items
 
 
-def _implied_kind(fields: Mapping[str, Any]) -> Kind:
-    if "registered_on" in fields:
+def _implied_kind(values: Mapping[str, Any]) -> Kind:
+    if "registered_on" in values:
         return Kind.REGISTERED
-    if fields["start_day"] is StartDay.WEEKDAY:
+    if values["start_day"] is StartDay.WEEKDAY:
         return Kind.RELATIVE
-    substitution = fields.get("substitution", Substitution.SKIP)
+    substitution = values.get("substitution", Substitution.SKIP)
     if substitution is not Substitution.SKIP:
         raise RuleError(
-            f"day={fields['day']} with substitution={substitution.value!r} needs a kind. Without one it counts working "
+            f"day={values['day']} with substitution={substitution.value!r} needs a kind. Without one it counts working "
             "days, which are never closed. Add kind='absolute' for a day of the calendar month or kind='relative' for "
             "a day of the period; or drop the substitution if you do mean working days."
         )
@@ -128,11 +167,11 @@ def _refuse_if(wrong: object, message: str) -> None:
         raise RuleError(message)
 
 
-def _names_a_day(rule: ScheduleRule) -> bool:
+def _names_a_day(rule: RuleFields) -> bool:
     return (rule.start_day, rule.day, rule.weekday) != (StartDay.DAY, 1, None)
 
 
-def _check_dates(rule: ScheduleRule) -> None:
+def _check_dates(rule: RuleFields) -> None:
     _refuse_if(
         (rule.valid_from or date.min) > (rule.valid_until or date.max),
         f"valid_from ({rule.valid_from}) is after valid_until ({rule.valid_until}), so the rule would never run.",
@@ -143,7 +182,7 @@ def _check_dates(rule: ScheduleRule) -> None:
     )
 
 
-def _check_registration(rule: ScheduleRule) -> None:
+def _check_registration(rule: RuleFields) -> None:
     if rule.kind is not Kind.REGISTERED:
         _refuse_if(rule.registered_on, f"registered_on has no effect with kind={rule.kind.value!r}. Use 'registered'.")
         return
@@ -160,7 +199,7 @@ def _check_registration(rule: ScheduleRule) -> None:
     )
 
 
-def _check_anchor(rule: ScheduleRule) -> None:
+def _check_anchor(rule: RuleFields) -> None:
     if rule.frequency is Frequency.DAILY:
         _refuse_if(
             _names_a_day(rule) or rule.month_offset or rule.if_missing is IfMissing.SKIP,
@@ -189,7 +228,7 @@ def _check_anchor(rule: ScheduleRule) -> None:
         )
 
 
-def _check_day(rule: ScheduleRule) -> None:
+def _check_day(rule: RuleFields) -> None:
     longest = 31 if rule.kind is Kind.ABSOLUTE else _LONGEST[rule.frequency][bool(rule.periods)]
     if rule.start_day is StartDay.DAY:
         as_int(rule.day, "day", 1, longest, "; to count back from the end, use start_day='month_end'")
@@ -203,7 +242,7 @@ def _check_day(rule: ScheduleRule) -> None:
         )
 
 
-def _check_period(rule: ScheduleRule) -> None:
+def _check_period(rule: RuleFields) -> None:
     frequency = f"frequency={rule.frequency.value!r}"
     _refuse_if(
         rule.week_start is not Weekday.MON and rule.frequency is not Frequency.WEEKLY,
@@ -227,7 +266,7 @@ def _check_period(rule: ScheduleRule) -> None:
     )
 
 
-def _check_moves(rule: ScheduleRule) -> None:
+def _check_moves(rule: RuleFields) -> None:
     _refuse_if(
         rule.grace_days and rule.substitution not in DIRECTION,
         f"grace_days limits how far a closed anchor moves, and substitution={rule.substitution.value!r} does not move "
