@@ -1,18 +1,23 @@
-"""Zones, dates and instants. Only this module knows what a clock change does to a wall-clock time."""
+"""Zones, dates, times of day and instants. Only this module knows what a clock change does to a wall-clock time."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 DAY = timedelta(days=1)
 HOUR = timedelta(hours=1)
 TICK = timedelta(microseconds=1)
+SECONDS_A_DAY = 86_400
+MAX_HOUR = 47
 
 _OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
+_CLOCK_TEXT = re.compile(r"(-?\d\d?):([0-5]\d)(?::([0-5]\d))?")
 
 
 def to_instant(wall: datetime, zone: tzinfo, *, first_pass: bool = False) -> datetime:
@@ -29,12 +34,14 @@ def to_instant(wall: datetime, zone: tzinfo, *, first_pass: bool = False) -> dat
 
 def offsets_near(timestamp: float, zone: tzinfo) -> tuple[float, float]:
     """The least and the greatest UTC offset, in seconds, that ``zone`` has within a few days of a POSIX time."""
-    return _offsets_around(int(timestamp // 86_400), zone)
+    return _offsets_around(int(timestamp // SECONDS_A_DAY), zone)
 
 
 @lru_cache(maxsize=4096)
 def _offsets_around(epoch_day: int, zone: tzinfo) -> tuple[float, float]:
-    offsets = [datetime.fromtimestamp((epoch_day + n) * 86_400, zone).utcoffset() or timedelta() for n in (-2, 3)]
+    offsets = [
+        datetime.fromtimestamp((epoch_day + n) * SECONDS_A_DAY, zone).utcoffset() or timedelta() for n in (-2, 3)
+    ]
     return min(offsets).total_seconds(), max(offsets).total_seconds()
 
 
@@ -159,3 +166,114 @@ class Window:
 
     def __str__(self) -> str:
         return f"{self.start.isoformat()}/{self.end.isoformat()}"
+
+
+class MarketTime(NamedTuple):
+    """So many seconds after a session opens or closes. Made by ``market_open`` and ``market_close``."""
+
+    event: Literal["open", "close"]
+    seconds: int
+
+    def __str__(self) -> str:
+        if not self.seconds:
+            return f"the {self.event}"
+        return f"{duration_text(abs(self.seconds))} {'after' if self.seconds > 0 else 'before'} the {self.event}"
+
+
+TimeOfDay = str | time | MarketTime
+"""A time of day as a user writes it."""
+
+ParsedTimes = tuple[int | MarketTime, ...]
+"""Ascending clock readings, in seconds from the business date's midnight, and then market times in session order."""
+
+
+def parse_times(at: TimeOfDay | Iterable[TimeOfDay], argument: str) -> ParsedTimes:
+    """One time of day or several, in order and without repeats. ``argument`` names the value in the error."""
+    is_list = isinstance(at, Iterable) and not isinstance(at, str | MarketTime)
+    items: list[Any] = list(at) if is_list else [at]  # type: ignore[arg-type]
+    if not items:
+        raise ValueError(f"{argument} is empty, so nothing would run. Give at least one time, such as ['09:00'].")
+    readings = {parse_clock(item, f"a time in {argument}") for item in items if not isinstance(item, MarketTime)}
+    market_times = {item for item in items if isinstance(item, MarketTime)}
+    return (*sorted(readings), *sorted(market_times, key=lambda each: (each.event == "close", each.seconds)))
+
+
+def describe_times(times: ParsedTimes) -> str:
+    """Such as "at 09:00 and 15 minutes after the close"."""
+    *others, last = (clock_words(each) if isinstance(each, int) else str(each) for each in times)
+    return f"at {', '.join(others)} and {last}" if others else f"at {last}"
+
+
+def times_to_payload(times: ParsedTimes) -> list[Any]:
+    """The stored form of times of day."""
+    return [
+        clock_text(each) if isinstance(each, int) else {"market": each.event, "seconds": each.seconds} for each in times
+    ]
+
+
+def times_from_payload(payload: Iterable[Any]) -> ParsedTimes:
+    """The reverse of :func:`times_to_payload`."""
+    return tuple(
+        parse_clock(each, "at") if isinstance(each, str) else MarketTime(each["market"], each["seconds"])
+        for each in payload
+    )
+
+
+def clock_seconds(hour: object, minute: object) -> int:
+    """Seconds on the wall clock from the business date's midnight. Minutes count forward, also from hour -1."""
+    if type(hour) is not int or not -MAX_HOUR <= hour <= MAX_HOUR:
+        raise ValueError(
+            f"hour is {hour!r}, but must be a whole number from -47 to 47: 25 is 01:00 the next morning and -1 is "
+            "23:00 the evening before. Move further with a rule's offset."
+        )
+    if type(minute) is not int or not 0 <= minute <= 59:
+        raise ValueError(f"minute is {minute!r}, but must be a whole number from 0 to 59.")
+    return hour * 3600 + minute * 60
+
+
+def parse_clock(value: object, argument: str) -> int:
+    """``"25:30"`` or a :class:`datetime.time` as seconds from the business date's midnight."""
+    if isinstance(value, time) and value.tzinfo is not None:
+        raise ValueError(f"{argument} is {value}, which has its own zone. Leave that out and use timezone=.")
+    if type(value) is int:
+        raise ValueError(
+            f"{argument} is {value}, which is not a time. Write it as HH:MM, like '09:00' or '25:30', "
+            "and in YAML put it in quotes: a bare 18:00 is read as the number 1080."
+        )
+    text = value.isoformat() if isinstance(value, time) else value
+    match = _CLOCK_TEXT.fullmatch(text.strip()) if isinstance(text, str) else None
+    if match is None or match[1] in ("-0", "-00"):
+        raise ValueError(f"{argument} is {value!r}, which is not a time. Write it as HH:MM, like '09:00' or '25:30'.")
+    return clock_seconds(int(match[1]), int(match[2])) + int(match[3] or 0)
+
+
+def clock_text(seconds: int) -> str:
+    """The reverse of :func:`parse_clock`."""
+    hour, rest = divmod(seconds, 3600)
+    minute, second = divmod(rest, 60)
+    return f"{hour:02}:{minute:02}" + (f":{second:02}" if second else "")
+
+
+def clock_words(seconds: int) -> str:
+    """A clock reading as people say it: ``25:00`` is "01:00 the next day"."""
+    days, reading = divmod(seconds, SECONDS_A_DAY)
+    return clock_text(reading) + {-2: " two days before", -1: " the day before", 0: "", 1: " the next day"}[days]
+
+
+def duration_text(seconds: int) -> str:
+    """Such as "1 hour 30 minutes"."""
+    parts = []
+    for unit, size in (("day", SECONDS_A_DAY), ("hour", 3600), ("minute", 60), ("second", 1)):
+        count, seconds = divmod(seconds, size)
+        if count:
+            parts.append(f"{count} {unit}{'s' * (count > 1)}")
+    return " ".join(parts)
+
+
+def whole_seconds(duration: object, argument: str) -> int:
+    """A timedelta in seconds. ``argument`` names the value in the error."""
+    if not isinstance(duration, timedelta):
+        raise ValueError(f"{argument} is {duration!r}, which has no unit. Give a timedelta: timedelta(minutes=15).")
+    if duration.total_seconds() % 1:
+        raise ValueError(f"{argument} is {duration}, which has a fraction of a second. Round it to whole seconds.")
+    return int(duration.total_seconds())

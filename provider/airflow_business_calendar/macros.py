@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import pass_context
 
 from airflow_business_calendar.rules import period_for
-from airflow_business_calendar.schedule import runs
+from airflow_business_calendar.schedule import which_day
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.run_facts import run_in, with_inferred_interval
 
@@ -30,8 +30,8 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
     context = _or_current(context)
     run, dag = run_in(context), context["dag"]
     if timetable := calendar_timetable_in(dag.timetable):
-        return runs.business_date_of(run, timetable.schedule, timezone or "UTC")
-    return runs.plain_business_date(with_inferred_interval(run, dag.timetable), timezone or dag.timezone)
+        return which_day.business_date_of(run, timetable.schedule, timezone or "UTC")
+    return which_day.plain_business_date(with_inferred_interval(run, dag.timetable), timezone or dag.timezone)
 
 
 @pass_context
@@ -40,8 +40,8 @@ def data_window(context: Any = None, timezone: str | tzinfo = "UTC") -> Window:
     context = _or_current(context)
     run, dag = run_in(context), context["dag"]
     if timetable := calendar_timetable_in(dag.timetable):
-        return runs.window_of(run, timetable.schedule, timezone)
-    return runs.plain_window(with_inferred_interval(run, dag.timetable), timezone)
+        return which_day.window_of(run, timetable.schedule, timezone)
+    return which_day.plain_window(with_inferred_interval(run, dag.timetable), timezone)
 
 
 @pass_context

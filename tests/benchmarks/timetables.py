@@ -123,7 +123,7 @@ def ten_times_the_years():
                 schedule = build_schedule("US", rules=["last_business_day_of_month"])
                 schedule.due_at(datetime(1990, 6, 1, tzinfo=UTC))
                 start = time.process_time()
-                list(schedule.slots_after(datetime(2000, 1, 1, tzinfo=UTC), datetime(2000 + {years}, 1, 1, tzinfo=UTC)))
+                list(schedule.runs_after(datetime(2000, 1, 1, tzinfo=UTC), datetime(2000 + {years}, 1, 1, tzinfo=UTC)))
                 print((time.process_time() - start) * 1e3)
             """)
             for _ in range(7)

@@ -43,9 +43,9 @@ def test_an_hourly_schedule_runs_every_real_hour(runs, times, day):
 
 def test_a_cadence_counts_from_its_anchor_and_cron_from_the_clock(runs):
     start = "2026-11-01T01:30"
-    chained = {"calendar_id": "ALL", "data_interval": "since_previous_run"}
-    cadence = runs(CalendarTimetable(every=timedelta(hours=6), anchor=utc(start), **chained), start, 1)
-    cron = runs(CalendarTimetable(cron="0 */6 * * *", **chained), start, 1)
+    contiguous = {"calendar_id": "ALL", "data_interval": "since_previous_run"}
+    cadence = runs(CalendarTimetable(every=timedelta(hours=6), anchor=utc(start), **contiguous), start, 1)
+    cron = runs(CalendarTimetable(cron="0 */6 * * *", **contiguous), start, 1)
     assert intervals(cadence) == [("2026-11-01 01:30", "2026-11-01 07:30")]
     assert intervals(cron) == [("2026-11-01 06:00", "2026-11-01 12:00")]
     assert run_times(cron) == ["2026-11-01 12:00"]

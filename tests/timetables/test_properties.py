@@ -12,7 +12,7 @@ from airflow_business_calendar import CalendarTimetable, nth_business_day
 from tests.timetables.scheduler import catch_up, next_run
 
 ZONES = ["UTC", "Asia/Tokyo", "Europe/Berlin", "America/Santiago", "America/Nuuk", "Australia/Lord_Howe"]
-CHAINED = ["since_previous_run", "days_since_previous_run"]
+CONTIGUOUS = ["since_previous_run", "days_since_previous_run"]
 
 zones = st.sampled_from(ZONES)
 readings = st.tuples(st.integers(-47, 47), st.sampled_from([0, 15, 30]))
@@ -40,8 +40,8 @@ timetables = st.builds(
     days,
     st.one_of(
         st.tuples(any_times, st.sampled_from(["instant", "since_previous_run"])),
-        st.tuples(once_a_day, st.sampled_from(["instant", "business_day", *CHAINED])),
-        st.tuples(monthly, st.sampled_from(["instant", "previous_period", "period_to_date", *CHAINED])),
+        st.tuples(once_a_day, st.sampled_from(["instant", "business_day", *CONTIGUOUS])),
+        st.tuples(monthly, st.sampled_from(["instant", "previous_period", "period_to_date", *CONTIGUOUS])),
     ),
 )
 
@@ -66,7 +66,7 @@ def test_runs_and_their_dates_match_the_reference(zone, times, start, closed):
     expected = reference_runs(zone, times, closed, start, end)
 
     runs = [(run.run_after, timetable.business_date(run.run_after)) for run in catch_up(timetable, start, end)]
-    backwards = zip(timetable.schedule.slots_until(end), reversed(expected), strict=False)
+    backwards = zip(timetable.schedule.runs_until(end), reversed(expected), strict=False)
     assert runs == expected
     assert all((slot.run_at, slot.business_date) == run for slot, run in backwards)
 
@@ -83,9 +83,9 @@ def test_what_every_schedule_promises(timetable, start):
     assert all(one.logical_date < other.logical_date for one, other in pairwise(runs))
     assert [run.run_after for run in runs] == [
         slot.run_at
-        for slot, _ in zip(timetable.schedule.slots_after(runs[0].run_after - timedelta(seconds=1)), runs, strict=False)
+        for slot, _ in zip(timetable.schedule.runs_after(runs[0].run_after - timedelta(seconds=1)), runs, strict=False)
     ]
-    if timetable.serialize()["data_interval"] in [*CHAINED, "previous_period"]:
+    if timetable.serialize()["data_interval"] in [*CONTIGUOUS, "previous_period"]:
         assert all(one.data_interval.end == other.data_interval.start for one, other in pairwise(runs))
     assert catch_up(stored, start, count=12) == runs
     assert catch_up(timetable, runs[3].logical_date, runs[8].logical_date) == runs[3:9]
@@ -105,7 +105,7 @@ def test_an_edit_neither_repeats_a_run_nor_stalls(before, after, start):
 
 
 @settings(max_examples=100)
-@given(days, st.sampled_from(CHAINED), once_a_day, st.one_of(once_a_day, monthly), starts)
+@given(days, st.sampled_from(CONTIGUOUS), once_a_day, st.one_of(once_a_day, monthly), starts)
 def test_an_edit_leaves_no_gap_and_no_overlap_in_a_chain(days, mode, before, after, start):
     assume(before != after)
     last = catch_up(CalendarTimetable(**days, **before, data_interval=mode), start, count=1)[0]
@@ -118,7 +118,7 @@ def test_an_edit_leaves_no_gap_and_no_overlap_in_a_chain(days, mode, before, aft
     st.integers(-2, 1),
     st.integers(0, 23),
     st.integers(0, 23),
-    st.sampled_from(["instant", "business_day", *CHAINED]),
+    st.sampled_from(["instant", "business_day", *CONTIGUOUS]),
     st.sampled_from([(7, 8), (8, 9), (10, 11), (11, 14), (18, 24)]),
 )
 def test_moving_the_hour_within_its_day_runs_each_business_date_once(days_later, old, new, mode, dates):

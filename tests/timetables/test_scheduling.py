@@ -30,12 +30,12 @@ moments = st.integers(0, 240).map(lambda n: utc("2026-06-01") + timedelta(minute
 
 @settings(max_examples=300)
 @given(st.booleans(), st.booleans(), moments, st.none() | moments, st.none() | st.integers(1, 4), moments)
-def test_dates_and_catchup_behave_as_with_airflows_own(chained, catchup, earliest, latest, last_day, now):
-    ours = CalendarTimetable("ALL", hour=6, data_interval="since_previous_run" if chained else "instant")
-    theirs = (CronDataIntervalTimetable if chained else CronTriggerTimetable)("0 6 * * *", timezone="UTC")
+def test_dates_and_catchup_behave_as_with_airflows_own(contiguous, catchup, earliest, latest, last_day, now):
+    ours = CalendarTimetable("ALL", hour=6, data_interval="since_previous_run" if contiguous else "instant")
+    theirs = (CronDataIntervalTimetable if contiguous else CronTriggerTimetable)("0 6 * * *", timezone="UTC")
     last = last_day and catch_up(theirs, f"2026-06-0{last_day}", count=1)[0].data_interval
     # With catchup, Airflow's trigger timetable ignores a start date that was moved past its last run. We keep to it.
-    assume(chained or not catchup or last is None or earliest <= last.start)
+    assume(contiguous or not catchup or last is None or earliest <= last.start)
     with time_machine.travel(now.timestamp() + 1, tick=False):
         assert next_run(ours, last, earliest, latest, catchup) == next_run(theirs, last, earliest, latest, catchup)
 
@@ -89,7 +89,7 @@ def test_without_that_time_the_ids_differ_and_a_start_date_prevents_the_repeat(s
     repeat = next_run(after, last.data_interval)
     assert scheduled_id(before, last) != scheduled_id(after, repeat)
 
-    (wanted,) = after.schedule.slots_on(expected)
+    (wanted,) = after.schedule.runs_on(expected)
     assert next_run(after, last.data_interval, wanted.start).run_after == wanted.run_at
 
 

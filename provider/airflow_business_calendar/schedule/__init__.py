@@ -1,7 +1,19 @@
 """At what instant a run starts, and what it covers."""
 
 from airflow_business_calendar.schedule.arguments import build_schedule
-from airflow_business_calendar.schedule.slots import Schedule, Slot
+from airflow_business_calendar.schedule.next_run import LastRun, Restriction, next_run
+from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.time_of_day import market_close, market_open
 
-__all__ = ["Schedule", "Slot", "build_schedule", "market_close", "market_open"]
+Slot = PlannedRun  # TRANSITION
+
+__all__ = [
+    "LastRun",
+    "PlannedRun",
+    "Restriction",
+    "Schedule",
+    "build_schedule",
+    "market_close",
+    "market_open",
+    "next_run",
+]

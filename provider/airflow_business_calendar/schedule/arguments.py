@@ -7,23 +7,27 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from airflow_business_calendar.calendars import NO_CALENDAR, Calendar, as_calendar
-from airflow_business_calendar.clock import as_instant, zone_name
-from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.coverage import COVERAGES
-from airflow_business_calendar.schedule.cron import CronTimes, parse_cron
-from airflow_business_calendar.schedule.slots import Schedule
-from airflow_business_calendar.schedule.time_of_day import (
+from airflow_business_calendar.clock import (
     SECONDS_A_DAY,
     MarketTime,
+    ParsedTimes,
+    TimeOfDay,
+    as_instant,
     clock_seconds,
     clock_text,
     parse_clock,
+    parse_times,
     whole_seconds,
+    zone_name,
 )
-from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
-
-TimeOfDay = str | time | MarketTime
+from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.cadence import Cadence
+from airflow_business_calendar.schedule.cron import CronTimes, parse_cron
+from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
+from airflow_business_calendar.schedule.schedule import Schedule
+from airflow_business_calendar.schedule.time_of_day import TimesOfDay
+from airflow_business_calendar.schedule.times import Times
 
 _DEFAULT_HOUR = 9
 _LONGEST_CADENCE = timedelta(days=3660)
@@ -68,15 +72,15 @@ def build_schedule(
     elif every is not None:
         times = _cadence(every, anchor, clock)
     elif at is not None:
-        times = times_of_day(at, clock, calendar)
+        times = times_of_day(parse_times(at, "at="), clock, calendar)
     else:
         reading = clock_seconds(_DEFAULT_HOUR if hour is None else hour, 0 if minute is None else minute)
-        times = times_of_day(clock_text(reading), clock, calendar)
+        times = times_of_day((reading,), clock, calendar)
 
-    coverage = COVERAGES[one_of(data_interval, "data_interval", COVERAGES)]
-    if coverage is COVERAGES["session"]:
+    interval_mode = INTERVAL_MODES[one_of(data_interval, "data_interval", INTERVAL_MODES)]
+    if interval_mode is INTERVAL_MODES["session"]:
         _require_sessions(calendar, "data_interval='session'")
-    return Schedule(select_days(calendar, rules, base_day), times, clock, coverage)
+    return Schedule(select_days(calendar, rules, base_day), times, clock, interval_mode)
 
 
 def resolve_zone(timezone: str | tzinfo | None, calendar: Calendar) -> str:
@@ -89,16 +93,17 @@ def resolve_zone(timezone: str | tzinfo | None, calendar: Calendar) -> str:
     return calendar.timezone
 
 
-def times_of_day(at: TimeOfDay | Iterable[TimeOfDay], clock: BusinessClock, calendar: Calendar) -> TimesOfDay:
-    several = isinstance(at, Iterable) and not isinstance(at, str | MarketTime)
-    items: list[Any] = list(at) if several else [at]  # type: ignore[arg-type]
-    if not items:
-        raise ValueError("at= is empty, so nothing would run. Give at least one time, such as at=['09:00'].")
-    if any(isinstance(item, MarketTime) for item in items):
-        _require_sessions(calendar, "market_open() or market_close()")
-    return TimesOfDay(
-        [item if isinstance(item, MarketTime) else _reading(item, clock) for item in items], clock, calendar
-    )
+def times_of_day(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> TimesOfDay:
+    """Refuses a time that this clock or this calendar cannot place."""
+    for each in times:
+        if isinstance(each, MarketTime):
+            _require_sessions(calendar, "market_open() or market_close()")
+        elif clock.roll_over and not 0 <= each < SECONDS_A_DAY:
+            raise ValueError(
+                f"{clock_text(each)} and base_time={clock_text(clock.roll_over)!r} both move a run to another date. "
+                "With base_time, keep the hour in 0..23: a time before the roll-over is the next morning."
+            )
+    return TimesOfDay(times, clock, calendar)
 
 
 def one_of(value: object, argument: str, choices: Iterable[str]) -> str:
@@ -118,16 +123,6 @@ def _roll_over(base_time: str | time) -> int:
     if not 0 <= seconds < SECONDS_A_DAY:
         raise ValueError(f"base_time is {base_time!r}, but must be a time from '00:00' to '23:59'.")
     return seconds
-
-
-def _reading(item: object, clock: BusinessClock) -> int:
-    reading = parse_clock(item, "a time in at=")
-    if clock.roll_over and not 0 <= reading < SECONDS_A_DAY:
-        raise ValueError(
-            f"{clock_text(reading)} and base_time={clock_text(clock.roll_over)!r} both move a run to another date. "
-            "With base_time, keep the hour in 0..23: a time before the roll-over is the next morning."
-        )
-    return clock.within_day(reading)
 
 
 def _cadence(every: timedelta, anchor: object, clock: BusinessClock) -> Cadence:

@@ -8,8 +8,7 @@ from functools import lru_cache
 from math import ceil, floor
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, get_zone, offsets_near, to_instant
-from airflow_business_calendar.schedule.time_of_day import SECONDS_A_DAY
+from airflow_business_calendar.clock import DAY, SECONDS_A_DAY, get_zone, offsets_near, to_instant
 
 _EPOCH = date(1970, 1, 1).toordinal()
 

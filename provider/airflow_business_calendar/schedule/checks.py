@@ -9,16 +9,16 @@ from itertools import islice, pairwise
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, start_of_day
-from airflow_business_calendar.schedule.coverage import COVERAGES
-from airflow_business_calendar.schedule.slots import Schedule, Slot
-from airflow_business_calendar.schedule.times import TimesOfDay
+from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
+from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
+from airflow_business_calendar.schedule.time_of_day import TimesOfDay
 
 WARNING_PERIOD = timedelta(days=90)
 
 _SAMPLE_SIZE = 400
 _SAMPLE_YEARS = timedelta(days=8 * 366)
 _PAST_SAMPLE_SIZE = 36
-_MONTHLY = (COVERAGES["previous_period"], COVERAGES["period_to_date"])
+_MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
 
 
 def check_schedule(schedule: Schedule, now: datetime) -> None:
@@ -37,7 +37,7 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
 def check_next_run(schedule: Schedule, now: datetime) -> None:
     """Raise :class:`CalendarRangeError` if the calendar's data does not reach to the next run."""
     # A DAG that fails to parse starts no task, so the last run that is known gets a day to do its work.
-    schedule.firings.first_after(now - DAY)
+    schedule.run_times.first_after(now - DAY)
 
 
 def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:
@@ -58,10 +58,10 @@ def data_end_warning(calendar: Calendar, today: date, consequence: str) -> str |
 
 def _past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
     """Two past runs that share a logical date do no harm to the coming ones, so they are not refused."""
-    if schedule.coverage not in _MONTHLY:
+    if schedule.interval_mode not in _MONTHLY:
         return None
     with suppress(CalendarRangeError):
-        for later, earlier in pairwise(islice(schedule.slots_until(now), _PAST_SAMPLE_SIZE)):
+        for later, earlier in pairwise(islice(schedule.runs_until(now), _PAST_SAMPLE_SIZE)):
             if later.start <= earlier.start:
                 return f"a catchup or a backfill would lose a run: {_shared_logical_date(schedule, earlier, later)}"
     return None
@@ -78,7 +78,7 @@ def _sample_start(schedule: Schedule, now: datetime) -> datetime:
 def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
     if isinstance(schedule.times, TimesOfDay):
         return
-    if schedule.firings.first_after(since) is None and schedule.firings.last_at_or_before(since) is None:
+    if schedule.run_times.first_after(since) is None and schedule.run_times.last_at_or_before(since) is None:
         raise ValueError(
             f"this schedule never runs: no time {schedule.times.describe()} falls on {schedule.days.describe()} "
             f"of the calendar {schedule.days.calendar.label}. Change one of them, or use calendar_id='ALL'."
@@ -87,7 +87,7 @@ def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
 
 def _check_sessions(schedule: Schedule, since: datetime) -> None:
     on_market_times = isinstance(schedule.times, TimesOfDay) and schedule.times.market_times
-    if not on_market_times and schedule.coverage is not COVERAGES["session"]:
+    if not on_market_times and schedule.interval_mode is not INTERVAL_MODES["session"]:
         return
     calendar, day = schedule.days.calendar, since.date()
     until = day + _SAMPLE_SIZE * DAY
@@ -101,33 +101,33 @@ def _check_sessions(schedule: Schedule, since: datetime) -> None:
 
 
 def _check_logical_dates(schedule: Schedule, since: datetime) -> None:
-    if schedule.coverage in (COVERAGES["instant"], COVERAGES["since_previous_run"]):
+    if schedule.interval_mode in (INTERVAL_MODES["instant"], INTERVAL_MODES["since_previous_run"]):
         return
-    for one, other in pairwise(_timely_slots(schedule, since)):
+    for one, other in pairwise(_timely_runs(schedule, since)):
         if other.start <= one.start:
             raise ValueError(_shared_logical_date(schedule, one, other))
 
 
-def _shared_logical_date(schedule: Schedule, one: Slot, other: Slot) -> str:
+def _shared_logical_date(schedule: Schedule, one: PlannedRun, other: PlannedRun) -> str:
     return (
-        f"data_interval={schedule.coverage.name!r} would give the runs at {_local(schedule, one.run_at)} and "
+        f"data_interval={schedule.interval_mode.name!r} would give the runs at {_local(schedule, one.run_at)} and "
         f"{_local(schedule, other.run_at)} the same logical date, and Airflow makes one run for each. "
         "Run once for each interval, or use 'since_previous_run' or 'instant'."
     )
 
 
-def _timely_slots(schedule: Schedule, since: datetime) -> Iterator[Slot]:
-    mode, until = f"data_interval={schedule.coverage.name!r}", None
-    for slot in islice(schedule.slots_after(since), _SAMPLE_SIZE):
+def _timely_runs(schedule: Schedule, since: datetime) -> Iterator[PlannedRun]:
+    mode, until = f"data_interval={schedule.interval_mode.name!r}", None
+    for run in islice(schedule.runs_after(since), _SAMPLE_SIZE):
         # Airflow starts no task while the logical date is in the future.
-        if slot.start > slot.run_at:
+        if run.start > run.run_at:
             raise ValueError(
-                f"{mode} would give the run at {_local(schedule, slot.run_at)} the later logical date "
-                f"{_local(schedule, slot.start)}, and Airflow would hold it until then. "
+                f"{mode} would give the run at {_local(schedule, run.run_at)} the later logical date "
+                f"{_local(schedule, run.start)}, and Airflow would hold it until then. "
                 "Run once the interval has begun, or use 'instant'."
             )
-        yield slot
-        if slot.run_at > (until := until or slot.run_at + _SAMPLE_YEARS):
+        yield run
+        if run.run_at > (until := until or run.run_at + _SAMPLE_YEARS):
             return
 
 

@@ -8,9 +8,8 @@ from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, SECONDS_A_DAY
 from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
-from airflow_business_calendar.schedule.time_of_day import SECONDS_A_DAY
 from airflow_business_calendar.schedule.times import Times
 
 PRESETS = {
@@ -60,6 +59,7 @@ class CronTimes(Times):
 
     def __init__(self, expression: str, clock: BusinessClock) -> None:
         self.expression = expression
+        self.crons = (expression,)
         minutes, hours, self._dates = expression.split(maxsplit=2)
         self._readings = _readings(minutes, hours, clock.roll_over)
         self._clock = clock
@@ -82,6 +82,9 @@ class CronTimes(Times):
         if match is None:
             return None
         return max(day, match - spill) if step > 0 else min(day, match)
+
+    def on_clock(self, clock: BusinessClock) -> Times | None:
+        return None if self._readings.hourly else CronTimes(self.expression, clock)
 
     def describe(self) -> str:
         from cron_descriptor import ExpressionDescriptor, FormatException

@@ -7,13 +7,15 @@ from datetime import datetime
 from typing import Any
 
 from airflow_business_calendar.calendars import calendar_from_payload
+from airflow_business_calendar.clock import clock_text, parse_clock, times_from_payload
 from airflow_business_calendar.rules import rules_from_payload, rules_to_payload, select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.coverage import COVERAGES
+from airflow_business_calendar.schedule.cadence import Cadence
 from airflow_business_calendar.schedule.cron import CronTimes
-from airflow_business_calendar.schedule.slots import Schedule
-from airflow_business_calendar.schedule.time_of_day import MarketTime, clock_text, parse_clock
-from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
+from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
+from airflow_business_calendar.schedule.schedule import Schedule
+from airflow_business_calendar.schedule.time_of_day import TimesOfDay
+from airflow_business_calendar.schedule.times import Times
 
 VERSION = 1
 
@@ -28,7 +30,7 @@ def schedule_to_payload(schedule: Schedule) -> dict[str, Any]:
         "timezone": schedule.clock.timezone,
         "base_time": clock_text(schedule.clock.roll_over),
         **schedule.times.to_payload(),
-        "data_interval": schedule.coverage.name,
+        "data_interval": schedule.interval_mode.name,
     }
 
 
@@ -47,12 +49,8 @@ def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
     elif "every" in payload:
         times = Cadence(payload["every"], datetime.fromisoformat(payload["anchor"]), clock)
     else:
-        times = TimesOfDay(map(_time_of_day, payload["at"]), clock, calendar)
+        times = TimesOfDay(times_from_payload(payload["at"]), clock, calendar)
     rules = rules_from_payload(payload["rules"]) if payload["rules"] else None
     return Schedule(
-        select_days(calendar, rules, payload["base_day"]), times, clock, COVERAGES[payload["data_interval"]]
+        select_days(calendar, rules, payload["base_day"]), times, clock, INTERVAL_MODES[payload["data_interval"]]
     )
-
-
-def _time_of_day(stored: str | Mapping[str, Any]) -> int | MarketTime:
-    return parse_clock(stored, "at") if isinstance(stored, str) else MarketTime(stored["market"], stored["seconds"])

@@ -1,36 +1,44 @@
-"""The times of day that a user can name: a clock reading, or a moment of the exchange's session."""
+"""``hour=`` and ``at=``: clock readings, and moments of the exchange's session."""
 
 from __future__ import annotations
 
-import re
-from datetime import time, timedelta
-from typing import Literal, NamedTuple
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
-SECONDS_A_DAY = 86_400
-MAX_HOUR = 47
-
-_CLOCK_TEXT = re.compile(r"(-?\d\d?):([0-5]\d)(?::([0-5]\d))?")
-
-
-class MarketTime(NamedTuple):
-    """So many seconds after a session opens or closes. Made by :func:`market_open` and :func:`market_close`."""
-
-    event: Literal["open", "close"]
-    seconds: int
-
-    def __str__(self) -> str:
-        if not self.seconds:
-            return f"the {self.event}"
-        return f"{duration_text(abs(self.seconds))} {'after' if self.seconds > 0 else 'before'} the {self.event}"
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.clock import (
+    DAY,
+    SECONDS_A_DAY,
+    MarketTime,
+    ParsedTimes,
+    describe_times,
+    get_zone,
+    times_to_payload,
+    whole_seconds,
+)
+from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
+from airflow_business_calendar.schedule.times import Times
 
 
 def market_open(offset: timedelta = timedelta()) -> MarketTime:
-    """``offset`` after the exchange opens for the business date; it follows late opens."""
+    """A time of day that follows the exchange's open, late opens included. It needs an ``exchange:`` calendar.
+
+    :param offset: How long after the open, or before it if negative. At most 48 hours.
+
+    >>> CalendarTimetable("exchange:NYSE", at=market_open(-timedelta(minutes=30))).summary
+    'At 30 minutes before the open (America/New_York) on every working day, calendar ...'
+    """
     return MarketTime("open", _market_offset(offset))
 
 
 def market_close(offset: timedelta = timedelta()) -> MarketTime:
-    """``offset`` after the exchange closes on the business date; it follows early closes."""
+    """A time of day that follows the exchange's close, early closes included. It needs an ``exchange:`` calendar.
+
+    :param offset: How long after the close, or before it if negative. At most 48 hours.
+
+    >>> CalendarTimetable("exchange:NYSE", at=market_close(timedelta(minutes=15))).summary
+    'At 15 minutes after the close (America/New_York) on every working day, calendar ...'
+    """
     return MarketTime("close", _market_offset(offset))
 
 
@@ -41,54 +49,49 @@ def _market_offset(offset: timedelta) -> int:
     return seconds
 
 
-def whole_seconds(duration: object, argument: str) -> int:
-    if not isinstance(duration, timedelta):
-        raise ValueError(f"{argument} is {duration!r}, which has no unit. Give a timedelta: timedelta(minutes=15).")
-    if duration.total_seconds() % 1:
-        raise ValueError(f"{argument} is {duration}, which has a fraction of a second. Round it to whole seconds.")
-    return int(duration.total_seconds())
+class TimesOfDay(Times):
+    """Clock readings and moments of the session: ``hour`` and ``minute``, or ``at``."""
+
+    def __init__(self, times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> None:
+        self.readings = sorted({clock.within_day(time) for time in times if isinstance(time, int)})
+        self.market_times = [time for time in times if isinstance(time, MarketTime)]
+        self._clock = clock
+        self._calendar = calendar
+        self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
+
+    def on(self, day: date) -> Instants:
+        placed = self._clock.place(day, self.readings, both_passes=self._hourly)
+        if not self.market_times or (session := self._calendar.session(day)) is None:
+            return placed
+        instants = {int(getattr(session, event).timestamp()) + seconds for event, seconds in self.market_times}
+        return Instants(0, sorted(instants.union(placed.base + offset for offset in placed.offsets)))
+
+    def days_around(self, timestamp: float) -> tuple[date, date]:
+        if not self.market_times:
+            return self._clock.days_around(timestamp, self.readings[0], self.readings[-1])
+        spans = [sessions_around(self._calendar, time, timestamp) for time in self.market_times]
+        if self.readings:
+            spans.append(self._clock.days_around(timestamp, self.readings[0], self.readings[-1]))
+        return min(first for first, _ in spans), max(last for _, last in spans)
+
+    def on_clock(self, clock: BusinessClock) -> Times | None:
+        return TimesOfDay(tuple(self.readings), clock, self._calendar) if self.readings and not self._hourly else None
+
+    def describe(self) -> str:
+        return describe_times((*self.readings, *self.market_times))
+
+    def to_payload(self) -> dict[str, Any]:
+        return {"at": times_to_payload((*self.readings, *self.market_times))}
 
 
-def clock_seconds(hour: object, minute: object) -> int:
-    """Seconds on the wall clock from the business date's midnight. Minutes count forward, also from hour -1."""
-    if type(hour) is not int or not -MAX_HOUR <= hour <= MAX_HOUR:
-        raise ValueError(
-            f"hour is {hour!r}, but must be a whole number from -47 to 47: 25 is 01:00 the next morning and -1 is "
-            "23:00 the evening before. Move further with a rule's offset."
-        )
-    if type(minute) is not int or not 0 <= minute <= 59:
-        raise ValueError(f"minute is {minute!r}, but must be a whole number from 0 to 59.")
-    return hour * 3600 + minute * 60
-
-
-def parse_clock(value: object, argument: str) -> int:
-    """``"25:30"`` or a :class:`datetime.time` as seconds from the business date's midnight."""
-    if isinstance(value, time) and value.tzinfo is not None:
-        raise ValueError(f"{argument} is {value}, which has its own zone. Leave that out and use timezone=.")
-    text = value.isoformat() if isinstance(value, time) else value
-    match = _CLOCK_TEXT.fullmatch(text.strip()) if isinstance(text, str) else None
-    if match is None or match[1] in ("-0", "-00"):
-        raise ValueError(f"{argument} is {value!r}, which is not a time. Write it as HH:MM, like '09:00' or '25:30'.")
-    return clock_seconds(int(match[1]), int(match[2])) + int(match[3] or 0)
-
-
-def clock_text(seconds: int) -> str:
-    """The reverse of :func:`parse_clock`."""
-    hour, rest = divmod(seconds, 3600)
-    minute, second = divmod(rest, 60)
-    return f"{hour:02}:{minute:02}" + (f":{second:02}" if second else "")
-
-
-def clock_words(seconds: int) -> str:
-    """A clock reading as people say it: ``25:00`` is "01:00 the next day"."""
-    days, reading = divmod(seconds, SECONDS_A_DAY)
-    return clock_text(reading) + {-2: " two days before", -1: " the day before", 0: "", 1: " the next day"}[days]
-
-
-def duration_text(seconds: int) -> str:
-    parts = []
-    for unit, size in (("day", SECONDS_A_DAY), ("hour", 3600), ("minute", 60), ("second", 1)):
-        count, seconds = divmod(seconds, size)
-        if count:
-            parts.append(f"{count} {unit}{'s' * (count > 1)}")
-    return " ".join(parts)
+def sessions_around(calendar: Calendar, time: MarketTime, timestamp: float) -> tuple[date, date]:
+    """:meth:`Times.days_around` for one moment of the session."""
+    if calendar.timezone is None:
+        day = datetime.fromtimestamp(timestamp - time.seconds, UTC).date()
+        return day - 2 * DAY, day + 2 * DAY
+    day = datetime.fromtimestamp(timestamp - time.seconds, get_zone(calendar.timezone)).date()
+    # A session may open the evening before its date and close after midnight. That is no reason to ask about a day
+    # outside the data, which would refuse the first or last run that is known.
+    if time.event == "open":
+        return day, day if day == calendar.last_day else day + DAY
+    return day if day == calendar.first_day else day - DAY, day

@@ -6,10 +6,11 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.clock import TimeOfDay, parse_times
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule.arguments import TimeOfDay, times_of_day
+from airflow_business_calendar.schedule.arguments import times_of_day
 from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.times import TimesOfDay
+from airflow_business_calendar.schedule.time_of_day import TimesOfDay
 
 
 class Opening(NamedTuple):
@@ -18,7 +19,7 @@ class Opening(NamedTuple):
 
 
 def opening_time(at: TimeOfDay | None, selected: SelectedDays[Calendar], clock: BusinessClock) -> TimesOfDay | None:
-    return None if at is None else times_of_day([at], clock, selected.calendar)
+    return None if at is None else times_of_day(parse_times([at], "at="), clock, selected.calendar)
 
 
 def first_opening(day: date, at: TimeOfDay | None, selected: SelectedDays[Calendar], clock: BusinessClock) -> Opening:

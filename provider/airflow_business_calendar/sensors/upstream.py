@@ -29,11 +29,11 @@ def upstream_run(timetable: CalendarTimetable) -> Callable[..., datetime]:
 
     def upstream_logical_date(_logical_date: datetime, **context: Any) -> datetime:
         day = business_date(context)
-        found = upstream.schedule.firings.last_day_on_or_before(day)
-        if found is None or not (slots := upstream.schedule.slots_on(found)):
+        found = upstream.schedule.run_times.last_day_on_or_before(day)
+        if found is None or not (runs := upstream.schedule.runs_on(found)):
             raise ValueError(
                 f"the upstream schedule ({upstream.summary}) has no run for {day} or earlier. Start this DAG later."
             )
-        return pendulum.instance(slots[-1].start)
+        return pendulum.instance(runs[-1].start)
 
     return upstream_logical_date

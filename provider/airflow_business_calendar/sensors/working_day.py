@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.schedule.arguments import TimeOfDay
+    from airflow_business_calendar.clock import TimeOfDay
 
 
 class WorkingDaySensor(BaseSensorOperator):

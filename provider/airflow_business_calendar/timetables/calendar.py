@@ -12,12 +12,12 @@ from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import as_instant, to_utc
-from airflow_business_calendar.schedule import Schedule, Slot, build_schedule
+from airflow_business_calendar.schedule import PlannedRun, Schedule, build_schedule
 from airflow_business_calendar.schedule.checks import check_next_run, check_schedule, schedule_warnings
-from airflow_business_calendar.schedule.next_run import next_slot
+from airflow_business_calendar.schedule.next_run import LastRun, Restriction, next_run
 from airflow_business_calendar.schedule.payload import schedule_from_payload, schedule_to_payload
 from airflow_business_calendar.schedule.run_id import scheduled_run_id
-from airflow_business_calendar.schedule.runs import business_date_at
+from airflow_business_calendar.schedule.which_day import business_date_at
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from airflow.utils.types import DagRunType
 
     from airflow_business_calendar.calendars import Calendar
+    from airflow_business_calendar.clock import TimeOfDay
     from airflow_business_calendar.rules import ScheduleRule
-    from airflow_business_calendar.schedule.arguments import TimeOfDay
 
 _DESCRIPTION_COLUMN = 1000
 
@@ -150,53 +150,46 @@ class CalendarTimetable(Timetable):
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
-        return self._next_run(last_automated_data_interval, None, restriction)
+        return self._next_run(_last_run(last_automated_data_interval), restriction)
 
     def next_dagrun_info_v2(
         self, *, last_dagrun_info: DagRunInfo | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         # Airflow 3.2 and later ask here, and also say when the last run was due.
         last = last_dagrun_info
-        return self._next_run(last and last.data_interval, last and to_utc(last.run_after), restriction)
+        return self._next_run(last and _last_run(last.data_interval, last.run_after), restriction)
 
-    def _next_run(
-        self, last: DataInterval | None, last_run_at: datetime | None, restriction: TimeRestriction
-    ) -> DagRunInfo | None:
+    def _next_run(self, last: LastRun | None, restriction: TimeRestriction) -> DagRunInfo | None:
         earliest, latest, catchup = restriction
+        bounds = Restriction(earliest and to_utc(earliest), latest and to_utc(latest), catchup)
         now = datetime.now(UTC)
         try:
-            slot = next_slot(
-                self.schedule,
-                last=last and (to_utc(last.start), to_utc(last.end)),
-                earliest=earliest and to_utc(earliest),
-                latest=latest and to_utc(latest),
-                catchup=catchup,
-                now=now,
-                last_run_at=last_run_at,
-            )
+            planned = next_run(self.schedule, last, bounds, now)
         except CalendarRangeError:
             # The UI's calendar view steps through coming runs to the year's end, and shows none if this raises.
             if last and last.start > now and not catchup:
                 return None
             raise
-        return slot and _run_info(slot)
+        return planned and _run_info(planned)
 
     def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
         if not self.schedule.has_intervals:
             return DataInterval.exact(run_after)
-        # A run that takes a coming slot's logical date must take its interval too, or the scheduler, which goes on
-        # from that run, would arrive at the same slot for ever.
+        # A run that takes a coming run's logical date must take its interval too, or the scheduler, which goes on
+        # from that run, would arrive at the same date for ever.
         instant = to_utc(run_after)
-        slot = self.schedule.starting_at(instant) or self.schedule.due_at(instant)
-        return DataInterval(_pendulum(slot.start), _pendulum(slot.end)) if slot else DataInterval.exact(run_after)
+        planned = self.schedule.starting_at(instant) or self.schedule.due_at(instant)
+        return (
+            DataInterval(_pendulum(planned.start), _pendulum(planned.end)) if planned else DataInterval.exact(run_after)
+        )
 
     def run_info_from_dag_run(self, *, dag_run: DagRun) -> DagRunInfo:
         # The same stall: `airflow dags trigger --logical-date` infers the interval from the clock instead.
         logical_date = dag_run.logical_date
         if logical_date and logical_date != dag_run.data_interval_start:
-            slot = self.schedule.starting_at(to_utc(logical_date))
-            if slot:
-                return _run_info(slot)
+            planned = self.schedule.starting_at(to_utc(logical_date))
+            if planned:
+                return _run_info(planned)
         return super().run_info_from_dag_run(dag_run=dag_run)
 
     def generate_run_id(
@@ -225,11 +218,17 @@ def calendar_timetable_in(timetable: object) -> CalendarTimetable | None:
     return timetable if isinstance(timetable, CalendarTimetable) else None
 
 
-def _run_info(slot: Slot) -> DagRunInfo:
-    if slot.start == slot.run_at == slot.end:
-        return DagRunInfo.exact(_pendulum(slot.run_at))
+def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:
+    return interval and LastRun(to_utc(interval.start), to_utc(interval.end), run_at and to_utc(run_at))
+
+
+def _run_info(planned: PlannedRun) -> DagRunInfo:
+    if planned.start == planned.run_at == planned.end:
+        return DagRunInfo.exact(_pendulum(planned.run_at))
     # DagRunInfo's own constructor takes other arguments from one Airflow release to the next.
-    return DagRunInfo.interval(_pendulum(slot.start), _pendulum(slot.end))._replace(run_after=_pendulum(slot.run_at))
+    return DagRunInfo.interval(_pendulum(planned.start), _pendulum(planned.end))._replace(
+        run_after=_pendulum(planned.run_at)
+    )
 
 
 def _pendulum(at: datetime) -> pendulum.DateTime:

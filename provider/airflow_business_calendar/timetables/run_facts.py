@@ -10,23 +10,23 @@ from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.schedule.run_id import business_date_in
-from airflow_business_calendar.schedule.runs import Run
+from airflow_business_calendar.schedule.which_day import RunFacts
 
 if TYPE_CHECKING:
     from datetime import datetime
 
     from airflow.timetables.base import DataInterval, Timetable
 
-    from airflow_business_calendar.schedule.coverage import Interval
+    from airflow_business_calendar.schedule.intervals import Interval
 
 
-def run_in(context: Any) -> Run:
+def run_in(context: Any) -> RunFacts:
     dag_run = context.get("dag_run")
     if dag_run is None:
         raise ValueError("this context has no dag_run to take a date from. Call this in a task or in a template.")
     logical_date = dag_run.logical_date and to_utc(dag_run.logical_date)
     interval = _interval(dag_run.data_interval_start, dag_run.data_interval_end)
-    return Run(
+    return RunFacts(
         run_after=to_utc(dag_run.run_after),
         logical_date=logical_date,
         # `airflow dags trigger --logical-date` stores an interval that has nothing to do with that date.
@@ -37,7 +37,7 @@ def run_in(context: Any) -> Run:
     )
 
 
-def with_inferred_interval(run: Run, timetable: Any) -> Run:
+def with_inferred_interval(run: RunFacts, timetable: Any) -> RunFacts:
     """Under another timetable: the interval that holds a manual run's logical date, or else the latest one due."""
     if run.interval or run.automated or not timetable.can_be_scheduled:
         return run

@@ -8,12 +8,12 @@ from datetime import date, datetime, tzinfo
 from typing import Any
 
 from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
-from airflow_business_calendar.schedule.coverage import Interval
-from airflow_business_calendar.schedule.slots import Schedule, Slot
+from airflow_business_calendar.schedule.intervals import Interval
+from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFacts:
     """What is known of a DAG run. ``interval`` counts only where it starts at the logical date or holds it."""
 
     run_after: datetime
@@ -38,48 +38,48 @@ class Run:
         return data_day, business_date
 
 
-def business_date_of(run: Run, schedule: Schedule, timezone: str | tzinfo = "UTC") -> date:
+def business_date_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo = "UTC") -> date:
     """The business date under a calendar schedule. ``timezone`` is the zone of ``conf["data_day"]``."""
     data_day, business_date = run.conf_days()
     if data_day:
-        slot = _slot_holding(schedule, data_day, timezone)
-        return slot.business_date if slot else data_day
+        planned = _run_holding(schedule, data_day, timezone)
+        return planned.business_date if planned else data_day
     if day := business_date or run.scheduled_for:
         return day
-    slot = _slot_of(run, schedule)
-    return slot.business_date if slot else schedule.clock.day_at(run.instant)
+    planned = _planned_run_of(run, schedule)
+    return planned.business_date if planned else schedule.clock.day_at(run.instant)
 
 
 def business_date_at(schedule: Schedule, instant: datetime) -> date:
     """The business date of a run that starts at ``instant``."""
-    slot = schedule.due_at(instant) if schedule.has_intervals else schedule.starting_at(instant)
-    return slot.business_date if slot else schedule.clock.day_at(instant)
+    planned = schedule.due_at(instant) if schedule.has_intervals else schedule.starting_at(instant)
+    return planned.business_date if planned else schedule.clock.day_at(instant)
 
 
-def window_of(run: Run, schedule: Schedule, timezone: str | tzinfo) -> Window:
+def window_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo) -> Window:
     """The data window under a calendar schedule."""
     data_day, business_date = run.conf_days()
     if data_day:
         return Window.of_days(data_day, data_day, timezone)
     if business_date:
-        windows = [slot_window(schedule, slot, timezone) for slot in schedule.slots_on(business_date)]
+        windows = [planned_window(schedule, planned, timezone) for planned in schedule.runs_on(business_date)]
         if not windows:
             return Window.of_days(business_date, business_date, timezone)
         return Window(windows[0].start, windows[-1].end, windows[0].timezone)
     if run.scheduled_for and run.interval:
         return Window(*run.interval, zone_name(timezone))
-    slot = _slot_of(run, schedule)
-    return slot_window(schedule, slot, timezone) if slot else _days_ended(run.instant, run.instant, timezone)
+    planned = _planned_run_of(run, schedule)
+    return planned_window(schedule, planned, timezone) if planned else _days_ended(run.instant, run.instant, timezone)
 
 
-def plain_business_date(run: Run, timezone: str | tzinfo) -> date:
+def plain_business_date(run: RunFacts, timezone: str | tzinfo) -> date:
     """The business date under any other timetable."""
     data_day, business_date = run.conf_days()
     instant = run.interval[0] if run.interval and run.logical_date is None else run.instant
     return data_day or business_date or local_date(instant, get_zone(timezone))
 
 
-def plain_window(run: Run, timezone: str | tzinfo) -> Window:
+def plain_window(run: RunFacts, timezone: str | tzinfo) -> Window:
     """The data window under any other timetable."""
     data_day, business_date = run.conf_days()
     if day := data_day or business_date:
@@ -89,12 +89,12 @@ def plain_window(run: Run, timezone: str | tzinfo) -> Window:
     return _days_ended(run.instant, run.instant, timezone)
 
 
-def slot_window(schedule: Schedule, slot: Slot, timezone: str | tzinfo) -> Window:
-    """A slot's interval or, if that is empty, the whole days that have ended since the previous slot."""
-    if slot.start < slot.end:
-        return Window(slot.start, slot.end, zone_name(timezone))
-    previous = None if schedule.has_intervals else schedule.firings.last_at_or_before(slot.run_at - TICK)
-    return _days_ended(previous.at if previous else slot.run_at, slot.run_at, timezone)
+def planned_window(schedule: Schedule, planned: PlannedRun, timezone: str | tzinfo) -> Window:
+    """A planned run's interval or, if that is empty, the whole days that have ended since the previous one."""
+    if planned.start < planned.end:
+        return Window(planned.start, planned.end, zone_name(timezone))
+    previous = None if schedule.has_intervals else schedule.run_times.last_at_or_before(planned.run_at - TICK)
+    return _days_ended(previous.at if previous else planned.run_at, planned.run_at, timezone)
 
 
 def _days_ended(since: datetime, until: datetime, timezone: str | tzinfo) -> Window:
@@ -104,12 +104,12 @@ def _days_ended(since: datetime, until: datetime, timezone: str | tzinfo) -> Win
     return Window.of_days(min(local_date(since, zone), last), last, timezone)
 
 
-def _slot_of(run: Run, schedule: Schedule) -> Slot | None:
-    if run.logical_date and (slot := schedule.starting_at(run.logical_date)):
-        return slot
+def _planned_run_of(run: RunFacts, schedule: Schedule) -> PlannedRun | None:
+    if run.logical_date and (planned := schedule.starting_at(run.logical_date)):
+        return planned
     if day := run.scheduled_for:
-        as_planned = Slot(run.run_after, day, run.instant, run.instant)
-        return min(schedule.slots_on(day), key=lambda slot: abs(slot.run_at - run.run_after), default=as_planned)
+        as_planned = PlannedRun(run.run_after, day, run.instant, run.instant)
+        return min(schedule.runs_on(day), key=lambda planned: abs(planned.run_at - run.run_after), default=as_planned)
     if run.automated:
         raise ValueError(
             f"the schedule has no run with the logical date {run.instant.isoformat()}, so it was edited after this "
@@ -118,15 +118,15 @@ def _slot_of(run: Run, schedule: Schedule) -> Slot | None:
     return schedule.due_at(run.instant) if schedule.has_intervals else None
 
 
-def _slot_holding(schedule: Schedule, day: date, timezone: str | tzinfo) -> Slot | None:
-    """The first slot whose window holds the whole of ``day``."""
+def _run_holding(schedule: Schedule, day: date, timezone: str | tzinfo) -> PlannedRun | None:
+    """The first planned run whose window holds the whole of ``day``."""
     if schedule.has_intervals:
-        slot = _slot_ending_from(schedule, schedule.clock.start_of(day + DAY))
-        return slot if slot and slot.start <= schedule.clock.start_of(day) else None
-    slot = _slot_ending_from(schedule, start_of_day(day + DAY, get_zone(timezone)))
-    return slot if slot and day in slot_window(schedule, slot, timezone).days else None
+        planned = _run_ending_from(schedule, schedule.clock.start_of(day + DAY))
+        return planned if planned and planned.start <= schedule.clock.start_of(day) else None
+    planned = _run_ending_from(schedule, start_of_day(day + DAY, get_zone(timezone)))
+    return planned if planned and day in planned_window(schedule, planned, timezone).days else None
 
 
-def _slot_ending_from(schedule: Schedule, instant: datetime) -> Slot | None:
-    slots = schedule.slots_after(instant - schedule.coverage.lead - TICK)
-    return next((slot for slot in slots if slot.end >= instant), None)
+def _run_ending_from(schedule: Schedule, instant: datetime) -> PlannedRun | None:
+    runs = schedule.runs_after(instant - schedule.interval_mode.lead - TICK)
+    return next((planned for planned in runs if planned.end >= instant), None)

@@ -1,0 +1,97 @@
+"""Finds the instants at which a schedule runs: the selected days, each at its times."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.rules import SelectedDays
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.times import Times
+
+# Dates and weekdays repeat after 28 years, so days and times that have not met by then never will.
+_LONGEST_SEARCH = timedelta(days=28 * 366)
+
+
+class RunTime(NamedTuple):
+    """An instant, in UTC, and the business date that it belongs to."""
+
+    at: datetime
+    day: date
+
+
+class RunTimes:
+    """The instants of neighbouring days can interleave. Where two coincide, the earlier business date has the run."""
+
+    __slots__ = ("clock", "days", "times")
+
+    def __init__(self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock) -> None:
+        self.days = days
+        self.times = times
+        self.clock = clock
+
+    def first_after(self, instant: datetime, until: date | None = None) -> RunTime | None:
+        """The first run time after ``instant``, among the business dates up to ``until``."""
+        timestamp = instant.timestamp()
+        best: tuple[int, date] | None = None
+        day = self._day_from(self.times.days_around(timestamp)[0], 1, until)
+        while day is not None:
+            base, offsets = self.times.on(day)
+            index = bisect_right(offsets, timestamp - base)
+            if index < len(offsets) and (best is None or base + offsets[index] < best[0]):
+                best = base + offsets[index], day
+                until = min(self.times.days_around(best[0])[1], until or date.max)
+            day = self._day_from(day + DAY, 1, until)
+        return best and RunTime(datetime.fromtimestamp(best[0], UTC), best[1])
+
+    def last_at_or_before(self, instant: datetime) -> RunTime | None:
+        timestamp = instant.timestamp()
+        best: tuple[int, date] | None = None
+        since = None
+        day = self._day_from(self.times.days_around(timestamp)[1], -1, since)
+        while day is not None:
+            base, offsets = self.times.on(day)
+            index = bisect_right(offsets, timestamp - base) - 1
+            if index >= 0 and (best is None or base + offsets[index] >= best[0]):
+                best = base + offsets[index], day
+                since = self.times.days_around(best[0])[0]
+            day = self._day_from(day - DAY, -1, since)
+        return best and RunTime(datetime.fromtimestamp(best[0], UTC), best[1])
+
+    def after(self, instant: datetime, until: date | None = None) -> Iterator[RunTime]:
+        while run_time := self.first_after(instant, until):
+            yield run_time
+            instant = run_time.at
+
+    def on(self, day: date) -> list[RunTime]:
+        """Every instant that the business date ``day`` asks for, also one that it shares with another date."""
+        if day not in self.days:
+            return []
+        base, offsets = self.times.on(day)
+        return [RunTime(datetime.fromtimestamp(base + offset, UTC), day) for offset in offsets]
+
+    def last_day_on_or_before(self, day: date) -> date | None:
+        """The latest business date up to ``day`` that runs."""
+        found = self._day_from(day, -1, None)
+        while found is not None and not self.times.on(found).offsets:
+            found = self._day_from(found - DAY, -1, None)
+        return found
+
+    def _day_from(self, start: date, step: int, bound: date | None) -> date | None:
+        """The nearest selected day that the times do not rule out: the two take turns to leap ahead."""
+        find = self.days.first_on_or_after if step > 0 else self.days.last_on_or_before
+        day = start
+        while abs(day - start) < _LONGEST_SEARCH:
+            if bound is not None and (day > bound if step > 0 else day < bound):
+                return None
+            if (possible := self.times.nearest_day(day, step)) is None:
+                return None
+            found = find(possible, bound)
+            if found is None or found == possible or self.times.nearest_day(found, step) == found:
+                return found
+            day = found
+        return None

@@ -1,0 +1,114 @@
+"""A schedule and its planned runs: days, times and an interval mode put together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.clock import TICK, clock_text
+from airflow_business_calendar.rules import SelectedDays
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
+from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
+from airflow_business_calendar.schedule.times import Times
+
+
+class PlannedRun(NamedTuple):
+    """One planned run. Its instants are in UTC, and ``start`` is its logical date."""
+
+    run_at: datetime
+    business_date: date
+    start: datetime
+    end: datetime
+
+
+class Schedule:
+    """Looks planned runs up. In the order of their run times, their logical dates ascend too."""
+
+    __slots__ = ("clock", "days", "interval_mode", "run_times", "times")
+
+    def __init__(
+        self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock, interval_mode: IntervalMode
+    ) -> None:
+        self.days = days
+        self.times = times
+        self.clock = clock
+        self.interval_mode = interval_mode
+        self.run_times = RunTimes(days, times, clock)
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.interval_mode is not INTERVAL_MODES["instant"]
+
+    def runs_after(self, instant: datetime, latest: datetime | None = None) -> Iterator[PlannedRun]:
+        """The runs that start after ``instant``, with logical dates up to ``latest``."""
+        for run_time in self.run_times.after(instant, latest and self.interval_mode.last_day(self.run_times, latest)):
+            if (run := self._planned_run(run_time)) is None:
+                continue
+            if latest is not None and run.start > latest:
+                return
+            yield run
+            if latest is not None and self.interval_mode.contiguous and run.end > latest:
+                return
+
+    def runs_until(self, instant: datetime) -> Iterator[PlannedRun]:
+        """The runs that start at or before ``instant``, the latest first."""
+        while run_time := self.run_times.last_at_or_before(instant):
+            if run := self._planned_run(run_time):
+                yield run
+            instant = run_time.at - TICK
+
+    def runs_on(self, day: date) -> list[PlannedRun]:
+        """The runs of the business date ``day``."""
+        return [run for run_time in self.run_times.on(day) if (run := self._planned_run(run_time))]
+
+    def first_from(self, earliest: datetime, latest: datetime | None = None) -> PlannedRun | None:
+        """The first run whose logical date lies from ``earliest`` to ``latest``."""
+        after = earliest - TICK
+        if self.interval_mode.contiguous and (run_time := self.run_times.first_after(after)):
+            try:
+                self._planned_run(run_time)
+            except CalendarRangeError:
+                after = run_time.at  # Its interval starts before the calendar's data, and so before `earliest`.
+        return next((run for run in self.runs_after(after, latest) if run.start >= earliest), None)
+
+    def starting_at(self, logical_date: datetime) -> PlannedRun | None:
+        """The run that has this logical date."""
+        with suppress(CalendarRangeError):  # A run that cannot be computed was never scheduled.
+            return self.first_from(logical_date, logical_date)
+        return None
+
+    def due_at(self, instant: datetime) -> PlannedRun | None:
+        """The latest run that starts at or before ``instant``."""
+        return next(self.runs_until(instant), None)
+
+    def on_wall_clock(self) -> RunTimes | None:
+        """The run times that a clock change can disturb, as naive readings labelled UTC. None if there are none."""
+        clock = BusinessClock("UTC", self.clock.roll_over)
+        times = self.times.on_clock(clock)
+        return times and RunTimes(self.days, times, clock)
+
+    def summary(self) -> str:
+        """One line, such as "At 09:00 (Asia/Tokyo) on every working day, calendar JP"."""
+        days = self.days.describe()
+        label = self.days.calendar.label
+        text = f"{self.times.describe()} ({self.clock.timezone}) on {days}, calendar {label}"
+        return text[0].upper() + text[1:]
+
+    def description(self) -> str:
+        sentences = [self.summary()]
+        if self.clock.roll_over:
+            sentences.append(f"The business date rolls over at {clock_text(self.clock.roll_over)}")
+        if self.has_intervals:
+            sentences.append(f"Each run covers {self.interval_mode.words}")
+        return ". ".join(sentences) + "."
+
+    def _planned_run(self, run_time: RunTime) -> PlannedRun | None:
+        interval = self.interval_mode.interval(self.run_times, run_time)
+        return interval and PlannedRun(run_time.at, run_time.day, *interval)
+
+    slots_after, slots_until, slots_on = runs_after, runs_until, runs_on  # TRANSITION
+    firings = property(lambda self: self.run_times)  # TRANSITION
