@@ -8,8 +8,8 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -123,6 +123,14 @@ class AirflowStack:
         """Kill the triggerer with no chance to clean up, and start another."""
         self._processes.kill("triggerer")
         self._start("triggerer", "triggerer", "--skip-serve-logs")
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Stop every component, and start them again on the same database, as an upgrade does."""
+        self._processes.stop()
+        yield
+        self._start_components()
+        self.api.wait_for("the API server", self.api.log_in)
 
     def _configure(self) -> None:
         port, self._execution_port = free_port(), free_port()

@@ -1,0 +1,149 @@
+"""A running Airflow is upgraded from the last release to the working tree. `make test-upgrade` runs this.
+
+It replaces the package in the environment that runs it, so nothing here imports the package.
+"""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from demo.airflow_api import AirflowApi
+from demo.airflow_stack import AirflowStack
+from demo.s3_server import S3Server
+from demo.slack_server import SlackServer
+
+RELEASE = "4909121"
+CHECKOUT = Path(__file__).parents[2]
+MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
+TIME_TO_UPGRADE = timedelta(minutes=3)
+"""Ample time for a gate to begin its wait, and for Airflow to be stopped, upgraded and started again."""
+
+
+@dataclass
+class Scene:
+    api: AirflowApi
+    s3: S3Server
+    slack: SlackServer
+    first_minute: datetime
+    runs: dict = field(default_factory=dict)
+    deadline: datetime | None = None
+    stopped_at: datetime | None = None
+
+    def deliver(self, bucket, hours):
+        for hour in hours:
+            self.s3.put(bucket, f"2026-03-01T{hour:02}.json")
+
+    def messages(self, channel):
+        return [message for message in self.slack.messages if message.channel == channel]
+
+
+def install(source):
+    options = ["--quiet", "--python", sys.executable, "--compile-bytecode", "--no-deps", "--reinstall"]
+    subprocess.run([os.environ["UV"], "pip", "install", *options, str(source)], check=True)
+
+
+def install_release(folder):
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    install(folder)
+
+
+def leave_work_unfinished(scene):
+    api = scene.api
+    for dag_id in api.dag_ids():
+        api.unpause(dag_id)
+    for dag_id in ("open_incident", "stored_report"):
+        bucket = dag_id.replace("_", "-")
+        scene.s3.create_bucket(bucket)
+        scene.deliver(bucket, set(range(24)) - {13, 14})
+        scene.runs[dag_id] = api.trigger(dag_id)
+    assert api.wait_for_run(scene.runs["open_incident"])["state"] == "failed"
+    assert api.wait_for_task(scene.runs["stored_report"], "gate", "success") == "success"
+    _, february = api.wait_for("February's close", lambda: len(runs := api.runs("month_end")) == 2 and runs)
+    assert api.wait_for_task(february, "close", "up_for_reschedule") == "up_for_reschedule"
+
+    now = datetime.now(UTC).replace(microsecond=0)
+    window_end, scene.deadline = now.replace(minute=0, second=0), now + TIME_TO_UPGRADE
+    api.set_variable("buffer_seconds", str(int((scene.deadline - window_end).total_seconds())))
+    scene.s3.create_bucket("mid-wait")
+    scene.s3.put("mid-wait", f"{window_end - 2 * HOUR:%Y-%m-%dT%H}.json")
+    window = {"start": (window_end - 2 * HOUR).isoformat(), "end": window_end.isoformat()}
+    scene.runs["mid_wait"] = api.trigger("mid_wait", conf=window)
+    assert api.wait_for_task(scene.runs["mid_wait"], "gate", "deferred") == "deferred"
+    # A wait that began anew after the upgrade would take this buffer, and not end while the test runs.
+    api.request("PATCH", "variables/buffer_seconds", json={"key": "buffer_seconds", "value": "86400"})
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    install_release(tmp_path_factory.mktemp("release"))
+    first_minute = datetime.now(UTC).replace(second=0, microsecond=0) - 2 * MINUTE
+    with (
+        S3Server() as s3,
+        SlackServer() as slack,
+        AirflowStack(
+            Path(__file__).with_name("dags").glob("*.py"),
+            connections={"aws_default": s3.connection, "slack": slack.bot_connection},
+            env={"FIRST_MINUTE": first_minute.isoformat()},
+            keep_logs_in=CHECKOUT / "build" / "upgrade-logs",
+        ) as airflow,
+    ):
+        assert airflow.api.import_errors() == {}
+        scene = Scene(airflow.api, s3, slack, first_minute)
+        leave_work_unfinished(scene)
+        with airflow.stopped():
+            scene.stopped_at = datetime.now(UTC)
+            install(CHECKOUT)
+        assert scene.stopped_at < scene.deadline
+        airflow.api.set_variable("upgraded", "yes")
+        yield scene
+
+
+def test_the_old_message_gets_its_all_clear_in_its_thread(scene):
+    [alert] = scene.messages("#incident")
+    scene.deliver("open-incident", {13, 14})
+    scene.api.clear(scene.runs["open_incident"])
+    assert scene.api.wait_for_run(scene.runs["open_incident"])["state"] == "success"
+    _, all_clear = scene.messages("#incident")
+    assert all_clear.thread_ts == alert.ts
+    assert "complete" in all_clear.plain().lower()
+
+
+def test_a_stored_report_opens_whole(scene):
+    run = scene.runs["stored_report"]
+    assert scene.api.wait_for_run(run)["state"] == "success"
+    stored = scene.api.xcom(run, "gate", "completeness")
+    assert stored["missing"] == ["2026-03-01T13:00:00+00:00", "2026-03-01T14:00:00+00:00"]
+    assert stored.items() <= scene.api.xcom(run, "reopen").items()
+
+
+def test_a_catchup_goes_on_where_it_was(scene):
+    days = [scene.api.xcom(run, "close") for run in scene.api.wait_for_runs("month_end", 4)]
+    assert days == ["2026-01-30", "2026-02-27", "2026-03-31", "2026-04-30"]
+
+
+def test_the_deferred_gate_ends_at_its_first_deadline(scene):
+    run = scene.runs["mid_wait"]
+    assert scene.api.wait_for_run(run)["state"] == "failed"
+    assert scene.api.xcom(run, "gate", "completeness")["deadline"] == scene.deadline.isoformat()
+    task = scene.api.task(run, "gate")
+    assert task["try_number"] == 1
+    assert datetime.fromisoformat(task["end_date"]) >= scene.deadline
+    [alert] = scene.messages("#mid-wait")
+    assert "1 of 2" in alert.plain()
+
+
+def test_no_run_is_lost_or_repeated(scene):
+    minutes_to_cover = (scene.stopped_at - scene.first_minute) // MINUTE + 2
+    runs = scene.api.wait_for_runs("every_minute", minutes_to_cover)
+    intervals = [[datetime.fromisoformat(run[f"data_interval_{edge}"]) for edge in ("start", "end")] for run in runs]
+    minutes = [scene.first_minute + n * MINUTE for n in range(len(runs) + 1)]
+    assert intervals == [list(pair) for pair in pairwise(minutes)]
+    assert {run["state"] for run in runs} == {"success"}
+    assert scene.api.import_errors() == {}
