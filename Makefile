@@ -3,15 +3,19 @@ PYTHON ?= python3
 # The matrix names its Pythons. uv looks for them on the PATH, and downloads one that is missing.
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
-AIRFLOW_VERSIONS := 3.0.6 3.1.8 3.2.2 3.3.2
+# Airflow's official constraints in .ci/constraints are for this one.
+CONSTRAINED_PYTHON ?= 3.12
+AIRFLOW_VERSIONS := 3.0.6 3.1.8 3.2.1 3.3.1
 OLDEST_AIRFLOW := $(firstword $(AIRFLOW_VERSIONS))
 
 UV := .venv-uv/bin/uv
-FOR_TESTS := --editable '.[exchanges,plots]' --group test
+FOR_TESTS := --editable '.[excel,exchanges,plots]' --group test
 FOR_CLUSTER := 'apache-airflow[celery,postgres,redis]' psycopg2-binary
 MATRIX := $(AIRFLOW_VERSIONS:%=test-airflow-%) test-newest-python test-lowest-bounds
+CONSTRAINED_DEMOS := $(AIRFLOW_VERSIONS:%=demo-airflow-%)
 
-.PHONY: help demo demo-ui lint test test-matrix test-cluster test-install bench $(MATRIX)
+.PHONY: help demo demo-ui lint test test-quick test-matrix test-cluster test-constraints test-install test-upgrade bench
+.PHONY: $(MATRIX) $(CONSTRAINED_DEMOS)
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -29,13 +33,25 @@ lint: .venv/.installed ## Check style, types and the direction of imports
 	.venv/bin/mypy --strict
 	.venv/bin/lint-imports
 
-test: lint ## Lint, then run every test; ARGS goes to pytest, as in ARGS='-m "not e2e"'
-	.venv/bin/pytest $(ARGS)
+test: lint ## Lint, then run every test; ARGS goes to pytest, as in ARGS='-k timetable'
+	.ci/pytest .venv $(ARGS)
+
+test-quick: .venv/.installed ## Run the tests that start no server and take under a second each
+	.venv/bin/pytest --numprocesses auto --dist worksteal -m 'not e2e and not slow' $(ARGS)
 
 test-matrix: $(MATRIX) ## Run every test on each supported Airflow, the newest Python and the lowest bounds
 
 $(MATRIX): test-%: .venv-%/.installed
-	.venv-$*/bin/pytest $(ARGS)
+	.ci/pytest .venv-$* $(ARGS)
+
+$(CONSTRAINED_DEMOS): demo-%: .venv-%/.installed
+	@PYTHONPATH=dags_examples exec .venv-$*/bin/python -m demo
+
+test-constraints: | $(UV) ## Check that the package installs under Airflow's constraints, and changes no other package
+	$(PYTHON) .ci/test_constraints.py $(UV)
+
+test-upgrade: .venv-upgrade/.installed ## Upgrade a running Airflow from the last release to the working tree
+	UV=$(UV) .venv-upgrade/bin/pytest tests/upgrade $(ARGS)
 
 test-cluster: .venv-cluster/.installed ## Run the demo on Celery; needs PostgreSQL's and Redis's servers installed
 	@PYTHONPATH=dags_examples exec .venv-cluster/bin/python -m demo --cluster
@@ -67,11 +83,14 @@ $(UV):
 .venv-cluster/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(PYTHON),--editable '.[exchanges]' --group demo $(FOR_CLUSTER))
 
+.venv-upgrade/.installed: pyproject.toml | $(UV)
+	$(call install,$(@D),$(PYTHON),'.[exchanges]' --group demo hypothesis pytest)
+
 .venv-bench/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(PYTHON),$(FOR_TESTS) airflow-timetables-calendar==0.6.0)
 
 .venv-airflow-%/.installed: .ci/constraints/airflow-%.txt pyproject.toml | $(UV)
-	$(call install,$(@D),$(OLDEST_PYTHON),$(FOR_TESTS) --constraint $<)
+	$(call install,$(@D),$(CONSTRAINED_PYTHON),$(FOR_TESTS) apache-airflow==$* --constraint $<)
 
 .venv-newest-python/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(NEWEST_PYTHON),$(FOR_TESTS))
