@@ -12,7 +12,7 @@ from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.partitions import PartitionSpec
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 
 
 class Gate(NamedTuple):
@@ -22,7 +22,7 @@ class Gate(NamedTuple):
     spec: PartitionSpec
     several_files: bool
     has_marker: bool
-    window_of: Callable[[Slot], Window] | None
+    window_of: Callable[[PlannedRun], Window] | None
     """The window that it checks in a run. None if only a real run can tell."""
 
 

@@ -12,19 +12,19 @@ from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
 from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window
-from airflow_business_calendar.rules.words import dated
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.rules.wording import dated
+from airflow_business_calendar.schedule import PlannedRun
 
 
 class DayExplanation(NamedTuple):
-    runs: list[Slot]
+    runs: list[PlannedRun]
     reason: str
     """What decides, such as "Tue 2026-09-22 is closed (National Holiday)"."""
     steps: list[str]
     """How the rules came to it, each as "stage: what happened"."""
     notes: list[str]
-    previous: Slot | None
-    next: Slot | None
+    previous: PlannedRun | None
+    next: PlannedRun | None
     """The nearest runs, for a day that has none."""
 
 
@@ -51,10 +51,10 @@ def _reason_and_steps(plan: Plan, day: date, *, runs: bool) -> tuple[str, list[s
 
 def _outside_dates(plan: Plan, day: date) -> str | None:
     start_date, end_date = plan.dag.start_date, plan.dag.end_date
-    slot = next(plan.without_dates().on_days(day, day), None) if start_date or end_date else None
-    if slot and start_date and slot.start < start_date:
+    run = next(plan.without_dates().on_days(day, day), None) if start_date or end_date else None
+    if run and start_date and run.start < start_date:
         return f"its logical date would be before the DAG's start_date, {moment(start_date, plan.zone)}"
-    if slot and end_date and slot.end > end_date:
+    if run and end_date and run.end > end_date:
         return f"its logical date would be after the DAG's end_date, {moment(end_date, plan.zone)}"
     return None
 
@@ -67,15 +67,15 @@ def _clock_notes(plan: Plan, day: date) -> list[str]:
 def _runs_of_other_days(plan: Plan, day: date) -> list[str]:
     """Runs that start on this day by the wall clock, and so look like its own, but belong to another."""
     window = Window.of_days(day, day, plan.timezone)
-    starting = _if_known(lambda: takewhile(lambda slot: slot.run_at < window.end, plan.after(window.start - TICK)))
-    firsts = {plan.day_of(slot): slot for slot in reversed(starting) if plan.day_of(slot) != day}
+    starting = _if_known(lambda: takewhile(lambda run: run.run_at < window.end, plan.after(window.start - TICK)))
+    firsts = {plan.day_of(run): run for run in reversed(starting) if plan.day_of(run) != day}
     return [
-        f"The run that starts on this day at {clock(slot.run_at, plan.zone)} belongs to {dated(owner)}."
-        for owner, slot in sorted(firsts.items())
+        f"The run that starts on this day at {clock(run.run_at, plan.zone)} belongs to {dated(owner)}."
+        for owner, run in sorted(firsts.items())
     ]
 
 
-def _if_known(find: Callable[[], Iterable[Slot]]) -> list[Slot]:
+def _if_known(find: Callable[[], Iterable[PlannedRun]]) -> list[PlannedRun]:
     """The day itself has been explained, so a neighbour beyond the calendar's data is no reason to fail."""
     try:
         return list(find())

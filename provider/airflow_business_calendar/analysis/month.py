@@ -14,7 +14,7 @@ from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.calendars.derived import Inverted
 from airflow_business_calendar.calendars.table import WEEKDAYS
 from airflow_business_calendar.clock import TICK, Window
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 
 
 class MonthDay(NamedTuple):
@@ -29,10 +29,10 @@ def last_of_month(day: date) -> date:
     return day.replace(day=monthrange(day.year, day.month)[1])
 
 
-def days_of_month(plan: Plan, month: date, slots: Sequence[Slot]) -> list[MonthDay]:
+def days_of_month(plan: Plan, month: date, runs: Sequence[PlannedRun]) -> list[MonthDay]:
     window = Window.of_days(month, last_of_month(month), plan.timezone)
     calendar = plan.schedule.days.calendar if isinstance(plan, CalendarPlan) else None
-    runs = Counter(map(plan.day_of, slots))
+    runs = Counter(map(plan.day_of, runs))
     changes = {
         change.before.date(): str(change) for change in clock_changes(plan.zone, window.start - TICK, window.end)
     }

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta, tzinfo
 
-from airflow_business_calendar.alerts.times import describe_duration
-from airflow_business_calendar.rules.words import dated
+from airflow_business_calendar.rules.wording import dated
+from airflow_business_calendar.time_wording import describe_duration
 
 
 def clock(instant: datetime, zone: tzinfo | None = None) -> str:
@@ -26,7 +26,7 @@ def span(duration: timedelta) -> str:
 
 def counted(number: int, noun: str) -> str:
     """``1 run``, ``1,440 runs``."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def timedelta_code(duration: timedelta) -> str:

@@ -69,6 +69,8 @@ def _with_flags(message: str, flags: Collection[str]) -> str:
     def as_flag(match: re.Match[str]) -> str:
         if match[1] not in flags:
             return match[0]
-        return f"--{match[1].replace('_', '-')}" + " " * message.startswith("'", match.end())
+        flag = f"--{match[1].replace('_', '-')}"
+        value_follows = message.startswith("'", match.end())
+        return f"{flag} " if value_follows else flag
 
     return _CALL_OR_ARGUMENT.sub(as_flag, message)

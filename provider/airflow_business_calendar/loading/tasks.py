@@ -25,7 +25,7 @@ from airflow_business_calendar.partitions import PartitionSpec
 from airflow_business_calendar.partitions.hours import given_window
 from airflow_business_calendar.partitions.pattern import can_match_several
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 
 
@@ -45,13 +45,13 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
             unchecked.append(f"the mapped gate {task.task_id!r}, as only a real run knows its arguments")
     facts = DagFacts(plan, now, naive_dates, zone_name(settings.TIMEZONE), selections, gates)
 
-    slot = None
+    run = None
     with suppress(CalendarRangeError):
-        slot = next(plan.after(facts.since), None) if gates else None
+        run = next(plan.after(facts.since), None) if gates else None
     for index, gate in enumerate(gates):
         try:
-            if slot and gate.window_of:
-                gate.window_of(slot)
+            if run and gate.window_of:
+                gate.window_of(run)
         except Exception as error:
             gates[index] = gate._replace(window_of=None)
             unchecked.append(
@@ -80,8 +80,8 @@ def _gate(task: PartitionCompletenessSensor, dag: Any) -> Gate:
     )
 
 
-def _window(task: PartitionCompletenessSensor, dag: Any, timezone: str, slot: Slot) -> Window:
-    context = _context(dag, task, slot)
+def _window(task: PartitionCompletenessSensor, dag: Any, timezone: str, run: PlannedRun) -> Window:
+    context = _context(dag, task, run)
     given = [task.day, task.start, task.end]
     if any(given):
         environment = dag.get_template_env()
@@ -89,9 +89,9 @@ def _window(task: PartitionCompletenessSensor, dag: Any, timezone: str, slot: Sl
     return given_window(given[0], given[1], given[2], timezone) or macros.data_window(context, timezone)
 
 
-def _context(dag: Any, task: Any, slot: Slot) -> dict[str, Any]:
+def _context(dag: Any, task: Any, run: PlannedRun) -> dict[str, Any]:
     """The dates of a scheduled run's context. Variables, connections and XComs would need a database."""
-    start, end, run_after = map(pendulum.instance, (slot.start, slot.end, slot.run_at))
+    start, end, run_after = map(pendulum.instance, (run.start, run.end, run.run_at))
     dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
     return {
         **dates,

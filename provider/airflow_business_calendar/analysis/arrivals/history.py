@@ -14,7 +14,7 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone
 from airflow_business_calendar.partitions import HourSurvey, PartitionSpec
 from airflow_business_calendar.partitions.spec import ZERO
-from airflow_business_calendar.rules.words import listed
+from airflow_business_calendar.rules.wording import listed
 
 LEAST_DAYS = 3
 LEAST_HOURS = 24

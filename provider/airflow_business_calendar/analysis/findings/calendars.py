@@ -10,9 +10,8 @@ from airflow_business_calendar.analysis.dag import DagFacts
 from airflow_business_calendar.analysis.findings.finding import Finding
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY, local_date
-from airflow_business_calendar.rules.describe import describe_rule
 from airflow_business_calendar.rules.validation import WARNING_YEARS
-from airflow_business_calendar.rules.words import dated, listed
+from airflow_business_calendar.rules.wording import dated, describe_rule, listed
 from airflow_business_calendar.schedule.checks import WARNING_PERIOD
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
 from airflow_business_calendar.analysis.clock_changes import YEAR, ClockChange, clock_changes
@@ -11,11 +11,7 @@ from airflow_business_calendar.analysis.findings.finding import Finding
 from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
 from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.clock import DAY, TICK, to_instant
-from airflow_business_calendar.rules.words import dated
-from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.cron import CronTimes
-from airflow_business_calendar.schedule.firings import Firings
-from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
+from airflow_business_calendar.rules.wording import dated
 
 _SECOND = timedelta(seconds=1)
 
@@ -63,8 +59,8 @@ def _step_on_the_clock(plan: Plan) -> timedelta | None:
     """The step of a schedule that looks as if it kept its times of day. Every 5 hours never did."""
     if isinstance(plan, CalendarPlan):
         # every= is the explicit choice of elapsed time, but whole days of it still read as "daily at nine".
-        times = plan.schedule.times
-        return DAY if isinstance(times, Cadence) and not timedelta(seconds=times.seconds) % DAY else None
+        cadence = plan.schedule.times.cadence
+        return DAY if cadence and not cadence % DAY else None
     if plan.delta is None:
         return DAY if plan.counts_from_start else None
     return plan.delta if not plan.delta % DAY or not DAY % plan.delta else None
@@ -72,30 +68,24 @@ def _step_on_the_clock(plan: Plan) -> timedelta | None:
 
 def _run_time_within(plan: Plan, change: ClockChange) -> datetime | None:
     """The first naive run time that the change skips or repeats. A schedule that runs every hour takes no harm."""
-    from croniter import croniter
-
     first, end = change.walls
-    crons = [cron for cron in plan.crons if not _is_hourly(croniter.expand(cron)[0][1])]
     if not isinstance(plan, CalendarPlan):
-        walls: list[datetime] = [croniter(cron, first - _SECOND).get_next(datetime) for cron in crons]
-        return min((wall for wall in walls if wall < end), default=None)
-
-    # In UTC, the schedule's instants are its readings on the wall, before any clock change has moved them.
-    schedule = plan.schedule
-    wall_clock = BusinessClock("UTC", schedule.clock.roll_over)
-    times: Times
-    if crons:
-        times = CronTimes(crons[0], wall_clock)
-    elif isinstance(schedule.times, TimesOfDay) and (readings := schedule.times.readings):
-        if _is_hourly({reading // 3600 % 24 for reading in readings}):
-            return None
-        times = TimesOfDay(readings, wall_clock, schedule.days.calendar)
-    else:
+        return _cron_time_within(plan.crons, first, end)
+    run_times = plan.schedule.on_wall_clock()
+    if run_times is None:
         return None
     start, stop = first.replace(tzinfo=UTC), end.replace(tzinfo=UTC)
-    firing = Firings(schedule.days, times).first_after(start - TICK, times.days_around(stop.timestamp())[1])
-    return firing.at.replace(tzinfo=None) if firing and firing.at < stop else None
+    _, last_day = run_times.times.days_around(stop.timestamp())
+    run_time = run_times.first_after(start - TICK, last_day)
+    return run_time.at.replace(tzinfo=None) if run_time and run_time.at < stop else None
 
 
-def _is_hourly(hours: Collection[object]) -> bool:
-    return "*" in hours or len(hours) == 24
+def _cron_time_within(crons: Iterable[str], first: datetime, end: datetime) -> datetime | None:
+    from croniter import croniter
+
+    walls: list[datetime] = []
+    for cron in crons:
+        hours = croniter.expand(cron)[0][1]
+        if "*" not in hours and len(hours) < 24:
+            walls.append(croniter(cron, first - _SECOND).get_next(datetime))
+    return min((wall for wall in walls if wall < end), default=None)

@@ -10,7 +10,7 @@ from airflow_business_calendar.analysis.dag import DagFacts
 from airflow_business_calendar.analysis.findings.finding import Finding
 from airflow_business_calendar.analysis.words import counted
 from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES
-from airflow_business_calendar.rules.words import MONTH_NAMES, ordinal
+from airflow_business_calendar.rules.wording import MONTH_NAMES, ordinal
 
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
 

@@ -20,8 +20,10 @@ def naive_datetimes(facts: DagFacts) -> Iterator[Finding]:
     plan, default = facts.plan, facts.default_timezone
     for place, wall in facts.naive_dates.items():
         read_as = to_instant(datetime.combine(wall.date(), wall.time()), get_zone(default))
-        effect = f", which is {moment(read_as, plan.zone)} in {plan.timezone}" * (plan.timezone != default)
-        fields = [wall.year, wall.month, wall.day, *[wall.hour, wall.minute] * bool(wall.hour or wall.minute)]
+        effect = f", which is {moment(read_as, plan.zone)} in {plan.timezone}" if plan.timezone != default else ""
+        fields = [wall.year, wall.month, wall.day]
+        if wall.hour or wall.minute:
+            fields += [wall.hour, wall.minute]
         yield Finding(
             "naive-datetime",
             f"The {place} is {wall:%Y-%m-%d %H:%M}, with no zone. Airflow reads it in core.default_timezone, "
@@ -39,15 +41,14 @@ def odd_minute(facts: DagFacts) -> Iterator[Finding]:
     past_the_hour = [timedelta(minutes=at.minute, seconds=at.second) for at in (start.astimezone(plan.zone), start)]
     if not all(past % timedelta(seconds=grid) for past in past_the_hour):
         return
-    edges = list(dict.fromkeys(clock(slot.end, plan.zone) for slot in islice(plan.after(start - TICK), 3)))
-    yield Finding(
-        "odd-minute",
+    edges = list(dict.fromkeys(clock(run.end, plan.zone) for run in islice(plan.after(start - TICK), 3)))
+    message = (
         f"The schedule counts from start_date, {moment(start, plan.zone)}, so its windows end at "
         f"{', '.join(edges)} and so on, and cut through hourly data."
-        + " Without catchup Airflow counts anew, so backfills do not even line up with scheduled runs."
-        * (not plan.dag.catchup),
-        "Put start_date on a whole hour, or use cron, which keeps to the clock.",
     )
+    if not plan.dag.catchup:
+        message += " Without catchup Airflow counts anew, so backfills do not even line up with scheduled runs."
+    yield Finding("odd-minute", message, "Put start_date on a whole hour, or use cron, which keeps to the clock.")
 
 
 def uncovered_start(facts: DagFacts) -> Iterator[Finding]:
@@ -61,8 +62,8 @@ def _run_for_earlier_time(facts: DagFacts) -> Iterator[Finding]:
     if start is None or not isinstance(plan, CalendarPlan):
         return
     # In such a mode every start_date drops a run, so only one that is still to come is worth a finding.
-    dropped = takewhile(lambda slot: slot.start < start, plan.without_dates().after(facts.since))
-    lost = next((slot for slot in dropped if slot.business_date >= plan.schedule.clock.day_at(start)), None)
+    dropped = takewhile(lambda run: run.start < start, plan.without_dates().after(facts.since))
+    lost = next((run for run in dropped if run.business_date >= plan.schedule.clock.day_at(start)), None)
     if lost is None or lost.end > start:
         return
     zone, first = plan.zone, next(plan.after(start), None)

@@ -13,7 +13,7 @@ from airflow_business_calendar.analysis.words import clock, moment, span
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.partitions.hours import expected_hours
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 
 _LONG_AFTER = timedelta(hours=4)
 # A year, in steps that fall on every weekday and at every time of day.
@@ -78,19 +78,19 @@ def _waits(facts: DagFacts, gates: list[Gate]) -> Iterator[_Wait]:
     seen = set()
     with suppress(CalendarRangeError):  # calendar-ends reports that
         for offset in _SAMPLE:
-            slot = next(facts.plan.after(facts.since + offset), None)
-            if slot is None or slot in seen:
+            run = next(facts.plan.after(facts.since + offset), None)
+            if run is None or run in seen:
                 continue
-            seen.add(slot)
-            if waits := [wait for gate in gates if (wait := _wait(gate, slot))]:
+            seen.add(run)
+            if waits := [wait for gate in gates if (wait := _wait(gate, run))]:
                 slowest = max(waits, key=lambda wait: wait.usual)
                 yield slowest._replace(deadline=max(wait.deadline for wait in waits))
 
 
-def _wait(gate: Gate, slot: Slot) -> _Wait | None:
+def _wait(gate: Gate, run: PlannedRun) -> _Wait | None:
     assert gate.window_of is not None
-    hours = expected_hours(gate.spec, gate.window_of(slot))
+    hours = expected_hours(gate.spec, gate.window_of(run))
     if not hours:
         return None
     usual = hours[-1] + HOUR + gate.spec.arrival_delay
-    return _Wait(slot.run_at, gate.task_id, hours[-1] + HOUR, usual, usual + gate.spec.buffer)
+    return _Wait(run.run_at, gate.task_id, hours[-1] + HOUR, usual, usual + gate.spec.buffer)

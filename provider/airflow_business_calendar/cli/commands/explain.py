@@ -15,8 +15,8 @@ from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, pla
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.run_table import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
-from airflow_business_calendar.rules.words import dated, listed
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.rules.wording import dated, listed
+from airflow_business_calendar.schedule import PlannedRun
 
 _FEW = 6
 
@@ -71,12 +71,12 @@ def _show(terminal: Terminal, plan: Plan, day: date, explanation: DayExplanation
         show_runs(terminal, plan, nearest)
 
 
-def _times(plan: Plan, day: date, slots: Sequence[Slot]) -> str:
-    def when(slot: Slot) -> str:
-        on = local_date(slot.run_at, plan.zone)
-        return clock(slot.run_at, plan.zone) + ("" if on == day else f" on {dated(on)}")
+def _times(plan: Plan, day: date, runs: Sequence[PlannedRun]) -> str:
+    def when(run: PlannedRun) -> str:
+        on = local_date(run.run_at, plan.zone)
+        return clock(run.run_at, plan.zone) + ("" if on == day else f" on {dated(on)}")
 
-    if len(slots) > _FEW:
-        return f"{counted(len(slots), 'time')}, from {when(slots[0])} to {when(slots[-1])} ({plan.timezone})"
-    in_utc = "" if plan.zone is UTC else f"; {listed([clock(slot.run_at) for slot in slots])} UTC"
-    return f"at {listed([when(slot) for slot in slots])} ({plan.timezone}{in_utc})"
+    if len(runs) > _FEW:
+        return f"{counted(len(runs), 'time')}, from {when(runs[0])} to {when(runs[-1])} ({plan.timezone})"
+    in_utc = "" if plan.zone is UTC else f"; {listed([clock(run.run_at) for run in runs])} UTC"
+    return f"at {listed([when(run) for run in runs])} ({plan.timezone}{in_utc})"

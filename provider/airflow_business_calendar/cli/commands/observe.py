@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from airflow_business_calendar.alerts.times import describe_window
 from airflow_business_calendar.analysis.arrivals.advice import Advice, Replay
 from airflow_business_calendar.analysis.arrivals.history import history_of
 from airflow_business_calendar.analysis.arrivals.observation import Observation
@@ -22,7 +21,8 @@ from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.partitions import survey_hours
 from airflow_business_calendar.partitions.check import keys_near
 from airflow_business_calendar.partitions.hours import expected_hours
-from airflow_business_calendar.rules.words import listed
+from airflow_business_calendar.rules.wording import listed
+from airflow_business_calendar.time_wording import describe_window
 
 _WEEK = 7
 _MOST_DAYS = 366

@@ -19,7 +19,7 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.month_grid import show_month
 from airflow_business_calendar.cli.views.run_table import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import DAY, local_date
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 
 _DEFAULT_COUNT = 10
 _MOST_IN_A_MONTH = 50_000  # a run every minute
@@ -42,15 +42,15 @@ def run(args: Namespace, terminal: Terminal) -> int:
     _refuse_mixed_ranges(args)
     plan = plan_from(args, terminal)
     month = local_date(args.now, plan.zone).replace(day=1) if args.month is _THIS_MONTH else args.month
-    slots = (
+    runs = (
         _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
     )
-    days = days_of_month(plan, month, slots) if month else []
-    command = backfill_command(plan, slots)
+    days = days_of_month(plan, month, runs) if month else []
+    command = backfill_command(plan, runs)
     overdue = plan.overdue(args.now) if args.file else None
 
     if args.json:
-        answer = plan_to_json(plan) | {"runs": runs_to_json(plan, slots), "backfill": command and " ".join(command)}
+        answer = plan_to_json(plan) | {"runs": runs_to_json(plan, runs), "backfill": command and " ".join(command)}
         answer["first_run_at_once"] = overdue and runs_to_json(plan, [overdue])[0]
         terminal.json(answer | ({"days": [day._asdict() for day in days]} if month else {}))
         return 0
@@ -60,11 +60,11 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if month:
         show_month(terminal, days)
     terminal.line()
-    if slots and (not month or len(slots) <= _FEW):
-        show_runs(terminal, plan, slots)
+    if runs and (not month or len(runs) <= _FEW):
+        show_runs(terminal, plan, runs)
         terminal.line()
-    if slots:
-        _show_backfill(terminal, command, slots, sum(slot.end >= args.now for slot in slots))
+    if runs:
+        _show_backfill(terminal, command, runs, sum(run.end >= args.now for run in runs))
     else:
         terminal.say("No runs." + _dates_of(plan))
     return 0
@@ -83,40 +83,40 @@ def _refuse_mixed_ranges(args: Namespace) -> None:
         raise ValueError("--from and --to name the runs already. Leave out --past.")
 
 
-def _runs(plan: Plan, args: Namespace, terminal: Terminal) -> list[Slot]:
+def _runs(plan: Plan, args: Namespace, terminal: Terminal) -> list[PlannedRun]:
     count, now = args.count or _DEFAULT_COUNT, args.now
     if args.first and args.last:
         return _at_most(plan.on_days(args.first, args.last), _MOST_RUNS)
     # A run can start up to two days before its business date, and two after.
     today = local_date(now, plan.zone)
     if args.past and args.first:
-        return _at_most((slot for slot in plan.on_days(args.first, today + 2 * DAY) if slot.run_at <= now), _MOST_RUNS)
+        return _at_most((run for run in plan.on_days(args.first, today + 2 * DAY) if run.run_at <= now), _MOST_RUNS)
     if args.past:
         latest = plan.until(now, count)
         return plan.up_to_day(args.last, count) if args.last and _passes(plan, latest, args.last) else latest
     if args.last:
         if args.last < today:
             raise ValueError(f"--to {args.last} is in the past. Add --from, or --past for the last runs up to it.")
-        return _at_most((slot for slot in plan.on_days(today - 3 * DAY, args.last) if slot.run_at > now), _MOST_RUNS)
+        return _at_most((run for run in plan.on_days(today - 3 * DAY, args.last) if run.run_at > now), _MOST_RUNS)
     return _while_known(islice(plan.from_day(args.first) if args.first else plan.after(now), count), terminal)
 
 
-def _passes(plan: Plan, slots: Sequence[Slot], day: date) -> bool:
-    return any(plan.day_of(slot) > day for slot in slots)
+def _passes(plan: Plan, runs: Sequence[PlannedRun], day: date) -> bool:
+    return any(plan.day_of(run) > day for run in runs)
 
 
-def _at_most(slots: Iterable[Slot], most: int) -> list[Slot]:
-    found = sorted(islice(slots, most + 1))
+def _at_most(runs: Iterable[PlannedRun], most: int) -> list[PlannedRun]:
+    found = sorted(islice(runs, most + 1))
     if len(found) > most:
         raise ValueError(f"that is more than the limit of {most:,} runs. Ask for fewer days.")
     return found
 
 
-def _while_known(slots: Iterable[Slot], terminal: Terminal) -> list[Slot]:
+def _while_known(runs: Iterable[PlannedRun], terminal: Terminal) -> list[PlannedRun]:
     found = []
     try:
-        for slot in slots:
-            found.append(slot)
+        for run in runs:
+            found.append(run)
     except CalendarRangeError as error:
         if not found:
             raise
@@ -129,22 +129,23 @@ def _dates_of(plan: Plan) -> str:
     return "".join(f" The DAG's {name} is {at.astimezone(plan.zone).isoformat()}." for name, at in dates.items() if at)
 
 
-def _show_overdue(terminal: Terminal, plan: Plan, slot: Slot) -> None:
+def _show_overdue(terminal: Terminal, plan: Plan, run: PlannedRun) -> None:
     which = "every run from that of" if plan.dag.catchup else "the run of"
     terminal.say(
-        f"If this DAG has never run, unpausing it now starts {which} {moment(slot.run_at, plan.zone)} at once. "
-        f"A start_date after {slot.start.astimezone(plan.zone).isoformat()} leaves that run out.",
+        f"If this DAG has never run, unpausing it now starts {which} {moment(run.run_at, plan.zone)} at once. "
+        f"A start_date after {run.start.astimezone(plan.zone).isoformat()} leaves that run out.",
         "yellow",
     )
 
 
-def _show_backfill(terminal: Terminal, command: list[str] | None, slots: Sequence[Slot], unfinished: int) -> None:
-    these = "this run" if len(slots) == 1 else f"these {len(slots):,} runs"
+def _show_backfill(terminal: Terminal, command: list[str] | None, runs: Sequence[PlannedRun], unfinished: int) -> None:
+    these = "this run" if len(runs) == 1 else f"these {len(runs):,} runs"
     if command is None:
         terminal.say(f"No backfill by date gives exactly {these}.")
         return
     # Airflow leaves out of a backfill every run whose interval has not ended.
-    when = f", once {'it lies' if len(slots) == 1 else 'they lie'} in the past" if unfinished else ""
+    when = f", once {'it lies' if len(runs) == 1 else 'they lie'} in the past" if unfinished else ""
     terminal.say(f"To backfill {these}{when}:")
     for number, piece in enumerate(command):
-        terminal.line("    " if number else "  ", (piece + " \\" * (number + 1 < len(command)), "cyan"))
+        continuation = " \\" if number + 1 < len(command) else ""
+        terminal.line("    " if number else "  ", (piece + continuation, "cyan"))

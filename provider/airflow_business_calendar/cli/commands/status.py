@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from datetime import tzinfo
 
-from airflow_business_calendar.alerts.times import describe_instant
 from airflow_business_calendar.analysis.words import counted
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_day_range
@@ -22,6 +21,7 @@ from airflow_business_calendar.cli.views.hour_grid import (
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.partitions import CompletenessReport
 from airflow_business_calendar.partitions.check import refresh, unchecked_report
+from airflow_business_calendar.time_wording import describe_instant
 
 _MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
 

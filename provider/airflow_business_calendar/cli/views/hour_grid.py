@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, tzinfo
 from typing import NamedTuple
 
-from airflow_business_calendar.alerts.times import describe_range
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import start_of_day
 from airflow_business_calendar.partitions import hour_ranges
-from airflow_business_calendar.rules.words import dated, listed
+from airflow_business_calendar.rules.wording import dated, listed
+from airflow_business_calendar.time_wording import describe_range
 
 _LABEL = len("Sun 2026-03-01  ")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from airflow_business_calendar.analysis.month import MonthDay
 from airflow_business_calendar.calendars.table import WEEKDAYS
 from airflow_business_calendar.cli.terminal import Styled, Terminal
-from airflow_business_calendar.rules.words import MONTH_NAMES
+from airflow_business_calendar.rules.wording import MONTH_NAMES
 
 _CELL = 6
 

@@ -11,8 +11,8 @@ from airflow_business_calendar.analysis.plan import Plan
 from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.rules.words import dated
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.rules.wording import dated
+from airflow_business_calendar.schedule import PlannedRun
 
 _NEEDS_YEARS = timedelta(days=300)
 
@@ -23,18 +23,21 @@ def show_heading(terminal: Terminal, plan: Plan) -> None:
         terminal.say(plan.caveat, "yellow")
 
 
-def show_runs(terminal: Terminal, plan: Plan, slots: Sequence[Slot]) -> None:
-    zone, changes = plan.zone, _changes_before(plan, slots)
-    longest = max(slot.end - slot.start for slot in slots)
+def show_runs(terminal: Terminal, plan: Plan, runs: Sequence[PlannedRun]) -> None:
+    zone, changes = plan.zone, _changes_before(plan, runs)
+    longest = max(run.end - run.start for run in runs)
     rows = []
-    for slot, change in zip(slots, changes, strict=True):
+    for run, change in zip(runs, changes, strict=True):
+        footnote = " *" if change else ""
         # With intervals, 80 columns have no room for every year.
-        row = [moment(slot.run_at, zone) + " *" * bool(change), _stamp(slot.run_at, UTC, year=not longest)]
-        row.append(dated(slot.business_date))
+        row = [moment(run.run_at, zone) + footnote, _stamp(run.run_at, UTC, year=not longest)]
+        row.append(dated(run.business_date))
         if longest:
-            row.append(" to ".join(_stamp(at, zone, year=longest > _NEEDS_YEARS) for at in (slot.start, slot.end)))
+            row.append(" to ".join(_stamp(at, zone, year=longest > _NEEDS_YEARS) for at in (run.start, run.end)))
         rows.append(row)
-    headers = ["Local time", "UTC", "Business date", *["Interval, local"] * bool(longest)]
+    headers = ["Local time", "UTC", "Business date"]
+    if longest:
+        headers.append("Interval, local")
     terminal.table(headers, rows, wrap=headers[3:])
     for change in dict.fromkeys(filter(None, changes)):
         terminal.say(f"On {dated(change.before.date())} {change}.", "yellow", lead="* ")
@@ -44,29 +47,29 @@ def plan_to_json(plan: Plan) -> dict[str, Any]:
     return {"dag_id": plan.dag.dag_id, "schedule": plan.summary, "timezone": plan.timezone, "caveat": plan.caveat}
 
 
-def runs_to_json(plan: Plan, slots: Sequence[Slot]) -> list[dict[str, Any]]:
+def runs_to_json(plan: Plan, runs: Sequence[PlannedRun]) -> list[dict[str, Any]]:
     return [
         {
-            "local": slot.run_at.astimezone(plan.zone),
-            "utc": slot.run_at,
-            "business_date": slot.business_date,
-            "logical_date": slot.start,
-            "interval": {"start": slot.start, "end": slot.end} if slot.start < slot.end else None,
+            "local": run.run_at.astimezone(plan.zone),
+            "utc": run.run_at,
+            "business_date": run.business_date,
+            "logical_date": run.start,
+            "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
             "clock_change": change and {"at": change.at, "description": str(change)},
         }
-        for slot, change in zip(slots, _changes_before(plan, slots), strict=True)
+        for run, change in zip(runs, _changes_before(plan, runs), strict=True)
     ]
 
 
-def _changes_before(plan: Plan, slots: Sequence[Slot]) -> list[ClockChange | None]:
+def _changes_before(plan: Plan, runs: Sequence[PlannedRun]) -> list[ClockChange | None]:
     """For each run, the clock change that gives it another offset than the run before it."""
     zone = plan.zone
-    earlier = [min(slot.start, slot.run_at - DAY) for slot in slots[:1]] + [slot.run_at for slot in slots[:-1]]
+    earlier = [min(run.start, run.run_at - DAY) for run in runs[:1]] + [run.run_at for run in runs[:-1]]
     return [
-        [*clock_changes(zone, since, slot.run_at)][-1]
-        if since.astimezone(zone).utcoffset() != slot.run_at.astimezone(zone).utcoffset()
+        [*clock_changes(zone, since, run.run_at)][-1]
+        if since.astimezone(zone).utcoffset() != run.run_at.astimezone(zone).utcoffset()
         else None
-        for since, slot in zip(earlier, slots, strict=True)
+        for since, run in zip(earlier, runs, strict=True)
     ]
 
 
