@@ -1,1 +1,1 @@
-"""The way from an Airflow connection to a client."""
+"""The way from an Airflow connection to a store."""

@@ -1,21 +1,55 @@
-"""An S3 client for an Airflow connection. The Amazon provider and boto3 load with the first one."""
+"""An S3 store for an AWS connection. The Amazon provider and boto3 load with the first one."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
 from time import monotonic
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
-from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHook
-
+from airflow_business_calendar.hooks.connections import ConnectionFields
 from airflow_business_calendar.partitions import Lister
+from airflow_business_calendar.stores.errors import as_store_error
+from airflow_business_calendar.stores.s3 import S3Store, diagnose, with_timeouts
+from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook
 
+# The provider's modules import each other in circles, which is safe in one thread at a time.
+_importing = Lock()
+
+
+def open_s3(connection: ConnectionFields | None, options: Mapping[str, Any]) -> S3Store:
+    """Without a connection, boto3 finds the machine's own credentials."""
+    with _importing:
+        from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+        from airflow.providers.amazon.aws.utils.connection_wrapper import AwsConnectionWrapper
+        from botocore.config import Config
+
+    config = options.get("botocore_config")
+    with as_store_error(diagnose):
+        # Given the id, S3Hook would only warn of a connection that it cannot read, and use the machine's credentials.
+        hook = S3Hook(aws_conn_id=None)
+        hook.conn_config = AwsConnectionWrapper(
+            conn=cast(Any, connection),
+            region_name=options.get("region_name"),
+            botocore_config=Config(**config) if config else None,
+            verify=options.get("verify"),
+        )
+        # Not hook.get_conn(): for its user agent that loads every provider's metadata, which takes a second.
+        client = hook.get_session(hook.region_name).client(
+            "s3",
+            endpoint_url=hook.conn_config.get_service_endpoint_url("s3"),
+            config=with_timeouts(hook.config),
+            verify=hook.verify,
+        )
+    return S3Store(client, requester_pays=options.get("requester_pays", False))
+
+
+# TRANSITION: all below goes when the sensor has moved to hooks.store.
 DEFAULT_CONN_ID = "aws_default"
 
 _making_client = Lock()
@@ -41,13 +75,9 @@ class S3Access:
 
     async def afetch_connection(self) -> dict[str, Any] | None:
         """The same in a trigger, where a blocking lookup, even from a thread, can take the triggerer down."""
-        from airflow.providers.common.compat.connection import get_async_connection, get_async_extra_dejson
+        from asgiref.sync import sync_to_async
 
-        if self.aws_conn_id:
-            with self._requiring_connection():
-                connection = await get_async_connection(self.aws_conn_id)
-                return _fields(connection, await get_async_extra_dejson(connection))
-        return None
+        return await sync_to_async(self.fetch_connection)()
 
     def lister(self, connection: dict[str, Any] | None) -> Lister:
         """This blocks, but asks Airflow nothing, so any thread may call it."""

@@ -1,0 +1,183 @@
+"""A store behind an Airflow connection, which stays usable when that connection's credentials change."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+from threading import Lock
+from time import monotonic
+from typing import Any
+
+from airflow_business_calendar.hooks.connections import ConnectionFields, read_connection
+from airflow_business_calendar.hooks.object_storage import open_object_storage
+from airflow_business_calendar.hooks.s3 import open_s3
+from airflow_business_calendar.hooks.sftp import open_sftp
+from airflow_business_calendar.stores import File, Location, Store, StoreError, open_store
+from airflow_business_calendar.stores.store import IsAnswered, never
+
+ACCESS_VERSION = 2
+
+# SFTP has none: it would be used in place of the server that the URL names.
+_DEFAULT_CONN_IDS = {"s3": "aws_default", "gs": "google_cloud_default", "abfs": "wasb_default"}
+_RENEWAL_SECONDS = 60
+
+
+def default_conn_id(scheme: str) -> str | None:
+    """The connection that Airflow's own operators use for this store unless told otherwise. It need not exist."""
+    return _DEFAULT_CONN_IDS.get(scheme)
+
+
+@dataclass(frozen=True)
+class StoreAccess:
+    """How to reach a store. Its JSON is a trigger's stored argument, so it holds no secret."""
+
+    scheme: str
+    conn_id: str | None
+    """None for the machine's own credentials."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    was_found: bool = False
+    """The connection has been read in this wait, so "not found" is more likely a failure of the secrets backend."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": ACCESS_VERSION,
+            "scheme": self.scheme,
+            "conn_id": self.conn_id,
+            "options": dict(self.options),
+            "was_found": self.was_found,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> StoreAccess:
+        version = data.get("version", 1)
+        if version == 1:
+            options = {name: value for name, value in data.items() if name != "aws_conn_id"}
+            return cls("s3", data["aws_conn_id"], options)
+        if version != ACCESS_VERSION:
+            raise ValueError(
+                f"this trigger's store has format version {version!r}, and this release reads up to {ACCESS_VERSION}. "
+                "Install the same release of airflow-provider-business-calendar in every Airflow component."
+            )
+        return cls(data["scheme"], data["conn_id"], data["options"], data["was_found"])
+
+
+class StoreHook:
+    """The ``Store`` for one wait. It reads its connection when first asked, and again after any failure.
+
+    Its methods block, and ask Airflow for the connection. A trigger must call them through ``sync_to_async``.
+    """
+
+    def __init__(self, access: StoreAccess) -> None:
+        self.access = access
+        self._connection: ConnectionFields | None = None
+        self._read_at: float | None = None
+
+    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
+        shared = self._shared(root)
+        store, has_begun = None, False
+        try:
+            store = shared.store()
+            for file in store.files(root, prefixes, is_answered):
+                has_begun = True
+                yield file
+            return
+        except StoreError as error:
+            self._read_at = None
+            if error.transient:
+                raise
+            # A refusal is final only with up-to-date credentials: the connection's, or those found on the machine.
+            shared.expire()
+            latest = self._shared(root)
+            if has_begun:
+                # Starting again would count files twice, so that is left to the next poll.
+                raise StoreError(error.reason, transient=latest is not shared) from error.__cause__
+            if latest is shared and (store is None or latest.store() is store):
+                raise
+        yield from latest.store().files(root, prefixes, is_answered)
+
+    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
+        with suppress(StoreError):
+            return self._shared(root).store().nearby_keys(root, prefixes)
+        return ()
+
+    def _shared(self, root: Location) -> _SharedStore:
+        # A default connection that seemed absent is asked for again, in case its backend was only out of reach.
+        if self._read_at is None or (self._connection is None and monotonic() > self._read_at + _RENEWAL_SECONDS):
+            self._connection = self._read_connection()
+            self._read_at = monotonic()
+        return _shared_store(_Settings.of(self.access, self._connection, root))
+
+    def _read_connection(self) -> ConnectionFields | None:
+        conn_id = self.access.conn_id
+        if not conn_id:
+            return None
+        if connection := read_connection(conn_id):
+            self.access = replace(self.access, was_found=True)
+            return connection
+        if self.access.was_found:
+            raise StoreError(
+                f"the Airflow connection {conn_id!r} was there earlier in this wait, and is not found now. "
+                "It was deleted, or the secrets backend does not answer.",
+                transient=True,
+            )
+        if conn_id != default_conn_id(self.access.scheme):
+            raise StoreError(
+                f"there is no Airflow connection {conn_id!r}, or the secrets backend does not answer. "
+                "Correct the id, or give None to use the machine's own credentials."
+            )
+        return None
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """All that a store is opened from. Waits whose settings are equal share one."""
+
+    identity: str = field(repr=False)
+    access: StoreAccess = field(compare=False)
+    connection: ConnectionFields | None = field(compare=False)
+    root: Location = field(compare=False)
+
+    @classmethod
+    def of(cls, access: StoreAccess, connection: ConnectionFields | None, root: Location) -> _Settings:
+        azure_account = root.bucket.partition("@")[2]
+        fields = connection and asdict(connection)
+        identity = json.dumps([access.scheme, dict(access.options), fields, azure_account], sort_keys=True)
+        return cls(identity, access, connection, root)
+
+    def open(self) -> Store:
+        scheme, options = self.access.scheme, self.access.options
+        if scheme == "s3":
+            return open_s3(self.connection, options)
+        if self.connection is None:
+            return open_store(self.root, options=options)
+        if scheme == "sftp":
+            return open_sftp(self.connection, options)
+        return open_object_storage(scheme, self.connection.conn_id, options)
+
+
+class _SharedStore:
+    """A client takes megabytes and a tenth of a second to make, so a triggerer's waits share them."""
+
+    def __init__(self, settings: _Settings) -> None:
+        self._settings = settings
+        self._opening = Lock()
+        self._store: Store | None = None
+        self._opened_at = 0.0
+
+    def store(self) -> Store:
+        with self._opening:
+            if self._store is None:
+                self._store, self._opened_at = self._settings.open(), monotonic()
+            return self._store
+
+    def expire(self) -> None:
+        """Have the store opened anew, at most once a minute however many waits ask."""
+        with self._opening:
+            if monotonic() > self._opened_at + _RENEWAL_SECONDS:
+                self._store = None
+
+
+_shared_store = lru_cache(maxsize=32)(_SharedStore)

@@ -1,0 +1,70 @@
+"""A URL, as its store, its bucket and the rest."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class _Bucket(NamedTuple):
+    regex: str
+    noun: str
+    example: str
+
+
+_BUCKETS = {
+    "s3": _Bucket(r"[\w.-]+|arn:[\w.:/-]+", "bucket name", "exports"),
+    "gs": _Bucket(r"[\w.-]+", "bucket name", "exports"),
+    "abfs": _Bucket(r"[\w$-]+(@[\w.-]+)?", "container name", "exports"),
+    "sftp": _Bucket(r"([\w.-]+@)?[\w.-]+(:\d{1,5})?", "host name", "sftp.example.com"),
+    "file": _Bucket("", "", ""),
+}
+_ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
+
+# The slashes in an access point's ARN belong to the bucket.
+_ACCESS_POINT = r"arn:[^/]*:(?:outpost/[^/]+/)?accesspoint/[^/]+"
+# Not urlsplit, which would cut the path at "#" or "?".
+_URL = re.compile(rf"(\w+)://({_ACCESS_POINT}|[^/]*)/?(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A place in a store. ``bucket`` is Azure's container and SFTP's host too, and is empty for a disk."""
+
+    scheme: str
+    bucket: str
+    path: str = ""
+
+    def __post_init__(self) -> None:
+        if self.scheme not in _BUCKETS:
+            raise ValueError(f"{self.scheme}:// is not a store that can be listed. Use one of {_schemes()}.")
+        rule = _BUCKETS[self.scheme]
+        if isinstance(self.bucket, str) and re.fullmatch(rule.regex, self.bucket, re.ASCII):
+            return
+        if self.scheme == "file":
+            raise ValueError(
+                f"{str(self)!r} is not an absolute path. Write three slashes, as in 'file:///{self.bucket}/...'."
+            )
+        if re.search(":.*@", str(self.bucket)):
+            raise ValueError(
+                f"the {self.scheme}:// URL holds a password, which every report would show. "
+                "Put it in an Airflow connection, and give conn_id=."
+            )
+        raise ValueError(f"{self.bucket!r} is not a {rule.noun}. Give the name alone, such as {rule.example!r}.")
+
+    @classmethod
+    def parse(cls, url: str) -> Location:
+        """The location that ``url`` names. Nothing in its path is decoded."""
+        parts = _URL.fullmatch(url)
+        if parts is None:
+            raise ValueError(f"{url!r} names no store. Start it with one of {_schemes()}.")
+        scheme, bucket, path = parts.groups()
+        return cls(_ALIASES.get(scheme.lower(), scheme.lower()), bucket, path)
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.bucket}/{self.path}"
+
+
+def _schemes() -> str:
+    return ", ".join(f"{scheme}://" for scheme in _BUCKETS)
