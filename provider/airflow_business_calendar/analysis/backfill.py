@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from itertools import islice
 
 from airflow_business_calendar.analysis.plan import Plan
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 
 
-def backfill_command(plan: Plan, slots: Sequence[Slot]) -> list[str] | None:
+def backfill_command(plan: Plan, runs: Sequence[PlannedRun]) -> list[str] | None:
     """The command in shell-quoted pieces, or None if no pair of dates gives these runs and no others."""
-    if not slots:
+    if not runs:
         return None
-    first, last = slots[0], slots[-1]
+    first, last = runs[0], runs[-1]
     # Most timetables bound the logical date, but Airflow's trigger timetables bound the run time. So try it out.
     for earliest, latest in ((first.start, last.start), (first.run_at, last.run_at)):
-        if list(islice(plan.backfilled(earliest, latest), len(slots) + 1)) == list(slots):
+        if list(islice(plan.backfilled(earliest, latest), len(runs) + 1)) == list(runs):
             dag_id = plan.dag.dag_id or "DAG_ID"
             separator = "=" if dag_id.startswith("-") else " "
             pieces = [

@@ -11,9 +11,7 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, get_zone
-from airflow_business_calendar.schedule import Schedule, Slot
-from airflow_business_calendar.schedule.cron import CronTimes
-from airflow_business_calendar.schedule.next_run import next_slot
+from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
 
 
 class DagDetails(NamedTuple):
@@ -24,6 +22,10 @@ class DagDetails(NamedTuple):
     end_date: datetime | None = None
     catchup: bool = False
     depends_on_past: bool = False
+
+    @property
+    def restriction(self) -> Restriction:
+        return Restriction(self.start_date, self.end_date, self.catchup)
 
 
 class Plan(ABC):
@@ -45,38 +47,38 @@ class Plan(ABC):
         return get_zone(self.timezone)
 
     @abstractmethod
-    def after(self, instant: datetime) -> Iterator[Slot]:
+    def after(self, instant: datetime) -> Iterator[PlannedRun]:
         """The runs that start after ``instant``."""
 
     @abstractmethod
-    def until(self, instant: datetime, count: int) -> list[Slot]:
+    def until(self, instant: datetime, count: int) -> list[PlannedRun]:
         """The last ``count`` runs that start at or before ``instant``, in order."""
 
     @abstractmethod
-    def on_days(self, first: date, last: date) -> Iterator[Slot]:
+    def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
         """The runs whose :meth:`day_of` lies from ``first`` to ``last``."""
 
     @abstractmethod
-    def day_of(self, slot: Slot) -> date:
+    def day_of(self, run: PlannedRun) -> date:
         """The day under which a run is listed."""
 
     @abstractmethod
-    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[Slot]:
+    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         """The runs that the timetable gives a backfill with these dates."""
 
     @abstractmethod
     def without_dates(self) -> Plan:
         """The same plan, were there no ``start_date`` and no ``end_date``."""
 
-    def overdue(self, now: datetime) -> Slot | None:  # noqa: ARG002
+    def overdue(self, now: datetime) -> PlannedRun | None:  # noqa: ARG002
         """The first run of a DAG that is unpaused at ``now``, if that is known to be one whose time has passed."""
         return None
 
-    def from_day(self, day: date) -> Iterator[Slot]:
+    def from_day(self, day: date) -> Iterator[PlannedRun]:
         """The runs of ``day`` and of later days."""
-        return (slot for slot in self.after(self._noon(day) - _REACH) if self.day_of(slot) >= day)
+        return (run for run in self.after(self._noon(day) - _REACH) if self.day_of(run) >= day)
 
-    def up_to_day(self, day: date, count: int) -> list[Slot]:
+    def up_to_day(self, day: date, count: int) -> list[PlannedRun]:
         """The last ``count`` runs of ``day`` and of earlier days."""
         earlier = self.until(self._noon(day) - _REACH, count)
         near = self.on_days(day - 2 * _REACH, day)
@@ -97,46 +99,45 @@ class CalendarPlan(Plan):
         self.dag = dag
         self.timezone = schedule.clock.timezone
         self.summary = schedule.description()
-        self.crons = (schedule.times.expression,) if isinstance(schedule.times, CronTimes) else ()
+        self.crons = schedule.times.crons
 
-    def after(self, instant: datetime) -> Iterator[Slot]:
+    def after(self, instant: datetime) -> Iterator[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date
         since = max(instant, start_date - TICK) if start_date else instant
-        return filter(self._is_within_dates, self.schedule.slots_after(since, end_date))
+        return filter(self._is_within_dates, self.schedule.runs_after(since, end_date))
 
-    def until(self, instant: datetime, count: int) -> list[Slot]:
+    def until(self, instant: datetime, count: int) -> list[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date
         if end_date and end_date < instant and (beyond := self.schedule.first_from(end_date + TICK)):
             instant = min(instant, beyond.run_at)
-        slots = takewhile(lambda slot: not start_date or slot.start >= start_date, self.schedule.slots_until(instant))
-        return sorted(islice(filter(self._is_within_dates, slots), count))
+        runs = takewhile(lambda run: not start_date or run.start >= start_date, self.schedule.runs_until(instant))
+        return sorted(islice(filter(self._is_within_dates, runs), count))
 
-    def on_days(self, first: date, last: date) -> Iterator[Slot]:
+    def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
         while first <= last and (day := self.schedule.days.first_on_or_after(first, last)):
             first = day + DAY
-            for slot in filter(self._is_within_dates, self.schedule.slots_on(day)):
+            for run in filter(self._is_within_dates, self.schedule.runs_on(day)):
                 # An instant that two dates ask for belongs to the earlier.
-                if self.schedule.firings.first_after(slot.run_at - TICK, day) == (slot.run_at, day):
-                    yield slot
+                if self.schedule.run_times.first_after(run.run_at - TICK, day) == (run.run_at, day):
+                    yield run
 
-    def day_of(self, slot: Slot) -> date:
-        return slot.business_date
+    def day_of(self, run: PlannedRun) -> date:
+        return run.business_date
 
-    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[Slot]:
+    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         last = None
-        while slot := next_slot(self.schedule, last=last, earliest=earliest, latest=latest, catchup=True, now=latest):
-            yield slot
-            last = slot.start, slot.end
+        while run := next_run(self.schedule, last, Restriction(earliest, latest), now=latest):
+            yield run
+            last = LastRun(run.start, run.end, run.run_at)
 
     def without_dates(self) -> CalendarPlan:
         return CalendarPlan(self.schedule, self.dag._replace(start_date=None, end_date=None))
 
-    def overdue(self, now: datetime) -> Slot | None:
-        earliest, latest, catchup = self.dag.start_date, self.dag.end_date, self.dag.catchup
+    def overdue(self, now: datetime) -> PlannedRun | None:
         with suppress(CalendarRangeError):
-            first = next_slot(self.schedule, last=None, earliest=earliest, latest=latest, catchup=catchup, now=now)
+            first = next_run(self.schedule, None, self.dag.restriction, now)
             return first if first and first.run_at <= now else None
         return None
 
-    def _is_within_dates(self, slot: Slot) -> bool:
-        return (self.dag.start_date or slot.start) <= slot.start <= (self.dag.end_date or slot.start)
+    def _is_within_dates(self, run: PlannedRun) -> bool:
+        return (self.dag.start_date or run.start) <= run.start <= (self.dag.end_date or run.start)

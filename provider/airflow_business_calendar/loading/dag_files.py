@@ -23,6 +23,8 @@ class DagFile(NamedTuple):
     """By DAG id, the naive datetimes that the file gave, each under the name of its place."""
     duplicates: Mapping[str, str]
     """The ids that this file repeats, or that an earlier one took, each with a sentence that says so."""
+    refused: list[Any]
+    """The DAGs that the file builds and a cluster policy then refuses. ``error`` says why."""
 
 
 def load_dag(path: Path, dag_id: str | None, *, verbose: bool) -> Any:
@@ -67,13 +69,24 @@ def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
 
 def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
     from airflow.configuration import conf
+    from airflow.exceptions import AirflowClusterPolicyError, AirflowClusterPolicyViolation
 
     try:
         from airflow.dag_processing.dagbag import DagBag
     except ImportError:  # before Airflow 3.2
         from airflow.models.dagbag import DagBag  # type: ignore[attr-defined,no-redef,unused-ignore]
 
-    bag = DagBag(collect_dags=False)
+    refused = []
+
+    class Bag(DagBag):  # type: ignore[misc,unused-ignore]
+        def bag_dag(self, dag: Any) -> None:
+            try:
+                super().bag_dag(dag)
+            except (AirflowClusterPolicyError, AirflowClusterPolicyViolation):
+                refused.append(dag)
+                raise
+
+    bag = Bag(collect_dags=False)
     with _noting_naive_dates() as naive_dates:
         safe_mode = conf.getboolean("core", "dag_discovery_safe_mode")
         dags = bag.process_file(str(path.resolve()), safe_mode=safe_mode)  # type: ignore[no-untyped-call,unused-ignore]
@@ -85,7 +98,7 @@ def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
         _summarize_traceback(trace, path) + _import_hint(trace, path) for trace in bag.import_errors.values()
     )
     duplicates = dict(_claim_ids(dags, path, file_by_id))
-    return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates, duplicates)
+    return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates, duplicates, refused)
 
 
 def _claim_ids(dags: list[Any], path: Path, file_by_id: dict[str, Path]) -> Iterator[tuple[str, str]]:

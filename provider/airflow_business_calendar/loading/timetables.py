@@ -17,7 +17,7 @@ from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetab
 
 from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
-from airflow_business_calendar.schedule import Slot
+from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.run_facts import core_timetable
 
@@ -83,19 +83,19 @@ class TimetablePlan(Plan):
                 "unpaused, so the real times can differ."
             )
 
-    def after(self, instant: datetime) -> Iterator[Slot]:
-        return dropwhile(lambda slot: slot.run_at <= instant, self._reaching_back(instant, 1))
+    def after(self, instant: datetime) -> Iterator[PlannedRun]:
+        return dropwhile(lambda run: run.run_at <= instant, self._reaching_back(instant, 1))
 
-    def until(self, instant: datetime, count: int) -> list[Slot]:
-        return list(takewhile(lambda slot: slot.run_at <= instant, self._reaching_back(instant, count)))[-count:]
+    def until(self, instant: datetime, count: int) -> list[PlannedRun]:
+        return list(takewhile(lambda run: run.run_at <= instant, self._reaching_back(instant, count)))[-count:]
 
-    def on_days(self, first: date, last: date) -> Iterator[Slot]:
-        return takewhile(lambda slot: self.day_of(slot) <= last, self.after(start_of_day(first, self.zone) - TICK))
+    def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
+        return takewhile(lambda run: self.day_of(run) <= last, self.after(start_of_day(first, self.zone) - TICK))
 
-    def day_of(self, slot: Slot) -> date:
-        return local_date(slot.run_at, self.zone)
+    def day_of(self, run: PlannedRun) -> date:
+        return local_date(run.run_at, self.zone)
 
-    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[Slot]:
+    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         # The dates of a partitioned DAG's backfill name partitions, not runs.
         return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
 
@@ -104,7 +104,7 @@ class TimetablePlan(Plan):
         plan.dag, plan._origin, plan._may_count = self.dag._replace(start_date=None, end_date=None), None, False
         return plan
 
-    def overdue(self, now: datetime) -> Slot | None:
+    def overdue(self, now: datetime) -> PlannedRun | None:
         if self.dag.catchup and self.dag.start_date:
             first = next(self.after(self.dag.start_date - TICK), None)
             return first if first and first.run_at <= now else None
@@ -114,39 +114,39 @@ class TimetablePlan(Plan):
             return latest[0] if latest and latest == self.without_dates().until(now, 1) else None
         return None
 
-    def _reaching_back(self, instant: datetime, count: int) -> Iterator[Slot]:
+    def _reaching_back(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
         near = min(instant, self.dag.end_date or instant)
         for lookback in _LOOKBACKS:
             if self._origin and near - lookback <= self._origin:
                 return self._from(self._origin)
-            slots = self._from(near - lookback)
-            head = list(islice(slots, count))
+            runs = self._from(near - lookback)
+            head = list(islice(runs, count))
             if lookback is _LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
                 break
-        return chain(head, slots)
+        return chain(head, runs)
 
-    def _from(self, earliest: datetime) -> Iterator[Slot]:
+    def _from(self, earliest: datetime) -> Iterator[PlannedRun]:
         if self._origin and self.delta:
             return self._ask(earliest - (earliest - self._origin) % self.delta, self.dag.end_date)
         if self._origin and self._may_count:
             # Too long a history is passed over, as a backfill would.
             walk = copy(self._whole_walk)
-            if first := next((slot for slot in islice(walk, _LONGEST_WALK) if slot.start >= earliest), None):
+            if first := next((run for run in islice(walk, _LONGEST_WALK) if run.start >= earliest), None):
                 return chain([first], walk)
             if next(walk, None) is None:
                 return iter(())
         return self._ask(earliest, self.dag.end_date)
 
-    def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[Slot]:
+    def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
         restriction = TimeRestriction(_pendulum(earliest), _pendulum(latest) if latest else None, catchup=True)
         info = previous = None
         while self._is_timed and (info := self._next(info, restriction)):
             start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
-            slot = Slot(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
-            if previous and slot.start <= previous.start and slot.run_at <= previous.run_at:
-                raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {slot.run_at.isoformat()}.")
-            yield (previous := slot)
+            run = PlannedRun(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
+            if previous and run.start <= previous.start and run.run_at <= previous.run_at:
+                raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {run.run_at.isoformat()}.")
+            yield (previous := run)
 
     def _next(self, last: Any, restriction: TimeRestriction) -> Any:
         try:

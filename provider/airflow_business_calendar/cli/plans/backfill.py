@@ -1,4 +1,0 @@
-# TRANSITION
-from airflow_business_calendar.analysis.backfill import backfill_command
-
-__all__ = ["backfill_command"]
