@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_business_calendar import available_country_calendars
-from airflow_business_calendar.cli.search import ENGLISH_NAMES
+from airflow_business_calendar.calendars.search import ENGLISH_NAMES
 
 NOW = "--now 2026-01-01T00:00Z"
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from airflow_business_calendar.analysis.clock_changes import clock_changes
 from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.calendars.derived import Inverted
-from airflow_business_calendar.calendars.table import WEEKDAYS
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.clock import TICK, Window
 from airflow_business_calendar.schedule import PlannedRun
 
@@ -49,6 +48,6 @@ def days_of_month(plan: Plan, month: date, runs: Sequence[PlannedRun]) -> list[M
 
 def _special(calendar: Calendar, day: date) -> str | None:
     """A holiday's name, or any reason but the weekend for which the day is closed."""
-    plain = calendar.base if isinstance(calendar, Inverted) else calendar
+    plain = calendar.inverted() if calendar.is_inverted else calendar
     why = plain.why_closed(day)
     return plain.holiday_name(day) or (why if why and WEEKDAYS[day.weekday()] not in why else None)

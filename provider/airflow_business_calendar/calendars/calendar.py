@@ -1,73 +1,124 @@
-"""A calendar as a value. Every answer about days comes from its table of the year."""
+"""``Calendar``: the questions that can be asked about days. Every answer comes from its table of the year."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
+from airflow_business_calendar.calendars.day_sets import has, position, span, to_days, walk, whole_year
+from airflow_business_calendar.calendars.definitions import (
+    BothOpen,
+    Definition,
+    EitherOpen,
+    Inverted,
+    WithDates,
+    year_table,
+)
 from airflow_business_calendar.calendars.errors import CalendarRangeError
-from airflow_business_calendar.calendars.source import PlainWeek, Session
-from airflow_business_calendar.calendars.table import YearTable, has, position, span, to_days, walk, whole_year
+from airflow_business_calendar.calendars.payload import read_payload, write_payload
+from airflow_business_calendar.calendars.source import Session
 from airflow_business_calendar.clock import as_date
-
-if TYPE_CHECKING:
-    from airflow_business_calendar.calendars.sourced import SourcedCalendar
 
 Dates: TypeAlias = Iterable[date | str] | date | str | None
 
-PAYLOAD_VERSION = 1
 MAX_DATES = 100_000
 MAX_CLOSED_YEARS = 100
 
 
 @runtime_checkable
 class WorkingDayCalendar(Protocol):
-    """All that the rule engine needs of a calendar."""
+    """All that a rule needs of a calendar. Any object with this method will do, but a DAG cannot store one.
+
+    >>> class FourDayWeek:
+    ...     def is_working_day(self, day):
+    ...         return day.weekday() < 4
+    >>> isinstance(FourDayWeek(), WorkingDayCalendar)
+    True
+    """
 
     def is_working_day(self, day: date, /) -> bool:
         """Whether ``day`` is open."""
 
 
-class Calendar(ABC):
+@dataclass(frozen=True, repr=False)
+class Calendar:
     """Which days are open. Get one from ``get_calendar``; it is immutable, hashable and safe across threads.
 
     Every method raises ``CalendarRangeError`` if its answer depends on a day outside the data, and only then.
+
+    :param definition: What the calendar is made of. ``get_calendar`` builds it, and its form is internal.
+
+    >>> both = get_calendar("NYSE") & get_calendar("XLON")
+    >>> both.next_working_day(date(2026, 4, 2))
+    datetime.date(2026, 4, 7)
     """
 
-    __slots__ = ()
+    definition: Definition
 
     def is_working_day(self, day: date) -> bool:
-        """Whether ``day`` is open."""
+        """Whether a day is open.
+
+        :param day: The day. A ``datetime`` is refused, since its date depends on the zone.
+
+        >>> get_calendar("JP").is_working_day(date(2026, 8, 11))
+        False
+        """
         day = _as_day(day)
-        table, bit = year_table(self, day.year), 1 << position(day)
+        table, bit = year_table(self.definition, day.year), 1 << position(day)
         if not (table.open | table.closed) & bit:
             raise self._outside_data(day)
         return bool(table.open & bit)
 
     def next_working_day(self, day: date) -> date:
-        """The first working day strictly after ``day``."""
+        """The first working day strictly after a day.
+
+        :param day: The day to start from, open or closed.
+
+        >>> get_calendar("JP").next_working_day(date(2026, 9, 18))
+        datetime.date(2026, 9, 24)
+        """
         return self.add_working_days(day, 1)
 
     def previous_working_day(self, day: date) -> date:
-        """The last working day strictly before ``day``."""
+        """The last working day strictly before a day.
+
+        :param day: The day to start from, open or closed.
+
+        >>> get_calendar("JP").previous_working_day(date(2026, 9, 24))
+        datetime.date(2026, 9, 18)
+        """
         return self.add_working_days(day, -1)
 
     def add_working_days(self, day: date, n: int) -> date:
-        """The ``n``th working day after ``day``, or before it if negative. ``day`` counts as 0, open or closed."""
+        """The day that is so many working days later.
+
+        :param day: The day to start from. It counts as 0, open or closed.
+        :param n: How many working days; earlier if negative.
+
+        >>> get_calendar("ECB").add_working_days(date(2026, 4, 2), 2)
+        datetime.date(2026, 4, 8)
+        """
         day = _as_day(day)
         if isinstance(n, bool) or not hasattr(n, "__index__"):
             raise ValueError(f"n is {n!r}. Give a whole number of working days.")
         return self._count_from(day, abs(n), 1 if n > 0 else -1) if n else day
 
     def working_days(self, start: date, end: date) -> list[date]:
-        """The working days from ``start`` to ``end``, inclusive."""
+        """The working days of a span, in order.
+
+        :param start: The first day to consider.
+        :param end: The last day to consider.
+
+        >>> get_calendar("ECB").working_days(date(2026, 4, 2), date(2026, 4, 7))
+        [datetime.date(2026, 4, 2), datetime.date(2026, 4, 7)]
+        """
         start, end = as_date(start, "start"), as_date(end, "end")
         days: list[date] = []
         for year in range(start.year, end.year + 1) if start <= end else ():
-            table = year_table(self, year)
+            table = year_table(self.definition, year)
             wanted = span(max(start, date(year, 1, 1)), min(end, date(year, 12, 31)))
             if unknown := wanted & ~(table.open | table.closed):
                 raise self._outside_data(to_days(unknown, year)[0])
@@ -75,124 +126,153 @@ class Calendar(ABC):
         return days
 
     def working_days_in_year(self, year: int) -> tuple[date, ...]:
-        """A year's working days, in order. Equal calendars share the result."""
+        """A year's working days, in order. Equal calendars share the result.
+
+        :param year: The year.
+
+        >>> len(get_calendar("NYSE").working_days_in_year(2025))
+        250
+        """
         return _working_days_in_year(self, year)
 
     def holiday_name(self, day: date) -> str | None:
-        """The English name of the holiday on ``day``, if it has one. It may fall on a weekend or an included date."""
+        """The English name of a day's holiday, if it has one. It may fall on a weekend or on an included date.
+
+        :param day: The day.
+
+        >>> get_calendar("JP").holiday_name(date(2026, 8, 11))
+        'Mountain Day'
+        """
         day = _as_day(day)
         self.is_working_day(day)
-        names = (part.name_in_source(day) for part in self._parts)
+        names = (source.holiday_name(day) for source in self.definition.sources())
         return "; ".join(dict.fromkeys(filter(None, names))) or None
 
     def why_closed(self, day: date) -> str | None:
-        """A few words, such as "Saturday", "Mountain Day" or "excluded date"; None for a working day."""
+        """A few words, such as "Saturday", "Mountain Day" or "excluded date"; None for a working day.
+
+        :param day: The day.
+
+        >>> (get_calendar("NYSE") & get_calendar("XLON")).why_closed(date(2026, 4, 6))
+        'Easter Monday (XLON)'
+        """
         day = _as_day(day)
-        return None if self.is_working_day(day) else self._why_closed(day)
+        return None if self.is_working_day(day) else self.definition.why_closed(day)
 
     def is_estimated(self, day: date) -> bool:
-        """Whether ``day`` has a holiday whose date is a forecast, as for one that waits on a sighting of the moon."""
-        return self._is_estimated(_as_day(day))
+        """Whether a day has a holiday whose date is a forecast, as for one that waits on a sighting of the moon.
+
+        :param day: The day.
+
+        >>> get_calendar("TR").is_estimated(date(2060, 1, 1))
+        False
+        """
+        return self.definition.is_estimated(_as_day(day))
 
     @property
-    @abstractmethod
     def label(self) -> str:
         """A short name, such as ``JP`` or ``NYSE & XLON``."""
+        return self.definition.label
 
     @property
     def timezone(self) -> str | None:
         """The IANA name of the calendar's zone, or None where no one zone is evident."""
-        zones = {part.source.timezone for part in self._parts if not isinstance(part.source, PlainWeek)} or {"UTC"}
+        zones = self.definition.zones or {"UTC"}
         return zones.pop() if len(zones) == 1 else None
 
     @property
     def first_day(self) -> date | None:
         """The first day that all the calendar's sources have data for, or None if there is no such limit."""
-        return max((date(years[0], 1, 1) for part in self._parts if (years := part.binding_years)), default=None)
+        return max((date(years[0], 1, 1) for years in self._known_years()), default=None)
 
     @property
     def last_day(self) -> date | None:
         """The last day that all the calendar's sources have data for, or None if there is no such limit."""
-        return min((date(years[-1], 12, 31) for part in self._parts if (years := part.binding_years)), default=None)
+        return min((date(years[-1], 12, 31) for years in self._known_years()), default=None)
 
     @property
     def has_sessions(self) -> bool:
         """Whether the calendar follows exactly one exchange, and so has opening and closing times."""
-        return len({part.source for part in self._exchanges}) == 1
+        return len({exchange.source for exchange in self.definition.exchanges}) == 1
+
+    @property
+    def is_inverted(self) -> bool:
+        """Whether the calendar is another one's closed days, from ``inverted()``."""
+        return isinstance(self.definition, Inverted)
 
     def session(self, day: date) -> Session | None:
-        """The exchange's session for ``day``, or None. Dates and weekends of your own do not add or remove one."""
+        """When the exchange opens and closes, or None. Dates and weekends of your own do not add or remove a session.
+
+        :param day: The trading day.
+
+        >>> str(get_calendar("exchange:NYSE").session(date(2025, 7, 3)).close)
+        '2025-07-03 17:00:00+00:00'
+        """
         if not self.has_sessions:
             raise ValueError(
                 f"the calendar {self.label} has no opening and closing times. "
                 "They need exactly one exchange id, such as 'exchange:NYSE'."
             )
-        return self._exchanges[0].session_in_source(_as_day(day))
+        return self.definition.exchanges[0].session(_as_day(day))
 
     def __and__(self, other: Calendar) -> Calendar:
         """Open when both are."""
-        from airflow_business_calendar.calendars.derived import BothOpen
-
-        return BothOpen.of(self, other) if isinstance(other, Calendar) else NotImplemented
+        if not isinstance(other, Calendar):
+            return NotImplemented
+        return Calendar(BothOpen.of(self.definition, other.definition))
 
     def __or__(self, other: Calendar) -> Calendar:
         """Open when either is."""
-        from airflow_business_calendar.calendars.derived import EitherOpen
-
-        return EitherOpen.of(self, other) if isinstance(other, Calendar) else NotImplemented
+        if not isinstance(other, Calendar):
+            return NotImplemented
+        return Calendar(EitherOpen.of(self.definition, other.definition))
 
     def inverted(self) -> Calendar:
-        """Open exactly when this one is closed."""
-        from airflow_business_calendar.calendars.derived import Inverted
+        """A calendar that is open exactly when this one is closed.
 
-        return self.base if isinstance(self, Inverted) else Inverted(self)
+        >>> get_calendar("ECB").inverted().next_working_day(date(2026, 3, 30))
+        datetime.date(2026, 4, 3)
+        """
+        definition = self.definition
+        return Calendar(definition.base if isinstance(definition, Inverted) else Inverted(definition))
 
     def with_dates(self, exclude_dates: Dates = (), include_dates: Dates = ()) -> Calendar:
-        """This calendar with some days closed and others opened. A day in both lists is open."""
-        from airflow_business_calendar.calendars.derived import WithDates
+        """This calendar with some days closed and others opened.
 
+        :param exclude_dates: Days to close.
+        :param include_dates: Days to open, even if they are also excluded.
+
+        >>> get_calendar("FED").with_dates(["2026-12-24"]).next_working_day(date(2026, 12, 23))
+        datetime.date(2026, 12, 28)
+        """
         excluded, included = _as_days(exclude_dates, "exclude_dates"), _as_days(include_dates, "include_dates")
-        return WithDates(self, excluded - included, included) if excluded or included else self
+        return Calendar(WithDates(self.definition, excluded - included, included)) if excluded or included else self
 
     def to_payload(self) -> dict[str, Any]:
-        """The definition as JSON values, for ``calendar_from_payload``. It holds no holiday data."""
-        return {"version": PAYLOAD_VERSION, **self._definition()}
+        """The definition as JSON values, which is what a DAG stores. It holds no holiday data.
+
+        >>> get_calendar("jp").to_payload()
+        {'version': 1, 'source': 'country:JP', 'label': 'JP'}
+        """
+        return write_payload(self.definition)
 
     def __repr__(self) -> str:
         return f"<Calendar {self.label}>"
 
-    @property
-    @abstractmethod
-    def _parts(self) -> tuple[SourcedCalendar, ...]:
-        """The single-source calendars that this one is made of."""
-
-    @property
-    @abstractmethod
-    def _exchanges(self) -> tuple[SourcedCalendar, ...]:
-        """Those parts whose sessions fall on this calendar's working days."""
-
-    @abstractmethod
-    def _compile(self, year: int) -> YearTable: ...
-
-    @abstractmethod
-    def _why_closed(self, day: date, /) -> str: ...
-
-    @abstractmethod
-    def _is_estimated(self, day: date) -> bool: ...
-
-    @abstractmethod
-    def _definition(self) -> dict[str, Any]: ...
+    def _known_years(self) -> list[range]:
+        return [years for source in self.definition.sources() if (years := source.known_years)]
 
     def _outside_data(self, day: date) -> CalendarRangeError:
-        return next(part for part in self._parts if not part.knows(day.year)).range_error(day)
+        return next(source for source in self.definition.sources() if not source.knows(day.year)).range_error(day)
 
     def _count_from(self, day: date, count: int, step: int) -> date:
         """Count over the days not known to be closed, so that an unknown day matters only before the answer."""
         bit = 1 << position(day)
-        ahead = -2 * bit if step > 0 else bit - 1
+        all_days, days_before, days_after = -1, bit - 1, -2 * bit
+        ahead = days_after if step > 0 else days_before
         last_open_year = day.year
         for year in range(day.year, MAXYEAR + 1) if step > 0 else range(day.year, MINYEAR - 1, -1):
-            table = year_table(self, year)
+            table = year_table(self.definition, year)
             candidates = whole_year(year) & ahead & ~table.closed
             for candidate in walk(candidates, year, step):
                 if not has(table.open, candidate):
@@ -202,17 +282,16 @@ class Calendar(ABC):
                 last_open_year = year
             if abs(year - last_open_year) >= MAX_CLOSED_YEARS:
                 break
-            ahead = -1
+            ahead = all_days
         raise ValueError(
             f"the calendar {self.label} runs out of working days {'after' if step > 0 else 'before'} {day}. "
             "Check the count, and that the calendar is ever open."
         )
 
 
-@lru_cache(maxsize=16384)
-def year_table(calendar: Calendar, year: int) -> YearTable:
-    """A calendar's year, compiled once for all equal calendars in the process."""
-    return calendar._compile(year)
+def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:
+    """The calendar whose ``to_payload()`` gave ``payload``, in this release or an earlier one."""
+    return Calendar(read_payload(payload))
 
 
 @lru_cache(maxsize=4096)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import warnings
 from bisect import bisect_left
-from datetime import date
+from collections import Counter
+from collections.abc import Iterator
+from datetime import MAXYEAR, MINYEAR, date
 from functools import lru_cache
 from threading import RLock
 from types import ModuleType
 from typing import Any, ClassVar
 
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS, days_of, on_weekdays, to_bits, to_days, whole_year
 from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
-from airflow_business_calendar.calendars.exchange_years import years_with_data
 from airflow_business_calendar.calendars.source import Session, Source, SourceYear
-from airflow_business_calendar.calendars.table import WEEKDAYS, days_of, on_weekdays, to_bits, to_days, whole_year
 from airflow_business_calendar.calendars.zones import exchange_zone
 from airflow_business_calendar.clock import to_utc
 
@@ -24,6 +25,26 @@ _LOCK = RLock()
 
 # The library copies these from exchange_calendars, but loses Seoul's late opens and all of Santiago's closing times.
 _TIMES_FROM_ORIGINAL = frozenset({"XKRX", "XSGO"})
+
+# These have rules for their fixed holidays but a list of dates for the movable ones, so they run out with the list.
+# The number is the fewest listed dates that a complete year has.
+_FEWEST_LISTED = {
+    "AIXK": 1,
+    "BSE": 5,
+    "SSE": 4,
+    "XBKK": 3,
+    "XHKG": 5,
+    "XIDX": 5,
+    "XIST": 5,
+    "XKAR": 6,
+    "XKLS": 5,
+    "XPHS": 3,
+    "XTAI": 5,
+    "XTKS": 2,
+}
+
+# New Zealand's list is of Matariki, which was no holiday before the list begins.
+_ENDS_WITH_LIST = frozenset({"XNZE"})
 
 
 class Exchange(Source):
@@ -88,8 +109,53 @@ def _market(code: str) -> Any:
 
 @lru_cache(maxsize=256)
 def _years(code: str) -> range | None:
+    """The years that have closures. The library answers for any year, and past its data says "open"."""
     with _LOCK:
-        return years_with_data(_market(code))
+        limits = list(_limits(_market(code)))
+    if not limits:
+        return None
+    return range(max(first for first, _ in limits), min(last for _, last in limits) + 1)
+
+
+def _limits(market: Any) -> Iterator[tuple[int, int]]:
+    """Each first and last year that the data is known to be confined to."""
+    import pandas
+
+    rules = market.regular_holidays
+    listed = Counter(pandas.Timestamp(day).year for day in market.adhoc_holidays)
+    if rules is not None:
+        yield rules.start_date.year, rules.end_date.year
+    if listed and (rules is None or market.name in _FEWEST_LISTED):
+        yield _longest_run([year for year, count in listed.items() if count >= _FEWEST_LISTED.get(market.name, 1)])
+    if market.name in _ENDS_WITH_LIST:
+        yield MINYEAR, max(listed)
+    if hasattr(type(market), "ec"):
+        yield from _declared_limits(market.name)
+
+
+def _longest_run(years: list[int]) -> tuple[int, int]:
+    known = set(years)
+    firsts = sorted(year for year in known if year - 1 not in known)
+    lasts = sorted(year for year in known if year + 1 not in known)
+    return max(zip(firsts, lasts, strict=True), key=lambda run: run[1] - run[0])
+
+
+def _declared_limits(name: str) -> Iterator[tuple[int, int]]:
+    """What exchange_calendars says of a calendar that was copied from it. Its class knows; an instance is slow."""
+    from exchange_calendars import ExchangeCalendar
+
+    for original in _subclasses(ExchangeCalendar):
+        if original.__name__ == f"{name}ExchangeCalendar":
+            if first := original.bound_min():
+                yield first.year, MAXYEAR
+            if last := original.bound_max():
+                yield MINYEAR, last.year if last.month == 12 else last.year - 1
+
+
+def _subclasses(parent: Any) -> Iterator[Any]:
+    for child in parent.__subclasses__():
+        yield child
+        yield from _subclasses(child)
 
 
 @lru_cache(maxsize=8192)

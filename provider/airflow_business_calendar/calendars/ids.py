@@ -20,7 +20,7 @@ from airflow_business_calendar.calendars.public_holidays import (
 from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, Source
 
 
-class Named(NamedTuple):
+class ResolvedId(NamedTuple):
     """A source, and the id that the user knows it by."""
 
     source: Source
@@ -28,7 +28,7 @@ class Named(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def resolve(calendar_id: str) -> Named:
+def resolve(calendar_id: str) -> ResolvedId:
     """The source for an id. A bare id tries ``holidays`` first, so that it imports pandas only if it must."""
     prefix, colon, code = (part.strip() for part in calendar_id.rpartition(":"))
     finders = {Country.kind: _country, Market.kind: _market, Exchange.kind: _exchange}
@@ -46,14 +46,22 @@ def resolve(calendar_id: str) -> Named:
 
 
 def available_country_calendars() -> list[str]:
-    """The id of every country, subdivision and market in ``holidays``."""
+    """The id of every country, subdivision and market in ``holidays``.
+
+    >>> {"JP", "DE-BY", "NYSE"} <= set(available_country_calendars())
+    True
+    """
     countries = sorted(set(country_codes().values()))
     subdivisions = [f"{code}-{subdivision}" for code in countries for subdivision in entity_class(code).subdivisions]
     return sorted([*countries, *subdivisions, *market_codes()])
 
 
 def available_exchange_calendars() -> list[str]:
-    """The id of every exchange in ``pandas_market_calendars``, with its ``exchange:`` prefix."""
+    """The id of every exchange in ``pandas_market_calendars``, with its ``exchange:`` prefix.
+
+    >>> "exchange:XTKS" in available_exchange_calendars()
+    True
+    """
     return sorted(Exchange(name).id for name in exchange_names())
 
 
@@ -70,18 +78,18 @@ def _has_exchanges() -> bool:
         return False
 
 
-def _plain(code: str) -> Named | None:
+def _plain(code: str) -> ResolvedId | None:
     code = code.upper()
-    return Named(PlainWeek(code), code) if code in (NO_CALENDAR, EVERY_DAY) else None
+    return ResolvedId(PlainWeek(code), code) if code in (NO_CALENDAR, EVERY_DAY) else None
 
 
-def _country(text: str) -> Named | None:
+def _country(text: str) -> ResolvedId | None:
     head, hyphen, tail = text.partition("-")
     if (code := country_codes().get(head.strip().upper())) is None:
         return None
     if hyphen:
         code = f"{code}-{_subdivision(code, tail.strip())}"
-    return Named(Country(code), code)
+    return ResolvedId(Country(code), code)
 
 
 def _subdivision(country: str, text: str) -> str:
@@ -99,17 +107,17 @@ def _subdivision(country: str, text: str) -> str:
     )
 
 
-def _market(text: str) -> Named | None:
+def _market(text: str) -> ResolvedId | None:
     alias = text.upper()
     if (code := market_codes().get(alias)) is None:
         return None
     # Euronext's markets are its subdivisions, and each has a code of its own.
-    return Named(Market(f"{code}-{alias}" if alias in entity_class(code).subdivisions else code), alias)
+    return ResolvedId(Market(f"{code}-{alias}" if alias in entity_class(code).subdivisions else code), alias)
 
 
-def _exchange(text: str) -> Named | None:
+def _exchange(text: str) -> ResolvedId | None:
     name = next((name for name in sorted(exchange_names()) if name.casefold() == text.casefold()), None)
-    return None if name is None else Named(Exchange(name), Exchange(name).id)
+    return None if name is None else ResolvedId(Exchange(name), Exchange(name).id)
 
 
 def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:

@@ -1,4 +1,4 @@
-"""Reads a stored calendar. The scheduler does this all the time, so it validates nothing and loads no data."""
+"""How a calendar is stored. The scheduler reads it all the time, so reading validates nothing and loads no data."""
 
 from __future__ import annotations
 
@@ -7,19 +7,29 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from airflow_business_calendar.calendars.calendar import PAYLOAD_VERSION, Calendar
-from airflow_business_calendar.calendars.derived import BothOpen, EitherOpen, Inverted, WithDates
+from airflow_business_calendar.calendars.definitions import (
+    BothOpen,
+    Definition,
+    EitherOpen,
+    FromSource,
+    Inverted,
+    WithDates,
+)
 from airflow_business_calendar.calendars.exchanges import Exchange
 from airflow_business_calendar.calendars.public_holidays import Country, Market
 from airflow_business_calendar.calendars.source import PlainWeek, Source
-from airflow_business_calendar.calendars.sourced import SourcedCalendar
+
+LATEST_VERSION = 1
 
 _SOURCES: dict[str, type[Source]] = {source.kind: source for source in (PlainWeek, Country, Market, Exchange)}
 
 
-def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:
-    """The calendar whose ``to_payload()`` gave ``payload``, in this release or an earlier one."""
-    if payload["version"] > PAYLOAD_VERSION:
+def write_payload(definition: Definition) -> dict[str, Any]:
+    return {"version": LATEST_VERSION, **_write(definition)}
+
+
+def read_payload(payload: Mapping[str, Any]) -> Definition:
+    if payload["version"] > LATEST_VERSION:
         raise ValueError(
             f"this calendar was stored in format {payload['version']}, by a later release of "
             "airflow-provider-business-calendar. Install that release on every Airflow component."
@@ -27,28 +37,54 @@ def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:
     return _read(payload)
 
 
-def _read(node: Mapping[str, Any]) -> Calendar:
+def _write(definition: Definition) -> dict[str, Any]:
+    match definition:
+        case BothOpen(members):
+            return {"all_of": list(map(_write, members))}
+        case EitherOpen(members):
+            return {"any_of": list(map(_write, members))}
+        case Inverted(base):
+            return {"inverted": _write(base)}
+        case WithDates(base, excluded, included):
+            return {"base": _write(base), "exclude": _write_days(excluded), "include": _write_days(included)}
+    assert isinstance(definition, FromSource)
+    node: dict[str, Any] = {"source": definition.source.id, "label": definition.alias}
+    if definition.weekend is not None:
+        node["weekend"] = list(definition.weekend)
+    if definition.categories:
+        node["categories"] = list(definition.categories)
+    if definition.beyond_data != "error":
+        node["beyond_data"] = definition.beyond_data
+    return node
+
+
+def _write_days(days: frozenset[date]) -> list[str]:
+    return sorted(map(date.isoformat, days))
+
+
+def _read(node: Mapping[str, Any]) -> Definition:
     if "source" in node:
         weekend = tuple(node["weekend"]) if "weekend" in node else None
         categories = tuple(node.get("categories", ()))
-        return _sourced(node["source"], node["label"], weekend, categories, node.get("beyond_data", "error"))
+        return _from_source(node["source"], node["label"], weekend, categories, node.get("beyond_data", "error"))
     if "base" in node:
         return _with_dates(_read(node["base"]), tuple(node["exclude"]), tuple(node["include"]))
     if "inverted" in node:
         return Inverted(_read(node["inverted"]))
-    joint = BothOpen if BothOpen.key in node else EitherOpen
-    return joint(tuple(map(_read, node[joint.key])))
+    if "all_of" in node:
+        return BothOpen(tuple(map(_read, node["all_of"])))
+    return EitherOpen(tuple(map(_read, node["any_of"])))
 
 
 # Handing back the same object makes each later cache lookup an identity test rather than a comparison of dates.
 @lru_cache(maxsize=1024)
-def _sourced(
+def _from_source(
     source_id: str, alias: str, weekend: tuple[int, ...] | None, categories: tuple[str, ...], beyond_data: str
-) -> Calendar:
+) -> Definition:
     kind, _, code = source_id.partition(":")
-    return SourcedCalendar(_SOURCES[kind](code), alias, weekend, categories, beyond_data)
+    return FromSource(_SOURCES[kind](code), alias, weekend, categories, beyond_data)
 
 
 @lru_cache(maxsize=1024)
-def _with_dates(base: Calendar, excluded: tuple[str, ...], included: tuple[str, ...]) -> Calendar:
+def _with_dates(base: Definition, excluded: tuple[str, ...], included: tuple[str, ...]) -> Definition:
     return WithDates(base, frozenset(map(date.fromisoformat, excluded)), frozenset(map(date.fromisoformat, included)))

@@ -9,9 +9,9 @@ from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from airflow_business_calendar.calendars.day_sets import days_of, has, to_bits
 from airflow_business_calendar.calendars.errors import UnknownCalendarError
 from airflow_business_calendar.calendars.source import Source, SourceYear
-from airflow_business_calendar.calendars.table import days_of, has, to_bits
 from airflow_business_calendar.calendars.zones import country_zone, market_zone
 
 if TYPE_CHECKING:

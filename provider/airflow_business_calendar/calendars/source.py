@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import ClassVar, NamedTuple
 
-from airflow_business_calendar.calendars.table import on_weekdays
+from airflow_business_calendar.calendars.day_sets import on_weekdays
 
 NO_CALENDAR = "NONE"
 EVERY_DAY = "ALL"
@@ -27,6 +27,10 @@ class SourceYear(NamedTuple):
     holidays: int = 0
     #: Days that are worked although they fall on the weekend.
     make_up: int = 0
+
+    @property
+    def closed(self) -> int:
+        return (self.weekend | self.holidays) & ~self.make_up
 
 
 @dataclass(frozen=True, slots=True)

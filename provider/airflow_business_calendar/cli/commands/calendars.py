@@ -6,8 +6,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from importlib.util import find_spec
 
-from airflow_business_calendar.calendars import CalendarInfo
-from airflow_business_calendar.cli.search import find_calendars
+from airflow_business_calendar.calendars import CalendarInfo, describe_calendars
 from airflow_business_calendar.cli.terminal import Terminal
 
 _HEADERS = ("Id", "Name", "Zone", "Weekend", "Last day")
@@ -19,7 +18,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, terminal: Terminal) -> int:
     with terminal.progress("Reading the calendars"):
-        found = find_calendars(args.text, args.now.year)
+        found = describe_calendars(args.text, year=args.now.year)
     if args.json:
         terminal.json({"calendars": [asdict(each) for each in found]})
         return 0 if found else 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from airflow_business_calendar.analysis.month import MonthDay
-from airflow_business_calendar.calendars.table import WEEKDAYS
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.rules.wording import MONTH_NAMES
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import Literal
 
 from airflow_business_calendar.calendars.calendar import Calendar, Dates
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS
+from airflow_business_calendar.calendars.definitions import FromSource
 from airflow_business_calendar.calendars.errors import UnknownCalendarError
-from airflow_business_calendar.calendars.ids import Named, resolve
+from airflow_business_calendar.calendars.ids import ResolvedId, resolve
 from airflow_business_calendar.calendars.public_holidays import PUBLIC
-from airflow_business_calendar.calendars.sourced import SourcedCalendar
-from airflow_business_calendar.calendars.table import WEEKDAYS
 
 
 def get_calendar(
@@ -31,6 +31,10 @@ def get_calendar(
     :param include_dates: Days to open, whatever else says.
     :param beyond_data: Outside the years that have data, ``"error"`` raises ``CalendarRangeError``, and
         ``"weekdays"`` opens every day but the weekend.
+
+    >>> plant = get_calendar("DE-BY", exclude_dates=["2026-12-28"])
+    >>> plant.next_working_day(date(2026, 12, 24))
+    datetime.date(2026, 12, 29)
     """
     if beyond_data not in ("error", "weekdays"):
         raise ValueError(f"beyond_data is {beyond_data!r}. Use 'error' or 'weekdays'.")
@@ -41,8 +45,8 @@ def get_calendar(
                 "Give them to the get_calendar() call that made it."
             )
         return calendar_id.with_dates(exclude_dates, include_dates)
-    named = resolve(_as_id(calendar_id))
-    calendar = SourcedCalendar(*named, _weekend(weekend), _categories(categories, named), beyond_data)
+    resolved = resolve(_as_id(calendar_id))
+    calendar = Calendar(FromSource(*resolved, _weekend(weekend), _categories(categories, resolved), beyond_data))
     return calendar.with_dates(exclude_dates, include_dates)
 
 
@@ -87,12 +91,12 @@ def _weekend(names: Iterable[str] | None) -> tuple[int, ...] | None:
     return weekend
 
 
-def _categories(names: Iterable[str] | None, named: Named) -> tuple[str, ...]:
+def _categories(names: Iterable[str] | None, resolved: ResolvedId) -> tuple[str, ...]:
     if names is None:
         return ()
     categories = set(_words(names, "categories", "['bank']"))
-    supported = named.source.supported_categories
+    supported = resolved.source.supported_categories
     if unknown := sorted(categories.difference(supported)):
         way_out = f"It has: {', '.join(sorted(supported))}." if supported else "It has none: leave categories out."
-        raise ValueError(f"the calendar {named.alias} has no holiday category {unknown[0]!r}. {way_out}")
+        raise ValueError(f"the calendar {resolved.alias} has no holiday category {unknown[0]!r}. {way_out}")
     return tuple(sorted(categories - {PUBLIC}))

@@ -1,13 +1,59 @@
-"""The list of calendars, for people who are looking for an id."""
+"""Finds calendars by the words that people type."""
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.calendars.ids import all_ids, resolve
 from airflow_business_calendar.calendars.public_holidays import Country
-from airflow_business_calendar.calendars.table import WEEKDAYS
+
+# holidays names a region only in its own language.
+ENGLISH_NAMES = {
+    "AT-2": "Carinthia",
+    "AT-3": "Lower Austria",
+    "AT-4": "Upper Austria",
+    "AT-6": "Styria",
+    "AT-7": "Tyrol",
+    "AT-9": "Vienna",
+    "CH-GE": "Geneva",
+    "CH-GR": "Grisons",
+    "CH-LU": "Lucerne",
+    "DE-BY": "Bavaria",
+    "DE-HE": "Hesse",
+    "DE-MV": "Mecklenburg-Western Pomerania",
+    "DE-NI": "Lower Saxony",
+    "DE-NW": "North Rhine-Westphalia",
+    "DE-RP": "Rhineland-Palatinate",
+    "DE-SN": "Saxony",
+    "DE-ST": "Saxony-Anhalt",
+    "DE-TH": "Thuringia",
+    "ES-AN": "Andalusia",
+    "ES-CL": "Castile and León",
+    "ES-CM": "Castile-La Mancha",
+    "ES-CN": "Canary Islands",
+    "ES-CT": "Catalonia",
+    "ES-IB": "Balearic Islands",
+    "ES-NC": "Navarre",
+    "ES-PV": "Basque Country",
+    "FI-10": "Lapland",
+    "FR-973": "French Guiana",
+    "FR-NC": "New Caledonia",
+    "FR-PF": "French Polynesia",
+    "IT-FI": "Florence",
+    "IT-GE": "Genoa",
+    "IT-MI": "Milan",
+    "IT-NA": "Naples",
+    "IT-RM": "Rome",
+    "IT-TO": "Turin",
+    "IT-VE": "Venice",
+    "PL-14": "Masovia",
+    "PL-24": "Silesia",
+    "PT-11": "Lisbon",
+    "PT-20": "Azores",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +75,7 @@ def describe_calendars(text: str | None = None, *, year: int | None = None) -> l
 
     A country's code, such as ``DE``, gives that country and its subdivisions rather than every name with "de" in it.
     """
-    ids, wanted = all_ids(), (text or "").strip().casefold()
+    ids, wanted = all_ids(), _plain(text or "")
     if len(wanted) == 2 and wanted.upper() in ids:
         ids = [each for each in ids if each.partition("-")[0] == wanted.upper()]
     elif wanted:
@@ -41,7 +87,13 @@ def _search_text(calendar_id: str) -> str:
     source = resolve(calendar_id).source
     # Many exchanges have no name but their code, so the zone's city is how people find them.
     city = "" if isinstance(source, Country) else (source.timezone or "").rpartition("/")[2].replace("_", " ")
-    return f"{calendar_id}\n{source.name}\n{city}".casefold()
+    return _plain(f"{calendar_id}\n{source.name}\n{city}\n{ENGLISH_NAMES.get(calendar_id, '')}")
+
+
+def _plain(text: str) -> str:
+    """In lower case and without accents."""
+    letters = unicodedata.normalize("NFKD", text.strip().casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _describe(calendar_id: str, year: int) -> CalendarInfo:

@@ -1,0 +1,273 @@
+"""What a calendar is made of: sources, and the ways to join, invert and edit them.
+
+A definition is a tree. Each node makes its table of a year from its children's, and a day is known whenever the known
+parts are enough to decide it.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache, reduce
+from operator import and_, or_
+from typing import ClassVar
+
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS, YearTable, has, on_weekdays, to_bits, whole_year
+from airflow_business_calendar.calendars.errors import CalendarRangeError
+from airflow_business_calendar.calendars.exchanges import Exchange
+from airflow_business_calendar.calendars.source import PlainWeek, Session, Source, SourceYear
+
+
+class Definition(ABC):
+    """A node of the tree. Unless it says otherwise, it answers as its children do."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def children(self) -> tuple[Definition, ...]:
+        """The definitions that this one is made from."""
+
+    @abstractmethod
+    def compile(self, year: int, tables: Sequence[YearTable], /) -> YearTable:
+        """The table of ``year``, from each child's."""
+
+    @property
+    def label(self) -> str:
+        return self.children[0].label
+
+    @property
+    def zones(self) -> set[str | None]:
+        """The zones of the places that it describes."""
+        return {zone for child in self.children for zone in child.zones}
+
+    @property
+    def exchanges(self) -> list[FromSource]:
+        """The sources whose sessions fall on its working days."""
+        return [exchange for child in self.children for exchange in child.exchanges]
+
+    def why_closed(self, day: date, /) -> str:
+        """The reason for a day that it closes."""
+        return self.children[0].why_closed(day)
+
+    def is_estimated(self, day: date) -> bool:
+        return any(child.is_estimated(day) for child in self.children)
+
+    def closes(self, day: date) -> bool:
+        """Whether ``day`` is known to be closed."""
+        return has(year_table(self, day.year).closed, day)
+
+    def nodes(self) -> Iterator[Definition]:
+        """This definition and every one below it."""
+        yield self
+        for child in self.children:
+            yield from child.nodes()
+
+    def sources(self) -> list[FromSource]:
+        return [node for node in self.nodes() if isinstance(node, FromSource)]
+
+
+@lru_cache(maxsize=16384)
+def year_table(definition: Definition, year: int) -> YearTable:
+    """A definition's year, compiled once for all equal definitions in the process."""
+    return definition.compile(year, [year_table(child, year) for child in definition.children])
+
+
+@dataclass(frozen=True, slots=True)
+class FromSource(Definition):
+    """One country, market or exchange, with the user's options."""
+
+    source: Source
+    #: What the user calls it: ``TSE`` where the source is ``financial:XJPX``.
+    alias: str
+    #: Weekday numbers in place of the source's weekend and its make-up days; Monday is 0.
+    weekend: tuple[int, ...] | None = None
+    categories: tuple[str, ...] = ()
+    beyond_data: str = "error"
+
+    @property
+    def children(self) -> tuple[()]:
+        return ()
+
+    @property
+    def label(self) -> str:
+        return self.alias
+
+    @property
+    def zones(self) -> set[str | None]:
+        return set() if isinstance(self.source, PlainWeek) else {self.source.timezone}
+
+    @property
+    def exchanges(self) -> list[FromSource]:
+        return [self] if isinstance(self.source, Exchange) else []
+
+    @property
+    def known_years(self) -> range | None:
+        """The years outside which it refuses to answer, if there are any."""
+        return self.source.years if self.beyond_data == "error" else None
+
+    def knows(self, year: int) -> bool:
+        """Whether it answers for ``year``."""
+        return self.beyond_data != "error" or self.source.has_data(year)
+
+    def facts(self, year: int) -> SourceYear:
+        """The source's year with the user's weekend. Outside the data it has no holidays."""
+        if self.source.has_data(year):
+            facts = self.source.year(year, self.categories)
+        else:
+            facts = SourceYear(on_weekdays(self.source.usual_weekend(year), year))
+        return facts if self.weekend is None else SourceYear(on_weekdays(self.weekend, year), facts.holidays)
+
+    def compile(self, year: int, _tables: Sequence[YearTable]) -> YearTable:
+        if not self.knows(year):
+            return YearTable(open=0, closed=0)
+        closed = self.facts(year).closed
+        return YearTable(open=whole_year(year) & ~closed, closed=closed)
+
+    def holiday_name(self, day: date) -> str | None:
+        """The source's name for the holiday on ``day``; None outside its data."""
+        if not self.source.has_data(day.year):
+            return None
+        return self.source.holiday_names(day.year, self.categories).get(day)
+
+    def why_closed(self, day: date) -> str:
+        is_holiday = has(self.facts(day.year).holidays, day)
+        return (is_holiday and self.holiday_name(day)) or WEEKDAYS[day.weekday()]
+
+    def is_estimated(self, day: date) -> bool:
+        return not self.exchanges and "estimated" in (self.holiday_name(day) or "")
+
+    def session(self, day: date) -> Session | None:
+        """The session on ``day``, for a source that is an exchange."""
+        assert isinstance(self.source, Exchange)
+        if not self.knows(day.year):
+            raise self.range_error(day)
+        return self.source.sessions(day.year).get(day)
+
+    def range_error(self, day: date) -> CalendarRangeError:
+        """The error for a day outside the data."""
+        years = self.known_years
+        assert years is not None
+        library = "pandas_market_calendars and exchange_calendars" if self.exchanges else "holidays"
+        if day.year > years[-1]:
+            cause = f"its last known day is {date(years[-1], 12, 31)}. Upgrade {library} for newer data"
+        else:
+            cause = f"its first known day is {date(years[0], 1, 1)}. Start later"
+        return CalendarRangeError(
+            f"the calendar {self.label} has no data for {day}: {cause}, or use "
+            f"get_calendar({self.label!r}, beyond_data='weekdays') and give the closures as exclude_dates.",
+            day,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Joint(Definition):
+    """Two or more definitions, joined by one operator."""
+
+    symbol: ClassVar[str]
+    members: tuple[Definition, ...]
+
+    @classmethod
+    def of(cls, *operands: Definition) -> Definition:
+        """Join definitions, so that ``a & b & c`` has three members and ``a & a`` is ``a``."""
+        members: list[Definition] = []
+        for operand in operands:
+            members += operand.members if isinstance(operand, cls) else [operand]
+        distinct = tuple(dict.fromkeys(members))
+        return cls(distinct) if len(distinct) > 1 else distinct[0]
+
+    @property
+    def children(self) -> tuple[Definition, ...]:
+        return self.members
+
+    @property
+    def label(self) -> str:
+        return f" {self.symbol} ".join(map(_bracketed_label, self.members))
+
+    def why_closed(self, day: date) -> str:
+        reasons = {member: member.why_closed(day) for member in self.members if member.closes(day)}
+        all_agree = len(reasons) == len(self.members) and len(set(reasons.values())) == 1
+        if all_agree:
+            return reasons[self.members[0]]
+        return "; ".join(f"{reason} ({member.label})" for member, reason in reasons.items())
+
+
+class BothOpen(Joint):
+    """``a & b``."""
+
+    __slots__ = ()
+    symbol: ClassVar[str] = "&"
+
+    def compile(self, _year: int, tables: Sequence[YearTable]) -> YearTable:
+        open_sets, closed_sets = zip(*tables, strict=True)
+        return YearTable(open=reduce(and_, open_sets), closed=reduce(or_, closed_sets))
+
+
+class EitherOpen(Joint):
+    """``a | b``."""
+
+    __slots__ = ()
+    symbol: ClassVar[str] = "|"
+
+    def compile(self, _year: int, tables: Sequence[YearTable]) -> YearTable:
+        open_sets, closed_sets = zip(*tables, strict=True)
+        return YearTable(open=reduce(or_, open_sets), closed=reduce(and_, closed_sets))
+
+
+@dataclass(frozen=True, slots=True)
+class Wrapper(Definition):
+    """A definition that changes one other."""
+
+    base: Definition
+
+    @property
+    def children(self) -> tuple[Definition]:
+        return (self.base,)
+
+
+class Inverted(Wrapper):
+    """Open on the days that ``base`` is closed."""
+
+    __slots__ = ()
+
+    @property
+    def label(self) -> str:
+        return f"{_bracketed_label(self.base)} closed days"
+
+    @property
+    def exchanges(self) -> list[FromSource]:
+        return []
+
+    def compile(self, _year: int, tables: Sequence[YearTable]) -> YearTable:
+        (base,) = tables
+        return YearTable(open=base.closed, closed=base.open)
+
+    def why_closed(self, _day: date) -> str:
+        return f"a working day on {self.base.label}"
+
+
+@dataclass(frozen=True, slots=True)
+class WithDates(Wrapper):
+    """``base`` with some days decided by the user. No day is in both sets."""
+
+    excluded: frozenset[date]
+    included: frozenset[date]
+
+    def compile(self, year: int, tables: Sequence[YearTable]) -> YearTable:
+        (base,) = tables
+        excluded, included = to_bits(self.excluded, year), to_bits(self.included, year)
+        return YearTable(open=base.open & ~excluded | included, closed=base.closed & ~included | excluded)
+
+    def why_closed(self, day: date) -> str:
+        return self.base.why_closed(day) if self.base.closes(day) else "excluded date"
+
+    def is_estimated(self, day: date) -> bool:
+        return day not in self.excluded and day not in self.included and self.base.is_estimated(day)
+
+
+def _bracketed_label(definition: Definition) -> str:
+    """A label, in brackets if it would otherwise bind wrongly inside a longer one."""
+    label = definition.label
+    return f"({label})" if " & " in label or " | " in label else label
