@@ -50,7 +50,6 @@ def test_an_id_is_stored_resolved(typed, source, label):
         ("financial:JP", "Did you mean 'JP'"),
         ("exchange:XTK", "Did you mean 'exchange:XTKS'"),
         ("bank:JP", "the prefix must be"),
-        ("NYSE & XLON", r"get_calendar\('NYSE'\) & get_calendar\('XLON'\)"),
         ("HolidayBase", "no calendar"),
         ("", "no calendar ''"),
         (None, "calendar_id is None"),

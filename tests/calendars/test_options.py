@@ -21,6 +21,7 @@ from airflow_business_calendar.calendars import get_calendar
         pytest.param("JP", {}, "2025-12-31", True, id="no-category"),
         pytest.param("JP", {"categories": ["bank"]}, "2025-12-31", False, id="bank-holiday"),
         pytest.param("JP", {"categories": "Bank"}, "2025-08-11", False, id="public-holiday-stays"),
+        pytest.param("HK", {"categories": ["optional"]}, "2028-10-03", True, id="no-day-in-lieu-is-invented"),
         pytest.param("NYSE", {"categories": ["half_day"]}, "2025-11-28", True, id="half-day"),
         pytest.param("JP", {"exclude_dates": ["2026-08-12"]}, "2026-08-12", False, id="excluded"),
         pytest.param("JP", {"exclude_dates": "2026-08-12"}, "2026-08-12", False, id="one-date"),
@@ -38,12 +39,18 @@ def test_a_half_day_has_its_name():
     assert "Thanksgiving" in get_calendar("NYSE", categories=["half_day"]).holiday_name(date(2025, 11, 28))
 
 
-def test_no_category_of_any_calendar_opens_a_day():
+@pytest.mark.slow
+def test_a_category_closes_its_own_days_and_no_others():
     for code in [*holidays.list_supported_countries(False), *holidays.list_supported_financial(False)]:
         public = set(get_calendar(code).working_days_in_year(2026))
         for category in getattr(holidays, code).supported_categories:
             days = set(get_calendar(code, categories=[category]).working_days_in_year(2026))
-            assert days == public if category in ("public", "half_day") else days <= public, (code, category)
+            if category in ("public", "half_day"):
+                assert days == public, (code, category)
+            else:
+                own_days = set(getattr(holidays, code)(years=2026, categories=category))
+                make_up_days = {day for day in public if get_calendar(code).is_weekend(day)}
+                assert days - make_up_days == public - own_days - make_up_days, (code, category)
 
 
 def test_later_dates_apply_on_top():

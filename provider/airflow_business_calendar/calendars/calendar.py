@@ -26,6 +26,9 @@ Dates: TypeAlias = Iterable[date | str] | date | str | None
 
 MAX_DATES = 100_000
 MAX_CLOSED_YEARS = 100
+# A level takes up to two of the 100 that MySQL allows in the JSON of a stored DAG.
+MAX_DEPTH = 32
+MAX_SOURCES = 2_000
 
 
 @runtime_checkable
@@ -159,6 +162,18 @@ class Calendar:
         day = _as_day(day)
         return None if self.is_working_day(day) else self.definition.why_closed(day)
 
+    def is_weekend(self, day: date) -> bool:
+        """Whether a day falls on the weekly rest, even if it is worked. Beyond the data, the nearest weekend holds.
+
+        The weekend of ``a & b`` is either's, that of ``a | b`` is what they share, and an inverted calendar has none.
+
+        :param day: The day.
+
+        >>> get_calendar("SA").is_weekend(date(2026, 4, 3))
+        True
+        """
+        return self.definition.is_weekend(_as_day(day))
+
     def is_estimated(self, day: date) -> bool:
         """Whether a day has a holiday whose date is a forecast, as for one that waits on a sighting of the moon.
 
@@ -219,13 +234,13 @@ class Calendar:
         """Open when both are."""
         if not isinstance(other, Calendar):
             return NotImplemented
-        return Calendar(BothOpen.of(self.definition, other.definition))
+        return checked_calendar(BothOpen.of(self.definition, other.definition))
 
     def __or__(self, other: Calendar) -> Calendar:
         """Open when either is."""
         if not isinstance(other, Calendar):
             return NotImplemented
-        return Calendar(EitherOpen.of(self.definition, other.definition))
+        return checked_calendar(EitherOpen.of(self.definition, other.definition))
 
     def inverted(self) -> Calendar:
         """A calendar that is open exactly when this one is closed.
@@ -234,7 +249,7 @@ class Calendar:
         datetime.date(2026, 4, 3)
         """
         definition = self.definition
-        return Calendar(definition.base if isinstance(definition, Inverted) else Inverted(definition))
+        return checked_calendar(definition.base if isinstance(definition, Inverted) else Inverted(definition))
 
     def with_dates(self, exclude_dates: Dates = (), include_dates: Dates = ()) -> Calendar:
         """This calendar with some days closed and others opened.
@@ -246,7 +261,7 @@ class Calendar:
         datetime.date(2026, 12, 28)
         """
         excluded, included = _as_days(exclude_dates, "exclude_dates"), _as_days(include_dates, "include_dates")
-        return Calendar(WithDates(self.definition, excluded - included, included)) if excluded or included else self
+        return checked_calendar(WithDates.of(self.definition, excluded, included)) if excluded or included else self
 
     def to_payload(self) -> dict[str, Any]:
         """The definition as JSON values, which is what a DAG stores. It holds no holiday data.
@@ -287,6 +302,18 @@ class Calendar:
             f"the calendar {self.label} runs out of working days {'after' if step > 0 else 'before'} {day}. "
             "Check the count, and that the calendar is ever open."
         )
+
+
+def checked_calendar(definition: Definition) -> Calendar:
+    """The calendar of a definition that was built from others, if it is within the limits."""
+    if definition.depth > MAX_DEPTH:
+        raise ValueError(
+            f"this calendar is nested over the limit of {MAX_DEPTH} levels. "
+            "Join its members in one step, as in a & b & c, and put your own dates on the result."
+        )
+    if len(definition.sources()) > MAX_SOURCES:
+        raise ValueError(f"this calendar joins over the limit of {MAX_SOURCES:,} ids, repeats included. Join fewer.")
+    return Calendar(definition)
 
 
 def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:

@@ -55,9 +55,16 @@ class Definition(ABC):
     def is_estimated(self, day: date) -> bool:
         return any(child.is_estimated(day) for child in self.children)
 
+    def is_weekend(self, day: date, /) -> bool:
+        return any(child.is_weekend(day) for child in self.children)
+
     def closes(self, day: date) -> bool:
         """Whether ``day`` is known to be closed."""
         return has(year_table(self, day.year).closed, day)
+
+    @property
+    def depth(self) -> int:
+        return 1 + max((child.depth for child in self.children), default=0)
 
     def nodes(self) -> Iterator[Definition]:
         """This definition and every one below it."""
@@ -112,18 +119,10 @@ class FromSource(Definition):
         """Whether it answers for ``year``."""
         return self.beyond_data != "error" or self.source.has_data(year)
 
-    def facts(self, year: int) -> SourceYear:
-        """The source's year with the user's weekend. Outside the data it has no holidays."""
-        if self.source.has_data(year):
-            facts = self.source.year(year, self.categories)
-        else:
-            facts = SourceYear(on_weekdays(self.source.usual_weekend(year), year))
-        return facts if self.weekend is None else SourceYear(on_weekdays(self.weekend, year), facts.holidays)
-
     def compile(self, year: int, _tables: Sequence[YearTable]) -> YearTable:
         if not self.knows(year):
             return YearTable(open=0, closed=0)
-        closed = self.facts(year).closed
+        closed = source_year(self, year).closed
         return YearTable(open=whole_year(year) & ~closed, closed=closed)
 
     def holiday_name(self, day: date) -> str | None:
@@ -133,11 +132,14 @@ class FromSource(Definition):
         return self.source.holiday_names(day.year, self.categories).get(day)
 
     def why_closed(self, day: date) -> str:
-        is_holiday = has(self.facts(day.year).holidays, day)
+        is_holiday = has(source_year(self, day.year).holidays, day)
         return (is_holiday and self.holiday_name(day)) or WEEKDAYS[day.weekday()]
 
     def is_estimated(self, day: date) -> bool:
         return not self.exchanges and "estimated" in (self.holiday_name(day) or "")
+
+    def is_weekend(self, day: date) -> bool:
+        return has(source_year(self, day.year).weekend, day)
 
     def session(self, day: date) -> Session | None:
         """The session on ``day``, for a source that is an exchange."""
@@ -160,6 +162,17 @@ class FromSource(Definition):
             f"get_calendar({self.label!r}, beyond_data='weekdays') and give the closures as exclude_dates.",
             day,
         )
+
+
+@lru_cache(maxsize=4096)
+def source_year(definition: FromSource, year: int) -> SourceYear:
+    """A source's year with the user's options. Outside the data it has no holidays."""
+    source, weekend = definition.source, definition.weekend
+    if source.has_data(year):
+        facts = source.year(year, definition.categories)
+    else:
+        facts = SourceYear(on_weekdays(source.usual_weekend(year), year))
+    return facts if weekend is None else SourceYear(on_weekdays(weekend, year), facts.holidays)
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,6 +228,9 @@ class EitherOpen(Joint):
         open_sets, closed_sets = zip(*tables, strict=True)
         return YearTable(open=reduce(or_, open_sets), closed=reduce(and_, closed_sets))
 
+    def is_weekend(self, day: date) -> bool:
+        return all(member.is_weekend(day) for member in self.members)
+
 
 @dataclass(frozen=True, slots=True)
 class Wrapper(Definition):
@@ -247,6 +263,9 @@ class Inverted(Wrapper):
     def why_closed(self, _day: date) -> str:
         return f"a working day on {self.base.label}"
 
+    def is_weekend(self, _day: date) -> bool:
+        return False
+
 
 @dataclass(frozen=True, slots=True)
 class WithDates(Wrapper):
@@ -254,6 +273,14 @@ class WithDates(Wrapper):
 
     excluded: frozenset[date]
     included: frozenset[date]
+
+    @classmethod
+    def of(cls, base: Definition, excluded: frozenset[date], included: frozenset[date]) -> WithDates:
+        """Put dates on top of ``base``. They merge with those that it has, so that edits in a loop do not nest."""
+        excluded -= included
+        if isinstance(base, WithDates):
+            return cls(base.base, (base.excluded - included) | excluded, (base.included - excluded) | included)
+        return cls(base, excluded, included)
 
     def compile(self, year: int, tables: Sequence[YearTable]) -> YearTable:
         (base,) = tables

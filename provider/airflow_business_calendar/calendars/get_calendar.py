@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import date
 from typing import Literal
 
 from airflow_business_calendar.calendars.calendar import Calendar, Dates
 from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.calendars.definitions import FromSource
 from airflow_business_calendar.calendars.errors import UnknownCalendarError
+from airflow_business_calendar.calendars.files import read_dates
 from airflow_business_calendar.calendars.ids import ResolvedId, resolve
+from airflow_business_calendar.calendars.joining import join_ids
 from airflow_business_calendar.calendars.public_holidays import PUBLIC
+from airflow_business_calendar.expressions import evaluate
 
 
 def get_calendar(
@@ -38,16 +42,23 @@ def get_calendar(
     """
     if beyond_data not in ("error", "weekdays"):
         raise ValueError(f"beyond_data is {beyond_data!r}. Use 'error' or 'weekdays'.")
-    if isinstance(calendar_id, Calendar):
-        if weekend is not None or categories is not None or beyond_data != "error":
-            raise ValueError(
-                f"weekend, categories and beyond_data apply to an id, and {calendar_id!r} is a finished calendar. "
-                "Give them to the get_calendar() call that made it."
-            )
-        return calendar_id.with_dates(exclude_dates, include_dates)
-    resolved = resolve(_as_id(calendar_id))
-    calendar = Calendar(FromSource(*resolved, _weekend(weekend), _categories(categories, resolved), beyond_data))
-    return calendar.with_dates(exclude_dates, include_dates)
+    has_options = weekend is not None or categories is not None or beyond_data != "error"
+    weekend_days, category_names = _weekend(weekend), _categories(categories)
+
+    def calendar_of(one_id: str) -> Calendar:
+        resolved = resolve(one_id)
+        return Calendar(FromSource(*resolved, weekend_days, _supported(category_names, resolved), beyond_data))
+
+    if isinstance(calendar_id, str) and "get_calendar(" in calendar_id:
+        calendar_id = evaluate(calendar_id, {"get_calendar": get_calendar, "read_dates": read_dates, "date": date})
+    if not isinstance(calendar_id, Calendar):
+        return join_ids(_as_id(calendar_id), calendar_of).with_dates(exclude_dates, include_dates)
+    if has_options:
+        raise ValueError(
+            f"weekend, categories and beyond_data apply to an id, and {calendar_id!r} is a finished calendar. "
+            "Give them to the get_calendar() call that made it."
+        )
+    return calendar_id.with_dates(exclude_dates, include_dates)
 
 
 def as_calendar(calendar_id: str | Calendar) -> Calendar:
@@ -91,10 +102,13 @@ def _weekend(names: Iterable[str] | None) -> tuple[int, ...] | None:
     return weekend
 
 
-def _categories(names: Iterable[str] | None, resolved: ResolvedId) -> tuple[str, ...]:
-    if names is None:
+def _categories(names: Iterable[str] | None) -> set[str]:
+    return set() if names is None else set(_words(names, "categories", "['bank']"))
+
+
+def _supported(categories: set[str], resolved: ResolvedId) -> tuple[str, ...]:
+    if not categories:
         return ()
-    categories = set(_words(names, "categories", "['bank']"))
     supported = resolved.source.supported_categories
     if unknown := sorted(categories.difference(supported)):
         way_out = f"It has: {', '.join(sorted(supported))}." if supported else "It has none: leave categories out."

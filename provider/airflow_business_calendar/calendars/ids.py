@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from airflow_business_calendar.calendars.banks import BANK_IDS, BankDays
 from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
 from airflow_business_calendar.calendars.exchanges import INSTALL_HINT, Exchange, exchange_names
 from airflow_business_calendar.calendars.public_holidays import (
@@ -68,7 +69,7 @@ def available_exchange_calendars() -> list[str]:
 def all_ids() -> list[str]:
     """Every id that works with what is installed."""
     exchanges = available_exchange_calendars() if _has_exchanges() else []
-    return [NO_CALENDAR, EVERY_DAY, *available_country_calendars(), *exchanges]
+    return [NO_CALENDAR, EVERY_DAY, *sorted(BANK_IDS), *available_country_calendars(), *exchanges]
 
 
 def _has_exchanges() -> bool:
@@ -109,6 +110,8 @@ def _subdivision(country: str, text: str) -> str:
 
 def _market(text: str) -> ResolvedId | None:
     alias = text.upper()
+    if alias in BANK_IDS:
+        return ResolvedId(BankDays(BANK_IDS[alias]), alias)
     if (code := market_codes().get(alias)) is None:
         return None
     # Euronext's markets are its subdivisions, and each has a code of its own.
@@ -121,10 +124,9 @@ def _exchange(text: str) -> ResolvedId | None:
 
 
 def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
-    if joint := re.fullmatch(r"([^&|]+?) *([&|]) *([^&|]+)", calendar_id.strip()):
-        first, symbol, second = joint.groups()
+    if re.search(r"[,+]| (and|or) ", calendar_id, re.IGNORECASE):
         return UnknownCalendarError(
-            f"no calendar {calendar_id!r}. Join two as get_calendar({first!r}) {symbol} get_calendar({second!r})."
+            f"no calendar {calendar_id!r}. Join ids with '&' for the days that both are open, or '|' for either."
         )
     ids = available_exchange_calendars() if kind == Exchange.kind else all_ids()
     sources = {each: resolve(each).source for each in ids}

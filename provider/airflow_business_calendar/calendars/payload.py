@@ -7,6 +7,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
+from airflow_business_calendar.calendars.banks import BankDays
 from airflow_business_calendar.calendars.definitions import (
     BothOpen,
     Definition,
@@ -19,13 +20,14 @@ from airflow_business_calendar.calendars.exchanges import Exchange
 from airflow_business_calendar.calendars.public_holidays import Country, Market
 from airflow_business_calendar.calendars.source import PlainWeek, Source
 
-LATEST_VERSION = 1
+# Version 2 added bank days. A calendar that uses nothing of it is written as version 1.
+LATEST_VERSION = 2
 
-_SOURCES: dict[str, type[Source]] = {source.kind: source for source in (PlainWeek, Country, Market, Exchange)}
+_SOURCES: dict[str, type[Source]] = {each.kind: each for each in (PlainWeek, Country, Market, BankDays, Exchange)}
 
 
 def write_payload(definition: Definition) -> dict[str, Any]:
-    return {"version": LATEST_VERSION, **_write(definition)}
+    return {"version": max(map(_version_needed, definition.nodes())), **_write(definition)}
 
 
 def read_payload(payload: Mapping[str, Any]) -> Definition:
@@ -35,6 +37,13 @@ def read_payload(payload: Mapping[str, Any]) -> Definition:
             "airflow-provider-business-calendar. Install that release on every Airflow component."
         )
     return _read(payload)
+
+
+def _version_needed(node: Definition) -> int:
+    match node:
+        case FromSource(BankDays()):
+            return 2
+    return 1
 
 
 def _write(definition: Definition) -> dict[str, Any]:

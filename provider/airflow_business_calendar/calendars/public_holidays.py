@@ -53,7 +53,7 @@ class _Entity(Source):
 
     @property
     def years(self) -> range:
-        return _years(self.code.partition("-")[0])
+        return years_with_data(self.code)
 
     @property
     def supported_categories(self) -> tuple[str, ...]:
@@ -68,7 +68,10 @@ class _Entity(Source):
         return _year(self.code, year, tuple(category for category in categories if category != HALF_DAY))
 
     def holiday_names(self, year: int, categories: tuple[str, ...]) -> dict[date, str]:
-        return _names(self.code, year, categories)
+        names: dict[date, str] = {}
+        for category in (*categories, PUBLIC):
+            names |= named_holidays(self.code, year, category)
+        return names
 
 
 class Country(_Entity):
@@ -133,7 +136,7 @@ def subdivision_name(code: str, subdivision: str) -> str:
     return str(max(aliases, key=len, default=subdivision))
 
 
-def _load(full_code: str, year: int, categories: tuple[str, ...] = ()) -> HolidayBase:
+def _load(full_code: str, year: int, category: str = PUBLIC) -> HolidayBase:
     """A new instance for one year: a shared one fills itself in as it is read, which is not thread-safe."""
     code, _, subdivision = full_code.partition("-")
     entity = entity_class(code)
@@ -142,7 +145,8 @@ def _load(full_code: str, year: int, categories: tuple[str, ...] = ()) -> Holida
     return entity(
         years=year,
         expand=False,
-        categories=(PUBLIC, *categories),
+        # Asked for two categories at once, the library invents a day in lieu for a holiday that is in both.
+        categories=(category,),
         # Left to itself, the library names holidays in the language of the machine's locale.
         language="en_US" if "en_US" in entity.supported_languages else entity.default_language,
         subdiv=subdivision or None,
@@ -157,7 +161,9 @@ def _estimate_options(code: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=512)
-def _years(code: str) -> range:
+def years_with_data(full_code: str) -> range:
+    """The years for which the library has all of a country's or a market's holidays."""
+    code = full_code.partition("-")[0]
     entity = entity_class(code)
     if code not in _SHORT_TABLES:
         return range(entity.start_year, entity.end_year + 1)
@@ -174,13 +180,13 @@ def _year(code: str, year: int, categories: tuple[str, ...]) -> SourceYear:
     public = _load(code, year)
     weekend = [day for day in days_of(year) if public.is_weekend(day)]
     holidays = to_bits(public, year)
-    # Another category can move a public holiday's day in lieu, so it is loaded apart and only ever adds days.
-    added = to_bits(_load(code, year, categories), year) & ~holidays if categories else 0
+    other_days = (day for category in categories for day in named_holidays(code, year, category))
+    added = to_bits(other_days, year) & ~holidays
     make_up = to_bits(filter(public.is_working_day, weekend), year) & ~added
     return SourceYear(to_bits(weekend, year), holidays | added, make_up)
 
 
-@lru_cache(maxsize=256)
-def _names(code: str, year: int, categories: tuple[str, ...]) -> dict[date, str]:
-    public = dict(_load(code, year).items())
-    return dict(_load(code, year, categories).items()) | public if categories else public
+@lru_cache(maxsize=1024)
+def named_holidays(code: str, year: int, category: str) -> dict[date, str]:
+    """One category's holidays in a year, with their English names."""
+    return dict(_load(code, year, category).items())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -55,6 +56,21 @@ ENGLISH_NAMES = {
     "PT-20": "Azores",
 }
 
+_BANK_WORDS = "banks banking business days holidays payments payroll settlement"
+_OTHER_WORDS = {
+    "bank:AUSY": f"{_BANK_WORDS} australia australian aud",
+    "bank:BRBD": f"{_BANK_WORDS} brazilian brasil brl",
+    "bank:CATO": f"{_BANK_WORDS} canada canadian cad",
+    "bank:CHZU": f"{_BANK_WORDS} switzerland swiss chf",
+    "bank:EUTA": f"{_BANK_WORDS} european eurozone sepa t2 target2",
+    "bank:GBLO": f"{_BANK_WORDS} uk united kingdom great britain british england wales gbp",
+    "bank:HKHK": f"{_BANK_WORDS} hk hongkong hkd",
+    "bank:JPTO": f"{_BANK_WORDS} japanese jpy",
+    "financial:XECB": f"{_BANK_WORDS} target2",
+    "financial:XFED": f"{_BANK_WORDS} usa united states american fedwire usd",
+    "financial:XSIF": "usa united states government securities bonds treasury",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class CalendarInfo:
@@ -62,7 +78,7 @@ class CalendarInfo:
 
     id: str
     name: str
-    #: ``plain``, ``country``, ``financial`` or ``exchange``.
+    #: ``plain``, ``country``, ``bank``, ``financial`` or ``exchange``.
     kind: str
     timezone: str | None
     #: Short names, such as ``("Fri", "Sat")``.
@@ -71,23 +87,29 @@ class CalendarInfo:
 
 
 def describe_calendars(text: str | None = None, *, year: int | None = None) -> list[CalendarInfo]:
-    """The calendars whose id, name or city holds ``text``, with their weekend at the end of this year or ``year``.
+    """The calendars that match ``text``, with their weekend at the end of this year or ``year``.
 
+    It matches if it is part of an id, a name or a city, or if each of its words begins one of theirs.
     A country's code, such as ``DE``, gives that country and its subdivisions rather than every name with "de" in it.
     """
     ids, wanted = all_ids(), _plain(text or "")
     if len(wanted) == 2 and wanted.upper() in ids:
         ids = [each for each in ids if each.partition("-")[0] == wanted.upper()]
     elif wanted:
-        ids = [each for each in ids if wanted in _search_text(each)]
+        ids = [each for each in ids if _matches(wanted, _search_text(each))]
     return [_describe(each, year or datetime.now(UTC).year) for each in ids]
+
+
+def _matches(wanted: str, text: str) -> bool:
+    return wanted in text or all(re.search(rf"\b{re.escape(word)}", text) for word in wanted.split())
 
 
 def _search_text(calendar_id: str) -> str:
     source = resolve(calendar_id).source
     # Many exchanges have no name but their code, so the zone's city is how people find them.
     city = "" if isinstance(source, Country) else (source.timezone or "").rpartition("/")[2].replace("_", " ")
-    return _plain(f"{calendar_id}\n{source.name}\n{city}\n{ENGLISH_NAMES.get(calendar_id, '')}")
+    other_words = ENGLISH_NAMES.get(calendar_id) or _OTHER_WORDS.get(source.id, "")
+    return _plain(f"{calendar_id}\n{source.name}\n{city}\n{other_words}")
 
 
 def _plain(text: str) -> str:

@@ -11,6 +11,7 @@ from airflow_business_calendar.calendars.day_sets import on_weekdays
 
 NO_CALENDAR = "NONE"
 EVERY_DAY = "ALL"
+SATURDAY_AND_SUNDAY = (5, 6)
 
 
 class Session(NamedTuple):
@@ -102,7 +103,7 @@ class PlainWeek(Source):
         return None
 
     def usual_weekend(self, _year: int) -> tuple[int, ...]:
-        return (5, 6) if self.code == NO_CALENDAR else ()
+        return SATURDAY_AND_SUNDAY if self.code == NO_CALENDAR else ()
 
     def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
         return SourceYear(weekend=on_weekdays(self.usual_weekend(year), year))

@@ -13,7 +13,7 @@ _HEADERS = ("Id", "Name", "Zone", "Weekend", "Last day")
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("text", nargs="?", metavar="TEXT", help="part of an id, a name or a city, such as bavaria")
+    parser.add_argument("text", nargs="?", metavar="TEXT", help="words of an id, a name or a city, such as bavaria")
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
