@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
+from io import TextIOWrapper
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Terminal:
         text.rstrip()
         with self._console.capture() as capture:
             self._console.print(text, soft_wrap=True)
-        self.write(capture.get())
+        self._write(capture.get())
 
     def say(self, text: str, style: str = "", *, lead: Styled = "") -> None:
         """A paragraph, hanging from ``lead``. A long word, such as a key, stays whole."""
@@ -82,7 +83,7 @@ class Terminal:
             self.line(("".join(segment.text for segment in segments), "bold" if is_header else ""))
 
     def json(self, value: Any) -> None:
-        self.write(json.dumps(value, indent=2, default=_iso) + "\n")
+        self._write(json.dumps(value, indent=2, default=_iso) + "\n")
 
     def complain(self, kind: str, message: str) -> None:
         """One line on standard error."""
@@ -105,8 +106,14 @@ class Terminal:
             task = bar.add_task(doing, total=None)
             yield lambda amount: bar.advance(task, amount)
 
-    def write(self, text: str) -> None:
-        """Text as it is, for a format such as CSV that has its own escapes."""
+    def write_file(self, pieces: Iterable[str]) -> None:
+        """A format such as CSV, which has its own escapes and line ends, and is UTF-8 whatever the locale."""
+        if isinstance(self._out, TextIOWrapper):
+            self._out.reconfigure(encoding="utf-8", errors=self._out.errors, newline="")
+        self._out.writelines(pieces)
+        self._out.flush()
+
+    def _write(self, text: str) -> None:
         self._out.write(text)
         self._out.flush()
 
