@@ -22,4 +22,18 @@ def get_provider_info() -> dict[str, Any]:
         "triggers": modules("triggers.completeness"),
         "notifications": [f"{_PACKAGE}.notifications.slack.MissingHoursSlackNotifier"],
         "cli": [f"{_PACKAGE}.cli.airflow_command.get_cli_commands"],
+        "config": {
+            "business_calendar": {
+                "description": "Settings of the business calendar provider.",
+                "options": {
+                    "calendars_file": {
+                        "description": "The YAML file of the company's calendars, which ids such as company:BANK read.",
+                        "version_added": None,
+                        "type": "string",
+                        "example": "/opt/airflow/dags/calendars.yaml",
+                        "default": None,
+                    },
+                },
+            },
+        },
     }
