@@ -160,3 +160,47 @@ def test_a_month_offset_that_changes_no_run_is_refused(arguments):
 def test_a_substitution_for_a_working_day_is_warned_about(anchor):
     with pytest.warns(UserWarning, match="substitution='next' never applies"):
         select_days("US", [{"kind": "operating", "substitution": "next", **anchor}]).validate(TODAY)
+
+
+# In the Fed's calendar, Monday 19 January 2026 is Martin Luther King Jr. Day.
+MISSING_WEEKDAYS = {
+    "open Monday": (verbose_rule, {"frequency": "weekly", "kind": "operating", "weekday": "mon"}, "01-23"),
+    "4th open Monday": (verbose_rule, {"kind": "operating", "weekday": "mon", "day": 4}, "01-30"),
+    "closed Monday": (verbose_rule, {"kind": "closed", "weekday": "mon"}, "03-29"),
+    "5th Friday": (simple_rule, {"weekday": "fri", "day": 5}, "03-31"),
+    "without a builder": (dict, {"weekday": "fri", "day": 5}, "03-31"),
+}
+
+
+@pytest.mark.parametrize(("builder", "arguments", "day"), MISSING_WEEKDAYS.values(), ids=MISSING_WEEKDAYS)
+def test_a_weekday_that_falls_back_on_another_day_says_so(builder, arguments, day):
+    for rule in (builder(**arguments), ScheduleRule(**builder(**arguments))):
+        selected = select_days("FED", [rule])
+        with pytest.warns(UserWarning, match='not every period has.*if_missing="skip"'):
+            selected.validate(d(day))
+        assert d(day) in selected
+        assert "day, if there is none)" in selected.describe()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("if_missing", ["last", "skip"])
+@pytest.mark.parametrize(("builder", "arguments", "day"), MISSING_WEEKDAYS.values(), ids=MISSING_WEEKDAYS)
+def test_a_chosen_fallback_gives_no_warning(builder, arguments, day, if_missing):
+    selected = select_days("FED", [ScheduleRule(**builder(**arguments, if_missing=if_missing))])
+    selected.validate(d(day))
+    assert (d(day) in selected) == (if_missing == "last")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("rule", "fallback"),
+    [
+        (simple_rule(day=31), "(or the last day, if there is none)"),
+        (nth_business_day(21), "(or the last working day, if there is none)"),
+        (verbose_rule(kind="operating", weekday="fri"), "(or the last working day, if there is none)"),
+    ],
+)
+def test_a_harmless_fallback_is_only_described(rule, fallback):
+    selected = select_days("FED", [rule])
+    selected.validate(TODAY)
+    assert fallback in selected.describe()

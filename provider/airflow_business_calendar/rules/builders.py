@@ -137,7 +137,10 @@ def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
             "Leave it out, or count from the start."
         )
     given = [name for name, value in arguments.items() if value is not None]
-    return {name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)}
+    checked = {name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)}
+    if "if_missing" in checked:
+        checked["if_missing"] = str(rule.if_missing)  # As text, which ScheduleRule can tell from its default.
+    return checked
 
 
 def _refuse_overrides(builder: str, own: Iterable[str], more: dict[str, Any]) -> None:
@@ -199,4 +202,6 @@ def _moved(item: RuleLike, days: int, count: Count) -> ScheduleRule:
             f"the rule's offset={rule.offset} and a further {days:+} do not simply add up, because of its "
             "offset_grace_days or because it may count from a closed day. Give it the single offset that you mean."
         )
-    return replace(rule, offset=total, count=count if total else Count.OPERATING)
+    moved = replace(rule, offset=total, count=count if total else Count.OPERATING)
+    vars(moved)["left_out"] = rule.left_out
+    return moved

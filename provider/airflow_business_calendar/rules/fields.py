@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 from airflow_business_calendar.rules.periods import RetailPeriods, as_rule_date
 from airflow_business_calendar.rules.vocabulary import (
@@ -87,6 +87,8 @@ class RuleFields:
     exclude: bool = False
     # Set by simple_rule when the scope is its default rather than the user's choice. It changes no date.
     warn_if_dropped: bool = field(default=False, compare=False)
+    # The arguments that the user left out, of those whose default may surprise. It is neither stored nor compared.
+    left_out: ClassVar[frozenset[str]] = frozenset()
 
 
 FIELD_NAMES = tuple(each.name for each in fields(RuleFields))

@@ -70,6 +70,8 @@ class ScheduleRule(RuleFields):
         arguments = locals()
         vars(self).update(to_fields({name: arguments[name] for name in FIELD_NAMES}))
         check_rule(self)
+        if if_missing is IfMissing.LAST or if_missing is None:
+            vars(self)["left_out"] = frozenset({"if_missing"})
 
     def period_for(self, day: date, base_day: int = 1) -> RulePeriod:
         """This rule's own period that holds ``day``: its week, quarter and so on. It has ``start`` and ``end``."""

@@ -29,19 +29,43 @@ from airflow_business_calendar.rules.working_days import (
 )
 
 MONTHS_IN = {Frequency.MONTHLY: 1, Frequency.QUARTERLY: 3, Frequency.YEARLY: 12}
+_SHORTEST = {Frequency.WEEKLY: 7, Frequency.MONTHLY: 28, Frequency.QUARTERLY: 89, Frequency.YEARLY: 364}
 
 
 def find_anchor(rule: RuleFields, period: Span, calendar: WorkingDays) -> Outcome | None:
-    """The day that ``rule`` counts to in ``period``."""
+    """The day that ``rule`` counts to in ``period`` or, if the period has too few, the one that it falls back on."""
     if rule.frequency is Frequency.DAILY:
         return _day_of_kind(rule.kind, period.start, calendar)
-    if rule.kind is Kind.ABSOLUTE:
-        period = whole_months(period.start, period.start)
-    count = signed_count(rule)
-    found = _count(rule.kind, period, count, rule.weekday.number if rule.weekday else None, calendar)
-    if (found and found.certain) or count < 0 or rule.if_missing is IfMissing.SKIP:
+    found = count_to_anchor(rule, period, calendar)
+    if (found and found.certain) or signed_count(rule) < 0 or rule.if_missing is IfMissing.SKIP:
         return found
-    return or_else(found, _count(rule.kind, period, -1, None, calendar))
+    return or_else(found, _count(rule.kind, counted_span(rule, period), -1, None, calendar))
+
+
+def count_to_anchor(rule: RuleFields, period: Span, calendar: WorkingDays) -> Outcome | None:
+    """The day that ``rule`` counts to in ``period``, with no fallback."""
+    weekday = rule.weekday.number if rule.weekday else None
+    return _count(rule.kind, counted_span(rule, period), signed_count(rule), weekday, calendar)
+
+
+def counted_span(rule: RuleFields, period: Span) -> Span:
+    """The days that ``rule`` counts in: ``period``, or the calendar month in which it opens."""
+    return whole_months(period.start, period.start) if rule.kind is Kind.ABSOLUTE else period
+
+
+def may_fall_back(rule: RuleFields) -> bool:
+    """Whether, on an ordinary calendar, some period has too few days for the count and gives its last instead."""
+    count = signed_count(rule)
+    if rule.frequency is Frequency.DAILY or rule.if_missing is IfMissing.SKIP or count < 0:
+        return False
+    days = _SHORTEST[Frequency.MONTHLY if rule.kind is Kind.ABSOLUTE else rule.frequency]
+    if rule.kind not in (Kind.OPERATING, Kind.CLOSED):
+        return count > (days // 7 if rule.weekday else days)
+    if rule.weekday:
+        return True  # One holiday, or the lack of one, can decide it.
+    if rule.kind is Kind.CLOSED or rule.frequency is Frequency.WEEKLY:
+        return count > days // 7
+    return count > days // 2
 
 
 def signed_count(rule: RuleFields) -> int:

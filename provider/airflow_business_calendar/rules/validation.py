@@ -11,7 +11,7 @@ from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.rules.engine import Engine, build_table
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_year
 from airflow_business_calendar.rules.rule import ScheduleRule
-from airflow_business_calendar.rules.stages import scope_can_drop
+from airflow_business_calendar.rules.stages import count_to_anchor, may_fall_back, scope_can_drop
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
     DroppedPeriodWarning,
@@ -21,7 +21,15 @@ from airflow_business_calendar.rules.vocabulary import (
     RuleError,
     Substitution,
 )
-from airflow_business_calendar.rules.wording import counted_day, dated, describe_rule, describe_rules, listed, narrate
+from airflow_business_calendar.rules.wording import (
+    counted_day,
+    dated,
+    describe_rule,
+    describe_rules,
+    fallback_day,
+    listed,
+    narrate,
+)
 from airflow_business_calendar.rules.working_days import WorkingDays
 
 # After 28 years, dates fall on the same weekdays again.
@@ -60,6 +68,8 @@ def validate_rules(engines: Sequence[Engine], rules: Sequence[ScheduleRule], bas
     for rule, engine in zip(rules, engines, strict=False):
         if rule.warn_if_dropped:
             _warn_of_dropped_periods(engine, base_day, today)
+        if rule.weekday and "if_missing" in rule.left_out and may_fall_back(rule):
+            _warn_of_missing_weekdays(engine, base_day, today)
 
 
 def find_dropped_periods(engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
@@ -73,14 +83,36 @@ def find_dropped_periods(engine: Engine, anchors: Span) -> Iterator[DroppedPerio
             yield DroppedPeriod(rule, *trace.period, anchor, day)
 
 
-def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None:
+def _coming_years(engine: Engine, today: date) -> Span:
     first = max(today, engine.validity[0] or today).year
-    anchors = Span(date(first, 1, 1), date(first + WARNING_YEARS - 1, 12, 31))
+    return Span(date(first, 1, 1), date(first + WARNING_YEARS - 1, 12, 31))
+
+
+def _warn_of_missing_weekdays(engine: Engine, base_day: int, today: date) -> None:
+    """Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday."""
+    rule, anchors = engine.rule, _coming_years(engine, today)
+    stand_ins = []
+    for trace in engine.traces_anchored_in(anchors):
+        day = trace.anchor and trace.anchor.known
+        if day and trace.result and anchors.contains(day) and not count_to_anchor(rule, trace.period, engine.calendar):
+            stand_ins.append(dated(day))
+    if stand_ins:
+        warnings.warn(
+            f"not every period has {counted_day(rule)}, so the rule '{describe_rule(rule, base_day)}' takes "
+            f"{fallback_day(rule)} instead, such as {listed(stand_ins[:3])}. "
+            'Add if_missing="skip" for no run in such a period, or if_missing="last" if that is what you want.',
+            stacklevel=4,
+        )
+
+
+def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None:
+    anchors = _coming_years(engine, today)
     if dropped := list(find_dropped_periods(engine, anchors)):
         lost = listed([f"{dated(each.day)} (for {each.anchor})" for each in dropped], most=3)
         warnings.warn(
-            f"simple_rule's default scope drops a date that moves back into an earlier month. In {first} to "
-            f"{anchors.end.year} that loses {lost} from the rule '{describe_rule(engine.rule, base_day)}'. "
+            f"simple_rule's default scope drops a date that moves back into an earlier month. In "
+            f"{anchors.start.year} to {anchors.end.year} that loses {lost} from the rule "
+            f"'{describe_rule(engine.rule, base_day)}'. "
             'Add scope="free" to keep them, or scope="period" if that is what you want.',
             DroppedPeriodWarning,
             stacklevel=4,

@@ -9,8 +9,14 @@ from datetime import date
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar
 from airflow_business_calendar.rules.engine import Engine, Trace
 from airflow_business_calendar.rules.fields import RuleFields
-from airflow_business_calendar.rules.periods import Span, whole_months
-from airflow_business_calendar.rules.stages import find_anchor, scope_can_drop, signed_count
+from airflow_business_calendar.rules.periods import Span
+from airflow_business_calendar.rules.stages import (
+    count_to_anchor,
+    counted_span,
+    may_fall_back,
+    scope_can_drop,
+    signed_count,
+)
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
     MODIFIED,
@@ -123,11 +129,18 @@ def counted_day(rule: RuleFields) -> str:
     return f"day {count}"
 
 
+def fallback_day(rule: RuleFields) -> str:
+    """What a period gives if it has too few days for the count."""
+    return f"the last {_DAYS.get(rule.kind, 'day')}"
+
+
 def _settled_day(rule: RuleFields, base_day: int) -> str:
     every_day = rule.frequency is Frequency.DAILY and rule.interval == 1 and rule.dates is None
     if every_day and rule.kind is Kind.CLOSED and rule.substitution in _AROUND_CLOSURES and not rule.grace_days:
         return _AROUND_CLOSURES[rule.substitution]
     anchor = _describe_anchor(rule, base_day)
+    if may_fall_back(rule):
+        anchor += f" (or {fallback_day(rule)}, if there is none)"
     if rule.kind is Kind.OPERATING or rule.substitution is Substitution.RUN_ANYWAY:
         return anchor
     if rule.substitution is Substitution.SKIP:
@@ -291,12 +304,11 @@ def _anchor(rule: RuleFields, trace: Trace, calendar: WorkingDays) -> str:
             return f"anchor: {_shown(trace.named)}{' is listed' * (rule.dates is not None)}"
         state = closed(start, calendar.calendar) if rule.kind is Kind.OPERATING else "a working day"
         return f"anchor: {dated(start)} is {state}, so it is no anchor"
-    if rule.kind is Kind.ABSOLUTE:
-        start, end = whole_months(start, start)
+    start, end = counted_span(rule, trace.period)
     counted = f"anchor: {counted_day(rule)} of {start} to {end}"
     if not trace.named:
         return f"{counted} does not exist"
-    if not find_anchor(RuleFields(**vars(rule) | {"if_missing": IfMissing.SKIP}), trace.period, calendar):
+    if not count_to_anchor(rule, trace.period, calendar):
         return f"{counted} does not exist, so it is the last day that counts, {_shown(trace.named)}"
     return f"{counted} is {_shown(trace.named)}"
 
