@@ -1,4 +1,4 @@
-"""Calendars with nothing but ``is_working_day``, and short ways to write dates and rules."""
+"""Calendars with nothing but ``is_working_day`` and ``is_weekend``, and short ways to write dates and rules."""
 
 import random
 from dataclasses import dataclass, field
@@ -44,6 +44,9 @@ class PlainCalendar:
         if not self.first <= day <= self.last:
             raise CalendarRangeError(f"no data for {day}", day)
         return day.weekday() not in self.weekend and day not in self.holidays
+
+    def is_weekend(self, day):
+        return day.weekday() in self.weekend
 
 
 class CountingCalendar(PlainCalendar):

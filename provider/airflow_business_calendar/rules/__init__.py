@@ -1,15 +1,23 @@
 """Which days run: rules that name days on a calendar. ``docs/rules.md`` is the reference."""
 
 from airflow_business_calendar.rules.builders import (
+    between,
     business_days_after,
     business_days_before,
     calendar_days_after,
     calendar_days_before,
+    each_holiday,
+    every_nth_business_day,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
+    roll,
+    rrule,
+    run_at,
     simple_rule,
     verbose_rule,
+    weekday_after,
+    weekday_before,
 )
 from airflow_business_calendar.rules.payload import rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import Period, RetailPeriods, period_for
@@ -20,8 +28,8 @@ from airflow_business_calendar.rules.presets import (
     RuleLike,
     build_rules,
 )
-from airflow_business_calendar.rules.rule import ScheduleRule
-from airflow_business_calendar.rules.selected_days import SelectedDays, resolve_rules, select_days
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
+from airflow_business_calendar.rules.selected_days import Origin, SelectedDays, resolve_rules, select_days
 from airflow_business_calendar.rules.validation import DroppedPeriod
 from airflow_business_calendar.rules.vocabulary import (
     Count,
@@ -46,29 +54,40 @@ __all__ = [
     "Explanation",
     "Frequency",
     "Kind",
+    "Origin",
     "Period",
     "RetailPeriods",
+    "Rule",
     "RuleError",
     "RuleLike",
     "ScheduleRule",
     "Scope",
     "SelectedDays",
     "StartDay",
+    "SteppedRule",
     "Substitution",
     "Weekday",
+    "between",
     "build_rules",
     "business_days_after",
     "business_days_before",
     "calendar_days_after",
     "calendar_days_before",
+    "each_holiday",
+    "every_nth_business_day",
     "nth_business_day",
     "nth_business_day_from_end",
     "on_dates",
     "period_for",
     "resolve_rules",
+    "roll",
+    "rrule",
     "rules_from_payload",
     "rules_to_payload",
+    "run_at",
     "select_days",
     "simple_rule",
     "verbose_rule",
+    "weekday_after",
+    "weekday_before",
 ]

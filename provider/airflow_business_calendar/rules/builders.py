@@ -1,16 +1,33 @@
-"""Shorthands for rules. Each checks its arguments at once, so that an error points at the line that wrote it."""
+"""The functions that build rules. Each checks its arguments at once, so an error points at the line at fault."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
+from airflow_business_calendar.calendars import Calendar, as_calendar
+from airflow_business_calendar.clock import TimeOfDay, parse_times
+from airflow_business_calendar.recurrence import check_recurrence
 from airflow_business_calendar.rules.fields import MAX_OFFSET
-from airflow_business_calendar.rules.presets import RuleLike, as_rule
-from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.periods import as_rule_date
+from airflow_business_calendar.rules.presets import RuleArguments, RuleLike, as_rule, usable_in_text
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule, unchecked_rule
 from airflow_business_calendar.rules.stages import settles_on_working_days, signed_count
+from airflow_business_calendar.rules.steps import (
+    EveryNth,
+    NotWeekend,
+    Offset,
+    Recurrence,
+    Roll,
+    RollTo,
+    RunAt,
+    Step,
+    ToWeekday,
+    YearlySpan,
+)
 from airflow_business_calendar.rules.vocabulary import (
     Count,
     Frequency,
@@ -25,6 +42,10 @@ from airflow_business_calendar.rules.vocabulary import (
     as_member,
 )
 
+MAX_STEPS = 20
+MAX_STRIDE = 1000
+
+_MONTH_AND_DAY = re.compile(r"(\d\d?)-(\d\d?)")
 _SHIFTS = {
     "next": Substitution.NEXT,
     "later": Substitution.NEXT,
@@ -35,6 +56,7 @@ _SHIFTS = {
 } | {substitution.value: substitution for substitution in Substitution}
 
 
+@usable_in_text
 def verbose_rule(
     *,
     kind: Kind | str | None = None,
@@ -51,15 +73,32 @@ def verbose_rule(
     """A rule, stage by stage.
 
     With no ``substitution`` a closed anchor is skipped, except with an ``offset`` or ``kind="closed"``: then it stands.
+
+    :param kind: Which days the anchor counts: ``"operating"``, ``"closed"``, ``"relative"`` or ``"absolute"``.
+    :param start_day: How it counts: ``"day"`` from 1, ``"month_end"`` back from 0, or ``"weekday"``.
+    :param day: The count. With a ``weekday``, -1 is the last.
+    :param weekday: Count only this weekday, such as ``"fri"``.
+    :param month_offset: Take the anchor from so many periods later.
+    :param substitution: What becomes of a closed anchor; see ``Substitution``.
+    :param grace_days: The most calendar days that a substitution may move.
+    :param offset: How many days to move from there; negative is earlier.
+    :param count: Whether ``offset`` counts ``"operating"`` or ``"calendar"`` days.
+    :param more: Any other argument of ``ScheduleRule``, such as ``frequency``.
+
+    >>> before_the_15th = verbose_rule(kind="absolute", day=15, offset=-2)
+    >>> ScheduleRule(**before_the_15th).resolve(period_for(date(2026, 8, 1)), "FED")
+    datetime.date(2026, 8, 13)
     """
     anchor = {"kind": kind, "start_day": start_day, "day": day, "weekday": weekday, "month_offset": month_offset}
     moves = {"substitution": substitution, "grace_days": grace_days, "offset": offset, "count": count}
     arguments = _checked(anchor | moves | more)
     stands = arguments.get("offset") or arguments["kind"] is Kind.CLOSED
+    arguments.default_substitution = substitution is None
     arguments.setdefault("substitution", Substitution.RUN_ANYWAY if stands else Substitution.SKIP)
     return arguments
 
 
+@usable_in_text
 def simple_rule(
     period: Frequency | str = "monthly",
     day: int | str = 1,
@@ -71,6 +110,17 @@ def simple_rule(
     """A calendar date, ``"L"`` for the period's last day, or the nth ``weekday``; then ``shift``; then ``relative``.
 
     Its scope is ``PERIOD`` unless ``scope=`` is given: a date that walks back out of the month is dropped.
+
+    :param period: ``"weekly"``, ``"monthly"``, ``"quarterly"`` or ``"yearly"``.
+    :param day: The day of the month, or which ``weekday``; ``"L"`` is the last.
+    :param weekday: Count only this weekday, such as ``"fri"``.
+    :param shift: A closed day moves to the ``"prev"`` or ``"next"`` working day, or runs ``"anyway"``. Left out, it
+        is skipped.
+    :param relative: How many working days to move from there; negative is earlier.
+    :param more: Any other argument of ``ScheduleRule``, such as ``months``.
+
+    >>> ScheduleRule(**simple_rule(day=25, shift="prev")).resolve(period_for(date(2026, 7, 1)), "FED")
+    datetime.date(2026, 7, 24)
     """
     if "frequency" in more and period == "monthly":
         period = more.pop("frequency")
@@ -84,23 +134,49 @@ def simple_rule(
     _refuse_overrides("simple_rule", [*arguments, "count"], more)
     if more.get("scope") is None:
         more |= {"scope": Scope.PERIOD, "warn_if_dropped": True}
-    return _checked(arguments | more)
+    checked = _checked(arguments | more)
+    checked.default_substitution = shift is None
+    return checked
 
 
+@usable_in_text
 def nth_business_day(n: int, **more: Any) -> dict[str, Any]:
-    """The period's ``n``-th working day, from 1."""
+    """The period's ``n``-th working day.
+
+    :param n: The count, from 1.
+    :param more: Any other argument of ``ScheduleRule``, such as ``frequency``.
+
+    >>> ScheduleRule(**nth_business_day(3)).resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 6)
+    """
     hint = "; the first working day is 1, and nth_business_day_from_end counts backwards"
     return _working_day("nth_business_day", StartDay.DAY, as_int(n, "n", 1, 371, hint), more)
 
 
+@usable_in_text
 def nth_business_day_from_end(n: int, **more: Any) -> dict[str, Any]:
-    """The working day ``n`` before the period's last, so 0 is the last."""
+    """The working day ``n`` before the period's last, so 0 is the last.
+
+    :param n: The count back, from 0.
+    :param more: Any other argument of ``ScheduleRule``, such as ``frequency``.
+
+    >>> ScheduleRule(**nth_business_day_from_end(0)).resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 30)
+    """
     hint = "; the last working day is 0"
     return _working_day("nth_business_day_from_end", StartDay.MONTH_END, as_int(n, "n", 0, 370, hint), more)
 
 
+@usable_in_text
 def on_dates(dates: Iterable[date | str], **more: Any) -> dict[str, Any]:
-    """Exactly these dates, open or closed, unless a ``substitution`` is given."""
+    """Exactly these dates, open or closed, unless a ``substitution`` is given.
+
+    :param dates: Dates or ISO text.
+    :param more: Any other argument of ``ScheduleRule``, such as ``exclude``.
+
+    >>> ScheduleRule(**on_dates(["2026-12-25"])).matches(date(2026, 12, 25), "FED")
+    True
+    """
     if dates is None:
         raise RuleError("dates is None, not a list. Give a list, such as ['2026-04-03'].")
     arguments = {"kind": Kind.ABSOLUTE, "frequency": Frequency.DAILY, "dates": dates}
@@ -108,36 +184,239 @@ def on_dates(dates: Iterable[date | str], **more: Any) -> dict[str, Any]:
     return _checked(arguments | more | {"substitution": more.get("substitution") or Substitution.RUN_ANYWAY})
 
 
-def business_days_before(rule: RuleLike, n: int) -> ScheduleRule:
-    """``rule``, moved ``n`` working days earlier."""
-    return _moved(rule, -_distance(n), Count.OPERATING)
+@usable_in_text
+def each_holiday(*, exclude: bool = False) -> SteppedRule:
+    """The closed days that are not weekend days.
+
+    :param exclude: Remove these days from the rules before this one.
+
+    >>> eve = business_days_before(each_holiday(), 1)
+    >>> eve.matches(date(2026, 1, 16), "FED")  # The Friday before Martin Luther King Jr. Day
+    True
+    """
+    return SteppedRule(_every_day(Kind.CLOSED, exclude=exclude), (NotWeekend(),))
 
 
-def business_days_after(rule: RuleLike, n: int) -> ScheduleRule:
-    """``rule``, moved ``n`` working days later."""
-    return _moved(rule, _distance(n), Count.OPERATING)
+@usable_in_text
+def every_nth_business_day(n: int, starting: date | str, *, exclude: bool = False) -> Rule:
+    """Every ``n``-th working day, across months.
+
+    :param n: How many working days lie from one run to the next.
+    :param starting: The first run or, if it is closed, a day before that.
+    :param exclude: Remove these days from the rules before this one.
+
+    >>> every_nth_business_day(10, "2026-01-02").matches(date(2026, 1, 16), "FED")
+    True
+    """
+    n, starting = as_int(n, "n", 1, MAX_STRIDE), as_rule_date(starting, "starting")
+    working_days = _every_day(Kind.OPERATING, valid_from=starting, exclude=exclude)
+    return working_days if n == 1 else SteppedRule(working_days, (EveryNth(n, starting),))
 
 
-def calendar_days_before(rule: RuleLike, n: int) -> ScheduleRule:
-    """``rule``, moved ``n`` calendar days earlier, whether that day is open or closed."""
-    return _moved(rule, -_distance(n), Count.CALENDAR)
+@usable_in_text
+def between(start: date | str, end: date | str, exclude: bool = False) -> Rule:
+    """The working days of a span, both ends included: each year for ``"MM-DD"``, and once for full dates.
+
+    :param start: The first day, such as ``"12-15"`` or ``"2026-12-15"``.
+    :param end: The last day, in the same form. A yearly span may cross New Year.
+    :param exclude: Make it a freeze, in which the rules before this one run on no day, open or closed.
+
+    >>> resolve_rules(["every_business_day", between("12-15", "01-05", exclude=True)], date(2027, 1, 4), "FED") is None
+    True
+    """
+    kind = Kind.RELATIVE if exclude else Kind.OPERATING
+    first, last = _month_and_day(start, "start"), _month_and_day(end, "end")
+    if first and last:
+        return SteppedRule(_every_day(kind, exclude=exclude), (YearlySpan(first, last),))
+    if first or last:
+        raise RuleError(
+            f"between({start!r}, {end!r}) has a year at one end only. Give both as MM-DD for every year, or both as "
+            "full dates for once."
+        )
+    start, end = as_rule_date(start, "start"), as_rule_date(end, "end")
+    if end < start:
+        raise RuleError(f"between({start}, {end}) ends before it starts. Give the earlier date first.")
+    return _every_day(kind, valid_from=start, valid_until=end, exclude=exclude)
 
 
-def calendar_days_after(rule: RuleLike, n: int) -> ScheduleRule:
-    """``rule``, moved ``n`` calendar days later, whether that day is open or closed."""
-    return _moved(rule, _distance(n), Count.CALENDAR)
+@usable_in_text
+def rrule(recurrence: str, starting: date | str, *, exclude: bool = False) -> SteppedRule:
+    """The days of an iCalendar recurrence, open or closed. Wrap it in ``roll`` to move the closed ones.
+
+    :param recurrence: An ``RRULE`` for whole days, such as ``"FREQ=MONTHLY;BYDAY=3FR"``.
+    :param starting: Its ``DTSTART``: no day is earlier, and ``INTERVAL`` and ``COUNT`` count from here.
+    :param exclude: Remove these days from the rules before this one.
+
+    >>> rrule("FREQ=MONTHLY;BYDAY=3FR", "2026-01-01").resolve(period_for(date(2026, 6, 1)), "NYSE")
+    datetime.date(2026, 6, 19)
+    """
+    starting = as_rule_date(starting, "starting")
+    step = Recurrence(check_recurrence(recurrence, starting), starting)
+    return SteppedRule(_every_day(Kind.RELATIVE, valid_from=starting, exclude=exclude), (step,))
 
 
-def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
+@usable_in_text
+def roll(rule: RuleLike, how: str, calendar: Calendar | str | None = None) -> SteppedRule:
+    """``rule``, with each closed date moved to a working day.
+
+    :param rule: Any rule.
+    :param how: ``"previous"``, ``"next"`` or ``"nearest"``, where a tie goes forward. ``"modified_previous"`` and
+        ``"modified_next"`` turn round rather than leave the calendar month.
+    :param calendar: The calendar that must be open, if it is not the schedule's.
+
+    >>> roll(simple_rule(day=15), "nearest").resolve(period_for(date(2026, 8, 1)), "FED")
+    datetime.date(2026, 8, 14)
+    """
+    return _followed_by(rule, Roll(as_member(RollTo, how, "how"), calendar=_step_calendar(calendar)))
+
+
+@usable_in_text
+def business_days_before(rule: RuleLike, n: int, calendar: Calendar | str | None = None) -> Rule:
+    """``rule``, moved ``n`` working days earlier.
+
+    :param rule: Any rule. Its date counts as 0, open or closed.
+    :param n: How many working days.
+    :param calendar: The calendar to count on, if it is not the schedule's.
+
+    >>> business_days_before("last_business_day_of_month", 2).resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 28)
+    """
+    return _moved(rule, Offset(-_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
+
+
+@usable_in_text
+def business_days_after(rule: RuleLike, n: int, calendar: Calendar | str | None = None) -> Rule:
+    """``rule``, moved ``n`` working days later.
+
+    :param rule: Any rule. Its date counts as 0, open or closed.
+    :param n: How many working days.
+    :param calendar: The calendar to count on, if it is not the schedule's.
+
+    >>> settlement = business_days_after("last_business_day_of_month", 2, calendar="FED")
+    >>> settlement.resolve(period_for(date(2026, 4, 1)), "JP")
+    datetime.date(2026, 5, 4)
+    """
+    return _moved(rule, Offset(_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
+
+
+@usable_in_text
+def calendar_days_before(rule: RuleLike, n: int) -> Rule:
+    """``rule``, moved ``n`` calendar days earlier, whether that day is open or closed.
+
+    :param rule: Any rule.
+    :param n: How many days.
+
+    >>> calendar_days_before("last_business_day_of_month", 7).resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 23)
+    """
+    return _moved(rule, Offset(-_distance(n), Count.CALENDAR))
+
+
+@usable_in_text
+def calendar_days_after(rule: RuleLike, n: int) -> Rule:
+    """``rule``, moved ``n`` calendar days later, whether that day is open or closed.
+
+    :param rule: Any rule.
+    :param n: How many days.
+
+    >>> calendar_days_after("last_business_day_of_month", 7).resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 2, 6)
+    """
+    return _moved(rule, Offset(_distance(n), Count.CALENDAR))
+
+
+@usable_in_text
+def weekday_before(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
+    """``rule``, moved to the nearest such weekday strictly before its date, whether that day is open or closed.
+
+    :param rule: Any rule.
+    :param weekday: Such as ``"fri"``.
+
+    >>> weekday_before(simple_rule(day=15), "fri").resolve(period_for(date(2026, 5, 1)), "FED")
+    datetime.date(2026, 5, 8)
+    """
+    return _followed_by(rule, ToWeekday(as_member(Weekday, weekday, "weekday"), -1))
+
+
+@usable_in_text
+def weekday_after(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
+    """``rule``, moved to the nearest such weekday strictly after its date, whether that day is open or closed.
+
+    :param rule: Any rule.
+    :param weekday: Such as ``"sat"``.
+
+    >>> weekday_after("last_business_day_of_month", "sat").resolve(period_for(date(2026, 3, 1)), "FED")
+    datetime.date(2026, 4, 4)
+    """
+    return _followed_by(rule, ToWeekday(as_member(Weekday, weekday, "weekday"), 1))
+
+
+@usable_in_text
+def run_at(rule: RuleLike, at: TimeOfDay | Iterable[TimeOfDay]) -> SteppedRule:
+    """``rule``, with times of its own for the days that it decides, in place of the timetable's.
+
+    :param rule: Any rule that adds days. The last rule in the list that yields a day decides it.
+    :param at: A time or a list of times, as in the timetable's ``at``.
+
+    >>> rules = ["every_business_day", run_at("last_business_day_of_month", "22:00")]
+    >>> CalendarTimetable("FED", hour=18, rules=rules).summary
+    '...the last working day of each month at 22:00...'
+    """
+    rule = as_rule(rule)
+    if rule.exclude:
+        raise RuleError("run_at() has no effect on an exclusion, whose days do not run. Leave it out.")
+    if any(isinstance(step, RunAt) for step in rule.steps):
+        raise RuleError("the rule already has a run_at(). Give all its times in one, as in ['09:00', '22:00'].")
+    return _followed_by(rule, RunAt(parse_times(at, "run_at()")))
+
+
+def _followed_by(item: RuleLike, step: Step) -> SteppedRule:
+    rule = as_rule(item)
+    if len(rule.steps) >= MAX_STEPS:
+        raise RuleError(f"the rule has over {MAX_STEPS} steps, the most that one takes. Add its offsets together.")
+    return SteppedRule(_without_lossy_defaults(rule.base), (*rule.steps, step))
+
+
+def _without_lossy_defaults(rule: ScheduleRule) -> ScheduleRule:
+    """The builders' defaults skip a closed day and drop an early one. Under a step, that would lose runs unseen."""
+    changes: dict[str, object] = {}
+    if "substitution" in rule.left_out and rule.substitution is Substitution.SKIP and rule.kind is not Kind.OPERATING:
+        changes["substitution"] = Substitution.RUN_ANYWAY
+    if rule.warn_if_dropped:
+        changes |= {"scope": Scope.FREE, "warn_if_dropped": False}
+    return unchecked_rule(vars(rule) | changes)
+
+
+def _step_calendar(calendar: Calendar | str | None) -> Calendar | None:
+    return None if calendar is None else as_calendar(calendar)
+
+
+def _every_day(kind: Kind, **limits: Any) -> ScheduleRule:
+    substitution = Substitution.SKIP if kind is Kind.OPERATING else Substitution.RUN_ANYWAY
+    return ScheduleRule(kind=kind, frequency=Frequency.DAILY, substitution=substitution, **limits)
+
+
+def _month_and_day(value: object, argument: str) -> str | None:
+    """``value`` as ``MM-DD``, or None if it is not written as a month and a day."""
+    match = _MONTH_AND_DAY.fullmatch(value.strip()) if isinstance(value, str) else None
+    if match is None:
+        return None
+    try:
+        return f"{date(2000, int(match[1]), int(match[2])):%m-%d}"  # A leap year, for 29 February.
+    except ValueError:
+        raise RuleError(f"{argument} is {value!r}, which no year has. Give the month first, as in '12-15'.") from None
+
+
+def _checked(arguments: dict[str, Any]) -> RuleArguments:
     """The anchor and the arguments that were given, as ``ScheduleRule`` reads them."""
-    rule = as_rule(arguments)
+    rule = as_rule(arguments).base
     if arguments.get("if_missing") and rule.if_missing is IfMissing.LAST and signed_count(rule) < 0:
         raise RuleError(
             "if_missing='last' has no effect on a count from the end, which gives no run where it overshoots. "
             "Leave it out, or count from the start."
         )
     given = [name for name, value in arguments.items() if value is not None]
-    checked = {name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)}
+    checked = RuleArguments({name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)})
     if "if_missing" in checked:
         checked["if_missing"] = str(rule.if_missing)  # As text, which ScheduleRule can tell from its default.
     return checked
@@ -185,23 +464,24 @@ def _distance(n: int) -> int:
     return as_int(n, "n", 0, MAX_OFFSET, "; the function's name gives the direction")
 
 
-def _moved(item: RuleLike, days: int, count: Count) -> ScheduleRule:
+def _moved(item: RuleLike, step: Offset) -> Rule:
+    """The rule with a larger offset of its own where that says the same, so that it keeps its stored form."""
     rule = as_rule(item)
-    if not days:
+    if step.calendar is None and not step.offset:
         return rule
-    total = rule.offset + days
-    if rule.offset and rule.count is not count:
-        raise RuleError(
-            f"the rule already has offset={rule.offset} with count={rule.count.value!r}, and one rule cannot move by "
-            "both working days and calendar days. Give it a single offset."
-        )
-    # From a Saturday, one working day on and one back is Friday, but an offset of 0 is still Saturday.
-    returns_past_start = rule.offset and total * rule.offset <= 0 and count is Count.OPERATING
-    if rule.offset_grace_days or (returns_past_start and not settles_on_working_days(rule)):
-        raise RuleError(
-            f"the rule's offset={rule.offset} and a further {days:+} do not simply add up, because of its "
-            "offset_grace_days or because it may count from a closed day. Give it the single offset that you mean."
-        )
-    moved = replace(rule, offset=total, count=count if total else Count.OPERATING)
+    if isinstance(rule, SteppedRule) or step.calendar or not _adds_up(rule, step):
+        return _followed_by(rule, step)
+    total = rule.offset + step.offset
+    moved = replace(rule, offset=total, count=step.count if total else Count.OPERATING)
     vars(moved)["left_out"] = rule.left_out
     return moved
+
+
+def _adds_up(rule: ScheduleRule, step: Offset) -> bool:
+    if not rule.offset:
+        return True
+    if rule.count is not step.count or rule.offset_grace_days:
+        return False
+    # From a Saturday, one working day on and one back is Friday, but an offset of 0 is still Saturday.
+    returns_past_start = (rule.offset + step.offset) * rule.offset <= 0 and step.count is Count.OPERATING
+    return not returns_past_start or settles_on_working_days(rule)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, ParsedTimes
 from airflow_business_calendar.rules.fields import RuleFields
 from airflow_business_calendar.rules.periods import (
     FIRST_YEAR,
@@ -30,19 +30,31 @@ from airflow_business_calendar.rules.stages import (
     repeat_registration,
     substitute,
 )
+from airflow_business_calendar.rules.steps import RunAt, Step
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind
-from airflow_business_calendar.rules.working_days import Outcome, WorkingDays, within
+from airflow_business_calendar.rules.working_days import Outcome, WorkingDays, refuse_to_guess, within, working_days_of
+
+_PER_YEAR = {
+    Frequency.DAILY: 365,
+    Frequency.WEEKLY: 52,
+    Frequency.MONTHLY: 12,
+    Frequency.QUARTERLY: 4,
+    Frequency.YEARLY: 1,
+}
 
 
 class Trace(NamedTuple):
-    """What each stage gave for one period. After a stage that gave None, so do the rest."""
+    """What each stage and step gave for one period. After one that gave None, so do the rest."""
 
+    number: int
     period: Span  # The anchor's.
     on_interval: bool
     named: Outcome | None
     anchor: Outcome | None  # The named day, if the rule's months and validity keep it.
     settled: Outcome | None
     moved: Outcome | None
+    scoped: Outcome | None
+    stepped: tuple[Outcome | None, ...]  # One for each step.
     result: Outcome | None
 
 
@@ -58,25 +70,32 @@ def cycle_of(rule: RuleFields, base_day: int) -> Cycle:
 
 
 class Engine:
-    """One rule on one calendar."""
+    """One rule on one calendar: its four stages, and then its steps."""
 
-    def __init__(self, rule: RuleFields, calendar: WorkingDays, base_day: int) -> None:
+    def __init__(self, rule: RuleFields, calendar: WorkingDays, base_day: int, steps: Sequence[Step] = ()) -> None:
         self.rule = rule
         self.calendar = calendar
+        self.steps = [(step, working_days_of(step.calendar) if step.calendar else calendar) for step in steps]
+        self.calendars = list(dict.fromkeys([calendar, *(each for _, each in self.steps)]))
+        self.times: ParsedTimes | None = next((step.times for step in steps if isinstance(step, RunAt)), None)
         self.cycle = cycle_of(rule, base_day)
         first = rule.registered_on or rule.valid_from
         self._first_number = self.cycle.number_of(first) if first else 0
 
     def trace(self, number: int) -> Trace:
-        """Run the stages for the anchor of period ``number``: anchor, substitution, offset, scope."""
+        """Run the stages for the anchor of period ``number``: anchor, substitution, offset, scope; then the steps."""
         rule, calendar, period = self.rule, self.calendar, span_of(self.cycle, number)
         on_interval = (number - rule.month_offset - self._first_number) % rule.interval == 0
         named = self._name_day(number, period) if on_interval else None
         anchor = named and keep_anchor(rule, named)
         settled = anchor and substitute(rule, anchor, calendar)
         moved = settled and apply_offset(rule, settled, calendar)
-        result = moved and apply_scope(rule, moved, period)
-        return Trace(period, on_interval, named, anchor, settled, moved, result)
+        result = scoped = moved and apply_scope(rule, moved, period)
+        stepped: tuple[Outcome | None, ...] = ()
+        for step, its_calendar in self.steps:
+            result = result and step.apply(result, its_calendar)
+            stepped += (result,)
+        return Trace(number, period, on_interval, named, anchor, settled, moved, scoped, stepped, result)
 
     def resolve(self, period: Span) -> date | None:
         """The first date of the periods that open in ``period`` or, if none does, of the one that holds it."""
@@ -84,7 +103,7 @@ class Engine:
         first = min(self.cycle.number_of(period.start - DAY) + 1, last)
         for number in self._numbers(first, last):
             if result := self.trace(number + self.rule.month_offset).result:
-                return result.known or self.calendar.refuse_to_guess(result.days[0])
+                return result.known or refuse_to_guess(result.days[0], self.calendars)
         return None
 
     def yields(self, day: date) -> bool:
@@ -92,10 +111,12 @@ class Engine:
         results = [trace.result for trace in self.traces_reaching(Span(day, day)) if trace.result]
         if any(result.known == day for result in results):
             return True
-        return any(day in result.days for result in results) and self.calendar.refuse_to_guess(day)
+        return any(day in result.days for result in results) and refuse_to_guess(day, self.calendars)
 
     def traces_reaching(self, days: Span) -> Iterator[Trace]:
         """The traces of all the periods that can yield a date in ``days``, in order."""
+        for step, calendar in reversed(self.steps):
+            days = step.reach(days, -1, calendar)
         anchors = anchors_reaching(self.rule, days, self.calendar)
         if anchors is None:
             return iter(())
@@ -114,7 +135,16 @@ class Engine:
 
     def reach_of(self, anchors: Span) -> Span:
         """A span that holds every date that an anchor in ``anchors`` can move to."""
-        return reach_of(self.rule, anchors, self.calendar)
+        days = reach_of(self.rule, anchors, self.calendar)
+        for step, calendar in self.steps:
+            days = step.reach(days, 1, calendar)
+        return days
+
+    @property
+    def cycle_years(self) -> int:
+        """How many years the rule's pattern takes to come round."""
+        interval_years = -(-self.rule.interval // _PER_YEAR[self.rule.frequency])
+        return max([interval_years, *(step.cycle_years for step, _ in self.steps)])
 
     @property
     def validity(self) -> tuple[date | None, date | None]:
@@ -148,6 +178,7 @@ class Source(NamedTuple):
 
     rule_index: int
     anchor: date | None  # None if it is beyond the calendar's data.
+    period_number: int
 
 
 class Table(NamedTuple):
@@ -166,22 +197,31 @@ def build_table(engines: Sequence[Engine], span: Span) -> Table:
     sources: dict[date, Source] = {}
     in_doubt: set[date] = set()
     for index, engine in enumerate(engines):
-        anchors, possible = _dates_of(engine, span)
+        sure, possible = _dates_of(engine, index, span)
         if not engine.rule.exclude:
-            sources.update((day, Source(index, anchor)) for day, anchor in anchors.items())
+            # If this rule may take a day over, and has other times, then when that day runs is in doubt.
+            for day in possible & sources.keys():
+                if engines[sources[day].rule_index].times != engine.times:
+                    del sources[day]
+            sources.update(sure)
             in_doubt = (in_doubt | possible) - sources.keys()
             continue
-        in_doubt = (in_doubt | (possible & sources.keys())) - anchors.keys()
+        in_doubt = (in_doubt | (possible & sources.keys())) - sure.keys()
         if _leaves_nothing_either_way(engine, engines[:index]):
             in_doubt -= possible
-        for day in possible | anchors.keys():
+        for day in possible | sure.keys():
             sources.pop(day, None)
     return Table(tuple(sorted(in_doubt | sources.keys())), sources, frozenset(in_doubt))
 
 
-def _dates_of(engine: Engine, span: Span) -> tuple[dict[date, date | None], set[date]]:
-    """The dates in ``span`` that one rule surely yields, each with its nearest anchor, and those that it may yield."""
-    anchors: dict[date, date | None] = {}
+def calendars_of(engines: Sequence[Engine]) -> list[WorkingDays]:
+    """Every calendar that the rules count on, once each."""
+    return list(dict.fromkeys(calendar for engine in engines for calendar in engine.calendars))
+
+
+def _dates_of(engine: Engine, index: int, span: Span) -> tuple[dict[date, Source], set[date]]:
+    """The dates in ``span`` that one rule surely yields, each from its nearest anchor, and those that it may yield."""
+    sure: dict[date, Source] = {}
     possible: set[date] = set()
     for trace in engine.traces_reaching(span):
         if trace.result is None or trace.anchor is None:
@@ -190,18 +230,16 @@ def _dates_of(engine: Engine, span: Span) -> tuple[dict[date, date | None], set[
         if day is None:
             possible.update(within(trace.result.days, *span))
         elif span.contains(day):
-            other = anchors.get(day)
+            other = sure[day].anchor if day in sure else None
             if other is None or (anchor and abs(anchor - day) < abs(other - day)):
-                anchors[day] = anchor
-    return anchors, possible
+                sure[day] = Source(index, anchor, trace.number)
+    return sure, possible
 
 
 def _leaves_nothing_either_way(exclusion: Engine, earlier: Sequence[Engine]) -> bool:
     """Whether an unknown day is excluded if it is open, and is not selected in the first place if it is closed."""
     rule = exclusion.rule
-    return (
-        rule.frequency is Frequency.DAILY
-        and rule.kind is Kind.OPERATING
-        and not rule.offset
-        and all(engine.rule.exclude or lands_on_working_days(engine.rule) for engine in earlier)
-    )
+    excludes_working_days = rule.frequency is Frequency.DAILY and rule.kind is Kind.OPERATING and not rule.offset
+    adding = [engine for engine in earlier if not engine.rule.exclude]
+    has_steps = any(engine.steps for engine in [exclusion, *adding])
+    return excludes_working_days and not has_steps and all(lands_on_working_days(engine.rule) for engine in adding)

@@ -64,7 +64,16 @@ def whole_months(first: date, last: date) -> Span:
 
 @dataclass(frozen=True, slots=True, order=True)
 class Period:
-    """The business month that opens on ``base_day`` of ``month``, or on that month's last day if it is shorter."""
+    """The business month that opens on ``base_day`` of ``month``, or on that month's last day if it is shorter.
+
+    :param year: The year in which it opens.
+    :param month: The calendar month in which it opens, from 1 to 12.
+    :param base_day: The day of that month on which it opens.
+
+    >>> august = Period(2026, 8, base_day=26)
+    >>> august.start, august.end
+    (datetime.date(2026, 8, 26), datetime.date(2026, 9, 25))
+    """
 
     year: int
     month: int
@@ -86,12 +95,29 @@ class Period:
         return day_in_month(self.year * 12 + self.month, self.base_day) - DAY
 
     def contains(self, day: date) -> bool:
+        """Whether ``day`` is one of its days.
+
+        :param day: Any date.
+
+        >>> Period(2026, 8, base_day=26).contains(date(2026, 9, 1))
+        True
+        """
         return self.start <= as_date(day, "day") <= self.end
 
     def next(self) -> Period:
+        """The business month after it.
+
+        >>> Period(2026, 12).next()
+        Period(year=2027, month=1, base_day=1)
+        """
         return Period(self.year + self.month // 12, self.month % 12 + 1, self.base_day)
 
     def prev(self) -> Period:
+        """The business month before it.
+
+        >>> Period(2026, 1).prev()
+        Period(year=2025, month=12, base_day=1)
+        """
         return Period(self.year - (self.month == 1), (self.month - 2) % 12 + 1, self.base_day)
 
 
@@ -105,7 +131,14 @@ class RulePeriod:
 
 
 def period_for(day: date, base_day: int = 1) -> Period:
-    """The business month that holds ``day``."""
+    """The business month that holds ``day``.
+
+    :param day: Any date.
+    :param base_day: The day of the month on which a business month opens.
+
+    >>> period_for(date(2026, 9, 1), base_day=26)
+    Period(year=2026, month=8, base_day=26)
+    """
     day = as_date(day, "day")
     period = Period(day.year, day.month, base_day)
     return period if period.start <= day else period.prev()
@@ -115,8 +148,13 @@ def period_for(day: date, base_day: int = 1) -> Period:
 class RetailPeriods:
     """A 52/53-week fiscal year, cut into twelve periods of whole weeks. A 53rd week joins the last period.
 
-    The year ends on the ``year_end_weekday`` nearest the last day of ``year_end_month``, or with ``nearest=False`` on
-    the last such weekday in that month.
+    :param pattern: The weeks in each quarter's three periods: ``"4-4-5"``, ``"4-5-4"`` or ``"5-4-4"``.
+    :param year_end_month: The number of the month around whose end the year ends.
+    :param year_end_weekday: The weekday on which the year ends.
+    :param nearest: End on the one nearest that month's last day; if False, on the last one in the month.
+
+    >>> ScheduleRule(periods=RetailPeriods("4-5-4")).period_for(date(2026, 3, 15)).end
+    datetime.date(2026, 4, 4)
     """
 
     pattern: str

@@ -1,16 +1,29 @@
-"""Named rules, and ``build_rules``, which reads a user's list of rules."""
+"""Reads what a user gives as a rule: a preset's name, text such as ``nth_business_day(3)``, or a builder's result."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, timedelta
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+from airflow_business_calendar.calendars import get_calendar, read_dates
+from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.fields import FIELD_NAMES
-from airflow_business_calendar.rules.rule import ScheduleRule
-from airflow_business_calendar.rules.vocabulary import Frequency, Kind, RuleError, StartDay, Substitution
+from airflow_business_calendar.rules.periods import RetailPeriods
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
+from airflow_business_calendar.rules.vocabulary import (
+    Count,
+    Frequency,
+    Kind,
+    RuleError,
+    Scope,
+    StartDay,
+    Substitution,
+    Weekday,
+)
 
-RuleLike: TypeAlias = ScheduleRule | Mapping[str, Any] | str
+RuleLike: TypeAlias = Rule | Mapping[str, Any] | str
 
 MAX_RULES = 1000
 
@@ -37,10 +50,43 @@ PRESET_LOOKUP = PRESET_ALIASES | {name: name for name in BUSINESS_DAY_RULES}
 _PRESETS = {spelling: ScheduleRule(**BUSINESS_DAY_RULES[name]) for spelling, name in PRESET_LOOKUP.items()}
 
 
-def build_rules(items: Iterable[RuleLike] | None) -> list[ScheduleRule]:
-    """The rules for a list of preset names, builders' dicts and ``ScheduleRule`` objects, in the same order."""
+# What text may call. The builders add themselves, since they read text too.
+NAMES_IN_TEXT: dict[str, Any] = {
+    each.__name__: each
+    for each in (
+        *(ScheduleRule, RetailPeriods, Count, Frequency, Kind, Scope, StartDay, Substitution, Weekday),
+        *(get_calendar, read_dates, date, timedelta),
+    )
+}
+
+_Builder = TypeVar("_Builder", bound=Callable[..., Any])
+
+
+def usable_in_text(builder: _Builder) -> _Builder:
+    """Let rules that are written as text call ``builder``."""
+    NAMES_IN_TEXT[builder.__name__] = builder
+    return builder
+
+
+class RuleArguments(dict[str, Any]):
+    """A builder's dict. It also remembers whether its ``substitution`` is only the builder's default."""
+
+    default_substitution = False
+
+
+def build_rules(items: Iterable[RuleLike] | None) -> list[Rule]:
+    """The rule objects for a list of rules, however each is written, in the same order.
+
+    :param items: Preset names, text such as ``"nth_business_day(3)"``, builders' results and ``ScheduleRule`` objects.
+
+    >>> build_rules(["first_business_day_of_month", "nth_business_day(3)"])
+    [ScheduleRule(kind='operating', day=1), ScheduleRule(kind='operating', day=3)]
+    """
     if items is None:
         return []
+    if isinstance(items, str) and is_expression(items):
+        value = evaluate(items, NAMES_IN_TEXT)
+        items = value if isinstance(value, list) else [value]
     if not isinstance(items, list | tuple):
         items = _as_list(items)
     if len(items) > MAX_RULES:
@@ -48,9 +94,11 @@ def build_rules(items: Iterable[RuleLike] | None) -> list[ScheduleRule]:
     return [as_rule(item) for item in items]
 
 
-def as_rule(item: object) -> ScheduleRule:
-    """The rule for a preset name, a builder's dict or a ``ScheduleRule``."""
-    if isinstance(item, ScheduleRule):
+def as_rule(item: object) -> Rule:
+    """The rule object for one item of a list of rules."""
+    if isinstance(item, str) and is_expression(item):
+        item = evaluate(item, NAMES_IN_TEXT)
+    if isinstance(item, ScheduleRule | SteppedRule):
         return item
     if isinstance(item, str):
         return _preset(item)
@@ -63,11 +111,16 @@ def as_rule(item: object) -> ScheduleRule:
         if name not in FIELD_NAMES:
             hint = _did_you_mean(str(name), FIELD_NAMES)
             raise RuleError(f"a rule has no argument {name!r}. {hint}The arguments are {', '.join(FIELD_NAMES)}.")
-    return ScheduleRule(**item)
+    rule = ScheduleRule(**item)
+    if isinstance(item, RuleArguments) or "substitution" not in item:
+        is_default = getattr(item, "default_substitution", True)
+        others = rule.left_out - {"substitution"}
+        vars(rule)["left_out"] = others | {"substitution"} if is_default else others
+    return rule
 
 
 def _as_list(items: object) -> list[RuleLike]:
-    if isinstance(items, str | Mapping | ScheduleRule) or not isinstance(items, Iterable):
+    if isinstance(items, str | Mapping | Rule) or not isinstance(items, Iterable):
         raise RuleError(f"rules is {items!r}, not a list. Put a single rule in brackets: rules=[...].")
     if isinstance(items, set | frozenset):
         raise RuleError("rules is a set, which has no order, and the order of rules is their priority. Give a list.")
@@ -78,7 +131,10 @@ def _preset(name: str) -> ScheduleRule:
     spelling = name.strip().lower()
     if spelling not in _PRESETS:
         known = ", ".join(f"{english} ({japanese})" for english, japanese in PRESET_ALIASES.items())
-        raise RuleError(f"unknown preset {name!r}. {_did_you_mean(spelling, _PRESETS)}The presets are {known}.")
+        raise RuleError(
+            f"unknown preset {name!r}. {_did_you_mean(spelling, _PRESETS)}The presets are {known}. "
+            "Text may also call a builder, as in 'nth_business_day(3)'."
+        )
     return _PRESETS[spelling]
 
 

@@ -3,37 +3,47 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, overload
 
-from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar
-from airflow_business_calendar.clock import DAY, as_date
-from airflow_business_calendar.rules.engine import NO_DAYS, Engine, Table, build_table
+from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar, calendar_from_payload
+from airflow_business_calendar.clock import DAY, ParsedTimes, as_date
+from airflow_business_calendar.rules.engine import NO_DAYS, Engine, Source, Table, build_table, calendars_of
+from airflow_business_calendar.rules.payload import VERSION, rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
-from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule
+from airflow_business_calendar.rules.steps import Roll
 from airflow_business_calendar.rules.validation import DroppedPeriod, find_dropped_periods, validate_rules
-from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
-from airflow_business_calendar.rules.wording import Explanation, describe_rules, explain_rules, explain_working_day
-from airflow_business_calendar.rules.working_days import WorkingDays, within, working_days_of
+from airflow_business_calendar.rules.vocabulary import DIRECTION, Frequency, RuleError
+from airflow_business_calendar.rules.wording import (
+    Explanation,
+    describe_rule,
+    describe_rules,
+    explain_rules,
+    explain_working_day,
+    why_moved,
+)
+from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within, working_days_of
 
 # The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
 SEARCH_YEARS = 40
 
-_PER_YEAR = {
-    Frequency.DAILY: 365,
-    Frequency.WEEKLY: 52,
-    Frequency.MONTHLY: 12,
-    Frequency.QUARTERLY: 4,
-    Frequency.YEARLY: 1,
-}
 _EVERY_WORKING_DAY = (ScheduleRule(frequency=Frequency.DAILY),)
 _CACHED_YEARS = 64
 
 _AnyCalendar = TypeVar("_AnyCalendar", bound=WorkingDayCalendar)
+
+
+class Origin(NamedTuple):
+    """Where a selected day comes from."""
+
+    rule: str  # The deciding rule, in words.
+    period: Span | None  # The anchor's week, month, quarter or year; None for a rule that is not once a period.
+    why_moved: str | None  # The closed day that it stands in for, if any.
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +54,7 @@ class SelectedDays(Generic[_AnyCalendar]):
     """
 
     calendar: _AnyCalendar
-    rules: tuple[ScheduleRule, ...] | None
+    rules: tuple[Rule, ...] | None
     base_day: int
     _tables: _YearTables = field(compare=False, repr=False)
 
@@ -84,11 +94,39 @@ class SelectedDays(Generic[_AnyCalendar]):
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
         day = _plain(day)
-        table = self._tables.of_year(day.year)
-        source = table.sources.get(self._sure(day, table))
+        source = self._source(day)
         if source is None:
             raise RuleError(f"{day} has no anchor, because it is not a selected day ({self.describe()}).")
-        return source.anchor or self._tables.calendar.refuse_to_guess(day)
+        return source.anchor or self._tables.refuse_to_guess(day)
+
+    def origin_of(self, day: date) -> Origin:
+        """The rule that decides the selected ``day``, the period that it runs for, and why it moved."""
+        source = self._source(_plain(day))
+        if source is None:
+            raise RuleError(f"{day} has no origin, because it is not a selected day ({self.describe()}).")
+        engine, words = self._tables.engines[source.rule_index], self._tables.descriptions[source.rule_index]
+        is_daily = engine.rule.frequency is Frequency.DAILY
+        rolls = engine.rule.substitution in DIRECTION or any(isinstance(step, Roll) for step, _ in engine.steps)
+        if is_daily and not rolls:
+            return Origin(words, None, None)
+        trace = engine.trace(source.period_number)
+        return Origin(words, None if is_daily else trace.period, why_moved(engine, trace))
+
+    def times_on(self, day: date) -> ParsedTimes | None:
+        """The ``run_at`` times of the rule that decides ``day``; None if it has none, or the day is not selected."""
+        source = self._source(day)
+        return None if source is None else self._tables.engines[source.rule_index].times
+
+    @property
+    def rule_times(self) -> tuple[ParsedTimes, ...]:
+        """The times of each ``run_at`` in the rules, without repeats."""
+        return self._tables.rule_times
+
+    @property
+    def calendars(self) -> tuple[_AnyCalendar | Calendar, ...]:
+        """Its own calendar, and then those that steps count on."""
+        others = (step.calendar for rule in self.rules or () for step in rule.steps if step.calendar)
+        return (self.calendar, *(each for each in dict.fromkeys(others) if each != self.calendar))
 
     def last_day_reached_from(self, first: date, last: date) -> date:
         """The latest day that an anchor from ``first`` to ``last`` can move to; at least ``last``."""
@@ -99,7 +137,7 @@ class SelectedDays(Generic[_AnyCalendar]):
         day = as_rule_date(day, "day")
         if not self.rules:
             return explain_working_day(self.calendar, day, selected=day in self)
-        return explain_rules(self._tables.engines, day, self.base_day, selected=day in self)
+        return explain_rules(self.rules, self._tables.engines, day, self.base_day, selected=day in self)
 
     def describe(self) -> str:
         """The selection as a noun phrase, such as "the last working day of each month"."""
@@ -112,14 +150,35 @@ class SelectedDays(Generic[_AnyCalendar]):
     def dropped_periods(self, start: date, end: date) -> list[DroppedPeriod]:
         """The runs that a rule's scope drops, for the anchors from ``start`` to ``end``."""
         span = Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
-        return [dropped for engine in self._tables.engines for dropped in find_dropped_periods(engine, span)]
+        pairs = zip(self.rules or (), self._tables.engines, strict=False)
+        return [dropped for rule, engine in pairs for dropped in find_dropped_periods(rule, engine, span)]
+
+    @property
+    def payload_version(self) -> int:
+        """The version of the rules' stored form that they need: 1, unless a rule has steps."""
+        return VERSION if any(rule.steps for rule in self.rules or ()) else 1
+
+    def to_payload(self: SelectedDays[Calendar]) -> dict[str, Any]:
+        """The calendar, the rules and the base day as JSON values."""
+        rules = rules_to_payload(self.rules) if self.rules else None
+        return {"calendar": self.calendar.to_payload(), "rules": rules, "base_day": self.base_day}
+
+    @staticmethod
+    def from_payload(payload: Mapping[str, Any]) -> SelectedDays[Calendar]:
+        """The reverse of :meth:`to_payload`. It checks nothing again, and loads no holiday data."""
+        rules = rules_from_payload(payload["rules"]) or None
+        return select_days(calendar_from_payload(payload["calendar"]), rules, payload["base_day"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return select_days, (self.calendar, self.rules, self.base_day)
 
+    def _source(self, day: date) -> Source | None:
+        table = self._tables.of_year(day.year)
+        return table.sources.get(self._sure(day, table))
+
     def _sure(self, day: date, table: Table) -> date:
         if day in table.in_doubt:
-            self._tables.calendar.refuse_to_guess(day)
+            self._tables.refuse_to_guess(day)
         return day
 
     def _next_table(self, start: int, stop: int, step: int) -> Table:
@@ -159,16 +218,26 @@ def select_days(
 
 def resolve_rules(
     rules: Iterable[RuleLike], day: date, calendar: WorkingDayCalendar | str, base_day: int = 1
-) -> ScheduleRule | None:
-    """The rule that gives ``day`` its run, the last of several; None if no rule yields it, or it is excluded."""
+) -> Rule | None:
+    """The rule that gives ``day`` its run, the last of several; None if no rule yields it, or it is excluded.
+
+    :param rules: A list of rules, in ascending priority.
+    :param day: The day in question.
+    :param calendar: A calendar, its id, or any object with ``is_working_day(day)``.
+    :param base_day: The day of the month on which a business month opens.
+
+    >>> resolve_rules(["every_business_day", nth_business_day(3)], date(2026, 1, 6), "FED")
+    ScheduleRule(kind='operating', day=3)
+    """
     day, built, working_days = as_rule_date(day, "day"), build_rules(rules), working_days_of(calendar)
-    table = build_table([Engine(rule, working_days, as_base_day(base_day)) for rule in built], Span(day, day))
+    engines = [Engine(rule.base, working_days, as_base_day(base_day), rule.steps) for rule in built]
+    table = build_table(engines, Span(day, day))
     if day in table.in_doubt:
-        working_days.refuse_to_guess(day)
+        refuse_to_guess(day, calendars_of(engines))
     return built[table.sources[day].rule_index] if day in table.sources else None
 
 
-def _new_tables(calendar: WorkingDayCalendar, rules: tuple[ScheduleRule, ...], base_day: int) -> _YearTables:
+def _new_tables(calendar: WorkingDayCalendar, rules: tuple[Rule, ...], base_day: int) -> _YearTables:
     return _YearTables(working_days_of(calendar), rules, base_day)
 
 
@@ -182,9 +251,11 @@ def _plain(day: date) -> date:
 class _YearTables:
     """A rule list's tables, year by year, and which years a search has to open. No rules select every working day."""
 
-    def __init__(self, calendar: WorkingDays, rules: tuple[ScheduleRule, ...], base_day: int) -> None:
-        self.calendar = calendar
-        self.engines = [Engine(rule, calendar, base_day) for rule in rules or _EVERY_WORKING_DAY]
+    def __init__(self, calendar: WorkingDays, rules: tuple[Rule, ...], base_day: int) -> None:
+        self._rules = rules or _EVERY_WORKING_DAY
+        self._base_day = base_day
+        self.engines = [Engine(rule.base, calendar, base_day, rule.steps) for rule in self._rules]
+        self.rule_times = tuple(dict.fromkeys(engine.times for engine in self.engines if engine.times))
         self.of_year = lru_cache(maxsize=_CACHED_YEARS)(self._build_table)
 
     def years(self, start: int, stop: int, step: int) -> Iterator[int]:
@@ -203,6 +274,13 @@ class _YearTables:
             if turn is not None:
                 year, limit = turn, turn + step * self._patience
 
+    def refuse_to_guess(self, day: date) -> NoReturn:
+        refuse_to_guess(day, calendars_of(self.engines))
+
+    @cached_property
+    def descriptions(self) -> list[str]:
+        return [describe_rule(rule, self._base_day) for rule in self._rules]
+
     def _build_table(self, year: int) -> Table:
         return build_table(self.engines, whole_year(year)) if FIRST_YEAR <= year <= LAST_YEAR else NO_DAYS
 
@@ -212,7 +290,7 @@ class _YearTables:
     @cached_property
     def _patience(self) -> int:
         """How many years without a selected day to look through. Longer intervals take longer to come round."""
-        cycle = max(-(-engine.rule.interval // _PER_YEAR[engine.rule.frequency]) for engine in self.engines)
+        cycle = max(engine.cycle_years for engine in self.engines)
         return min(SEARCH_YEARS * cycle, 400 + cycle)
 
     @cached_property

@@ -149,22 +149,30 @@ def substitute(rule: RuleFields, anchor: Outcome, calendar: WorkingDays) -> Outc
         return anchor
     if rule.substitution is Substitution.SKIP:
         return anchor._replace(certain=False) if is_open is None else None
-    step = DIRECTION[rule.substitution]
+    return _within_grace(anchor, roll_day(anchor, is_open, rule.substitution, calendar), rule.grace_days)
+
+
+def roll_day(anchor: Outcome, is_open: bool | None, how: Substitution, calendar: WorkingDays) -> Outcome | None:
+    """The working day that stands in for ``anchor``, which is closed or, if ``is_open`` is None, may be."""
+    step = DIRECTION[how]
     # An unknown anchor may be open itself, so the count starts one day short of it.
     start = anchor._replace(days=(anchor.days[0] - step * DAY,)) if is_open is None else anchor
     moved = add_working_days(start, step, calendar)
-    if rule.substitution in MODIFIED:
-        moved = _turn_round(anchor, moved, -step, calendar)
-    return _within_grace(anchor, moved, rule.grace_days)
+    return _turn_round(anchor, moved, -step, calendar) if how in MODIFIED else moved
 
 
 def apply_offset(rule: RuleFields, settled: Outcome, calendar: WorkingDays) -> Outcome | None:
     """The day ``rule.offset`` working or calendar days from ``settled``."""
-    if not rule.offset:
-        return settled
-    if rule.count is Count.CALENDAR:
-        return Outcome(tuple(day + rule.offset * DAY for day in settled.days), settled.certain)
-    return _within_grace(settled, add_working_days(settled, rule.offset, calendar), rule.offset_grace_days)
+    return _within_grace(settled, move_by(settled, rule.offset, rule.count, calendar), rule.offset_grace_days)
+
+
+def move_by(start: Outcome, offset: int, count: Count, calendar: WorkingDays) -> Outcome | None:
+    """The day ``offset`` working or calendar days from ``start``."""
+    if not offset:
+        return start
+    if count is Count.CALENDAR:
+        return Outcome(tuple(day + offset * DAY for day in start.days), start.certain)
+    return add_working_days(start, offset, calendar)
 
 
 def apply_scope(rule: RuleFields, moved: Outcome, period: Span) -> Outcome | None:
@@ -204,14 +212,14 @@ def _within_grace(start: Outcome, moved: Outcome | None, grace_days: int) -> Out
 
 def reach_of(rule: RuleFields, anchors: Span, calendar: WorkingDays) -> Span:
     """A span that holds every date that an anchor in ``anchors`` can move to."""
-    return _offset(rule, _substituted(rule, anchors, 1, calendar), 1, calendar)
+    return offset_reach(_substituted(rule, anchors, 1, calendar), rule.offset, rule.count, calendar)
 
 
 def anchors_reaching(rule: RuleFields, days: Span, calendar: WorkingDays) -> Span | None:
     """A span that holds every anchor that can move into ``days``, or None if none can."""
     if lands_on_working_days(rule) and not calendar.possible(*days):
         return None
-    settled = _offset(rule, days, -1, calendar)
+    settled = offset_reach(days, -rule.offset, rule.count, calendar)
     if settles_on_working_days(rule) and not calendar.possible(*settled):
         return None
     return _substituted(rule, settled, -1, calendar)
@@ -227,22 +235,25 @@ def settles_on_working_days(rule: RuleFields) -> bool:
     return rule.kind is Kind.OPERATING or rule.substitution is not Substitution.RUN_ANYWAY
 
 
-def _substituted(rule: RuleFields, days: Span, sign: int, calendar: WorkingDays) -> Span:
-    """``days``, widened by the substitution (``sign`` 1) or by undoing it (-1)."""
-    if rule.kind is Kind.OPERATING or rule.substitution not in DIRECTION:
-        return days
-    if rule.substitution in MODIFIED:
+def roll_reach(days: Span, how: Substitution, sign: int, calendar: WorkingDays) -> Span:
+    """``days``, widened by rolling them (``sign`` 1) or by undoing that (-1)."""
+    if how in MODIFIED:
         return whole_months(*days)
-    if DIRECTION[rule.substitution] == sign:
+    if DIRECTION[how] == sign:
         return Span(days.start, calendar.walk(days.end, 1).far)
     return Span(calendar.walk(days.start, -1).far, days.end)
 
 
-def _offset(rule: RuleFields, days: Span, sign: int, calendar: WorkingDays) -> Span:
-    """``days``, moved by the offset (``sign`` 1) or by undoing it (-1)."""
-    count = rule.offset * sign
-    if count == 0 or rule.count is Count.CALENDAR:
-        return Span(days.start + count * DAY, days.end + count * DAY)
-    if count > 0:
-        return Span(calendar.walk(days.start - DAY, count).near, calendar.walk(days.end, count).far)
-    return Span(calendar.walk(days.start, count).far, calendar.walk(days.end + DAY, count).near)
+def offset_reach(days: Span, offset: int, count: Count, calendar: WorkingDays) -> Span:
+    """``days``, moved by ``offset``. The opposite offset gives a span that holds all that can move into ``days``."""
+    if offset == 0 or count is Count.CALENDAR:
+        return Span(days.start + offset * DAY, days.end + offset * DAY)
+    if offset > 0:
+        return Span(calendar.walk(days.start - DAY, offset).near, calendar.walk(days.end, offset).far)
+    return Span(calendar.walk(days.start, offset).far, calendar.walk(days.end + DAY, offset).near)
+
+
+def _substituted(rule: RuleFields, days: Span, sign: int, calendar: WorkingDays) -> Span:
+    if rule.kind is Kind.OPERATING or rule.substitution not in DIRECTION:
+        return days
+    return roll_reach(days, rule.substitution, sign, calendar)

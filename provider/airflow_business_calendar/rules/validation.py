@@ -1,4 +1,4 @@
-"""What is checked when a DAG is parsed: that its rules can run, and that a default scope loses no runs."""
+"""What is checked when a DAG is parsed: that its rules can run, and that no default loses or moves runs unseen."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.rules.engine import Engine, build_table
+from airflow_business_calendar.rules.engine import Engine, Trace, build_table
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_year
-from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.stages import count_to_anchor, may_fall_back, scope_can_drop
+from airflow_business_calendar.rules.steps import Roll
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
     DroppedPeriodWarning,
@@ -26,6 +27,7 @@ from airflow_business_calendar.rules.wording import (
     dated,
     describe_rule,
     describe_rules,
+    describe_stages,
     fallback_day,
     listed,
     narrate,
@@ -42,45 +44,74 @@ WARNING_YEARS = 3
 class DroppedPeriod:
     """A period, from ``start`` to ``end``, whose run on ``day`` the scope of ``rule`` drops."""
 
-    rule: ScheduleRule
+    rule: Rule
     start: date
     end: date
     anchor: date
     day: date
 
 
-def validate_rules(engines: Sequence[Engine], rules: Sequence[ScheduleRule], base_day: int, today: date) -> None:
-    """Raise ``RuleError`` for a list that can never run, and warn of runs that a default scope drops."""
-    calendar = engines[0].calendar
+def validate_rules(engines: Sequence[Engine], rules: Sequence[Rule], base_day: int, today: date) -> None:
+    """Raise ``RuleError`` for a list that can never run, and warn of defaults that lose or move runs."""
     if rules and rules[0].exclude:
         raise RuleError(
             f"the first rule ({describe_rule(rules[0], base_day)}) is an exclusion, which only removes dates from the "
             "rules before it. Put it after them, such as after 'every_business_day'."
         )
     for rule in rules:
-        _check_count_is_reached(rule, calendar, base_day, today)
-        _check_month_offset(rule)
-        _warn_of_idle_substitution(rule, base_day)
+        _check_count_is_reached(rule.base, engines[0].calendar, base_day, today)
+        _check_month_offset(rule.base)
+        _warn_of_idle_substitution(rule.base, base_day)
+        _warn_of_idle_roll(rule, base_day)
     if not _may_run(engines, today):
         if not rules:
             raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
         raise RuleError(f"the rules ({describe_rules(rules, base_day)}) never run: {_why_never(engines, today)}")
-    for rule, engine in zip(rules, engines, strict=False):
-        if rule.warn_if_dropped:
-            _warn_of_dropped_periods(engine, base_day, today)
-        if rule.weekday and "if_missing" in rule.left_out and may_fall_back(rule):
+    for index, (rule, engine) in enumerate(zip(rules, engines, strict=False)):
+        if engine.times and _is_always_overruled(engines, index, today):
+            raise RuleError(
+                f"the times of the rule '{describe_rule(rule, base_day)}' never apply, because later rules decide "
+                "all its days. Put it after them: the last rule that yields a day gives it its times."
+            )
+        if rule.base.warn_if_dropped:
+            _warn_of_dropped_periods(rule, engine, base_day, today)
+        if rule.base.weekday and "if_missing" in rule.base.left_out and may_fall_back(rule.base):
             _warn_of_missing_weekdays(engine, base_day, today)
 
 
-def find_dropped_periods(engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
+def find_dropped_periods(rule: Rule, engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
     """The periods with an anchor in ``anchors`` that surely lose their run to the rule's scope."""
-    rule = engine.rule
-    if not scope_can_drop(rule):
+    if not scope_can_drop(rule.base):
         return
     for trace in engine.traces_anchored_in(anchors):
         anchor, day = trace.anchor and trace.anchor.known, trace.moved and trace.moved.known
-        if anchor and day and not trace.result and anchors.contains(anchor):
+        if anchor and day and not trace.scoped and anchors.contains(anchor):
             yield DroppedPeriod(rule, *trace.period, anchor, day)
+
+
+def _is_always_overruled(engines: Sequence[Engine], index: int, today: date) -> bool:
+    """Whether a rule yields days, and later rules with other times take over every one of them."""
+    engine = engines[index]
+    rivals = [later for later in engines[index + 1 :] if not later.rule.exclude and later.times != engine.times]
+    if not rivals:
+        return False
+    yields_days = False
+    for span in _spans_to_try([engine], today):
+        if any(source.rule_index == 0 for source in build_table([engine, *rivals], span).sources.values()):
+            return False
+        yields_days = yields_days or bool(build_table([engine], span).sources)
+    return yields_days
+
+
+def _warn_of_idle_roll(rule: Rule, base_day: int) -> None:
+    base, first_step = rule.base, next(iter(rule.steps), None)
+    skips = base.substitution is Substitution.SKIP and base.kind is not Kind.OPERATING and not base.offset
+    if skips and isinstance(first_step, Roll) and first_step.calendar is None:
+        warnings.warn(
+            f"roll() never applies to the rule '{describe_stages(base, base_day)}', which skips a closed day before "
+            "it can be moved. Give that rule substitution='run_anyway', or shift='anyway' in simple_rule.",
+            stacklevel=4,
+        )
 
 
 def _coming_years(engine: Engine, today: date) -> Span:
@@ -98,21 +129,21 @@ def _warn_of_missing_weekdays(engine: Engine, base_day: int, today: date) -> Non
             stand_ins.append(dated(day))
     if stand_ins:
         warnings.warn(
-            f"not every period has {counted_day(rule)}, so the rule '{describe_rule(rule, base_day)}' takes "
+            f"not every period has {counted_day(rule)}, so the rule '{describe_stages(rule, base_day)}' takes "
             f"{fallback_day(rule)} instead, such as {listed(stand_ins[:3])}. "
             'Add if_missing="skip" for no run in such a period, or if_missing="last" if that is what you want.',
             stacklevel=4,
         )
 
 
-def _warn_of_dropped_periods(engine: Engine, base_day: int, today: date) -> None:
+def _warn_of_dropped_periods(rule: Rule, engine: Engine, base_day: int, today: date) -> None:
     anchors = _coming_years(engine, today)
-    if dropped := list(find_dropped_periods(engine, anchors)):
+    if dropped := list(find_dropped_periods(rule, engine, anchors)):
         lost = listed([f"{dated(each.day)} (for {each.anchor})" for each in dropped], most=3)
         warnings.warn(
             f"simple_rule's default scope drops a date that moves back into an earlier month. In "
             f"{anchors.start.year} to {anchors.end.year} that loses {lost} from the rule "
-            f"'{describe_rule(engine.rule, base_day)}'. "
+            f"'{describe_rule(rule, base_day)}'. "
             'Add scope="free" to keep them, or scope="period" if that is what you want.',
             DroppedPeriodWarning,
             stacklevel=4,
@@ -212,8 +243,8 @@ def _typical_day(engine: Engine, today: date) -> date:
 
 
 def _last_known_day(engine: Engine) -> date:
-    calendar = engine.calendar.calendar
-    return (isinstance(calendar, Calendar) and calendar.last_day) or date.max
+    calendars = [each.calendar for each in engine.calendars if isinstance(each.calendar, Calendar)]
+    return min((calendar.last_day or date.max for calendar in calendars), default=date.max)
 
 
 def _why_never(engines: Sequence[Engine], today: date) -> str:
@@ -229,7 +260,12 @@ def _why_not(engine: Engine, today: date) -> str:
     if not traces:
         return "the list of dates is empty." if engine.rule.dates == () else "no anchor lies within its validity."
     # The period that got furthest shows the stage at fault.
-    trace = max(traces, key=lambda trace: (sum(map(bool, trace)), trace.period.start.year == year))
-    steps = "; ".join(step.partition(": ")[2] for step in narrate(engine.rule, trace, engine.calendar))
-    way_out = ' Add scope="free" to keep such dates.' if trace.moved else ""
+    trace = max(traces, key=lambda trace: (_stages_passed(trace), trace.period.start.year == year))
+    steps = "; ".join(step.partition(": ")[2] for step in narrate(engine, trace))
+    way_out = ' Add scope="free" to keep such dates.' if trace.moved and not trace.scoped else ""
     return f"for example, {steps}.{way_out}"
+
+
+def _stages_passed(trace: Trace) -> int:
+    stages = (trace.on_interval, trace.named, trace.anchor, trace.settled, trace.moved, trace.scoped, *trace.stepped)
+    return sum(map(bool, stages))

@@ -16,7 +16,15 @@ class DroppedPeriodWarning(UserWarning):
 
 
 class Kind(StrEnum):
-    """Which days the anchor is counted in."""
+    """Which days the anchor is counted in.
+
+    ``ABSOLUTE`` counts all days of the calendar month, ``RELATIVE`` all days of the period, ``OPERATING`` its working
+    days and ``CLOSED`` its closed days. ``REGISTERED`` repeats a first date instead.
+
+    >>> rule = ScheduleRule(kind=Kind.CLOSED, day=2, substitution="run_anyway")
+    >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 3)
+    """
 
     ABSOLUTE = "absolute"
     RELATIVE = "relative"
@@ -26,7 +34,14 @@ class Kind(StrEnum):
 
 
 class StartDay(StrEnum):
-    """How the anchor is counted: from the start, back from the end, or by weekday."""
+    """How the anchor is counted: from the start, back from the end, or by weekday.
+
+    ``DAY`` counts from 1, ``MONTH_END`` back from 0, and ``WEEKDAY`` from 1 or back from -1.
+
+    >>> rule = ScheduleRule(start_day=StartDay.MONTH_END, day=0)
+    >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 30)
+    """
 
     DAY = "day"
     MONTH_END = "month_end"
@@ -34,7 +49,15 @@ class StartDay(StrEnum):
 
 
 class Substitution(StrEnum):
-    """What happens when the anchor is closed."""
+    """What happens when the anchor is closed.
+
+    ``SKIP`` gives no run, and ``RUN_ANYWAY`` runs on the closed day. ``PREVIOUS`` and ``NEXT`` move to a working day;
+    their ``MODIFIED`` forms turn round rather than leave the calendar month.
+
+    >>> rule = ScheduleRule(kind="absolute", day=31, substitution=Substitution.MODIFIED_NEXT)
+    >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 30)
+    """
 
     SKIP = "skip"
     PREVIOUS = "previous"
@@ -45,14 +68,24 @@ class Substitution(StrEnum):
 
 
 class Count(StrEnum):
-    """Whether an offset counts working days or calendar days."""
+    """Whether an offset counts working days or calendar days.
+
+    >>> rule = ScheduleRule(day=1, offset=1, count=Count.CALENDAR)
+    >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 3)
+    """
 
     OPERATING = "operating"
     CALENDAR = "calendar"
 
 
 class Frequency(StrEnum):
-    """How long a rule's period is."""
+    """How long a rule's period is.
+
+    >>> rule = ScheduleRule(day=1, frequency=Frequency.QUARTERLY)
+    >>> rule.resolve(period_for(date(2026, 5, 1)), "FED")
+    datetime.date(2026, 4, 1)
+    """
 
     DAILY = "daily"
     WEEKLY = "weekly"
@@ -62,7 +95,14 @@ class Frequency(StrEnum):
 
 
 class Scope(StrEnum):
-    """Whether a date may walk back out of the month in which its period opens."""
+    """Whether a date may walk back out of the month in which its period opens.
+
+    ``FREE`` keeps such a date, and ``PERIOD`` drops it.
+
+    >>> rule = ScheduleRule(kind="absolute", day=1, substitution="previous", scope=Scope.FREE)
+    >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2025, 12, 31)
+    """
 
     PERIOD = "period"
     FREE = "free"
@@ -76,7 +116,12 @@ class IfMissing(StrEnum):
 
 
 class Weekday(StrEnum):
-    """A day of the week. Full names are accepted too."""
+    """A day of the week. Full names are accepted too.
+
+    >>> rule = ScheduleRule(weekday=Weekday.FRI, day=3)
+    >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
+    datetime.date(2026, 1, 16)
+    """
 
     MON = "mon"
     TUE = "tue"
@@ -93,11 +138,20 @@ class Weekday(StrEnum):
 
     @property
     def number(self) -> int:
-        """0 for Monday, as in ``date.weekday()``."""
+        """0 for Monday, as in ``date.weekday()``.
+
+        >>> Weekday.FRI.number
+        4
+        """
         return _WEEKDAY_NUMBERS[self]
 
     @property
     def full_name(self) -> str:
+        """Its English name.
+
+        >>> Weekday.FRI.full_name
+        'Friday'
+        """
         return WEEKDAY_NAMES[self.number]
 
 

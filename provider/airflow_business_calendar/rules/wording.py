@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar
+from airflow_business_calendar.clock import describe_times
 from airflow_business_calendar.rules.engine import Engine, Trace
 from airflow_business_calendar.rules.fields import RuleFields
 from airflow_business_calendar.rules.periods import Span
+from airflow_business_calendar.rules.rule import Rule
 from airflow_business_calendar.rules.stages import (
     count_to_anchor,
     counted_span,
     may_fall_back,
     scope_can_drop,
     signed_count,
+)
+from airflow_business_calendar.rules.steps import (
+    EveryNth,
+    NotWeekend,
+    Offset,
+    Recurrence,
+    Roll,
+    RollTo,
+    RunAt,
+    Step,
+    ToWeekday,
+    YearlySpan,
 )
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
@@ -61,7 +75,7 @@ def rank(count: int) -> str:
 
 def distance(days: int, count: Count = Count.CALENDAR) -> str:
     """``2 working days``, ``1 calendar day``, whatever the sign."""
-    return f"{abs(days)} {'working' if count is Count.OPERATING else 'calendar'} day{'s' * (abs(days) != 1)}"
+    return f"{abs(days)} {'working' if count is Count.OPERATING else 'calendar'} day{'' if abs(days) == 1 else 's'}"
 
 
 def dated(day: date) -> str:
@@ -93,13 +107,14 @@ _SUBSTITUTES = {
     Substitution.MODIFIED_NEXT: "the next working day in the month, else the previous",
     Substitution.MODIFIED_PREVIOUS: "the previous working day in the month, else the next",
 }
+_ROLLS = {RollTo(how): words for how, words in _SUBSTITUTES.items()} | {RollTo.NEAREST: "the nearest working day"}
 _AROUND_CLOSURES = {
     Substitution.NEXT: "the first working day after each closure",
     Substitution.PREVIOUS: "the last working day before each closure",
 }
 
 
-def describe_rules(rules: Sequence[RuleFields], base_day: int) -> str:
+def describe_rules(rules: Sequence[Rule], base_day: int) -> str:
     """A noun phrase for the whole list."""
     if not rules:
         return "every working day"
@@ -110,8 +125,51 @@ def describe_rules(rules: Sequence[RuleFields], base_day: int) -> str:
     return text
 
 
-def describe_rule(rule: RuleFields, base_day: int) -> str:
+def describe_rule(rule: Rule, base_day: int) -> str:
     """A noun phrase for the dates of one rule, whether it adds or excludes them."""
+    text = describe_stages(rule.base, base_day)
+    for step in rule.steps:
+        text = _with_step(text, step)
+    return text
+
+
+def _with_step(text: str, step: Step) -> str:
+    """The description ``text`` of a rule, extended by one more step. A filter says all that there is to say."""
+    match step:
+        case Roll(how=how):
+            return f"{text}, then if that is closed{_on(step)}, {_ROLLS[how]}"
+        case Offset() | ToWeekday():
+            return f"{text}, then {_move(step)}"
+        case RunAt(times=times):
+            return f"{text} {describe_times(times)}"
+        case NotWeekend():
+            return "each holiday"
+        case EveryNth(n=n, starting=starting):
+            return f"every {ordinal(n)} working day from {starting}"
+        case YearlySpan(first=first, last=last):
+            return f"{text} from {_day_of_year(first)} to {_day_of_year(last)}"
+        case Recurrence(text=recurrence, starting=starting):
+            return f"the days of {recurrence} from {starting}"
+    raise NotImplementedError(f"the step {step.name} has no wording")
+
+
+def _move(step: Offset | ToWeekday) -> str:
+    if isinstance(step, ToWeekday):
+        return f"the {step.weekday.full_name} {'after' if step.direction > 0 else 'before'}"
+    return f"{distance(step.offset, step.count)} {'earlier' if step.offset < 0 else 'later'}{_on(step)}"
+
+
+def _on(step: Step) -> str:
+    return f" on {step.calendar.label}" if step.calendar else ""
+
+
+def _day_of_year(month_day: str) -> str:
+    month, day = map(int, month_day.split("-"))
+    return f"{day} {MONTH_NAMES[month - 1]}"
+
+
+def describe_stages(rule: RuleFields, base_day: int) -> str:
+    """A noun phrase for the dates that a rule's four stages give, before any steps."""
     text = _settled_day(rule, base_day)
     if rule.offset:
         text = f"{distance(rule.offset, rule.count)} {'after' if rule.offset > 0 else 'before'} {text}"
@@ -145,7 +203,8 @@ def _settled_day(rule: RuleFields, base_day: int) -> str:
         return anchor
     if rule.substitution is Substitution.SKIP:
         return f"{anchor} (if it is a working day)"
-    grace = f"{',' * (rule.substitution in MODIFIED)} within {distance(rule.grace_days)}" if rule.grace_days else ""
+    comma = "," if rule.substitution in MODIFIED else ""
+    grace = f"{comma} within {distance(rule.grace_days)}" if rule.grace_days else ""
     return f"{anchor} (if closed, {_SUBSTITUTES[rule.substitution]}{grace})"
 
 
@@ -225,16 +284,18 @@ def explain_working_day(calendar: WorkingDayCalendar, day: date, *, selected: bo
     return Explanation(selected, reason, (f"calendar: {reason}", "rules: none, so every working day is selected"))
 
 
-def explain_rules(engines: Sequence[Engine], day: date, base_day: int, *, selected: bool) -> Explanation:
+def explain_rules(
+    rules: Sequence[Rule], engines: Sequence[Engine], day: date, base_day: int, *, selected: bool
+) -> Explanation:
     """Each rule's account of ``day``, and which of them decided."""
     steps: list[str] = []
     reason, added = f"no rule yields {dated(day)}", False
-    for number, engine in enumerate(engines, start=1):
-        rule, name = engine.rule, f"rule {number}"
+    for number, (rule, engine) in enumerate(zip(rules, engines, strict=True), start=1):
+        name = f"rule {number}"
         description = describe_rule(rule, base_day)
         trace, hit = _telling_trace(engine, day)
-        story = narrate(rule, trace, engine.calendar) if trace else [f"anchor: {dated(day)} is not listed"]
-        steps += [f"{name}{' (exclusion)' * rule.exclude}: {description}", *story]
+        story = narrate(engine, trace) if trace else [f"anchor: {dated(day)} is not listed"]
+        steps += [f"{name}{' (exclusion)' if rule.exclude else ''}: {description}", *story]
         if hit and not rule.exclude:
             reason, added = f"{name} yields {dated(day)}: {description}", True
         elif hit and added:
@@ -255,26 +316,74 @@ def _telling_trace(engine: Engine, day: date) -> tuple[Trace | None, bool]:
     anchored = list(engine.traces_anchored_in(span))
     traces = anchored + list(engine.traces_reaching(span))
     # Best is the period that yields the day; then one that passed through it; then the one that holds it.
-    for stage in ("result", "moved", "settled", "named"):
-        for trace in traces:
-            if (outcome := getattr(trace, stage)) and outcome.known == day:
-                return trace, stage == "result"
+    latest_first = [(trace.result, *trace.stepped[::-1], trace.moved, trace.settled, trace.named) for trace in traces]
+    for stage, outcomes in enumerate(zip(*latest_first, strict=True)):
+        for trace, outcome in zip(traces, outcomes, strict=True):
+            if outcome and outcome.known == day:
+                return trace, stage == 0
     return next((trace for trace in anchored if trace.period.contains(day)), None), False
 
 
-def narrate(rule: RuleFields, trace: Trace, calendar: WorkingDays) -> list[str]:
-    """What each stage did, up to the one that gave the date or found none."""
+def narrate(engine: Engine, trace: Trace) -> list[str]:
+    """What each stage and step did, up to the one that gave the date or found none."""
+    rule, calendar = engine.rule, engine.calendar
+    is_left_to_steps = bool(engine.steps) and rule.substitution is Substitution.RUN_ANYWAY
     steps = [_anchor(rule, trace, calendar)]
     if trace.named and not trace.anchor:
         steps.append(_not_kept(rule, trace.named))
-    if trace.anchor and rule.kind is not Kind.OPERATING:
+    if trace.anchor and rule.kind is not Kind.OPERATING and not is_left_to_steps:
         steps.append(_substitution(rule, trace.anchor, trace.settled, calendar))
     if trace.settled and rule.offset:
         steps.append(_offset(rule, trace.moved))
-    if trace.moved and rule.scope is Scope.PERIOD and trace.result != trace.moved:
+    if trace.moved and rule.scope is Scope.PERIOD and trace.scoped != trace.moved:
         floor = trace.period.start.replace(day=1)
         steps.append(f"scope: scope='period' drops {_shown(trace.moved)} for lying before {floor}")
+    for step, its_calendar, before, after in _steps_taken(engine, trace):
+        steps.append(_narrate_step(step, its_calendar, before, after))
     return steps
+
+
+def why_moved(engine: Engine, trace: Trace) -> str | None:
+    """Which closed days made a period's date move, if any did."""
+    moves = []
+    if trace.anchor and trace.settled and trace.anchor.known and trace.anchor.known != trace.settled.known:
+        moves.append((trace.anchor.known, engine.calendar, "", trace.settled))
+    for step, calendar, before, after in _steps_taken(engine, trace):
+        if isinstance(step, Roll) and after and before.known and before.known != after.known:
+            moves.append((before.known, calendar, _on(step), after))
+    reasons = [
+        f"{dated(day)} is {closed(day, calendar.calendar)}{where}, so it moves to {_shown(moved)}"
+        for day, calendar, where, moved in moves
+    ]
+    return "; ".join(reasons) or None
+
+
+def _steps_taken(engine: Engine, trace: Trace) -> Iterator[tuple[Step, WorkingDays, Outcome, Outcome | None]]:
+    """Each step that was given a date, with its calendar, that date and what it made of it."""
+    before = trace.scoped
+    for (step, calendar), after in zip(engine.steps, trace.stepped, strict=True):
+        if before:
+            yield step, calendar, before, after
+        before = after
+
+
+def _narrate_step(step: Step, calendar: WorkingDays, before: Outcome, after: Outcome | None) -> str:
+    day = before.days[0]
+    found = f"is {_shown(after)}" if after else "does not exist, as the calendar stays closed"
+    match step:
+        case Roll(how=how):
+            is_open = calendar.is_open(day) if before.known else None
+            if is_open:
+                return f"roll: {dated(day)} is a working day{_on(step)}, so it stands"
+            state = f"{dated(day)} is {closed(day, calendar.calendar)}" if is_open is False else "it may be closed"
+            return f"roll: {state}{_on(step)}; {_ROLLS[how]} {found}"
+        case Offset() | ToWeekday():
+            return f"{step.name}: {_move(step)} {found}"
+        case RunAt(times=times):
+            return f"run_at: it runs {describe_times(times)}"
+        case NotWeekend():
+            return f"holiday: {dated(day)} is {'not ' if after else ''}a weekend day"
+    return f"pattern: {dated(day)} is {'' if after else 'not '}among {_with_step('the days', step)}"
 
 
 def closed(day: date, calendar: WorkingDayCalendar) -> str:
@@ -301,7 +410,7 @@ def _anchor(rule: RuleFields, trace: Trace, calendar: WorkingDays) -> str:
         return f"anchor: the {rule.frequency.value} repeat of {rule.registered_on} {repeat}"
     if rule.frequency is Frequency.DAILY:
         if trace.named:
-            return f"anchor: {_shown(trace.named)}{' is listed' * (rule.dates is not None)}"
+            return f"anchor: {_shown(trace.named)}{'' if rule.dates is None else ' is listed'}"
         state = closed(start, calendar.calendar) if rule.kind is Kind.OPERATING else "a working day"
         return f"anchor: {dated(start)} is {state}, so it is no anchor"
     start, end = counted_span(rule, trace.period)
@@ -335,10 +444,10 @@ def _what_it_did(rule: RuleFields, day: date, settled: Outcome | None) -> str:
         return "it stands all the same"
     if rule.substitution is Substitution.SKIP:
         return "substitution='skip' gives no run for a closed day"
-    way, other = ("next", "previous")[:: DIRECTION[rule.substitution]]
+    way, other = ("next", "previous") if DIRECTION[rule.substitution] > 0 else ("previous", "next")
     if settled is None:
         limit = f" within grace_days={rule.grace_days}" if rule.grace_days else ""
-        return f"there is no {way} working day{' in the month' * (rule.substitution in MODIFIED)}{limit}"
+        return f"there is no {way} working day{' in the month' if rule.substitution in MODIFIED else ''}{limit}"
     if settled.known and (settled.known - day).days * DIRECTION[rule.substitution] < 0:
         return f"the {way} working day is in another month, so it takes the {other}, {_shown(settled)}"
     return f"the {way} working day is {_shown(settled)}"

@@ -53,6 +53,7 @@ class WorkingDays:
     def __init__(self, calendar: WorkingDayCalendar) -> None:
         self.calendar = calendar
         self._month = lru_cache(maxsize=_CACHED_MONTHS)(self._compile)
+        self._count_to_month = lru_cache(maxsize=_CACHED_MONTHS)(self._count_until)
 
     def is_open(self, day: date) -> bool | None:
         """Whether ``day`` is a working day, or None if the calendar does not know."""
@@ -68,6 +69,21 @@ class WorkingDays:
         """The days from ``first`` to ``last`` that are beyond the data."""
         months = map(self._month, range(month_number(first), month_number(last) + 1))
         return {day for month in months for day in month.unknown if first <= day <= last}
+
+    def is_weekend(self, day: date) -> bool:
+        """Whether ``day`` is a day of the weekly rest."""
+        if not hasattr(self.calendar, "is_weekend"):
+            raise RuleError(
+                f"each_holiday() must tell holidays from weekends, and the calendar {self.calendar!r} cannot. "
+                "Give it an is_weekend(day) method, or use get_calendar()."
+            )
+        return bool(self.calendar.is_weekend(day))
+
+    def count_from(self, first: date, day: date) -> int | None:
+        """How many working days lie from ``first`` to the day before ``day``, or None if any of those is unknown."""
+        in_this_month = max(first, day.replace(day=1))
+        before, within_month = self._count_to_month(first, in_this_month), self._count_until(in_this_month, day)
+        return None if before is None or within_month is None else before + within_month
 
     def walk(self, origin: date, count: int) -> Walk:
         """To the ``count``-th working day after ``origin``, or before it if ``count`` is negative."""
@@ -86,20 +102,8 @@ class WorkingDays:
         limit = day_in_month(number + 2 * step, 1)
         return Walk(limit, limit, arrived=False)
 
-    def refuse_to_guess(self, day: date) -> NoReturn:
-        """Raise the calendar's own range error for the unknown day nearest to ``day``."""
-        start = month_number(day)
-        for distance in range(len(_WALKABLE_MONTHS)):
-            numbers = [number for number in (start + distance, start - distance) if number in _WALKABLE_MONTHS]
-            if unknown := [other for number in numbers for other in self._month(number).unknown]:
-                nearest = min(unknown, key=lambda other: (abs(other - day), other))
-                try:
-                    self.calendar.is_working_day(nearest)
-                except CalendarRangeError as error:
-                    error.add_note(f"Whether the rules select {day} depends on days that the calendar does not know.")
-                    raise
-                break
-        raise RuleError(f"the calendar {self.calendar!r} changed its answers near {day}. It must not change once used.")
+    def _count_until(self, first: date, stop: date) -> int | None:
+        return None if self.unknown(first, stop - DAY) else len(self.possible(first, stop - DAY))
 
     def _slowest_walk(self, origin: date, count: int, step: int) -> date:
         number, opened, unknown = month_number(origin), 0, 0
@@ -173,14 +177,21 @@ def working_days_of(calendar: WorkingDayCalendar | str) -> WorkingDays:
     return WorkingDays(calendar)
 
 
+class Position(NamedTuple):
+    """Working day ``number`` of ``calendar``, where 1 is the first after ``origin`` and 0 the last up to it."""
+
+    origin: date
+    number: int
+    calendar: WorkingDays
+
+
 class Outcome(NamedTuple):
-    """A stage's result. A stage that surely finds nothing gives None instead."""
+    """A stage's result: one date, or the dates that it might be. A stage that surely finds nothing gives None."""
 
     days: tuple[date, ...]  # It is one of these, which are in order...
     certain: bool = True  # ...unless this is False: then it may be none at all.
-    # (origin, n): it is working day n, where 1 is the first after origin and 0 the last up to it. Counting on from
-    # there shows that the working day before an unknown January's first is December's last.
-    position: tuple[date, int] | None = None
+    # Counting on from here shows that the working day before an unknown January's first is December's last.
+    position: Position | None = None
 
     @property
     def known(self) -> date | None:
@@ -205,13 +216,24 @@ def or_else(first: Outcome | None, second: Outcome | None) -> Outcome | None:
     return Outcome(tuple(sorted({*first.days, *second.days})), second.certain)
 
 
+def one_of(outcomes: Sequence[Outcome | None], *, certain: bool) -> Outcome | None:
+    """Whichever of ``outcomes`` comes about. Unless ``certain``, it may be none of them."""
+    found = [outcome for outcome in outcomes if outcome]
+    if not found:
+        return None
+    certain = certain and len(found) == len(outcomes) and all(outcome.certain for outcome in found)
+    if len(found) == 1:
+        return found[0]._replace(certain=certain)
+    return Outcome(tuple(sorted({day for outcome in found for day in outcome.days})), certain)
+
+
 def working_day_at(origin: date, position: int, calendar: WorkingDays) -> Outcome | None:
     """The working day at ``position``: 1 is the first after ``origin``, and 0 the last up to it."""
     near, far, arrived = calendar.walk(origin, position) if position > 0 else calendar.walk(origin + DAY, position - 1)
     if not arrived:
         return None
     days = (near,) if near == far else tuple(calendar.possible(min(near, far), max(near, far)))
-    return Outcome(days, position=(origin, position))
+    return Outcome(days, position=Position(origin, position, calendar))
 
 
 def add_working_days(start: Outcome, count: int, calendar: WorkingDays) -> Outcome | None:
@@ -220,11 +242,31 @@ def add_working_days(start: Outcome, count: int, calendar: WorkingDays) -> Outco
     if first == last:
         origin, position = (first, count) if count > 0 else (first - DAY, count + 1)
         moved = working_day_at(origin, position, calendar)
-    elif start.position:
-        moved = working_day_at(start.position[0], start.position[1] + count, calendar)
+    elif start.position and start.position.calendar is calendar:
+        moved = working_day_at(start.position.origin, start.position.number + count, calendar)
     else:
         walks = calendar.walk(first, count), calendar.walk(last, count)
         ends = [day for walk in walks for day in (walk.near, walk.far)]
         days = tuple(calendar.possible(min(ends), max(ends)))
         moved = Outcome(days, all(walk.arrived for walk in walks)) if days else None
     return moved if moved is None or start.certain else moved._replace(certain=False)
+
+
+def refuse_to_guess(day: date, calendars: Sequence[WorkingDays]) -> NoReturn:
+    """Raise a calendar's own range error, for the unknown day nearest to ``day``."""
+    start = month_number(day)
+    for distance in range(len(_WALKABLE_MONTHS)):
+        numbers = [number for number in (start + distance, start - distance) if number in _WALKABLE_MONTHS]
+        months = [(day_in_month(number, 1), day_in_month(number, 31)) for number in numbers]
+        unknown = {other: each for each in calendars for month in months for other in each.unknown(*month)}
+        if unknown:
+            nearest = min(unknown, key=lambda other: (abs(other - day), other))
+            try:
+                unknown[nearest].calendar.is_working_day(nearest)
+            except CalendarRangeError as error:
+                error.add_note(f"Whether the rules select {day} depends on days that the calendar does not know.")
+                raise
+            break
+    raise RuleError(
+        f"the calendar {calendars[0].calendar!r} changed its answers near {day}. It must not change once used."
+    )

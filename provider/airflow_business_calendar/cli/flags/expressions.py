@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import re
-from datetime import date, timedelta
 from typing import Any
 
-import airflow_business_calendar
-from airflow_business_calendar import expressions, rules
-from airflow_business_calendar.calendars import get_calendar, read_dates
+from airflow_business_calendar import expressions
 from airflow_business_calendar.expressions import is_expression, names_in
+from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import market_close, market_open
 
 __all__ = ["as_code", "calendar_code", "evaluate", "is_expression", "names_in"]
-
-_RULE_NAMES = set(rules.__all__) & set(airflow_business_calendar.__all__) - {"build_rules", "resolve_rules"}
-_NAMES: dict[str, Any] = {
-    **{name: value for name in _RULE_NAMES if callable(value := getattr(rules, name))},
-    **{each.__name__: each for each in (get_calendar, read_dates, market_open, market_close, date, timedelta)},
-}
 
 
 def as_code(text: str) -> str:
@@ -38,4 +30,4 @@ def calendar_code(text: str, **options: object) -> str:
 
 
 def evaluate(code: str) -> Any:
-    return expressions.evaluate(code, _NAMES)
+    return expressions.evaluate(code, NAMES_IN_TEXT | {"market_open": market_open, "market_close": market_close})

@@ -1,0 +1,130 @@
+"""iCalendar recurrence rules (RFC 5545), by dateutil, with the checks that it leaves to its caller."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from datetime import MAXYEAR, date, datetime, time
+from functools import lru_cache
+from typing import Any
+
+MAX_INTERVAL_YEARS = 100
+
+_PER_YEAR = {"DAILY": 365, "WEEKLY": 52, "MONTHLY": 12, "YEARLY": 1}
+_WEEKDAY = "MO|TU|WE|TH|FR|SA|SU"
+_PARTS = {
+    "FREQ": ("|".join(_PER_YEAR), "DAILY, WEEKLY, MONTHLY or YEARLY"),
+    "INTERVAL": (r"[1-9]\d{0,5}", "a whole number from 1"),
+    "COUNT": (r"[1-9]\d{0,5}", "a whole number from 1"),
+    "UNTIL": (r"\d{8}(T\d{6}Z?)?", "a date such as 20271231"),
+    "WKST": (_WEEKDAY, "a weekday such as MO"),
+}
+# The parts that take a list, each with the highest number that it may hold.
+_LISTS = {"BYDAY": 53, "BYMONTHDAY": 31, "BYYEARDAY": 366, "BYWEEKNO": 53, "BYMONTH": 12, "BYSETPOS": 366}
+# After 400 years, dates fall on the same weekdays again, leap days included.
+_GREGORIAN_CYCLE = 400
+
+
+def check_recurrence(text: object, starting: date) -> str:
+    """``text`` in canonical form, if it is a rule for whole days that yields some day from ``starting`` on."""
+    try:
+        if not isinstance(text, str):
+            raise ValueError("it is not text")
+        parts = _split(text)
+        _check_parts(parts)
+        canonical = ";".join(f"{name}={value}" for name, value in parts.items())
+        if "UNTIL" in parts and date.fromisoformat(parts["UNTIL"][:8]) < starting:
+            raise ValueError(f"it ends before it starts on {starting}")
+        if never_recurs(canonical, starting):
+            raise ValueError("no day fits all its parts")
+    except ValueError as error:
+        raise ValueError(
+            f"cannot use the recurrence {str(text)[:200]!r}: {error}. "
+            "Write one RRULE, such as 'FREQ=MONTHLY;BYDAY=3FR'."
+        ) from None
+    return canonical
+
+
+def never_recurs(text: str, starting: date) -> bool:
+    """Whether no day fits the rule, whatever its ``COUNT`` or ``UNTIL``, as with 30 February.
+
+    dateutil would look for one up to the year 9999, for seconds. So the question is put in years close to that end.
+    """
+    parts = {name: value for name, value in _split(text).items() if name not in ("COUNT", "UNTIL")}
+    cycles_left = (MAXYEAR - starting.year) // _GREGORIAN_CYCLE
+    late_year = starting.year + max(cycles_left - 1, 0) * _GREGORIAN_CYCLE
+    if parts.get("INTERVAL", "1") == "1":
+        late_year = 9968  # The rule has no phase to keep, and every kind of year comes round after this leap year.
+    endless = ";".join(f"{name}={value}" for name, value in parts.items())
+    start = starting.replace(year=late_year)
+    if parts.get("FREQ") == "WEEKLY" and "BYDAY" not in parts:
+        endless += f";BYDAY={_WEEKDAY.split('|')[starting.weekday()]}"
+    try:
+        return next(iter(_parsed(endless, start)), None) is None
+    except ValueError as error:
+        if "year 10000" in str(error):  # A weekly rule's last week runs over the end.
+            return True
+        raise
+
+
+@lru_cache(maxsize=1024)
+def days_in_year(text: str, starting: date, year: int) -> frozenset[date]:
+    """The days of ``year`` that a checked rule yields."""
+    first, last = datetime.combine(date(year, 1, 1), time.min), datetime.combine(date(year, 12, 31), time.min)
+    return frozenset(each.date() for each in _parsed(text, starting).between(first, last, inc=True))
+
+
+def years_per_cycle(text: str) -> int:
+    """The rule's interval in years, rounded up."""
+    parts = _split(text)
+    return -(-int(parts.get("INTERVAL", 1)) // _PER_YEAR[parts["FREQ"]])
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str, starting: date) -> Any:
+    from dateutil.rrule import rrulestr
+
+    return rrulestr(text, dtstart=datetime.combine(starting, time.min), ignoretz=True, cache=True)
+
+
+def _split(text: str) -> dict[str, str]:
+    parts: dict[str, str] = {}
+    for part in "".join(text.upper().split()).removeprefix("RRULE:").strip(";").split(";"):
+        name, _, value = part.partition("=")
+        if name in parts:
+            raise ValueError(f"it has {name} twice")
+        parts[name] = value
+    return parts
+
+
+def _check_parts(parts: Mapping[str, str]) -> None:
+    for name, value in parts.items():
+        if name in ("BYHOUR", "BYMINUTE", "BYSECOND"):
+            raise ValueError(f"it names days, so the time goes in at= or run_at(), not in {name}")
+        if name.startswith("DTSTART"):
+            raise ValueError("its first day goes in starting=, not in DTSTART")
+        if name in _LISTS:
+            counts_in_month = name == "BYDAY" and (parts.get("FREQ") == "MONTHLY" or "BYMONTH" in parts)
+            _check_list(name, value, 5 if counts_in_month else _LISTS[name])
+        elif name not in _PARTS:
+            raise ValueError(f"{name[:40]!r} is none of {', '.join([*_PARTS, *_LISTS])}")
+        elif not re.fullmatch(_PARTS[name][0], value):
+            raise ValueError(f"{name} must be {_PARTS[name][1]}")
+    if "FREQ" not in parts:
+        raise ValueError("it has no FREQ")
+    if "COUNT" in parts and "UNTIL" in parts:
+        raise ValueError("it may have COUNT or UNTIL, but not both")
+    if parts["FREQ"] in ("DAILY", "WEEKLY") and re.search(r"\d", parts.get("BYDAY", "")):
+        raise ValueError("a numbered weekday needs FREQ=MONTHLY or FREQ=YEARLY")
+    if int(parts.get("INTERVAL", 1)) > MAX_INTERVAL_YEARS * _PER_YEAR[parts["FREQ"]]:
+        raise ValueError(f"its INTERVAL is over the limit of {MAX_INTERVAL_YEARS} years")
+
+
+def _check_list(name: str, value: str, highest: int) -> None:
+    """dateutil passes over a number that is out of range, and would run on the rest."""
+    number = r"(?P<number>\d{1,3})" if name == "BYMONTH" else r"[+-]?(?P<number>\d{1,3})"
+    pattern = rf"(?:{number})?(?:{_WEEKDAY})" if name == "BYDAY" else number
+    for item in value.split(","):
+        match = re.fullmatch(pattern, item)
+        if match is None or not 1 <= int(match["number"] or 1) <= highest:
+            raise ValueError(f"{name} cannot hold {item[:20]!r}")
