@@ -15,13 +15,16 @@ _OBJECT = (
 
 
 @contextmanager
-def serving(bucket):
-    """Serve a `FakeS3` on loopback, and give an Airflow connection to it."""
+def serving(bucket, refusal=lambda headers: None):
+    """Serve a `FakeS3` on loopback, and give an Airflow connection to it. `refusal` may give an error's code."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            body = _listing(bucket, dict(parse_qsl(urlsplit(self.path).query))).encode()
-            self.send_response(200)
+            if code := refusal(self.headers):
+                status, body = 400, f"<Error><Code>{code}</Code></Error>".encode()
+            else:
+                status, body = 200, _listing(bucket, dict(parse_qsl(urlsplit(self.path).query))).encode()
+            self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)

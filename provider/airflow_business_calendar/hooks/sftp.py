@@ -31,7 +31,7 @@ def open_sftp(connection: ConnectionFields, options: Mapping[str, Any]) -> Store
     if host_key := extra.get("host_key", "").strip():
         # As for Airflow's SSH hook, a key without its type is an RSA key.
         typed_key = host_key if " " in host_key else f"ssh-rsa {host_key}"
-        settings["known_hosts"] = f"* {typed_key}\n".encode()
+        settings["known_hosts"] = ([typed_key.encode()], [], [])  # trusted keys, authorities and revoked keys
     elif str(extra.get("no_host_key_check")).lower() == "true":
         settings["known_hosts"] = None
     return sftp_store({**settings, **options})

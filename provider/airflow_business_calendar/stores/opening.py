@@ -66,7 +66,8 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
     if scheme == "file" and (options or conn_id):
         raise ValueError("a file:// feed is read from the disk, and takes no conn_id or store_options. Leave them out.")
     for name, value in options.items():
-        if name in _SECRET_OPTIONS:
+        holds_google_key = name == "token" and isinstance(value, dict)
+        if name in _SECRET_OPTIONS or holds_google_key:
             raise ValueError(
                 f"store_options has {name!r}, but they are stored with the DAG, where any user can read them. "
                 "Put it in an Airflow connection, and give conn_id=."
