@@ -6,6 +6,11 @@ from airflow.sdk import DAG
 
 from tests.timetables.scheduler import utc
 
+try:
+    from airflow.sdk import AssetOrTimeSchedule as AssetOrTimeSchedule
+except ImportError:
+    from airflow.timetables.assets import AssetOrTimeSchedule as AssetOrTimeSchedule
+
 
 def context_of(
     schedule,
@@ -16,6 +21,9 @@ def context_of(
     conf=None,
     run_type="scheduled",
     run_id="",
+    partition_key=None,
+    partition_date=None,
+    events=(),
     **dag_arguments,
 ):
     start, end = map(utc, interval or (logical, logical)) if logical else (None, None)
@@ -26,6 +34,12 @@ def context_of(
         data_interval_end=end,
         conf=conf,
         run_id=run_id,
+        partition_key=partition_key,
+        partition_date=partition_date and utc(partition_date),
         run_type=run_type if logical else "manual",
     )
-    return {"dag": DAG("example", schedule=schedule, **dag_arguments), "dag_run": dag_run}
+    return {
+        "dag": DAG("example", schedule=schedule, **dag_arguments),
+        "dag_run": dag_run,
+        "triggering_asset_events": {"an asset": [SimpleNamespace(extra=extra) for extra in events]},
+    }

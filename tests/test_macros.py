@@ -10,13 +10,9 @@ from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataInte
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import CalendarTimetable, business_date, business_period, data_window, macros
-from tests.contexts import context_of
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_3_PLUS
+from tests.contexts import AssetOrTimeSchedule, context_of
 from tests.timetables.scheduler import utc
-
-try:
-    from airflow.sdk import AssetOrTimeSchedule
-except ImportError:
-    from airflow.timetables.assets import AssetOrTimeSchedule
 
 TOKYO_8 = CalendarTimetable("JP", hour=8)
 WEEKDAYS_3 = CalendarTimetable("NONE", hour=3)
@@ -226,3 +222,130 @@ def test_a_backfilled_run_that_an_edit_left_without_a_slot_fails(function, sched
 def test_a_zone_in_the_contexts_place_is_refused():
     with pytest.raises(TypeError, match="write timezone='Asia/Tokyo'"):
         data_window("Asia/Tokyo")
+
+
+ON_ASSET = [Asset("prices")]
+EITHER = AssetOrTimeSchedule(timetable=TOKYO_8, assets=ON_ASSET)
+LATER = "2026-12-26T10:00"
+
+
+def gate_event(first, last=None):
+    """What a gate on a Tokyo feed sends for those days of December."""
+    start, end = (f"2026-12-{day - 1}T15:00:00+00:00" for day in (first, (last or first) + 1))
+    return {"feed": "prices", "complete": True, "window": {"start": start, "end": end, "timezone": "Asia/Tokyo"}}
+
+
+def bounds(window):
+    return window.start, window.end
+
+
+@pytest.mark.parametrize("schedule", [ON_ASSET, EITHER, None], ids=["assets", "either", "none"])
+@pytest.mark.parametrize(
+    ("key", "zone", "day", "start", "end"),
+    [
+        ("2026-12-22", "UTC", "2026-12-22", "2026-12-22", "2026-12-23"),
+        ("2026-12-22", "Asia/Tokyo", "2026-12-22", "2026-12-21T15:00", "2026-12-22T15:00"),
+        ("2026-12-22T13", "UTC", "2026-12-22", "2026-12-22T13:00", "2026-12-22T14:00"),
+        ("2026-12-22T00", "UTC", "2026-12-22", "2026-12-22T00:00", "2026-12-22T01:00"),
+        ("2026-12-22T03:00:00+09:00", "UTC", "2026-12-22", "2026-12-21T18:00", "2026-12-21T19:00"),
+        ("2026-10-25T02", "Europe/Berlin", "2026-10-25", "2026-10-25T00:00", "2026-10-25T02:00"),
+        ("2026-11", "UTC", "2026-11-30", "2026-11-01", "2026-12-01"),
+    ],
+)
+def test_a_partition_key_names_the_window(schedule, key, zone, day, start, end):
+    context = context_of(schedule, run_after=LATER, partition_key=key)
+    assert bounds(data_window(context, zone)) == (utc(start), utc(end))
+    assert business_date(context, zone).isoformat() == day
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"),
+    [
+        ("us", "not a month, a day or an hour"),
+        ("20261222", "not a month, a day or an hour"),
+        ("2026-02-30", "out of range"),
+        ("2026-12-22T00:00:00", "an hour or for the whole day"),
+        ("2026-12-22T13:30", "no length"),
+    ],
+)
+@pytest.mark.parametrize("function", [data_window, business_date])
+def test_a_key_that_names_no_time_is_an_error_unless_conf_names_the_day(function, key, cause):
+    with pytest.raises(ValueError, match=f"{key}.*names no time.*{cause}.*data_day"):
+        function(context_of(ON_ASSET, run_after=LATER, partition_key=key))
+    context = context_of(ON_ASSET, run_after=LATER, partition_key=key, conf={"data_day": "2026-12-01"})
+    assert data_window(context).days == (date(2026, 12, 1),)
+
+
+def test_an_hour_key_is_where_airflow_has_placed_it():
+    context = context_of(ON_ASSET, run_after=LATER, partition_key="2026-12-22T13", partition_date="2026-12-22T04:00")
+    assert bounds(data_window(context)) == (utc("2026-12-22T04:00"), utc("2026-12-22T05:00"))
+
+
+@pytest.mark.skipif(not AIRFLOW_V_3_3_PLUS, reason="a task is told its partition's date from Airflow 3.3")
+@pytest.mark.parametrize(("cron", "end"), [("0 0 * * *", "2026-12-22T15:00"), ("0 * * * *", "2026-12-21T16:00")])
+def test_a_cron_partition_lasts_until_the_next(cron, end):
+    from airflow.sdk import CronPartitionTimetable
+
+    timetable = CronPartitionTimetable(cron, timezone="Asia/Tokyo")
+    key = {"partition_key": "2026-12-22T00:00:00", "partition_date": "2026-12-21T15:00"}
+    context = context_of(timetable, run_after=LATER, **key)
+    assert bounds(data_window(context)) == (utc("2026-12-21T15:00"), utc(end))
+    assert business_date(context) == date(2026, 12, 22)
+
+
+@pytest.mark.parametrize("schedule", [ON_ASSET, EITHER], ids=["assets", "either"])
+@pytest.mark.parametrize(
+    ("events", "days"),
+    [
+        ([gate_event(21)], [21]),
+        ([gate_event(22), {"rows": 7}, gate_event(21), gate_event(21)], [21, 22]),
+        ([gate_event(18, 22), gate_event(19)], [18, 19, 20, 21, 22]),
+    ],
+    ids=["one", "touching, with another's event", "one within another"],
+)
+def test_a_run_that_gates_trigger_has_their_window(schedule, events, days):
+    context = context_of(schedule, run_after=LATER, events=events)
+    assert [day.day for day in data_window(context).days] == days
+    assert business_date(context) == date(2026, 12, days[-1])
+    in_utc = data_window(context, "UTC")
+    assert (in_utc.timezone, bounds(in_utc)) == ("UTC", bounds(data_window(context)))
+
+
+def test_windows_that_do_not_touch_are_an_error():
+    with pytest.raises(ValueError, match=r"2026-12-17T15.*2026-12-20T15.*partition_keys=True"):
+        data_window(context_of(ON_ASSET, run_after=LATER, events=[gate_event(18), gate_event(21)]))
+
+
+def test_a_key_picks_its_day_out_of_the_gates_window_in_the_gates_zone():
+    context = context_of(ON_ASSET, run_after=LATER, events=[gate_event(18, 22)], partition_key="2026-12-20")
+    assert bounds(data_window(context)) == (utc("2026-12-19T15:00"), utc("2026-12-20T15:00"))
+
+
+def test_an_event_with_a_malformed_window_is_an_error():
+    with pytest.raises(ValueError, match="cannot be read"):
+        data_window(context_of(ON_ASSET, run_after=LATER, events=[{"feed": "prices", "window": "yesterday"}]))
+
+
+# Japan is closed from 19 to 23 September 2026.
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("add_business_days(2)", "2026-09-25"),
+        ("add_business_days(-1)", "2026-09-17"),
+        ("add_business_days(1, calendar='US')", "2026-09-21"),
+        ("add_business_days(1, '2026-09-24')", "2026-09-25"),
+        ("previous_business_day()", "2026-09-17"),
+        ("previous_business_day('2026-09-24')", "2026-09-18"),
+        ("previous_business_day(day='2026-09-24', calendar='US')", "2026-09-23"),
+    ],
+)
+def test_business_days_count_from_the_runs_date_on_the_dags_calendar(call, expected):
+    template = jinja2.Template("{{ macros." + call + " }}")
+    assert template.render(context_of(TOKYO_8, "2026-09-17T23:00"), macros=macros) == expected
+
+
+def test_in_python_they_take_the_context_first_or_by_name():
+    context = context_of(TOKYO_8, "2026-09-17T23:00")
+    assert macros.add_business_days(context, 1) == macros.add_business_days(1, context=context) == date(2026, 9, 24)
+    with pytest.raises(ValueError, match=r"not on a CalendarTimetable.*calendar="):
+        macros.previous_business_day(context_of("@daily", "2026-09-18"))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import pass_context
 
+from airflow_business_calendar.calendars import Calendar, as_calendar
+from airflow_business_calendar.clock import as_date
 from airflow_business_calendar.rules import period_for
 from airflow_business_calendar.schedule import which_day
-from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
 from airflow_business_calendar.timetables.run_facts import run_in, with_inferred_interval
 
 if TYPE_CHECKING:
@@ -26,6 +30,11 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
     :param context: The task's context. Left out, it is the running task's.
     :param timezone: Under a ``CalendarTimetable``, the zone of ``conf["data_day"]``, UTC if left out.
         Under any other timetable, the zone in which the date is read, the DAG's if left out.
+
+    >>> from airflow.sdk import task
+    >>> @task
+    ... def publish(**context):
+    ...     print(f"Publishing the figures for {business_date(context)}")
     """
     context = _or_current(context)
     run, dag = run_in(context), context["dag"]
@@ -35,8 +44,18 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
 
 
 @pass_context
-def data_window(context: Any = None, timezone: str | tzinfo = "UTC") -> Window:
-    """The time whose data the run is to handle. ``timezone`` says where its days begin."""
+def data_window(context: Any = None, timezone: str | tzinfo = which_day.UTC_BY_DEFAULT) -> Window:
+    """The time whose data the run is to handle.
+
+    :param context: The task's context. Left out, it is the running task's.
+    :param timezone: Where the window's days begin. Left out, it is UTC, or the zone of the gate that triggered the run.
+
+    >>> from airflow.sdk import task
+    >>> @task
+    ... def load(**context):
+    ...     for day in data_window(context, "Asia/Tokyo").days:
+    ...         print(f"Loading {day}")
+    """
     context = _or_current(context)
     run, dag = run_in(context), context["dag"]
     if timetable := calendar_timetable_in(dag.timetable):
@@ -46,10 +65,69 @@ def data_window(context: Any = None, timezone: str | tzinfo = "UTC") -> Window:
 
 @pass_context
 def business_period(context: Any = None, timezone: str | tzinfo | None = None) -> Period:
-    """The business month, from the timetable's ``base_day``, that holds the run's business date."""
+    """The business month, from the timetable's ``base_day``, that holds the run's business date.
+
+    :param context: The task's context. Left out, it is the running task's.
+    :param timezone: As for :func:`business_date`.
+
+    >>> from airflow.sdk import task
+    >>> @task
+    ... def close_the_books(**context):
+    ...     month = business_period(context)
+    ...     print(f"Closing {month.start} to {month.end}")
+    """
     context = _or_current(context)
     timetable = calendar_timetable_in(context["dag"].timetable)
     return period_for(business_date(context, timezone), timetable.base_day if timetable else 1)
+
+
+def _takes_context_first(function: Callable[..., date]) -> Callable[..., date]:
+    """Jinja passes the context before a macro's own arguments. Python code may do the same, or leave it out."""
+
+    @pass_context
+    @wraps(function)
+    def macro(*arguments: Any, **keywords: Any) -> date:
+        if arguments and isinstance(arguments[0], Mapping):
+            return function(*arguments[1:], context=arguments[0], **keywords)
+        return function(*arguments, **keywords)
+
+    return macro
+
+
+@_takes_context_first
+def add_business_days(
+    n: int, day: date | str | None = None, calendar: str | Calendar | None = None, *, context: Any = None
+) -> date:
+    """The working day ``n`` working days after the run's business date, such as a settlement date.
+
+    :param n: Negative counts back. 0 is the day itself, open or closed.
+    :param day: The day to count from. Left out, it is the run's business date.
+    :param calendar: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
+    :param context: The task's context. Left out, it is the running task's.
+
+    >>> add_business_days(2, "2026-09-18", "JP")
+    datetime.date(2026, 9, 25)
+    """
+    start = business_date(context) if day is None else as_date(day, "day")
+    if calendar is None:
+        calendar = timetable_of(_or_current(context)["dag"], way_out="Give calendar=, such as 'US'.").calendar
+    return as_calendar(calendar).add_working_days(start, n)
+
+
+@_takes_context_first
+def previous_business_day(
+    day: date | str | None = None, calendar: str | Calendar | None = None, *, context: Any = None
+) -> date:
+    """The last working day before the run's business date.
+
+    :param day: The day to look back from. Left out, it is the run's business date.
+    :param calendar: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
+    :param context: The task's context. Left out, it is the running task's.
+
+    >>> previous_business_day("2026-09-24", "JP")
+    datetime.date(2026, 9, 18)
+    """
+    return add_business_days(-1, day, calendar, context=context)
 
 
 def _or_current(context: Any) -> Any:

@@ -1,18 +1,18 @@
-"""Validates a calendar timetable that ``AssetOrTimeSchedule`` wraps, which Airflow leaves undone.
+"""The cluster policy that keeps a DAG from stopping in silence. Unlike a timetable, it sees the DAG's dates.
 
-Without this, such a DAG would stop in silence where its calendar's data ends. Airflow loads this module while it is
-itself being imported, so nothing else is imported at the top.
+Airflow loads this module while it is itself being imported, so nothing else is imported at the top.
 """
 
+import sys
 from typing import Any
 
 from airflow.policies import hookimpl
 
 
-@hookimpl
+@hookimpl(trylast=True)  # A deployment's own policy may change the dates.
 def dag_policy(dag: Any) -> None:
-    if hasattr(dag.timetable, "timetable"):
-        from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+    # No DAG has a calendar timetable unless its file has imported one.
+    if "airflow_business_calendar.timetables.calendar" in sys.modules:
+        from airflow_business_calendar.timetables.dag_checks import check_dag
 
-        if timetable := calendar_timetable_in(dag.timetable):
-            timetable.validate()
+        check_dag(dag)

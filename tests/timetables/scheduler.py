@@ -2,10 +2,12 @@
 
 from datetime import datetime, timedelta
 from itertools import islice
+from types import SimpleNamespace
 
 import pendulum
 import time_machine
-from airflow.timetables.base import TimeRestriction
+from airflow.timetables.base import TimeRestriction, Timetable
+from airflow.utils.types import DagRunType
 
 
 def utc(text):
@@ -50,3 +52,91 @@ def run_times(runs, zone="UTC"):
 
 def intervals(runs, zone="UTC"):
     return [(shown(run.data_interval.start, zone), shown(run.data_interval.end, zone)) for run in runs]
+
+
+READS_RUNS_BACK = hasattr(Timetable, "run_info_from_dag_run")
+"""From Airflow 3.2, the scheduler goes on from a stored run, through `next_dagrun_info_v2`."""
+
+
+def in_asset_wrapper(timetable):
+    """The timetable as the scheduler has it inside an `AssetOrTimeSchedule`."""
+    from airflow.sdk import Asset
+    from airflow.timetables.assets import AssetOrTimeSchedule
+
+    return AssetOrTimeSchedule(timetable=timetable, assets=[Asset("prices")])
+
+
+class Scheduler:
+    """One DAG's runs, made by the steps of Airflow's scheduler and DAG processor.
+
+    With `v2` it takes the steps of Airflow 3.2 and later, and without, those of Airflow 3.0.
+    """
+
+    def __init__(self, timetable, earliest, *, catchup=True, v2=READS_RUNS_BACK):
+        self.timetable, self.v2 = timetable, v2
+        self.restriction = TimeRestriction(utc(str(earliest)), None, catchup)
+        self.runs = {}
+        self.parse()
+
+    def parse(self):
+        automated = [run for run in self.runs.values() if run.run_type != "manual"]
+        last = max(automated, key=lambda run: run.logical_date, default=None)
+        self.next = self._after(last, self.restriction)
+
+    def deploy(self, timetable):
+        self.timetable = timetable
+        self.parse()
+
+    def step(self):
+        """Make the next run and return it, passing over logical dates that are taken."""
+        for _ in range(50):
+            info, existing = self.next, self.runs.get(self.next.logical_date)
+            run = existing or self._add(info, "scheduled")
+            self.next = self._after(run if self.v2 else self._as_run(info, "scheduled"), self.restriction)
+            if not existing:
+                return run
+        raise AssertionError(f"the scheduler circles around {self.next.logical_date}")
+
+    def trigger(self, logical_date, now, *, by_cli):
+        """The command line infers the run's interval from the clock, and the API from its logical date."""
+        logical_date, now = utc(str(logical_date)), utc(str(now))
+        interval = self.timetable.infer_manual_data_interval(run_after=now if by_cli else logical_date)
+        info = SimpleNamespace(logical_date=logical_date, data_interval=interval, run_after=now)
+        self.runs.setdefault(logical_date, self._as_run(info, "manual"))
+
+    def backfill(self, earliest, latest):
+        """The runs that a backfill asks for. Those that do not exist are made."""
+        restriction, asked = TimeRestriction(utc(str(earliest)), utc(str(latest)), True), []
+        while info := self._after(asked[-1] if asked else None, restriction):
+            asked.append(self._as_run(info, "backfill"))
+            self.runs.setdefault(info.logical_date, asked[-1])
+        return asked
+
+    def _add(self, info, run_type):
+        run = self.runs[info.logical_date] = self._as_run(info, run_type)
+        run.run_id = self.timetable.generate_run_id(
+            run_type=DagRunType.SCHEDULED,
+            run_after=info.run_after if self.v2 else info.logical_date,
+            data_interval=info.data_interval,
+        )
+        return run
+
+    @staticmethod
+    def _as_run(info, run_type):
+        return SimpleNamespace(
+            logical_date=info.logical_date,
+            run_after=info.run_after,
+            data_interval=info.data_interval,
+            data_interval_start=info.data_interval.start,
+            data_interval_end=info.data_interval.end,
+            run_type=run_type,
+            partition_key=None,
+            partition_date=None,
+        )
+
+    def _after(self, run, restriction):
+        if not self.v2:
+            last = run and run.data_interval
+            return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)
+        last = run and self.timetable.run_info_from_dag_run(dag_run=run)
+        return self.timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)

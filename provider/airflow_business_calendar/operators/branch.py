@@ -5,9 +5,8 @@ from __future__ import annotations
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import BaseBranchOperator
-
 from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
+from airflow_business_calendar.version_compat import BaseBranchOperator
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence

@@ -13,8 +13,8 @@ from airflow_business_calendar.macros import business_date
 from airflow_business_calendar.rules import build_rules, select_days
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.checks import data_end_warning
-from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.schedule.stops import data_end_warning
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -53,23 +53,17 @@ class DayArguments:
         days = self.resolve(dag)
         days.selected.validate()
         today = days.clock.day_at(datetime.now(UTC))
-        if self._calendar is not None and (
-            warning := data_end_warning(self._calendar, today, "this task fails on later days")
-        ):
+        if self._calendar is not None and (warning := data_end_warning([self._calendar], today)):
             warnings.warn(warning, stacklevel=2)
         return days
 
     def resolve(self, dag: Any) -> Days:
         if self._calendar is not None:
             calendar, base_day, clock = self._calendar, 1, BusinessClock(resolve_zone(self._timezone, self._calendar))
-        elif timetable := calendar_timetable_in(dag.timetable):
+        else:
+            timetable = timetable_of(dag, way_out="Give the task a calendar_id, such as 'US'.")
             calendar, base_day = timetable.calendar, timetable.base_day
             clock = BusinessClock(self._timezone or timetable.timezone, timetable.schedule.clock.roll_over)
-        else:
-            raise ValueError(
-                f"the DAG {dag.dag_id!r} is not on a CalendarTimetable, so there is no calendar to take from it. "
-                "Give the task a calendar_id, such as 'US'."
-            )
         return Days(select_days(calendar, self._rules, base_day if self._base_day is None else self._base_day), clock)
 
 

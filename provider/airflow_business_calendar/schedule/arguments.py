@@ -23,7 +23,7 @@ from airflow_business_calendar.clock import (
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cadence import Cadence
-from airflow_business_calendar.schedule.cron import CronTimes, parse_cron
+from airflow_business_calendar.schedule.cron import cron_times, parse_crons
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import Schedule
 from airflow_business_calendar.schedule.time_of_day import TimesOfDay
@@ -46,7 +46,7 @@ def build_schedule(
     *,
     base_time: str | time = "00:00",
     at: TimeOfDay | Iterable[TimeOfDay] | None = None,
-    cron: str | None = None,
+    cron: str | Iterable[str] | None = None,
     every: timedelta | None = None,
     anchor: datetime | None = None,
     data_interval: str = "instant",
@@ -68,7 +68,7 @@ def build_schedule(
 
     times: Times
     if cron is not None:
-        times = CronTimes(parse_cron(cron), clock)
+        times = cron_times(parse_crons(cron), clock)
     elif every is not None:
         times = _cadence(every, anchor, clock)
     elif at is not None:

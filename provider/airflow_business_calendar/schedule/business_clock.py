@@ -23,6 +23,20 @@ class Instants(NamedTuple):
 NO_INSTANTS = Instants(0, ())
 
 
+def merged(parts: Sequence[Instants]) -> Instants:
+    """The instants of all ``parts``, each once."""
+    parts = [part for part in parts if part.offsets]
+    if len(parts) < 2:
+        return parts[0] if parts else NO_INSTANTS
+    base = parts[0].base
+    return Instants(base, _merged_offsets(tuple(Instants(part.base - base, tuple(part.offsets)) for part in parts)))
+
+
+@lru_cache(maxsize=256)
+def _merged_offsets(parts: tuple[Instants, ...]) -> tuple[int, ...]:
+    return tuple(sorted({base + offset for base, offsets in parts for offset in offsets}))
+
+
 class BusinessClock:
     """Places wall-clock readings, in seconds from a business date's midnight, on the time line."""
 
@@ -47,8 +61,11 @@ class BusinessClock:
 
     def day_at_second(self, timestamp: float) -> date:
         """The same for a POSIX time."""
-        day = datetime.fromtimestamp(timestamp, self.zone).date()
-        return day if self.first_second_of(day) <= timestamp else day - DAY
+        # The date on the wall can be a day behind: St John's put its clocks back from 00:01 to 23:01 until 2010.
+        day = datetime.fromtimestamp(timestamp, self.zone).date() + DAY
+        while self.first_second_of(day) > timestamp:
+            day -= DAY
+        return day
 
     def within_day(self, reading: int) -> int:
         """A reading before the roll-over belongs to the next morning."""

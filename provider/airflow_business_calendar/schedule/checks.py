@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import islice, pairwise
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, start_of_day
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
+from airflow_business_calendar.schedule.stops import WARNING_PERIOD as WARNING_PERIOD  # TRANSITION
+from airflow_business_calendar.schedule.stops import coming_stop
 from airflow_business_calendar.schedule.time_of_day import TimesOfDay
-
-WARNING_PERIOD = timedelta(days=90)
 
 _SAMPLE_SIZE = 400
 _SAMPLE_YEARS = timedelta(days=8 * 366)
@@ -25,7 +25,7 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
     """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
     schedule.days.validate()
     since = _sample_start(schedule, now)
-    # Where the data ends is no fault of the arguments; check_next_run reports that.
+    # Where the data ends is no fault of the arguments; stops.check_next_run reports that.
     with suppress(CalendarRangeError):
         _check_times_meet_days(schedule, since)
     with suppress(CalendarRangeError):
@@ -34,26 +34,9 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
         _check_logical_dates(schedule, since)
 
 
-def check_next_run(schedule: Schedule, now: datetime) -> None:
-    """Raise :class:`CalendarRangeError` if the calendar's data does not reach to the next run."""
-    # A DAG that fails to parse starts no task, so the last run that is known gets a day to do its work.
-    schedule.run_times.first_after(now - DAY)
-
-
 def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:
     """What is worth saying about a schedule that :func:`check_schedule` accepts."""
-    data_end = data_end_warning(schedule.days.calendar, schedule.clock.day_at(now), "no later run can be scheduled")
-    return list(filter(None, [data_end, _past_runs_warning(schedule, now)]))
-
-
-def data_end_warning(calendar: Calendar, today: date, consequence: str) -> str | None:
-    if calendar.last_day is None or today < calendar.last_day - WARNING_PERIOD:
-        return None
-    return (
-        f"the calendar {calendar.label} has no data after {calendar.last_day}, so {consequence}. "
-        "Upgrade holidays, pandas_market_calendars and exchange_calendars, or use "
-        "get_calendar(..., beyond_data='weekdays', exclude_dates=[...]) and list the closures yourself."
-    )
+    return [str(each) for each in (coming_stop(schedule, now), _past_runs_warning(schedule, now)) if each]
 
 
 def _past_runs_warning(schedule: Schedule, now: datetime) -> str | None:

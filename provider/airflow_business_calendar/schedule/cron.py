@@ -1,16 +1,17 @@
-"""A cron expression as a table of times for each business date. ``croniter``, Airflow's own parser, reads it."""
+"""``cron=``: a table of times for each business date. ``croniter``, Airflow's own parser, reads the expressions."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.clock import DAY, SECONDS_A_DAY
-from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
-from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants, merged
+from airflow_business_calendar.schedule.times import Times, widest
 
 PRESETS = {
     "@hourly": "0 * * * *",
@@ -22,13 +23,30 @@ PRESETS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+MAX_EXPRESSIONS = 100
+
 _EVERY_DATE = "* * *"
 _RANDOM_FIELD = re.compile(r"\b[rh]\b", re.IGNORECASE)
 _LONGEST_WAIT_MONTHS = 40 * 12  # for a fifth Monday in February, across 2100
 
 
-def parse_cron(cron: object) -> str:
-    """A user's expression or preset as five fields."""
+def parse_crons(cron: str | Iterable[str]) -> list[str]:
+    """A user's expressions or presets as five fields each, in order and without repeats."""
+    items = list(cron) if isinstance(cron, Iterable) and not isinstance(cron, str) else [cron]
+    if not 0 < len(items) <= MAX_EXPRESSIONS:
+        raise ValueError(
+            f"cron= has {len(items)} expressions. Give from 1 to {MAX_EXPRESSIONS}, like ['0 9 * * *', '0 17 * * 5']."
+        )
+    return sorted(set(map(_parse_cron, items)))
+
+
+def cron_times(expressions: Sequence[str], clock: BusinessClock) -> Times:
+    """The times that any of the five-field ``expressions`` names."""
+    parts = [CronTimes(expression, clock) for expression in expressions]
+    return parts[0] if len(parts) == 1 else CronList(parts)
+
+
+def _parse_cron(cron: object) -> str:
     from croniter import CroniterError, croniter
 
     way_out = f"Give five fields, like '0 */6 * * *', or one of {', '.join(PRESETS)}."
@@ -117,6 +135,34 @@ class CronTimes(Times):
             if 0 <= index < len(dates):
                 return dates[index]
         return None
+
+
+class CronList(Times):
+    """Several expressions. An instant that two of them name is one run."""
+
+    def __init__(self, parts: Sequence[CronTimes]) -> None:
+        self.crons = tuple(part.expression for part in parts)
+        self._parts = parts
+
+    def on(self, day: date) -> Instants:
+        return merged([part.on(day) for part in self._parts])
+
+    def days_around(self, timestamp: float) -> tuple[date, date]:
+        return widest([part.days_around(timestamp) for part in self._parts])
+
+    def nearest_day(self, day: date, step: int) -> date | None:
+        days = [found for part in self._parts if (found := part.nearest_day(day, step))]
+        return min(days, key=lambda found: abs(found - day), default=None)
+
+    def on_clock(self, clock: BusinessClock) -> Times | None:
+        expressions = [part.expression for part in self._parts if part.on_clock(clock)]
+        return cron_times(expressions, clock) if expressions else None
+
+    def describe(self) -> str:
+        return " and ".join(part.describe() for part in self._parts)
+
+    def to_payload(self) -> dict[str, Any]:
+        return {"cron": list(self.crons)}
 
 
 @lru_cache(maxsize=2048)

@@ -8,9 +8,6 @@ from typing import ClassVar
 
 from airflow_business_calendar.clock import DAY, TICK
 from airflow_business_calendar.rules import Period, period_for
-from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.rules.reach import reach_of
-from airflow_business_calendar.rules.working_days import working_days_of
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
 from airflow_business_calendar.schedule.time_of_day import market_open, sessions_around
 
@@ -23,8 +20,13 @@ class IntervalMode(ABC):
     """Completes "Each run covers ..."."""
     contiguous: ClassVar[bool] = False
     """Each interval starts where the one before it ended."""
-    lead: ClassVar[timedelta] = 3 * DAY
-    """The longest that a run can come before the end of its interval."""
+    ends_at_run: ClassVar[bool] = False
+    """No interval reaches past its run time."""
+
+    @property
+    def lead(self) -> timedelta:
+        """The longest that a run can come before the end of its interval."""
+        return timedelta() if self.ends_at_run else 3 * DAY
 
     @abstractmethod
     def interval(self, run_times: RunTimes, run_time: RunTime) -> Interval | None:
@@ -38,7 +40,7 @@ class IntervalMode(ABC):
 class Instant(IntervalMode):
     name = "instant"
     words = "no interval"
-    lead = timedelta()
+    ends_at_run = True
 
     def interval(self, run_times: RunTimes, run_time: RunTime) -> Interval:  # noqa: ARG002
         return run_time.at, run_time.at
@@ -51,7 +53,7 @@ class SincePreviousRun(IntervalMode):
     name = "since_previous_run"
     words = "the time since the previous run"
     contiguous = True
-    lead = timedelta()
+    ends_at_run = True
 
     def interval(self, run_times: RunTimes, run_time: RunTime) -> Interval | None:
         previous = run_times.last_at_or_before(run_time.at - TICK)
@@ -94,7 +96,7 @@ class PreviousPeriod(IntervalMode):
 class PeriodToDate(IntervalMode):
     name = "period_to_date"
     words = "its business month so far"
-    lead = timedelta()
+    ends_at_run = True
 
     def interval(self, run_times: RunTimes, run_time: RunTime) -> Interval:
         start, end = _bounds(run_times, period_for(run_times.days.anchor_of(run_time.day), run_times.days.base_day))
@@ -103,8 +105,7 @@ class PeriodToDate(IntervalMode):
     def last_day(self, run_times: RunTimes, latest: datetime) -> date:
         days = run_times.days
         period = period_for(run_times.clock.day_at(latest), days.base_day)
-        anchors, calendar = Span(period.start, period.end), working_days_of(days.calendar)
-        return max([period.end, *(reach_of(rule, anchors, calendar).end for rule in days.rules or ())])
+        return days.last_day_reached_from(period.start, period.end)
 
 
 class Session(IntervalMode):

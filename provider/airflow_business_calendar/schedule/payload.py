@@ -1,4 +1,8 @@
-"""The stored form of a schedule. Every later release must read every version written here."""
+"""The stored form of a schedule. Every later release must read every version written here.
+
+Version 2 allows a list under ``"cron"``. A schedule is stored in the lowest version that can hold it, so an upgrade
+makes no new DAG versions, and can be rolled back.
+"""
 
 from __future__ import annotations
 
@@ -11,19 +15,19 @@ from airflow_business_calendar.clock import clock_text, parse_clock, times_from_
 from airflow_business_calendar.rules import rules_from_payload, rules_to_payload, select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cadence import Cadence
-from airflow_business_calendar.schedule.cron import CronTimes
+from airflow_business_calendar.schedule.cron import cron_times
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import Schedule
 from airflow_business_calendar.schedule.time_of_day import TimesOfDay
 from airflow_business_calendar.schedule.times import Times
 
-VERSION = 1
+VERSION = 2
 
 
 def schedule_to_payload(schedule: Schedule) -> dict[str, Any]:
     days = schedule.days
     return {
-        "version": VERSION,
+        "version": 2 if len(schedule.times.crons) > 1 else 1,
         "calendar": days.calendar.to_payload(),
         "rules": rules_to_payload(days.rules) if days.rules else None,
         "base_day": days.base_day,
@@ -45,7 +49,7 @@ def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
     clock = BusinessClock(payload["timezone"], parse_clock(payload["base_time"], "base_time"))
     times: Times
     if "cron" in payload:
-        times = CronTimes(payload["cron"], clock)
+        times = cron_times([cron] if isinstance(cron := payload["cron"], str) else cron, clock)
     elif "every" in payload:
         times = Cadence(payload["every"], datetime.fromisoformat(payload["anchor"]), clock)
     else:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TICK, clock_text
-from airflow_business_calendar.rules import SelectedDays
+from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
@@ -75,6 +75,16 @@ class Schedule:
                 after = run_time.at  # Its interval starts before the calendar's data, and so before `earliest`.
         return next((run for run in self.runs_after(after, latest) if run.start >= earliest), None)
 
+    def runs_from_interval(self, start: datetime, end: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
+        """The run that has this interval, if there is one, and the later runs."""
+        earliest_run_time = max(start, end - self.interval_mode.lead)
+        return (run for run in self.runs_after(earliest_run_time - TICK, latest) if run.start >= start)
+
+    def first_ending_from(self, instant: datetime) -> PlannedRun | None:
+        """The first run whose interval ends at or after ``instant``."""
+        runs = self.runs_after(instant - self.interval_mode.lead - TICK)
+        return next((run for run in runs if run.end >= instant), None)
+
     def starting_at(self, logical_date: datetime) -> PlannedRun | None:
         """The run that has this logical date."""
         with suppress(CalendarRangeError):  # A run that cannot be computed was never scheduled.
@@ -84,6 +94,11 @@ class Schedule:
     def due_at(self, instant: datetime) -> PlannedRun | None:
         """The latest run that starts at or before ``instant``."""
         return next(self.runs_until(instant), None)
+
+    def with_day_open(self, day: date) -> Schedule:
+        """The same schedule, on a calendar that has ``day`` as a working day."""
+        days = select_days(self.days.calendar.with_dates(include_dates=[day]), self.days.rules, self.days.base_day)
+        return Schedule(days, self.times, self.clock, self.interval_mode)
 
     def on_wall_clock(self) -> RunTimes | None:
         """The run times that a clock change can disturb, as naive readings labelled UTC. None if there are none."""

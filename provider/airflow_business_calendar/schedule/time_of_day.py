@@ -17,7 +17,7 @@ from airflow_business_calendar.clock import (
     whole_seconds,
 )
 from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
-from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.schedule.times import Times, widest
 
 
 def market_open(offset: timedelta = timedelta()) -> MarketTime:
@@ -72,7 +72,7 @@ class TimesOfDay(Times):
         spans = [sessions_around(self._calendar, time, timestamp) for time in self.market_times]
         if self.readings:
             spans.append(self._clock.days_around(timestamp, self.readings[0], self.readings[-1]))
-        return min(first for first, _ in spans), max(last for _, last in spans)
+        return widest(spans)
 
     def on_clock(self, clock: BusinessClock) -> Times | None:
         return TimesOfDay(tuple(self.readings), clock, self._calendar) if self.readings and not self._hourly else None

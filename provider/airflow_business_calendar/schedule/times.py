@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -49,6 +50,11 @@ class Times(ABC):
     @abstractmethod
     def to_payload(self) -> dict[str, Any]:
         """The times' part of the stored timetable."""
+
+
+def widest(spans: Sequence[tuple[date, date]]) -> tuple[date, date]:
+    """:meth:`Times.days_around` for several times together."""
+    return min(first for first, _ in spans), max(last for _, last in spans)
 
 
 def __getattr__(name: str) -> Any:  # TRANSITION

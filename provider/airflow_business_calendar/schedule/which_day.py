@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
 from typing import Any
 
 from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
+from airflow_business_calendar.schedule.assets import AssetDates, Partition, dates_of_events, dates_of_partition
 from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
+
+
+class _ZoneLeftOut(str):
+    """Equal to its text, but can be told from the same text given by a caller."""
+
+
+UTC_BY_DEFAULT: str = _ZoneLeftOut("UTC")
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,9 @@ class RunFacts:
     """Made by the scheduler or a backfill."""
     scheduled_for: date | None = None
     """The business date that the scheduler made the run for, whatever has become of the schedule since."""
+    partition: Partition | None = None
+    event_windows: Sequence[Window] = ()
+    """What the gates checked whose asset events triggered the run."""
 
     @property
     def instant(self) -> datetime:
@@ -37,6 +48,13 @@ class RunFacts:
         )
         return data_day, business_date
 
+    def asset_dates(self, timezone: str | tzinfo) -> AssetDates | None:
+        """What the run's partition key says, or else its asset events. One event can stand behind many keys."""
+        if self.partition:
+            zone = self.event_windows[0].timezone if self.event_windows else None
+            return dates_of_partition(self.partition, zone or zone_name(timezone))
+        return dates_of_events(self.event_windows) if self.event_windows else None
+
 
 def business_date_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo = "UTC") -> date:
     """The business date under a calendar schedule. ``timezone`` is the zone of ``conf["data_day"]``."""
@@ -46,6 +64,8 @@ def business_date_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo =
         return planned.business_date if planned else data_day
     if day := business_date or run.scheduled_for:
         return day
+    if from_assets := run.asset_dates(timezone):
+        return from_assets.business_date
     planned = _planned_run_of(run, schedule)
     return planned.business_date if planned else schedule.clock.day_at(run.instant)
 
@@ -68,6 +88,8 @@ def window_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo) -> Wind
         return Window(windows[0].start, windows[-1].end, windows[0].timezone)
     if run.scheduled_for and run.interval:
         return Window(*run.interval, zone_name(timezone))
+    if not run.scheduled_for and (from_assets := run.asset_dates(timezone)):
+        return _seen_from(timezone, from_assets.window)
     planned = _planned_run_of(run, schedule)
     return planned_window(schedule, planned, timezone) if planned else _days_ended(run.instant, run.instant, timezone)
 
@@ -75,8 +97,12 @@ def window_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo) -> Wind
 def plain_business_date(run: RunFacts, timezone: str | tzinfo) -> date:
     """The business date under any other timetable."""
     data_day, business_date = run.conf_days()
+    if day := data_day or business_date:
+        return day
+    if from_assets := run.asset_dates(timezone):
+        return from_assets.business_date
     instant = run.interval[0] if run.interval and run.logical_date is None else run.instant
-    return data_day or business_date or local_date(instant, get_zone(timezone))
+    return local_date(instant, get_zone(timezone))
 
 
 def plain_window(run: RunFacts, timezone: str | tzinfo) -> Window:
@@ -84,6 +110,8 @@ def plain_window(run: RunFacts, timezone: str | tzinfo) -> Window:
     data_day, business_date = run.conf_days()
     if day := data_day or business_date:
         return Window.of_days(day, day, timezone)
+    if from_assets := run.asset_dates(timezone):
+        return _seen_from(timezone, from_assets.window)
     if run.interval:
         return Window(*run.interval, zone_name(timezone))
     return _days_ended(run.instant, run.instant, timezone)
@@ -95,6 +123,11 @@ def planned_window(schedule: Schedule, planned: PlannedRun, timezone: str | tzin
         return Window(planned.start, planned.end, zone_name(timezone))
     previous = None if schedule.has_intervals else schedule.run_times.last_at_or_before(planned.run_at - TICK)
     return _days_ended(previous.at if previous else planned.run_at, planned.run_at, timezone)
+
+
+def _seen_from(timezone: str | tzinfo, window: Window) -> Window:
+    """A gate's window keeps the gate's days, unless the caller names a zone."""
+    return window if timezone is UTC_BY_DEFAULT else replace(window, timezone=zone_name(timezone))
 
 
 def _days_ended(since: datetime, until: datetime, timezone: str | tzinfo) -> Window:
@@ -121,12 +154,7 @@ def _planned_run_of(run: RunFacts, schedule: Schedule) -> PlannedRun | None:
 def _run_holding(schedule: Schedule, day: date, timezone: str | tzinfo) -> PlannedRun | None:
     """The first planned run whose window holds the whole of ``day``."""
     if schedule.has_intervals:
-        planned = _run_ending_from(schedule, schedule.clock.start_of(day + DAY))
+        planned = schedule.first_ending_from(schedule.clock.start_of(day + DAY))
         return planned if planned and planned.start <= schedule.clock.start_of(day) else None
-    planned = _run_ending_from(schedule, start_of_day(day + DAY, get_zone(timezone)))
+    planned = schedule.first_ending_from(start_of_day(day + DAY, get_zone(timezone)))
     return planned if planned and day in planned_window(schedule, planned, timezone).days else None
-
-
-def _run_ending_from(schedule: Schedule, instant: datetime) -> PlannedRun | None:
-    runs = schedule.runs_after(instant - schedule.interval_mode.lead - TICK)
-    return next((planned for planned in runs if planned.end >= instant), None)

@@ -5,18 +5,13 @@ from __future__ import annotations
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow.providers.common.compat.sdk import (
-    AirflowFailException,
-    AirflowSkipException,
-    BaseSensorOperator,
-    PokeReturnValue,
-    conf,
-)
+from airflow.sdk import BaseSensorOperator, PokeReturnValue
 
 from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
 from airflow_business_calendar.schedule.arguments import one_of
 from airflow_business_calendar.schedule.waiting import Opening, first_opening, opening_time
 from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence

@@ -8,15 +8,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pendulum
+from airflow.timetables.assets import AssetOrTimeSchedule
 from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import as_instant, to_utc
-from airflow_business_calendar.schedule import PlannedRun, Schedule, build_schedule
-from airflow_business_calendar.schedule.checks import check_next_run, check_schedule, schedule_warnings
-from airflow_business_calendar.schedule.next_run import LastRun, Restriction, next_run
+from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
+from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
 from airflow_business_calendar.schedule.payload import schedule_from_payload, schedule_to_payload
 from airflow_business_calendar.schedule.run_id import scheduled_run_id
+from airflow_business_calendar.schedule.stops import check_next_run
 from airflow_business_calendar.schedule.which_day import business_date_at
 
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.clock import TimeOfDay
     from airflow_business_calendar.rules import ScheduleRule
+
+AUTOMATED_RUNS = ("scheduled", "backfill")
+"""The run types that a timetable plans."""
 
 _DESCRIPTION_COLUMN = 1000
 
@@ -48,7 +52,7 @@ class CalendarTimetable(Timetable):
     :param run_on: ``"closed"`` swaps open and closed days, for the rules too.
     :param base_time: When the business date rolls over. An earlier time of day is the next morning.
     :param at: Several times a day, such as ``["09:00", "25:30", market_close()]``.
-    :param cron: Times on the clock, kept where their business date is selected.
+    :param cron: An expression or a list of them. Their times are kept where their business date is selected.
     :param every: A cadence in elapsed time from ``anchor``, kept where its business date is selected.
     :param anchor: The cadence's first instant.
     :param data_interval: What a run covers: ``"instant"``, ``"since_previous_run"``, ``"business_day"``,
@@ -71,7 +75,7 @@ class CalendarTimetable(Timetable):
         *,
         base_time: str | time = "00:00",
         at: TimeOfDay | Iterable[TimeOfDay] | None = None,
-        cron: str | None = None,
+        cron: str | Iterable[str] | None = None,
         every: timedelta | None = None,
         anchor: datetime | None = None,
         data_interval: str = "instant",
@@ -132,10 +136,7 @@ class CalendarTimetable(Timetable):
         return text if len(text) <= _DESCRIPTION_COLUMN else text[: _DESCRIPTION_COLUMN - 1] + "…"
 
     def validate(self) -> None:
-        from airflow.sdk import get_parsing_context
-
-        # A worker parses the DAG too, and a run that is under way or cleared does not need the next one.
-        if get_parsing_context().dag_id is None:
+        if not is_parsing_for_a_task():
             check_next_run(self.schedule, datetime.now(UTC))
 
     def serialize(self) -> dict[str, Any]:
@@ -184,20 +185,24 @@ class CalendarTimetable(Timetable):
         )
 
     def run_info_from_dag_run(self, *, dag_run: DagRun) -> DagRunInfo:
-        # The same stall: `airflow dags trigger --logical-date` infers the interval from the clock instead.
+        # A run made by hand stands in for the planned run whose logical date it took. Its own interval and time can be
+        # anything: `airflow dags trigger --logical-date` takes them from the clock.
         logical_date = dag_run.logical_date
-        if logical_date and logical_date != dag_run.data_interval_start:
-            planned = self.schedule.starting_at(to_utc(logical_date))
-            if planned:
-                return _run_info(planned)
+        if logical_date and (logical_date != dag_run.data_interval_start or dag_run.run_type not in AUTOMATED_RUNS):
+            instant = to_utc(logical_date)
+            planned = self.schedule.starting_at(instant)
+            return _run_info(planned) if planned else DagRunInfo.exact(_pendulum(instant))
         return super().run_info_from_dag_run(dag_run=dag_run)
 
     def generate_run_id(
         self, *, run_type: DagRunType, run_after: pendulum.DateTime, data_interval: DataInterval | None, **extra: Any
     ) -> str:
-        if run_type == "scheduled":
-            return scheduled_run_id(self.business_date(run_after), data_interval.start if data_interval else run_after)
-        return super().generate_run_id(run_type=run_type, run_after=run_after, data_interval=data_interval, **extra)
+        if run_type != "scheduled":
+            return super().generate_run_id(run_type=run_type, run_after=run_after, data_interval=data_interval, **extra)
+        start, end = data_interval or (run_after, run_after)
+        # Airflow 3.0 passes the logical date as run_after, so there only the interval tells which run this is.
+        planned = self.schedule.first_ending_from(to_utc(end)) if run_after == start < end else None
+        return scheduled_run_id(planned.business_date if planned else self.business_date(run_after), start)
 
     def __eq__(self, other: object) -> bool:
         return self.serialize() == other.serialize() if isinstance(other, CalendarTimetable) else NotImplemented
@@ -212,10 +217,48 @@ class CalendarTimetable(Timetable):
         return f"<{type(self).__name__}: {self.summary}>"
 
 
+def is_parsing_for_a_task() -> bool:
+    """A worker parses the DAG too, and a run that is under way or cleared does not need the next one."""
+    from airflow.sdk import get_parsing_context
+
+    return get_parsing_context().dag_id is not None
+
+
 def calendar_timetable_in(timetable: object) -> CalendarTimetable | None:
     """``timetable`` itself, or the one that an ``AssetOrTimeSchedule`` wraps, if that is a calendar timetable."""
     timetable = getattr(timetable, "timetable", timetable)
     return timetable if isinstance(timetable, CalendarTimetable) else None
+
+
+def timetable_of(dag: Any, way_out: str) -> CalendarTimetable:
+    """The DAG's calendar timetable, for a task or a macro that was given no calendar of its own."""
+    if timetable := calendar_timetable_in(dag.timetable):
+        return timetable
+    raise ValueError(
+        f"the DAG {dag.dag_id!r} is not on a CalendarTimetable, so there is no calendar to take from it. {way_out}"
+    )
+
+
+def _forward_from_asset_wrapper(name: str) -> None:
+    """Make ``AssetOrTimeSchedule`` pass a call on to the calendar timetable that it wraps, and to no other.
+
+    It forwards only the methods that timetables had before Airflow 3.2, and offers no hook. Without the later ones, a
+    manual run on a coming run's logical date makes the scheduler skip runs, or circle over the same dates for ever.
+    """
+    inherited = getattr(AssetOrTimeSchedule, name, None)
+    if inherited is None or name in vars(AssetOrTimeSchedule):
+        return
+
+    def forward(wrapper: AssetOrTimeSchedule, **arguments: Any) -> Any:
+        if isinstance(wrapper.timetable, CalendarTimetable):
+            return getattr(wrapper.timetable, name)(**arguments)
+        return inherited(wrapper, **arguments)
+
+    setattr(AssetOrTimeSchedule, name, forward)
+
+
+_forward_from_asset_wrapper("run_info_from_dag_run")
+_forward_from_asset_wrapper("next_dagrun_info_v2")
 
 
 def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:

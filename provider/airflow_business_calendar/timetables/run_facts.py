@@ -1,16 +1,19 @@
-"""Reads from a task's context what the resolver needs to know about the run."""
+"""Reads from a task's context what ``schedule.which_day`` needs to know about the run."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
 import pendulum
 from airflow.timetables.base import TimeRestriction
 
-from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.clock import DAY, Window, as_instant, to_utc, zone_name
+from airflow_business_calendar.schedule.assets import Partition
 from airflow_business_calendar.schedule.run_id import business_date_in
 from airflow_business_calendar.schedule.which_day import RunFacts
+from airflow_business_calendar.timetables.calendar import AUTOMATED_RUNS
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -20,7 +23,11 @@ if TYPE_CHECKING:
     from airflow_business_calendar.schedule.intervals import Interval
 
 
+_LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
+
+
 def run_in(context: Any) -> RunFacts:
+    """The facts of the run that a task's context belongs to."""
     dag_run = context.get("dag_run")
     if dag_run is None:
         raise ValueError("this context has no dag_run to take a date from. Call this in a task or in a template.")
@@ -32,14 +39,48 @@ def run_in(context: Any) -> RunFacts:
         # `airflow dags trigger --logical-date` stores an interval that has nothing to do with that date.
         interval=interval if interval and interval[0] == logical_date else None,
         conf=dag_run.conf or {},
-        automated=dag_run.run_type in ("scheduled", "backfill"),
+        automated=dag_run.run_type in AUTOMATED_RUNS,
         scheduled_for=business_date_in(dag_run.run_id) if dag_run.run_type == "scheduled" else None,
+        partition=_partition(dag_run, context["dag"].timetable),
+        event_windows=_event_windows(context),
     )
+
+
+def _partition(dag_run: Any, timetable: Any) -> Partition | None:
+    key = getattr(dag_run, "partition_key", None)  # from Airflow 3.2
+    if not key:
+        return None
+    start = getattr(dag_run, "partition_date", None)
+    if start is None or not hasattr(timetable, "expression"):
+        return Partition(key, start and to_utc(start))
+    # A cron timetable's key names an instant, and its partition lasts until the next one.
+    # These bounds are read on the timetable's own clock, which is within a day of UTC.
+    ticks = core_timetable(timetable).iter_partition_dagrun_infos(
+        earliest=start - DAY, latest=start + _LONGEST_PARTITION
+    )
+    end = next((tick.partition_date for tick in ticks if tick.partition_date and tick.partition_date > start), None)
+    return Partition(key, to_utc(start), end and to_utc(end))
+
+
+def _event_windows(context: Any) -> list[Window]:
+    """Events that no gate sent say nothing of a window, and are left out."""
+    events = chain.from_iterable((context.get("triggering_asset_events") or {}).values())
+    stored = [event.extra["window"] for event in events if {"feed", "window"} <= event.extra.keys()]
+    try:
+        return [
+            Window(as_instant(each["start"], "start"), as_instant(each["end"], "end"), zone_name(each["timezone"]))
+            for each in stored
+        ]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"the windows of this run's asset events cannot be read ({error!r}): {stored!r}. "
+            'Each needs "start" and "end", as ISO instants, and "timezone".'
+        ) from None
 
 
 def with_inferred_interval(run: RunFacts, timetable: Any) -> RunFacts:
     """Under another timetable: the interval that holds a manual run's logical date, or else the latest one due."""
-    if run.interval or run.automated or not timetable.can_be_scheduled:
+    if run.interval or run.automated or run.partition or run.event_windows or not timetable.can_be_scheduled:
         return run
     timetable = core_timetable(getattr(timetable, "timetable", timetable))
     instant = pendulum.instance(run.instant)
