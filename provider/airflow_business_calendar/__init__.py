@@ -22,7 +22,13 @@ if TYPE_CHECKING:
         read_dates,
     )
     from airflow_business_calendar.clock import Window
-    from airflow_business_calendar.macros import business_date, business_period, data_window
+    from airflow_business_calendar.macros import (
+        add_business_days,
+        business_date,
+        business_period,
+        data_window,
+        previous_business_day,
+    )
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
@@ -63,6 +69,7 @@ if TYPE_CHECKING:
         weekday_before,
     )
     from airflow_business_calendar.schedule import market_close, market_open
+    from airflow_business_calendar.schedule.assets import Partition
     from airflow_business_calendar.sensors.completeness import MissingHoursError, PartitionCompletenessSensor
     from airflow_business_calendar.sensors.upstream import upstream_run
     from airflow_business_calendar.sensors.working_day import WorkingDaySensor
@@ -84,6 +91,7 @@ __all__ = [
     "Kind",
     "MissingHoursError",
     "MissingHoursSlackNotifier",
+    "Partition",
     "PartitionCheckError",
     "PartitionCheckOperator",
     "PartitionCompletenessSensor",
@@ -98,6 +106,7 @@ __all__ = [
     "Window",
     "WorkingDayCalendar",
     "WorkingDaySensor",
+    "add_business_days",
     "available_country_calendars",
     "available_exchange_calendars",
     "between",
@@ -119,6 +128,7 @@ __all__ = [
     "nth_business_day_from_end",
     "on_dates",
     "period_for",
+    "previous_business_day",
     "read_dates",
     "resolve_rules",
     "roll",
@@ -145,7 +155,7 @@ _EXPORTS = {
         "read_dates",
     ],
     "clock": ["Window"],
-    "macros": ["business_date", "business_period", "data_window"],
+    "macros": ["add_business_days", "business_date", "business_period", "data_window", "previous_business_day"],
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
@@ -186,6 +196,7 @@ _EXPORTS = {
         "weekday_before",
     ],
     "schedule": ["market_close", "market_open"],
+    "schedule.assets": ["Partition"],
     "sensors.completeness": ["MissingHoursError", "PartitionCompletenessSensor"],
     "sensors.upstream": ["upstream_run"],
     "sensors.working_day": ["WorkingDaySensor"],
