@@ -16,11 +16,12 @@ from airflow_business_calendar.calendars import (
     calendar_from_payload,
     get_calendar,
 )
+from airflow_business_calendar.calendars.exchanges import corrected_days
 
 DAY = timedelta(days=1)
 HOLIDAYS_IDS, EXCHANGE_IDS = available_country_calendars(), available_exchange_calendars()
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*are discontinued", "ignore::DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*are discontinued", "ignore::DeprecationWarning")]
 
 
 @cache
@@ -32,7 +33,9 @@ def library_exchange(calendar_class):
 def library_working_days(calendar_id, days):
     if calendar_id in EXCHANGE_IDS:
         market = pandas_market_calendars.get_calendar(calendar_id.removeprefix("exchange:"))
-        return list(library_exchange(type(market)).valid_days(days[0], days[-1]).date)
+        trading = set(library_exchange(type(market)).valid_days(days[0], days[-1]).date)
+        # test_holiday_data.py checks the corrections.
+        return sorted(trading ^ set(corrected_days(market.aliases[0], days[0].year)))
     code, _, subdivision = calendar_id.partition("-")
     # Neighbouring years are loaded too: a year compiled alone must not miss what they move into it.
     entity = getattr(holidays, code)(years=range(days[0].year - 1, days[0].year + 2), subdiv=subdivision or None)

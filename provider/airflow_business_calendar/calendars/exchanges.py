@@ -12,8 +12,18 @@ from threading import RLock
 from types import ModuleType
 from typing import Any, ClassVar
 
-from airflow_business_calendar.calendars.day_sets import WEEKDAYS, days_of, on_weekdays, to_bits, to_days, whole_year
+from airflow_business_calendar.calendars.corrections import Correction, correction_of
+from airflow_business_calendar.calendars.day_sets import (
+    WEEKDAYS,
+    days_of,
+    has,
+    on_weekdays,
+    to_bits,
+    to_days,
+    whole_year,
+)
 from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
+from airflow_business_calendar.calendars.public_holidays import Market
 from airflow_business_calendar.calendars.source import Session, Source, SourceYear
 from airflow_business_calendar.calendars.zones import exchange_zone
 from airflow_business_calendar.clock import to_utc
@@ -66,14 +76,22 @@ class Exchange(Source):
     def years(self) -> range | None:
         return _years(self.code)
 
+    @property
+    def main_code(self) -> str:
+        """The first of the library's names for it, which all its aliases share."""
+        return str(_market(self.code).aliases[0])
+
     def usual_weekend(self, _year: int) -> tuple[int, ...]:
         return tuple(n for n, name in enumerate(WEEKDAYS) if name[:3] not in _market(self.code).weekmask)
 
     def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
-        return _year(self.code, year)
+        facts, changes = _library_year(self.code, year), corrected_days(self.code, year)
+        closed = (day for day, holiday in changes.items() if holiday)
+        return facts._replace(holidays=facts.holidays & ~to_bits(changes, year) | to_bits(closed, year))
 
     def holiday_names(self, year: int, _categories: tuple[str, ...]) -> dict[date, str]:
-        return _names(self.code, year)
+        names = {**_library_names(self.code, year), **corrected_days(self.code, year)}
+        return {day: name for day, name in names.items() if name}
 
     def sessions(self, year: int) -> dict[date, Session]:
         """A year's sessions. Outside ``years``, the regular hours on every day but the weekend."""
@@ -83,6 +101,14 @@ class Exchange(Source):
 def exchange_names() -> list[str]:
     """The library's names, which are case-sensitive."""
     return list(_library().get_calendar_names())
+
+
+def has_exchanges() -> bool:
+    """Whether the ``exchanges`` extra is installed."""
+    try:
+        return bool(exchange_names())
+    except ExchangeCalendarError:
+        return False
 
 
 def _library() -> ModuleType:
@@ -159,7 +185,7 @@ def _subclasses(parent: Any) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=8192)
-def _year(code: str, year: int) -> SourceYear:
+def _library_year(code: str, year: int) -> SourceYear:
     market = _market(code)
     with _LOCK:
         trading = to_bits(market.valid_days(date(year, 1, 1), date(year, 12, 31)).date, year)
@@ -172,8 +198,8 @@ def _year(code: str, year: int) -> SourceYear:
 
 
 @lru_cache(maxsize=256)
-def _names(code: str, year: int) -> dict[date, str]:
-    closures = to_days(_year(code, year).holidays, year)
+def _library_names(code: str, year: int) -> dict[date, str]:
+    closures = to_days(_library_year(code, year).holidays, year)
     with _LOCK:
         rules = _market(code).regular_holidays
         named = rules.holidays(date(year, 1, 1), date(year, 12, 31), return_name=True) if rules and closures else {}
@@ -181,8 +207,46 @@ def _names(code: str, year: int) -> dict[date, str]:
     return {day: names.get(day, "Exchange holiday") for day in closures}
 
 
+@lru_cache(maxsize=8192)
+def corrected_days(code: str, year: int) -> dict[date, str | None]:
+    """The days that a correction changes: each with its holiday if it closes, or None if it opens."""
+    correction = correction_of(Exchange(code).main_code, year)
+    if correction is None or not (twin := _twin(correction)).has_data(year):
+        return {}
+    ours, theirs = _library_year(code, year), twin.year(year, ())
+    differing = (ours.closed ^ theirs.closed) & ~(ours.weekend | theirs.weekend)
+    changes: dict[date, str | None] = {}
+    for day in to_days(differing, year):
+        closes = has(theirs.closed, day)
+        holiday = twin.holiday_names(year, ())[day] if closes else _library_names(code, year)[day]
+        if correction.covers(holiday):
+            changes[day] = holiday if closes else None
+    return changes
+
+
+def _twin(correction: Correction) -> Source:
+    kind, _, code = correction.twin.partition(":")
+    return Exchange(code) if kind == Exchange.kind else Market(code)
+
+
 @lru_cache(maxsize=128)
 def _sessions(code: str, year: int) -> dict[date, Session]:
+    sessions = _library_sessions(code, year)
+    for day, holiday in corrected_days(code, year).items():
+        if holiday:
+            sessions.pop(day, None)
+        else:
+            sessions[day] = _regular_sessions(code, year)[day]
+    correction = correction_of(Exchange(code).main_code, year)
+    if correction and correction.hours:
+        twin = _twin(correction)
+        assert isinstance(twin, Exchange)
+        twin_sessions = twin.sessions(year) if twin.has_data(year) else {}
+        return {day: twin_sessions.get(day, session) for day, session in sessions.items()}
+    return sessions
+
+
+def _library_sessions(code: str, year: int) -> dict[date, Session]:
     with _LOCK:
         if code in _TIMES_FROM_ORIGINAL:
             schedule = _original_schedule(code).loc[str(year)]

@@ -8,14 +8,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.banks import BANK_IDS, BankDays
-from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
-from airflow_business_calendar.calendars.exchanges import INSTALL_HINT, Exchange, exchange_names
+from airflow_business_calendar.calendars.errors import UnknownCalendarError
+from airflow_business_calendar.calendars.exchanges import INSTALL_HINT, Exchange, exchange_names, has_exchanges
 from airflow_business_calendar.calendars.public_holidays import (
     Country,
     Market,
     country_codes,
     entity_class,
     market_codes,
+    market_named,
     subdivision_name,
 )
 from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, Source
@@ -40,7 +41,7 @@ def resolve(calendar_id: str) -> ResolvedId:
     if colon:
         found = finders[prefix.lower()](code)
     else:
-        found = _plain(code) or _country(code) or _market(code) or (_exchange(code) if _has_exchanges() else None)
+        found = _plain(code) or _country(code) or _market(code) or (_exchange(code) if has_exchanges() else None)
     if found is None:
         raise _unknown(calendar_id, code, prefix.lower())
     return found
@@ -68,15 +69,8 @@ def available_exchange_calendars() -> list[str]:
 
 def all_ids() -> list[str]:
     """Every id that works with what is installed."""
-    exchanges = available_exchange_calendars() if _has_exchanges() else []
+    exchanges = available_exchange_calendars() if has_exchanges() else []
     return [NO_CALENDAR, EVERY_DAY, *sorted(BANK_IDS), *available_country_calendars(), *exchanges]
-
-
-def _has_exchanges() -> bool:
-    try:
-        return bool(exchange_names())
-    except ExchangeCalendarError:
-        return False
 
 
 def _plain(code: str) -> ResolvedId | None:
@@ -112,10 +106,7 @@ def _market(text: str) -> ResolvedId | None:
     alias = text.upper()
     if alias in BANK_IDS:
         return ResolvedId(BankDays(BANK_IDS[alias]), alias)
-    if (code := market_codes().get(alias)) is None:
-        return None
-    # Euronext's markets are its subdivisions, and each has a code of its own.
-    return ResolvedId(Market(f"{code}-{alias}" if alias in entity_class(code).subdivisions else code), alias)
+    return ResolvedId(market_named(alias), alias) if alias in market_codes() else None
 
 
 def _exchange(text: str) -> ResolvedId | None:
@@ -134,7 +125,7 @@ def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
     spellings |= {each.rpartition(":")[2].casefold(): each for each in reversed(ids)}
     nearest = {each: sources[each].name for each in _nearest(code, spellings)}
     message = f"no calendar {calendar_id!r}. {_did_you_mean(nearest)}`business-calendar calendars` lists them."
-    if not kind and not _has_exchanges():
+    if not kind and not has_exchanges():
         message += f" If it is an exchange, it needs pandas_market_calendars. {INSTALL_HINT}"
     return UnknownCalendarError(message)
 

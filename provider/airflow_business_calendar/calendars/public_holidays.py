@@ -95,6 +95,18 @@ class Market(_Entity):
     def timezone(self) -> str | None:
         return market_zone(self.code)
 
+    @property
+    def main_code(self) -> str:
+        """The one code that all its aliases share, such as ``XNYS`` or ``XOSL``."""
+        return self.code.rpartition("-")[2]
+
+
+def market_named(alias: str) -> Market:
+    """The market for one of ``market_codes()``."""
+    code = market_codes()[alias]
+    # Euronext's markets are its subdivisions, and each has a code of its own.
+    return Market(f"{code}-{alias}" if alias in entity_class(code).subdivisions else code)
+
 
 @lru_cache(maxsize=1)
 def country_codes() -> dict[str, str]:
