@@ -32,7 +32,7 @@ def check_recurrence(text: object, starting: date) -> str:
             raise ValueError("it is not text")
         parts = _split(text)
         _check_parts(parts)
-        canonical = ";".join(f"{name}={value}" for name, value in parts.items())
+        canonical = _joined(parts)
         if "UNTIL" in parts and date.fromisoformat(parts["UNTIL"][:8]) < starting:
             raise ValueError(f"it ends before it starts on {starting}")
         if never_recurs(canonical, starting):
@@ -51,16 +51,16 @@ def never_recurs(text: str, starting: date) -> bool:
     dateutil would look for one up to the year 9999, for seconds. So the question is put in years close to that end.
     """
     parts = {name: value for name, value in _split(text).items() if name not in ("COUNT", "UNTIL")}
-    cycles_left = (MAXYEAR - starting.year) // _GREGORIAN_CYCLE
-    late_year = starting.year + max(cycles_left - 1, 0) * _GREGORIAN_CYCLE
-    if parts.get("INTERVAL", "1") == "1":
-        late_year = 9968  # The rule has no phase to keep, and every kind of year comes round after this leap year.
-    endless = ";".join(f"{name}={value}" for name, value in parts.items())
-    start = starting.replace(year=late_year)
-    if parts.get("FREQ") == "WEEKLY" and "BYDAY" not in parts:
-        endless += f";BYDAY={_WEEKDAY.split('|')[starting.weekday()]}"
+    # With an interval of 1 there is no phase to keep, and every kind of year comes round after the leap year 9968.
+    if _is_empty({**parts, "INTERVAL": "1"}, starting.replace(year=9968)):
+        return True
+    whole_cycles = max(MAXYEAR - MAX_INTERVAL_YEARS - starting.year, 0) // _GREGORIAN_CYCLE
+    return _is_empty(parts, starting.replace(year=starting.year + whole_cycles * _GREGORIAN_CYCLE))
+
+
+def _is_empty(parts: Mapping[str, str], starting: date) -> bool:
     try:
-        return next(iter(_parsed(endless, start)), None) is None
+        return next(iter(_parsed(_joined(parts), starting)), None) is None
     except ValueError as error:
         if "year 10000" in str(error):  # A weekly rule's last week runs over the end.
             return True
@@ -95,6 +95,10 @@ def _split(text: str) -> dict[str, str]:
             raise ValueError(f"it has {name} twice")
         parts[name] = value
     return parts
+
+
+def _joined(parts: Mapping[str, str]) -> str:
+    return ";".join(f"{name}={value}" for name, value in parts.items())
 
 
 def _check_parts(parts: Mapping[str, str]) -> None:

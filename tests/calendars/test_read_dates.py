@@ -1,8 +1,10 @@
-from datetime import date
+import re
+from datetime import date, timedelta
 
 import pytest
 
 from airflow_business_calendar.calendars import read_dates
+from airflow_business_calendar.calendars.files import read_closures
 
 EXPECTED = [date(2026, 4, 3), date(2026, 12, 24)]
 
@@ -67,6 +69,11 @@ LAYOUTS = {
     "empty-end-column": "Start,End\n2026-04-03,\n2026-12-24,\n",
     "commented-out": "#closures\n2026-04-03\n# 2026-05-01 cancelled\n#2026-05-04,May\n## 3,2026-05-05\n2026-12-24\n",
     "quoted-number-sign": '"#1",2026-04-03\n"#2",2026-12-24\n',
+    "footnotes": "Date,Name\n2026-04-03,Easter*\n2026-12-24,Eve\n\nSource: the central bank\n1 Banks only, 2026\n",
+    "footnote-on-a-listed-day": "2026-04-03\n2026-12-24\n* 24 December is a Thursday\n",
+    "names-under-holiday": "Date,Holiday\n2026-04-03,Easter\n2026-12-24,Eve\n",
+    "one-status": "Date,Status\n2026-04-03,Closed\n2026-12-24,closed\n",
+    "one-day-each": "Date,Days,Name\n2026-04-03,1,Easter (1 day)\n2026-12-24,1,Eve\n",
     "repeated-header": "date,name\n2026-04-03,Easter\ndate,name\n2026-12-24,Eve\n",
     "numbered": "#,date\n1,2026-04-03\n2,2026-12-24\n",
     "comments": '# kept by "HR\n2026-04-03  # Easter\n# 2026-05-01\n2026-12-24 - 80th party\n',
@@ -97,6 +104,8 @@ def test_a_range_is_inclusive(read, text):
     [
         ("Day,Added\n2026-04-03,2025-01-01\n2026-12-24,2025-01-01", {"column": "day"}),
         ("Day,Added\n2026-04-03,2025-01-01 09:30\n2026-12-24,3. Juli 2025", {"column": "Day"}),
+        ("Closed,Early\n2026-01-01,2026-04-03\n2026-01-19,\n,2026-12-24", {"column": "Early"}),
+        ("2026-01-05,exported\nName,Date\nEaster,2026-04-03\nEve,2026-12-24", {"column": 1}),
         ("2025-01-01,2026-04-03\n2025-01-01,2026-12-24", {"column": 1}),
         ("04/03/2026 Easter\n2026-12-24", {"date_format": "%m/%d/%Y"}),
         ("2026-04-03 09:00\n2026-12-24 13:00", {"date_format": "%Y-%m-%d %H:%M"}),
@@ -133,7 +142,6 @@ REFUSED = {
     "empty-first-cell": ("name,date\nEaster,\nEve,2026-12-24", "line 2"),
     "excel-error": ("2026-04-03\n#REF!", "line 2"),
     "excel-overflow": ("2026-04-03,Easter\n########,Eve", "line 2"),
-    "footer": ("2026-04-03\n\nTotal: 1", "line 3"),
     "short-range": ("2026-12-24 - 26", "line 1.*range"),
     "short-range-first": ("24-26 Dec 2026\n2026-04-03", "line 1"),
     "open-range": ("2026-12-24 until New Year", "line 1.*range"),
@@ -142,7 +150,6 @@ REFUSED = {
     "time-of-day": ("2026-04-02T22:00:00Z", "line 1.*time"),
     "open-quote": ('2026-04-03,"Easter\n2026-12-24,Eve\n', "line 1 opens a quotation"),
     "date-in-a-note": ('2026-04-03,"moved from\n2026-04-02"\n', "line 1 opens a quotation"),
-    "two-columns": ("From,To\n2026-12-24,2026-12-31", "column='From' or column='To'"),
     "end-in-words": ("Start,End date\n2026-12-24,New Year", "line 2 has 'New Year' under 'End date'"),
     "end-in-japanese": ("開始日,終了日\n2026-12-24,大晦日", "line 2 has '大晦日' under '終了日'"),
     "length-in-days": ("Date,Days\n2026-12-24,3", "line 2 has '3' under 'Days'"),
@@ -151,7 +158,17 @@ REFUSED = {
     "all-numbered-with-a-sign": ("No,Date\n#1,2026-04-03\n#2,2026-12-24", "line 2.*comment or a closure"),
     "numbered-text": ("2026-12-24\n#2 2026-04-03", "line 2.*comment or a closure"),
     "name-with-a-sign": ("Eve;20261224\n#hackday;20260403", "line 2.*comment or a closure"),
-    "no-dates": ("date,name\n", "no dates"),
+    "no-header-and-no-dates": ("Company holidays\n", "no dates"),
+    "day-in-a-footnote": ("2026-04-03\nSource: HR\nAlso closed on 27 Dec", "line 3 has no date"),
+    "last-row-without-date": ("name,date\nEve,2026-12-24\nEaster,", "line 3 has no date"),
+    "note-between-dates": ("2026-04-03\n* Easter\n2026-12-24", "line 2 has no date"),
+    "length-in-a-remark": ("2026-12-24 Christmas (2 days)", "line 1.*more days"),
+    "length-in-a-name": ("2026-12-24,One week off", "line 1.*more closed days"),
+    "only-an-end": ("Start,End\n2026-04-03,\n,2026-12-24", "line 3 has no date"),
+    "end-before-start": ("Start,End\n2026-12-24,2026-01-02", "line 2.*before it starts"),
+    "json": ('{"2026-01-01": "a", "2026-04-06": "b", "2026-05-01": "c"}', "this is JSON.*json.loads"),
+    "json-list": ('[\n"2026-01-01",\n"2026-04-06"\n]', "this is JSON"),
+    "too-wide": ("2026-04-03," * 501, "over 500 columns"),
     "empty": ("\r\n", "the file is empty"),
     "utf-16": ("2026-04-03".encode("utf-16"), "encoding="),
     "utf-16-without-bom": ("2026-04-03".encode("utf-16-le"), "encoding="),
@@ -220,9 +237,169 @@ def test_an_unreadable_first_date_is_neither_title_nor_header(read, title, line,
         ({"date_format": "DD/MM/YYYY"}, "needs a day, a month and a year"),
         ({"date_format": "%m/%d/%Y"}, "line 2"),
         ({"encoding": "klingon"}, "no encoding 'klingon'"),
+        ({"sheet": "US"}, "only a workbook has sheets. Leave out sheet="),
+        ({"end_column": "until"}, "Correct end_column="),
+        ({"where": "name"}, "Give a dict"),
+        ({"where": {"Status": "Closed"}}, "there are only 'date', 'name'"),
+        ({"where": {"name": "Evee"}}, "no row has 'Evee' under 'name', only 'Eve'"),
+        ({"where": lambda row: row["Name"]}, "asked for 'Name'.*'date', 'name'"),
         ({"name": "closures.xlsx"}, "Save the sheet as"),
     ],
 )
 def test_bad_option(read, options, message):
     with pytest.raises(ValueError, match=message):
         read("date,name\n24/12/2026,Eve\n", **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("date,name\n", {}),
+        ("Emergency closures\nReason;Start;End\nNote: none so far\n", {"where": {"Reason": "Storm"}}),
+        ("When,Why\n", {"column": "When"}),
+        ("Closed,Early\n2026-01-01,\n", {"column": "Early"}),
+    ],
+)
+def test_a_header_without_rows_is_no_dates(read, content, options):
+    assert read(content, **options) == []
+
+
+SHUTDOWN = [date(2027, 7, day) for day in range(12, 17)]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("start_date,end_date\n2027-07-12,2027-07-16", {}),
+        ("start_date,end_date\n2027-07-12,2027-07-16", {"column": "start_date"}),
+        ("To,From,Days\n2027-07-15,2027-07-12,4\n,2027-07-16,1", {}),
+        ("von;bis\n12.07.2027;16.07.2027", {}),
+        ("Start,End\n12/07/2027,16/07/2027", {}),
+        ("Shut,Last shut day\n2027-07-12,2027-07-16", {"end_column": "Last shut day"}),
+        ("2027-07-12,2027-07-16", {"column": 0, "end_column": 1}),
+        ("2027-07-12 to 2027-07-16 Shutdown (5 days)", {}),
+    ],
+)
+def test_two_columns_are_a_range(read, content, options):
+    assert read(content, **options) == SHUTDOWN
+
+
+SITES = """Date,Site,Status
+2026-04-03,US,Closed
+2026-05-01,DE,Closed
+TBD,US,Planned
+2026-12-24,US, CONFIRMED
+2026-12-28,US,Cancelled
+"""
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"site": "us", "Status": ["Closed", "Confirmed"]},
+        lambda row: row["Site"] == "US" and row["Status"] not in ("Planned", "Cancelled"),
+    ],
+    ids=["dict", "function"],
+)
+def test_where(read, where):
+    assert read(SITES, where=where) == EXPECTED
+
+
+def test_where_takes_positions_if_there_is_no_header(read):
+    assert read("2026-04-03,1\n2026-04-04,0\n2026-12-24,1", where={1: 1}) == EXPECTED
+
+
+def day_by_day(days, header="date,kind", closed="off", opened="work"):
+    listed = (date(2026, 2, 1) + timedelta(n) for n in range(days))
+    return "\n".join([header, *(f"{day},{closed if day in EXPECTED else opened}" for day in listed)])
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("date,is_holiday\n2026-01-01,1\n2026-01-02,0", {}),
+        ("Date,Status\n2026-12-24,Closed\n2026-12-28,Cancelled", {}),
+        ("Date,Status\n2026-12-24,\n2026-12-28,Cancelled", {"column": "Date"}),
+        ("Date,Holiday?\n2026-12-24,Yes\n2026-12-28,No", {}),
+        ("Date,Closed\n2026-12-24,x\n2026-12-28,", {}),
+        ("Date,Site,Status\n2026-12-24,US,Closed\n2026-12-28,US,Cancelled", {"where": {"Site": "US"}}),
+        (day_by_day(59), {}),
+    ],
+    ids=["flag", "status", "blank-status", "question", "crosses", "other-filter", "every-day"],
+)
+def test_it_asks_which_rows_count(read, content, options):
+    with pytest.raises(ValueError, match="Give where="):
+        read(content, **options)
+
+
+def test_a_long_closure_is_no_day_by_day_table(read):
+    assert len(read(day_by_day(58))) == 58
+    assert len(read("2026-01-01 to 2026-03-31")) == 90
+
+
+# A file that is refused, what it means, and the answer that only its owner knows, if the message asks for one.
+ADVISED = {
+    "flag": ("date,is_holiday\n2026-04-03,1\n2026-04-04,0\n2026-12-24,1", EXPECTED, 1),
+    "status": ("Date,Status\n2026-12-28,Cancelled\n2026-04-03,Closed\n2026-12-24,Closed", EXPECTED, "Closed"),
+    "every day": (day_by_day(334, "date,holiday_flag", "Y", "N"), EXPECTED, "Y"),
+    "date and end": ("Date,Until\n2027-07-12,2027-07-16", SHUTDOWN, None),
+    "unknown headers": ("Erster Tag,Letzter Tag\n2027-07-12,2027-07-16", SHUTDOWN, None),
+    "two lists": ("Closed,Early\n2026-04-03,2026-11-27\n2026-12-24,", EXPECTED, None),
+    "date added": ("Added,Date\n2026-01-05,2026-04-03\n2026-01-05,2026-12-24", EXPECTED, None),
+    "no header": ("2027-07-12,2027-07-16", SHUTDOWN, None),
+    "range and status": ("Date,End,Status\n2027-07-12,2027-07-16,OK\n2027-08-02,,Dropped", SHUTDOWN, "OK"),
+    "length": ("Date,Days\n2027-07-12,5", SHUTDOWN, None),
+    "length and a second date": ("Date,Days,Added\n2027-07-12,5,2027-01-04", SHUTDOWN, None),
+    "length in a remark": ("2027-07-12 Shutdown (5 days)", SHUTDOWN, None),
+    "end in a remark": ("2027-07-12,Shutdown until 16 July", SHUTDOWN, None),
+    "end with a time": ("Start,End\n2027-07-12,2027-07-16 17:00", SHUTDOWN, None),
+    "start with a time": ("Start,End\n2027-07-12 06:00,2027-07-16", SHUTDOWN, None),
+    "json": ('{"2026-04-03": "a", "2026-12-24": "b"}', EXPECTED, None),
+    "one line": ("2026-04-03,2026-12-24,2026-12-28", [*EXPECTED, date(2026, 12, 28)], None),
+    "cp932": ("2026年4月3日\n2026年12月24日".encode("cp932"), EXPECTED, None),
+    "utf-16": ("2026-04-03\n2026-12-24".encode("utf-16"), EXPECTED, None),
+}
+ARGUMENT = r"""\w+=(?:'[^']*'|\d+|\{.*?\})"""
+
+
+def readings(read, content, answer, options, patience=3):
+    """Every result that copying arguments out of the error messages can lead to."""
+    try:
+        yield read(content, **options)
+    except ValueError as error:
+        for advice in re.findall(rf"{ARGUMENT}(?:, {ARGUMENT})*", str(error)) if patience else ():
+            more = eval(f"dict({advice.replace('...', repr(answer))})")
+            yield from readings(read, content, answer, options | more, patience - 1)
+
+
+@pytest.mark.parametrize(("content", "meaning", "answer"), ADVISED.values(), ids=ADVISED)
+def test_no_advice_leads_to_a_misread(read, content, meaning, answer):
+    with pytest.raises(ValueError, match=r"closures\.csv"):
+        read(content)
+    results = list(readings(read, content, answer, {}))
+    assert all(result == meaning for result in results)
+    assert results or answer is None
+
+
+def test_advice_on_the_order_of_day_and_month_says_what_each_choice_gives(read):
+    with pytest.raises(ValueError, match="date_format") as refusal:
+        read("03/04/26")
+    choices = re.findall(r"date_format='(.*?)' for (\S{10})", str(refusal.value))
+    assert [read("03/04/26", date_format=each) for each, _ in choices] == [[date.fromisoformat(d)] for _, d in choices]
+    assert len(choices) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("2026-12-24", None),
+        ("2026-12-24 - Christmas Eve", "Christmas Eve"),
+        ("Thursday,2026-12-24,Christmas Eve,8", "Christmas Eve"),
+        ("Site,Start,End,Holiday name\nUS,2026-12-23,2026-12-24,Christmas Eve", "Christmas Eve"),
+        ("Date,Status\n2026-12-24,Closed", None),
+        ("2026-12-24,Christmas Eve\n2026-12-24,Stocktaking", "Christmas Eve"),
+    ],
+)
+def test_a_closures_reason(tmp_path, content, reason):
+    (tmp_path / "closures.csv").write_text(content)
+    assert read_closures(tmp_path / "closures.csv")[date(2026, 12, 24)] == reason

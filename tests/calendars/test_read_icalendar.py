@@ -1,8 +1,10 @@
 from datetime import date
 
 import pytest
+from dateutil import rrule
 
 from airflow_business_calendar.calendars import read_dates
+from airflow_business_calendar.calendars.files import read_closures
 
 CHRISTMAS = "DTSTART;VALUE=DATE:20261225"
 
@@ -104,3 +106,41 @@ def test_refused(read, text, message):
 def test_csv_options_are_refused(read):
     with pytest.raises(ValueError, match="no columns"):
         read(calendar_of(CHRISTMAS), column="date")
+
+
+FEED = "\r\n".join(
+    [
+        "BEGIN:VCALENDAR",
+        *("BEGIN:VEVENT", "SUMMARY:Halloween", "DESCRIPTION:Observance", "DTSTART:20261031", "END:VEVENT"),
+        *("BEGIN:VEVENT", "SUMMARY:Make-up working day", "CATEGORIES:Office", "DTSTART:20261010", "END:VEVENT"),
+        *("BEGIN:VEVENT", "SUMMARY:Party", "DTSTART:20261218T180000", "RRULE:FREQ=HOURLY", "END:VEVENT"),
+        *("BEGIN:VEVENT", "SUMMARY:Christmas", "DESCRIPTION:Public holiday", CHRISTMAS),
+        *("CATEGORIES:Office,Holiday", "CATEGORIES:US", "END:VEVENT"),
+        "END:VCALENDAR",
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"summary": ["Christmas", "Easter"]},
+        {"Description": "public holiday"},
+        {"categories": "Holiday"},
+        {"categories": "US"},
+        lambda event: "Holiday" in event["categories"],
+    ],
+    ids=["summary", "description", "category", "second-line-of-categories", "function"],
+)
+def test_where_leaves_out_events_that_close_nothing(tmp_path, where):
+    (tmp_path / "feed.ics").write_text(FEED)
+    assert read_closures(tmp_path / "feed.ics", where=where) == {date(2026, 12, 25): "Christmas"}
+
+
+@pytest.mark.parametrize("rule", ["FREQ=DAILY", "FREQ=DAILY;INTERVAL=3;COUNT=5", "FREQ=WEEKLY;UNTIL=20300101"])
+def test_a_rule_that_no_day_fits_is_not_followed_to_the_year_9999(read, rule, monkeypatch):
+    # dateutil prepares each year that it searches in this method.
+    years, rebuild = set(), rrule._iterinfo.rebuild
+    monkeypatch.setattr(rrule._iterinfo, "rebuild", lambda self, *at: (years.add(at[0]), rebuild(self, *at)))
+    assert read(calendar_of(*[f"{CHRISTMAS} RRULE:{rule};BYMONTH=2;BYMONTHDAY=30"] * 4)) == [date(2026, 12, 25)]
+    assert len(years) < 50

@@ -1,59 +1,115 @@
-"""A company's own closures, from the file that someone keeps them in."""
+"""A company's own closures, from the file that someone keeps them in. ``docs/closure-files.md`` is the manual."""
 
 from __future__ import annotations
 
+import re
 from datetime import date
 from os import PathLike
 from pathlib import Path
 
+from airflow_business_calendar.calendars.files.where import Where, check_where
+
 MAX_BYTES = 10_000_000
 
+_DEFAULT_ENCODING = "utf-8-sig"
 _ENCODING_HINT = (
     "Give the one it was saved in, such as encoding='cp1252' (Western Windows), encoding='cp932' (Japanese Windows) "
     "or encoding='utf-16' (Excel's Unicode text), or save it as UTF-8."
 )
+_WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".numbers")
+_JSON = re.compile(r'\s*[\[{]\s*["{\[]')
 
 
 def read_dates(
     path: str | PathLike[str],
     *,
     column: str | int | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str = _DEFAULT_ENCODING,
     date_format: str | None = None,
+    end_column: str | int | None = None,
+    sheet: str | int | None = None,
+    where: Where | None = None,
 ) -> list[date]:
-    """The dates in a CSV, text or iCalendar file, in order and once each, for ``exclude_dates``.
+    """The dates in a CSV, text, Excel or iCalendar file, in order and once each, for ``exclude_dates``.
 
     :param path: The file, of up to 10 MB. Beside a DAG file, use ``Path(__file__).with_name("closures.csv")``.
     :param column: The header of the column to read, or its position from 0. Needed only if several hold dates.
-    :param encoding: The file's encoding.
+    :param encoding: The encoding of a text file.
     :param date_format: A ``strptime`` format such as ``"%d/%m/%Y"``, for dates that could be read in two ways.
+    :param end_column: The column with each closure's last day. Not needed under headers such as Start and End.
+    :param sheet: The name of a workbook's sheet, or its position from 0. Needed only if several hold dates.
+    :param where: Which rows are closures: a dict from a column to a value or a list of values, or a function of the
+        row. An iCalendar event's columns are ``summary``, ``description`` and ``categories``.
     :raises ValueError: Rather than skip a row or guess at a date.
+
+    >>> _ = Path("closures.csv").write_text("Date,Status\\n2026-12-24,Closed\\n2026-12-28,Cancelled\\n")
+    >>> read_dates("closures.csv", where={"Status": "Closed"})
+    [datetime.date(2026, 12, 24)]
     """
-    from airflow_business_calendar.calendars.files import ical, rows
+    closures = read_closures(
+        path, column=column, encoding=encoding, date_format=date_format, end_column=end_column, sheet=sheet, where=where
+    )
+    return list(closures)
+
+
+def read_closures(
+    path: str | PathLike[str],
+    *,
+    column: str | int | None = None,
+    encoding: str = _DEFAULT_ENCODING,
+    date_format: str | None = None,
+    end_column: str | int | None = None,
+    sheet: str | int | None = None,
+    where: Where | None = None,
+) -> dict[date, str | None]:
+    """The dates that :func:`read_dates` gives, each with its reason if the file has one."""
+    # The readers compile many patterns, which a scheduler that imports calendars should not pay for.
+    from airflow_business_calendar.calendars.files import delimited, entries, ical, table, workbook
 
     try:
-        text = _read_text(Path(path), encoding)
-        if not text.strip():
-            raise ValueError("the file is empty. Save or export it again.")
-        if not text.lstrip()[:15].upper().startswith("BEGIN:VCALENDAR"):
-            return sorted(rows.read_rows(text, column, date_format))
-        if column is not None or date_format is not None:
-            raise ValueError("an iCalendar file has no columns or date formats. Leave out column= and date_format=.")
-        return sorted(ical.read_events(text))
+        check_where(where)
+        parse, data = entries.parser_for(date_format), _read_bytes(Path(path))
+        if Path(path).suffix.lower() in _WORKBOOKS or data.startswith(b"PK\x03\x04"):
+            _refuse("a workbook has no encoding", encoding=None if encoding == _DEFAULT_ENCODING else encoding)
+            rows = workbook.read_rows(data, sheet, parse)
+        else:
+            _refuse("only a workbook has sheets", sheet=sheet)
+            text = _decode(data, encoding)
+            if text.lstrip()[:15].upper().startswith("BEGIN:VCALENDAR"):
+                reason = "an iCalendar file has no columns or date formats"
+                _refuse(reason, column=column, end_column=end_column, date_format=date_format)
+                return dict(sorted(ical.read_events(text, where).items()))
+            rows = delimited.read_rows(text, parse)
+        return dict(sorted(table.read_table(rows, parse, column, end_column, where).items()))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _read_text(path: Path, encoding: str) -> str:
-    if path.suffix.lower() in (".xls", ".xlsx", ".xlsm", ".ods", ".numbers"):
-        raise ValueError("this is a workbook. Save the sheet as 'CSV UTF-8' and read that.")
+def _refuse(reason: str, **arguments: object) -> None:
+    if given := [f"{name}=" for name, value in arguments.items() if value is not None]:
+        raise ValueError(f"{reason}. Leave out {' and '.join(given)}.")
+
+
+def _read_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError(f"the file is over {MAX_BYTES // 10**6} MB. Keep only the closures in it.")
+    return data
+
+
+def _decode(data: bytes, encoding: str) -> str:
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
         raise ValueError(f"there is no encoding {encoding!r}. {_ENCODING_HINT}") from None
     except UnicodeError:
         raise ValueError(f"the file is not text in the encoding {encoding!r}. {_ENCODING_HINT}") from None
+    if not text.strip():
+        raise ValueError("the file is empty. Save or export it again; a list without closures needs its header.")
+    if _JSON.match(text):
+        raise ValueError(
+            "this is JSON, which read_dates does not read. Load it with json.loads, and give the list of its dates to "
+            "exclude_dates: ISO text will do, as will a dict whose keys are the dates."
+        )
+    return text

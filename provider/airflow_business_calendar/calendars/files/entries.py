@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
-from typing import NamedTuple
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
 
-from airflow_business_calendar.calendars.calendar import MAX_DATES
-from airflow_business_calendar.calendars.files.spelling import Written, split_date
-from airflow_business_calendar.calendars.files.traces import mentions_day
+from airflow_business_calendar.calendars.files.spelling import Written, check_format, split_date
+from airflow_business_calendar.calendars.files.traces import mentions_day, mentions_length
+
+MAX_DAYS_IN_RANGES = 1_000_000
 
 _TO = r"(?:[-–—~〜/]{1,2}|\.{2,3}|から|(?:to|until|till|through|thru|bis)\b)"
 _RANGE_MARK = re.compile(rf"{_TO} ?", re.IGNORECASE)
@@ -28,13 +30,36 @@ class Entry(NamedTuple):
     dates: tuple[Written, ...]
     remark: str
 
+    @property
+    def possible_days(self) -> list[date]:
+        """Each day that its dates could mean."""
+        return [day for written in self.dates for day in written.readings.values()]
+
     def lacks_day_in(self, text: str) -> bool:
         """Whether ``text`` may name a day that this entry does not."""
-        return mentions_day(text, besides=(day for written in self.dates for day in written.readings.values()))
+        return mentions_day(text, besides=self.possible_days)
+
+    def lacks_length_in(self, text: str) -> bool:
+        """Whether ``text`` speaks of several days, and this entry has one."""
+        return len(self.dates) == 1 and mentions_length(text)
 
 
-def parse_entry(cell: str, date_format: str | None) -> Entry | None:
-    """The entry in a cell, or None if the cell does not start with a date."""
+Parse: TypeAlias = Callable[[str], Entry | None]
+
+
+def parser_for(date_format: str | None) -> Parse:
+    """A function that gives the entry in a cell, or None if the cell does not start with a date."""
+    if date_format is not None:
+        check_format(date_format)
+    return cache(partial(_parse_entry, date_format=date_format))
+
+
+def is_bare_date(cell: str, parse: Parse) -> bool:
+    entry = parse(cell)
+    return entry is not None and not entry.remark
+
+
+def _parse_entry(cell: str, date_format: str | None) -> Entry | None:
     if (start := split_date(cell, date_format)) is None:
         return None
     first, rest = start
@@ -43,24 +68,28 @@ def parse_entry(cell: str, date_format: str | None) -> Entry | None:
     return Entry((first,), rest)
 
 
-def days_in(entries: dict[int, Entry]) -> set[date]:
-    """Every day that the entries name. Their keys are line numbers."""
+def days_in(entries: dict[int, Entry]) -> dict[int, tuple[date, date]]:
+    """The first and last day of each entry. The keys are line numbers."""
     orders = _settle_orders((line, written) for line, entry in entries.items() for written in entry.dates)
-    days: set[date] = set()
+    days = {}
     count = 0
     for line, entry in entries.items():
-        if entry.remark and (_MORE_DATE.match(entry.remark) or entry.lacks_day_in(entry.remark)):
+        remark = entry.remark
+        if remark and (_MORE_DATE.match(remark) or entry.lacks_day_in(remark) or entry.lacks_length_in(remark)):
             raise ValueError(
-                f"line {line} has {entry.remark[:60]!r} after its date, which may be a time or more days. Write one "
-                "date a line or a range such as '2026-12-24 to 2026-12-31', or give date_format= for the whole cell."
+                f"line {line} has {remark[:60]!r} after its date, which may be a time or more days. Write one "
+                "date a line or a range such as '2026-12-24 to 2026-12-31'. "
+                "If it is only a time, and the whole of that date is closed, give date_format= for the whole cell."
             )
         first, last = (_read(written, orders[written.style], line) for written in (entry.dates[0], entry.dates[-1]))
         if last < first:
             raise ValueError(f"line {line} has a range that ends on {last}, before it starts on {first}.")
         count += (last - first).days + 1
-        if last > first and count > 10 * MAX_DATES:
-            raise ValueError(f"by line {line} the ranges add up to over {10 * MAX_DATES:,} days. Check their years.")
-        days.update(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
+        if last > first and count > MAX_DAYS_IN_RANGES:
+            raise ValueError(
+                f"by line {line} the ranges add up to over {MAX_DAYS_IN_RANGES:,} days. Check their years."
+            )
+        days[line] = first, last
     return days
 
 

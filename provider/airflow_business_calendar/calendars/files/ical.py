@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from airflow_business_calendar.calendars.calendar import MAX_DATES
+from airflow_business_calendar.calendars.files.where import Record, Where, row_test
+from airflow_business_calendar.recurrence import never_recurs
 
+MAX_DAYS = 100_000
 # A fixed year rather than so many from today, so that a DAG's stored dates do not change from one parse to the next.
 LAST_YEAR = 2100
 
 _END_OF_DAY = time(23, 59)
 
 
-def read_events(text: str) -> set[date]:
-    """The days of every event that is not cancelled, with recurrences followed to the end of ``LAST_YEAR``."""
-    days: set[date] = set()
+def read_events(text: str, where: Where | None) -> dict[date, str | None]:
+    """The days and summary of each event that is not cancelled, with recurrences followed through ``LAST_YEAR``."""
+    days: dict[date, str | None] = {}
     count = 0
-    for occurrence in _occurrences(text):
+    for occurrence in _occurrences(text, where):
         first, last = _days_of(occurrence)
         count += (last - first).days + 1
-        if count > MAX_DATES:
+        if count > MAX_DAYS:
             raise ValueError(
-                f"with {_name(occurrence)} the events cover more than {MAX_DATES:,} days. "
+                f"with {_name(occurrence)} the events cover more than {MAX_DAYS:,} days. "
                 "Give recurring events an end, and use weekend= for days that are closed every week."
             )
-        days.update(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
+        for day in map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)):
+            days.setdefault(day, _record(occurrence)["summary"] or None)
     return days
 
 
-def _occurrences(text: str) -> Iterator[Any]:
+def _occurrences(text: str, where: Where | None) -> Iterator[Any]:
     import icalendar
 
     if not text.rstrip().upper().endswith("END:VCALENDAR"):
@@ -41,21 +44,39 @@ def _occurrences(text: str) -> Iterator[Any]:
         calendars = icalendar.Calendar.from_ical(b"\r\n".join(lines), multiple=True)
     except ValueError as error:
         raise ValueError(f"this is not valid iCalendar ({str(error)[:200]}). Export it again.") from None
-    if not any(calendar.walk("VEVENT") for calendar in calendars):
+    records = [_record(event) for calendar in calendars for event in calendar.walk("VEVENT")]
+    if not records:
         raise ValueError("the file has no events. Export the calendar that holds the closures.")
+    keeps = row_test(where, records, list_column="categories")
     for calendar in calendars:
         if str(calendar.get("METHOD")).upper() != "CANCEL":
-            for series in _series(calendar.walk("VEVENT")):
-                yield from (each for each in _expand(series, calendar) if not _is_cancelled(each))
+            for series in _series(calendar.walk("VEVENT"), keeps):
+                wanted = (each for each in _expand(series, calendar) if where is None or keeps(_record(each)))
+                yield from (each for each in wanted if not _is_cancelled(each))
 
 
-def _series(events: list[Any]) -> Iterator[list[Any]]:
-    """Each event with the changes to its single occurrences."""
+def _record(event: Any) -> Record:
+    """An event's columns, for ``where``."""
+    categories = [str(name) for each in _all(event, "CATEGORIES") for name in getattr(each, "cats", [each])]
+    texts = {name: " ".join(map(str, _all(event, name))).strip() for name in ("summary", "description")}
+    return texts | {"categories": ",".join(categories)}
+
+
+def _all(event: Any, name: str) -> list[Any]:
+    """The values of a property that may be given several times."""
+    value = event.get(name, [])
+    return value if isinstance(value, list) else [value]
+
+
+def _series(events: list[Any], keeps: Callable[[Record], bool]) -> Iterator[list[Any]]:
+    """Each event with the changes to its single occurrences. One that ``keeps`` leaves out is not even checked."""
+    wanted = {event.get("UID", n) for n, event in enumerate(events) if keeps(_record(event))}
     originals: dict[object, list[Any]] = defaultdict(list)
     changes: dict[object, list[Any]] = defaultdict(list)
     for n, event in enumerate(events):
-        _check(event)
-        (changes if "RECURRENCE-ID" in event else originals)[event.get("UID", n)].append(event)
+        if (uid := event.get("UID", n)) in wanted:
+            _check(event)
+            (changes if "RECURRENCE-ID" in event else originals)[uid].append(event)
     for uid, versions in originals.items():
         # Files made by hand reuse a UID for unrelated events. Only a higher SEQUENCE replaces one.
         latest = max(event.get("SEQUENCE", 0) for event in versions)
@@ -73,8 +94,7 @@ def _check(event: Any) -> None:
         raise ValueError(f"{_name(event)} ends before it starts. Correct its DTEND.")
     if "EXRULE" in event:
         raise ValueError(f"{_name(event)} has an EXRULE, which iCalendar has dropped. List those days as EXDATE.")
-    rules = event.get("RRULE", [])
-    for rule in rules if isinstance(rules, list) else [rules]:
+    for rule in _all(event, "RRULE"):
         if min(rule.get("INTERVAL", [1])) < 1:
             raise ValueError(f"{_name(event)} repeats with an INTERVAL below 1. Correct its RRULE.")
         several_times = any(len(rule.get(part, ())) > 1 for part in ("BYHOUR", "BYMINUTE", "BYSECOND"))
@@ -90,12 +110,23 @@ def _expand(series: list[Any], source: Any) -> list[Any]:
     calendar.subcomponents = series
     starts = [_wall(event["DTSTART"].dt).year for event in series]
     try:
+        for event in series:
+            _drop_rules_that_never_recur(event)
         events = recurring_ical_events.of(calendar)
         return list(
             events.between(date(min(1900, *starts), 1, 1), date(max(LAST_YEAR, *starts), 12, 31) + timedelta(1))
         )
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{_name(series[0])} cannot be followed ({str(error)[:200]}). Correct it.") from None
+
+
+def _drop_rules_that_never_recur(event: Any) -> None:
+    """They add no day to the event's first, and following one takes seconds."""
+    first = _wall(event["DTSTART"].dt).date()
+    rules = [rule for rule in _all(event, "RRULE") if not never_recurs(rule.to_ical().decode(), first)]
+    event.pop("RRULE", None)
+    for rule in rules:
+        event.add("RRULE", rule)
 
 
 def _is_cancelled(event: Any) -> bool:
@@ -108,7 +139,7 @@ def _days_of(event: Any) -> tuple[date, date]:
     if start.time() != time.min or time.min < end.time() < _END_OF_DAY:
         raise ValueError(
             f"{_name(event)} runs from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}, and a day is either open or "
-            "closed. Make it an all-day event, or remove it."
+            "closed. If the whole day is closed, make it an all-day event. If not, leave it out with where=."
         )
     # DTEND is exclusive.
     return start.date(), max(start, end - timedelta(seconds=1)).date()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
-from airflow_business_calendar.calendars.files.spelling import DAY, GAP, MONTH, WEEKDAY, holds_date
+from airflow_business_calendar.calendars.files.spelling import DAY, GAP, holds_date
 
 # In English, German, French and Spanish.
 _MONTH_NAMES = (
@@ -38,9 +38,10 @@ _UNREAD_DATE = re.compile(
     r"|^(?:until|till|through|thru|bis)\b",
     re.IGNORECASE,
 )
-_LIKE_A_DATE = re.compile(
-    rf"\W*(?:{WEEKDAY}\W*)?(?:\d+\D{{1,12}}\d|\d{{5}}|\d\d?\w{{0,2}}\W*{MONTH}\b|\w{{3,9}}\W+\d\d?\W+\d{{4}}"
-    rf"|{MONTH}\W*\d\d?(?!\d)|\w{{1,4}}[-/.]\d\d?[-/.]\d|tb[acd]\b|n/a\b)|[?#]+$",
+_PLACEHOLDER = re.compile(r"\W*(?:tb[acd]|n/a)\b|[?#]+$", re.IGNORECASE)
+_LENGTH = re.compile(
+    r"(?<![\d.,/])(?:[2-9]|[1-9]\d|two|three|four|five) ?(?:days\b|-day\b|tage\b|jours|días|日間|天)"
+    r"|\b(?:\d|one|two)[ -]week",
     re.IGNORECASE,
 )
 _SEASON = re.compile(r"(?<![\d./-])(?:19|20)\d\d ?[-/–] ?(?:(?:19|20)\d\d|[2-9]\d)(?![\d./-])")
@@ -55,12 +56,12 @@ def mentions_day(text: str, besides: Iterable[date] = ()) -> bool:
     return bool(named - {(day.month, day.day) for day in besides} or _UNREAD_DATE.search(text) or holds_date(text))
 
 
-def resembles_date(text: str) -> bool:
-    """Whether ``text`` starts like a date, mistyped or not, or stands in for one. "2026/27 closures" does not."""
-    return bool(_LIKE_A_DATE.match(_SEASON.sub("season", text)))
+def mentions_length(text: str) -> bool:
+    """Whether ``text`` speaks of more days than one, as "Christmas (2 days)" does."""
+    return bool(_LENGTH.search(text))
 
 
 def may_be_date(text: str) -> bool:
-    """Whether ``text`` could be a date in any language. A title with only a year in it could not."""
+    """Whether ``text`` could be a date in any language, or stands in for one. A mere year could not."""
     text = _SEASON.sub("season", text)
-    return bool(_DAY_NUMBER.search(text)) or mentions_day(text)
+    return bool(_DAY_NUMBER.search(text) or _PLACEHOLDER.match(text)) or mentions_day(text)

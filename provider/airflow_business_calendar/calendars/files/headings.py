@@ -1,0 +1,62 @@
+"""What a column's header says of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from airflow_business_calendar.calendars.files.spelling import WEEKDAY
+
+
+def _any_of(pattern: str) -> re.Pattern[str]:
+    """A header in any letter case, perhaps with a remark in brackets."""
+    return re.compile(rf"(?:{pattern})(?: ?\(.*\))?", re.IGNORECASE)
+
+
+_DATE = _any_of(r"(?:[^\W\d]+[ _-]){0,2}date|dates|day|datum|tag|fecha|data|jour|日付|年月日|日期|날짜")
+_OF_DATE = r"(?:date[ _-]?)?(?:{})(?:[ _-]?(?:date|day|datum))?"
+_START = _any_of(_OF_DATE.format("starts?|from|begin|first|von|début|desde") + "|開始日?")
+_END = _any_of(_OF_DATE.format("ends?|to|until|till|through|thru|last|bis|ende|fin|hasta") + "|終了日?")
+_LENGTH = _any_of("days|duration|tage|dauer|日数")
+_FLAG = _any_of(r"(?:\w+[ _-])?status|is[ _-]?(?:\w+[ _-])?(?:holiday|closed|open|\w*day)\??|.*flag|.*フラグ|是否.*")
+_FLAG_IF_YES_OR_NO = _any_of(r"(?:\w+[ _-])?(?:holiday|closed|open|cancell?ed|working|\w*day)\??")
+_YES_OR_NO = {"", "0", "1", "x", "y", "n", "yes", "no", "true", "false"}
+_REASON = _any_of(r"(?:\w+[ _-])?(?:name|reason|description|holiday|occasion|event|summary)|grund|.*名称?")
+_NO_REASON = re.compile(rf"{WEEKDAY}|[\W\d]*", re.IGNORECASE)
+
+
+def is_date(heading: str) -> bool:
+    return bool(_DATE.fullmatch(heading) or _START.fullmatch(heading))
+
+
+def is_end(heading: str) -> bool:
+    return bool(_END.fullmatch(heading))
+
+
+def is_length(heading: str) -> bool:
+    return bool(_LENGTH.fullmatch(heading))
+
+
+def is_flag(heading: str, values: set[str]) -> bool:
+    """Whether a column says which rows count. One headed "Holiday" does only if it holds no names."""
+    return bool(_FLAG.fullmatch(heading) or (_FLAG_IF_YES_OR_NO.fullmatch(heading) and values <= _YES_OR_NO))
+
+
+def date_heading(headings: Sequence[str]) -> int:
+    """The position of the first column that is headed as a date."""
+    return next((index for index, heading in enumerate(headings) if is_date(heading)), 0)
+
+
+def range_headings(headings: Sequence[str]) -> tuple[int, int] | tuple[None, None]:
+    """The positions of the one column headed as a start and the one headed as an end, if there are both."""
+    starts = [index for index, heading in enumerate(headings) if _START.fullmatch(heading)]
+    ends = [index for index, heading in enumerate(headings) if is_end(heading)]
+    return (starts[0], ends[0]) if len(starts) == len(ends) == 1 else (None, None)
+
+
+def reason_among(cells: Sequence[tuple[str, str]]) -> str | None:
+    """Of some headers and their cells, the text that is headed as a name or a reason, or else the only words."""
+    words = [(heading, cell) for heading, cell in cells if not _NO_REASON.fullmatch(cell)]
+    words = [(heading, cell) for heading, cell in words if not is_flag(heading, {cell.casefold()})]
+    named = [cell for heading, cell in words if _REASON.fullmatch(heading)]
+    return named[0] if named else words[0][1] if len(words) == 1 else None
