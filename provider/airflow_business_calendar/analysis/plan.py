@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, get_zone
+from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
+from airflow_business_calendar.rules import Frequency
+from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
+from airflow_business_calendar.schedule.payload import schedule_to_payload
+from airflow_business_calendar.schedule.which_day import planned_window
+
+_REACH = timedelta(days=4)  # no run starts further than this from the noon of its day
+_MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
+_WEEKLY_CRON = re.compile(r"\S+ \S+ \* \S+ (\d|[a-z]{3})", re.IGNORECASE)
 
 
 class DagDetails(NamedTuple):
@@ -22,10 +32,29 @@ class DagDetails(NamedTuple):
     end_date: datetime | None = None
     catchup: bool = False
     depends_on_past: bool = False
+    has_gate: bool = False
+    """Whether a task checks the run's data window, which then matters even to a run that has no interval."""
+    knows_last_run_time: bool = True
+    """Whether Airflow tells the timetable when the last run was due, besides its interval."""
 
     @property
     def restriction(self) -> Restriction:
         return Restriction(self.start_date, self.end_date, self.catchup)
+
+
+class ListedRun(NamedTuple):
+    """A run with all that a listing says of it."""
+
+    run: PlannedRun
+    day: date
+    """The day under which it is listed."""
+    window: Window
+    """What ``data_window`` gives it, in the schedule's zone."""
+    rule: str | None = None
+    """The rule that gives it its day, in words."""
+    period: Span | None = None
+    """The week, month, quarter or year for which it runs, if the schedule picks one day in each."""
+    why_moved: str | None = None
 
 
 class Plan(ABC):
@@ -41,10 +70,22 @@ class Plan(ABC):
     """Whether the schedule is a ``timedelta`` or a ``relativedelta``."""
     delta: timedelta | None = None
     """That ``timedelta``."""
+    has_calendar: bool = False
+    """Whether a ``CalendarTimetable`` chooses the business dates. Other timetables' follow from the logical date."""
 
     @property
     def zone(self) -> tzinfo:
         return get_zone(self.timezone)
+
+    @property
+    def definition(self) -> Any:
+        """A value that is equal for two timetables only if they have the same runs."""
+        return self
+
+    @property
+    def has_periods(self) -> bool:
+        """Whether any run stands for a whole week, month, quarter or year."""
+        return self._cron_period(date.min) is not None
 
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
@@ -66,9 +107,37 @@ class Plan(ABC):
     def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         """The runs that the timetable gives a backfill with these dates."""
 
-    @abstractmethod
-    def without_dates(self) -> Plan:
+    def with_dag(self, dag: DagDetails) -> Self:
+        """The plan of the same timetable in a DAG with other details."""
+        plan = copy(self)
+        plan.dag = dag
+        return plan
+
+    def without_dates(self) -> Self:
         """The same plan, were there no ``start_date`` and no ``end_date``."""
+        return self.with_dag(self.dag._replace(start_date=None, end_date=None))
+
+    def describe(self, run: PlannedRun) -> ListedRun:
+        day = self.day_of(run)
+        if run.start < run.end:
+            window = Window(run.start, run.end, self.timezone)
+        else:
+            window = Window.of_days(day - DAY, day - DAY, self.timezone)
+        return ListedRun(run, day, window, period=self._cron_period(day))
+
+    def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
+        """The run that the scheduler takes at ``now``. Another schedule may have made ``last``."""
+        if last is None and self.dag.start_date is None:
+            return self.overdue(now) or next(self.after(now), None)
+        following = self._following(last) if last else None
+        if last and following is None:
+            return None
+        if self.dag.start_date and (following is None or following.start < self.dag.start_date):
+            following = next(self.after(self.dag.start_date - TICK), None)
+        if self.dag.catchup or following is None or following.run_at >= now:
+            return following
+        # Without catchup, Airflow passes over every missed run but the latest.
+        return max([following, *self.until(now, 1)])
 
     def overdue(self, now: datetime) -> PlannedRun | None:  # noqa: ARG002
         """The first run of a DAG that is unpaused at ``now``, if that is known to be one whose time has passed."""
@@ -84,15 +153,29 @@ class Plan(ABC):
         near = self.on_days(day - 2 * _REACH, day)
         return sorted({*earlier, *near})[-count:]
 
+    def _following(self, last: PlannedRun) -> PlannedRun | None:
+        """The run after ``last`` with catchup on, as Airflow's cron timetables choose it."""
+        return next((run for run in self.after(last.end) if run.start > last.start), None)
+
+    def _cron_period(self, day: date) -> Span | None:
+        """The month or the week that holds ``day``, if the schedule is a cron expression with one day in each."""
+        if len(self.crons) != 1:
+            return None
+        if _MONTHLY_CRON.fullmatch(self.crons[0]):
+            return whole_months(day, day)
+        if _WEEKLY_CRON.fullmatch(self.crons[0]):
+            monday = day - day.weekday() * DAY
+            return Span(monday, monday + 6 * DAY)
+        return None
+
     def _noon(self, day: date) -> datetime:
         return datetime(day.year, day.month, day.day, 12, tzinfo=self.zone)
 
 
-_REACH = timedelta(days=4)  # no run starts further than this from the noon of its day
-
-
 class CalendarPlan(Plan):
     """The plan of a ``CalendarTimetable``. Its runs are listed under their business dates."""
+
+    has_calendar = True
 
     def __init__(self, schedule: Schedule, dag: DagDetails) -> None:
         self.schedule = schedule
@@ -100,6 +183,15 @@ class CalendarPlan(Plan):
         self.timezone = schedule.clock.timezone
         self.summary = schedule.description()
         self.crons = schedule.times.crons
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return schedule_to_payload(self.schedule)
+
+    @property
+    def has_periods(self) -> bool:
+        rules = self.schedule.days.rules or ()
+        return super().has_periods or any(rule.base.frequency is not Frequency.DAILY for rule in rules)
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date
@@ -130,12 +222,19 @@ class CalendarPlan(Plan):
             yield run
             last = LastRun(run.start, run.end, run.run_at)
 
-    def without_dates(self) -> CalendarPlan:
-        return CalendarPlan(self.schedule, self.dag._replace(start_date=None, end_date=None))
+    def describe(self, run: PlannedRun) -> ListedRun:
+        day = run.business_date
+        origin = self.schedule.days.origin_of(day)
+        window = planned_window(self.schedule, run, self.timezone)
+        return ListedRun(run, day, window, origin.rule, origin.period or self._cron_period(day), origin.why_moved)
+
+    def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
+        last_run = last and LastRun(last.start, last.end, last.run_at if self.dag.knows_last_run_time else None)
+        return next_run(self.schedule, last_run, self.dag.restriction, now)
 
     def overdue(self, now: datetime) -> PlannedRun | None:
         with suppress(CalendarRangeError):
-            first = next_run(self.schedule, None, self.dag.restriction, now)
+            first = self.next_run(None, now)
             return first if first and first.run_at <= now else None
         return None
 

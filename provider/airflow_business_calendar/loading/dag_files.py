@@ -67,6 +67,33 @@ def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
         yield found
 
 
+@contextmanager
+def own_imports(path: Path) -> Iterator[None]:
+    """Within the block, helper modules come from beside ``path``, and afterwards they are forgotten.
+
+    Two versions of a DAGs folder have helpers of the same names, and Python would give both the one that it met first.
+    """
+    folder = (path if path.is_dir() else path.parent).resolve()
+    modules = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        added = [name for name in sys.modules if name not in modules]
+        helpers = {name for name in added if "." not in name and _lies_in(folder, sys.modules[name])}
+        for name in added:
+            if name.partition(".")[0] in helpers:
+                del sys.modules[name]
+        sys.path.remove(str(folder))
+
+
+def _lies_in(folder: Path, module: object) -> bool:
+    """Whether a module or a package lies directly in ``folder``."""
+    attributes = getattr(module, "__dict__", {})
+    places = attributes.get("__path__") or filter(None, [attributes.get("__file__")])
+    return any(Path(place).parent == folder for place in places)
+
+
 def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
     from airflow.configuration import conf
     from airflow.exceptions import AirflowClusterPolicyError, AirflowClusterPolicyViolation

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import copy
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from itertools import chain, dropwhile, islice, takewhile, tee
-from typing import Any
+from typing import Any, Self
 
 import pendulum
-from airflow.timetables.base import TimeRestriction
+from croniter import croniter
+from airflow.timetables.base import DagRunInfo, TimeRestriction, Timetable
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
 from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
-from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
+from airflow_business_calendar.clock import TICK, get_zone, local_date, offsets_near, start_of_day, to_utc, zone_name
+from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.run_facts import core_timetable
@@ -40,6 +42,9 @@ def plan_of(dag: Any, now: datetime) -> Plan:
         end_date=max(ends, default=None),
         catchup=dag.catchup,
         depends_on_past=any(task.depends_on_past for task in dag.tasks),
+        has_gate=any(map(_is_gate, dag.tasks)),
+        # Airflow says so from 3.2, but an AssetOrTimeSchedule does not pass it on.
+        knows_last_run_time=hasattr(Timetable, "next_dagrun_info_v2") and not hasattr(dag.timetable, "timetable"),
     )
     if timetable := calendar_timetable_in(dag.timetable):
         return CalendarPlan(timetable.schedule, details)
@@ -48,6 +53,10 @@ def plan_of(dag: Any, now: datetime) -> Plan:
     except Exception as error:
         raise ValueError(f"Airflow cannot schedule with the timetable of {dag.dag_id}: {error}") from error
     return TimetablePlan(inner, details, zone_name(dag.timezone), now)
+
+
+def _is_gate(task: Any) -> bool:
+    return isinstance(kind := task.operator_class, type) and issubclass(kind, BasePartitionOperator)
 
 
 class TimetablePlan(Plan):
@@ -59,6 +68,7 @@ class TimetablePlan(Plan):
     def __init__(self, timetable: Any, dag: DagDetails, dag_timezone: str, now: datetime) -> None:
         self.dag = dag
         self._timetable = timetable
+        self._now = now
         self._dag_zone = get_zone(dag_timezone)
         self._is_timed = timetable.can_be_scheduled and not isinstance(timetable, ContinuousTimetable)
         stored = timetable.serialize() if isinstance(timetable, _CRONS + _DELTAS) else {}
@@ -83,6 +93,10 @@ class TimetablePlan(Plan):
                 "unpaused, so the real times can differ."
             )
 
+    @property
+    def definition(self) -> Any:
+        return type(self._timetable), self._timetable.serialize(), self._dag_zone
+
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
         return dropwhile(lambda run: run.run_at <= instant, self._reaching_back(instant, 1))
 
@@ -99,9 +113,12 @@ class TimetablePlan(Plan):
         # The dates of a partitioned DAG's backfill name partitions, not runs.
         return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
 
-    def without_dates(self) -> TimetablePlan:
-        plan = copy(self)
-        plan.dag, plan._origin, plan._may_count = self.dag._replace(start_date=None, end_date=None), None, False
+    def with_dag(self, dag: DagDetails) -> Self:
+        return type(self)(self._timetable, dag, zone_name(self._dag_zone), self._now)
+
+    def without_dates(self) -> Self:
+        plan = super().without_dates()
+        plan._origin, plan._may_count = None, False
         return plan
 
     def overdue(self, now: datetime) -> PlannedRun | None:
@@ -113,6 +130,11 @@ class TimetablePlan(Plan):
             latest = self.until(now, 1)
             return latest[0] if latest and latest == self.without_dates().until(now, 1) else None
         return None
+
+    def _following(self, last: PlannedRun) -> PlannedRun | None:
+        if not self._is_timed or getattr(self._timetable, "partitioned", False):
+            return super()._following(last)
+        return self._next(_run_info(last), _restriction(self.dag.start_date, self.dag.end_date))[1]
 
     def _reaching_back(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
@@ -139,23 +161,67 @@ class TimetablePlan(Plan):
         return self._ask(earliest, self.dag.end_date)
 
     def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
-        restriction = TimeRestriction(_pendulum(earliest), _pendulum(latest) if latest else None, catchup=True)
+        restriction = _restriction(earliest, latest)
         info = previous = None
-        while self._is_timed and (info := self._next(info, restriction)):
-            start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
-            run = PlannedRun(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
+        while self._is_timed:
+            info, run = self._next(info, restriction)
+            if run is None:
+                return
             if previous and run.start <= previous.start and run.run_at <= previous.run_at:
                 raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {run.run_at.isoformat()}.")
-            yield (previous := run)
+            yield run
+            previous = run
+            for previous in self._plain_cron_runs(run, latest):
+                yield previous
+            if previous is not run:
+                info = _run_info(previous)
 
-    def _next(self, last: Any, restriction: TimeRestriction) -> Any:
+    def _plain_cron_runs(self, last: PlannedRun, latest: datetime | None) -> Iterator[PlannedRun]:
+        """The runs of a plain cron timetable after ``last``, up to a clock change, which is left to Airflow.
+
+        Airflow parses the expression anew for each run, and so takes over three times as long.
+        """
+        has_intervals = type(self._timetable) is CronDataIntervalTimetable
+        if not has_intervals and (type(self._timetable) is not CronTriggerTimetable or last.start < last.end):
+            return
+        zone = self.zone
+        offsets = offsets_near(last.run_at.timestamp(), zone)
+        if offsets[0] != offsets[1]:
+            return
+        # While the offset stays the same, wall-clock times can be counted as POSIX times.
+        wall_times = croniter(self.crons[0], last.run_at.timestamp() + offsets[0])
+        while True:
+            timestamp = wall_times.get_next(float) - offsets[0]
+            run_at = datetime.fromtimestamp(timestamp, UTC)
+            if offsets_near(timestamp, zone) != offsets or (latest and run_at > latest):
+                return
+            start = last.end if has_intervals else run_at
+            last = PlannedRun(run_at, local_date(start, self._dag_zone), start, run_at)
+            yield last
+
+    def _next(self, last: Any, restriction: TimeRestriction) -> tuple[Any, PlannedRun | None]:
+        """The timetable's next run, in Airflow's form and in ours."""
         try:
             if hasattr(self._timetable, "next_dagrun_info_v2"):  # from Airflow 3.2
-                return self._timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
-            interval = last and last.data_interval
-            return self._timetable.next_dagrun_info(last_automated_data_interval=interval, restriction=restriction)
+                info = self._timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
+            else:
+                interval = last and last.data_interval
+                info = self._timetable.next_dagrun_info(last_automated_data_interval=interval, restriction=restriction)
         except Exception as error:
             raise ValueError(f"the timetable of {self.dag.dag_id} raised {type(error).__name__}: {error}") from error
+        if info is None:
+            return None, None
+        start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
+        return info, PlannedRun(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
+
+
+def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRestriction:
+    """Always with catchup: without it a timetable reads the real clock."""
+    return TimeRestriction(earliest and _pendulum(earliest), latest and _pendulum(latest), catchup=True)
+
+
+def _run_info(run: PlannedRun) -> DagRunInfo:
+    return DagRunInfo.interval(_pendulum(run.start), _pendulum(run.end))._replace(run_after=_pendulum(run.run_at))
 
 
 def _zone_in(stored: dict[str, Any]) -> str | None:

@@ -10,6 +10,8 @@ COMMANDS = {
     "status": ("PATTERN", "which hours are present, pending and missing in S3"),
     "observe": ("PATTERN", "when the data arrives, and so which delay, buffer and run time to use"),
     "check": ("PATH [PATH ...]", "what is wrong with the schedules in DAG files"),
+    "plan": ("PATH [PATH ...]", "the runs of every DAG in some files, as a table, CSV, iCalendar or JSON"),
+    "diff": ("OLD NEW", "what deploying an edit would do, and whether it repeats or loses a run"),
 }
 """For each command, its operands and what it shows."""
 

@@ -1,0 +1,121 @@
+"""``diff``: what deploying an edit would do."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, Namespace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+from airflow_business_calendar.analysis.diff import Change, Diff, compare
+from airflow_business_calendar.analysis.plan_listing import MOST_DAYS
+from airflow_business_calendar.analysis.plan_saved import PlanSet, read_saved_plan, run_to_json
+from airflow_business_calendar.analysis.words import counted
+from airflow_business_calendar.cli.flags import values
+from airflow_business_calendar.cli.flags.common import add_verbose
+from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.loading.dag_files import muted, own_imports
+from airflow_business_calendar.loading.plans import load_plans
+
+_YEAR = timedelta(days=365)
+_CODE = re.compile(r"`(airflow [^`]*)`")
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD", help="what runs today: a DAG file, a folder or a saved plan")
+    parser.add_argument("new", type=Path, metavar="NEW", help="what is to be deployed, in any of those forms")
+    parser.add_argument(
+        "--to", dest="last", type=values.day, metavar="DATE", help="compare up to this date (default: a year ahead)"
+    )
+    add_verbose(parser)
+
+
+def run(args: Namespace, terminal: Terminal) -> int:
+    today = args.now.date()
+    last_day = args.last or today + _YEAR
+    if not 0 <= (last_day - today).days < MOST_DAYS:
+        raise ValueError(f"--to {last_day} is not within {MOST_DAYS:,} days after the deployment, on {today}.")
+    old, new = (_load(path, args, terminal) for path in (args.old, args.new))
+    with terminal.progress("Comparing", "DAGs") as advance, muted(args.verbose):
+        diff = compare(old, new, args.now, last_day, advance)
+
+    # A broken file in OLD is no failure, or the edit that mends it could never pass.
+    errors = [f"{error['file']}: {error['message']}" for error in new.errors]
+    errors += [f"{dag_id} could not be compared: {cause}" for dag_id, cause in diff.failures]
+    warnings = [f"{error['file']}: {error['message']}" for error in old.errors]
+    if args.json:
+        terminal.json(_to_json(diff, old, new, last_day) | {"now": args.now, "errors": errors, "warnings": warnings})
+    else:
+        _show(terminal, diff, old, new, last_day, is_complete=not errors)
+    for kind, messages in (("warning", warnings), ("error", errors)):
+        for message in messages:
+            terminal.complain(kind, message)
+    if any(change.is_harmful for change in diff.changes):
+        return 1
+    return 2 if errors else 0
+
+
+def _load(path: Path, args: Namespace, terminal: Terminal) -> PlanSet:
+    if path.suffix.lower() in (".csv", ".ics"):
+        raise ValueError(f"{path} cannot be compared. Save the plan with `plan --format json`.")
+    if path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip"):
+        return read_saved_plan(path)
+    with terminal.progress("Importing", "files") as advance, own_imports(path):
+        plans, _ = load_plans([path], args.now, verbose=args.verbose, on_file=advance)
+    if not (plans.plans or plans.errors):
+        raise ValueError(f"Airflow finds no DAG in {path}.")
+    return plans
+
+
+def _to_json(diff: Diff, old: PlanSet, new: PlanSet, last_day: date) -> dict[str, Any]:
+    return {
+        "changes": [_change_to_json(change) for change in diff.changes],
+        "notes": [{"dag_id": dag_id, "message": message} for dag_id, message in diff.notes],
+        "libraries": {"old": old.libraries, "new": new.libraries},
+        "to": last_day,
+    }
+
+
+def _change_to_json(change: Change) -> dict[str, Any]:
+    runs = [{"old": old and run_to_json(old), "new": new and run_to_json(new)} for old, new in change.runs]
+    return change._asdict() | {"runs": runs}
+
+
+def _show(terminal: Terminal, diff: Diff, old: PlanSet, new: PlanSet, last_day: date, *, is_complete: bool) -> None:
+    for name in sorted({*old.libraries, *new.libraries}):
+        before, after = (plans.libraries.get(name, "not installed") for plans in (old, new))
+        if before != after:
+            terminal.say(f"{name} was {before}, and is {after}.", "cyan")
+    for change in diff.changes:
+        terminal.line((change.dag_id, "bold"), ": ", (change.kind, "bold red" if change.is_harmful else "bold yellow"))
+        terminal.say(change.message, lead="  ")
+        if change.fix:
+            _show_fix(terminal, change.fix)
+        terminal.line()
+    for dag_id, message in diff.notes:
+        terminal.say(f"Note on {dag_id}: {message}", "dim")
+
+    harmful = sum(change.is_harmful for change in diff.changes)
+    if harmful:
+        verdict = f"{counted(len(diff.changes), 'change')}, of which {harmful} would do harm"
+    elif diff.changes:
+        verdict = f"{counted(len(diff.changes), 'change')}, and no run is repeated or lost"
+    else:
+        verdict = "no coming run changes"
+    dags = counted(len({*old.plans, *new.plans} if is_complete else new.plans), "DAG")
+    ending = "" if is_complete else " Others could not be compared."
+    style = "bold green" if is_complete and not harmful else "bold"
+    terminal.say(f"Compared {dags} up to {last_day}: {verdict}.{ending}", style)
+
+
+def _show_fix(terminal: Terminal, fix: str) -> None:
+    """Each command gets a line of its own, unbroken, so that it can be pasted."""
+    lead: str | tuple[str, str] = ("  Fix: ", "green")
+    for number, piece in enumerate(_CODE.split(fix)):
+        is_command = number % 2 == 1
+        if is_command:
+            terminal.line("         ", (piece, "cyan"))
+        else:
+            terminal.say(piece.strip(" ,"), lead=lead)
+        lead = "       "

@@ -1,0 +1,1 @@
+from tests.cli.conftest import cli, dag_file  # noqa: F401

@@ -1,0 +1,66 @@
+"""Really steps a DAG's timetable as Airflow's scheduler does, under a clock that moves. It shares nothing with diff."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+import pendulum
+import time_machine
+from airflow.timetables.base import TimeRestriction
+
+from airflow_business_calendar import CalendarTimetable
+from airflow_business_calendar.timetables.run_facts import core_timetable
+
+LAG = timedelta(seconds=1)
+
+
+class Run(NamedTuple):
+    run_at: object
+    start: object
+    end: object
+    business_date: object
+
+
+class Scheduler:
+    """Holds one DAG's runs, through any number of edits."""
+
+    def __init__(self):
+        self._infos = {}
+        self.runs = []
+
+    def run(self, dag, since, until):
+        """Deploy `dag` at `since`, and return the runs made up to `until`."""
+        timetable, made = core_timetable(dag.timetable), []
+        restriction = TimeRestriction(dag.start_date, dag.end_date, dag.catchup)
+        last = self._infos[max(self._infos)] if self._infos else None
+        now = since
+        with time_machine.travel(now.timestamp(), tick=False) as clock:
+            for _ in range(5000):
+                info = _next(timetable, last, restriction)
+                if info is None or info.run_after > until:
+                    self.runs += made
+                    return made
+                if info.logical_date not in self._infos:
+                    self._infos[info.logical_date] = info
+                    made.append(Run(info.run_after, *info.data_interval, _business_date(dag, info)))
+                last = self._infos[info.logical_date]
+                now = max(now, info.run_after + LAG)
+                clock.move_to(now.timestamp())
+        raise AssertionError("the scheduler goes round in circles")
+
+
+def deploy(old, new, now, until):
+    """The runs that `old` makes from its start_date up to `now`, and those that `new` then makes."""
+    scheduler = Scheduler()
+    return scheduler.run(old, old.start_date, now), scheduler.run(new, now, until)
+
+
+def _next(timetable, last, restriction):
+    if hasattr(timetable, "next_dagrun_info_v2"):
+        return timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
+    return timetable.next_dagrun_info(last_automated_data_interval=last and last.data_interval, restriction=restriction)
+
+
+def _business_date(dag, info):
+    if isinstance(dag.timetable, CalendarTimetable):
+        return dag.timetable.business_date(info.run_after)
+    return pendulum.instance(info.logical_date).in_timezone(dag.timezone).date()

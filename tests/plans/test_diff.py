@@ -1,0 +1,308 @@
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pendulum
+import pytest
+
+from airflow_business_calendar.loading.dag_files import load_dag
+from tests.plans.scheduler import deploy
+
+NEW_YORK = "America/New_York"
+PAYDAY = 'CalendarTimetable("FED", rules=[simple_rule(day={}, shift="next")], exclude_dates={})'
+FROM_END = 'CalendarTimetable("FED", rules=[nth_business_day_from_end(n) for n in (3, 4, 5)], exclude_dates={})'
+CRON = f'CronTriggerTimetable("{{}}", timezone="{NEW_YORK}")'
+EVERY_DAY = f'CalendarTimetable("ALL", timezone="{NEW_YORK}", {{}})'
+
+
+def at(text):
+    return pendulum.parse(text, tz=NEW_YORK)
+
+
+class Edit:
+    """An edit of the DAG `pay`, as diff sees it and as the scheduler lives it."""
+
+    def __init__(self, cli, dag_file):
+        self._cli, self._dag_file = cli, dag_file
+
+    def __call__(self, old, new, now, start_date="2026-11-01T00:00", catchup=False, task=""):
+        self._now = at(now)
+        for name, timetable, start, catches_up in (
+            ("old.py", old, "2026-11-01T00:00", False),
+            ("new.py", new, start_date, catchup),
+        ):
+            start_code = f'pendulum.parse("{start}", tz="{NEW_YORK}").in_timezone("{NEW_YORK}")'
+            code = f'with DAG("pay", schedule={timetable}, start_date={start_code}, catchup={catches_up}):\n'
+            self._dag_file(code + f"    {task or 'pass'}", name)
+        self.result = self._cli("diff old.py new.py --json --to 2027-03-20 --now", self._now.isoformat())
+        assert self.result.err == ""
+        self.changes = {change["kind"]: change for change in self.result.json["changes"]}
+        self.harm = sorted(set(self.changes) & {"repeated", "lost", "uncovered"})
+        assert self.result.status == (1 if self.harm else 0)
+        return self
+
+    def text(self):
+        return self._cli("diff old.py new.py --now", self._now.isoformat(), fits=False)
+
+    def real_runs(self, since, until):
+        dags = (load_dag(Path(name), None, verbose=False) for name in ("old.py", "new.py"))
+        done, made = deploy(*dags, self._now, at(until))
+        return [run for run in done + made if run.run_at >= at(since)]
+
+    def real_times(self, since, until):
+        return [run.run_at.in_timezone(NEW_YORK).format("MM-DD HH:mm") for run in self.real_runs(since, until)]
+
+    def start_date_advised(self):
+        return re.search(r'pendulum\.parse\("(.*?)"\)', self.changes["repeated"]["fix"])[1]
+
+
+@pytest.fixture
+def edit(cli, dag_file):
+    return Edit(cli, dag_file)
+
+
+def test_closing_a_payday_that_has_run_pays_nobody_twice(edit):
+    edit(PAYDAY.format(24, []), PAYDAY.format(24, ["2026-12-24"]), "2026-12-24T12:00")
+    assert edit.changes == {}
+    assert edit.result.json["notes"][0]["message"] == (
+        "The new schedule plans Mon 2026-12-28 09:00, but that run is not made, "
+        "since the one of Thu 2026-12-24 09:00 stands for it."
+    )
+    assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "01-25 09:00"]
+
+
+def test_a_later_payday_repeats_the_month_unless_start_date_moves(edit):
+    old, new, now = PAYDAY.format(24, []), PAYDAY.format(28, []), "2026-12-24T12:00"
+    assert edit(old, new, now).harm == ["repeated"]
+    assert edit.changes["repeated"]["message"].startswith(
+        "The period from 2026-12-01 to 2026-12-31 has had its run, on Thu 2026-12-24 09:00, "
+        "and would run again on Mon 2026-12-28 09:00."
+    )
+    assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "12-28 09:00", "01-28 09:00"]
+
+    assert edit(old, new, now, start_date=edit.start_date_advised()).harm == []
+    assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "01-28 09:00"]
+
+
+def test_a_closure_loses_the_third_run_from_the_end_unless_it_is_deployed_later(edit):
+    old, new = FROM_END.format([]), FROM_END.format(["2026-12-29"])
+    assert edit(old, new, "2026-12-24T12:00").harm == ["lost"]
+    assert edit.real_times("2026-12-01", "2026-12-31") == ["12-23 09:00", "12-24 09:00"]
+    fix = edit.changes["lost"]["fix"]
+    assert fix.startswith("Deploy between Mon 2026-12-28 09:00 and ")
+    command = """airflow dags trigger --conf '{"business_date": "2026-12-28"}' pay"""
+    assert f"`{command}`" in fix
+    assert f"         {command}" in edit.text().out.splitlines()
+
+    assert edit(old, new, "2026-12-28T09:05").harm == []
+    assert edit.real_times("2026-12-01", "2026-12-31") == ["12-23 09:00", "12-24 09:00", "12-28 09:00"]
+
+
+def test_from_cron_to_the_night_after_each_business_day_keeps_every_run(edit):
+    edit(CRON.format("0 3 * * *"), EVERY_DAY.format('hour=27, data_interval="business_day"'), "2026-12-10T12:00")
+    assert list(edit.changes) == ["moved"]
+    assert "Fri 2026-12-11 03:00 gets the business date 2026-12-10" in edit.changes["moved"]["message"]
+    assert edit.real_times("2026-12-10", "2026-12-13") == ["12-10 03:00", "12-11 03:00", "12-12 03:00"]
+
+
+def test_from_cron_to_whole_days_covers_the_morning(edit):
+    new = EVERY_DAY.format('hour=9, data_interval="days_since_previous_run"')
+    assert list(edit(CRON.format("0 9 * * *"), new, "2026-12-10T12:00").changes) == ["moved"]
+    assert edit.real_runs("2026-12-11", "2026-12-12")[0].start == at("2026-12-10")
+
+
+def test_from_cron_to_the_time_since_the_previous_run_leaves_the_morning_uncovered(edit):
+    new = EVERY_DAY.format('hour=9, data_interval="since_previous_run"')
+    assert edit(CRON.format("0 9 * * *"), new, "2026-12-10T12:00").harm == ["uncovered"]
+    assert "Thu 2026-12-10 00:00 to Thu 2026-12-10 09:00" in edit.changes["uncovered"]["message"]
+    assert edit.real_runs("2026-12-11", "2026-12-12")[0].start >= at("2026-12-10T09:00")
+    assert """--conf '{"data_day": "2026-12-10"}' pay""" in edit.changes["uncovered"]["fix"]
+
+
+def test_a_short_move_of_the_afternoon_run_does_not_repeat_it(edit):
+    edit(EVERY_DAY.format('at=["09:00", "15:00"]'), EVERY_DAY.format('at=["09:00", "15:30"]'), "2026-12-10T15:05")
+    assert list(edit.changes) == ["moved"]
+    assert "plans Thu 2026-12-10 15:30, but that run is not made" in edit.result.json["notes"][0]["message"]
+    assert edit.real_times("2026-12-10", "2026-12-11") == ["12-10 09:00", "12-10 15:00"]
+
+
+def test_a_long_move_of_the_afternoon_run_repeats_it_unless_start_date_moves(edit):
+    old, new = EVERY_DAY.format('at=["09:00", "15:00"]'), EVERY_DAY.format('at=["09:00", "17:00"]')
+    assert edit(old, new, "2026-12-10T15:05").harm == ["repeated"]
+    assert edit.real_times("2026-12-10", "2026-12-11") == ["12-10 09:00", "12-10 15:00", "12-10 17:00"]
+    assert edit(old, new, "2026-12-10T15:05", start_date=edit.start_date_advised()).harm == []
+    assert edit.real_times("2026-12-10", "2026-12-11T12:00") == ["12-10 09:00", "12-10 15:00", "12-11 09:00"]
+
+
+def test_from_daily_to_hourly_without_catchup_keeps_the_chain(edit):
+    old, new = (
+        EVERY_DAY.format(f'{time}, data_interval="since_previous_run"') for time in ("hour=9", "cron='@hourly'")
+    )
+    assert edit(old, new, "2026-12-10T16:05").harm == []
+    assert "Thu 2026-12-10 16:00 (which starts at once)" in edit.changes["added"]["message"]
+    first = edit.real_runs("2026-12-10T10:00", "2026-12-11")[0]
+    assert (first.start, first.end) == (at("2026-12-10T09:00"), at("2026-12-10T16:00"))
+
+
+def test_the_same_under_cron_breaks_the_chain_unless_catchup_is_on(edit):
+    old, new = (f'CronDataIntervalTimetable("{cron}", timezone="{NEW_YORK}")' for cron in ("0 9 * * *", "0 * * * *"))
+    assert edit(old, new, "2026-12-10T16:05").harm == ["uncovered"]
+    assert "Thu 2026-12-10 09:00 to Thu 2026-12-10 15:00" in edit.changes["uncovered"]["message"]
+    assert "catchup=True" in edit.changes["uncovered"]["fix"]
+    assert edit.real_runs("2026-12-10T10:00", "2026-12-11")[0].start == at("2026-12-10T15:00")
+    assert edit(old, new, "2026-12-10T16:05", catchup=True).harm == []
+    assert edit.real_runs("2026-12-10T10:00", "2026-12-11")[0].start == at("2026-12-10T09:00")
+
+
+def test_a_lost_business_date_comes_with_the_backfill_that_makes_it(edit):
+    assert edit(EVERY_DAY.format("hour=33"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == ["lost"]
+    assert edit.changes["lost"]["message"].startswith("The business date Thu 2026-12-10 would lose a run.")
+    # The old run of the 9th has the logical date that the new run of the 10th would have.
+    assert '"business_date": "2026-12-10"' in edit.changes["lost"]["fix"]
+
+    assert edit(EVERY_DAY.format("hour=34"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == ["lost"]
+    command = shlex.split(re.search("`(airflow backfill .*?)`", edit.changes["lost"]["fix"])[1])
+    assert [pendulum.parse(command[-3]), pendulum.parse(command[-1])] == [at("2026-12-10T09:00")] * 2
+
+
+@pytest.mark.parametrize("new", [CRON.format("0 9 5 * *"), 'CalendarTimetable("FED", rules=[nth_business_day(4)])'])
+def test_a_monthly_cron_has_its_month_too(edit, new):
+    assert edit(CRON.format("0 9 1 * *"), new, "2026-12-02T12:00").harm == ["repeated"]
+    assert len(edit.real_times("2026-12-01", "2026-12-31")) == 2
+
+
+def test_a_start_date_that_breaks_a_chain_is_called_out(edit):
+    chain = EVERY_DAY.format('data_interval="since_previous_run"')
+    assert edit(chain, chain, "2026-12-10T12:00", start_date="2026-12-12T09:00").harm == ["uncovered"]
+    assert "Thu 2026-12-10 09:00 to Sat 2026-12-12 09:00" in edit.changes["uncovered"]["message"]
+
+
+def test_windows_matter_to_runs_without_intervals_only_if_a_gate_checks_them(edit):
+    old = 'CalendarTimetable("FED", cron="0 9 * * 1")'
+    new = 'CalendarTimetable("FED")'
+    gate = 'PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y/%m/%d/%H/")'
+    assert edit(old, new, "2026-12-10T12:00").harm == []
+    assert edit(old, new, "2026-12-10T12:00", task=gate).harm == ["uncovered"]
+    assert "Mon 2026-12-07 00:00 to Wed 2026-12-09 00:00" in edit.changes["uncovered"]["message"]
+
+
+def test_harmless_edits_are_listed_and_exit_0(edit):
+    old, new = PAYDAY.format(15, []), PAYDAY.format(15, ["2027-03-15"])
+    assert edit(old, new, "2026-12-10T12:00").text().text == (
+        "pay: moved 1 run would change: Mon 2027-03-15 09:00 moves to Tue 2027-03-16 09:00. Times are in "
+        "America/New_York. Compared 1 DAG up to 2027-12-10: 1 change, and no run is repeated or lost."
+    )
+    old = 'CalendarTimetable("FED", exclude_dates=["2027-03-15"])'
+    new = 'CalendarTimetable("FED", exclude_dates=["2027-03-16"])'
+    changes = edit(old, new, "2026-12-10T12:00").changes
+    assert changes["added"]["runs"][0]["new"]["business_date"] == "2027-03-15"
+    assert changes["removed"]["runs"][0]["old"]["business_date"] == "2027-03-16"
+    assert [len(change["runs"]) for change in changes.values()] == [1, 1]
+
+
+def test_a_renamed_dag_warns_of_the_run_that_starts_at_once(cli, dag_file):
+    for name in ("old", "new"):
+        code = f'dag = DAG("{name}", schedule={PAYDAY.format(15, [])}, start_date=datetime(2026, 1, 1, tzinfo=UTC))'
+        dag_file(code, f"{name}.py")
+    result = cli("diff old.py new.py --now 2026-12-20T00:00Z")
+    assert result.status == 0
+    assert "Unpausing it starts the run of Tue 2026-12-15 09:00 (America/New_York) at once" in result.text
+    assert "old: removed The DAG is gone, and with it 12 runs" in result.text
+
+
+def test_each_folder_gets_its_own_helper_modules(cli, dag_file, tmp_path):
+    for folder, day in (("old", 24), ("new", 28)):
+        (tmp_path / folder / "company").mkdir(parents=True)
+        (tmp_path / folder / "company" / "days.py").write_text(f"DAY = {day}\n")
+        code = f'from company.days import DAY\ndag = DAG("pay", schedule={PAYDAY.format("DAY", [])})'
+        dag_file(code, f"{folder}/pay.py")
+    assert cli("diff old new --now 2026-12-25T00:00Z", fits=False).status == 1
+    assert "company" not in sys.modules
+
+
+def test_a_broken_new_file_fails_but_mending_an_old_one_does_not(cli, dag_file):
+    dag_file('dag = DAG("pay", schedule=CalendarTimetable("FED"))', "good.py")
+    dag_file('dag = DAG("pay", schedule=CalendarTimetable("FEDD"))', "bad.py")
+    broken = cli("diff good.py bad.py --json")
+    assert (broken.status, broken.json["changes"]) == (2, [])
+    assert "error: bad.py: It fails to import" in broken.err
+    mended = cli("diff bad.py good.py")
+    assert mended.status == 0
+    assert "warning: bad.py: It fails to import" in mended.err
+
+
+class TestSavedPlans:
+    NOW = "--now 2026-12-24T18:00Z"
+
+    @pytest.fixture
+    def save(self, cli, dag_file):
+        def save(name, timetable, flags="", encoding="utf-8"):
+            dag_file(f'dag = DAG("pay", schedule={timetable})', f"{name}.py")
+            Path(f"{name}.json").write_text(cli(f"plan {name}.py --json {self.NOW} {flags}").out, encoding=encoding)
+
+        return save
+
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [
+            (PAYDAY.format(24, []), PAYDAY.format(28, [])),
+            (PAYDAY.format(24, []), PAYDAY.format(24, ["2026-12-24"])),
+            (FROM_END.format([]), FROM_END.format(["2026-12-29"])),
+            (CRON.format("0 9 * * *"), CRON.format("0 17 * * *")),
+            (CRON.format("0 3 * * *"), EVERY_DAY.format('hour=27, data_interval="business_day"')),
+        ],
+    )
+    def test_either_side_gives_the_same_as_the_files(self, cli, save, old, new):
+        save("old", old, "--to 2027-03-31")
+        save("new", new, "--to 2027-03-31")
+        of_files = cli(f"diff old.py new.py --json {self.NOW} --to 2027-03-20")
+        for sides in ("old.json new.py", "old.py new.json", "old.json new.json"):
+            result = cli(f"diff {sides} --json {self.NOW} --to 2027-03-20")
+            assert (result.status, result.json["changes"]) == (of_files.status, of_files.json["changes"])
+
+    def test_it_shows_what_other_holiday_data_changes(self, cli, save):
+        save("old", 'CalendarTimetable("FED")', encoding="utf-16")  # as PowerShell's > saves it
+        saved = json.loads(Path("old.json").read_bytes())
+        saved["libraries"]["holidays"] = "0.1"
+        saved["dags"][0]["runs"] = [run for run in saved["dags"][0]["runs"] if run["day"] != "2027-03-15"]
+        Path("older.json").write_text(json.dumps(saved))
+
+        assert cli(f"diff old.json old.py {self.NOW}").text.endswith("no coming run changes.")
+        text = cli(f"diff older.json old.py {self.NOW}").text
+        assert text.startswith("holidays was 0.1, and is ")
+        assert "pay: added 1 run more: Mon 2027-03-15 09:00." in text
+        assert "pay: removed 1 run fewer: Mon 2027-03-15 09:00." in cli(f"diff old.py older.json {self.NOW}").text
+
+    def test_days_that_it_does_not_cover_are_not_changes(self, cli, save):
+        save("old", 'CalendarTimetable("FED")', "--from 2027-06-01 --to 2027-06-30")
+        answer = cli(f"diff old.json old.py --json {self.NOW}").json
+        assert answer["changes"] == []
+        assert "may go unseen" in answer["notes"][1]["message"]
+        assert answer["notes"][2]["message"].startswith("The runs from 2027-07-01 to 2027-12-24 are not compared.")
+
+    def test_one_that_has_run_out_does_not_pass_for_no_change(self, cli, save):
+        save("old", 'CalendarTimetable("FED")', "--from 2026-06-01 --to 2026-06-30")
+        result = cli(f"diff old.json old.py {self.NOW}")
+        assert result.status == 2
+        assert "pay could not be compared: in OLD, the saved plan covers only" in result.err
+
+    @pytest.mark.parametrize(
+        ("name", "content", "words"),
+        [
+            ("plan.json", "", "is not a saved plan"),
+            ("plan.json", "[1]", "is not a saved plan"),
+            ("plan.json", '{"runs": []}', "lacks the field 'version'"),
+            ("plan.json", '{"version": 2}', "this release reads up to 1"),
+            ("plan.csv", "dag_id", "--format json"),
+        ],
+    )
+    def test_another_file_is_refused(self, cli, dag_file, name, content, words):
+        Path(name).write_text(content)
+        assert words in cli(f"diff {name} {dag_file('')}").refusal
+
+
+def test_a_missing_side_and_a_past_horizon_are_refused(cli, dag_file):
+    assert "there is no DAG file or folder 'gone'" in cli(f"diff gone {dag_file('')}").refusal
+    assert "is not within" in cli("diff a b --now 2026-12-24T00:00Z --to 2026-12-23").refusal
