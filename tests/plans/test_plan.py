@@ -24,8 +24,10 @@ from tests.plans.scheduler import Scheduler
 
 DAGS = """
     START = pendulum.datetime(2026, 1, 1, tz="Europe/Berlin")
-    payroll = DAG("payroll", schedule=CalendarTimetable("FED", rules=[simple_rule(day=15, shift="next")]), start_date=START)
-    export = DAG("export", schedule=CronDataIntervalTimetable("30 6 * * 1", timezone="Europe/Berlin"), start_date=START)
+    payday = simple_rule(day=15, shift="next")
+    payroll = DAG("payroll", schedule=CalendarTimetable("FED", rules=[payday]), start_date=START)
+    mondays = CronDataIntervalTimetable("30 6 * * 1", timezone="Europe/Berlin")
+    export = DAG("export", schedule=mondays, start_date=START)
     by_hand = DAG("by_hand", schedule=None)
 """
 FEBRUARY = "--from 2027-02-01 --to 2027-02-28"

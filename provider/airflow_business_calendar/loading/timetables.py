@@ -9,12 +9,12 @@ from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
 
 import pendulum
-from croniter import croniter
 from airflow.timetables.base import DagRunInfo, TimeRestriction, Timetable
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
+from croniter import croniter
 
 from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.clock import TICK, get_zone, local_date, offsets_near, start_of_day, to_utc, zone_name
