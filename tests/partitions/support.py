@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import cycle
 
 from airflow_business_calendar import check_partitions
+from airflow_business_calendar.partitions.poll import poll
+from airflow_business_calendar.stores.s3 import S3Store
 
 DAY = date(2026, 3, 1)
 MIDNIGHT = datetime(2026, 3, 1, tzinfo=UTC)
@@ -42,6 +44,10 @@ def check(client, pattern=PATTERN, **arguments):
     """Check DAY long after its deadline, unless told otherwise."""
     window = {} if "start" in arguments else {"day": DAY}
     return check_partitions(client, pattern, **{**window, "now": MUCH_LATER, **arguments})
+
+
+def poll_again(client, feed, report, now, memory=None):
+    return poll(S3Store(client), feed, report, now, memory)
 
 
 class FakeS3:

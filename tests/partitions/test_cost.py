@@ -5,9 +5,20 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_business_calendar.partitions import Lister, PartitionSpec
-from airflow_business_calendar.partitions.check import earliest_presence, refresh
-from tests.partitions.support import DIRECTORY_BUCKET, MARKER, PATTERN, FakeS3, all_but, at, check, hours, key
+from airflow_business_calendar.partitions import hourly_feed
+from airflow_business_calendar.partitions.poll import earliest_presence
+from tests.partitions.support import (
+    DIRECTORY_BUCKET,
+    MARKER,
+    PATTERN,
+    FakeS3,
+    all_but,
+    at,
+    check,
+    hours,
+    key,
+    poll_again,
+)
 
 SHAPES = {
     "events/%Y-%m-%d/%H/": "events/2026-03-01/{:02}/",
@@ -99,18 +110,19 @@ def test_a_year():
 
 def test_a_wait_asks_only_about_hours_that_can_have_changed():
     delay = timedelta(minutes=30)
-    client, spec = day_of(3, gaps=[13]), PartitionSpec.of(PATTERN, arrival_delay=delay)
+    client, feed = day_of(3, gaps=[13]), hourly_feed(PATTERN, arrival_delay=delay)
 
     def asked_at(now):
         nonlocal report
         client.requests.clear()
-        report = refresh(Lister(client), spec, report, now)
+        report = poll_again(client, feed, report, now)
         return [request["Prefix"] for request in client.requests]
 
     report = check(client, now=at(1, 29), arrival_delay=delay)
     assert client.requests == []
     assert len(asked_at(at(24))) == 1
-    assert earliest_presence(spec, report) == {at(13): at(14, 30), at(23): at(24, 30)}
+    earliest = {each.start: earliest_presence(feed, each) for each in report.partitions if each.state != "present"}
+    assert earliest == {at(13): at(14, 30), at(23): at(24, 30)}
     assert asked_at(at(24, 29)) == [key(13, "")]
     client.put(key(13))
     assert asked_at(at(24, 29)) == [key(13, "")]
@@ -124,7 +136,7 @@ def test_a_wait_for_many_hours_jumps_over_those_that_are_present():
     client = day_of(2000, gaps=gaps)
     report = check(client)
     client.requests.clear()
-    assert refresh(Lister(client), PartitionSpec.of(PATTERN), report, report.checked_at).missing == hours(*gaps)
+    assert poll_again(client, hourly_feed(PATTERN), report, report.checked_at).missing == hours(*gaps)
     assert len(client.requests) <= len(gaps)
 
 
@@ -132,7 +144,7 @@ def test_unsettled_files_are_left_alone_until_they_can_have_settled():
     client, settle = day_of(1), timedelta(minutes=20)
     client.put(key(23), last_modified=at(24))
     report = check(client, now=at(24), settle=settle)
-    assert refresh(Lister(client), PartitionSpec.of(PATTERN, settle=settle), report, at(24, 19)).pending == hours(23)
+    assert poll_again(client, hourly_feed(PATTERN, settle=settle), report, at(24, 19)).pending == hours(23)
     assert len(client.requests) == 1
 
 

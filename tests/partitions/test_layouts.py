@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from airflow_business_calendar.partitions.pattern import can_match_several
+from airflow_business_calendar.partitions import hourly_feed
 from tests.partitions.support import LONG_AGO, MARKER, all_but, at, check, hours, key, utc
 from tests.test_docs import ROOT, samples
 
@@ -77,7 +77,7 @@ def test_every_recipe_is_tested(recipes):
 def test_no_recipe_loads_a_partial_hour(recipes):
     for name, recipe in recipes.items():
         guards = recipe.keys() & {"arrival_delay", "settle", "marker_pattern"}
-        assert guards or not can_match_several(recipe["key_pattern"]), name
+        assert guards or not hourly_feed(**recipe).pattern.matches_several, name
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

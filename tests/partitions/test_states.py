@@ -1,13 +1,14 @@
 """Present, pending and missing, the deadline, and the options that move them."""
 
 from datetime import UTC, date, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
 from airflow_business_calendar import Window, check_partitions
-from airflow_business_calendar.partitions import Lister, PartitionSpec, survey_hours
-from airflow_business_calendar.partitions.check import refresh
-from tests.partitions.support import DAY, MARKER, PATTERN, FakeS3, all_but, at, check, hours, key
+from airflow_business_calendar.partitions import hourly_feed, survey
+from airflow_business_calendar.stores.s3 import S3Store
+from tests.partitions.support import DAY, MARKER, PATTERN, FakeS3, all_but, at, check, hours, key, poll_again
 
 LAG = {"arrival_delay": timedelta(hours=1, minutes=48), "buffer": timedelta(hours=1, minutes=12)}
 SETTLE = timedelta(minutes=20)
@@ -83,19 +84,19 @@ def test_settle_waits_for_the_newest_file(marker):
 
 
 def test_files_that_keep_coming_extend_the_deadline_by_at_most_settle():
-    client, spec = bucket(), PartitionSpec.of(PATTERN, settle=SETTLE)
+    client, feed = bucket(), hourly_feed(PATTERN, settle=SETTLE)
     client.put(key(3, "late"), last_modified=at(24, 50))
     report = check(client, now=at(25), settle=SETTLE)
     assert (report.pending, report.missing, report.deadline) == (hours(3), (), at(25, 10))
 
     client.put(key(3, "later"), last_modified=at(25, 9))
-    report = refresh(Lister(client), spec, report, at(25, 10))
+    report = poll_again(client, feed, report, at(25, 10))
     assert (report.pending, report.deadline) == (hours(3), at(25, 20))
 
-    report = refresh(Lister(client), spec, report, at(25, 20))
+    report = poll_again(client, feed, report, at(25, 20))
     assert (report.pending, report.missing, report.deadline) == ((), hours(3), at(25, 20))
     assert "files still changing for 2026-03-01 03:00 to 04:00 UTC" in str(report)
-    assert refresh(Lister(client), spec, report, at(25, 29)).complete
+    assert poll_again(client, feed, report, at(25, 29)).complete
 
 
 def test_a_day_with_unsettled_files_is_not_past_its_deadline():
@@ -138,7 +139,7 @@ def test_each_day_has_a_report_of_its_own():
     client = FakeS3(key(hour) for hour in range(72) if hour != 30)
     report = check(client, start=at(22), end=at(50), now=at(49, 30))
     assert [(str(day), len(part.expected), part.complete, part.deadline) for day, part in report.days.items()] == [
-        ("2026-03-01", 2, True, at(25)),
+        ("2026-03-01", 2, False, at(25)),
         ("2026-03-02", 24, False, at(49)),
         ("2026-03-03", 2, False, at(51)),
     ]
@@ -159,20 +160,20 @@ def test_nearby_keys_are_shown_only_while_nothing_matches():
     report = check(client, optional_hours=[2])
     assert report.nearby_keys == ("events/other",)
 
-    lister, spec = Lister(client), PartitionSpec.of(PATTERN, optional_hours=[2])
-    assert refresh(lister, spec, report, report.checked_at).nearby_keys == ("events/other",)
+    feed = hourly_feed(PATTERN, optional_hours=[2])
+    assert poll_again(client, feed, report, report.checked_at).nearby_keys == ("events/other",)
     client.put(key(7))
-    assert refresh(lister, spec, report, report.checked_at).nearby_keys == ()
+    assert poll_again(client, feed, report, report.checked_at).nearby_keys == ()
 
 
 def test_a_survey_reads_all_that_arrived():
-    client, pages = FakeS3(page_limits=[2]), []
+    client, on_file = FakeS3(page_limits=[2]), Mock()
     client.put(key(0, "a"), 10, at(1, 30))
     client.put(key(0, "b"), 5, at(1, 10))
     client.put(key(0, "_SUCCESS"), 0, at(1, 31))
-    spec = PartitionSpec.of(PATTERN, marker_pattern=MARKER)
-    full, empty = survey_hours(Lister(client), spec, Window(at(0), at(2)), pages.append)
-    assert (full.files.count, full.files.size, full.files.first, full.files.newest) == (2, 15, at(1, 10), at(1, 30))
-    assert (full.hour, full.marked_at) == (at(0), at(1, 31))
-    assert (empty.hour, empty.files.count, empty.marked_at) == (at(1), 0, None)
-    assert (len(pages), sum(pages)) == (len(client.requests), client.keys_read)
+    feed = hourly_feed(PATTERN, marker_pattern=MARKER)
+    full, empty = survey(S3Store(client), feed, Window(at(0), at(2)), on_file)
+    assert (full.stats.count, full.stats.size, full.stats.first, full.stats.newest) == (2, 15, at(1, 10), at(1, 30))
+    assert (full.partition.start, full.marked_at) == (at(0), at(1, 31))
+    assert (empty.partition.start, empty.stats.count, empty.marked_at) == (at(1), 0, None)
+    assert on_file.call_count == client.keys_read

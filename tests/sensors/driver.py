@@ -10,9 +10,8 @@ from pydoc import locate
 from unittest.mock import patch
 
 import time_machine
-from airflow.exceptions import AirflowRescheduleException
-from airflow.providers.common.compat.sdk import AirflowSkipException, TaskDeferred
 
+from airflow_business_calendar.version_compat import AirflowRescheduleException, AirflowSkipException, TaskDeferred
 from tests.timetables.scheduler import utc
 
 MODES = {"poke": {"mode": "poke"}, "reschedule": {"mode": "reschedule"}, "deferred": {"deferrable": True}}

@@ -5,9 +5,9 @@ from datetime import timedelta
 from unittest.mock import Mock
 
 import pytest
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSensorTimeout
 
 from airflow_business_calendar import CalendarTimetable, MissingHoursError, PartitionCompletenessSensor
+from airflow_business_calendar.version_compat import AirflowFailException, AirflowSensorTimeout
 from tests.contexts import context_of
 from tests.sensors.driver import MODES
 from tests.sensors.gate import BUCKET, hours, night

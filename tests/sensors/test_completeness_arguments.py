@@ -28,7 +28,7 @@ BOTH = pytest.mark.parametrize("operator", [PartitionCompletenessSensor, Partiti
         ({"start": "2026-03-01T00:00Z"}, "Give both"),
         ({"start": "2020-01-01T00:00Z", "end": "2026-01-01T00:00Z"}, "5 years"),
         ({"expected_on": "Narnia"}, "no calendar"),
-        ({"botocore_config": Config()}, "dict of plain values"),
+        ({"botocore_config": Config()}, "plain values"),
         ({"botocore_config": {"nope": 1}}, "not valid.*nope"),
         ({"botocore_config": {"retries": {"tries": 1}}}, "not valid.*tries"),
         ({"requester_pays": "False"}, "True or False"),

@@ -7,11 +7,9 @@ from datetime import timedelta
 import pytest
 
 from airflow_business_calendar import PartitionCheckError
-from airflow_business_calendar.hooks import s3
-from airflow_business_calendar.hooks.s3 import S3Access
-from airflow_business_calendar.triggers.completeness import CompletenessTrigger
+from airflow_business_calendar.partitions.pattern import KeyPattern
 from tests.contexts import context_of
-from tests.sensors.driver import MODES, first_event, jumping_clock
+from tests.sensors.driver import MODES
 from tests.sensors.flaky_s3 import BROKEN, DENIED, DROPPED, THROTTLED
 from tests.sensors.gate import hours, night
 
@@ -93,11 +91,14 @@ def test_silent_fail_waits_for_access_to_come_back(gate, mode):
     assert gate.run(mode, "02:00", gate.outage(DENIED, "00:00", "02:20"), silent_fail=True).state == "success"
 
 
-def test_soft_fail_does_not_hide_a_crashed_trigger(gate, monkeypatch):
-    monkeypatch.delattr(CompletenessTrigger, "_wait")
-    result = gate.run(MODES["deferred"], "02:00", soft_fail=True)
-    assert_could_not_check(gate, result, "Trigger failure")
-    assert result.xcom["completeness"]["window"]["days"] == ["2026-03-01"]
+@pytest.mark.parametrize("leniency", ["soft_fail", "never_fail", "silent_fail"])
+def test_a_bug_of_ours_is_a_plain_failure(gate, mode, monkeypatch, leniency):
+    gate.deliver_all_but(23)
+    bug = night("02:02"), lambda: monkeypatch.delattr(KeyPattern, "prefix")
+    result = gate.run(mode, "02:00", [bug], **{leniency: True})
+    assert result.state == "failed"
+    assert not isinstance(result.error, PartitionCheckError)
+    assert gate.notifier.told == []
 
 
 @pytest.mark.parametrize("aws_conn_id", [None, "aws_default"])
@@ -127,19 +128,3 @@ def test_a_password_in_the_endpoints_url_is_not_shown(gate, monkeypatch):
     result = gate.run(MODES["poke"], "04:00", poke_interval=30)
     assert_could_not_check(gate, result, "127.0.0.1")
     assert "hunter2" not in "".join(traceback.format_exception(result.error))
-
-
-def test_a_triggerer_takes_up_new_credentials_of_the_machine(gate, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", gate.s3.endpoint_url)
-    monkeypatch.setattr(s3, "monotonic", lambda: -60)
-    gate.deliver_all_but(23)
-    # A line break in the key is the one fault of the credentials that a local S3 cannot overlook.
-    arguments = {"aws_conn_id": None, "region_name": "eu-north-1"}
-    path, stored = gate.run(MODES["deferred"], "02:00", **arguments).deferrals[0].trigger.serialize()
-    stored["access"]["region_name"] = "eu-west-3"
-    with monkeypatch.context() as earlier:
-        earlier.setenv("AWS_ACCESS_KEY_ID", "out\nof date")
-        S3Access(**stored["access"]).lister(None)
-    gate.deliver(23)
-    with jumping_clock(night("02:30")):
-        assert first_event(path, stored)["verdict"] == "complete"

@@ -2,68 +2,50 @@
 
 from __future__ import annotations
 
-import json
-from datetime import date, datetime, timedelta
-from functools import cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow.providers.common.compat.sdk import BaseOperator, XComArg
+from airflow.sdk import BaseOperator, XComArg
 
-from airflow_business_calendar.clock import HOUR, as_instant
-from airflow_business_calendar.hooks.s3 import DEFAULT_CONN_ID, S3Access
+from airflow_business_calendar.clock import HOUR, Window, as_instant
+from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.macros import data_window
-from airflow_business_calendar.partitions import PartitionSpec
-from airflow_business_calendar.partitions.check import refresh, unchecked_report
-from airflow_business_calendar.partitions.hours import given_window, is_given
-from airflow_business_calendar.partitions.listing import as_check_error
-from airflow_business_calendar.partitions.spec import ZERO
+from airflow_business_calendar.partitions import Feed, PartitionCheckError, given_window, hourly_feed
+from airflow_business_calendar.partitions.hourly import FEED_OPTIONS
+from airflow_business_calendar.partitions.options import DEFAULT_TIMEZONE, ZERO, is_template
+from airflow_business_calendar.partitions.poll import poll, unchecked_report
+from airflow_business_calendar.partitions.window import is_given
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Iterable, Sequence
     from datetime import tzinfo
 
     from airflow.sdk import Context
 
     from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.partitions import CompletenessReport, Lister
+    from airflow_business_calendar.partitions import CompletenessReport
 
-_OPTIONS = (
-    "timezone",
-    "key_timezone",
-    "hour_label",
-    "arrival_delay",
-    "buffer",
-    "settle",
-    "min_bytes",
-    "optional_hours",
-    "allow_missing",
-    "expected_on",
-    "rules",
-    "base_day",
-)
+_S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
+_KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)
+_NAMES_IN_FEED = {"bucket_name": "key_pattern", "aws_conn_id": "conn_id"} | dict.fromkeys(_S3_OPTIONS, "store_options")
 
 
 class BasePartitionOperator(BaseOperator):
-    """An hourly source in S3, and a window of it.
+    """A feed, and a window of it.
 
-    :param key_pattern: An hour's keys, such as ``"s3://exports/events/%Y/%m/%d/%H/"`` (templated).
-    :param bucket_name: The bucket, if the pattern is relative (templated).
-    :param marker_pattern: An hour counts only once this key exists (templated).
+    Give ``feed=``, or describe an hourly source in S3 by keywords. The keywords from ``marker_pattern`` to ``base_day``
+    are those of :class:`Feed`, except that ``timezone`` is UTC unless it is given.
+
+    :param feed: The source. Its patterns and its ``conn_id`` are templated.
     :param day: The day to check (templated). With no day, start or end, it is the run's ``data_window``.
     :param start: The window's first instant (templated).
     :param end: The instant at which the window ends (templated).
-    :param timezone: The zone that says what a day is.
-    :param key_timezone: The zone in which keys are named. Needed unless ``timezone`` is UTC.
-    :param hour_label: Whether keys are named after their hour's start or its end.
-    :param arrival_delay: How long after its end an hour has usually arrived.
-    :param buffer: How much longer it may take before it is missing.
-    :param settle: An hour counts only once its newest file is this old.
-    :param min_bytes: An hour counts only once its files add up to this size.
-    :param optional_hours: The hours of the day, in ``timezone``, that may be empty.
-    :param allow_missing: How many missing hours are tolerated.
-    :param expected_on: The calendar of the days on which the source delivers. Left out, it delivers every day.
-    :param rules: Rules that select days of ``expected_on``.
-    :param base_day: The day on which a business month opens, for ``rules``.
+    :param key_pattern: In place of a feed: an hour's keys, such as ``"s3://exports/events/%Y/%m/%d/%H/"`` (templated).
+    :param bucket_name: The bucket, if that pattern is relative (templated).
     :param aws_conn_id: An AWS connection, or None for the machine's own credentials (templated).
     :param region_name: As for the Amazon provider's operators.
     :param verify: As for the Amazon provider's operators.
@@ -79,18 +61,20 @@ class BasePartitionOperator(BaseOperator):
         "start",
         "end",
         "aws_conn_id",
+        "conn_id",
     )
 
     def __init__(
         self,
         *,
-        key_pattern: str,
+        feed: Feed | None = None,
+        key_pattern: str | None = None,
         bucket_name: str | None = None,
         marker_pattern: str | None = None,
         day: date | str | None = None,
         start: datetime | str | None = None,
         end: datetime | str | None = None,
-        timezone: str | tzinfo = "UTC",
+        timezone: str | tzinfo = DEFAULT_TIMEZONE,
         key_timezone: str | tzinfo | None = None,
         hour_label: Literal["start", "end"] = "start",
         arrival_delay: timedelta = ZERO,
@@ -102,7 +86,7 @@ class BasePartitionOperator(BaseOperator):
         expected_on: str | Calendar | None = None,
         rules: Iterable[Any] | None = None,
         base_day: int = 1,
-        aws_conn_id: str | None = DEFAULT_CONN_ID,
+        aws_conn_id: str | None = "aws_default",
         region_name: str | None = None,
         verify: bool | str | None = None,
         botocore_config: dict[str, Any] | None = None,
@@ -133,64 +117,116 @@ class BasePartitionOperator(BaseOperator):
         self.verify = verify
         self.botocore_config = botocore_config
         self.requester_pays = requester_pays
+        self.conn_id: str | None = None
 
-        spec = self._spec_before_rendering()
-        self._check_literal_window(spec.timezone)
-        _check_botocore_config(botocore_config)
-        if not isinstance(requester_pays, bool):
-            raise ValueError(f"requester_pays is {requester_pays!r}. Give True or False.")
-        # Either may have been an iterator, which checking has used up.
-        self.optional_hours = sorted(spec.optional_hours)
-        self.rules = spec.delivery_days.rules if spec.delivery_days is not None else None
+        self._given_feed = feed
+        if feed is not None:
+            self._require_one_form(feed, kwargs.get("default_args") or {})
+            # A feed is shared and immutable, so its templates are rendered in the task's own fields.
+            self.key_pattern, self.marker_pattern, self.conn_id = feed.key_pattern, feed.marker_pattern, feed.conn_id
+        elif key_pattern is None:
+            raise ValueError("there is no source to check. Give feed=Feed(...), or key_pattern= for hours in S3.")
+        else:
+            feed = self.feed
+            # Either may have been an iterator, which checking has used up.
+            self.optional_hours, self.rules = sorted(feed.optional_hours), feed.rules
+        self._check_literal_window(feed.timezone)
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The arguments of ``PartitionSpec.of`` that are never templates."""
-        return {name: getattr(self, name) for name in _OPTIONS}
+    def feed(self) -> Feed:
+        """The source, in whichever form it was given. Once the task's templates are rendered, so are the feed's."""
+        if self._given_feed is not None:
+            rendered = {name: getattr(self, name) for name in ("key_pattern", "marker_pattern", "conn_id")}
+            is_unchanged = all(value == getattr(self._given_feed, name) for name, value in rendered.items())
+            return self._given_feed if is_unchanged else self._given_feed.replace(**rendered)
+        arguments = {name: getattr(self, name) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
+        arguments |= {"conn_id": self.aws_conn_id, "store_options": self._s3_options}
+        return hourly_feed(**{name: _as_text_if_xcom(value) for name, value in arguments.items()})
 
     @property
-    def _access(self) -> S3Access:
-        return S3Access(
-            aws_conn_id=self.aws_conn_id,
-            region_name=self.region_name,
-            verify=self.verify,
-            botocore_config=self.botocore_config,
-            requester_pays=self.requester_pays,
+    def access(self) -> StoreAccess:
+        """How this task reaches the feed's store."""
+        feed = self._connected_feed()
+        return StoreAccess(feed.pattern.scheme, feed.conn_id, feed.store_options)
+
+    @property
+    def source_arguments(self) -> dict[str, Any]:
+        """The arguments that give another operator the same source, reached in the same way."""
+        if self._given_feed is None:
+            return {name: getattr(self, name) for name in _KEYWORD_FORM}
+        from_default_args = {name: getattr(self, name) for name in ("aws_conn_id", *_S3_OPTIONS)}
+        return {"feed": self._given_feed, "default_args": from_default_args}
+
+    def check(self, context: Context, window: Window | None = None) -> CompletenessReport:
+        """Check once, from within a run. Raises ``PartitionCheckError`` if that is not possible.
+
+        :param context: The task's context.
+        :param window: What to check. Left out, it is the window of the task's arguments, or else of its run.
+
+        >>> logs = Feed("logs", f"file://{Path.cwd()}/%Y%m%d%H.gz")
+        >>> PartitionCheckOperator(task_id="check", feed=logs, day="2026-03-01").check({}).count("missing")
+        24
+        """
+        now = datetime.now(UTC)
+        with self._naming_the_feed_in_errors():
+            feed, report = self._expected_report(context, now, window)
+            return poll(StoreHook(self.access), feed, report, now)
+
+    @property
+    def _s3_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _S3_OPTIONS if getattr(self, name) is not _DEFAULTS[name]}
+
+    def _connected_feed(self) -> Feed:
+        """The feed with the connection that is used, so that it has one identity however that was chosen."""
+        feed = self.feed
+        if self._given_feed is None:
+            return feed
+        if feed.pattern.scheme != "s3":
+            return feed.replace(conn_id=feed.conn_id or default_conn_id(feed.pattern.scheme))
+        # As for the Amazon provider's operators, default_args can hold these.
+        return feed.replace(
+            conn_id=feed.conn_id or self.aws_conn_id, store_options=self._s3_options | feed.store_options
         )
 
-    def _connector(self) -> Callable[[], Lister]:
-        """Connects on its first call that succeeds, and keeps that connection."""
-        return cache(lambda: self._access.lister(self._access.fetch_connection()))
+    def _expected_report(
+        self, context: Context, now: datetime, window: Window | None = None
+    ) -> tuple[Feed, CompletenessReport]:
+        """What this run is to look for, with every expected partition still pending."""
+        with _bad_input_as_check_error(str(self.key_pattern), None):
+            feed = self._connected_feed()
+        with _bad_input_as_check_error(feed.source, None):
+            window = window or given_window(self.day, self.start, self.end, feed.timezone)
+            window = window or data_window(context, feed.timezone)
+        with _bad_input_as_check_error(feed.source, window):
+            return feed, replace(unchecked_report(feed, window, now), feed_id=feed.identity)
 
-    def _question(self, context: Context, now: datetime) -> tuple[PartitionSpec, CompletenessReport]:
-        """What this run is to look for, with every expected hour still pending."""
-        with as_check_error(str(self.key_pattern), None):
-            spec = PartitionSpec.of(
-                self.key_pattern, bucket_name=self.bucket_name, marker_pattern=self.marker_pattern, **self.options
-            )
-        with as_check_error(spec.source, None):
-            window = given_window(self.day, self.start, self.end, spec.timezone) or data_window(context, spec.timezone)
-        with as_check_error(spec.source, window):
-            return spec, unchecked_report(spec, window, now)
+    @contextmanager
+    def _naming_the_feed_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except PartitionCheckError as error:
+            error.checked_at = datetime.now(UTC)
+            error.feed = self._given_feed.name if self._given_feed else None
+            with suppress(ValueError):  # The error may be that the feed cannot be rendered.
+                error.feed_id = self._connected_feed().identity
+            raise
 
-    def _check_once(self, context: Context, now: datetime) -> CompletenessReport:
-        spec, report = self._question(context, now)
-        with as_check_error(report.source, report.window):
-            return refresh(self._connector()(), spec, report, now)
-
-    def _spec_before_rendering(self) -> PartitionSpec:
-        """Check all that is known at parse time. Where a template stands, a valid value stands in."""
-        key_pattern, bucket_name = self.key_pattern, self.bucket_name
-        if _is_template(key_pattern):
-            key_pattern, bucket_name = "%s", "bucket"
-        elif _is_template(bucket_name):
-            bucket_name = None if "://" in str(key_pattern) else "bucket"
-        marker_pattern = None if _is_template(self.marker_pattern) else self.marker_pattern
-        return PartitionSpec.of(key_pattern, bucket_name=bucket_name, marker_pattern=marker_pattern, **self.options)
+    def _require_one_form(self, feed: object, default_args: Mapping[str, Any]) -> None:
+        if not isinstance(feed, Feed):
+            raise ValueError(f"feed is {feed!r}. Give a Feed, such as Feed('logs', 's3://logs/%Y/%m/%d/%H/').")
+        for name in _KEYWORD_FORM:
+            value = getattr(self, name)
+            # The DAG's default_args are meant for its other gates.
+            is_inherited = name in default_args and default_args[name] == value
+            if value is not _DEFAULTS[name] and not is_inherited:
+                raise ValueError(
+                    f"{name} is {value!r}, but feed= is given too. Describe the source in one place: "
+                    f"give the Feed its {_NAMES_IN_FEED.get(name, name)}=."
+                )
 
     def _check_literal_window(self, timezone: str) -> None:
-        day, start, end = (None if _is_template(value) else value for value in (self.day, self.start, self.end))
-        if _is_template(self.start) or _is_template(self.end):
+        day, start, end = (None if _is_rendered_later(value) else value for value in (self.day, self.start, self.end))
+        if _is_rendered_later(self.start) or _is_rendered_later(self.end):
             if self.start is None or self.end is None:
                 raise ValueError(f"start is {self.start!r} and end is {self.end!r}. Give both, or day= alone.")
             for name, value in (("start", start), ("end", end)):
@@ -200,24 +236,21 @@ class BasePartitionOperator(BaseOperator):
         given_window(day, start, end, timezone)
 
 
-def _is_template(value: object) -> bool:
-    return isinstance(value, XComArg) or (isinstance(value, str) and ("{{" in value or "{%" in value))
+_DEFAULTS = {name: each.default for name, each in signature(BasePartitionOperator.__init__).parameters.items()}
 
 
-def _check_botocore_config(botocore_config: Any) -> None:
-    if not botocore_config:
-        return
-    from botocore.config import Config
-    from botocore.exceptions import BotoCoreError
+def _is_rendered_later(value: object) -> bool:
+    return isinstance(value, XComArg) or is_template(value)
 
+
+def _as_text_if_xcom(value: Any) -> Any:
+    return "{{ the output of another task }}" if isinstance(value, XComArg) else value
+
+
+@contextmanager
+def _bad_input_as_check_error(source: str, window: Window | None) -> Iterator[None]:
+    """A template or a run's conf can be wrong in ways that parsing the DAG could not see."""
     try:
-        json.dumps(dict(botocore_config))
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"botocore_config is a {type(botocore_config).__name__} that a trigger cannot store. "
-            "Give a dict of plain values, such as {'retries': {'max_attempts': 10}}."
-        ) from None
-    try:
-        Config(**botocore_config)
-    except (TypeError, BotoCoreError) as error:
-        raise ValueError(f"botocore_config is not valid: {error}. Give the arguments of botocore's Config.") from None
+        yield
+    except ValueError as error:
+        raise PartitionCheckError(source, window, f"{type(error).__name__}: {error}") from error

@@ -1,18 +1,35 @@
-"""Which hours exist in S3, and which are overdue."""
+"""Feeds: which partitions are expected, which of them a store holds, and the wait for the rest."""
 
-from airflow_business_calendar.partitions.check import check_partitions
-from airflow_business_calendar.partitions.inventory import HourSurvey, survey_hours
-from airflow_business_calendar.partitions.listing import Lister
-from airflow_business_calendar.partitions.report import CompletenessReport, PartitionCheckError, hour_ranges
-from airflow_business_calendar.partitions.spec import PartitionSpec
+from airflow_business_calendar.partitions.errors import PartitionCheckError
+from airflow_business_calendar.partitions.feed import Feed
+from airflow_business_calendar.partitions.hints import keys_near, padding_hint
+from airflow_business_calendar.partitions.hourly import check_partitions, hourly_feed
+from airflow_business_calendar.partitions.inventory import PartitionSurvey, survey
+from airflow_business_calendar.partitions.partition import Partition, PartitionStats, PartitionStatus, Reason
+from airflow_business_calendar.partitions.poll import check_window
+from airflow_business_calendar.partitions.report import CompletenessReport
+from airflow_business_calendar.partitions.volume import usual_bytes
+from airflow_business_calendar.partitions.window import given_window
+from airflow_business_calendar.partitions.wording import describe_partitions, describe_values, hour_ranges
 
 __all__ = [
     "CompletenessReport",
-    "HourSurvey",
-    "Lister",
+    "Feed",
+    "Partition",
     "PartitionCheckError",
-    "PartitionSpec",
+    "PartitionStats",
+    "PartitionStatus",
+    "PartitionSurvey",
+    "Reason",
     "check_partitions",
+    "check_window",
+    "describe_partitions",
+    "describe_values",
+    "given_window",
     "hour_ranges",
-    "survey_hours",
+    "hourly_feed",
+    "keys_near",
+    "padding_hint",
+    "survey",
+    "usual_bytes",
 ]

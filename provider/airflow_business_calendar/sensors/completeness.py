@@ -1,30 +1,31 @@
-"""Waits until every hour of a window is in S3."""
+"""Waits until every partition of a window has arrived."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
-from airflow.exceptions import AirflowRescheduleException
-from airflow.providers.common.compat.sdk import (
-    AirflowFailException,
-    AirflowSensorTimeout,
-    AirflowSkipException,
-    BaseSensorOperator,
-    conf,
-)
+from airflow.sdk import BaseSensorOperator
 
 from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.partitions.listing import as_check_error
-from airflow_business_calendar.partitions.spec import ZERO, as_choice, as_duration
-from airflow_business_calendar.partitions.watch import Patience, Verdict, Watch
+from airflow_business_calendar.partitions.options import ZERO, as_choice, as_duration
+from airflow_business_calendar.partitions.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.version_compat import (
+    AirflowFailException,
+    AirflowRescheduleException,
+    AirflowSensorTimeout,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+    conf,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -34,12 +35,21 @@ if TYPE_CHECKING:
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
 
 XCOM_KEY = "completeness"
+WAITING_XCOM_KEY = "completeness_so_far"
+"""What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
 
 _LONGEST_BACKOFF = timedelta(hours=1)
 
 
 class MissingHoursError(AirflowFailException):
-    """The deadline has passed with hours missing. Airflow does not retry it."""
+    """The deadline has passed with partitions missing. Airflow does not retry it.
+
+    :param report: What the gate found, kept as ``report``.
+
+    >>> report = Feed("sales", f"file://{Path.cwd()}/%Y%m%d.csv", every="day").check(day="2026-03-02")
+    >>> print(MissingHoursError(report))
+    0 of 1 days present for 2026-03-02 in sales; missing Mon 2026-03-02...
+    """
 
     def __init__(self, report: CompletenessReport) -> None:
         super().__init__(report)
@@ -47,16 +57,21 @@ class MissingHoursError(AirflowFailException):
 
 
 class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
-    """Succeeds as soon as every expected hour is present, and decides at the data's own deadline if they are not.
+    """Succeeds as soon as every expected partition is present, and decides at the data's own deadline if not.
 
-    Whatever the outcome, the report is pushed under the XCom key ``completeness``.
+    Whatever the outcome, the report is pushed under the XCom key ``completeness``. In a run with
+    ``conf={"accept_missing": true}``, a gap passes.
     It takes the arguments of :class:`BasePartitionOperator`, and these:
 
-    :param on_missing: What the task does when hours are missing at the end of its wait.
-    :param notifier: One notifier or a list of them, to be told of a gap, of its end, and of a check that cannot run.
-    :param keep_waiting: How long to wait for late data after the deadline, when the notifier has been told.
+    :param on_missing: What the task does when partitions are missing at the end of its wait.
+    :param notifier: One notifier or a list of them, for a gap, for its end, and for a check that cannot run.
+    :param keep_waiting: How long to wait for late data after the deadline, when the alert has gone out.
     :param deferrable: Wait in the triggerer instead of holding a worker.
     :param timeout: Left out, nothing but the deadline ends the wait.
+
+    >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/", arrival_delay=timedelta(minutes=30))
+    >>> with DAG("daily_etl", schedule=CalendarTimetable("ALL", hour=2)):
+    ...     gate = PartitionCompletenessSensor(task_id="wait", feed=logs, deferrable=True)
     """
 
     def __init__(
@@ -76,110 +91,131 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         self.deferrable = deferrable
 
     def poke(self, context: Context) -> bool:
-        """Whether the window is complete now. ``execute`` plans its own looks, around the deadline."""
-        return self._check_once(context, datetime.now(UTC)).complete
+        """Whether the window is complete now. ``execute`` plans its own polls, around the deadline."""
+        return self.check(context).complete
 
     def execute(self, context: Context) -> dict[str, Any]:
         now = datetime.now(UTC)
         first_try_at = context["ti"].get_first_reschedule_date(context) if self.reschedule else None
-        with self._telling_of_failed_check(context):
-            spec, report = self._question(context, now)
-            watch = Watch(spec=spec, patience=self._patience(to_utc(first_try_at or now)), report=report, next_look=now)
+        with self._notifying_of_failed_check(context):
+            feed, report = self._expected_report(context, now)
+            policy = self._polling_policy(context, to_utc(first_try_at or now))
+            wait = WaitState(feed=feed, policy=policy, report=report, next_poll=now)
             self._warn_if_cut_short(report.deadline - now)
-            connect = self._connector()
-            verdict = watch.look(connect, now, last_hour_first=first_try_at is not None)
-            while not self._is_over(context, watch, verdict):
-                self._pause(watch)
-                verdict = watch.look(connect, datetime.now(UTC))
-            return self._finish(watch, verdict)
+            store = StoreHook(self.access)
+            result = wait.poll(store, now, last_period_first=first_try_at is not None)
+            if result is PollResult.WAIT and wait.latest:
+                context["ti"].xcom_push(WAITING_XCOM_KEY, wait.latest.to_json())
+            while not self._publish(context, wait, result):
+                self._pause(wait, store.access)
+                result = wait.poll(store, datetime.now(UTC))
+            return self._finish(wait, result)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
-        with self._telling_of_failed_check(context):
-            if "error" in event:
-                raise PartitionCheckError.from_json(event)
-            watch, verdict = Watch.from_json(event["watch"]), Verdict(event["verdict"])
-            if not self._is_over(context, watch, verdict):
-                self._defer(watch)
-            return self._finish(watch, verdict)
+        with self._notifying_of_failed_check(context):
+            wait, result = WaitState.from_event(event)
+            # The first format of a wait did not store it.
+            wait.report = replace(wait.report, feed_id=wait.report.feed_id or self._connected_feed().identity)
+            if not self._publish(context, wait, result):
+                self._defer(wait, self.access)
+            return self._finish(wait, result)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
         if next_method != "__fail__":
             return super().resume_execution(next_method, next_kwargs, context)
-        # The trigger crashed, and the base class would let soft_fail turn that into a skip.
-        with self._telling_of_failed_check(context):
-            _, report = self._question(context, datetime.now(UTC))
-            with as_check_error(report.source, report.window):
-                return super(BaseSensorOperator, self).resume_execution(next_method, next_kwargs, context)
+        if (next_kwargs or {}).get("error") == "Trigger timeout":
+            raise AirflowTaskTimeout(f"execution_timeout={self.execution_timeout} ran out while the task was deferred")
+        # The trigger crashed, and the sensors' base class would let soft_fail turn that into a skip.
+        return super(BaseSensorOperator, self).resume_execution(next_method, next_kwargs, context)
 
-    def _patience(self, started_at: datetime) -> Patience:
+    def _polling_policy(self, context: Context, started_at: datetime) -> PollingPolicy:
         interval = timedelta(seconds=self.poke_interval)
-        return Patience(
+        longest_backoff = self.max_wait or max(interval, _LONGEST_BACKOFF)
+        return PollingPolicy(
             started_at=started_at,
             interval=interval,
-            longest_interval=(self.max_wait or max(interval, _LONGEST_BACKOFF))
-            if self.exponential_backoff
-            else interval,
-            keep_waiting=self.keep_waiting,
+            longest_interval=longest_backoff if self.exponential_backoff else interval,
+            keep_waiting=ZERO if _accepts_missing(context) else self.keep_waiting,
             timeout=given_timeout(self.timeout),
             retries_every_error=self.silent_fail,
         )
 
     def _warn_if_cut_short(self, until_deadline: timedelta) -> None:
-        if self.execution_timeout and self.execution_timeout < until_deadline and not self.reschedule:
+        waits_in_one_go = self.deferrable or not self.reschedule
+        if self.execution_timeout and self.execution_timeout < until_deadline and waits_in_one_go:
             self.log.warning(
                 "execution_timeout=%s ends before the data's deadline, so Airflow may stop this task before it can "
                 "report a gap. Give it execution_timeout=None.",
                 self.execution_timeout,
             )
 
-    def _is_over(self, context: Context, watch: Watch, verdict: Verdict) -> bool:
-        """Publish what a look found, and say whether that ends the wait."""
-        if verdict is not Verdict.WAIT:
-            context["ti"].xcom_push(XCOM_KEY, watch.report.to_json())
-            if False in [notifier.on_report(context, watch.report) for notifier in self.notifiers]:
-                watch.alerted = None  # So the next look tells them again.
-        is_over = verdict not in (Verdict.WAIT, Verdict.ALERT)
-        self.log.info("%s", watch.report if is_over else watch.status)
+    def _publish(self, context: Context, wait: WaitState, result: PollResult) -> bool:
+        """Record and announce what a poll found, and say whether that ends the wait."""
+        if result is PollResult.INCOMPLETE and _accepts_missing(context):
+            wait.report = replace(wait.report, accepted=True)
+        if result is not PollResult.WAIT:
+            context["ti"].xcom_push(XCOM_KEY, wait.report.to_json())
+            if False in [notifier.on_report(context, wait.report) for notifier in self.notifiers]:
+                wait.alerted = None  # So the next poll notifies them again.
+        is_over = result not in (PollResult.WAIT, PollResult.ALERT)
+        log = self.log.warning if wait.report.markers_only else self.log.info
+        log("%s", wait.report if is_over else wait.status)
         return is_over
 
-    def _pause(self, watch: Watch) -> None:
+    def _pause(self, wait: WaitState, access: StoreAccess) -> None:
         if self.deferrable:
-            self._defer(watch)
+            self._defer(wait, access)
         # A rescheduled task remembers nothing, so it could not tell a short outage from a lasting one.
-        if self.reschedule and not watch.is_timing_an_outage:
-            raise AirflowRescheduleException(safe_return(watch.next_look))
-        time.sleep(watch.seconds_to_next_look(datetime.now(UTC)))
+        if self.reschedule and not wait.is_timing_an_outage:
+            raise AirflowRescheduleException(safe_return(wait.next_poll))
+        time.sleep(wait.seconds_to_next_poll(datetime.now(UTC)))
 
-    def _defer(self, watch: Watch) -> NoReturn:
+    def _defer(self, wait: WaitState, access: StoreAccess) -> NoReturn:
         from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 
-        watch.next_look = safe_return(watch.next_look)
-        self.defer(trigger=CompletenessTrigger(watch.to_json(), asdict(self._access)), method_name="execute_complete")
+        wait.next_poll = safe_return(wait.next_poll)
+        # Airflow applies execution_timeout only while a task is on a worker.
+        time_left = None
+        if self.execution_timeout:
+            time_left = max(wait.policy.started_at + self.execution_timeout - datetime.now(UTC), timedelta(seconds=1))
+        trigger = CompletenessTrigger(wait.to_json(), access.to_json())
+        self.defer(trigger=trigger, method_name="execute_complete", timeout=time_left)
 
-    def _finish(self, watch: Watch, verdict: Verdict) -> dict[str, Any]:
-        report, is_soft = watch.report, self.soft_fail or self.never_fail
+    def _finish(self, wait: WaitState, result: PollResult) -> dict[str, Any]:
+        report, is_soft = wait.report, self.soft_fail or self.never_fail
         if not report.expected:
-            raise AirflowSkipException(f"the source delivers no hour of {report.window}")
-        if verdict is Verdict.TIMED_OUT:
-            message = f"timeout={watch.patience.timeout} ran out before the deadline, {report.deadline}: {report}"
+            raise AirflowSkipException(f"{report.title} delivers nothing for {report.window}")
+        if result is PollResult.TIMED_OUT:
+            message = f"timeout={wait.policy.timeout} ran out before the deadline, {report.deadline}: {report}"
             raise (AirflowSkipException if is_soft else AirflowSensorTimeout)(message)
-        if report.complete or self.on_missing == "continue":
+        if report.complete or report.accepted or self.on_missing == "continue":
             return report.to_json()
         if self.on_missing == "skip" or is_soft:
             raise AirflowSkipException(str(report))
         raise MissingHoursError(report)
 
     @contextmanager
-    def _telling_of_failed_check(self, context: Context) -> Iterator[None]:
+    def _notifying_of_failed_check(self, context: Context) -> Iterator[None]:
         try:
-            yield
+            with self._naming_the_feed_in_errors():
+                yield
         except PartitionCheckError as error:
-            context["ti"].xcom_push(XCOM_KEY, error.to_json() | {"checked_at": datetime.now(UTC).isoformat()})
+            context["ti"].xcom_push(XCOM_KEY, error.to_json())
             for notifier in self.notifiers:
                 notifier.on_check_error(context, error)
             if self.never_fail:
                 raise AirflowSkipException(str(error)) from error
             raise
+
+
+def _accepts_missing(context: Context) -> bool:
+    """Whether whoever triggered this run accepted its gaps. A form or a template may have made text of the answer."""
+    dag_run = context.get("dag_run")
+    given = (dag_run.conf or {}).get("accept_missing") if dag_run else None
+    answer = str(given).strip().lower()
+    if answer not in ("true", "false", "none", ""):
+        raise ValueError(f"the run's conf has accept_missing={given!r}. Give true or false.")
+    return answer == "true"
 
 
 def _as_notifiers(notifier: Any) -> list[MissingHoursSlackNotifier]:

@@ -1,34 +1,37 @@
-"""The deferred wait for a window's hours. Airflow stores this class's path and its arguments: neither can move."""
+"""The deferred wait for a window's partitions. Airflow stores this class's path and its arguments: neither can move."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any
+from weakref import WeakValueDictionary
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
+from asgiref.sync import sync_to_async
 
-from airflow_business_calendar.hooks.s3 import S3Access, renew_clients
-from airflow_business_calendar.partitions import Lister, PartitionCheckError
-from airflow_business_calendar.partitions.listing import as_check_error
-from airflow_business_calendar.partitions.watch import Verdict, Watch
-
-T = TypeVar("T")
+from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
+from airflow_business_calendar.partitions import PartitionCheckError
+from airflow_business_calendar.partitions.wait import PollResult, WaitState
+from airflow_business_calendar.stores import Location
 
 # Parsing a listing takes CPU, and each busy thread is one more that the event loop queues behind for the GIL.
-_THREADS = ThreadPoolExecutor(max_workers=4, thread_name_prefix="completeness")
+_THREADS_FOR_A_STORE = 4
+
+# Each store has threads of its own, so that one that hangs holds up no other. They end with its last wait.
+_store_threads: WeakValueDictionary[tuple[str | None, ...], ThreadPoolExecutor] = WeakValueDictionary()
+_json_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="completeness-json")
 
 
 class CompletenessTrigger(BaseTrigger):
-    """Looks at S3 until there is something to decide or to tell.
+    """Polls a store until there is something to decide or to notify. ``PartitionCompletenessSensor`` defers to it.
 
     It owns the deadline, because a deferral that times out loses its payload.
 
-    :param watch: The state of the wait, from ``Watch.to_json``.
-    :param access: The fields of an ``S3Access``.
+    :param watch: The state of the wait, from ``WaitState.to_json``.
+    :param access: How to reach the store, from ``StoreAccess.to_json``.
     """
 
     def __init__(self, watch: dict[str, Any], access: dict[str, Any]) -> None:
@@ -40,36 +43,34 @@ class CompletenessTrigger(BaseTrigger):
         return f"{__name__}.CompletenessTrigger", {"watch": self.watch, "access": self.access}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        watch = await _in_thread(Watch.from_json, self.watch)
+        loop = asyncio.get_running_loop()
+        state = await loop.run_in_executor(_json_thread, WaitState.from_json, self.watch)
         try:
-            verdict = await self._wait(watch)
+            result = await self._wait(state)
         except PartitionCheckError as error:
             yield TriggerEvent(error.to_json())
         else:
-            yield TriggerEvent({"verdict": verdict.value, "watch": await _in_thread(watch.to_json)})
+            yield TriggerEvent(await loop.run_in_executor(_json_thread, state.to_event, result))
 
-    async def _wait(self, watch: Watch) -> Verdict:
-        access = S3Access(**self.access)
-        with as_check_error(watch.report.source, watch.report.window):
-            connect = partial(access.lister, await access.afetch_connection())
+    async def _wait(self, state: WaitState) -> PollResult:
+        store = StoreHook(StoreAccess.from_json(self.access))
+        threads = _threads_for(store.access.conn_id, state.location)
+
+        def poll() -> PollResult:
+            return state.poll(store, datetime.now(UTC))
+
         while True:
-            await asyncio.sleep(watch.seconds_to_next_look(datetime.now(UTC)))
-            verdict = await _in_thread(_look, watch, connect)
-            if verdict is not Verdict.WAIT:
-                return verdict
-            self.log.info("%s", watch.status)
+            await asyncio.sleep(state.seconds_to_next_poll(datetime.now(UTC)))
+            # Not run_in_executor. A poll may ask Airflow for a connection, and only sync_to_async leads that request
+            # back to this loop. From a plain thread it takes Airflow 3.0's triggerer down.
+            result = await sync_to_async(poll, thread_sensitive=False, executor=threads)()
+            if result is not PollResult.WAIT:
+                return result
+            self.log.info("%s", state.status)
 
 
-def _look(watch: Watch, connect: Callable[[], Lister]) -> Verdict:
-    try:
-        return watch.look(connect, datetime.now(UTC))
-    except PartitionCheckError as error:
-        if error.transient:
-            raise
-    # A shared client keeps the credentials that it found on the machine, or their absence, for a triggerer's life.
-    renew_clients()
-    return watch.look(connect, datetime.now(UTC))
-
-
-async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_THREADS, function, *arguments)
+def _threads_for(conn_id: str | None, location: Location) -> ThreadPoolExecutor:
+    # A disk has no bucket. Its first folders, as in /mnt/vendor, tell one mount from another.
+    place = [location.bucket] if location.bucket else location.path.split("/")[:2]
+    threads = ThreadPoolExecutor(_THREADS_FOR_A_STORE, thread_name_prefix="completeness")
+    return _store_threads.setdefault((conn_id, location.scheme, *place), threads)

@@ -1,12 +1,10 @@
-"""From a day or a range to the hours that a source should have delivered for it."""
+"""The window to check, from a day or from a start and an end."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta
 
-from airflow_business_calendar.clock import HOUR, TICK, Window, as_date, as_instant, get_zone, local_date
-from airflow_business_calendar.partitions.spec import PartitionSpec
+from airflow_business_calendar.clock import Window, as_date, as_instant
 
 _LONGEST_WINDOW = timedelta(days=5 * 365 + 2, hours=1)  # five years, with their leap days and a clock change
 _YEARS = range(1974, 3000)  # where %Y has four digits and %s at least nine
@@ -41,32 +39,6 @@ def checked_window(window: Window) -> Window:
     _require_plausible(window.start.date())
     _require_plausible(window.end.date())
     return window
-
-
-def expected_hours(spec: PartitionSpec, window: Window) -> tuple[datetime, ...]:
-    """The starts of the source's hours that overlap both the window and a day on which the source delivers."""
-    hours = _hours_overlapping(checked_window(window), get_zone(spec.key_timezone))
-    if (days := spec.delivery_days) is None:
-        return tuple(hours)
-    zone = get_zone(days.calendar.timezone or spec.timezone)
-    return tuple(
-        hour for hour in hours if local_date(hour, zone) in days or local_date(hour + HOUR - TICK, zone) in days
-    )
-
-
-def _hours_overlapping(window: Window, zone: tzinfo) -> Iterator[datetime]:
-    # Hours follow the zone's own clock: in Kolkata they start at half past a UTC hour, and Lord Howe has short ones.
-    hour = window.start.astimezone(UTC) - _past_the_hour(window.start, zone)
-    while hour < window.end:
-        following = hour + HOUR - _past_the_hour(hour, zone)
-        if following > window.start:
-            yield hour
-        hour = following
-
-
-def _past_the_hour(instant: datetime, zone: tzinfo) -> timedelta:
-    local = instant.astimezone(zone)
-    return timedelta(minutes=local.minute, seconds=local.second, microseconds=local.microsecond)
 
 
 def _as_bound(value: object, argument: str) -> datetime:

@@ -1,0 +1,61 @@
+"""``Due``: a time of day, some working days after a date. A feed's ``due=`` and a run's deadline both use it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import TYPE_CHECKING
+
+from airflow_business_calendar.clock import clock_text, get_zone, parse_clock, to_instant
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.calendars import Calendar
+
+_MOST_BUSINESS_DAYS = 366
+
+
+@dataclass(frozen=True, init=False)
+class Due:
+    """When a day's data is due: at a time of day, some working days after that day.
+
+    :param at: The time of day, such as ``"07:00"``. ``"25:00"`` is 01:00 the next morning.
+    :param business_days: How many working days later. 0 is the day itself, open or closed.
+
+    Friday's file, before a Monday holiday, is due on Tuesday:
+
+    >>> positions = Feed(
+    ...     "positions", "s3://vendor/%Y%m%d.csv", every="day", expected_on="FED", due=Due("07:00", business_days=1)
+    ... )
+    >>> positions.due
+    Due(at='07:00', business_days=1)
+    >>> print(positions.due.instant(date(2026, 1, 16), positions.expected_on, positions.timezone))
+    2026-01-20 12:00:00+00:00
+    """
+
+    at: str
+    business_days: int
+
+    def __init__(self, at: str | time, business_days: int = 0) -> None:
+        if type(business_days) is not int or not 0 <= business_days <= _MOST_BUSINESS_DAYS:
+            raise ValueError(
+                f"business_days is {business_days!r}. Give a whole number from 0 to {_MOST_BUSINESS_DAYS}."
+            )
+        object.__setattr__(self, "at", clock_text(parse_clock(at, "the due time")))
+        object.__setattr__(self, "business_days", business_days)
+
+    def instant(self, day: date, calendar: Calendar | None, timezone: str) -> datetime:
+        """The instant, in UTC, at which the data of ``day`` is due.
+
+        :param day: The day that the data is for.
+        :param calendar: Whose working days are counted. With None, every day counts.
+        :param timezone: The zone of the time of day.
+
+        >>> print(Due("09:00", business_days=2).instant(date(2026, 3, 6), get_calendar("NONE"), "Asia/Tokyo"))
+        2026-03-10 00:00:00+00:00
+        """
+        if calendar is None:
+            due_day = day + timedelta(days=self.business_days)
+        else:
+            due_day = calendar.add_working_days(day, self.business_days)
+        since_midnight = timedelta(seconds=parse_clock(self.at, "the due time"))
+        return to_instant(datetime.combine(due_day, time.min) + since_midnight, get_zone(timezone))

@@ -1,0 +1,99 @@
+"""A partition, what a store holds for it, and the state that it is in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from airflow_business_calendar.clock import Window
+
+Value: TypeAlias = str | int
+Dimensions: TypeAlias = Mapping[str, tuple[Value, ...]]
+"""A feed's ``require``: the values of each dimension."""
+State: TypeAlias = Literal["present", "pending", "missing"]
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    """One piece of a feed that has to arrive: a period, and one value of each dimension.
+
+    :param start: The period's first instant, in UTC.
+    :param end: The instant at which it ends, in UTC.
+    :param values: A value for each name in the feed's ``require``.
+
+    >>> logs = Feed("logs", "s3://logs/{region}/%Y-%m-%d.gz", every="day", require={"region": ["us", "eu"]})
+    >>> [partition.values for partition in logs.partitions(Window.of_days(date(2026, 3, 1), date(2026, 3, 1)))]
+    [{'region': 'us'}, {'region': 'eu'}]
+    """
+
+    start: datetime
+    end: datetime
+    values: Mapping[str, Value] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.start, frozenset(self.values.values())))
+
+    def days(self, timezone: str) -> tuple[date, ...]:
+        """The dates that the partition touches.
+
+        :param timezone: The zone that says what a day is.
+
+        >>> Partition(datetime(2026, 3, 1, 18, tzinfo=UTC), datetime(2026, 3, 1, 19, tzinfo=UTC)).days("Asia/Kolkata")
+        (datetime.date(2026, 3, 1), datetime.date(2026, 3, 2))
+        """
+        return Window(self.start, self.end, timezone).days
+
+
+@dataclass(slots=True)
+class PartitionStats:
+    """The files seen for one partition: how many, their bytes, and the first and newest time of modification."""
+
+    count: int = 0
+    size: int = 0
+    first: datetime | None = None
+    newest: datetime | None = None
+
+    def add(self, size: int, modified: datetime) -> None:
+        self.count += 1
+        self.size += size
+        self.first = min(modified, self.first or modified)
+        self.newest = max(modified, self.newest or modified)
+
+
+class Reason(StrEnum):
+    """Why a partition is not present. The values are stored in reports."""
+
+    NOT_DUE = "not due yet"
+    NO_FILES = "no files"
+    NO_MARKER = "no marker"
+    UNSETTLED = "files still changing"
+    TOO_SMALL = "files too small"
+    LOW_VOLUME = "far below its usual volume"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PartitionStatus(Partition):
+    """A partition as a report has it."""
+
+    state: State
+    reason: Reason | None
+    """None if it is present."""
+    due_at: datetime
+    """When it turns from pending to missing."""
+    settles_at: datetime | None = None
+    """While its files are too new to count: when they will have settled."""
+    stats: PartitionStats | None = field(default=None, hash=False)
+    """Its files, if the feed has ``track_changes`` or ``min_volume`` and they were listed."""
+    usual_bytes: int | None = None
+    """What ``min_volume`` compares it with, if the store has enough history."""
+
+    def __hash__(self) -> int:
+        return Partition.__hash__(self)
+
+    @property
+    def partition(self) -> Partition:
+        """The partition alone, which stays equal when its state changes."""
+        return Partition(self.start, self.end, self.values)
