@@ -7,10 +7,9 @@ import pytest
 
 from airflow_business_calendar.analysis.arrivals.history import history_of
 from airflow_business_calendar.analysis.arrivals.observation import Observation
+from airflow_business_calendar.cli.views.observation import observation_to_json
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import HourSurvey, PartitionSpec
-from airflow_business_calendar.partitions.hours import expected_hours
-from airflow_business_calendar.partitions.inventory import Files
+from airflow_business_calendar.partitions import PartitionStats, PartitionSurvey, hourly_feed
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, steady
 
 MINUTE = timedelta(minutes=1)
@@ -18,15 +17,15 @@ MINUTE = timedelta(minutes=1)
 
 def observe(landed, days=14, now=None, **options):
     """``landed`` gives each hour's time, or the times of its files."""
-    spec = PartitionSpec.of(PATTERN, **options)
-    window = Window.of_days(date(2026, 3, 1), date(2026, 3, days), spec.timezone)
+    feed = hourly_feed(PATTERN, **options)
+    window = Window.of_days(date(2026, 3, 1), date(2026, 3, days), feed.timezone)
 
     def files(times):
         each = times if isinstance(times, tuple) else (times,)
-        return Files(len(each), len(each), each[0], each[-1]) if times else Files()
+        return PartitionStats(len(each), len(each), each[0], each[-1]) if times else PartitionStats()
 
-    surveys = [HourSurvey(hour, files(landed.get(hour)), None) for hour in expected_hours(spec, window)]
-    return Observation.of(history_of(surveys, spec, window), spec, window, now or at(days + 1, 9)).to_json()
+    surveys = [PartitionSurvey(each, files(landed.get(each.start)), None) for each in feed.partitions(window)]
+    return observation_to_json(Observation(feed, window, now or at(days + 1, 9), history_of(surveys, feed, window)))
 
 
 def advice(seen):

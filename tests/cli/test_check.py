@@ -56,7 +56,7 @@ def test_the_run_time_against_the_export(findings, schedule, hour, code, effect)
     ("schedule", "more", "effect"),
     [
         ("CronDataIntervalTimetable('@hourly', 'UTC')", "", "1 h 48 min before"),
-        ("CalendarTimetable('ALL', hour=3, timezone='Europe/Berlin')", "", "48 min before"),
+        ("CalendarTimetable('ALL', hour=3, timezone='Europe/Berlin')", "timezone='UTC'", "48 min before"),
         ("CalendarTimetable('JP', hour=3)", "timezone='Asia/Tokyo', key_timezone='UTC'", None),
         ("CalendarTimetable('ALL', hour=3, timezone='US/Eastern')", "timezone='US/Eastern', key_timezone='UTC'", None),
         ("CalendarTimetable('NONE', hour=3)", "expected_on='NONE'", None),
@@ -78,7 +78,7 @@ def test_what_takes_a_real_run_is_said_to_be_unchecked(cli, dag_file):
     path = dag_file(f"""
         with DAG('etl', schedule='@daily'):
             {gate(EXPORT + ", day='{{ var.value.day }}'")}
-            PartitionCompletenessSensor.partial(task_id='mapped').expand(key_pattern=['s3://a/%s'])
+            PartitionCompletenessSensor.partial(task_id='mapped').expand(key_pattern=BaseOperator(task_id='t').output)
     """)
     result = cli(f"check {path}")
     assert (result.status, result.out.count("Not checked in etl")) == (0, 2)

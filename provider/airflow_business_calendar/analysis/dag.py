@@ -5,23 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from airflow_business_calendar.analysis.plan import Plan
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import PartitionSpec
+from airflow_business_calendar.partitions import Feed
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
 
+TIMETABLE = "the timetable"
+
 
 class Gate(NamedTuple):
-    """A ``PartitionCompletenessSensor``."""
+    """A task that checks a feed. The feed's patterns may still be templates."""
 
     task_id: str
-    spec: PartitionSpec
-    several_files: bool
-    has_marker: bool
+    feed: Feed
+    waits: bool
+    """True for the sensor, False for the operator that checks once."""
+    window_by: Literal["day", "instants", "run"]
+    """Whether the task has ``day``, has ``start`` and ``end``, or takes its run's window."""
     window_of: Callable[[PlannedRun], Window] | None
     """The window that it checks in a run. None if only a real run can tell."""
 
@@ -36,7 +40,7 @@ class DagFacts:
     """Under the names of their places, such as "start_date in default_args"."""
     default_timezone: str
     selections: Mapping[str, SelectedDays[Calendar]]
-    """The calendars and rules in use, under the names of their users, such as "the timetable"."""
+    """The calendars and rules in use, under the names of their users, such as ``TIMETABLE`` or "the task 'wait'"."""
     gates: Sequence[Gate]
 
     @property

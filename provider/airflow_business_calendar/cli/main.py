@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import TextIO
 
 from airflow_business_calendar.cli.commands import load_command
-from airflow_business_calendar.cli.flags.parser import build_parser
+from airflow_business_calendar.cli.parser import build_parser
 from airflow_business_calendar.cli.terminal import Terminal
 
 COULD_NOT_RUN = 2

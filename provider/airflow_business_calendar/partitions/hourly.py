@@ -49,7 +49,7 @@ def hourly_feed(
         # The pattern can be checked before its bucket is known.
         hourly_feed(key_pattern, None if "://" in str(key_pattern) else "any")
     options = {"timezone": DEFAULT_TIMEZONE} | options
-    return Feed(None, _url(key_pattern, bucket_name), conn_id=conn_id, store_options=store_options, **options)
+    return Feed(None, s3_url(key_pattern, bucket_name), conn_id=conn_id, store_options=store_options, **options)
 
 
 def check_partitions(
@@ -84,7 +84,7 @@ def check_partitions(
     return feed.check(day=day, start=start, end=end, now=now, client=s3_client)
 
 
-def _url(key_pattern: str, bucket_name: str | None) -> str:
+def s3_url(key_pattern: str, bucket_name: str | None) -> str:
     if not isinstance(key_pattern, str) or is_template(key_pattern):
         return key_pattern
     text = key_pattern.strip()

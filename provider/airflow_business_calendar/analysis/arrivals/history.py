@@ -1,4 +1,4 @@
-"""How late each hour was, and which hours were so unlike the rest that they say nothing about tomorrow."""
+"""How late each period of a feed was, and which were so unlike the rest that they say nothing about tomorrow."""
 
 from __future__ import annotations
 
@@ -7,101 +7,114 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from itertools import dropwhile, groupby
 from math import ceil
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone
-from airflow_business_calendar.partitions import HourSurvey, PartitionSpec
-from airflow_business_calendar.partitions.spec import ZERO
+from airflow_business_calendar.analysis.feeds import step_of
+from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, get_zone, local_date
+from airflow_business_calendar.partitions import Feed, Partition, PartitionSurvey
+from airflow_business_calendar.partitions.options import ZERO
+from airflow_business_calendar.partitions.periods import plural_of
 from airflow_business_calendar.rules.wording import listed
 
-LEAST_DAYS = 3
-LEAST_HOURS = 24
+_LEAST_DAYS = 3
+_LEAST_PERIODS = 5
+_LEAST_MONTHS = 3
 
-_NOISE = timedelta(minutes=15)  # an hour of the day that differs from the rest by less is just noise
+_NOISE = timedelta(minutes=15)  # a time of day whose lag differs from the rest by less has no typical lag of its own
 _LEAST_EXCESS = timedelta(minutes=30)
 _DEVIATIONS = 9  # median absolute deviations; for a normal spread, six standard deviations
 _EXTREME = 3  # times the median peak of the late episodes
 _LARGE_SHARE = 0.1
+_LONG_WEEKEND = 4  # the days of data that a daily feed may well send at once
 
 
-class Hour(NamedTuple):
-    start: datetime
-    day: date
-    on_wall: int
-    files: int
-    optional: bool
-    seen_at: datetime | None
-    """The earliest deadline that it meets. None if it has not come."""
-    counts_from: datetime | None
+class Timing(NamedTuple):
+    """When one partition came. Of its files, only the first and the last are timed."""
+
+    seen_at: datetime
+    """The earliest deadline that it meets."""
+    counts_from: datetime
     """The earliest that a waiting gate may have counted it, with or without its last file."""
-    finished_at: datetime | None
+    finished_at: datetime
     """When its last file came, or its marker."""
 
-    @property
-    def end(self) -> datetime:
-        return self.start + HOUR
+
+class Arrival(NamedTuple):
+    """One period, with all of its partitions."""
+
+    start: datetime
+    end: datetime
+    day: date
+    position: int
+    """Which period of its day this is, by the wall clock: for hours, the hour."""
+    files: int
+    absent: tuple[Partition, ...]
+    finished_at: datetime | None
+    """When the last of the partitions that came was finished. None if none came."""
+    lateness: timedelta
+    """What periods are compared by: the lag or, for days and months, :func:`working_time_until` it was finished."""
 
     @property
     def lag(self) -> timedelta | None:
         return max(ZERO, self.finished_at - self.end) if self.finished_at else None
 
 
-Episode = list[Hour]
+Episode = list[Arrival]
 Excess = Mapping[datetime, timedelta]
 
 
 class Lags(NamedTuple):
-    hours: int
+    periods: int
     median: timedelta
     p95: timedelta
     worst: timedelta
 
     @classmethod
-    def of(cls, hours: Iterable[Hour]) -> Lags | None:
-        lags = [hour.lag for hour in hours if hour.lag is not None]
+    def of(cls, values: Iterable[timedelta | None]) -> Lags | None:
+        lags = [lag for lag in values if lag is not None]
         return cls(len(lags), percentile(lags, 50), percentile(lags, 95), max(lags)) if lags else None
 
 
 @dataclass(frozen=True)
 class History:
-    """The expected hours, from the first day that has any data."""
+    """The expected periods, from the first day that has any data."""
 
-    hours: Sequence[Hour]
+    feed: Feed
+    periods: Sequence[Arrival]
+    surveys: Mapping[datetime, Sequence[PartitionSurvey]]
+    """By the start of their period."""
     typical_lag: Mapping[int, timedelta]
-    """For each hour of the day. A source that sends a day at once has 24 different ones."""
+    """For each position in the day. An hourly source that sends a day at once has 24 different ones."""
     excess: Excess
-    """For each hour that came, by how much it was later than is typical."""
+    """For each period that came, by how much it was later than is typical."""
     unusual: frozenset[datetime]
-    """The hours of an outage, and those whose files were rewritten."""
+    """The periods of an outage, and those whose files were rewritten."""
     lasting: Episode
-    """The hours of a slowdown that goes on to the end of the history."""
+    """The periods of a slowdown that goes on to the end of the history."""
     weekly: Sequence[Episode]
     """The slowdowns that come back on the same weekday."""
 
-    @property
-    def arrived(self) -> list[Hour]:
-        return [hour for hour in self.hours if hour.finished_at]
+    @cached_property
+    def arrived(self) -> list[Arrival]:
+        return [period for period in self.periods if period.finished_at]
 
-    @property
-    def usual(self) -> list[Hour]:
-        return [hour for hour in self.arrived if hour.start not in self.unusual]
+    @cached_property
+    def usual(self) -> list[Arrival]:
+        return [period for period in self.arrived if period.start not in self.unusual]
 
-    @property
-    def days(self) -> dict[date, list[Hour]]:
+    @cached_property
+    def days(self) -> dict[date, list[Arrival]]:
         days = defaultdict(list)
-        for hour in self.hours:
-            days[hour.day].append(hour)
+        for period in self.periods:
+            days[period.day].append(period)
         return dict(days)
 
-    def gaps(self, due_after: timedelta, now: datetime) -> list[datetime]:
-        """The hours that should have come by ``now``, and have not."""
-        return [h.start for h in self.hours if not (h.finished_at or h.optional) and h.end + due_after <= now]
-
     def warnings(self) -> list[str]:
-        """Where the advice rests on a guess about what late hours mean."""
-        found, arrived = [], self.arrived
+        """Where the advice rests on a guess about what late periods mean."""
+        found, arrived, units = [], self.arrived, plural_of(self.feed.every)
         if self.lasting:
             found.append(f"The source has been slower since {self.lasting[0].day}. The advice assumes that this lasts.")
         if weekdays := list(dict.fromkeys(f"{episode[0].day:%A}s" for episode in self.weekly)):
@@ -111,29 +124,36 @@ class History:
             )
         doubts = []
         if len(self.unusual) > len(arrived) * _LARGE_SHARE:
-            doubts.append(f"{len(self.unusual):,} of the {len(arrived):,} hours are set aside, which is a large share.")
-        if any(hour.day == arrived[-1].day and hour.start in self.unusual for hour in arrived):
-            doubts.append("Hours of the latest day are set aside, so the trouble may not be over.")
+            doubts.append(
+                f"{len(self.unusual):,} of the {len(arrived):,} {units} are set aside, which is a large share."
+            )
+        if any(period.day == arrived[-1].day and period.start in self.unusual for period in arrived):
+            doubts.append("Some of the latest data is set aside, so the trouble may not be over.")
         if doubts:
+            more_patience = "a longer --arrival-delay" if step_of(self.feed) else "a later --due"
             found.append(
-                f"{' '.join(doubts)} If that is no outage or rewrite, the advice will raise false alarms. Try a "
-                "longer --arrival-delay, or observe again in a few days."
+                f"{' '.join(doubts)} If that is no outage or rewrite, the advice will raise false alarms. Try "
+                f"{more_patience}, or observe again in a few days."
             )
         return found
 
     def why_no_advice(self) -> str | None:
-        arrived = self.arrived
-        days = len({hour.day for hour in arrived})
-        if days < LEAST_DAYS or len(arrived) < LEAST_HOURS:
+        arrived, step, units = self.arrived, step_of(self.feed), plural_of(self.feed.every)
+        least = _LEAST_MONTHS if self.feed.every == "month" else max(_LEAST_PERIODS, DAY // (step or DAY))
+        days = len({period.day for period in arrived})
+        if days < _LEAST_DAYS or len(arrived) < least:
+            needed, found = (f", on {_LEAST_DAYS} days,", f", on {days}") if step else (",", "")
             return (
-                f"there is too little history. It takes {LEAST_HOURS} hours with data, on {LEAST_DAYS} days, and "
-                f"there are {len(arrived)}, on {days}."
+                f"there is too little history. It takes {least} {units} with data{needed} and "
+                f"there are {len(arrived)}{found}."
             )
-        times = sorted(hour.finished_at for hour in arrived if hour.finished_at)
+        times = sorted(period.finished_at for period in arrived if period.finished_at)
         at_once = max(bisect_right(times, time + HOUR) - index for index, time in enumerate(times))
-        if at_once > max(len(times) / 2, 25):
+        whole_periods = _LONG_WEEKEND if self.feed.every == "day" else 1
+        one_delivery = (DAY + HOUR) // step if step else whole_periods
+        if at_once > max(len(times) / 2, one_delivery):
             return (
-                f"{at_once} of the {len(times)} hours were written within one hour, as a copy or a backfill does, "
+                f"{at_once} of the {len(times)} {units} were written within one hour, as a copy or a backfill does, "
                 "so their times do not say when data arrives."
             )
         return None
@@ -145,79 +165,119 @@ def percentile(values: Iterable[timedelta], percent: int) -> timedelta:
     return ordered[ceil(len(ordered) * percent / 100) - 1]
 
 
-def history_of(surveys: Iterable[HourSurvey], spec: PartitionSpec, window: Window) -> History:
-    hours = _since_the_source_began([_hour(survey, spec, window) for survey in surveys])
-    lags = {hour: hour.lag for hour in hours if hour.lag is not None}
-    typical_lag = _typical_lags(lags)
-    excess = {hour.start: lag - typical_lag[hour.on_wall] for hour, lag in lags.items()}
-    arrived, days = list(lags), {hour.day for hour in lags}
+def history_of(surveys: Iterable[PartitionSurvey], feed: Feed, window: Window) -> History:
+    by_start = {start: list(group) for start, group in groupby(surveys, lambda survey: survey.partition.start)}
+    periods = _since_the_source_began([_arrival(group, feed, window) for group in by_start.values()])
+    arrived = [period for period in periods if period.finished_at]
+    typical_lag = _typical_lags(arrived)
+    excess = {period.start: period.lateness - typical_lag[period.position] for period in arrived}
+
+    days = {period.day for period in arrived}
     episodes = _episodes(arrived, excess)
-    lasting, weekly = _lasting(episodes, arrived, excess), _weekly(episodes, days, excess)
+    lasting = _lasting(episodes, arrived, excess)
+    weekly = [] if feed.every == "month" else _weekly(episodes, days, excess)
     outages = _outages([episode for episode in episodes if episode not in weekly], len(days), excess)
-    unusual = {hour for episode in outages for hour in episode}.difference(lasting)
-    return History(hours, typical_lag, excess, frozenset(hour.start for hour in unusual), lasting, weekly)
+    unusual = {period.start for episode in outages for period in episode} - {period.start for period in lasting}
+    return History(feed, periods, by_start, typical_lag, excess, frozenset(unusual), lasting, weekly)
 
 
-def _hour(survey: HourSurvey, spec: PartitionSpec, window: Window) -> Hour:
-    local = max(survey.hour, window.start).astimezone(get_zone(spec.timezone))
-    times = _times(survey, spec) or (None, None, None)
-    return Hour(survey.hour, local.date(), local.hour, survey.files.count, spec.is_optional(survey.hour), *times)
-
-
-def _times(survey: HourSurvey, spec: PartitionSpec) -> tuple[datetime, datetime, datetime] | None:
-    """``seen_at``, ``counts_from`` and ``finished_at``. Of an hour's files, only the first and the last are timed."""
-    files, marked_at = survey.files, survey.marked_at
-    if files.size < spec.min_bytes or (spec.marker and not marked_at):
+def timing_of(survey: PartitionSurvey, feed: Feed) -> Timing | None:
+    """None if the partition has not come, as ``feed`` counts it."""
+    stats, marked_at, settle = survey.stats, survey.marked_at, feed.settle
+    if stats.size < feed.min_bytes or (feed.marker and not marked_at):
         return None
-    if not (files.first and files.newest):
-        return (marked_at, marked_at, marked_at) if marked_at else None
-    spread = files.newest - files.first
+    if not (stats.first and stats.newest):
+        may_be_empty = not feed.has_coarse_marker or feed.is_optional(survey.partition)
+        return Timing(marked_at, marked_at, marked_at) if marked_at and may_be_empty else None
+    spread = stats.newest - stats.first
     # Files that follow each other within `settle` hold the gate until the last of them.
-    holds = bool(spec.settle) and spread <= spec.settle * (files.count - 1)
-    settled = (files.first if spread > spec.settle else files.newest) + spec.settle
+    holds = bool(settle) and spread <= settle * (stats.count - 1)
+    settled = (stats.first if spread > settle else stats.newest) + settle
     if marked_at:
-        finished_at = max(marked_at, files.newest) if holds else marked_at
-        return finished_at, max(marked_at, settled) if spec.settle else marked_at, finished_at
-    return files.newest if holds or spec.min_bytes else files.first, settled, files.newest
+        finished_at = max(marked_at, stats.newest) if holds else marked_at
+        return Timing(finished_at, max(marked_at, settled) if settle else marked_at, finished_at)
+    return Timing(stats.newest if holds or feed.min_bytes else stats.first, settled, stats.newest)
 
 
-def _since_the_source_began(hours: list[Hour]) -> list[Hour]:
+def working_time_until(instant: datetime, end: datetime, feed: Feed) -> timedelta:
+    """An instant as ``Due`` would name it for the period that ends at ``end``: working days, plus the time of day.
+
+    So a weekend does not make Friday's file look late. What comes on a closed day is there when the next one opens.
+    """
+    zone, calendar = get_zone(feed.timezone), feed.expected_on
+    last_day, local = local_date(end - TICK, zone), instant.astimezone(zone)
+    if local.date() < last_day:
+        return ZERO
+    later_days = [last_day + n * DAY for n in range(1, (local.date() - last_day).days + 1)]
+    working_days = [day for day in later_days if calendar is None or calendar.is_working_day(day)]
+    if later_days and local.date() not in working_days:
+        return (len(working_days) + 1) * DAY
+    return len(working_days) * DAY + time_of_day(local)
+
+
+def time_of_day(wall: datetime) -> timedelta:
+    return timedelta(hours=wall.hour, minutes=wall.minute, seconds=wall.second)
+
+
+def _arrival(surveys: Sequence[PartitionSurvey], feed: Feed, window: Window) -> Arrival:
+    start, end, step = surveys[0].partition.start, surveys[0].partition.end, step_of(feed)
+    timings = [timing_of(survey, feed) for survey in surveys]
+    finished_at = max((timing.finished_at for timing in timings if timing), default=None)
+    if finished_at is None:
+        lateness = ZERO
+    else:
+        lateness = max(ZERO, finished_at - end) if step else working_time_until(finished_at, end, feed)
+    # In a zone such as India's, the window's first hour starts on the day before.
+    local = (max(start, window.start) if step else start).astimezone(get_zone(feed.timezone))
+    return Arrival(
+        start,
+        end,
+        local.date(),
+        position=time_of_day(local) // step if step else 0,
+        files=sum(survey.stats.count for survey in surveys),
+        absent=tuple(survey.partition for survey, timing in zip(surveys, timings, strict=True) if timing is None),
+        finished_at=finished_at,
+        lateness=lateness,
+    )
+
+
+def _since_the_source_began(periods: list[Arrival]) -> list[Arrival]:
     """Whole days without data at the start are no gap: the source is new, or old files have been deleted."""
-    begun = list(dropwhile(lambda hour: not hour.finished_at, hours))
-    return hours if begun and begun[0].day == hours[0].day else begun
+    begun = list(dropwhile(lambda period: not period.finished_at, periods))
+    return periods if begun and begun[0].day == periods[0].day else begun
 
 
-def _typical_lags(lags: Mapping[Hour, timedelta]) -> dict[int, timedelta]:
-    by_hour = defaultdict(list)
-    for hour, lag in lags.items():
-        by_hour[hour.on_wall].append(lag)
-    overall = percentile(lags.values(), 50) if lags else ZERO
-    own = {on_wall: percentile(each, 50) for on_wall, each in by_hour.items()}
-    return {on_wall: lag if abs(lag - overall) > _NOISE else overall for on_wall, lag in own.items()}
+def _typical_lags(arrived: Sequence[Arrival]) -> dict[int, timedelta]:
+    by_position = defaultdict(list)
+    for period in arrived:
+        by_position[period.position].append(period.lateness)
+    overall = percentile((period.lateness for period in arrived), 50) if arrived else ZERO
+    own = {position: percentile(lags, 50) for position, lags in by_position.items()}
+    return {position: lag if abs(lag - overall) > _NOISE else overall for position, lag in own.items()}
 
 
 def _outlier_threshold(deviations: Iterable[timedelta]) -> timedelta:
     return max(_LEAST_EXCESS, _DEVIATIONS * percentile(map(abs, deviations), 50))
 
 
-def _episodes(arrived: Iterable[Hour], excess: Excess) -> list[Episode]:
-    """The runs of hours that were far later than is typical. An hour without data does not end one."""
+def _episodes(arrived: Iterable[Arrival], excess: Excess) -> list[Episode]:
+    """The runs of periods that were far later than is typical. A period without data does not end one."""
     threshold = _outlier_threshold(excess.values()) if excess else ZERO
-    return [list(run) for late, run in groupby(arrived, lambda hour: excess[hour.start] > threshold) if late]
+    return [list(run) for late, run in groupby(arrived, lambda period: excess[period.start] > threshold) if late]
 
 
 def _peak(episode: Episode, excess: Excess) -> timedelta:
-    return max(excess[hour.start] for hour in episode)
+    return max(excess[period.start] for period in episode)
 
 
-def _lasting(episodes: Sequence[Episode], arrived: Sequence[Hour], excess: Excess) -> Episode:
-    """The latest hours, if they have kept coming late for a day or more. Those of an outage come all at once."""
+def _lasting(episodes: Sequence[Episode], arrived: Sequence[Arrival], excess: Excess) -> Episode:
+    """The latest periods, if they have kept coming late for a day or more. Those of an outage come all at once."""
     if not episodes or episodes[-1][-1] != arrived[-1]:
         return []
-    typical = percentile((excess[hour.start] for hour in episodes[-1]), 50)
-    limit = typical + _outlier_threshold(excess[hour.start] - typical for hour in episodes[-1])
-    slow = [hour for hour in episodes[-1] if excess[hour.start] <= limit]
-    times = [hour.finished_at for hour in slow if hour.finished_at]
+    typical = percentile((excess[period.start] for period in episodes[-1]), 50)
+    limit = typical + _outlier_threshold(excess[period.start] - typical for period in episodes[-1])
+    slow = [period for period in episodes[-1] if excess[period.start] <= limit]
+    times = [period.finished_at for period in slow if period.finished_at]
     return slow if max(times) - min(times) >= DAY else []
 
 

@@ -1,101 +1,93 @@
-"""Everything that ``observe`` has to say, as one value."""
+"""Everything that ``observe`` has to say about a feed, as one value."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
 
-from airflow_business_calendar.analysis.arrivals.advice import Advice, Replay, advise, replay
-from airflow_business_calendar.analysis.arrivals.history import History, Hour, Lags
+from airflow_business_calendar.analysis.arrivals.advice import Advice, advise
+from airflow_business_calendar.analysis.arrivals.history import Arrival, History, Lags, history_of
+from airflow_business_calendar.analysis.arrivals.replay import Replay, replay
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import PartitionSpec
-from airflow_business_calendar.partitions.report import window_to_json
-from airflow_business_calendar.partitions.spec import ZERO
+from airflow_business_calendar.partitions import Feed, Partition, PartitionSurvey, keys_near, padding_hint, survey
+from airflow_business_calendar.partitions.wording import markers_only_warning
+from airflow_business_calendar.stores import Store
 
 State = Literal["usual", "unusual", "missing", "pending", "empty"]
 
 
 @dataclass(frozen=True)
 class Observation:
-    spec: PartitionSpec
+    feed: Feed
     window: Window
     now: datetime
     history: History
-    all_lags: Lags | None
-    usual_lags: Lags | None
-    advice: Advice | None
-    due_after: timedelta
-    """How long after its end an hour that has not come is a gap."""
-    gaps: frozenset[datetime]
+    hint: str | None = None
+    """Why the pattern seems mistyped. Then what it does not find is no gap, and there is no advice."""
+    nearby_keys: Sequence[str] = ()
 
-    @classmethod
-    def of(cls, history: History, spec: PartitionSpec, window: Window, now: datetime) -> Observation:
-        advice = None if history.why_no_advice() else advise(history, spec, now)
-        usual = Lags.of(history.usual)
-        if advice:
-            due_after = advice.arrival_delay + advice.buffer
-        else:
-            due_after = max(spec.arrival_delay, usual.median if usual else ZERO) + spec.buffer
-        gaps = frozenset(history.gaps(due_after, now))
-        return cls(spec, window, now, history, Lags.of(history.hours), usual, advice, due_after, gaps)
+    @cached_property
+    def no_advice(self) -> str | None:
+        return f"the pattern seems mistyped. {self.hint}" if self.hint else self.history.why_no_advice()
 
-    def state_of(self, hour: Hour) -> State:
-        if hour.finished_at:
-            return "unusual" if hour.start in self.history.unusual else "usual"
-        if hour.start in self.gaps:
-            return "missing"
-        return "empty" if hour.optional and hour.end + self.due_after <= self.now else "pending"
+    @cached_property
+    def advice(self) -> Advice | None:
+        return None if self.no_advice else advise(self.history, self.now)
 
-    def replay(self, settings: Advice | PartitionSpec) -> Replay:
-        spec = replace(self.spec, arrival_delay=settings.arrival_delay, buffer=settings.buffer)
-        return replay(self.history, spec, self.now)
+    @cached_property
+    def all_lags(self) -> Lags | None:
+        return Lags.of(period.lag for period in self.history.arrived)
 
-    def to_json(self) -> dict[str, Any]:
-        advice = self.advice
-        return {
-            "source": self.spec.source,
-            "window": window_to_json(self.window),
-            "lag": _lags_to_json(self.all_lags),
-            "usual_lag": _lags_to_json(self.usual_lags),
-            "gaps": sorted(self.gaps),
-            "no_advice": self.history.why_no_advice(),
-            "warnings": self.history.warnings() if advice else [],
-            "recommended": advice
-            and self.settings_to_json(advice)
-            | {
-                "run_at_utc": f"{advice.next_run:%H:%M}",
-                "run_at_local": f"{advice.run_at:%H:%M}",
-                "days_back": advice.days_back,
-            },
-            "hours": [
-                {
-                    "hour": hour.start,
-                    "state": self.state_of(hour),
-                    "files": hour.files,
-                    "lag_minutes": None if hour.lag is None else _minutes(hour.lag),
-                }
-                for hour in self.history.hours
-            ],
-        }
+    @cached_property
+    def usual_lags(self) -> Lags | None:
+        return Lags.of(period.lag for period in self.history.usual)
 
-    def settings_to_json(self, settings: Advice | PartitionSpec) -> dict[str, Any]:
-        replayed = self.replay(settings)
-        return {
-            "arrival_delay_minutes": _minutes(settings.arrival_delay),
-            "buffer_minutes": _minutes(settings.buffer),
-            "false_alarms": len(replayed.false_alarms),
-            "replay": replayed._asdict(),
-        }
+    @cached_property
+    def advised_feed(self) -> Feed:
+        """The feed with the advice or, for want of any, with at least the median lag as its delay."""
+        if self.advice:
+            return self.advice.applied_to(self.feed)
+        if self.feed.due or not self.usual_lags:
+            return self.feed
+        return self.feed.replace(arrival_delay=max(self.feed.arrival_delay, self.usual_lags.median))
+
+    @cached_property
+    def gaps(self) -> list[Partition]:
+        """The partitions that should have come by now, and have not."""
+        overdue = [period for period in self.history.periods if self.state_of(period) == "missing"]
+        return [partition for period in overdue for partition in period.absent]
+
+    def state_of(self, period: Arrival) -> State:
+        if period.absent:
+            partition = period.absent[0]
+            if self.now < self.advised_feed.due_at(partition):
+                return "pending"
+            if not self.feed.is_optional(partition):
+                return "missing"
+        if not period.finished_at:
+            return "empty"
+        return "unusual" if period.start in self.history.unusual else "usual"
+
+    def replay(self, feed: Feed) -> Replay:
+        return replay(self.history, feed, self.now)
 
 
-def _lags_to_json(lags: Lags | None) -> dict[str, float] | None:
-    if lags is None:
-        return None
-    minutes = {f"{name}_minutes": _minutes(getattr(lags, name)) for name in ("median", "p95", "worst")}
-    return {"hours": lags.hours, **minutes}
+def observe(store: Store, feed: Feed, window: Window, now: datetime) -> Observation:
+    """List every key of ``window``. Raises ``PartitionCheckError`` if the store does not answer."""
+    surveys = survey(store, feed, window)
+    history = history_of(surveys, feed, window)
+    partitions = [each.partition for each in surveys]
+    nearby_keys = keys_near(store, feed, partitions) if partitions and not history.periods else ()
+    return Observation(feed, window, now, history, _hint(store, feed, surveys), nearby_keys)
 
 
-def _minutes(duration: timedelta) -> float:
-    minutes = round(duration.total_seconds() / 60, 2)
-    return int(minutes) if minutes.is_integer() else minutes
+def _hint(store: Store, feed: Feed, surveys: Sequence[PartitionSurvey]) -> str | None:
+    if any(each.marked_at for each in surveys) and not any(each.stats.count for each in surveys):
+        return markers_only_warning(feed.source)
+    found = {each.partition for each in surveys if (each.marked_at if feed.marker else each.stats.count)}
+    # The latest first, since the earliest may be from before the source began.
+    absent = [each.partition for each in reversed(surveys) if each.partition not in found]
+    return padding_hint(store, feed, absent, found) if absent else None

@@ -21,6 +21,8 @@ _CHECKS = (
     dates.odd_minute,
     dates.uncovered_start,
     gates.partial_loads,
+    gates.wildcard_dimensions,
+    gates.default_zones,
     calendars.dropped_periods,
     calendars.calendar_ends,
 )

@@ -13,6 +13,8 @@ CODES = (
     "odd-minute",
     "uncovered-start",
     "may-load-partial",
+    "any-not-all",
+    "gate-zone-differs",
     "dropped-period",
     "calendar-ends",
 )

@@ -1,55 +1,92 @@
-"""``status``: which hours are present, pending and missing."""
+"""``status``: which partitions of a pattern are there, or how each feed in some DAG files is doing."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from datetime import tzinfo
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from airflow_business_calendar.analysis.feed_status import STATES, FeedStatus, feed_status
 from airflow_business_calendar.analysis.words import counted
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_day_range
-from airflow_business_calendar.cli.flags.feed import add_feed_flags, listing, spec_from
+from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, feed_arguments, listing, store_for
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.hour_grid import (
-    Mark,
-    Row,
-    describe_hours,
-    show_hours,
-    show_legend,
-    show_nearby_keys,
-)
+from airflow_business_calendar.cli.views.report import describe, share_present, show_report
 from airflow_business_calendar.clock import Window, get_zone
-from airflow_business_calendar.partitions import CompletenessReport
-from airflow_business_calendar.partitions.check import refresh, unchecked_report
-from airflow_business_calendar.time_wording import describe_instant
+from airflow_business_calendar.loading.dag_files import muted
+from airflow_business_calendar.partitions import Feed, check_window
+from airflow_business_calendar.time_wording import describe_instant, describe_window
 
-_MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
+if TYPE_CHECKING:
+    from airflow_business_calendar.loading.feeds import FoundFeed
+
+_STYLES = {"could not check": "bold red", "missing": "bold red", "late": "yellow", "pending": "", "complete": "green"}
+_ONE_WINDOW = "give one window: --day, or --from and --to, or --start and --end."
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("window (one of --day, --from and --start)")
+    group = parser.add_argument_group("window (one of --day, --from and --start; DAG files need none)")
     group.add_argument("--day", type=values.day, metavar="DATE", help="one day")
     add_day_range(group, "day")
     group.add_argument("--start", type=values.instant, metavar="INSTANT", help="from this instant")
     group.add_argument("--end", type=values.instant, metavar="INSTANT", help="up to, but not including, this one")
-    add_feed_flags(parser, "the usual lag after an hour's end, such as 1h48m (default: 0)", "the margin (default: 1h)")
+    add_feed_flags(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
-    spec = spec_from(args)
-    report = unchecked_report(spec, _window(args, spec.timezone), args.now)
-    with listing(spec, args, terminal) as lister:
-        report = refresh(lister, spec, report, args.now)
+    paths = dag_paths(args)
+    return _of_dag_files(paths, args, terminal) if paths else _of_pattern(args, terminal)
+
+
+def _of_pattern(args: Namespace, terminal: Terminal) -> int:
+    feed = Feed(None, **feed_arguments(args))
+    window = _window(args, feed.timezone)
+    if window is None:
+        raise ValueError(_ONE_WINDOW)
+    with listing(store_for(feed, args), args, terminal) as store:
+        report = check_window(store, feed, window, args.now)
     if args.json:
         terminal.json(report.to_json())
     else:
-        _show(terminal, report)
+        show_report(terminal, report)
     return 0 if report.complete else 1
 
 
-def _window(args: Namespace, timezone: str) -> Window:
+def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int:
+    _window(args, "UTC")  # Refuse bad flags before the files are read.
+    with muted(args.verbose):
+        from airflow_business_calendar.loading.feeds import find_feeds
+
+    feeds, errors = find_feeds(paths, args.feed, verbose=args.verbose)
+    results = []
+    with muted(args.verbose), terminal.progress("Checking", "feeds") as advance:
+        for found in feeds:
+            if found.store:
+                status = feed_status(found.store, found.feed, args.now, _window(args, found.feed.timezone))
+            else:
+                status = FeedStatus("could not check", error=found.problem)
+            results.append((found, status))
+            advance(1)
+    results.sort(key=lambda result: (STATES.index(result[1].state), result[0].feed.title))
+
+    if args.json:
+        terminal.json({"feeds": [_to_json(*result) for result in results], "errors": errors})
+    else:
+        _show(terminal, results, errors)
+    states = {status.state for _, status in results}
+    if errors or "could not check" in states:
+        return 2
+    return 0 if states == {"complete"} else 1
+
+
+def _window(args: Namespace, timezone: str) -> Window | None:
     match args.day, (args.first, args.last), (args.start, args.end):
-        case day, (None, None), (None, None) if day:
+        case None, (None, None), (None, None):
+            return None
+        case day, (None, None), (None, None):
             return Window.of_days(day, day, timezone)
         case None, (first, last), (None, None) if first and last:
             if first > last:
@@ -57,41 +94,51 @@ def _window(args: Namespace, timezone: str) -> Window:
             return Window.of_days(first, last, timezone)
         case None, (None, None), (start, end) if start and end:
             return Window(start, end, timezone)
-    raise ValueError("give one window: --day, or --from and --to, or --start and --end.")
+    raise ValueError(_ONE_WINDOW)
 
 
-def _show(terminal: Terminal, report: CompletenessReport) -> None:
-    zone = get_zone(report.window.timezone)
-    terminal.say(f"{report.source} ({report.window.timezone})", "bold")
-    terminal.line()
-    rows = [
-        Row(
-            day,
-            dict(sorted((hour, mark) for state, mark in _MARKS.items() for hour in getattr(part, state))),
-            f"{len(part.present)} of {len(part.expected)}" if part.expected else "none expected",
+def _to_json(found: FoundFeed, status: FeedStatus) -> dict[str, Any]:
+    return {
+        "name": found.feed.name,
+        "source": found.feed.source,
+        "state": status.state,
+        "summary": _summary(status),
+        "warnings": status.report.warnings if status.report else [],
+        "tasks": [task._asdict() for task in found.tasks],
+        "report": status.report and status.report.to_json(),
+    }
+
+
+def _show(terminal: Terminal, results: Sequence[tuple[FoundFeed, FeedStatus]], errors: list[dict[str, str]]) -> None:
+    """One line for each feed, never wrapped, so that grep finds all of it."""
+    state_width = max((len(status.state) for _, status in results), default=0)
+    name_width = max((len(found.feed.name or "") for found, _ in results), default=0)
+    for found, status in results:
+        warnings = "".join(f" {warning}" for warning in status.report.warnings) if status.report else ""
+        terminal.line(
+            (status.state.ljust(state_width), _STYLES[status.state]),
+            (f"  {found.feed.title.ljust(name_width)}  ", "bold"),
+            _summary(status),
+            (f".{warnings}" if warnings else "", "yellow"),
         )
-        for day, part in report.days.items()
-    ]
-    show_hours(terminal, rows, zone, heading="present", solid=False)
-    show_legend(terminal, {mark: state for state, mark in _MARKS.items()}, per_line=3)
+    for error in errors:
+        terminal.line(("error  ", "bold red"), (error["file"], "bold"), f"  {error['message']}")
+    counts = Counter(status.state for _, status in results)
+    totals = [f"{count} {state}" for state, count in counts.items()]
+    if errors:
+        totals.append(counted(len(errors), "error"))
     terminal.line()
-    terminal.say(_verdict(report, zone), "bold green" if report.complete else "bold")
-    for label, hours in (
-        ("Missing", report.missing),
-        ("Pending", report.pending),
-        ("Still changing", tuple(dict(report.unsettled))),
-        ("Too small", report.undersized),
-    ):
-        if hours:
-            terminal.say(describe_hours(hours, zone), lead=f"{label}: ")
-    show_nearby_keys(terminal, report.nearby_keys)
+    terminal.say(f"{counted(len(results), 'feed')}: {', '.join(totals)}.")
 
 
-def _verdict(report: CompletenessReport, zone: tzinfo) -> str:
-    if not report.expected:
-        return "No hour is expected, so the sensor would skip."
-    present = f"{len(report.present):,} of {counted(len(report.expected), 'hour')} present"
-    if report.complete:
-        return f"Complete: {present}" + (f", and {report.allow_missing} may be missing." if report.missing else ".")
-    tense = "is" if report.checked_at < report.deadline else "was"
-    return f"Incomplete: {present}. The deadline {tense} {describe_instant(report.deadline, zone)}."
+def _summary(status: FeedStatus) -> str:
+    report = status.report
+    if report is None or not report.expected:
+        return status.error or "nothing is expected"
+    if not status.culprits:
+        return f"{share_present(report)}, {describe_window(report.window)}"
+    which = describe(status.culprits, report, limit=3)
+    if status.state == "missing":
+        return f"{which} ({share_present(report)} present)"
+    first_due = min(each.due_at for each in status.culprits)
+    return f"{which}, due {describe_instant(first_due, get_zone(report.window.timezone))}"

@@ -1,1 +1,1 @@
-"""The flags, and how their text becomes the arguments of the timetable and the sensor."""
+"""The flags, and how their text becomes the arguments of a timetable and a feed."""

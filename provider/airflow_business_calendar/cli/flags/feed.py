@@ -1,100 +1,147 @@
-"""From the flags of ``status`` and ``observe`` to a source, and a way to list it."""
+"""The flags of ``status`` and ``observe``, named after ``Feed``'s arguments, and the feed and store that they give."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import timedelta
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.analysis.words import timedelta_code
 from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.common import add_rule_flags
-from airflow_business_calendar.cli.flags.expressions import as_code, calendar_code, evaluate
+from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.partitions import Lister, PartitionCheckError, PartitionSpec
-from airflow_business_calendar.partitions.listing import as_check_error
+from airflow_business_calendar.due import Due
+from airflow_business_calendar.loading.dag_files import muted
+from airflow_business_calendar.partitions import Feed, PartitionCheckError
+from airflow_business_calendar.partitions.hourly import FEED_OPTIONS, s3_url
+from airflow_business_calendar.stores import File, Location, Store, StoreError, open_store
+from airflow_business_calendar.stores.store import IsAnswered, never
 
-_PLAIN = (
-    "key_pattern",
-    "bucket_name",
-    "marker_pattern",
-    "timezone",
-    "key_timezone",
-    "hour_label",
-    "arrival_delay",
-    "buffer",
-    "settle",
-    "min_bytes",
-    "optional_hours",
-    "allow_missing",
-    "base_day",
-)
+_PLAIN = ("every", *FEED_OPTIONS, "starts", "ends", "min_volume", "volume_calendar", "conn_id")
+_ALL = (*_PLAIN, "bucket_name", "require", "due", "business_days", "store_option", "requester_pays")
 
 
-def add_feed_flags(parser: ArgumentParser, delay_help: str, buffer_help: str) -> None:
-    parser.add_argument("key_pattern", metavar="PATTERN", help="such as 's3://exports/%%Y/%%m/%%d/%%H/'")
+def add_feed_flags(parser: ArgumentParser) -> None:
     parser.epilog = "--now moves only the clock: objects written after it still count."
-    group = parser.add_argument_group("the sensor's options")
-    flag = group.add_argument
-    flag("--arrival-delay", type=values.duration, metavar="DURATION", help=delay_help)
-    flag("--buffer", type=values.duration, metavar="DURATION", help=buffer_help)
-    flag("--bucket-name", metavar="NAME", help="the bucket of a relative pattern")
-    flag("--timezone", metavar="ZONE", help="what a day is (default: UTC)")
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="a pattern such as 's3://exports/%%Y/%%m/%%d/%%H/', or DAG files"
+    )
+    parser.add_argument("--feed", metavar="NAME", help="of DAG files, only the feed with this name or pattern")
+    add_verbose(parser)
+
+    expected = parser.add_argument_group("with a pattern: what is expected")
+    flag = expected.add_argument
+    flag("--every", type=values.period, metavar="PERIOD", help="hour (default), day, month, or such as 15m")
+    flag("--require", action="append", type=values.dimension, metavar="NAME=VALUES", help="region=us,eu or shard=0..99")
+    flag("--expected-on", metavar="ID", help="the calendar on whose days the source delivers")
+    add_rule_flags(expected)
+    flag("--starts", type=values.day, metavar="DATE", help="the first day that has data")
+    flag("--ends", type=values.day, metavar="DATE", help="the last day that has data")
+    flag("--timezone", metavar="ZONE", help="what a day is (default: UTC; for days and months, --expected-on's)")
     flag("--key-timezone", metavar="ZONE", help="the zone in which keys are named")
-    flag("--hour-label", choices=("start", "end"), help="which end of its hour a key is named after")
-    flag("--marker-pattern", metavar="PATTERN", help="an hour counts once this marker exists")
-    flag("--settle", type=values.duration, metavar="DURATION", help="an hour counts once its newest file is this old")
-    flag("--min-bytes", type=int, metavar="N", help="an hour counts once its files add up to this size")
+    flag("--hour-label", choices=("start", "end"), help="which end of its period a key is named after")
     flag("--optional-hours", type=values.hours, metavar="HOURS", help="hours that may be empty, such as 0-5,23")
     flag("--allow-missing", type=int, metavar="N", help="how many gaps are tolerated")
-    flag("--requester-pays", action="store_true", help="accept the charges of a requester-pays bucket")
-    flag("--expected-on", metavar="ID", help="the calendar on whose days the source delivers")
-    add_rule_flags(group)
+
+    flag = parser.add_argument_group("with a pattern: when it is due").add_argument
+    flag("--arrival-delay", type=values.duration, metavar="DURATION", help="the usual lag, such as 1h48m (default: 0)")
+    flag("--buffer", type=values.duration, metavar="DURATION", help="how much longer it may take (default: 1h)")
+    flag("--due", metavar="HH:MM", help="a time of day, in place of those two")
+    flag("--business-days", type=int, metavar="N", help="with --due: so many working days later (default: 0)")
+
+    flag = parser.add_argument_group("with a pattern: when a partition counts").add_argument
+    flag("--marker-pattern", metavar="PATTERN", help="once this marker exists")
+    flag("--settle", type=values.duration, metavar="DURATION", help="once its newest file is this old")
+    flag("--min-bytes", type=int, metavar="N", help="once its files add up to this size")
+    flag("--min-volume", type=float, metavar="SHARE", help="once it has this share of its usual bytes, such as 0.25")
+    flag("--volume-calendar", metavar="ID", help="whose holidays may be quiet (default: --expected-on)")
+
+    flag = parser.add_argument_group("with a pattern: the store").add_argument
+    flag("--conn-id", metavar="ID", help="an Airflow connection, in place of the machine's own credentials")
+    flag("--store-option", action="append", type=values.setting, metavar="NAME=VALUE", help="one of store_options")
+    flag("--bucket-name", metavar="NAME", help="the S3 bucket of a relative pattern")
+    flag("--requester-pays", action="store_true", default=None, help="accept the charges of a requester-pays bucket")
 
 
-def options_as_code(args: Namespace) -> dict[str, str]:
-    """The sensor's arguments that the flags give, each as Python."""
-    code = {
-        name: timedelta_code(value) if isinstance(value, timedelta) else repr(value)
-        for name in _PLAIN
-        if (value := getattr(args, name)) is not None
-    }
-    if args.expected_on is not None:
-        code["expected_on"] = calendar_code(args.expected_on)
-    if args.rules:
-        code["rules"] = f"[{', '.join(map(as_code, args.rules))}]"
-    return code
+def dag_paths(args: Namespace) -> list[Path] | None:
+    """The DAG files and folders that the command line names, or None if it gives a pattern."""
+    patterns = [text for text in args.sources if ("%" in text or "://" in text) and not Path(text).exists()]
+    if patterns and len(args.sources) > 1:
+        raise ValueError(f"{patterns[0]!r} is a pattern, and comes with other operands. Give one pattern, in quotes.")
+    if patterns and args.feed:
+        raise ValueError("--feed picks one of the feeds in DAG files. Leave it out with a pattern.")
+    if patterns:
+        return None
+    if given := [name for name in _ALL if getattr(args, name) is not None]:
+        flag = "--" + given[0].replace("_", "-")
+        raise ValueError(f"{args.sources[0]!r} is taken as DAG files, so {flag} would have no effect. Leave it out.")
+    return [Path(text) for text in args.sources]
 
 
-def spec_from(args: Namespace) -> PartitionSpec:
-    # By way of the code, so that what `observe` prints to paste is what it measured.
-    return PartitionSpec.of(**{name: evaluate(code) for name, code in options_as_code(args).items()})
+def feed_arguments(args: Namespace) -> dict[str, Any]:
+    """The arguments of ``Feed`` that the pattern and the flags give."""
+    (pattern,) = args.sources
+    is_relative = args.bucket_name is not None or "://" not in pattern
+    arguments = {"key_pattern": s3_url(pattern, args.bucket_name) if is_relative else pattern}
+    arguments |= {name: value for name in _PLAIN if (value := getattr(args, name)) is not None}
+    if args.expected_on is not None and args.every not in ("day", "month"):
+        arguments.setdefault("timezone", "UTC")  # as in the sensor's keyword form
+    if args.require:
+        arguments["require"] = _each_once(args.require, "--require")
+    if args.due is not None:
+        arguments["due"] = Due(args.due, business_days=args.business_days or 0)
+    elif args.business_days is not None:
+        raise ValueError("--business-days counts the days to a due time. Add one, such as --due 07:00.")
+    settings = [*(args.store_option or ()), *([("requester_pays", True)] if args.requester_pays else ())]
+    if settings:
+        arguments["store_options"] = _each_once(settings, "--store-option")
+    return arguments
+
+
+def store_for(feed: Feed, args: Namespace) -> Store:
+    """The store of a feed from flags. Only a connection needs Airflow."""
+    if feed.conn_id is None:
+        with _as_failure_of_the_command():
+            return open_store(feed.pattern.location, options=feed.store_options)
+    with muted(args.verbose):
+        from airflow_business_calendar.loading.feeds import store_of
+
+    return store_of(feed)
 
 
 @contextmanager
-def listing(spec: PartitionSpec, args: Namespace, terminal: Terminal) -> Iterator[Lister]:
-    """A lister with boto3's own credentials and settings, whose requests show as progress."""
-    import boto3
-    from botocore.exceptions import NoCredentialsError
+def listing(store: Store, args: Namespace, terminal: Terminal) -> Iterator[Store]:
+    """The store, with its listings shown as progress."""
+    with _as_failure_of_the_command(), muted(args.verbose), terminal.progress("Listing", "keys") as advance:
+        yield _CountingStore(store, advance)
 
+
+@contextmanager
+def _as_failure_of_the_command() -> Iterator[None]:
     try:
-        with (
-            as_check_error(spec.source, None),
-            closing(boto3.Session().client("s3")) as client,
-            terminal.progress("Listing", "keys") as advance,
-        ):
-
-            def count_keys(parsed: dict[str, Any], **_details: object) -> None:
-                advance(len(parsed.get("Contents", ())))
-
-            client.meta.events.register("after-call.s3.ListObjectsV2", count_keys)
-            yield Lister(client, args.requester_pays)
-    except PartitionCheckError as error:
-        if isinstance(error.__cause__, NoCredentialsError):
-            raise OSError(
-                "boto3 found no AWS credentials. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. "
-                "Airflow's connections are not read."
-            ) from error
+        yield
+    except (PartitionCheckError, StoreError) as error:
         raise OSError(str(error)) from error
+
+
+@dataclass(frozen=True)
+class _CountingStore:
+    store: Store
+    count: Callable[[int], None]
+
+    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
+        for file in self.store.files(root, prefixes, is_answered):
+            self.count(1)
+            yield file
+
+    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
+        return self.store.nearby_keys(root, prefixes)
+
+
+def _each_once(pairs: Sequence[tuple[str, Any]], flag: str) -> dict[str, Any]:
+    names = [name for name, _ in pairs]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{flag} gives {repeated[0]} twice, and only one would count. Give it once.")
+    return dict(pairs)

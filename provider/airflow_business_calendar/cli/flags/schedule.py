@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
-from airflow_business_calendar.calendars import NO_CALENDAR
+from airflow_business_calendar.calendars import NO_CALENDAR, get_calendar
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
-from airflow_business_calendar.cli.flags.expressions import as_code, calendar_code, evaluate, is_expression
 from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.expressions import evaluate, is_expression
+from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
 from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
-_PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "cron", "every", "anchor", "data_interval")
-_ALL = ("calendar", *_CALENDAR_OPTIONS, "exclude_dates", "include_dates", "rules", "at", *_PLAIN)
+_PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "every", "anchor", "data_interval")
+_ALL = ("calendar", *_CALENDAR_OPTIONS, "exclude_dates", "include_dates", "rules", "at", "cron", *_PLAIN)
 
 _MARKET_TIME = re.compile(r"(open|close)(?:([+-])(.*))?")
 
@@ -32,7 +33,12 @@ def add_schedule_flags(parser: ArgumentParser) -> None:
 
     days = parser.add_argument_group("days")
     flag = days.add_argument
-    flag("--calendar", "--calendar-id", metavar="ID", help="such as JP or 'NYSE & XLON' (default: Monday to Friday)")
+    flag(
+        "--calendar",
+        "--calendar-id",
+        metavar="ID",
+        help="such as JP, 'USNY & TARGET' or company:BANK (default: Monday to Friday)",
+    )
     flag("--weekend", type=values.words, metavar="DAY,...", help="in place of the calendar's own, such as fri,sat")
     flag("--categories", type=values.words, metavar="NAME,...", help="further kinds of holiday, such as bank")
     flag("--beyond-data", choices=("error", "weekdays"), help="what to do in years that have no data")
@@ -45,7 +51,7 @@ def add_schedule_flags(parser: ArgumentParser) -> None:
     flag("--hour", type=int, metavar="H", help="-47 to 47; 25 is 01:00 the next morning")
     flag("--minute", type=int, metavar="M", help="0 to 59")
     flag("--at", action="append", metavar="TIME,...", help="such as 09:00,25:30, or open-30m,close+15m on an exchange")
-    flag("--cron", metavar="EXPRESSION", help="five fields, or a preset such as @hourly")
+    flag("--cron", action="append", metavar="EXPRESSION", help="five fields, or such as @hourly; repeat it for several")
     flag("--every", type=values.duration, metavar="DURATION", help="a cadence, such as 5h")
     flag("--anchor", type=values.instant, metavar="INSTANT", help="the cadence's first instant")
     flag("--timezone", metavar="ZONE", help="default: the calendar's own")
@@ -78,15 +84,14 @@ def _plan_in_file(args: Namespace) -> Plan:
 
 def _schedule(args: Namespace) -> Schedule:
     arguments = {name: value for name in _PLAIN if (value := getattr(args, name)) is not None}
-    options = {name: getattr(args, name) for name in _CALENDAR_OPTIONS}
-    if args.calendar is not None or any(value is not None for value in options.values()):
-        arguments["calendar_id"] = evaluate(
-            calendar_code(NO_CALENDAR if args.calendar is None else args.calendar, **options)
-        )
+    options = {name: value for name in _CALENDAR_OPTIONS if (value := getattr(args, name)) is not None}
+    if args.calendar is not None or options:
+        arguments["calendar_id"] = get_calendar(NO_CALENDAR if args.calendar is None else args.calendar, **options)
     return build_schedule(
         exclude_dates=_items(args.exclude_dates),
         include_dates=_items(args.include_dates),
-        rules=args.rules and [evaluate(as_code(text)) for text in args.rules],
+        rules=args.rules,
+        cron=args.cron,
         at=args.at and [_time_of_day(item) for item in _items(args.at)],
         **arguments,
     )
@@ -94,7 +99,7 @@ def _schedule(args: Namespace) -> Schedule:
 
 def _items(texts: list[str] | None) -> list[Any]:
     """The values of a repeated flag, each a list with commas or an expression."""
-    found = [evaluate(as_code(text)) if is_expression(text) else values.words(text) for text in texts or ()]
+    found = [evaluate(text, NAMES_IN_TEXT) if is_expression(text) else values.words(text) for text in texts or ()]
     return [item for each in found for item in (each if isinstance(each, list) else [each])]
 
 

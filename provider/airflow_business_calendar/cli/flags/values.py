@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
@@ -80,3 +81,38 @@ def hours(text: str) -> list[int]:
         first, last = int(match[1]), int(match[2] or match[1])
         found += [(first + n) % 24 for n in range((last - first) % 24 + 1)]
     return found
+
+
+def period(text: str) -> str | timedelta:
+    """A feed's ``every``."""
+    if text in ("hour", "day", "month"):
+        return text
+    try:
+        return duration(text)
+    except ArgumentTypeError:
+        raise ArgumentTypeError(
+            f"{text!r} is not a period. Give hour, day, month, or a duration such as 15m."
+        ) from None
+
+
+def dimension(text: str) -> tuple[str, list[str] | range]:
+    """``region=us,eu``, or ``shard=0..99``, which includes both ends."""
+    name, _, listed = text.partition("=")
+    if match := re.fullmatch(r"(0|[1-9][0-9]{0,8})\.\.([1-9][0-9]{0,8})", listed.strip()):
+        return name.strip(), range(int(match[1]), int(match[2]) + 1)
+    if not words(listed) or re.search(r"[0-9]\.\.[0-9]", listed):
+        raise ArgumentTypeError(
+            f"{text!r} is not a dimension. Write it like region=us,eu or shard=0..99. The pattern pads: {{shard:03}}."
+        )
+    return name.strip(), words(listed)
+
+
+def setting(text: str) -> tuple[str, object]:
+    """``region_name=eu-west-1``. A value such as ``2222``, ``true`` or ``{"a": 1}`` is read as JSON."""
+    name, equals, value = text.partition("=")
+    if not equals:  # The text may be a secret, so it is not repeated.
+        raise ArgumentTypeError("give a name and a value, as in region_name=eu-west-1.")
+    try:
+        return name.strip(), json.loads(value)
+    except ValueError:
+        return name.strip(), value

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
+from airflow_business_calendar.analysis.arrivals.history import Arrival
 from airflow_business_calendar.cli.terminal import Styled, Terminal
-from airflow_business_calendar.clock import start_of_day
-from airflow_business_calendar.partitions import hour_ranges
-from airflow_business_calendar.rules.wording import dated, listed
-from airflow_business_calendar.time_wording import describe_range
+from airflow_business_calendar.clock import DAY, HOUR, start_of_day
+from airflow_business_calendar.partitions import Partition
+from airflow_business_calendar.rules.wording import dated
 
 _LABEL = len("Sun 2026-03-01  ")
 
@@ -30,7 +30,24 @@ class Row(NamedTuple):
     remark: str
 
 
-def column_of(hour: datetime, day: date, zone: tzinfo) -> int:
+def marks_by_hour(
+    marks: Iterable[tuple[Partition | Arrival, Mark]], day: date, zone: tzinfo, worst_first: Sequence[Mark]
+) -> dict[datetime, Mark]:
+    """One mark for each hour of ``day``: the worst among the partitions or periods that it holds or is part of."""
+    day_start, day_end = start_of_day(day, zone), start_of_day(day + DAY, zone)
+    by_hour = defaultdict(list)
+    for period, mark in marks:
+        hour = period.start
+        if period.end - period.start < HOUR:
+            hour -= timedelta(minutes=hour.astimezone(zone).minute)
+        while hour < min(period.end, day_end):
+            if hour + HOUR > day_start:
+                by_hour[hour].append(mark)
+            hour += HOUR
+    return {hour: min(found, key=worst_first.index) for hour, found in by_hour.items()}
+
+
+def _column_of(hour: datetime, day: date, zone: tzinfo) -> int:
     """The hour on the wall. In a zone such as India's, a day's first hour starts on the day before."""
     return max(hour, start_of_day(day, zone)).astimezone(zone).hour
 
@@ -41,7 +58,7 @@ def show_hours(terminal: Terminal, rows: Iterable[Row], zone: tzinfo, *, heading
     for day, marks, remark in rows:
         columns = defaultdict(list)
         for hour, mark in marks.items():
-            columns[column_of(hour, day, zone)].append(mark)
+            columns[_column_of(hour, day, zone)].append(mark)
         cells: list[Styled] = []
         for column in range(24):
             shown = columns[column] * 2 if solid and len(columns[column]) == 1 else columns[column]
@@ -56,10 +73,6 @@ def show_legend(terminal: Terminal, meanings: Mapping[Mark, str], *, per_line: i
         for mark, meaning in entries[start : start + per_line]:
             parts += [mark, (f" {meaning}   ", "dim")]
         terminal.line(*parts)
-
-
-def describe_hours(hours: Sequence[datetime], zone: tzinfo) -> str:
-    return listed([describe_range(start, end, zone) for start, end in hour_ranges(hours)], most=8)
 
 
 def show_nearby_keys(terminal: Terminal, keys: Sequence[str]) -> None:

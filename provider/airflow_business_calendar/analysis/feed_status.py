@@ -1,0 +1,77 @@
+"""Whether a feed is in order now: complete, late, missing or could not check."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from airflow_business_calendar.analysis.feeds import one_of_each_period
+from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.partitions import (
+    CompletenessReport,
+    Feed,
+    Partition,
+    PartitionCheckError,
+    PartitionStatus,
+    check_window,
+)
+from airflow_business_calendar.stores import Store
+
+State = Literal["could not check", "missing", "late", "pending", "complete"]
+STATES: tuple[State, ...] = ("could not check", "missing", "late", "pending", "complete")
+"""The worst first."""
+
+_LOOKBACKS = (3 * DAY, 12 * DAY, 100 * DAY, 800 * DAY)
+
+
+class FeedStatus(NamedTuple):
+    state: State
+    report: CompletenessReport | None = None
+    """None if it could not be checked, or if nothing has been due yet."""
+    culprits: tuple[PartitionStatus, ...] = ()
+    """The partitions that are in that state."""
+    error: str | None = None
+
+
+def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None = None) -> FeedStatus:
+    """The state of ``window`` or else of the recent one, in which each day may miss what the feed allows."""
+    try:
+        checked = window or recent_window(feed, now)
+        if checked is None:
+            return FeedStatus("complete")
+        report = check_window(store, feed, checked, now)
+    except PartitionCheckError as error:
+        return FeedStatus("could not check", error=error.reason)
+    except ValueError as error:  # such as a calendar whose data has ended
+        return FeedStatus("could not check", error=str(error))
+
+    if any(part.has_gap for part in ([report] if window else report.days.values())):
+        return FeedStatus("missing", report, tuple(each for each in report.partitions if each.state == "missing"))
+    pending = [each for each in report.partitions if each.state == "pending"]
+    if late := [each for each in pending if _usually_counts_at(feed, each) <= now]:
+        return FeedStatus("late", report, tuple(late))
+    # The recent window asks only for what should be there by now. A window that was named is asked for whole.
+    if window and pending:
+        return FeedStatus("pending", report, tuple(pending))
+    return FeedStatus("complete", report)
+
+
+def recent_window(feed: Feed, now: datetime) -> Window | None:
+    """From the latest day that is past its deadline, to the last period that has usually arrived by ``now``."""
+    for lookback in _LOOKBACKS:
+        today = Window(now, now + DAY, feed.timezone).days[0]
+        periods = one_of_each_period(feed, Window.of_days(today - lookback, today, feed.timezone))
+        last_of_day = {period.days(feed.timezone)[0]: period for period in periods}
+        if overdue_days := [day for day, period in last_of_day.items() if feed.due_at(period) <= now]:
+            break
+    arrived = [period for period in periods if _usually_counts_at(feed, period) <= now]
+    if not arrived:
+        return None
+    first_day = overdue_days[-1] if overdue_days else arrived[0].days(feed.timezone)[0]
+    return Window(Window.of_days(first_day, first_day, feed.timezone).start, arrived[-1].end, feed.timezone)
+
+
+def _usually_counts_at(feed: Feed, partition: Partition) -> datetime:
+    """When a partition that comes at its usual time is present. With ``due``, or if optional, when it is due."""
+    due_at = feed.due_at(partition)
+    return due_at if feed.is_optional(partition) else min(due_at, due_at - feed.buffer + feed.settle)
