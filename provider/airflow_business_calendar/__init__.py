@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         read_dates,
     )
     from airflow_business_calendar.clock import Window
+    from airflow_business_calendar.due import Due
     from airflow_business_calendar.macros import (
         add_business_days,
         business_date,
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
-    from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError, check_partitions
+    from airflow_business_calendar.partitions import CompletenessReport, Feed, PartitionCheckError, check_partitions
     from airflow_business_calendar.rules import (
         BUSINESS_DAY_RULES,
         PRESET_ALIASES,
@@ -86,7 +87,9 @@ __all__ = [
     "CalendarTimetable",
     "CompletenessReport",
     "Count",
+    "Due",
     "ExchangeCalendarError",
+    "Feed",
     "Frequency",
     "Kind",
     "MissingHoursError",
@@ -155,11 +158,12 @@ _EXPORTS = {
         "read_dates",
     ],
     "clock": ["Window"],
+    "due": ["Due"],
     "macros": ["add_business_days", "business_date", "business_period", "data_window", "previous_business_day"],
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
-    "partitions": ["CompletenessReport", "PartitionCheckError", "check_partitions"],
+    "partitions": ["CompletenessReport", "Feed", "PartitionCheckError", "check_partitions"],
     "rules": [
         "BUSINESS_DAY_RULES",
         "PRESET_ALIASES",
