@@ -20,6 +20,7 @@ from airflow_business_calendar.analysis.plan_saved import PlanSet
 from airflow_business_calendar.cli.views.plan_formats import PlanDocument, as_csv, as_ics, as_table
 from airflow_business_calendar.loading.timetables import plan_of
 from airflow_business_calendar.schedule import build_schedule
+from airflow_business_calendar.schedule.which_day import planned_window
 from tests.plans.scheduler import Scheduler
 
 DAGS = """
@@ -187,10 +188,10 @@ def test_a_time_that_the_clocks_skip_is_a_move(plan):
 
 def test_too_many_runs_end_at_a_whole_day_and_say_so():
     plan = CalendarPlan(build_schedule("ALL", cron="0 * * * *"), DagDetails("hourly"))
-    listing = plan_listing.list_runs(plan, date(2027, 1, 1), date(2027, 1, 31), most=50)
-    assert len(listing.runs) == 48
+    listing = plan_listing.list_runs(plan, date(2027, 1, 1), date(2027, 1, 31), most=200)
+    assert len(listing.runs) == 4 * 24
     assert [str(days) for days in listing.unknown] == [
-        "The runs from 2027-01-03 to 2027-01-31 are not listed: the DAG has over 50 runs. Ask for fewer days."
+        "The runs from 2027-01-05 to 2027-01-31 are not listed: the DAG has over 200 runs. Ask for fewer days."
     ]
 
 
@@ -216,7 +217,7 @@ def test_a_folder_without_dags_is_refused(cli, tmp_path):
 def test_cron_runs_are_airflows_own_across_clock_changes(seed):
     pick = random.Random(seed)
     zone = pick.choice(["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Asia/Kolkata"])
-    cron = pick.choice(["30 2 * * *", "0 0 * * *", "15 */7 * * 0,6", "0 * * * 0", "0 9 L * *", "0 1 * * 1#2"])
+    cron = pick.choice(["30 2 * * *", "0 0 * * *", "15 */7 * * 0,6", "0 * * * 0", "0 9 L * *", "0 1 13 * 5"])
     # With intervals, Airflow itself gives up on the hourly one where the clocks go back.
     kind = (
         CronTriggerTimetable if cron == "0 * * * 0" else pick.choice([CronTriggerTimetable, CronDataIntervalTimetable])
@@ -227,6 +228,15 @@ def test_cron_runs_are_airflows_own_across_clock_changes(seed):
     listed = plan_listing.list_runs(plan_of(dag, NOW), date(2027, 1, 1), date(2027, 12, 31)).runs
     real = Scheduler().run(dag, start, end.add(years=1))
     assert [(each.run.run_at, each.run.start, each.run.end) for each in listed] == [run[:3] for run in real]
+
+
+@pytest.mark.parametrize("times", [{"hour": -1}, {"at": ["09:00", "34:00"]}, {"cron": "0 0,12 * * 1,4"}, {"hour": 25}])
+def test_a_listed_window_is_the_one_that_the_run_gets(times):
+    plan = CalendarPlan(build_schedule("DE-BY", **times), DagDetails("windows"))
+    first, last = date(2027, 3, 1), date(2027, 4, 30)
+    listed = plan_listing.list_runs(plan, first, last).runs
+    assert [each.run for each in listed] == sorted(plan.on_days(first, last))
+    assert [each.window for each in listed] == [planned_window(plan.schedule, each.run, plan.zone) for each in listed]
 
 
 def test_a_plan_saved_in_format_1_still_opens(cli, dag_file):

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
+from airflow_business_calendar.clock import DAY, TICK, Window, get_zone, local_date
 from airflow_business_calendar.rules import Frequency
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
@@ -122,8 +123,12 @@ class Plan(ABC):
         if run.start < run.end:
             window = Window(run.start, run.end, self.timezone)
         else:
-            window = Window.of_days(day - DAY, day - DAY, self.timezone)
+            window = _days_ended(day, day, self.timezone)
         return ListedRun(run, day, window, period=self._cron_period(day))
+
+    def describe_days(self, first: date, last: date) -> Iterator[ListedRun]:
+        """The runs of :meth:`on_days`, described. It may need to know a few days either side."""
+        return map(self.describe, self.on_days(first, last))
 
     def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
         """The run that the scheduler takes at ``now``. Another schedule may have made ``last``."""
@@ -223,10 +228,20 @@ class CalendarPlan(Plan):
             last = LastRun(run.start, run.end, run.run_at)
 
     def describe(self, run: PlannedRun) -> ListedRun:
-        day = run.business_date
-        origin = self.schedule.days.origin_of(day)
-        window = planned_window(self.schedule, run, self.timezone)
-        return ListedRun(run, day, window, origin.rule, origin.period or self._cron_period(day), origin.why_moved)
+        return self._listed(run, planned_window(self.schedule, run, self.timezone))
+
+    def describe_days(self, first: date, last: date) -> Iterator[ListedRun]:
+        # In order of time, each run knows the one before it, which saves most of the search for its window.
+        zone, end = self.zone, self._noon(last) + _REACH
+        run_date: date | None = None
+        for run in takewhile(lambda run: run.run_at < end, self.after(self._noon(first) - _REACH)):
+            previous_date, run_date = run_date, local_date(run.run_at, zone)
+            if not first <= run.business_date <= last:
+                continue
+            if previous_date is None or self.schedule.has_intervals:
+                yield self.describe(run)
+            else:
+                yield self._listed(run, _days_ended(previous_date, run_date, self.timezone))
 
     def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
         last_run = last and LastRun(last.start, last.end, last.run_at if self.dag.knows_last_run_time else None)
@@ -238,5 +253,17 @@ class CalendarPlan(Plan):
             return first if first and first.run_at <= now else None
         return None
 
+    def _listed(self, run: PlannedRun, window: Window) -> ListedRun:
+        day = run.business_date
+        origin = self.schedule.days.origin_of(day)
+        return ListedRun(run, day, window, origin.rule, origin.period or self._cron_period(day), origin.why_moved)
+
     def _is_within_dates(self, run: PlannedRun) -> bool:
         return (self.dag.start_date or run.start) <= run.start <= (self.dag.end_date or run.start)
+
+
+@lru_cache(maxsize=8192)  # DAGs share their days
+def _days_ended(previous_date: date, run_date: date, timezone: str) -> Window:
+    """The window of a run without an interval: the whole days since the previous run, and at least yesterday."""
+    yesterday = run_date - DAY
+    return Window.of_days(min(previous_date, yesterday), yesterday, timezone)

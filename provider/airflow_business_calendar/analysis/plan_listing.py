@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import date, timedelta
-from itertools import groupby, islice
+from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.analysis.clock_changes import clock_changes
@@ -41,9 +41,12 @@ class Listing(NamedTuple):
 def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DAG) -> Listing:
     """The runs of the days from ``first`` to ``last``, in order. Past ``most`` of them, the rest are unknown."""
     unknown: list[UnknownDays] = []
-    runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
+    try:
+        runs = list(islice(plan.describe_days(first, last), most + 1))
+    except CalendarRangeError:  # Only asking day by day tells which days are affected.
+        runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
     if len(runs) > most:
-        cut = runs[-1].day
+        cut = max(first, runs[-1].day - _NEARBY)  # Runs of earlier days may have been still to come.
         runs = [each for each in runs if each.day < cut]
         unknown.append(UnknownDays(cut, last, f"the DAG has over {most:,} runs. Ask for fewer days."))
     runs.sort(key=lambda each: each.run.run_at)
@@ -58,13 +61,6 @@ def reach_of_an_edit(*plans: Plan) -> timedelta:
 
 def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
     """Yield what the calendar's data settles, and add the other days to ``unknown``."""
-    try:
-        for day, runs in groupby(plan.on_days(first, last), plan.day_of):
-            yield from list(map(plan.describe, runs))
-            first = day + DAY
-        return
-    except CalendarRangeError:
-        pass  # Only asking day by day tells which days are affected.
     for day in (first + n * DAY for n in range((last - first).days + 1)):
         try:
             yield from list(map(plan.describe, plan.on_days(day, day)))

@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -92,12 +93,13 @@ def listing_to_json(listing: Listing, first: date) -> dict[str, Any]:
 def run_to_json(listed: ListedRun) -> dict[str, Any]:
     """A run with the fields that ``preview --json`` gives it, and those of a listing."""
     run, window, period = listed.run, listed.window, listed.period
+    utc = run.run_at.isoformat()
     return {
         "day": listed.day.isoformat(),
         "business_date": run.business_date.isoformat(),
         "local": run.run_at.astimezone(get_zone(window.timezone)).isoformat(),
-        "utc": run.run_at.isoformat(),
-        "logical_date": run.start.isoformat(),
+        "utc": utc,
+        "logical_date": utc if run.start == run.run_at else run.start.isoformat(),
         "interval": _span_to_json(run.start, run.end) if run.start < run.end else None,
         "window": _span_to_json(window.start, window.end),
         "rule": listed.rule,
@@ -106,6 +108,7 @@ def run_to_json(listed: ListedRun) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=8192)  # DAGs share their windows
 def _span_to_json(start: date, end: date) -> dict[str, str]:
     return {"start": start.isoformat(), "end": end.isoformat()}
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from datetime import UTC, date, datetime, timedelta, timezone
+from functools import cached_property
 from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
 
@@ -14,13 +16,25 @@ from airflow.timetables.events import EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
-from croniter import croniter
 
 from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
-from airflow_business_calendar.clock import TICK, get_zone, local_date, offsets_near, start_of_day, to_utc, zone_name
+from airflow_business_calendar.clock import (
+    DAY,
+    TICK,
+    get_zone,
+    local_date,
+    offsets_near,
+    start_of_day,
+    to_utc,
+    zone_name,
+)
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.cron import cron_times, parse_crons
+from airflow_business_calendar.schedule.times import Times
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.timetables.dag_checks import restriction_of
 from airflow_business_calendar.timetables.run_facts import core_timetable
 
 _CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTimetable)
@@ -32,15 +46,9 @@ _LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]  # from a minute to ov
 
 def plan_of(dag: Any, now: datetime) -> Plan:
     """The plan of a DAG, as its file defines it or as Airflow stored it."""
-    # As the scheduler does, take the widest dates of the DAG and its tasks.
-    starts = [to_utc(each.start_date) for each in (dag, *dag.tasks) if each.start_date]
-    task_ends = [task.end_date for task in dag.tasks]
-    ends = [to_utc(end) for end in (dag.end_date, *(task_ends if all(task_ends) else ())) if end]
     details = DagDetails(
-        dag_id=dag.dag_id,
-        start_date=min(starts, default=None),
-        end_date=max(ends, default=None),
-        catchup=dag.catchup,
+        dag.dag_id,
+        *restriction_of(dag),
         depends_on_past=any(task.depends_on_past for task in dag.tasks),
         has_gate=any(map(_is_gate, dag.tasks)),
         # Airflow says so from 3.2, but an AssetOrTimeSchedule does not pass it on.
@@ -179,25 +187,37 @@ class TimetablePlan(Plan):
     def _plain_cron_runs(self, last: PlannedRun, latest: datetime | None) -> Iterator[PlannedRun]:
         """The runs of a plain cron timetable after ``last``, up to a clock change, which is left to Airflow.
 
-        Airflow parses the expression anew for each run, and so takes over three times as long.
+        Airflow parses the expression anew for each run, and so takes many times as long.
         """
         has_intervals = type(self._timetable) is CronDataIntervalTimetable
-        if not has_intervals and (type(self._timetable) is not CronTriggerTimetable or last.start < last.end):
+        if self._wall_times is None or has_intervals != (last.start < last.end):
             return
         zone = self.zone
         offsets = offsets_near(last.run_at.timestamp(), zone)
         if offsets[0] != offsets[1]:
             return
-        # While the offset stays the same, wall-clock times can be counted as POSIX times.
-        wall_times = croniter(self.crons[0], last.run_at.timestamp() + offsets[0])
-        while True:
-            timestamp = wall_times.get_next(float) - offsets[0]
-            run_at = datetime.fromtimestamp(timestamp, UTC)
-            if offsets_near(timestamp, zone) != offsets or (latest and run_at > latest):
-                return
-            start = last.end if has_intervals else run_at
-            last = PlannedRun(run_at, local_date(start, self._dag_zone), start, run_at)
-            yield last
+        offset, since = offsets[0], last.run_at.timestamp()
+        day: date | None = local_date(last.run_at, zone)
+        while day and (day := self._wall_times.nearest_day(day, 1)):
+            midnight, seconds = self._wall_times.on(day)
+            for timestamp in (midnight + second - offset for second in seconds):
+                if timestamp <= since:
+                    continue
+                run_at = datetime.fromtimestamp(timestamp, UTC)
+                if offsets_near(timestamp, zone) != offsets or (latest and run_at > latest):
+                    return
+                start = last.end if has_intervals else run_at
+                last = PlannedRun(run_at, local_date(start, self._dag_zone), start, run_at)
+                yield last
+            day += DAY
+
+    @cached_property
+    def _wall_times(self) -> Times | None:
+        """A plain cron timetable's times as they read on the wall. None for any other, and for seconds fields."""
+        if type(self._timetable) in (CronTriggerTimetable, CronDataIntervalTimetable):
+            with suppress(ValueError):
+                return cron_times(parse_crons(self.crons), BusinessClock("UTC"))
+        return None
 
     def _next(self, last: Any, restriction: TimeRestriction) -> tuple[Any, PlannedRun | None]:
         """The timetable's next run, in Airflow's form and in ours."""
