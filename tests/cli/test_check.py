@@ -262,7 +262,21 @@ def test_dropped_period(findings, schedule, task, effect):
         ("CalendarTimetable('JP', hour=12)", UTC, gate(), "2099-12-31", "no data after 2099-12-31"),
         ("None", UTC, gate(f"{EXPORT}, expected_on='JP'"), "2099-12-01", "in the task 'gate'"),
         ("CalendarTimetable('JP')", UTC, "pass", "2099-10-01", None),
-        ("CalendarTimetable('JP')", f"{UTC}, end_date=pendulum.datetime(2099, 12, 1)", "pass", "2099-11-01", None),
+        (
+            "CalendarTimetable('JP')",
+            f"{UTC}, end_date=pendulum.datetime(2099, 12, 1)",
+            "pass",
+            "2099-11-01",
+            "fails to parse",
+        ),
+        (
+            "None",
+            f"{UTC}, end_date=pendulum.datetime(2099, 12, 1)",
+            gate(f"{EXPORT}, expected_on='JP'"),
+            "2099-11-01",
+            None,
+        ),
+        ("CalendarTimetable('ALL', rules=[roll(simple_rule(day=15), 'next', 'JP')])", UTC, "pass", "2099-11-01", "JP"),
         ("CalendarTimetable('AE')", UTC, "pass", "2040-08-01", "(estimated)"),
         ("CalendarTimetable('AE')", UTC, "pass", "2040-04-01", None),
     ],
@@ -271,8 +285,123 @@ def test_calendar_ends(findings, schedule, start, task, today, effect):
     assert_finds(findings(schedule, start, task, f"--now {today}T06:00Z"), "calendar-ends", effect)
 
 
+@pytest.mark.parametrize(("today", "effect"), [("2099-06-02", None), ("2099-06-04", "From 2099-09-02 on")])
+def test_the_notice_is_of_the_day_on_which_parsing_fails(findings, today, effect):
+    """The last run that is known is on Tuesday 2099-09-01, four months before the data ends."""
+    schedule = "CalendarTimetable('JP', rules=[nth_business_day(1, months=[3, 9])])"
+    assert_finds(findings(schedule, now=f"--now {today}T06:00Z"), "calendar-ends", effect)
+
+
+def test_starts_before_data(cli, dag_file):
+    def answer(start, catchup):
+        dates = f"start_date=pendulum.parse({start!r}), catchup={catchup}"
+        return cli(
+            f"check --json {NOW}", dag_file(f"dag = DAG('etl', schedule=CalendarTimetable('XSTO'), {dates})")
+        ).json
+
+    (finding,) = answer("2020-01-01", catchup=True)["findings"]
+    assert (finding["code"], "no data before 2024-01-01" in finding["message"]) == ("starts-before-data", True)
+    advised = finding["fix"].split()[3]
+    for start, catchup in ((advised, True), ("2020-01-01", False)):
+        mended = answer(start, catchup)
+        assert (mended["findings"], mended["errors"]) == ([], [])
+
+
+@pytest.mark.parametrize(("end", "effect"), [("8, 30", "never runs"), ("9, 2", None)])
+def test_never_runs(findings, end, effect):
+    dates = f"pendulum.datetime(2026, 8, 10), end_date=pendulum.datetime(2026, {end})"
+    assert_finds(findings("CalendarTimetable('JP', rules=[nth_business_day(1)])", dates), "never-runs", effect)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "today", "effect"),
+    [
+        ("", "2027-10-15", "Fri 2027-12-31: it is open on exchange:ASEX, and closed on XATH (New Year's Eve)"),
+        ("", "2027-09-15", None),
+        ("exclude_dates=['2027-12-31']", "2027-10-15", None),
+        ("include_dates=['2027-12-31']", "2027-10-15", None),
+    ],
+)
+def test_calendar_disputed(findings, arguments, today, effect):
+    found = findings(f"CalendarTimetable('XATH', {arguments})", now=f"--now {today}T06:00Z")
+    assert_finds([each for each in found if each[0] != "calendar-ends"], "calendar-disputed", effect)
+
+
+@pytest.mark.parametrize(
+    ("calendar", "closed", "effect"),
+    [
+        ("FED", "[datetime(2026, 7, 1).date() + timedelta(n) for n in range(44)]", "44 days from Wed 2026-07-01"),
+        ("FED", "[datetime(2026, 7, 1).date() + timedelta(n) for n in range(31)]", None),
+        ("CN", "['2025-09-28']", "close Sun 2025-09-28, officially worked"),
+        ("CN", "['2025-09-29']", None),
+    ],
+)
+def test_long_closure(findings, calendar, closed, effect):
+    assert_finds(findings(f"CalendarTimetable({calendar!r}, exclude_dates={closed})"), "long-closure", effect)
+
+
+TOKYO = "CalendarTimetable('ALL', hour=12, timezone='Asia/Tokyo')"
+ONE_FILE = "key_pattern='s3://exports/%Y-%m-%d-%H.gz'"
+DAILY = "'daily', 's3://exports/%Y-%m-%d.gz', every='day'"
+
+
+@pytest.mark.parametrize(
+    ("schedule", "task", "effect"),
+    [
+        (TOKYO, gate(ONE_FILE), "checks Sun 2026-05-31 09:00 to Mon 2026-06-01 09:00 there"),
+        (TOKYO, gate(f"feed=Feed({DAILY})"), "the schedule is in Asia/Tokyo"),
+        (TOKYO, f"PartitionCheckOperator(task_id='t', {ONE_FILE})", "'t' has no timezone"),
+        ("CronTriggerTimetable('0 3 * * *', timezone='Europe/London')", gate(ONE_FILE), "Europe/London"),
+        (TOKYO, gate(f"{ONE_FILE}, timezone='UTC'"), None),
+        (TOKYO, gate(f"feed=Feed({DAILY}, timezone='UTC')"), None),
+        (TOKYO, gate(f"feed=Feed({DAILY}, expected_on='CN')"), None),
+        ("CronDataIntervalTimetable('0 * * * *', 'Asia/Tokyo')", gate(ONE_FILE), None),
+        ("CalendarTimetable('ALL', hour=1, timezone='Atlantic/Reykjavik')", gate(ONE_FILE), None),
+    ],
+)
+def test_gate_zone_differs(findings, schedule, task, effect):
+    found = findings(schedule, task=task)
+    assert_finds([each for each in found if each[0] != "runs-long-after-data"], "gate-zone-differs", effect)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "effect"),
+    [
+        ("key_pattern='s3://logs/region=*/%Y%m%d%H.gz'", "region=*, so any one region"),
+        ("key_pattern='s3://logs/dt=%Y%m%d%H/zone=eu-*/a.gz'", "zone=eu-*"),
+        ("key_pattern='s3://logs/*/%Y%m%d%H.gz'", "any one folder"),
+        ("key_pattern='s3://logs/%Y%m%d%H/**/a.gz', marker_pattern='%Y%m%d%H/shard=*/_SUCCESS'", "shard=*"),
+        ("key_pattern='s3://logs/hour=%Y%m%d%H/part-*.gz'", None),
+        ("key_pattern='s3://logs/dt=%Y%m%d%H*'", None),
+        ("key_pattern='s3://logs/%Y%m%d%H/*/a.gz'", None),
+        (
+            "feed=Feed('a', 's3://logs/region={r}/%Y%m%d%H/*', require={'r': ['us', 'eu']})",
+            None,
+        ),
+    ],
+)
+def test_any_not_all(findings, arguments, effect):
+    found = findings("'0 1 * * *'", task=gate(arguments))
+    assert_finds([each for each in found if each[0] != "may-load-partial"], "any-not-all", effect)
+
+
+@pytest.mark.parametrize(
+    ("hour", "effect"), [(2, None), (7, None), (15, "starts 8 h after the deadline of 'gate', 07:00")]
+)
+def test_the_run_time_against_a_due_time(findings, hour, effect):
+    feed = f"Feed({DAILY}, expected_on='FED', due=Due('07:00', business_days=1))"
+    found = findings(f"CalendarTimetable('FED', hour={hour})", task=gate(f"feed={feed}"))
+    assert_finds(found, "runs-long-after-data", effect)
+
+
+def test_a_gate_that_is_mapped_over_feeds_is_checked_for_each(findings):
+    feeds = f"[Feed({DAILY}), Feed('b', 's3://b/%Y%m%d.gz', every='day', arrival_delay=timedelta(hours=2))]"
+    found = findings("'0 1 * * *'", task=f"PartitionCompletenessSensor.partial(task_id='m').expand(feed={feeds})")
+    assert_finds(found, "runs-before-data", "The last day for 'm[1]' ends at 00:00 and usually arrives at 02:00")
+
+
 def test_our_examples_are_clean(cli):
-    result = cli("check --json", EXAMPLES)
+    result = cli(f"check --json {NOW}", EXAMPLES)
     assert (result.status, result.json["findings"], result.json["unchecked"]) == (0, [], [])
     assert len(result.json["dags"]) >= len(list(EXAMPLES.glob("*.py")))
 

@@ -50,4 +50,5 @@ def _special(calendar: Calendar, day: date) -> str | None:
     """A holiday's name, or any reason but the weekend for which the day is closed."""
     plain = calendar.inverted() if calendar.is_inverted else calendar
     why = plain.why_closed(day)
-    return plain.holiday_name(day) or (why if why and WEEKDAYS[day.weekday()] not in why else None)
+    is_only_the_weekend = plain.is_weekend(day) and WEEKDAYS[day.weekday()] in (why or "")
+    return plain.holiday_name(day) or (None if is_only_the_weekend else why)

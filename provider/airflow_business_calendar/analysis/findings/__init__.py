@@ -20,11 +20,14 @@ _CHECKS = (
     dates.naive_datetimes,
     dates.odd_minute,
     dates.uncovered_start,
+    dates.no_first_run,
     gates.partial_loads,
     gates.wildcard_dimensions,
     gates.default_zones,
     calendars.dropped_periods,
     calendars.calendar_ends,
+    calendars.disputes,
+    calendars.suspect_closures,
 )
 
 

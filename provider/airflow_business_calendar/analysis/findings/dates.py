@@ -12,6 +12,7 @@ from airflow_business_calendar.analysis.findings.finding import Finding
 from airflow_business_calendar.analysis.plan import CalendarPlan
 from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
+from airflow_business_calendar.schedule.stops import never_runs, starts_before_data
 
 _SECONDS_AN_HOUR = 3600
 
@@ -49,6 +50,13 @@ def odd_minute(facts: DagFacts) -> Iterator[Finding]:
     if not plan.dag.catchup:
         message += " Without catchup Airflow counts anew, so backfills do not even line up with scheduled runs."
     yield Finding("odd-minute", message, "Put start_date on a whole hour, or use cron, which keeps to the clock.")
+
+
+def no_first_run(facts: DagFacts) -> Iterator[Finding]:
+    if isinstance(facts.plan, CalendarPlan):
+        schedule, restriction = facts.plan.schedule, facts.plan.dag.restriction
+        if problem := starts_before_data(schedule, restriction) or never_runs(schedule, restriction):
+            yield Finding.of(problem)
 
 
 def uncovered_start(facts: DagFacts) -> Iterator[Finding]:

@@ -41,15 +41,16 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, terminal: Terminal) -> int:
     ignore = set(args.ignore or ())
-    for code in sorted({each.partition(":")[0] for each in ignore}.difference(CODES)):
-        raise ValueError(f"--ignore has {code!r}, which is no code. The codes are {', '.join(CODES)}.")
+    if unknown := sorted({each.partition(":")[0] for each in ignore}.difference(CODES)):
+        raise ValueError(f"--ignore has {unknown[0]!r}, which is no code. The codes are {', '.join(CODES)}.")
     result = _Result()
     with terminal.progress("Checking", "files") as advance:
         for file in read_dag_files(args.paths, verbose=args.verbose):
             if file.error:
                 result.errors.append({"file": str(file.path), "message": f"It fails to import: {file.error}"})
             result.errors += [{"file": str(file.path), "message": problem} for problem in file.duplicates.values()]
-            for dag in file.dags:
+            # Our own policy refuses a DAG that starts before its calendar's data, which is a finding too.
+            for dag in (*file.dags, *file.refused):
                 with muted(args.verbose):
                     _check(dag, file, args.now, ignore, result)
             advance(1)
