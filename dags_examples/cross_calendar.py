@@ -9,7 +9,7 @@ from airflow.sdk import DAG, task
 
 from airflow_business_calendar import CalendarTimetable, business_date, upstream_run
 
-TOKYO_EVENING = CalendarTimetable("JP", hour=18)
+TOKYO_EVENING = CalendarTimetable("JPTO", hour=18)
 
 with DAG(
     dag_id="tokyo_positions",
@@ -25,7 +25,7 @@ with DAG(
 
 with DAG(
     dag_id="new_york_risk",
-    schedule=CalendarTimetable("US", hour=7),
+    schedule=CalendarTimetable("USNY", hour=7),
     start_date=pendulum.datetime(2026, 1, 5, tz="America/New_York"),
 ):
     wait_for_tokyo = ExternalTaskSensor(

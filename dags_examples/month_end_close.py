@@ -2,6 +2,8 @@
 
 Hour 25 is 01:00 the next morning. The run still belongs to the last working day, and so to the old month, even when
 that morning is a Saturday or the first of the new month.
+
+JPTO has the days of Tokyo's banks. On JP, the country's calendar, December would end on the 31st, when they are closed.
 """
 
 import pendulum
@@ -11,7 +13,7 @@ from airflow_business_calendar import CalendarTimetable, business_date, business
 
 with DAG(
     dag_id="month_end_close",
-    schedule=CalendarTimetable("JP", hour=25, rules=["last_business_day_of_month"]),
+    schedule=CalendarTimetable("JPTO", hour=25, rules=["last_business_day_of_month"]),
     start_date=pendulum.datetime(2026, 1, 1, tz="Asia/Tokyo"),
 ):
 

@@ -3,7 +3,7 @@
 import pendulum
 from airflow.sdk import DAG, task
 
-from airflow_business_calendar import WorkingDaySensor, get_calendar
+from airflow_business_calendar import WorkingDaySensor
 
 with DAG(
     dag_id="skip_closed_days",
@@ -13,7 +13,7 @@ with DAG(
     # if_closed="wait", the default, would hold the transfers until the banks open again.
     banks_open = WorkingDaySensor(
         task_id="banks_open",
-        calendar_id=get_calendar("JP", categories=["bank"]),
+        calendar_id="JPTO",
         if_closed="skip",
     )
 
