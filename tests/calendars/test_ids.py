@@ -53,7 +53,8 @@ def test_an_id_is_stored_resolved(typed, source, label):
         ("HolidayBase", "no calendar"),
         ("", "no calendar ''"),
         (None, "calendar_id is None"),
-        (["US", "GB"], r"& get_calendar"),
+        (["US", "GB"], "as in 'NYSE & XLON'"),
+        (False, "put 'NO' in quotes"),
     ],
 )
 def test_an_unknown_id_gets_the_way_out(typed, message):

@@ -26,6 +26,7 @@ Dates: TypeAlias = Iterable[date | str] | date | str | None
 
 MAX_DATES = 100_000
 MAX_CLOSED_YEARS = 100
+MAX_REASON_LENGTH = 200
 # A level takes up to two of the 100 that MySQL allows in the JSON of a stored DAG.
 MAX_DEPTH = 32
 MAX_SOURCES = 2_000
@@ -152,7 +153,7 @@ class Calendar:
         return "; ".join(dict.fromkeys(filter(None, names))) or None
 
     def why_closed(self, day: date) -> str | None:
-        """A few words, such as "Saturday", "Mountain Day" or "excluded date"; None for a working day.
+        """A few words, such as "Saturday", "Mountain Day" or a closure's reason; None for a working day.
 
         :param day: The day.
 
@@ -254,14 +255,16 @@ class Calendar:
     def with_dates(self, exclude_dates: Dates = (), include_dates: Dates = ()) -> Calendar:
         """This calendar with some days closed and others opened.
 
-        :param exclude_dates: Days to close.
+        :param exclude_dates: Days to close, or a dict of each day to its reason.
         :param include_dates: Days to open, even if they are also excluded.
 
         >>> get_calendar("FED").with_dates(["2026-12-24"]).next_working_day(date(2026, 12, 23))
         datetime.date(2026, 12, 28)
         """
-        excluded, included = _as_days(exclude_dates, "exclude_dates"), _as_days(include_dates, "include_dates")
-        return checked_calendar(WithDates.of(self.definition, excluded, included)) if excluded or included else self
+        closures, included = _as_days(exclude_dates, "exclude_dates"), _as_days(include_dates, "include_dates")
+        if not closures and not included:
+            return self
+        return checked_calendar(WithDates.of(self.definition, closures, frozenset(included)))
 
     def to_payload(self) -> dict[str, Any]:
         """The definition as JSON values, which is what a DAG stores. It holds no holiday data.
@@ -330,16 +333,26 @@ def _as_day(day: object) -> date:
     return day if type(day) is date else as_date(day, "day")
 
 
-def _as_days(values: Dates, argument: str) -> frozenset[date]:
+def _as_days(values: Dates, argument: str) -> dict[date, str | None]:
+    """Each day, with its reason if ``values`` is a dict that gives one."""
     if values is None:
-        return frozenset()
+        return {}
     if isinstance(values, str | date):
         values = [values]
     if not isinstance(values, Iterable):
         raise ValueError(f"{argument} is {values!r}. Give a list of dates, or read_dates(path) for a file.")
-    days = set()
+    reasons = values if isinstance(values, Mapping) else {}
+    days: dict[date, str | None] = {}
     for count, value in enumerate(values, 1):
         if count > MAX_DATES:
             raise ValueError(f"{argument} has more than {MAX_DATES:,} dates. Give only the years that you schedule.")
-        days.add(as_date(value, f"a value in {argument}"))
-    return frozenset(days)
+        day = as_date(value, f"a value in {argument}")
+        days[day] = _one_line(reasons.get(value))
+    return days
+
+
+def _one_line(reason: object) -> str | None:
+    if not isinstance(reason, str):
+        return None
+    line = " ".join(reason[: MAX_REASON_LENGTH + 1].split())
+    return line if len(reason) <= MAX_REASON_LENGTH else f"{line[: MAX_REASON_LENGTH - 3]}..."

@@ -7,7 +7,7 @@ parts are enough to decide it.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, reduce
@@ -273,14 +273,19 @@ class WithDates(Wrapper):
 
     excluded: frozenset[date]
     included: frozenset[date]
+    #: Those of the excluded days that have a reason, each with it.
+    reasons: frozenset[tuple[date, str]]
 
     @classmethod
-    def of(cls, base: Definition, excluded: frozenset[date], included: frozenset[date]) -> WithDates:
+    def of(cls, base: Definition, closures: Mapping[date, str | None], included: frozenset[date]) -> WithDates:
         """Put dates on top of ``base``. They merge with those that it has, so that edits in a loop do not nest."""
-        excluded -= included
+        excluded = frozenset(closures) - included
+        reasons = {day: reason for day, reason in closures.items() if reason}
         if isinstance(base, WithDates):
-            return cls(base.base, (base.excluded - included) | excluded, (base.included - excluded) | included)
-        return cls(base, excluded, included)
+            excluded, included = (base.excluded - included) | excluded, (base.included - excluded) | included
+            reasons = dict(base.reasons) | reasons
+            base = base.base
+        return cls(base, excluded, included, frozenset(pair for pair in reasons.items() if pair[0] in excluded))
 
     def compile(self, year: int, tables: Sequence[YearTable]) -> YearTable:
         (base,) = tables
@@ -288,10 +293,36 @@ class WithDates(Wrapper):
         return YearTable(open=base.open & ~excluded | included, closed=base.closed & ~included | excluded)
 
     def why_closed(self, day: date) -> str:
+        if reason := _reason_by_day(self.reasons).get(day):
+            return reason
         return self.base.why_closed(day) if self.base.closes(day) else "excluded date"
 
     def is_estimated(self, day: date) -> bool:
         return day not in self.excluded and day not in self.included and self.base.is_estimated(day)
+
+
+@lru_cache(maxsize=64)
+def _reason_by_day(reasons: frozenset[tuple[date, str]]) -> dict[date, str]:
+    return dict(reasons)
+
+
+@dataclass(frozen=True, slots=True)
+class Named(Wrapper):
+    """``base`` under a company's own name, and in its zone if it gives one."""
+
+    name: str
+    timezone: str | None
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def zones(self) -> set[str | None]:
+        return {self.timezone} if self.timezone else self.base.zones
+
+    def compile(self, _year: int, tables: Sequence[YearTable]) -> YearTable:
+        return tables[0]
 
 
 def _bracketed_label(definition: Definition) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -33,10 +34,10 @@ class ResolvedId(NamedTuple):
 def resolve(calendar_id: str) -> ResolvedId:
     """The source for an id. A bare id tries ``holidays`` first, so that it imports pandas only if it must."""
     prefix, colon, code = (part.strip() for part in calendar_id.rpartition(":"))
-    finders = {Country.kind: _country, Market.kind: _market, Exchange.kind: _exchange}
+    finders = {PlainWeek.kind: _plain, Country.kind: _country, Market.kind: _market, Exchange.kind: _exchange}
     if colon and prefix.lower() not in finders:
         raise UnknownCalendarError(
-            f"no calendar {calendar_id!r}: the prefix must be 'country:', 'financial:' or 'exchange:'."
+            f"no calendar {calendar_id!r}: the prefix must be 'country:', 'financial:', 'exchange:' or 'company:'."
         )
     if colon:
         found = finders[prefix.lower()](code)
@@ -45,6 +46,17 @@ def resolve(calendar_id: str) -> ResolvedId:
     if found is None:
         raise _unknown(calendar_id, code, prefix.lower())
     return found
+
+
+def in_holidays(calendar_id: str) -> str | None:
+    """If a bare id names a calendar that needs no extra, the way to write it that no company's name can hide."""
+    if _plain(calendar_id):
+        return f"plain:{calendar_id}"
+    if _market(calendar_id):
+        return f"{Market.kind}:{calendar_id}"
+    with suppress(UnknownCalendarError):
+        return f"{Country.kind}:{calendar_id}" if _country(calendar_id) else None
+    return None
 
 
 def available_country_calendars() -> list[str]:

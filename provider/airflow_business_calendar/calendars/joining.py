@@ -17,10 +17,6 @@ _SYMBOLS = ("&", "|", "(", ")")
 
 def join_ids(text: str, calendar_of: Callable[[str], Calendar]) -> Calendar:
     """The calendar that ``text`` describes, where ``calendar_of`` gives the calendar of one id."""
-    if len(text) > MAX_LENGTH:
-        raise UnknownCalendarError(f"a calendar's text is over the limit of {MAX_LENGTH:,} characters. Join fewer ids.")
-    if not any(symbol in text for symbol in _SYMBOLS):
-        return calendar_of(text)
     parser = _Parser(text, calendar_of)
     calendar = parser.either(depth=0)
     if parser.tokens:
@@ -28,11 +24,22 @@ def join_ids(text: str, calendar_of: Callable[[str], Calendar]) -> Calendar:
     return calendar
 
 
+def ids_in(text: str) -> list[str]:
+    """The ids that ``join_ids`` would ask for, once each."""
+    return [token for token in dict.fromkeys(_tokens(text)) if token not in _SYMBOLS]
+
+
+def _tokens(text: str) -> list[str]:
+    if len(text) > MAX_LENGTH:
+        raise UnknownCalendarError(f"a calendar's text is over the limit of {MAX_LENGTH:,} characters. Join fewer ids.")
+    return [token.strip() for token in re.split(r"([&|()])", text) if token.strip()]
+
+
 class _Parser:
     def __init__(self, text: str, calendar_of: Callable[[str], Calendar]) -> None:
         self.text = text
         self.calendar_of = calendar_of
-        self.tokens = deque(token.strip() for token in re.split(r"([&|()])", text) if token.strip())
+        self.tokens = deque(_tokens(text))
 
     def either(self, depth: int) -> Calendar:
         operands = [self.both(depth)]

@@ -14,13 +14,14 @@ from airflow_business_calendar.calendars.definitions import (
     EitherOpen,
     FromSource,
     Inverted,
+    Named,
     WithDates,
 )
 from airflow_business_calendar.calendars.exchanges import Exchange
 from airflow_business_calendar.calendars.public_holidays import Country, Market
 from airflow_business_calendar.calendars.source import PlainWeek, Source
 
-# Version 2 added bank days. A calendar that uses nothing of it is written as version 1.
+# Version 2 added bank days, names and closures' reasons. A calendar without them is written as version 1.
 LATEST_VERSION = 2
 
 _SOURCES: dict[str, type[Source]] = {each.kind: each for each in (PlainWeek, Country, Market, BankDays, Exchange)}
@@ -41,7 +42,9 @@ def read_payload(payload: Mapping[str, Any]) -> Definition:
 
 def _version_needed(node: Definition) -> int:
     match node:
-        case FromSource(BankDays()):
+        case FromSource(BankDays()) | Named():
+            return 2
+        case WithDates(reasons=reasons) if reasons:
             return 2
     return 1
 
@@ -54,9 +57,15 @@ def _write(definition: Definition) -> dict[str, Any]:
             return {"any_of": list(map(_write, members))}
         case Inverted(base):
             return {"inverted": _write(base)}
-        case WithDates(base, excluded, included):
-            return {"base": _write(base), "exclude": _write_days(excluded), "include": _write_days(included)}
+        case Named(base, name, timezone):
+            return {"name": name, "timezone": timezone, "of": _write(base)}
+        case WithDates():
+            return _write_dates(definition)
     assert isinstance(definition, FromSource)
+    return _write_source(definition)
+
+
+def _write_source(definition: FromSource) -> dict[str, Any]:
     node: dict[str, Any] = {"source": definition.source.id, "label": definition.alias}
     if definition.weekend is not None:
         node["weekend"] = list(definition.weekend)
@@ -67,8 +76,15 @@ def _write(definition: Definition) -> dict[str, Any]:
     return node
 
 
-def _write_days(days: frozenset[date]) -> list[str]:
-    return sorted(map(date.isoformat, days))
+def _write_dates(definition: WithDates) -> dict[str, Any]:
+    node: dict[str, Any] = {
+        "base": _write(definition.base),
+        "exclude": sorted(map(date.isoformat, definition.excluded)),
+        "include": sorted(map(date.isoformat, definition.included)),
+    }
+    if definition.reasons:
+        node["reasons"] = {day.isoformat(): reason for day, reason in sorted(definition.reasons)}
+    return node
 
 
 def _read(node: Mapping[str, Any]) -> Definition:
@@ -77,7 +93,10 @@ def _read(node: Mapping[str, Any]) -> Definition:
         categories = tuple(node.get("categories", ()))
         return _from_source(node["source"], node["label"], weekend, categories, node.get("beyond_data", "error"))
     if "base" in node:
-        return _with_dates(_read(node["base"]), tuple(node["exclude"]), tuple(node["include"]))
+        reasons = tuple(node.get("reasons", {}).items())
+        return _with_dates(_read(node["base"]), tuple(node["exclude"]), tuple(node["include"]), reasons)
+    if "name" in node:
+        return Named(_read(node["of"]), node["name"], node["timezone"])
     if "inverted" in node:
         return Inverted(_read(node["inverted"]))
     if "all_of" in node:
@@ -95,5 +114,12 @@ def _from_source(
 
 
 @lru_cache(maxsize=1024)
-def _with_dates(base: Definition, excluded: tuple[str, ...], included: tuple[str, ...]) -> Definition:
-    return WithDates(base, frozenset(map(date.fromisoformat, excluded)), frozenset(map(date.fromisoformat, included)))
+def _with_dates(
+    base: Definition, excluded: tuple[str, ...], included: tuple[str, ...], reasons: tuple[tuple[str, str], ...]
+) -> Definition:
+    return WithDates(
+        base,
+        frozenset(map(date.fromisoformat, excluded)),
+        frozenset(map(date.fromisoformat, included)),
+        frozenset((date.fromisoformat(day), reason) for day, reason in reasons),
+    )

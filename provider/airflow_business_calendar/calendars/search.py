@@ -7,7 +7,8 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from airflow_business_calendar.calendars.day_sets import WEEKDAYS
+from airflow_business_calendar.calendars.company import company_calendar, company_names
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS, days_of
 from airflow_business_calendar.calendars.ids import all_ids, resolve
 from airflow_business_calendar.calendars.public_holidays import Country
 
@@ -78,7 +79,7 @@ class CalendarInfo:
 
     id: str
     name: str
-    #: ``plain``, ``country``, ``bank``, ``financial`` or ``exchange``.
+    #: ``plain``, ``country``, ``bank``, ``financial``, ``exchange`` or ``company``.
     kind: str
     timezone: str | None
     #: Short names, such as ``("Fri", "Sat")``.
@@ -92,12 +93,11 @@ def describe_calendars(text: str | None = None, *, year: int | None = None) -> l
     It matches if it is part of an id, a name or a city, or if each of its words begins one of theirs.
     A country's code, such as ``DE``, gives that country and its subdivisions rather than every name with "de" in it.
     """
-    ids, wanted = all_ids(), _plain(text or "")
+    ids, wanted, year = all_ids(), _plain(text or ""), year or datetime.now(UTC).year
     if len(wanted) == 2 and wanted.upper() in ids:
-        ids = [each for each in ids if each.partition("-")[0] == wanted.upper()]
-    elif wanted:
-        ids = [each for each in ids if _matches(wanted, _search_text(each))]
-    return [_describe(each, year or datetime.now(UTC).year) for each in ids]
+        return [_describe(each, year) for each in ids if each.partition("-")[0] == wanted.upper()]
+    own = [_describe_own(name, year) for name in company_names() if _matches(wanted, _plain(f"company:{name}"))]
+    return own + [_describe(each, year) for each in ids if not wanted or _matches(wanted, _search_text(each))]
 
 
 def _matches(wanted: str, text: str) -> bool:
@@ -116,6 +116,19 @@ def _plain(text: str) -> str:
     """In lower case and without accents."""
     letters = unicodedata.normalize("NFKD", text.strip().casefold())
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _describe_own(name: str, year: int) -> CalendarInfo:
+    calendar = company_calendar(name)
+    weekend = sorted(day.weekday() for day in days_of(year)[-7:] if calendar.is_weekend(day))
+    return CalendarInfo(
+        id=f"company:{name}",
+        name=f"Based on {calendar.definition.children[0].label}",
+        kind="company",
+        timezone=calendar.timezone,
+        weekend=tuple(WEEKDAYS[n][:3] for n in weekend),
+        last_day=calendar.last_day,
+    )
 
 
 def _describe(calendar_id: str, year: int) -> CalendarInfo:
