@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         available_country_calendars,
         available_exchange_calendars,
         get_calendar,
+        load_calendars,
         read_dates,
     )
     from airflow_business_calendar.clock import Window
@@ -125,6 +126,7 @@ __all__ = [
     "each_holiday",
     "every_nth_business_day",
     "get_calendar",
+    "load_calendars",
     "market_close",
     "market_open",
     "nth_business_day",
@@ -155,6 +157,7 @@ _EXPORTS = {
         "available_country_calendars",
         "available_exchange_calendars",
         "get_calendar",
+        "load_calendars",
         "read_dates",
     ],
     "clock": ["Window"],
