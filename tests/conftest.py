@@ -23,6 +23,7 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     # A client that lost its endpoint must fail on loopback rather than reach AWS.
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    DO_NOT_TRACK="1",  # dag-factory would report each DAG run to its makers
 )
 
 settings.register_profile(

@@ -42,6 +42,7 @@ _SETTINGS = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",  # a client that lost its endpoint fails here rather than reach AWS
+    "DO_NOT_TRACK": "1",  # dag-factory, which the tests install, would report each DAG run to its makers
     "PYTHONUNBUFFERED": "1",
     "no_proxy": "*",
 }
