@@ -13,10 +13,11 @@ from airflow_business_calendar.stores.opening import require_extra
 
 
 def open_object_storage(scheme: str, conn_id: str, options: Mapping[str, Any]) -> Store:
+    # Not ObjectStoragePath, and no cached instance: either would keep outdated credentials for the process's life.
+    uncached: dict[str, Any] = {**options, "skip_instance_cache": True}
     with as_store_error(diagnose):
         require_extra(scheme, reads_connection=True)
-        # Not ObjectStoragePath, and no cached instance: either would keep outdated credentials for the process's life.
-        filesystem = version_compat.get_fs(scheme, conn_id, {**options, "skip_instance_cache": True})
+        filesystem = version_compat.get_fs(scheme, conn_id, uncached)
     if ignored := sorted(set(options) - set(filesystem.storage_options)):
         raise StoreError(
             f"Airflow ignores store_options, such as {ignored[0]!r}, when the connection {conn_id!r} has a connection "

@@ -23,6 +23,7 @@ _TRANSIENT_CODES = {
     "InternalError",
     "PriorRequestNotComplete",
     "RequestLimitExceeded",
+    "RequestThrottled",
     "RequestTimeout",
     "RequestTimeoutException",
     "ServiceUnavailable",

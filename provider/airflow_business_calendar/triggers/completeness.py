@@ -63,7 +63,9 @@ class CompletenessTrigger(BaseTrigger):
             await asyncio.sleep(state.seconds_to_next_poll(datetime.now(UTC)))
             # Not run_in_executor. A poll may ask Airflow for a connection, and only sync_to_async leads that request
             # back to this loop. From a plain thread it takes Airflow 3.0's triggerer down.
-            result = await sync_to_async(poll, thread_sensitive=False, executor=threads)()
+            polling = sync_to_async(poll, thread_sensitive=False, executor=threads)()
+            # So does a request that is cancelled before its answer has been read, as when someone clears the task.
+            result = await asyncio.shield(polling)
             if result is not PollResult.WAIT:
                 return result
             self.log.info("%s", state.status)
