@@ -23,6 +23,12 @@ from tests.stores.proxy import DROP, Proxy, http_answer
 _START_SECONDS = 120
 
 
+def give_up_on_stand_in(reason):
+    if os.environ.get("REQUIRE_STAND_INS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
 class StandIn:
     """`url(bucket)` is what a feed's pattern starts with. A bucket is a top-level folder on SFTP and on a disk."""
 
@@ -54,8 +60,7 @@ class StandIn:
             except PackageNotFoundError:
                 absent.append(name)
         if absent:
-            give_up = pytest.fail if os.environ.get("REQUIRE_STAND_INS") else pytest.skip
-            give_up(f"the {type(self).__name__} tests need {', '.join(absent)}")
+            give_up_on_stand_in(f"the {type(self).__name__} tests need {', '.join(absent)}")
 
 
 class S3(StandIn):
@@ -214,14 +219,16 @@ STAND_INS = {"s3": S3, "gs": Gcs, "abfs": Azure, "sftp": Sftp, "file": Disk}
 
 def _unreadable(top, code):
     """Not chmod, which does not stop root, as whom containers often run the tests."""
-    scandir = os.scandir
 
-    def refuse(path="."):
-        if not isinstance(path, int) and os.fsdecode(path).startswith(str(top)):
-            raise OSError(code, os.strerror(code), os.fsdecode(path))
-        return scandir(path)
+    def refusing(original):
+        def call(path=".", **options):
+            if not isinstance(path, int) and os.fsdecode(path).startswith(str(top)):
+                raise OSError(code, os.strerror(code), os.fsdecode(path))
+            return original(path, **options)
 
-    return patch("os.scandir", refuse)
+        return call
+
+    return patch.multiple(os, scandir=refusing(os.scandir), stat=refusing(os.stat))
 
 
 def _wait_for_port(port, processes):

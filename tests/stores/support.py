@@ -1,7 +1,12 @@
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
 
+from airflow_business_calendar import Feed, PartitionCompletenessSensor
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.stores import Location
+from tests.sensors.driver import run
+from tests.sensors.gate import night
 from tests.stores.stand_ins import StandIn
 
 
@@ -42,3 +47,21 @@ class Site:
 
     def keys(self, *prefixes, store=None):
         return [file.key for file in self.files(*prefixes, store=store)]
+
+    def deliver(self, *hours):
+        self.put(*(f"dt=2026-03-01/h {hour:02}#é/part+0.gz" for hour in hours))
+
+    def run_gate(self, mode, start, events=(), *, store_options=None, **arguments):
+        """One try of a gate on the first four hours of 1 March 2026. Its deadline is 03:00 on the 2nd."""
+        feed = Feed(
+            "orders",
+            f"{self.url}/dt=%Y-%m-%d/h %H#é/",
+            buffer=timedelta(hours=23),
+            conn_id=self.conn_id,
+            store_options=store_options,
+        )
+        window = {"start": "2026-03-01T00:00Z", "end": "2026-03-01T04:00Z"}
+        sensor = partial(
+            PartitionCompletenessSensor, task_id="gate", feed=feed, poke_interval=600, **window, **mode, **arguments
+        )
+        return run(sensor, {}, night(start), [(night(time), action) for time, action in events])

@@ -1,0 +1,83 @@
+"""What a check of a feed with dimensions costs, in requests and in memory."""
+
+import tracemalloc
+from datetime import timedelta
+from itertools import product
+
+import pytest
+
+from airflow_business_calendar import Feed
+from airflow_business_calendar.stores import Location, open_store
+from tests.partitions.support import DAY, LONG_AGO, MUCH_LATER, FakeS3, at
+
+REGIONS = ["ap", "eu", "us"]
+
+
+def quarter_hours_in_three_regions(layout="logs/region={region}/dt=%Y-%m-%d/%H%M/"):
+    """A feed, and a bucket that holds DAY and the 12 days on either side."""
+
+    feed = Feed("logs", f"s3://exports/{layout}", every=timedelta(minutes=15), require={"region": REGIONS})
+    starts = [at(0, 15 * quarter) for quarter in range(-12 * 96, 13 * 96)]
+    keys = (start.strftime(layout).format(region=region) + "part-0" for start, region in product(starts, REGIONS))
+    return feed, FakeS3(keys)
+
+
+def shards_in_a_day(count):
+    """A feed, and a bucket that holds DAY and the day on either side, each with a marker."""
+
+    pattern = "s3://exports/orders/%Y-%m-%d/shard-{shard:05}.parquet"
+    names = ["_SUCCESS", *(f"shard-{shard:05}.parquet" for shard in range(count))]
+    keys = (f"orders/{at(24 * day):%Y-%m-%d}/{name}" for day in (-1, 0, 1) for name in names)
+    return Feed("orders", pattern, every="day", require={"shard": range(count)}), FakeS3(keys)
+
+
+def prefixes_listed(feed, bucket):
+    """Check DAY, which has to be complete, and give the prefix of each request."""
+    assert feed.check(day=DAY, now=MUCH_LATER, client=bucket).complete
+    return [request["Prefix"] for request in bucket.requests]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["logs/region={region}/dt=%Y-%m-%d/%H%M/", "{region}/%Y/%m/%d/%H%M/", "logs/%Y-%m-%d/%H%M/{region}/"],
+)
+def test_three_regions_of_quarter_hours_take_three_requests_and_none_at_the_root(layout):
+    listed = prefixes_listed(*quarter_hours_in_three_regions(layout))
+    assert len(listed) <= 3
+    assert "" not in listed
+
+
+def test_a_thousand_shards_take_two_requests_at_most():
+    listed = prefixes_listed(*shards_in_a_day(1000))
+    assert len(listed) <= 2
+    assert all(prefix.startswith("orders/2026-03-01/shard-00") for prefix in listed)
+
+
+class Crowded:
+    """fsspec's `find` on a bucket whose prefixes each hold so many files."""
+
+    async_impl = False
+
+    def __init__(self, prefixes, files):
+        self._prefixes, self._files = prefixes, files
+
+    def find(self, bucket, prefix, detail):
+        folders = [folder for folder in self._prefixes if folder.startswith(prefix)]
+        names = (f"{bucket}/{folder}{n}" for folder in folders for n in range(self._files))
+        return {name: {"size": 1, "mtime": LONG_AGO} for name in names}
+
+
+@pytest.mark.slow
+def test_a_crowded_bucket_is_not_read_into_memory_whole():
+    root = Location("gs", "exports")
+
+    def peak(hours):
+        prefixes = [f"{at(hour):%Y-%m-%d/%H}/" for hour in range(hours)]
+        tracemalloc.start()
+        try:
+            assert sum(1 for _ in open_store(root, Crowded(prefixes, 1500)).files(root, prefixes)) == hours * 1500
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(40) < 1.5 * peak(4)
