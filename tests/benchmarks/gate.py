@@ -1,20 +1,25 @@
 """The completeness gate beside S3KeySensor, and beside itself on ten times the work."""
 
+import json
 import os
 import time
 import tracemalloc
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
 
-from airflow_business_calendar import PartitionCompletenessSensor
+from airflow_business_calendar import Feed, PartitionCompletenessSensor
 from tests.benchmarks.listing_server import serving
 from tests.benchmarks.measure import Row, best_seconds
-from tests.partitions.support import DAY, MIDNIGHT, PATTERN, FakeS3, at, check, key
+from tests.partitions.support import DAY, MIDNIGHT, MUCH_LATER, PATTERN, FakeS3, at, check, key
 from tests.sensors.driver import MODES, run
+from tests.stores.hanging import healthy_gate_beside
+from tests.stores.test_cost import prefixes_listed, quarter_hours_in_three_regions, shards_in_a_day
 
 
 def bucket_of(hours, files_an_hour):
@@ -79,6 +84,49 @@ def ten_times_the_keys():
     yield Row("peak memory of the same", _peak_kilobytes(many), _peak_kilobytes(few), "kB", 1.2)
 
 
+def requests_with_dimensions():
+    """The baseline is the budget."""
+    regions, shards = prefixes_listed(*quarter_hours_in_three_regions()), prefixes_listed(*shards_in_a_day(1000))
+    yield Row("S3 requests for 3 regions of 96 quarter-hours", len(regions), 3, "", 1, "the baseline is the budget")
+    yield Row("S3 requests for 1,000 shards", len(shards), 2, "", 1, "the baseline is the budget")
+    at_root = prefixes_listed(*quarter_hours_in_three_regions("{region}/%Y/%m/%d/%H%M/")).count("")
+    yield Row("listings of the bucket's root, with the region first in the key", at_root, 0, "", 0)
+
+
+def ten_times_the_shards():
+    def on_s3(count):
+        feed, bucket = shards_in_a_day(count)
+        return partial(feed.check, day=DAY, now=MUCH_LATER, client=bucket)
+
+    def on_disk(folder, count):
+        day = Path(folder, str(count), str(DAY))
+        day.mkdir(parents=True)
+        for shard in range(count):
+            (day / f"{shard:05}.csv").touch()
+        pattern = f"file://{day.parent}/%Y-%m-%d/{{shard:05}}.csv"
+        return partial(Feed("orders", pattern, every="day", require={"shard": range(count)}).check, day=DAY)
+
+    many, few = best_seconds(on_s3(5000), on_s3(500))
+    yield Row("check 5,000 shards on S3, against 500", many * 1e3, few * 1e3, "ms", 12)
+    with TemporaryDirectory() as folder:
+        many, few = best_seconds(on_disk(folder, 5000), on_disk(folder, 500))
+    yield Row("the same on a disk", many * 1e3, few * 1e3, "ms", 12)
+
+
+def size_of_a_report():
+    """Every other shard is missing, so that no run of them can be merged."""
+    feed, _ = shards_in_a_day(1000)
+    bucket = FakeS3(f"orders/{DAY}/shard-{shard:05}.parquet" for shard in range(0, 1000, 2))
+    report = feed.replace(track_changes=True).check(day=DAY, now=MUCH_LATER, client=bucket)
+    kilobytes = len(json.dumps(report.to_json())) / 1e3
+    yield Row("a report of 1,000 shards, with track_changes", kilobytes, 100, "kB", 1, "the baseline is the budget")
+
+
+def beside_a_store_that_hangs():
+    beside, alone = (min(healthy_gate_beside(gates)[1] for _ in range(7)) for gates in (20, 0))
+    yield Row("a deferred poll beside 20 gates whose store hangs", beside * 1e3, alone * 1e3, "ms", 2, "against alone")
+
+
 def _peak_kilobytes(job):
     tracemalloc.start()
     job()
@@ -87,4 +135,13 @@ def _peak_kilobytes(job):
     return peak / 1e3
 
 
-BENCHMARKS = [crowded_day, requests_while_waiting, ten_times_the_window, ten_times_the_keys]
+BENCHMARKS = [
+    crowded_day,
+    requests_while_waiting,
+    ten_times_the_window,
+    ten_times_the_keys,
+    requests_with_dimensions,
+    ten_times_the_shards,
+    size_of_a_report,
+    beside_a_store_that_hangs,
+]
