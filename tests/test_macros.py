@@ -31,14 +31,14 @@ def row(name, schedule, day, window, **run):
 @pytest.mark.parametrize(
     ("schedule", "run", "day", "window"),
     [
-        row("a slot", WEEKDAYS_3, 15, (14, 14), logical="2026-09-15T03:00"),
+        row("a planned run", WEEKDAYS_3, 15, (14, 14), logical="2026-09-15T03:00"),
         row("a Monday covers the weekend", WEEKDAYS_3, 14, (11, 13), logical="2026-09-14T03:00"),
         row("Tokyo at 08:00, where ds is the day before", TOKYO_8, 16, (14, 14), logical="2026-09-15T23:00"),
         row("hour 25", MONTH_END, 30, (1, 30), logical="2026-10-01T01:00"),
         row("the second run of a day", TWICE, 14, (13, 13), logical="2026-09-14T15:00"),
         row("an interval", DAY_AT_27, 11, (11, 11), logical="2026-09-11", run_after="2026-09-12T03:00"),
         row(
-            "by hand with a slot's date and the interval of now",
+            "by hand with a planned run's date and the interval of now",
             DAY_AT_27,
             11,
             (11, 11),
@@ -46,7 +46,7 @@ def row(name, schedule, day, window, **run):
             interval=("2026-12-01", "2026-12-02"),
             run_type="manual",
         ),
-        row("by hand between slots", DAY_AT_27, 11, (11, 11), logical="2026-09-14T12:00", run_type="manual"),
+        row("by hand between planned runs", DAY_AT_27, 11, (11, 11), logical="2026-09-14T12:00", run_type="manual"),
         row("no date, with intervals", WEEKEND_TOO, 14, (11, 13), run_after="2026-09-14T12:00"),
         row("no date, without intervals", TOKYO_8, 13, (11, 11), run_after="2026-09-12T20:00"),
         row(
@@ -113,7 +113,7 @@ def row(name, schedule, day, window, **run):
         ),
         row("business_date", WEEKDAYS_3, 14, (11, 13), run_after="2026-12-01", conf={"business_date": "2026-09-14"}),
         row(
-            "business_date, two slots",
+            "business_date, two planned runs",
             TWICE,
             14,
             (11, 13),
@@ -121,7 +121,7 @@ def row(name, schedule, day, window, **run):
             conf={"business_date": "2026-09-14"},
         ),
         row(
-            "business_date, no slot",
+            "business_date, no planned run",
             WEEKDAYS_3,
             12,
             (12, 12),
@@ -214,7 +214,7 @@ def test_templates_pass_their_own_context():
 
 @pytest.mark.parametrize("function", [business_date, data_window])
 @pytest.mark.parametrize("schedule", [WEEKDAYS_3, DAY_AT_27])
-def test_a_backfilled_run_that_an_edit_left_without_a_slot_fails(function, schedule):
+def test_a_backfilled_run_that_an_edit_left_without_a_planned_run_fails(function, schedule):
     with pytest.raises(ValueError, match=r"no run with the logical date 2026-09-12.*edited.*business_date"):
         function(context_of(schedule, "2026-09-12", run_type="backfill"))
 

@@ -58,7 +58,7 @@ def local_date(instant: datetime, zone: tzinfo) -> date:
 def to_utc(instant: datetime) -> datetime:
     """An aware datetime as a plain one in UTC, where arithmetic is elapsed time and pendulum's types stay out."""
     if type(instant) is not datetime:
-        instant = datetime.combine(date(instant.year, instant.month, instant.day), datetime.timetz(instant))
+        instant = datetime.combine(instant, datetime.timetz(instant))
     return instant.astimezone(UTC)
 
 
@@ -145,7 +145,15 @@ def as_instant(value: object, argument: str) -> datetime:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """The time from ``start`` up to, but not including, ``end``. Both are in UTC; ``timezone`` says what a day is."""
+    """The time from ``start`` up to, but not including, ``end``. Both are in UTC; ``timezone`` says what a day is.
+
+    :param start: The first instant.
+    :param end: The first instant after the window.
+    :param timezone: The name of the zone in which ``days`` are counted.
+
+    >>> Window(datetime(2026, 3, 8, 15, tzinfo=UTC), datetime(2026, 3, 9, 15, tzinfo=UTC), "Asia/Tokyo").days
+    (datetime.date(2026, 3, 9),)
+    """
 
     start: datetime
     end: datetime
@@ -153,7 +161,15 @@ class Window:
 
     @classmethod
     def of_days(cls, first: date, last: date, timezone: str | tzinfo = "UTC") -> Window:
-        """The whole days from ``first`` to ``last``, inclusive."""
+        """The whole days from ``first`` to ``last``, inclusive.
+
+        :param first: The first day.
+        :param last: The last day.
+        :param timezone: Where the days begin.
+
+        >>> print(Window.of_days(date(2026, 3, 9), date(2026, 3, 9), "Asia/Tokyo"))
+        2026-03-08T15:00:00+00:00/2026-03-09T15:00:00+00:00
+        """
         zone = get_zone(timezone)
         return cls(start_of_day(first, zone), start_of_day(last + DAY, zone), zone_name(timezone))
 

@@ -12,9 +12,9 @@ from jinja2 import pass_context
 from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import as_date
 from airflow_business_calendar.rules import period_for
-from airflow_business_calendar.schedule import which_day
+from airflow_business_calendar.schedule.which_day import UTC_BY_DEFAULT
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
-from airflow_business_calendar.timetables.run_facts import run_in, with_inferred_interval
+from airflow_business_calendar.timetables.run_facts import business_date_in_context, window_in_context
 
 if TYPE_CHECKING:
     from datetime import date
@@ -36,15 +36,11 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
     ... def publish(**context):
     ...     print(f"Publishing the figures for {business_date(context)}")
     """
-    context = _or_current(context)
-    run, dag = run_in(context), context["dag"]
-    if timetable := calendar_timetable_in(dag.timetable):
-        return which_day.business_date_of(run, timetable.schedule, timezone or "UTC")
-    return which_day.plain_business_date(with_inferred_interval(run, dag.timetable), timezone or dag.timezone)
+    return business_date_in_context(_or_current(context), timezone)
 
 
 @pass_context
-def data_window(context: Any = None, timezone: str | tzinfo = which_day.UTC_BY_DEFAULT) -> Window:
+def data_window(context: Any = None, timezone: str | tzinfo = UTC_BY_DEFAULT) -> Window:
     """The time whose data the run is to handle.
 
     :param context: The task's context. Left out, it is the running task's.
@@ -56,11 +52,7 @@ def data_window(context: Any = None, timezone: str | tzinfo = which_day.UTC_BY_D
     ...     for day in data_window(context, "Asia/Tokyo").days:
     ...         print(f"Loading {day}")
     """
-    context = _or_current(context)
-    run, dag = run_in(context), context["dag"]
-    if timetable := calendar_timetable_in(dag.timetable):
-        return which_day.window_of(run, timetable.schedule, timezone)
-    return which_day.plain_window(with_inferred_interval(run, dag.timetable), timezone)
+    return window_in_context(_or_current(context), timezone)
 
 
 @pass_context

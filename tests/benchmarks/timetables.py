@@ -6,7 +6,7 @@ from functools import partial
 import airflow_timetables_calendar as peer
 import pendulum
 from airflow.timetables.base import TimeRestriction
-from airflow.timetables.trigger import CronTriggerTimetable
+from airflow.timetables.trigger import CronTriggerTimetable, MultipleCronTriggerTimetable
 
 import airflow_business_calendar as ours
 from tests.benchmarks.measure import Row, best_seconds, in_new_process
@@ -16,6 +16,9 @@ CATCH_UP = TimeRestriction(START, None, catchup=True)
 LIVE = TimeRestriction(START, None, catchup=False)
 TOKYO = "Asia/Tokyo"
 RUNS = 48
+CRONS = ["0 9 * * 1-5", "30 17 * * 5"]
+LATE_AT_MONTH_END = ["every_business_day", "run_at('last_business_day_of_month', '22:00')"]
+ROLLED = "business_days_after(roll(simple_rule(day=15), 'nearest'), 2, calendar='US')"
 COUNTRIES = (
     "AR AT AU-NSW BE BG BR-SP CA-ON CH CL CN CO CZ DE DK EE EG ES FI FR GB-ENG GR HK HR HU IE IL IS IT JP KE KR LT LU "
     "LV MA MX NG NL NO NZ PE PL PT RO SE SG TR US VN ZA"
@@ -38,6 +41,12 @@ def _exchange(package):
     return package.CalendarTimetable("exchange:XTKS", rules=[package.nth_business_day(10)])
 
 
+def _airflows(cron):
+    if isinstance(cron, list):
+        return MultipleCronTriggerTimetable(*cron, timezone=TOKYO)
+    return CronTriggerTimetable(cron, timezone=TOKYO)
+
+
 def _walk(timetable):
     last = None
     for _ in range(RUNS):
@@ -52,11 +61,14 @@ def warm_calls():
         "an exchange's 10th working day": (_exchange(ours), "0 9 14 * *", _exchange(peer)),
         "cron=": (ours.CalendarTimetable("JP", cron="0 */6 * * *"), "0 */6 * * *", None),
         "every=": (ours.CalendarTimetable("JP", every=timedelta(hours=6), anchor=START), "0 */6 * * *", None),
+        "run_at()": (ours.CalendarTimetable("JP", hour=18, rules=LATE_AT_MONTH_END), "0 18 * * 1-5", None),
+        "a rule with steps": (ours.CalendarTimetable("JP", rules=[ROLLED]), "0 9 15 * *", None),
+        "a list in cron=": (ours.CalendarTimetable("JP", cron=CRONS), CRONS, None),
     }
     for name, (timetable, cron, other) in cases.items():
-        timetables = filter(None, (timetable, CronTriggerTimetable(cron, timezone=TOKYO), other))
+        timetables = filter(None, (timetable, _airflows(cron), other))
         mine, baseline, *peers = (s / RUNS * 1e6 for s in best_seconds(*(partial(_walk, t) for t in timetables)))
-        yield Row(f"next run: {name}", mine, baseline, "µs", 0.5, _peer_note(peers, baseline))
+        yield Row(f"next run: {name}", mine, baseline, "µs", 0.3, _peer_note(peers, baseline))
 
 
 def deserialize_and_call():

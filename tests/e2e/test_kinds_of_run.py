@@ -59,11 +59,11 @@ def test_a_backfill_across_the_start_of_a_business_month(stage):
 
 
 MANUAL_RUNS = {
-    "logical date of Monday's slot": (
+    "logical date of Monday's run": (
         {"logical_date": "2026-09-14T08:00:00+09:00"},
         answers("2026-09-14", "2026-09-10", "2026-09-13", "2026-08-26"),
     ),
-    "logical date of no slot": (
+    "logical date of no run": (
         {"logical_date": "2026-09-20T01:00:00+09:00"},
         answers("2026-09-20", "2026-09-18", "2026-09-19", "2026-08-26"),
     ),
@@ -71,11 +71,11 @@ MANUAL_RUNS = {
         {"run_after": "2026-09-26T05:00:00+09:00"},
         answers("2026-09-26", "2026-09-24", "2026-09-25", "2026-09-26"),
     ),
-    "business_date with a slot": (
+    "business_date with a run": (
         {"conf": {"business_date": "2026-09-14"}},
         answers("2026-09-14", "2026-09-10", "2026-09-13", "2026-08-26"),
     ),
-    "business_date without a slot": (
+    "business_date without a run": (
         {"conf": {"business_date": "2026-09-21"}},
         answers("2026-09-21", "2026-09-21", "2026-09-22", "2026-08-26"),
     ),
@@ -92,7 +92,7 @@ def test_a_manual_run(stage, request_body, expected):
     assert_answers(stage, stage.api.trigger("manual", **request_body), expected)
 
 
-def test_a_manual_run_on_a_timetable_with_intervals_takes_the_latest_slot_due(stage):
+def test_a_manual_run_on_a_timetable_with_intervals_takes_the_latest_run_due(stage):
     stage.api.unpause("manual_with_intervals")
     run = stage.api.trigger("manual_with_intervals", run_after="2026-09-22T00:00:00Z")
     assert_answers(stage, run, answers("2026-09-18", "2026-09-17T15:00", "2026-09-18T15:00", "2026-09-01"))
@@ -119,8 +119,10 @@ def test_a_malformed_date_in_conf_fails_the_task_and_says_how_to_write_it(stage)
     assert "'14/09/2026', which is not a date. Write it as YYYY-MM-DD" in stage.api.log(run, "probe")
 
 
-@pytest.mark.parametrize("dag_id", ["coming_instant", "coming_interval", "coming_interval_by_cli"])
-def test_a_manual_run_on_a_coming_slots_date_does_not_stall_the_schedule(stage, dag_id):
+@pytest.mark.parametrize(
+    "dag_id", ["coming_instant", "coming_interval", "coming_interval_by_cli", "coming_wrapped_by_cli"]
+)
+def test_a_manual_run_on_a_coming_runs_date_does_not_stall_the_schedule(stage, dag_id):
     if dag_id.endswith("by_cli"):
         stage.airflow.cli("dags", "trigger", dag_id, "--logical-date", "2026-03-03T09:00:00Z")
     else:
@@ -131,3 +133,23 @@ def test_a_manual_run_on_a_coming_slots_date_does_not_stall_the_schedule(stage, 
         ("2026-03-03T09:00:00Z", "manual"),
         ("2026-03-04T09:00:00Z", "scheduled"),
     ]
+
+
+def test_a_run_on_the_evening_before_its_date_is_made_on_every_working_day(stage):
+    stage.api.unpause("evening_before")
+    days = [run["dag_run_id"].split("__")[1] for run in stage.api.wait_for_runs("evening_before", 6)]
+    assert days == [f"2026-03-{day:02}" for day in (3, 4, 5, 6, 9, 10)]
+
+
+def test_a_run_that_a_gates_event_triggers_has_the_gates_window(stage):
+    api = stage.api
+    api.unpause("after_gate")
+    [asset] = api.request("GET", "assets", params={"name_pattern": "checked_orders"})["assets"]
+    window = {"start": "2026-09-13T15:00:00+00:00", "end": "2026-09-14T15:00:00+00:00", "timezone": "Asia/Tokyo"}
+    api.request("POST", "assets/events", json={"asset_id": asset["id"], "extra": {"feed": "orders", "window": window}})
+    [run] = api.wait_for_runs("after_gate", 1)
+    assert_answers(stage, run, answers("2026-09-14", "2026-09-13T15:00", "2026-09-14T15:00", "2026-09-01"))
+
+
+def test_a_dag_that_never_runs_is_tagged(stage):
+    assert [tag["name"] for tag in stage.api.request("GET", "dags/weekend_only")["tags"]] == ["never-runs"]

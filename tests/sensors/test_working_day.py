@@ -3,10 +3,10 @@
 from datetime import date, timedelta
 
 import pytest
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSensorTimeout
 from airflow.sdk import DAG
 
 from airflow_business_calendar import CalendarTimetable, WorkingDaySensor, get_calendar, market_close
+from airflow_business_calendar.version_compat import AirflowFailException, AirflowSensorTimeout
 from tests.contexts import context_of
 from tests.sensors.driver import run
 from tests.timetables.scheduler import utc
@@ -41,6 +41,16 @@ WAITS = {
         {"calendar_id": "JP", "rules": ["last_business_day_of_month"]},
         "2026-10-27T00:00+09:00",
         "2026-10-30T00:00+09:00",
+    ),
+    "a calendar and a rule as text": (
+        {"calendar_id": "JP & US", "timezone": "UTC", "rules": ["nth_business_day(3)"]},
+        "2026-11-02T00:00Z",
+        "2026-11-05T00:00Z",
+    ),
+    "a rule's own time": (
+        {"calendar_id": "JP", "at": "09:00", "rules": ["run_at('last_business_day_of_month', '22:00')"]},
+        "2026-10-30T00:00+09:00",
+        "2026-10-30T22:00+09:00",
     ),
     "a base day": (
         {"calendar_id": "JP", "rules": ["last_business_day_of_month"], "base_day": 26},

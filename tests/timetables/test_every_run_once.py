@@ -52,7 +52,10 @@ def random_schedule(rng, mode):
     if calendar in EXCHANGES:
         times = [(rng.choice(["open", "close"]), 15 * rng.randint(-8, 40)) for _ in range(several)]
         choices += [{"market_times": tuple(times)}] * 2
-    return Reference(calendar, zone, mode, rule if monthly else None, **rng.choice(choices))
+    month_end_time = clock_time() if not monthly and rng.random() < 0.3 else None
+    return Reference(
+        calendar, zone, mode, rule if monthly else None, **rng.choice(choices), month_end_time=month_end_time
+    )
 
 
 def timetable_for(reference):
@@ -65,6 +68,9 @@ def timetable_for(reference):
             "day": lambda n: package.simple_rule(day=n, shift="next"),
         }
         arguments["rules"] = [build[kind](n)]
+    if reference.month_end_time:
+        month_end = package.rules.run_at("last_business_day_of_month", "{}:{:02}".format(*reference.month_end_time))
+        arguments["rules"] = ["every_business_day", month_end]
     if reference.cadence:
         arguments["every"], arguments["anchor"] = reference.cadence
     elif reference.crons:

@@ -68,7 +68,7 @@ def test_runs_and_their_dates_match_the_reference(zone, times, start, closed):
     runs = [(run.run_after, timetable.business_date(run.run_after)) for run in catch_up(timetable, start, end)]
     backwards = zip(timetable.schedule.runs_until(end), reversed(expected), strict=False)
     assert runs == expected
-    assert all((slot.run_at, slot.business_date) == run for slot, run in backwards)
+    assert all((planned.run_at, planned.business_date) == run for planned, run in backwards)
 
 
 @settings(max_examples=150)
@@ -82,8 +82,10 @@ def test_what_every_schedule_promises(timetable, start):
     assert all(run.logical_date <= run.run_after for run in runs)
     assert all(one.logical_date < other.logical_date for one, other in pairwise(runs))
     assert [run.run_after for run in runs] == [
-        slot.run_at
-        for slot, _ in zip(timetable.schedule.runs_after(runs[0].run_after - timedelta(seconds=1)), runs, strict=False)
+        planned.run_at
+        for planned, _ in zip(
+            timetable.schedule.runs_after(runs[0].run_after - timedelta(seconds=1)), runs, strict=False
+        )
     ]
     if timetable.serialize()["data_interval"] in [*CONTIGUOUS, "previous_period"]:
         assert all(one.data_interval.end == other.data_interval.start for one, other in pairwise(runs))

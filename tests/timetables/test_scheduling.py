@@ -93,7 +93,7 @@ def test_without_that_time_the_ids_differ_and_a_start_date_prevents_the_repeat(s
     assert next_run(after, last.data_interval, wanted.start).run_after == wanted.run_at
 
 
-def test_the_time_of_a_manual_run_passes_over_no_slot():
+def test_the_time_of_a_manual_run_passes_over_no_planned_run():
     timetable = CalendarTimetable()
     by_hand = DagRunInfo.exact(utc("2026-09-14T09:00"))._replace(run_after=utc("2026-09-30T12:34:56"))
     run = timetable.next_dagrun_info_v2(last_dagrun_info=by_hand, restriction=TimeRestriction(None, None, catchup=True))
@@ -112,7 +112,7 @@ def test_closing_a_day_that_has_already_run_loses_no_other():
     assert edited.business_date(run.run_after) == date(2026, 9, 16)
 
 
-def test_a_manual_run_between_slots_gets_the_latest_interval_due():
+def test_a_manual_run_between_planned_runs_gets_the_latest_interval_due():
     timetable = CalendarTimetable("NONE", hour=27, data_interval="business_day")
     assert timetable.infer_manual_data_interval(run_after=utc("2026-09-21T12:00")) == (
         utc("2026-09-18"),
@@ -121,7 +121,7 @@ def test_a_manual_run_between_slots_gets_the_latest_interval_due():
 
 
 @pytest.mark.skipif(not hasattr(Timetable, "run_info_from_dag_run"), reason="this Airflow does not read the run back")
-def test_a_manual_run_with_a_slots_date_and_another_interval_does_not_stall():
+def test_a_manual_run_with_a_planned_runs_date_and_another_interval_does_not_stall():
     timetable, triggered = CalendarTimetable(), utc("2026-09-17T12:00")
     run = SimpleNamespace(
         logical_date=utc("2026-09-18T09:00"), data_interval_start=triggered, data_interval_end=triggered

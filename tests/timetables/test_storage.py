@@ -1,4 +1,4 @@
-"""The stored timetable. stored_v1.json is frozen: a new format gets a new file, and this one must go on opening."""
+"""The stored timetable. The samples are frozen: a new format gets a new file, and these must go on opening."""
 
 import copy
 import json
@@ -11,7 +11,11 @@ from airflow.serialization.serialized_objects import decode_timetable, encode_ti
 from airflow_business_calendar import CalendarTimetable, get_calendar
 from tests.timetables.scheduler import catch_up, run_times
 
-STORED = json.loads(Path(__file__).with_name("stored_v1.json").read_text(encoding="utf-8"))
+STORED = {
+    name: sample
+    for file in ("stored_v1.json", "stored_v2.json")
+    for name, sample in json.loads(Path(__file__).with_name(file).read_text(encoding="utf-8")).items()
+}
 
 
 @pytest.mark.parametrize(
@@ -22,9 +26,11 @@ STORED = json.loads(Path(__file__).with_name("stored_v1.json").read_text(encodin
         ("market times", "2025-07-03", "2025-07-03 17:15"),
         ("cron with a roll-over", "2026-09-18T03:00", "2026-09-21 10:00"),
         ("cadence on closed days", "2026-09-07T02:00", "2026-09-07 06:00"),
+        ("cron list", "2026-09-18T01:00", "2026-09-18 08:30"),
+        ("steps", "2026-09-19", "2026-09-24 13:00"),
     ],
 )
-def test_version_1_opens_through_airflows_plugin_registry(name, earliest, first_run):
+def test_each_version_opens_through_airflows_plugin_registry(name, earliest, first_run):
     timetable = decode_timetable(STORED[name])
     assert run_times(catch_up(timetable, earliest, count=1)) == [first_run]
     assert encode_timetable(timetable) == STORED[name]

@@ -54,7 +54,7 @@ def test_times_of_neighbouring_days_interleave():
     ]
 
 
-def test_slots_that_coincide_merge_under_the_earlier_date():
+def test_planned_runs_that_coincide_merge_under_the_earlier_date():
     assert dated(CalendarTimetable("NONE", at=["01:00", "25:00", "01:00"]), "2026-09-18", 3) == [
         ("2026-09-18 01:00", "2026-09-17"),
         ("2026-09-19 01:00", "2026-09-18"),
@@ -223,3 +223,29 @@ def test_the_description_is_plain_english(arguments, description):
     timetable = CalendarTimetable("JP", **arguments)
     assert timetable.description == description
     assert description.startswith(timetable.summary)
+
+
+def test_several_cron_expressions_make_one_schedule():
+    timetable = CalendarTimetable("JP", cron=["30 17 * * FRI", "0 9 * * *", "0 9 * * FRI"])
+    assert run_times(catch_up(timetable, "2026-09-17", count=4), "Asia/Tokyo") == [
+        "2026-09-17 09:00",
+        "2026-09-18 09:00",
+        "2026-09-18 17:30",
+        "2026-09-24 09:00",
+    ]
+    assert "at 17:30, only on Friday" in timetable.summary
+
+
+def test_a_rules_own_time_replaces_the_timetables():
+    rules = ["every_business_day", "run_at('last_business_day_of_month', '22:00')"]
+    timetable = CalendarTimetable("JP", hour=18, rules=rules)
+    runs = catch_up(timetable, "2026-09-29", count=3)
+    assert run_times(runs, "Asia/Tokyo") == ["2026-09-29 18:00", "2026-09-30 22:00", "2026-10-01 18:00"]
+    assert timetable.summary.startswith("At 18:00 (Asia/Tokyo)")
+    assert "the last working day of each month at 22:00" in timetable.summary
+
+
+def test_where_every_rule_has_its_own_time_the_default_is_not_shown():
+    timetable = CalendarTimetable("exchange:NYSE", rules=["run_at(nth_business_day(3), market_close())"])
+    assert run_times(catch_up(timetable, "2025-07-01", count=1), "America/New_York") == ["2025-07-03 13:00"]
+    assert "09:00" not in timetable.summary

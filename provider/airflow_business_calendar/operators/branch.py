@@ -20,12 +20,23 @@ if TYPE_CHECKING:
 class BranchWorkingDayOperator(BaseBranchOperator):
     """Follows one branch on the days that a calendar and rules select, and the other on the rest.
 
-    ``calendar_id``, ``rules``, ``base_day``, ``timezone`` and ``day`` are those of ``WorkingDaySensor``.
-
     :param follow_task_ids_if_true: The tasks or groups to follow on a selected day.
     :param follow_task_ids_if_false: Those to follow on any other day.
+    :param calendar_id: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
+    :param rules: Preset names or rules, which may be written as text. Left out, every working day is selected.
+    :param base_day: The day on which a business month opens: 1, or the DAG's when the calendar is the DAG's.
+    :param timezone: Where the day begins. Left out, it is the calendar's zone, or the DAG timetable's.
+    :param day: The date to ask about (templated). Left out or empty, it is the run's business date.
     :param use_task_logical_date: False asks about today instead of the run's business date, so a late run or a
         backfill can then take another branch than the original run.
+
+    >>> with DAG("ledger", schedule=CalendarTimetable("GBLO", hour=18)):
+    ...     is_month_end = BranchWorkingDayOperator(
+    ...         task_id="is_month_end",
+    ...         rules=["last_business_day_of_month"],
+    ...         follow_task_ids_if_true="close_the_books",
+    ...         follow_task_ids_if_false="post_the_day",
+    ...     )
     """
 
     template_fields: Sequence[str] = ("day",)

@@ -53,7 +53,9 @@ class DayArguments:
         days = self.resolve(dag)
         days.selected.validate()
         today = days.clock.day_at(datetime.now(UTC))
-        if self._calendar is not None and (warning := data_end_warning([self._calendar], today)):
+        # The timetable warns of its own calendar.
+        calendars = days.selected.calendars if self._calendar is not None else days.selected.calendars[1:]
+        if warning := data_end_warning(calendars, today, "this task fails on later days"):
             warnings.warn(warning, stacklevel=2)
         return days
 

@@ -6,8 +6,6 @@ from airflow_business_calendar.schedule.next_run import Restriction, next_run
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.time_of_day import market_close, market_open
 
-Slot = PlannedRun  # TRANSITION
-
 __all__ = [
     "LastRun",
     "PlannedRun",

@@ -80,7 +80,10 @@ def build_schedule(
     interval_mode = INTERVAL_MODES[one_of(data_interval, "data_interval", INTERVAL_MODES)]
     if interval_mode is INTERVAL_MODES["session"]:
         _require_sessions(calendar, "data_interval='session'")
-    return Schedule(select_days(calendar, rules, base_day), times, clock, interval_mode)
+    days = select_days(calendar, rules, base_day)
+    for rule_times in days.rule_times:
+        check_times(rule_times, clock, calendar)
+    return Schedule(days, times, clock, interval_mode)
 
 
 def resolve_zone(timezone: str | tzinfo | None, calendar: Calendar) -> str:
@@ -94,7 +97,12 @@ def resolve_zone(timezone: str | tzinfo | None, calendar: Calendar) -> str:
 
 
 def times_of_day(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> TimesOfDay:
-    """Refuses a time that this clock or this calendar cannot place."""
+    check_times(times, clock, calendar)
+    return TimesOfDay(times, clock, calendar)
+
+
+def check_times(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> None:
+    """Refuse a time that this clock or this calendar cannot place."""
     for each in times:
         if isinstance(each, MarketTime):
             _require_sessions(calendar, "market_open() or market_close()")
@@ -103,7 +111,6 @@ def times_of_day(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -
                 f"{clock_text(each)} and base_time={clock_text(clock.roll_over)!r} both move a run to another date. "
                 "With base_time, keep the hour in 0..23: a time before the roll-over is the next morning."
             )
-    return TimesOfDay(times, clock, calendar)
 
 
 def one_of(value: object, argument: str, choices: Iterable[str]) -> str:

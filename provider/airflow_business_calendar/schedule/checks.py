@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from itertools import islice, pairwise
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, start_of_day
+from airflow_business_calendar.clock import DAY, MarketTime, start_of_day
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD as WARNING_PERIOD  # TRANSITION
@@ -51,9 +51,9 @@ def _past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
 
 
 def _sample_start(schedule: Schedule, now: datetime) -> datetime:
-    """A month ago, or a year before the calendar's data ends if that is earlier."""
+    """A month ago, or a year before a calendar's data ends if that is earlier."""
     since = now - 31 * DAY
-    if last_day := schedule.days.calendar.last_day:
+    for last_day in filter(None, (calendar.last_day for calendar in schedule.days.calendars)):
         since = min(since, start_of_day(last_day, schedule.clock.zone) - 366 * DAY)
     return since
 
@@ -69,13 +69,17 @@ def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
 
 
 def _check_sessions(schedule: Schedule, since: datetime) -> None:
-    on_market_times = isinstance(schedule.times, TimesOfDay) and schedule.times.market_times
-    if not on_market_times and schedule.interval_mode is not INTERVAL_MODES["session"]:
+    days, own_times = schedule.days, schedule.own_times
+    own_market_times = own_times.market_times if isinstance(own_times, TimesOfDay) else []
+    covers_sessions = schedule.interval_mode is INTERVAL_MODES["session"]
+    if not (covers_sessions or own_market_times or days.rule_times):
         return
-    calendar, day = schedule.days.calendar, since.date()
+    calendar, day = days.calendar, since.date()
     until = day + _SAMPLE_SIZE * DAY
-    while selected := schedule.days.first_on_or_after(day, until):
-        if calendar.session(selected) is None:
+    while selected := days.first_on_or_after(day, until):
+        times = days.times_on(selected) or own_market_times
+        needs_session = covers_sessions or any(isinstance(each, MarketTime) for each in times)
+        if needs_session and calendar.session(selected) is None:
             raise ValueError(
                 f"this schedule follows the exchange's session, but selects {selected}, when {calendar.label} has "
                 "none. Select trading days only, or give a clock time and another data_interval."

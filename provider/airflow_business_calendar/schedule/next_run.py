@@ -25,19 +25,6 @@ class Restriction(NamedTuple):
     catchup: bool = True
 
 
-def next_slot(  # TRANSITION
-    schedule: Schedule,
-    *,
-    last: tuple[datetime, datetime] | None,
-    earliest: datetime | None,
-    latest: datetime | None,
-    catchup: bool,
-    now: datetime,
-    last_run_at: datetime | None = None,
-) -> PlannedRun | None:
-    return next_run(schedule, last and LastRun(*last, last_run_at), Restriction(earliest, latest, catchup), now)
-
-
 def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction, now: datetime) -> PlannedRun | None:
     """The run that the scheduler is to make after ``last``."""
     if last is None:

@@ -1,7 +1,7 @@
 """The stored form of a schedule. Every later release must read every version written here.
 
-Version 2 allows a list under ``"cron"``. A schedule is stored in the lowest version that can hold it, so an upgrade
-makes no new DAG versions, and can be rolled back.
+Version 2 allows a list under ``"cron"``, and rules with steps. A schedule is stored in the lowest version that can
+hold it, so an upgrade makes no new DAG versions, and can be rolled back.
 """
 
 from __future__ import annotations
@@ -10,9 +10,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from airflow_business_calendar.calendars import calendar_from_payload
 from airflow_business_calendar.clock import clock_text, parse_clock, times_from_payload
-from airflow_business_calendar.rules import rules_from_payload, rules_to_payload, select_days
+from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cadence import Cadence
 from airflow_business_calendar.schedule.cron import cron_times
@@ -25,12 +24,9 @@ VERSION = 2
 
 
 def schedule_to_payload(schedule: Schedule) -> dict[str, Any]:
-    days = schedule.days
     return {
-        "version": 2 if len(schedule.times.crons) > 1 else 1,
-        "calendar": days.calendar.to_payload(),
-        "rules": rules_to_payload(days.rules) if days.rules else None,
-        "base_day": days.base_day,
+        "version": max(schedule.days.payload_version, 2 if len(schedule.times.crons) > 1 else 1),
+        **schedule.days.to_payload(),
         "timezone": schedule.clock.timezone,
         "base_time": clock_text(schedule.clock.roll_over),
         **schedule.times.to_payload(),
@@ -45,7 +41,7 @@ def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
             f"this timetable was stored in format {payload['version']}, and this release reads up to {VERSION}. "
             "Install the same release of airflow-provider-business-calendar on every Airflow component."
         )
-    calendar = calendar_from_payload(payload["calendar"])
+    days = SelectedDays.from_payload(payload)
     clock = BusinessClock(payload["timezone"], parse_clock(payload["base_time"], "base_time"))
     times: Times
     if "cron" in payload:
@@ -53,8 +49,5 @@ def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
     elif "every" in payload:
         times = Cadence(payload["every"], datetime.fromisoformat(payload["anchor"]), clock)
     else:
-        times = TimesOfDay(times_from_payload(payload["at"]), clock, calendar)
-    rules = rules_from_payload(payload["rules"]) if payload["rules"] else None
-    return Schedule(
-        select_days(calendar, rules, payload["base_day"]), times, clock, INTERVAL_MODES[payload["data_interval"]]
-    )
+        times = TimesOfDay(times_from_payload(payload["at"]), clock, days.calendar)
+    return Schedule(days, times, clock, INTERVAL_MODES[payload["data_interval"]])

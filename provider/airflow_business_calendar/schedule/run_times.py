@@ -5,12 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
 from airflow_business_calendar.schedule.times import Times
 
 # Dates and weekdays repeat after 28 years, so days and times that have not met by then never will.
@@ -34,21 +35,41 @@ class RunTimes:
         self.times = times
         self.clock = clock
 
-    def first_after(self, instant: datetime, until: date | None = None) -> RunTime | None:
-        """The first run time after ``instant``, among the business dates up to ``until``."""
+    def after(self, instant: datetime, until: date | None = None) -> Iterator[RunTime]:
+        """The run times after ``instant``, in order, among the business dates up to ``until``.
+
+        A day is looked at only once it could hold the next run time, since the calendar may not know it.
+        """
         timestamp = instant.timestamp()
-        best: tuple[int, date] | None = None
-        day = self._day_from(self.times.days_around(timestamp)[0], 1, until)
-        while day is not None:
-            base, offsets = self.times.on(day)
-            index = bisect_right(offsets, timestamp - base)
-            if index < len(offsets) and (best is None or base + offsets[index] < best[0]):
-                best = base + offsets[index], day
-                until = min(self.times.days_around(best[0])[1], until or date.max)
-            day = self._day_from(day + DAY, 1, until)
-        return best and RunTime(datetime.fromtimestamp(best[0], UTC), best[1])
+        unread = self.times.days_around(timestamp)[0]
+        # A heap with the next instant of each day that has been read, and where in that day's instants it is.
+        coming: list[tuple[int, date, int, Instants]] = []
+
+        def offer(day: date, index: int, instants: Instants) -> None:
+            if index < len(instants.offsets):
+                heappush(coming, (instants.base + instants.offsets[index], day, index, instants))
+
+        while True:
+            last_rival = min(self.times.days_around(coming[0][0])[1], until or date.max) if coming else until
+            if day := self._day_from(unread, 1, last_rival):
+                instants = self.times.on(day)
+                offer(day, bisect_right(instants.offsets, timestamp - instants.base), instants)
+                unread = day + DAY
+                continue
+            if not coming:
+                return
+            second, day, index, instants = heappop(coming)
+            if second > timestamp:
+                timestamp = second
+                yield RunTime(datetime.fromtimestamp(second, UTC), day)
+            offer(day, index + 1, instants)
+
+    def first_after(self, instant: datetime, until: date | None = None) -> RunTime | None:
+        """The first of :meth:`after`."""
+        return next(self.after(instant, until), None)
 
     def last_at_or_before(self, instant: datetime) -> RunTime | None:
+        """The latest run time up to and including ``instant``."""
         timestamp = instant.timestamp()
         best: tuple[int, date] | None = None
         since = None
@@ -61,11 +82,6 @@ class RunTimes:
                 since = self.times.days_around(best[0])[0]
             day = self._day_from(day - DAY, -1, since)
         return best and RunTime(datetime.fromtimestamp(best[0], UTC), best[1])
-
-    def after(self, instant: datetime, until: date | None = None) -> Iterator[RunTime]:
-        while run_time := self.first_after(instant, until):
-            yield run_time
-            instant = run_time.at
 
     def on(self, day: date) -> list[RunTime]:
         """Every instant that the business date ``day`` asks for, also one that it shares with another date."""
@@ -83,15 +99,15 @@ class RunTimes:
 
     def _day_from(self, start: date, step: int, bound: date | None) -> date | None:
         """The nearest selected day that the times do not rule out: the two take turns to leap ahead."""
-        find = self.days.first_on_or_after if step > 0 else self.days.last_on_or_before
         day = start
-        while abs(day - start) < _LONGEST_SEARCH:
-            if bound is not None and (day > bound if step > 0 else day < bound):
-                return None
+        while bound is None or (day <= bound if step > 0 else day >= bound):
             if (possible := self.times.nearest_day(day, step)) is None:
                 return None
+            find = self.days.first_on_or_after if step > 0 else self.days.last_on_or_before
             found = find(possible, bound)
             if found is None or found == possible or self.times.nearest_day(found, step) == found:
                 return found
+            if abs(found - start) > _LONGEST_SEARCH:
+                return None
             day = found
         return None

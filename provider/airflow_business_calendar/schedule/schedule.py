@@ -12,6 +12,7 @@ from airflow_business_calendar.clock import TICK, clock_text
 from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
+from airflow_business_calendar.schedule.rule_times import uses_own_times, with_rule_times
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
 from airflow_business_calendar.schedule.times import Times
 
@@ -28,16 +29,17 @@ class PlannedRun(NamedTuple):
 class Schedule:
     """Looks planned runs up. In the order of their run times, their logical dates ascend too."""
 
-    __slots__ = ("clock", "days", "interval_mode", "run_times", "times")
+    __slots__ = ("clock", "days", "interval_mode", "own_times", "run_times", "times")
 
     def __init__(
         self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock, interval_mode: IntervalMode
     ) -> None:
         self.days = days
-        self.times = times
+        self.own_times = times
+        self.times = with_rule_times(times, days, clock)
         self.clock = clock
         self.interval_mode = interval_mode
-        self.run_times = RunTimes(days, times, clock)
+        self.run_times = RunTimes(days, self.times, clock)
 
     @property
     def has_intervals(self) -> bool:
@@ -98,22 +100,23 @@ class Schedule:
     def with_day_open(self, day: date) -> Schedule:
         """The same schedule, on a calendar that has ``day`` as a working day."""
         days = select_days(self.days.calendar.with_dates(include_dates=[day]), self.days.rules, self.days.base_day)
-        return Schedule(days, self.times, self.clock, self.interval_mode)
+        return Schedule(days, self.own_times, self.clock, self.interval_mode)
 
     def on_wall_clock(self) -> RunTimes | None:
         """The run times that a clock change can disturb, as naive readings labelled UTC. None if there are none."""
         clock = BusinessClock("UTC", self.clock.roll_over)
         times = self.times.on_clock(clock)
-        return times and RunTimes(self.days, times, clock)
+        return RunTimes(self.days, times, clock) if times else None
 
     def summary(self) -> str:
         """One line, such as "At 09:00 (Asia/Tokyo) on every working day, calendar JP"."""
-        days = self.days.describe()
-        label = self.days.calendar.label
-        text = f"{self.times.describe()} ({self.clock.timezone}) on {days}, calendar {label}"
+        days, zone = self.days.describe(), self.clock.timezone
+        when = f"{self.times.describe()} ({zone}) on {days}" if uses_own_times(self.days) else f"on {days} ({zone})"
+        text = f"{when}, calendar {self.days.calendar.label}"
         return text[0].upper() + text[1:]
 
     def description(self) -> str:
+        """The summary, followed by the roll-over and what a run covers."""
         sentences = [self.summary()]
         if self.clock.roll_over:
             sentences.append(f"The business date rolls over at {clock_text(self.clock.roll_over)}")
@@ -124,6 +127,3 @@ class Schedule:
     def _planned_run(self, run_time: RunTime) -> PlannedRun | None:
         interval = self.interval_mode.interval(self.run_times, run_time)
         return interval and PlannedRun(run_time.at, run_time.day, *interval)
-
-    slots_after, slots_until, slots_on = runs_after, runs_until, runs_on  # TRANSITION
-    firings = property(lambda self: self.run_times)  # TRANSITION

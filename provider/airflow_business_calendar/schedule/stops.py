@@ -58,7 +58,7 @@ def coming_stop(schedule: Schedule, now: datetime) -> Problem | None:
 
     horizon = (WARNING_PERIOD + _TIME_FOR_LAST_RUN) // _MINUTE
     error = error_after(horizon)
-    ended = error and _ended_before(error.day, _calendars(schedule))
+    ended = error and _ended_before(error.day, schedule.days.calendars)
     if not ended:
         return None
     minutes_left = bisect_left(range(horizon), True, key=lambda minutes: error_after(minutes) is not None)
@@ -78,7 +78,9 @@ def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem 
     earliest, zone = restriction.earliest, schedule.clock.zone
     if earliest is None or not restriction.catchup or (error := _error_from(schedule, earliest)) is None:
         return None
-    begins_later = [(first, each) for each in _calendars(schedule) if (first := each.first_day) and error.day < first]
+    begins_later = [
+        (first, each) for each in schedule.days.calendars if (first := each.first_day) and error.day < first
+    ]
     if not begins_later:
         return None
     first_day, calendar = max(begins_later, key=lambda pair: pair[0])
@@ -107,17 +109,12 @@ def never_runs(schedule: Schedule, restriction: Restriction) -> Problem | None:
     )
 
 
-def data_end_warning(calendars: Iterable[Calendar], today: date) -> str | None:
-    """For a task that asks about single days: notice from 90 days before a calendar's data ends."""
+def data_end_warning(calendars: Iterable[Calendar], today: date, consequence: str) -> str | None:
+    """For what asks about single days: notice from 90 days before a calendar's data ends."""
     ended = _ended_before(today + WARNING_PERIOD + DAY, calendars)
-    return ended and (
-        f"the calendar {ended.label} has no data after {ended.last_day}, so this task fails on later days. "
-        + _GET_MORE_DATA
-    )
-
-
-def _calendars(schedule: Schedule) -> tuple[Calendar, ...]:
-    return (schedule.days.calendar,)
+    if ended is None:
+        return None
+    return f"the calendar {ended.label} has no data after {ended.last_day}, so {consequence}. {_GET_MORE_DATA}"
 
 
 def _ended_before(day: date, calendars: Iterable[Calendar]) -> Calendar | None:

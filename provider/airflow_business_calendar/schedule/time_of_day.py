@@ -16,10 +16,12 @@ from airflow_business_calendar.clock import (
     times_to_payload,
     whole_seconds,
 )
+from airflow_business_calendar.rules.presets import usable_in_text
 from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
 from airflow_business_calendar.schedule.times import Times, widest
 
 
+@usable_in_text
 def market_open(offset: timedelta = timedelta()) -> MarketTime:
     """A time of day that follows the exchange's open, late opens included. It needs an ``exchange:`` calendar.
 
@@ -31,6 +33,7 @@ def market_open(offset: timedelta = timedelta()) -> MarketTime:
     return MarketTime("open", _market_offset(offset))
 
 
+@usable_in_text
 def market_close(offset: timedelta = timedelta()) -> MarketTime:
     """A time of day that follows the exchange's close, early closes included. It needs an ``exchange:`` calendar.
 
@@ -58,6 +61,10 @@ class TimesOfDay(Times):
         self._clock = clock
         self._calendar = calendar
         self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
+
+    def __or__(self, other: TimesOfDay) -> TimesOfDay:
+        both: ParsedTimes = (*self.readings, *other.readings, *self.market_times, *other.market_times)
+        return TimesOfDay(both, self._clock, self._calendar)
 
     def on(self, day: date) -> Instants:
         placed = self._clock.place(day, self.readings, both_passes=self._hourly)

@@ -55,11 +55,3 @@ class Times(ABC):
 def widest(spans: Sequence[tuple[date, date]]) -> tuple[date, date]:
     """:meth:`Times.days_around` for several times together."""
     return min(first for first, _ in spans), max(last for _, last in spans)
-
-
-def __getattr__(name: str) -> Any:  # TRANSITION
-    from airflow_business_calendar.schedule import cadence, time_of_day
-
-    if name in ("Cadence", "TimesOfDay"):
-        return cadence.Cadence if name == "Cadence" else time_of_day.TimesOfDay
-    raise AttributeError(name)

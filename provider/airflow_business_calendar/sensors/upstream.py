@@ -20,6 +20,13 @@ def upstream_run(timetable: CalendarTimetable) -> Callable[..., datetime]:
     """An ``execution_date_fn``: the upstream DAG's latest run for a business date at or before this run's.
 
     :param timetable: The upstream DAG's timetable.
+
+    >>> from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
+    >>> tokyo = CalendarTimetable("JPTO", hour=18)
+    >>> with DAG("new_york_books", schedule=CalendarTimetable("USNY")):
+    ...     tokyo_done = ExternalTaskSensor(
+    ...         task_id="tokyo_done", external_dag_id="tokyo_books", execution_date_fn=upstream_run(tokyo)
+    ...     )
     """
     upstream = calendar_timetable_in(timetable)
     if upstream is None:

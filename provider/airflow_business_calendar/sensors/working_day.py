@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from airflow.sdk import BaseSensorOperator, PokeReturnValue
 
-from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
-from airflow_business_calendar.schedule.arguments import one_of
-from airflow_business_calendar.schedule.waiting import Opening, first_opening, opening_time
+from airflow_business_calendar.clock import parse_times
+from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day, day_in_question
+from airflow_business_calendar.schedule.arguments import check_times, one_of
+from airflow_business_calendar.schedule.waiting import Opening, first_opening
 from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 
@@ -20,21 +21,24 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.clock import TimeOfDay
+    from airflow_business_calendar.clock import ParsedTimes, TimeOfDay
 
 
 class WorkingDaySensor(BaseSensorOperator):
     """Waits until the first selected day on or after ``day`` has begun, and returns that date in ISO form.
 
     :param calendar_id: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
-    :param rules: Preset names or rules. Left out, every working day is selected.
+    :param rules: Preset names or rules, which may be written as text. Left out, every working day is selected.
     :param base_day: The day on which a business month opens: 1, or the DAG's when the calendar is the DAG's.
     :param timezone: Where the day begins. Left out, it is the calendar's zone, or the DAG timetable's.
     :param day: The date to start from (templated). Left out or empty, it is the run's business date.
-    :param at: Wait for this time on that day, such as ``"09:00"`` or ``market_close()``.
+    :param at: Wait for this time on that day, such as ``"09:00"`` or ``market_close()``. A ``run_at`` wins.
     :param if_closed: What to do when ``day`` itself is not selected.
     :param deferrable: Sleep in the triggerer instead of holding a worker.
     :param timeout: Left out, the wait has no limit.
+
+    >>> with DAG("settlement", schedule="@daily"):
+    ...     banks_open = WorkingDaySensor(task_id="banks_open", calendar_id="USNY & EUTA", timezone="UTC", at="09:00")
     """
 
     template_fields: Sequence[str] = ("day",)
@@ -61,7 +65,7 @@ class WorkingDaySensor(BaseSensorOperator):
         self.deferrable = deferrable
         self._days = DayArguments(calendar_id, rules, base_day, timezone)
         if days := self._days.checked(self.get_dag()):
-            opening_time(at, *days)
+            self._checked_at(days)
 
     def execute(self, context: Context) -> Any:
         # Asked before the first poke, so that silent_fail cannot turn a bad date into an endless wait.
@@ -88,10 +92,16 @@ class WorkingDaySensor(BaseSensorOperator):
         return opening.day.isoformat()
 
     def _opening(self, context: Context) -> Opening:
-        selected, clock = self._days.resolve(context["dag"])
+        selected, clock = days = self._days.resolve(context["dag"])
         day = day_in_question(self.day, context, clock)
         if self.if_closed != "wait" and day not in selected:
             skip = self.if_closed == "skip" or self.soft_fail or self.never_fail
             message = f"{day} is not selected on the calendar {selected.calendar.label}: {selected.explain(day).reason}"
             raise (AirflowSkipException if skip else AirflowFailException)(message)
-        return first_opening(day, self.at, selected, clock)
+        return first_opening(day, self._checked_at(days), selected, clock)
+
+    def _checked_at(self, days: Days) -> ParsedTimes | None:
+        at = None if self.at is None else parse_times([self.at], "at=")
+        for times in filter(None, (at, *days.selected.rule_times)):
+            check_times(times, days.clock, days.selected.calendar)
+        return at

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.clock import TimeOfDay
-    from airflow_business_calendar.rules import ScheduleRule
+    from airflow_business_calendar.rules import Rule
 
 AUTOMATED_RUNS = ("scheduled", "backfill")
 """The run types that a timetable plans."""
@@ -41,13 +41,15 @@ _DESCRIPTION_COLUMN = 1000
 class CalendarTimetable(Timetable):
     """Runs a DAG on the days that a calendar and rules select.
 
-    :param calendar_id: A calendar or its id. Left out, it is ``"NONE"``: Monday to Friday.
+    :param calendar_id: A calendar, its id, or text such as ``"FED & ECB"``.
+        Left out, it is ``"NONE"``: Monday to Friday.
     :param hour: From -47 to 47, and 9 if no time is given. 25 is 01:00 on the morning after the business date.
     :param minute: From 0 to 59.
     :param timezone: The zone of every time here. Left out, it is the calendar's own.
     :param exclude_dates: Days to close, on top of the calendar.
     :param include_dates: Days to open. They win over ``exclude_dates``.
-    :param rules: Preset names or rules, in ascending priority. Left out, every working day runs.
+    :param rules: Preset names, rules, or text such as ``"nth_business_day(3)"``, in ascending priority.
+        Left out, every working day runs.
     :param base_day: The day on which a business month opens.
     :param run_on: ``"closed"`` swaps open and closed days, for the rules too.
     :param base_time: When the business date rolls over. An earlier time of day is the next morning.
@@ -57,6 +59,11 @@ class CalendarTimetable(Timetable):
     :param anchor: The cadence's first instant.
     :param data_interval: What a run covers: ``"instant"``, ``"since_previous_run"``, ``"business_day"``,
         ``"days_since_previous_run"``, ``"previous_period"``, ``"period_to_date"`` or ``"session"``.
+
+    >>> month_end = CalendarTimetable("JPTO", rules=["last_business_day_of_month"], hour=25)
+    >>> month_end.summary
+    'At 01:00 the next day (Asia/Tokyo) on the last working day of each month, calendar JPTO'
+    >>> dag = DAG("month_end_close", schedule=month_end)
     """
 
     schedule: Schedule
@@ -108,30 +115,48 @@ class CalendarTimetable(Timetable):
         return self.schedule.days.calendar
 
     @property
-    def rules(self) -> list[ScheduleRule]:
+    def rules(self) -> list[Rule]:
+        """The rules, as built from names and text. Empty if every working day runs."""
         return list(self.schedule.days.rules or ())
 
     @property
     def base_day(self) -> int:
+        """The day on which a business month opens."""
         return self.schedule.days.base_day
 
     @property
     def timezone(self) -> str:
+        """The name of the zone of every time here."""
         return self.schedule.clock.timezone
 
     def is_working_day(self, day: date) -> bool:
+        """Whether the calendar is open on ``day``, whatever the rules select.
+
+        :param day: The date to ask about.
+
+        >>> CalendarTimetable("JP").is_working_day(date(2026, 9, 22))
+        False
+        """
         return self.calendar.is_working_day(day)
 
     def business_date(self, run_instant: datetime) -> date:
-        """The business date of the run that starts at ``run_instant``."""
+        """The business date of the run that starts at ``run_instant``.
+
+        :param run_instant: An aware datetime.
+
+        >>> CalendarTimetable("JP", hour=25).business_date(datetime(2026, 9, 30, 16, tzinfo=UTC))
+        datetime.date(2026, 9, 30)
+        """
         return business_date_at(self.schedule, as_instant(run_instant, "run_instant"))
 
     @cached_property
     def summary(self) -> str:
+        """One line, for Airflow's list of DAGs."""
         return self.schedule.summary()
 
     @cached_property
     def description(self) -> str:  # type: ignore[override]
+        """The summary and what a run covers, cut to fit Airflow's column."""
         text = self.schedule.description()
         return text if len(text) <= _DESCRIPTION_COLUMN else text[: _DESCRIPTION_COLUMN - 1] + "…"
 

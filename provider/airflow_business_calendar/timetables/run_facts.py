@@ -1,4 +1,4 @@
-"""Reads from a task's context what ``schedule.which_day`` needs to know about the run."""
+"""Reads from a task's context the facts of its run, and asks ``schedule.which_day`` what that run is for."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ import pendulum
 from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar.clock import DAY, Window, as_instant, to_utc, zone_name
+from airflow_business_calendar.schedule import which_day
 from airflow_business_calendar.schedule.assets import Partition
 from airflow_business_calendar.schedule.run_id import business_date_in
 from airflow_business_calendar.schedule.which_day import RunFacts
-from airflow_business_calendar.timetables.calendar import AUTOMATED_RUNS
+from airflow_business_calendar.timetables.calendar import AUTOMATED_RUNS, calendar_timetable_in
 
 if TYPE_CHECKING:
-    from datetime import datetime
+    from datetime import date, datetime, tzinfo
 
     from airflow.timetables.base import DataInterval, Timetable
 
@@ -26,8 +27,23 @@ if TYPE_CHECKING:
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
 
 
-def run_in(context: Any) -> RunFacts:
-    """The facts of the run that a task's context belongs to."""
+def business_date_in_context(context: Any, timezone: str | tzinfo | None) -> date:
+    """The business date of the run. Of the context, only ``dag`` and ``dag_run`` are required."""
+    run, dag = _run_in(context), context["dag"]
+    if timetable := calendar_timetable_in(dag.timetable):
+        return which_day.business_date_of(run, timetable.schedule, timezone or "UTC")
+    return which_day.plain_business_date(_with_inferred_interval(run, dag.timetable), timezone or dag.timezone)
+
+
+def window_in_context(context: Any, timezone: str | tzinfo) -> Window:
+    """The data window of the run."""
+    run, dag = _run_in(context), context["dag"]
+    if timetable := calendar_timetable_in(dag.timetable):
+        return which_day.window_of(run, timetable.schedule, timezone)
+    return which_day.plain_window(_with_inferred_interval(run, dag.timetable), timezone)
+
+
+def _run_in(context: Any) -> RunFacts:
     dag_run = context.get("dag_run")
     if dag_run is None:
         raise ValueError("this context has no dag_run to take a date from. Call this in a task or in a template.")
@@ -51,7 +67,8 @@ def _partition(dag_run: Any, timetable: Any) -> Partition | None:
     if not key:
         return None
     start = getattr(dag_run, "partition_date", None)
-    if start is None or not hasattr(timetable, "expression"):
+    # By name, since the SDK and the scheduler each have a class of their own.
+    if start is None or type(timetable).__name__ != "CronPartitionTimetable":
         return Partition(key, start and to_utc(start))
     # A cron timetable's key names an instant, and its partition lasts until the next one.
     # These bounds are read on the timetable's own clock, which is within a day of UTC.
@@ -78,7 +95,7 @@ def _event_windows(context: Any) -> list[Window]:
         ) from None
 
 
-def with_inferred_interval(run: RunFacts, timetable: Any) -> RunFacts:
+def _with_inferred_interval(run: RunFacts, timetable: Any) -> RunFacts:
     """Under another timetable: the interval that holds a manual run's logical date, or else the latest one due."""
     if run.interval or run.automated or run.partition or run.event_windows or not timetable.can_be_scheduled:
         return run

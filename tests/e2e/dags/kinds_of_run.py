@@ -56,3 +56,27 @@ for dag_id, data_interval in [
         catchup=True,
     ):
         EmptyOperator(task_id="nothing")
+
+with DAG(
+    "evening_before",
+    schedule=CalendarTimetable("NONE", hour=-1, data_interval="days_since_previous_run"),
+    start_date=pendulum.datetime(2026, 3, 2),
+    end_date=pendulum.datetime(2026, 3, 9),
+    catchup=True,
+):
+    EmptyOperator(task_id="nothing")
+
+with DAG(
+    "coming_wrapped_by_cli",
+    schedule=AssetOrTimeSchedule(timetable=CalendarTimetable("NONE", hour=9), assets=Asset("never_updated")),
+    start_date=pendulum.datetime(2026, 3, 2, 9),
+    end_date=pendulum.datetime(2026, 3, 4, 9),
+    catchup=True,
+):
+    EmptyOperator(task_id="nothing")
+
+with DAG("after_gate", schedule=Asset("checked_orders")):
+    probe(MACROS)
+
+with DAG("weekend_only", schedule=TOKYO_0800, start_date=tokyo(9, 19), end_date=tokyo(9, 21)):
+    EmptyOperator(task_id="nothing")
