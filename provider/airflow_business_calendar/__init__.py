@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         read_dates,
     )
     from airflow_business_calendar.clock import Window
+    from airflow_business_calendar.deadlines import BusinessDeadline
     from airflow_business_calendar.due import Due
     from airflow_business_calendar.macros import (
         add_business_days,
@@ -83,6 +84,7 @@ __all__ = [
     "PRESET_ALIASES",
     "PRESET_LOOKUP",
     "BranchWorkingDayOperator",
+    "BusinessDeadline",
     "Calendar",
     "CalendarRangeError",
     "CalendarTimetable",
@@ -161,6 +163,7 @@ _EXPORTS = {
         "read_dates",
     ],
     "clock": ["Window"],
+    "deadlines": ["BusinessDeadline"],
     "due": ["Due"],
     "macros": ["add_business_days", "business_date", "business_period", "data_window", "previous_business_day"],
     "notifications.slack": ["MissingHoursSlackNotifier"],
