@@ -157,9 +157,11 @@ def test_an_edit_to_either_file_is_seen_at_once(write, tmp_path):
     assert list(closures(get_calendar("company:A"))) == ["12-02", "12-03"]
 
 
-def test_as_windows_saves_it(write):
+def test_as_windows_saves_it_and_as_pasted_from_a_wiki(write):
     path = write("")
-    path.write_bytes("\ufeff---\r\n# Ours\r\nA:\r\n  base: NONE  \r\n  closed:\r\n  - 2026-12-24: Eve\r\n".encode())
+    path.write_bytes(
+        "\ufeff---\r\n# Ours\r\nA:\r\n\xa0 base:\xa0NONE  \r\n  closed:\r\n  - 2026-12-24: Eve\r\n".encode()
+    )
     assert closures(load_calendars(path)["A"]) == {"12-24": "Eve"}
 
 

@@ -134,12 +134,14 @@ def read_yaml(text: str) -> Value | None:
     """The one document in ``text``, or None if it has none. No tag is acted on, so nothing is built or run."""
     import yaml
 
+    # Text that is pasted from a wiki or a mail has no-break spaces, which look the same but are no spaces to YAML.
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
         # Composing is recursive, so the depth is checked first.
         depth = 0
         for event in yaml.parse(text, loader):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.CollectionStartEvent):
                 depth += 1
             elif isinstance(event, yaml.CollectionEndEvent):
@@ -151,10 +153,12 @@ def read_yaml(text: str) -> Value | None:
         root = yaml.compose(text, loader)
     except yaml.MarkedYAMLError as error:
         cause = " ".join(filter(None, [error.context, error.problem]))
+        index = error.problem_mark.line if error.problem_mark else 0
+        quoted = "".join(text.splitlines()[index : index + 1])[:60]
         raise Mistake(
-            error.problem_mark.line + 1 if error.problem_mark else 1,
-            f"this is not valid YAML ({cause}). Indent with spaces, and put text that has ': ' or begins with a sign "
-            "in quotes.",
+            index + 1,
+            f"this is not valid YAML: {quoted!r} ({cause}). Indent with spaces, and put text in quotes if it has ': ' "
+            "or begins with a sign.",
         ) from None
     except yaml.YAMLError as error:
         raise Mistake(1, f"the file is not plain text ({str(error).splitlines()[0]}). Save it as UTF-8.") from None
