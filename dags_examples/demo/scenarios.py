@@ -94,13 +94,13 @@ def recovery(stage: Stage) -> Story:
     loaded = _loaded(stage, api.wait_for_runs("orders_etl", 3))
     yield Outcome("Monday's and Wednesday's gates fail; Tuesday's run loads Monday", loaded, [None, [monday], None])
     alerts = stage.messages("#orders")
-    counts = sorted(n for alert in alerts for n in ("22 of 24", "64 of 72") if n in alert.plain())
-    yield Outcome("Each outage is one message", (len(alerts), counts), (2, ["22 of 24", "64 of 72"]))
+    gaps = [["86 of 96" in alert.plain(), "13:00-15:00" in alert.plain()] for alert in alerts]
+    yield Outcome("Both outages are met within an hour, so they share one message", gaps, [[True, True]])
     yield from alerts
 
     deliver(lost)
-    api.unpause("orders_recovery")
-    checks = [run["state"] for run in api.wait_for_runs("orders_recovery", 2)]
+    api.unpause("orders_etl_recovery")
+    checks = [run["state"] for run in api.wait_for_runs("orders_etl_recovery", 2)]
     yield Outcome("The files arrive, and the recovery DAG runs twice", checks, ["success", "success"])
     runs = [run for run in api.wait_for_runs("orders_etl", 3) if run["run_type"] != "scheduled"]
     recovered = sorted(zip([run["dag_run_id"] for run in runs], _loaded(stage, runs), strict=True))
@@ -109,7 +109,7 @@ def recovery(stage: Stage) -> Story:
     yield Outcome("Those runs have no logical date", {run["logical_date"] for run in runs}, {None})
     replies = stage.messages("#orders")[len(alerts) :]
     threads = sorted(reply.thread_ts or "no thread" for reply in replies)
-    yield Outcome("Each alert's thread gets one all-clear", threads, [alert.ts for alert in alerts])
+    yield Outcome("The alert's thread gets one all-clear", threads, [alert.ts for alert in alerts])
     yield from replies
 
 

@@ -70,6 +70,12 @@ class _Refused(Exception):
     """Slack's error code for a request that it does not accept."""
 
 
+class _LostAnswer(NamedTuple):
+    """The request is carried out, and then this is sent in place of its answer."""
+
+    reply: _Reply
+
+
 class SlackServer:
     """Use as a context manager. ``messages`` holds every post and reply, ``requests`` the method of every call."""
 
@@ -77,7 +83,7 @@ class SlackServer:
         self.messages: list[Message] = []
         self.requests: list[str] = []
         self._channels: dict[str, str] = {}
-        self._faults: deque[_Reply | _Refused | None] = deque()
+        self._faults: deque[_Reply | _Refused | _LostAnswer | None] = deque()
         self._serial = count(1)
         self._lock = threading.Lock()
 
@@ -112,6 +118,10 @@ class SlackServer:
     def drop_connection(self, times: int = 1) -> None:
         self._faults.extend([_Reply(0)] * times)
 
+    def lose_answer(self, status: int = 504, times: int = 1) -> None:
+        """Take the request, and then answer with this status, or with none if it is 0."""
+        self._faults.extend([_LostAnswer(_Reply(status, "gateway timeout"))] * times)
+
     def refuse(self, error: str, times: int = 1) -> None:
         """Answer ``ok: false`` with this error code, or on the webhook, status 400."""
         self._faults.extend([_Refused(error)] * times)
@@ -139,11 +149,11 @@ class SlackServer:
             try:
                 if isinstance(fault, _Refused):
                     raise fault
-                if fault:
+                if isinstance(fault, _Reply):
                     return fault
-                return (
-                    self._webhook(path, payload) if method == "webhook" else self._api(method, authorization, payload)
-                )
+                is_webhook = method == "webhook"
+                reply = self._webhook(path, payload) if is_webhook else self._api(method, authorization, payload)
+                return fault.reply if fault else reply
             except _Refused as error:
                 return (
                     _Reply(400, str(error)) if method == "webhook" else _Reply(200, {"ok": False, "error": str(error)})

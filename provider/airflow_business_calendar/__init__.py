@@ -32,10 +32,12 @@ if TYPE_CHECKING:
         data_window,
         previous_business_day,
     )
+    from airflow_business_calendar.notifications.notify import Notify
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
     from airflow_business_calendar.partitions import CompletenessReport, Feed, PartitionCheckError, check_partitions
+    from airflow_business_calendar.recovery.dag import recovery_dag
     from airflow_business_calendar.rules import (
         BUSINESS_DAY_RULES,
         PRESET_ALIASES,
@@ -97,6 +99,7 @@ __all__ = [
     "Kind",
     "MissingHoursError",
     "MissingHoursSlackNotifier",
+    "Notify",
     "Partition",
     "PartitionCheckError",
     "PartitionCheckOperator",
@@ -137,6 +140,7 @@ __all__ = [
     "period_for",
     "previous_business_day",
     "read_dates",
+    "recovery_dag",
     "resolve_rules",
     "roll",
     "rrule",
@@ -166,10 +170,12 @@ _EXPORTS = {
     "deadlines": ["BusinessDeadline"],
     "due": ["Due"],
     "macros": ["add_business_days", "business_date", "business_period", "data_window", "previous_business_day"],
+    "notifications.notify": ["Notify"],
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
     "partitions": ["CompletenessReport", "Feed", "PartitionCheckError", "check_partitions"],
+    "recovery.dag": ["recovery_dag"],
     "rules": [
         "BUSINESS_DAY_RULES",
         "PRESET_ALIASES",

@@ -1,15 +1,29 @@
-"""Reports made by hand, and an alerter on a dictionary and a list."""
+"""Reports made by hand, a clock that only waiting moves, and an alerter on a dictionary and a list."""
 
+import json
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
-from airflow_business_calendar.alerts import Alerter, Gate, Ledger, Post
+import pytest
+
+from airflow_business_calendar.alerts import Alerter, MessageRef, Observation, TaskRef, lock, read_incidents
+from airflow_business_calendar.alerts.grouping import add_observation
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
-from demo import slack_server
 
 SOURCE = "s3://exports/%Y-%m-%d/%H/"
-GATE = Gate("etl", "gate", "run_1", -1, "https://airflow.example.com")
+TASK = TaskRef("etl", "gate", "run_1", -1, "https://airflow.example.com")
 FRIDAY, SATURDAY, SUNDAY, MONDAY = (date(2026, 3, day) for day in (6, 7, 8, 9))
+NOW = datetime(2026, 3, 12, tzinfo=UTC)
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds of each pause."""
+    taken = []
+    monkeypatch.setattr(lock, "sleep", taken.append)
+    monkeypatch.setattr(lock, "monotonic", lambda: sum(taken))
+    return taken
 
 
 def report(first=FRIDAY, days=1, *, missing=(), pending=(), timezone="UTC", **fields):
@@ -42,25 +56,60 @@ def at(day, hour):
     return datetime(day.year, day.month, day.day, hour, tzinfo=UTC)
 
 
-def as_shown(message):
-    return slack_server.Message("#data", "", *message)
+def observation(outcome, task=TASK, now=NOW):
+    if isinstance(outcome, Exception):
+        return Observation.of_error(task, outcome, now)
+    return Observation.of_report(task, outcome)
+
+
+def incident_of(*outcomes, task=TASK):
+    """The one incident that these make."""
+    incidents = []
+    for outcome in outcomes:
+        incidents = add_observation(incidents, replace(observation(outcome, task), recipients=("all",)), NOW)
+    [incident] = incidents
+    return incident
+
+
+def open_incidents(variables):
+    return [incident for incident in read_incidents(variables) if incident.is_open]
+
+
+def record_names(variables):
+    return sorted(key.rpartition("-")[2] for key in variables)
 
 
 class DictStore(dict):
-    set = dict.__setitem__
+    def set(self, key, value):
+        json.loads(value)
+        self[key] = value
 
     def delete(self, key):
         self.pop(key, None)
 
 
 class ListChannel(list):
-    def post(self, message, reply_to=None):
-        self.append(slack_server.Message("C1", str(len(self)), *message, reply_to and reply_to.ts))
-        return Post("C1", self[-1].ts)
+    """Keeps every event that it is given."""
 
-    def edit(self, post, message):
-        self[int(post.ts)].text, self[int(post.ts)].blocks = message
+    destination, wants_report = "list", False
+
+    def subscribers(self, opening):
+        return ["all"]
+
+    def recipients(self, kind, subscribed):
+        return list(subscribed)
+
+    def prepare(self):
+        pass
+
+    def deliver(self, event, recipient, message):
+        self.append(event)
+        return message or MessageRef("C1", str(len(self)))
+
+    @property
+    def kinds(self):
+        return [event.kind for event in self]
 
 
-def alerter(store, channel):
-    return Alerter(gate=GATE, ledger=Ledger(store, GATE, SOURCE, "bot slack data"), channel=channel)
+def notify(variables, channel, outcome, task=TASK, now=NOW):
+    return Alerter(variables=variables, channel=channel, now=now).notify(observation(outcome, task, now))

@@ -1,16 +1,40 @@
-"""Runs that finish together, interleaved in seeded orders on a simulated clock."""
+"""Tasks that finish together, interleaved in seeded orders on a simulated clock."""
 
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
-from airflow_business_calendar.alerts import records
-from tests.alerts.support import FRIDAY, MONDAY, SATURDAY, SUNDAY, DictStore, ListChannel, alerter, check_error, report
+from airflow_business_calendar.alerts import lock
+from airflow_business_calendar.clock import Window
+from tests.alerts.support import (
+    FRIDAY,
+    MONDAY,
+    NOW,
+    SATURDAY,
+    SUNDAY,
+    TASK,
+    DictStore,
+    ListChannel,
+    at,
+    check_error,
+    notify,
+    open_incidents,
+    report,
+)
 
 WEEKEND_OUTAGE = report(FRIDAY, 3, missing=[23, 30, 31, 50])
-SEEDS = range(15)
+RECOVERED = [report(day, checked_at=NOW) for day in (FRIDAY, SATURDAY, SUNDAY)]
+
+
+def one_hour(day, **states):
+    return report(window=Window(at(day, 0), at(day, 1)), checked_at=NOW, **states)
+
+
+class Killed(BaseException):
+    pass
 
 
 class Simulation:
@@ -18,34 +42,60 @@ class Simulation:
 
     def __init__(self, seed, monkeypatch):
         self.random = random.Random(seed)
-        self.store, self.channel = DictStore(), ListChannel()
-        self._clocks = {}
-        self._changed = threading.Condition()
+        self.variables, self.channel = DictStore(), ListChannel()
         self._local = threading.local()
-        monkeypatch.setattr(records, "sleep", self.sleep)
+        monkeypatch.setattr(lock, "sleep", self.sleep)
+        monkeypatch.setattr(lock, "monotonic", lambda: self._clocks[self._local.index])
+        monkeypatch.setattr(lock, "random", self.random)
 
-    def sleep(self, seconds):
-        me = self._local.index
-        with self._changed:
-            self._clocks[me] += seconds
-            self._changed.notify_all()
-            assert self._changed.wait_for(lambda: min(self._clocks, key=self._clocks.get) == me, timeout=30)
+    def run(self, outcomes, *, store_seconds=0.05, channel_seconds=0.5, kill_after=None):
+        """Each outcome comes from a task of its own. Returns how long each took.
 
-    def run(self, *outcomes, store_seconds=0.3, slack_seconds=3):
+        The first task that gets the lock is killed after ``kill_after`` more calls.
+        """
+        self._clocks = {index: self.random.uniform(0, store_seconds) for index in range(len(outcomes))}
+        self._turns = [threading.Semaphore(0) for _ in outcomes]
+        self.victim, self._calls_left = None, kill_after
+        self.was_killed_before_recording = False
+
         def one(index):
             self._local.index = index
+            assert self._turns[index].acquire(timeout=120)
             try:
-                self.sleep(0)
-                it = alerter(Slow(self.store, self, store_seconds), Slow(self.channel, self, slack_seconds))
-                (it.on_check_error if isinstance(outcomes[index], Exception) else it.on_report)(outcomes[index])
+                variables, channel = (
+                    Slow(self.variables, self, store_seconds),
+                    Slow(self.channel, self, channel_seconds),
+                )
+                notify(variables, channel, outcomes[index], TASK._replace(task_id=f"gate_{index}"))
+            except Killed:
+                deliveries = [it for incident in open_incidents(self.variables) for it in incident.deliveries.values()]
+                self.was_killed_before_recording = bool(self.channel) and not any(it.notified for it in deliveries)
             finally:
-                with self._changed:
-                    del self._clocks[index]
-                    self._changed.notify_all()
+                took = self._clocks.pop(index)
+                self._pass_on()
+            return took
 
-        self._clocks = {index: self.random.uniform(0, store_seconds) for index in range(len(outcomes))}
+        self._pass_on()
         with ThreadPoolExecutor(len(outcomes)) as pool:
-            list(pool.map(one, range(len(outcomes))))
+            return list(pool.map(one, range(len(outcomes))))
+
+    def sleep(self, seconds):
+        self._clocks[self._local.index] += seconds
+        self._pass_on()
+        assert self._turns[self._local.index].acquire(timeout=120)
+
+    def before_call(self, arguments):
+        renews_the_lock = '"renewals": 2' in str(arguments[-1])
+        if self._calls_left is not None and self.victim is None and renews_the_lock:
+            self.victim = self._local.index
+        if self.victim == self._local.index:
+            self._calls_left -= 1
+            if self._calls_left < 0:
+                raise Killed
+
+    def _pass_on(self):
+        if self._clocks:
+            self._turns[min(self._clocks, key=self._clocks.get)].release()
 
 
 class Slow:
@@ -53,42 +103,70 @@ class Slow:
         self._target, self._simulation, self._longest = target, simulation, longest
 
     def __getattr__(self, name):
-        self._simulation.sleep(self._simulation.random.uniform(0, self._longest))
-        return getattr(self._target, name)
+        if name not in ("get", "set", "delete", "deliver"):
+            return getattr(self._target, name)
+
+        def call(*arguments):
+            self._simulation.before_call(arguments)
+            self._simulation.sleep(self._simulation.random.uniform(0, self._longest))
+            return getattr(self._target, name)(*arguments)
+
+        return call
 
 
-@pytest.fixture(params=SEEDS)
+@pytest.fixture(params=range(3))
 def simulation(request, monkeypatch):
     return Simulation(request.param, monkeypatch)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(20))
+def test_thirty_writers_lose_nothing_and_wait_under_ten_seconds_though_the_holder_is_killed(seed, monkeypatch):
+    simulation = Simulation(seed, monkeypatch)
+    days = [FRIDAY - timedelta(number % 10) for number in range(30)]
+    took = simulation.run([one_hour(day, missing=[0]) for day in days], kill_after=seed)
+
+    assert simulation.victim is not None
+    assert max(took) < 10
+    [incident] = open_incidents(simulation.variables)
+    assert set(incident.days) == set(days)
+    survivors = {f"gate_{index}" for index in range(30) if index != simulation.victim}
+    assert {waiter.task.task_id for waiter in incident.waiting} >= survivors
+    assert simulation.channel[-1].days == incident.days
+    # Killed between a delivery and its record, a holder leaves no sign that it has pinged.
+    assert sum(event.pings for event in simulation.channel) == 1 + simulation.was_killed_before_recording
+
+
+@pytest.mark.slow
+def test_thirty_writers_open_one_incident_and_resolve_it_once(simulation):
+    took = simulation.run([one_hour(FRIDAY, missing=[0])] * 30)
+    assert len(open_incidents(simulation.variables)[0].waiting) == 30
+    took += simulation.run([report(FRIDAY, checked_at=NOW + timedelta(1))] * 30)
+    assert [kind for kind in simulation.channel.kinds if kind != "updated"] == ["opened", "resolved"]
+    assert max(took) < 10
+    assert [key for key in simulation.variables if key.endswith("-lock")] == []
+
+
 def test_three_recovery_runs_clear_a_mondays_incident_with_one_all_clear(simulation):
-    simulation.run(WEEKEND_OUTAGE)
-    simulation.run(report(FRIDAY), report(SATURDAY), report(SUNDAY))
-    alert, all_clear = simulation.channel
-    assert alert.text == all_clear.text == "Now complete for 2026-03-06 to 2026-03-08: 72 of 72 hours (etl / gate)"
-    assert all_clear.thread_ts == alert.ts
-    assert simulation.store == {}
+    simulation.run([WEEKEND_OUTAGE])
+    simulation.run(RECOVERED)
+    assert simulation.channel.kinds.count("resolved") == 1
+    assert simulation.channel[-1].news.title == "Now complete for 2026-03-06 to 2026-03-08: 72 of 72 hours"
 
 
-def test_a_store_too_slow_for_turns_may_double_the_all_clear_but_never_loses_it(simulation):
-    simulation.run(WEEKEND_OUTAGE)
-    simulation.run(report(FRIDAY), report(SATURDAY), report(SUNDAY), store_seconds=60)
-    _, *replies = simulation.channel
-    assert replies
-    assert all("72 of 72" in reply.text for reply in replies)
+def test_a_store_too_slow_for_the_lock_still_alerts(simulation):
+    simulation.run([WEEKEND_OUTAGE] * 3, store_seconds=4)
+    assert 1 <= simulation.channel.kinds.count("opened") <= 2
 
 
-def test_one_callback_in_two_processes_posts_once(simulation):
-    for count, outcome in enumerate([check_error(), WEEKEND_OUTAGE, report(FRIDAY, 3)], start=1):
-        simulation.run(outcome, outcome)
-        assert len(simulation.channel) == count
-    assert simulation.store == {}
+def test_a_channel_so_slow_that_its_sender_is_taken_for_dead_gets_at_most_two_alerts(simulation):
+    simulation.run([WEEKEND_OUTAGE] * 10, channel_seconds=60)
+    assert 1 <= simulation.channel.kinds.count("opened") <= 2
+    assert len(open_incidents(simulation.variables)[0].waiting) == 10
 
 
-def test_runs_of_a_catchup_keep_each_others_incidents(simulation):
-    days = (FRIDAY, SATURDAY, SUNDAY, MONDAY)
-    simulation.run(*(report(day, missing=[1]) for day in days))
-    simulation.run(*(report(day) for day in days))
-    assert sorted(message.thread_ts or "" for message in simulation.channel) == ["", "", "", "", "0", "1", "2", "3"]
-    assert simulation.store == {}
+def test_gaps_and_failed_checks_that_race_stay_apart(simulation):
+    error = check_error(MONDAY)
+    error.checked_at = NOW
+    simulation.run([error, WEEKEND_OUTAGE] * 2)
+    assert sorted(kind for kind in simulation.channel.kinds if kind != "updated") == ["could_not_check", "opened"]

@@ -1,90 +1,87 @@
-"""The stored format, and a store that fails."""
+"""The stored format, sweeping, and a store that fails."""
 
 import json
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
-from airflow_business_calendar.alerts import DeliveryError, Ledger, Post
-from airflow_business_calendar.alerts.incident import State, hours_from_json, hours_to_json
-from airflow_business_calendar.clock import HOUR, Window
+from airflow_business_calendar.alerts import DeliveryError, MessageRef, lock, read_incidents, summarize
+from airflow_business_calendar.alerts.periods import periods_from_json, periods_of, periods_to_json
+from airflow_business_calendar.clock import HOUR
 from tests.alerts.support import (
     FRIDAY,
-    GATE,
     MONDAY,
+    NOW,
     SATURDAY,
-    SOURCE,
     SUNDAY,
+    TASK,
     DictStore,
     ListChannel,
-    alerter,
     at,
     check_error,
+    notify,
+    open_incidents,
+    record_names,
     report,
 )
 
-FROZEN = json.loads(Path(__file__).with_name("variables_v1.json").read_text())
-WEEKEND = "20260306T000000-20260309T000000"
+VERSION_2 = Path(__file__).with_name("variables_v2.json")
 
 
 @pytest.fixture
 def frozen():
-    return DictStore({key: json.dumps(value) for key, value in FROZEN.items()})
+    """A gap and a failed check, and the lock and the inbox entry of a task that was killed."""
+    return DictStore({key: json.dumps(value) for key, value in json.loads(VERSION_2.read_text()).items()})
 
 
-def test_version_1_opens_whole(frozen):
-    ledger = Ledger(frozen, GATE, SOURCE, "bot slack data")
-    [incident] = ledger.incidents_touching(Window.of_days(SUNDAY, SUNDAY))
-    assert (incident.gate, incident.source, incident.window) == (GATE, SOURCE, Window.of_days(FRIDAY, SUNDAY))
-    assert (incident.checked_at, incident.due_after, incident.nearby_keys) == (at(MONDAY, 1), HOUR, ("a.gz",))
-    assert (incident.told, incident.post) == (True, Post("C1", "0"))
-    assert len(incident.hours) == 72
-    assert {hour: state for hour, state in incident.hours.items() if state is not State.PRESENT} == {
-        at(FRIDAY, 5): State.TOLERATED,
-        at(SUNDAY, 2): State.MISSING,
-        at(SUNDAY, 3): State.UNFINISHED,
-        at(SUNDAY, 23): State.PENDING,
-    }
-    assert ledger.outbox() == [WEEKEND]
-    [check] = ledger.failed_checks()
-    assert (check.gate, check.source, check.window) == (GATE, SOURCE, Window.of_days(MONDAY, MONDAY))
-    assert (check.told, check.post, len(check.reason_digest)) == (True, Post("C1", "1"), 20)
+def test_version_2_opens_whole(frozen):
+    gap, failed_check = read_incidents(frozen)
+    assert summarize(gap) == "Missing data for 2026-03-06 to 2026-03-08: 69 of 72 hours present"
+    assert (gap.days, gap.waiting[0].task, gap.deliveries["all"].message) == (
+        (FRIDAY, SUNDAY),
+        TASK,
+        MessageRef("C1", "1"),
+    )
+    assert (failed_check.days, failed_check.reasons) == ((MONDAY,), ("access denied",))
+    [stored] = (json.loads(text) for key, text in frozen.items() if key.endswith("-incidents"))
+    assert [gap.to_json(), failed_check.to_json()] == stored["incidents"]
 
 
-def test_this_release_writes_version_1():
-    store, channel, seen = DictStore(), ListChannel(), {}
-
-    def fail(*_):
-        seen.update(store)
-        raise DeliveryError
-
-    gaps = {"missing": [5, 50, 51], "pending": [71], "undersized": (at(SUNDAY, 3),), "nearby_keys": ("a.gz",)}
-    alerter(store, channel).on_report(report(FRIDAY, 3, **gaps))
-    alerter(store, channel).on_check_error(check_error(MONDAY))
-    channel.edit = fail
-    with pytest.raises(DeliveryError):
-        alerter(store, channel).on_report(report(FRIDAY, missing=[5], allow_missing=1))
-    written = {key: json.loads(text) for key, text in seen.items()}
-    [turn] = (value for key, value in written.items() if key.endswith(".turn"))
-    turn["holder"] = "0" * len(turn["holder"])
-    assert written == FROZEN
-
-
-def test_the_turn_of_a_killed_run_holds_the_next_for_thirty_seconds_and_no_other(frozen, pauses):
+def test_the_next_task_takes_over_from_one_that_was_killed(frozen, waits):
     channel = ListChannel()
-    channel.post(("alert", []))
-    channel.post(("could not check", []))
-    alerter(frozen, channel).on_report(report(FRIDAY, 4))
-    assert sum(pauses) == 30
-    assert [message.thread_ts for message in channel] == [None, None, "0", "1"]
-    assert frozen == {}
+    notify(frozen, channel, report(FRIDAY, 4, checked_at=NOW + HOUR))
+    assert 4 < sum(waits) < 6
+    assert channel.kinds == ["resolved", "resolved"]
+    assert "gate_that_was_killed" in channel[0].news.plain()
+    assert record_names(frozen) == ["incidents", "index"]
 
 
-@pytest.mark.parametrize("text", ["", "not json", "[]", '{"version": 1}', '{"version": 2}'])
+def test_a_task_that_gives_up_waiting_leaves_the_lock_and_its_news(frozen, waits, monkeypatch):
+    [key] = (key for key in frozen if key.endswith("-lock"))
+
+    def sleep_while_the_holder_works(seconds):
+        waits.append(seconds)
+        frozen[key] = json.dumps({"version": 2, "holder": "another", "renewals": len(waits)})
+
+    monkeypatch.setattr(lock, "sleep", sleep_while_the_holder_works)
+    channel = ListChannel()
+    assert notify(frozen, channel, report(FRIDAY - timedelta(5), missing=[1], checked_at=NOW + 9 * HOUR)) is False
+    assert (json.loads(frozen[key])["holder"], channel) == ("another", [])
+    assert sum(waits) < 9
+
+    monkeypatch.setattr(lock, "sleep", waits.append)
+    notify(frozen, channel, report(MONDAY + timedelta(1)))
+    assert (channel[0].kind, channel[0].days) == ("opened", (FRIDAY - timedelta(5),))
+
+
+@pytest.mark.parametrize("text", ["", "not json", "[]", '{"version": 2}', '{"version": 3}'])
 def test_a_record_that_cannot_be_read_repeats_the_alert(frozen, text, caplog):
-    store, channel = DictStore(dict.fromkeys(frozen, text)), ListChannel()
-    alerter(store, channel).on_report(report(FRIDAY, 3, missing=[50]))
-    assert len(channel) == 1
+    variables, channel = DictStore(dict.fromkeys(frozen, text)), ListChannel()
+    assert read_incidents(variables) == []
+    notify(variables, channel, report(FRIDAY, 3, missing=[50]))
+    assert channel.kinds == ["opened"]
     assert "an alert may be repeated" in caplog.text
 
 
@@ -93,40 +90,72 @@ def test_a_failing_store_holds_back_no_alert(broken):
     def fail(*_):
         raise ConnectionError
 
-    store, channel = DictStore(), ListChannel()
+    variables, channel = DictStore(), ListChannel()
     for method in broken:
-        setattr(store, method, fail)
-    alerter(store, channel).on_report(report(missing=[1]))
-    alerter(store, channel).on_check_error(check_error(SATURDAY))
-    assert [message.text.split()[0] for message in channel] == ["Missing", "Could"]
+        setattr(variables, method, fail)
+    notify(variables, channel, report(missing=[1]))
+    notify(variables, channel, check_error(SATURDAY))
+    assert channel.kinds == ["opened", "could_not_check"]
 
 
-def test_a_run_killed_while_it_posts_leaves_the_alert_to_the_next():
-    store, channel = DictStore(), ListChannel()
-    left_behind = DictStore()
-    channel.post = lambda *_: left_behind.update(store)
-    alerter(store, channel).on_report(report(missing=[1]))
-    alerter(left_behind, later := ListChannel()).on_report(report(MONDAY))
-    assert [message.text for message in later] == ["Missing data for 2026-03-06: 23 of 24 hours present (etl / gate)"]
+def test_a_task_killed_while_it_sends_leaves_the_alert_to_the_next():
+    variables, channel, left_behind = DictStore(), ListChannel(), DictStore()
+    channel.deliver = lambda *_: left_behind.update(variables)
+    notify(variables, channel, report(missing=[1]))
+    notify(left_behind, later := ListChannel(), report(MONDAY))
+    assert [(event.days, event.pings) for event in later] == [((FRIDAY,), True)]
 
 
-def test_an_incident_deleted_by_hand_leaves_nothing_that_spoils_the_next():
-    store, channel = DictStore(), ListChannel()
-    alerter(store, channel).on_report(report(FRIDAY, 3, missing=[1, 30]))
-    del store[next(key for key in store if ".incident." in key)]
-    alerter(store, channel).on_report(report(FRIDAY, 3, missing=[31]))
-    alerter(store, channel).on_report(report(SATURDAY))
-    assert "72 of 72" in channel[2].text
-    assert store == {}
+@pytest.mark.parametrize("earlier", [[], [report(missing=[1])], [report(missing=[1]), report()]])
+def test_a_healthy_run_reads_three_records_writes_none_and_does_not_pause(earlier, waits):
+    variables, reads = DictStore(), []
+    for found in earlier:
+        notify(variables, ListChannel(), found)
+    waits.clear()
+    variables.get = lambda key: reads.append(key) or dict.get(variables, key)
+    variables.set = variables.delete = lambda *_: pytest.fail("it wrote")
+    assert notify(variables, channel := ListChannel(), report(MONDAY))
+    assert (len(reads), waits, channel) == (3, [], [])
 
 
-def test_a_quiet_day_writes_nothing_and_does_not_pause(pauses):
-    store, reads = DictStore(), []
-    store.get, store.set, store.delete = reads.append, pytest.fail, pytest.fail
-    alerter(store, ListChannel()).on_report(report())
-    assert (len(reads), pauses) == (4, [])
+@pytest.mark.parametrize("source", ["s3://exports/%Y-%m-%d/%H/", "s3://another-feed/%Y%m%d%H"])
+@pytest.mark.parametrize(("history", "days"), [([report(missing=[1])], 90), ([report(missing=[1]), report()], 35)])
+def test_any_run_sweeps_what_is_old_or_orphaned(history, days, source):
+    variables = DictStore()
+    for found in history:
+        notify(variables, ListChannel(), found)
+    notify(variables, ListChannel(), report(MONDAY, source=source), now=NOW + timedelta(days - 1))
+    assert record_names(variables) == ["incidents", "index"]
+    notify(variables, ListChannel(), report(MONDAY, source=source), now=NOW + timedelta(days + 1))
+    assert variables == {}
 
 
-def test_the_hours_of_a_half_hour_clock_change_are_stored_as_they_are():
-    hours = dict.fromkeys([at(FRIDAY, 0), at(FRIDAY, 0) + HOUR / 2, at(FRIDAY, 1) + HOUR / 2], State.MISSING)
-    assert hours_from_json(hours_to_json(hours)) == hours
+def test_what_a_killed_task_left_is_swept_too(frozen):
+    notify(
+        frozen,
+        ListChannel(),
+        report(source="s3://other/%Y%m%d%H"),
+        TASK._replace(dag_id="other"),
+        now=NOW + timedelta(91),
+    )
+    assert frozen == {}
+
+
+def test_an_all_clear_that_could_not_be_sent_is_sent_before_it_is_swept():
+    def fail(*_):
+        raise DeliveryError("down")
+
+    variables, broken = DictStore(), ListChannel()
+    notify(variables, ListChannel(), report(missing=[1]))
+    broken.deliver = fail
+    notify(variables, broken, report())
+    notify(variables, channel := ListChannel(), report(MONDAY), now=NOW + timedelta(50))
+    assert (channel.kinds, open_incidents(variables), variables) == (["resolved"], [], {})
+
+
+def test_periods_are_stored_as_they_are_and_in_few_rows():
+    periods = periods_of(report(FRIDAY, 365, missing=[30]))
+    half_hour_clock_change = replace(periods[0], start=at(FRIDAY, 0) - HOUR / 2, end=at(FRIDAY, 0) + HOUR / 2)
+    rows = periods_to_json([half_hour_clock_change, *periods])
+    assert periods_from_json(rows) == (half_hour_clock_change, *periods)
+    assert len(rows) == 4

@@ -8,6 +8,8 @@ from importlib.metadata import version
 
 import pytest
 
+from airflow_business_calendar.alerts import read_incidents
+
 pytestmark = pytest.mark.e2e
 
 DAG_FILES = ["alerts.py"]
@@ -69,7 +71,11 @@ def test_an_incident_is_one_alert_and_one_all_clear_however_often_it_is_cleared(
     _, all_clear = wait_for_messages(2)
     assert "complete" in all_clear.plain().lower()
     assert all_clear.thread_ts == (None if name == "webhook" else alert.ts)
-    api.wait_for("the incident to be deleted", lambda: f"s3://{name}/" not in str(api.variables()))
+
+    def is_resolved():
+        return [it.is_open for it in read_incidents(api.variables()) if f"s3://{name}/" in it.source] == [False]
+
+    api.wait_for("the incident to be stored as resolved", is_resolved)
 
 
 @pytest.mark.parametrize(

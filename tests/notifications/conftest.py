@@ -3,9 +3,8 @@
 import pytest
 from airflow.sdk.execution_time import task_runner
 
-from airflow_business_calendar.alerts import records
-from airflow_business_calendar.notifications import slack_channels
 from demo.slack_server import SlackServer
+from tests.alerts.support import waits  # noqa: F401
 from tests.notifications.support import Supervisor
 
 
@@ -29,13 +28,3 @@ def airflow(monkeypatch):
     monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", supervisor, raising=False)
     monkeypatch.setenv("AIRFLOW__API__BASE_URL", "https://airflow.example.com")
     return supervisor
-
-
-@pytest.fixture(autouse=True)
-def waits(monkeypatch):
-    """The seconds waited before each retry, on a clock that only waiting moves."""
-    taken = []
-    monkeypatch.setattr(slack_channels, "sleep", taken.append)
-    monkeypatch.setattr(slack_channels, "monotonic", lambda: sum(taken))
-    monkeypatch.setattr(records, "sleep", lambda _: None)
-    return taken

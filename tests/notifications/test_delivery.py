@@ -2,13 +2,15 @@
 
 import json
 import logging
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
+import time_machine
 
+from airflow_business_calendar import Feed
 from demo.slack_server import BOT_TOKEN, WEBHOOK_TOKEN
-from tests.alerts.support import FRIDAY, MONDAY, check_error, report
-from tests.notifications.support import bot, tell, titles, webhook
+from tests.alerts.support import FRIDAY, MONDAY, NOW, check_error, report
+from tests.notifications.support import bot, pings, tell, titles, webhook
 
 GAP = report(missing=[1, 2])
 both = pytest.mark.parametrize("notifier", [bot, webhook])
@@ -32,6 +34,7 @@ def logged(caplog, capfd):
         pytest.param(lambda slack: slack.fail(503, times=9), [0.5, 1, 2, 4, 8, 12], 0, id="lasting 503"),
         pytest.param(lambda slack: slack.drop_connection(), [0.5], 1, id="dropped"),
         pytest.param(lambda slack: slack.refuse("internal_error"), [0.5], 1, id="internal_error"),
+        pytest.param(lambda slack: slack.refuse("rate_limited"), [0.5], 1, id="rate_limited"),
         pytest.param(lambda slack: slack.refuse("not_in_channel"), [], 0, id="refused"),
         pytest.param(lambda slack: slack.fail(403), [], 0, id="403"),
     ],
@@ -39,7 +42,52 @@ def logged(caplog, capfd):
 def test_what_may_pass_is_retried_for_a_while(slack, waits, notifier, fault, expected_waits, delivered):
     fault(slack)
     tell(notifier(), GAP)
-    assert (waits, len(slack.requests), len(slack.messages)) == (expected_waits, len(expected_waits) + 1, delivered)
+    for_the_lock = 0.5
+    assert sum(waits) == for_the_lock + sum(expected_waits)
+    assert (len(slack.requests), len(slack.messages)) == (len(expected_waits) + 1, delivered)
+
+
+@both
+@pytest.mark.parametrize("status", [504, 0], ids=["504", "no answer"])
+def test_a_post_whose_answer_is_lost_is_sent_at_most_twice_and_pings_once(slack, notifier, status):
+    slack.lose_answer(status, times=99)
+    tell(notifier(mention="@here"), GAP, GAP, report(MONDAY))
+    assert (len(slack.messages), pings(slack)) == (2, 1)
+    tell(notifier(mention="@here"), report(), report())
+    assert [title[0] for title in titles(slack)] == ["🔴", "🔴", "✅", "✅"]
+
+
+def test_an_alert_of_which_no_copy_is_known_to_have_arrived_is_sent_again_after_an_hour(slack):
+    slack.fail(504, times=2)
+    for minutes, messages in [(0, 0), (59, 0), (61, 1), (200, 1)]:
+        with time_machine.travel(NOW + timedelta(minutes=minutes)):
+            tell(bot(mention="@here"), GAP)
+        assert len(slack.messages) == pings(slack) == messages
+
+
+@pytest.mark.parametrize("code", ["restricted_action_non_threadable_channel", "restricted_action_thread_locked"])
+def test_an_all_clear_that_may_not_go_into_the_thread_goes_to_the_channel(slack, code):
+    tell(bot(), GAP)
+    slack.allow()
+    slack.refuse(code)
+    tell(bot(), report(), report(MONDAY))
+    assert [(title[0], it.thread_ts) for title, it in zip(titles(slack), slack.messages, strict=True)] == [
+        ("✅", None)
+    ] * 2
+
+
+def test_a_message_in_a_channel_that_is_inactive_counts_as_gone(slack):
+    tell(bot(), GAP)
+    slack.refuse("is_inactive")
+    tell(bot(), report())
+    assert [title[0] for title in titles(slack)] == ["🔴", "✅"]
+
+
+def test_a_message_that_is_refused_holds_up_no_other(slack):
+    tell(bot(), GAP, report(MONDAY, missing=[1]))
+    slack.refuse("invalid_blocks")
+    tell(bot(), report(FRIDAY, 4))
+    assert [title[0] for title in titles(slack)] == ["🔴", "✅", "✅"]
 
 
 def test_a_deleted_message_is_posted_anew_without_a_ping_and_gets_the_all_clear(slack, airflow):
@@ -48,7 +96,7 @@ def test_a_deleted_message_is_posted_anew_without_a_ping_and_gets_the_all_clear(
     tell(bot(mention="@here"), report(missing=[1]), report())
     alert, all_clear = slack.messages
     assert ("23 of 24" in alert.edits[0].text, alert.edits[0].pings()) == (True, set())
-    assert (all_clear.thread_ts, airflow.variables) == (alert.ts, {})
+    assert (all_clear.thread_ts, airflow.open_incidents) == (alert.ts, [])
 
 
 def test_the_all_clear_of_a_deleted_message_goes_to_the_channel(slack):
@@ -78,7 +126,7 @@ def test_an_undelivered_all_clear_is_sent_by_a_later_run(slack, airflow, notifie
     assert len(slack.messages) == 1
     tell(notifier(), report(MONDAY), report(MONDAY))
     assert titles(slack)[1:] == ["✅ Now complete for 2026-03-06: 24 of 24 hours"]
-    assert airflow.variables == {}
+    assert airflow.open_incidents == []
 
 
 def test_an_undelivered_edit_is_made_by_a_later_run(slack):
@@ -92,7 +140,7 @@ def test_an_undelivered_edit_is_made_by_a_later_run(slack):
 def test_what_was_over_before_anyone_heard_of_it_is_dropped(slack, airflow, undelivered):
     slack.fail(times=7)
     tell(bot(), undelivered, report())
-    assert (slack.messages, airflow.variables) == ([], {})
+    assert (slack.messages, airflow.open_incidents) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -129,7 +177,8 @@ def test_a_bad_secret_is_logged_with_the_way_out_but_not_quoted(slack, monkeypat
 
 @both
 def test_no_secret_is_logged_or_stored(slack, airflow, logged, notifier):
-    slack.drop_connection(times=7)
+    slack.drop_connection()
+    slack.fail(times=6)
     slack.refuse(f"no route to /services/{WEBHOOK_TOKEN} for {BOT_TOKEN}")
     tell(notifier(), GAP, GAP, GAP)
     written = logged() + str(airflow.variables)
@@ -144,14 +193,28 @@ def test_a_mistyped_connection_id_is_logged(slack, logged):
     assert slack.requests == []
 
 
-@pytest.mark.parametrize("days", [31, 365])
+@pytest.mark.parametrize("days", [31, pytest.param(365, marks=pytest.mark.slow)])
 def test_a_long_window_with_scattered_gaps_is_one_short_message(slack, airflow, days):
     scattered = report(date(2026, 1, 1), days, missing=range(0, days * 24, 7), pending=range(1, days * 24, 7))
     tell(bot(display_timezone="Asia/Kathmandu"), scattered)
     [alert] = slack.messages
     assert len(alert.plain().splitlines()) < 40
     tell(bot(), report(date(2026, 1, 1), days))
-    assert (len(slack.messages), airflow.variables) == (2, {})
+    assert (len(slack.messages), airflow.open_incidents) == (2, [])
+
+
+@pytest.mark.slow
+def test_a_thousand_shards_over_sixty_days_are_one_short_message(slack, airflow, tmp_path):
+    for day in range(60):
+        for shard in range(day, 1000, 97):
+            (tmp_path / f"{date(2026, 1, 1) + timedelta(day)}-{shard:03}").write_text("data")
+    feed = Feed("tables", f"file://{tmp_path}/%Y-%m-%d-{{shard:03}}", every="day", require={"shard": range(1000)})
+    tell(bot(), feed.check(start="2026-01-01T00:00Z", end="2026-03-02T00:00Z", now=NOW))
+    [alert] = slack.messages
+    assert "630 of 60,000 partitions" in alert.text
+    assert len(alert.plain().splitlines()) < 20
+    assert len(alert.plain()) < 2000
+    assert sum(map(len, airflow.variables.values())) < 20_000
 
 
 @pytest.mark.parametrize("character", ["a", "&", "\x00", "語"])

@@ -12,6 +12,7 @@ from tests.contexts import context_of
 from tests.test_docs import ROOT, samples
 
 
+@pytest.mark.slow
 def test_the_readme_shows_its_dags_message(slack, monkeypatch):
     readme, dag_file = ROOT / "README.md", {}
     exec(samples(readme)[0], dag_file)

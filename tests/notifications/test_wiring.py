@@ -42,6 +42,7 @@ def dag_context():
     return {"dag": dag, "run_id": "run_1", "reason": "task_failure"}
 
 
+@pytest.mark.slow
 def test_as_the_sensors_notifier(slack, airflow, monkeypatch):
     gate = PartitionCompletenessSensor(task_id="gate", key_pattern=SOURCE, day="2026-03-06", notifier=bot())
     ti = SimpleNamespace(dag_id="etl", task_id="gate", run_id="run_1", map_index=-1, xcom_push=lambda *_, **__: None)
@@ -57,7 +58,7 @@ def test_as_the_sensors_notifier(slack, airflow, monkeypatch):
         slack.fail(times=7)
         assert gate.execute({"ti": ti})["complete"]
         gate.execute({"ti": ti})
-    assert (slack.messages[1].thread_ts, airflow.variables) == (slack.messages[0].ts, {})
+    assert (slack.messages[1].thread_ts, airflow.open_incidents) == (slack.messages[0].ts, [])
 
 
 def test_as_a_tasks_callbacks(slack, airflow):
@@ -65,7 +66,7 @@ def test_as_a_tasks_callbacks(slack, airflow):
     assert titles(slack) == ["🔴 Missing data for 2026-03-06: 22 of 24 hours present"]
     airflow.xcoms["gate", -1] = report().to_json()
     bot()(task_context(state="success"))
-    assert (slack.messages[1].thread_ts, airflow.variables) == (slack.messages[0].ts, {})
+    assert (slack.messages[1].thread_ts, airflow.open_incidents) == (slack.messages[0].ts, [])
 
 
 def test_a_tasks_callback_tells_of_a_check_that_could_not_run(slack):
@@ -103,7 +104,7 @@ def test_as_a_dags_callbacks(slack, airflow, context):
     airflow.xcoms = dict.fromkeys(airflow.xcoms, report().to_json())
     bot()(context())
     assert [reply.thread_ts for reply in slack.messages[2:]] == [message.ts for message in slack.messages[:2]]
-    assert airflow.variables == {}
+    assert airflow.open_incidents == []
 
 
 @needs_3_1
@@ -132,7 +133,7 @@ def test_one_gates_trouble_does_not_silence_the_next(slack, airflow):
     airflow.xcoms = {
         ("gate", -1): {"version": 99},
         ("mapped", 0): GAP.to_json(),
-        ("mapped", 1): check_error().to_json(),
+        ("mapped", 1): check_error(source="s3://other/%Y%m%d%H").to_json(),
     }
     slack.refuse("invalid_blocks")
     bot()(dag_context())

@@ -1,137 +1,250 @@
-"""Decides, for each outcome of a check, whether to post, edit, give the all-clear or stay quiet."""
+"""Takes a task's observation to the incidents, and their unsent events to a channel."""
 
 from __future__ import annotations
 
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import tzinfo
-from typing import Protocol
+from datetime import datetime, tzinfo
+from typing import NamedTuple
 
-from airflow_business_calendar.alerts import messages
-from airflow_business_calendar.alerts.incident import FailedCheck, Gate, Incident, Post
-from airflow_business_calendar.alerts.ledger import Ledger, digest
-from airflow_business_calendar.alerts.markup import Message
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.alerts import wording
+from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, Text
+from airflow_business_calendar.alerts.grouping import JOIN_WITHIN, add_observation, is_unchecked
+from airflow_business_calendar.alerts.incident import Delivery, Incident
+from airflow_business_calendar.alerts.lock import LockLostError
+from airflow_business_calendar.alerts.observation import Observation
+from airflow_business_calendar.alerts.records import KeyValueStore, Records
+from airflow_business_calendar.alerts.store import IncidentStore, ScopeIndex, scope_of
+
+_WAIT_FOR_LOCK_SECONDS = 7.5
+# A DAG's callback runs in the DAG processor, which by default allows a file 50 seconds.
+_RETRY_FOR_SECONDS = 30
+_BACKOFF_SECONDS = (0.5, 1, 2, 4, 8, 12)
+_MAX_RETRY_AFTER_SECONDS = 20
+_MAX_UNCONFIRMED_COPIES = 2
+# After holding the lock for this long, the holder looks at the inbox again: its writers may have given up waiting.
+_SLOW_ROUND_SECONDS = 3
+_MAX_ROUNDS = 3
+
+log = logging.getLogger(__name__)
 
 
-class DeliveryError(Exception):
-    """A message was not delivered. The text is safe to log."""
-
-
-class MessageGoneError(DeliveryError):
-    """The message was deleted, or can no longer be edited."""
-
-
-class Channel(Protocol):
-    def post(self, message: Message, reply_to: Post | None = None) -> Post | None:
-        """Send the message. The result is None where messages can be neither edited nor replied to."""
-
-    def edit(self, post: Post, message: Message) -> None: ...
+class _Unsent(NamedTuple):
+    key: str
+    recipient: str
+    kind: EventKind
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alerter:
-    """Tells one channel about one gate's source. Both methods are idempotent, and may raise ``DeliveryError``."""
+    """Keeps one channel up to date. It is safe to use from many tasks at once."""
 
-    gate: Gate
-    ledger: Ledger
+    variables: KeyValueStore
     channel: Channel
+    now: datetime
     display_zone: tzinfo | None = None
-    mention: str = ""
 
-    def on_report(self, report: CompletenessReport) -> None:
-        """Open an incident for a real gap, and bring up to date whatever else this check has news about."""
-        ledger = self.ledger
-        if _has_real_gap(report) or ledger.incidents_touching(report.window) or ledger.outbox() or self._cured(report):
-            with ledger.turn():
-                self._follow_incidents(report)
-                self._close_failed_checks(report)
+    def notify(self, seen: Observation) -> bool:
+        """Open, join, update or resolve incidents, as the observation calls for. False if something is still unsent."""
+        if seen.is_bad_news:
+            opening = EventKind.COULD_NOT_CHECK if seen.is_failed_check else EventKind.OPENED
+            seen = replace(seen, recipients=tuple(self.channel.subscribers(opening)))
+        records = Records(self.variables)
+        index = ScopeIndex(records, self.channel.destination)
+        own_scope = scope_of(seen.feed.source, self.channel.destination)
+        # A task that is cleared after its pattern was corrected still waits in the scope of the old pattern.
+        former_scopes = [scope for scope in index.scopes_awaiting(seen.task) if scope != own_scope]
+        is_sent = self._notify_scope(IncidentStore(records, own_scope), index, seen)
+        for scope in former_scopes:
+            is_sent &= self._notify_scope(
+                IncidentStore(records, scope), index, replace(seen, recipients=(), inherited=())
+            )
+        index.sweep(self.now)
+        return is_sent
 
-    def on_check_error(self, error: PartitionCheckError) -> None:
-        """Say, once for each window, that the check could not run."""
-        check = FailedCheck(
-            gate=self.gate, source=error.source, window=error.window, reason_digest=digest(error.reason)
-        )
-        with self.ledger.turn():
-            checks = self.ledger.failed_checks()
-            others = [other for other in checks if not other.is_same_check(check)]
-            told = next((other for other in checks if other.is_same_check(check) and other.told), None)
-            if not told:
-                # Stored first, so that if this post fails, the next working check still names the unchecked window.
-                self.ledger.save_failed_checks([*others, check])
-                post = self.channel.post(messages.could_not_check(check, error.reason, self.mention))
-            elif told.post and told.reason_digest != check.reason_digest:
-                post = self._edit_or_post(told.post, messages.could_not_check(check, error.reason))
-            else:
+    def _notify_scope(self, store: IncidentStore, index: ScopeIndex, seen: Observation) -> bool:
+        incidents = store.incidents()
+        if not self._is_done(store, incidents, seen):
+            index.add(store.scope, self.now)
+            self.channel.prepare()
+            self._see_through(store, seen)
+            incidents = store.incidents()
+            if not incidents and store.lock.is_taken():
+                return False
+        index.update(store.scope, incidents)
+        return self._is_recorded(incidents, seen) and not any(self._unsent(incidents))
+
+    def _is_recorded(self, incidents: Sequence[Incident], seen: Observation) -> bool:
+        return add_observation(incidents, seen, self.now) == incidents
+
+    def _is_done(self, store: IncidentStore, incidents: Sequence[Incident], seen: Observation) -> bool:
+        if not self._is_recorded(incidents, seen) or any(self._unsent(incidents)):
+            return False
+        if seen.is_bad_news:
+            return True
+        # Good news may be about a gap that is still in the inbox, where a killed holder may have left it.
+        return not store.lock.is_taken() and all(incident.expires_at > self.now for incident in incidents)
+
+    def _see_through(self, store: IncidentStore, seen: Observation) -> None:
+        """Wait until this task or another has handled the observation, or else leave it in the inbox."""
+        lock, started = store.lock, store.lock.age
+        store.submit(seen)
+        while lock.age - started < _WAIT_FOR_LOCK_SECONDS:
+            if lock.try_acquire():
+                try:
+                    self._work(store, seen)
+                    return
+                except LockLostError:
+                    log.info("Another task has taken over this feed's alerts")
+                finally:
+                    lock.release()
+            lock.wait_a_moment()
+            incidents = store.incidents()
+            if self._is_done(store, incidents, seen):
+                store.remove_from_inbox([seen.id])
                 return
-            self.ledger.save_failed_checks([*others, replace(check, told=True, post=post)])
+            if not (seen.is_bad_news and self._is_recorded(incidents, seen)):
+                store.submit(seen)
+        log.warning("Another task is busy with this feed's alerts. It, or the next to run, will send this one's news.")
 
-    def _follow_incidents(self, report: CompletenessReport) -> None:
-        """Store all the news, then send it. What a failure or a kill cuts short stays in the outbox."""
-        known = self.ledger.incidents_touching(report.window)
-        behind = [incident.id for incident in known if self._store_news(incident, report)]
-        self.ledger.change_outbox(add=behind)
-        if _has_real_gap(report) and not any(incident.accounts_for(report) for incident in known):
-            opened = Incident.of(self.gate, report)
-            self.ledger.save(opened)
-            self.ledger.change_outbox(add=[opened.id])
-            self._send(opened)
-            self.ledger.change_outbox(remove=opened.id)
-        for incident_id in dict.fromkeys([*behind, *self.ledger.outbox()]):
-            # Read again: of several runs that missed their turns, the last to store its days sees them all.
-            if incident := self.ledger.incident(incident_id):
-                self._send(incident.updated(report))
-            self.ledger.change_outbox(remove=incident_id)
+    # Everything below runs under the lock.
 
-    def _store_news(self, incident: Incident, report: CompletenessReport) -> bool:
-        """True if the channel is now behind."""
-        updated = incident.updated(report)
-        if updated.hours == incident.hours:
-            return not (incident.told and incident.is_open)
-        self.ledger.save(updated, was=incident)
-        return True
+    def _work(self, store: IncidentStore, seen: Observation) -> None:
+        """Record everything in the inbox, send what that calls for, and drop the incidents that have expired."""
+        observations = {seen.id: seen}
+        failed: set[_Unsent] = set()
+        for _ in range(_MAX_ROUNDS):
+            began = store.lock.age
+            observations |= {observation.id: observation for observation in store.inbox()}
+            if not observations:
+                break
+            incidents = self._record(store, list(observations.values()))
+            failed |= self._send_all(store, [it for it in self._unsent(incidents) if it not in failed], seen.checked_at)
+            store.remove_from_inbox(observations)
+            if store.lock.age - began < _SLOW_ROUND_SECONDS:
+                break
+            observations = {}
+        incidents = store.incidents()
+        if len(current := [incident for incident in incidents if incident.expires_at > self.now]) < len(incidents):
+            store.save(current)
 
-    def _send(self, incident: Incident) -> None:
-        status = messages.status(incident, self.display_zone, "" if incident.told else self.mention)
-        if not incident.is_open:
-            if incident.told:
-                self.channel.post(messages.all_clear(incident), reply_to=self._edit_if_there(incident.post, status))
-            self.ledger.delete(incident)
-        elif not incident.told:
-            self.ledger.save(replace(incident, told=True, post=self.channel.post(status)), was=incident)
-        elif incident.post and (post := self._edit_or_post(incident.post, status)) != incident.post:
-            self.ledger.save(replace(incident, post=post), was=incident)
+    def _record(self, store: IncidentStore, observations: Sequence[Observation]) -> list[Incident]:
+        store.lock.renew()
+        before = incidents = store.incidents()
+        for observation in sorted(observations, key=lambda observation: observation.checked_at):
+            incidents = add_observation(incidents, observation, self.now)
+        if incidents != before:
+            store.save(incidents)
+        return incidents
 
-    def _cured(self, report: CompletenessReport) -> list[FailedCheck]:
-        """The failed checks of this source, and those of this run, whose source has been corrected since."""
-        # A report with no hour decided, as on a closed day, may not have asked S3 at all.
-        checks = self.ledger.failed_checks() if report.present or report.missing else []
-        return [check for check in checks if check.source == report.source or check.gate.run_id == self.gate.run_id]
+    def _unsent(self, incidents: Sequence[Incident]) -> Iterator[_Unsent]:
+        for incident in incidents:
+            for kind, subscribed in self._events_due(incident):
+                for recipient in self.channel.recipients(kind, subscribed) if subscribed else ():
+                    if not incident.deliveries.get(recipient, Delivery()).has_all_clear:
+                        yield _Unsent(incident.key, recipient, kind)
 
-    def _close_failed_checks(self, report: CompletenessReport) -> None:
-        """Mark each "could not check" as over, and say so once if that is news or leaves something to do."""
-        if not (cured := self._cured(report)):
+    def _events_due(self, incident: Incident) -> Iterator[tuple[EventKind, list[str]]]:
+        def those(condition: Callable[[Delivery], bool]) -> list[str]:
+            return [name for name, delivery in incident.deliveries.items() if condition(delivery)]
+
+        def lacks_opening(delivery: Delivery) -> bool:
+            # With every answer lost, it may be that no copy arrived. Then a late alert is better than none.
+            is_in_doubt = delivery.given_up_at is not None and self.now - delivery.given_up_at > JOIN_WITHIN
+            return not delivery.notified or is_in_doubt
+
+        if incident.is_open:
+            yield EventKind.COULD_NOT_CHECK if incident.is_failed_check else EventKind.OPENED, those(lacks_opening)
+            yield EventKind.UPDATED, those(lambda it: not lacks_opening(it) and it.revision != incident.revision)
+        else:
+            # What was over before anyone heard of it is dropped, unless it leaves days unchecked.
+            leaves_work = incident.is_failed_check and any(is_unchecked(it, incident) for it in incident.waiters)
+            yield EventKind.RESOLVED, those(lambda it: it.notified or it.unconfirmed_copies > 0 or leaves_work)
+
+    def _send_all(self, store: IncidentStore, due: Sequence[_Unsent], checked_at: datetime) -> set[_Unsent]:
+        """Alerts go first. Returns what was not sent."""
+        failed: set[_Unsent] = set()
+        for unsent in sorted(due, key=lambda unsent: not unsent.kind.is_opening):
+            # Every recipient gets one try, however long the others took to fail.
+            is_hopeless = store.lock.age > _WAIT_FOR_LOCK_SECONDS and any(
+                it.recipient == unsent.recipient for it in failed
+            )
+            if is_hopeless or not self._send_with_retries(store, unsent, checked_at):
+                failed.add(unsent)
+        return failed
+
+    def _send_with_retries(self, store: IncidentStore, unsent: _Unsent, checked_at: datetime) -> bool:
+        for backoff in (*_BACKOFF_SECONDS, None):
+            try:
+                self._send(store, unsent, checked_at)
+                return True
+            except DeliveryError as error:
+                wait = backoff if error.retry_after is None else min(error.retry_after, _MAX_RETRY_AFTER_SECONDS)
+                if not error.transient or backoff is None or not wait or store.lock.age + wait > _RETRY_FOR_SECONDS:
+                    log.error("%r could not deliver a message, and will try again later: %s", self.channel, str(error))
+                    break
+                store.lock.hold_for(wait)
+        return False
+
+    def _send(self, store: IncidentStore, unsent: _Unsent, checked_at: datetime) -> None:
+        store.lock.renew()
+        incident = next((incident for incident in store.incidents() if incident.key == unsent.key), None)
+        if incident is None or unsent not in self._unsent([incident]):
             return
-        thread = None
-        for check in cured:
-            thread = self._edit_if_there(check.post, messages.works_again([check], report, self.gate))
-        # After an alert about a gap, "works again" would read as its all-clear.
-        is_news = any(check.told for check in cured) and not _has_real_gap(report)
-        if is_news or any(check.is_left_unchecked_by(report, self.gate) for check in cured):
-            self.channel.post(messages.works_again(cured, report, self.gate), reply_to=thread)
-        self.ledger.save_failed_checks([check for check in self.ledger.failed_checks() if check not in cured])
+        delivery = incident.deliveries.get(unsent.recipient, Delivery())
+        if unsent.kind.is_opening and delivery.given_up_at:
+            delivery = Delivery()
+        sent = Delivery(
+            notified=True,
+            message=delivery.message,
+            revision=incident.revision,
+            topics=tuple(dict.fromkeys([*delivery.topics, *incident.topics])),
+            given_up_at=delivery.given_up_at,
+            has_all_clear=unsent.kind is EventKind.RESOLVED,
+        )
+        unconfirmed = replace(sent, given_up_at=self.now) if unsent.kind.is_opening else sent
 
-    def _edit_or_post(self, post: Post, message: Message) -> Post | None:
-        return self._edit_if_there(post, message) or self.channel.post(message)
+        def remember(delivery: Delivery) -> None:
+            # Read afresh: after a slow delivery, another task may have taken over the lock and recorded more.
+            pinged_at = incident.pinged_at or (checked_at if unsent.kind.is_opening and delivery.notified else None)
+            store.save(
+                [
+                    replace(it.with_delivery(unsent.recipient, delivery), pinged_at=pinged_at)
+                    if it.key == incident.key
+                    else it
+                    for it in store.incidents()
+                ]
+            )
 
-    def _edit_if_there(self, post: Post | None, message: Message) -> Post | None:
-        """The post, if there was one to edit."""
-        if post:
-            with suppress(MessageGoneError):
-                self.channel.edit(post, message)
-                return post
-        return None
+        if delivery.unconfirmed_copies >= _MAX_UNCONFIRMED_COPIES:
+            remember(unconfirmed)
+            return
+        in_flight = replace(delivery, unconfirmed_copies=delivery.unconfirmed_copies + 1)
+        event = self._event(incident, unsent.kind, delivery)
+        if event.news:
+            remember(in_flight)  # So that tasks which take a slow holder for dead do not each send another copy.
+        try:
+            message = self.channel.deliver(event, unsent.recipient, sent.message)
+        except DeliveryError as error:
+            remember(replace(in_flight, may_have_pinged=True) if error.unconfirmed else delivery)
+            raise
+        remember(replace(sent, message=message))
 
-
-def _has_real_gap(report: CompletenessReport) -> bool:
-    return len(report.missing) > report.allow_missing
+    def _event(self, incident: Incident, kind: EventKind, delivery: Delivery) -> AlertEvent:
+        status = wording.status(incident, self.display_zone)
+        news: Text | None = status
+        if kind is EventKind.UPDATED:
+            news = wording.additions(incident, delivery.topics, self.display_zone)
+        elif kind is EventKind.RESOLVED:
+            news = None if incident.ends_quietly else wording.all_clear(incident)
+        return AlertEvent(
+            kind=kind,
+            key=incident.key,
+            feed=incident.feed or incident.source,
+            days=incident.days,
+            status=status,
+            news=news,
+            pings=kind.is_opening and not delivery.may_have_pinged,
+            report=incident.report,
+        )

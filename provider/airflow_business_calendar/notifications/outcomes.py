@@ -1,4 +1,4 @@
-"""Finds, from a callback's context, what the completeness gates found."""
+"""Finds, from a task's or a callback's context, which gates ran and what they found."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from airflow.providers.common.compat.sdk import XCom, conf
-
-from airflow_business_calendar.alerts import Gate
+from airflow_business_calendar.alerts import TaskRef
 from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, XCom, conf
 
 Outcome = CompletenessReport | PartitionCheckError
 
@@ -22,18 +20,39 @@ _CLOCK_SKEW = timedelta(minutes=1)
 log = logging.getLogger(__name__)
 
 
-def running_gate(context: Mapping[str, Any]) -> Gate:
+def running_task(context: Mapping[str, Any]) -> TaskRef:
     ti = context["ti"]
-    return _gate(ti.dag_id, ti.task_id, ti.run_id, ti.map_index)
+    return _task(ti.dag_id, ti.task_id, ti.run_id, ti.map_index)._replace(try_number=getattr(ti, "try_number", None))
 
 
-def callback_outcomes(context: Mapping[str, Any]) -> Iterator[tuple[Gate, Outcome]]:
+def callback_outcomes(context: Mapping[str, Any]) -> Iterator[tuple[TaskRef, Outcome]]:
     """The outcome of the task that called back, or of each gate in the DAG that did."""
-    # Only a DAG's callback has a reason. Its "ti", if any, is just the run's last task.
-    if "reason" in context:
+    if _is_dag_callback(context):
         yield from _dag_outcomes(context["dag"], context["run_id"], context.get("dag_run"))
     elif outcome := _raised(context.get("exception")) or _pushed(context):
-        yield running_gate(context), outcome
+        yield running_task(context), outcome
+
+
+def backfill_of(context: Mapping[str, Any], task: TaskRef) -> str | None:
+    """A name that all runs of one backfill share, or None for any other run.
+
+    A task is not told its backfill's id. But a DAG has one backfill at a time, which creates all its runs at its
+    start. So the DAG's number of backfill runs stays the same during a backfill, and differs in the next.
+    """
+    if getattr(context.get("dag_run"), "run_type", None) != "backfill":
+        return None
+    if not _is_dag_callback(context):
+        try:
+            run_ids = context["ti"].get_task_states(dag_id=task.dag_id, task_ids=[task.task_id])
+            return f"{task.dag_id} {sum(run_id.startswith('backfill__') for run_id in run_ids)}"
+        except Exception as error:
+            log.warning("Could not count the DAG's runs, so this backfill may ping twice: %r", error)
+    return task.dag_id
+
+
+def _is_dag_callback(context: Mapping[str, Any]) -> bool:
+    # Only a DAG's callback has a reason. Its "ti", if any, is just the run's last task.
+    return "reason" in context
 
 
 def _raised(error: object) -> Outcome | None:
@@ -54,21 +73,21 @@ def _pushed(context: Mapping[str, Any]) -> Outcome | None:
     return _from_json(stored) if stored else None
 
 
-def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[Gate, Outcome]]:
+def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[TaskRef, Outcome]]:
     if not AIRFLOW_V_3_1_PLUS:
         log.warning(
-            "Nothing is sent to Slack: a DAG's callback cannot read XComs before Airflow 3.1. "
+            "No alert is sent: a DAG's callback cannot read XComs before Airflow 3.1. "
             "Give the notifier to the sensor as notifier= instead."
         )
         return
     for task in filter(_is_gate, dag.tasks):
         for map_index, stored in _stored_reports(task, run_id):
             if (outcome := _from_json(stored)) and not _is_from_before_a_clear(stored, dag_run):
-                yield _gate(dag.dag_id, task.task_id, run_id, map_index), outcome
+                yield _task(dag.dag_id, task.task_id, run_id, map_index), outcome
 
 
 def _is_from_before_a_clear(stored: Mapping[str, Any], dag_run: Any) -> bool:
-    """Clearing a finished run starts it anew. What its other gates had found was told then, and may be over by now."""
+    """Clearing a finished run starts it anew. What its other gates had found was sent then, and may be over by now."""
     if not (dag_run and dag_run.clear_number and dag_run.start_date and "checked_at" in stored):
         return False
     return bool(datetime.fromisoformat(stored["checked_at"]) < dag_run.start_date - _CLOCK_SKEW)
@@ -94,10 +113,10 @@ def _from_json(stored: Mapping[str, Any]) -> Outcome | None:
     except PartitionCheckError as error:
         return error
     except Exception:
-        log.exception("A gate's report cannot be read, so Slack is told nothing about it")
+        log.exception("A gate's report cannot be read, so no alert is sent about it")
         return None
 
 
-def _gate(dag_id: str, task_id: str, run_id: str, map_index: int | None) -> Gate:
+def _task(dag_id: str, task_id: str, run_id: str, map_index: int | None) -> TaskRef:
     base_url = conf.get("api", "base_url", fallback=None) or "http://localhost:8080"
-    return Gate(dag_id, task_id, run_id, -1 if map_index is None else map_index, base_url)
+    return TaskRef(dag_id, task_id, run_id, -1 if map_index is None else map_index, base_url)

@@ -1,20 +1,19 @@
-"""Tells Slack about hours that are really missing."""
+"""Tells Slack about data that is really missing."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import BaseNotifier, Variable
-
-from airflow_business_calendar.alerts import Alerter, Channel, DeliveryError, Gate, Ledger, parse_mention
-from airflow_business_calendar.clock import get_zone, zone_name
-from airflow_business_calendar.notifications.outcomes import Outcome, callback_outcomes, running_gate
-from airflow_business_calendar.notifications.slack_channels import BotChannel, WebhookChannel
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.alerts import Observation
+from airflow_business_calendar.alerts.version_1 import Version1Records
+from airflow_business_calendar.clock import zone_name
+from airflow_business_calendar.notifications.base import GateNotifier
+from airflow_business_calendar.notifications.slack_channels import BotChannel, SlackChannel, WebhookChannel
+from airflow_business_calendar.notifications.slack_markup import parse_mention
+from airflow_business_calendar.notifications.variables import AirflowVariables, may_have_version_1_records
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -22,20 +21,21 @@ if TYPE_CHECKING:
 _SECRET = re.compile(r"xox[a-z][-.]|xapp-|://|T[A-Z0-9]+/B[A-Z0-9]+/")
 
 
-class MissingHoursSlackNotifier(BaseNotifier):
-    """One Slack message for each window with missing hours, kept up to date until the all-clear.
+class MissingHoursSlackNotifier(GateNotifier):
+    """One Slack message for each outage of a feed, however many gates meet it, kept up to date until the all-clear.
 
     Give it to ``PartitionCompletenessSensor`` as ``notifier=``, or use it as a task's or a DAG's callback.
     A Slack failure is logged, and never changes a task's outcome.
 
-    :param slack_conn_id: a Slack API connection with a bot token. A bot edits its message as hours arrive.
+    :param slack_conn_id: a Slack API connection with a bot token. A bot edits its message as data arrives.
     :param channel: the name or id of the channel in which the bot posts (templated).
     :param slack_webhook_conn_id: an incoming webhook connection, in place of the two above.
     :param display_timezone: a zone whose times are shown beside UTC.
     :param mention: whom a new alert pings: ``"@here"``, ``"@channel"``, member ids or user group ids (templated).
-    """
 
-    # template_fields stays empty: Airflow renders those in place, and one instance may serve many tasks.
+    >>> slack = MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data", mention="@here")
+    >>> gate = PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y-%m-%d/%H/", notifier=slack)
+    """
 
     def __init__(
         self,
@@ -62,49 +62,17 @@ class MissingHoursSlackNotifier(BaseNotifier):
         arguments = ", ".join(f"{name}={value!r}" for name in names if (value := getattr(self, name)))
         return f"{type(self).__name__}({arguments})"
 
-    def on_report(self, context: Context, report: CompletenessReport) -> bool:
-        """Alert, edit, give the all-clear or stay quiet, as the running task's report calls for.
-
-        Never raises. False means that Slack could not be told.
-        """
-        with self._logging_failure():
-            self._tell(context, running_gate(context), report)
-            return True
-        return False
-
-    def on_check_error(self, context: Context, error: PartitionCheckError) -> None:
-        """Say, once, that the running task could not check. Never raises."""
-        with self._logging_failure():
-            self._tell(context, running_gate(context), error)
-
-    def notify(self, context: Context) -> None:
-        """Act as a task's or a DAG's callback. Never raises."""
-        with self._logging_failure():
-            for gate, outcome in callback_outcomes(context):
-                with self._logging_failure():
-                    self._tell(context, gate, outcome)
-
-    def _tell(self, context: Context, gate: Gate, outcome: Outcome) -> None:
-        channel, destination = self._destination(context)
-        marker = outcome.marker if isinstance(outcome, CompletenessReport) else None
-        alerter = Alerter(
-            gate=gate,
-            ledger=Ledger(_Variables(), gate, f"{outcome.source} {marker}" if marker else outcome.source, destination),
-            channel=channel,
-            display_zone=get_zone(self.display_timezone) if self.display_timezone else None,
-            mention=self._mention(context),
-        )
-        if isinstance(outcome, PartitionCheckError):
-            alerter.on_check_error(outcome)
-        else:
-            alerter.on_report(outcome)
-
-    def _destination(self, context: Context) -> tuple[Channel, str]:
-        """Where to post, and a name that tells it from other notifiers' destinations."""
+    def _channel(self, context: Context) -> SlackChannel:
         if self.slack_webhook_conn_id:
-            return WebhookChannel(self.slack_webhook_conn_id), f"webhook {self.slack_webhook_conn_id}"
+            return WebhookChannel(self.slack_webhook_conn_id, self._mention(context))
         name = str(self._rendered(self.channel, context)).strip()
-        return BotChannel(str(self.slack_conn_id), name), f"bot {self.slack_conn_id} {name.removeprefix('#')}"
+        return BotChannel(str(self.slack_conn_id), name, self._mention(context))
+
+    def _version_1_records(self, context: Context, seen: Observation) -> Version1Records | None:
+        if not may_have_version_1_records(context, seen):
+            return None
+        channel = self._channel(context)
+        return Version1Records(AirflowVariables(), seen, channel.destination, channel.mention)
 
     def _mention(self, context: Context) -> str:
         try:
@@ -117,29 +85,6 @@ class MissingHoursSlackNotifier(BaseNotifier):
         if not _is_template(value):
             return value
         return self.render_template(value, context, self.get_template_env(dag=context.get("dag")))
-
-    @contextmanager
-    def _logging_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except DeliveryError as error:
-            self.log.error("%r could not deliver a message: %s", self, str(error))
-        except Exception:
-            self.log.exception("%r failed", self)
-
-
-class _Variables:
-    """Airflow Variables as the ledger's store."""
-
-    def get(self, key: str) -> str | None:
-        value: str | None = Variable.get(key, default=None)
-        return value
-
-    def set(self, key: str, value: str) -> None:
-        Variable.set(key, value, description="An open alert of MissingHoursSlackNotifier, deleted at its all-clear.")
-
-    def delete(self, key: str) -> None:
-        Variable.delete(key)
 
 
 def _is_template(value: object) -> bool:

@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from http.client import HTTPException, InvalidURL
-from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.error import URLError
 
-from airflow.providers.common.compat.sdk import AirflowNotFoundException
-
-from airflow_business_calendar.alerts import DeliveryError, Message, MessageGoneError, Post
+from airflow_business_calendar.alerts import AlertEvent, DeliveryError, EventKind, MessageRef
+from airflow_business_calendar.notifications.slack_markup import Message, as_message
+from airflow_business_calendar.version_compat import AirflowNotFoundException
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient, WebhookClient
 
-_BACKOFF_SECONDS = (0.5, 1, 2, 4, 8, 12)
-_MAX_RETRY_AFTER_SECONDS = 20
-# A DAG's callback runs in the DAG processor, which by default allows a file 50 seconds.
-_RETRY_FOR_SECONDS = 30
-
-_GONE = {"message_not_found", "cant_update_message", "edit_window_closed", "channel_not_found"}
-_TRANSIENT = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_TRANSIENT = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+# Slack says of these two that a part of the call may have succeeded.
+_UNCONFIRMED = {"internal_error", "fatal_error"}
+_GATEWAY_TIMEOUT = 504
+_CANNOT_EDIT = {"message_not_found", "cant_update_message", "edit_window_closed", "channel_not_found", "is_inactive"}
 _WAYS_OUT = {
     "not_in_channel": "Invite the bot to the channel.",
     "channel_not_found": "Check the channel's name, and invite the bot if it is private.",
+    "is_archived": "Give a channel that is not archived.",
     "missing_scope": "Give the bot the chat:write scope.",
     "invalid_auth": "Check the token in the connection's password.",
     "no_service": "Check the webhook in the connection's password.",
@@ -42,19 +43,84 @@ class _Answer(NamedTuple):
     data: Mapping[str, Any]
 
 
-class BotChannel:
-    def __init__(self, conn_id: str, channel: str) -> None:
+class _RefusedError(DeliveryError):
+    """Slack has said no, and will again."""
+
+    def __init__(self, reason: str, code: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class SlackChannel(ABC):
+    """A recipient is a mention's markup: gates that ping different people have a message each."""
+
+    wants_report = False
+
+    def __init__(self, destination: str, mention: str) -> None:
+        self.destination = destination
+        self.mention = mention
+
+    def __repr__(self) -> str:
+        return f"Slack's {self.destination}"
+
+    def subscribers(self, opening: EventKind) -> Sequence[str]:  # noqa: ARG002
+        return [self.mention]
+
+    def recipients(self, kind: EventKind, subscribed: Collection[str]) -> Sequence[str]:  # noqa: ARG002
+        return list(subscribed)
+
+    def prepare(self) -> None:
+        with suppress(Exception):  # The delivery meets it again, and words it safely.
+            _ = self._client
+
+    @property
+    @abstractmethod
+    def _client(self) -> object: ...
+
+    @abstractmethod
+    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> MessageRef | None: ...
+
+
+class BotChannel(SlackChannel):
+    def __init__(self, conn_id: str, channel: str, mention: str) -> None:
+        super().__init__(f"bot {conn_id} {channel.removeprefix('#')}", mention)
         self._conn_id = conn_id
         self._channel = channel
 
-    def post(self, message: Message, reply_to: Post | None = None) -> Post:
-        where = {"channel": reply_to.channel_id, "thread_ts": reply_to.ts} if reply_to else {"channel": self._channel}
-        data = _deliver(lambda: self._call("chat.postMessage", where | _new(message)))
-        return Post(data["channel"], data["ts"])
+    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> MessageRef | None:
+        status = as_message(event.status, recipient if event.pings else "")
+        is_edited = message is not None and self._edit(message, status)
+        if event.kind is EventKind.RESOLVED:
+            if event.news:
+                self._reply(message if is_edited else None, as_message(event.news))
+            return message
+        was_deleted = message is not None and not is_edited
+        return self._post(status) if was_deleted or (event.news and not is_edited) else message
 
-    def edit(self, post: Post, message: Message) -> None:
-        body = {"channel": post.channel_id, "ts": post.ts, "parse": "none", **message._asdict()}
-        _deliver(lambda: self._call("chat.update", body))
+    def _post(self, content: Message) -> MessageRef:
+        data = _attempt(lambda: self._call("chat.postMessage", {"channel": self._channel} | _new(content)))
+        return MessageRef(data["channel"], data["ts"])
+
+    def _reply(self, parent: MessageRef | None, content: Message) -> None:
+        """Reply in the thread or, where that is refused for any reason, in the channel."""
+        if parent:
+            where = {"channel": parent.channel_id, "thread_ts": parent.message_id}
+            with suppress(_RefusedError):
+                _attempt(lambda: self._call("chat.postMessage", where | _new(content)))
+                return
+        self._post(content)
+
+    def _edit(self, message: MessageRef, content: Message) -> bool:
+        """False if the message was deleted, or can no longer be edited."""
+        body = {"channel": message.channel_id, "ts": message.message_id, "parse": "none", **content._asdict()}
+        try:
+            _attempt(lambda: self._call("chat.update", body))
+        except DeliveryError as error:
+            if isinstance(error, _RefusedError) and error.code in _CANNOT_EDIT:
+                return False
+            error.unconfirmed = False  # Editing twice does no harm.
+            raise
+        return True
 
     @cached_property
     def _client(self) -> WebClient:
@@ -72,17 +138,15 @@ class BotChannel:
         return _Answer(response.status_code, response.headers, response.data if isinstance(response.data, dict) else {})
 
 
-class WebhookChannel:
-    def __init__(self, conn_id: str) -> None:
+class WebhookChannel(SlackChannel):
+    def __init__(self, conn_id: str, mention: str) -> None:
+        super().__init__(f"webhook {conn_id}", mention)
         self._conn_id = conn_id
 
-    def post(self, message: Message, reply_to: Post | None = None) -> None:
-        if reply_to:
-            raise DeliveryError("a webhook cannot reply in a thread")
-        _deliver(lambda: self._call(_new(message)))
-
-    def edit(self, post: Post, message: Message) -> None:  # noqa: ARG002
-        raise MessageGoneError("a webhook cannot edit a message")
+    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> None:  # noqa: ARG002
+        if event.news:
+            body = _new(as_message(event.news, recipient if event.pings else ""))
+            _attempt(lambda: self._call(body))
 
     @cached_property
     def _client(self) -> WebhookClient:
@@ -101,26 +165,6 @@ def _new(message: Message) -> dict[str, Any]:
     return {"unfurl_links": False, "unfurl_media": False, **message._asdict()}
 
 
-def _deliver(call: Callable[[], _Answer]) -> Mapping[str, Any]:
-    """Make the call, and again while it fails in a way that may pass. That can post twice, which beats never."""
-    give_up_at = monotonic() + _RETRY_FOR_SECONDS
-    for backoff in _BACKOFF_SECONDS:
-        try:
-            return _attempt(call)
-        except _TransientError as error:
-            wait = min(error.retry_after, _MAX_RETRY_AFTER_SECONDS) if error.retry_after is not None else backoff
-            if monotonic() + wait > give_up_at:
-                raise
-            sleep(wait)
-    return _attempt(call)
-
-
-class _TransientError(DeliveryError):
-    def __init__(self, reason: str, retry_after: int | None = None) -> None:
-        super().__init__(reason)
-        self.retry_after = retry_after
-
-
 def _attempt(call: Callable[[], _Answer]) -> Mapping[str, Any]:
     # Only the type of a foreign exception is passed on, since its text can hold a secret.
     try:
@@ -130,9 +174,9 @@ def _attempt(call: Callable[[], _Answer]) -> Mapping[str, Any]:
     except InvalidURL:
         raise DeliveryError("the URL is malformed. Check the connection.") from None
     except (OSError, HTTPException) as error:
-        raise _TransientError(
-            f"Slack could not be reached ({type(getattr(error, 'reason', error)).__name__})"
-        ) from None
+        # urllib wraps what goes wrong before the request is out. Anything else happened while it awaited the answer.
+        reason = f"Slack could not be reached ({type(getattr(error, 'reason', error)).__name__})"
+        raise DeliveryError(reason, transient=True, unconfirmed=not isinstance(error, URLError)) from None
     except Exception as error:
         raise DeliveryError(f"the request could not be made ({type(error).__name__}). Check the connection.") from None
     if not answer.data.get("ok"):
@@ -147,5 +191,10 @@ def _refusal(answer: _Answer) -> DeliveryError:
     reason = f"Slack answered {code or f'with status {answer.status}'}. {_WAYS_OUT.get(code, '')}".rstrip()
     if answer.status == 429 or answer.status >= 500 or code in _TRANSIENT:
         retry_after = str(answer.headers.get("Retry-After"))
-        return _TransientError(reason, int(retry_after) if retry_after.isdecimal() else None)
-    return MessageGoneError(reason) if code in _GONE else DeliveryError(reason)
+        return DeliveryError(
+            reason,
+            transient=True,
+            retry_after=max(int(retry_after), 1) if retry_after.isdecimal() else None,
+            unconfirmed=answer.status == _GATEWAY_TIMEOUT or code in _UNCONFIRMED,
+        )
+    return _RefusedError(reason, code)

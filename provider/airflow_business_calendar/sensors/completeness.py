@@ -13,6 +13,9 @@ from airflow.sdk import BaseSensorOperator
 
 from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
+from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
+from airflow_business_calendar.notifications.metrics import send_metrics
+from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.partitions.options import ZERO, as_choice, as_duration
@@ -28,11 +31,7 @@ from airflow_business_calendar.version_compat import (
 )
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from airflow.sdk import Context
-
-    from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
 
 XCOM_KEY = "completeness"
 WAITING_XCOM_KEY = "completeness_so_far"
@@ -68,6 +67,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     :param keep_waiting: How long to wait for late data after the deadline, when the alert has gone out.
     :param deferrable: Wait in the triggerer instead of holding a worker.
     :param timeout: Left out, nothing but the deadline ends the wait.
+    :param partition_keys: Emit one event of each outlet for each complete day, keyed by its date (Airflow 3.3).
 
     >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/", arrival_delay=timedelta(minutes=30))
     >>> with DAG("daily_etl", schedule=CalendarTimetable("ALL", hour=2)):
@@ -78,17 +78,20 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         self,
         *,
         on_missing: Literal["fail", "skip", "continue"] = "fail",
-        notifier: MissingHoursSlackNotifier | Sequence[MissingHoursSlackNotifier] | None = None,
+        notifier: NotifierArgument = None,
         keep_waiting: timedelta | None = None,
         deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
         timeout: timedelta | float | None = None,
+        partition_keys: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(timeout=NO_TIMEOUT if timeout is None else timeout, **kwargs)
         self.on_missing = as_choice(on_missing, ("fail", "skip", "continue"), "on_missing")
-        self.notifiers = _as_notifiers(notifier)
+        self.notifiers = as_notifiers(notifier)
         self.keep_waiting = ZERO if keep_waiting is None else as_duration(keep_waiting, "keep_waiting")
         self.deferrable = deferrable
+        check_partition_keys(partition_keys, self.outlets)
+        self.partition_keys = partition_keys
 
     def poke(self, context: Context) -> bool:
         """Whether the window is complete now. ``execute`` plans its own polls, around the deadline."""
@@ -106,19 +109,20 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             result = wait.poll(store, now, last_period_first=first_try_at is not None)
             if result is PollResult.WAIT and wait.latest:
                 context["ti"].xcom_push(WAITING_XCOM_KEY, wait.latest.to_json())
-            while not self._publish(context, wait, result):
+            waited = first_try_at is not None
+            while not self._publish(context, wait, result, waited=waited):
                 self._pause(wait, store.access)
-                result = wait.poll(store, datetime.now(UTC))
-            return self._finish(wait, result)
+                result, waited = wait.poll(store, datetime.now(UTC)), True
+            return self._finish(context, wait, result)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         with self._notifying_of_failed_check(context):
             wait, result = WaitState.from_event(event)
             # The first format of a wait did not store it.
             wait.report = replace(wait.report, feed_id=wait.report.feed_id or self._connected_feed().identity)
-            if not self._publish(context, wait, result):
+            if not self._publish(context, wait, result, waited=True):
                 self._defer(wait, self.access)
-            return self._finish(wait, result)
+            return self._finish(context, wait, result)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
         if next_method != "__fail__":
@@ -149,12 +153,13 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
                 self.execution_timeout,
             )
 
-    def _publish(self, context: Context, wait: WaitState, result: PollResult) -> bool:
+    def _publish(self, context: Context, wait: WaitState, result: PollResult, *, waited: bool) -> bool:
         """Record and announce what a poll found, and say whether that ends the wait."""
         if result is PollResult.INCOMPLETE and _accepts_missing(context):
             wait.report = replace(wait.report, accepted=True)
         if result is not PollResult.WAIT:
             context["ti"].xcom_push(XCOM_KEY, wait.report.to_json())
+            send_metrics(context, wait.report, waited=waited)
             if False in [notifier.on_report(context, wait.report) for notifier in self.notifiers]:
                 wait.alerted = None  # So the next poll notifies them again.
         is_over = result not in (PollResult.WAIT, PollResult.ALERT)
@@ -181,7 +186,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         trigger = CompletenessTrigger(wait.to_json(), access.to_json())
         self.defer(trigger=trigger, method_name="execute_complete", timeout=time_left)
 
-    def _finish(self, wait: WaitState, result: PollResult) -> dict[str, Any]:
+    def _finish(self, context: Context, wait: WaitState, result: PollResult) -> dict[str, Any]:
         report, is_soft = wait.report, self.soft_fail or self.never_fail
         if not report.expected:
             raise AirflowSkipException(f"{report.title} delivers nothing for {report.window}")
@@ -189,6 +194,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             message = f"timeout={wait.policy.timeout} ran out before the deadline, {report.deadline}: {report}"
             raise (AirflowSkipException if is_soft else AirflowSensorTimeout)(message)
         if report.complete or report.accepted or self.on_missing == "continue":
+            describe_outlets(context, self.outlets, report, partition_keys=self.partition_keys)
             return report.to_json()
         if self.on_missing == "skip" or is_soft:
             raise AirflowSkipException(str(report))
@@ -216,14 +222,3 @@ def _accepts_missing(context: Context) -> bool:
     if answer not in ("true", "false", "none", ""):
         raise ValueError(f"the run's conf has accept_missing={given!r}. Give true or false.")
     return answer == "true"
-
-
-def _as_notifiers(notifier: Any) -> list[MissingHoursSlackNotifier]:
-    notifiers = [] if notifier is None else list(notifier) if isinstance(notifier, list | tuple) else [notifier]
-    for item in notifiers:
-        if isinstance(item, type) or not (hasattr(item, "on_report") and hasattr(item, "on_check_error")):
-            raise ValueError(
-                f"notifier is {item!r}, which cannot be told a report. Give a MissingHoursSlackNotifier(...), "
-                "or pass any other notifier as on_failure_callback=."
-            )
-    return notifiers

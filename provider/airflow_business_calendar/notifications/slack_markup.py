@@ -7,10 +7,21 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any, NamedTuple
 
+from airflow_business_calendar.alerts.events import Chart, Part, Quote, Text, Tone
+
 Block = dict[str, Any]
 
 _MAX_SECTION = 3000
 _MAX_MENTIONS = 20
+
+_ICONS = {
+    Tone.MISSING: ":red_circle:",
+    Tone.UNKNOWN: ":warning:",
+    Tone.PARTLY_RESOLVED: ":large_yellow_circle:",
+    Tone.RESOLVED: ":white_check_mark:",
+}
+# What Slack would take for formatting or an emoji. An underscore inside a word is neither.
+_FORMATTING = re.compile(r"[*~`]|(?<![^\W_])_|_(?![^\W_])|:[a-z+-][\w+-]*:")
 
 _MENTIONS = {
     r"<!(here|channel|everyone)(?:\|[^<>]*)?>|[@!]?(here|channel|everyone)": "<!{}>",
@@ -44,32 +55,50 @@ def _mention_markup(name: str) -> str:
     )
 
 
-def section(markup: str) -> Block:
-    return {"type": "section", "text": _marked_up(markup)}
-
-
-def plain(text: str) -> Block:
-    return {"type": "section", "text": _plain(text)}
-
-
-def small_print(text: str) -> Block:
-    return {"type": "context", "elements": [_plain(text)]}
-
-
-def link(url: str, label: str) -> list[Block]:
-    """A block with the link, or none where Slack would refuse the whole message for its length."""
-    markup = f"<{escaped(url).replace('|', '%7C')}|{label}>"
-    return [section(markup)] if len(markup) <= _MAX_SECTION else []
+def as_message(text: Text, mention: str = "") -> Message:
+    icon = _ICONS[text.tone]
+    if _FORMATTING.search(text.title):
+        heading = [_section(f"{icon} {mention}".rstrip()), _plain_section(text.title)]
+    else:
+        heading = [_section(f"{icon} *{escaped(text.title)}* {mention}".rstrip())]
+    blocks = [
+        *heading,
+        _plain_section(text.source),
+        *(block for part in text.parts for block in _blocks(part)),
+        *_link(text.url, "Open the task"),
+        _small_print(text.tasks),
+    ]
+    return Message(f"{escaped(text.title)} ({escaped(text.tasks)}) {mention}".rstrip(), blocks)
 
 
 def escaped(text: str) -> str:
     return escape(text, quote=False)
 
 
-def one_line(text: str, limit: int) -> str:
-    """``text`` with control characters spelled out, and its middle left out if it is too long."""
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"
+def _blocks(part: Part) -> list[Block]:
+    if isinstance(part, Quote):
+        return [_plain_section("\n".join(part.lines))]
+    if isinstance(part, Chart):
+        return [_section("```" + "\n".join(part.rows) + "```"), _small_print(part.legend)]
+    return [_section("\n".join(part.lines("*{}:*")))]
+
+
+def _section(markup: str) -> Block:
+    return {"type": "section", "text": _marked_up(markup)}
+
+
+def _plain_section(text: str) -> Block:
+    return {"type": "section", "text": _plain(text)}
+
+
+def _small_print(text: str) -> Block:
+    return {"type": "context", "elements": [_plain(text)]}
+
+
+def _link(url: str, label: str) -> list[Block]:
+    """A block with the link, or none where Slack would refuse the whole message for its length."""
+    markup = f"<{escaped(url).replace('|', '%7C')}|{label}>"
+    return [_section(markup)] if len(markup) <= _MAX_SECTION else []
 
 
 def _marked_up(markup: str) -> Block:

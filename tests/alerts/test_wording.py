@@ -5,19 +5,22 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from airflow_business_calendar.alerts import messages, parse_mention
-from airflow_business_calendar.alerts.incident import Incident
-from airflow_business_calendar.alerts.times import describe_duration
+from airflow_business_calendar import Due, Feed
+from airflow_business_calendar.alerts import summarize, wording
 from airflow_business_calendar.clock import Window
-from tests.alerts.support import FRIDAY, GATE, SATURDAY, as_shown, at, report
+from airflow_business_calendar.notifications.slack_markup import as_message, parse_mention
+from airflow_business_calendar.time_wording import describe_duration
+from demo.slack_server import Message
+from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, TASK, at, incident_of, report
 
 
-def lines(found, zone=None, gate=GATE):
-    return as_shown(messages.status(Incident.of(gate, found), zone and ZoneInfo(zone))).plain().splitlines()
+def lines(*reports, zone=None, task=TASK):
+    text = wording.status(incident_of(*reports, task=task), zone and ZoneInfo(zone))
+    return Message("#data", "", *as_message(text)).plain().splitlines()
 
 
 def test_the_notification_says_what_when_and_where_in_one_short_line():
-    message = messages.status(Incident.of(GATE, report(missing=[13, 14])), None)
+    message = as_message(wording.status(incident_of(report(missing=[13, 14]))))
     assert message.text == "Missing data for 2026-03-06: 22 of 24 hours present (etl / gate)"
 
 
@@ -67,7 +70,7 @@ def test_the_notification_says_what_when_and_where_in_one_short_line():
             id="one hour",
         ),
         pytest.param(
-            report(missing=[1, 2, 3], pending=[23], undersized=(at(FRIDAY, 1),), unsettled=((at(FRIDAY, 2), None),)),
+            report(missing=[1, 2, 3], pending=[23], undersized=(at(FRIDAY, 1),), unsettled=((at(FRIDAY, 2), NOW),)),
             None,
             [
                 "Missing: 03:00-04:00 UTC",
@@ -93,12 +96,69 @@ def test_the_notification_says_what_when_and_where_in_one_short_line():
     ],
 )
 def test_the_alert_says(found, zone, expected):
-    assert [line for line in lines(found, zone) if line in expected] == expected
+    assert [line for line in lines(found, zone=zone) if line in expected] == expected
+
+
+def test_days_that_join_an_incident_keep_their_own_counts_and_ranges():
+    days = [report(date(2026, 3, day), missing=[13, 14], checked_at=NOW) for day in range(1, 15, 2)]
+    shown = lines(*days)
+    assert shown[0] == "🔴 Missing data for 7 days from 2026-03-01 to 2026-03-13: 154 of 168 hours present"
+    assert shown[2:4] == ["Gaps on 7 days:", "• 2026-03-01: 22 of 24 hours, without 13:00-15:00 UTC"]
+    assert shown[8] == "• and 2 more, up to 2026-03-13"
+
+
+def checked(folder, names, pattern, *, name="logs", first=FRIDAY, last=FRIDAY, now=NOW, **options):
+    for each in names:
+        (folder / each).write_text("data")
+    feed = Feed(name, f"file://{folder}/{pattern}", **options)
+    window = Window.of_days(first, last, feed.timezone)
+    return feed.check(start=window.start, end=window.end, now=now)
+
+
+def test_a_daily_file_was_due_at_its_time(tmp_path):
+    options = {"name": "positions", "every": "day", "expected_on": "FED", "due": Due("07:00", business_days=1)}
+    assert summarize(incident_of(checked(tmp_path, [], "%Y%m%d.csv", **options))) == (
+        "positions for Fri 2026-03-06 was due at 07:00 EDT on Mon 2026-03-09"
+    )
+    assert lines(checked(tmp_path, ["20260305.csv"], "%Y%m%d.csv", first=date(2026, 3, 5), last=MONDAY, **options))[
+        :4
+    ] == [
+        "🔴 Missing data for 2026-03-05 to 2026-03-09 (America/New_York) in positions: 1 of 3 days present",
+        f"file://{tmp_path}/%Y%m%d.csv",
+        "positions for Fri 2026-03-06 was due at 07:00 EDT on Mon 2026-03-09",
+        "positions for Mon 2026-03-09 was due at 07:00 EDT on Tue 2026-03-10",
+    ]
+
+
+def test_a_monthly_file_is_named_by_its_month(tmp_path):
+    found = checked(tmp_path, [], "%Y%m.csv", first=date(2026, 2, 1), last=date(2026, 2, 28), every="month")
+    assert summarize(incident_of(found)) == "logs for 2026-02 was due at 01:00 UTC on Sun 2026-03-01"
+
+
+def test_a_gap_names_its_region(tmp_path):
+    names = {f"{region}-2026-03-06-{hour:02}" for region in ("us", "ap") for hour in range(24)}
+    names -= {"ap-2026-03-06-13", "ap-2026-03-06-14"}
+    shown = lines(checked(tmp_path, names, "{region}-%Y-%m-%d-%H", require={"region": ["us", "ap"]}))
+    assert shown[0] == "🔴 Missing data for 2026-03-06 in logs: 46 of 48 partitions present"
+    assert shown[2:4] == ["Missing:", "• region=ap: 13:00-15:00 UTC"]
+
+
+def test_quarter_hours_are_counted_as_such(tmp_path):
+    names = [f"20260306{hour:02}{minute:02}" for hour in range(24) for minute in (0, 15, 30, 45)]
+    shown = lines(checked(tmp_path, names[:-1], "%Y%m%d%H%M", every=timedelta(minutes=15)))
+    assert shown[0] == "🔴 Missing data for 2026-03-06 in logs: 95 of 96 quarter-hours present"
+    assert shown[2] == "Missing: 23:45-24:00 UTC"
+
+
+def test_a_name_that_slack_would_format_stays_text():
+    message = as_message(wording.status(incident_of(report(missing=[1], feed="*a* <!here>"))))
+    assert message.blocks[1]["text"]["type"] == "plain_text"
+    assert Message("#data", "", *message).pings() == set()
 
 
 def test_the_link_leads_to_a_mapped_task_of_a_run_with_any_id():
-    gate = GATE._replace(run_id="manual__09:00+00:00 a|b>", map_index=2, base_url="https://example.com/airflow/")
-    assert lines(report(missing=[1]), gate=gate)[-2:] == [
+    task = TASK._replace(run_id="manual__09:00+00:00 a|b>", map_index=2, base_url="https://example.com/airflow/")
+    assert lines(report(missing=[1]), task=task)[-2:] == [
         "Open the task: https://example.com/airflow/dags/etl/runs/manual__09%3A00%2B00%3A00%20a%7Cb%3E/tasks/gate/mapped/2",
         "etl / gate [2]",
     ]

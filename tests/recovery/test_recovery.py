@@ -1,0 +1,214 @@
+"""Which days a recovery DAG starts, from a gate's history and real files."""
+
+import os
+from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+import time_machine
+from airflow.sdk import DAG
+
+from airflow_business_calendar import Due, Feed, PartitionCheckError, PartitionCompletenessSensor, recovery_dag
+from airflow_business_calendar.clock import Window
+
+NOW = datetime(2026, 3, 12, 6, tzinfo=UTC)
+FRIDAY, SATURDAY, SUNDAY, MONDAY = (date(2026, 3, day) for day in (6, 7, 8, 9))
+PATTERN = "s3://orders/%Y-%m-%d/%H/"
+
+
+@pytest.fixture(autouse=True)
+def clock():
+    with time_machine.travel(NOW, tick=False) as clock:
+        yield clock
+
+
+class Platform:
+    """A feed on a disk, and the runs of its gate as Airflow would tell a task about them."""
+
+    def __init__(self, folder, pattern="%Y-%m-%d-%H", **options):
+        self.folder, self.states, self.xcoms, self.pulled = folder, {}, {}, []
+        self.feed = Feed("orders", f"file://{folder}/{pattern}", **options)
+
+    def deliver(self, *days, hours=range(24), text="data"):
+        for name in (f"{day}-{hour:02}" for day in days for hour in hours):
+            self.write(name, text)
+
+    def write(self, name, text="data"):
+        (self.folder / name).write_text(text)
+        os.utime(self.folder / name, (0, 0))
+
+    def run(self, run_id, first, last=None, state=None):
+        window = first if isinstance(first, Window) else Window.of_days(first, last or first, self.feed.timezone)
+        report = self.feed.check(start=window.start, end=window.end)
+        self.states[run_id] = state or ("success" if report.complete else "failed")
+        self.xcoms[run_id] = report.to_json()
+
+    def plan(self, **arguments):
+        with DAG("etl"):
+            gate = PartitionCompletenessSensor(task_id="gate", feed=self.feed)
+        task = recovery_dag(gate, **arguments).get_task("plan")
+        runs = task.execute({"ti": self, "dag_run": SimpleNamespace(run_after=NOW, conf={})})
+        assert all(run["trigger_run_id"].startswith(f"recovery__{run['conf']['data_day']}") for run in runs)
+        return [run["trigger_run_id"] for run in runs]
+
+    def get_task_states(self, dag_id, task_ids):
+        assert (dag_id, task_ids) == ("etl", ["gate"])
+        return {run_id: {"gate": state} for run_id, state in self.states.items()}
+
+    def xcom_pull(self, dag_id, task_ids, run_id, key):
+        self.pulled.append(run_id)
+        return self.xcoms.get(run_id)
+
+
+@pytest.fixture
+def platform(tmp_path):
+    return Platform(tmp_path)
+
+
+@pytest.fixture
+def filled(platform):
+    """Friday's gate has failed, and the files have come since."""
+    platform.run("scheduled__2026-03-07", FRIDAY)
+    platform.deliver(FRIDAY)
+    return platform
+
+
+def test_a_tokyo_day_is_loaded_once_when_it_is_complete_in_tokyo(tmp_path):
+    platform = Platform(tmp_path, timezone="Asia/Tokyo", key_timezone="Asia/Tokyo")
+    platform.deliver(FRIDAY, hours=range(9, 24))  # with Saturday's first nine, all of the UTC day
+    platform.deliver(SATURDAY)
+    platform.run("scheduled__2026-03-06", FRIDAY)
+    assert platform.plan() == []
+    platform.deliver(FRIDAY)
+    assert platform.plan() == ["recovery__2026-03-06"]
+    platform.states["recovery__2026-03-06"] = None
+    assert platform.plan() == []
+    platform.run("recovery__2026-03-06", FRIDAY)
+    assert platform.plan() == []
+
+
+def test_each_day_of_a_weekend_is_loaded_when_it_is_complete(platform):
+    platform.deliver(FRIDAY, SUNDAY, MONDAY)
+    platform.run("scheduled__2026-03-09", FRIDAY, SUNDAY)
+    assert platform.plan() == ["recovery__2026-03-06", "recovery__2026-03-08"]
+
+
+def test_a_daily_file_is_loaded_only_for_the_days_on_which_one_comes(tmp_path):
+    platform = Platform(tmp_path, "%Y%m%d.csv", every="day", expected_on="FED", due=Due("07:00", business_days=1))
+    platform.run("scheduled__2026-03-09", FRIDAY, SUNDAY)
+    platform.write("20260306.csv")
+    assert platform.plan() == ["recovery__2026-03-06"]
+
+
+@pytest.mark.parametrize(("track_changes", "runs"), [(True, ["recovery__2026-03-07"]), (False, [])])
+def test_a_rewritten_day_is_loaded_again(tmp_path, track_changes, runs):
+    platform = Platform(tmp_path, track_changes=track_changes)
+    platform.deliver(FRIDAY, SATURDAY)
+    platform.run("scheduled__2026-03-09", FRIDAY, SATURDAY)
+    assert platform.plan() == []
+    platform.deliver(SATURDAY, hours=[5], text="corrected")
+    assert platform.plan() == runs
+
+
+def test_each_rewrite_is_one_more_run(tmp_path, clock):
+    platform = Platform(tmp_path, track_changes=True)
+    platform.deliver(FRIDAY)
+    platform.run("scheduled__2026-03-07", FRIDAY)
+    for text, run_id in [("corrected", "recovery__2026-03-06"), ("corrected again", "recovery__2026-03-06__2")]:
+        clock.shift(60)
+        platform.deliver(FRIDAY, hours=[5], text=text)
+        assert platform.plan() == [run_id]
+        platform.run(run_id, FRIDAY)
+        assert platform.plan() == []
+
+
+@pytest.mark.parametrize("run_id", ["scheduled__2026-03-07", "manual__2026-03-11", "by hand"])
+def test_a_day_that_someone_has_cleared_or_run_by_hand_is_left_alone(filled, run_id):
+    filled.states[run_id] = "queued"
+    filled.xcoms.pop(run_id, None)
+    assert filled.plan() == []
+    filled.run(run_id, FRIDAY)
+    assert filled.plan() == []
+
+
+def test_a_scheduled_run_that_waits_for_today_holds_up_nothing(filled):
+    filled.states["scheduled__2026-03-12"] = "deferred"
+    assert filled.plan() == ["recovery__2026-03-06"]
+
+
+@pytest.mark.parametrize(("state", "runs"), [("skipped", 1), ("success", 0), ("deferred", 0)])
+def test_a_gate_that_skipped_is_recovered_and_one_that_continued_or_still_waits_is_not(platform, state, runs):
+    platform.run("scheduled__2026-03-07", FRIDAY, state=state)
+    platform.deliver(FRIDAY)
+    assert len(platform.plan()) == runs
+
+
+def test_a_failed_check_is_recovered_and_a_killed_gate_is_passed_over(platform):
+    error = PartitionCheckError(platform.feed.source, Window.of_days(FRIDAY, FRIDAY), "denied")
+    platform.states = {"scheduled__2026-03-07": "failed", "scheduled__2026-03-08": "failed"}
+    platform.xcoms = {"scheduled__2026-03-07": error.to_json()}
+    platform.deliver(FRIDAY, SATURDAY)
+    assert platform.plan() == ["recovery__2026-03-06"]
+
+
+def test_other_hours_that_passed_do_not_stand_for_one_that_failed(platform):
+    def hour(number):
+        start = datetime(2026, 3, 6, number, tzinfo=UTC)
+        return Window(start, start + timedelta(hours=1))
+
+    platform.run("scheduled__2026-03-06T06", hour(5))
+    platform.deliver(FRIDAY)
+    platform.run("scheduled__2026-03-06T07", hour(6))
+    assert platform.plan() == ["recovery__2026-03-06"]
+    platform.run("manual__2026-03-06", hour(5))
+    assert platform.plan() == []
+
+
+def test_a_recovery_run_whose_gate_fails_is_tried_twice_more(filled):
+    for run_id in ("recovery__2026-03-06", "recovery__2026-03-06__2", "recovery__2026-03-06__3"):
+        assert filled.plan() == [run_id]
+        filled.run(run_id, FRIDAY, state="failed")
+    assert filled.plan() == []
+
+
+def test_it_looks_back_so_many_days_and_reads_no_old_report(filled):
+    filled.states["scheduled__2025-01-01"] = "failed"
+    assert (filled.plan(days=6), filled.plan(days=5)) == (["recovery__2026-03-06"], [])
+    assert "scheduled__2025-01-01" not in filled.pulled
+
+
+def test_the_dag_takes_a_dags_arguments_and_the_gates_access():
+    with DAG("etl"):
+        gate = PartitionCompletenessSensor(
+            task_id="gate", key_pattern=PATTERN, aws_conn_id="lake", region_name="eu-west-1"
+        )
+    dag = recovery_dag(gate, dag_id="mend", tags=["data"])
+    assert (dag.dag_id, set(dag.tags), dag.max_active_runs) == ("mend", {"data"}, 1)
+    assert dag.get_task("plan").access == gate.access
+
+
+def gate_with(**arguments):
+    with DAG("etl"):
+        return PartitionCompletenessSensor(task_id="gate", **arguments)
+
+
+def mapped_gate():
+    with DAG("etl"):
+        return PartitionCompletenessSensor.partial(task_id="gate").expand(key_pattern=[PATTERN])
+
+
+@pytest.mark.parametrize(
+    ("make_gate", "days", "message"),
+    [
+        (lambda: "gate", 14, "Give one PartitionCompletenessSensor"),
+        (mapped_gate, 14, "not mapped"),
+        (lambda: PartitionCompletenessSensor(task_id="gate", key_pattern=PATTERN), 14, "is in no DAG"),
+        (lambda: gate_with(feed=Feed("statement", "s3://bank/%Y-%m.pdf", every="month")), 14, "is monthly"),
+        (lambda: gate_with(key_pattern=PATTERN, day="{{ ds }}"), 14, "would not check the day"),
+        (lambda: gate_with(key_pattern=PATTERN), 0, "from 1 to 366"),
+        (lambda: gate_with(key_pattern=PATTERN), timedelta(14), "from 1 to 366"),
+    ],
+)
+def test_what_it_cannot_recover_fails_at_parse_time(make_gate, days, message):
+    with pytest.raises(ValueError, match=message):
+        recovery_dag(make_gate(), days)
