@@ -166,3 +166,15 @@ def test_an_unknown_calendar_or_option():
         check(FakeS3(), expected_on="DE-BAY")
     with pytest.raises(TypeError, match="arival_delay"):
         check(FakeS3(), arival_delay=timedelta(hours=1))
+
+
+@pytest.mark.parametrize("name", ["part-0.csv._COPYING_", "data.csv.filepart", "a.gz.PART", "a.tmp", "a.x1.partial"])
+def test_a_file_that_is_being_uploaded_is_data_only_if_the_pattern_names_its_ending(name):
+    client = FakeS3([key(5, name)])
+    assert check(client).present == check(client, PATTERN + "*").present == ()
+    assert check(client, f"{PATTERN}*.{name.rpartition('.')[2]}").present == hours(5)
+
+
+def test_a_marker_that_is_being_uploaded_does_not_count():
+    client = FakeS3([key(5), key(5, "done.json.tmp")])
+    assert check(client, marker_pattern="events/%Y-%m-%d/%H/done*").present == ()

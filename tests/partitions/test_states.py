@@ -177,3 +177,24 @@ def test_a_survey_reads_all_that_arrived():
     assert (full.partition.start, full.marked_at) == (at(0), at(1, 31))
     assert (empty.partition.start, empty.stats.count, empty.marked_at) == (at(1), 0, None)
     assert on_file.call_count == client.keys_read
+
+
+def test_a_day_that_the_window_covers_only_in_part_is_not_complete():
+    report = check(FakeS3(map(key, range(48))), start=at(0), end=at(48), timezone="Asia/Tokyo", key_timezone="UTC")
+    assert report.complete
+    days = [(len(part.present), part.complete, part.has_gap) for part in report.days.values()]
+    assert days == [(15, False, False), (24, True, False), (9, False, False)]
+    assert [day["complete"] for day in report.to_json()["days"].values()] == [False, True, False]
+
+
+def test_plain_hours_have_partitions_too():
+    client = FakeS3()
+    client.put(key(0), 5)
+    client.put(key(1), 4)
+    report = check(client, start=at(0), end=at(4), now=at(4), min_bytes=5)
+    assert [(each.start, each.end, each.values, each.state, each.reason) for each in report.partitions] == [
+        (at(0), at(1), {}, "present", None),
+        (at(1), at(2), {}, "missing", "files too small"),
+        (at(2), at(3), {}, "missing", "no files"),
+        (at(3), at(4), {}, "pending", "not due yet"),
+    ]

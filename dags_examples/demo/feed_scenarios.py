@@ -1,0 +1,60 @@
+"""The demo's scenarios for feeds that are not plain hours."""
+
+from __future__ import annotations
+
+from demo.scenarios import Outcome, Story
+from demo.stage import Dates, Stage
+
+DATES: Dates = {
+    "vendor_positions": ("2026-01-20T00:00-05:00", "2026-01-21T23:59-05:00"),
+    "regional_logs": ("2026-03-09T00:00Z", "2026-03-10T23:59Z"),
+}
+
+
+def vendor_file(stage: Stage) -> Story:
+    """A vendor's daily file, around Martin Luther King Day"""
+    api = stage.api
+    stage.s3.create_bucket("my-vendor")
+    stage.s3.put("my-vendor", "out/positions_20260116.csv")
+    api.unpause("vendor_positions")
+    tuesday, wednesday = api.wait_for_runs("vendor_positions", 2)
+
+    loaded = api.xcom(tuesday, "load")
+    yield Outcome("Tuesday's run loads Friday's file, and expects none for the long weekend", loaded, ["2026-01-16"])
+    deadline = api.xcom(tuesday, "wait_for_positions", "completeness")["deadline"]
+    yield Outcome("That file was not due before Tuesday at 07:00 in New York", deadline, "2026-01-20T12:00:00+00:00")
+    yield Outcome("Tuesday's file never arrives, so Wednesday's run fails", wednesday["state"], "failed")
+    messages, facts = stage.messages("#positions"), ["positions", "2026-01-20", "07:00"]
+    named = [[fact for fact in facts if fact in message.plain()] for message in messages]
+    yield Outcome("Slack gets one message, with the day and its due time", named, [facts])
+    yield from messages
+
+
+def three_regions(stage: Stage) -> Story:
+    """One of three regions loses two hours for good"""
+    api, lost = stage.api, {("ap", 13), ("ap", 14)}
+    stage.s3.create_bucket("my-logs")
+    for region, hour in {(region, hour) for region in ("us", "eu", "ap") for hour in range(24)} - lost:
+        stage.s3.put("my-logs", f"region={region}/dt=2026-03-09/hour={hour:02}/part-0.gz")
+    api.unpause("regional_logs")
+    too_early, first_day = api.wait_for_runs("regional_logs", 2)
+
+    ending = too_early["state"], api.task_states(too_early)["load"]
+    yield Outcome("The run for a day before the feed starts passes, and loads nothing", ending, ("success", "skipped"))
+    summary = api.xcom(first_day, "wait_for_logs", "completeness")["summary"]
+    expected = "70 of 72 partitions present for 2026-03-09 in web_logs; missing region=ap: 2026-03-09 13:00 to 15:00 UTC"
+    yield Outcome("The next gate fails, and names the region", (first_day["state"], summary), ("failed", expected))
+    alerts = stage.messages("#web-logs")
+    yield Outcome("So does the one message in Slack", ["region=ap" in alert.plain() for alert in alerts], [True])
+    yield from alerts
+
+    run = api.wait_for_run(api.trigger("regional_logs", conf={"data_day": "2026-03-09", "accept_missing": True}))
+    yield Outcome("A run that is triggered with accept_missing loads that day", api.xcom(run, "load"), ["2026-03-09"])
+    report = api.xcom(run, "wait_for_logs", "completeness")
+    yield Outcome("Its report keeps the gap", (report["accepted"], len(report["missing"])), (True, 2))
+    replies = stage.messages("#web-logs")[len(alerts) :]
+    yield Outcome("The alert is closed as accepted", ["accepted" in each.plain().lower() for each in replies], [True])
+    yield from replies
+
+
+SCENARIOS = (vendor_file, three_regions)
