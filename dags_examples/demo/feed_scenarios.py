@@ -42,7 +42,9 @@ def three_regions(stage: Stage) -> Story:
     ending = too_early["state"], api.task_states(too_early)["load"]
     yield Outcome("The run for a day before the feed starts passes, and loads nothing", ending, ("success", "skipped"))
     summary = api.xcom(first_day, "wait_for_logs", "completeness")["summary"]
-    expected = "70 of 72 partitions present for 2026-03-09 in web_logs; missing region=ap: 2026-03-09 13:00 to 15:00 UTC"
+    expected = (
+        "70 of 72 partitions present for 2026-03-09 in web_logs; missing region=ap: 2026-03-09 13:00 to 15:00 UTC"
+    )
     yield Outcome("The next gate fails, and names the region", (first_day["state"], summary), ("failed", expected))
     alerts = stage.messages("#web-logs")
     yield Outcome("So does the one message in Slack", ["region=ap" in alert.plain() for alert in alerts], [True])

@@ -9,7 +9,8 @@ import pytest
 from airflow_business_calendar import Feed
 from airflow_business_calendar.partitions import hourly_feed
 from airflow_business_calendar.partitions.poll import earliest_presence
-from tests.partitions.support import DAY, (
+from tests.partitions.support import (
+    DAY,
     DIRECTORY_BUCKET,
     MARKER,
     PATTERN,

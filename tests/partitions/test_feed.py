@@ -134,7 +134,9 @@ def test_what_decides_what_counts_is_part_of_the_identity(change):
 
 
 def test_a_name_patience_and_spelling_are_not():
-    other = feed(name="other", key_pattern=" s3a://b/{region}/%Y%m%d%H", require={"region": {"eu", "us"}}, buffer=MINUTE)
+    other = feed(
+        name="other", key_pattern=" s3a://b/{region}/%Y%m%d%H", require={"region": {"eu", "us"}}, buffer=MINUTE
+    )
     assert other.identity == feed(**REGIONS).identity
 
 

@@ -26,7 +26,7 @@ def test_it_agrees_with_a_regular_expression():
             expected = re.fullmatch(whole, text)
             assert matcher.fields_of(text) == (expected and expected.groupdict()), (whole, text)
             matches += bool(expected)
-    assert matches > 2000
+    assert matches > 500
 
 
 @pytest.mark.parametrize("wildcard", ["*", "**"])

@@ -43,6 +43,7 @@ from tests.partitions.support import PATTERN, FakeS3, at, check, hours, key
         ("h=%Y-%m-%d %H%3A00%3A00/", "h=2026-03-01 05%3A00%3A00/a", 5),
         ("%Y%m%d%H[ab]?", "2026030105[ab]?", 5),
         ("%Y%m%d%H[ab]?", "2026030105ax", None),
+        ("{{x}}/{%Y%m%d%H}", "{{x}}/{2026030105}", 5),
     ],
 )
 def test_the_hour_that_a_key_belongs_to(pattern, name, hour):

@@ -49,7 +49,9 @@ def test_fridays_file_is_pending_over_a_long_weekend(positions):
 
 def test_no_file_is_expected_for_a_holiday_and_a_file_counts_as_soon_as_it_is_there(positions, tmp_path):
     (tmp_path / "positions_20260116.csv").touch()
-    report = check(positions, None, utc("2026-01-16 22:00"), start="2026-01-16T00:00-05:00", end="2026-01-20T00:00-05:00")
+    report = check(
+        positions, None, utc("2026-01-16 22:00"), start="2026-01-16T00:00-05:00", end="2026-01-20T00:00-05:00"
+    )
     assert (report.complete, report.expected) == (True, (utc("2026-01-16 05:00"),))
     assert str(check(positions, None, day="2026-01-20")).startswith(
         "0 of 1 days present for 2026-01-20 in positions; missing Tue 2026-01-20"
@@ -87,7 +89,9 @@ def test_a_thousand_shards(page):
 
 def test_one_file_a_month(page):
     client = FakeS3(["statement_2026-01.pdf"])
-    report = check(page["statement"], client, utc("2026-03-03 08:59"), start="2026-01-31T00:00Z", end="2026-03-01T00:00Z")
+    report = check(
+        page["statement"], client, utc("2026-03-03 08:59"), start="2026-01-31T00:00Z", end="2026-03-01T00:00Z"
+    )
     assert (report.present, report.pending) == ((utc("2026-01-01"),), (utc("2026-02-01"),))
     assert report.deadline == utc("2026-03-03 09:00")
     assert "missing 2026-02" in str(check(page["statement"], client, day="2026-02-28"))

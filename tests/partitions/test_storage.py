@@ -76,3 +76,19 @@ def test_a_report_reads_as_one_line():
         "pending 2026-03-02 23:00 to 2026-03-03 00:00 UTC"
     )
     assert str(check(FakeS3(map(key, range(0, 24, 2))))).endswith("11:00 to 12:00 UTC and 6 more ranges")
+
+
+def test_the_frozen_report_of_version_2_opens_whole():
+    stored = frozen("report_v2.json")
+    report = CompletenessReport.from_json(stored)
+    assert (report.feed, report.every, report.min_volume, report.deadline) == ("orders", "day", 0.5, at(25, 5))
+    assert {(each.start, each.end, each.due_at, each.usual_bytes) for each in report.partitions} == {
+        (at(0), at(24), at(25), 100)
+    }
+    assert [(each.values, each.state, each.stats.size, each.settles_at) for each in report.partitions] == [
+        ({"shard": 0}, "present", 100, None),
+        ({"shard": 1}, "missing", 10, None),
+        ({"shard": 2}, "pending", 100, at(25, 5)),
+        ({"shard": 3}, "missing", 0, None),
+    ]
+    assert report.to_json() | {"summary": ""} == stored | {"summary": ""}

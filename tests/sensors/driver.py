@@ -11,7 +11,12 @@ from unittest.mock import patch
 
 import time_machine
 
-from airflow_business_calendar.version_compat import AirflowRescheduleException, AirflowSkipException, TaskDeferred
+from airflow_business_calendar.version_compat import (
+    AirflowRescheduleException,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+    TaskDeferred,
+)
 from tests.timetables.scheduler import utc
 
 MODES = {"poke": {"mode": "poke"}, "reschedule": {"mode": "reschedule"}, "deferred": {"deferrable": True}}
@@ -58,7 +63,7 @@ def run(make_sensor, context, start, events=()):
             except TaskDeferred as deferral:
                 result.deferrals.append(deferral)
                 resume = _fire(deferral)
-            except Exception as error:
+            except (Exception, AirflowTaskTimeout) as error:
                 result.state, result.error = "skipped" if isinstance(error, AirflowSkipException) else "failed", error
         result.ended = datetime.now(UTC)
     return result

@@ -16,12 +16,12 @@ from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, defaul
 from airflow_business_calendar.macros import data_window
 from airflow_business_calendar.partitions import Feed, PartitionCheckError, given_window, hourly_feed
 from airflow_business_calendar.partitions.hourly import FEED_OPTIONS
-from airflow_business_calendar.partitions.options import DEFAULT_TIMEZONE, ZERO, is_template
+from airflow_business_calendar.partitions.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
 from airflow_business_calendar.partitions.poll import poll, unchecked_report
 from airflow_business_calendar.partitions.window import is_given
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from datetime import tzinfo
 
     from airflow.sdk import Context
@@ -135,17 +135,11 @@ class BasePartitionOperator(BaseOperator):
     @property
     def feed(self) -> Feed:
         """The source, in whichever form it was given. Once the task's templates are rendered, so are the feed's."""
-        if self._given_feed is not None:
-            rendered = {name: getattr(self, name) for name in ("key_pattern", "marker_pattern", "conn_id")}
-            is_unchanged = all(value == getattr(self._given_feed, name) for name, value in rendered.items())
-            return self._given_feed if is_unchanged else self._given_feed.replace(**rendered)
-        arguments = {name: getattr(self, name) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
-        arguments |= {"conn_id": self.aws_conn_id, "store_options": self._s3_options}
-        return hourly_feed(**{name: _as_text_if_xcom(value) for name, value in arguments.items()})
+        return self._feed_from_fields(_as_text_if_xcom)
 
     @property
     def access(self) -> StoreAccess:
-        """How this task reaches the feed's store."""
+        """How this task reaches the feed's store. Its templates have to be rendered first."""
         feed = self._connected_feed()
         return StoreAccess(feed.pattern.scheme, feed.conn_id, feed.store_options)
 
@@ -176,9 +170,17 @@ class BasePartitionOperator(BaseOperator):
     def _s3_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _S3_OPTIONS if getattr(self, name) is not _DEFAULTS[name]}
 
+    def _feed_from_fields(self, read: Callable[[Any], Any]) -> Feed:
+        if self._given_feed is None:
+            arguments = {name: read(getattr(self, name)) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
+            return hourly_feed(**arguments, conn_id=read(self.aws_conn_id), store_options=self._s3_options)
+        fields = {name: read(getattr(self, name)) for name in ("key_pattern", "marker_pattern", "conn_id")}
+        is_unchanged = all(value is getattr(self._given_feed, name) for name, value in fields.items())
+        return self._given_feed if is_unchanged else self._given_feed.replace(**fields)
+
     def _connected_feed(self) -> Feed:
-        """The feed with the connection that is used, so that it has one identity however that was chosen."""
-        feed = self.feed
+        """The feed of a run, with the connection that is used, so that its identity is the same in either form."""
+        feed = self._feed_from_fields(as_rendered)
         if self._given_feed is None:
             return feed
         if feed.pattern.scheme != "s3":

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+from operator import ne
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.partitions.inventory import Inventory
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.partitions.pattern import KeyPattern
     from airflow_business_calendar.stores import Store
 
-_PADDED = (("%H",), ("%m", "%d"), ("%m", "%d", "%H"))
+_PADDED = (("%H",), ("%m", "%d", "%H"), ("%m", "%d"))
 _PARTITIONS_TO_TRY = 24
 
 
@@ -32,18 +34,19 @@ def padding_hint(store: Store, feed: Feed, absent: Collection[Partition], found:
     The store is asked only if no partition that was ``found`` shows that its keys are padded.
     """
     pattern = feed.marker or feed.pattern
-    unpadded_patterns = dict.fromkeys(map(pattern.unpadded, _PADDED))
-    for unpadded in unpadded_patterns:
-        if unpadded == pattern or unpadded.syntax_problem() or any(_respelled(feed, pattern, unpadded, found)):
+    for unpadded in dict.fromkeys(map(pattern.unpadded, _PADDED)):
+        count_respelled = partial(_count_respelled, feed, pattern, unpadded)
+        if unpadded == pattern or unpadded.syntax_problem() or any(map(count_respelled, found)):
             continue
-        suspects = list(islice(_respelled(feed, pattern, unpadded, absent), _PARTITIONS_TO_TRY))
+        # Hour 15 cannot show whether hours are padded, so only the partitions that differ the most are asked for.
+        differences = {partition: count_respelled(partition) for partition in islice(absent, _PARTITIONS_TO_TRY)}
+        most = max(differences.values(), default=0)
+        suspects = [partition for partition, count in differences.items() if count == most]
         with suppress(StoreError):
-            if key := Inventory(store, feed).first_key(unpadded, suspects, data_only=feed.marker is None):
+            if most and (key := Inventory(store, feed).first_key(unpadded, suspects, data_only=feed.marker is None)):
                 return f"The keys are not padded with zeros, as in {key!r}. Write the pattern as {unpadded}."
     return None
 
 
-def _respelled(
-    feed: Feed, pattern: KeyPattern, unpadded: KeyPattern, partitions: Iterable[Partition]
-) -> Iterable[Partition]:
-    return (each for each in partitions if feed.label(pattern, each) != feed.label(unpadded, each))
+def _count_respelled(feed: Feed, pattern: KeyPattern, unpadded: KeyPattern, partition: Partition) -> int:
+    return sum(map(ne, feed.label(pattern, partition), feed.label(unpadded, partition)))

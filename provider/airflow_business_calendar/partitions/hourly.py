@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.partitions.feed import Feed
-from airflow_business_calendar.partitions.options import DEFAULT_TIMEZONE, is_template
+from airflow_business_calendar.partitions.options import DEFAULT_TIMEZONE, as_rendered, is_template
 from airflow_business_calendar.partitions.pattern import example_pattern
 from airflow_business_calendar.stores import Location
 
@@ -80,7 +80,8 @@ def check_partitions(
     >>> len(check_partitions(EmptyBucket(), "s3://exports/%Y/%m/%d/%H/", day="2026-03-01").missing)
     24
     """
-    feed = hourly_feed(key_pattern, store_options={"requester_pays": True} if requester_pays else None, **options)
+    arguments = {name: as_rendered(value) for name, value in {"key_pattern": key_pattern, **options}.items()}
+    feed = hourly_feed(**arguments, store_options={"requester_pays": True} if requester_pays else None)
     return feed.check(day=day, start=start, end=end, now=now, client=s3_client)
 
 
@@ -89,7 +90,9 @@ def s3_url(key_pattern: str, bucket_name: str | None) -> str:
         return key_pattern
     text = key_pattern.strip()
     if bucket_name and "://" not in text:
-        return f"s3://{bucket_name}/{text}" if is_template(bucket_name) else str(Location("s3", bucket_name, text))
+        if is_template(bucket_name):
+            return f"s3://{bucket_name}/{text}"
+        return as_rendered(str(Location("s3", bucket_name, text)))
     if not text.lower().startswith(("s3://", "s3a://", "s3n://")):
         raise ValueError(
             f"key_pattern {key_pattern!r} names no S3 bucket. Write it like {example_pattern('hour')!r}, "
@@ -98,4 +101,4 @@ def s3_url(key_pattern: str, bucket_name: str | None) -> str:
     bucket = Location.parse(text).bucket
     if bucket_name and not is_template(bucket_name) and bucket_name != bucket:
         raise ValueError(f"bucket_name is {bucket_name!r}, but key_pattern names {bucket!r}. Give only one.")
-    return text
+    return as_rendered(text)

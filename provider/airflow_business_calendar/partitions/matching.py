@@ -13,6 +13,9 @@ from typing import NamedTuple
 
 WILDCARDS = ("*", "**", "**/")
 
+# Most patterns end in their only wildcard. There it has no choice to make, so it needs no search.
+_AT_THE_END = {"*": r"[^/]*+\Z", "**": ""}
+
 Fields = dict[str, str]
 
 
@@ -29,7 +32,10 @@ class Matcher:
     """``regexes`` are the fixed pieces, with a named group for each field. ``wildcards`` stand between them."""
 
     def __init__(self, regexes: Sequence[str], wildcards: Sequence[str]) -> None:
-        anchored = [*regexes[:-1], regexes[-1] + r"\Z"]
+        ending = r"\Z"
+        if wildcards and not regexes[-1] and wildcards[-1] in _AT_THE_END:
+            ending, regexes, wildcards = _AT_THE_END[wildcards[-1]], regexes[:-1], wildcards[:-1]
+        anchored = [*regexes[:-1], regexes[-1] + ending]
         compiled = [re.compile(regex, re.DOTALL | re.ASCII) for regex in anchored]
         self._first = compiled[0]
         self._pieces = [
@@ -40,7 +46,9 @@ class Matcher:
     def fields_of(self, text: str) -> Fields | None:
         """What each field reads if all of ``text`` matches, else None. Of several readings, the leftmost wins."""
         match = self._first.match(text)
-        return match and self._match_from(0, text, match.end(), match.groupdict(), {})
+        if match is None:
+            return None
+        return self._match_from(0, text, match.end(), match.groupdict(), {}) if self._pieces else match.groupdict()
 
     def _match_from(
         self, index: int, text: str, start: int, fields: Fields, failed_from: dict[tuple[object, ...], int]

@@ -8,15 +8,20 @@ from datetime import timedelta
 from itertools import islice, product
 from math import prod
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from airflow_business_calendar.partitions.partition import Dimensions, Value
 
+T = TypeVar("T")
 Choice = TypeVar("Choice", bound=str)
 
 
 class DefaultTimezone(str):
     """The keyword form's ``timezone`` when it is left out. It equals "UTC", and can be told from a chosen "UTC"."""
+
+
+class _Rendered(str):
+    """Text that only looks like a template."""
 
 
 DEFAULT_TIMEZONE = DefaultTimezone("UTC")
@@ -30,7 +35,12 @@ _LONGEST_TEXT = 200
 
 def is_template(value: object) -> bool:
     """Whether this is text that a task has yet to render."""
-    return isinstance(value, str) and ("{{" in value or "{%" in value)
+    return isinstance(value, str) and not isinstance(value, _Rendered) and ("{{" in value or "{%" in value)
+
+
+def as_rendered(value: T) -> T:
+    """Mark text as final, so that braces in it are those of the keys themselves."""
+    return cast("T", _Rendered(value)) if is_template(value) else value
 
 
 def as_name(value: object) -> str:

@@ -34,7 +34,7 @@ class Partition:
     values: Mapping[str, Value] = field(default_factory=dict)
 
     def __hash__(self) -> int:
-        return hash((self.start, frozenset(self.values.values())))
+        return hash((self.start, frozenset(self.values.values())) if self.values else self.start)
 
     def days(self, timezone: str) -> tuple[date, ...]:
         """The dates that the partition touches.

@@ -149,7 +149,7 @@ class KeyPattern:
         """A key that matches."""
         values = {name: each[0] for name, each in self.dimensions.items()}
         label = self.label_at(datetime(2026, 3, 1, 5, tzinfo=UTC), values)
-        texts = dict(zip(self._fields, label, strict=True)) | {"*": "x", "**": "x", "**/": ""}
+        texts = dict(zip(self._fields, label, strict=True)) | {"*": "~", "**": "~", "**/": ""}
         return "".join(texts.get(token, _literal(token)) for token in self._tokens)
 
     def unpadded(self, directives: Collection[str]) -> KeyPattern:

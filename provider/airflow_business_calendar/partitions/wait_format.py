@@ -25,6 +25,7 @@ from airflow_business_calendar.partitions.formats import (
     instant_to_json,
     those_set,
 )
+from airflow_business_calendar.partitions.options import as_rendered
 from airflow_business_calendar.partitions.poll import Memory, Sighting
 from airflow_business_calendar.partitions.report import CompletenessReport
 from airflow_business_calendar.partitions.wording import hour_ranges
@@ -71,7 +72,7 @@ def feed_to_json(feed: Feed) -> Json:
 def feed_from_json(data: Mapping[str, Any]) -> Feed:
     scheme, marker = data.get("scheme", "s3"), data["marker"]
     options: dict[str, Any] = {
-        "marker_pattern": marker and str(Location(scheme, marker["bucket_name"], marker["pattern"])),
+        "marker_pattern": marker and _url(scheme, marker["bucket_name"], marker["pattern"]),
         **{name: data[name] for name in (*_PLAIN_OPTIONS, "optional_hours")},
         **{name: timedelta(seconds=data[f"{name}_seconds"]) for name in _DURATIONS},
     }
@@ -85,7 +86,7 @@ def feed_from_json(data: Mapping[str, Any]) -> Feed:
         }
         if data["due"]:
             options |= {"due": Due(*data["due"]), "arrival_delay": None, "buffer": None}
-    return Feed(None, str(Location(scheme, data["bucket_name"], data["key_pattern"])), **options)
+    return Feed(None, _url(scheme, data["bucket_name"], data["key_pattern"]), **options)
 
 
 def report_to_json(report: CompletenessReport) -> Json | str:
@@ -150,6 +151,10 @@ def alerted_from_json(stored: list[list[Any]] | str | None, report: Completeness
         return None if stored is None else tuple(_unpack(stored))
     hours = set(_from_ranges(stored))
     return tuple(position for position, hour in enumerate(report.expected) if hour in hours)
+
+
+def _url(scheme: str, bucket: str, path: str) -> str:
+    return as_rendered(str(Location(scheme, bucket, path)))
 
 
 def _pack(value: object) -> str:

@@ -1,0 +1,30 @@
+"""A gate that is mapped over feeds, and a deferred gate that runs out of time."""
+
+from datetime import timedelta
+
+from airflow.sdk import DAG
+
+from airflow_business_calendar import Feed, PartitionCompletenessSensor
+
+SHARDS = Feed(
+    "shards",
+    "s3://{{ dag_run.conf.bucket }}/%Y%m%d/{shard:02}",
+    every="day",
+    require={"shard": range(12)},
+    buffer=timedelta(days=2),
+    track_changes=True,
+)
+TOTALS = Feed("totals", "s3://mapped-feeds/%Y%m%d.csv", every="day")
+
+with DAG("mapped_feeds", default_args={"buffer": timedelta(hours=5), "aws_conn_id": "aws_default"}):
+    gate = PartitionCompletenessSensor.partial(task_id="gate", deferrable=True, poke_interval=2)
+    gate.expand(feed=[SHARDS, TOTALS])
+
+with DAG("deferred_timeout"):
+    PartitionCompletenessSensor(
+        task_id="gate",
+        feed=SHARDS,
+        deferrable=True,
+        execution_timeout=timedelta(seconds=60),
+        soft_fail=True,
+    )
