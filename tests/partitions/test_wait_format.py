@@ -41,7 +41,7 @@ SHARDS = Feed(
 
 
 def shards():
-    """Shard 0 is whole, 1 is small, 2 was written at 00:55 and 3 is absent. Each had 100 bytes in three earlier weeks."""
+    """Shard 0 is whole, 1 is small, 2 was written at 00:55 and 3 is absent. Each usually has 100 bytes."""
     client = FakeS3()
     for name in (f"202602{day}/{shard:02}" for day in ("08", "15", "22") for shard in range(4)):
         client.put(name, 100)

@@ -37,8 +37,10 @@ _NAMES_IN_FEED = {"bucket_name": "key_pattern", "aws_conn_id": "conn_id"} | dict
 class BasePartitionOperator(BaseOperator):
     """A feed, and a window of it.
 
-    Give ``feed=``, or describe an hourly source in S3 by keywords. The keywords from ``marker_pattern`` to ``base_day``
-    are those of :class:`Feed`, except that ``timezone`` is UTC unless it is given.
+    Give ``feed=``, or describe an hourly source in S3 by keywords. :class:`Feed` describes ``marker_pattern``
+    (templated), ``timezone``, ``key_timezone``, ``hour_label``, ``arrival_delay``, ``buffer``, ``settle``,
+    ``min_bytes``, ``optional_hours``, ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``.
+    Here, ``timezone`` is UTC unless it is given.
 
     :param feed: The source. Its patterns and its ``conn_id`` are templated.
     :param day: The day to check (templated). With no day, start or end, it is the run's ``data_window``.
@@ -136,6 +138,12 @@ class BasePartitionOperator(BaseOperator):
     def feed(self) -> Feed:
         """The source, in whichever form it was given. Once the task's templates are rendered, so are the feed's."""
         return self._feed_from_fields(_as_text_if_xcom)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword form's arguments about the source that are never templates."""
+        holder = self if self._given_feed is None else self._given_feed
+        return {name: getattr(holder, name) for name in FEED_OPTIONS if name not in self.template_fields}
 
     @property
     def access(self) -> StoreAccess:

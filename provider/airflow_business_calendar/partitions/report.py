@@ -110,7 +110,7 @@ class CompletenessReport:
     @property
     def complete(self) -> bool:
         """Whether nothing is pending, and no more is missing than is allowed. A part of a day is never complete."""
-        return not (self.pending or self.count("pending") or self.has_gap or self.partial)
+        return not (self.count("pending") or self.has_gap or self.partial)
 
     @property
     def has_gap(self) -> bool:
