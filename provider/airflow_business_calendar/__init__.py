@@ -1,4 +1,4 @@
-"""Business-day schedules, an hourly completeness gate and a quiet Slack alert for Apache Airflow.
+"""Business-day schedules, a gate that waits for complete data, and one alert for each outage, for Apache Airflow.
 
 Names load on first use, so this module imports where Airflow is not installed and costs a DAG file nothing.
 """
@@ -36,7 +36,13 @@ if TYPE_CHECKING:
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
-    from airflow_business_calendar.partitions import CompletenessReport, Feed, PartitionCheckError, check_partitions
+    from airflow_business_calendar.partitions import (
+        CompletenessReport,
+        Feed,
+        Partition,
+        PartitionCheckError,
+        check_partitions,
+    )
     from airflow_business_calendar.recovery.dag import recovery_dag
     from airflow_business_calendar.rules import (
         BUSINESS_DAY_RULES,
@@ -74,7 +80,6 @@ if TYPE_CHECKING:
         weekday_before,
     )
     from airflow_business_calendar.schedule import market_close, market_open
-    from airflow_business_calendar.schedule.assets import Partition
     from airflow_business_calendar.sensors.completeness import MissingHoursError, PartitionCompletenessSensor
     from airflow_business_calendar.sensors.upstream import upstream_run
     from airflow_business_calendar.sensors.working_day import WorkingDaySensor
@@ -174,7 +179,7 @@ _EXPORTS = {
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
-    "partitions": ["CompletenessReport", "Feed", "PartitionCheckError", "check_partitions"],
+    "partitions": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "check_partitions"],
     "recovery.dag": ["recovery_dag"],
     "rules": [
         "BUSINESS_DAY_RULES",
@@ -212,7 +217,6 @@ _EXPORTS = {
         "weekday_before",
     ],
     "schedule": ["market_close", "market_open"],
-    "schedule.assets": ["Partition"],
     "sensors.completeness": ["MissingHoursError", "PartitionCompletenessSensor"],
     "sensors.upstream": ["upstream_run"],
     "sensors.working_day": ["WorkingDaySensor"],

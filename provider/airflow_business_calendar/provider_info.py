@@ -15,12 +15,15 @@ def get_provider_info() -> dict[str, Any]:
     return {
         "package-name": "airflow-provider-business-calendar",
         "name": "Business calendar",
-        "description": "Business-day schedules, an hourly S3 completeness gate and a quiet Slack alert.",
+        "description": "Business-day schedules, a gate that waits for complete data, and one alert for each outage.",
         "versions": [__version__],
         "sensors": modules("sensors.completeness", "sensors.working_day"),
         "operators": modules("operators.branch", "operators.partition_check"),
         "triggers": modules("triggers.completeness"),
-        "notifications": [f"{_PACKAGE}.notifications.slack.MissingHoursSlackNotifier"],
+        "notifications": [
+            f"{_PACKAGE}.notifications.slack.MissingHoursSlackNotifier",
+            f"{_PACKAGE}.notifications.notify.Notify",
+        ],
         "cli": [f"{_PACKAGE}.cli.airflow_command.get_cli_commands"],
         "config": {
             "business_calendar": {
