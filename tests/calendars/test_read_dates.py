@@ -285,7 +285,7 @@ def test_two_columns_are_a_range(read, content, options):
 
 
 SITES = """Date,Site,Status
-2026-04-03,US,Closed
+2026-04-03,US,Closed.
 2026-05-01,DE,Closed
 TBD,US,Planned
 2026-12-24,US, CONFIRMED

@@ -49,8 +49,9 @@ def row_test(
 
 
 def comparable(value: object) -> str:
-    """Text without the differences that people do not see or mean: letter case, width and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", "" if value is None else str(value)).casefold().split())
+    """Text without the differences that people do not see or mean: letter case, width, spacing and a full stop."""
+    text = unicodedata.normalize("NFKC", "" if value is None else str(value))
+    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def quoted(values: Iterable[object]) -> str:
