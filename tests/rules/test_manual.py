@@ -1,4 +1,4 @@
-"""The dates and refusals that the manual shows outside its Python samples."""
+"""The dates and refusals that the manual shows outside its Python samples and its cookbook."""
 
 import re
 from pathlib import Path
@@ -8,33 +8,11 @@ from airflow.timetables.base import DataInterval
 
 from airflow_business_calendar import CalendarTimetable, rules
 from airflow_business_calendar.rules import RuleError, select_days, verbose_rule
-from tests.rules.support import DAY, d, dates, monthly
-from tests.timetables.scheduler import catch_up, next_run, run_times, utc
+from tests.rules.support import d, dates, monthly
+from tests.timetables.scheduler import next_run, run_times, utc
 
 DOCS = Path(__file__).parents[2] / "docs"
-IMPORTS, *RECIPES = (DOCS / "cookbook.md").read_text(encoding="utf-8").split("\n## ")
 REFUSED = (DOCS / "migration.md").read_text(encoding="utf-8").split("### Refused here")[1]
-
-
-def block(language, text):
-    [found] = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    return found
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.partition("\n")[0])
-def test_a_recipe_runs_on_the_days_shown_and_on_none_between(recipe):
-    namespace = {}
-    exec(block("python", IMPORTS) + block("python", recipe), namespace)
-    timetable = namespace["schedule"]
-    shown = [line[: len("Fri 2026-07-24")] for line in block("text", recipe).splitlines()]
-    first, last = d(shown[0][4:]), d(shown[-1][4:])
-
-    # These bound the logical date, which can be a month before the run.
-    runs = catch_up(timetable, first - 40 * DAY, last + DAY)
-    days = [timetable.business_date(run.run_after) for run in runs]
-
-    assert [f"{day:%a %Y-%m-%d}" for day in days if first <= day <= last] == shown
 
 
 @pytest.mark.parametrize("written", re.findall(r"^\| `(\[.*?\])` \|", REFUSED, re.MULTILINE))
