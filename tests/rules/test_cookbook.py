@@ -9,9 +9,11 @@ import QuantLib as ql
 import time_machine
 from dateutil import relativedelta, rrule
 
-from airflow_business_calendar import CalendarTimetable
+from airflow_business_calendar import CalendarTimetable, ScheduleRule, nth_business_day
 from tests.calendars.quantlib import FED, NYSE, business_days
 from tests.timetables.scheduler import catch_up, shown
+
+pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
 IMPORTS, *SECTIONS = (DOCS / "cookbook.md").read_text(encoding="utf-8").split("\n## ")
@@ -169,3 +171,11 @@ EXPECTED_ON_RULES_PAGE = [
 @pytest.mark.parametrize(("code", "expected"), [*zip(RULES_PAGE, EXPECTED_ON_RULES_PAGE, strict=True)], ids=range(3))
 def test_the_schedules_on_the_rules_page_run_when_quantlib_says(code, expected):
     assert runs_of(code) == local_times(expected())
+
+
+@pytest.mark.parametrize(("n", "frequency", "base_day"), [(10, "monthly", 26), (1, "weekly", 1)])
+def test_the_rules_page_resolves_periods_as_quantlib_counts(n, frequency, base_day):
+    rule = ScheduleRule(**nth_business_day(n, frequency=frequency))
+    starts = monthly(base_day) if frequency == "monthly" else recurring(rrule.WEEKLY, byweekday=rrule.MO)
+    resolved = [rule.resolve(rule.period_for(start.to_date(), base_day), "JPTO") for start in starts]
+    assert resolved == [TOKYO.advance(start - 1, n, ql.Days).to_date() for start in starts]

@@ -116,6 +116,7 @@ def some_chain(rng, calendar, others):
     return rule, set(days)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(randoms)
 def test_steps_apply_in_the_order_written(rng):
@@ -136,6 +137,7 @@ def test_steps_apply_in_the_order_written(rng):
         assert selected.last_day_reached_from(anchor, anchor) >= day
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(randoms)
 def test_near_the_edge_of_the_data_no_step_guesses(rng):

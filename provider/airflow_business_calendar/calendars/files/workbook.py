@@ -17,7 +17,7 @@ from airflow_business_calendar.calendars.files.where import comparable, quoted
 MAX_UNPACKED_BYTES = 20_000_000
 MAX_CELLS = 1_000_000
 
-_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+):[A-Z]+(\d+)""")
 
 
 class _Refusal(ValueError):
@@ -116,15 +116,15 @@ def _text(cell: Any) -> str:
 
 def _fill_merged_cells(grid: dict[int, list[str]], sheet: Any) -> None:
     """A cell that is merged downwards holds for each of its rows, or ``where=`` would lose all but the first."""
-    from openpyxl.utils import range_boundaries
+    from openpyxl.utils.cell import coordinate_to_tuple
 
     with sheet._get_source() as source:  # A read-only sheet has no public list of its merged cells.
         merges = _MERGE.findall(source.read())
     count = 0
-    for merge in merges:
-        column, top, _, bottom = range_boundaries(merge.decode())
+    for corner, last_row in merges:
+        (top, column), bottom = coordinate_to_tuple(corner.decode()), int(last_row)
         count += bottom - top
-        if count > 2 * MAX_CELLS:
+        if count > MAX_CELLS:
             raise _Refusal(f"the sheet {sheet.title!r} has over {MAX_CELLS:,} merged cells. Unmerge them.")
         for text in grid.get(top, [])[column - 1 : column]:
             for cells in filter(None, map(grid.get, range(top + 1, bottom + 1))):

@@ -1,4 +1,0 @@
-# TRANSITION: import from rules.wording
-from airflow_business_calendar.rules.wording import describe_rule
-
-__all__ = ["describe_rule"]
