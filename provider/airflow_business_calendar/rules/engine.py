@@ -129,7 +129,8 @@ class Engine:
         if days.start > days.end:
             return iter(())
         # These kinds follow the calendar month, so with a base day their anchor may lie in a neighbouring period.
-        margin = self.rule.kind in (Kind.ABSOLUTE, Kind.REGISTERED) and self.rule.frequency in MONTHS_IN
+        follows_months = self.rule.kind in (Kind.ABSOLUTE, Kind.REGISTERED) and self.rule.frequency in MONTHS_IN
+        margin = 1 if follows_months else 0
         first, last = self.cycle.number_of(days.start) - margin, self.cycle.number_of(days.end) + margin
         return map(self.trace, self._numbers(first, last))
 

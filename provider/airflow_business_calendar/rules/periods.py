@@ -110,7 +110,8 @@ class Period:
         >>> Period(2026, 12).next()
         Period(year=2027, month=1, base_day=1)
         """
-        return Period(self.year + self.month // 12, self.month % 12 + 1, self.base_day)
+        year, month = (self.year + 1, 1) if self.month == 12 else (self.year, self.month + 1)
+        return Period(year, month, self.base_day)
 
     def prev(self) -> Period:
         """The business month before it.
@@ -118,7 +119,8 @@ class Period:
         >>> Period(2026, 1).prev()
         Period(year=2025, month=12, base_day=1)
         """
-        return Period(self.year - (self.month == 1), (self.month - 2) % 12 + 1, self.base_day)
+        year, month = (self.year - 1, 12) if self.month == 1 else (self.year, self.month - 1)
+        return Period(year, month, self.base_day)
 
 
 @dataclass(frozen=True, slots=True)

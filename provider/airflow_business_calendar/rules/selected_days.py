@@ -263,7 +263,7 @@ class _YearTables:
 
         Where nothing turns up for decades, nothing will until some rule begins or ends, so it jumps there.
         """
-        year, limit = start, start + step * self._patience
+        year, limit = start, start + step * self._search_years
         turns = [turn for turn in self._turning_years[::step] if (turn - start) * step > 0]
         for turn in [*turns, None]:
             while year != turn and (limit - year) * step >= 0 and self._is_live(year):
@@ -272,7 +272,7 @@ class _YearTables:
                 yield year
                 year += step
             if turn is not None:
-                year, limit = turn, turn + step * self._patience
+                year, limit = turn, turn + step * self._search_years
 
     def refuse_to_guess(self, day: date) -> NoReturn:
         refuse_to_guess(day, calendars_of(self.engines))
@@ -288,7 +288,7 @@ class _YearTables:
         return any(year in lifetime for lifetime in self._lifetimes)
 
     @cached_property
-    def _patience(self) -> int:
+    def _search_years(self) -> int:
         """How many years without a selected day to look through. Longer intervals take longer to come round."""
         cycle = max(engine.cycle_years for engine in self.engines)
         return min(SEARCH_YEARS * cycle, 400 + cycle)

@@ -5,6 +5,7 @@ A step moves a date, filters it, or gives it times. A step's fields are its stor
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
@@ -36,12 +37,12 @@ class Step:
     name: ClassVar[str]
     calendar: Calendar | None = field(default=None, kw_only=True)
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays) -> Outcome | None:  # noqa: ARG002
+    def apply(self, outcome: Outcome, _calendar: WorkingDays, /) -> Outcome | None:
         """What becomes of a date, or of the dates that it might be."""
         return outcome
 
-    def reach(self, days: Span, sign: int, calendar: WorkingDays) -> Span:  # noqa: ARG002
-        """A span that holds every date that ``days`` can move to (``sign`` 1) or can have come from (-1)."""
+    def reach(self, days: Span, _sign: int, _calendar: WorkingDays, /) -> Span:
+        """A span that holds every date that ``days`` can move to (sign 1) or can have come from (sign -1)."""
         return days
 
     @property
@@ -57,17 +58,17 @@ class Roll(Step):
     name = "roll"
     how: RollTo
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays) -> Outcome | None:
+    def apply(self, outcome: Outcome, calendar: WorkingDays, /) -> Outcome | None:
         if outcome.position and outcome.position.calendar is calendar:
             return outcome  # It was found by counting this calendar's working days, so it is one.
         return one_of([self._roll(day, calendar) for day in outcome.days], certain=outcome.certain)
 
-    def reach(self, days: Span, sign: int, calendar: WorkingDays) -> Span:
+    def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
         if self.how is RollTo.NEAREST:
             return Span(calendar.walk(days.start, -1).far, calendar.walk(days.end, 1).far)
         return roll_reach(days, Substitution(self.how), sign, calendar)
 
-    def _roll(self, day: date, calendar: WorkingDays) -> Outcome | None:
+    def _roll(self, day: date, calendar: WorkingDays, /) -> Outcome | None:
         start, is_open = Outcome((day,)), calendar.is_open(day)
         if is_open:
             return start
@@ -92,10 +93,10 @@ class Offset(Step):
     offset: int
     count: Count
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays) -> Outcome | None:
+    def apply(self, outcome: Outcome, calendar: WorkingDays, /) -> Outcome | None:
         return move_by(outcome, self.offset, self.count, calendar)
 
-    def reach(self, days: Span, sign: int, calendar: WorkingDays) -> Span:
+    def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
         return offset_reach(days, self.offset * sign, self.count, calendar)
 
 
@@ -107,10 +108,10 @@ class ToWeekday(Step):
     weekday: Weekday
     direction: int
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays) -> Outcome | None:  # noqa: ARG002
+    def apply(self, outcome: Outcome, _calendar: WorkingDays, /) -> Outcome | None:
         return Outcome(tuple(sorted(set(map(self._move, outcome.days)))), outcome.certain)
 
-    def reach(self, days: Span, sign: int, calendar: WorkingDays) -> Span:  # noqa: ARG002
+    def reach(self, days: Span, sign: int, _calendar: WorkingDays, /) -> Span:
         if self.direction == sign:
             return Span(days.start + DAY, days.end + 7 * DAY)
         return Span(days.start - 7 * DAY, days.end - DAY)
@@ -129,14 +130,14 @@ class RunAt(Step):
 
 
 @dataclass(frozen=True)
-class Filter(Step):
+class Filter(Step, ABC):
     """Picks some days of a daily rule. It is always the first step, so it sees one day at a time."""
 
-    def keeps(self, day: date, calendar: WorkingDays) -> bool | None:
+    @abstractmethod
+    def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
         """Whether ``day`` is one of them, or None if that depends on days beyond the calendar's data."""
-        raise NotImplementedError
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays) -> Outcome | None:
+    def apply(self, outcome: Outcome, calendar: WorkingDays, /) -> Outcome | None:
         kept = self.keeps(outcome.days[0], calendar)
         if kept is None:
             return outcome._replace(certain=False)
@@ -149,7 +150,7 @@ class NotWeekend(Filter):
 
     name = "not_weekend"
 
-    def keeps(self, day: date, calendar: WorkingDays) -> bool | None:
+    def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
         return not calendar.is_weekend(day)
 
 
@@ -161,7 +162,7 @@ class EveryNth(Filter):
     n: int
     starting: date
 
-    def keeps(self, day: date, calendar: WorkingDays) -> bool | None:
+    def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
         passed = calendar.count_from(self.starting, day)
         return None if passed is None else passed % self.n == 0
 
@@ -174,7 +175,7 @@ class YearlySpan(Filter):
     first: str
     last: str
 
-    def keeps(self, day: date, calendar: WorkingDays) -> bool | None:  # noqa: ARG002
+    def keeps(self, day: date, _calendar: WorkingDays, /) -> bool | None:
         month_day = f"{day.month:02}-{day.day:02}"
         if self.first <= self.last:
             return self.first <= month_day <= self.last
@@ -189,7 +190,7 @@ class Recurrence(Filter):
     text: str
     starting: date
 
-    def keeps(self, day: date, calendar: WorkingDays) -> bool | None:  # noqa: ARG002
+    def keeps(self, day: date, _calendar: WorkingDays, /) -> bool | None:
         return day in days_in_year(self.text, self.starting, day.year)
 
     @property

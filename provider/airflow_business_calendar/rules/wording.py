@@ -70,7 +70,9 @@ def ordinal(number: int) -> str:
 
 def rank(count: int) -> str:
     """``first`` for 1, ``3rd`` for 3, ``last`` for -1, ``2nd-to-last`` for -2."""
-    return {1: "first", -1: "last"}.get(count) or ordinal(abs(count)) + ("-to-last" if count < 0 else "")
+    if count > 0:
+        return "first" if count == 1 else ordinal(count)
+    return "last" if count == -1 else f"{ordinal(-count)}-to-last"
 
 
 def distance(days: int, count: Count = Count.CALENDAR) -> str:
@@ -87,7 +89,7 @@ def listed(items: Sequence[str], most: int = 12) -> str:
     """``a, b and c``, cut short after ``most`` items."""
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 # Descriptions: which days a rule names.
@@ -293,7 +295,7 @@ def explain_rules(
     for number, (rule, engine) in enumerate(zip(rules, engines, strict=True), start=1):
         name = f"rule {number}"
         description = describe_rule(rule, base_day)
-        trace, hit = _telling_trace(engine, day)
+        trace, hit = _most_relevant_trace(engine, day)
         story = narrate(engine, trace) if trace else [f"anchor: {dated(day)} is not listed"]
         steps += [f"{name}{' (exclusion)' if rule.exclude else ''}: {description}", *story]
         if hit and not rule.exclude:
@@ -301,7 +303,8 @@ def explain_rules(
         elif hit and added:
             reason, added = f"{name} excludes {dated(day)}: {description}", False
         elif len(engines) == 1:
-            reason += f"; {story[-1].partition(': ')[2] if not (trace and trace.result) else _instead(trace)}"
+            _stage, _, what_it_did = story[-1].partition(": ")
+            reason += f"; {_instead(trace) if trace and trace.result else what_it_did}"
     return Explanation(selected, reason, tuple(steps))
 
 
@@ -310,7 +313,7 @@ def _instead(trace: Trace) -> str:
     return f"its period's run is {dated(day) if day else 'on another day'}"
 
 
-def _telling_trace(engine: Engine, day: date) -> tuple[Trace | None, bool]:
+def _most_relevant_trace(engine: Engine, day: date) -> tuple[Trace | None, bool]:
     """The trace that says most about ``day``, and whether it yields that day."""
     span = Span(day, day)
     anchored = list(engine.traces_anchored_in(span))

@@ -59,4 +59,5 @@ def reason_among(cells: Sequence[tuple[str, str]]) -> str | None:
     words = [(heading, cell) for heading, cell in cells if not _NO_REASON.fullmatch(cell)]
     words = [(heading, cell) for heading, cell in words if not is_flag(heading, {cell.casefold()})]
     named = [cell for heading, cell in words if _REASON.fullmatch(heading)]
-    return named[0] if named else words[0][1] if len(words) == 1 else None
+    candidates = named or [cell for _, cell in words]
+    return candidates[0] if named or len(candidates) == 1 else None

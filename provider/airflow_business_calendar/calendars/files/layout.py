@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.files import headings
@@ -76,10 +76,9 @@ def body_of(rows: list[Row], index: int, header: Row | None, parse: Parse) -> li
     if header:
         rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
     else:
-        is_title = [bool(row.cell(0)) and not any(map(may_be_date, row.cells)) for row in rows]
-        rows = rows[len(list(takewhile(bool, is_title))) :]
+        rows = list(dropwhile(lambda row: row.cell(0) and not any(map(may_be_date, row.cells)), rows))
     # The footnotes begin with a row that opens like one, and neither it nor a later row may name another day.
     listed = [day for row in rows if (entry := parse(row.cell(index))) for day in entry.possible_days]
     tail = list(takewhile(lambda row: not parse(row.cell(index)), reversed(rows)))[::-1]
-    notes = tail[len(list(takewhile(lambda row: not row.opens_like_a_note, tail))) :]
+    notes = list(dropwhile(lambda row: not row.opens_like_a_note, tail))
     return rows[: len(rows) - len(notes)] + [row for row in notes if mentions_day(" ".join(row.cells), listed)]

@@ -7,14 +7,12 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import NamedTuple
 
+from dateutil.parser import parserinfo
+
 YEARS = range(1900, 2200)
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
+_ENGLISH = parserinfo()
+MONTH = f"(?:{'|'.join(name for names in parserinfo.MONTHS for name in reversed(names))})"
 WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
 DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 GAP = r"[ ,./-]{0,3}"
@@ -56,7 +54,7 @@ def split_date(text: str, date_format: str | None) -> tuple[Written, str] | None
         return None
     readings = _readings_by_format(match, date_format) if date_format else _readings(match)
     if match["weekday"]:
-        weekday = _WEEKDAYS.index(match["weekday"][:3].lower())
+        weekday = _ENGLISH.weekday(match["weekday"][:3])
         readings = {order: day for order, day in readings.items() if day.weekday() == weekday}
     style = f"{match['mark']}{len(match['c'])}" if "c" in match.re.groupindex and not date_format else ""
     trimmings = _TRIMMINGS.match(text, match.end())
@@ -99,7 +97,7 @@ def _readings_by_format(match: re.Match[str], date_format: str) -> dict[str, dat
 
 
 def _date(year: str, month: str, day: str) -> date | None:
-    number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
+    number = int(month) if month.isdigit() else _ENGLISH.month(month)
     with suppress(ValueError):
         found = datetime.strptime(year, "%y").year if len(year) == 2 else int(year)  # noqa: DTZ007
         return date(found, number, int(day)) if found in YEARS else None
