@@ -161,6 +161,7 @@ REFUSED = {
     "no-header-and-no-dates": ("Company holidays\n", "no dates"),
     "day-in-a-footnote": ("2026-04-03\nSource: HR\nAlso closed on 27 Dec", "line 3 has no date"),
     "last-row-without-date": ("name,date\nEve,2026-12-24\nEaster,", "line 3 has no date"),
+    "named-like-a-note": ("name,date\nEve,2026-12-24\nTotal shutdown,TBD", "line 3 has no date"),
     "note-between-dates": ("2026-04-03\n* Easter\n2026-12-24", "line 2 has no date"),
     "length-in-a-remark": ("2026-12-24 Christmas (2 days)", "line 1.*more days"),
     "length-in-a-name": ("2026-12-24,One week off", "line 1.*more closed days"),

@@ -81,4 +81,6 @@ def body_of(rows: list[Row], index: int, header: Row | None, parse: Parse) -> li
     listed = [day for row in rows if (entry := parse(row.cell(index))) for day in entry.possible_days]
     tail = list(takewhile(lambda row: not parse(row.cell(index)), reversed(rows)))[::-1]
     notes = list(dropwhile(lambda row: not row.opens_like_a_note, tail))
-    return rows[: len(rows) - len(notes)] + [row for row in notes if mentions_day(" ".join(row.cells), listed)]
+    named = [row for row in notes if any(mentions_day(cell, listed) for cell in row.cells)]
+    undated = [row for row in notes if row.width > 1 and index and may_be_date(row.cell(index))]
+    return rows[: len(rows) - len(notes)] + named + undated

@@ -89,7 +89,7 @@ def _choose_columns(rows: list[Row], parse: Parse, column: str | int | None, end
     end = _index_of(end_column, "end_column", found, dated)
     starts = [index for index in dated if index != end]
     if column is None and len(starts) > 1:
-        raise ValueError(f"end_column needs the column of each first day too. Give {_choices(found, starts)}.")
+        raise ValueError(f"the first days may be in {quoted(map(found.name, starts))}. Name one with column=.")
     return found._replace(start=starts[0] if column is None and starts else found.start, end=end)
 
 
@@ -109,14 +109,10 @@ def _index_of(column: object, argument: str, columns: _Columns, dated: list[int]
         f"no header above the dates is {column!r}" if isinstance(column, str) else f"column {column!r} holds no dates"
     )
     if argument == "column" and len(dated) == 1:
-        raise ValueError(f"{problem}. Give {_choices(columns, dated)}.")
+        raise ValueError(f"{problem}. Give column={columns.name(dated[0])!r}.")
     raise ValueError(
         f"{problem}. Correct {argument}=; the dates are in {quoted(map(columns.name, dated)) or 'no column'}."
     )
-
-
-def _choices(columns: _Columns, indexes: list[int]) -> str:
-    return " or ".join(f"column={columns.name(index)!r}" for index in indexes[:10])
 
 
 def _which_column(columns: _Columns, dated: list[int]) -> ValueError:
@@ -196,5 +192,6 @@ def _ask_about_every_day(listed: set[date]) -> None:
         if (last - first).days < _DAY_BY_DAY:
             raise ValueError(
                 f"the table lists every day for two months or more from {first}, so it may list the open days too. "
-                "Give where= a column and the value that marks a closure. Write a closure that long as a range."
+                "Give where= the column and value that mark a closure, or a function of the row. "
+                "If all these days are closed, write them as a range."
             )
