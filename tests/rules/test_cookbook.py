@@ -3,6 +3,7 @@
 import re
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 import QuantLib as ql
@@ -10,7 +11,9 @@ import time_machine
 from dateutil import relativedelta, rrule
 
 from airflow_business_calendar import CalendarTimetable, ScheduleRule, nth_business_day
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.calendars.quantlib import FED, NYSE, business_days
+from tests.test_deadlines import deadline_of
 from tests.timetables.scheduler import catch_up, shown
 
 pytestmark = pytest.mark.slow
@@ -156,6 +159,22 @@ def test_a_recipe_runs_when_quantlib_says_and_as_shown(title):
     lines = [line.partition("   ")[0] for line in blocks("text", RECIPES[title])[0].splitlines()]
     in_span = [run for run in runs if lines[0][4:14] <= run[:10] <= lines[-1][4:14]]
     assert [f"{date.fromisoformat(run[:10]):%a} {run}"[: len(lines[0])] for run in in_span] == lines
+
+
+@pytest.mark.skipif(not AIRFLOW_V_3_2_PLUS, reason="custom deadline references start in Airflow 3.2")
+def test_the_month_end_deadline_falls_when_quantlib_says_and_as_shown():
+    [recipe] = [section for section in SECTIONS if section not in RECIPES.values()]
+    namespace = {}
+    exec(blocks("python", IMPORTS)[0] + blocks("python", recipe)[0], namespace)
+    schedule, reference = namespace["schedule"], namespace["deadline"]
+    deadlines = {}
+    for run in catch_up(schedule, FIRST - timedelta(10), LAST - timedelta(10)):
+        deadline = deadline_of(reference, schedule, run.run_after.isoformat()).astimezone(ZoneInfo("Asia/Tokyo"))
+        deadlines[shown(run.run_after, "Asia/Tokyo")] = f"{deadline:%Y-%m-%d %H:%M}"
+
+    assert list(deadlines.values()) == local_times(advanced(TOKYO, monthly(-1), 2))
+    rows = re.findall(r"^\| \w{3} (\d.*?) \| \w{3} (.*?) \|", recipe, re.MULTILINE)
+    assert [deadlines[run] for run, _ in rows] == [deadline for _, deadline in rows] != []
 
 
 RULES_PAGE = [

@@ -31,9 +31,10 @@ SEPTEMBER = {
 }
 FIRST, LAST = d("09-01"), d("09-30")
 
-pytestmark = pytest.mark.parametrize(
+each_step = pytest.mark.parametrize(
     ("rule", "days"), [(rule, dates(days)) for rule, days in SEPTEMBER.items()], ids=list(SEPTEMBER)
 )
+pytestmark = [each_step, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)
