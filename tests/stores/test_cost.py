@@ -61,6 +61,9 @@ class Crowded:
     def __init__(self, prefixes, files):
         self._prefixes, self._files = prefixes, files
 
+    def invalidate_cache(self):
+        pass
+
     def find(self, bucket, prefix, detail):
         folders = [folder for folder in self._prefixes if folder.startswith(prefix)]
         names = (f"{bucket}/{folder}{n}" for folder in folders for n in range(self._files))

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_business_calendar.stores import StoreError
+from airflow_business_calendar.stores import StoreError, filesystems
+from tests.stores.proxy import HANG
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +62,16 @@ def test_an_empty_bucket_is_an_answer_and_a_missing_one_is_not(site):
     with pytest.raises(StoreError, match=r"NoSuchBucket|there is no (bucket|folder)") as caught:
         replace(site, bucket="mistyped").keys("day/05/", "day/06/")
     assert not caught.value.transient
+
+
+@pytest.mark.parametrize(("scheme", "options"), [("gs", {}), ("abfs", {}), ("sftp", {"connect_timeout": 0.2})])
+def test_a_store_that_hangs_is_given_up_on_for_now(new_site, scheme, options, monkeypatch):
+    site = new_site(scheme)
+    monkeypatch.setattr(filesystems, "TIMEOUT_SECONDS", 0.2)
+    site.stand_in.proxy.fail(HANG)
+    with pytest.raises(StoreError, match="TimeoutError: no answer") as caught:
+        site.keys("day/", store=site.hook(**options))
+    assert caught.value.transient
 
 
 def test_nearby_keys_come_from_the_closest_folder_that_has_any(site):

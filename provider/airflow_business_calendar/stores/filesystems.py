@@ -87,9 +87,7 @@ class BlobStore:
     def _find(self, bucket: str, prefix: str) -> list[File]:
         with as_store_error(diagnose):
             try:
-                found: dict[str, Entry] = self._filesystem.find(
-                    bucket, prefix=prefix, detail=True, **_time_limit(self._filesystem)
-                )
+                found: dict[str, Entry] = _ask(self._filesystem, "find", bucket, prefix=prefix, detail=True)
             except FileNotFoundError:
                 raise _no_bucket(bucket) from None
         by_key = {name.removeprefix(f"{bucket}/"): entry for name, entry in found.items()}
@@ -99,8 +97,7 @@ class BlobStore:
     def _require_container(self, container: str) -> None:
         """To adlfs, a container that is not there looks empty."""
         with as_store_error(diagnose):
-            self._filesystem.invalidate_cache()
-            exists = self._filesystem.exists(container, **_time_limit(self._filesystem))
+            exists = _ask(self._filesystem, "exists", container)
         if not exists:
             raise _no_bucket(container)
 
@@ -169,7 +166,6 @@ class _Folders:
     def __init__(self, filesystem: Any, top: str) -> None:
         self._filesystem = filesystem
         self._top = top
-        self._limit = _time_limit(filesystem)
 
     def exists(self, key: str) -> bool:
         return self._info(key) is not None
@@ -212,21 +208,27 @@ class _Folders:
         """What a folder holds, by key. One that is not there holds nothing."""
         listing = []
         with as_store_error(diagnose), suppress(FileNotFoundError, NotADirectoryError):
-            self._filesystem.invalidate_cache()
-            listing = self._filesystem.ls(self._top + folder, detail=True, **self._limit)
+            listing = _ask(self._filesystem, "ls", self._top + folder, detail=True)
         by_key = {entry["name"].removeprefix(self._top).rstrip("/"): entry for entry in listing}
         # A file, and a bucket's marker for a folder, list themselves.
         return [(key, by_key[key]) for key in sorted(by_key) if key.startswith(folder)]
 
     def _info(self, key: str) -> Entry | None:
         with as_store_error(diagnose), suppress(FileNotFoundError, NotADirectoryError):
-            entry: Entry = self._filesystem.info(self._top + key, **self._limit)
+            entry: Entry = _ask(self._filesystem, "info", self._top + key)
             return entry
         return None
 
 
-def _time_limit(filesystem: Any) -> dict[str, int]:
-    return {"timeout": TIMEOUT_SECONDS} if filesystem.async_impl else {}
+def _ask(filesystem: Any, method: str, path: str, **options: Any) -> Any:
+    """A fresh answer within the time limit. gcsfs and adlfs would otherwise repeat an earlier listing."""
+    from fsspec.asyn import sync
+
+    filesystem.invalidate_cache()
+    if not filesystem.async_impl:
+        return getattr(filesystem, method)(path, **options)
+    # Through the method's coroutine, because some of adlfs's blocking methods take no timeout.
+    return sync(filesystem.loop, getattr(filesystem, f"_{method}"), path, timeout=TIMEOUT_SECONDS, **options)
 
 
 def _file(key: str, entry: Entry) -> File:
