@@ -1,9 +1,11 @@
 import io
 import json
+import os
 import shlex
 import sys
 import textwrap
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
@@ -51,7 +53,8 @@ def cli(monkeypatch):
 
     def cli(line, *more, fits=True):
         out, err = io.StringIO(), io.StringIO()
-        status = run([*shlex.split(line), *map(str, more)], out, err)
+        with mock.patch.dict(os.environ):  # The command takes the process for its own.
+            status = run([*shlex.split(line), *map(str, more)], out, err)
         if fits and "--json" not in line:
             assert [row for row in out.getvalue().splitlines() if len(row) > 80] == []
         return Result(status, out.getvalue(), err.getvalue())

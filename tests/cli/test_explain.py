@@ -46,3 +46,23 @@ def test_the_dags_own_dates_are_a_reason(cli, dag_file):
         assert "before the DAG's start_date" in cli(f"explain 2026-03-02 {path}").text
         assert "after the DAG's end_date" in cli(f"explain 2026-04-02 {path}").text
         assert cli(f"explain 2026-03-07 {path} --json").json["next"]["utc"] == "2026-03-09T09:00:00+00:00"
+
+
+def test_each_step_of_a_rule_is_a_stage(cli):
+    """Cboe's VIX futures of March 2025 expired on Tuesday the 18th, 30 days before the eve of Good Friday."""
+    third_friday = "roll(rrule('FREQ=MONTHLY;BYDAY=3FR', '2020-01-01'), 'previous')"
+    answer = cli("explain 2025-03-18 --calendar NYSE --json --rule", f"calendar_days_before({third_friday}, 30)").json
+    stages = dict(step.split(": ", 1) for step in answer["steps"])
+    assert (answer["selected"], "Good Friday" in stages["roll"]) == (True, True)
+    assert stages["offset"].endswith("Tue 2025-03-18")
+
+
+def test_a_companys_closure_is_given_with_its_reason(cli, dag_file, tmp_path):
+    (tmp_path / "days.csv").write_text("Date,Status,Name\n2026-11-27,Closed,Black Friday\n2026-11-30,Cancelled,Move\n")
+    (tmp_path / "ours.yaml").write_text("BANK: {base: USNY, closed: [{file: days.csv, where: {Status: Closed}}]}")
+    path = dag_file("dag = DAG('pay', schedule=CalendarTimetable('company:BANK'))")
+    for schedule in ("--calendar company:BANK", path):
+        flags = f"{schedule} --calendars-file ours.yaml"
+        assert "does not run: it is closed (Black Friday" in cli(f"explain 2026-11-27 {flags}").text
+        assert cli(f"explain 2026-11-30 {flags} --json").json["selected"]
+    assert "27* Black Friday" in cli(f"preview {flags} --month 2026-11").text

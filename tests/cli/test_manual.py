@@ -1,12 +1,16 @@
 """The manual shows what the commands really print. With UPDATE_MANUAL=1, this rewrites its samples and its picture."""
 
 import os
+import random
 import re
+from datetime import date, timedelta
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from airflow_business_calendar.analysis.findings import CODES
+from tests.cli.disk import next_morning
 from tests.cli.export import NOW, eventful, upload
 from tests.test_docs import samples
 
@@ -14,15 +18,31 @@ PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 SESSION = re.compile(r"^(\$ business-calendar ((?:.*\\\n)*.*)\n)(?:(?!\$ |```).*\n)*(?=(\$?))", re.MULTILINE)
 
 
+def upload_positions(s3):
+    """A vendor's daily file, which comes between 05:40 and 06:20 on the next Fed working day, but for one."""
+    chance = random.Random(3)
+    s3.create_bucket("vendor")
+    for day, time in next_morning().items():
+        if day != date(2026, 3, 5):
+            modified = time + timedelta(minutes=int(chance.random() * 40) - 30)
+            s3.put("vendor", f"positions_{day:%Y%m%d}.csv", b"x" * (70 + int(chance.random() * 60)), modified)
+
+
+@pytest.mark.slow
 def test_the_samples_are_real(cli, s3, tmp_path, monkeypatch):
     upload(s3, eventful())
+    upload_positions(s3)
     monkeypatch.chdir(tmp_path)
     Path("dags").mkdir()
-    Path("dags/export.py").write_text(samples(PAGE)[0])
+    for sample in samples(PAGE):
+        Path(re.match(r"# (dags/\S+)", sample)[1]).write_text(sample)
+    Path("calendars.yaml").write_text(
+        re.search(r"^```yaml\n(# calendars.yaml.*?)^```", PAGE.read_text("utf-8"), re.M | re.S)[1]
+    )
 
     def real(session):
         prompt, line, another_follows = session.groups()
-        result = cli(line.replace("\\\n", ""), "--now", NOW)
+        result = cli(line.replace("\\\n", ""), "--now", NOW, fits="status dags" not in line)
         assert result.err == ""
         return prompt + result.out + "\n" * bool(another_follows)
 

@@ -11,6 +11,8 @@ from airflow_business_calendar.cli.main import run
 from airflow_business_calendar.loading.dag_files import load_dag
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, key, steady, upload
 
+pytestmark = pytest.mark.slow
+
 MINUTE = timedelta(minutes=1)
 FLAGS = "--days 4 --now 2026-03-05T09:00Z"
 OBSERVE = f"observe '{PATTERN}' {FLAGS}"

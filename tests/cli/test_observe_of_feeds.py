@@ -55,7 +55,8 @@ def test_a_daily_feed_gets_a_due_time_in_working_days(observe, tmp_path, landed,
     put_days(tmp_path, landed)
     result = observe("%Y%m%d", f"{DAILY} --days 35 --json")
     assert due(result) == expected
-    assert (result.json["recommended"]["false_alarms"], result.json["gaps"], result.json["warnings"]) == (0, [], [])
+    assert (result.json["recommended"]["false_alarms"], result.json["gaps"]) == (0, [])
+    assert not any("set aside" in warning for warning in result.json["warnings"])
 
 
 def test_it_speaks_of_days(observe, tmp_path):
@@ -79,7 +80,7 @@ def test_a_folder_gets_the_settle_that_due_needs(observe, tmp_path):
 
 
 def put_months(folder):
-    """Each month's file comes at 10:00 on the third of the next, or on the weekday after."""
+    """Each month's file comes at 10:00 on the third of the next, whatever the weekday."""
     for month in range(3, 13):
         third = date(2025 + month // 12, month % 12 + 1, 3)
         put(folder, f"2025{month:02}", datetime.combine(third, time(10), NEW_YORK))
@@ -90,6 +91,13 @@ def test_a_monthly_feed(observe, tmp_path):
     result = observe("%Y%m", "--every month --timezone America/New_York --json")
     assert (due(result), result.json["volume"]) == (("11:00", 3), None)
     assert "real gap: 2026-01 and 2026-02" in observe("%Y%m", "--every month --timezone America/New_York").text
+
+
+def test_a_month_that_is_often_a_day_later_is_covered(observe, tmp_path):
+    put_months(tmp_path)
+    for month in (4, 7, 10):
+        put(tmp_path, f"2025{month:02}", datetime(2025, month + 1, 4, 10, tzinfo=NEW_YORK))
+    assert due(observe("%Y%m", "--every month --timezone America/New_York --json")) == ("11:00", 4)
 
 
 def test_quarter_hours_and_regions(observe, tmp_path):

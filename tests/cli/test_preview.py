@@ -183,3 +183,34 @@ def test_no_backfill_is_offered_that_would_make_other_runs(cli):
 
 def test_a_dag_id_is_quoted_for_the_shell(cli):
     assert "--dag-id 'a b; $c' --from-date" in cli(f"preview {NOW} --json --dag-id", "a b; $c").json["backfill"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "times"),
+    [
+        ("--calendar USNY --cron '0 9 * * 1' --cron '30 17 * * 2'", ["03-30T09:00", "03-31T17:30", "04-06T09:00"]),
+        (
+            "--calendar TARGET --hour 18 --rule every_business_day "
+            "--rule \"run_at('last_business_day_of_month', '22:00')\"",
+            ["03-30T18:00", "03-31T22:00", "04-01T18:00", "04-02T18:00", "04-07T18:00"],
+        ),
+        ("--calendar 'USNY & (GBLO | EUTA)' --timezone UTC --rule 'each_holiday()'", ["04-03T09:00", "04-06T09:00"]),
+        ("--calendar exchange:XNYS --at 'market_close(timedelta(minutes=5))'", ["03-30T16:05"]),
+        (
+            "--exclude-dates \"read_dates('days.xlsx', sheet='US', where={'Status': 'Closed'})\"",
+            ["04-02T09:00", "04-03T09:00"],
+        ),
+    ],
+    ids=["cron list", "run_at", "bank ids", "market time as text", "workbook"],
+)
+def test_steps_lists_banks_and_workbooks(cli, tmp_path, monkeypatch, flags, times):
+    from openpyxl import Workbook
+
+    monkeypatch.chdir(tmp_path)
+    workbook = Workbook()
+    sheet = workbook.create_sheet("US")
+    for row in (("From", "To", "Status"), ("2026-03-30", "2026-04-01", "Closed"), ("2026-04-03", "2026-04-03", "Open")):
+        sheet.append(row)
+    workbook.save("days.xlsx")
+    runs = cli(f"preview {flags} --from 2026-03-30 -n {len(times)} --json").json["runs"]
+    assert [run["local"][5:16] for run in runs] == times

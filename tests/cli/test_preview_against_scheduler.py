@@ -6,13 +6,15 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from airflow_business_calendar import CalendarTimetable, nth_business_day, simple_rule
+from airflow_business_calendar import CalendarTimetable
 from tests.timetables.scheduler import catch_up
 
-RULES = {
-    "nth_business_day(3)": nth_business_day(3),
-    "simple_rule(day=24, shift='next')": simple_rule(day=24, shift="next"),
-}
+RULES = [
+    "nth_business_day(3)",
+    "simple_rule(day=24, shift='next')",
+    "every_nth_business_day(4, '2026-01-05')",
+    "run_at(roll(simple_rule(day=15), 'nearest'), '26:30')",
+]
 MODES = [
     "instant",
     "since_previous_run",
@@ -38,9 +40,9 @@ def random_schedule(chance):
             "data_interval": chance.choice(MODES),
             **chance.choice(times),
         }
-        rules = chance.sample(sorted(RULES), chance.choice([0, 0, 1, 2]))
+        rules = chance.sample(RULES, chance.choice([0, 0, 1, 2]))
         try:
-            timetable = CalendarTimetable(**arguments, rules=[RULES[text] for text in rules] or None)
+            timetable = CalendarTimetable(**arguments, rules=rules or None)
         except ValueError:
             continue
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in arguments.items()]

@@ -59,6 +59,7 @@ def process(*command):
         ("preview --rule 'date(2026, 1, 1).today()'", "neither a plain value nor a call"),
         ("preview --exclude-dates 'read_dates(\"nowhere.csv\")'", "nowhere.csv"),
         ("explain 2026-02-30", "not a date"),
+        ("preview --calendars-file nowhere.yaml", "no such file"),
         (f"status '{PATTERN}'", "give one window"),
         (f"status '{PATTERN}' --day 2026-03-01 --from 2026-03-01 --to 2026-03-02", "give one window"),
         (f"status '{PATTERN}' --from 2001-01-01 --to 2026-01-01", "limit of 5 years"),
@@ -82,7 +83,9 @@ def test_escape_sequences_are_spelled_out():
     assert printable("山の日\x1b[2J\r") == "山の日\\x1b[2J\\r"
 
 
-def test_only_dag_files_need_airflow(s3):
+@pytest.mark.slow
+def test_only_dag_files_need_airflow(s3, tmp_path):
+    (calendars := tmp_path / "calendars.yaml").write_text("BANK: {base: FED}")
     result = process(
         sys.executable,
         "-c",
@@ -95,6 +98,8 @@ def test_only_dag_files_need_airflow(s3):
             return {{"rich", "holidays", "boto3", "pandas", "matplotlib"}} & set(sys.modules)
         assert loads("--help") == set()
         assert loads("preview", "--calendar", "JP") == loads("explain", "2026-01-01") == {{"rich", "holidays"}}
+        company = ("--calendars-file", {str(calendars)!r}, "--calendar", "company:BANK")
+        assert loads("explain", "2026-01-01", *company) == {{"rich", "holidays"}}
         assert "matplotlib" not in loads("status", {PATTERN!r}, "--day", "2026-03-01") | loads("observe", {PATTERN!r})
         """,
     )
@@ -111,6 +116,7 @@ NOISY = """
 """
 
 
+@pytest.mark.slow
 def test_standard_output_holds_only_json(dag_file, tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "home"))
     result = process(BIN / "business-calendar", "check", dag_file(NOISY), "--json", "--verbose")
@@ -119,11 +125,13 @@ def test_standard_output_holds_only_json(dag_file, tmp_path, monkeypatch):
     assert list(tmp_path.rglob("*.db")) == []
 
 
+@pytest.mark.slow
 def test_a_broken_dag_file_gets_one_line_too(dag_file):
     result = process(BIN / "business-calendar", "preview", dag_file("print('noise'); 1 / 0"))
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_early_is_no_error():
     command = [BIN / "business-calendar", "preview", "-n", "2000", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
@@ -132,6 +140,7 @@ def test_a_reader_that_leaves_early_is_no_error():
 
 
 @pytest.mark.skipif(airflow_version.startswith(("3.0.", "3.1.")), reason="providers add commands from Airflow 3.2")
+@pytest.mark.slow
 def test_as_a_command_of_airflow(dag_file):
     result = process(BIN / "airflow", "business-calendar", "check", "--json", dag_file(NOISY))
     # On Python 3.14, Airflow logs warnings of its own to standard output before any command starts.
@@ -139,6 +148,7 @@ def test_as_a_command_of_airflow(dag_file):
     assert (result.returncode, json.loads(ours)["findings"][0]["code"]) == (1, "uneven-step")
 
 
+@pytest.mark.slow
 def test_the_pre_commit_hook_finds_helpers_at_the_top_of_the_dags_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)

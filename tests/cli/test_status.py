@@ -5,6 +5,8 @@ import pytest
 
 from tests.cli.export import HOUR, NOW, PATTERN, at, hours, key, steady, upload
 
+pytestmark = pytest.mark.slow
+
 STATUS = f"status '{PATTERN}'"
 
 

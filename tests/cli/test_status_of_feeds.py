@@ -86,6 +86,22 @@ def test_sftp_through_a_connection(cli, dag_file, monkeypatch):
         assert cli(f"status {path} --day 2026-03-12 --now {NOW}").status == 0
 
 
+def test_a_connection_in_airflows_database_is_read(cli, s3):
+    from airflow import settings
+    from airflow.models import Connection
+
+    s3.put("exports", "20260312", last_modified=at(13))
+    table = Connection.__table__
+    table.metadata.create_all(settings.engine, tables=[table, *(key.column.table for key in table.foreign_keys)])
+    try:
+        with settings.engine.begin() as database:
+            database.execute(table.insert().values(conn_id="stored", conn_type="aws"))
+        assert cli(f"status s3://exports/%Y%m%d --every day --conn-id stored --day 2026-03-12 --now {NOW}").status == 0
+    finally:
+        with settings.engine.begin() as database:
+            database.execute(table.delete().where(table.c.conn_id == "stored"))
+
+
 @pytest.fixture
 def feeds(cli, dag_file, disk):
     """Runs ``status`` on a DAG file, and gives its exit status and its feeds by name."""
@@ -117,6 +133,8 @@ LOGS = """
         ([at(15, 8)], "optional_hours=[8]", "09:45", "complete", "32 of 32 hours"),
         ([at(14, 3), at(15, 3)], "allow_missing=1", "09:00", "complete", "30 of 32 hours"),
         ([at(15, 2), at(15, 3)], "allow_missing=1", "09:00", "missing", "2026-03-15 02:00"),
+        ([at(14, 3)], "ends='2026-03-13'", "09:00", "complete", "24 of 24 hours"),
+        ([at(14, 3)], "starts='2026-03-15'", "09:00", "complete", "8 of 8 hours"),
         ([], "starts='2026-04-01'", "09:00", "complete", "nothing is expected"),
     ],
 )

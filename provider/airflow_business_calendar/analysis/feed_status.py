@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal, NamedTuple
 
 from airflow_business_calendar.analysis.feeds import one_of_each_period
-from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.partitions import (
     CompletenessReport,
     Feed,
@@ -58,9 +58,12 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
 
 def recent_window(feed: Feed, now: datetime) -> Window | None:
     """From the latest day that is past its deadline, to the last period that has usually arrived by ``now``."""
+    last_day = min(local_date(now, get_zone(feed.timezone)), feed.ends or date.max)
+    if feed.starts and last_day < feed.starts:
+        return None
     for lookback in _LOOKBACKS:
-        today = Window(now, now + DAY, feed.timezone).days[0]
-        periods = one_of_each_period(feed, Window.of_days(today - lookback, today, feed.timezone))
+        since = max(last_day - lookback, feed.starts or date.min)
+        periods = one_of_each_period(feed, Window.of_days(since, last_day, feed.timezone))
         last_of_day = {period.days(feed.timezone)[0]: period for period in periods}
         if overdue_days := [day for day, period in last_of_day.items() if feed.due_at(period) <= now]:
             break

@@ -31,14 +31,14 @@ def last_of_month(day: date) -> date:
 def days_of_month(plan: Plan, month: date, runs: Sequence[PlannedRun]) -> list[MonthDay]:
     window = Window.of_days(month, last_of_month(month), plan.timezone)
     calendar = plan.schedule.days.calendar if isinstance(plan, CalendarPlan) else None
-    runs = Counter(map(plan.day_of, runs))
+    runs_on = Counter(map(plan.day_of, runs))
     changes = {
         change.before.date(): str(change) for change in clock_changes(plan.zone, window.start - TICK, window.end)
     }
     return [
         MonthDay(
             day,
-            runs[day],
+            runs_on[day],
             calendar.is_working_day(day) if calendar else None,
             [note for note in (calendar and _special(calendar, day), changes.get(day)) if note],
         )

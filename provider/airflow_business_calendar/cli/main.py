@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TextIO
 
 from airflow_business_calendar.cli.commands import load_command
@@ -44,6 +45,8 @@ def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "busin
             args = build_parser(prog, commands=argv[:1]).parse_args(argv)
         args.now = args.now or datetime.now(UTC)
         flags = list(vars(args))
+        if args.calendars_file is not None:
+            _use_calendars_file(args.calendars_file)
         return int(load_command(args.command).run(args, terminal))
     except SystemExit as done:  # --help and --version
         return int(done.code or 0)
@@ -57,6 +60,15 @@ def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "busin
         # A fault of ours. Python's own status for it, 1, would read as "findings".
         traceback.print_exc(file=err)
     return COULD_NOT_RUN
+
+
+def _use_calendars_file(path: str) -> None:
+    """As Airflow's setting, so that DAG files see it too."""
+    from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE
+
+    if not Path(path).is_file():
+        raise ValueError(f"--calendars-file is {path!r}, and there is no such file.")
+    os.environ[CALENDARS_FILE_VARIABLE] = str(Path(path).absolute())
 
 
 def _copy_of(stream: TextIO) -> TextIO:

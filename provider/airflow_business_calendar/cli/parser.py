@@ -50,6 +50,7 @@ def build_parser(prog: str, commands: Container[str] = COMMANDS) -> ArgumentPars
         )
         if name in commands:
             load_command(name).add_flags(command)
+            command.add_argument("--calendars-file", metavar="FILE", help="the YAML file of ids such as company:BANK")
             command.add_argument("--json", action="store_true", help="write JSON, and nothing else, to standard output")
             command.add_argument("--now", type=values.instant, metavar="INSTANT", help="take this as the current time")
     return parser

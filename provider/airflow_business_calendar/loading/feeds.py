@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -37,11 +38,12 @@ class FoundFeed:
 
     @property
     def store(self) -> Store | None:
-        return self.access and StoreHook(self.access)
+        return StoreHook(self.access) if self.access else None
 
 
 def find_feeds(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[list[FoundFeed], list[dict[str, str]]]:
     """Each feed once, or those with this name or pattern, and what kept any other from being found."""
+    _let_airflow_read_its_database()
     feeds: dict[Feed, list[FoundFeed]] = {}
     errors: list[dict[str, str]] = []
     unrendered, at_top_level = set(), []
@@ -83,7 +85,13 @@ def one_feed(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[Fee
 
 def store_of(feed: Feed) -> Store:
     """A feed's store, through its Airflow connection."""
+    _let_airflow_read_its_database()
     return StoreHook(_access(feed))
+
+
+def _let_airflow_read_its_database() -> None:
+    """Outside a task, Airflow leaves out the connections and variables there unless told, as by its own commands."""
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
 
 
 def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitionOperator, TaskPlace]]:

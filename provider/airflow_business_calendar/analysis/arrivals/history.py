@@ -176,7 +176,7 @@ def history_of(surveys: Iterable[PartitionSurvey], feed: Feed, window: Window) -
     episodes = _episodes(arrived, excess)
     lasting = _lasting(episodes, arrived, excess)
     weekly = [] if feed.every == "month" else _weekly(episodes, days, excess)
-    outages = _outages([episode for episode in episodes if episode not in weekly], len(days), excess)
+    outages = _outages([episode for episode in episodes if episode not in weekly], len(days), excess, feed)
     unusual = {period.start for episode in outages for period in episode} - {period.start for period in lasting}
     return History(feed, periods, by_start, typical_lag, excess, frozenset(unusual), lasting, weekly)
 
@@ -295,9 +295,12 @@ def _weekly(episodes: Sequence[Episode], days: Collection[date], excess: Excess)
     return [episode for alike in found for episode in alike] if len(found) <= 7 / 2 else []
 
 
-def _outages(episodes: Sequence[Episode], days: int, excess: Excess) -> Sequence[Episode]:
-    if len(episodes) <= max(2, days // 3):
+def _outages(episodes: Sequence[Episode], days: int, excess: Excess, feed: Feed) -> Sequence[Episode]:
+    # An episode takes up part of a day's hours, but the whole of a daily or a monthly sample.
+    rare = max(2, days // 3) if step_of(feed) else max(1, days // 10)
+    if len(episodes) <= rare:
         return episodes
-    # Lateness this frequent is the source's nature, and the buffer has to cover it. Only its extremes are set aside.
-    extreme = min(_EXTREME * percentile((_peak(episode, excess) for episode in episodes), 50), DAY / 2)
+    # Lateness this frequent is the source's nature, and the advice has to cover it. Only its extremes are set aside.
+    always_extreme = 7 * DAY if feed.every == "month" else DAY / 2
+    extreme = min(_EXTREME * percentile((_peak(episode, excess) for episode in episodes), 50), always_extreme)
     return [episode for episode in episodes if _peak(episode, excess) > extreme]

@@ -58,7 +58,7 @@ def dag_code(advice: Advice, feed: Feed, given: Mapping[str, Any]) -> str:
     return "\n".join([*_imports("\n".join(body)), *body])
 
 
-def _settings(advice: Advice) -> dict[str, object]:
+def _settings(advice: Advice) -> dict[str, Any]:
     if isinstance(advice, DelayAdvice):
         return {"arrival_delay": advice.arrival_delay, "buffer": advice.buffer}
     return {"due": advice.due, "settle": advice.settle} if advice.settle else {"due": advice.due}
