@@ -263,6 +263,7 @@ WORDS = {
     "day 15 of each month, then if that is closed on ECB, the nearest working day": roll(monthly(15), "nearest", "ECB"),
     "the last working day of each month, then the Saturday after": weekday_after(LAST_WORKING_DAY, "sat"),
     "the last working day of each month at 09:00 and 22:00": run_at(LAST_WORKING_DAY, [time(22), "09:00"]),
+    "day 15 of each month, then the Friday before, at 22:00": run_at(weekday_before(monthly(15), "fri"), "22:00"),
     "each holiday, then 1 working day earlier": business_days_before(each_holiday(), 1),
     "every 10th working day from 2026-01-02": every_nth_business_day(10, "2026-01-02"),
     "every working day from 15 December to 5 January": between("12-15", "1-5"),

@@ -143,7 +143,8 @@ def _with_step(text: str, step: Step) -> str:
         case Offset() | ToWeekday():
             return f"{text}, then {_move(step)}"
         case RunAt(times=times):
-            return f"{text} {describe_times(times)}"
+            comma = "," if "," in text else ""  # Or the time would seem to belong to the last clause alone.
+            return f"{text}{comma} {describe_times(times)}"
         case NotWeekend():
             return "each holiday"
         case EveryNth(n=n, starting=starting):
