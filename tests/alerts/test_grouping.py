@@ -1,0 +1,75 @@
+"""What holds for any order of reports."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from airflow_business_calendar.alerts import Alerter, read_incidents
+from airflow_business_calendar.alerts.grouping import add_observation
+from airflow_business_calendar.clock import HOUR, Window
+from tests.alerts.support import FRIDAY, NOW, TASK, DictStore, ListChannel, at, observation, report
+
+HOURS = 4
+MIDNIGHT = at(FRIDAY, 0)
+
+checks = st.fixed_dictionaries(
+    {
+        "hours": st.lists(st.integers(0, HOURS), min_size=2, max_size=2, unique=True).map(sorted),
+        "absent": st.sets(st.integers(0, HOURS - 1)),
+        "minutes_later": st.sampled_from([1, 45, 90]),
+        "task_id": st.sampled_from("ab"),
+        "backfill": st.sampled_from([None, None, "a backfill"]),
+    }
+)
+
+
+def observations(history):
+    now = NOW
+    for number, check in enumerate(history):
+        now += timedelta(minutes=check["minutes_later"])
+        first, end = check["hours"]
+        missing = [hour - first for hour in sorted(check["absent"]) if first <= hour < end]
+        found = report(window=Window(MIDNIGHT + first * HOUR, MIDNIGHT + end * HOUR), missing=missing, checked_at=now)
+        task = TASK._replace(task_id=check["task_id"], run_id=str(number))
+        yield replace(observation(found, task), backfill=check["backfill"], recipients=("all",))
+
+
+@settings(max_examples=60)
+@given(st.lists(checks, max_size=7))
+def test_no_gap_is_hidden_and_each_incident_has_one_ping_and_one_all_clear(history):
+    variables, channel, announced = DictStore(), ListChannel(), set()
+    live_pings = []
+    for seen in observations(history):
+        before = len(channel)
+        assert Alerter(variables=variables, channel=channel, now=seen.checked_at).notify(seen)
+        gaps = {period.start for period in seen.periods if period.is_gap}
+        announced -= {period.start for period in seen.periods} - gaps
+        if not seen.backfill:
+            live_pings += [seen.checked_at for event in channel[before:] if event.pings]
+            if gaps - announced:
+                assert seen.checked_at - live_pings[-1] <= HOUR
+            announced |= gaps
+        listed = [it.periods for it in read_incidents(variables) if it.is_open and it.backfill in (None, seen.backfill)]
+        assert gaps <= {period.start for periods in listed for period in periods if period.is_gap}
+
+    all_there = report(window=Window(MIDNIGHT, MIDNIGHT + HOURS * HOUR), checked_at=NOW + timedelta(1))
+    Alerter(variables=variables, channel=channel, now=NOW).notify(observation(all_there))
+    pinged = sorted(event.key for event in channel if event.pings)
+    assert pinged == sorted(set(pinged)) == sorted(event.key for event in channel if event.kind == "resolved")
+
+
+@settings(max_examples=60)
+@given(st.lists(checks, max_size=7))
+def test_replaying_any_earlier_report_changes_nothing(history):
+    incidents, so_far = [], []
+    for seen in observations(history):
+        incidents = add_observation(incidents, seen, NOW)
+        incidents = [replace(it, pinged_at=it.pinged_at or seen.checked_at) for it in incidents]
+        so_far.append(seen)
+        for earlier in so_far:
+            replayed = add_observation(incidents, earlier, NOW)
+            assert [(it.key, it.is_open, it.periods) for it in replayed] == [
+                (it.key, it.is_open, it.periods) for it in incidents
+            ]
