@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from demo.scenarios import Outcome, Story
-from demo.stage import Dates, Stage
-
-DATES: Dates = {
-    "vendor_positions": ("2026-01-20T00:00-05:00", "2026-01-21T23:59-05:00"),
-    "regional_logs": ("2026-03-09T00:00Z", "2026-03-10T23:59Z"),
-}
+from demo.stage import Stage
+from demo.story import Outcome, Story
 
 
 def vendor_file(stage: Stage) -> Story:
@@ -57,6 +52,3 @@ def three_regions(stage: Stage) -> Story:
     replies = stage.messages("#web-logs")[len(alerts) :]
     yield Outcome("The alert is closed as accepted", ["accepted" in each.plain().lower() for each in replies], [True])
     yield from replies
-
-
-SCENARIOS = (vendor_file, three_regions)

@@ -2,28 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
 from demo.airflow_api import Run
-from demo.slack_server import Message
+from demo.feed_scenarios import three_regions, vendor_file
 from demo.stage import Stage
-
-
-@dataclass(frozen=True)
-class Outcome:
-    claim: str
-    actual: object
-    expected: object
-
-    @property
-    def holds(self) -> bool:
-        return self.actual == self.expected
-
-
-Story = Iterator[Outcome | Message]
-"""A scenario yields each outcome, and each Slack message as it stands at that point. Its docstring is its title."""
+from demo.story import Outcome, Story
 
 
 def late_export(stage: Stage) -> Story:
@@ -118,4 +103,11 @@ def _loaded(stage: Stage, runs: list[Run]) -> list[list[str] | None]:
     return [stage.api.xcom(run, "load") if run["state"] == "success" else None for run in runs]
 
 
-SCENARIOS: tuple[Callable[[Stage], Story], ...] = (late_export, real_outage, silver_week, recovery)
+SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
+    late_export,
+    real_outage,
+    silver_week,
+    vendor_file,
+    three_regions,
+    recovery,
+)

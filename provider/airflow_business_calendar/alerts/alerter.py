@@ -11,7 +11,7 @@ from typing import NamedTuple
 from airflow_business_calendar.alerts import wording
 from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, Text
 from airflow_business_calendar.alerts.grouping import JOIN_WITHIN, add_observation, is_unchecked
-from airflow_business_calendar.alerts.incident import Delivery, Incident
+from airflow_business_calendar.alerts.incident import Delivery, Incident, MessageRef
 from airflow_business_calendar.alerts.lock import LockLostError
 from airflow_business_calendar.alerts.observation import Observation
 from airflow_business_calendar.alerts.records import KeyValueStore, Records
@@ -111,7 +111,7 @@ class Alerter:
     # Everything below runs under the lock.
 
     def _work(self, store: IncidentStore, seen: Observation) -> None:
-        """Record everything in the inbox, send what that calls for, and drop the incidents that have expired."""
+        """Record everything in the inbox, and send what that calls for."""
         observations = {seen.id: seen}
         failed: set[_Unsent] = set()
         for _ in range(_MAX_ROUNDS):
@@ -120,14 +120,21 @@ class Alerter:
             if not observations:
                 break
             incidents = self._record(store, list(observations.values()))
-            failed |= self._send_all(store, [it for it in self._unsent(incidents) if it not in failed], seen.checked_at)
+            failed |= self._send_all(store, [it for it in self._unsent(incidents) if it not in failed], seen)
             store.remove_from_inbox(observations)
             if store.lock.age - began < _SLOW_ROUND_SECONDS:
                 break
             observations = {}
+        self._tidy(store)
+
+    def _tidy(self, store: IncidentStore) -> None:
+        """Drop the incidents that have expired, and the reports that no unsent event needs: each may take 100 kB."""
+        store.lock.renew()
         incidents = store.incidents()
-        if len(current := [incident for incident in incidents if incident.expires_at > self.now]) < len(incidents):
-            store.save(current)
+        needs_report = {unsent.key for unsent in self._unsent(incidents)}
+        current = [incident for incident in incidents if incident.expires_at > self.now]
+        if current != incidents or any(it.report and it.key not in needs_report for it in current):
+            store.save([it if it.key in needs_report else replace(it, report=None) for it in current])
 
     def _record(self, store: IncidentStore, observations: Sequence[Observation]) -> list[Incident]:
         store.lock.renew()
@@ -162,7 +169,7 @@ class Alerter:
             leaves_work = incident.is_failed_check and any(is_unchecked(it, incident) for it in incident.waiters)
             yield EventKind.RESOLVED, those(lambda it: it.notified or it.unconfirmed_copies > 0 or leaves_work)
 
-    def _send_all(self, store: IncidentStore, due: Sequence[_Unsent], checked_at: datetime) -> set[_Unsent]:
+    def _send_all(self, store: IncidentStore, due: Sequence[_Unsent], seen: Observation) -> set[_Unsent]:
         """Alerts go first. Returns what was not sent."""
         failed: set[_Unsent] = set()
         for unsent in sorted(due, key=lambda unsent: not unsent.kind.is_opening):
@@ -170,14 +177,14 @@ class Alerter:
             is_hopeless = store.lock.age > _WAIT_FOR_LOCK_SECONDS and any(
                 it.recipient == unsent.recipient for it in failed
             )
-            if is_hopeless or not self._send_with_retries(store, unsent, checked_at):
+            if is_hopeless or not self._send_with_retries(store, unsent, seen):
                 failed.add(unsent)
         return failed
 
-    def _send_with_retries(self, store: IncidentStore, unsent: _Unsent, checked_at: datetime) -> bool:
+    def _send_with_retries(self, store: IncidentStore, unsent: _Unsent, seen: Observation) -> bool:
         for backoff in (*_BACKOFF_SECONDS, None):
             try:
-                self._send(store, unsent, checked_at)
+                self._send(store, unsent, seen)
                 return True
             except DeliveryError as error:
                 wait = backoff if error.retry_after is None else min(error.retry_after, _MAX_RETRY_AFTER_SECONDS)
@@ -187,51 +194,45 @@ class Alerter:
                 store.lock.hold_for(wait)
         return False
 
-    def _send(self, store: IncidentStore, unsent: _Unsent, checked_at: datetime) -> None:
+    def _send(self, store: IncidentStore, unsent: _Unsent, seen: Observation) -> None:
         store.lock.renew()
-        incident = next((incident for incident in store.incidents() if incident.key == unsent.key), None)
+        key, recipient, kind = unsent
+        incident = next((incident for incident in store.incidents() if incident.key == key), None)
         if incident is None or unsent not in self._unsent([incident]):
             return
-        delivery = incident.deliveries.get(unsent.recipient, Delivery())
-        if unsent.kind.is_opening and delivery.given_up_at:
-            delivery = Delivery()
-        sent = Delivery(
+        before = incident.deliveries.get(recipient, Delivery())
+        if kind.is_opening and before.given_up_at:
+            before = Delivery()
+        elif kind is EventKind.RESOLVED and not before.notified:
+            before = Delivery(notified=True)  # Copies of the alert do not count as copies of the all-clear.
+        after = Delivery(
             notified=True,
-            message=delivery.message,
+            message=before.message,
             revision=incident.revision,
-            topics=tuple(dict.fromkeys([*delivery.topics, *incident.topics])),
-            given_up_at=delivery.given_up_at,
-            has_all_clear=unsent.kind is EventKind.RESOLVED,
+            topics=tuple(dict.fromkeys([*before.topics, *incident.topics])),
+            given_up_at=before.given_up_at,
+            has_all_clear=kind is EventKind.RESOLVED,
         )
-        unconfirmed = replace(sent, given_up_at=self.now) if unsent.kind.is_opening else sent
+        if before.unconfirmed_copies < _MAX_UNCONFIRMED_COPIES:
+            message = self._deliver(store, self._event(incident, kind, before, seen), recipient, before)
+            after = replace(after, message=message)
+        elif kind.is_opening:
+            after = replace(after, given_up_at=self.now)
+        store.save_delivery(key, recipient, after, pinged_at=seen.checked_at if kind.is_opening else None)
 
-        def remember(delivery: Delivery) -> None:
-            # Read afresh: after a slow delivery, another task may have taken over the lock and recorded more.
-            pinged_at = incident.pinged_at or (checked_at if unsent.kind.is_opening and delivery.notified else None)
-            store.save(
-                [
-                    replace(it.with_delivery(unsent.recipient, delivery), pinged_at=pinged_at)
-                    if it.key == incident.key
-                    else it
-                    for it in store.incidents()
-                ]
-            )
-
-        if delivery.unconfirmed_copies >= _MAX_UNCONFIRMED_COPIES:
-            remember(unconfirmed)
-            return
-        in_flight = replace(delivery, unconfirmed_copies=delivery.unconfirmed_copies + 1)
-        event = self._event(incident, unsent.kind, delivery)
+    def _deliver(self, store: IncidentStore, event: AlertEvent, recipient: str, before: Delivery) -> MessageRef | None:
+        """A copy is counted first, so that tasks which take a slow holder for dead do not each send another."""
+        in_flight = replace(before, unconfirmed_copies=before.unconfirmed_copies + 1)
         if event.news:
-            remember(in_flight)  # So that tasks which take a slow holder for dead do not each send another copy.
+            store.save_delivery(event.key, recipient, in_flight)
         try:
-            message = self.channel.deliver(event, unsent.recipient, sent.message)
+            return self.channel.deliver(event, recipient, before.message)
         except DeliveryError as error:
-            remember(replace(in_flight, may_have_pinged=True) if error.unconfirmed else delivery)
+            may_have_arrived = replace(in_flight, may_have_pinged=True)
+            store.save_delivery(event.key, recipient, may_have_arrived if error.unconfirmed else before)
             raise
-        remember(replace(sent, message=message))
 
-    def _event(self, incident: Incident, kind: EventKind, delivery: Delivery) -> AlertEvent:
+    def _event(self, incident: Incident, kind: EventKind, delivery: Delivery, seen: Observation) -> AlertEvent:
         status = wording.status(incident, self.display_zone)
         news: Text | None = status
         if kind is EventKind.UPDATED:
@@ -246,5 +247,5 @@ class Alerter:
             status=status,
             news=news,
             pings=kind.is_opening and not delivery.may_have_pinged,
-            report=incident.report,
+            report=None if kind is EventKind.COULD_NOT_CHECK else incident.report or seen.report,
         )

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from airflow_business_calendar.alerts.incident import (
     Delivery,
@@ -74,7 +75,9 @@ def _joined(incident: Incident, seen: Observation) -> Incident:
     if (seen.task.instance, seen.window) not in waiters or seen.checked_at >= incident.checked_at:
         waiters[seen.task.instance, seen.window] = Waiter(seen.task, seen.window)
     checked_at = max(incident.checked_at, seen.checked_at)
-    return replace(incident, waiters=tuple(waiters.values()), deliveries=deliveries, checked_at=checked_at)
+    return replace(
+        incident, waiters=tuple(waiters.values()), deliveries=deliveries, checked_at=checked_at, report=seen.report
+    )
 
 
 def _with_news(
@@ -95,8 +98,8 @@ def _with_news(
     return [*incidents, add_news(opened, seen)]
 
 
-def _changing(waiters: Iterable[Waiter], applies: Callable[[Waiter], bool], **changes: bool) -> tuple[Waiter, ...]:
-    return tuple(replace(waiter, **changes) if applies(waiter) else waiter for waiter in waiters)  # type: ignore[arg-type]
+def _changing(waiters: Iterable[Waiter], applies: Callable[[Waiter], bool], **changes: Any) -> tuple[Waiter, ...]:
+    return tuple(replace(waiter, **changes) if applies(waiter) else waiter for waiter in waiters)
 
 
 # Gaps
@@ -142,7 +145,6 @@ def _add_gaps(incidents: Sequence[Incident], seen: Observation, new_gaps: Sequen
             periods=tuple(periods[start] for start in sorted(periods)),
             nearby_keys=seen.nearby_keys,
             warnings=seen.warnings,
-            report=seen.report,
         )
 
     joined = [_joined(incident, seen) if shares_a_gap(incident) else incident for incident in incidents]
@@ -212,7 +214,7 @@ def _without_changed_gate(incident: Incident, seen: Observation) -> Incident:
     def closed(period: Period) -> Period:
         if not period.is_awaited or any(map(period.overlaps, still_wanted)):
             return period
-        return found.get(period.start) or replace(period, state=State.ABANDONED)
+        return found.get(period.start) or replace(period, state=State.ABANDONED, checked_at=seen.checked_at)
 
     return replace(incident, waiters=waiters, periods=tuple(map(closed, incident.periods)))
 

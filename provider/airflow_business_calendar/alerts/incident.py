@@ -133,7 +133,7 @@ class Incident:
     nearby_keys: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     report: Mapping[str, Any] | None = field(default=None, compare=False)
-    """The latest report's JSON, for a channel that passes it on."""
+    """The latest report's JSON, for a channel that passes it on, until that has been sent."""
 
     # For failed checks:
     is_failed_check: bool = False

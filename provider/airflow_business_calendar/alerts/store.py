@@ -17,10 +17,11 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from airflow_business_calendar.alerts.incident import KEEP_OPEN_FOR, Incident, TaskRef, digest
+from airflow_business_calendar.alerts.incident import KEEP_OPEN_FOR, Delivery, Incident, TaskRef, digest
 from airflow_business_calendar.alerts.lock import Lock
 from airflow_business_calendar.alerts.observation import Observation
 from airflow_business_calendar.alerts.records import Records, decode
@@ -68,13 +69,21 @@ class IncidentStore:
         return self._incidents if stored is None else stored
 
     def save(self, incidents: Sequence[Incident]) -> None:
-        surplus = [
-            *[incident.key for incident in incidents if incident.is_open][:-_MAX_OPEN],
-            *[incident.key for incident in incidents if not incident.is_open and _is_old(incident)][:-_MAX_RESOLVED],
-        ]
+        too_many_open = [incident.key for incident in incidents if incident.is_open][:-_MAX_OPEN]
+        if too_many_open:
+            log.warning("Over %d incidents of this feed are open. The oldest will get no all-clear.", _MAX_OPEN)
+        surplus = too_many_open + [incident.key for incident in incidents if _is_settled(incident)][:-_MAX_RESOLVED]
         self._incidents = [incident for incident in incidents if incident.key not in surplus]
         data = {"incidents": [incident.to_json() for incident in self._incidents]}
         self._records.write(f"{self._prefix}-incidents", data if self._incidents else None)
+
+    def save_delivery(self, key: str, recipient: str, delivery: Delivery, pinged_at: datetime | None = None) -> None:
+        """It reads afresh: during a slow delivery, another task may have taken over the lock and recorded more."""
+
+        def changed(incident: Incident) -> Incident:
+            return replace(incident.with_delivery(recipient, delivery), pinged_at=incident.pinged_at or pinged_at)
+
+        self.save([changed(incident) if incident.key == key else incident for incident in self.incidents()])
 
     def submit(self, observation: Observation) -> None:
         """Put the observation into the inbox, unless it is there."""
@@ -170,7 +179,8 @@ def _parse_incidents(data: Mapping[str, Any]) -> list[Incident]:
     return [Incident.from_json(incident) for incident in data["incidents"]]
 
 
-def _is_old(incident: Incident) -> bool:
-    """Whether a resolved incident is kept only to recognise a late report, and owes nobody an all-clear."""
+def _is_settled(incident: Incident) -> bool:
+    """Whether it is kept only to recognise a late report, and is not known to owe anybody an all-clear."""
     deliveries = incident.deliveries.values()
-    return any(it.has_all_clear for it in deliveries) or not any(it.notified for it in deliveries)
+    owes_all_clear = any(it.notified for it in deliveries) and not any(it.has_all_clear for it in deliveries)
+    return not incident.is_open and not owes_all_clear

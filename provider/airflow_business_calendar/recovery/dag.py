@@ -38,7 +38,7 @@ def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_argume
     _check_gate(gate)
     if type(days) is not int or not 1 <= days <= _MAX_DAYS:
         raise ValueError(f"days is {days!r}. Give a whole number from 1 to {_MAX_DAYS}.")
-    defaults = {
+    defaults: dict[str, Any] = {
         "dag_id": f"{gate.dag_id}_recovery",
         "description": f"Runs {gate.dag_id} for each day that {gate.task_id} held back, once its data is complete",
         "schedule": "0 * * * *",
@@ -113,7 +113,7 @@ def _check_gate(gate: object) -> None:
             f"gate is {gate!r}. Give one PartitionCompletenessSensor that is not mapped: a recovery run would "
             "load every feed of a mapped gate again."
         )
-    if not gate.has_dag():
+    if gate.get_dag() is None:
         raise ValueError(
             f"the gate {gate.task_id!r} is in no DAG, so there is nothing to run. Create it inside its DAG."
         )
