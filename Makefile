@@ -9,13 +9,12 @@ AIRFLOW_VERSIONS := 3.0.6 3.1.8 3.2.1 3.3.1
 OLDEST_AIRFLOW := $(firstword $(AIRFLOW_VERSIONS))
 
 UV := .venv-uv/bin/uv
-FOR_TESTS := --editable '.[excel,exchanges,plots,sftp]' --group test
-FOR_STORES := --editable '.[azure,gcs,sftp]' --group test
+FOR_TESTS := --editable '.[azure,excel,exchanges,gcs,plots,sftp]' --group test
 FOR_CLUSTER := 'apache-airflow[celery,postgres,redis]' psycopg2-binary
 MATRIX := $(AIRFLOW_VERSIONS:%=test-airflow-%) test-newest-python test-lowest-bounds
 CONSTRAINED_DEMOS := $(AIRFLOW_VERSIONS:%=demo-airflow-%)
 
-.PHONY: help demo demo-ui lint test test-quick test-stores test-matrix test-cluster test-constraints test-install
+.PHONY: help demo demo-ui lint test test-quick test-matrix test-cluster test-constraints test-install
 .PHONY: test-upgrade bench $(MATRIX) $(CONSTRAINED_DEMOS)
 .NOTPARALLEL:
 
@@ -39,9 +38,6 @@ test: lint ## Lint, then run every test; ARGS goes to pytest, as in ARGS='-k tim
 
 test-quick: .venv/.installed ## Run the tests that start no server and take under a second each
 	.venv/bin/pytest --numprocesses auto --dist worksteal -m 'not e2e and not slow' $(ARGS)
-
-test-stores: .venv-stores/.installed ## Run the stores' tests with Google's and Azure's providers, which are large
-	.venv-stores/bin/pytest --numprocesses auto --dist worksteal tests/stores $(ARGS)
 
 test-matrix: $(MATRIX) ## Run every test on each supported Airflow, the newest Python and the lowest bounds
 
@@ -86,9 +82,6 @@ $(UV):
 
 .venv-cluster/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(PYTHON),--editable '.[exchanges]' --group demo $(FOR_CLUSTER))
-
-.venv-stores/.installed: pyproject.toml | $(UV)
-	$(call install,$(@D),$(PYTHON),$(FOR_STORES))
 
 .venv-upgrade/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(PYTHON),'.[exchanges]' --group demo hypothesis pytest)

@@ -18,7 +18,7 @@ jobs:
   make:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -27,15 +27,18 @@ jobs:
           - test
           - test-airflow-3.0.6
           - test-airflow-3.1.8
-          - test-airflow-3.2.2
-          - test-airflow-3.3.2
+          - test-airflow-3.2.1
+          - test-airflow-3.3.1
           - test-newest-python
           - test-lowest-bounds
           - test-cluster
+          - test-constraints
           - test-install
+          - test-upgrade
     steps:
       - uses: actions/checkout@v4
         with:
+          fetch-depth: 0 # test-upgrade installs the last release from the history
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
@@ -46,4 +49,5 @@ jobs:
           create-args: --channel conda-forge minio-server postgresql redis-server
           init-shell: none
       - run: echo "$MAMBA_ROOT_PREFIX/envs/servers/bin" >> "$GITHUB_PATH"
+      - run: npm install --global azurite
       - run: make ${{ matrix.target }}
