@@ -105,6 +105,7 @@ def test_a_directory_bucket_costs_the_same(files, requests):
     assert len(client.requests) == requests
 
 
+@pytest.mark.slow
 def test_a_year():
     client = FakeS3(key(hour) for hour in range(365 * 24) if hour != 5000)
     report = check(client, start=at(0), end=at(365 * 24))
@@ -151,6 +152,7 @@ def test_unsettled_files_are_left_alone_until_they_can_have_settled():
     assert len(client.requests) == 1
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_keys():
     def peak(files):
         client = day_of(files)

@@ -8,6 +8,8 @@ from airflow_business_calendar.partitions import hourly_feed
 from tests.partitions.support import LONG_AGO, MARKER, all_but, at, check, hours, key, utc
 from tests.test_docs import ROOT, samples
 
+pytestmark = pytest.mark.slow
+
 TRAIL = "AWSLogs/111122223333/CloudTrail/us-east-1/2026/03/01/111122223333_CloudTrail_us-east-1_20260301T{h:02}10Z_a1"
 SPARK = "events/dt=2026-03-01/hour={h:02}"
 

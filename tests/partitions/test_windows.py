@@ -102,6 +102,7 @@ def test_a_template_that_renders_empty_is_not_given(nothing):
     assert len(check(FakeS3(), day="2026-03-01", start=nothing, end=nothing).expected) == 24
 
 
+@pytest.mark.slow
 def test_five_years_are_the_limit():
     client, start = FakeS3(), utc("2020-01-01")
     assert len(check(client, start=start, end=utc("2025-01-01"), now=start).pending) == 1827 * 24

@@ -12,6 +12,8 @@ from tests.contexts import context_of
 from tests.sensors.driver import MODES
 from tests.sensors.gate import BUCKET, hours, night
 
+pytestmark = pytest.mark.slow
+
 HOUR = timedelta(hours=1)
 
 
@@ -116,7 +118,7 @@ def test_keep_waiting_tells_at_the_deadline_then_of_each_arrival(gate, mode):
     assert changes(gate.notifier.told) == [("03:00", [22, 23]), ("03:20", [23]), ("03:45", [])]
 
 
-def test_an_alert_that_was_not_delivered_is_tried_again_at_the_next_look(gate, mode):
+def test_an_alert_that_was_not_delivered_is_tried_again_at_the_next_poll(gate, mode):
     record, answers = gate.notifier.on_report, iter([False, False])
     gate.notifier.on_report = lambda *told: record(*told) or next(answers, True)
     gate.deliver_all_but(23)
@@ -229,7 +231,7 @@ def test_a_task_that_leaves_its_worker_stays_away_until_the_scheduler_has_notice
     assert (result.state, f"{result.ended:%H:%M:%S}") == ("success", "02:00:20")
 
 
-def test_poke_looks_once(gate):
+def test_poke_polls_once(gate):
     gate.deliver_all_but(5)
     sensor, context = gate.sensor(), context_of("@daily", night("00:00"))
     assert sensor.poke(context) is False

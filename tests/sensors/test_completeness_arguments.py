@@ -63,6 +63,7 @@ def test_default_args_task_outputs_and_mapping_are_accepted(operator):
     assert mapped.partial_kwargs["min_bytes"] == 1
 
 
+@pytest.mark.slow
 def test_the_operator_renders_its_templates_and_reports_a_gap_without_failing(gate):
     gate.deliver_all_but(5)
     gate.deliver(*range(24), day="2026-02-28")
@@ -74,6 +75,7 @@ def test_the_operator_renders_its_templates_and_reports_a_gap_without_failing(ga
     assert {day: status["present"] for day, status in days.items()} == {"2026-02-28": 24, "2026-03-01": 23}
 
 
+@pytest.mark.slow
 def test_the_operator_fails_if_it_cannot_check(gate):
     gate.proxy.fail(DENIED)
     with pytest.raises(PartitionCheckError, match="AccessDenied"):

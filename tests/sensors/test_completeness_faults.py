@@ -13,6 +13,8 @@ from tests.sensors.driver import MODES
 from tests.sensors.flaky_s3 import BROKEN, DENIED, DROPPED, THROTTLED
 from tests.sensors.gate import hours, night
 
+pytestmark = pytest.mark.slow
+
 PASSING_FAULTS = pytest.mark.parametrize("fault", [THROTTLED, BROKEN, DROPPED], ids=["throttled", "5xx", "dropped"])
 
 
@@ -26,7 +28,7 @@ def assert_could_not_check(gate, result, cause):
 
 
 @PASSING_FAULTS
-def test_a_request_that_fails_twice_is_retried_within_the_look(gate, mode, fault):
+def test_a_request_that_fails_twice_is_retried_within_the_poll(gate, mode, fault):
     gate.deliver_all_but()
     gate.proxy.fail(fault, times=2)
     result = gate.run(mode, "04:00")

@@ -13,7 +13,14 @@ if TYPE_CHECKING:
 class PartitionCheckOperator(BasePartitionOperator):
     """Returns the completeness report of a day or a long range, as plain JSON. A gap does not fail it.
 
-    It takes the arguments of :class:`BasePartitionOperator`, and raises ``PartitionCheckError`` if it cannot check.
+    It raises ``PartitionCheckError`` if it cannot check. :class:`BasePartitionOperator` describes its arguments:
+
+    - the source, as ``feed``;
+    - or an hourly source in S3, as ``key_pattern``, ``bucket_name``, ``marker_pattern``, ``timezone``,
+      ``key_timezone``, ``hour_label``, ``arrival_delay``, ``buffer``, ``settle``, ``min_bytes``, ``optional_hours``,
+      ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``, reached with ``aws_conn_id``, ``region_name``,
+      ``verify``, ``botocore_config`` and ``requester_pays``;
+    - the window, as ``day``, or ``start`` and ``end``. Left out, it is the run's ``data_window``.
 
     >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/")
     >>> audit = PartitionCheckOperator(task_id="audit", feed=logs, start="2026-03-01T00:00Z", end="2026-04-01T00:00Z")

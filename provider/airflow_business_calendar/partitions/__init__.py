@@ -1,9 +1,10 @@
 """Feeds: which partitions are expected, which of them a store holds, and the wait for the rest."""
 
+from airflow_business_calendar.partitions.check import check_partitions
 from airflow_business_calendar.partitions.errors import PartitionCheckError
 from airflow_business_calendar.partitions.feed import Feed
 from airflow_business_calendar.partitions.hints import keys_near, padding_hint
-from airflow_business_calendar.partitions.hourly import check_partitions, hourly_feed
+from airflow_business_calendar.partitions.hourly import hourly_feed
 from airflow_business_calendar.partitions.inventory import PartitionSurvey, survey
 from airflow_business_calendar.partitions.partition import Partition, PartitionStats, PartitionStatus, Reason
 from airflow_business_calendar.partitions.poll import check_window
