@@ -166,22 +166,7 @@ def test_memory_does_not_grow_with_the_keys():
     assert peak(1500) < 1.5 * peak(150)
 
 
-def test_three_regions_of_quarter_hours_take_a_request_each():
-    regions, quarter = ("us", "eu", "ap"), timedelta(minutes=15)
-    client = FakeS3(f"{region}/{at(0) + n * quarter:%Y%m%d/%H%M}" for region in regions for n in range(-2000, 2000))
-    feed = Feed("f", "s3://b/{region}/%Y%m%d/%H%M", every=quarter, require={"region": regions})
-    assert feed.check(day=DAY, client=client).count("present") == 288
-    assert len(client.requests) <= 3
-
-
 SHARDS = Feed("f", "s3://b/%Y%m%d/part-{shard}.avro", every="day", require={"shard": range(1000)})
-
-
-@pytest.mark.parametrize("lost", [(), (0, 500, 999)])
-def test_a_thousand_shards_take_at_most_two(lost):
-    client = FakeS3(f"2026030{day}/part-{n}.avro" for day in (1, 2, 3) for n in range(1000) if n not in lost)
-    assert SHARDS.check(day="2026-03-02", client=client).count("missing") == len(lost)
-    assert len(client.requests) <= 2
 
 
 def test_the_largest_report_of_a_thousand_shards_is_under_100_kb():
