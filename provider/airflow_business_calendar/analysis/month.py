@@ -40,13 +40,13 @@ def days_of_month(plan: Plan, month: date, runs: Sequence[PlannedRun]) -> list[M
             day,
             runs_on[day],
             calendar.is_working_day(day) if calendar else None,
-            [note for note in (calendar and _special(calendar, day), changes.get(day)) if note],
+            [note for note in (calendar and special_reason(calendar, day), changes.get(day)) if note],
         )
         for day in window.days
     ]
 
 
-def _special(calendar: Calendar, day: date) -> str | None:
+def special_reason(calendar: Calendar, day: date) -> str | None:
     """A holiday's name, or any reason but the weekend for which the day is closed."""
     plain = calendar.inverted() if calendar.is_inverted else calendar
     why = plain.why_closed(day)
