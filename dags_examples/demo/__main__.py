@@ -15,9 +15,10 @@ from rich.text import Text
 
 from demo.airflow_stack import AirflowStack
 from demo.cluster_stack import ClusterStack
-from demo.scenarios import SCENARIOS, Outcome, Story
+from demo.scenarios import SCENARIOS
 from demo.slack_server import Message
 from demo.stage import LOGS, Stage, open_stage
+from demo.story import Outcome, Story
 
 Events = SimpleQueue[Outcome | Message | None]
 

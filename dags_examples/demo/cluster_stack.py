@@ -50,6 +50,7 @@ class ClusterStack(AirflowStack):
             "TMPDIR": str(disk),
         }
         command = [*AIRFLOW, "celery", "worker", "--skip-serve-logs", "--celery-hostname", name]
+        command += ["--queues", f"default,{name}"]  # so that a scenario can send a task to this very worker
         self._processes.start(name, command, env=env, cwd=disk)
 
     def _start_redis(self) -> str:

@@ -1,6 +1,7 @@
 """The cluster policy of the demo's Airflow. It lets the examples run as they are written, on any date.
 
-It confines each DAG to the days of its scenario, and fits the one wait for a late file to the time of day.
+It confines each DAG to the days of its scenario, and fits the one wait for a late file to the time of day, and spreads
+the gates that share a feed over the cluster's workers.
 """
 
 import json
@@ -8,6 +9,14 @@ import os
 from datetime import timedelta
 
 import pendulum
+
+# Each of the cluster's workers has a queue of its own. The local executor has no queues, and runs them all.
+QUEUES = {
+    "payments_billing": "worker-1",
+    "payments_fraud": "worker-2",
+    "payments_ledger": "worker-1",
+    "payments_tax": "worker-2",
+}
 
 
 def dag_policy(dag):
@@ -18,6 +27,8 @@ def dag_policy(dag):
 
 
 def task_policy(task):
+    if task.dag_id in QUEUES:
+        task.queue = QUEUES[task.dag_id]
     if task.dag_id == "daily_etl" and task.task_id == "wait_for_export":
         task.poke_interval = 2
         # The demo starts long after 02:00. Its run is given as much more time as it is behind.

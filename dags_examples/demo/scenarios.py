@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from demo.airflow_api import Run
 from demo.feed_scenarios import three_regions, vendor_file
-from demo.stage import Stage
+from demo.stage import PAYMENT_DAGS, Stage
 from demo.story import Outcome, Story
 
 
@@ -47,6 +47,39 @@ def real_outage(stage: Stage) -> Story:
     told = [[fact for fact in facts if fact in message.plain()] for message in messages]
     yield Outcome("Slack gets exactly one message, with the count and the gap", told, [facts])
     yield from messages
+
+
+def shared_outage(stage: Stage) -> Story:
+    """Four DAGs meet one outage, on two workers if this is a cluster"""
+    api, gate = stage.api, "wait_for_payments"
+
+    def deliver(hours: Iterable[int]) -> None:
+        for hour in hours:
+            stage.s3.put("my-payments", f"2026/03/09/{hour:02}/part-0.json")
+
+    stage.s3.create_bucket("my-payments")
+    deliver(range(22))
+    for dag_id in PAYMENT_DAGS:
+        api.unpause(dag_id)
+    runs = [api.wait_for_runs(dag_id, 1)[0] for dag_id in PAYMENT_DAGS]
+    tasks = [api.task(run, gate) for run in runs]
+    endings = sorted((task["queue"], task["state"]) for task in tasks)
+    yield Outcome("Each gate fails, two on each worker's queue", endings, [(f"worker-{n}", "failed") for n in "1122"])
+    messages = stage.messages("#payments")
+    listed = [[dag_id for dag_id in PAYMENT_DAGS if dag_id in message.plain()] for message in messages]
+    yield Outcome("Slack gets one message, which lists all four", listed, [list(PAYMENT_DAGS)])
+    yield Outcome("It pinged when it was posted", [message.as_posted().pings() for message in messages], [{"!here"}])
+    yield from messages
+
+    deliver([22, 23])
+    for run in runs[:2]:
+        api.clear(run)
+    states = [api.wait_for_run(run)["state"] for run in runs[:2]]
+    threads = [reply.thread_ts for reply in stage.messages("#payments")[len(messages) :]]
+    expected = ["success", "success"], [message.ts for message in messages]
+    yield Outcome(
+        "The files arrive, a gate on each worker passes, and there is one all-clear", (states, threads), expected
+    )
 
 
 def silver_week(stage: Stage) -> Story:
@@ -106,6 +139,7 @@ def _loaded(stage: Stage, runs: list[Run]) -> list[list[str] | None]:
 SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     late_export,
     real_outage,
+    shared_outage,
     silver_week,
     vendor_file,
     three_regions,

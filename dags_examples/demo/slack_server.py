@@ -45,6 +45,10 @@ class Message:
     thread_ts: str | None = None
     edits: list[Message] = field(default_factory=list)
 
+    def as_posted(self) -> Message:
+        """Its first version, which is the only one that can notify anybody."""
+        return self.edits[0] if self.edits else self
+
     def plain(self) -> str:
         """What a reader sees, for a terminal. Slack decodes ``&amp;``, ``&lt;`` and ``&gt;``, and no other entity."""
         parts = [part for block in self.blocks for part in _texts(block)] or [{"type": "mrkdwn", "text": self.text}]

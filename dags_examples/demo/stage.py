@@ -20,12 +20,15 @@ LOGS = EXAMPLES.parent / "build" / "airflow-logs"
 Dates = Mapping[str, tuple[str, str]]
 """For each DAG, the first and last logical date that the scheduler may use."""
 
+PAYMENT_DAGS = ("payments_billing", "payments_fraud", "payments_ledger", "payments_tax")
+
 DATES: Dates = {
     "gh_archive": ("2018-10-22T00:00Z", "2018-10-22T00:00Z"),
     "japan_working_days": ("2026-09-18T00:00+09:00", "2026-09-24T23:59+09:00"),
     "skip_closed_days": ("2026-09-23T00:00+09:00", "2026-09-24T23:59+09:00"),
     "vendor_positions": ("2026-01-20T00:00-05:00", "2026-01-21T23:59-05:00"),
     "regional_logs": ("2026-03-09T00:00Z", "2026-03-10T23:59Z"),
+    **dict.fromkeys(PAYMENT_DAGS, ("2026-03-10T00:00Z", "2026-03-10T23:59Z")),
     "orders_etl": ("2026-03-09T00:00Z", "2026-03-11T23:59Z"),
     "orders_etl_recovery": ("2026-03-12T06:00Z", "2026-03-12T07:00Z"),
 }

@@ -2,7 +2,8 @@
 
 import pytest
 
-from demo.scenarios import SCENARIOS, Outcome
+from demo.scenarios import SCENARIOS
+from demo.story import Outcome
 
 pytestmark = pytest.mark.e2e
 

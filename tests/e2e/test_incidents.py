@@ -37,7 +37,7 @@ def run_for(stage, dag_id, day):
 
 
 def pings(stage, channel):
-    return sum(bool([*message.edits, message][0].pings()) for message in stage.messages(channel))
+    return sum(bool(message.as_posted().pings()) for message in stage.messages(channel))
 
 
 def move_pings_a_day_back(stage, source):

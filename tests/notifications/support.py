@@ -27,7 +27,7 @@ def tell(notifier, *outcomes, run_type="scheduled", backfill_runs=60, **ids):
 
 def pings(slack):
     """How many messages pinged someone when they were posted."""
-    return sum(bool([*message.edits, message][0].pings()) for message in slack.messages)
+    return sum(bool(message.as_posted().pings()) for message in slack.messages)
 
 
 def titles(slack):
