@@ -125,8 +125,8 @@ def test_a_daily_file_was_due_at_its_time(tmp_path):
     ] == [
         "🔴 Missing data for 2026-03-05 to 2026-03-09 (America/New_York) in positions: 1 of 3 days present",
         f"file://{tmp_path}/%Y%m%d.csv",
-        "positions for Fri 2026-03-06 was due at 07:00 EDT on Mon 2026-03-09",
-        "positions for Mon 2026-03-09 was due at 07:00 EDT on Tue 2026-03-10",
+        "• positions for Fri 2026-03-06 was due at 07:00 EDT on Mon 2026-03-09",
+        "• positions for Mon 2026-03-09 was due at 07:00 EDT on Tue 2026-03-10",
     ]
 
 

@@ -15,7 +15,7 @@ from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.partitions.wording import merge_periods
 from airflow_business_calendar.time_wording import describe_duration, describe_instant, describe_range, describe_window
 
-_MAX_LINES = 8
+_MAX_RANGES = 8
 _MAX_DAYS = 5
 _MAX_RANGES_IN_A_LINE = 3
 _MAX_CHART_ROWS = 10
@@ -97,7 +97,7 @@ def _missing(incident: Incident, display_zone: tzinfo | None) -> Text:
         lines = [_was_due(period, incident) for period in incident.periods if period.is_awaited]
         if len(incident.periods) == 1 and gaps and gaps[0].state is State.MISSING and not gaps[0].values:
             title, lines = lines[0], []
-        parts = [Quote(_first(lines, _MAX_LINES))] if lines else []
+        parts = [_bullets(lines, _MAX_DAYS)] if lines else []
     elif incident.feed_ref.combinations > 1 or any(period.values for period in gaps):
         parts = _gaps_by_dimension(incident, display_zone)
     elif len(incident.windows) > 1 and len(incident.days) > 1:
@@ -134,9 +134,9 @@ def _gaps_by_state(incident: Incident, display_zone: tzinfo | None) -> Iterable[
     for state, label in _GAP_LABELS.items():
         if periods := [period for period in incident.periods if period.state is state]:
             ranges = _ranges(periods, _only_day(incident), display_zone)
-            if len(ranges) > _MAX_LINES:
+            if len(ranges) > _MAX_RANGES:
                 last = describe_instant(periods[-1].end, UTC)
-                ranges[_MAX_LINES:] = [f"and {len(ranges) - _MAX_LINES} more, up to {last}"]
+                ranges[_MAX_RANGES:] = [f"and {len(ranges) - _MAX_RANGES} more, up to {last}"]
             yield Paragraph(label, ranges[0]) if len(ranges) == 1 else Paragraph(label, items=ranges)
 
 
@@ -165,7 +165,7 @@ def _gaps_by_dimension(incident: Incident, display_zone: tzinfo | None) -> list[
             ranges = _ranges(periods, _only_day(incident), display_zone)
             lines.append(f"{one_line(values, _MAX_NAME)}: {_listed(ranges, _MAX_RANGES_IN_A_LINE)}")
         if lines:
-            parts += [Paragraph(label), Quote([f"• {line}" for line in _first(lines, _MAX_DAYS)])]
+            parts += [Paragraph(label), _bullets(lines, _MAX_DAYS)]
     return parts
 
 
@@ -313,7 +313,7 @@ def _waiting_list(incident: Incident) -> list[Part]:
     names = _task_names(incident.waiting)
     dags = len({waiter.task.dag_id for waiter in incident.waiting})
     count = f"{len(names)} task{'s' * (len(names) > 1)} in {dags} DAG{'s' * (dags > 1)}"
-    return [Paragraph("Waiting", count), Quote([f"• {name}" for name in _first(names, _MAX_NAMED_TASKS)])]
+    return [Paragraph("Waiting", count), _bullets(names, _MAX_NAMED_TASKS)]
 
 
 def _task_names(waiters: Iterable[Waiter]) -> list[str]:
@@ -337,8 +337,9 @@ def _dated(day: date) -> str:
     return f"{_WEEKDAYS[day.weekday()]} {day}"
 
 
-def _first(lines: Sequence[str], limit: int) -> list[str]:
-    return [*lines[:limit], f"and {len(lines) - limit:,} more"] if len(lines) > limit else list(lines)
+def _bullets(lines: Sequence[str], limit: int) -> Quote:
+    more = [f"and {len(lines) - limit:,} more"] if len(lines) > limit else []
+    return Quote([f"• {line}" for line in [*lines[:limit], *more]])
 
 
 def _listed(items: Sequence[str], limit: int) -> str:
