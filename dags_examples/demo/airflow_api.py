@@ -52,6 +52,15 @@ class AirflowApi:
             raise RuntimeError(f"{method} {path} gave {response.status_code}: {response.text}")
         return response.json()
 
+    def all_of(self, collection: str) -> list[dict[str, Any]]:
+        """Every item of a collection such as ``"dags"``, which the API serves in pages."""
+        items: list[dict[str, Any]] = []
+        while True:
+            page = self.request("GET", collection, params={"limit": 100, "offset": len(items)})
+            items += page[collection]
+            if not page[collection] or len(items) >= page["total_entries"]:
+                return items
+
     def wait_for(self, what: str, probe: Callable[[], T | None]) -> T:
         """Call ``probe`` until it returns something true, and return that."""
         give_up = time.monotonic() + PATIENCE
@@ -65,14 +74,14 @@ class AirflowApi:
         return result
 
     def dag_ids(self) -> set[str]:
-        return {dag["dag_id"] for dag in self.request("GET", "dags", params={"limit": 100})["dags"]}
+        return {dag["dag_id"] for dag in self.all_of("dags")}
 
     def import_errors(self) -> dict[str, str]:
         errors = self.request("GET", "importErrors")["import_errors"]
         return {error["filename"]: error["stack_trace"] for error in errors}
 
     def variables(self) -> dict[str, str]:
-        return {item["key"]: item["value"] for item in self.request("GET", "variables")["variables"]}
+        return {item["key"]: item["value"] for item in self.all_of("variables")}
 
     def set_variable(self, key: str, value: str) -> None:
         self.request("POST", "variables", json={"key": key, "value": value})

@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -80,6 +81,7 @@ class AirflowStack:
         self._extra_env.update(env or {})
         self._keep_logs_in = keep_logs_in
         self._stopped = False
+        self._turn_to_backfill = threading.Lock()
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -114,7 +116,7 @@ class AirflowStack:
 
     def backfill(self, dag_id: str, first: str, last: str) -> None:
         """Create a backfill. On SQLite that fails halfway if another component writes, so the others are held still."""
-        with ExitStack() as held:
+        with self._turn_to_backfill, ExitStack() as held:
             with closing(sqlite3.connect(self.home / "airflow.db", timeout=120)) as database:
                 database.execute("BEGIN IMMEDIATE")  # so that none is caught in the middle of a write
                 held.enter_context(self._processes.suspended(but="api-server"))
@@ -174,7 +176,7 @@ class AirflowStack:
         self._processes.start(name, [*AIRFLOW, *arguments], env=self._env, cwd=self.home)
 
     def _all_parsed(self) -> bool:
-        dags = self.api.request("GET", "dags", params={"limit": 100})["dags"]
+        dags = self.api.all_of("dags")
         parsed = {Path(path).name for path in [*(dag["fileloc"] for dag in dags), *self.api.import_errors()]}
         return parsed >= {file.name for file in self._dag_files}
 
