@@ -8,13 +8,14 @@ import pytest
 import airflow_business_calendar
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def samples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
 def test_samples_run(page, tmp_path):
     (tmp_path / "closures.csv").write_text("2026-12-28\n")
@@ -24,10 +25,30 @@ def test_samples_run(page, tmp_path):
     assert any(name in namespace for name in airflow_business_calendar.__all__)
 
 
+def anchors(page):
+    """The anchor that GitHub gives each heading."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_source_points_only_to_pages_and_headings_that_exist():
+    sources = [*(ROOT / "provider").rglob("*.py"), *(ROOT / "dags_examples").rglob("*.py")]
+    links = {link for file in sources for link in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))}
+    assert links
+    assert [link for link in sorted(links) if not leads_somewhere(ROOT / "README.md", link)] == []
 
 
 def test_the_reference_has_every_public_name():

@@ -29,6 +29,7 @@ def test_every_public_name_loads(name):
     assert getattr(airflow_business_calendar, name) is not None
 
 
+@pytest.mark.slow
 def test_the_core_works_without_airflow():
     answer = python("""
         import json, sys
@@ -43,6 +44,7 @@ def test_the_core_works_without_airflow():
     assert answer == "2026-01-02"
 
 
+@pytest.mark.slow
 def test_the_plugin_and_deserialize_load_nothing_heavy():
     payload = CalendarTimetable("exchange:NYSE", at=market_close(), rules=["last_business_day_of_month"]).serialize()
     loaded = modules_loaded_by(f"""
@@ -52,6 +54,7 @@ def test_the_plugin_and_deserialize_load_nothing_heavy():
     assert not loaded & HEAVY
 
 
+@pytest.mark.slow
 def test_parsing_a_dag_with_all_four_parts_loads_only_holidays():
     loaded = modules_loaded_by(
         """
@@ -66,6 +69,7 @@ def test_parsing_a_dag_with_all_four_parts_loads_only_holidays():
     assert loaded & HEAVY == {"holidays"}
 
 
+@pytest.mark.slow
 def test_a_dag_under_asset_or_time_schedule_fails_loudly_where_its_data_ends(tmp_path):
     (tmp_path / "wrapped.py").write_text(
         textwrap.dedent("""
