@@ -202,6 +202,12 @@ def test_each_feed_is_found_once_however_it_is_written(feeds, disk, s3, monkeypa
     assert (status, "'ds' is undefined" in found["dated"]["summary"]) == (2, True)
 
 
+def test_a_variable_that_is_not_there_is_named_as_the_cause(feeds):
+    feed = "Feed('a', 'file:///{{ var.value.absent }}/%s')"
+    status, found = feeds(f"with DAG('etl'):\n    PartitionCheckOperator(task_id='t', feed={feed})")
+    assert (status, "variable" in found["a"]["summary"].lower()) == (2, True)
+
+
 def test_what_cannot_be_read_is_never_taken_for_complete(cli, dag_file, disk):
     put(disk, "20260314", at(15))
     dag_file(f"fine = Feed('fine', 'file://{disk}/%Y%m%d', every='day')", "a.py")

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
+from io import StringIO
 from pathlib import Path
 from typing import TextIO
 
@@ -39,16 +40,19 @@ def main(argv: Sequence[str] | None = None, prog: str = "business-calendar") -> 
 def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "business-calendar") -> int:
     """Run one command line, writing to ``out`` and ``err``, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
-    terminal, flags = Terminal(out, err, prog), list[str]()
+    terminal, flags, help_text = Terminal(out, err, prog), list[str](), StringIO()
     try:
-        with redirect_stdout(out):
-            args = build_parser(prog, commands=argv[:1]).parse_args(argv)
+        parser = build_parser(prog, commands=argv[:1])
+        # Not straight to `out`: Airflow's log handler follows sys.stdout, and may write at any moment.
+        with redirect_stdout(help_text):
+            args = parser.parse_args(argv)
         args.now = args.now or datetime.now(UTC)
         flags = list(vars(args))
         if args.calendars_file is not None:
             _use_calendars_file(args.calendars_file)
         return int(load_command(args.command).run(args, terminal))
     except SystemExit as done:  # --help and --version
+        out.write(help_text.getvalue())
         return int(done.code or 0)
     except KeyboardInterrupt:
         return _INTERRUPTED

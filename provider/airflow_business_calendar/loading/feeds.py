@@ -114,7 +114,11 @@ def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
         rendered = _rendered(task) if task.feed.is_templated else task
         return FoundFeed(rendered.feed, rendered.access, tasks=[place])
     except Exception as error:  # A user's template can raise anything.
-        return FoundFeed(task.feed, None, f"its templates cannot be rendered outside a run: {error}", [place])
+        # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
+        cause = (
+            "a variable is not in the environment or a secrets backend" if "SUPERVISOR_COMMS" in str(error) else error
+        )
+        return FoundFeed(task.feed, None, f"its templates cannot be rendered outside a run: {cause}", [place])
 
 
 def _rendered(task: BasePartitionOperator) -> BasePartitionOperator:
