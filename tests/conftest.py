@@ -15,6 +15,7 @@ for _name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_")
 os.environ.update(
     AIRFLOW_HOME=_home,
     AIRFLOW__CORE__LOAD_EXAMPLES="False",
+    AIRFLOW__BUSINESS_CALENDAR__CACHE_FOLDER="off",  # no test depends on what another left there
     AWS_ACCESS_KEY_ID="dummy",
     AWS_SECRET_ACCESS_KEY="dummy",
     AWS_DEFAULT_REGION="us-east-1",

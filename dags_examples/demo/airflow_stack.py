@@ -149,6 +149,7 @@ class AirflowStack:
             **{name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "AWS_"))},
             **_SETTINGS,
             "AIRFLOW_HOME": str(self.home),
+            "AIRFLOW__BUSINESS_CALENDAR__CACHE_FOLDER": str(self.home / "calendar-cache"),
             "AIRFLOW__API__PORT": str(port),
             "AIRFLOW__API__BASE_URL": self.url,
             "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(32),

@@ -5,7 +5,9 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from airflow_business_calendar.calendars.settings import CACHE_FOLDER_VARIABLE
 from tests.benchmarks.measure import Row, best_seconds, median_cold_seconds
 
 AIRFLOW_LOADED = """
@@ -51,14 +53,66 @@ dag.validate()
 """
 
 
+MANY_DAGS = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.serialization import serialized_objects
+{imports}
+serializer = getattr(serialized_objects, "DagSerialization", None) or serialized_objects.SerializedDAG
+calendars = {calendars!r}
+for n in range(300):
+    calendar, hour = calendars[n % 10], n % 24
+    with DAG(f"dag_{{n}}", schedule={schedule}, start_date=pendulum.datetime(2026, 1, 1)) as dag:
+        EmptyOperator(task_id="work")
+    dag.validate()
+    serializer.to_dict(dag)
+"""
+
+COUNTRIES = ["US", "JP", "DE", "FR", "GB", "IT", "ES", "BR", "NL", "SE"]
+EXCHANGES = [
+    f"exchange:{name}" for name in ["NYSE", "XTKS", "XLON", "XETR", "XPAR", "XHKG", "XASX", "XTSE", "XSWX", "XAMS"]
+]
+WITHOUT_PANDAS = "\nimport sys; assert 'pandas' not in sys.modules"
+
+
+def with_cache(folder, job):
+    return f"import os; os.environ[{CACHE_FOLDER_VARIABLE!r}] = {folder}\n{job}"
+
+
+def times_by_cache(job, baseline, *, check_when_warm="", rounds=5):
+    """Median times: with a cache that an earlier process filled, with an empty one, with none, and of `baseline`."""
+    with TemporaryDirectory() as scratch:
+        warm = with_cache(repr(f"{scratch}/warm"), job)
+        cold = with_cache(f"{scratch!r} + '/' + os.urandom(8).hex()", job)
+        median_cold_seconds(AIRFLOW_LOADED, warm, rounds=1)
+        jobs = (warm + check_when_warm, cold, with_cache("'off'", job), baseline)
+        return [seconds * 1e3 for seconds in median_cold_seconds(AIRFLOW_LOADED, *jobs, rounds=rounds)]
+
+
+def cold_note(cold, uncached, baseline):
+    return f"with an empty cache: {cold / baseline:.2f}x; with none: {uncached / baseline:.2f}x"
+
+
 def first_call():
-    for kind, calendar, reach in (("a country", "JP", 0.5), ("an exchange", "exchange:XTKS", 1)):
-        jobs = (
-            FIRST_CALL.format(package=package, calendar=calendar)
-            for package in ("airflow_business_calendar", "airflow_timetables_calendar")
+    for kind, calendar, reach in (("a country", "JP", 0.5), ("an exchange", "exchange:XTKS", 0.1)):
+        ours = FIRST_CALL.format(package="airflow_business_calendar", calendar=calendar)
+        theirs = FIRST_CALL.format(package="airflow_timetables_calendar", calendar=calendar)
+        warm, cold, uncached, peer = times_by_cache(ours, theirs)
+        note = f"against the peer; {cold_note(cold, uncached, peer)}"
+        yield Row(f"first call in a process: {kind}", warm, peer, "ms", reach, note)
+
+
+def many_dags():
+    cron = MANY_DAGS.format(imports="", calendars=COUNTRIES, schedule='f"0 {hour} * * 1-5"')
+    for kind, calendars in (("countries", COUNTRIES), ("exchanges", EXCHANGES)):
+        ours = MANY_DAGS.format(
+            imports="from airflow_business_calendar import CalendarTimetable",
+            calendars=calendars,
+            schedule="CalendarTimetable(calendar, hour=hour)",
         )
-        mine, other = median_cold_seconds(AIRFLOW_LOADED, *jobs)
-        yield Row(f"first call in a process: {kind}", mine * 1e3, other * 1e3, "ms", reach, "the baseline is the peer")
+        warm, cold, uncached, stock = times_by_cache(ours, cron, check_when_warm=WITHOUT_PANDAS, rounds=3)
+        yield Row(
+            f"parse and serialize 300 DAGs on 10 {kind}", warm, stock, "ms", 1.3, cold_note(cold, uncached, stock)
+        )
 
 
 def parsing():
@@ -83,4 +137,4 @@ def command_line():
         yield Row(f"business-calendar {name}", seconds * 1e3, airflow * 1e3, "ms", 1 / 3, "against airflow version")
 
 
-BENCHMARKS = [first_call, parsing, command_line]
+BENCHMARKS = [first_call, many_dags, parsing, command_line]

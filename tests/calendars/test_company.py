@@ -275,7 +275,9 @@ def test_the_setting_comes_from_the_environment_or_else_airflow_cfg(tmp_path, mo
     for name in ("FED", "ECB", "GBLO"):
         (tmp_path / f"{name}.yaml").write_text(f"BANK: {name}")
     for config, name in [("airflow.cfg", "FED"), ("other.cfg", "ECB")]:
-        (tmp_path / config).write_text(f"[business_calendar]\ncalendars_file = $AIRFLOW_HOME/{name}.yaml\n")
+        (tmp_path / config).write_text(
+            f"[business_calendar]\n# Ours\ncalendars_file = $AIRFLOW_HOME/{name}.yaml\n[core]\ncalendars_file = no\n"
+        )
     with pytest.raises(UnknownCalendarError, match=r"\[business_calendar\] calendars_file"):
         get_calendar("company:BANK")
 
@@ -289,7 +291,7 @@ def test_the_setting_comes_from_the_environment_or_else_airflow_cfg(tmp_path, mo
 
 
 def test_a_broken_airflow_cfg_is_not_quoted(tmp_path, monkeypatch):
-    (tmp_path / "airflow.cfg").write_text("[database]\nhunter2\n")
+    (tmp_path / "airflow.cfg").write_text("[business_calendar]\nhunter2\n")
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
     with pytest.raises(ValueError, match=r"cannot read .*airflow\.cfg") as error:
         get_calendar("company:BANK")

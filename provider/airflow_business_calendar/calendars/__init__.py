@@ -9,7 +9,7 @@ from airflow_business_calendar.calendars.get_calendar import as_calendar, get_ca
 from airflow_business_calendar.calendars.ids import available_country_calendars, available_exchange_calendars
 from airflow_business_calendar.calendars.own_closures import Closure, closed_make_up_days, long_closures
 from airflow_business_calendar.calendars.search import CalendarInfo, describe_calendars
-from airflow_business_calendar.calendars.setting import CALENDARS_FILE_VARIABLE
+from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
 from airflow_business_calendar.calendars.source import NO_CALENDAR, Session
 
 __all__ = [

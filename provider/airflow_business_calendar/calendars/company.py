@@ -14,7 +14,7 @@ from airflow_business_calendar.calendars.errors import UnknownCalendarError
 from airflow_business_calendar.calendars.ids import in_holidays
 from airflow_business_calendar.calendars.joining import ids_in, join_ids
 from airflow_business_calendar.calendars.options import IdOptions
-from airflow_business_calendar.calendars.setting import CALENDARS_FILE_VARIABLE, configured_calendars_file
+from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE, configured_calendars_file
 from airflow_business_calendar.calendars.yaml_values import Mistake, Value, located, read_yaml
 from airflow_business_calendar.clock import zone_name
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from datetime import MAXYEAR, MINYEAR, date
+from collections.abc import Callable, Iterator
+from datetime import MAXYEAR, MINYEAR, date, datetime, time
 from functools import lru_cache
 from threading import RLock
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypedDict, TypeVar
 
+from airflow_business_calendar.calendars.cache import on_disk
 from airflow_business_calendar.calendars.corrections import Correction, correction_of
 from airflow_business_calendar.calendars.day_sets import (
     WEEKDAYS,
@@ -26,8 +28,12 @@ from airflow_business_calendar.calendars.errors import ExchangeCalendarError, Un
 from airflow_business_calendar.calendars.public_holidays import Market
 from airflow_business_calendar.calendars.source import Session, Source, SourceYear
 from airflow_business_calendar.calendars.zones import exchange_zone
-from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.clock import get_zone, to_utc
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_MODULE = "pandas_market_calendars"
 INSTALL_HINT = "Install the 'exchanges' extra on every Airflow component, or `pip install pandas-market-calendars`."
 
 # The library's calendars, and the pandas holiday rules that they share, keep caches without a lock.
@@ -65,12 +71,12 @@ class Exchange(Source):
 
     @property
     def name(self) -> str:
-        return str(_market(self.code).full_name)
+        return _facts(self.code)["full_name"]
 
     @property
     def timezone(self) -> str:
-        market = _market(self.code)
-        return exchange_zone(market.name, str(market.tz))
+        facts = _facts(self.code)
+        return exchange_zone(facts["name"], facts["zone"])
 
     @property
     def years(self) -> range | None:
@@ -79,10 +85,10 @@ class Exchange(Source):
     @property
     def main_code(self) -> str:
         """The first of the library's names for it, which all its aliases share."""
-        return str(_market(self.code).aliases[0])
+        return _facts(self.code)["main_code"]
 
     def usual_weekend(self, _year: int) -> tuple[int, ...]:
-        return tuple(n for n, name in enumerate(WEEKDAYS) if name[:3] not in _market(self.code).weekmask)
+        return tuple(_facts(self.code)["weekend"])
 
     def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
         facts, changes = _library_year(self.code, year), corrected_days(self.code, year)
@@ -100,7 +106,24 @@ class Exchange(Source):
 
 def exchange_names() -> list[str]:
     """The library's names, which are case-sensitive."""
+    # Once it is imported, a program may have added calendars of its own.
+    return list(_library().get_calendar_names()) if _MODULE in sys.modules else _built_in_names()
+
+
+@on_disk
+def _built_in_names() -> list[str]:
     return list(_library().get_calendar_names())
+
+
+def _on_disk_if_built_in(function: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
+    """``on_disk``, but not for a calendar that a program added: the library's version says nothing of its days."""
+    cached = on_disk(function)
+
+    def answer(code: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        is_built_in = _MODULE not in sys.modules or type(_market(code)).__module__.startswith(f"{_MODULE}.")
+        return (cached if is_built_in else function)(code, *args, **kwargs)
+
+    return answer
 
 
 def has_exchanges() -> bool:
@@ -133,14 +156,42 @@ def _market(code: str) -> Any:
         return _library().get_calendar(code)
 
 
+class _Facts(TypedDict):
+    """What the library says of an exchange, whatever the year."""
+
+    name: str
+    full_name: str
+    main_code: str
+    zone: str
+    weekend: list[int]
+
+
+@lru_cache(maxsize=256)
+@_on_disk_if_built_in
+def _facts(code: str) -> _Facts:
+    market = _market(code)
+    return _Facts(
+        name=market.name,
+        full_name=market.full_name,
+        main_code=getattr(market, "aliases", [code])[0],
+        zone=str(market.tz),
+        weekend=[n for n, name in enumerate(WEEKDAYS) if name[:3] not in market.weekmask],
+    )
+
+
 @lru_cache(maxsize=256)
 def _years(code: str) -> range | None:
     """The years that have closures. The library answers for any year, and past its data says "open"."""
-    with _LOCK:
-        limits = list(_limits(_market(code)))
+    limits = _all_limits(code)
     if not limits:
         return None
     return range(max(first for first, _ in limits), min(last for _, last in limits) + 1)
+
+
+@_on_disk_if_built_in
+def _all_limits(code: str) -> list[list[int]]:
+    with _LOCK:
+        return [[first, last] for first, last in _limits(_market(code))]
 
 
 def _limits(market: Any) -> Iterator[tuple[int, int]]:
@@ -186,6 +237,11 @@ def _subclasses(parent: Any) -> Iterator[Any]:
 
 @lru_cache(maxsize=8192)
 def _library_year(code: str, year: int) -> SourceYear:
+    return SourceYear(*_weekend_and_holidays(code, year))
+
+
+@_on_disk_if_built_in
+def _weekend_and_holidays(code: str, year: int) -> list[int]:
     market = _market(code)
     with _LOCK:
         trading = to_bits(market.valid_days(date(year, 1, 1), date(year, 12, 31)).date, year)
@@ -194,17 +250,22 @@ def _library_year(code: str, year: int) -> SourceYear:
     holidays = to_bits((day.item() for day in closures[start:stop]), year) & ~trading
     # The weekmask is today's. A day that is shut without being a holiday was the weekend of its time.
     weekend = (on_weekdays(Exchange(code).usual_weekend(year), year) | whole_year(year) & ~holidays) & ~trading
-    return SourceYear(weekend, holidays)
+    return [weekend, holidays]
 
 
 @lru_cache(maxsize=256)
 def _library_names(code: str, year: int) -> dict[date, str]:
+    return {date.fromisoformat(day): name for day, name in _closure_names(code, year).items()}
+
+
+@_on_disk_if_built_in
+def _closure_names(code: str, year: int) -> dict[str, str]:
     closures = to_days(_library_year(code, year).holidays, year)
     with _LOCK:
         rules = _market(code).regular_holidays
         named = rules.holidays(date(year, 1, 1), date(year, 12, 31), return_name=True) if rules and closures else {}
     names = {stamp.date(): name for stamp, name in named.items()}
-    return {day: names.get(day, "Exchange holiday") for day in closures}
+    return {day.isoformat(): names.get(day, "Exchange holiday") for day in closures}
 
 
 @lru_cache(maxsize=8192)
@@ -231,7 +292,7 @@ def _twin(correction: Correction) -> Source:
 
 @lru_cache(maxsize=128)
 def _sessions(code: str, year: int) -> dict[date, Session]:
-    sessions = _library_sessions(code, year)
+    sessions = _as_sessions(_library_hours(code, year, _utc_offsets(code, year)))
     for day, holiday in corrected_days(code, year).items():
         if holiday:
             sessions.pop(day, None)
@@ -246,13 +307,14 @@ def _sessions(code: str, year: int) -> dict[date, Session]:
     return sessions
 
 
-def _library_sessions(code: str, year: int) -> dict[date, Session]:
+@_on_disk_if_built_in
+def _library_hours(code: str, year: int, _offsets: str) -> dict[str, list[str]]:
     with _LOCK:
         if code in _TIMES_FROM_ORIGINAL:
             schedule = _original_schedule(code).loc[str(year)]
-            return _as_sessions(schedule["open"], schedule["close"])
+            return _as_text(schedule["open"], schedule["close"])
         schedule = _market(code).schedule(date(year, 1, 1), date(year, 12, 31))
-    return _as_sessions(schedule["market_open"], schedule["market_close"])
+    return _as_text(schedule["market_open"], schedule["market_close"])
 
 
 @lru_cache(maxsize=len(_TIMES_FROM_ORIGINAL))
@@ -267,6 +329,11 @@ def _original_schedule(code: str) -> Any:
 
 @lru_cache(maxsize=32)
 def _regular_sessions(code: str, year: int) -> dict[date, Session]:
+    return _as_sessions(_regular_hours(code, year, _utc_offsets(code, year)))
+
+
+@_on_disk_if_built_in
+def _regular_hours(code: str, year: int, _offsets: str) -> dict[str, list[str]]:
     import pandas
 
     market, weekend = _market(code), Exchange(code).usual_weekend(year)
@@ -274,9 +341,21 @@ def _regular_sessions(code: str, year: int) -> dict[date, Session]:
         raise ValueError(f"exchange:{code} has no regular hours to assume for {year}. Schedule by the clock instead.")
     days = pandas.DatetimeIndex([day for day in days_of(year) if day.weekday() not in weekend])
     with _LOCK:
-        return _as_sessions(market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close"))
+        return _as_text(market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close"))
 
 
-def _as_sessions(opens: Any, closes: Any) -> dict[date, Session]:
-    sessions = map(Session, map(to_utc, opens), map(to_utc, closes))
-    return dict(zip(opens.index.date, sessions, strict=True))
+def _utc_offsets(code: str, year: int) -> str:
+    """The zone's offset on each day. Hours are kept in UTC, so a new law on clock changes must give them a new key."""
+    zone = get_zone(_facts(code)["zone"])
+    return " ".join(str(zone.utcoffset(datetime.combine(day, time(12)))) for day in days_of(year))
+
+
+def _as_text(opens: Any, closes: Any) -> dict[str, list[str]]:
+    return {
+        day.isoformat(): [to_utc(start).isoformat(), to_utc(end).isoformat()]
+        for day, start, end in zip(opens.index.date, opens, closes, strict=True)
+    }
+
+
+def _as_sessions(hours: dict[str, list[str]]) -> dict[date, Session]:
+    return {date.fromisoformat(day): Session(*map(datetime.fromisoformat, times)) for day, times in hours.items()}

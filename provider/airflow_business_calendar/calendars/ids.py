@@ -15,7 +15,7 @@ from airflow_business_calendar.calendars.public_holidays import (
     Country,
     Market,
     country_codes,
-    entity_class,
+    entity_facts,
     market_codes,
     market_named,
     subdivision_name,
@@ -66,7 +66,7 @@ def available_country_calendars() -> list[str]:
     True
     """
     countries = sorted(set(country_codes().values()))
-    subdivisions = [f"{code}-{subdivision}" for code in countries for subdivision in entity_class(code).subdivisions]
+    subdivisions = [f"{code}-{subdivision}" for code in countries for subdivision in entity_facts(code)["subdivisions"]]
     return sorted([*countries, *subdivisions, *market_codes()])
 
 
@@ -100,8 +100,8 @@ def _country(text: str) -> ResolvedId | None:
 
 
 def _subdivision(country: str, text: str) -> str:
-    entity = entity_class(country)
-    spellings = {**entity.subdivisions_aliases, **{code: code for code in entity.subdivisions}}
+    facts = entity_facts(country)
+    spellings = {**facts["subdivision_aliases"], **{code: code for code in facts["subdivisions"]}}
     spellings = {spelling.casefold(): code for spelling, code in spellings.items()}
     if text.casefold() in spellings:
         return spellings[text.casefold()]

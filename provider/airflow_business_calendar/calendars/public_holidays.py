@@ -7,8 +7,9 @@ import re
 import warnings
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 
+from airflow_business_calendar.calendars.cache import on_disk
 from airflow_business_calendar.calendars.day_sets import days_of, has, to_bits
 from airflow_business_calendar.calendars.errors import UnknownCalendarError
 from airflow_business_calendar.calendars.source import Source, SourceYear
@@ -45,9 +46,7 @@ class _Entity(Source):
     @property
     def name(self) -> str:
         code, _, subdivision = self.code.partition("-")
-        entity = entity_class(code)
-        class_name = next(cls.__name__ for cls in entity.__mro__ if cls.__name__ != code)
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", class_name)
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", entity_facts(code)["class_name"])
         name = re.sub(r" (And|Of|The|De|Y)(?= )", lambda word: word[0].lower(), name)
         return f"{name}, {subdivision_name(code, subdivision)}" if subdivision else name
 
@@ -57,7 +56,7 @@ class _Entity(Source):
 
     @property
     def supported_categories(self) -> tuple[str, ...]:
-        return entity_class(self.code.partition("-")[0]).supported_categories
+        return tuple(entity_facts(self.code.partition("-")[0])["categories"])
 
     def usual_weekend(self, year: int) -> tuple[int, ...]:
         year = min(max(year, self.years[0]), self.years[-1])
@@ -105,10 +104,11 @@ def market_named(alias: str) -> Market:
     """The market for one of ``market_codes()``."""
     code = market_codes()[alias]
     # Euronext's markets are its subdivisions, and each has a code of its own.
-    return Market(f"{code}-{alias}" if alias in entity_class(code).subdivisions else code)
+    return Market(f"{code}-{alias}" if alias in entity_facts(code)["subdivisions"] else code)
 
 
 @lru_cache(maxsize=1)
+@on_disk
 def country_codes() -> dict[str, str]:
     """Each spelling of a country's code, with its two-letter code."""
     # The library's list_supported_* functions import every country; its registry imports none.
@@ -118,6 +118,7 @@ def country_codes() -> dict[str, str]:
 
 
 @lru_cache(maxsize=1)
+@on_disk
 def market_codes() -> dict[str, str]:
     """Each spelling of a market's code, with its main one."""
     from holidays.registry import FINANCIAL
@@ -125,8 +126,32 @@ def market_codes() -> dict[str, str]:
     return {alias: codes[0] for _, *codes in FINANCIAL.values() for alias in codes if alias.isupper()}
 
 
+class EntityFacts(TypedDict):
+    """What the library says of a country or a market, whatever the year."""
+
+    class_name: str
+    categories: list[str]
+    #: Each subdivision's code, with the longest of its aliases, which is its name.
+    subdivisions: dict[str, str]
+    #: Each alias of a subdivision, with its code.
+    subdivision_aliases: dict[str, str]
+
+
 @lru_cache(maxsize=512)
-def entity_class(code: str) -> type[HolidayBase]:
+@on_disk
+def entity_facts(code: str) -> EntityFacts:
+    entity = _entity_class(code)
+    aliases = entity.get_subdivision_aliases()
+    return EntityFacts(
+        class_name=next(cls.__name__ for cls in entity.__mro__ if cls.__name__ != code),
+        categories=list(entity.supported_categories),
+        subdivisions={each: max(aliases.get(each, []), key=len, default=each) for each in entity.subdivisions},
+        subdivision_aliases=dict(entity.subdivisions_aliases),
+    )
+
+
+@lru_cache(maxsize=512)
+def _entity_class(code: str) -> type[HolidayBase]:
     """The library's class for a country or market code. Only its own module is imported."""
     import holidays
 
@@ -143,15 +168,13 @@ def _dropped(code: str) -> UnknownCalendarError:
 
 
 def subdivision_name(code: str, subdivision: str) -> str:
-    """The longest of a subdivision's aliases, which is its name."""
-    aliases = entity_class(code).get_subdivision_aliases().get(subdivision, [])
-    return str(max(aliases, key=len, default=subdivision))
+    return entity_facts(code)["subdivisions"].get(subdivision, subdivision)
 
 
 def _load(full_code: str, year: int, category: str = PUBLIC) -> HolidayBase:
     """A new instance for one year: a shared one fills itself in as it is read, which is not thread-safe."""
     code, _, subdivision = full_code.partition("-")
-    entity = entity_class(code)
+    entity = _entity_class(code)
     if subdivision and subdivision not in (*entity.subdivisions, *entity.subdivisions_aliases):
         raise _dropped(full_code)
     return entity(
@@ -169,36 +192,51 @@ def _load(full_code: str, year: int, category: str = PUBLIC) -> HolidayBase:
 @lru_cache(maxsize=512)
 def _estimate_options(code: str) -> dict[str, Any]:
     """Some countries, Saudi Arabia among them, mark their estimated dates only on request."""
-    return {name: True for name in inspect.signature(entity_class(code)).parameters if name.endswith("show_estimated")}
+    return {name: True for name in inspect.signature(_entity_class(code)).parameters if name.endswith("show_estimated")}
 
 
 @lru_cache(maxsize=512)
 def years_with_data(full_code: str) -> range:
     """The years for which the library has all of a country's or a market's holidays."""
-    code = full_code.partition("-")[0]
-    entity = entity_class(code)
+    first, last = _first_and_last_year(full_code.partition("-")[0])
+    return range(first, last + 1)
+
+
+@on_disk
+def _first_and_last_year(code: str) -> list[int]:
+    entity = _entity_class(code)
     if code not in _SHORT_TABLES:
-        return range(entity.start_year, entity.end_year + 1)
+        return [entity.start_year, entity.end_year]
     first, last, holiday = _SHORT_TABLES[code]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Requested Holidays are available only")
         while any(re.search(rf"\b{holiday}\b", name) for name in _load(code, last + 1).values()):
             last += 1
-    return range(max(first, entity.start_year), last + 1)
+    return [max(first, entity.start_year), last]
 
 
 @lru_cache(maxsize=8192)
 def _year(code: str, year: int, categories: tuple[str, ...]) -> SourceYear:
-    public = _load(code, year)
-    weekend = [day for day in days_of(year) if public.is_weekend(day)]
-    holidays = to_bits(public, year)
+    weekend, holidays, make_up = _public_year(code, year)
     other_days = (day for category in categories for day in named_holidays(code, year, category))
     added = to_bits(other_days, year) & ~holidays
-    make_up = to_bits(filter(public.is_working_day, weekend), year) & ~added
-    return SourceYear(to_bits(weekend, year), holidays | added, make_up)
+    return SourceYear(weekend, holidays | added, make_up & ~added)
+
+
+@on_disk
+def _public_year(code: str, year: int) -> list[int]:
+    """The sets of weekend days, public holidays and make-up days."""
+    public = _load(code, year)
+    weekend = [day for day in days_of(year) if public.is_weekend(day)]
+    return [to_bits(weekend, year), to_bits(public, year), to_bits(filter(public.is_working_day, weekend), year)]
 
 
 @lru_cache(maxsize=1024)
 def named_holidays(code: str, year: int, category: str) -> dict[date, str]:
     """One category's holidays in a year, with their English names."""
-    return dict(_load(code, year, category).items())
+    return {date.fromisoformat(day): name for day, name in _names(code, year, category).items()}
+
+
+@on_disk
+def _names(code: str, year: int, category: str) -> dict[str, str]:
+    return {day.isoformat(): name for day, name in _load(code, year, category).items()}
