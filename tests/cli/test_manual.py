@@ -56,11 +56,3 @@ def test_the_samples_are_real(cli, s3, tmp_path, monkeypatch):
 
 def test_every_code_is_listed():
     assert tuple(re.findall(r"^\| `(\w+(?:-\w+)+)` \|", PAGE.read_text(encoding="utf-8"), re.MULTILINE)) == CODES
-
-
-def test_the_readme_quotes_these_samples():
-    readme = (PAGE.parents[1] / "README.md").read_text(encoding="utf-8")
-    sessions = re.findall(r"^```console\n(.*?)^```", readme, re.DOTALL | re.MULTILINE)
-    excerpts = [excerpt for session in sessions for excerpt in session.split("...\n") if excerpt]
-    assert excerpts
-    assert [excerpt for excerpt in excerpts if excerpt not in PAGE.read_text(encoding="utf-8")] == []

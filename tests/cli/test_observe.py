@@ -149,7 +149,7 @@ def test_the_code_to_paste_is_a_dag_that_check_finds_clean(cli, s3, tmp_path, la
 
 
 def test_a_pattern_survives_python_and_jinja(cli, s3, tmp_path):
-    odd = "a\"b'\\{x}{#"
+    odd = "a\"b'\\{{ x }}{#"
     for hour, time in steady(4).items():
         s3.put("exports", f"{odd}{hour:%Y%m%d%H}", last_modified=time)
     (path := tmp_path / "pasted.py").write_text(

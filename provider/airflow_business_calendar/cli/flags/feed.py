@@ -16,6 +16,7 @@ from airflow_business_calendar.due import Due
 from airflow_business_calendar.loading.dag_files import muted
 from airflow_business_calendar.partitions import Feed, PartitionCheckError
 from airflow_business_calendar.partitions.hourly import FEED_OPTIONS, s3_url
+from airflow_business_calendar.partitions.options import as_rendered
 from airflow_business_calendar.stores import File, Location, Store, StoreError, open_store
 from airflow_business_calendar.stores.store import IsAnswered, never
 
@@ -82,10 +83,11 @@ def dag_paths(args: Namespace) -> list[Path] | None:
 
 def feed_arguments(args: Namespace) -> dict[str, Any]:
     """The arguments of ``Feed`` that the pattern and the flags give."""
-    (pattern,) = args.sources
+    # Nothing renders a flag, so braces in it are those of the keys.
+    pattern = as_rendered(args.sources[0])
     is_relative = args.bucket_name is not None or "://" not in pattern
     arguments = {"key_pattern": s3_url(pattern, args.bucket_name) if is_relative else pattern}
-    arguments |= {name: value for name in _PLAIN if (value := getattr(args, name)) is not None}
+    arguments |= {name: as_rendered(value) for name in _PLAIN if (value := getattr(args, name)) is not None}
     if args.expected_on is not None and args.every not in ("day", "month"):
         arguments.setdefault("timezone", "UTC")  # as in the sensor's keyword form
     if args.require:
