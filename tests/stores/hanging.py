@@ -4,15 +4,14 @@ import asyncio
 import json
 import os
 import time
+from datetime import timedelta
 from unittest.mock import patch
 
-import pytest
-
-from airflow_business_calendar import PartitionCompletenessSensor
-from airflow_business_calendar.version_compat import TaskDeferred
+from airflow_business_calendar import Feed
 from tests.benchmarks.listing_server import serving
-from tests.partitions.support import DAY, PATTERN, FakeS3, at, key
-from tests.sensors.driver import Result, jumping_clock
+from tests.partitions.support import PATTERN, FakeS3, at, key
+from tests.sensors.driver import jumping_clock
+from tests.stores.many_waits import deferred_trigger
 from tests.stores.proxy import DROP, HANG, Proxy
 
 _PATIENCE_SECONDS = 120
@@ -26,24 +25,18 @@ def healthy_gate_beside(hanging_gates):
         hanging = json.loads(healthy)
         hanging["extra"]["endpoint_url"] = proxy.url
         with patch.dict(os.environ, AIRFLOW_CONN_HEALTHY=healthy, AIRFLOW_CONN_HANGING=json.dumps(hanging)):
-            mine, others = _trigger("healthy"), [_trigger("hanging") for _ in range(hanging_gates)]
+            mine, others = _trigger("healthy"), [_trigger("hanging", number) for number in range(hanging_gates)]
             bucket.put(key(23))
             proxy.fail(HANG)
             return asyncio.run(_race(mine, others, proxy))
 
 
-def _trigger(conn_id):
-    sensor = PartitionCompletenessSensor(
-        task_id="gate",
-        key_pattern=PATTERN,
-        day=DAY,
-        deferrable=True,
-        aws_conn_id=conn_id,
-        botocore_config=_NEVER_GIVES_UP,
-    )
-    with jumping_clock(at(24).isoformat()), pytest.raises(TaskDeferred) as deferral:
-        sensor.execute({"ti": Result()})
-    return deferral.value.trigger
+def _trigger(conn_id, number=0):
+    """Each has a feed of its own, so that they do not poll together."""
+    options = {"botocore_config": _NEVER_GIVES_UP}
+    feed = Feed("events", PATTERN, conn_id=conn_id, buffer=timedelta(hours=1, minutes=number), store_options=options)
+    with jumping_clock(at(24).isoformat()):
+        return deferred_trigger(feed)
 
 
 async def _race(mine, others, proxy):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from airflow_business_calendar.partitions.feed import Feed
     from airflow_business_calendar.partitions.report import CompletenessReport
     from airflow_business_calendar.stores import Location, Store
+
+    Poll = Callable[[Store, Feed, CompletenessReport, datetime, Memory], CompletenessReport]
 
 _OUTAGE_POLLS = 10
 _SHORTEST_OUTAGE, _LONGEST_OUTAGE = timedelta(seconds=30), timedelta(minutes=15)
@@ -98,16 +100,16 @@ class WaitState:
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
 
-    def poll(self, store: Store, now: datetime, *, last_period_first: bool = False) -> PollResult:
+    def poll(self, store: Store, now: datetime, *, last_period_first: bool = False, ask: Poll = poll) -> PollResult:
         """Poll the store and say what to do. Raises ``PartitionCheckError`` once there is no point in asking again.
 
         ``last_period_first`` is for a caller that cannot remember what was present: while the window's last period
-        is pending, nothing can be decided, so the others need not be asked about.
+        is pending, nothing can be decided, so the others need not be asked about. ``ask`` may be a ``SharedPolls``.
         """
         try:
             if last_period_first and not self.policy.has_timed_out(now) and self._awaits_last_period(store, now):
                 return PollResult.WAIT
-            self.report = self._next_report(store, now)
+            self.report = self._next_report(store, now, ask)
         except PartitionCheckError as error:
             self._ride_out(error, now)
             return PollResult.WAIT
@@ -135,16 +137,16 @@ class WaitState:
             f"polling again at {self.next_poll:%Y-%m-%d %H:%M:%S} UTC"
         )
 
-    def _next_report(self, store: Store, now: datetime) -> CompletenessReport:
+    def _next_report(self, store: Store, now: datetime, ask: Poll) -> CompletenessReport:
         known = self.report
         if not known.count("present"):
-            return poll(store, self.feed, known, now, self.memory)
+            return ask(store, self.feed, known, now, self.memory)
         if now < self._end_of_wait():
-            report = poll(store, self.feed, known, now, self.memory)
+            report = ask(store, self.feed, known, now, self.memory)
             if not report.complete:
                 return report
         # The wait is ending, and what was there at an earlier poll may be deleted or half rewritten by now.
-        return poll(store, self.feed, all_pending(known, known.partitions), now, self.memory)
+        return ask(store, self.feed, all_pending(known, known.partitions), now, self.memory)
 
     def _awaits_last_period(self, store: Store, now: datetime) -> bool:
         if now >= self.report.deadline or len(self.report.expected) <= 1:

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+from airflow_business_calendar.triggers import SHORTEST_ABSENCE
+
 # A sensor here knows when its wait is over, and Airflow's default of 7 days is shorter than a Chinese New Year closure.
 NO_TIMEOUT = timedelta(days=36_500)
-
-_SHORTEST_ABSENCE = timedelta(seconds=20)
 
 
 def given_timeout(seconds: float) -> timedelta | None:
@@ -14,8 +14,5 @@ def given_timeout(seconds: float) -> timedelta | None:
 
 
 def safe_return(instant: datetime) -> datetime:
-    """When a task that leaves its worker now, and has work to do at ``instant``, can come back.
-
-    If it is queued again before the executor has reported its leaving, the scheduler fails it for a "state mismatch".
-    """
-    return max(instant, datetime.now(UTC) + _SHORTEST_ABSENCE)
+    """When a task that leaves its worker now, and has work to do at ``instant``, can come back."""
+    return max(instant, datetime.now(UTC) + SHORTEST_ABSENCE)

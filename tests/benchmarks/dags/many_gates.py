@@ -1,21 +1,27 @@
-"""Hundreds of deferred gates, all waiting for the last hour of one day."""
+"""A DAG for each feed, whose gates go straight to the triggerer: a worker for each would take a quarter of an hour."""
 
+import json
 import os
-from datetime import timedelta
+from pathlib import Path
 
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseOperator
+from airflow.triggers.base import StartTriggerArgs
 
-from airflow_business_calendar import PartitionCompletenessSensor
 
-GATES = int(os.environ["GATES"])
+class DeferredGate(BaseOperator):
+    start_from_trigger = True
 
-with DAG("many_gates", max_active_tasks=GATES):
-    PartitionCompletenessSensor.partial(
-        task_id="gate",
-        key_pattern="s3://exports/events/%Y-%m-%d/%H/",
-        start="{{ dag_run.conf.start }}",
-        end="{{ dag_run.conf.end }}",
-        buffer=timedelta(days=1),
-        deferrable=True,
-        poke_interval=30,
-    ).expand(min_bytes=[1] * GATES)
+    def __init__(self, *, trigger, **kwargs):
+        super().__init__(**kwargs)
+        path, arguments = trigger
+        self.start_trigger_args = StartTriggerArgs(trigger_cls=path, trigger_kwargs=arguments, next_method="execute")
+
+    def execute(self, context, event=None):
+        raise RuntimeError(f"the wait was not meant to end: {event}")
+
+
+plan = json.loads(Path(os.environ["MANY_GATES"]).read_text())
+for number, trigger in enumerate(plan["triggers"]):
+    with DAG(f"many_gates_{number}", max_active_tasks=plan["gates_on_a_feed"], is_paused_upon_creation=False):
+        for gate in range(plan["gates_on_a_feed"]):
+            DeferredGate(task_id=f"gate_{gate}", trigger=trigger)
