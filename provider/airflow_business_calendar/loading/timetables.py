@@ -64,7 +64,8 @@ def plan_of(dag: Any, now: datetime) -> Plan:
 
 
 def _is_gate(task: Any) -> bool:
-    return isinstance(kind := task.operator_class, type) and issubclass(kind, BasePartitionOperator)
+    kind = getattr(task, "operator_class", None)  # A task that Airflow has stored has no class.
+    return isinstance(kind, type) and issubclass(kind, BasePartitionOperator)
 
 
 class TimetablePlan(Plan):
