@@ -46,6 +46,7 @@ async def _race(mine, others, proxy):
         async with asyncio.timeout(_PATIENCE_SECONDS):
             while proxy.connections < hung:
                 await asyncio.sleep(0.01)
+            await asyncio.sleep(0.5)  # Rounds that are due at once start in turn, whether or not they hang.
             start = time.perf_counter()
             event = await anext(mine.run())
             seconds = time.perf_counter() - start

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from datetime import UTC, datetime
 from typing import NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 
@@ -23,6 +23,8 @@ from airflow_business_calendar.stores import Location
 
 # Parsing a listing takes CPU, and each busy thread is one more that the event loop queues behind for the GIL.
 _THREADS_FOR_A_STORE = 4
+_SECONDS_BETWEEN_ROUNDS = 0.02
+_next_round_at: WeakKeyDictionary[asyncio.AbstractEventLoop, float] = WeakKeyDictionary()
 
 # Both end with their last wait.
 _groups: WeakValueDictionary[tuple[object, ...], PollGroup] = WeakValueDictionary()
@@ -79,6 +81,7 @@ class PollGroup:
         async with self._one_round_at_a_time:
             if due not in self._waiting:
                 return
+            await _take_turn()
             now = datetime.now(UTC)
             joining = [polled for polled, wait in self._waiting.items() if polled is due or wait.not_before <= now]
             states = [self._waiting.pop(polled).state for polled in joining]
@@ -106,6 +109,16 @@ class PollGroup:
             except Exception as error:
                 outcomes.append(error)
         return outcomes
+
+
+async def _take_turn() -> None:
+    """Spread out rounds that are due at once. A limit on those under way would let stores that hang use it up."""
+    loop = asyncio.get_running_loop()
+    now = loop.time()
+    starts_at = max(now, _next_round_at.get(loop, now))
+    _next_round_at[loop] = starts_at + _SECONDS_BETWEEN_ROUNDS
+    if starts_at > now:
+        await asyncio.sleep(starts_at - now)
 
 
 def _threads_for(conn_id: str | None, location: Location) -> ThreadPoolExecutor:
