@@ -104,6 +104,8 @@ def test_links_are_followed_and_other_oddities_left_out(new_site, scheme):
     (day / "file").symlink_to("../real/data")
     (day / "folder").symlink_to("../real")
     (day / "broken").symlink_to("../nothing")
+    (day / "loop").symlink_to(".")
+    (day.parent / "real" / "back").symlink_to("../day")
     os.mkfifo(day / "pipe")
     assert [(file.key, file.size) for file in site.files("day/")] == [("day/file", 5), ("day/folder/data", 5)]
     assert site.keys("real/data/") == []

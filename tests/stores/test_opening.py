@@ -60,6 +60,9 @@ def test_a_bad_url(url, message):
         ("file", {"auto_mkdir": True}, "takes no conn_id or store_options"),
         ("sftp", {"password": "hunter2"}, "Put it in an Airflow connection"),
         ("abfs", {"sas_token": "hunter2"}, "Put it in an Airflow connection"),
+        ("abfs", {"credential": "hunter2"}, "Put it in an Airflow connection"),
+        ("sftp", {"client_keys": ["-----BEGIN PRIVATE KEY-----hunter2"]}, "Put it in an Airflow connection"),
+        ("gs", {"token": "ya29.hunter2"}, "Put it in an Airflow connection"),
         ("gs", {"token": {"private_key": "hunter2"}}, "Put it in an Airflow connection"),
     ],
 )

@@ -85,3 +85,10 @@ def test_without_a_connection_the_url_and_the_users_ssh_folder_apply(site, host_
     (folder / "id_ed25519").write_bytes(server.client_key.export_private_key())
     root = Location.parse(f"sftp://dummy@127.0.0.1:{server.port}/{site.bucket}/")
     assert [file.key for file in open_store(root).files(root, [root.path])] == [f"{site.bucket}/day/a"]
+
+
+@pytest.mark.parametrize(("server", "conflict"), [("bob@vendor", "username 'bob'"), ("vendor:2222", "port 2222")])
+def test_a_url_that_contradicts_the_connection_is_refused(site, server, conflict):
+    root = Location("sftp", server, f"{site.bucket}/")
+    with pytest.raises(StoreError, match=f"the URL has the {conflict}, but the connection"):
+        list(site.hook().files(root, [root.path]))

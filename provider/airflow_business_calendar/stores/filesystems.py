@@ -53,6 +53,8 @@ _HINTS = {
 
 Entry = Mapping[str, Any]
 """What fsspec says about one file or folder."""
+Contents = list[tuple[object, ...]]
+"""What a folder holds, whichever path it was reached by."""
 
 
 class BlobStore:
@@ -177,11 +179,13 @@ class _Folders:
         for listed in groups:
             wanted_in[folder_of(listed)].append(listed)
         for folder, wanted in wanted_in.items():
-            for key, entry in self._entries(folder):
+            entries = self._entries(folder)
+            above = [_contents(entries)]
+            for key, entry in entries:
                 nearest = wanted[bisect_right(wanted, key) - 1]
                 if not key.startswith(nearest) or all(map(is_answered, groups[nearest])):
                     continue
-                for file in self._files_at(key, entry):
+                for file in self._files_at(key, entry, above):
                     yield file
                     if all(map(is_answered, groups[nearest])):
                         break
@@ -193,7 +197,8 @@ class _Folders:
                 return tuple(file.key for file in files)
         return ()
 
-    def _files_at(self, key: str, entry: Entry) -> Iterator[File]:
+    def _files_at(self, key: str, entry: Entry, above: list[Contents], is_linked: bool = False) -> Iterator[File]:
+        """The file, or all that the folder holds. ``above`` has the contents of each folder on the way here."""
         is_link = entry["type"] == "link" or entry.get("islink")
         target = self._info(key) if is_link else entry
         if target is None:
@@ -201,8 +206,13 @@ class _Folders:
         if target["type"] == "file":
             yield _file(key, target)
         elif target["type"] == "directory":
-            for inner_key, inner_entry in self._entries(f"{key}/"):
-                yield from self._files_at(inner_key, inner_entry)
+            entries, is_linked = self._entries(f"{key}/"), is_linked or bool(is_link)
+            contents = _contents(entries)
+            # A link has led back to a folder on the way here. SFTP shows no inode to tell that by.
+            if is_linked and contents in above:
+                return
+            for inner_key, inner_entry in entries:
+                yield from self._files_at(inner_key, inner_entry, [*above, contents], is_linked)
 
     def _entries(self, folder: str) -> list[tuple[str, Entry]]:
         """What a folder holds, by key. One that is not there holds nothing."""
@@ -218,6 +228,10 @@ class _Folders:
             entry: Entry = _ask(self._filesystem, "info", self._top + key)
             return entry
         return None
+
+
+def _contents(entries: list[tuple[str, Entry]]) -> Contents:
+    return [(key.rpartition("/")[2], entry["type"], entry["size"], entry.get("mtime")) for key, entry in entries]
 
 
 def _ask(filesystem: Any, method: str, path: str, **options: Any) -> Any:

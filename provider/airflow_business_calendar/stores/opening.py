@@ -28,7 +28,15 @@ _EXTRAS = {
     "abfs": _Extra("azure", "adlfs", "apache-airflow-providers-microsoft-azure"),
     "sftp": _Extra("sftp", "sshfs", None),
 }
-_SECRET_OPTIONS = {"account_key", "client_secret", "connection_string", "passphrase", "password", "sas_token"}
+_SECRET_OPTIONS = {
+    "account_key",
+    "client_secret",
+    "connection_string",
+    "credential",
+    "passphrase",
+    "password",
+    "sas_token",
+}
 
 
 def open_store(location: Location, client: Any = None, options: Mapping[str, Any] | None = None) -> Store:
@@ -66,8 +74,7 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
     if scheme == "file" and (options or conn_id):
         raise ValueError("a file:// feed is read from the disk, and takes no conn_id or store_options. Leave them out.")
     for name, value in options.items():
-        holds_google_key = name == "token" and isinstance(value, dict)
-        if name in _SECRET_OPTIONS or holds_google_key:
+        if _is_secret(name, value):
             raise ValueError(
                 f"store_options has {name!r}, but they are stored with the DAG, where any user can read them. "
                 "Put it in an Airflow connection, and give conn_id=."
@@ -81,6 +88,12 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
             ) from None
     if scheme == "s3":
         s3.check_options(options)
+
+
+def _is_secret(name: str, value: object) -> bool:
+    if name == "token":  # gcsfs takes a way to find credentials, a key file's path, or the secret itself
+        return value not in (None, "anon", "cache", "cloud", "google_default") and not str(value).endswith(".json")
+    return name in _SECRET_OPTIONS or "PRIVATE KEY" in str(value)
 
 
 def require_extra(scheme: str, *, reads_connection: bool = False) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from airflow_business_calendar.stores.errors import as_store_error
+from airflow_business_calendar.stores.errors import StoreError, as_store_error
 from airflow_business_calendar.stores.filesystems import FolderStore, diagnose
 from airflow_business_calendar.stores.location import Location
 
@@ -32,7 +32,13 @@ def _session(settings: Mapping[str, Any], root: Location) -> Iterator[Any]:
     from sshfs import SSHFileSystem
 
     with as_store_error(diagnose):
-        server = {} if "host" in settings else _server_in(root)
+        server = _server_in(root)
+        for name in ("username", "port"):
+            if name in server and settings.get(name, server[name]) != server[name]:
+                raise StoreError(
+                    f"the URL has the {name} {server[name]!r}, but the connection or store_options have "
+                    f"{settings[name]!r}. Leave it out of the URL."
+                )
         filesystem = SSHFileSystem(**{**_DEFAULTS, **server, **settings}, skip_instance_cache=True)
     try:
         yield filesystem
