@@ -68,7 +68,7 @@ def warm_calls():
     for name, (timetable, cron, other) in cases.items():
         timetables = filter(None, (timetable, _airflows(cron), other))
         mine, baseline, *peers = (s / RUNS * 1e6 for s in best_seconds(*(partial(_walk, t) for t in timetables)))
-        yield Row(f"next run: {name}", mine, baseline, "µs", 0.3, _peer_note(peers, baseline))
+        yield Row(f"next run: {name}", mine, baseline, "µs", 0.25, _peer_note(peers, baseline))
 
 
 def deserialize_and_call():

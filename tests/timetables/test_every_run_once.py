@@ -1,5 +1,6 @@
 """A schedule that nobody edits makes each planned run once, whatever else happens to the DAG."""
 
+import copy
 import random
 from datetime import UTC, date, datetime, timedelta
 
@@ -129,7 +130,7 @@ def live_through(scheduler, expected, rng, clock):
                 (run.run_at, run.start, run.end) for run in expected[since : index + 1]
             ]
         if event != "nothing":
-            scheduler.parse()
+            scheduler.deploy(copy.deepcopy(scheduler.timetable))  # Parsing makes a new timetable.
         clock.move_to(planned.run_at + timedelta(seconds=1))
         if planned.start not in scheduler.runs:
             run = scheduler.step()

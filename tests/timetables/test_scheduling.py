@@ -202,6 +202,13 @@ def test_a_backfill_to_the_last_known_day_ends_cleanly(shanghai, mode):
     assert timetable.business_date(runs[-1].run_after) == last_session
 
 
+def test_so_does_a_contiguous_one(shanghai):
+    calendar, last_session = shanghai
+    timetable = CalendarTimetable(calendar, hour=18, data_interval="since_previous_run")
+    runs = catch_up(timetable, noon(last_session, -9), noon(last_session))
+    assert timetable.business_date(runs[-1].run_after) == last_session
+
+
 def test_so_does_a_backfill_of_the_last_known_month(shanghai):
     calendar, last_session = shanghai
     timetable = CalendarTimetable(calendar, rules=["last_business_day_of_month"], data_interval="period_to_date")

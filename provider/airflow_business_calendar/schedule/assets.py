@@ -16,7 +16,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d(?P<minutes>:\d\d(:\d\d)?)?(Z|[+-]\d
 _WAY_OUT = 'Use keys like "2026-12", "2026-12-22" or "2026-12-22T13", or give the run conf {"data_day": "YYYY-MM-DD"}.'
 
 
-class Partition(NamedTuple):
+class RunPartition(NamedTuple):
     """A run's partition key, and what Airflow knows of its bounds."""
 
     key: str
@@ -44,7 +44,7 @@ def dates_of_events(windows: Sequence[Window]) -> AssetDates:
     return AssetDates(merged, merged.days[-1])
 
 
-def dates_of_partition(partition: Partition, timezone: str) -> AssetDates:
+def dates_of_partition(partition: RunPartition, timezone: str) -> AssetDates:
     """The month, day or hour that the key names, read in ``timezone`` unless it is known to have another."""
     try:
         return _whole_days(partition.key.strip(), timezone) or _from_an_instant(partition, timezone)
@@ -63,7 +63,7 @@ def _whole_days(key: str, timezone: str) -> AssetDates | None:
     return AssetDates(Window.of_days(first, last, timezone), last)
 
 
-def _from_an_instant(partition: Partition, timezone: str) -> AssetDates:
+def _from_an_instant(partition: RunPartition, timezone: str) -> AssetDates:
     zone = get_zone(timezone)
     match = _TIME.fullmatch(partition.key.strip())
     named = datetime.fromisoformat(match[0]) if match else None

@@ -61,11 +61,7 @@ class BusinessClock:
 
     def day_at_second(self, timestamp: float) -> date:
         """The same for a POSIX time."""
-        # The date on the wall can be a day behind: St John's put its clocks back from 00:01 to 23:01 until 2010.
-        day = datetime.fromtimestamp(timestamp, self.zone).date() + DAY
-        while self.first_second_of(day) > timestamp:
-            day -= DAY
-        return day
+        return _day_at(self.zone, self.roll_over, timestamp)
 
     def within_day(self, reading: int) -> int:
         """A reading before the roll-over belongs to the next morning."""
@@ -88,6 +84,16 @@ class BusinessClock:
             date.fromordinal(_EPOCH + ceil((timestamp + least - latest) / SECONDS_A_DAY)),
             date.fromordinal(_EPOCH + floor((timestamp + greatest - earliest) / SECONDS_A_DAY)),
         )
+
+
+@lru_cache(maxsize=1024)
+def _day_at(zone: tzinfo, roll_over: int, timestamp: float) -> date:
+    """One search for a cadence's next run asks about the same instants several times."""
+    # The date on the wall can be a day behind: St John's put its clocks back from 00:01 to 23:01 until 2010.
+    day = datetime.fromtimestamp(timestamp, zone).date() + DAY
+    while _timestamp(zone, day, roll_over, True) > timestamp:
+        day -= DAY
+    return day
 
 
 @lru_cache(maxsize=16_384)

@@ -11,7 +11,6 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, MarketTime, start_of_day
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
-from airflow_business_calendar.schedule.stops import WARNING_PERIOD as WARNING_PERIOD  # TRANSITION
 from airflow_business_calendar.schedule.stops import coming_stop
 from airflow_business_calendar.schedule.time_of_day import TimesOfDay
 

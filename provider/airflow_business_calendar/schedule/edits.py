@@ -29,8 +29,6 @@ class LastRun(NamedTuple):
 def first_run_after_edit(schedule: Schedule, last: LastRun, latest: datetime | None) -> PlannedRun | None:
     """The first run that neither repeats ``last`` nor leaves a gap after it."""
     contiguous = schedule.interval_mode.contiguous
-    if contiguous and latest is not None and last.end > latest:
-        return None
     # A contiguous run's logical date is the end of the last one, whatever its planned start.
     run = next(_new_runs(schedule, last, None if contiguous else latest), None)
     return run and run._replace(start=_start_after(schedule, last, run))

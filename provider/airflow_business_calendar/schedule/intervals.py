@@ -13,6 +13,8 @@ from airflow_business_calendar.schedule.time_of_day import market_open, sessions
 
 Interval = tuple[datetime, datetime]
 
+_NO_LEAD, _LONGEST_LEAD = timedelta(), 3 * DAY
+
 
 class IntervalMode(ABC):
     name: ClassVar[str]
@@ -26,7 +28,7 @@ class IntervalMode(ABC):
     @property
     def lead(self) -> timedelta:
         """The longest that a run can come before the end of its interval."""
-        return timedelta() if self.ends_at_run else 3 * DAY
+        return _NO_LEAD if self.ends_at_run else _LONGEST_LEAD
 
     @abstractmethod
     def interval(self, run_times: RunTimes, run_time: RunTime) -> Interval | None:

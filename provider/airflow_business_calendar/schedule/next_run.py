@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import TICK
 from airflow_business_calendar.schedule.edits import LastRun, first_run_after_edit
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
@@ -60,11 +61,17 @@ def _first_run_without_start_date(schedule: Schedule, now: datetime) -> PlannedR
 
 def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now: datetime) -> PlannedRun | None:
     earliest, latest, catchup = restriction
-    if latest is not None and last.start > latest:
+    # No later run has a logical date before this one, so the calendar need not know what comes after.
+    reached = last.end if schedule.interval_mode.contiguous else last.start
+    if latest is not None and reached > latest:
         return None
     later_runs = _runs_after_planned(schedule, last, latest)
     was_edited = later_runs is None
-    run = first_run_after_edit(schedule, last, latest) if later_runs is None else next(later_runs, None)
+    if later_runs is None:
+        run = first_run_after_edit(schedule, last, latest)
+    else:
+        # Airflow makes one run for each logical date, and would ask again for ever if it were offered the same one.
+        run = schedule.last_planned = _first_from(later_runs, last.start + TICK)
     if run is None:
         return None
     if earliest is not None and run.start < earliest:
@@ -81,12 +88,23 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
 
 def _runs_after_planned(schedule: Schedule, last: LastRun, latest: datetime | None) -> Iterator[PlannedRun] | None:
     """The runs that follow ``last``, or None if it is not one of this schedule's."""
-    runs = schedule.runs_from_interval(last.start, last.end, latest)
-    planned = next(runs, None)
-    if planned is None or (planned.start, planned.end) != (last.start, last.end):
+    planned = schedule.last_planned
+    if planned and planned.start == last.start:
+        runs = schedule.runs_after(planned.run_at, latest)
+    else:
+        earliest_run_time = max(last.start, last.end - schedule.interval_mode.lead)
+        runs = schedule.runs_after(earliest_run_time - TICK, latest)
+        planned = _first_from(runs, last.start)
+    if planned is None or planned.start != last.start or planned.end != last.end:
         return None
     # Under another interval mode, this interval went with another of the run times.
     if last.run_at and last.run_at != planned.run_at and schedule.times.includes(last.run_at):
         return None
-    # Airflow makes one run for each logical date, and would ask again for ever if it were offered the same one.
-    return (run for run in runs if run.start > last.start)
+    return runs
+
+
+def _first_from(runs: Iterator[PlannedRun], logical_date: datetime) -> PlannedRun | None:
+    for run in runs:
+        if run.start >= logical_date:
+            return run
+    return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants
+from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.times import Times
 
 # Dates and weekdays repeat after 28 years, so days and times that have not met by then never will.
@@ -43,26 +43,22 @@ class RunTimes:
         timestamp = instant.timestamp()
         unread = self.times.days_around(timestamp)[0]
         # A heap with the next instant of each day that has been read, and where in that day's instants it is.
-        coming: list[tuple[int, date, int, Instants]] = []
-
-        def offer(day: date, index: int, instants: Instants) -> None:
-            if index < len(instants.offsets):
-                heappush(coming, (instants.base + instants.offsets[index], day, index, instants))
-
+        coming: list[tuple[int, date, int, int, Sequence[int]]] = []
         while True:
             last_rival = min(self.times.days_around(coming[0][0])[1], until or date.max) if coming else until
-            if day := self._day_from(unread, 1, last_rival):
-                instants = self.times.on(day)
-                offer(day, bisect_right(instants.offsets, timestamp - instants.base), instants)
-                unread = day + DAY
-                continue
-            if not coming:
+            if (last_rival is None or unread <= last_rival) and (day := self._day_from(unread, 1, last_rival)):
+                base, offsets = self.times.on(day)
+                index, unread = bisect_right(offsets, timestamp - base), day + DAY
+            elif coming:
+                second, day, index, base, offsets = heappop(coming)
+                if second > timestamp:
+                    timestamp = second
+                    yield RunTime(datetime.fromtimestamp(second, UTC), day)
+                index += 1
+            else:
                 return
-            second, day, index, instants = heappop(coming)
-            if second > timestamp:
-                timestamp = second
-                yield RunTime(datetime.fromtimestamp(second, UTC), day)
-            offer(day, index + 1, instants)
+            if index < len(offsets):
+                heappush(coming, (base + offsets[index], day, index, base, offsets))
 
     def first_after(self, instant: datetime, until: date | None = None) -> RunTime | None:
         """The first of :meth:`after`."""

@@ -29,7 +29,7 @@ class PlannedRun(NamedTuple):
 class Schedule:
     """Looks planned runs up. In the order of their run times, their logical dates ascend too."""
 
-    __slots__ = ("clock", "days", "interval_mode", "own_times", "run_times", "times")
+    __slots__ = ("clock", "days", "interval_mode", "last_planned", "own_times", "run_times", "times")
 
     def __init__(
         self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock, interval_mode: IntervalMode
@@ -40,6 +40,8 @@ class Schedule:
         self.clock = clock
         self.interval_mode = interval_mode
         self.run_times = RunTimes(days, self.times, clock)
+        self.last_planned: PlannedRun | None = None
+        """What ``next_run`` found last. A scheduler comes back with that run, which then need not be looked up."""
 
     @property
     def has_intervals(self) -> bool:
@@ -76,11 +78,6 @@ class Schedule:
             except CalendarRangeError:
                 after = run_time.at  # Its interval starts before the calendar's data, and so before `earliest`.
         return next((run for run in self.runs_after(after, latest) if run.start >= earliest), None)
-
-    def runs_from_interval(self, start: datetime, end: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
-        """The run that has this interval, if there is one, and the later runs."""
-        earliest_run_time = max(start, end - self.interval_mode.lead)
-        return (run for run in self.runs_after(earliest_run_time - TICK, latest) if run.start >= start)
 
     def first_ending_from(self, instant: datetime) -> PlannedRun | None:
         """The first run whose interval ends at or after ``instant``."""

@@ -8,7 +8,7 @@ from datetime import date, datetime, tzinfo
 from typing import Any
 
 from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
-from airflow_business_calendar.schedule.assets import AssetDates, Partition, dates_of_events, dates_of_partition
+from airflow_business_calendar.schedule.assets import AssetDates, RunPartition, dates_of_events, dates_of_partition
 from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
@@ -32,7 +32,7 @@ class RunFacts:
     """Made by the scheduler or a backfill."""
     scheduled_for: date | None = None
     """The business date that the scheduler made the run for, whatever has become of the schedule since."""
-    partition: Partition | None = None
+    partition: RunPartition | None = None
     event_windows: Sequence[Window] = ()
     """What the gates checked whose asset events triggered the run."""
 

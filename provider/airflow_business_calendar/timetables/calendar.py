@@ -287,7 +287,11 @@ _forward_from_asset_wrapper("next_dagrun_info_v2")
 
 
 def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:
-    return interval and LastRun(to_utc(interval.start), to_utc(interval.end), run_at and to_utc(run_at))
+    if interval is None:
+        return None
+    start = to_utc(interval.start)
+    end = start if interval.end == interval.start else to_utc(interval.end)
+    return LastRun(start, end, run_at and to_utc(run_at))
 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:

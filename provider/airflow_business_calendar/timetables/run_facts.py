@@ -11,7 +11,7 @@ from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar.clock import DAY, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
-from airflow_business_calendar.schedule.assets import Partition
+from airflow_business_calendar.schedule.assets import RunPartition
 from airflow_business_calendar.schedule.run_id import business_date_in
 from airflow_business_calendar.schedule.which_day import RunFacts
 from airflow_business_calendar.timetables.calendar import AUTOMATED_RUNS, calendar_timetable_in
@@ -62,21 +62,21 @@ def _run_in(context: Any) -> RunFacts:
     )
 
 
-def _partition(dag_run: Any, timetable: Any) -> Partition | None:
+def _partition(dag_run: Any, timetable: Any) -> RunPartition | None:
     key = getattr(dag_run, "partition_key", None)  # from Airflow 3.2
     if not key:
         return None
     start = getattr(dag_run, "partition_date", None)
     # By name, since the SDK and the scheduler each have a class of their own.
     if start is None or type(timetable).__name__ != "CronPartitionTimetable":
-        return Partition(key, start and to_utc(start))
+        return RunPartition(key, start and to_utc(start))
     # A cron timetable's key names an instant, and its partition lasts until the next one.
     # These bounds are read on the timetable's own clock, which is within a day of UTC.
     ticks = core_timetable(timetable).iter_partition_dagrun_infos(
         earliest=start - DAY, latest=start + _LONGEST_PARTITION
     )
     end = next((tick.partition_date for tick in ticks if tick.partition_date and tick.partition_date > start), None)
-    return Partition(key, to_utc(start), end and to_utc(end))
+    return RunPartition(key, to_utc(start), end and to_utc(end))
 
 
 def _event_windows(context: Any) -> list[Window]:
