@@ -72,6 +72,8 @@ LAYOUTS = {
     "footnotes": "Date,Name\n2026-04-03,Easter*\n2026-12-24,Eve\n\nSource: the central bank\n1 Banks only, 2026\n",
     "footnote-on-a-listed-day": "2026-04-03\n2026-12-24\n* 24 December is a Thursday\n",
     "names-under-holiday": "Date,Holiday\n2026-04-03,Easter\n2026-12-24,Eve\n",
+    "header-that-starts-with-is": "Date,Islamic holiday\n2026-04-03,First\n2026-12-24,Second\n",
+    "flags-on-other-matters": "Date,Paid,State\n2026-04-03,Y,NY\n2026-12-24,N,CA\n",
     "one-status": "Date,Status\n2026-04-03,Closed\n2026-12-24,closed\n",
     "one-day-each": "Date,Days,Name\n2026-04-03,1,Easter (1 day)\n2026-12-24,1,Eve\n",
     "repeated-header": "date,name\n2026-04-03,Easter\ndate,name\n2026-12-24,Eve\n",
@@ -165,6 +167,11 @@ REFUSED = {
     "note-between-dates": ("2026-04-03\n* Easter\n2026-12-24", "line 2 has no date"),
     "length-in-a-remark": ("2026-12-24 Christmas (2 days)", "line 1.*more days"),
     "length-in-a-name": ("2026-12-24,One week off", "line 1.*more closed days"),
+    "length-in-working-days": ("2026-12-24 Christmas (2 working days)", "line 1.*more days"),
+    "length-in-words": ("2026-07-13 Summer (three weeks)", "line 1.*more days"),
+    "number-of-days": ("Date,No. of days\n2026-12-24,3", "line 2 has '3' under 'No. of days'"),
+    "range-to-a-month-and-day": ("2026-12-24 - Dec 26", "line 1.*more days"),
+    "json-numbers": ("[20260101, 20260406]", "this is JSON"),
     "only-an-end": ("Start,End\n2026-04-03,\n,2026-12-24", "line 3 has no date"),
     "end-before-start": ("Start,End\n2026-12-24,2026-01-02", "line 2.*before it starts"),
     "json": ('{"2026-01-01": "a", "2026-04-06": "b", "2026-05-01": "c"}', "this is JSON.*json.loads"),
@@ -231,7 +238,7 @@ def test_an_unreadable_first_date_is_neither_title_nor_header(read, title, line,
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"column": "when"}, "Give column='date'"),
+        ({"column": "when"}, "Correct column=; the header has 'date', 'name'"),
         ({"column": "name"}, "line 2 has no date"),
         ({"column": 1}, "column 1 holds no dates"),
         ({"date_format": "%d/%m"}, "needs a day, a month and a year"),
@@ -244,6 +251,7 @@ def test_an_unreadable_first_date_is_neither_title_nor_header(read, title, line,
         ({"where": {"Status": "Closed"}}, "there are only 'date', 'name'"),
         ({"where": {"name": "Evee"}}, "no row has 'Evee' under 'name', only 'Eve'"),
         ({"where": lambda row: row["Name"]}, "asked for 'Name'.*'date', 'name'"),
+        ({"where": lambda row: row["name"]}, "returned the text 'Eve'.*True or False"),
         ({"name": "closures.xlsx"}, "Save the sheet as"),
     ],
 )
@@ -324,9 +332,17 @@ def day_by_day(days, header="date,kind", closed="off", opened="work"):
         ("Date,Holiday?\n2026-12-24,Yes\n2026-12-28,No", {}),
         ("Date,Closed\n2026-12-24,x\n2026-12-28,", {}),
         ("Date,Site,Status\n2026-12-24,US,Closed\n2026-12-28,US,Cancelled", {"where": {"Site": "US"}}),
+        ("Date,Holiday Y/N\n2026-12-24,Y\n2026-12-28,N", {}),
+        ("Date,holiday_ind\n2026-12-24,1.0\n2026-12-28,0.0", {}),
+        ("Date,Open/Closed\n2026-12-24,Closed\n2026-12-28,Open", {}),
+        ("Date,State\n2026-12-24,Closed\n2026-12-28,Cancelled", {}),
+        ("Date,Closed?\n2026-12-24,Yes\n2026-12-28,No\n2026-12-31,Half day", {}),
+        ("Date,Market open status\n2026-12-24,A\n2026-12-28,B", {}),
         (day_by_day(59), {}),
+        (day_by_day(59), {"where": {}}),
+        (day_by_day(59, "date,site,kind", "US,off", "US,work"), {"where": {"site": "US"}}),
     ],
-    ids=["flag", "status", "blank-status", "question", "crosses", "other-filter", "every-day"],
+    ids=lambda value: value.partition("\n")[0] if isinstance(value, str) else None,
 )
 def test_it_asks_which_rows_count(read, content, options):
     with pytest.raises(ValueError, match="Give where="):
@@ -335,6 +351,7 @@ def test_it_asks_which_rows_count(read, content, options):
 
 def test_a_long_closure_is_no_day_by_day_table(read):
     assert len(read(day_by_day(58))) == 58
+    assert len(read(day_by_day(59), where=lambda _: True)) == 59
     assert len(read("2026-01-01 to 2026-03-31")) == 90
 
 
@@ -380,6 +397,11 @@ def test_no_advice_leads_to_a_misread(read, content, meaning, answer):
     results = list(readings(read, content, answer, {}))
     assert all(result == meaning for result in results)
     assert results or answer is None
+
+
+@pytest.mark.parametrize("column", [1, "Erly"])
+def test_no_advice_swaps_an_empty_list_for_another(read, column):
+    assert list(readings(read, "Closed,Early\n2026-01-01,\n", None, {"column": column})) == []
 
 
 def test_advice_on_the_order_of_day_and_month_says_what_each_choice_gives(read):

@@ -17,7 +17,7 @@ _ENCODING_HINT = (
     "or encoding='utf-16' (Excel's Unicode text), or save it as UTF-8."
 )
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".numbers")
-_JSON = re.compile(r'\s*[\[{]\s*["{\[]')
+_JSON = re.compile(r'\s*[\[{]\s*(?:["{\[]|\d{8}\s*,)')
 
 
 def read_dates(

@@ -13,12 +13,13 @@ from airflow_business_calendar.calendars.files.traces import mentions_day, menti
 
 MAX_DAYS_IN_RANGES = 1_000_000
 
-_TO = r"(?:[-–—~〜/]{1,2}|\.{2,3}|から|(?:to|until|till|through|thru|bis)\b)"
-_RANGE_MARK = re.compile(rf"{_TO} ?", re.IGNORECASE)
-# What may be more of the date, as in "- 26", "and 27", "13:00" or "until Monday", rather than the closure's name.
+_UNTIL = "to|until|till|through|thru|bis"
+_RANGE_MARK = re.compile(rf"(?:[-–—~〜/]{{1,2}}|\.{{2,3}}|から|(?:{_UNTIL})\b) ?", re.IGNORECASE)
+# What may be more of the date, rather than the closure's name.
 _MORE_DATE = re.compile(
-    r"\W*(?:(?:and|und|T) ?)?\d+(?![^\W\d]{2}\b \D|\d)|\W*(?:to|until|till|through|thru|bis|onwards?)\b|から|[~〜]"
-    r"|[-–—] ?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d|[a-z](?![a-z])",
+    r"\W*(?:(?:and|und|T) ?)?\d+(?![^\W\d]{2}\b \D|\d)"  # "- 26", "and 27", "13:00", but not "80th party"
+    rf"|\W*(?:{_UNTIL}|onwards?)\b|から|[~〜]"  # "until Monday"
+    r"|[a-z](?![a-z])",  # A stray letter, as in "2026-04-1O"
     re.IGNORECASE,
 )
 _ORDERS = {"dmy": ("%d", "%m", "{}"), "mdy": ("%m", "%d", "{}"), "ymd": ("{}", "%m", "%d")}

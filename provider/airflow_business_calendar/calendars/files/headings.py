@@ -17,10 +17,11 @@ _DATE = _any_of(r"(?:[^\W\d]+[ _-]){0,2}date|dates|day|datum|tag|fecha|data|jour
 _OF_DATE = r"(?:date[ _-]?)?(?:{})(?:[ _-]?(?:date|day|datum))?"
 _START = _any_of(_OF_DATE.format("starts?|from|begin|first|von|début|desde") + "|開始日?")
 _END = _any_of(_OF_DATE.format("ends?|to|until|till|through|thru|last|bis|ende|fin|hasta") + "|終了日?")
-_LENGTH = _any_of("days|duration|tage|dauer|日数")
-_FLAG = _any_of(r"(?:\w+[ _-])?status|is[ _-]?(?:\w+[ _-])?(?:holiday|closed|open|\w*day)\??|.*flag|.*フラグ|是否.*")
-_FLAG_IF_YES_OR_NO = _any_of(r"(?:\w+[ _-])?(?:holiday|closed|open|cancell?ed|working|\w*day)\??")
-_YES_OR_NO = {"", "0", "1", "x", "y", "n", "yes", "no", "true", "false"}
+_LENGTH = _any_of(r"(?:(?:number|num|no\.?)[ _](?:of[ _])?)?days|duration|length|tage|dauer|日数")
+_STATUS = _any_of(".*(?:status|flag|フラグ)|是否.*")
+_ABOUT_CLOSING = re.compile("holiday|clos|open|cancel|state|(?:work|business|trading).*day|working", re.IGNORECASE)
+_YES = {"1", "1.0", "x", "y", "yes", "t", "true", "ja", "closed"}
+_NO = {"0", "0.0", "n", "no", "f", "false", "nein", "open", "cancelled", "canceled"}
 _REASON = _any_of(r"(?:\w+[ _-])?(?:name|reason|description|holiday|occasion|event|summary)|grund|.*名称?")
 _NO_REASON = re.compile(rf"{WEEKDAY}|[\W\d]*", re.IGNORECASE)
 
@@ -39,7 +40,8 @@ def is_length(heading: str) -> bool:
 
 def is_flag(heading: str, values: set[str]) -> bool:
     """Whether a column says which rows count. One headed "Holiday" does only if it holds no names."""
-    return bool(_FLAG.fullmatch(heading) or (_FLAG_IF_YES_OR_NO.fullmatch(heading) and values <= _YES_OR_NO))
+    says_yes_or_no = values & _NO or values - {""} <= _YES
+    return bool(_STATUS.fullmatch(heading) or (_ABOUT_CLOSING.search(heading) and says_yes_or_no))
 
 
 def date_heading(headings: Sequence[str]) -> int:

@@ -33,6 +33,9 @@ class Row(NamedTuple):
     def cell(self, index: int) -> str:
         return self.cells[index] if index < len(self.cells) else ""
 
+    def positions_of(self, heading: str) -> list[int]:
+        return [index for index, cell in enumerate(self.cells) if comparable(cell) == comparable(heading)]
+
     @property
     def width(self) -> int:
         return sum(map(bool, self.cells))
@@ -54,11 +57,8 @@ def date_columns(rows: list[Row], parse: Parse) -> list[int]:
 
 def find_header(rows: list[Row], dated: list[int], parse: Parse, column: str | int | None) -> Row | None:
     """The row above the dates that names ``column`` or calls a column a date, or else the first as wide as they are."""
-    for row in rows if isinstance(column, str) else ():
-        if indexes := [index for index, cell in enumerate(row.cells) if comparable(cell) == comparable(column)]:
-            if not any(is_bare_date(above.cell(indexes[0]), parse) for above in rows[: rows.index(row)]):
-                return row
-            break
+    if isinstance(column, str) and (naming := _row_naming(column, rows, parse)):
+        return naming
     if not dated:
         return next((row for row in rows if any(map(headings.is_date, row.cells))), None)
     index = column if isinstance(column, int) and column in dated else dated[0]
@@ -71,16 +71,27 @@ def find_header(rows: list[Row], dated: list[int], parse: Parse, column: str | i
     return next((row for row in undated if not any(map(mentions_day, row.cells))), None)
 
 
+def _row_naming(column: str, rows: list[Row], parse: Parse) -> Row | None:
+    """The first row with ``column`` in it, unless there is a date above that cell."""
+    for n, row in enumerate(rows):
+        if positions := row.positions_of(column):
+            return None if any(is_bare_date(above.cell(positions[0]), parse) for above in rows[:n]) else row
+    return None
+
+
 def body_of(rows: list[Row], index: int, header: Row | None, parse: Parse) -> list[Row]:
-    """The rows below the header, or from the first that might be meant as a date, down to the footnotes."""
+    """The rows below the header, or from the first that might be meant as a date, without the footnotes."""
     if header:
         rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
     else:
         rows = list(dropwhile(lambda row: row.cell(0) and not any(map(may_be_date, row.cells)), rows))
-    # The footnotes begin with a row that opens like one, and neither it nor a later row may name another day.
+    last_dated = max((n for n, row in enumerate(rows) if parse(row.cell(index))), default=-1)
+    footnotes = list(dropwhile(lambda row: not row.opens_like_a_note, rows[last_dated + 1 :]))
     listed = [day for row in rows if (entry := parse(row.cell(index))) for day in entry.possible_days]
-    tail = list(takewhile(lambda row: not parse(row.cell(index)), reversed(rows)))[::-1]
-    notes = list(dropwhile(lambda row: not row.opens_like_a_note, tail))
-    named = [row for row in notes if any(mentions_day(cell, listed) for cell in row.cells)]
-    undated = [row for row in notes if row.width > 1 and index and may_be_date(row.cell(index))]
-    return rows[: len(rows) - len(notes)] + named + undated
+
+    def may_be_closure(row: Row) -> bool:
+        has_name_and_date = index > 0 and row.width > 1 and may_be_date(row.cell(index))  # "Total shutdown,TBD"
+        return has_name_and_date or any(mentions_day(cell, besides=listed) for cell in row.cells)
+
+    # Such a footnote stays in the body, where it is refused for having no date.
+    return rows[: len(rows) - len(footnotes)] + list(filter(may_be_closure, footnotes))

@@ -52,10 +52,9 @@ def read_table(
         records = [{name: row.cell(index) for index, name in enumerate(names)} for row in body]
         body = list(compress(body, map(row_test(where, records), records)))
     dated = [(row, entry) for row in body if (entry := _entry(row, columns, parse))]
-    if not callable(where):
-        _ask_about_flags([row for row, _ in dated], columns, where or {})
     days = days_in({row.line: entry for row, entry in dated})
-    if where is None:
+    if not callable(where):  # A dict may only choose a site, and leave the open days in.
+        _ask_about_flags([row for row, _ in dated], columns, where or {})
         _ask_about_every_day({first for first, last in days.values() if first == last})
     closures: dict[date, str | None] = {}
     for row, entry in reversed(dated):  # So that a day's first row gives its reason.
@@ -75,44 +74,42 @@ def _choose_columns(rows: list[Row], parse: Parse, column: str | int | None, end
             "If a spreadsheet saved them as numbers such as 46115, format the cells as dates. "
             "A list without closures needs a header such as 'Date'."
         )
-    found = _Columns(header, dated[0] if dated else headings.date_heading(header.cells if header else []), None, False)
-    start, end = headings.range_headings(header.cells if header else [])
+    cells = header.cells if header else []
+    found = _Columns(header, dated[0] if dated else headings.date_heading(cells), None, is_chosen=column is not None)
+    headed_start, headed_end = headings.range_headings(cells)
     if column is not None:
-        chosen = _index_of(column, "column", found, dated)
-        found = found._replace(start=chosen, end=end if chosen == start else None, is_chosen=True)
-    elif start is not None and (not dated or start in dated or end in dated):
-        found = found._replace(start=start, end=end, is_chosen=False)
-    if end_column is None and (found.is_chosen or found.end is not None or len(dated) <= 1):
-        return found
-    if end_column is None:
+        start = _index_of(column, "column", found, dated)
+        found = found._replace(start=start, end=headed_end if start == headed_start else None)
+    elif headed_start is not None and (not dated or headed_start in dated or headed_end in dated):
+        found = found._replace(start=headed_start, end=headed_end)
+    if end_column is not None:
+        end = _index_of(end_column, "end_column", found, dated)
+        starts = [] if found.is_chosen else [index for index in dated if index != end]
+        if len(starts) > 1:
+            raise ValueError(f"the first days may be in {quoted(map(found.name, starts))}. Name one with column=.")
+        return found._replace(start=starts[0] if starts else found.start, end=end)
+    if len(dated) > 1 and not found.is_chosen and found.end is None:
         raise _which_column(found, dated)
-    end = _index_of(end_column, "end_column", found, dated)
-    starts = [index for index in dated if index != end]
-    if column is None and len(starts) > 1:
-        raise ValueError(f"the first days may be in {quoted(map(found.name, starts))}. Name one with column=.")
-    return found._replace(start=starts[0] if column is None and starts else found.start, end=end)
+    return found
 
 
 def _index_of(column: object, argument: str, columns: _Columns, dated: list[int]) -> int:
+    """Its error offers no column to copy: the one that was meant may be a list that is still empty."""
     cells = columns.header.cells if columns.header else []
     if isinstance(column, str):
-        indexes = [index for index, cell in enumerate(cells) if comparable(cell) == comparable(column)]
+        indexes = columns.header.positions_of(column) if columns.header else []
         if len(indexes) > 1:
             raise ValueError(f"the header has {column!r} more than once. Give {argument}= as one of {indexes}.")
         if indexes:
             return indexes[0]
-    elif type(column) is int and (
-        column in dated or not dated or (argument == "end_column" and column in range(len(cells)))
-    ):
-        return column
-    problem = (
-        f"no header above the dates is {column!r}" if isinstance(column, str) else f"column {column!r} holds no dates"
-    )
-    if argument == "column" and len(dated) == 1:
-        raise ValueError(f"{problem}. Give column={columns.name(dated[0])!r}.")
-    raise ValueError(
-        f"{problem}. Correct {argument}=; the dates are in {quoted(map(columns.name, dated)) or 'no column'}."
-    )
+        problem = f"no header above the dates is {column!r}"
+    else:
+        may_be_empty = not dated or (argument == "end_column" and column in range(len(cells)))
+        if type(column) is int and (column in dated or may_be_empty):
+            return column
+        problem = f"column {column!r} holds no dates"
+    choices = f"the header has {quoted(cells)}" if cells else f"the dates are in {quoted(dated)}"
+    raise ValueError(f"{problem}. Correct {argument}=; {choices}.")
 
 
 def _which_column(columns: _Columns, dated: list[int]) -> ValueError:
@@ -192,6 +189,6 @@ def _ask_about_every_day(listed: set[date]) -> None:
         if (last - first).days < _DAY_BY_DAY:
             raise ValueError(
                 f"the table lists every day for two months or more from {first}, so it may list the open days too. "
-                "Give where= the column and value that mark a closure, or a function of the row. "
-                "If all these days are closed, write them as a range."
+                "Give where= the column and value that mark a closure. "
+                "If all these days are closed, write them as a range, or choose the rows with a function as where=."
             )

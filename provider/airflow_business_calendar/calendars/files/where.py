@@ -62,6 +62,12 @@ def quoted(values: Iterable[object]) -> str:
 
 def _call(where: Callable[[Record], object], record: Record) -> bool:
     try:
-        return bool(where(record))
+        answer = where(record)
     except KeyError as error:
         raise ValueError(f"where= asked for {error}, and the row's columns are {quoted(record)}.") from None
+    if isinstance(answer, str):
+        raise ValueError(
+            f"where= returned the text {answer[:60]!r}, and even '0' or 'No' would count as true. "
+            "Return True or False, by comparing the cell with the text that means closed."
+        )
+    return bool(answer)
