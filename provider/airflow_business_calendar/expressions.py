@@ -74,6 +74,8 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
                 raise TypeError(f"there is no {name}(). There are {', '.join(sorted(filter(str.islower, names)))}")
             positional = [_value(argument, names) for argument in arguments]
             return names[name](*positional, **_merged([(each.arg, each.value) for each in keywords], names))
+        case ast.Name("true" | "false" as name):
+            raise TypeError(f"{name} needs a capital, as in {name.title()}")
         case ast.Name(name):
             raise TypeError(f"{name} needs quotes, as in {name!r}")
     raise TypeError(f"{_quoted(ast.unparse(node))} is neither a plain value nor a call of a builder")

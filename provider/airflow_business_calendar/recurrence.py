@@ -51,11 +51,19 @@ def never_recurs(text: str, starting: date) -> bool:
     dateutil would look for one up to the year 9999, for seconds. So the question is put in years close to that end.
     """
     parts = {name: value for name, value in _split(text).items() if name not in ("COUNT", "UNTIL")}
+    _refuse_mixed_weekdays(parts)
     # With an interval of 1 there is no phase to keep, and every kind of year comes round after the leap year 9968.
     if _is_empty({**parts, "INTERVAL": "1"}, starting.replace(year=9968)):
         return True
     whole_cycles = max(MAXYEAR - MAX_INTERVAL_YEARS - starting.year, 0) // _GREGORIAN_CYCLE
     return _is_empty(parts, starting.replace(year=starting.year + whole_cycles * _GREGORIAN_CYCLE))
+
+
+def _refuse_mixed_weekdays(parts: Mapping[str, str]) -> None:
+    """``BYDAY=MO,3FR`` means Mondays and the third Friday, but dateutil keeps only the days that are both."""
+    numbered = [not weekday.isalpha() for weekday in parts.get("BYDAY", "").split(",")]
+    if any(numbered) and not all(numbered) and parts.get("FREQ") in ("MONTHLY", "YEARLY"):
+        raise ValueError("BYDAY has weekdays with and without a number, which need a recurrence each")
 
 
 def _is_empty(parts: Mapping[str, str], starting: date) -> bool:

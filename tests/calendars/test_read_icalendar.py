@@ -144,3 +144,8 @@ def test_a_rule_that_no_day_fits_is_not_followed_to_the_year_9999(read, rule, mo
     monkeypatch.setattr(rrule._iterinfo, "rebuild", lambda self, *at: (years.add(at[0]), rebuild(self, *at)))
     assert read(calendar_of(*[f"{CHRISTMAS} RRULE:{rule};BYMONTH=2;BYMONTHDAY=30"] * 4)) == [date(2026, 12, 25)]
     assert len(years) < 50
+
+
+def test_weekdays_with_and_without_a_number_are_not_lost(read):
+    with pytest.raises(ValueError, match="a recurrence each"):
+        read(calendar_of(f"{CHRISTMAS} RRULE:FREQ=MONTHLY;BYDAY=MO,4FR;COUNT=3"))

@@ -194,7 +194,6 @@ RUNS_IN_2026 = {
     "a dict": (roll({"kind": "absolute", "day": 15}, "next"), 12),
     "a chosen skip": (weekday_after(simple_rule(day=15, shift="none"), "sat"), 8),
     "a chosen scope": (run_at(simple_rule(day=1, shift="prev", scope="period"), "10:00"), 7),
-    "an offset alone": (business_days_after(simple_rule(day=15), 1), 8),
 }
 
 

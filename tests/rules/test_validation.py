@@ -204,3 +204,38 @@ def test_a_harmless_fallback_is_only_described(rule, fallback):
     selected = select_days("FED", [rule])
     selected.validate(TODAY)
     assert fallback in selected.describe()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "business_days_after(simple_rule(day='L'), 2)",
+        "calendar_days_after(verbose_rule(kind='absolute', day=31), 2)",
+        "simple_rule(day='L', relative=2)",
+    ],
+)
+def test_an_offset_whose_default_skips_a_closed_anchor_warns(rule):
+    with pytest.warns(UserWarning, match="no run when the day that it counts from is closed: Sat 2026-01-31"):
+        select_days("FED", [rule]).validate(TODAY)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(("shift", "runs"), [("anyway", 12), ("skip", 7)])
+def test_either_answer_settles_that_warning(shift, runs):
+    selected = select_days("FED", [f"business_days_after(simple_rule(day='L', shift={shift!r}), 2)"])
+    selected.validate(TODAY)
+    assert len(selected.between(d("01-01").replace(year=2027), d("12-31").replace(year=2027))) == runs
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("every_nth_business_day(10, '1900-01-01')", "counts from 1900-01-01, and the calendar's data starts"),
+        ("rrule('FREQ=MONTHLY;BYDAY=MO,1MO,3FR', '2026-01-01')", "a recurrence each"),
+        ("business_days_after(simple_rule(day=15), 0, calendar='JPTO')", "Use roll"),
+        ("between('12-15', '01-05', exclude=true)", "as in True"),
+    ],
+)
+def test_what_cannot_do_as_it_says_is_refused(rule, message):
+    with pytest.raises(ValueError, match=message):
+        select_days("USNY", [rule]).validate(TODAY)

@@ -467,7 +467,12 @@ def _distance(n: int) -> int:
 def _moved(item: RuleLike, step: Offset) -> Rule:
     """The rule with a larger offset of its own where that says the same, so that it keeps its stored form."""
     rule = as_rule(item)
-    if step.calendar is None and not step.offset:
+    if step.calendar and not step.offset:
+        raise RuleError(
+            "calendar= has no effect on a move of 0 working days, which leaves a closed day where it is. "
+            "Use roll(rule, 'next', calendar=...) to move it."
+        )
+    if not step.offset:
         return rule
     if isinstance(rule, SteppedRule) or step.calendar or not _adds_up(rule, step):
         return _followed_by(rule, step)

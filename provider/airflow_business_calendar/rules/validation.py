@@ -12,7 +12,7 @@ from airflow_business_calendar.rules.engine import Engine, Trace, build_table
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_year
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.stages import count_to_anchor, may_fall_back, scope_can_drop
-from airflow_business_calendar.rules.steps import Roll
+from airflow_business_calendar.rules.steps import EveryNth, Roll
 from airflow_business_calendar.rules.vocabulary import (
     DIRECTION,
     DroppedPeriodWarning,
@@ -61,6 +61,7 @@ def validate_rules(engines: Sequence[Engine], rules: Sequence[Rule], base_day: i
     for rule in rules:
         _check_count_is_reached(rule.base, engines[0].calendar, base_day, today)
         _check_month_offset(rule.base)
+        _check_count_starts_in_data(rule, engines[0].calendar)
         _warn_of_idle_substitution(rule.base, base_day)
         _warn_of_idle_roll(rule, base_day)
     if not _may_run(engines, today):
@@ -77,6 +78,8 @@ def validate_rules(engines: Sequence[Engine], rules: Sequence[Rule], base_day: i
             _warn_of_dropped_periods(rule, engine, base_day, today)
         if rule.base.weekday and "if_missing" in rule.base.left_out and may_fall_back(rule.base):
             _warn_of_missing_weekdays(engine, base_day, today)
+        if rule.base.offset and rule.base.substitution is Substitution.SKIP and "substitution" in rule.base.left_out:
+            _warn_of_skipped_anchors(engine, base_day, today)
 
 
 def find_dropped_periods(rule: Rule, engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
@@ -136,6 +139,19 @@ def _warn_of_missing_weekdays(engine: Engine, base_day: int, today: date) -> Non
         )
 
 
+def _warn_of_skipped_anchors(engine: Engine, base_day: int, today: date) -> None:
+    """Nobody expects "two working days after month end" to have no run when the month ends on a Sunday."""
+    anchors = _coming_years(engine, today)
+    skipped = (trace.anchor.known for trace in engine.traces_anchored_in(anchors) if trace.anchor and not trace.settled)
+    if closed_days := [dated(day) for day in skipped if day and anchors.contains(day)]:
+        warnings.warn(
+            f"the rule '{describe_stages(engine.rule, base_day)}' has no run when the day that it counts from is "
+            f"closed: {listed(closed_days, most=3)}. To count from a closed day too, give simple_rule "
+            'shift="anyway", or another rule substitution="run_anyway". If no run is what you want, give "skip".',
+            stacklevel=4,
+        )
+
+
 def _warn_of_dropped_periods(rule: Rule, engine: Engine, base_day: int, today: date) -> None:
     anchors = _coming_years(engine, today)
     if dropped := list(find_dropped_periods(rule, engine, anchors)):
@@ -158,6 +174,17 @@ def _warn_of_idle_substitution(rule: ScheduleRule, base_day: int) -> None:
             "out, or use kind='absolute' or kind='relative' to count every day.",
             stacklevel=4,
         )
+
+
+def _check_count_starts_in_data(rule: Rule, working_days: WorkingDays) -> None:
+    """A count that starts on an unknown day leaves every later day in doubt."""
+    first_day = working_days.calendar.first_day if isinstance(working_days.calendar, Calendar) else None
+    for step in rule.steps:
+        if isinstance(step, EveryNth) and first_day and step.starting < first_day:
+            raise RuleError(
+                f"every_nth_business_day counts from {step.starting}, and the calendar's data starts on {first_day}. "
+                "Give the date of a later run as starting."
+            )
 
 
 def _check_month_offset(rule: ScheduleRule) -> None:

@@ -53,7 +53,7 @@ class WorkingDays:
     def __init__(self, calendar: WorkingDayCalendar) -> None:
         self.calendar = calendar
         self._month = lru_cache(maxsize=_CACHED_MONTHS)(self._compile)
-        self._count_to_month = lru_cache(maxsize=_CACHED_MONTHS)(self._count_until)
+        self._count_once = lru_cache(maxsize=_CACHED_MONTHS)(self._count_until)
 
     def is_open(self, day: date) -> bool | None:
         """Whether ``day`` is a working day, or None if the calendar does not know."""
@@ -81,9 +81,13 @@ class WorkingDays:
 
     def count_from(self, first: date, day: date) -> int | None:
         """How many working days lie from ``first`` to the day before ``day``, or None if any of those is unknown."""
-        in_this_month = max(first, day.replace(day=1))
-        before, within_month = self._count_to_month(first, in_this_month), self._count_until(in_this_month, day)
-        return None if before is None or within_month is None else before + within_month
+        if first < day and self.is_open(first) is None:
+            return None
+        # In three parts, so that the years since ``first`` are counted once a year, and not for every day.
+        this_year, this_month = max(first, date(day.year, 1, 1)), max(first, day.replace(day=1))
+        years, months = self._count_once(first, this_year), self._count_once(this_year, this_month)
+        days = self._count_until(this_month, day)
+        return None if years is None or months is None or days is None else years + months + days
 
     def walk(self, origin: date, count: int) -> Walk:
         """To the ``count``-th working day after ``origin``, or before it if ``count`` is negative."""
