@@ -19,7 +19,9 @@ from tests.timetables.scheduler import catch_up, shown
 pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
-IMPORTS, *SECTIONS = (DOCS / "cookbook.md").read_text(encoding="utf-8").split("\n## ")
+PAGE = (DOCS / "rules.md").read_text(encoding="utf-8")
+[COOKBOOK] = [section for section in PAGE.split("\n## ") if section.startswith("Recipes\n")]
+IMPORTS, *SECTIONS = COOKBOOK.split("\n### ")
 RECIPES = {section.partition("\n")[0]: section for section in SECTIONS if "```text" in section}
 
 FIRST, LAST = date(2023, 1, 1), date(2029, 12, 31)
@@ -177,9 +179,7 @@ def test_the_month_end_deadline_falls_when_quantlib_says_and_as_shown():
     assert [deadlines[run] for run, _ in rows] == [deadline for _, deadline in rows] != []
 
 
-RULES_PAGE = [
-    code for code in blocks("python", (DOCS / "rules.md").read_text(encoding="utf-8")) if "schedule =" in code
-]
+RULES_PAGE = [code for code in blocks("python", PAGE.replace(COOKBOOK, "")) if "schedule =" in code]
 EXPECTED_ON_RULES_PAGE = [
     lambda: advanced(TOKYO, monthly(-1), 5) + adjusted(TOKYO, monthly(25), ql.Preceding),
     EXPECTED["Two TARGET days after month end, on a day when the Fed is open too"],
