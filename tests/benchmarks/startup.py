@@ -1,5 +1,6 @@
 """What a new process pays: the first call, a DAG file and the command line."""
 
+import statistics
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from airflow_business_calendar.calendars.settings import CACHE_FOLDER_VARIABLE
-from tests.benchmarks.measure import Row, best_seconds, median_cold_seconds
+from tests.benchmarks.measure import Row, best_seconds, in_new_process, median_cold_seconds
 
 AIRFLOW_LOADED = """
 import pendulum
@@ -53,11 +54,35 @@ dag.validate()
 """
 
 
-MANY_DAGS = """
+# As Airflow's DAG processor does, one interpreter loads Airflow and forks for each job.
+IN_FORKS = """
+import gc, json, os, sys, time, traceback
+gc.freeze()
+seconds = []
+for job in {jobs!r}:
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        try:
+            start = time.process_time()
+            exec(job)
+            os.write(writer, str(time.process_time() - start).encode())
+        except BaseException:
+            traceback.print_exc()
+        os._exit(0)
+    os.close(writer)
+    seconds.append(float(os.read(reader, 100)))
+    os.wait()
+print(json.dumps(seconds))
+"""
+
+SERIALIZER_LOADED = """
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.serialization import serialized_objects
-{imports}
 serializer = getattr(serialized_objects, "DagSerialization", None) or serialized_objects.SerializedDAG
+"""
+
+MANY_DAGS = """
+{imports}
 calendars = {calendars!r}
 for n in range(300):
     calendar, hour = calendars[n % 10], n % 24
@@ -78,14 +103,14 @@ def with_cache(folder, job):
     return f"import os; os.environ[{CACHE_FOLDER_VARIABLE!r}] = {folder}\n{job}"
 
 
-def times_by_cache(job, baseline, *, check_when_warm="", rounds=5):
-    """Median times: with a cache that an earlier process filled, with an empty one, with none, and of `baseline`."""
+def times_by_cache(setup, job, baseline, *, check_when_warm="", rounds):
+    """Median times in ms: with a cache that an earlier process filled, an empty one, none, and of `baseline`."""
     with TemporaryDirectory() as scratch:
         warm = with_cache(repr(f"{scratch}/warm"), job)
         cold = with_cache(f"{scratch!r} + '/' + os.urandom(8).hex()", job)
-        median_cold_seconds(AIRFLOW_LOADED, warm, rounds=1)
-        jobs = (warm + check_when_warm, cold, with_cache("'off'", job), baseline)
-        return [seconds * 1e3 for seconds in median_cold_seconds(AIRFLOW_LOADED, *jobs, rounds=rounds)]
+        jobs = [warm + check_when_warm, cold, with_cache("'off'", job), baseline]
+        _, *seconds = in_new_process(setup + IN_FORKS.format(jobs=[warm, *jobs * rounds]))
+    return [statistics.median(seconds[n :: len(jobs)]) * 1e3 for n in range(len(jobs))]
 
 
 def cold_note(cold, uncached, baseline):
@@ -96,7 +121,7 @@ def first_call():
     for kind, calendar, reach in (("a country", "JP", 0.5), ("an exchange", "exchange:XTKS", 0.1)):
         ours = FIRST_CALL.format(package="airflow_business_calendar", calendar=calendar)
         theirs = FIRST_CALL.format(package="airflow_timetables_calendar", calendar=calendar)
-        warm, cold, uncached, peer = times_by_cache(ours, theirs)
+        warm, cold, uncached, peer = times_by_cache(AIRFLOW_LOADED, ours, theirs, rounds=5)
         note = f"against the peer; {cold_note(cold, uncached, peer)}"
         yield Row(f"first call in a process: {kind}", warm, peer, "ms", reach, note)
 
@@ -109,7 +134,9 @@ def many_dags():
             calendars=calendars,
             schedule="CalendarTimetable(calendar, hour=hour)",
         )
-        warm, cold, uncached, stock = times_by_cache(ours, cron, check_when_warm=WITHOUT_PANDAS, rounds=3)
+        warm, cold, uncached, stock = times_by_cache(
+            AIRFLOW_LOADED + SERIALIZER_LOADED, ours, cron, check_when_warm=WITHOUT_PANDAS, rounds=3
+        )
         yield Row(
             f"parse and serialize 300 DAGs on 10 {kind}", warm, stock, "ms", 1.3, cold_note(cold, uncached, stock)
         )
