@@ -74,6 +74,8 @@ LAYOUTS = {
     "names-under-holiday": "Date,Holiday\n2026-04-03,Easter\n2026-12-24,Eve\n",
     "header-that-starts-with-is": "Date,Islamic holiday\n2026-04-03,First\n2026-12-24,Second\n",
     "flags-on-other-matters": "Date,Paid,State\n2026-04-03,Y,NY\n2026-12-24,N,CA\n",
+    "norway": "Date,Holiday country\n2026-04-03,NO\n2026-12-24,SE\n",
+    "distance-in-a-name": "2026-04-03,2 days before Easter\n2026-12-24,Eve\n",
     "one-status": "Date,Status\n2026-04-03,Closed\n2026-12-24,closed\n",
     "one-day-each": "Date,Days,Name\n2026-04-03,1,Easter (1 day)\n2026-12-24,1,Eve\n",
     "repeated-header": "date,name\n2026-04-03,Easter\ndate,name\n2026-12-24,Eve\n",

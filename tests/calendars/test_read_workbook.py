@@ -148,3 +148,24 @@ def test_without_openpyxl_the_error_names_the_extra(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ValueError, match=r"business-calendar\[excel\]"):
         read_dates(path)
+
+
+def test_a_mark_merged_across_holds_for_each_column_but_a_title_does_not(read):
+    book = workbook_of(Sites=[["Closures"], ["When", "US", "UK"], [EASTER, "x"], [EVE, None, "x"]])
+    book["Sites"].merge_cells("A1:C1")
+    book["Sites"].merge_cells("B3:C3")
+    assert read(book, where={"UK": "x"}) == EXPECTED
+
+
+def test_a_date_typed_as_text_and_struck_through_is_refused(read):
+    book = workbook_of(Closures=[["Date"], ["2026-04-03"], ["24 Dec 2026"]])
+    book["Closures"]["A3"].font = Font(strike=True)
+    with pytest.raises(ValueError, match=r"line 3.*struck through"):
+        read(book)
+
+
+def test_an_empty_list_does_not_lose_to_a_date_on_another_sheet(read):
+    book = workbook_of(Closures=[["Date", "Name"]], About=[["Updated", EASTER]])
+    with pytest.raises(ValueError, match="sheet="):
+        read(book)
+    assert read(book, sheet="Closures") == []

@@ -19,8 +19,8 @@ _START = _any_of(_OF_DATE.format("starts?|from|begin|first|von|début|desde") + 
 _END = _any_of(_OF_DATE.format("ends?|to|until|till|through|thru|last|bis|ende|fin|hasta") + "|終了日?")
 _LENGTH = _any_of(r"(?:(?:number|num|no\.?)[ _](?:of[ _])?)?days|duration|length|tage|dauer|日数")
 _STATUS = _any_of(".*(?:status|flag|フラグ)|是否.*")
-_ABOUT_CLOSING = re.compile("holiday|clos|open|cancel|state|(?:work|business|trading).*day|working", re.IGNORECASE)
-_YES = {"1", "1.0", "x", "y", "yes", "t", "true", "ja", "closed"}
+_ABOUT_CLOSING = re.compile("holiday|closed|open|cancel|state|work|(?:business|trading).?day|closure$", re.IGNORECASE)
+_YES = {"1", "1.0", "x", "y", "yes", "t", "true", "ja", "closed", "confirmed"}
 _NO = {"0", "0.0", "n", "no", "f", "false", "nein", "open", "cancelled", "canceled"}
 _REASON = _any_of(r"(?:\w+[ _-])?(?:name|reason|description|holiday|occasion|event|summary)|grund|.*名称?")
 _NO_REASON = re.compile(rf"{WEEKDAY}|[\W\d]*", re.IGNORECASE)
@@ -40,7 +40,7 @@ def is_length(heading: str) -> bool:
 
 def is_flag(heading: str, values: set[str]) -> bool:
     """Whether a column says which rows count. One headed "Holiday" does only if it holds no names."""
-    says_yes_or_no = values & _NO or values - {""} <= _YES
+    says_yes_or_no = values - {""} <= _YES | _NO or (values & _YES and values & _NO)
     return bool(_STATUS.fullmatch(heading) or (_ABOUT_CLOSING.search(heading) and says_yes_or_no))
 
 

@@ -41,8 +41,8 @@ _UNREAD_DATE = re.compile(
 _PLACEHOLDER = re.compile(r"\W*(?:tb[acd]|n/a)\b|[?#]+$", re.IGNORECASE)
 _SEVERAL = r"(?<![\d.,/])(?:[2-9]|[1-9]\d|two|three|four|five|six|seven|eight|nine|ten)"
 _LENGTH = re.compile(
-    rf"{_SEVERAL} ?(?:(?:working |business )?days\b|-day\b|tage\b|jours|días|日間|天)"
-    rf"|\b(?:1|one|{_SEVERAL})[ -]weeks?\b",
+    rf"(?:{_SEVERAL} ?(?:(?:working |business )?days\b|-day\b|tage\b|jours|días|日間|天)"
+    rf"|\b(?:1|one|{_SEVERAL})[ -]weeks?\b)(?! before| after)",
     re.IGNORECASE,
 )
 _SEASON = re.compile(r"(?<![\d./-])(?:19|20)\d\d ?[-/–] ?(?:(?:19|20)\d\d|[2-9]\d)(?![\d./-])")

@@ -11,13 +11,13 @@ from typing import Any
 from zipfile import ZipFile
 
 from airflow_business_calendar.calendars.files.entries import Parse
-from airflow_business_calendar.calendars.files.layout import Row, date_columns
+from airflow_business_calendar.calendars.files.layout import Row, date_columns, find_header
 from airflow_business_calendar.calendars.files.where import comparable, quoted
 
 MAX_UNPACKED_BYTES = 20_000_000
 MAX_CELLS = 1_000_000
 
-_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+):[A-Z]+(\d+)""")
+_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 class _Refusal(ValueError):
@@ -25,7 +25,7 @@ class _Refusal(ValueError):
 
 
 def read_rows(data: bytes, sheet: str | int | None, parse: Parse) -> list[Row]:
-    """The rows of ``sheet``, or of the one visible sheet that holds dates. A row's line is its number in Excel."""
+    """The rows of ``sheet``, or of the one visible sheet that holds dates or is headed for them."""
     try:
         import openpyxl
     except ImportError:
@@ -40,7 +40,7 @@ def read_rows(data: bytes, sheet: str | int | None, parse: Parse) -> list[Row]:
             values = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
             titles = _candidates(values.worksheets, sheet)
-            sheets = {title: _rows(values[title], formulas[title]) for title in titles}
+            sheets = {title: _rows(values[title], formulas[title], parse) for title in titles}
     except _Refusal:
         raise
     except Exception as error:
@@ -48,7 +48,8 @@ def read_rows(data: bytes, sheet: str | int | None, parse: Parse) -> list[Row]:
             f"this cannot be read as an .xlsx workbook ({str(error)[:200]}). "
             "Save the sheet as an Excel workbook without a password, or as 'CSV UTF-8'."
         ) from None
-    dated = [title for title, rows in sheets.items() if date_columns(rows, parse)]
+    # A list that is still empty must not lose to a sheet that says when the workbook was last updated.
+    dated = [title for title, rows in sheets.items() if date_columns(rows, parse) or find_header(rows, [], parse, None)]
     candidates = dated or [title for title, rows in sheets.items() if rows]
     if len(candidates) > 1:
         raise ValueError(
@@ -79,14 +80,15 @@ def _candidates(sheets: list[Any], wanted: str | int | None) -> list[str]:
     raise _Refusal(f"there is no sheet {wanted!r}, only {quoted(titles)}. Correct sheet=.")
 
 
-def _rows(values: Any, formulas: Any) -> list[Row]:
-    grid = dict(_filled_rows(values, formulas))
-    _fill_merged_cells(grid, values)
+def _rows(values: Any, formulas: Any, parse: Parse) -> list[Row]:
+    """A row's line is its number in Excel."""
+    grid = dict(_filled_rows(values, formulas, parse))
+    _fill_merged_cells(grid, values, parse)
     rows = (Row.of(number, cells) for number, cells in grid.items())
     return [row for row in rows if row.width and not next(filter(None, row.cells)).startswith("# ")]
 
 
-def _filled_rows(values: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
+def _filled_rows(values: Any, formulas: Any, parse: Parse) -> Iterator[tuple[int, list[str]]]:
     # Some programs record a wrong size for a sheet, which would cut it short.
     values.reset_dimensions()
     formulas.reset_dimensions()
@@ -102,31 +104,35 @@ def _filled_rows(values: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
                     "Open the workbook in a spreadsheet program, and save it."
                 )
         if any(cell.value is not None for cell in cells):
-            yield number, list(map(_text, cells))
+            yield number, [_text(cell, parse) for cell in cells]
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, parse: Parse) -> str:
     if cell.value is None:
         return ""
     is_date = isinstance(cell.value, datetime) and cell.value.time() == time.min
     text = str(cell.value.date() if is_date else cell.value)
     # A date that is struck through may have been called off, so it must not read as a date.
-    return f"(struck through) {text}" if is_date and cell.font.strike else text
+    return f"(struck through) {text}" if cell.font.strike and parse(text.strip()) else text
 
 
-def _fill_merged_cells(grid: dict[int, list[str]], sheet: Any) -> None:
-    """A cell that is merged downwards holds for each of its rows, or ``where=`` would lose all but the first."""
-    from openpyxl.utils.cell import coordinate_to_tuple
+def _fill_merged_cells(grid: dict[int, list[str]], sheet: Any, parse: Parse) -> None:
+    """A merged cell holds for each of its rows and columns, or ``where=`` would lose all but the first."""
+    from openpyxl.utils.cell import range_boundaries
 
     with sheet._get_source() as source:  # A read-only sheet has no public list of its merged cells.
         merges = _MERGE.findall(source.read())
     count = 0
-    for corner, last_row in merges:
-        (top, column), bottom = coordinate_to_tuple(corner.decode()), int(last_row)
-        count += bottom - top
+    for merge in merges:
+        left, top, right, bottom = range_boundaries(merge.decode())
+        first_row = grid.get(top, [])
+        text = first_row[left - 1] if left <= len(first_row) else ""
+        # A title or a date that is merged across is only centred, and stays one cell.
+        is_beside_a_date = not parse(text) and any(map(parse, first_row))
+        width = right - left + 1 if is_beside_a_date else 1
+        count += (bottom - top + 1) * width
         if count > MAX_CELLS:
             raise _Refusal(f"the sheet {sheet.title!r} has over {MAX_CELLS:,} merged cells. Unmerge them.")
-        for text in grid.get(top, [])[column - 1 : column]:
-            for cells in filter(None, map(grid.get, range(top + 1, bottom + 1))):
-                cells += [""] * (column - len(cells))
-                cells[column - 1] = text
+        for cells in filter(None, map(grid.get, range(top, bottom + 1))):
+            cells += [""] * (left - 1 - len(cells))
+            cells[left - 1 : left - 1 + width] = [text] * width
