@@ -1,4 +1,6 @@
-"""Registers the timetable and the macros. Every Airflow component imports this module, so it stays light."""
+"""Registers the timetable, the macros and the pages. Every Airflow component imports this, so it stays light."""
+
+from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
@@ -11,6 +13,14 @@ from airflow_business_calendar.macros import (
     previous_business_day,
 )
 from airflow_business_calendar.timetables.calendar import CalendarTimetable
+from airflow_business_calendar.ui import PREFIX, LazyApp, external_views
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
+
+
+def _build_pages() -> Any:
+    from airflow_business_calendar.ui.app import build_app
+
+    return build_app()
 
 
 class BusinessCalendarPlugin(AirflowPlugin):
@@ -18,3 +28,7 @@ class BusinessCalendarPlugin(AirflowPlugin):
     timetables = [CalendarTimetable]  # noqa: RUF012
     macros = [add_business_days, business_date, business_period, data_window, previous_business_day]  # noqa: RUF012
     deadline_references = [BusinessDeadline]  # noqa: RUF012
+
+    if AIRFLOW_V_3_1_PLUS:  # Airflow 3.0 has no place for them in its UI, and refuses its own login cookie.
+        fastapi_apps = [{"name": "Business calendar", "url_prefix": PREFIX, "app": LazyApp(_build_pages)}]
+        external_views = external_views()

@@ -1,0 +1,147 @@
+"""All that the pages ask of Airflow's database and auth manager. These APIs are internal, so they are kept here.
+
+The queries check no permission themselves. Each takes the ids of the DAGs that the user may read, and the number of
+queries does not depend on how many those are.
+"""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
+from airflow.models.dag import DagModel
+from airflow.models.dag_version import DagVersion
+from airflow.models.serialized_dag import SerializedDagModel
+from airflow.models.taskinstance import TaskInstance
+from airflow.models.xcom import XComModel
+from airflow.utils.session import create_session
+from sqlalchemy import Text, and_, cast, func, or_, select
+
+from airflow_business_calendar.analysis.gate_history import GateTask, StoredReport
+from airflow_business_calendar.analysis.plan import Plan
+from airflow_business_calendar.loading.timetables import plan_of
+from airflow_business_calendar.schedule import Schedule
+from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
+from airflow_business_calendar.timetables.calendar import CalendarTimetable
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
+
+__all__ = ["Database", "GetUserDep", "StoredDag", "create_session", "requires_access_dag"]
+
+MOST_REPORTS = 20_000
+
+_REPORT_KEYS = (XCOM_KEY, WAITING_XCOM_KEY)
+_TIMETABLE_PATH = f"{CalendarTimetable.__module__}.{CalendarTimetable.__name__}"
+
+
+class StoredDag(NamedTuple):
+    is_paused: bool
+    has_gate: bool
+    plan: Plan | None
+    error: str | None
+    """Why there is no plan."""
+
+
+class Database:
+    """Airflow's database, as one user may see it."""
+
+    def __init__(self, session: Any, user: Any) -> None:
+        self._session = session
+        self._user = user
+
+    def readable_dag_ids(self) -> list[str]:
+        """The DAGs that exist, or whose file only fails to import, and that the user may read."""
+        allowed = get_auth_manager().get_authorized_dag_ids(user=self._user)
+        current = select(DagModel.dag_id).where(or_(~DagModel.is_stale, DagModel.has_import_errors))
+        return sorted(allowed.intersection(self._session.scalars(current)))
+
+    def with_readable_reports(self, dag_ids: Sequence[str]) -> list[str]:
+        """Those of ``dag_ids`` whose XComs the user may read."""
+        teams = DagModel.get_dag_id_to_team_name_mapping(list(dag_ids)) if AIRFLOW_V_3_2_PLUS else {}
+        requests: dict[str, Any] = {
+            dag_id: {
+                "method": "GET",
+                "access_entity": DagAccessEntity.XCOM,
+                "details": DagDetails(id=dag_id, team_name=teams.get(dag_id)),
+            }
+            for dag_id in dag_ids
+        }
+        manager = get_auth_manager()
+        if manager.batch_is_authorized_dag(list(requests.values()), user=self._user):
+            return list(dag_ids)
+        return [dag_id for dag_id, request in requests.items() if manager.is_authorized_dag(**request, user=self._user)]
+
+    def dag(self, dag_id: str, now: datetime) -> StoredDag | None:
+        is_paused = self._session.scalar(select(DagModel.is_paused).where(DagModel.dag_id == dag_id))
+        stored = SerializedDagModel.get(dag_id, session=self._session)
+        if stored is None:
+            return None
+        has_gate = False
+        try:
+            dag = stored.dag
+            has_gate = any(task.task_type == PartitionCompletenessSensor.__name__ for task in dag.tasks)
+            return StoredDag(bool(is_paused), has_gate, plan_of(dag, now), None)
+        except Exception as error:  # Anybody's timetable is built here, and the gates' reports can still be shown.
+            return StoredDag(bool(is_paused), has_gate, None, str(error))
+
+    def reports(self, dag_ids: Collection[str], since: datetime) -> list[StoredReport]:
+        """The reports that were stored from ``since`` on, the newest first, up to :data:`MOST_REPORTS`."""
+        return self._reports(_select_reports(dag_ids).where(XComModel.timestamp >= since))
+
+    def last_reports_before(self, dag_ids: Collection[str], since: datetime, until: datetime) -> list[StoredReport]:
+        """For each gate that has stored nothing from ``until`` on, its last report from ``since`` on."""
+        gate = XComModel.dag_id, XComModel.task_id, XComModel.map_index
+        last = (
+            select(*gate, func.max(XComModel.timestamp).label("timestamp"))
+            .where(XComModel.key.in_(_REPORT_KEYS), XComModel.timestamp >= since)
+            .group_by(*gate)
+            .having(func.max(XComModel.timestamp) < until)
+            .subquery()
+        )
+        is_last = and_(*(column == last.c[column.key] for column in (*gate, XComModel.timestamp)))
+        return self._reports(_select_reports(dag_ids).join(last, is_last))
+
+    def schedules(self, dag_ids: Collection[str]) -> dict[str, Schedule]:
+        """The schedule of each DAG that has a calendar timetable. Only the timetables are fetched, not the tasks."""
+        newest = (
+            select(DagVersion.dag_id, func.max(DagVersion.version_number).label("number"))
+            .where(DagVersion.dag_id.in_(dag_ids))
+            .group_by(DagVersion.dag_id)
+            .subquery()
+        )
+        stored = SerializedDagModel.__table__.c
+        query = (
+            select(stored.dag_id, stored.data[("dag", "timetable")], stored.data_compressed)
+            .join(DagVersion, DagVersion.id == stored.dag_version_id)
+            .join(newest, and_(newest.c.dag_id == DagVersion.dag_id, newest.c.number == DagVersion.version_number))
+        )
+        schedules = {}
+        for dag_id, timetable, compressed in self._session.execute(query):
+            with suppress(ValueError, LookupError, TypeError):  # Other timetables, and ones that cannot be read.
+                timetable = json.loads(zlib.decompress(compressed))["dag"]["timetable"] if compressed else timetable
+                if timetable["__type"] != _TIMETABLE_PATH:
+                    timetable = timetable["__var"]["timetable"]  # as in an AssetOrTimeSchedule
+                if timetable["__type"] == _TIMETABLE_PATH:
+                    schedules[dag_id] = CalendarTimetable.deserialize(timetable["__var"]).schedule
+        return schedules
+
+    def _reports(self, query: Any) -> list[StoredReport]:
+        rows = self._session.execute(query.order_by(XComModel.timestamp.desc()).limit(MOST_REPORTS))
+        return [StoredReport(GateTask(*task), stored_at, text) for *task, stored_at, text in rows]
+
+
+def _select_reports(dag_ids: Collection[str]) -> Any:
+    """The value comes as text, so that one that is not JSON spoils only its own row."""
+    task_columns = XComModel.dag_id, XComModel.task_id, XComModel.run_id, XComModel.map_index
+    is_its_task = and_(*(column == getattr(TaskInstance, column.key) for column in task_columns))
+    return (
+        select(*task_columns, TaskInstance.state, XComModel.timestamp, cast(XComModel.value, Text))
+        .join(TaskInstance, is_its_task)
+        .where(XComModel.key.in_(_REPORT_KEYS), XComModel.dag_id.in_(dag_ids))
+    )

@@ -1,0 +1,48 @@
+"""The two pages, from Airflow's real API server, with a team's DAGs and a quarter's reports."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from tests.benchmarks.measure import Row, best_seconds
+from tests.ui.server import Server, hourly_report, stored
+
+DAGS, DAYS = 300, 90
+DAG_CODE = f"""
+from airflow.sdk import DAG
+from airflow_business_calendar import CalendarTimetable, PartitionCompletenessSensor
+
+for number in range({DAGS}):
+    calendar = ["FED", "DE-BY", "GBLO"][number % 3]
+    with DAG(f"dag_{{number}}", schedule=CalendarTimetable(calendar, hour=number % 24, minute=number // 24)):
+        PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y/%m/%d/%H/")
+"""
+
+
+def _reports():
+    """Each DAG has a feed of its own, and one day in fifty has a gap."""
+    for days_ago in range(1, DAYS + 1):
+        complete, with_gap = hourly_report("feed", days_ago), hourly_report("feed", days_ago, missing=[13, 14])
+        for number in range(DAGS):
+            has_gap = (number + days_ago) % 50 == 0
+            report = (with_gap if has_gap else complete) | {"feed": f"feed_{number}", "feed_id": f"id_{number}"}
+            yield stored(f"dag_{number}", "failed" if has_gap else "success", report)
+
+
+def pages():
+    with tempfile.TemporaryDirectory() as home:
+        server = Server(Path(home), DAG_CODE)
+        server.store(_reports())
+        with server.running():
+            token = server.token()
+            for name, path in (("the Feeds page", "feeds"), ("a DAG's tab", "dags/dag_40")):
+                start = time.perf_counter()
+                server.page(path, token).raise_for_status()
+                first = time.perf_counter() - start
+                (seconds,) = best_seconds(lambda path=path: server.page(path, token), clock=time.perf_counter)
+                queries = server.queries_for(path, token)
+                note = f"against one second; {queries} queries; the server's first answer took {first:.1f} s"
+                yield Row(f"{name}, with {DAGS} DAGs and {DAYS} days of reports", seconds, 1, "s", reach=1, note=note)
+
+
+BENCHMARKS = [pages]
