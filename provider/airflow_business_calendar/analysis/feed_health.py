@@ -13,6 +13,7 @@ from airflow_business_calendar.partitions import PartitionStatus
 from airflow_business_calendar.partitions.wording import describe_partitions
 
 RECENT_DAYS = 14
+_ANY_GATE = object()  # for the reports of the first release, which have no feed_id
 
 Period = tuple[datetime, datetime]
 
@@ -90,23 +91,23 @@ def _health(outcomes: Sequence[GateOutcome], now: datetime) -> FeedHealth:
     )
 
 
-def _gates_of(outcome: GateOutcome) -> list[Hashable]:
-    """Whose older findings this one replaces. A lenient gate must not clear the gap that a strict one found.
+def _gates_of(outcome: GateOutcome) -> set[Hashable]:
+    """The gates whose later report replaces this one: those of the very same feed, and the same task after an edit.
 
-    None stands for the reports of the first release, which have no ``feed_id``.
+    Not every gate of that name will do, since a lenient one must not clear the gap that a strict one found.
     """
-    return [outcome.feed_id, (outcome.task.dag_id, outcome.task.task_id), None]
+    return {outcome.feed_id or _ANY_GATE, (outcome.task.dag_id, outcome.task.task_id)}
 
 
 def _open_problems(outcomes: Sequence[GateOutcome], now: datetime) -> tuple[list[_Gap], list[GateOutcome]]:
     """The absent partitions, and the failed checks, that no later report has answered."""
     gaps: list[_Gap] = []
     unchecked: list[GateOutcome] = []
-    if not any(each.error or each.report for each in outcomes):
+    if all(each.error is None and each.report is None for each in outcomes):
         return gaps, unchecked
     answered: dict[Hashable, list[Period]] = defaultdict(list)
     for outcome in outcomes:
-        later = [period for gate in _gates_of(outcome)[:2] for period in answered[gate]]
+        later = [period for gate in _gates_of(outcome) for period in answered[gate]]
         if outcome.window is None:
             continue
         if outcome.error is not None:
@@ -117,7 +118,7 @@ def _open_problems(outcomes: Sequence[GateOutcome], now: datetime) -> tuple[list
             start, end = max(partition.start, outcome.window.start), min(partition.end, outcome.window.end)
             if not _is_within(start, end, later):
                 gaps.append(_Gap(outcome, partition, outcome.state_of(partition, now)))
-        for gate in dict.fromkeys(_gates_of(outcome)):
+        for gate in {*_gates_of(outcome), _ANY_GATE}:
             answered[gate] = _with_window(answered[gate], outcome.window)
     return gaps, unchecked
 
@@ -139,8 +140,8 @@ def _failed_checks(outcomes: Sequence[GateOutcome]) -> list[GateOutcome]:
     failed = []
     for outcome in outcomes:
         if outcome.error is None:
-            working.update(_gates_of(outcome))
-        elif working.isdisjoint(_gates_of(outcome)[:2]):
+            working.update(_gates_of(outcome), [_ANY_GATE])
+        elif working.isdisjoint(_gates_of(outcome)):
             failed.append(outcome)
     return failed
 

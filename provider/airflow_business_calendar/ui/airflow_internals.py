@@ -22,7 +22,7 @@ from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
-from sqlalchemy import Text, and_, cast, func, or_, select
+from sqlalchemy import Text, and_, cast, func, select
 
 from airflow_business_calendar.analysis.gate_history import GateTask, StoredReport
 from airflow_business_calendar.analysis.plan import Plan
@@ -58,7 +58,7 @@ class Database:
     def readable_dag_ids(self) -> list[str]:
         """The DAGs that exist, or whose file only fails to import, and that the user may read."""
         allowed = get_auth_manager().get_authorized_dag_ids(user=self._user)
-        current = select(DagModel.dag_id).where(or_(~DagModel.is_stale, DagModel.has_import_errors))
+        current = select(DagModel.dag_id).where(~DagModel.is_stale | DagModel.has_import_errors)
         return sorted(allowed.intersection(self._session.scalars(current)))
 
     def with_readable_reports(self, dag_ids: Sequence[str]) -> list[str]:
