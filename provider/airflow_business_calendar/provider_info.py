@@ -36,6 +36,16 @@ def get_provider_info() -> dict[str, Any]:
                         "example": "/opt/airflow/dags/calendars.yaml",
                         "default": None,
                     },
+                    "cache_folder": {
+                        "description": (
+                            "Where the holiday libraries' answers are kept between processes: an absolute path, or "
+                            "off. If it is not set, airflow-business-calendar in the user's cache folder."
+                        ),
+                        "version_added": None,
+                        "type": "string",
+                        "example": "off",
+                        "default": None,
+                    },
                 },
             },
         },
