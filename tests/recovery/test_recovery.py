@@ -27,6 +27,7 @@ class Platform:
 
     def __init__(self, folder, pattern="%Y-%m-%d-%H", **options):
         self.folder, self.states, self.xcoms, self.pulled = folder, {}, {}, []
+        self.first_polls = {}
         self.feed = Feed("orders", f"file://{folder}/{pattern}", **options)
 
     def deliver(self, *days, hours=range(24), text="data"):
@@ -57,7 +58,7 @@ class Platform:
 
     def xcom_pull(self, dag_id, task_ids, run_id, key):
         self.pulled.append(run_id)
-        return self.xcoms.get(run_id)
+        return {"completeness": self.xcoms, "completeness_so_far": self.first_polls}[key].get(run_id)
 
 
 @pytest.fixture
@@ -143,7 +144,7 @@ def test_a_gate_that_skipped_is_recovered_and_one_that_continued_or_still_waits_
     assert len(platform.plan()) == runs
 
 
-def test_a_failed_check_is_recovered_and_a_killed_gate_is_passed_over(platform):
+def test_a_failed_check_is_recovered_and_a_gate_killed_before_its_first_poll_is_passed_over(platform):
     error = PartitionCheckError(platform.feed.source, Window.of_days(FRIDAY, FRIDAY), "denied")
     platform.states = {"scheduled__2026-03-07": "failed", "scheduled__2026-03-08": "failed"}
     platform.xcoms = {"scheduled__2026-03-07": error.to_json()}
@@ -171,8 +172,46 @@ def test_a_recovery_run_whose_gate_fails_is_tried_twice_more(filled):
     assert filled.plan() == []
 
 
+@pytest.mark.parametrize("state", ["upstream_failed", "skipped", "failed"])
+def test_recovery_runs_that_never_reach_the_gate_do_not_go_on_for_ever(filled, state):
+    for _ in range(3):
+        [run_id] = filled.plan()
+        filled.states[run_id] = state
+    assert filled.plan() == []
+
+
+@pytest.mark.parametrize("state", ["failed", "skipped"], ids=["killed", "dagrun_timeout"])
+def test_a_gate_that_was_stopped_while_it_waited_is_recovered(platform, state):
+    platform.run("scheduled__2026-03-07", FRIDAY, state=state)
+    platform.first_polls, platform.xcoms = platform.xcoms, {}
+    platform.deliver(FRIDAY)
+    assert platform.plan() == ["recovery__2026-03-06"]
+
+
+@pytest.mark.parametrize(
+    ("run_id", "day", "runs"), [("manual__2026-03-11", MONDAY, 1), ("scheduled__2026-03-08", FRIDAY, 0)]
+)
+def test_a_gate_that_waits_holds_up_its_own_days_only(filled, run_id, day, runs):
+    filled.run(run_id, day, state="deferred")
+    filled.first_polls[run_id] = filled.xcoms.pop(run_id)
+    assert len(filled.plan()) == runs
+
+
+@pytest.mark.parametrize("run_id", ["scheduled__2026-02-01", "scheduled__2026-03-01"])
+def test_every_day_of_a_monthly_run_is_loaded_once_though_it_looks_back_two_weeks(tmp_path, run_id):
+    platform = Platform(tmp_path, "%Y-%m-%d", every="day")
+    february = [date(2026, 2, day) for day in range(1, 29)]
+    platform.run(run_id, february[0], february[-1])
+    for day in february:
+        platform.write(str(day))
+    assert platform.plan() == [f"recovery__{day}" for day in february]
+    for day in february:
+        platform.run(f"recovery__{day}", day)
+    assert platform.plan() == []
+
+
 def test_it_looks_back_so_many_days_and_reads_no_old_report(filled):
-    filled.states["scheduled__2025-01-01"] = "failed"
+    filled.states |= {"scheduled__2025-01-01": "failed", "scheduled__2025-01-02": "failed"}
     assert (filled.plan(days=6), filled.plan(days=5)) == (["recovery__2026-03-06"], [])
     assert "scheduled__2025-01-01" not in filled.pulled
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import date, timedelta
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
@@ -11,13 +12,11 @@ from airflow.sdk import DAG
 from airflow_business_calendar.clock import get_zone, local_date
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.recovery.plan import GateRun, may_concern, plan_recovery
-from airflow_business_calendar.sensors.completeness import XCOM_KEY, PartitionCompletenessSensor
+from airflow_business_calendar.recovery.plan import MAX_DAYS, GateRun, first_day_to_recover, plan_recovery, runs_to_read
+from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
-
-_MAX_DAYS = 366
 
 
 def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_arguments: Any) -> DAG:
@@ -36,8 +35,8 @@ def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_argume
     'orders_recovery'
     """
     _check_gate(gate)
-    if type(days) is not int or not 1 <= days <= _MAX_DAYS:
-        raise ValueError(f"days is {days!r}. Give a whole number from 1 to {_MAX_DAYS}.")
+    if type(days) is not int or not 1 <= days <= MAX_DAYS:
+        raise ValueError(f"days is {days!r}. Give a whole number from 1 to {MAX_DAYS}.")
     defaults: dict[str, Any] = {
         "dag_id": f"{gate.dag_id}_recovery",
         "description": f"Runs {gate.dag_id} for each day that {gate.task_id} held back, once its data is complete",
@@ -81,29 +80,37 @@ class PlanRecoveryOperator(BasePartitionOperator):
     def execute(self, context: Context) -> list[dict[str, Any]]:
         timezone = self.feed.timezone
         today = local_date(context["dag_run"].run_after, get_zone(timezone))
-        days = [today - timedelta(days=back) for back in range(self.days, -1, -1)]
-        runs = self._gate_runs(context["ti"], days[0])
+        first_day, runs = self._history(context["ti"], today - timedelta(self.days))
+        days = [first_day + timedelta(number) for number in range((today - first_day).days + 1)]
         recoveries = plan_recovery(runs, days, timezone, lambda window: self.check(context, window))
         self.log.info("Days to load: %s", ", ".join(str(recovery.day) for recovery in recoveries) or "none")
         return [{"trigger_run_id": run_id, "conf": {"data_day": day.isoformat()}} for day, run_id in recoveries]
 
-    def _gate_runs(self, ti: Any, first_day: date) -> list[GateRun]:
+    def _history(self, ti: Any, first_day: date) -> tuple[date, list[GateRun]]:
+        """The first day to recover, and every run that may have checked it or a later one."""
         states = ti.get_task_states(dag_id=self.gate_dag_id, task_ids=[self.gate_task_id])
-        return [
-            self._gate_run(ti, run_id, state.get(self.gate_task_id))
-            for run_id, state in states.items()
-            if may_concern(run_id, first_day)
-        ]
+
+        @cache
+        def read(run_id: str) -> GateRun:
+            return self._gate_run(ti, run_id, states[run_id].get(self.gate_task_id))
+
+        first_day = first_day_to_recover(map(read, runs_to_read(states, first_day)), first_day)
+        return first_day, [read(run_id) for run_id in runs_to_read(states, first_day)]
 
     def _gate_run(self, ti: Any, run_id: str, state: str | None) -> GateRun:
-        stored = ti.xcom_pull(dag_id=self.gate_dag_id, task_ids=self.gate_task_id, run_id=run_id, key=XCOM_KEY)
+        def pull(key: str) -> CompletenessReport | None:
+            stored = ti.xcom_pull(dag_id=self.gate_dag_id, task_ids=self.gate_task_id, run_id=run_id, key=key)
+            return CompletenessReport.from_json(stored) if stored else None
+
         try:
-            report = CompletenessReport.from_json(stored) if stored else None
-            run = GateRun(run_id, state, report.window if report else None, report)
+            report = pull(XCOM_KEY)
+            # A gate that still waits, or was stopped while it did, has left only what it found at first.
+            with_window = report or pull(WAITING_XCOM_KEY)
+            run = GateRun(run_id, state, with_window.window if with_window else None, report)
         except PartitionCheckError as error:
             run = GateRun(run_id, state, error.window)
-        if state == "failed" and run.window is None:
-            self.log.warning("The gate of %s failed before it knew its days. Clear that run by hand.", run_id)
+        if state in ("failed", "upstream_failed") and run.window is None:
+            self.log.warning("The gate of %s ended before it knew its days. Clear that run by hand.", run_id)
         return run
 
 

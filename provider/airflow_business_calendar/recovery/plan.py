@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import count
@@ -14,11 +14,13 @@ from airflow_business_calendar.clock import Window
 from airflow_business_calendar.partitions import CompletenessReport
 from airflow_business_calendar.partitions.wording import merge_periods
 
+MAX_DAYS = 366
 MAX_FAILED_RECOVERIES = 3
 
 _PREFIX = "recovery__"
 _FINISHED = ("success", "failed", "skipped", "upstream_failed", "removed")
-# How far a run's window may reach beyond the date in its id.
+_DATED_ID = re.compile(r"(scheduled|manual|backfill|asset_triggered|recovery)__(\d{4}-\d\d-\d\d)")
+# How far a run's window usually reaches beyond the date in its id.
 _MARGIN = timedelta(days=7)
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class GateRun:
-    """The gate in one run of its DAG. A check that could not run leaves a window and no report."""
+    """The gate in one run of its DAG. One that could not check, or never ended its wait, has a window and no report."""
 
     run_id: str
     state: str | None
@@ -48,10 +50,20 @@ class Recovery(NamedTuple):
     run_id: str
 
 
-def may_concern(run_id: str, first_day: date) -> bool:
-    """Whether a run may have checked that day or a later one, so that years of reports need not be read."""
-    match = re.match(r"(?:scheduled|manual|backfill|asset_triggered|recovery)__(\d{4}-\d\d-\d\d)", run_id)
-    return match is None or match[1] >= str(first_day - _MARGIN)
+def runs_to_read(run_ids: Collection[str], first_day: date) -> list[str]:
+    """The runs that may have checked that day or a later one, so that years of reports need not be read."""
+    dated = filter(None, map(_DATED_ID.match, run_ids))
+    older = {match.string: match[1] for match in dated if match[2] < str(first_day - _MARGIN)}
+    # A monthly run may be named after the start of its window.
+    last_scheduled = max((run_id for run_id, kind in older.items() if kind == "scheduled"), default=None)
+    return [run_id for run_id in run_ids if run_id not in older or run_id == last_scheduled]
+
+
+def first_day_to_recover(runs: Iterable[GateRun], first_day: date) -> date:
+    """``first_day``, or earlier where that would cut a held-back window in two, as with a monthly run."""
+    windows = [run.window.days for run in runs if run.window and run.held_back_its_window]
+    earliest = min([first_day, *(days[0] for days in windows if days[-1] >= first_day)])
+    return max(earliest, first_day - timedelta(MAX_DAYS))
 
 
 def plan_recovery(
@@ -70,8 +82,8 @@ def plan_recovery(
         is_held_back, loads = _is_held_back(runs, window), _tracked_loads(runs, window)
         if not (is_held_back or loads):
             continue
-        if sum(run.recovers(day) and run.held_back_its_window for run in runs) >= MAX_FAILED_RECOVERIES:
-            log.warning("%s is left alone: the gate of %d recovery runs failed", day, MAX_FAILED_RECOVERIES)
+        if sum(run.recovers(day) and run.state != "success" for run in runs) >= MAX_FAILED_RECOVERIES:
+            log.warning("%s is left alone: %d recovery runs did not get past the gate", day, MAX_FAILED_RECOVERIES)
             continue
         report = check(window)
         comparable = [load for load in loads if report.tracks_changes and load.source == report.source]
