@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from airflow_business_calendar.alerts import Alerter, read_incidents
 from airflow_business_calendar.alerts.grouping import add_observation
 from airflow_business_calendar.clock import HOUR, Window
-from tests.alerts.support import FRIDAY, NOW, TASK, DictStore, ListChannel, at, observation, report
+from tests.alerts.support import FRIDAY, NOW, TASK, DictStore, ListChannel, at, notify, observation, report
 
 HOURS = 4
 MIDNIGHT = at(FRIDAY, 0)
@@ -73,3 +73,24 @@ def test_replaying_any_earlier_report_changes_nothing(history):
             assert [(it.key, it.is_open, it.periods) for it in replayed] == [
                 (it.key, it.is_open, it.periods) for it in incidents
             ]
+
+
+def test_hourly_gates_that_each_tolerate_an_hour_do_not_clear_the_days_outage():
+    variables, channel = DictStore(), ListChannel()
+    notify(variables, channel, report(missing=[3, 4, 5], allow_missing=1))
+    for hour in (3, 4, 5):
+        window = Window(at(FRIDAY, hour), at(FRIDAY, hour + 1))
+        found = report(window=window, missing=[0], allow_missing=1, checked_at=NOW)
+        notify(variables, channel, found, TASK._replace(dag_id="hourly", run_id=str(hour)))
+    assert channel.kinds == ["opened"]
+    notify(variables, channel, report(missing=[3], allow_missing=1, checked_at=NOW + HOUR))
+    assert channel[-1].news.title == "Now complete enough for 2026-03-06: 23 of 24 hours, 1 tolerated"
+
+
+def test_one_day_runs_that_each_tolerate_an_hour_clear_a_weekends_incident():
+    variables, channel = DictStore(), ListChannel()
+    notify(variables, channel, report(FRIDAY, 3, missing=[3, 27, 51], allow_missing=1))
+    for number in range(3):
+        found = report(FRIDAY + timedelta(number), missing=[3], allow_missing=1, checked_at=NOW)
+        notify(variables, channel, found, TASK._replace(run_id=f"recovery {number}"))
+    assert channel.kinds[-1] == "resolved"

@@ -22,6 +22,7 @@ from airflow_business_calendar.alerts.incident import (
 )
 from airflow_business_calendar.alerts.observation import Observation
 from airflow_business_calendar.alerts.periods import Period, State
+from airflow_business_calendar.clock import Window, get_zone, local_date
 
 JOIN_WITHIN = timedelta(hours=1)
 
@@ -156,7 +157,7 @@ def _follow_gaps(incident: Incident, seen: Observation) -> Incident:
     if incident.is_failed_check or not incident.is_open:
         return incident
     if incident.feed_id == seen.feed.id and incident.source == seen.feed.source:
-        followed = replace(incident, periods=_latest_periods(incident.periods, seen))
+        followed = replace(incident, periods=_latest_periods(incident, seen))
     elif _is_changed_gate(incident, seen):
         followed = _without_changed_gate(incident, seen)
     else:
@@ -175,9 +176,32 @@ def _follow_gaps(incident: Incident, seen: Observation) -> Incident:
     return replace(followed, checked_at=max(incident.checked_at, seen.checked_at), report=seen.report)
 
 
-def _latest_periods(periods: Iterable[Period], seen: Observation) -> tuple[Period, ...]:
+def _latest_periods(incident: Incident, seen: Observation) -> tuple[Period, ...]:
     found = {period.start: period for period in seen.periods}
-    return tuple(_latest(known, found.get(known.start), seen) for known in periods)
+
+    def latest(known: Period) -> Period:
+        period = _latest(known, found.get(known.start), seen)
+        is_newly_tolerated = known.is_awaited and period.state is State.TOLERATED and known.start in found
+        return known if is_newly_tolerated and _saw_too_little(incident, seen, known) else period
+
+    return tuple(map(latest, incident.periods))
+
+
+def _saw_too_little(incident: Incident, seen: Observation, period: Period) -> bool:
+    """Whether a task waits for more of the period's day than this check saw.
+
+    ``allow_missing`` counts in each window, so the gates of an hourly DAG can tolerate a whole outage, hour by hour.
+    """
+    if seen.window is None:
+        return True
+    timezone = seen.window.timezone
+    date = local_date(max(period.start, seen.window.start), get_zone(timezone))
+    day = Window.of_days(date, date, timezone)
+    awaited = [waiter.window for waiter in incident.waiting if waiter.window and period.overlaps(waiter.window)]
+    return any(
+        max(window.start, day.start) < seen.window.start or seen.window.end < min(window.end, day.end)
+        for window in awaited
+    )
 
 
 def _latest(known: Period, found: Period | None, seen: Observation) -> Period:
