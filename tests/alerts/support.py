@@ -91,7 +91,7 @@ class DictStore(dict):
 class ListChannel(list):
     """Keeps every event that it is given."""
 
-    destination, wants_report = "list", False
+    destination, wants_report, is_self_contained = "list", False, True
 
     def subscribers(self, opening):
         return ["all"]

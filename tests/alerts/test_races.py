@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_business_calendar.alerts import lock
+from airflow_business_calendar.alerts import alerter, lock
 from airflow_business_calendar.clock import Window
 from tests.alerts.support import (
     FRIDAY,
@@ -47,6 +47,7 @@ class Simulation:
         monkeypatch.setattr(lock, "sleep", self.sleep)
         monkeypatch.setattr(lock, "monotonic", lambda: self._clocks[self._local.index])
         monkeypatch.setattr(lock, "random", self.random)
+        monkeypatch.setattr(alerter, "call_within", lambda seconds, call, each_second: call())
 
     def run(self, outcomes, *, store_seconds=0.05, channel_seconds=0.5, kill_after=None):
         """Each outcome comes from a task of its own. Returns how long each took.

@@ -9,12 +9,15 @@ import pytest
 
 from airflow_business_calendar.alerts import DeliveryError, MessageRef, lock, read_incidents, summarize
 from airflow_business_calendar.alerts.periods import periods_from_json, periods_of, periods_to_json
+from airflow_business_calendar.alerts.records import Records
+from airflow_business_calendar.alerts.store import IncidentStore, scope_of
 from airflow_business_calendar.clock import HOUR
 from tests.alerts.support import (
     FRIDAY,
     MONDAY,
     NOW,
     SATURDAY,
+    SOURCE,
     SUNDAY,
     TASK,
     DictStore,
@@ -22,6 +25,7 @@ from tests.alerts.support import (
     at,
     check_error,
     notify,
+    observation,
     open_incidents,
     record_names,
     report,
@@ -96,6 +100,36 @@ def test_a_failing_store_holds_back_no_alert(broken):
     notify(variables, channel, report(missing=[1]))
     notify(variables, channel, check_error(SATURDAY))
     assert channel.kinds == ["opened", "could_not_check"]
+
+
+def test_a_read_that_fails_under_the_lock_erases_no_open_incident():
+    variables = DictStore()
+    notify(variables, ListChannel(), report(missing=[1]))
+
+    def fail_under_the_lock(key):
+        if key.endswith("-incidents") and "lock" in record_names(variables):
+            raise ConnectionError
+        return dict.get(variables, key)
+
+    variables.get = fail_under_the_lock
+    notify(variables, ListChannel(), report(MONDAY, missing=[1]))
+    assert [incident.days for incident in open_incidents(variables)] == [(FRIDAY,), (MONDAY,)]
+
+
+def test_news_that_keeps_coming_during_slow_deliveries_is_sent_by_the_next_healthy_run(waits):
+    variables, slow = DictStore(), ListChannel()
+    others = IncidentStore(Records(variables), scope_of(SOURCE, slow.destination))
+
+    def deliver_while_another_task_gives_up(event, *_):
+        slow.append(event)
+        waits.append(8)
+        news = observation(report(FRIDAY - timedelta(len(slow)), missing=[1]))
+        others.submit(replace(news, recipients=("all",)))
+
+    slow.deliver = deliver_while_another_task_gives_up
+    notify(variables, slow, report(missing=[1]))
+    notify(variables, later := ListChannel(), report(MONDAY))
+    assert [event.days for event in [*slow, *later]] == [(FRIDAY - timedelta(days),) for days in range(4)]
 
 
 def test_a_task_killed_while_it_sends_leaves_the_alert_to_the_next():

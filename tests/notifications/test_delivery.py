@@ -27,11 +27,11 @@ def logged(caplog, capfd):
 @pytest.mark.parametrize(
     ("fault", "expected_waits", "delivered"),
     [
-        pytest.param(lambda slack: slack.rate_limit(7, times=2), [7, 7], 1, id="429"),
-        pytest.param(lambda slack: slack.rate_limit(3600), [20], 1, id="429 for an hour"),
-        pytest.param(lambda slack: slack.rate_limit(3600, times=9), [20], 0, id="lasting 429"),
+        pytest.param(lambda slack: slack.rate_limit(4, times=2), [4, 4], 1, id="429"),
+        pytest.param(lambda slack: slack.rate_limit(3600), [], 0, id="429 for an hour"),
+        pytest.param(lambda slack: slack.rate_limit(7, times=9), [7], 0, id="lasting 429"),
         pytest.param(lambda slack: slack.fail(500, times=3), [0.5, 1, 2], 1, id="500"),
-        pytest.param(lambda slack: slack.fail(503, times=9), [0.5, 1, 2, 4, 8, 12], 0, id="lasting 503"),
+        pytest.param(lambda slack: slack.fail(503, times=9), [0.5, 1, 2, 4], 0, id="lasting 503"),
         pytest.param(lambda slack: slack.drop_connection(), [0.5], 1, id="dropped"),
         pytest.param(lambda slack: slack.refuse("internal_error"), [0.5], 1, id="internal_error"),
         pytest.param(lambda slack: slack.refuse("rate_limited"), [0.5], 1, id="rate_limited"),
@@ -39,7 +39,7 @@ def logged(caplog, capfd):
         pytest.param(lambda slack: slack.fail(403), [], 0, id="403"),
     ],
 )
-def test_what_may_pass_is_retried_for_a_while(slack, waits, notifier, fault, expected_waits, delivered):
+def test_what_may_pass_is_retried_for_under_ten_seconds(slack, waits, notifier, fault, expected_waits, delivered):
     fault(slack)
     tell(notifier(), GAP)
     for_the_lock = 0.5
@@ -109,7 +109,7 @@ def test_the_all_clear_of_a_deleted_message_goes_to_the_channel(slack):
 @both
 @pytest.mark.parametrize("later", [GAP, report(MONDAY)], ids=["the same day", "another day"])
 def test_an_undelivered_alert_is_sent_by_a_later_run(slack, notifier, later):
-    slack.fail(times=7)
+    slack.fail(times=5)
     tell(notifier(mention="@here"), GAP)
     assert slack.messages == []
     tell(notifier(mention="@here"), later, later, run_id="run_2")
@@ -121,7 +121,7 @@ def test_an_undelivered_alert_is_sent_by_a_later_run(slack, notifier, later):
 def test_an_undelivered_all_clear_is_sent_by_a_later_run(slack, airflow, notifier, allowed):
     tell(notifier(), GAP)
     slack.allow(allowed)
-    slack.fail(times=7)
+    slack.fail(times=5)
     tell(notifier(), report())
     assert len(slack.messages) == 1
     tell(notifier(), report(MONDAY), report(MONDAY))
@@ -131,14 +131,14 @@ def test_an_undelivered_all_clear_is_sent_by_a_later_run(slack, airflow, notifie
 
 def test_an_undelivered_edit_is_made_by_a_later_run(slack):
     tell(bot(), GAP)
-    slack.fail(times=7)
+    slack.fail(times=5)
     tell(bot(), report(missing=[1]), report(MONDAY))
     assert titles(slack) == ["🔴 Missing data for 2026-03-06: 23 of 24 hours present"]
 
 
 @pytest.mark.parametrize("undelivered", [GAP, check_error()])
 def test_what_was_over_before_anyone_heard_of_it_is_dropped(slack, airflow, undelivered):
-    slack.fail(times=7)
+    slack.fail(times=5)
     tell(bot(), undelivered, report())
     assert (slack.messages, airflow.open_incidents) == ([], [])
 
@@ -151,7 +151,7 @@ def test_what_was_over_before_anyone_heard_of_it_is_dropped(slack, airflow, unde
     ],
 )
 def test_an_undelivered_could_not_check_is_told_by_a_later_run(slack, later, title):
-    slack.fail(times=7)
+    slack.fail(times=5)
     tell(bot(), check_error(FRIDAY), later)
     assert titles(slack) == [title]
 
@@ -178,7 +178,7 @@ def test_a_bad_secret_is_logged_with_the_way_out_but_not_quoted(slack, monkeypat
 @both
 def test_no_secret_is_logged_or_stored(slack, airflow, logged, notifier):
     slack.drop_connection()
-    slack.fail(times=6)
+    slack.fail(times=4)
     slack.refuse(f"no route to /services/{WEBHOOK_TOKEN} for {BOT_TOKEN}")
     tell(notifier(), GAP, GAP, GAP)
     written = logged() + str(airflow.variables)

@@ -3,6 +3,7 @@
 import copy
 import json
 import logging
+import threading
 from datetime import timedelta
 
 import pagerduty
@@ -12,6 +13,7 @@ from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import DAG, BaseNotifier
 
 from airflow_business_calendar import Notify, PartitionCompletenessSensor
+from airflow_business_calendar.alerts import alerter
 from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, SOURCE, check_error, report
 from tests.notifications.stand_ins import json_endpoint, mail_server
 from tests.notifications.support import bot, tell
@@ -127,6 +129,32 @@ def test_a_stores_text_cannot_ping_through_airflows_slack_notifier(slack):
     tell(Notify(SlackWebhookNotifier(slack_webhook_conn_id="hook", text="{{ gap.text }}")), check_error(reason=HOSTILE))
     [message] = slack.messages
     assert (message.pings(), HOSTILE in message.plain()) == (set(), True)
+
+
+def test_a_bare_mention_in_a_stores_text_cannot_ping_from_a_block_of_airflows_slack_notifier(slack):
+    blocks = [{"type": "section", "text": {"type": "mrkdwn", "text": "{{ gap.text }}"}}]
+    notifier = SlackWebhookNotifier(slack_webhook_conn_id="hook", text="{{ gap.summary }}", blocks=blocks)
+    tell(Notify(notifier), check_error(reason="no key @here or @channel for me@example.com"))
+    [message] = slack.messages
+    assert (message.pings(), "me@example.com" in message.plain()) == (set(), True)
+
+
+def test_a_notifier_that_hangs_holds_up_neither_the_others_nor_the_task(monkeypatch):
+    is_answering = threading.Event()
+
+    class Hanging(Record):
+        def notify(self, context):
+            if is_answering.is_set():
+                super().notify(context)
+            is_answering.wait()
+
+    monkeypatch.setattr(alerter, "_WAIT_FOR_ANSWER_SECONDS", 1)
+    notify = Notify(on_gap=[Hanging("mail"), Record("pager")])
+    assert notify.on_report(task_context(), GAP) is False
+    assert calls == [("pager", MISSING)]
+    is_answering.set()
+    tell(notify, report(MONDAY), report(MONDAY))
+    assert calls == [("pager", MISSING), ("mail", MISSING)]
 
 
 @pytest.mark.slow

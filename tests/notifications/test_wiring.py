@@ -55,7 +55,7 @@ def test_as_the_sensors_notifier(slack, airflow, monkeypatch):
             gate.execute({"ti": ti})
         assert "Missing: 23:00-24:00 UTC" in slack.messages[0].plain()
         s3.put("exports", "2026-03-06/23/part-0")
-        slack.fail(times=7)
+        slack.fail(times=5)
         assert gate.execute({"ti": ti})["complete"]
         gate.execute({"ti": ti})
     assert (slack.messages[1].thread_ts, airflow.open_incidents) == (slack.messages[0].ts, [])
@@ -124,7 +124,7 @@ def test_gates_that_differ_only_in_their_marker_have_an_incident_each(slack):
 
 
 def test_the_sensor_learns_whether_slack_was_told(slack):
-    slack.fail(times=7)
+    slack.fail(times=5)
     assert [bot().on_report(task_context(), GAP) for _ in range(2)] == [False, True]
 
 

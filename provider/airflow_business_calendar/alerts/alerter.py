@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import NamedTuple
@@ -16,12 +17,14 @@ from airflow_business_calendar.alerts.lock import LockLostError
 from airflow_business_calendar.alerts.observation import Observation
 from airflow_business_calendar.alerts.records import KeyValueStore, Records
 from airflow_business_calendar.alerts.store import IncidentStore, ScopeIndex, scope_of
+from airflow_business_calendar.alerts.time_limit import TimeLimitError, call_within
 
+# Each of these waits leaves a task time to store what is unsent within ten seconds.
 _WAIT_FOR_LOCK_SECONDS = 7.5
-# A DAG's callback runs in the DAG processor, which by default allows a file 50 seconds.
-_RETRY_FOR_SECONDS = 30
-_BACKOFF_SECONDS = (0.5, 1, 2, 4, 8, 12)
-_MAX_RETRY_AFTER_SECONDS = 20
+_WAIT_FOR_ANSWER_SECONDS = 8
+_RETRY_FOR_SECONDS = 9
+
+_BACKOFF_SECONDS = (0.5, 1, 2, 4)
 _MAX_UNCONFIRMED_COPIES = 2
 # After holding the lock for this long, the holder looks at the inbox again: its writers may have given up waiting.
 _SLOW_ROUND_SECONDS = 3
@@ -68,7 +71,7 @@ class Alerter:
         if not self._is_done(store, incidents, seen):
             index.add(store.scope, self.now)
             self.channel.prepare()
-            self._see_through(store, seen)
+            self._await_handling(store, seen)
             incidents = store.incidents()
             if not incidents and store.lock.is_taken():
                 return False
@@ -86,14 +89,14 @@ class Alerter:
         # Good news may be about a gap that is still in the inbox, where a killed holder may have left it.
         return not store.lock.is_taken() and all(incident.expires_at > self.now for incident in incidents)
 
-    def _see_through(self, store: IncidentStore, seen: Observation) -> None:
+    def _await_handling(self, store: IncidentStore, seen: Observation) -> None:
         """Wait until this task or another has handled the observation, or else leave it in the inbox."""
-        lock, started = store.lock, store.lock.age
+        lock = store.lock
         store.submit(seen)
-        while lock.age - started < _WAIT_FOR_LOCK_SECONDS:
+        while lock.age < _WAIT_FOR_LOCK_SECONDS:
             if lock.try_acquire():
                 try:
-                    self._work(store, seen)
+                    self._handle_inbox(store, seen)
                     return
                 except LockLostError:
                     log.info("Another task has taken over this feed's alerts")
@@ -110,7 +113,7 @@ class Alerter:
 
     # Everything below runs under the lock.
 
-    def _work(self, store: IncidentStore, seen: Observation) -> None:
+    def _handle_inbox(self, store: IncidentStore, seen: Observation) -> None:
         """Record everything in the inbox, and send what that calls for."""
         observations = {seen.id: seen}
         failed: set[_Unsent] = set()
@@ -120,11 +123,16 @@ class Alerter:
             if not observations:
                 break
             incidents = self._record(store, list(observations.values()))
-            failed |= self._send_all(store, [it for it in self._unsent(incidents) if it not in failed], seen)
+            failed = self._send_all(store, incidents, failed, seen)
             store.remove_from_inbox(observations)
             if store.lock.age - began < _SLOW_ROUND_SECONDS:
                 break
             observations = {}
+        else:
+            # A healthy run does not read the inbox, but it does send what the incidents have left unsent.
+            leftover = store.inbox()
+            self._record(store, leftover)
+            store.remove_from_inbox([observation.id for observation in leftover])
         self._tidy(store)
 
     def _tidy(self, store: IncidentStore) -> None:
@@ -169,9 +177,12 @@ class Alerter:
             leaves_work = incident.is_failed_check and any(is_unchecked(it, incident) for it in incident.waiters)
             yield EventKind.RESOLVED, those(lambda it: it.notified or it.unconfirmed_copies > 0 or leaves_work)
 
-    def _send_all(self, store: IncidentStore, due: Sequence[_Unsent], seen: Observation) -> set[_Unsent]:
-        """Alerts go first. Returns what was not sent."""
-        failed: set[_Unsent] = set()
+    def _send_all(
+        self, store: IncidentStore, incidents: Sequence[Incident], failed_before: set[_Unsent], seen: Observation
+    ) -> set[_Unsent]:
+        """Alerts go first. Returns all that this task has failed to send."""
+        failed = set(failed_before)
+        due = [unsent for unsent in self._unsent(incidents) if unsent not in failed]
         for unsent in sorted(due, key=lambda unsent: not unsent.kind.is_opening):
             # Every recipient gets one try, however long the others took to fail.
             is_hopeless = store.lock.age > _WAIT_FOR_LOCK_SECONDS and any(
@@ -187,7 +198,7 @@ class Alerter:
                 self._send(store, unsent, seen)
                 return True
             except DeliveryError as error:
-                wait = backoff if error.retry_after is None else min(error.retry_after, _MAX_RETRY_AFTER_SECONDS)
+                wait = error.retry_after or backoff
                 if not error.transient or backoff is None or not wait or store.lock.age + wait > _RETRY_FOR_SECONDS:
                     log.error("%r could not deliver a message, and will try again later: %s", self.channel, str(error))
                     break
@@ -226,11 +237,27 @@ class Alerter:
         if event.news:
             store.save_delivery(event.key, recipient, in_flight)
         try:
-            return self.channel.deliver(event, recipient, before.message)
+            return self._deliver_in_time(store, event, recipient, before.message)
         except DeliveryError as error:
             may_have_arrived = replace(in_flight, may_have_pinged=True)
             store.save_delivery(event.key, recipient, may_have_arrived if error.unconfirmed else before)
             raise
+
+    def _deliver_in_time(
+        self, store: IncidentStore, event: AlertEvent, recipient: str, message: MessageRef | None
+    ) -> MessageRef | None:
+        def keep_the_lock() -> None:
+            if self.channel.is_self_contained:
+                with suppress(LockLostError):  # The answer is still worth storing.
+                    store.lock.renew()
+
+        try:
+            return call_within(
+                _WAIT_FOR_ANSWER_SECONDS, lambda: self.channel.deliver(event, recipient, message), keep_the_lock
+            )
+        except TimeLimitError:
+            reason = f"there was no answer within {_WAIT_FOR_ANSWER_SECONDS} seconds"
+            raise DeliveryError(reason, unconfirmed=bool(event.news)) from None
 
     def _event(self, incident: Incident, kind: EventKind, delivery: Delivery, seen: Observation) -> AlertEvent:
         status = wording.status(incident, self.display_zone)

@@ -124,6 +124,13 @@ class Channel(Protocol):
     def wants_report(self) -> bool:
         """Whether events must carry the whole report, which is then stored with the incident."""
 
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether ``deliver`` asks Airflow for nothing, so that the lock can be renewed while it runs.
+
+        In older releases of Airflow, two threads of a task must not ask at once.
+        """
+
     def subscribers(self, opening: EventKind) -> Sequence[str]:
         """Who must hear of a gap, or of a failed check, that this task meets."""
 

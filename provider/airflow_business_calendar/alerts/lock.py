@@ -27,18 +27,21 @@ class Lock:
         self._key = key
         self._me = uuid4().hex
         self._renewals = 0
-        self._created_at = self._signature_seen_at = monotonic()
+        self._wanted_since: float | None = None
+        self._signature_seen_at = monotonic()
         self._signature: tuple[str, int] | None = None
 
     @property
     def age(self) -> float:
-        """The seconds since this task first wanted the lock."""
-        return monotonic() - self._created_at
+        """The seconds since this task first tried to get the lock."""
+        return 0 if self._wanted_since is None else monotonic() - self._wanted_since
 
     def is_taken(self) -> bool:
         return self._holder() is not None
 
     def try_acquire(self) -> bool:
+        if self._wanted_since is None:
+            self._wanted_since = monotonic()
         if self.is_taken() and monotonic() - self._signature_seen_at < _ABANDONED_AFTER_SECONDS:
             return False
         self._sign()

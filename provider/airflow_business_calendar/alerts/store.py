@@ -66,7 +66,9 @@ class IncidentStore:
     def incidents(self) -> list[Incident]:
         """Oldest first. If the store fails, they are as this task last knew them."""
         stored = self._records.read(f"{self._prefix}-incidents", _parse_incidents)
-        return self._incidents if stored is None else stored
+        if stored is not None:
+            self._incidents = stored
+        return self._incidents
 
     def save(self, incidents: Sequence[Incident]) -> None:
         too_many_open = [incident.key for incident in incidents if incident.is_open][:-_MAX_OPEN]

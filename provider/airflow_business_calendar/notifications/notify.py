@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -110,6 +110,7 @@ class _NotifierChannel:
 
     destination = "notifiers"
     wants_report = True
+    is_self_contained = False
 
     def __repr__(self) -> str:
         return "Notify"
@@ -144,6 +145,17 @@ class _NotifierChannel:
             raise DeliveryError(f"{recipient} raised {type(error).__name__}: {_without_urls(str(error))}") from None
 
 
+def _without_mentions(text: str) -> str:
+    """An invisible word joiner keeps a chat from taking ``@here`` in a key for a ping."""
+    return re.sub(r"(?<!\w)@(?=[\w!&])|@(?=here|channel|everyone)", "@\N{WORD JOINER}", text)
+
+
+_CHAT_ESCAPES: dict[str, Callable[[str], Any]] = {
+    "airflow.providers.slack.": lambda text: _without_mentions(escaped(text)),
+    "airflow.providers.discord.": _without_mentions,
+}
+
+
 def _call(original: BaseNotifier, context: Context, gap: Gap) -> None:
     # Rendering changes a notifier in place, and a second rendering would evaluate the text that the first put in.
     notifier = copy.copy(original)
@@ -153,8 +165,9 @@ def _call(original: BaseNotifier, context: Context, gap: Gap) -> None:
     for name, value in fields.items():
         is_html = "html" in name or (name == "body" and getattr(notifier, "body_format", None) == "html")
         setattr(notifier, name, _HtmlTemplate(value, notifier) if is_html and isinstance(value, str) else value)
-    if any(cls.__module__.startswith("airflow.providers.slack.") for cls in type(notifier).__mro__):
-        gap = replace(gap, feed=escaped(gap.feed), summary=escaped(gap.summary), text=escaped(gap.text))
+    for package, as_plain_text in _CHAT_ESCAPES.items():
+        if any(cls.__module__.startswith(package) for cls in type(notifier).__mro__):
+            gap = replace(gap, **{name: as_plain_text(getattr(gap, name)) for name in ("feed", "summary", "text")})
 
     # These are the steps of BaseNotifier.__call__, which on Airflow 3.0 swallows a failure.
     call_context = cast("Context", {"dag": None, **context, **fields, "gap": gap})

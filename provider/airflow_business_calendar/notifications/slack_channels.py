@@ -63,6 +63,11 @@ class SlackChannel(ABC):
     def __repr__(self) -> str:
         return f"Slack's {self.destination}"
 
+    @property
+    def is_self_contained(self) -> bool:
+        """True once ``prepare`` has read the connection."""
+        return "_client" in vars(self)
+
     def subscribers(self, opening: EventKind) -> Sequence[str]:  # noqa: ARG002
         return [self.mention]
 
