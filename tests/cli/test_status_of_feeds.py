@@ -114,6 +114,13 @@ def feeds(cli, dag_file, disk):
     return feeds
 
 
+@pytest.mark.parametrize(("last_file", "state"), [("20260313", "complete"), ("20260312", "missing")])
+def test_an_allowance_does_not_excuse_a_feed_that_has_stopped(feeds, disk, last_file, state):
+    put(disk, last_file, at(13))
+    _, found = feeds("vendor = Feed('vendor', 'DISK/%Y%m%d', every='day', allow_missing=1)")
+    assert found["vendor"]["state"] == state
+
+
 LOGS = """
     logs = Feed('logs', 'DISK/%Y%m%d%H', arrival_delay=timedelta(minutes=30), MORE)
     with DAG('etl', schedule='@daily'):

@@ -40,13 +40,15 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
         if checked is None:
             return FeedStatus("complete")
         report = check_window(store, feed, checked, now)
+        if window is None and (outage := _outage_behind_allowance(store, feed, report, now)):
+            return _missing(outage)
     except PartitionCheckError as error:
         return FeedStatus("could not check", error=error.reason)
     except ValueError as error:  # such as a calendar whose data has ended
         return FeedStatus("could not check", error=str(error))
 
     if any(part.has_gap for part in ([report] if window else report.days.values())):
-        return FeedStatus("missing", report, tuple(each for each in report.partitions if each.state == "missing"))
+        return _missing(report)
     pending = [each for each in report.partitions if each.state == "pending"]
     if late := [each for each in pending if _usually_counts_at(feed, each) <= now]:
         return FeedStatus("late", report, tuple(late))
@@ -56,8 +58,23 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
     return FeedStatus("complete", report)
 
 
-def recent_window(feed: Feed, now: datetime) -> Window | None:
-    """From the latest day that is past its deadline, to the last period that has usually arrived by ``now``."""
+def _missing(report: CompletenessReport) -> FeedStatus:
+    return FeedStatus("missing", report, tuple(each for each in report.partitions if each.state == "missing"))
+
+
+def _outage_behind_allowance(
+    store: Store, feed: Feed, recent: CompletenessReport, now: datetime
+) -> CompletenessReport | None:
+    """The report of a feed that has stopped, though ``allow_missing`` excuses each of its days by itself."""
+    is_wholly_excused = recent.count("missing") and not recent.count("present") and not recent.has_gap
+    if not is_wholly_excused:
+        return None
+    report = check_window(store, feed, recent_window(feed, now, days=feed.allow_missing + 1) or recent.window, now)
+    return report if report.has_gap and not report.count("present") else None
+
+
+def recent_window(feed: Feed, now: datetime, days: int = 1) -> Window | None:
+    """From the latest ``days`` that are past their deadline, to the last period that has usually arrived by ``now``."""
     last_day = min(local_date(now, get_zone(feed.timezone)), feed.ends or date.max)
     if feed.starts and last_day < feed.starts:
         return None
@@ -65,12 +82,13 @@ def recent_window(feed: Feed, now: datetime) -> Window | None:
         since = max(last_day - lookback, feed.starts or date.min)
         periods = one_of_each_period(feed, Window.of_days(since, last_day, feed.timezone))
         last_of_day = {period.days(feed.timezone)[0]: period for period in periods}
-        if overdue_days := [day for day, period in last_of_day.items() if feed.due_at(period) <= now]:
+        overdue_days = [day for day, period in last_of_day.items() if feed.due_at(period) <= now][-days:]
+        if len(overdue_days) == days:
             break
     arrived = [period for period in periods if _usually_counts_at(feed, period) <= now]
     if not arrived:
         return None
-    first_day = overdue_days[-1] if overdue_days else arrived[0].days(feed.timezone)[0]
+    first_day = overdue_days[0] if overdue_days else arrived[0].days(feed.timezone)[0]
     return Window(Window.of_days(first_day, first_day, feed.timezone).start, arrived[-1].end, feed.timezone)
 
 
