@@ -1,4 +1,4 @@
-"""Times and amounts as the commands write them."""
+"""Times and amounts for a text that names its zone once. Those of ``time_wording`` each carry their zone."""
 
 from __future__ import annotations
 
@@ -27,10 +27,3 @@ def span(duration: timedelta) -> str:
 def counted(number: int, noun: str) -> str:
     """``1 run``, ``1,440 runs``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def timedelta_code(duration: timedelta) -> str:
-    """``timedelta(hours=1, minutes=48)``."""
-    hours, rest = divmod(duration.seconds, 3600)
-    amounts = {"days": duration.days, "hours": hours, "minutes": rest // 60, "seconds": rest % 60}
-    return f"timedelta({', '.join(f'{unit}={amount}' for unit, amount in amounts.items() if amount) or 0})"

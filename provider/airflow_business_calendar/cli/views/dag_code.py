@@ -8,7 +8,6 @@ from datetime import date, time, timedelta
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.analysis.arrivals.advice import Advice, DelayAdvice
-from airflow_business_calendar.analysis.words import timedelta_code
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.partitions import Feed
 from airflow_business_calendar.partitions.hourly import FEED_OPTIONS
@@ -115,7 +114,7 @@ def _as_code(arguments: Mapping[str, object]) -> dict[str, str]:
 def _code(value: object) -> str:
     match value:
         case timedelta():
-            return timedelta_code(value)
+            return _timedelta_code(value)
         case date():
             return f'"{value}"'
         case Due():
@@ -138,3 +137,10 @@ def _imports(code: str) -> list[str]:
     if len(one_line) <= _WIDTH:
         return [*lines, one_line, ""]
     return [*lines, "from airflow_business_calendar import (", *(f"    {name}," for name in names), ")", ""]
+
+
+def _timedelta_code(duration: timedelta) -> str:
+    """``timedelta(hours=1, minutes=48)``."""
+    hours, rest = divmod(duration.seconds, 3600)
+    amounts = {"days": duration.days, "hours": hours, "minutes": rest // 60, "seconds": rest % 60}
+    return f"timedelta({', '.join(f'{unit}={amount}' for unit, amount in amounts.items() if amount) or 0})"
