@@ -10,6 +10,8 @@ import pytest
 from airflow_business_calendar.loading.dag_files import load_dag
 from tests.plans.scheduler import deploy
 
+pytestmark = pytest.mark.slow
+
 NEW_YORK = "America/New_York"
 PAYDAY = 'CalendarTimetable("FED", rules=[simple_rule(day={}, shift="next")], exclude_dates={})'
 FROM_END = 'CalendarTimetable("FED", rules=[nth_business_day_from_end(n) for n in (3, 4, 5)], exclude_dates={})'
@@ -173,6 +175,70 @@ def test_a_monthly_cron_has_its_month_too(edit, new):
     assert len(edit.real_times("2026-12-01", "2026-12-31")) == 2
 
 
+RRULE = 'CalendarTimetable("FED", rules=[rrule("FREQ=MONTHLY;BYMONTHDAY={}", "2026-01-01")])'
+QUARTERLY = 'CalendarTimetable("FED", rules=[nth_business_day(20, months={})])'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "period", "runs"),
+    [
+        (RRULE.format(23), RRULE.format(29), "2026-12-01 to 2026-12-31", ["12-23", "12-29"]),
+        (RRULE.format(23), PAYDAY.format(29, []), "2026-12-01 to 2026-12-31", ["12-23", "12-29"]),
+        (CRON.format("0 9 * * 5#3"), CRON.format("0 9 * * 1#4"), "2026-12-01 to 2026-12-31", ["12-18", "12-28"]),
+        (
+            CRON.format("0 9 10,23 * *"),
+            CRON.format("0 9 10,28 * *"),
+            "2026-12-01 to 2026-12-31",
+            ["12-10", "12-23", "12-28"],
+        ),
+        (
+            CRON.format("0 9 28 2,5,8,11 *"),
+            QUARTERLY.format([3, 6, 9, 12]),
+            "2026-10-01 to 2026-12-31",
+            ["11-28", "12-29"],
+        ),
+        (CRON.format("0 9 28 11 *"), CRON.format("0 9 28 12 *"), "2026-01-01 to 2026-12-31", ["11-28", "12-28"]),
+    ],
+)
+def test_a_schedule_that_names_no_period_can_repeat_one_too(edit, old, new, period, runs):
+    now = "2026-12-24T12:00"
+    assert edit(old, new, now).harm == ["repeated"]
+    assert edit.changes["repeated"]["message"].startswith(f"The period from {period} has had its run")
+    assert edit.real_times("2026-11-28", "2026-12-31") == [f"{day} 09:00" for day in runs]
+    assert edit(old, new, now, start_date=edit.start_date_advised()).harm == []
+    assert edit.real_times("2026-11-28", "2026-12-31") == [f"{day} 09:00" for day in runs[:-1]]
+
+
+def test_the_advised_start_date_keeps_a_cron_string_in_its_zone(cli, dag_file):
+    code = 'dag = DAG("pay", schedule="0 9 {} * *", start_date={})'
+    start_date = f'pendulum.datetime(2026, 1, 1, tz="{NEW_YORK}")'
+    line = f"diff {dag_file(code.format(23, start_date), 'old.py')} new.py --json --now 2026-12-24T12:00Z"
+    dag_file(code.format(28, start_date), "new.py")
+    advised = re.search("`(.*)`", cli(line).json["changes"][0]["fix"])[1]
+
+    dag_file(code.format(28, advised), "new.py")
+    (moved,) = cli(line).json["changes"]
+    assert {pair["new"]["utc"][11:16] for pair in moved["runs"]} == {"14:00", "13:00"}  # winter and summer
+
+
+def test_a_second_payday_in_the_month_repeats_nothing(edit):
+    assert edit(CRON.format("0 9 10 * *"), CRON.format("0 9 10,28 * *"), "2026-12-24T12:00").harm == []
+
+
+def test_hourly_intervals_that_move_by_half_an_hour_repeat_nothing(edit):
+    old, new = (EVERY_DAY.format(f'cron="{minute} * * * *", data_interval="since_previous_run"') for minute in (0, 30))
+    assert edit(old, new, "2026-12-10T16:05").harm == []
+    first = edit.real_runs("2026-12-10T16:05", "2026-12-11")[0]
+    assert (first.start, first.end) == (at("2026-12-10T16:00"), at("2026-12-10T16:30"))
+
+
+def test_a_long_history_does_not_hide_the_latest_run(edit, monkeypatch):
+    monkeypatch.setattr("airflow_business_calendar.analysis.diff.deployment.MOST_RUNS_COMPARED", 500)
+    edit(CRON.format("0 * * * *"), CRON.format("0 9 15 * *"), "2026-12-24T12:05", catchup=True)
+    assert edit.changes["removed"]["runs"][0]["old"]["local"] == "2026-12-24T13:00:00-05:00"
+    assert list(edit.changes) == ["removed"]
+
+
 def test_a_start_date_that_breaks_a_chain_is_called_out(edit):
     chain = EVERY_DAY.format('data_interval="since_previous_run"')
     assert edit(chain, chain, "2026-12-10T12:00", start_date="2026-12-12T09:00").harm == ["uncovered"]
@@ -220,6 +286,18 @@ def test_each_folder_gets_its_own_helper_modules(cli, dag_file, tmp_path):
         dag_file(code, f"{folder}/pay.py")
     assert cli("diff old new --now 2026-12-25T00:00Z", fits=False).status == 1
     assert "company" not in sys.modules
+
+
+def test_an_edit_of_the_company_calendars_takes_a_saved_plan_and_diff_says_so(cli, dag_file):
+    dag_file(f'dag = DAG("pay", schedule={FROM_END.format([]).replace("FED", "company:BANK")})')
+    flags = "--calendars-file calendars.yaml --now 2026-12-24T17:00Z"
+    Path("calendars.yaml").write_text("BANK: {base: FED}")
+    Path("before.json").write_text(cli(f"plan dag.py --json {flags}").out)
+    Path("calendars.yaml").write_text("BANK: {base: FED, closed: [2026-12-29]}")
+
+    assert "an edit of that file is not seen" in cli(f"diff dag.py dag.py {flags}").err
+    result = cli(f"diff before.json dag.py --json {flags}")
+    assert (result.status, result.err, result.json["changes"][0]["kind"]) == (1, "", "lost")
 
 
 def test_a_broken_new_file_fails_but_mending_an_old_one_does_not(cli, dag_file):

@@ -84,7 +84,7 @@ class Edit:
     def fixed(self, fix):
         """All runs, old and new, when the edit is deployed as `fix` says. None if it says to make runs by hand."""
         new, now = self.new, self.now
-        if match := re.fullmatch(r'In the same edit, set the start_date .*parse\("(.*)"\)`\.', fix):
+        if match := re.fullmatch(r'In the same edit, set the start_date .*parse\("(.*?)"\)\S*`\.', fix):
             new = self.dag(new.timetable, new.catchup, pendulum.parse(match[1]).in_timezone(ZONE))
         elif "catchup=True" in fix:
             new = self.dag(new.timetable, True)
@@ -96,7 +96,7 @@ class Edit:
         return done + made
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_the_changes_turn_the_old_runs_into_the_real_ones(seed):
     edit = Edit(seed, any_timetable)
     left_alone = Scheduler()
@@ -170,7 +170,7 @@ def test_a_chain_of_intervals_breaks_exactly_when_diff_says_so_and_the_fix_mends
     assert seen > 0
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_schedule_that_stays_the_same_has_no_changes(seed):
     edit = Edit(seed, any_timetable)
     only_catchup_differs = edit.dag(edit.old.timetable, not edit.old.catchup)

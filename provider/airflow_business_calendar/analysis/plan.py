@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, get_zone, local_date
-from airflow_business_calendar.rules import Frequency
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.payload import schedule_to_payload
@@ -22,6 +21,7 @@ from airflow_business_calendar.schedule.which_day import planned_window
 
 _REACH = timedelta(days=4)  # no run starts further than this from the noon of its day
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
+_CRON_OF_DAYS_IN_A_ROW = re.compile(r"\S+ \S+ \* \S+ (\*|\w+-\w+)")
 _WEEKLY_CRON = re.compile(r"\S+ \S+ \* \S+ (\d|[a-z]{3})", re.IGNORECASE)
 
 
@@ -85,8 +85,8 @@ class Plan(ABC):
 
     @property
     def has_periods(self) -> bool:
-        """Whether any run stands for a whole week, month, quarter or year."""
-        return self._cron_period(date.min) is not None
+        """Whether a run may stand for a whole week, month, quarter or year."""
+        return not all(map(_CRON_OF_DAYS_IN_A_ROW.fullmatch, self.crons))
 
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
@@ -195,8 +195,7 @@ class CalendarPlan(Plan):
 
     @property
     def has_periods(self) -> bool:
-        rules = self.schedule.days.rules or ()
-        return super().has_periods or any(rule.base.frequency is not Frequency.DAILY for rule in rules)
+        return super().has_periods or bool(self.schedule.days.rules)
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date

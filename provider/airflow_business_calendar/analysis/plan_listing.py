@@ -36,6 +36,8 @@ class Listing(NamedTuple):
     plan: Plan
     runs: list[ListedRun]
     unknown: list[UnknownDays]
+    is_cut_short: bool = False
+    """Whether there were too many runs, so that the last days are among the unknown."""
 
 
 def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DAG) -> Listing:
@@ -45,13 +47,14 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
         runs = list(islice(plan.describe_days(first, last), most + 1))
     except CalendarRangeError:  # Only asking day by day tells which days are affected.
         runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
-    if len(runs) > most:
+    is_cut_short = len(runs) > most
+    if is_cut_short:
         cut = max(first, runs[-1].day - _NEARBY)  # Runs of earlier days may have been still to come.
         runs = [each for each in runs if each.day < cut]
         unknown.append(UnknownDays(cut, last, f"the DAG has over {most:,} runs. Ask for fewer days."))
     runs.sort(key=lambda each: each.run.run_at)
     _note_clock_changes(runs, plan)
-    return Listing(plan, runs, unknown)
+    return Listing(plan, runs, unknown, is_cut_short)
 
 
 def reach_of_an_edit(*plans: Plan) -> timedelta:

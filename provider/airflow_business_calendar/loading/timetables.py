@@ -238,7 +238,8 @@ class TimetablePlan(Plan):
 
 def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRestriction:
     """Always with catchup: without it a timetable reads the real clock."""
-    return TimeRestriction(earliest and _pendulum(earliest), latest and _pendulum(latest), catchup=True)
+    first, last = (_pendulum(bound) if bound else None for bound in (earliest, latest))
+    return TimeRestriction(first, last, catchup=True)
 
 
 def _run_info(run: PlannedRun) -> DagRunInfo:

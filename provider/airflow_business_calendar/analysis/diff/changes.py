@@ -108,6 +108,7 @@ class _Words:
 
     def __init__(self, deployment: Deployment) -> None:
         self._now, self._zone = deployment.now, deployment.new.plan.zone
+        self._rhythm = deployment.rhythm
 
     def repeated(self, outcome: Outcome) -> str:
         old, new = first = outcome.repeated[0]
@@ -149,12 +150,14 @@ class _Words:
             return f"{self._time(old)} loses its data interval"
         return f"{self._time(old)} covers {moment(new.run.start, self._zone)} to {moment(new.run.end, self._zone)}"
 
-    @staticmethod
-    def _subject(pair: Pair) -> str:
-        period = pair.new.period
-        if period and period == pair.old.period:
+    def _subject(self, pair: Pair) -> str:
+        old, new = pair
+        period = new.period if new.period == old.period else None
+        if period is None and self._rhythm and old.run.business_date != new.run.business_date:
+            period = self._rhythm.period_of(new)
+        if period:
             return f"The period from {period.start} to {period.end}"
-        return f"The business date {dated(pair.new.run.business_date)}"
+        return f"The business date {dated(new.run.business_date)}"
 
     @staticmethod
     def _and_others(pairs: Sequence[Pair], fate: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 
+from airflow_business_calendar.analysis.diff.rhythm import Rhythm, rhythm_of
 from airflow_business_calendar.analysis.plan import DagDetails, ListedRun, Plan
 from airflow_business_calendar.analysis.plan_listing import Listing, UnknownDays, list_runs, reach_of_an_edit
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -14,6 +15,7 @@ from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule import PlannedRun
 
 MOST_RUNS_COMPARED = 30_000
+_RECENT_PAST = 14 * DAY  # within that limit even for a run each minute
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Deployment:
     now: datetime
     last_day: date
     """The last day whose runs are compared. The listings reach further, so that a run can be seen to move past it."""
+    rhythm: Rhythm | None
+    """The rhythm that both schedules keep."""
 
     @classmethod
     def of(cls, old: Plan, new: Plan, now: datetime, last_day: date) -> Deployment:
@@ -33,7 +37,9 @@ class Deployment:
         first = today - reach
         with suppress(CalendarRangeError):
             first = min([first, *(old.day_of(run) - DAY for run in old.until(now, 1))])
-        return cls(*(_list(plan, first, today, last_day + reach) for plan in (old, new)), now, last_day)
+        before, after = (_list(plan, first, today, last_day + reach) for plan in (old, new))
+        rhythm = rhythm_of(before.runs)
+        return cls(before, after, now, last_day, rhythm if rhythm == rhythm_of(after.runs) else None)
 
     def at(self, now: datetime) -> Deployment:
         """The same edit, deployed at another time."""
@@ -104,6 +110,8 @@ class Deployment:
 def _list(plan: Plan, first: date, today: date, last: date) -> Listing:
     """The past is listed by itself, so that the limit on runs never hides the coming ones."""
     past = list_runs(plan, first, today - DAY, MOST_RUNS_COMPARED)
+    if past.is_cut_short:  # That drops the latest runs, which decide what the scheduler does next.
+        past = list_runs(plan, max(first, today - _RECENT_PAST), today - DAY, MOST_RUNS_COMPARED)
     coming = list_runs(plan, today, last, MOST_RUNS_COMPARED)
     runs = sorted([*past.runs, *coming.runs], key=lambda each: each.run.run_at)
     return Listing(plan, runs, [*past.unknown, *coming.unknown])

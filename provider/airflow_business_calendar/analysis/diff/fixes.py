@@ -144,5 +144,9 @@ def _run_after(deployment: Deployment, listed: ListedRun) -> ListedRun | None:
 
 
 def _set_start_date(deployment: Deployment, wanted: ListedRun) -> str:
-    start = wanted.run.start.astimezone(deployment.new.plan.zone).isoformat()
-    return f'set the start_date of the DAG, and any that its tasks have, to `pendulum.parse("{start}")`'
+    plan = deployment.new.plan
+    code = f'pendulum.parse("{wanted.run.start.astimezone(plan.zone).isoformat()}")'
+    # A cron string takes its zone from start_date, so a bare offset would shift its runs at the next clock change.
+    if not plan.timezone.startswith(("+", "-")):
+        code += f'.in_timezone("{plan.timezone}")'
+    return f"set the start_date of the DAG, and any that its tasks have, to `{code}`"

@@ -74,15 +74,18 @@ def outcome_of(deployment: Deployment) -> Outcome:
     old, new = deployment.old.runs, sorted([*made, *deployment.passed_over], key=_run_time)
 
     # Runs are matched by the strongest likeness first.
+    keys: list[_Key] = [_rule_and_period, _run_time_and_date if deployment.has_business_dates else _run_time, _period]
+    if deployment.rhythm:
+        keys.append(deployment.rhythm.period_of)
     groups, unmatched = [], _Group(old, new)
-    for key in (_rule_and_period, _run_time_and_date if deployment.has_business_dates else _run_time, _period):
+    for key in keys:
         matched, unmatched = _match(unmatched, key)
         groups += matched
     on_one_date, unmatched = _match(unmatched, _business_date)
 
     repeats = [pair for group in groups for pair in _repeats(group, made, deployment.now)]
     for group in _match(_Group(old, new), _business_date)[0]:
-        repeats += [pair for pair in _repeats(group, made, deployment.now) if not _takes_over(pair, deployment)]
+        repeats += [pair for pair in _repeats(group, made, deployment.now) if not _takes_over(pair, group, deployment)]
     outcome = Outcome(repeated=sorted({pair.new: pair for pair in reversed(repeats)}.values(), key=_pair_time))
 
     repeated = {pair.new for pair in outcome.repeated}
@@ -118,13 +121,18 @@ def _repeats(group: _Group, made: set[ListedRun], now: datetime) -> list[Pair]:
     return list(map(Pair, done[-surplus:], coming[:surplus])) if surplus > 0 else []
 
 
-def _takes_over(pair: Pair, deployment: Deployment) -> bool:
-    """Whether the new run takes over where the old one ended, and shares its date only by how cron runs are named."""
+def _takes_over(pair: Pair, group: _Group, deployment: Deployment) -> bool:
+    """Whether the new run takes over where the old one ended, so that sharing a date with it repeats nothing.
+
+    That is so if the date has several runs anyway, or if they share it only by how cron runs are named.
+    """
     old, new = pair
     zone = deployment.new.plan.zone
     has_fresh_interval = old.window.end <= new.run.start < new.run.end
     starts_on_a_later_day = local_date(new.run.run_at, zone) > local_date(old.run.run_at, zone)
-    return not deployment.has_business_dates and has_fresh_interval and starts_on_a_later_day
+    shares_only_the_name = starts_on_a_later_day and not deployment.has_business_dates
+    has_several_a_day = len(group.old) > 1 and len(group.new) > 1
+    return has_fresh_interval and (has_several_a_day or shares_only_the_name)
 
 
 def _is_absorbed(pair: Pair, deployment: Deployment) -> bool:

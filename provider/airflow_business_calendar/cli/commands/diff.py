@@ -12,6 +12,7 @@ from airflow_business_calendar.analysis.diff import Change, Diff, compare
 from airflow_business_calendar.analysis.plan_listing import MOST_DAYS
 from airflow_business_calendar.analysis.plan_saved import PlanSet, read_saved_plan, run_to_json
 from airflow_business_calendar.analysis.words import counted
+from airflow_business_calendar.calendars.settings import configured_calendars_file
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
@@ -19,7 +20,7 @@ from airflow_business_calendar.loading.dag_files import muted, own_imports
 from airflow_business_calendar.loading.plans import load_plans
 
 _YEAR = timedelta(days=365)
-_CODE = re.compile(r"`(airflow [^`]*)`")
+_CODE = re.compile(r"`((?:airflow |pendulum\.)[^`]*)`\.?")
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -44,6 +45,11 @@ def run(args: Namespace, terminal: Terminal) -> int:
     errors = [f"{error['file']}: {error['message']}" for error in new.errors]
     errors += [f"{dag_id} could not be compared: {cause}" for dag_id, cause in diff.failures]
     warnings = [f"{error['file']}: {error['message']}" for error in old.errors]
+    if not any(map(_is_saved_plan, (args.old, args.new))) and (shared := configured_calendars_file()):
+        warnings.append(
+            f"Both sides read their company calendars from {shared}, so an edit of that file is not seen. "
+            "To see it, save OLD with `plan --format json` before the edit, and compare with that."
+        )
     if args.json:
         terminal.json(_to_json(diff, old, new, last_day) | {"now": args.now, "errors": errors, "warnings": warnings})
     else:
@@ -59,13 +65,17 @@ def run(args: Namespace, terminal: Terminal) -> int:
 def _load(path: Path, args: Namespace, terminal: Terminal) -> PlanSet:
     if path.suffix.lower() in (".csv", ".ics"):
         raise ValueError(f"{path} cannot be compared. Save the plan with `plan --format json`.")
-    if path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip"):
+    if _is_saved_plan(path):
         return read_saved_plan(path)
     with terminal.progress("Importing", "files") as advance, own_imports(path):
         plans, _ = load_plans([path], args.now, verbose=args.verbose, on_file=advance)
     if not (plans.plans or plans.errors):
         raise ValueError(f"Airflow finds no DAG in {path}.")
     return plans
+
+
+def _is_saved_plan(path: Path) -> bool:
+    return path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip")
 
 
 def _to_json(diff: Diff, old: PlanSet, new: PlanSet, last_day: date) -> dict[str, Any]:
@@ -110,12 +120,12 @@ def _show(terminal: Terminal, diff: Diff, old: PlanSet, new: PlanSet, last_day: 
 
 
 def _show_fix(terminal: Terminal, fix: str) -> None:
-    """Each command gets a line of its own, unbroken, so that it can be pasted."""
+    """Each piece of code gets a line of its own, unbroken, so that it can be pasted."""
     lead: str | tuple[str, str] = ("  Fix: ", "green")
     for number, piece in enumerate(_CODE.split(fix)):
-        is_command = number % 2 == 1
-        if is_command:
+        is_code = number % 2 == 1
+        if is_code:
             terminal.line("         ", (piece, "cyan"))
-        else:
-            terminal.say(piece.strip(" ,"), lead=lead)
+        elif words := piece.strip(" ,"):
+            terminal.say(words, lead=lead)
         lead = "       "
