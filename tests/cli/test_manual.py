@@ -33,16 +33,18 @@ def test_the_samples_are_real(cli, s3, tmp_path, monkeypatch):
     upload(s3, eventful())
     upload_positions(s3)
     monkeypatch.chdir(tmp_path)
-    Path("dags").mkdir()
     for sample in samples(PAGE):
-        Path(re.match(r"# (dags/\S+)", sample)[1]).write_text(sample)
+        path = Path(re.match(r"# (\w+/\S+)", sample)[1])
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(sample)
     Path("calendars.yaml").write_text(
         re.search(r"^```yaml\n(# calendars.yaml.*?)^```", PAGE.read_text("utf-8"), re.M | re.S)[1]
     )
 
     def real(session):
         prompt, line, another_follows = session.groups()
-        result = cli(line.replace("\\\n", ""), "--now", NOW, fits="status dags" not in line)
+        is_never_wrapped = line.startswith(("status dags", "plan", "diff"))
+        result = cli(line.replace("\\\n", ""), "--now", NOW, fits=not is_never_wrapped)
         assert result.err == ""
         return prompt + result.out + "\n" * bool(another_follows)
 
