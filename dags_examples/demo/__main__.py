@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
+from demo import pages
 from demo.airflow_stack import AirflowStack
 from demo.cluster_stack import ClusterStack
 from demo.scenarios import SCENARIOS
@@ -31,13 +32,16 @@ def main() -> int:
     parser.add_argument("--cluster", action="store_true", help="use PostgreSQL, Redis, Celery and two schedulers")
     arguments = parser.parse_args()
 
+    stack = ClusterStack if arguments.cluster else AirflowStack
     started, status = time.monotonic(), 130
     console.print("Starting Airflow, an S3 server and a Slack stand-in on 127.0.0.1. This takes about half a minute.")
     try:
-        with open_stage(ClusterStack if arguments.cluster else AirflowStack) as stage:
+        with open_stage(stack, more_dags=[pages.DAG_FILE] if arguments.keep_ui else []) as stage:
             console.print(f"Airflow is up at {stage.airflow.url}")
             status = _summarise(_play(stage), time.monotonic() - started)
             if arguments.keep_ui:
+                for what, url in pages.fill_pages(stage).items():
+                    console.print(f"{what}: {url}")
                 console.print(f"Have a look at {stage.airflow.url}/dags. Ctrl-C stops it.")
                 while True:
                     time.sleep(60)
