@@ -1,11 +1,11 @@
 """Load yesterday's web logs once all three regions have all 24 hours.
 
-To load a day whose gap will never be filled, trigger it with {"data_day": "2026-03-09", "accept_missing": true}.
+To load a day whose gap will never be filled, trigger it from the UI: pick the day, and turn on "Accept missing data".
 """
 
 from datetime import UTC, datetime, timedelta
 
-from airflow.sdk import DAG, task
+from airflow.sdk import DAG, Param, task
 
 from airflow_business_calendar import CalendarTimetable, Feed, MissingHoursSlackNotifier, PartitionCompletenessSensor
 
@@ -21,6 +21,10 @@ with DAG(
     dag_id="regional_logs",
     schedule=CalendarTimetable("ALL", hour=1),
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
+    params={
+        "data_day": Param(None, type=["null", "string"], format="date", title="Day to load"),
+        "accept_missing": Param(False, type="boolean", title="Accept missing data"),
+    },
 ):
     gate = PartitionCompletenessSensor(
         task_id="wait_for_logs",

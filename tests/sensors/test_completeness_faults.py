@@ -8,6 +8,7 @@ import pytest
 
 from airflow_business_calendar import PartitionCheckError
 from airflow_business_calendar.partitions.pattern import KeyPattern
+from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 from tests.contexts import context_of
 from tests.sensors.driver import MODES
 from tests.sensors.flaky_s3 import BROKEN, DENIED, DROPPED, THROTTLED
@@ -100,7 +101,17 @@ def test_a_bug_of_ours_is_a_plain_failure(gate, mode, monkeypatch, leniency):
     result = gate.run(mode, "02:00", [bug], **{leniency: True})
     assert result.state == "failed"
     assert not isinstance(result.error, PartitionCheckError)
-    assert gate.notifier.told == []
+    assert len(gate.notifier.told) == (1 if mode == MODES["deferred"] else 0)
+
+
+@pytest.mark.parametrize("leniency", ["soft_fail", "never_fail"])
+def test_a_crashed_trigger_is_announced_and_never_skipped(gate, monkeypatch, leniency):
+    monkeypatch.setattr(CompletenessTrigger, "run", None)
+    result = gate.run(MODES["deferred"], "02:00", **{leniency: True})
+    record = result.xcom["completeness"]
+    assert result.state == "failed"
+    assert "the trigger crashed (Trigger failure)" in record["error"]
+    assert (record["window"]["days"], gate.notifier.told) == (["2026-03-01"], [("02:00", record["error"])])
 
 
 @pytest.mark.parametrize("aws_conn_id", [None, "aws_default"])

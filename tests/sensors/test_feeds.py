@@ -1,8 +1,10 @@
 """A gate that is given a feed. Tests that take `mode` expect the same of poke, reschedule and deferred mode."""
 
 import json
+import sys
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from airflow.sdk import DAG
@@ -13,6 +15,7 @@ from airflow_business_calendar import (
     Due,
     Feed,
     MissingHoursError,
+    PartitionCheckError,
     PartitionCheckOperator,
     PartitionCompletenessSensor,
 )
@@ -204,10 +207,25 @@ def test_default_args_give_a_feed_only_the_connection_that_it_lacks(operator):
     assert PartitionCheckOperator(task_id="twin", **plain.source_arguments).access == plain.access
 
 
-def test_braces_that_a_template_leaves_are_those_of_the_keys(gate, mode):
+def test_check_reads_the_feeds_connection(gate, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_LAKE", gate.proxy.connection)
+    gate.deliver_all_but(5)
+    feed = Feed("export", "s3://gate/%Y-%m-%d_%-H#*", conn_id="lake")
+    assert [hour.hour for hour in feed.check(day="2026-03-01").missing] == [5]
+    with pytest.raises(PartitionCheckError, match="no Airflow connection 'laek'"):
+        feed.replace(conn_id="laek").check(day="2026-03-01")
+    with pytest.raises(ValueError, match=r"conn_id .* is a template"):
+        feed.replace(conn_id="{{ params.lake }}").check(day="2026-03-01")
+    with patch.dict(sys.modules, airflow=None), pytest.raises(ValueError, match="Airflow is not installed"):
+        feed.check(day="2026-03-01")
+
+
+@pytest.mark.parametrize("braces", ["{", "{{", "{%-"])
+def test_braces_that_a_template_leaves_are_those_of_the_keys(gate, mode, braces):
     def sensor():
-        task = gate.sensor(key_pattern="s3://gate/{{ '{' }}%Y%m%d%H}", start=night("00:00"), end=night("01:00"), **mode)
+        pattern = f"s3://gate/{{{{ '{braces}' }}}}_%Y%m%d%H}}"
+        task = gate.sensor(key_pattern=pattern, start=night("00:00"), end=night("01:00"), **mode)
         task.render_template_fields({})
         return task
 
-    assert run(sensor, {}, night("03:00"), [arrival(gate, night("03:02"), "{2026030200}")]).state == "success"
+    assert run(sensor, {}, night("03:00"), [arrival(gate, night("03:02"), braces + "_2026030200}")]).state == "success"

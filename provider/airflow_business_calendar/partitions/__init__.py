@@ -1,4 +1,14 @@
-"""Feeds: which partitions are expected, which of them a store holds, and the wait for the rest."""
+"""Feeds: which partitions are expected, which of them a store holds, and the wait for the rest.
+
+- What is expected: ``feed``, with its ``options``, ``periods`` and ``window``. ``hourly`` makes a feed from the keyword
+  form, and ``check`` is the home of ``check_partitions``.
+- Which key is whose: ``pattern``, which reads wildcards with ``matching``.
+- One ``poll``: it takes an ``inventory`` of the store, and runs the ``checks`` on each ``partition``. ``volume`` reads
+  the history, and ``hints`` looks for a mistyped pattern.
+- What comes of it: a ``report``, in the ``wording`` of the feed's units, or one of the ``errors``.
+- Many polls: the ``wait``.
+- What is stored: ``formats`` and ``wait_format``.
+"""
 
 from airflow_business_calendar.partitions.check import check_partitions
 from airflow_business_calendar.partitions.errors import PartitionCheckError

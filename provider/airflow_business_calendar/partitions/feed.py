@@ -8,11 +8,13 @@ from copy import deepcopy
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property, partial
 from hashlib import sha256
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import HOUR, TICK, Window, as_date, as_instant, get_zone, local_date, zone_name
 from airflow_business_calendar.due import Due
+from airflow_business_calendar.partitions.errors import as_check_error
 from airflow_business_calendar.partitions.options import (
     ZERO,
     DefaultTimezone,
@@ -28,7 +30,13 @@ from airflow_business_calendar.partitions.options import (
     is_template,
 )
 from airflow_business_calendar.partitions.partition import Partition, Value
-from airflow_business_calendar.partitions.pattern import KeyPattern, Label, example_pattern, is_bookkeeping
+from airflow_business_calendar.partitions.pattern import (
+    FOLDER_SCHEMES,
+    KeyPattern,
+    Label,
+    example_pattern,
+    is_bookkeeping,
+)
 from airflow_business_calendar.partitions.periods import (
     Every,
     Resolution,
@@ -41,7 +49,7 @@ from airflow_business_calendar.partitions.periods import (
 from airflow_business_calendar.partitions.poll import check_window
 from airflow_business_calendar.partitions.window import checked_window, given_window
 from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.stores import Location, check_store, open_store
+from airflow_business_calendar.stores import Location, Store, check_store, open_store
 
 if TYPE_CHECKING:
     from airflow_business_calendar.partitions.report import CompletenessReport
@@ -173,14 +181,14 @@ class Feed:
         now: datetime | None = None,
         client: Any = None,
     ) -> CompletenessReport:
-        """Check a day or a range once, without Airflow. Raises ``PartitionCheckError`` if the store does not answer.
+        """Check a day or a range once, from any script or task. Raises ``PartitionCheckError`` if it cannot tell.
 
         :param day: One day in the feed's zone.
         :param start: The window's first instant, in place of ``day``.
         :param end: The instant at which the window ends.
         :param now: The time that tells pending from missing. Left out, the clock's. The store is read as it is today.
-        :param client: A boto3 client for S3, or an fsspec file system. Left out, the store's library finds its own
-            credentials: ``conn_id`` names a connection in Airflow, which only a task can read.
+        :param client: A boto3 client for S3, or an fsspec file system. Left out, it is made from the feed's
+            ``conn_id``. Without that, Airflow is not needed: the store's library finds the machine's own credentials.
 
         >>> Path("2026-03.csv").touch()
         >>> Feed("statement", f"file://{Path.cwd()}/%Y-%m.csv", every="month").check(day="2026-03-31").complete
@@ -190,7 +198,7 @@ class Feed:
         if window is None:
             raise ValueError("there is no window to check. Give day=, or start= and end=.")
         now = datetime.now(UTC) if now is None else as_instant(now, "now")
-        return check_window(open_store(self.pattern.location, client, self.store_options), self, window, now)
+        return check_window(self._store(client, window), self, window, now)
 
     def replace(self, **changes: Any) -> Feed:
         """A feed like this one, with some arguments changed.
@@ -383,6 +391,22 @@ class Feed:
     def _key_zone(self) -> tzinfo:
         return get_zone(self.key_timezone)
 
+    def _store(self, client: Any, window: Window) -> Store:
+        location = self.pattern.location
+        if client is not None or self.conn_id is None:
+            with as_check_error(self.source, window):
+                return open_store(location, client, self.store_options)
+        _require_rendered("conn_id", self.conn_id)
+        if find_spec("airflow") is None:
+            raise ValueError(
+                f"conn_id is {self.conn_id!r}, an Airflow connection, but Airflow is not installed. Give client=, "
+                "or use the machine's own credentials with feed.replace(conn_id=None)."
+            )
+        # The core's only use of Airflow, which nothing but a connection needs.
+        from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
+
+        return StoreHook(StoreAccess(location.scheme, self.conn_id, self.store_options))
+
     def _key_time(self, partition: Partition) -> datetime:
         return name_of(partition.end if self.hour_label == "end" else partition.start, self.every, self._key_zone)
 
@@ -456,13 +480,10 @@ class Feed:
         example = example_pattern(self.every) + ("_SUCCESS" if is_marker else "")
         if not isinstance(text, str):
             raise ValueError(f"{argument} is {text!r}, which is not text. Write it like {example!r}.")
-        if is_template(text):
-            raise ValueError(
-                f"{argument} {text!r} is a template, which only a task can render. "
-                f"Outside one, give the text itself with feed.replace({argument}=...)."
-            )
+        _require_rendered(argument, text)
         if relative_to and "://" not in text:
-            location = Location(relative_to.scheme, relative_to.bucket, text.strip())
+            path = text.strip().removeprefix("/") if relative_to.scheme in FOLDER_SCHEMES else text.strip()
+            location = Location(relative_to.scheme, relative_to.bucket, path)
         else:
             location = Location.parse(text.strip())
         pattern = KeyPattern(location, self.require)
@@ -495,10 +516,23 @@ class Feed:
             problem = "matches only folder markers or staging files, which never count"
         elif marker.bucket == data.bucket and marker.label_of(data.example()):
             problem = "matches the data files too, so a partition would count as finished at its first file"
+        elif self.has_coarse_marker and marker.has_wildcard_for_field_of(data):
+            problem = (
+                "has a wildcard where the data's keys tell partitions apart, so one partition's marker would count "
+                "for the others. Spell that part as key_pattern does"
+            )
         else:
             return
         example = example_pattern(self.every) + "_SUCCESS"
         raise ValueError(f"marker_pattern {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}.")
+
+
+def _require_rendered(argument: str, text: str) -> None:
+    if is_template(text):
+        raise ValueError(
+            f"{argument} {text!r} is a template, which only a task can render. "
+            f"Outside one, give the text itself with feed.replace({argument}=...)."
+        )
 
 
 def _server_of(location: Location) -> tuple[str, str]:

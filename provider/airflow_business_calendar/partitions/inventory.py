@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 
 def is_data(feed: Feed, key: str) -> bool:
-    """Whether a key that the feed's pattern matches is data, and not a marker among it."""
-    return not is_bookkeeping(key) and not (feed.marker and feed.marker.label_of(key))
+    """Whether a key that the feed's pattern matches is data, and not a marker or a hidden file among it."""
+    pattern, marker = feed.pattern, feed.marker
+    is_marker = marker and marker.bucket == pattern.bucket and marker.label_of(key)
+    return not (is_marker or is_bookkeeping(key) or pattern.is_hidden(key))
 
 
 @dataclass(frozen=True)

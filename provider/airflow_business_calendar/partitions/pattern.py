@@ -14,6 +14,7 @@ from airflow_business_calendar.partitions.matching import WILDCARDS, Matcher, an
 from airflow_business_calendar.partitions.partition import Dimensions, Value
 from airflow_business_calendar.partitions.periods import Every, Resolution, resolution_of
 from airflow_business_calendar.stores import Location
+from airflow_business_calendar.stores.store import shared_start
 
 Label = tuple[str, ...]
 """What a key says about its partition: the text of each directive and placeholder.
@@ -67,6 +68,10 @@ _STAGING = re.compile(r"(?:^|/)(?:_temporary/|\.spark-staging-|\.hive-staging|__
 _BOOKKEEPING = re.compile(r"(?:^|/)(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
 # What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
 _UPLOAD_ENDINGS = ("._copying_", ".filepart", ".partial", ".part", ".tmp", ".inprogress", ".uploading", ".crdownload")
+# A key in a bucket may have these, but no listing of a folder shows them.
+_DETOUR = re.compile(r"(?:^|/)\.{0,2}/")
+
+FOLDER_SCHEMES = ("file", "sftp")
 
 _MAX_LENGTH = 1024  # S3's own limit for a key
 _MAX_WILDCARDS = 8
@@ -141,6 +146,19 @@ class KeyPattern:
             return None
         return tuple(fields.values())
 
+    def is_hidden(self, key: str) -> bool:
+        """Whether a file or folder in a matching key starts with a dot that the pattern does not spell out.
+
+        That is where rsync, Flink, Hudi and FTP servers keep a file until it is whole. A shell's * skips it too.
+        """
+        hidden_names = f"/{key}".count("/.")
+        return hidden_names > 0 and hidden_names > f"/{self.text}".count("/.")
+
+    def has_wildcard_for_field_of(self, other: KeyPattern) -> bool:
+        """Whether this pattern starts like ``other``, and goes on with a wildcard where the two part."""
+        shared = len(shared_start([self.text, other.text]))
+        return self.bucket == other.bucket and self.text[shared:].startswith("*")
+
     def prefix(self, label: Label) -> str:
         """What every key with this label starts with."""
         return self._prefix_template.format(*label)
@@ -161,6 +179,8 @@ class KeyPattern:
         """What is wrong with the text, to follow the pattern in a sentence."""
         if len(self.text) > _MAX_LENGTH or sum(token in WILDCARDS for token in self._tokens) > _MAX_WILDCARDS:
             return f"is over the limit of {_MAX_LENGTH} characters and {_MAX_WILDCARDS} wildcards. Shorten it."
+        if self.location.scheme in FOLDER_SCHEMES and (detour := _DETOUR.search(self.text)):
+            return f"has {'/' + detour[0].removeprefix('/')!r}, which is in no file's path. Write the path without it."
         return next(filter(None, map(self._token_problem, self._tokens)), None) or self._ambiguity()
 
     def period_problem(self, every: Every, example: str, *, may_be_coarser: bool = False) -> str | None:

@@ -72,6 +72,8 @@ def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessR
         tracks_changes=feed.track_changes,
         statuses=None if feed.is_plain_hourly else (),
     )
+    if feed.is_plain_hourly:
+        return replace(empty, expected=tuple(due_times), pending=tuple(due_times))
     return with_partitions(empty, [_unchecked(each, due_times[each.start]) for each in partitions])
 
 
@@ -97,27 +99,29 @@ def poll(
 class _Poll:
     def __init__(self, store: Store, feed: Feed, previous: CompletenessReport, now: datetime, memory: Memory) -> None:
         self.store, self.feed, self.previous, self.now, self.memory = store, feed, previous, now, memory
-        self.asked = [
-            status.partition
-            for status in previous.partitions
+        self.asked_at = {
+            position: status.partition
+            for position, status in enumerate(previous.partitions)
             if status.state != "present" and earliest_presence(feed, status) <= now
-        ]
+        }
+        self.asked = self.asked_at.values()
         self.last_due = max((status.due_at for status in previous.partitions), default=previous.window.end)
         self.latest_deadline = self.last_due + feed.settle
         self.saw_data = False
 
     def run(self) -> CompletenessReport:
         evidence = self._gather()
-        report = self._judge(evidence)
-        return self._with_hints(report, evidence)
+        report = replace(self._judge(evidence), markers_only=self._has_markers_only(evidence))
+        return self._with_hints(report, evidence) if report.missing else replace(report, nearby_keys=(), hint=None)
 
-    def _gather(self) -> dict[Partition, Evidence]:
+    def _gather(self) -> dict[int, Evidence]:
+        """What the store shows for each partition that is asked about, by its position in the report."""
         feed = self.feed
         one_by_one = self.previous.count("present") > 0 and len(self.asked) <= _FEW_PARTITIONS
         # Markers first: files that are read after a marker was seen are the final ones.
         markers = Inventory(self.store, feed, one_by_one, self._note_data).markers(self.asked)
         marked = {partition for partition, stats in markers.items() if stats.count}
-        to_list = [partition for partition in self.asked if self._files_matter(partition, partition in marked)]
+        to_list = [each for each in self.asked if not markers or self._files_matter(each, each in marked)]
         enough_bytes = None if feed.settle or feed.records_files else feed.min_bytes
         files = Inventory(self.store, feed, one_by_one).data(to_list, enough_bytes=enough_bytes)
 
@@ -127,14 +131,14 @@ class _Poll:
             self.memory.usual_bytes = read_usual_bytes(self.store, feed, everything)
         usual, no_files = self.memory.usual_bytes or {}, PartitionStats()
         return {
-            partition: Evidence(
+            position: Evidence(
                 stats=(stats := files.get(partition, no_files)),
                 has_marker=bool(marked) and partition in marked,
                 is_optional=feed.is_optional(partition),
                 settles_at=self._settles_at(partition, stats) if feed.settle else None,
                 usual_bytes=usual.get(partition) if usual else None,
             )
-            for partition in self.asked
+            for position, partition in self.asked_at.items()
         }
 
     def _files_matter(self, partition: Partition, has_marker: bool) -> bool:
@@ -161,8 +165,8 @@ class _Poll:
         self.memory.sightings[partition] = Sighting(self.now, stats.count, stats.size, settles_at)
         return settles_at if settles_at and settles_at > self.now else None
 
-    def _judge(self, evidence: Mapping[Partition, Evidence]) -> CompletenessReport:
-        findings = [(status, evidence.get(status.partition)) for status in self.previous.partitions]
+    def _judge(self, evidence: Mapping[int, Evidence]) -> CompletenessReport:
+        findings = [(status, evidence.get(position)) for position, status in enumerate(self.previous.partitions)]
         settling = [settles_at for status, found in findings if (settles_at := (found or status).settles_at)]
         deadline = min(max([self.last_due, *settling]), self.latest_deadline)
         statuses = [self._status(status, found, deadline) for status, found in findings]
@@ -188,34 +192,30 @@ class _Poll:
             usual_bytes=found.usual_bytes,
         )
 
-    def _with_hints(self, report: CompletenessReport, evidence: Mapping[Partition, Evidence]) -> CompletenessReport:
+    def _with_hints(self, report: CompletenessReport, evidence: Mapping[int, Evidence]) -> CompletenessReport:
         store, feed, previous = self.store, self.feed, self.previous
-        found = {partition for partition, each in evidence.items() if each.has_arrived}
+        found = {self.asked_at[position] for position, each in evidence.items() if each.has_arrived}
         found |= {
             status.partition
             for status in previous.partitions
             if status.settles_at or (status.state == "present" and not feed.is_optional(status))
         }
         nearby_keys, hint = previous.nearby_keys, previous.hint
-        if report.missing and not previous.missing:
+        if not previous.missing:
             missing = [status.partition for status in report.partitions if status.state == "missing"]
             nearby_keys = () if found else keys_near(store, feed, self.asked or missing)
             if found or nearby_keys:
                 hint = padding_hint(store, feed, [each for each in missing if each not in found], found)
-        return replace(
-            report,
-            nearby_keys=nearby_keys if report.missing and not found else (),
-            hint=hint if report.missing else None,
-            markers_only=self._has_markers_only(evidence),
-        )
+        return replace(report, nearby_keys=() if found else nearby_keys, hint=hint)
 
-    def _has_markers_only(self, evidence: Mapping[Partition, Evidence]) -> bool:
+    def _has_markers_only(self, evidence: Mapping[int, Evidence]) -> bool:
         had_data = self.previous.count("present") > 0 and not self.previous.markers_only
         if had_data or self.saw_data or any(found.stats.count for found in evidence.values()):
             return False
         if not any(found.has_marker for found in evidence.values()):
             return self.previous.markers_only
-        unlisted = [each for each, found in evidence.items() if not self._files_matter(each, found.has_marker)]
+        asked = zip(self.asked, evidence.values(), strict=True)
+        unlisted = [partition for partition, found in asked if not self._files_matter(partition, found.has_marker)]
         return Inventory(self.store, self.feed).first_key(self.feed.pattern, unlisted, data_only=True) is None
 
     def _note_data(self, file: File) -> None:

@@ -129,8 +129,12 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             return super().resume_execution(next_method, next_kwargs, context)
         if (next_kwargs or {}).get("error") == "Trigger timeout":
             raise AirflowTaskTimeout(f"execution_timeout={self.execution_timeout} ran out while the task was deferred")
-        # The trigger crashed, and the sensors' base class would let soft_fail turn that into a skip.
-        return super(BaseSensorOperator, self).resume_execution(next_method, next_kwargs, context)
+        try:
+            # The trigger crashed, and the sensors' base class would let soft_fail turn that into a skip.
+            return super(BaseSensorOperator, self).resume_execution(next_method, next_kwargs, context)
+        except Exception as crash:
+            self._notify_of_crash(context, crash)
+            raise
 
     def _polling_policy(self, context: Context, started_at: datetime) -> PollingPolicy:
         interval = timedelta(seconds=self.poke_interval)
@@ -206,12 +210,25 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             with self._naming_the_feed_in_errors():
                 yield
         except PartitionCheckError as error:
-            context["ti"].xcom_push(XCOM_KEY, error.to_json())
-            for notifier in self.notifiers:
-                notifier.on_check_error(context, error)
+            self._publish_failed_check(context, error)
             if self.never_fail:
                 raise AirflowSkipException(str(error)) from error
             raise
+
+    def _notify_of_crash(self, context: Context, crash: Exception) -> None:
+        """Nobody watches the feed once its trigger is gone, so people are notified, though no option skips the task."""
+        try:
+            with self._naming_the_feed_in_errors():
+                _, report = self._expected_report(context, datetime.now(UTC))
+                reason = f"the trigger crashed ({crash}). The triggerer's log has the cause."
+                raise PartitionCheckError(report.source, report.window, reason)
+        except PartitionCheckError as error:
+            self._publish_failed_check(context, error)
+
+    def _publish_failed_check(self, context: Context, error: PartitionCheckError) -> None:
+        context["ti"].xcom_push(XCOM_KEY, error.to_json())
+        for notifier in self.notifiers:
+            notifier.on_check_error(context, error)
 
 
 def _accepts_missing(context: Context) -> bool:

@@ -1,8 +1,8 @@
-"""A gate that is mapped over feeds, and a deferred gate that runs out of time."""
+"""A gate that is mapped over feeds, a deferred gate that runs out of time, and a gap to accept in the trigger form."""
 
 from datetime import timedelta
 
-from airflow.sdk import DAG
+from airflow.sdk import DAG, Param
 
 from airflow_business_calendar import Feed, PartitionCompletenessSensor
 
@@ -28,3 +28,12 @@ with DAG("deferred_timeout"):
         execution_timeout=timedelta(seconds=60),
         soft_fail=True,
     )
+
+with DAG(
+    "accepted_in_the_form",
+    params={
+        "data_day": Param(None, type=["null", "string"], format="date", title="Day to load"),
+        "accept_missing": Param(False, type="boolean", title="Accept missing data"),
+    },
+):
+    PartitionCompletenessSensor(task_id="gate", feed=Feed("sales", "s3://accepted-in-the-form/%Y%m%d", every="day"))
