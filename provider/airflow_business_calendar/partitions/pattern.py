@@ -64,8 +64,10 @@ _TOKEN = r"(?<![^/])\*\*/|\*+|%%|%:z|%-?[A-Za-z]|[%{]|[^*%{]+"
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::0(\d\d?)d?)?\}")
 _WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
 
-_STAGING = re.compile(r"(?:^|/)(?:_temporary/|\.spark-staging-|\.hive-staging|__magic)|/\Z|_\$folder\$\Z")
-_BOOKKEEPING = re.compile(r"(?:^|/)(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
+# These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.
+_STAGING = re.compile(r"/(?:_temporary/|\.spark-staging-|\.hive-staging|__magic)")
+_BOOKKEEPING = re.compile(r"/(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
+_FOLDER_ENDINGS = ("/", "_$folder$")
 # What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
 _UPLOAD_ENDINGS = ("._copying_", ".filepart", ".partial", ".part", ".tmp", ".inprogress", ".uploading", ".crdownload")
 # A key in a bucket may have these, but no listing of a folder shows them.
@@ -79,7 +81,7 @@ _MAX_WILDCARDS = 8
 
 def is_bookkeeping(key: str) -> bool:
     """Whether a job wrote this key about its data, as with ``_SUCCESS``. It can be a marker, but is never data."""
-    return _BOOKKEEPING.search(key) is not None
+    return _BOOKKEEPING.search(f"/{key}") is not None
 
 
 def example_pattern(every: Every) -> str:
@@ -142,7 +144,7 @@ class KeyPattern:
     def label_of(self, key: str) -> Label | None:
         """The label of a finished file whose whole key matches, else None."""
         fields = self._matcher.fields_of(key)
-        if fields is None or _STAGING.search(key) or key.lower().endswith(self._upload_endings):
+        if fields is None or _STAGING.search(f"/{key}") or key.lower().endswith(self._excluded_endings):
             return None
         return tuple(fields.values())
 
@@ -227,10 +229,10 @@ class KeyPattern:
         return "".join(places.get(token) or _literal(token).replace("{", "{{").replace("}", "}}") for token in tokens)
 
     @cached_property
-    def _upload_endings(self) -> tuple[str, ...]:
-        """The endings of files that are being uploaded, but for one that the pattern asks for."""
+    def _excluded_endings(self) -> tuple[str, ...]:
+        """The endings of folders, and those of files that are being uploaded, but for one that the pattern asks for."""
         file_name = self.text.lower().rpartition("/")[2].rstrip("*")
-        return tuple(ending for ending in _UPLOAD_ENDINGS if not file_name.endswith(ending))
+        return _FOLDER_ENDINGS + tuple(ending for ending in _UPLOAD_ENDINGS if not file_name.endswith(ending))
 
     def _is_literal(self, token: str) -> bool:
         return token not in WILDCARDS and token not in self._fields
