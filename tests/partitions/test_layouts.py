@@ -1,4 +1,4 @@
-"""The recipes of docs/layouts.md, as printed there, and awkward keys, on real servers."""
+"""The known sources of docs/feeds.md, as printed there, and awkward keys, on real servers."""
 
 from datetime import date, timedelta
 
@@ -55,7 +55,7 @@ LAYOUTS = {
 @pytest.fixture(scope="module")
 def page():
     namespace = {}
-    for sample in samples(ROOT / "docs" / "layouts.md"):
+    for sample in samples(ROOT / "docs" / "feeds.md"):
         exec(sample, namespace)
     return namespace
 
