@@ -150,7 +150,7 @@ def _without_mentions(text: str) -> str:
     return re.sub(r"(?<!\w)@(?=[\w!&])|@(?=here|channel|everyone)", "@\N{WORD JOINER}", text)
 
 
-_CHAT_ESCAPES: dict[str, Callable[[str], Any]] = {
+_CHAT_ESCAPES: dict[str, Callable[[str], str]] = {
     "airflow.providers.slack.": lambda text: _without_mentions(escaped(text)),
     "airflow.providers.discord.": _without_mentions,
 }
@@ -167,7 +167,8 @@ def _call(original: BaseNotifier, context: Context, gap: Gap) -> None:
         setattr(notifier, name, _HtmlTemplate(value, notifier) if is_html and isinstance(value, str) else value)
     for package, as_plain_text in _CHAT_ESCAPES.items():
         if any(cls.__module__.startswith(package) for cls in type(notifier).__mro__):
-            gap = replace(gap, **{name: as_plain_text(getattr(gap, name)) for name in ("feed", "summary", "text")})
+            feed, summary, text = map(as_plain_text, (gap.feed, gap.summary, gap.text))
+            gap = replace(gap, feed=feed, summary=summary, text=text)
 
     # These are the steps of BaseNotifier.__call__, which on Airflow 3.0 swallows a failure.
     call_context = cast("Context", {"dag": None, **context, **fields, "gap": gap})

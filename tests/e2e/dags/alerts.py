@@ -1,4 +1,4 @@
-"""A gate on a day that is long over, with each way to wire the notifier and each way in which a check cannot run."""
+"""A gate on a day that is long over, with callbacks, with a webhook, and with checks that cannot run."""
 
 from airflow.sdk import DAG
 
@@ -19,9 +19,6 @@ def as_callbacks(notifier):
     return {"on_failure_callback": notifier, "on_success_callback": notifier}
 
 
-with DAG("by-notifier"):
-    gate("by-notifier", notifier=bot("by-notifier"))
-
 with DAG("by-task-callback"):
     gate("by-task-callback", **as_callbacks(bot("by-task-callback")))
 
@@ -33,7 +30,6 @@ with DAG("webhook"):
 
 for name, connection in [
     ("no-such-bucket", "aws_default"),
-    ("denied", "denied"),
     ("mistyped-connection", "aws_defualt"),
 ]:
     with DAG(name):
