@@ -4,8 +4,10 @@ from pathlib import Path
 
 import holidays
 import pytest
+import QuantLib as ql
 
-from airflow_business_calendar.calendars import get_calendar
+from airflow_business_calendar.calendars import calendar_from_payload, get_calendar
+from tests.calendars.quantlib import differences
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,19 @@ from airflow_business_calendar.calendars import get_calendar
 )
 def test_option(calendar_id, options, day, is_open):
     assert get_calendar(calendar_id, **options).is_working_day(day) is is_open
+
+
+def test_hong_kongs_office_week_keeps_the_general_holidays():
+    office = get_calendar("HK", weekend=["sat", "sun"])
+    assert office.why_closed(date(2026, 4, 3)) == "Good Friday"
+    assert differences(office, ql.HongKong(), 2023, 2026) == []
+    assert office.is_working_day(date(2028, 10, 3))
+    assert office == calendar_from_payload({"version": 1, "source": "country:HK", "label": "HK", "weekend": [5, 6]})
+
+
+@pytest.mark.parametrize(("calendar_id", "weekend"), [("HK", None), ("HK", ["sun"]), ("HK & NONE", None)])
+def test_good_friday_2026_is_no_statutory_holiday_in_hong_kong(calendar_id, weekend):
+    assert get_calendar(calendar_id, weekend=weekend).is_working_day(date(2026, 4, 3))
 
 
 def test_a_half_day_has_its_name():

@@ -111,6 +111,11 @@ class FromSource(Definition):
         return [self] if isinstance(self.source, Exchange) else []
 
     @property
+    def all_categories(self) -> tuple[str, ...]:
+        """The categories that the user gave, and any that go with the user's weekend."""
+        return (*self.categories, *self.source.categories_implied_by(self.weekend or ()))
+
+    @property
     def known_years(self) -> range | None:
         """The years outside which it refuses to answer, if there are any."""
         return self.source.years if self.beyond_data == "error" else None
@@ -129,7 +134,7 @@ class FromSource(Definition):
         """The source's name for the holiday on ``day``; None outside its data."""
         if not self.source.has_data(day.year):
             return None
-        return self.source.holiday_names(day.year, self.categories).get(day)
+        return self.source.holiday_names(day.year, self.all_categories).get(day)
 
     def why_closed(self, day: date) -> str:
         is_holiday = has(source_year(self, day.year).holidays, day)
@@ -169,7 +174,7 @@ def source_year(definition: FromSource, year: int) -> SourceYear:
     """A source's year with the user's options. Outside the data it has no holidays."""
     source, weekend = definition.source, definition.weekend
     if source.has_data(year):
-        facts = source.year(year, definition.categories)
+        facts = source.year(year, definition.all_categories)
     else:
         facts = SourceYear(on_weekdays(source.usual_weekend(year), year))
     return facts if weekend is None else SourceYear(on_weekdays(weekend, year), facts.holidays)

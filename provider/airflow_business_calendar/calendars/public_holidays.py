@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 from airflow_business_calendar.calendars.cache import on_disk
 from airflow_business_calendar.calendars.day_sets import days_of, has, to_bits
 from airflow_business_calendar.calendars.errors import UnknownCalendarError
-from airflow_business_calendar.calendars.source import Source, SourceYear
+from airflow_business_calendar.calendars.source import SATURDAY, Source, SourceYear
 from airflow_business_calendar.calendars.zones import country_zone, market_zone
 
 if TYPE_CHECKING:
@@ -82,6 +82,12 @@ class Country(_Entity):
     @property
     def timezone(self) -> str | None:
         return country_zone(self.code)
+
+    def categories_implied_by(self, weekend: tuple[int, ...]) -> tuple[str, ...]:
+        # Hong Kong's public holidays are the legal minimum of a six-day week. Offices, which close on Saturdays, keep
+        # the longer list of general holidays.
+        is_hong_kong_office = self.code == "HK" and SATURDAY in weekend
+        return ("optional",) if is_hong_kong_office else ()
 
 
 class Market(_Entity):

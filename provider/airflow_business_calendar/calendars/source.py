@@ -11,6 +11,7 @@ from airflow_business_calendar.calendars.day_sets import on_weekdays
 
 NO_CALENDAR = "NONE"
 EVERY_DAY = "ALL"
+SATURDAY = 5
 SATURDAY_AND_SUNDAY = (5, 6)
 
 
@@ -64,6 +65,10 @@ class Source(ABC):
     @property
     def supported_categories(self) -> tuple[str, ...]:
         """The kinds of holiday that it can tell apart."""
+        return ()
+
+    def categories_implied_by(self, _weekend: tuple[int, ...], /) -> tuple[str, ...]:
+        """The kinds of holiday that everyone with this weekend keeps, beside the public ones."""
         return ()
 
     def has_data(self, year: int) -> bool:
