@@ -90,6 +90,7 @@ def test_a_bank_with_a_workbook(write, tmp_path):
         ("[2026-12-24: Eve, 2026-12-24]", {"12-24": "Eve"}),
         ("[2026-12-24: No, 2026-12-28: 12:30, 2026-12-29: 007]", {"12-24": "No", "12-28": "12:30", "12-29": "007"}),
         ("\n    - 2026-12-24: |\n        Two\n        lines", {"12-24": "Two lines"}),
+        ("[2026-12-28: 'In lieu of 2026-12-26']", {"12-28": "In lieu of 2026-12-26"}),
         ("[2026-12-24: 年末]", {"12-24": "年末"}),
         ("", {}),
         ("null", {}),
@@ -190,6 +191,11 @@ def test_as_windows_saves_it_and_as_pasted_from_a_wiki(write):
         ("base: FED\nclosed: [closures.csv]", 3, "'- file: days.csv'"),
         ("base: FED\nclosed: [Christmas Eve: 2026-12-24]", 3, "'Christmas Eve', which is not a date"),
         ("base: FED\nclosed: [2026-12-24: 2026-12-31]", 3, "reason is a date.*'2026-12-24 to 2026-12-31'"),
+        ("base: FED\nclosed:\n- 2026-12-24: Eve\n    - 2026-12-28", 4, "has '2026-12-28' in it.*directly below"),
+        ("base: FED\nclosed:\n- 2026-12-24: |\n    Eve\n    - 2026-12-28", 4, "has '2026-12-28' in it"),
+        ("base: FED\nclosed:\n- 2026-12-24: Shut until 2026-12-31", 4, "has '2026-12-31' in it.*write a range"),
+        ("base: FED\nclosed: {2026-12-24: false}", 3, "every day that is listed counts"),
+        ("base: FED\nclosed: [2026-12-24]\nopen: [2026-12-19 to 2026-12-27]", 3, "closed here, but open in a range"),
         ("base: FED\nclosed: [2026-12-31 to 2026-12-24]", 3, "ends before it starts"),
         ("base: FED\nclosed: [1026-12-24 to 2026-12-31]", 3, "over 100,000 dates"),
         ("base: FED\nclosed: [[2026-12-24, 2026-12-31]]", 3, "is a list"),
@@ -251,6 +257,13 @@ def test_a_file_that_is_missing_or_not_utf_8(write, tmp_path):
         get_calendar("company:BANK")
     write("").write_text("BANK: FED", encoding="utf-16")
     with pytest.raises(ValueError, match="Save it as UTF-8"):
+        get_calendar("company:BANK")
+
+
+@pytest.mark.parametrize("stray", ["Closed: 2026-12-24", "holidays:\n- 2026-12-24"])
+def test_a_key_that_lost_its_indentation_stops_the_calendar_above_it(write, stray):
+    write(f"BANK:\n  base: FED\n{stray}")
+    with pytest.raises(ValueError, match=r"line 3: .* belongs to no calendar"):
         get_calendar("company:BANK")
 
 

@@ -133,10 +133,11 @@ class _CalendarsFile:
     def with_dates(self, base: Calendar, fields: dict[str, Value]) -> Calendar:
         closed = listed_days(fields.get("closed"), "closed", self.path.parent)
         opened = listed_days(fields.get("open"), "open", self.path.parent)
-        if contradictions := closed.singled_out.keys() & opened.singled_out.keys():
+        if contradictions := closed.singled_out.keys() & opened.reasons.keys():
             day = min(contradictions)
+            where = f"on line {opened.singled_out[day].line}" if day in opened.singled_out else "in a range or a file"
             raise closed.singled_out[day].mistake(
-                f"{day} is closed here, but open on line {opened.singled_out[day].line}. Remove one of the two."
+                f"{day} is closed here, but open {where}. Take it out of one of them."
             )
         self.date_count += len(closed.reasons) + len(opened.reasons)
         if self.date_count > MAX_DATES_IN_ALL:
@@ -197,8 +198,12 @@ def _entries(root: Value | None) -> dict[str, _Entry]:
         raise Mistake(1, "the file has no calendars. Write one as 'BANK:' and, indented below it, 'base: FED'.")
     entries: dict[str, _Entry] = {}
     for name, (key, body) in root.pairs("the file").items():
-        if name in _CALENDAR_KEYS:
-            raise key.mistake(f"{name}: belongs to no calendar. Indent it below a name, such as 'BANK:'.")
+        # A key that has lost its indentation would leave the calendar above it working, without those days.
+        if name.lower() in _CALENDAR_KEYS or body.is_list:
+            raise key.mistake(
+                f"{name}: belongs to no calendar. Indent it below a name, such as 'BANK:'. If it is a name itself, "
+                "give it 'base: FED & ECB' and list its days under 'closed:'."
+            )
         if not _NAME.fullmatch(name):
             raise key.mistake(f"{name!r} cannot be a name. Use up to 64 letters, digits, spaces, '_', '.' and '-'.")
         if same := entries.get(name.casefold()):

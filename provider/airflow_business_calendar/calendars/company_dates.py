@@ -15,6 +15,7 @@ from airflow_business_calendar.calendars.yaml_values import Value
 from airflow_business_calendar.clock import as_date
 
 _FILE_KEYS = ("file", "sheet", "column", "end_column", "where", "date_format", "encoding")
+_DATE = re.compile(r"\d{4}-\d\d?-\d\d?\b")
 _TOO_MANY = f"has over {MAX_DATES:,} dates. Give only the years that you schedule."
 
 
@@ -60,8 +61,19 @@ def _reason(value: Value) -> str | None:
     if value.is_empty:
         return None
     reason = value.text("a reason")
-    if re.match(r"\d{4}-\d\d?-\d\d?\b", reason):
+    if _DATE.match(reason):
         raise value.mistake(f"the reason is a date, {reason!r}. Write a range as '2026-12-24 to 2026-12-31'.")
+    if value.is_quoted_on_one_line:
+        return reason
+    # YAML takes an entry that is indented too far for the rest of the reason above it.
+    if swallowed := _DATE.search(reason):
+        raise value.mistake(
+            f"the reason {reason[:80]!r} has {swallowed[0]!r} in it, which would be read as mere text. If that is an "
+            "entry, start it with a '-' directly below the one above; write a range as '2026-12-24 to 2026-12-31'. "
+            "If it is only a remark, put the reason in quotes, on one line."
+        )
+    if reason.lower() == "false":
+        raise value.mistake(f"the reason is {reason!r}, but every day that is listed counts. Remove the entry.")
     return reason
 
 

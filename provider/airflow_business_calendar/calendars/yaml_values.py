@@ -63,6 +63,11 @@ class Value:
         return self.is_text and not getattr(self.node, "style", None)
 
     @property
+    def is_quoted_on_one_line(self) -> bool:
+        is_quoted = getattr(self.node, "style", None) in ("'", '"')
+        return is_quoted and self.node.start_mark.line == self.node.end_mark.line
+
+    @property
     def is_empty(self) -> bool:
         return self.is_unquoted and self.node.value in _EMPTY
 
