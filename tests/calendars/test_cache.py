@@ -112,6 +112,20 @@ def test_a_read_only_disk_is_read_and_its_refusals_do_no_harm(ask, monkeypatch):
     assert [ask(), ask("b"), ask("b")] == [["a", 1], ["b", 2], ["b", 3]]
 
 
+def test_the_next_process_that_writes_removes_old_entries_and_nothing_else(ask, folder):
+    ask("old")
+    old, someone_elses = only_entry(folder), folder / ("0" * 32)
+    ask("recent")
+    someone_elses.touch()
+    for file in (old, someone_elses):
+        os.utime(file, (0, 0))
+
+    cache._remove_old_entries.cache_clear()
+    ask("new")
+    assert (old.exists(), someone_elses.exists()) == (False, True)
+    assert [ask("recent"), ask("old")] == [["recent", 2], ["old", 4]]
+
+
 def test_a_folder_that_cannot_be_made(ask, folder):
     folder.write_text("a file")
     assert [ask(), ask()] == [["a", 1], ["a", 2]]
@@ -198,7 +212,7 @@ def test_several_processes_write_at_once(tmp_path):
     answers = [finish(process)[0] for process in [start(tmp_path / "new", code) for _ in range(4)]]
     assert finish(start(tmp_path / "new", code)) == [answers[0], []]
     assert set(answers) == {finish(start("off", code))[0]}
-    assert not list(tmp_path.glob("new/*.tmp"))
+    assert not list(tmp_path.glob("new/*.tmp*"))
 
 
 @pytest.mark.slow
@@ -212,16 +226,17 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_edit_to_the_corrections_makes_every_entry_unused(tmp_path):
+def test_an_edit_to_our_code_makes_every_entry_unused(tmp_path):
     package = shutil.copytree(Path(cache.__file__).parents[1], tmp_path / "airflow_business_calendar")
 
     def libraries_loaded():
         return finish(start(tmp_path / "cache", JAPAN, {"PYTHONPATH": str(tmp_path)}))[1]
 
     assert [libraries_loaded(), libraries_loaded()] == [["holidays"], []]
-    with (package / "calendars" / "corrections.py").open("a") as file:
-        file.write("# edited\n")
-    assert libraries_loaded() == ["holidays"]
+    for module in ("corrections.py", "source.py"):
+        with (package / "calendars" / module).open("a") as file:
+            file.write("# edited\n")
+        assert libraries_loaded() == ["holidays"]
 
 
 @pytest.mark.slow
@@ -248,3 +263,15 @@ def test_a_programs_own_exchange_is_never_kept(tmp_path):
     """
     answers = [finish(start(tmp_path, code.format(weekmask=days)))[0] for days in ("Thu Fri", "Thu")]
     assert answers == ["True", "False"]
+
+
+@pytest.mark.slow
+def test_a_programs_own_class_under_a_built_in_name_is_neither_kept_nor_corrected(tmp_path):
+    ask = 'answer = get_calendar("exchange:EUREX").is_working_day(date(2026, 3, 6))'
+    own_class = """
+from pandas import Timestamp
+from pandas_market_calendars.calendars.eurex import EUREXExchangeCalendar
+class Ours(EUREXExchangeCalendar):
+    adhoc_holidays = [Timestamp("2026-03-06")]
+"""
+    assert [finish(start(tmp_path, code))[0] for code in (ask, own_class + ask, ask)] == ["True", "False", "True"]

@@ -10,8 +10,10 @@ import json
 import os
 import stat
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from functools import lru_cache, wraps
 from hashlib import sha256
 from importlib.util import find_spec
@@ -36,13 +38,18 @@ _LIBRARIES = {
     "pytz": "pytz",
     "tzdata": "tzdata",
 }
-_OUR_FILES = ("cache.py", "corrections.py", "day_sets.py", "exchanges.py", "public_holidays.py", "../clock.py")
 _MAX_BYTES = 1_000_000
+_MAX_AGE = timedelta(days=90)
+# The folder may hold other programs' files, so only names with this ending are ever removed.
+_SUFFIX = ".business-calendar"
 
 
 def _digest_of_our_code() -> str | None:
+    """A digest of every module beside this one, and of ``clock.py``, which turns an exchange's hours into UTC."""
+    package = Path(__file__).parent
     try:
-        return sha256(b"".join(Path(__file__).parent.joinpath(name).read_bytes() for name in _OUR_FILES)).hexdigest()
+        modules = [*sorted(package.glob("*.py")), package.parent / "clock.py"]
+        return sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
     except OSError:
         return None
 
@@ -67,6 +74,7 @@ def on_disk(function: Callable[P, T]) -> Callable[P, T]:
         if _is_loaded(installed):
             with suppress(OSError):
                 _write(folder, key, json.dumps(result).encode())
+                _remove_old_entries(folder)
         return result
 
     return cached
@@ -125,7 +133,7 @@ def _read(folder: Path, key: bytes) -> bytes:
 def _write(folder: Path, key: bytes, data: bytes) -> None:
     """Write under another name and rename, so that a reader never sees half an entry."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    temporary = f"{os.urandom(8).hex()}.tmp"
+    temporary = f"{os.urandom(8).hex()}.tmp{_SUFFIX}"
     with _opened(folder) as directory:
         try:
             descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
@@ -135,6 +143,17 @@ def _write(folder: Path, key: bytes, data: bytes) -> None:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(temporary, dir_fd=directory)
+
+
+@lru_cache(maxsize=1)
+def _remove_old_entries(folder: Path) -> None:
+    """Once in a process that writes, as after an upgrade. An old entry that is still needed is simply made again."""
+    oldest_kept = time.time() - _MAX_AGE.total_seconds()
+    with _opened(folder) as directory, os.scandir(directory) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if entry.name.endswith(_SUFFIX) and entry.stat(follow_symlinks=False).st_mtime < oldest_kept:
+                    os.unlink(entry.name, dir_fd=directory)
 
 
 @contextmanager
@@ -155,7 +174,7 @@ def _require_private(descriptor: int) -> None:
 
 
 def _name(key: bytes) -> str:
-    return sha256(key).hexdigest()[:32]
+    return sha256(key).hexdigest()[:32] + _SUFFIX
 
 
 def _checksum(key: bytes, data: bytes) -> bytes:

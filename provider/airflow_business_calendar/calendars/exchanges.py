@@ -115,13 +115,17 @@ def _built_in_names() -> list[str]:
     return list(_library().get_calendar_names())
 
 
+def _is_built_in(code: str) -> bool:
+    """Whether a calendar is the library's own. A program may register its own class, even under a built-in name."""
+    return _MODULE not in sys.modules or type(_market(code)).__module__.startswith(f"{_MODULE}.")
+
+
 def _on_disk_if_built_in(function: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
     """``on_disk``, but not for a calendar that a program added: the library's version says nothing of its days."""
     cached = on_disk(function)
 
     def answer(code: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        is_built_in = _MODULE not in sys.modules or type(_market(code)).__module__.startswith(f"{_MODULE}.")
-        return (cached if is_built_in else function)(code, *args, **kwargs)
+        return (cached if _is_built_in(code) else function)(code, *args, **kwargs)
 
     return answer
 
@@ -271,7 +275,7 @@ def _closure_names(code: str, year: int) -> dict[str, str]:
 @lru_cache(maxsize=8192)
 def corrected_days(code: str, year: int) -> dict[date, str | None]:
     """The days that a correction changes: each with its holiday if it closes, or None if it opens."""
-    correction = correction_of(Exchange(code).main_code, year)
+    correction = _correction(code, year)
     if correction is None or not (twin := _twin(correction)).has_data(year):
         return {}
     ours, theirs = _library_year(code, year), twin.year(year, ())
@@ -283,6 +287,11 @@ def corrected_days(code: str, year: int) -> dict[date, str | None]:
         if correction.covers(holiday):
             changes[day] = holiday if closes else None
     return changes
+
+
+def _correction(code: str, year: int) -> Correction | None:
+    """A program's own calendar is never corrected: following the twin would undo the closures that it added."""
+    return correction_of(Exchange(code).main_code, year) if _is_built_in(code) else None
 
 
 def _twin(correction: Correction) -> Source:
@@ -298,7 +307,7 @@ def _sessions(code: str, year: int) -> dict[date, Session]:
             sessions.pop(day, None)
         else:
             sessions[day] = _regular_sessions(code, year)[day]
-    correction = correction_of(Exchange(code).main_code, year)
+    correction = _correction(code, year)
     if correction and correction.hours:
         twin = _twin(correction)
         assert isinstance(twin, Exchange)
