@@ -107,6 +107,7 @@ def test_a_calendar_that_follows_its_twin_is_as_quantlib_has_it(calendar_id, the
         ("XPHS", "2026-11-02", "All Souls"),
         ("XTAI", "2027-04-06", "Children's Day"),
         ("XTAI", "2027-12-24", "Constitution Day"),
+        ("XTAL", "2020-12-25", "Christmas Day"),
         ("XTAL", "2026-12-25", "Christmas Day"),
         ("HKEX", "2024-09-06", "Exchange holiday"),
         ("XHKG", "2029-09-24", "Mid-Autumn"),

@@ -14,7 +14,7 @@ class Correction(NamedTuple):
 
     #: The first of its names in ``pandas_market_calendars``.
     exchange: str
-    #: The id of another calendar of the same market.
+    #: The id of another calendar of the same market, or of its country.
     twin: str
     #: Why the twin is right.
     source: str
@@ -101,7 +101,8 @@ CORRECTIONS = (
     ),
     Correction(
         "XTAL",
-        "financial:XTAL",
+        # Not the market of that name in holidays, whose data begins only in 2021.
+        "country:EE",
         "an Estonian public holiday, which the library closes in Riga and Vilnius, the other Nasdaq Baltic markets",
         holidays=("Christmas Day",),
     ),

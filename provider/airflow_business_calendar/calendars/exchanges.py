@@ -25,7 +25,7 @@ from airflow_business_calendar.calendars.day_sets import (
     whole_year,
 )
 from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
-from airflow_business_calendar.calendars.public_holidays import Market
+from airflow_business_calendar.calendars.public_holidays import Country, Market
 from airflow_business_calendar.calendars.source import Session, Source, SourceYear
 from airflow_business_calendar.calendars.zones import exchange_zone
 from airflow_business_calendar.clock import get_zone, to_utc
@@ -296,7 +296,8 @@ def _correction(code: str, year: int) -> Correction | None:
 
 def _twin(correction: Correction) -> Source:
     kind, _, code = correction.twin.partition(":")
-    return Exchange(code) if kind == Exchange.kind else Market(code)
+    sources: dict[str, type[Source]] = {each.kind: each for each in (Exchange, Market, Country)}
+    return sources[kind](code)
 
 
 @lru_cache(maxsize=128)
