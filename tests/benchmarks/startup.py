@@ -75,7 +75,12 @@ for job in {jobs!r}:
 print(json.dumps(seconds))
 """
 
+# To serialize a timetable from a plugin, Airflow loads all plugins. Other packages' plugins are not our cost.
 SERIALIZER_LOADED = """
+from importlib.metadata import entry_points
+for plugin in entry_points(group="airflow.plugins"):
+    if not plugin.module.startswith("airflow_business_calendar"):
+        plugin.load()
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.serialization import serialized_objects
 serializer = getattr(serialized_objects, "DagSerialization", None) or serialized_objects.SerializedDAG
@@ -100,17 +105,20 @@ WITHOUT_PANDAS = "\nimport sys; assert 'pandas' not in sys.modules"
 
 
 def with_cache(folder, job):
-    return f"import os; os.environ[{CACHE_FOLDER_VARIABLE!r}] = {folder}\n{job}"
+    return f"import os; os.environ[{CACHE_FOLDER_VARIABLE!r}] = {folder!r}\n{job}"
 
 
 def times_by_cache(setup, job, baseline, *, check_when_warm="", rounds):
-    """Median times in ms: with a cache that an earlier process filled, an empty one, none, and of `baseline`."""
+    """CPU times in ms: with a cache that an earlier process filled, an empty one, none, and of `baseline`.
+
+    The first and the last are medians. The other two take seconds for an exchange, so they are measured once.
+    """
     with TemporaryDirectory() as scratch:
-        warm = with_cache(repr(f"{scratch}/warm"), job)
-        cold = with_cache(f"{scratch!r} + '/' + os.urandom(8).hex()", job)
-        jobs = [warm + check_when_warm, cold, with_cache("'off'", job), baseline]
-        _, *seconds = in_new_process(setup + IN_FORKS.format(jobs=[warm, *jobs * rounds]))
-    return [statistics.median(seconds[n :: len(jobs)]) * 1e3 for n in range(len(jobs))]
+        cached = with_cache(scratch, job)
+        jobs = [with_cache("off", job), cached, *[cached + check_when_warm, baseline] * rounds]
+        uncached, cold, *in_turns = in_new_process(setup + IN_FORKS.format(jobs=jobs))
+    warm, stock = statistics.median(in_turns[::2]), statistics.median(in_turns[1::2])
+    return [seconds * 1e3 for seconds in (warm, cold, uncached, stock)]
 
 
 def cold_note(cold, uncached, baseline):
