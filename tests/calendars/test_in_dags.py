@@ -12,7 +12,7 @@ from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE, files
 from tests.calendars.quantlib import FED
 from tests.timetables.scheduler import catch_up, run_times
 
-MANUAL = Path(__file__).parents[2] / "docs" / "company-calendars.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "calendars.md"
 
 
 @pytest.fixture(autouse=True)
