@@ -118,13 +118,13 @@ def _text(cell: Any, parse: Parse) -> str:
 
 def _fill_merged_cells(grid: dict[int, list[str]], sheet: Any, parse: Parse) -> None:
     """A merged cell holds for each of its rows and columns, or ``where=`` would lose all but the first."""
-    from openpyxl.utils.cell import range_boundaries
+    from openpyxl.utils.cell import coordinate_to_tuple
 
     with sheet._get_source() as source:  # A read-only sheet has no public list of its merged cells.
         merges = _MERGE.findall(source.read())
     count = 0
     for merge in merges:
-        left, top, right, bottom = range_boundaries(merge.decode())
+        (top, left), (bottom, right) = map(coordinate_to_tuple, merge.decode().split(":"))
         first_row = grid.get(top, [])
         text = first_row[left - 1] if left <= len(first_row) else ""
         # A title or a date that is merged across is only centred, and stays one cell.
