@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 from tests.stores.stand_ins import give_up_on_stand_in
 from tests.ui.conftest import seeded_server
 from tests.ui.test_pages import words
@@ -31,7 +32,7 @@ with get_application_builder() as builder:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    if find_spec("airflow.providers.fab") is None:
+    if AIRFLOW_V_3_1_PLUS and find_spec("airflow.providers.fab") is None:
         give_up_on_stand_in("apache-airflow-providers-fab is not installed")
     managers = "airflow.providers.fab.auth_manager.models.db.FABDBManager"
     env = {"AIRFLOW__CORE__AUTH_MANAGER": FAB, "AIRFLOW__DATABASE__EXTERNAL_DB_MANAGERS": managers}

@@ -123,10 +123,11 @@ def _read(stored: StoredReport, skim: bool) -> GateOutcome:
     require_known_version(data, "completeness report", REPORT_VERSION)
     days = tuple(date.fromisoformat(day) for day, counts in data["days"].items() if counts["expected"])
     report = None if skim and data["complete"] is True else CompletenessReport.from_json(data)
-    if report and not all(each.start.tzinfo and each.due_at.tzinfo for each in report.partitions):
-        raise ValueError("a time has no zone")
     outcome = GateOutcome(*heading, _read_window(data["window"]), days, report=report)
-    outcome.state(checked_at)  # Whatever else is wrong with it shows here, and not halfway through a page.
+    if report:  # Whatever else is wrong with it must show here, and not halfway through a page.
+        if not all(each.start.tzinfo and each.due_at.tzinfo for each in report.partitions):
+            raise ValueError("a time has no zone")
+        outcome.state(checked_at)
     return outcome
 
 

@@ -22,7 +22,7 @@ from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
-from sqlalchemy import Text, and_, cast, func, select
+from sqlalchemy import JSON, Text, and_, cast, func, select, type_coerce
 
 from airflow_business_calendar.analysis.gate_history import GateTask, StoredReport
 from airflow_business_calendar.analysis.plan import Plan
@@ -94,14 +94,13 @@ class Database:
         """The reports that were stored from ``since`` on, the newest first, up to :data:`MOST_REPORTS`."""
         return self._reports(_select_reports(dag_ids).where(XComModel.timestamp >= since))
 
-    def last_reports_before(self, dag_ids: Collection[str], since: datetime, until: datetime) -> list[StoredReport]:
-        """For each gate that has stored nothing from ``until`` on, its last report from ``since`` on."""
+    def last_reports(self, dag_ids: Collection[str], since: datetime) -> list[StoredReport]:
+        """Each gate's last report, if it was stored from ``since`` on."""
         gate = XComModel.dag_id, XComModel.task_id, XComModel.map_index
         last = (
             select(*gate, func.max(XComModel.timestamp).label("timestamp"))
-            .where(XComModel.key.in_(_REPORT_KEYS), XComModel.timestamp >= since)
+            .where(XComModel.key.in_(_REPORT_KEYS), XComModel.dag_id.in_(dag_ids), XComModel.timestamp >= since)
             .group_by(*gate)
-            .having(func.max(XComModel.timestamp) < until)
             .subquery()
         )
         is_last = and_(*(column == last.c[column.key] for column in (*gate, XComModel.timestamp)))
@@ -116,8 +115,9 @@ class Database:
             .subquery()
         )
         stored = SerializedDagModel.__table__.c
+        data = type_coerce(stored.data, JSON)  # Airflow 3.1 gives the column a type that cannot be indexed.
         query = (
-            select(stored.dag_id, stored.data[("dag", "timetable")], stored.data_compressed)
+            select(stored.dag_id, data[("dag", "timetable")], stored.data_compressed)
             .join(DagVersion, DagVersion.id == stored.dag_version_id)
             .join(newest, and_(newest.c.dag_id == DagVersion.dag_id, newest.c.number == DagVersion.version_number))
         )

@@ -49,14 +49,14 @@ def build_app() -> FastAPI:
 
 def feeds_page(user: GetUserDep) -> HTMLResponse:
     now = datetime.now(UTC)
-    recent = now - RECENT_DAYS * DAY
     with create_session() as session:
         database = Database(session, user)
         dag_ids = database.readable_dag_ids()
         with_reports = database.with_readable_reports(dag_ids)
-        reports = database.reports(with_reports, recent)
+        reports = database.reports(with_reports, now - RECENT_DAYS * DAY)
         is_cut_short = len(reports) == MOST_REPORTS
-        reports += database.last_reports_before(with_reports, now - _LONGEST_SILENCE, recent)
+        quiet_dags = set(with_reports) - {report.task.dag_id for report in reports}  # such as the monthly ones
+        reports += database.last_reports(quiet_dags, now - _LONGEST_SILENCE)
         schedules = database.schedules(dag_ids)
     history = read_history(reports, skim=True)
     return render(

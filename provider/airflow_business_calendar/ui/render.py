@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from datetime import date, datetime, timedelta
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -97,7 +98,12 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(
-    SIGNS=_SIGNS, MONTH_NAMES=MONTH_NAMES, MOST_RUNS_COUNTED=MOST_RUNS_COUNTED, DAY=DAY, last_of_month=last_of_month
+    cached=cache,
+    SIGNS=_SIGNS,
+    MONTH_NAMES=MONTH_NAMES,
+    MOST_RUNS_COUNTED=MOST_RUNS_COUNTED,
+    DAY=DAY,
+    last_of_month=last_of_month,
 )
 _templates.filters.update(
     clock=_clock,
