@@ -70,6 +70,31 @@ def test_data_is_late_once_it_is_overdue_and_a_gate_still_waits():
     assert state("failed", missing=[23]) == "missing"
 
 
+def test_a_feed_is_not_late_before_the_gates_deadline():
+    # Hour 21 was due at 11:00. It may have come since the first poll, and the gate says nothing until 13:00.
+    first_poll = hourly_report("logs", 1, pending=[21, 22, 23], due_after=13 * HOUR)
+    feed = health(left_by(first_poll, state="deferred"))
+    assert (feed.state, feed.since) == ("waiting", NOW + HOUR)
+
+
+def test_a_poll_of_the_last_hour_alone_does_not_clear_an_earlier_hours_gap():
+    poll = hourly_report("logs", 1, pending=[23], due_after=13 * HOUR, checked_at=NOW)
+    poll |= {"expected": poll["pending"], "present": []}
+    feed = health(GAP, left_by(poll, "patient", "up_for_reschedule"))
+    assert (feed.state, feed.problem) == ("missing", "2099-11-04 05:00 to 06:00 UTC (no files)")
+
+
+def test_one_instance_of_a_mapped_gate_does_not_hide_anothers_problem():
+    def mapped(stored, index):
+        return stored._replace(task=stored.task._replace(map_index=index))
+
+    sibling = mapped(left_by(hourly_report("logs", 1, feed_id="other region", checked_at=NOW), state="success"), 1)
+    for stored, state in ((GAP, "missing"), (left_by(failed_check(NOW - HOUR)), "could not check")):
+        assert health(mapped(stored, 0), sibling).state == state
+        outcomes = read_history([mapped(stored, 0), sibling], skim=False).outcomes
+        assert [each.by_day[YESTERDAY].state for each in heat_maps(outcomes, NOW.date(), NOW)] == [state, "complete"]
+
+
 def test_failed_checks_count_from_the_first_and_end_with_one_that_gets_through():
     failures = [left_by(failed_check(NOW - hours * HOUR, days_ago)) for hours, days_ago in ((30, 2), (6, 1))]
     feed = health(*failures)
@@ -95,6 +120,8 @@ def test_a_tasks_outcome_replaces_what_it_found_on_its_first_poll():
         {"window": {"start": "2099-11-04T00:00Z", "end": "2099-11-05T00:00Z", "timezone": "Mars"}},
         {"expected": ["2099-11-04T05:00"]},
         {"checked_at": 7},
+        {"checked_at": "9999-12-31T23:00Z"},
+        {"deadline": "2099-11-05T01:00"},
         {"days": []},
         {"allow_missing": "two"},
         {"missing": 1},

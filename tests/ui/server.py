@@ -142,11 +142,12 @@ def hourly_report(feed, days_ago, missing=(), pending=(), checked_at=None, **fie
     window = Window.of_days(day, day)
     hours = [window.start + number * HOUR for number in range(24)]
     defaults = {"source": f"s3://exports/{feed}/%Y/%m/%d/%H/", "feed": feed, "feed_id": f"id-{feed}"}
+    due_after = fields.pop("due_after", HOUR)
     return CompletenessReport(
         window=window,
         checked_at=checked_at or window.end + 3 * HOUR,
-        deadline=window.end + HOUR,
-        due_after=fields.pop("due_after", HOUR),
+        deadline=window.end + due_after,
+        due_after=due_after,
         expected=tuple(hours),
         present=tuple(hour for hour in hours if hour.hour not in (*missing, *pending)),
         pending=tuple(hours[number] for number in pending),

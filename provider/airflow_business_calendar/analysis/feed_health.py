@@ -24,7 +24,7 @@ class FeedHealth(NamedTuple):
     timezone: str
     state: State
     since: datetime | None
-    """When the first absent data was or will be due, or the checks began to fail. None for a feed in order."""
+    """When the first absent data was due, the checks began to fail, or the wait will end. None for a feed in order."""
     problem: str | None
     """What is absent, or why it could not be checked."""
     held_up: list[GateTask]
@@ -70,7 +70,9 @@ def _health(outcomes: Sequence[GateOutcome], now: datetime) -> FeedHealth:
     elif open_gaps:
         state = worst(gap.state for gap in open_gaps)
         shown = [gap for gap in open_gaps if state == "waiting" or gap.state != "waiting"]
-        since, problem = min(gap.partition.due_at for gap in shown), _describe(shown, timezone)
+        deadlines = [gap.outcome.report.deadline for gap in shown if gap.outcome.report]
+        since = min(deadlines if state == "waiting" else [gap.partition.due_at for gap in shown])
+        problem = _describe(shown, timezone)
         periods = {gap.partition.start for gap in shown}
         held_up = [each for each in outcomes if any(partition.start in periods for partition in each.absent)]
 
@@ -96,7 +98,8 @@ def _gates_of(outcome: GateOutcome) -> set[Hashable]:
 
     Not every gate of that name will do, since a lenient one must not clear the gap that a strict one found.
     """
-    return {outcome.feed_id or _ANY_GATE, (outcome.task.dag_id, outcome.task.task_id)}
+    task = outcome.task
+    return {outcome.feed_id or _ANY_GATE, (task.dag_id, task.task_id, task.map_index)}
 
 
 def _open_problems(outcomes: Sequence[GateOutcome], now: datetime) -> tuple[list[_Gap], list[GateOutcome]]:
@@ -108,7 +111,8 @@ def _open_problems(outcomes: Sequence[GateOutcome], now: datetime) -> tuple[list
     answered: dict[Hashable, list[Period]] = defaultdict(list)
     for outcome in outcomes:
         later = [period for gate in _gates_of(outcome) for period in answered[gate]]
-        if outcome.window is None:
+        checked = outcome.checked
+        if outcome.window is None or checked is None:
             continue
         if outcome.error is not None:
             if not _is_within(outcome.window.start, outcome.window.end, later):
@@ -119,7 +123,7 @@ def _open_problems(outcomes: Sequence[GateOutcome], now: datetime) -> tuple[list
             if not _is_within(start, end, later):
                 gaps.append(_Gap(outcome, partition, outcome.state_of(partition, now)))
         for gate in {*_gates_of(outcome), _ANY_GATE}:
-            answered[gate] = _with_window(answered[gate], outcome.window)
+            answered[gate] = _with_window(answered[gate], checked)
     return gaps, unchecked
 
 

@@ -36,10 +36,12 @@ class HeatMap(NamedTuple):
 def heat_maps(outcomes: Sequence[GateOutcome], last_day: date, now: datetime) -> list[HeatMap]:
     """A map for each gate and feed, of the days up to ``last_day``, with the worst first."""
     days = [last_day - n * DAY for n in reversed(range(DAYS_SHOWN))]
-    of_gate: dict[tuple[str, str], list[GateOutcome]] = defaultdict(list)
+    of_gate: dict[tuple[str, str, str], list[GateOutcome]] = defaultdict(list)
     for outcome in outcomes:
         if any(days[0] <= day <= last_day for day in outcome.days or [outcome.checked_at.date()]):
-            of_gate[outcome.task.task_id, outcome.title].append(outcome)
+            # The instances of a mapped gate may check different feeds of one name, and none may hide another's gap.
+            mapped_feed = outcome.feed_id if outcome.task.map_index >= 0 else None
+            of_gate[outcome.task.task_id, outcome.title, mapped_feed or ""].append(outcome)
     maps = [_heat_map(each, days, now) for _, each in sorted(of_gate.items())]
     return sorted(maps, key=lambda each: STATES.index(worst(["complete", *(c.state for c in each.by_day.values())])))
 

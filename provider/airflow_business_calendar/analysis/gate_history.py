@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import MAXYEAR, MINYEAR, date, datetime
 from typing import Any, Literal, NamedTuple
 
 from airflow_business_calendar.clock import Window, as_instant, get_zone
@@ -74,13 +74,22 @@ class GateOutcome:
         blocking = ("missing", "pending") if report.has_gap else ("pending",)
         return [partition for partition in report.partitions if partition.state in blocking]
 
+    @property
+    def checked(self) -> Window | None:
+        """The part of the window that was looked at. A rescheduled gate polls only the last period while it waits."""
+        if self.window and self.report and self.report.pending:
+            start = max(self.window.start, self.report.expected[0])
+            return Window(start, self.window.end, self.window.timezone)
+        return self.window
+
     def state_of(self, partition: PartitionStatus, now: datetime) -> State:
         """What has become of one of :attr:`absent` by ``now``, as far as this task knows."""
         if self.report and self.report.accepted:
             return "accepted"
         if partition.state == "missing":
             return "late" if self.task.is_waiting else "missing"
-        return "late" if partition.due_at <= now else "waiting"
+        # Before its deadline a gate does not report what arrives, so an overdue partition may well be there.
+        return "late" if self.report and self.report.deadline <= now else "waiting"
 
     def state(self, now: datetime) -> State:
         if self.error is not None:
@@ -113,6 +122,8 @@ def _read(stored: StoredReport, skim: bool) -> GateOutcome:
         data = json.loads(data)
     source, feed_id = str(data["source"]), data.get("feed_id")
     checked_at = as_instant(data.get("checked_at") or stored.stored_at, "checked_at")
+    if not MINYEAR < checked_at.year < MAXYEAR:
+        raise ValueError("not every zone can show this time")
     heading = stored.task, str(data.get("feed") or source), source, feed_id and str(feed_id), checked_at
     if "error" in data:
         window = None
@@ -125,7 +136,8 @@ def _read(stored: StoredReport, skim: bool) -> GateOutcome:
     report = None if skim and data["complete"] is True else CompletenessReport.from_json(data)
     outcome = GateOutcome(*heading, _read_window(data["window"]), days, report=report)
     if report:  # Whatever else is wrong with it must show here, and not halfway through a page.
-        if not all(each.start.tzinfo and each.due_at.tzinfo for each in report.partitions):
+        has_zones = all(each.start.tzinfo and each.due_at.tzinfo for each in report.partitions)
+        if not (has_zones and report.deadline.tzinfo and outcome.checked):
             raise ValueError("a time has no zone")
         outcome.state(checked_at)
     return outcome

@@ -123,7 +123,7 @@ class Database:
         )
         schedules = {}
         for dag_id, timetable, compressed in self._session.execute(query):
-            with suppress(ValueError, LookupError, TypeError):  # Other timetables, and ones that cannot be read.
+            with suppress(Exception):  # Other timetables, and damaged ones, whose own tab says what is wrong.
                 timetable = json.loads(zlib.decompress(compressed))["dag"]["timetable"] if compressed else timetable
                 if timetable["__type"] != _TIMETABLE_PATH:
                     timetable = timetable["__var"]["timetable"]  # as in an AssetOrTimeSchedule
