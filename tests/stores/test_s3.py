@@ -221,7 +221,7 @@ def test_an_access_point_is_asked_by_its_whole_arn():
 
 
 def test_a_bug_of_ours_is_not_could_not_check(monkeypatch):
-    monkeypatch.setattr("airflow_business_calendar.stores.scan._just_before", lambda prefix: prefix.mistyped)
+    monkeypatch.setattr("airflow_business_calendar.stores.s3_listing._just_before", lambda prefix: prefix.mistyped)
     with pytest.raises(AttributeError, match="mistyped"):
         check(FakeS3())
 

@@ -3,8 +3,8 @@
 - What is expected: ``feed``, with its ``options``, ``periods`` and ``window``. ``hourly`` makes a feed from the keyword
   form, and ``check`` is the home of ``check_partitions``.
 - Which key is whose: ``pattern``, which reads wildcards with ``matching``.
-- One ``poll``: it takes an ``inventory`` of the store, and runs the ``checks`` on each ``partition``. ``volume`` reads
-  the history, and ``hints`` looks for a mistyped pattern.
+- One ``poll``: it takes an ``inventory`` of the store, and runs the ``presence_checks`` on each ``partition``.
+  ``usual_volume`` reads the history, and ``hints`` looks for a mistyped pattern.
 - What comes of it: a ``report``, in the ``wording`` of the feed's units, or one of the ``errors``.
 - Many polls: the ``wait``.
 - What is stored: ``formats`` and ``wait_format``.
@@ -19,7 +19,7 @@ from airflow_business_calendar.partitions.inventory import PartitionSurvey, surv
 from airflow_business_calendar.partitions.partition import Partition, PartitionStats, PartitionStatus, Reason
 from airflow_business_calendar.partitions.poll import check_window
 from airflow_business_calendar.partitions.report import CompletenessReport
-from airflow_business_calendar.partitions.volume import usual_bytes
+from airflow_business_calendar.partitions.usual_volume import usual_bytes
 from airflow_business_calendar.partitions.window import given_window
 from airflow_business_calendar.partitions.wording import describe_partitions, describe_values, hour_ranges
 

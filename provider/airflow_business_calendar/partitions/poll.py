@@ -8,13 +8,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from airflow_business_calendar.partitions.checks import Evidence, why_not_present
 from airflow_business_calendar.partitions.errors import as_check_error
 from airflow_business_calendar.partitions.hints import keys_near, padding_hint
 from airflow_business_calendar.partitions.inventory import Inventory, is_data
 from airflow_business_calendar.partitions.partition import Partition, PartitionStats, PartitionStatus, Reason, State
+from airflow_business_calendar.partitions.presence_checks import Evidence, why_not_present
 from airflow_business_calendar.partitions.report import CompletenessReport, with_partitions
-from airflow_business_calendar.partitions.volume import read_usual_bytes
+from airflow_business_calendar.partitions.usual_volume import read_usual_bytes
 
 if TYPE_CHECKING:
     from airflow_business_calendar.clock import Window

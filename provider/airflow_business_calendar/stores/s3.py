@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow_business_calendar.stores.errors import TRANSIENT_STATUSES, StoreError, as_store_error
 from airflow_business_calendar.stores.location import Location
-from airflow_business_calendar.stores.scan import FULL_PAGE, SMALL_PAGE, Page, scan
+from airflow_business_calendar.stores.s3_listing import FULL_PAGE, SMALL_PAGE, Page, scan
 from airflow_business_calendar.stores.store import NEARBY_KEYS, File, IsAnswered, never, places_around
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")

@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 from airflow_business_calendar.analysis.arrivals.history import History, timing_of
 from airflow_business_calendar.partitions import Feed
-from airflow_business_calendar.partitions.volume import read_usual_bytes
+from airflow_business_calendar.partitions.usual_volume import read_usual_bytes
 from airflow_business_calendar.stores import Store
 
 THRESHOLDS = (0.5, 0.25, 0.1)
