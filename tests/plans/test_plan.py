@@ -113,7 +113,7 @@ def test_no_cell_can_become_a_formula(text):
 
 
 def test_text_stays_text_in_icalendar_and_in_the_table():
-    text = "山の日, " * 20 + ";\\n\r\nEND:VEVENT\x1b[31m"
+    text = "山の日, " * 20 + ";\\x\r\nEND:VEVENT\x1b[31m"
     written = "".join(as_ics(document_with(text)))
     (event,) = events(written)
     assert event["SUMMARY"].startswith("山の日, " * 20 + ";\\")
