@@ -95,7 +95,9 @@ def test_the_gap_is_told_and_recorded_whatever_the_task_then_does(gate, mode, ar
     assert gate.notifier.told == [("03:00", [23])]
 
 
-@pytest.mark.parametrize("arguments", [{"allow_missing": 1}, {"optional_hours": iter([3])}], ids=str)
+@pytest.mark.parametrize(
+    "arguments", [{"allow_missing": 1}, {"optional_hours": iter([3])}], ids=lambda given: next(iter(given))
+)
 def test_a_tolerated_gap_passes(gate, arguments):
     gate.deliver_all_but(3)
     assert ending(gate.run({}, "02:00", **arguments)) == ("success", "02:00")
