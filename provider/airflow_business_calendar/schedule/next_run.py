@@ -71,7 +71,7 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
         run = first_run_after_edit(schedule, last, latest)
     else:
         # Airflow makes one run for each logical date, and would ask again for ever if it were offered the same one.
-        run = schedule.last_planned = _first_from(later_runs, last.start + TICK)
+        run = _first_from(later_runs, last.start + TICK)
     if run is None:
         return None
     if earliest is not None and run.start < earliest:
@@ -88,13 +88,9 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
 
 def _runs_after_planned(schedule: Schedule, last: LastRun, latest: datetime | None) -> Iterator[PlannedRun] | None:
     """The runs that follow ``last``, or None if it is not one of this schedule's."""
-    planned = schedule.last_planned
-    if planned and planned.start == last.start:
-        runs = schedule.runs_after(planned.run_at, latest)
-    else:
-        earliest_run_time = max(last.start, last.end - schedule.interval_mode.lead)
-        runs = schedule.runs_after(earliest_run_time - TICK, latest)
-        planned = _first_from(runs, last.start)
+    earliest_run_time = max(last.start, last.end - schedule.interval_mode.lead)
+    runs = schedule.runs_after(earliest_run_time - TICK, latest)
+    planned = _first_from(runs, last.start)
     if planned is None or planned.start != last.start or planned.end != last.end:
         return None
     # Under another interval mode, this interval went with another of the run times.

@@ -29,7 +29,7 @@ class PlannedRun(NamedTuple):
 class Schedule:
     """Looks planned runs up. In the order of their run times, their logical dates ascend too."""
 
-    __slots__ = ("clock", "days", "interval_mode", "last_planned", "own_times", "run_times", "times")
+    __slots__ = ("clock", "days", "interval_mode", "own_times", "run_times", "times")
 
     def __init__(
         self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock, interval_mode: IntervalMode
@@ -40,8 +40,6 @@ class Schedule:
         self.clock = clock
         self.interval_mode = interval_mode
         self.run_times = RunTimes(days, self.times, clock)
-        self.last_planned: PlannedRun | None = None
-        """What ``next_run`` found last. A scheduler comes back with that run, which then need not be looked up."""
 
     @property
     def has_intervals(self) -> bool:
