@@ -349,3 +349,10 @@ def test_in_python_they_take_the_context_first_or_by_name():
     assert macros.add_business_days(context, 1) == macros.add_business_days(1, context=context) == date(2026, 9, 24)
     with pytest.raises(ValueError, match=r"not on a CalendarTimetable.*calendar="):
         macros.previous_business_day(context_of("@daily", "2026-09-18"))
+
+
+def test_an_interval_that_an_edit_starts_a_second_late_keeps_its_whole_window():
+    timetable = CalendarTimetable("ALL", hour=27, data_interval="business_day")
+    start = "2026-12-08T00:00:01"
+    context = context_of(timetable, start, interval=(start, "2026-12-09"), run_id=f"scheduled__2026-12-08__{start}")
+    assert bounds(data_window(context)) == (utc("2026-12-08"), utc("2026-12-09"))

@@ -125,3 +125,16 @@ def test_a_last_run_from_before_the_calendars_data_does_not_stop_the_dag(catchup
     with time_machine.travel("2026-12-08 12:00 +0000"):
         scheduler.deploy(CalendarTimetable("DE"))
         assert run_times([scheduler.step()]) == ["2026-12-08 08:00"]
+
+
+def test_a_parse_just_as_the_second_run_after_an_edit_is_due_does_not_lose_it(v2):
+    after = CalendarTimetable("ALL", hour=9, data_interval="days_since_previous_run")
+    with time_machine.travel("2026-12-08 09:00 +0000", tick=False) as clock:
+        scheduler = Scheduler(cron("0 9 * * *"), "2026-12-01", catchup=False, v2=v2)
+        scheduler.step()
+        runs = []
+        for day in ("2026-12-09", "2026-12-10"):
+            clock.move_to(f"{day} 09:00:01 +0000")
+            scheduler.deploy(after)
+            runs.append(scheduler.step())
+    assert intervals(runs) == [("2026-12-08 00:00", "2026-12-09 00:00"), ("2026-12-09 00:00", "2026-12-10 00:00")]

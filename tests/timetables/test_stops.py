@@ -9,10 +9,18 @@ import time_machine
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset
 
-from airflow_business_calendar import CalendarRangeError, CalendarTimetable, get_calendar, on_dates, simple_rule
+from airflow_business_calendar import (
+    CalendarRangeError,
+    CalendarTimetable,
+    between,
+    get_calendar,
+    on_dates,
+    run_at,
+    simple_rule,
+)
 from airflow_business_calendar.policy import dag_policy
 from tests.contexts import AssetOrTimeSchedule
-from tests.timetables.scheduler import catch_up, utc
+from tests.timetables.scheduler import catch_up, next_run, run_times, utc
 
 pytestmark = pytest.mark.filterwarnings("ignore:the calendar .* has no data after")
 
@@ -114,3 +122,18 @@ def test_a_wrapped_timetable_fails_to_parse_where_a_bare_one_does():
     calendar = get_calendar("exchange:XSHG")
     with time_machine.travel(calendar.last_day + timedelta(days=3)), pytest.raises(CalendarRangeError):
         parsed(wrapped(CalendarTimetable(calendar)))
+
+
+@pytest.mark.parametrize("start_date", [None, "1985-01-01", "2026-03-02"])
+@pytest.mark.parametrize(("mode", "first"), [("instant", "2026-04-14 09:00"), ("since_previous_run", "2026-04-15 09:00")])
+def test_without_catchup_a_dag_starts_though_its_last_missed_run_is_before_the_data(start_date, mode, first):
+    rules = ["every_business_day", between("1980-01-01", "2026-04-13", exclude=True)]
+    timetable = CalendarTimetable("DE", timezone="UTC", rules=rules, data_interval=mode)
+    assert run_times([next_run(timetable, earliest=start_date, catchup=False)]) == [first]
+
+
+@pytest.mark.slow
+def test_the_search_ends_where_only_a_run_at_rule_ever_runs():
+    rules = ["every_business_day", run_at(on_dates(["2026-04-01"]), "22:00")]
+    timetable = CalendarTimetable("NONE", cron="0 9 * * SAT", rules=rules)
+    assert run_times(catch_up(timetable, "2026-03-01")) == ["2026-04-01 22:00"]

@@ -14,7 +14,9 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
-_SECOND = timedelta(seconds=1)
+NUDGE = timedelta(seconds=1)
+"""How much later an interval starts when the last run has taken its logical date."""
+
 _DAYS_FROM_INTERVAL_END = range(-3, 3)  # where a run's business date can lie, with hours from -47 to 47
 
 
@@ -67,7 +69,7 @@ def _start_after(schedule: Schedule, last: LastRun, run: PlannedRun) -> datetime
     else:
         start = last.end
     # Logical dates are unique. An earlier one than the last is in order: Airflow finds that it exists, and moves on.
-    return min(start + _SECOND, run.end) if start == last.start else start
+    return min(start + NUDGE, run.end) if start == last.start else start
 
 
 def _was_moved_later(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool:

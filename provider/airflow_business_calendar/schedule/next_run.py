@@ -7,6 +7,7 @@ If the last run is one that the schedule plans, the answer is the next one that 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -42,11 +43,25 @@ def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction,
 
 def _first_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
     earliest, latest, catchup = restriction
-    if earliest is None:
-        run = _first_run_without_start_date(schedule, now)
-        return run if run and (latest is None or run.start <= latest) else None
-    due = None if catchup else schedule.due_at(now)
-    return schedule.first_from(max(earliest, due.start) if due else earliest, latest)
+    if earliest is not None and catchup:
+        return schedule.first_from(earliest, latest)
+    try:
+        if earliest is None:
+            run = _first_run_without_start_date(schedule, now)
+            return run if run and (latest is None or run.start <= latest) else None
+        due = schedule.due_at(now)
+        return schedule.first_from(max(earliest, due.start) if due else earliest, latest)
+    except CalendarRangeError:
+        # The latest missed run may lie before the calendar's data. Without catchup, the DAG can do without it.
+        return _first_coming_run(schedule, restriction, now)
+
+
+def _first_coming_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
+    earliest, latest, _ = restriction
+    with suppress(CalendarRangeError):  # The first one's interval may start before the data too.
+        coming = schedule.runs_after(now, latest)
+        return _first_from(coming, earliest) if earliest else next(coming, None)
+    return schedule.first_from(max(earliest or now, now), latest)
 
 
 def _first_run_without_start_date(schedule: Schedule, now: datetime) -> PlannedRun | None:
@@ -82,8 +97,14 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
         return run
     if latest is not None and due.start > latest:
         return None
+    if not (was_edited and schedule.interval_mode.contiguous):
+        return due
+    # Airflow's "last run" is the one with the latest logical date, so `run` may have been made already. Before 3.2,
+    # the scheduler would then go on from the end of the interval that it is offered, and never make `due`.
+    if run.start < last.start and due.start == run.end:
+        return run
     # The runs that are passed over here were never missed: the DAG had another schedule then.
-    return due._replace(start=run.start) if was_edited and schedule.interval_mode.contiguous else due
+    return due._replace(start=run.start)
 
 
 def _runs_after_planned(schedule: Schedule, last: LastRun, latest: datetime | None) -> Iterator[PlannedRun] | None:

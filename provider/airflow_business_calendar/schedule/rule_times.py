@@ -49,6 +49,9 @@ class RuleTimes(Times):
         times = self._choices.get(self._days.times_on(day))
         return times.on(day) if times else NO_INSTANTS
 
+    def leaves_out(self, day: date) -> bool:
+        return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
+
     def days_around(self, timestamp: float) -> tuple[date, date]:
         if len(self._bounds) == 1:
             return self._bounds[0].days_around(timestamp)

@@ -101,9 +101,14 @@ class RunTimes:
                 return None
             find = self.days.first_on_or_after if step > 0 else self.days.last_on_or_before
             found = find(possible, bound)
-            if found is None or found == possible or self.times.nearest_day(found, step) == found:
+            if found is None:
+                return None
+            if self.times.leaves_out(found):
+                day = found + step * DAY
+            elif found == possible or self.times.nearest_day(found, step) == found:
                 return found
+            else:
+                day = found
             if abs(found - start) > _LONGEST_SEARCH:
                 return None
-            day = found
         return None

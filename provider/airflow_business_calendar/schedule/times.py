@@ -33,6 +33,10 @@ class Times(ABC):
         """Skip from ``day``, forward (1) or back (-1), over days that surely have no instant. None if all do."""
         return day
 
+    def leaves_out(self, day: date) -> bool:  # noqa: ARG002
+        """Whether the selected ``day`` has no instant, for a reason that :meth:`nearest_day` cannot see."""
+        return False
+
     def includes(self, instant: datetime) -> bool:
         timestamp = instant.timestamp()
         first, last = self.days_around(timestamp)

@@ -9,6 +9,7 @@ from typing import Any
 
 from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
 from airflow_business_calendar.schedule.assets import AssetDates, RunPartition, dates_of_events, dates_of_partition
+from airflow_business_calendar.schedule.edits import NUDGE
 from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
@@ -87,7 +88,8 @@ def window_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo) -> Wind
             return Window.of_days(business_date, business_date, timezone)
         return Window(windows[0].start, windows[-1].end, windows[0].timezone)
     if run.scheduled_for and run.interval:
-        return Window(*run.interval, zone_name(timezone))
+        start, end = run.interval
+        return Window(_before_nudge(schedule, start), end, zone_name(timezone))
     if not run.scheduled_for and (from_assets := run.asset_dates(timezone)):
         return _seen_from(timezone, from_assets.window)
     planned = _planned_run_of(run, schedule)
@@ -123,6 +125,12 @@ def planned_window(schedule: Schedule, planned: PlannedRun, timezone: str | tzin
         return Window(planned.start, planned.end, zone_name(timezone))
     previous = None if schedule.has_intervals else schedule.run_times.last_at_or_before(planned.run_at - TICK)
     return _days_ended(previous.at if previous else planned.run_at, planned.run_at, timezone)
+
+
+def _before_nudge(schedule: Schedule, start: datetime) -> datetime:
+    """The first interval after an edit may start a second late. Its window must not: rows are often dated midnight."""
+    was_nudged = start.second == NUDGE.seconds and schedule.starting_at(start) is None
+    return start - NUDGE if was_nudged else start
 
 
 def _seen_from(timezone: str | tzinfo, window: Window) -> Window:
