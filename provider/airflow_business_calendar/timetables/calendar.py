@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import warnings
 from datetime import UTC, date, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pendulum
-from airflow.timetables.assets import AssetOrTimeSchedule
 from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -160,6 +159,13 @@ class CalendarTimetable(Timetable):
         text = self.schedule.description()
         return text if len(text) <= _DESCRIPTION_COLUMN else text[: _DESCRIPTION_COLUMN - 1] + "…"
 
+    @property
+    def periodic(self) -> bool:  # type: ignore[override]
+        """Always True. ``AssetOrTimeSchedule`` reads it as it wraps a timetable, which is when to mend that class."""
+        _forward_from_asset_wrapper("run_info_from_dag_run")
+        _forward_from_asset_wrapper("next_dagrun_info_v2")
+        return True
+
     def validate(self) -> None:
         if not is_parsing_for_a_task():
             check_next_run(self.schedule, datetime.now(UTC))
@@ -264,12 +270,15 @@ def timetable_of(dag: Any, way_out: str) -> CalendarTimetable:
     )
 
 
+@cache
 def _forward_from_asset_wrapper(name: str) -> None:
     """Make ``AssetOrTimeSchedule`` pass a call on to the calendar timetable that it wraps, and to no other.
 
     It forwards only the methods that timetables had before Airflow 3.2, and offers no hook. Without the later ones, a
     manual run on a coming run's logical date makes the scheduler skip runs, or circle over the same dates for ever.
     """
+    from airflow.timetables.assets import AssetOrTimeSchedule  # It loads Airflow's models, which few callers need.
+
     inherited = getattr(AssetOrTimeSchedule, name, None)
     if inherited is None or name in vars(AssetOrTimeSchedule):
         return
@@ -280,10 +289,6 @@ def _forward_from_asset_wrapper(name: str) -> None:
         return inherited(wrapper, **arguments)
 
     setattr(AssetOrTimeSchedule, name, forward)
-
-
-_forward_from_asset_wrapper("run_info_from_dag_run")
-_forward_from_asset_wrapper("next_dagrun_info_v2")
 
 
 def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:
