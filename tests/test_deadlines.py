@@ -87,3 +87,8 @@ def test_a_dag_with_no_calendar_for_it_fails_to_parse():
     dag_policy(DAG("close", schedule=MONTH_END, deadline=alert))
     with pytest.raises(ValueError, match="Give BusinessDeadline a calendar_id"):
         dag_policy(DAG("close", schedule="@daily", deadline=alert))
+
+
+def test_a_dag_that_runs_on_closed_days_still_counts_working_days():
+    weekends = CalendarTimetable("NONE", run_on="closed")
+    assert deadline_of(BusinessDeadline("09:00", 1), weekends, "2026-12-05T09:00") == utc("2026-12-07T09:00")

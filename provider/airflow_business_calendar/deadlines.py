@@ -12,7 +12,7 @@ from airflow_business_calendar.clock import zone_name
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.stops import data_end_warning
-from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
 from airflow_business_calendar.timetables.run_facts import business_date_in_context
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
@@ -85,7 +85,7 @@ class BusinessDeadline(BaseDeadlineReference):
             return self._due.instant(business_date, None, timezone)
 
     def _calendar_and_zone(self, dag: Any) -> tuple[Calendar, str]:
-        calendar = self._calendar or timetable_of(dag, "Give BusinessDeadline a calendar_id, such as 'US'.").calendar
+        calendar = self._calendar or working_calendar_of(dag, "Give BusinessDeadline a calendar_id, such as 'US'.")
         return calendar, self._timezone or zone_name((calendar_timetable_in(dag.timetable) or dag).timezone)
 
     def serialize_reference(self) -> dict[str, Any]:

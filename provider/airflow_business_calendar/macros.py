@@ -13,7 +13,7 @@ from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import as_date
 from airflow_business_calendar.rules import period_for
 from airflow_business_calendar.schedule.which_day import UTC_BY_DEFAULT
-from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
 from airflow_business_calendar.timetables.run_facts import business_date_in_context, window_in_context
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def add_business_days(
     """
     start = business_date(context) if day is None else as_date(day, "day")
     if calendar is None:
-        calendar = timetable_of(_or_current(context)["dag"], way_out="Give calendar=, such as 'US'.").calendar
+        calendar = working_calendar_of(_or_current(context)["dag"], way_out="Give calendar=, such as 'US'.")
     return as_calendar(calendar).add_working_days(start, n)
 
 

@@ -11,6 +11,7 @@ import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
 from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.calendars.definitions import Inverted
 from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
 from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
@@ -268,6 +269,12 @@ def timetable_of(dag: Any, way_out: str) -> CalendarTimetable:
     raise ValueError(
         f"the DAG {dag.dag_id!r} is not on a CalendarTimetable, so there is no calendar to take from it. {way_out}"
     )
+
+
+def working_calendar_of(dag: Any, way_out: str) -> Calendar:
+    """The calendar on which to count the DAG's working days. ``run_on="closed"`` changes when it runs, not these."""
+    calendar = timetable_of(dag, way_out).calendar
+    return calendar.inverted() if isinstance(calendar.definition, Inverted) else calendar
 
 
 @cache
