@@ -360,5 +360,5 @@ def test_an_interval_that_an_edit_starts_a_second_late_keeps_its_whole_window():
 
 def test_a_dag_that_runs_on_closed_days_still_counts_working_days():
     context = context_of(CalendarTimetable("NONE", run_on="closed"), "2026-12-06T09:00")
-    assert previous_business_day(context=context) == date(2026, 12, 4)
-    assert add_business_days(2, context=context) == date(2026, 12, 8)
+    assert macros.previous_business_day(context=context) == date(2026, 12, 4)
+    assert macros.add_business_days(2, context=context) == date(2026, 12, 8)

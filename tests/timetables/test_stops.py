@@ -125,7 +125,9 @@ def test_a_wrapped_timetable_fails_to_parse_where_a_bare_one_does():
 
 
 @pytest.mark.parametrize("start_date", [None, "1985-01-01", "2026-03-02"])
-@pytest.mark.parametrize(("mode", "first"), [("instant", "2026-04-14 09:00"), ("since_previous_run", "2026-04-15 09:00")])
+@pytest.mark.parametrize(
+    ("mode", "first"), [("instant", "2026-04-14 09:00"), ("since_previous_run", "2026-04-15 09:00")]
+)
 def test_without_catchup_a_dag_starts_though_its_last_missed_run_is_before_the_data(start_date, mode, first):
     rules = ["every_business_day", between("1980-01-01", "2026-04-13", exclude=True)]
     timetable = CalendarTimetable("DE", timezone="UTC", rules=rules, data_interval=mode)
@@ -137,3 +139,12 @@ def test_the_search_ends_where_only_a_run_at_rule_ever_runs():
     rules = ["every_business_day", run_at(on_dates(["2026-04-01"]), "22:00")]
     timetable = CalendarTimetable("NONE", cron="0 9 * * SAT", rules=rules)
     assert run_times(catch_up(timetable, "2026-03-01")) == ["2026-04-01 22:00"]
+
+
+def test_the_dags_description_explains_the_tag_once():
+    last_day = get_calendar("exchange:XSHG").last_day
+    with time_machine.travel(last_day - timedelta(days=30)):
+        dag = parsed(CalendarTimetable("exchange:XSHG"), description="Pays the staff.")
+        dag_policy(dag)
+    assert dag.description.count(f"no data after {last_day}") == 1
+    assert dag.description.endswith("Pays the staff.")

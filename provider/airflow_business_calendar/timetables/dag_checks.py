@@ -8,12 +8,12 @@ from typing import Any
 
 from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.schedule import Restriction
-from airflow_business_calendar.schedule.stops import coming_stop, never_runs, starts_before_data
+from airflow_business_calendar.schedule.stops import Problem, coming_stop, never_runs, starts_before_data
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, is_parsing_for_a_task
 
 
 def check_dag(dag: Any) -> None:
-    """Raise what makes an import error, and tag the DAG with the code of any lesser problem.
+    """Raise what makes an import error, and show any lesser problem on the DAG's page.
 
     A provider cannot add to the warnings in Airflow's UI, and Python's warnings reach only the DAG processor's log.
     """
@@ -28,9 +28,16 @@ def check_dag(dag: Any) -> None:
         raise ValueError(f"the DAG {dag.dag_id!r} cannot start: {problem}")
     if problem := never_runs(schedule, restriction):
         warnings.warn(f"in the DAG {dag.dag_id!r}, {problem}", stacklevel=2)
-        dag.tags.add(problem.code)
+        _show(problem, dag)
     if problem := coming_stop(schedule, datetime.now(UTC)):
-        dag.tags.add(problem.code)  # The timetable has given the warning.
+        _show(problem, dag)  # The timetable has given the warning.
+
+
+def _show(problem: Problem, dag: Any) -> None:
+    """The tag finds the DAG in Airflow's list, and the description says what is wrong and what to do."""
+    if problem.code not in dag.tags:
+        dag.tags.add(problem.code)
+        dag.description = f"Warning: {problem} {dag.description or ''}".rstrip()
 
 
 def restriction_of(dag: Any) -> Restriction:
