@@ -141,3 +141,12 @@ def test_a_password_in_the_endpoints_url_is_not_shown(gate, monkeypatch):
     result = gate.run(MODES["poke"], "04:00", poke_interval=30)
     assert_could_not_check(gate, result, "127.0.0.1")
     assert "hunter2" not in "".join(traceback.format_exception(result.error))
+
+
+def test_an_outage_at_the_first_poll_is_recorded_for_the_same_feed_as_the_report(gate):
+    gate.deliver_all_but()
+    gate.proxy.fail(BROKEN)
+    result = gate.run(MODES["deferred"], "02:50", [(night("02:53"), lambda: gate.proxy.fail(None))])
+    outage, report = result.xcom["completeness_so_far"], result.xcom["completeness"]
+    assert ("error" in outage, report["complete"]) == (True, True)
+    assert outage["feed_id"] == report["feed_id"]

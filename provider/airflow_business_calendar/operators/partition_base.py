@@ -215,11 +215,14 @@ class BasePartitionOperator(BaseOperator):
         try:
             yield
         except PartitionCheckError as error:
-            error.checked_at = datetime.now(UTC)
-            error.feed = self._given_feed.name if self._given_feed else None
-            with suppress(ValueError):  # The error may be that the feed cannot be rendered.
-                error.feed_id = self._connected_feed().identity
+            self._name_the_feed_in(error)
             raise
+
+    def _name_the_feed_in(self, error: PartitionCheckError) -> None:
+        error.checked_at = datetime.now(UTC)
+        error.feed = self._given_feed.name if self._given_feed else None
+        with suppress(ValueError):  # The error may be that the feed cannot be rendered.
+            error.feed_id = self._connected_feed().identity
 
     def _require_one_form(self, feed: object, default_args: Mapping[str, Any]) -> None:
         if not isinstance(feed, Feed):

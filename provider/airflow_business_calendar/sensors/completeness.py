@@ -108,6 +108,8 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             store = StoreHook(self.access)
             result = wait.poll(store, now, last_period_first=first_try_at is not None)
             if result is PollResult.WAIT and wait.latest:
+                if isinstance(wait.latest, PartitionCheckError):
+                    self._name_the_feed_in(wait.latest)
                 context["ti"].xcom_push(WAITING_XCOM_KEY, wait.latest.to_json())
             waited = first_try_at is not None
             while not self._publish(context, wait, result, waited=waited):
