@@ -42,7 +42,8 @@ def stand_ins():
         paths["calendars"] = Path(folder, "calendars.yaml")
         paths["calendars"].write_text(CALENDARS)
         Path(folder, "dags.yaml").write_text(DAGS)
-        yield {CALENDARS_FILE_VARIABLE: str(paths["calendars"])}
+        # Only the DAG files correct the setting, in the process that parses them. So the scheduler could read nothing.
+        yield {CALENDARS_FILE_VARIABLE: str(Path(folder, "absent.yaml")), "COMPANY_FOLDER": folder}
 
 
 def test_a_new_closure_reaches_every_dag_and_the_scheduler_reads_no_file(stage):
@@ -62,7 +63,6 @@ def test_a_new_closure_reaches_every_dag_and_the_scheduler_reads_no_file(stage):
         api.request("PUT", f"parseDagFile/{token}")
     api.wait_for("the closure to reach every DAG", lambda: next_days() == {"2026-07-02"})
 
-    path.unlink()
     expected = {"company_daily": ["02", "03", "06"], "company_joined": ["02", "06"], "company_factory": ["02"]}
     for dag_id in expected:
         api.unpause(dag_id)
@@ -71,4 +71,3 @@ def test_a_new_closure_reaches_every_dag_and_the_scheduler_reads_no_file(stage):
         assert [(run["run_after"], run["state"]) for run in runs] == [
             (f"2026-07-{day}T13:00:00Z", "success") for day in days
         ]
-    path.write_text(CALENDARS)

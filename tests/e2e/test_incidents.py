@@ -105,14 +105,14 @@ def test_a_backfill_of_sixty_days_pings_once_and_a_live_run_pings_anew(stage):
     for number in range(60):
         is_bad = number % 3 == 0 and number < 51
         deliver(stage, "backfilled", date(2026, 1, 1) + timedelta(number), without=[5] if is_bad else [])
-    stage.airflow.backfill("backfilled", "2026-01-01T00:00Z", "2026-03-01T00:00Z")
-    stage.api.unpause("backfilled")
+    stage.airflow.backfill("sixty-days", "2026-01-01T00:00Z", "2026-03-01T00:00Z")
+    stage.api.unpause("sixty-days")
     for count in range(10, 61, 10):  # each step has a time limit of its own
         stage.api.wait_for(
             f"{count} runs of the backfill",
-            lambda count=count: sum(run["end_date"] is not None for run in stage.api.runs("backfilled")) >= count,
+            lambda count=count: sum(run["end_date"] is not None for run in stage.api.runs("sixty-days")) >= count,
         )
-    assert [run["state"] for run in stage.api.runs("backfilled")].count("failed") == 17
+    assert [run["state"] for run in stage.api.runs("sixty-days")].count("failed") == 17
     [message] = stage.messages("#backfilled")
     assert ("Gaps on 17 days" in message.plain(), pings(stage, "#backfilled")) == (True, 1)
 

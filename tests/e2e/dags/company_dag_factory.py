@@ -5,5 +5,6 @@ from pathlib import Path
 
 from dagfactory import load_yaml_dags
 
-folder = Path(os.environ["AIRFLOW__BUSINESS_CALENDAR__CALENDARS_FILE"]).parent
+folder = Path(os.environ["COMPANY_FOLDER"])
+os.environ["AIRFLOW__BUSINESS_CALENDAR__CALENDARS_FILE"] = str(folder / "calendars.yaml")
 load_yaml_dags(globals(), config_filepath=str(folder / "dags.yaml"), defaults_config_path=str(folder))

@@ -29,7 +29,7 @@ with DAG("second-feed"):
     gate("gate", "second-feed", "#team")
 
 with DAG(
-    "backfilled",
+    "sixty-days",
     schedule="@daily",
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     end_date=datetime(2026, 3, 1, tzinfo=UTC),
