@@ -35,6 +35,7 @@ def random_case(rng):
 
 @settings(max_examples=120)
 @given(randoms)
+@pytest.mark.slow
 def test_matches_resolve_and_the_runs_agree_from_any_start(rng):
     timetable, expected = random_case(rng)
     rules, calendar, base_day = timetable.rules, timetable.calendar, timetable.base_day

@@ -40,6 +40,7 @@ GAPS = {
 
 
 @pytest.mark.parametrize(("rules", "pair"), GAPS.values(), ids=GAPS)
+@pytest.mark.slow
 def test_a_long_gap_is_crossed_from_anywhere_in_it(rules, pair):
     (before, after), selected = dates(pair), select_days("NONE", rules)
     for year in range(before.year + 1, after.year, 7):

@@ -105,6 +105,7 @@ CHANGES = [
     minutes=st.sampled_from(["0", "15", "45", "0,30", "10,50"]),
     hours=st.sampled_from(["*", "0", "1", "2", "3", "23", "*/2", "1-3", "0,23"]),
 )
+@pytest.mark.slow
 def test_agrees_with_airflows_cron_except_where_that_loses_a_run(change, minutes, hours):
     (zone, day), cron = change, f"{minutes} {hours} * * *"
     span = day - timedelta(days=3), day + timedelta(days=3)

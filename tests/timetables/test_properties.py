@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -96,6 +97,7 @@ def test_what_every_schedule_promises(timetable, start):
 
 @settings(max_examples=300)
 @given(timetables, timetables, starts)
+@pytest.mark.slow
 def test_an_edit_neither_repeats_a_run_nor_stalls(before, after, start):
     last = catch_up(before, start, count=2)[-1]
     first = next_run(after, last.data_interval, start)
@@ -110,6 +112,7 @@ def test_an_edit_neither_repeats_a_run_nor_stalls(before, after, start):
 
 @settings(max_examples=100)
 @given(days, st.sampled_from(CONTIGUOUS), once_a_day, st.one_of(once_a_day, monthly), starts)
+@pytest.mark.slow
 def test_an_edit_leaves_no_gap_and_no_overlap_in_a_chain(days, mode, before, after, start):
     assume(before != after)
     last = catch_up(CalendarTimetable(**days, **before, data_interval=mode), start, count=1)[0]
@@ -125,6 +128,7 @@ def test_an_edit_leaves_no_gap_and_no_overlap_in_a_chain(days, mode, before, aft
     st.sampled_from(["instant", "business_day", *CONTIGUOUS]),
     st.sampled_from([(7, 8), (8, 9), (10, 11), (11, 14), (18, 24)]),
 )
+@pytest.mark.slow
 def test_moving_the_hour_within_its_day_runs_each_business_date_once(days_later, old, new, mode, dates):
     old, new, (ran, coming) = 24 * days_later + old, 24 * days_later + new, dates
     assume(min(old, new) > -48 and (days_later >= 0 or mode in ("instant", "since_previous_run")))
