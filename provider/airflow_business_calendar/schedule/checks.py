@@ -26,9 +26,9 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
     since = _sample_start(schedule, now)
     # Where the data ends is no fault of the arguments; stops.check_next_run reports that.
     with suppress(CalendarRangeError):
-        _check_times_meet_days(schedule, since)
+        _check_sessions(schedule, since)  # First, or the next check would search decades for a session.
     with suppress(CalendarRangeError):
-        _check_sessions(schedule, since)
+        _check_times_meet_days(schedule, since)
     with suppress(CalendarRangeError):
         _check_logical_dates(schedule, since)
 
