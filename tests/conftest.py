@@ -3,8 +3,10 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 _home = tempfile.mkdtemp(prefix="business-calendar-tests-")
@@ -31,3 +33,10 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_store_from_an_earlier_test():
+    """Gates share their stores within a process, and an earlier test's would still point at that test's server."""
+    if hooks := sys.modules.get("airflow_business_calendar.hooks.store"):
+        hooks._shared_store.cache_clear()

@@ -53,6 +53,7 @@ class MinioServer:
             stack.callback(self.client.close)
             self.client.meta.events.register("before-parameter-build.s3.PutObject", _move_time_to_context)
             self.client.meta.events.register("before-call.s3.PutObject", _move_time_to_header)
+            self.client.meta.events.register("before-send.s3.PutObject", _drop_expect_header)
             self._cleanup = stack.pop_all()
         return self
 
@@ -98,3 +99,8 @@ def _move_time_to_header(params, context, **_):
     # S3's API cannot set the time. This header is how MinIO's own copies keep it.
     if time := context["last_modified"]:
         params["headers"]["X-Minio-Source-Mtime"] = f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+def _drop_expect_header(request, **_):
+    # Older botocore sends "Expect: 100-continue" with an empty file too, and the next upload then hangs for 30 seconds.
+    request.headers.pop("Expect", None)
