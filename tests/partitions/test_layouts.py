@@ -135,7 +135,7 @@ class ShortPages:
         ("%Y/%m/%d/%-H/", "2026/03/01/{h}/"),
         ("%Y/%m/%d/%-H**", "2026/03/01/{h}/"),
         ("%Y/%m/%d/%-H*", "2026/03/01/{h}_"),
-        ("é +/%Y-%m-%d_%-H#*", "é +/2026-03-01_{h}#"),
+        ("é &/%Y-%m-%d_%-H#*", "é &/2026-03-01_{h}#"),
         ("cf/E.%Y-%m-%d-%H.*", "cf/E.2026-03-01-{h:02}."),
     ],
 )
@@ -147,6 +147,14 @@ def test_a_real_server_follows_the_jumps(s3, pattern, shape):
     # Each file is counted once: three bytes an hour, never four.
     assert check(client, pattern, bucket_name="exports", min_bytes=3).present == hours(0, 1, 3, 10, 11, 20)
     assert check(client, pattern, bucket_name="exports", min_bytes=4).present == ()
+
+
+@pytest.mark.parametrize("s3", ["minio"], indirect=True)  # moto 5.1 reads a plus in StartAfter as a space.
+def test_a_jump_keeps_a_plus_in_the_key(s3):
+    deliver(s3, ["utc+0/2026-03-01/{h:02}/" + name for name in "abc"], [0, 1, 20])
+    client = ShortPages(s3.client)
+    assert check(client, "utc+0/%Y-%m-%d/%H/", bucket_name="exports").present == hours(0, 1, 20)
+    assert any("+" in request.get("StartAfter", "") for request in client.requests[1:])
 
 
 def test_sizes_and_times_come_from_the_listing(s3):

@@ -9,6 +9,7 @@ from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar import CalendarTimetable
 from airflow_business_calendar.timetables.run_facts import core_timetable
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 LAG = timedelta(seconds=1)
 
@@ -42,7 +43,8 @@ class Scheduler:
                 if info.logical_date not in self._infos:
                     self._infos[info.logical_date] = info
                     made.append(Run(info.run_after, *info.data_interval, _business_date(dag, info)))
-                last = self._infos[info.logical_date]
+                # Before 3.2, the scheduler goes on from the interval that it was offered, even if it made no run.
+                last = self._infos[info.logical_date] if AIRFLOW_V_3_2_PLUS else info
                 now = max(now, info.run_after + LAG)
                 clock.move_to(now.timestamp())
         raise AssertionError("the scheduler goes round in circles")

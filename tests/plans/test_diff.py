@@ -8,6 +8,7 @@ import pendulum
 import pytest
 
 from airflow_business_calendar.loading.dag_files import load_dag
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.plans.scheduler import deploy
 
 pytestmark = pytest.mark.slow
@@ -156,6 +157,15 @@ def test_the_same_under_cron_breaks_the_chain_unless_catchup_is_on(edit):
     assert edit.real_runs("2026-12-10T10:00", "2026-12-11")[0].start == at("2026-12-10T15:00")
     assert edit(old, new, "2026-12-10T16:05", catchup=True).harm == []
     assert edit.real_runs("2026-12-10T10:00", "2026-12-11")[0].start == at("2026-12-10T09:00")
+
+
+@pytest.mark.skipif(AIRFLOW_V_3_2_PLUS, reason="only an older scheduler moves on from a run that it did not make")
+def test_a_run_whose_logical_date_is_taken_is_lost_and_the_next_is_made(edit):
+    new = f'CronDataIntervalTimetable("0 9 * * *", timezone="{NEW_YORK}")'
+    assert "lost" in edit(CRON.format("0 9 * * *"), new, "2026-12-10T12:00").harm
+    assert edit.real_times("2026-12-10", "2026-12-13T12:00") == ["12-10 09:00", "12-12 09:00", "12-13 09:00"]
+    assert "2026-12-11" in edit.changes["lost"]["message"]
+    assert "2026-12-12" not in edit.changes["lost"]["message"]
 
 
 def test_a_lost_business_date_comes_with_the_backfill_that_makes_it(edit):

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from datetime import timedelta
-from itertools import pairwise
+from itertools import accumulate
 
 import pendulum
 import pytest
@@ -130,7 +130,8 @@ def lost_dates(edit, runs):
 
 def gaps(runs):
     in_order = sorted(runs, key=lambda run: run.start)
-    return [(one.end, other.start) for one, other in pairwise(in_order) if one.end < other.start]
+    covered_until = accumulate((run.end for run in in_order), max)
+    return [(end, run.start) for end, run in zip(covered_until, in_order[1:], strict=False) if end < run.start]
 
 
 def test_a_month_is_repeated_or_lost_exactly_when_diff_says_so_and_the_fix_prevents_it():

@@ -37,6 +37,11 @@ class DagDetails(NamedTuple):
     """Whether a task checks the run's data window, which then matters even to a run that has no interval."""
     knows_last_run_time: bool = True
     """Whether Airflow tells the timetable when the last run was due, besides its interval."""
+    resumes_from_existing_run: bool = True
+    """Whether a scheduler that finds a logical date taken goes on from the run that took it.
+
+    Before Airflow 3.2, it goes on from the run that it was offered and did not make.
+    """
 
     @property
     def restriction(self) -> Restriction:

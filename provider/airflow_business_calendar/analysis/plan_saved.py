@@ -23,6 +23,7 @@ from airflow_business_calendar.schedule.payload import schedule_from_payload
 VERSION = 1
 MOST_BYTES = 1024**3
 
+_FLAGS = ("catchup", "depends_on_past", "has_gate", "knows_last_run_time", "resumes_from_existing_run")
 _LIBRARIES = (
     "airflow-provider-business-calendar",
     "apache-airflow",
@@ -82,6 +83,7 @@ def listing_to_json(listing: Listing, first: date) -> dict[str, Any]:
         "depends_on_past": dag.depends_on_past,
         "has_gate": dag.has_gate,
         "knows_last_run_time": dag.knows_last_run_time,
+        "resumes_from_existing_run": dag.resumes_from_existing_run,
         "timetable": plan.definition if plan.has_calendar else None,
         "unknown": [_unknown_to_json(days) for days in listing.unknown],
         "earlier_unknown": [_unknown_to_json(days) for days in earlier.unknown],
@@ -144,7 +146,7 @@ class SavedPlan(Plan):
 
     def __init__(self, saved: Mapping[str, Any], days: Span) -> None:
         start_date, end_date = (saved[name] and as_instant(saved[name], name) for name in ("start_date", "end_date"))
-        flags = {name: bool(saved[name]) for name in ("catchup", "depends_on_past", "has_gate", "knows_last_run_time")}
+        flags = {name: bool(saved[name]) for name in _FLAGS}
         self.dag = DagDetails(str(saved["dag_id"]), start_date, end_date, **flags)
         self.timezone, self.summary, self.caveat = saved["timezone"], saved["schedule"], saved["caveat"]
         get_zone(self.timezone)

@@ -11,7 +11,7 @@ from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
 
 import pendulum
-from airflow.timetables.base import DagRunInfo, TimeRestriction, Timetable
+from airflow.timetables.base import DagRunInfo, TimeRestriction
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from airflow.timetables.simple import ContinuousTimetable
@@ -36,6 +36,7 @@ from airflow_business_calendar.schedule.times import Times
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.dag_checks import restriction_of
 from airflow_business_calendar.timetables.run_facts import core_timetable
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 _CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTimetable)
 _DELTAS = (DeltaTriggerTimetable, DeltaDataIntervalTimetable)
@@ -52,7 +53,8 @@ def plan_of(dag: Any, now: datetime) -> Plan:
         depends_on_past=any(task.depends_on_past for task in dag.tasks),
         has_gate=any(map(_is_gate, dag.tasks)),
         # Airflow says so from 3.2, but an AssetOrTimeSchedule does not pass it on.
-        knows_last_run_time=hasattr(Timetable, "next_dagrun_info_v2") and not hasattr(dag.timetable, "timetable"),
+        knows_last_run_time=AIRFLOW_V_3_2_PLUS and not hasattr(dag.timetable, "timetable"),
+        resumes_from_existing_run=AIRFLOW_V_3_2_PLUS,
     )
     if timetable := calendar_timetable_in(dag.timetable):
         return CalendarPlan(timetable.schedule, details)

@@ -72,8 +72,9 @@ class Deployment:
         with suppress(CalendarRangeError):  # The listing says where the data ends.
             while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(last, now)):
                 if run.start in existing:
-                    # Airflow makes one run for each logical date. It goes on from the one that is there, or stalls.
-                    last = existing[run.start]
+                    # Airflow makes one run for each logical date. When this one is due, it moves on or stalls.
+                    last = existing[run.start] if plan.dag.resumes_from_existing_run else run
+                    now = max(now, last.run_at)
                     if last in passed:
                         break
                     passed.add(last)
