@@ -52,6 +52,10 @@ class AirflowApi:
             raise RuntimeError(f"{method} {path} gave {response.status_code}: {response.text}")
         return response.json()
 
+    def page(self, path: str) -> str:
+        """The HTML of one of the provider's pages."""
+        return self._http.get(f"/business-calendar/{path}").raise_for_status().text
+
     def all_of(self, collection: str) -> list[dict[str, Any]]:
         """Every item of a collection such as ``"dags"``, which the API serves in pages."""
         items: list[dict[str, Any]] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
+from importlib.metadata import version
 
 from demo.airflow_api import Run
 from demo.feed_scenarios import three_regions, vendor_file
@@ -131,10 +132,20 @@ def recovery(stage: Stage) -> Story:
     yield from replies
 
 
+def both_pages(stage: Stage) -> Story:
+    """Airflow serves a DAG's calendar tab and the Feeds page"""
+    tab, feeds = stage.api.page("dags/japan_working_days?day=2026-09-22"), stage.api.page("feeds")
+    yield Outcome("The tab says that 22 September 2026 has no run", "2026-09-22 does not run" in tab, True)
+    yield Outcome("The Feeds page is there", "<h1>Feeds</h1>" in feeds, True)
+    yield Outcome("Both carry their styles", ["color-scheme" in page for page in (tab, feeds)], [True, True])
+
+
 def _loaded(stage: Stage, runs: list[Run]) -> list[list[str] | None]:
     """The days that each run loaded, or None where it failed."""
     return [stage.api.xcom(run, "load") if run["state"] == "success" else None for run in runs]
 
+
+_HAS_PAGES = not version("apache-airflow-core").startswith("3.0.")
 
 SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     late_export,
@@ -144,4 +155,5 @@ SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     vendor_file,
     three_regions,
     recovery,
+    *([both_pages] if _HAS_PAGES else []),
 )
