@@ -11,7 +11,7 @@ from airflow_business_calendar.clock import clock_text, get_zone, parse_clock, t
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar
 
-_MOST_BUSINESS_DAYS = 366
+_MOST_DAYS = 366
 
 
 @dataclass(frozen=True, init=False)
@@ -20,28 +20,32 @@ class Due:
 
     :param at: The time of day, such as ``"07:00"``. ``"25:00"`` is 01:00 the next morning.
     :param business_days: How many working days later. 0 is the day itself, open or closed.
+    :param calendar_days: How many days later, open or closed. They are counted before the working days.
 
     Friday's file, before a Monday holiday, is due on Tuesday:
 
     >>> positions = Feed(
     ...     "positions", "s3://vendor/%Y%m%d.csv", every="day", expected_on="FED", due=Due("07:00", business_days=1)
     ... )
-    >>> positions.due
-    Due(at='07:00', business_days=1)
     >>> print(positions.due.instant(date(2026, 1, 16), positions.expected_on, positions.timezone))
     2026-01-20 12:00:00+00:00
+
+    March's statement is due on the 5th of April:
+
+    >>> print(Due("09:00", calendar_days=5).instant(date(2026, 3, 31), None, "UTC"))
+    2026-04-05 09:00:00+00:00
     """
 
     at: str
     business_days: int
+    calendar_days: int
 
-    def __init__(self, at: str | time, business_days: int = 0) -> None:
-        if type(business_days) is not int or not 0 <= business_days <= _MOST_BUSINESS_DAYS:
-            raise ValueError(
-                f"business_days is {business_days!r}. Give a whole number from 0 to {_MOST_BUSINESS_DAYS}."
-            )
+    def __init__(self, at: str | time, business_days: int = 0, calendar_days: int = 0) -> None:
+        for name, days in (("business_days", business_days), ("calendar_days", calendar_days)):
+            if type(days) is not int or not 0 <= days <= _MOST_DAYS:
+                raise ValueError(f"{name} is {days!r}. Give a whole number from 0 to {_MOST_DAYS}.")
+            object.__setattr__(self, name, days)
         object.__setattr__(self, "at", clock_text(parse_clock(at, "the due time")))
-        object.__setattr__(self, "business_days", business_days)
 
     def instant(self, day: date, calendar: Calendar | None, timezone: str) -> datetime:
         """The instant, in UTC, at which the data of ``day`` is due.
@@ -53,6 +57,7 @@ class Due:
         >>> print(Due("09:00", business_days=2).instant(date(2026, 3, 6), get_calendar("NONE"), "Asia/Tokyo"))
         2026-03-10 00:00:00+00:00
         """
+        day += timedelta(days=self.calendar_days)
         if calendar is None:
             due_day = day + timedelta(days=self.business_days)
         else:

@@ -130,6 +130,12 @@ def test_a_daily_file_was_due_at_its_time(tmp_path):
     ]
 
 
+def test_a_daily_feed_names_no_day_after_its_last_expected_one(tmp_path):
+    options = {"every": "day", "expected_on": "FED", "first": date(2026, 3, 5), "last": date(2026, 3, 8)}
+    title = lines(checked(tmp_path, ["20260305.csv"], "%Y%m%d.csv", **options))[0]
+    assert title == "🔴 Missing data for 2026-03-05 to 2026-03-06 (America/New_York) in logs: 1 of 2 days present"
+
+
 def test_a_monthly_file_is_named_by_its_month(tmp_path):
     found = checked(tmp_path, [], "%Y%m.csv", first=date(2026, 2, 1), last=date(2026, 2, 28), every="month")
     assert summarize(incident_of(found)) == "logs for 2026-02 was due at 01:00 UTC on Sun 2026-03-01"

@@ -210,13 +210,15 @@ def test_a_start_date_that_skips_the_first_run(cli, dag_file, mode, day, start, 
         schedule = f"CalendarTimetable('ALL', timezone='Asia/Tokyo', rules=[simple_rule(day={day})], "
         dates = f"start_date=pendulum.parse({start!r}, tz='Asia/Tokyo')"
         path = dag_file(f"dag = DAG('pay', schedule={schedule}data_interval={mode!r}), {dates})")
-        return cli(f"{command} {path} --json --now 2027-01-02T00:00Z").json
+        return cli(f"{command} {path} --now 2027-01-02T00:00Z")
 
-    (finding,) = answer("check", start)["findings"]
+    assert "is dropped" not in answer("preview", keeps_it).text
+    (finding,) = answer("check --json", start).json["findings"]
     assert (finding["code"], f"The run of {run} 09:00" in finding["message"]) == ("uncovered-start", True)
     assert f"Set start_date to {keeps_it}:00+09:00 to keep that run" in finding["fix"]
-    assert answer("check", keeps_it)["findings"] == []
-    assert answer("preview", keeps_it)["runs"][0]["business_date"] == run[4:]
+    assert finding["message"] in answer("preview", start).text
+    assert answer("check --json", keeps_it).json["findings"] == []
+    assert answer("preview --json", keeps_it).json["runs"][0]["business_date"] == run[4:]
 
 
 @pytest.mark.parametrize(

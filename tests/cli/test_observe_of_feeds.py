@@ -29,7 +29,8 @@ def put_days(folder, landed, sizes=None):
 
 
 def due(result):
-    return tuple(result.json["recommended"]["due"].values())
+    advised = result.json["recommended"]["due"]
+    return advised["at"], advised["business_days"]
 
 
 def same_day(at_time, later=0):

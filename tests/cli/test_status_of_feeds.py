@@ -20,6 +20,15 @@ def disk(tmp_path):
     return folder
 
 
+def test_a_plain_path_is_told_to_name_the_disk(cli):
+    assert "write 'file:///in/%Y%m%d.csv'" in " ".join(cli("status /in/%Y%m%d.csv --every day").err.split())
+
+
+def test_a_monthly_file_is_due_so_many_calendar_days_later(cli, disk):
+    line = f"status file://{disk}/%Y%m.csv --every month --due 09:00 --calendar-days 5 --day 2026-03-31 --json"
+    assert cli(line).json["deadline"] == "2026-04-05T09:00:00+00:00"
+
+
 def test_a_daily_file_is_pending_over_a_long_weekend(cli, disk):
     put(disk, "20260212.csv", at(1))
     line = f"status file://{disk}/%Y%m%d.csv {POSITIONS} --from 2026-02-12 --to 2026-02-16"

@@ -73,7 +73,10 @@ def periods(source, day):
         ({"track_changes": "yes"}, "Give True or False"),
         ({"conn_id": 5}, "Give the id of an Airflow connection"),
         ({"store_options": "eu-west-1"}, "Give a dict"),
-        ({"key_pattern": "{{ params.keys }}", "marker_pattern": "_SUCCESS"}, "marker_pattern '_SUCCESS' has no year"),
+        (
+            {"key_pattern": "{{ params.keys }}", "marker_pattern": "events/_SUCCESS"},
+            "marker_pattern 'events/_SUCCESS' has no year",
+        ),
         ({"key_pattern": "ftp://{{ params.host }}/%s"}, "ftp:// is not a store"),
     ],
     ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
@@ -209,3 +212,38 @@ def test_too_many_partitions_are_refused_before_the_store_is_asked():
     with pytest.raises(ValueError, match="more than the limit of 250,000 partitions"):
         sharded.check(start=at(0), end=at(251), client=client)
     assert client.requests == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "marker"),
+    [
+        ("s3://b/%Y/%m/%d/%H/", "s3://b/%Y/%m/%d/%H/_SUCCESS"),
+        ("s3://b/%Y/%m/%d/%H/**/*.gz", "s3://b/%Y/%m/%d/%H/_SUCCESS"),
+        ("s3://b/%Y/%m/%d/%H.gz", "s3://b/%Y/%m/%d/_SUCCESS"),
+    ],
+)
+def test_a_marker_that_is_a_name_alone_lies_in_the_folder_of_the_data(pattern, marker):
+    assert str(feed(key_pattern=pattern, marker_pattern="_SUCCESS").marker) == marker
+
+
+def test_a_name_alone_waits_for_a_templated_pattern():
+    templated = feed(key_pattern="s3://{{ params.bucket }}/%Y%m%d%H/", marker_pattern="_SUCCESS")
+    assert str(templated.replace(key_pattern="s3://b/%Y%m%d%H/").marker) == "s3://b/%Y%m%d%H/_SUCCESS"
+
+
+@pytest.mark.parametrize("pattern", ["s3://b/in/%Y%m%d%H.gz", "s3://b/region=*/%Y%m%d%H/"])
+def test_a_name_alone_is_refused_if_the_folder_names_no_period(pattern):
+    with pytest.raises(ValueError, match=r"marker_pattern .*_SUCCESS' has no year"):
+        feed(key_pattern=pattern, marker_pattern="_SUCCESS")
+
+
+def test_a_marker_on_a_disk_is_not_taken_as_relative_to_the_data():
+    with pytest.raises(ValueError, match="from the root of the disk, as /logs/%Y%m%d%H/_SUCCESS"):
+        feed(key_pattern="file:///data/logs/%Y%m%d%H/", marker_pattern="logs/%Y%m%d%H/_SUCCESS")
+    elsewhere = feed(key_pattern="file:///data/logs/%Y%m%d%H/", marker_pattern="/done/%Y%m%d%H")
+    assert str(elsewhere.marker) == "file:///done/%Y%m%d%H"
+
+
+def test_the_instant_advised_for_a_bare_date_is_midnight_in_the_zone_of_the_feed():
+    with pytest.raises(ValueError, match="such as '2026-01-14T00:00-05:00'"):
+        feed(**DAILY, timezone="America/New_York").check(start="2026-01-14", end="2026-01-21")

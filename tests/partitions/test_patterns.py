@@ -124,7 +124,7 @@ def test_a_bad_pattern(pattern, message):
     ("arguments", "message"),
     [
         ({"bucket_name": "other"}, "bucket_name is 'other', but key_pattern names 'exports'"),
-        ({"marker_pattern": "_SUCCESS"}, "Write it like 's3://exports/events/%Y/%m/%d/%H/_SUCCESS'"),
+        ({"marker_pattern": "events/_SUCCESS"}, "Write it like 's3://exports/events/%Y/%m/%d/%H/_SUCCESS'"),
         ({"marker_pattern": False}, "marker_pattern is False, which is not text"),
         ({"marker_pattern": PATTERN}, "matches the data files too"),
         ({"marker_pattern": "events/%Y-%m-%d/%H/*"}, "matches the data files too"),

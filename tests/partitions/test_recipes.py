@@ -87,13 +87,35 @@ def test_a_thousand_shards(page):
     assert str(report).endswith("missing shard=7-9, 999: Mon 2026-03-09")
 
 
+@pytest.mark.parametrize(
+    ("days", "due_on"),
+    [({"calendar_days": 5}, 5), ({"calendar_days": 4, "business_days": 1}, 6), ({"business_days": 5}, 7)],
+)
+def test_a_statement_that_is_due_on_a_date_or_a_working_day(page, days, due_on):
+    statement = page["statement"].replace(expected_on="USNY", due=page["Due"]("09:00", **days))
+    assert check(statement, FakeS3(), day="2026-03-31").deadline == utc(f"2026-04-{due_on:02} 13:00")
+
+
+def test_a_marker_in_each_folder_of_a_disk(page, tmp_path):
+    logs = page["app_logs"]
+    logs = logs.replace(key_pattern=logs.key_pattern.replace("/data", str(tmp_path)))
+    for region in ("us", "eu"):
+        for hour in range(24):
+            (folder := tmp_path / f"logs/region={region}/dt=2026-03-09/hour={hour:02}").mkdir(parents=True)
+            (folder / "part-0").touch()
+            if (region, hour) != ("eu", 13):
+                (folder / "_SUCCESS").touch()
+    gaps = [(each.values["region"], each.start.hour) for each in logs.check(day="2026-03-09").partitions if each.reason]
+    assert gaps == [("eu", 13)]
+
+
 def test_one_file_a_month(page):
     client = FakeS3(["statement_2026-01.pdf"])
     report = check(
         page["statement"], client, utc("2026-03-03 08:59"), start="2026-01-31T00:00Z", end="2026-03-01T00:00Z"
     )
     assert (report.present, report.pending) == ((utc("2026-01-01"),), (utc("2026-02-01"),))
-    assert report.deadline == utc("2026-03-03 09:00")
+    assert report.deadline == utc("2026-03-05 09:00")
     assert "missing 2026-02" in str(check(page["statement"], client, day="2026-02-28"))
 
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from airflow_business_calendar import Window, check_partitions
+from airflow_business_calendar import Feed, Window, check_partitions
 from airflow_business_calendar.partitions import hourly_feed, survey
 from airflow_business_calendar.stores.s3 import S3Store
 from tests.partitions.support import DAY, MARKER, PATTERN, FakeS3, all_but, at, check, hours, key, poll_again
@@ -152,6 +152,20 @@ def test_nearby_keys_come_from_the_nearest_folder_that_has_any():
     assert check(client).nearby_keys == tuple(f"events/dt=2026-03-01/{n}" for n in range(5))
     assert check(FakeS3(["Events/x"])).nearby_keys == ("Events/x",)
     assert check(FakeS3()).nearby_keys == ()
+
+
+def test_the_files_of_other_days_cast_no_doubt_on_the_pattern():
+    day_before = [key(-1), key(-1, "_SUCCESS")]
+    assert check(FakeS3(day_before)).nearby_keys == ()
+    assert check(FakeS3(day_before), marker_pattern=MARKER).nearby_keys == ()
+    assert check(FakeS3([key(-1)]), marker_pattern=MARKER).nearby_keys == (key(-1),)
+
+
+def test_a_renamed_file_is_shown_by_its_whole_path_on_a_disk(tmp_path):
+    for name in ("pay_20260228.csv", "pay_20260301.CSV"):
+        (tmp_path / name).touch()
+    report = Feed("pay", f"file://{tmp_path}/pay_%Y%m%d.csv", every="day").check(day=DAY)
+    assert report.nearby_keys == (f"{tmp_path}/pay_20260301.CSV",)
 
 
 def test_nearby_keys_are_shown_only_while_nothing_matches():

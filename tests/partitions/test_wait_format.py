@@ -69,6 +69,11 @@ def test_a_wait_keeps_everything_through_json(feed, version):
     assert again.memory.usual_bytes == wait.memory.usual_bytes
 
 
+def test_a_wait_keeps_the_calendar_days_of_its_due_time():
+    wait = polled(SHARDS.replace(due=Due("01:00", calendar_days=3)), shards(), at(25, 30))
+    assert WaitState.from_json(json.loads(json.dumps(wait.to_json()))).feed.due == Due("01:00", calendar_days=3)
+
+
 def test_the_frozen_wait_carries_on():
     wait = WaitState.from_json(json.loads(Path(__file__).with_name("wait_v2.json").read_text()))
     assert [each.reason for each in wait.report.partitions] == [

@@ -235,8 +235,9 @@ def _closing_title(incident: Incident) -> str:
 
 def _tally(incident: Incident) -> str:
     """``2026-03-06 in web_logs: 22 of 24 hours``."""
-    first, last = incident.windows[0], incident.windows[-1]
-    span = describe_window(Window(first.start, last.end, first.timezone))
+    # A daily feed's window may begin or end with days on which no file is expected.
+    spans = incident.periods if incident.feed_ref.every == "day" and incident.periods else incident.windows
+    span = describe_window(Window(spans[0].start, spans[-1].end, incident.windows[0].timezone))
     days = {day for window in incident.windows for day in window.days}
     has_days_between = len(days) <= (max(days) - min(days)).days
     when = f"{len(days)} days from {span}" if has_days_between else span

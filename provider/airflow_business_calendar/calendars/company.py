@@ -59,7 +59,8 @@ def company_calendar(name: str) -> Calendar:
     if path is None:
         raise UnknownCalendarError(
             f"no calendar 'company:{name}': no file of calendars is set. Give its path as Airflow's setting "
-            f"[business_calendar] calendars_file, or in the environment as {CALENDARS_FILE_VARIABLE}."
+            f"[business_calendar] calendars_file, or in the environment as {CALENDARS_FILE_VARIABLE}. "
+            "On the command line, --calendars-file does the same."
         )
     return _CalendarsFile(path).calendar(name)
 

@@ -13,7 +13,7 @@
 from airflow_business_calendar.partitions.check import check_partitions
 from airflow_business_calendar.partitions.errors import PartitionCheckError
 from airflow_business_calendar.partitions.feed import Feed
-from airflow_business_calendar.partitions.hints import keys_near, padding_hint
+from airflow_business_calendar.partitions.hints import doubtful_keys, keys_near, padding_hint
 from airflow_business_calendar.partitions.hourly import hourly_feed
 from airflow_business_calendar.partitions.inventory import PartitionSurvey, survey
 from airflow_business_calendar.partitions.partition import Partition, PartitionStats, PartitionStatus, Reason
@@ -36,6 +36,7 @@ __all__ = [
     "check_window",
     "describe_partitions",
     "describe_values",
+    "doubtful_keys",
     "given_window",
     "hour_ranges",
     "hourly_feed",

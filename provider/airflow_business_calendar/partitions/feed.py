@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property, partial
 from hashlib import sha256
@@ -25,6 +27,7 @@ from airflow_business_calendar.partitions.options import (
     as_flag,
     as_hours,
     as_name,
+    as_rendered,
     as_share,
     combinations_of,
     is_template,
@@ -84,7 +87,8 @@ class Feed:
     :param arrival_delay: How long after its end a partition has usually arrived. Left out, no time.
     :param buffer: How much longer it may take before it is missing. Left out, an hour.
     :param due: When a day's partitions are missing, in place of ``arrival_delay`` and ``buffer``.
-    :param marker_pattern: A partition counts only once this key exists. One marker may stand for several partitions.
+    :param marker_pattern: A partition counts only once this key exists. A name alone, such as ``"_SUCCESS"``, is
+        looked for in the data's folder. One marker may stand for several partitions.
     :param settle: A partition counts only once its newest file is this old.
     :param min_bytes: A partition counts only once its files add up to this size.
     :param min_volume: A partition counts only once it has this share of its usual bytes.
@@ -314,7 +318,10 @@ class Feed:
         """The parsed ``marker_pattern``."""
         if self.marker_pattern is None:
             return None
-        return self._parse("marker_pattern", self.marker_pattern, self.pattern.location)
+        data, text = self.pattern, self.marker_pattern
+        if _is_file_name(text):
+            text = as_rendered(str(replace(data.location, path=data.folder + text.strip())))
+        return self._parse("marker_pattern", text, data.location)
 
     @cached_property
     def combinations(self) -> tuple[Mapping[str, Value], ...]:
@@ -467,8 +474,9 @@ class Feed:
             if is_url and scheme.isalnum():
                 anywhere = Location.parse(f"{scheme}://{'' if scheme == 'file' else 'any'}/")
                 check_store(anywhere.scheme, self.store_options, self.conn_id)
-            if self.marker_pattern is not None and not is_template(self.marker_pattern):
-                self._parse("marker_pattern", self.marker_pattern, Location("s3", "any"))
+            marker = self.marker_pattern
+            if marker is not None and not is_template(marker) and not _is_file_name(marker):
+                self._parse("marker_pattern", marker, Location("s3", "any"))
             return
         self._check_key_pattern(self.pattern)
         check_store(self.pattern.scheme, self.store_options, self.conn_id)
@@ -510,6 +518,13 @@ class Feed:
             )
 
     def _check_marker(self, marker: KeyPattern, data: KeyPattern) -> None:
+        looks_relative = not str(self.marker_pattern).strip().lower().startswith(("/", "file://"))
+        in_another_tree = marker.text.partition("/")[0] != data.text.partition("/")[0]
+        if marker.scheme == data.scheme == "file" and looks_relative and in_another_tree:
+            raise ValueError(
+                f"marker_pattern {self.marker_pattern!r} would be read from the root of the disk, as /{marker.text}. "
+                "Write its whole path, from /. For a marker in each partition's folder, write its name alone."
+            )
         if _server_of(marker.location) != _server_of(data.location):
             problem = "is in another store than the data, and a feed has one connection"
         elif marker.label_of(marker.example()) is None:
@@ -525,6 +540,11 @@ class Feed:
             return
         example = example_pattern(self.every) + "_SUCCESS"
         raise ValueError(f"marker_pattern {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}.")
+
+
+def _is_file_name(marker_pattern: object) -> bool:
+    """Whether it is a plain name such as ``_SUCCESS``, with no folder, directive, placeholder or wildcard."""
+    return isinstance(marker_pattern, str) and re.fullmatch(r"[^/%{*]+", marker_pattern.strip()) is not None
 
 
 def _require_rendered(argument: str, text: str) -> None:

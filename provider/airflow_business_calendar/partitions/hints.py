@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -10,6 +10,7 @@ from operator import ne
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.partitions.inventory import Inventory
+from airflow_business_calendar.partitions.pattern import FOLDER_SCHEMES, is_bookkeeping
 from airflow_business_calendar.stores import StoreError
 
 if TYPE_CHECKING:
@@ -26,6 +27,14 @@ def keys_near(store: Store, feed: Feed, partitions: Iterable[Partition]) -> tupl
     """A few keys that exist close to where these partitions' keys should be."""
     pattern = feed.marker or feed.pattern
     return store.nearby_keys(pattern.root, {pattern.prefix(feed.label(pattern, each)) for each in partitions})
+
+
+def doubtful_keys(feed: Feed, keys: Sequence[str]) -> tuple[str, ...]:
+    """Those of ``keys`` that suggest a mistyped pattern. Other days' files that fit it show only that it is right."""
+    if any((feed.marker or feed.pattern).label_of(key) for key in keys):
+        keys = [key for key in keys if not _belongs_to(feed, key)]
+    top = "/" if feed.pattern.scheme in FOLDER_SCHEMES else ""
+    return tuple(top + key for key in keys)
 
 
 def padding_hint(store: Store, feed: Feed, absent: Collection[Partition], found: Collection[Partition]) -> str | None:
@@ -50,3 +59,8 @@ def padding_hint(store: Store, feed: Feed, absent: Collection[Partition], found:
 
 def _count_respelled(feed: Feed, pattern: KeyPattern, unpadded: KeyPattern, partition: Partition) -> int:
     return sum(map(ne, feed.label(pattern, partition), feed.label(unpadded, partition)))
+
+
+def _belongs_to(feed: Feed, key: str) -> bool:
+    is_marker = is_bookkeeping(key) or (feed.marker is not None and feed.marker.label_of(key) is not None)
+    return is_marker or key.endswith("/") or feed.pattern.label_of(key) is not None

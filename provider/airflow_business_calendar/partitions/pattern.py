@@ -14,7 +14,7 @@ from airflow_business_calendar.partitions.matching import WILDCARDS, Matcher, an
 from airflow_business_calendar.partitions.partition import Dimensions, Value
 from airflow_business_calendar.partitions.periods import Every, Resolution, resolution_of
 from airflow_business_calendar.stores import Location
-from airflow_business_calendar.stores.store import shared_start
+from airflow_business_calendar.stores.store import folder_of, shared_start
 
 Label = tuple[str, ...]
 """What a key says about its partition: the text of each directive and placeholder.
@@ -116,6 +116,11 @@ class KeyPattern:
         """The deepest folder that holds the keys of every partition."""
         fixed = "".join(map(_literal, takewhile(self._is_literal, self._tokens)))
         return replace(self.location, path=fixed[: fixed.rfind("/") + 1])
+
+    @property
+    def folder(self) -> str:
+        """The pattern of the deepest folder that holds all of one partition's keys."""
+        return folder_of(self.text.partition("*")[0])
 
     @property
     def matches_several(self) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.partitions.errors import as_check_error
-from airflow_business_calendar.partitions.hints import keys_near, padding_hint
+from airflow_business_calendar.partitions.hints import doubtful_keys, keys_near, padding_hint
 from airflow_business_calendar.partitions.inventory import Inventory, is_data
 from airflow_business_calendar.partitions.partition import Partition, PartitionStats, PartitionStatus, Reason, State
 from airflow_business_calendar.partitions.presence_checks import Evidence, why_not_present
@@ -203,8 +203,9 @@ class _Poll:
         nearby_keys, hint = previous.nearby_keys, previous.hint
         if not previous.missing:
             missing = [status.partition for status in report.partitions if status.state == "missing"]
-            nearby_keys = () if found else keys_near(store, feed, self.asked or missing)
-            if found or nearby_keys:
+            near = () if found else keys_near(store, feed, self.asked or missing)
+            nearby_keys = doubtful_keys(feed, near)
+            if found or near:
                 hint = padding_hint(store, feed, [each for each in missing if each not in found], found)
         return replace(report, nearby_keys=() if found else nearby_keys, hint=hint)
 

@@ -55,7 +55,7 @@ class CompletenessReport:
     :param present: The starts whose data counts.
     :param pending: The starts whose data does not count yet, and is not overdue.
     :param missing: The starts whose data is overdue.
-    :param nearby_keys: When nothing matched the pattern: a few keys that do exist close to it.
+    :param nearby_keys: When nothing matched the pattern: a few keys close to it, which suggest that it is mistyped.
     :param due_after: The arrival delay plus the buffer.
     :param allow_missing: How many missing partitions are tolerated.
     :param unsettled: The starts whose files are too new to count, each with the time when they will have settled.

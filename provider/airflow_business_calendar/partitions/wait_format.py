@@ -62,7 +62,7 @@ def feed_to_json(feed: Feed) -> Json:
         "scheme": feed.pattern.scheme,
         "every": every_to_json(feed.every),
         "require": _pack([[name, list(values)] for name, values in feed.require.items()]),
-        "due": feed.due and [feed.due.at, feed.due.business_days],
+        "due": feed.due and [feed.due.at, feed.due.business_days, feed.due.calendar_days],
         "min_volume": feed.min_volume,
         "volume_calendar": volume_calendar and volume_calendar.to_payload(),
         "track_changes": feed.track_changes,

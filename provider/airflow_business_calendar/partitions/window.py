@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import date, datetime, timedelta
 
-from airflow_business_calendar.clock import Window, as_date, as_instant
+from airflow_business_calendar.clock import Window, as_date, as_instant, get_zone, start_of_day
 
 _LONGEST_WINDOW = timedelta(days=5 * 365 + 2, hours=1)  # five years, with their leap days and a clock change
 _YEARS = range(1974, 3000)  # where %Y has four digits and %s at least nine
@@ -27,7 +27,7 @@ def given_window(day: object, start: object, end: object, timezone: str) -> Wind
         _require_plausible(only_day)
         return Window.of_days(only_day, only_day, timezone)
     if has_start:
-        return checked_window(Window(_as_bound(start, "start"), _as_bound(end, "end"), timezone))
+        return checked_window(Window(_as_bound(start, "start", timezone), _as_bound(end, "end", timezone), timezone))
     return None
 
 
@@ -41,14 +41,17 @@ def checked_window(window: Window) -> Window:
     return window
 
 
-def _as_bound(value: object, argument: str) -> datetime:
+def _as_bound(value: object, argument: str, timezone: str) -> datetime:
     try:
         day = as_date(value, argument)
     except ValueError:
         return as_instant(value, argument)
+    _require_plausible(day)
+    zone = get_zone(timezone)
+    midnight = start_of_day(day, zone).astimezone(zone).isoformat(timespec="minutes")
     raise ValueError(
         f"{argument} is {day}, a bare date, which leaves open whether that day is inside the window. "
-        f"Give an instant such as '{day}T00:00+00:00' (the end is not included), or use day=."
+        f"Give an instant such as '{midnight}' (the end is not included), or use day=."
     )
 
 

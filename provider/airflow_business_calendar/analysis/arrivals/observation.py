@@ -12,7 +12,15 @@ from airflow_business_calendar.analysis.arrivals.advice import Advice, advise
 from airflow_business_calendar.analysis.arrivals.history import Arrival, History, Lags, history_of
 from airflow_business_calendar.analysis.arrivals.replay import Replay, replay
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import Feed, Partition, PartitionSurvey, keys_near, padding_hint, survey
+from airflow_business_calendar.partitions import (
+    Feed,
+    Partition,
+    PartitionSurvey,
+    doubtful_keys,
+    keys_near,
+    padding_hint,
+    survey,
+)
 from airflow_business_calendar.partitions.wording import markers_only_warning
 from airflow_business_calendar.stores import Store
 
@@ -80,8 +88,8 @@ def observe(store: Store, feed: Feed, window: Window, now: datetime) -> Observat
     surveys = survey(store, feed, window)
     history = history_of(surveys, feed, window)
     partitions = [each.partition for each in surveys]
-    nearby_keys = keys_near(store, feed, partitions) if partitions and not history.periods else ()
-    return Observation(feed, window, now, history, _hint(store, feed, surveys), nearby_keys)
+    near = keys_near(store, feed, partitions) if partitions and not history.periods else ()
+    return Observation(feed, window, now, history, _hint(store, feed, surveys), doubtful_keys(feed, near))
 
 
 def _hint(store: Store, feed: Feed, surveys: Sequence[PartitionSurvey]) -> str | None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 from math import gcd
 
 from airflow_business_calendar.analysis.dag import DagFacts
 from airflow_business_calendar.analysis.findings.finding import Finding
-from airflow_business_calendar.analysis.plan import CalendarPlan
+from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
 from airflow_business_calendar.analysis.words import clock, moment
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
 from airflow_business_calendar.schedule.stops import never_runs, starts_before_data
 
@@ -60,17 +62,24 @@ def no_first_run(facts: DagFacts) -> Iterator[Finding]:
 
 
 def uncovered_start(facts: DagFacts) -> Iterator[Finding]:
+    if finding := run_dropped_at_start(facts.plan, facts.now):
+        yield finding
+
+
+def run_dropped_at_start(plan: Plan, now: datetime) -> Finding | None:
     """Airflow makes no run whose interval begins before ``start_date``."""
-    yield from islice(chain(_run_for_earlier_time(facts), _cut_interval(facts)), 1)
+    with suppress(CalendarRangeError):
+        return next(chain(_run_for_earlier_time(plan, now), _cut_interval(plan)), None)
+    return None
 
 
-def _run_for_earlier_time(facts: DagFacts) -> Iterator[Finding]:
+def _run_for_earlier_time(plan: Plan, now: datetime) -> Iterator[Finding]:
     """A run after ``start_date`` that looks back to before it, as January's does to December."""
-    plan, start = facts.plan, facts.plan.dag.start_date
+    start = plan.dag.start_date
     if start is None or not isinstance(plan, CalendarPlan):
         return
     # In such a mode every start_date drops a run, so only one that is still to come is worth a finding.
-    dropped = takewhile(lambda run: run.start < start, plan.without_dates().after(facts.since))
+    dropped = takewhile(lambda run: run.start < start, plan.without_dates().after(max(now, start)))
     lost = next((run for run in dropped if run.business_date >= plan.schedule.clock.day_at(start)), None)
     if lost is None or lost.end > start:
         return
@@ -81,13 +90,13 @@ def _run_for_earlier_time(facts: DagFacts) -> Iterator[Finding]:
         f"{moment(lost.start, zone)}, is before start_date, {moment(start, zone)}."
         + (f" The first run is that of {moment(first.run_at, zone)}." if first else ""),
         f"Set start_date to {lost.start.astimezone(zone).isoformat()} to keep that run. If it is not wanted, give "
-        f"--ignore uncovered-start:{plan.dag.dag_id} until its time has passed.",
+        f"`check` the flag --ignore uncovered-start:{plan.dag.dag_id} until its time has passed.",
     )
 
 
-def _cut_interval(facts: DagFacts) -> Iterator[Finding]:
+def _cut_interval(plan: Plan) -> Iterator[Finding]:
     """The interval in the middle of which ``start_date`` falls."""
-    plan, start = facts.plan, facts.plan.dag.start_date
+    start = plan.dag.start_date
     first = next(plan.after(start - TICK), None) if start else None
     if start is None or first is None or first.start == first.end or first.start <= start:
         return

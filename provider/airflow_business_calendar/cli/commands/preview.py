@@ -8,6 +8,7 @@ from datetime import date
 from itertools import islice
 
 from airflow_business_calendar.analysis.backfill import backfill_command
+from airflow_business_calendar.analysis.findings.dates import run_dropped_at_start
 from airflow_business_calendar.analysis.month import days_of_month, last_of_month
 from airflow_business_calendar.analysis.plan import Plan
 from airflow_business_calendar.analysis.words import counted, moment
@@ -57,6 +58,8 @@ def run(args: Namespace, terminal: Terminal) -> int:
     show_heading(terminal, plan)
     if overdue:
         _show_overdue(terminal, plan, overdue)
+    if dropped := run_dropped_at_start(plan, args.now):
+        terminal.say(f"{dropped.message} {dropped.fix}", "yellow")
     if month:
         show_month(terminal, days)
     terminal.line()
@@ -130,9 +133,12 @@ def _dates_of(plan: Plan) -> str:
 
 
 def _show_overdue(terminal: Terminal, plan: Plan, run: PlannedRun) -> None:
-    which = "every run from that of" if plan.dag.catchup else "the run of"
+    when = moment(run.run_at, plan.zone)
+    if plan.dag.catchup:
+        terminal.say(f"With catchup, a new DAG starts all its runs from {when} at once.", "yellow")
+        return
     terminal.say(
-        f"If this DAG has never run, unpausing it now starts {which} {moment(run.run_at, plan.zone)} at once. "
+        f"If this DAG has never run, unpausing it now starts the run of {when} at once. "
         f"A start_date after {run.start.astimezone(plan.zone).isoformat()} leaves that run out.",
         "yellow",
     )

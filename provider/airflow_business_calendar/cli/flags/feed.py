@@ -21,7 +21,7 @@ from airflow_business_calendar.stores import File, Location, Store, StoreError, 
 from airflow_business_calendar.stores.store import IsAnswered, never
 
 _PLAIN = ("every", *FEED_OPTIONS, "starts", "ends", "min_volume", "volume_calendar", "conn_id")
-_ALL = (*_PLAIN, "bucket_name", "require", "due", "business_days", "store_option", "requester_pays")
+_ALL = (*_PLAIN, "bucket_name", "require", "due", "business_days", "calendar_days", "store_option", "requester_pays")
 
 
 def add_feed_flags(parser: ArgumentParser) -> None:
@@ -51,6 +51,7 @@ def add_feed_flags(parser: ArgumentParser) -> None:
     flag("--buffer", type=values.duration, metavar="DURATION", help="how much longer it may take (default: 1h)")
     flag("--due", metavar="HH:MM", help="a time of day, in place of those two")
     flag("--business-days", type=int, metavar="N", help="with --due: so many working days later (default: 0)")
+    flag("--calendar-days", type=int, metavar="N", help="with --due: so many days later, open or closed (default: 0)")
 
     flag = parser.add_argument_group("with a pattern: when a partition counts").add_argument
     flag("--marker-pattern", metavar="PATTERN", help="once this marker exists")
@@ -85,6 +86,8 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
     """The arguments of ``Feed`` that the pattern and the flags give."""
     # Nothing renders a flag, so braces in it are those of the keys.
     pattern = as_rendered(args.sources[0])
+    if pattern.startswith("/") and args.bucket_name is None:
+        raise ValueError(f"{args.sources[0]!r} names no store. For a disk, write {'file://' + args.sources[0]!r}.")
     is_relative = args.bucket_name is not None or "://" not in pattern
     arguments = {"key_pattern": s3_url(pattern, args.bucket_name) if is_relative else pattern}
     arguments |= {name: as_rendered(value) for name in _PLAIN if (value := getattr(args, name)) is not None}
@@ -93,9 +96,10 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
     if args.require:
         arguments["require"] = _each_once(args.require, "--require")
     if args.due is not None:
-        arguments["due"] = Due(args.due, business_days=args.business_days or 0)
-    elif args.business_days is not None:
-        raise ValueError("--business-days counts the days to a due time. Add one, such as --due 07:00.")
+        arguments["due"] = Due(args.due, args.business_days or 0, args.calendar_days or 0)
+    elif args.business_days is not None or args.calendar_days is not None:
+        flag = "--calendar-days" if args.business_days is None else "--business-days"
+        raise ValueError(f"{flag} counts the days to a due time. Add one, such as --due 07:00.")
     settings = [*(args.store_option or ()), *([("requester_pays", True)] if args.requester_pays else ())]
     if settings:
         arguments["store_options"] = _each_once(settings, "--store-option")

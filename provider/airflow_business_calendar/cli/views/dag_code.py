@@ -118,7 +118,8 @@ def _code(value: object) -> str:
         case date():
             return f'"{value}"'
         case Due():
-            return f'Due("{value.at}", business_days={value.business_days})'
+            calendar_days = f", calendar_days={value.calendar_days}" if value.calendar_days else ""
+            return f'Due("{value.at}", business_days={value.business_days}{calendar_days})'
     code = repr(value)
     return code if '"' in code or "\\" in code else code.replace("'", '"')
 

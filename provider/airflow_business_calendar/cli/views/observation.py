@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import date, timedelta
 from typing import Any
 
@@ -106,7 +107,7 @@ def settings_to_json(seen: Observation, feed: Feed) -> dict[str, Any]:
     replay = seen.replay(feed)
     outcome = {"false_alarms": len(replay.false_alarms), "replay": replay._asdict()}
     if feed.due:
-        return {"due": {"at": feed.due.at, "business_days": feed.due.business_days}, **outcome}
+        return {"due": asdict(feed.due), **outcome}
     return {"arrival_delay_minutes": _minutes(feed.arrival_delay), "buffer_minutes": _minutes(feed.buffer), **outcome}
 
 
@@ -183,8 +184,9 @@ def _advice_in_words(advice: Advice, feed: Feed) -> str:
 
 
 def _due(due: Due, feed: Feed) -> str:
-    if due.business_days:
-        return f"{due.at} {feed.timezone}, {counted(due.business_days, _day_of_due(feed))} later"
+    steps = ((due.calendar_days, "day"), (due.business_days, _day_of_due(feed)))
+    if later := " and ".join(counted(days, unit) for days, unit in steps if days):
+        return f"{due.at} {feed.timezone}, {later} later"
     return f"{due.at} {feed.timezone} on {'its last day' if feed.every == 'month' else 'the day itself'}"
 
 
