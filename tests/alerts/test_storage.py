@@ -140,6 +140,26 @@ def test_a_task_killed_while_it_sends_leaves_the_alert_to_the_next():
     assert [(event.days, event.pings) for event in later] == [((FRIDAY,), True)]
 
 
+def test_a_holder_whose_inbox_entry_was_overwritten_leaves_its_gap_though_it_is_killed(monkeypatch):
+    variables, left_behind = DictStore(), DictStore()
+
+    def overwrite_the_entry(seconds):
+        [key] = (key for key in variables if "-inbox-" in key)
+        variables[key] = json.dumps({"version": 2, "observations": {}})
+
+    def keep_the_state_at_the_first_renewal(key, value):
+        variables[key] = value
+        if json.loads(value).get("renewals") == 2:
+            left_behind.update(variables)
+
+    variables.set = keep_the_state_at_the_first_renewal
+    with monkeypatch.context() as while_it_signs:
+        while_it_signs.setattr(lock, "sleep", overwrite_the_entry)
+        notify(variables, ListChannel(), report(missing=[1]))
+    notify(left_behind, later := ListChannel(), report(MONDAY))
+    assert [(event.days, event.pings) for event in later] == [((FRIDAY,), True)]
+
+
 @pytest.mark.parametrize("earlier", [[], [report(missing=[1])], [report(missing=[1]), report()]])
 def test_a_healthy_run_reads_three_records_writes_none_and_does_not_pause(earlier, waits):
     variables, reads = DictStore(), []

@@ -96,6 +96,8 @@ class Alerter:
         while lock.age < _WAIT_FOR_LOCK_SECONDS:
             if lock.try_acquire():
                 try:
+                    # A rival may have overwritten the entry, which is all that is left of it if this task is killed.
+                    store.submit(seen)
                     self._handle_inbox(store, seen)
                     return
                 except LockLostError:
