@@ -76,8 +76,10 @@ def _plan_in_file(args: Namespace) -> Plan:
     if given := [name for name in _ALL if getattr(args, name) is not None]:
         flag = "--" + given[0].replace("_", "-")
         raise ValueError(f"{str(args.file)!r} is taken as a DAG file, so {flag} would have no effect. Give only one.")
-    from airflow_business_calendar.loading.dag_files import load_dag
-    from airflow_business_calendar.loading.timetables import plan_of
+    from airflow_business_calendar.loading.dag_files import load_dag, muted
+
+    with muted(args.verbose):  # Airflow may print as it is imported.
+        from airflow_business_calendar.loading.timetables import plan_of
 
     return plan_of(load_dag(args.file, args.dag_id, verbose=args.verbose), args.now)
 
