@@ -37,7 +37,7 @@ class Scheduler:
         with time_machine.travel(now.timestamp(), tick=False) as clock:
             for _ in range(5000):
                 info = _next(timetable, last, restriction)
-                if info is None or info.run_after > until:
+                if info is None or info.run_after > until or _stalls(dag, last, info):
                     self.runs += made
                     return made
                 if info.logical_date not in self._infos:
@@ -60,6 +60,12 @@ def _next(timetable, last, restriction):
     if hasattr(timetable, "next_dagrun_info_v2"):
         return timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
     return timetable.next_dagrun_info(last_automated_data_interval=last and last.data_interval, restriction=restriction)
+
+
+def _stalls(dag, last, info):
+    """Airflow 3.2's own interval timetables can offer the last run's logical date for ever. Ours must not."""
+    offers_the_last_run = AIRFLOW_V_3_2_PLUS and last is not None and info.logical_date == last.logical_date
+    return offers_the_last_run and not isinstance(dag.timetable, CalendarTimetable)
 
 
 def _business_date(dag, info):
