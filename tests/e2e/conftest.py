@@ -22,6 +22,13 @@ from demo.stage import open_stage
 
 RESULT = pytest.StashKey[Future]()
 DAGS = Path(__file__).with_name("dags")
+ENV = {
+    # Two sensors in poke mode each hold a slot while they wait.
+    "AIRFLOW__CORE__PARALLELISM": "5",
+    # Airflow 3.0 queues past its parallelism. At about 45 tasks the executor's pipe is full, and the scheduler blocks
+    # on it while it holds SQLite's write lock, which the running tasks need in order to end.
+    "AIRFLOW__CORE__DEFAULT_POOL_TASK_SLOT_COUNT": "20",
+}
 
 
 @pytest.fixture(scope="package")
@@ -29,7 +36,7 @@ def stage(request):
     tests = [item for item in request.session.items if item.get_closest_marker("e2e") and "stage" in item.fixturenames]
     with ThreadPoolExecutor(len(tests)) as pool, ExitStack() as servers:
         dag_files, dates = [], {}
-        env = {"AIRFLOW__CORE__PARALLELISM": "5"}  # two sensors in poke mode each hold a slot while they wait
+        env = dict(ENV)
         for module in dict.fromkeys(test.module for test in tests):
             dag_files += [DAGS / name for name in getattr(module, "DAG_FILES", ())]
             dates |= getattr(module, "DATES", {})
