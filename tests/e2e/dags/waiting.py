@@ -22,13 +22,21 @@ WINDOW = {"start": "{{ dag_run.conf.start }}", "end": "{{ dag_run.conf.end }}"}
 # These tasks must start before their wait is over, however many others are queued.
 FIRST_IN_LINE = {"priority_weight": 100}
 
+
+def variable(key, default):
+    try:
+        return Variable.get(key, default=default)
+    except ImportError:  # in Airflow 3.0's `dags reserialize`, which another test runs
+        return default
+
+
 for mode, options in MODES.items():
     with DAG(f"working_day_{mode}", default_args=FIRST_IN_LINE):
         WorkingDaySensor(
             task_id="wait",
             calendar_id="ALL",
             day="{{ dag_run.conf.day }}",
-            at=Variable.get(f"opens_at_{mode}", default="00:00"),
+            at=variable(f"opens_at_{mode}", "00:00"),
             poke_interval=25 if mode == "reschedule" else 2,
             **options,
         )
@@ -48,7 +56,7 @@ with DAG("triggerer_crash", default_args=FIRST_IN_LINE):
         task_id="gate",
         key_pattern="s3://triggerer-crash/%Y-%m-%dT%H.json",
         **WINDOW,
-        buffer=timedelta(seconds=int(Variable.get("crash_buffer_seconds", default=0))),
+        buffer=timedelta(seconds=int(variable("crash_buffer_seconds", 0))),
         notifier=MissingHoursSlackNotifier(slack_conn_id="slack", channel="#triggerer-crash"),
         deferrable=True,
         poke_interval=5,
