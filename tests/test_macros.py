@@ -263,7 +263,7 @@ def test_a_partition_key_names_the_window(schedule, key, zone, day, start, end):
     [
         ("us", "not a month, a day or an hour"),
         ("20261222", "not a month, a day or an hour"),
-        ("2026-02-30", "day .* range"),  # Python 3.14 words it anew.
+        ("2026-02-30", r"(out of range|must be in range 1\.\.28)"),  # the second is Python 3.14's wording
         ("2026-12-22T00:00:00", "an hour or for the whole day"),
         ("2026-12-22T13:30", "no length"),
     ],
