@@ -290,7 +290,7 @@ def test_each_step_says_what_it_did():
 @pytest.mark.parametrize(
     ("rule", "day", "reason"),
     [
-        (roll(simple_rule(day=15), "next"), "08-15", "its period's run is Mon 2026-08-17"),
+        (roll(simple_rule(day=15), "next"), "08-15", "the rule yields Mon 2026-08-17 instead"),
         (each_holiday(), "08-15", "is a weekend day"),
         (each_holiday(), "08-14", "is a working day"),
         (every_nth_business_day(10, "2026-01-02"), "01-05", "is not among every 10th working day"),

@@ -68,7 +68,7 @@ def test_every_stage_says_what_it_did():
 NOT_SELECTED = [
     (None, "08-11", "is closed (Mountain Day)"),
     (["every_business_day"], "08-11", "is closed (Mountain Day)"),
-    ([monthly(15, "previous")], "08-15", "its period's run is Fri 2026-08-14"),
+    ([monthly(15, "previous")], "08-15", "the rule yields Fri 2026-08-14 instead"),
     ([monthly(15)], "08-15", "substitution='skip' gives no run"),
     ([simple_rule(day=1, shift="prev")], "07-31", "scope='period' drops Fri 2026-07-31"),
     ([monthly(3, "next", grace_days=3)], "05-07", "no next working day within grace_days=3"),

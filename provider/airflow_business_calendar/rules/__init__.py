@@ -19,6 +19,7 @@ from airflow_business_calendar.rules.builders import (
     weekday_after,
     weekday_before,
 )
+from airflow_business_calendar.rules.explanations import Explanation
 from airflow_business_calendar.rules.payload import rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import Period, RetailPeriods, period_for
 from airflow_business_calendar.rules.presets import (
@@ -42,7 +43,6 @@ from airflow_business_calendar.rules.vocabulary import (
     Substitution,
     Weekday,
 )
-from airflow_business_calendar.rules.wording import Explanation
 
 __all__ = [
     "BUSINESS_DAY_RULES",

@@ -11,7 +11,15 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, overload
 
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.clock import DAY, ParsedTimes, as_date
-from airflow_business_calendar.rules.engine import NO_DAYS, Engine, Source, Table, build_table, calendars_of
+from airflow_business_calendar.rules.engine import (
+    NO_DAYS,
+    Engine,
+    Source,
+    Table,
+    build_table,
+    calendars_of,
+)
+from airflow_business_calendar.rules.explanations import Explanation, explain_rules, explain_working_day, why_moved
 from airflow_business_calendar.rules.payload import VERSION, rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
@@ -19,14 +27,7 @@ from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.steps import Roll
 from airflow_business_calendar.rules.validation import DroppedPeriod, find_dropped_periods, validate_rules
 from airflow_business_calendar.rules.vocabulary import DIRECTION, Frequency, RuleError
-from airflow_business_calendar.rules.wording import (
-    Explanation,
-    describe_rule,
-    describe_rules,
-    explain_rules,
-    explain_working_day,
-    why_moved,
-)
+from airflow_business_calendar.rules.wording import describe_rule, describe_rules
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within, working_days_of
 
 # The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
@@ -282,7 +283,9 @@ class _YearTables:
         return [describe_rule(rule, self._base_day) for rule in self._rules]
 
     def _build_table(self, year: int) -> Table:
-        return build_table(self.engines, whole_year(year)) if FIRST_YEAR <= year <= LAST_YEAR else NO_DAYS
+        if not FIRST_YEAR <= year <= LAST_YEAR:
+            return NO_DAYS
+        return build_table(self.engines, whole_year(year))
 
     def _is_live(self, year: int) -> bool:
         return any(year in lifetime for lifetime in self._lifetimes)

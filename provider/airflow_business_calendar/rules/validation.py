@@ -9,6 +9,7 @@ from datetime import date
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.rules.engine import Engine, Trace, build_table
+from airflow_business_calendar.rules.explanations import narrate
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_year
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.stages import count_to_anchor, may_fall_back, scope_can_drop
@@ -30,7 +31,6 @@ from airflow_business_calendar.rules.wording import (
     describe_stages,
     fallback_day,
     listed,
-    narrate,
 )
 from airflow_business_calendar.rules.working_days import WorkingDays
 
