@@ -1,5 +1,7 @@
 """At the edge of a calendar's data, what can be known is given, and the rest is an error."""
 
+from datetime import date
+
 import pytest
 
 from airflow_business_calendar import CalendarRangeError, get_calendar
@@ -15,7 +17,7 @@ from airflow_business_calendar.rules import (
     select_days,
     simple_rule,
 )
-from tests.rules.support import PlainCalendar, d, dates, monthly
+from tests.rules.support import PlainCalendar, d, dates, every_day, monthly
 
 # Monday to Friday in 2026, closed on 1 January, and nothing known of any other year.
 ONLY_2026 = PlainCalendar(holidays=frozenset(dates("01-01")), first=d("01-01"), last=d("12-31"))
@@ -155,3 +157,25 @@ def test_a_sparse_calendar_is_not_assumed_to_open_every_fortnight():
     selected = select_days(holidays_only, [monthly(25, "previous", valid_from=f"{LAST_YEAR + 1}-01-01")])
     with pytest.raises(CalendarRangeError):
         selected.first_on_or_after(d(f"{LAST_YEAR}-01-01"), until=d(f"{LAST_YEAR}-12-31"))
+
+
+def answer_for(selected, day):
+    try:
+        if day not in selected:
+            return selected.last_on_or_before(day), selected.first_on_or_after(day)
+        return selected.anchor_of(day), selected.origin_of(day), selected.times_on(day)
+    except CalendarRangeError:
+        return "unknown"
+
+
+@pytest.mark.parametrize(
+    "calendar",
+    [PlainCalendar(first=d("03-14"), last=d("2027-01-05")), SHANGHAI, SHANGHAI | get_calendar("NONE")],
+    ids=["data ends within a month", "data ends with a year", "only the weekends are unknown"],
+)
+def test_no_rules_answer_as_the_rule_of_every_working_day_does(calendar):
+    without_rules, with_rule = select_days(calendar), select_days(calendar, ["every_business_day"])
+    days = every_day(d("2025-12-01"), date(LAST_YEAR + 1, 2, 1))
+    answers = [answer_for(without_rules, day) for day in days]
+    assert answers == [answer_for(with_rule, day) for day in days]
+    assert 0 < answers.count("unknown") < len(days)

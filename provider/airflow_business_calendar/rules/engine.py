@@ -215,6 +215,16 @@ def build_table(engines: Sequence[Engine], span: Span) -> Table:
     return Table(tuple(sorted(in_doubt | sources.keys())), sources, frozenset(in_doubt))
 
 
+def working_day_table(engine: Engine, span: Span) -> Table:
+    """What ``build_table`` gives for the rule of every working day, read straight from the calendar.
+
+    Most DAGs have no rules, and tracing each day of the year would be half of what it costs to parse one.
+    """
+    days, unknown = engine.calendar.possible(*span), engine.calendar.unknown(*span)
+    sources = {day: Source(0, day, engine.cycle.number_of(day)) for day in days if day not in unknown}
+    return Table(tuple(days), sources, frozenset(unknown))
+
+
 def calendars_of(engines: Sequence[Engine]) -> list[WorkingDays]:
     """Every calendar that the rules count on, once each."""
     return list(dict.fromkeys(calendar for engine in engines for calendar in engine.calendars))

@@ -18,6 +18,7 @@ from airflow_business_calendar.rules.engine import (
     Table,
     build_table,
     calendars_of,
+    working_day_table,
 )
 from airflow_business_calendar.rules.explanations import Explanation, explain_rules, explain_working_day, why_moved
 from airflow_business_calendar.rules.payload import VERSION, rules_from_payload, rules_to_payload
@@ -285,6 +286,8 @@ class _YearTables:
     def _build_table(self, year: int) -> Table:
         if not FIRST_YEAR <= year <= LAST_YEAR:
             return NO_DAYS
+        if self._rules is _EVERY_WORKING_DAY:
+            return working_day_table(self.engines[0], whole_year(year))
         return build_table(self.engines, whole_year(year))
 
     def _is_live(self, year: int) -> bool:
