@@ -1,6 +1,5 @@
 """What a new process pays: the first call, a DAG file and the command line."""
 
-import statistics
 import subprocess
 import sys
 import time
@@ -17,6 +16,12 @@ from airflow.plugins_manager import AirflowPlugin
 from airflow.sdk import DAG, BaseSensorOperator
 from airflow.timetables.base import TimeRestriction
 DAG("warm")
+"""
+
+# Airflow's DAG processor tells its listeners that it is starting, which loads every plugin before the first fork.
+PLUGINS_LOADED = """
+from airflow.listeners.listener import get_listener_manager
+get_listener_manager()
 """
 
 FIRST_CALL = """
@@ -111,14 +116,16 @@ def with_cache(folder, job):
 def times_by_cache(setup, job, baseline, *, check_when_warm="", rounds):
     """CPU times in ms: with a cache that an earlier process filled, an empty one, none, and of `baseline`.
 
-    The first and the last are medians. The other two take seconds for an exchange, so they are measured once.
+    Each is the best of `rounds`. They take turns, so that a busy spell of the machine falls on all of them.
     """
     with TemporaryDirectory() as scratch:
-        cached = with_cache(scratch, job)
-        jobs = [with_cache("off", job), cached, *[cached + check_when_warm, baseline] * rounds]
-        uncached, cold, *in_turns = in_new_process(setup + IN_FORKS.format(jobs=jobs))
-    warm, stock = statistics.median(in_turns[::2]), statistics.median(in_turns[1::2])
-    return [seconds * 1e3 for seconds in (warm, cold, uncached, stock)]
+        jobs = []
+        for number in range(rounds):
+            cached = with_cache(f"{scratch}/{number}", job)
+            jobs += [cached, cached + check_when_warm, with_cache("off", job), baseline]
+        seconds = in_new_process(setup + IN_FORKS.format(jobs=jobs))
+    cold, warm, uncached, stock = (min(seconds[turn::4]) * 1e3 for turn in range(4))
+    return warm, cold, uncached, stock
 
 
 def cold_note(cold, uncached, baseline):
@@ -126,12 +133,14 @@ def cold_note(cold, uncached, baseline):
 
 
 def first_call():
-    for kind, calendar, reach in (("a country", "JP", 0.5), ("an exchange", "exchange:XTKS", 0.1)):
-        ours = FIRST_CALL.format(package="airflow_business_calendar", calendar=calendar)
-        theirs = FIRST_CALL.format(package="airflow_timetables_calendar", calendar=calendar)
-        warm, cold, uncached, peer = times_by_cache(AIRFLOW_LOADED, ours, theirs, rounds=5)
-        note = f"against the peer; {cold_note(cold, uncached, peer)}"
-        yield Row(f"first call in a process: {kind}", warm, peer, "ms", reach, note)
+    places = {"with the import": AIRFLOW_LOADED, "as in the DAG processor": AIRFLOW_LOADED + PLUGINS_LOADED}
+    for place, setup in places.items():
+        for kind, calendar, reach, rounds in (("a country", "JP", 0.5, 25), ("an exchange", "exchange:XTKS", 0.1, 5)):
+            ours = FIRST_CALL.format(package="airflow_business_calendar", calendar=calendar)
+            theirs = FIRST_CALL.format(package="airflow_timetables_calendar", calendar=calendar)
+            warm, cold, uncached, peer = times_by_cache(setup, ours, theirs, rounds=rounds)
+            note = f"against the peer; {cold_note(cold, uncached, peer)}"
+            yield Row(f"first call, {place}: {kind}", warm, peer, "ms", reach, note)
 
 
 def many_dags():
@@ -143,7 +152,7 @@ def many_dags():
             schedule="CalendarTimetable(calendar, hour=hour)",
         )
         warm, cold, uncached, stock = times_by_cache(
-            AIRFLOW_LOADED + SERIALIZER_LOADED, ours, cron, check_when_warm=WITHOUT_PANDAS, rounds=3
+            AIRFLOW_LOADED + SERIALIZER_LOADED, ours, cron, check_when_warm=WITHOUT_PANDAS, rounds=5
         )
         yield Row(
             f"parse and serialize 300 DAGs on 10 {kind}", warm, stock, "ms", 1.3, cold_note(cold, uncached, stock)
