@@ -25,6 +25,13 @@ if TYPE_CHECKING:
     from airflow_business_calendar.clock import Window
     from airflow_business_calendar.deadlines import BusinessDeadline
     from airflow_business_calendar.due import Due
+    from airflow_business_calendar.feeds import (
+        CompletenessReport,
+        Feed,
+        Partition,
+        PartitionCheckError,
+        check_partitions,
+    )
     from airflow_business_calendar.macros import (
         add_business_days,
         business_date,
@@ -36,13 +43,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
-    from airflow_business_calendar.partitions import (
-        CompletenessReport,
-        Feed,
-        Partition,
-        PartitionCheckError,
-        check_partitions,
-    )
     from airflow_business_calendar.recovery.dag import recovery_dag
     from airflow_business_calendar.rules import (
         BUSINESS_DAY_RULES,
@@ -179,7 +179,7 @@ _EXPORTS = {
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
-    "partitions": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "check_partitions"],
+    "feeds": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "check_partitions"],
     "recovery.dag": ["recovery_dag"],
     "rules": [
         "BUSINESS_DAY_RULES",

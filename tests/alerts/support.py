@@ -9,7 +9,7 @@ import pytest
 from airflow_business_calendar.alerts import Alerter, MessageRef, Observation, TaskRef, lock, read_incidents
 from airflow_business_calendar.alerts.grouping import add_observation
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 
 SOURCE = "s3://exports/%Y-%m-%d/%H/"
 TASK = TaskRef("etl", "gate", "run_1", -1, "https://airflow.example.com")

@@ -16,7 +16,7 @@ from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
 from airflow_business_calendar import Feed, PartitionCompletenessSensor
 from tests.benchmarks.listing_server import serving
 from tests.benchmarks.measure import Row, best_seconds
-from tests.partitions.support import DAY, MIDNIGHT, MUCH_LATER, PATTERN, FakeS3, at, check, key
+from tests.feeds.support import DAY, MIDNIGHT, MUCH_LATER, PATTERN, FakeS3, at, check, key
 from tests.sensors.driver import MODES, run
 from tests.stores.hanging import healthy_gate_beside
 from tests.stores.test_cost import prefixes_listed, quarter_hours_in_three_regions, shards_in_a_day

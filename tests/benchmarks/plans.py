@@ -9,10 +9,10 @@ from airflow.timetables.base import TimeRestriction
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.analysis.plan_listing import list_runs
-from airflow_business_calendar.analysis.plan_saved import PlanSet
 from airflow_business_calendar.cli.views.plan_formats import FORMATS, PlanDocument
-from airflow_business_calendar.loading.timetables import plan_of
+from airflow_business_calendar.tools.loading.timetables import plan_of
+from airflow_business_calendar.tools.plans.listing import list_runs
+from airflow_business_calendar.tools.plans.saved import PlanSet
 from tests.benchmarks.measure import Row
 
 DAGS = 300

@@ -14,7 +14,7 @@ from demo.airflow_stack import AirflowStack
 from demo.stage import LOGS
 from tests.benchmarks.listing_server import serving
 from tests.benchmarks.measure import Row
-from tests.partitions.support import FakeS3, at
+from tests.feeds.support import FakeS3, at
 from tests.stores.many_waits import deferred_trigger, event_of, run_from, served_in_process
 
 FEEDS, GATES_ON_A_FEED = 50, 20

@@ -7,7 +7,7 @@ from pathlib import Path
 import airflow.sdk
 import pytest
 
-from airflow_business_calendar.loading.dag_files import load_dag
+from airflow_business_calendar.tools.loading.dag_files import load_dag
 
 NOW = "--now 2026-03-28T12:00Z"
 BERLIN = "pendulum.datetime(2025, 1, 1, 1, 30, tz='Europe/Berlin')"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from airflow_business_calendar.analysis.findings import CODES
+from airflow_business_calendar.tools.lint import CODES
 from tests.cli.disk import next_morning
 from tests.cli.export import NOW, eventful, upload
 from tests.test_docs import samples

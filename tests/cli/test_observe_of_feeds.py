@@ -140,7 +140,7 @@ def two_mornings_later():
     ids=["next day", "same day", "two days later", "monthly"],
 )
 def test_the_code_to_paste_checks_each_partition_when_it_is_due(cli, observe, tmp_path, landed, run_day, checks):
-    from airflow_business_calendar.loading.tasks import facts_of
+    from airflow_business_calendar.tools.loading.tasks import facts_of
 
     if landed:
         put_days(tmp_path, landed)

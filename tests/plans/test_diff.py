@@ -7,7 +7,7 @@ from pathlib import Path
 import pendulum
 import pytest
 
-from airflow_business_calendar.loading.dag_files import load_dag
+from airflow_business_calendar.tools.loading.dag_files import load_dag
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.plans.scheduler import deploy
 
@@ -243,7 +243,7 @@ def test_hourly_intervals_that_move_by_half_an_hour_repeat_nothing(edit):
 
 
 def test_a_long_history_does_not_hide_the_latest_run(edit, monkeypatch):
-    monkeypatch.setattr("airflow_business_calendar.analysis.diff.deployment.MOST_RUNS_COMPARED", 500)
+    monkeypatch.setattr("airflow_business_calendar.tools.diff.deployment.MOST_RUNS_COMPARED", 500)
     edit(CRON.format("0 * * * *"), CRON.format("0 9 15 * *"), "2026-12-24T12:05", catchup=True)
     assert edit.changes["removed"]["runs"][0]["old"]["local"] == "2026-12-24T13:00:00-05:00"
     assert list(edit.changes) == ["removed"]

@@ -14,9 +14,9 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import CalendarTimetable, nth_business_day, nth_business_day_from_end, simple_rule
-from airflow_business_calendar.analysis.diff import compare
-from airflow_business_calendar.analysis.plan_saved import PlanSet
-from airflow_business_calendar.loading.timetables import plan_of
+from airflow_business_calendar.tools.diff import compare
+from airflow_business_calendar.tools.loading.timetables import plan_of
+from airflow_business_calendar.tools.plans.saved import PlanSet
 from tests.plans.scheduler import Scheduler, deploy
 
 pytestmark = pytest.mark.slow

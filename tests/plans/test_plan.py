@@ -14,13 +14,13 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import get_calendar
-from airflow_business_calendar.analysis import plan_listing
-from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails
-from airflow_business_calendar.analysis.plan_saved import PlanSet
 from airflow_business_calendar.cli.views.plan_formats import PlanDocument, as_csv, as_ics, as_table
-from airflow_business_calendar.loading.timetables import plan_of
 from airflow_business_calendar.schedule import build_schedule
 from airflow_business_calendar.schedule.which_day import planned_window
+from airflow_business_calendar.tools.loading.timetables import plan_of
+from airflow_business_calendar.tools.plans import listing as plan_listing
+from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails
+from airflow_business_calendar.tools.plans.saved import PlanSet
 from tests.plans.scheduler import Scheduler
 
 DAGS = """

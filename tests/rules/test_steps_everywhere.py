@@ -10,7 +10,7 @@ import time_machine
 from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, WorkingDaySensor, check_partitions
 from airflow_business_calendar.cli.main import run
 from tests.contexts import context_of
-from tests.partitions.support import FakeS3
+from tests.feeds.support import FakeS3
 from tests.rules.support import DAY, d, dates
 from tests.timetables.scheduler import catch_up
 

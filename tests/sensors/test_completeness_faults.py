@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from airflow_business_calendar import PartitionCheckError
-from airflow_business_calendar.partitions.pattern import KeyPattern
+from airflow_business_calendar.feeds.pattern import KeyPattern
 from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 from tests.contexts import context_of
 from tests.sensors.driver import MODES

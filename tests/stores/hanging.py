@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from airflow_business_calendar import Feed
 from tests.benchmarks.listing_server import serving
-from tests.partitions.support import PATTERN, FakeS3, at, key
+from tests.feeds.support import PATTERN, FakeS3, at, key
 from tests.sensors.driver import jumping_clock
 from tests.stores.many_waits import deferred_trigger
 from tests.stores.proxy import DROP, HANG, Proxy

@@ -10,10 +10,10 @@ import pytest
 import time_machine
 
 from airflow_business_calendar import PartitionCompletenessSensor
+from airflow_business_calendar.feeds.stores.s3 import S3Store
 from airflow_business_calendar.hooks.store import _shared_store
-from airflow_business_calendar.stores.s3 import S3Store
 from airflow_business_calendar.version_compat import TaskDeferred
-from tests.partitions.support import DAY, LONG_AGO
+from tests.feeds.support import DAY, LONG_AGO
 from tests.sensors.driver import Result
 
 

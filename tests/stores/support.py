@@ -3,8 +3,8 @@ from datetime import timedelta
 from functools import partial
 
 from airflow_business_calendar import Feed, PartitionCompletenessSensor
+from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
-from airflow_business_calendar.stores import Location
 from tests.sensors.driver import run
 from tests.sensors.gate import night
 from tests.stores.stand_ins import StandIn

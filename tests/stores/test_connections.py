@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from airflow_business_calendar.feeds.stores import Location, StoreError
 from airflow_business_calendar.hooks import connections
 from airflow_business_calendar.hooks import store as store_hook
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
-from airflow_business_calendar.stores import Location, StoreError
 from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook
 from tests.benchmarks.listing_server import serving
-from tests.partitions.support import FakeS3, key
+from tests.feeds.support import FakeS3, key
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.stores import Location, open_store
-from tests.partitions.support import DAY, LONG_AGO, MUCH_LATER, FakeS3, at
+from airflow_business_calendar.feeds.stores import Location, open_store
+from tests.feeds.support import DAY, LONG_AGO, MUCH_LATER, FakeS3, at
 
 REGIONS = ["ap", "eu", "us"]
 

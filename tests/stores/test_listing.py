@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_business_calendar.stores import StoreError, filesystems
+from airflow_business_calendar.feeds.stores import StoreError, filesystems
 from tests.stores.proxy import HANG
 
 pytestmark = pytest.mark.slow

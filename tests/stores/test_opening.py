@@ -7,7 +7,7 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.stores import Location, StoreError, check_store, open_store, opening
+from airflow_business_calendar.feeds.stores import Location, StoreError, check_store, open_store, opening
 
 ACCESS_POINT = "arn:aws:s3:eu-west-1:123456789012:accesspoint/reports"
 OUTPOST = "arn:aws:s3-outposts:eu-west-1:123456789012:outpost/op-01ac5d28a6a232904/accesspoint/reports"

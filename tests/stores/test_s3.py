@@ -12,8 +12,8 @@ from botocore import UNSIGNED
 from botocore.config import Config
 
 from airflow_business_calendar import PartitionCheckError
-from tests.partitions.minio_server import ACCESS_KEY, NO_MINIO, SECRET_KEY, MinioServer, has_minio
-from tests.partitions.support import DAY, PATTERN, FakeS3, check, key
+from tests.feeds.minio_server import ACCESS_KEY, NO_MINIO, SECRET_KEY, MinioServer, has_minio
+from tests.feeds.support import DAY, PATTERN, FakeS3, check, key
 from tests.stores.stand_ins import give_up_on_stand_in
 
 pytestmark = pytest.mark.slow
@@ -221,7 +221,7 @@ def test_an_access_point_is_asked_by_its_whole_arn():
 
 
 def test_a_bug_of_ours_is_not_could_not_check(monkeypatch):
-    monkeypatch.setattr("airflow_business_calendar.stores.s3_listing._just_before", lambda prefix: prefix.mistyped)
+    monkeypatch.setattr("airflow_business_calendar.feeds.stores.s3_listing._just_before", lambda key: key.mistyped)
     with pytest.raises(AttributeError, match="mistyped"):
         check(FakeS3())
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from airflow_business_calendar.stores import Location, StoreError, open_store
-from tests.partitions.support import DIRECTORY_BUCKET, LONG_AGO, FakeS3, at, check, key
+from airflow_business_calendar.feeds.stores import Location, StoreError, open_store
+from tests.feeds.support import DIRECTORY_BUCKET, LONG_AGO, FakeS3, at, check, key
 
 ROOT = Location("s3", "exports")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_business_calendar.stores import Location, StoreError, open_store
+from airflow_business_calendar.feeds.stores import Location, StoreError, open_store
 
 pytestmark = pytest.mark.slow
 

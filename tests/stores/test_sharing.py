@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.partitions.wait import WaitState
-from tests.partitions.support import PATTERN, FakeS3, at, hours, key
+from airflow_business_calendar.feeds.wait import WaitState
+from tests.feeds.support import PATTERN, FakeS3, at, hours, key
 from tests.stores.many_waits import deferred_trigger, event_of, run_from, served_in_process
 
 pytestmark = pytest.mark.slow

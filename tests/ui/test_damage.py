@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.analysis.feed_health import health_of_feeds
-from airflow_business_calendar.analysis.gate_history import read_history
+from airflow_business_calendar.tools.feed_health import health_of_feeds
+from airflow_business_calendar.tools.gate_history import read_history
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
-from tests.analysis.test_feed_health import GAP, left_by
+from tests.tools.test_feed_health import GAP, left_by
 from tests.ui.server import NOW, hourly_report
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not AIRFLOW_V_3_1_PLUS, reason="the pages need Airflow 3.1")]

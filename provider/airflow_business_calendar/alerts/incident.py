@@ -17,7 +17,7 @@ from urllib.parse import quote
 
 from airflow_business_calendar.alerts.periods import Period, periods_from_json, periods_to_json
 from airflow_business_calendar.clock import Window, get_zone, local_date
-from airflow_business_calendar.partitions.formats import window_from_json
+from airflow_business_calendar.feeds.formats import window_from_json
 
 KEEP_OPEN_FOR = timedelta(days=90)
 # Long enough for a monthly DAG to send the all-clear that it owes.

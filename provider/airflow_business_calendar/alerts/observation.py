@@ -19,8 +19,8 @@ from airflow_business_calendar.alerts.incident import (
 )
 from airflow_business_calendar.alerts.periods import Period, periods_from_json, periods_of, periods_to_json
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.partitions.formats import window_from_json
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.formats import window_from_json
 
 _MAX_REASON = 1000
 _MAX_NEARBY_KEYS = 5

@@ -10,8 +10,8 @@ from itertools import groupby
 from typing import Any
 
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import CompletenessReport, PartitionStatus, Reason
-from airflow_business_calendar.partitions.wording import describe_values
+from airflow_business_calendar.feeds import CompletenessReport, PartitionStatus, Reason
+from airflow_business_calendar.feeds.wording import describe_values
 
 _HAS_FILES = (Reason.UNSETTLED, Reason.TOO_SMALL, Reason.LOW_VOLUME)
 

@@ -35,7 +35,7 @@ from airflow_business_calendar.alerts.observation import Observation
 from airflow_business_calendar.alerts.periods import Period, State
 from airflow_business_calendar.alerts.records import KeyValueStore, Records
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.partitions.formats import window_from_json
+from airflow_business_calendar.feeds.formats import window_from_json
 
 KEY_PREFIX = "business_calendar.alerts."
 

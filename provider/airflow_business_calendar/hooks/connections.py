@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from airflow_business_calendar.stores import StoreError
-from airflow_business_calendar.stores.errors import as_store_error
+from airflow_business_calendar.feeds.stores import StoreError
+from airflow_business_calendar.feeds.stores.errors import as_store_error
 from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook
 
 _PAUSES_BETWEEN_TRIES = (0.1, 0.4)

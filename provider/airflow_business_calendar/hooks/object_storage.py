@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from airflow_business_calendar import version_compat
-from airflow_business_calendar.stores import Store, StoreError
-from airflow_business_calendar.stores.errors import as_store_error
-from airflow_business_calendar.stores.filesystems import BlobStore, diagnose
-from airflow_business_calendar.stores.opening import require_extra
+from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.feeds.stores.errors import as_store_error
+from airflow_business_calendar.feeds.stores.filesystems import BlobStore, diagnose
+from airflow_business_calendar.feeds.stores.opening import require_extra
 
 
 def open_object_storage(scheme: str, conn_id: str, options: Mapping[str, Any]) -> Store:

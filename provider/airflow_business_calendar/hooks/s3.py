@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from threading import Lock
 from typing import Any, cast
 
+from airflow_business_calendar.feeds.stores.errors import as_store_error
+from airflow_business_calendar.feeds.stores.s3 import S3Store, diagnose, with_timeouts
 from airflow_business_calendar.hooks.connections import ConnectionFields
-from airflow_business_calendar.stores.errors import as_store_error
-from airflow_business_calendar.stores.s3 import S3Store, diagnose, with_timeouts
 
 # The provider's modules import each other in circles, which is safe in one thread at a time.
 _importing = Lock()

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.feeds.stores.sftp import sftp_store
 from airflow_business_calendar.hooks.connections import ConnectionFields
-from airflow_business_calendar.stores import Store, StoreError
-from airflow_business_calendar.stores.sftp import sftp_store
 
 
 def open_sftp(connection: ConnectionFields, options: Mapping[str, Any]) -> Store:

@@ -11,12 +11,12 @@ from threading import Lock
 from time import monotonic
 from typing import Any
 
+from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
+from airflow_business_calendar.feeds.stores.store import IsAnswered, never
 from airflow_business_calendar.hooks.connections import ConnectionFields, read_connection
 from airflow_business_calendar.hooks.object_storage import open_object_storage
 from airflow_business_calendar.hooks.s3 import open_s3
 from airflow_business_calendar.hooks.sftp import open_sftp
-from airflow_business_calendar.stores import File, Location, Store, StoreError, open_store
-from airflow_business_calendar.stores.store import IsAnswered, never
 
 ACCESS_VERSION = 2
 

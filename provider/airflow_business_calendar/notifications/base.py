@@ -13,9 +13,9 @@ from airflow.sdk import BaseNotifier
 
 from airflow_business_calendar.alerts import Alerter, Channel, Observation, TaskRef
 from airflow_business_calendar.clock import get_zone
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.notifications.outcomes import Outcome, backfill_of, callback_outcomes, running_task
 from airflow_business_calendar.notifications.variables import AirflowVariables, sweep_version_1_records
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

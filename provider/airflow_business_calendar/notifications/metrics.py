@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from airflow_business_calendar import version_compat
-from airflow_business_calendar.partitions import CompletenessReport
+from airflow_business_calendar.feeds import CompletenessReport
 
 _MAX_NAME_PART = 90
 

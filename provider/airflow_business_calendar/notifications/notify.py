@@ -15,9 +15,9 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from airflow_business_calendar.alerts import AlertEvent, DeliveryError, EventKind, MessageRef
 from airflow_business_calendar.alerts.incident import digest
+from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.notifications.slack_markup import escaped
-from airflow_business_calendar.partitions import CompletenessReport
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from airflow_business_calendar.alerts import TaskRef
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, XCom, conf
 
 Outcome = CompletenessReport | PartitionCheckError

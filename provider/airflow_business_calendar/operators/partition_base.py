@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow.sdk import BaseOperator, XComArg
 
 from airflow_business_calendar.clock import HOUR, Window, as_instant
+from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed
+from airflow_business_calendar.feeds.hourly import FEED_OPTIONS
+from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
+from airflow_business_calendar.feeds.poll import poll, unchecked_report
+from airflow_business_calendar.feeds.window import is_given
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.macros import data_window
-from airflow_business_calendar.partitions import Feed, PartitionCheckError, given_window, hourly_feed
-from airflow_business_calendar.partitions.hourly import FEED_OPTIONS
-from airflow_business_calendar.partitions.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
-from airflow_business_calendar.partitions.poll import poll, unchecked_report
-from airflow_business_calendar.partitions.window import is_given
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.partitions import CompletenessReport
+    from airflow_business_calendar.feeds import CompletenessReport
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)

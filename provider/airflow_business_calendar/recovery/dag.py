@@ -10,8 +10,8 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import DAG
 
 from airflow_business_calendar.clock import get_zone, local_date
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.recovery.plan import MAX_DAYS, GateRun, first_day_to_recover, plan_recovery, runs_to_read
 from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
 

@@ -11,8 +11,8 @@ from itertools import count
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.partitions import CompletenessReport
-from airflow_business_calendar.partitions.wording import merge_periods
+from airflow_business_calendar.feeds import CompletenessReport
+from airflow_business_calendar.feeds.wording import merge_periods
 
 MAX_DAYS = 366
 MAX_FAILED_RECOVERIES = 3

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 from airflow.sdk import BaseSensorOperator
 
 from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.options import ZERO, as_choice, as_duration
+from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
 from airflow_business_calendar.notifications.metrics import send_metrics
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
-from airflow_business_calendar.partitions import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.partitions.options import ZERO, as_choice, as_duration
-from airflow_business_calendar.partitions.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
 from airflow_business_calendar.version_compat import (
     AirflowFailException,

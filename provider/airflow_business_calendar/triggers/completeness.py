@@ -10,9 +10,9 @@ from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from airflow_business_calendar.feeds import PartitionCheckError
+from airflow_business_calendar.feeds.wait import PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess
-from airflow_business_calendar.partitions import PartitionCheckError
-from airflow_business_calendar.partitions.wait import PollResult, WaitState
 from airflow_business_calendar.triggers import SHORTEST_ABSENCE
 from airflow_business_calendar.triggers.poll_group import PollGroup
 

@@ -16,10 +16,10 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 
+from airflow_business_calendar.feeds.shared_polls import SharedPolls
+from airflow_business_calendar.feeds.stores import Location
+from airflow_business_calendar.feeds.wait import PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
-from airflow_business_calendar.partitions.shared_polls import SharedPolls
-from airflow_business_calendar.partitions.wait import PollResult, WaitState
-from airflow_business_calendar.stores import Location
 
 # Parsing a listing takes CPU, and each busy thread is one more that the event loop queues behind for the GIL.
 _THREADS_FOR_A_STORE = 4

@@ -24,12 +24,12 @@ from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
 from sqlalchemy import JSON, Text, and_, cast, func, select, type_coerce
 
-from airflow_business_calendar.analysis.gate_history import GateTask, StoredReport
-from airflow_business_calendar.analysis.plan import Plan
-from airflow_business_calendar.loading.timetables import plan_of
 from airflow_business_calendar.schedule import Schedule
 from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
 from airflow_business_calendar.timetables.calendar import CalendarTimetable
+from airflow_business_calendar.tools.gate_history import GateTask, StoredReport
+from airflow_business_calendar.tools.loading.timetables import plan_of
+from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 __all__ = ["Database", "GetUserDep", "StoredDag", "create_session", "requires_access_dag"]

@@ -10,15 +10,15 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
-from airflow_business_calendar.analysis.explanation import explain_day
-from airflow_business_calendar.analysis.feed_health import RECENT_DAYS, health_of_feeds
-from airflow_business_calendar.analysis.gate_heat_map import DAYS_SHOWN, heat_maps
-from airflow_business_calendar.analysis.gate_history import read_history
-from airflow_business_calendar.analysis.month import last_of_month
-from airflow_business_calendar.analysis.plan import CalendarPlan, Plan
-from airflow_business_calendar.analysis.plan_overview import coming_stops, month_overview, next_runs
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, as_date, local_date, start_of_day
+from airflow_business_calendar.tools.feed_health import RECENT_DAYS, health_of_feeds
+from airflow_business_calendar.tools.gate_heat_map import DAYS_SHOWN, heat_maps
+from airflow_business_calendar.tools.gate_history import read_history
+from airflow_business_calendar.tools.plans.explanation import explain_day
+from airflow_business_calendar.tools.plans.month import last_of_month
+from airflow_business_calendar.tools.plans.overview import coming_stops, month_overview, next_runs
+from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
 from airflow_business_calendar.ui.airflow_internals import (
     MOST_REPORTS,
     Database,

@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.analysis.findings import CODES, findings_of
-from airflow_business_calendar.analysis.words import counted
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.loading.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.tools.lint import CODES, findings_of
+from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.tools.words import counted
 
 
 @dataclass
@@ -65,7 +65,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
 
 
 def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> None:
-    from airflow_business_calendar.loading.tasks import facts_of
+    from airflow_business_calendar.tools.loading.tasks import facts_of
 
     place = {"file": str(file.path), "dag_id": dag.dag_id}
     result.dags.append(dag.dag_id)

@@ -6,8 +6,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airflow_business_calendar.analysis.arrivals.observation import Observation, observe
-from airflow_business_calendar.analysis.arrivals.volume import THRESHOLDS, VolumeTrial, try_volume
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, feed_arguments, listing, store_for
 from airflow_business_calendar.cli.terminal import Terminal
@@ -16,10 +14,12 @@ from airflow_business_calendar.cli.views.dag_code import dag_code, settings_code
 from airflow_business_calendar.cli.views.heat_map import check_can_save, save_picture
 from airflow_business_calendar.cli.views.hour_grid import show_nearby_keys
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
-from airflow_business_calendar.loading.dag_files import muted
-from airflow_business_calendar.partitions import Feed
-from airflow_business_calendar.stores import Store
+from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.time_wording import describe_window
+from airflow_business_calendar.tools.loading.dag_files import muted
+from airflow_business_calendar.tools.observe.observation import Observation, observe
+from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial, try_volume
 
 _MOST_DAYS = 366
 _DEFAULT_DAYS: dict[object, int] = {"day": 28, "month": _MOST_DAYS}
@@ -81,7 +81,7 @@ def _from_flags(args: Namespace) -> _Source:
 
 def _in_dag_files(paths: list[Path], args: Namespace) -> _Source:
     with muted(args.verbose):
-        from airflow_business_calendar.loading.feeds import one_feed
+        from airflow_business_calendar.tools.loading.feeds import one_feed
 
     return _Source(*one_feed(paths, args.feed, verbose=args.verbose), arguments=None)
 

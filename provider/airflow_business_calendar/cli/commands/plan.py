@@ -7,13 +7,13 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
 
-from airflow_business_calendar.analysis.plan_listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
-from airflow_business_calendar.analysis.plan_saved import PlanSet
 from airflow_business_calendar.cli.flags.common import add_day_range, add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.plan_formats import FORMATS, PlanDocument
-from airflow_business_calendar.loading.dag_files import muted
-from airflow_business_calendar.loading.plans import load_plans
+from airflow_business_calendar.tools.loading.dag_files import muted
+from airflow_business_calendar.tools.loading.plans import load_plans
+from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
+from airflow_business_calendar.tools.plans.saved import PlanSet
 
 _REST_OF_A_YEAR = timedelta(days=365)
 

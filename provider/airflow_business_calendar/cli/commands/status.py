@@ -8,20 +8,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.analysis.feed_status import STATES, FeedStatus, feed_status
-from airflow_business_calendar.analysis.words import counted
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_day_range
 from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, feed_arguments, listing, store_for
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.report import describe, share_present, show_report
 from airflow_business_calendar.clock import Window, get_zone
-from airflow_business_calendar.loading.dag_files import muted
-from airflow_business_calendar.partitions import Feed, check_window
+from airflow_business_calendar.feeds import Feed, check_window
 from airflow_business_calendar.time_wording import describe_instant, describe_window
+from airflow_business_calendar.tools.feed_status import STATES, FeedStatus, feed_status
+from airflow_business_calendar.tools.loading.dag_files import muted
+from airflow_business_calendar.tools.words import counted
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.loading.feeds import FoundFeed
+    from airflow_business_calendar.tools.loading.feeds import FoundFeed
 
 _STYLES = {"could not check": "bold red", "missing": "bold red", "late": "yellow", "pending": "", "complete": "green"}
 _ONE_WINDOW = "give one window: --day, or --from and --to, or --start and --end."
@@ -58,7 +58,7 @@ def _of_pattern(args: Namespace, terminal: Terminal) -> int:
 def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int:
     _window(args, "UTC")  # Refuse bad flags before the files are read.
     with muted(args.verbose):
-        from airflow_business_calendar.loading.feeds import find_feeds
+        from airflow_business_calendar.tools.loading.feeds import find_feeds
 
     feeds, errors = find_feeds(paths, args.feed, verbose=args.verbose)
     results = []

@@ -13,12 +13,12 @@ from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.loading.dag_files import muted
-from airflow_business_calendar.partitions import Feed, PartitionCheckError
-from airflow_business_calendar.partitions.hourly import FEED_OPTIONS, s3_url
-from airflow_business_calendar.partitions.options import as_rendered
-from airflow_business_calendar.stores import File, Location, Store, StoreError, open_store
-from airflow_business_calendar.stores.store import IsAnswered, never
+from airflow_business_calendar.feeds import Feed, PartitionCheckError
+from airflow_business_calendar.feeds.hourly import FEED_OPTIONS, s3_url
+from airflow_business_calendar.feeds.options import as_rendered
+from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
+from airflow_business_calendar.feeds.stores.store import IsAnswered, never
+from airflow_business_calendar.tools.loading.dag_files import muted
 
 _PLAIN = ("every", *FEED_OPTIONS, "starts", "ends", "min_volume", "volume_calendar", "conn_id")
 _ALL = (*_PLAIN, "bucket_name", "require", "due", "business_days", "calendar_days", "store_option", "requester_pays")
@@ -112,7 +112,7 @@ def store_for(feed: Feed, args: Namespace) -> Store:
         with _as_failure_of_the_command():
             return open_store(feed.pattern.location, options=feed.store_options)
     with muted(args.verbose):
-        from airflow_business_calendar.loading.feeds import store_of
+        from airflow_business_calendar.tools.loading.feeds import store_of
 
     return store_of(feed)
 

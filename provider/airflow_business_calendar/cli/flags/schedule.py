@@ -9,7 +9,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.analysis.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.calendars import NO_CALENDAR, get_calendar
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
@@ -18,6 +17,7 @@ from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
 from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
+from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
 _PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "every", "anchor", "data_interval")
@@ -76,10 +76,10 @@ def _plan_in_file(args: Namespace) -> Plan:
     if given := [name for name in _ALL if getattr(args, name) is not None]:
         flag = "--" + given[0].replace("_", "-")
         raise ValueError(f"{str(args.file)!r} is taken as a DAG file, so {flag} would have no effect. Give only one.")
-    from airflow_business_calendar.loading.dag_files import load_dag, muted
+    from airflow_business_calendar.tools.loading.dag_files import load_dag, muted
 
     with muted(args.verbose):  # Airflow may print as it is imported.
-        from airflow_business_calendar.loading.timetables import plan_of
+        from airflow_business_calendar.tools.loading.timetables import plan_of
 
     return plan_of(load_dag(args.file, args.dag_id, verbose=args.verbose), args.now)
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from datetime import date, time, timedelta
 from typing import Any, NamedTuple
 
-from airflow_business_calendar.analysis.arrivals.advice import Advice, DelayAdvice
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.partitions import Feed
-from airflow_business_calendar.partitions.hourly import FEED_OPTIONS
+from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds.hourly import FEED_OPTIONS
+from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice
 
 _TEMPLATED = ("key_pattern", "marker_pattern")
 _TIMING = ("arrival_delay", "buffer", "due")

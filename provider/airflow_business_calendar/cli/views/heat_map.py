@@ -8,16 +8,16 @@ from importlib.util import find_spec
 from math import ceil, nan
 from pathlib import Path
 
-from airflow_business_calendar.analysis.arrivals.advice import rounded_up
-from airflow_business_calendar.analysis.arrivals.history import Arrival
-from airflow_business_calendar.analysis.arrivals.observation import Observation
-from airflow_business_calendar.analysis.feeds import step_of
-from airflow_business_calendar.analysis.words import span
 from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.cli.views.hour_grid import Mark, Row, marks_by_hour, show_hours, show_legend
 from airflow_business_calendar.clock import DAY, HOUR, get_zone
-from airflow_business_calendar.partitions import Feed
-from airflow_business_calendar.partitions.periods import plural_of
+from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds.periods import plural_of
+from airflow_business_calendar.tools.feeds import step_of
+from airflow_business_calendar.tools.observe.advice import rounded_up
+from airflow_business_calendar.tools.observe.history import Arrival
+from airflow_business_calendar.tools.observe.observation import Observation
+from airflow_business_calendar.tools.words import span
 
 _MINUTE = timedelta(minutes=1)
 _STYLES = ("green", "green", "yellow", "red")

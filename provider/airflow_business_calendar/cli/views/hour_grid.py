@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from airflow_business_calendar.analysis.arrivals.history import Arrival
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY, HOUR, start_of_day
-from airflow_business_calendar.partitions import Partition
+from airflow_business_calendar.feeds import Partition
 from airflow_business_calendar.rules.wording import dated
+from airflow_business_calendar.tools.observe.history import Arrival
 
 _LABEL = len("Sun 2026-03-01  ")
 

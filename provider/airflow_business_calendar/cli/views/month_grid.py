@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from airflow_business_calendar.analysis.month import MonthDay
 from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.rules.wording import MONTH_NAMES
+from airflow_business_calendar.tools.plans.month import MonthDay
 
 _CELL = 6
 

@@ -7,21 +7,21 @@ from dataclasses import asdict
 from datetime import date, timedelta
 from typing import Any
 
-from airflow_business_calendar.analysis.arrivals.advice import Advice, DelayAdvice
-from airflow_business_calendar.analysis.arrivals.history import Lags
-from airflow_business_calendar.analysis.arrivals.observation import Observation
-from airflow_business_calendar.analysis.arrivals.volume import THRESHOLDS, VolumeTrial
-from airflow_business_calendar.analysis.feeds import step_of
-from airflow_business_calendar.analysis.words import counted, moment, span
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.heat_map import show_heat_map
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.partitions import Feed, Partition
-from airflow_business_calendar.partitions.formats import window_to_json
-from airflow_business_calendar.partitions.periods import plural_of
-from airflow_business_calendar.partitions.wording import describe_partitions
+from airflow_business_calendar.feeds import Feed, Partition
+from airflow_business_calendar.feeds.formats import window_to_json
+from airflow_business_calendar.feeds.periods import plural_of
+from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.rules.wording import listed
+from airflow_business_calendar.tools.feeds import step_of
+from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice
+from airflow_business_calendar.tools.observe.history import Lags
+from airflow_business_calendar.tools.observe.observation import Observation
+from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial
+from airflow_business_calendar.tools.words import counted, moment, span
 
 _WEEK = 7
 _REMARKS = {"usual": "", "unusual": "set aside", "missing": "missing", "pending": "not due yet", "empty": "empty"}

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from airflow_business_calendar.analysis.words import counted, moment
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.hour_grid import (
     Mark,
@@ -17,9 +16,10 @@ from airflow_business_calendar.cli.views.hour_grid import (
     show_nearby_keys,
 )
 from airflow_business_calendar.clock import get_zone
-from airflow_business_calendar.partitions import CompletenessReport, Partition, PartitionStatus, Reason
-from airflow_business_calendar.partitions.wording import describe_partitions
+from airflow_business_calendar.feeds import CompletenessReport, Partition, PartitionStatus, Reason
+from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.time_wording import describe_instant
+from airflow_business_calendar.tools.words import counted, moment
 
 _MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
 _REASONS = {

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
-from airflow_business_calendar.analysis.clock_changes import ClockChange, clock_changes
-from airflow_business_calendar.analysis.plan import Plan
-from airflow_business_calendar.analysis.words import clock, moment
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules.wording import dated
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.plans.clock_changes import ClockChange, clock_changes
+from airflow_business_calendar.tools.plans.plan import Plan
+from airflow_business_calendar.tools.words import clock, moment
 
 _NEEDS_YEARS = timedelta(days=300)
 

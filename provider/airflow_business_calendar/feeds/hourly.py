@@ -1,0 +1,67 @@
+"""The keyword form: the short way to write an hourly feed in S3, for the operators and ``check_partitions``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from airflow_business_calendar.feeds.feed import Feed
+from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, as_rendered, is_template
+from airflow_business_calendar.feeds.pattern import example_pattern
+from airflow_business_calendar.feeds.stores import Location
+
+FEED_OPTIONS = (
+    "marker_pattern",
+    "timezone",
+    "key_timezone",
+    "hour_label",
+    "arrival_delay",
+    "buffer",
+    "settle",
+    "min_bytes",
+    "optional_hours",
+    "allow_missing",
+    "expected_on",
+    "rules",
+    "base_day",
+)
+"""The options that the keyword form shares with ``Feed``."""
+
+
+def hourly_feed(
+    key_pattern: str,
+    bucket_name: str | None = None,
+    *,
+    conn_id: str | None = None,
+    store_options: dict[str, Any] | None = None,
+    **options: Any,
+) -> Feed:
+    """The nameless feed that the keyword form describes. Its days are in UTC unless ``timezone`` is given."""
+    for name in options:
+        if name not in FEED_OPTIONS:
+            raise TypeError(
+                f"{name} is none of {', '.join(FEED_OPTIONS)}. For any other option, describe the source as a Feed."
+            )
+    if is_template(bucket_name) and not is_template(key_pattern):
+        # The pattern can be checked before its bucket is known.
+        hourly_feed(key_pattern, None if "://" in str(key_pattern) else "any")
+    options = {"timezone": DEFAULT_TIMEZONE} | options
+    return Feed(None, s3_url(key_pattern, bucket_name), conn_id=conn_id, store_options=store_options, **options)
+
+
+def s3_url(key_pattern: str, bucket_name: str | None) -> str:
+    if not isinstance(key_pattern, str) or is_template(key_pattern):
+        return key_pattern
+    text = key_pattern.strip()
+    if bucket_name and "://" not in text:
+        if is_template(bucket_name):
+            return f"s3://{bucket_name}/{text}"
+        return as_rendered(str(Location("s3", bucket_name, text)))
+    if not text.lower().startswith(("s3://", "s3a://", "s3n://")):
+        raise ValueError(
+            f"key_pattern {key_pattern!r} names no S3 bucket. Write it like {example_pattern('hour')!r}, "
+            "or give bucket_name=. For another store, describe the source as a Feed."
+        )
+    bucket = Location.parse(text).bucket
+    if bucket_name and not is_template(bucket_name) and bucket_name != bucket:
+        raise ValueError(f"bucket_name is {bucket_name!r}, but key_pattern names {bucket!r}. Give only one.")
+    return as_rendered(text)

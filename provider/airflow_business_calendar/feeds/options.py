@@ -1,0 +1,132 @@
+"""Checks the values of a feed's options, one at a time. ``Feed`` checks how they go together."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from datetime import timedelta
+from itertools import islice, product
+from math import prod
+from numbers import Integral, Real
+from typing import TypeVar, cast
+
+from airflow_business_calendar.feeds.partition import Dimensions, Value
+
+T = TypeVar("T")
+Choice = TypeVar("Choice", bound=str)
+
+
+class DefaultTimezone(str):
+    """The keyword form's ``timezone`` when it is left out. It equals "UTC", and can be told from a chosen "UTC"."""
+
+
+class _Rendered(str):
+    """Text that only looks like a template."""
+
+
+DEFAULT_TIMEZONE = DefaultTimezone("UTC")
+ZERO = timedelta(0)
+
+_LONGEST_DURATION = timedelta(days=366)
+_MOST_LISTED_HOURS = 1000
+_MOST_COMBINATIONS = 100_000
+_LONGEST_TEXT = 200
+
+
+def is_template(value: object) -> bool:
+    """Whether this is text that a task has yet to render."""
+    return isinstance(value, str) and not isinstance(value, _Rendered) and ("{{" in value or "{%" in value)
+
+
+def as_rendered(value: T) -> T:
+    """Mark text as final, so that braces in it are those of the keys themselves."""
+    return cast("T", _Rendered(value)) if is_template(value) else value
+
+
+def as_name(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value) > _LONGEST_TEXT or not value.isprintable():
+        raise ValueError(f"name is {value!r}. Give one line of up to {_LONGEST_TEXT} characters, such as 'web_logs'.")
+    if "://" in value:
+        raise ValueError(f"name is {value!r}, which looks like a pattern. Give the name first: Feed('logs', pattern).")
+    return value.strip()
+
+
+def as_duration(value: object, argument: str) -> timedelta:
+    if not isinstance(value, timedelta):
+        raise ValueError(f"{argument} is {value!r}, which has no unit. Give a timedelta, such as timedelta(hours=1).")
+    if not 0 <= value.total_seconds() <= _LONGEST_DURATION.total_seconds():
+        raise ValueError(f"{argument} is {value}. Give a duration from zero to {_LONGEST_DURATION.days} days.")
+    return timedelta(seconds=value.total_seconds())  # pendulum's subclass stays out
+
+
+def as_choice(value: Choice, choices: tuple[str, ...], argument: str) -> Choice:
+    if value not in choices:
+        raise ValueError(f"{argument} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
+    return value
+
+
+def as_flag(value: object, argument: str) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{argument} is {value!r}. Give True or False.")
+    return value
+
+
+def as_count(value: object, argument: str) -> int:
+    if type(value) is not int or value < 0:
+        raise ValueError(f"{argument} is {value!r}. Give a whole number, 0 or more.")
+    return value
+
+
+def as_share(value: object, argument: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{argument} is {value!r}. Give a share between 0 and 1, such as 0.25 for a quarter.")
+    return float(value)
+
+
+def as_hours(value: Iterable[int]) -> frozenset[int]:
+    if isinstance(value, Iterable):
+        hours = list(islice(value, _MOST_LISTED_HOURS + 1))
+        if len(hours) <= _MOST_LISTED_HOURS and all(type(hour) is int and 0 <= hour <= 23 for hour in hours):
+            return frozenset(hours)
+    raise ValueError(f"optional_hours is {value!r}. Give a list of hours from 0 to 23, such as [2, 3] or range(6).")
+
+
+def as_dimensions(require: object) -> dict[str, tuple[Value, ...]]:
+    if not isinstance(require, Mapping):
+        raise ValueError(f"require is {require!r}. Give each name its values, such as {{'region': ['us', 'eu']}}.")
+    dimensions = {name: _as_values(name, values) for name, values in require.items()}
+    if prod(map(len, dimensions.values())) > _MOST_COMBINATIONS:
+        raise ValueError(f"require has more than the limit of {_MOST_COMBINATIONS:,} combinations. Split the feed.")
+    return dimensions
+
+
+def combinations_of(dimensions: Dimensions) -> tuple[dict[str, Value], ...]:
+    """Each way to take one value of every dimension. Without dimensions there is one, which is empty."""
+    return tuple(dict(zip(dimensions, values, strict=True)) for values in product(*dimensions.values()))
+
+
+def _as_values(name: object, given: object) -> tuple[Value, ...]:
+    if not isinstance(name, str) or not name.isidentifier():
+        raise ValueError(f"require has the name {name!r}. Give a word without braces, such as 'region'.")
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise ValueError(f"require[{name!r}] is {given!r}. Give a list of values, such as ['us', 'eu'] or range(16).")
+    values = [_as_value(name, value) for value in islice(given, _MOST_COMBINATIONS + 1)]
+    if not values:
+        raise ValueError(f"require[{name!r}] is empty, so nothing would ever be checked. Give at least one value.")
+    text, times = Counter(map(str, values)).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"require[{name!r}] has {text!r} {times} times. Give each value once.")
+    # A set's order differs between processes.
+    return tuple(sorted(values, key=lambda value: (len(str(value)), str(value))) if isinstance(given, Set) else values)
+
+
+def _as_value(name: str, value: object) -> Value:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    if is_template(value):
+        raise ValueError(f"require[{name!r}] has {value!r}, but its values are not templated. Give the value itself.")
+    if isinstance(value, str) and 0 < len(value) <= _LONGEST_TEXT:
+        return str.__str__(value)  # an enum's member, as its plain text
+    raise ValueError(
+        f"require[{name!r}] has {value!r}. Give whole numbers, or text of 1 to {_LONGEST_TEXT} characters."
+    )

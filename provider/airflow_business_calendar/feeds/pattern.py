@@ -1,0 +1,334 @@
+"""Key patterns: from a partition to the prefix to list, and from a key back to the partition that it names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from airflow_business_calendar.feeds.matching import WILDCARDS, Matcher, any_of
+from airflow_business_calendar.feeds.partition import Dimensions, Value
+from airflow_business_calendar.feeds.periods import Every, Resolution, resolution_of
+from airflow_business_calendar.feeds.stores import Location
+from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
+
+Label = tuple[str, ...]
+"""What a key says about its partition: the text of each directive and placeholder.
+
+Two hours can share a label when clocks go back, and all the partitions under a coarse marker share the marker's.
+"""
+
+
+class _Directive(NamedTuple):
+    regex: str
+    render: Callable[[datetime], str]
+
+
+# Not strftime: %-H and %s differ between platforms, and %s would read the machine's own zone.
+_DIRECTIVES = {
+    "%Y": _Directive(r"[12]\d\d\d", lambda time: str(time.year)),
+    "%m": _Directive(r"0[1-9]|1[0-2]", lambda time: f"{time.month:02}"),
+    "%d": _Directive(r"0[1-9]|[12]\d|3[01]", lambda time: f"{time.day:02}"),
+    "%H": _Directive(r"[01]\d|2[0-3]", lambda time: f"{time.hour:02}"),
+    "%M": _Directive(r"[0-5]\d", lambda time: f"{time.minute:02}"),
+    "%j": _Directive(r"[0-3]\d\d", lambda time: f"{time.timetuple().tm_yday:03}"),
+    "%-m": _Directive(r"1[0-2]|[1-9]", lambda time: str(time.month)),
+    "%-d": _Directive(r"[12]\d|3[01]|[1-9]", lambda time: str(time.day)),
+    "%-H": _Directive(r"1\d|2[0-3]|\d", lambda time: str(time.hour)),
+    "%s": _Directive(r"[1-9]\d{8,9}", lambda time: str(int(time.timestamp()))),
+    "%z": _Directive(r"[+-]\d{4}", lambda time: f"{time:%z}"),
+}
+
+
+class _Unit(NamedTuple):
+    resolution: Resolution
+    letters: str
+    """The last letters of the directives that name it."""
+    wording: str
+    every: str
+    example: str
+
+
+_UNITS = (
+    _Unit(Resolution.MONTH, "mj", "month (%m)", "'month'", "%Y/%m/"),
+    _Unit(Resolution.DAY, "dj", "day (%d)", "'day'", "%Y/%m/%d/"),
+    _Unit(Resolution.HOUR, "H", "hour (%H or %-H)", "'hour'", "%Y/%m/%d/%H/"),
+    _Unit(Resolution.MINUTE, "M", "minute (%M)", "timedelta(minutes=15) or the like", "%Y/%m/%d/%H%M/"),
+)
+
+_TOKEN = r"(?<![^/])\*\*/|\*+|%%|%:z|%-?[A-Za-z]|[%{]|[^*%{]+"
+_PLACEHOLDER = re.compile(r"\{(\w+)(?::0(\d\d?)d?)?\}")
+_WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
+
+# These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.
+_STAGING = re.compile(r"/(?:_temporary/|\.spark-staging-|\.hive-staging|__magic)")
+_BOOKKEEPING = re.compile(r"/(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
+_FOLDER_ENDINGS = ("/", "_$folder$")
+# What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
+_UPLOAD_ENDINGS = ("._copying_", ".filepart", ".partial", ".part", ".tmp", ".inprogress", ".uploading", ".crdownload")
+# A key in a bucket may have these, but no listing of a folder shows them.
+_DETOUR = re.compile(r"(?:^|/)\.{0,2}/")
+
+FOLDER_SCHEMES = ("file", "sftp")
+
+_MAX_LENGTH = 1024  # S3's own limit for a key
+_MAX_WILDCARDS = 8
+
+
+def is_bookkeeping(key: str) -> bool:
+    """Whether a job wrote this key about its data, as with ``_SUCCESS``. It can be a marker, but is never data."""
+    return _BOOKKEEPING.search(f"/{key}") is not None
+
+
+def example_pattern(every: Every) -> str:
+    """A pattern that suits ``every``, for an error to show."""
+    return "s3://exports/events/" + next(unit.example for unit in _UNITS if unit.resolution == resolution_of(every))
+
+
+@dataclass(frozen=True)
+class KeyPattern:
+    """The keys of a feed's data, or of its markers. Only the names in ``dimensions`` are placeholders."""
+
+    location: Location
+    dimensions: Dimensions = field(default_factory=dict, hash=False)
+
+    @property
+    def scheme(self) -> str:
+        return self.location.scheme
+
+    @property
+    def bucket(self) -> str:
+        return self.location.bucket
+
+    @property
+    def text(self) -> str:
+        return self.location.path
+
+    def __str__(self) -> str:
+        return str(self.location)
+
+    @cached_property
+    def root(self) -> Location:
+        """The deepest folder that holds the keys of every partition."""
+        fixed = "".join(map(_literal, takewhile(self._is_literal, self._tokens)))
+        return replace(self.location, path=fixed[: fixed.rfind("/") + 1])
+
+    @property
+    def folder(self) -> str:
+        """The pattern of the deepest folder that holds all of one partition's keys."""
+        return folder_of(self.text.partition("*")[0])
+
+    @property
+    def matches_several(self) -> bool:
+        """Whether more than one key can match for a partition."""
+        return any(token in WILDCARDS for token in self._tokens)
+
+    @property
+    def placeholders(self) -> set[str]:
+        """The names of the dimensions that the keys tell apart."""
+        return {name for name, _width in self._placeholders.values()}
+
+    @cached_property
+    def resolution(self) -> Resolution | None:
+        """The smallest unit of time that the keys name. None for ``%s``, which suits any, or if they name none."""
+        if "%s" in self._fields:
+            return None
+        return min((unit.resolution for unit in _UNITS if self._names(unit.letters)), default=None)
+
+    def label_at(self, time: datetime, values: Mapping[str, Value]) -> Label:
+        """The label of the keys that are named after ``values`` and ``time``, as its own zone shows it."""
+        return tuple([
+            _DIRECTIVES[token].render(time) if token in _DIRECTIVES else self._spell(token, values)
+            for token in self._fields
+        ])  # fmt: skip
+
+    def label_of(self, key: str) -> Label | None:
+        """The label of a finished file whose whole key matches, else None."""
+        fields = self._matcher.fields_of(key)
+        if fields is None or _STAGING.search(f"/{key}") or key.lower().endswith(self._excluded_endings):
+            return None
+        return tuple(fields.values())
+
+    def is_hidden(self, key: str) -> bool:
+        """Whether a file or folder in a matching key starts with a dot that the pattern does not spell out.
+
+        That is where rsync, Flink, Hudi and FTP servers keep a file until it is whole. A shell's * skips it too.
+        """
+        hidden_names = f"/{key}".count("/.")
+        return hidden_names > 0 and hidden_names > f"/{self.text}".count("/.")
+
+    def has_wildcard_for_field_of(self, other: KeyPattern) -> bool:
+        """Whether this pattern starts like ``other``, and goes on with a wildcard where the two part."""
+        shared = len(shared_start([self.text, other.text]))
+        return self.bucket == other.bucket and self.text[shared:].startswith("*")
+
+    def prefix(self, label: Label) -> str:
+        """What every key with this label starts with."""
+        return self._prefix_template.format(*label)
+
+    def example(self) -> str:
+        """A key that matches."""
+        values = {name: each[0] for name, each in self.dimensions.items()}
+        label = self.label_at(datetime(2026, 3, 1, 5, tzinfo=UTC), values)
+        texts = dict(zip(self._fields, label, strict=True)) | {"*": "~", "**": "~", "**/": ""}
+        return "".join(texts.get(token, _literal(token)) for token in self._tokens)
+
+    def unpadded(self, directives: Collection[str]) -> KeyPattern:
+        """This pattern with ``%-H`` for ``%H``, and so on for each of ``directives``."""
+        tokens = (f"%-{token[1]}" if token in directives else token for token in self._split(self.text))
+        return replace(self, location=replace(self.location, path="".join(tokens)))
+
+    def syntax_problem(self) -> str | None:
+        """What is wrong with the text, to follow the pattern in a sentence."""
+        if len(self.text) > _MAX_LENGTH or sum(token in WILDCARDS for token in self._tokens) > _MAX_WILDCARDS:
+            return f"is over the limit of {_MAX_LENGTH} characters and {_MAX_WILDCARDS} wildcards. Shorten it."
+        if self.location.scheme in FOLDER_SCHEMES and (detour := _DETOUR.search(self.text)):
+            return f"has {'/' + detour[0].removeprefix('/')!r}, which is in no file's path. Write the path without it."
+        return next(filter(None, map(self._token_problem, self._tokens)), None) or self._ambiguity()
+
+    def period_problem(self, every: Every, example: str, *, may_be_coarser: bool = False) -> str | None:
+        """How the keys fail to name periods of ``every``, to follow the pattern in a sentence."""
+        if "%s" in self._fields:
+            return None
+        wanted, named = resolution_of(every), self.resolution
+        noun = every if isinstance(every, str) else "period"
+        is_whole = named is not None and not self._lacks(named)
+        if is_whole and (named == wanted or (may_be_coarser and named and named > wanted)):
+            return None
+        fitting = next((f"every={unit.every}" for unit in _UNITS if is_whole and unit.resolution == named), None)
+        advice = f" If the keys are right, they are those of a Feed with {fitting}." if fitting else ""
+        if named and named < wanted:
+            finest = next(token for token in self._fields if token[-1] in _unit_of(named).letters and token[0] == "%")
+            whole = f"{every}s" if isinstance(every, str) else f"periods of {every // timedelta(hours=1)} hours"
+            return f"has {finest}, but partitions are whole {whole}. Write 00 for a fixed time, or * for any.{advice}"
+        lacks = " and no ".join(self._lacks(wanted))
+        return f"has no {lacks}, so it cannot tell one {noun} from another. Write it like {example!r}.{advice}"
+
+    def _split(self, text: str) -> list[str]:
+        placeholders = [rf"\{{{name}(?:[:!][^{{}}]*)?\}}" for name in self.dimensions]
+        return re.findall("|".join([*placeholders, _TOKEN]), text)
+
+    @cached_property
+    def _tokens(self) -> list[str]:
+        return self._split(self.text + "**" if self.text.endswith("/") else self.text)
+
+    @cached_property
+    def _placeholders(self) -> dict[str, tuple[str, int]]:
+        """The name of each placeholder's dimension, and the width to which it pads."""
+        matches = filter(None, map(_PLACEHOLDER.fullmatch, self._tokens))
+        return {match[0]: (match[1], int(match[2] or 0)) for match in matches}
+
+    @cached_property
+    def _fields(self) -> list[str]:
+        """The tokens that differ between partitions, in the order in which they first come."""
+        return list(dict.fromkeys(token for token in self._tokens if token in _DIRECTIVES | self._placeholders))
+
+    @cached_property
+    def _prefix_template(self) -> str:
+        places = {token: f"{{{index}}}" for index, token in enumerate(self._fields)}
+        tokens = takewhile(lambda token: token not in WILDCARDS, self._tokens)
+        return "".join(places.get(token) or _literal(token).replace("{", "{{").replace("}", "}}") for token in tokens)
+
+    @cached_property
+    def _excluded_endings(self) -> tuple[str, ...]:
+        """The endings of folders, and those of files that are being uploaded, but for one that the pattern asks for."""
+        file_name = self.text.lower().rpartition("/")[2].rstrip("*")
+        return _FOLDER_ENDINGS + tuple(ending for ending in _UPLOAD_ENDINGS if not file_name.endswith(ending))
+
+    def _is_literal(self, token: str) -> bool:
+        return token not in WILDCARDS and token not in self._fields
+
+    def _spell(self, placeholder: str, values: Mapping[str, Value]) -> str:
+        name, width = self._placeholders[placeholder]
+        return str(values[name]).zfill(width)
+
+    def _spellings(self, placeholder: str) -> set[str]:
+        name, _width = self._placeholders[placeholder]
+        return {self._spell(placeholder, {name: value}) for value in self.dimensions[name]}
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        pieces: list[list[str]] = [[]]
+        for token in self._tokens:
+            if token in WILDCARDS:
+                pieces.append([])
+            else:
+                pieces[-1].append(token)
+        last = len(pieces) - 1
+        regexes = [self._regex_of(piece, index > 0, index < last) for index, piece in enumerate(pieces)]
+        return Matcher(regexes, [token for token in self._tokens if token in WILDCARDS])
+
+    def _regex_of(self, piece: list[str], follows_wildcard: bool, precedes_wildcard: bool) -> str:
+        parts = [self._regex_of_token(token, is_repeat=token in piece[:index]) for index, token in enumerate(piece)]
+        # A wildcard must not swallow part of a value, or "_%-H*" and "_{shard}*" would take 10 for 1.
+        if piece and follows_wildcard:
+            parts.insert(0, self._boundary(piece[0]))
+        if piece and precedes_wildcard:
+            parts.append(self._boundary(piece[-1]))
+        return "".join(parts)
+
+    def _regex_of_token(self, token: str, *, is_repeat: bool) -> str:
+        if token not in self._fields:
+            return re.escape(_literal(token))
+        group = f"field{self._fields.index(token)}"
+        if is_repeat:
+            return f"(?P={group})"
+        return f"(?P<{group}>{_DIRECTIVES[token].regex if token in _DIRECTIVES else any_of(self._spellings(token))})"
+
+    def _boundary(self, token: str) -> str:
+        return _WORD_BOUNDARY if token.startswith("%-") or token in self._placeholders else ""
+
+    def _token_problem(self, token: str) -> str | None:
+        if token.startswith("***"):
+            return f"has {token!r}. Use * within one path segment, or ** across segments."
+        if token == "%S":
+            return "has %S, but partitions are whole minutes at the least. Write 00 for a fixed time, or * for any."
+        if token.startswith("%") and token not in ("%", "%%", *_DIRECTIVES):
+            return f"has {token}, which is none of {' '.join(_DIRECTIVES)}. Write %% for a percent sign."
+        if token.startswith("{") and token != "{" and token not in self._placeholders:
+            return f"has {token}. Write the name alone, or pad it with zeros as in {{shard:03}}."
+        if token in self._placeholders:
+            name, _width = self._placeholders[token]
+            if len(self._spellings(token)) < len(self.dimensions[name]):
+                return f"has {token}, which spells two of its values alike. Give each value once."
+        return None
+
+    def _ambiguity(self) -> str | None:
+        """Two fields of varying width, with only digits between them, can be read in two ways."""
+        run: list[str] = []
+        for token in self._tokens:
+            if self._varies_in_width(token):
+                if run:
+                    clash = "".join([*run, token])
+                    return f"has {clash}, in which 1 and 11 read the same as 11 and 1. Pad one, or add the separator."
+                run = [token]
+            elif run and (token.isdigit() or (token in self._fields and token != "%z")):
+                run.append(token)
+            else:
+                run = []
+        return None
+
+    def _varies_in_width(self, token: str) -> bool:
+        if token in self._placeholders:
+            return len(set(map(len, self._spellings(token)))) > 1
+        return token.startswith("%-")
+
+    def _names(self, letters: str) -> bool:
+        return any(token[-1] in letters for token in self._fields if token in _DIRECTIVES)
+
+    def _lacks(self, resolution: Resolution) -> list[str]:
+        """The units from the year down to ``resolution`` that the keys do not name."""
+        units = [unit.wording for unit in _UNITS if unit.resolution >= resolution and not self._names(unit.letters)]
+        return units if self._names("Y") else ["year (%Y)", *units]
+
+
+def _unit_of(resolution: Resolution) -> _Unit:
+    return next(unit for unit in _UNITS if unit.resolution == resolution)
+
+
+def _literal(token: str) -> str:
+    return "%" if token == "%%" else token

@@ -1,0 +1,70 @@
+"""What every store can do, and the arithmetic of key prefixes that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import datetime
+from os.path import commonprefix
+from typing import NamedTuple, Protocol
+
+from airflow_business_calendar.feeds.stores.location import Location
+
+NEARBY_KEYS = 5
+
+IsAnswered = Callable[[str], bool]
+"""Whether the caller has seen enough of the files under a prefix."""
+
+
+class File(NamedTuple):
+    key: str
+    """The path within the bucket or host, with no leading slash."""
+    size: int
+    modified: datetime
+    """In UTC."""
+
+
+def never(_prefix: str) -> bool:
+    return False
+
+
+class Store(Protocol):
+    """Somewhere that holds files. ``root`` is the fixed folder that a feed's keys lie in."""
+
+    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
+        """Each file under ``prefixes`` once, in any order and perhaps among others, as the store holds them now.
+
+        The rest of a prefix may be left out once it ``is_answered``. Raises ``StoreError`` if it cannot tell.
+        """
+
+    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
+        """A few keys that lie close to ``prefixes``, as a hint for a mistyped pattern. None if it cannot tell."""
+
+
+def folder_of(key: str) -> str:
+    return key[: key.rfind("/") + 1]
+
+
+def shared_start(prefixes: Iterable[str]) -> str:
+    return commonprefix(list(prefixes))  # noqa: RUF071  # prefixes are plain text, not paths
+
+
+def places_around(prefixes: Collection[str]) -> list[str]:
+    """What the prefixes share, and then each folder above it, up to the bucket itself."""
+    shared = shared_start(prefixes)
+    folders = [shared[: index + 1] for index in reversed(range(len(shared))) if shared[index] == "/"]
+    return list(dict.fromkeys([shared, *folders, ""]))
+
+
+def group_by_listing(prefixes: Iterable[str], widen: Callable[[str], str] = str) -> dict[str, list[str]]:
+    """What to list, in key order, with the prefixes that each listing covers. No two listings overlap.
+
+    ``widen`` gives the start of a prefix that is to be listed in its place.
+    """
+    groups: dict[str, list[str]] = {}
+    listed = None
+    for widened, prefix in sorted((widen(prefix), prefix) for prefix in prefixes):
+        # With "_%-H*", the keys of hours 10 to 19 lie inside hour 1's prefix.
+        if listed is None or not widened.startswith(listed):
+            listed = widened
+        groups.setdefault(listed, []).append(prefix)
+    return groups

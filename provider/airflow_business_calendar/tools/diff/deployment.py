@@ -1,0 +1,118 @@
+"""One DAG's edit, deployed at some instant: what the old schedule has run, and what the new one then runs."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import cached_property
+
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import DAY, local_date
+from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.diff.rhythm import Rhythm, rhythm_of
+from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
+from airflow_business_calendar.tools.plans.plan import DagDetails, ListedRun, Plan
+
+MOST_RUNS_COMPARED = 30_000
+_RECENT_PAST = 14 * DAY  # within that limit even for a run each minute
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """It is taken that the old schedule has made every run that was due, and that nobody made any by hand."""
+
+    old: Listing
+    new: Listing
+    now: datetime
+    last_day: date
+    """The last day whose runs are compared. The listings reach further, so that a run can be seen to move past it."""
+    rhythm: Rhythm | None
+    """The rhythm that both schedules keep."""
+
+    @classmethod
+    def of(cls, old: Plan, new: Plan, now: datetime, last_day: date) -> Deployment:
+        reach = reach_of_an_edit(old, new)
+        today = local_date(now, new.zone)
+        first = today - reach
+        with suppress(CalendarRangeError):
+            first = min([first, *(old.day_of(run) - DAY for run in old.until(now, 1))])
+        before, after = (_list(plan, first, today, last_day + reach) for plan in (old, new))
+        rhythm = rhythm_of(before.runs)
+        return cls(before, after, now, last_day, rhythm if rhythm == rhythm_of(after.runs) else None)
+
+    def at(self, now: datetime) -> Deployment:
+        """The same edit, deployed at another time."""
+        return replace(self, now=now)
+
+    def with_dag(self, dag: DagDetails) -> Deployment:
+        """The same edit, with another ``catchup`` or a later ``start_date`` in the new DAG."""
+        runs = self.new.runs
+        if dag.start_date and dag.start_date != self.new.plan.dag.start_date:
+            runs = [each for each in runs if each.run.start >= dag.start_date]
+        return replace(self, new=Listing(self.new.plan.with_dag(dag), runs, self.new.unknown))
+
+    @cached_property
+    def done(self) -> list[ListedRun]:
+        """The runs that the old schedule has made."""
+        return [each for each in self.old.runs if each.run.run_at <= self.now]
+
+    @cached_property
+    def made(self) -> list[ListedRun]:
+        """The runs that the scheduler goes on to make under the new schedule."""
+        plan, planned = self.new.plan, self.new.runs
+        position = {each.run: index for index, each in enumerate(planned)}
+        end_of_listing = max([self.last_day, *(each.day for each in planned[-1:])])
+
+        made: list[ListedRun] = []
+        existing = {each.run.start: each.run for each in self.done}
+        passed: set[PlannedRun] = set()
+        last_old = existing[max(existing)] if existing else None
+        last, now = last_old, self.now
+        with suppress(CalendarRangeError):  # The listing says where the data ends.
+            while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(last, now)):
+                if run.start in existing:
+                    # Airflow makes one run for each logical date. When this one is due, it moves on or stalls.
+                    last = existing[run.start] if plan.dag.resumes_from_existing_run else run
+                    now = max(now, last.run_at)
+                    if last in passed:
+                        break
+                    passed.add(last)
+                    continue
+                if run in position and (last_old is None or run.start > last_old.start):
+                    return made + planned[position[run] :]  # From a run of its own, a schedule follows its plan.
+                if plan.day_of(run) > end_of_listing:
+                    break
+                made.append(plan.describe(run))
+                existing[run.start] = last = run
+                now = max(now, run.run_at)
+        return made
+
+    @cached_property
+    def passed_over(self) -> list[ListedRun]:
+        """The runs that the new schedule plans and the scheduler does not make. Nearly all lie in the past."""
+        run_times = {each.run.run_at for each in self.made}
+        runs = [each for each in self.new.runs if each.run.run_at not in run_times]
+        if self.made and self.new.plan.counts_from_start:
+            # A timedelta counts on from the last run, so what it plans from its start_date does not come about.
+            return [each for each in runs if each.run.run_at < self.made[0].run.run_at]
+        return runs
+
+    @property
+    def has_business_dates(self) -> bool:
+        """Whether both schedules choose their business dates. A cron run's merely follows from its logical date."""
+        return self.old.plan.has_calendar and self.new.plan.has_calendar
+
+    @property
+    def unknown(self) -> list[UnknownDays]:
+        return [*self.old.unknown, *self.new.unknown]
+
+
+def _list(plan: Plan, first: date, today: date, last: date) -> Listing:
+    """The past is listed by itself, so that the limit on runs never hides the coming ones."""
+    past = list_runs(plan, first, today - DAY, MOST_RUNS_COMPARED)
+    if past.is_cut_short:  # That drops the latest runs, which decide what the scheduler does next.
+        past = list_runs(plan, max(first, today - _RECENT_PAST), today - DAY, MOST_RUNS_COMPARED)
+    coming = list_runs(plan, today, last, MOST_RUNS_COMPARED)
+    runs = sorted([*past.runs, *coming.runs], key=lambda each: each.run.run_at)
+    return Listing(plan, runs, [*past.unknown, *coming.unknown])

@@ -1,0 +1,37 @@
+"""What can be wrong with a DAG. Each check takes its ``DagFacts`` and yields findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.tools.lint import calendars, clock_changes, cron_steps, dates, gates
+from airflow_business_calendar.tools.lint.facts import DagFacts
+from airflow_business_calendar.tools.lint.finding import CODES, Finding
+
+__all__ = ["CODES", "Finding", "findings_of"]
+
+_CHECKS = (
+    gates.run_times,
+    cron_steps.uneven_steps,
+    clock_changes.skipped_or_repeated_times,
+    clock_changes.drift,
+    dates.naive_datetimes,
+    dates.odd_minute,
+    dates.uncovered_start,
+    dates.no_first_run,
+    gates.partial_loads,
+    gates.wildcard_dimensions,
+    gates.default_zones,
+    calendars.dropped_periods,
+    calendars.calendar_ends,
+    calendars.disputes,
+    calendars.suspect_closures,
+)
+
+
+def findings_of(facts: DagFacts) -> Iterator[Finding]:
+    for check in _CHECKS:
+        with suppress(CalendarRangeError):  # Where the data ends is a finding of its own.
+            yield from check(facts)

@@ -1,0 +1,114 @@
+"""What calendars and rules can get wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import date
+
+from airflow_business_calendar.calendars import Calendar, closed_make_up_days, disputed_days, long_closures
+from airflow_business_calendar.clock import DAY, local_date
+from airflow_business_calendar.rules.validation import WARNING_YEARS
+from airflow_business_calendar.rules.wording import dated, describe_rule, listed
+from airflow_business_calendar.schedule.stops import WARNING_PERIOD, coming_stop
+from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts
+from airflow_business_calendar.tools.lint.finding import Finding
+from airflow_business_calendar.tools.plans.clock_changes import YEAR
+from airflow_business_calendar.tools.plans.plan import CalendarPlan
+
+
+def dropped_periods(facts: DagFacts) -> Iterator[Finding]:
+    first = local_date(facts.since, facts.plan.zone)
+    last = _before_the_end(facts, first + WARNING_YEARS * YEAR)
+    for user, days in facts.selections.items():
+        # An exclusion has no run to lose, and another rule may yield the day all the same.
+        dropped = days.dropped_periods(first, last) if first <= last else []
+        lost = [each for each in dropped if not each.rule.exclude and each.day not in days]
+        for rule in dict.fromkeys(each.rule for each in lost):
+            runs = [f"{dated(each.day)} (for {each.anchor})" for each in lost if each.rule == rule]
+            yield Finding(
+                "dropped-period",
+                f"In {user}, the rule '{describe_rule(rule, days.base_day)}' drops a date that moves back into an "
+                f"earlier month. Up to {last} that loses {listed(runs, most=3)}.",
+                'Give the rule scope="free".',
+            )
+
+
+def calendar_ends(facts: DagFacts) -> Iterator[Finding]:
+    today = local_date(facts.now, facts.plan.zone)
+    horizon = _before_the_end(facts, today + WARNING_PERIOD)
+    # A rule that seldom runs makes parsing fail months before the data ends, so that is asked of the schedule.
+    stop = coming_stop(facts.plan.schedule, facts.now) if isinstance(facts.plan, CalendarPlan) else None
+    if stop:
+        yield Finding.of(stop)
+    for calendar, user in _calendars(facts).items():
+        name = f"The calendar {calendar.label}, in {user},"
+        last_day = calendar.last_day
+        ends_soon = last_day and last_day <= today + WARNING_PERIOD and last_day < _before_the_end(facts, date.max)
+        if ends_soon and not (stop and user == TIMETABLE):
+            yield Finding(
+                "calendar-ends",
+                f"{name} has no data after {last_day}. No later day can be scheduled or judged.",
+                "Upgrade holidays, pandas_market_calendars and exchange_calendars, or list the closures yourself with "
+                "get_calendar(..., beyond_data='weekdays', exclude_dates=[...]).",
+            )
+        if estimates := _estimates(calendar, today, min(horizon, last_day or horizon)):
+            yield Finding(
+                "calendar-ends",
+                f"{name} has only a forecast for {listed(estimates, most=3)}. The real day may be another.",
+                "Once it is announced, upgrade holidays, or settle it: the real date in exclude_dates and, "
+                "if that differs, the forecast in include_dates.",
+            )
+
+
+def disputes(facts: DagFacts) -> Iterator[Finding]:
+    first = local_date(facts.since, facts.plan.zone)
+    last = _before_the_end(facts, local_date(facts.now, facts.plan.zone) + WARNING_PERIOD)
+    for calendar, user in _calendars(facts).items():
+        for day, open_on, closed_on, reason in disputed_days(calendar, first, last):
+            yield Finding(
+                "calendar-disputed",
+                f"The holiday libraries disagree about {dated(day)}: it is open on {open_on}, and closed on "
+                f"{closed_on} ({reason}). The calendar {calendar.label}, in {user}, takes it as "
+                f"{'a working day' if calendar.is_working_day(day) else 'closed'}.",
+                f"Look it up in the market's own notices, and settle it: '{day}' in exclude_dates if it is closed, "
+                "or in include_dates if it is open. In a company's file, those are closed: and open:.",
+            )
+
+
+def suspect_closures(facts: DagFacts) -> Iterator[Finding]:
+    ignore = f"If that is meant, give --ignore long-closure:{facts.plan.dag.dag_id}."
+    for calendar, user in _calendars(facts).items():
+        name = f"The closures added to the calendar {calendar.label}, in {user},"
+        if closures := long_closures(calendar):
+            spans = [f"{each.days} days from {dated(each.first)} to {dated(each.last)}" for each in closures]
+            yield Finding(
+                "long-closure",
+                f"{name} leave no working day for {listed(spans, most=3)}.",
+                f"If they come from a file that lists open days too, pick the closed ones with where=. {ignore}",
+            )
+        if make_up_days := closed_make_up_days(calendar):
+            yield Finding(
+                "long-closure",
+                f"{name} close {listed([dated(day) for day in make_up_days], most=3)}, officially worked to make up "
+                "for a holiday.",
+                f"If a file lists such days among its holidays, leave them out with where=. {ignore}",
+            )
+
+
+def _calendars(facts: DagFacts) -> dict[Calendar, str]:
+    """Each calendar in use, a rule's own among them, with its first user."""
+    users: dict[Calendar, str] = {}
+    for user, days in facts.selections.items():
+        for calendar in days.calendars:
+            users.setdefault(calendar, user)
+    return users
+
+
+def _before_the_end(facts: DagFacts, day: date) -> date:
+    end_date = facts.plan.dag.end_date
+    return min(day, local_date(end_date, facts.plan.zone)) if end_date else day
+
+
+def _estimates(calendar: Calendar, first: date, last: date) -> list[str]:
+    days = (first + n * DAY for n in range((last - first).days + 1))
+    return [f"{calendar.holiday_name(day)} on {dated(day)}" for day in days if calendar.is_estimated(day)]

@@ -1,0 +1,166 @@
+"""Finds the feeds in DAG files, each with the store that its gates would list."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airflow.sdk.execution_time.context import ConnectionAccessor, VariableAccessor
+from jinja2 import StrictUndefined
+
+from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds.stores import Store
+from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
+from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.tools.loading.tasks import context_outside_a_run, instances_of, is_gate
+
+_WINDOW_FIELDS = ("day", "start", "end")
+
+
+class TaskPlace(NamedTuple):
+    file: str
+    dag_id: str
+    task_id: str
+
+
+@dataclass
+class FoundFeed:
+    feed: Feed
+    access: StoreAccess | None
+    problem: str | None = None
+    """Why there is no ``access``."""
+    tasks: list[TaskPlace] = field(default_factory=list)
+
+    @property
+    def store(self) -> Store | None:
+        return StoreHook(self.access) if self.access else None
+
+
+def find_feeds(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[list[FoundFeed], list[dict[str, str]]]:
+    """Each feed once, or those with this name or pattern, and what kept any other from being found."""
+    _let_airflow_read_its_database()
+    feeds: dict[Feed, list[FoundFeed]] = {}
+    errors: list[dict[str, str]] = []
+    unrendered, at_top_level = set(), []
+    for file in read_dag_files(paths, verbose=verbose):
+        problems = [f"It fails to import: {file.error}"] if file.error else []
+        with muted(verbose):
+            for task, place in _gates_in(file, problems):
+                unrendered.add(task.feed)
+                _add(feeds, _of_gate(task, place))
+        at_top_level += _top_level_feeds(file.path)
+        errors += [{"file": str(file.path), "message": problem} for problem in problems]
+    for feed in at_top_level:
+        if feed not in unrendered:
+            _add(feeds, _without_gate(feed))
+
+    everything = [found for alike in feeds.values() for found in alike]
+    chosen = [found for found in everything if name in (None, found.feed.name, found.feed.source)]
+    if not chosen and not errors:
+        where = ", ".join(map(str, paths))
+        if not everything:
+            raise ValueError(f"there is no gate and no Feed in {where}.")
+        raise ValueError(f"there is no feed {name!r} in {where}. Give --feed with one of {_titles(everything)}.")
+    return chosen, errors
+
+
+def one_feed(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[Feed, Store]:
+    """The feed with this name or pattern or, without a name, the only one there."""
+    feeds, errors = find_feeds(paths, name, verbose=verbose)
+    if not feeds:
+        raise ValueError(f"{errors[0]['file']}: {errors[0]['message']}")
+    if len({found.feed.title for found in feeds}) > 1:
+        raise ValueError(f"there are several feeds. Give --feed with one of {_titles(feeds)}.")
+    if len(feeds) > 1:
+        raise ValueError(f"{feeds[0].feed.title} is described in {len(feeds)} ways. Give one file, or the pattern.")
+    if (store := feeds[0].store) is None:
+        raise ValueError(f"could not check {feeds[0].feed.title}: {feeds[0].problem}")
+    return feeds[0].feed, store
+
+
+def store_of(feed: Feed) -> Store:
+    """A feed's store, through its Airflow connection."""
+    _let_airflow_read_its_database()
+    return StoreHook(_access(feed))
+
+
+def _let_airflow_read_its_database() -> None:
+    """Outside a task, Airflow leaves out the connections and variables there unless told, as by its own commands."""
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
+
+
+def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitionOperator, TaskPlace]]:
+    """The gates that the file alone describes. Why any other is left out goes to ``problems``."""
+    for dag in file.dags:
+        for task in filter(is_gate, dag.tasks):
+            try:
+                instances = instances_of(task)
+            except (ValueError, TypeError) as error:
+                problems.append(f"The mapped gate {task.task_id!r} of {dag.dag_id} cannot be built: {error}")
+                continue
+            if instances is None:
+                problems.append(f"Only a real run knows the feeds of the mapped gate {task.task_id!r} of {dag.dag_id}.")
+            for name, instance in (instances or {}).items():
+                yield instance, TaskPlace(str(file.path), dag.dag_id, name)
+
+
+def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
+    try:
+        rendered = _rendered(task) if task.feed.is_templated else task
+        return FoundFeed(rendered.feed, rendered.access, tasks=[place])
+    except Exception as error:  # A user's template can raise anything.
+        # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
+        cause = (
+            "a variable is not in the environment or a secrets backend" if "SUPERVISOR_COMMS" in str(error) else error
+        )
+        return FoundFeed(task.feed, None, f"its templates cannot be rendered outside a run: {cause}", [place])
+
+
+def _rendered(task: BasePartitionOperator) -> BasePartitionOperator:
+    """A copy whose source is rendered. A template that depends on the run raises an error."""
+    context: Any = context_outside_a_run(task.dag, task) | {
+        "var": {"json": VariableAccessor(deserialize_json=True), "value": VariableAccessor(deserialize_json=False)},
+        "conn": ConnectionAccessor(),
+    }
+    environment = task.dag.get_template_env().overlay(undefined=StrictUndefined)
+    copy = task.prepare_for_execution()
+    for name in BasePartitionOperator.template_fields:
+        if name not in _WINDOW_FIELDS:
+            setattr(copy, name, task.render_template(getattr(task, name), context, environment))
+    return copy
+
+
+def _top_level_feeds(path: Path) -> list[Feed]:
+    """Those that the file defines or imports. A plain task may check one that no gate has."""
+    location = str(path.resolve())
+    modules = [each for each in list(sys.modules.values()) if getattr(each, "__dict__", {}).get("__file__") == location]
+    return [value for module in modules for value in vars(module).values() if type(value) is Feed]
+
+
+def _without_gate(feed: Feed) -> FoundFeed:
+    if feed.is_templated:
+        return FoundFeed(feed, None, "it has templates, and no gate to render them.")
+    return FoundFeed(feed, _access(feed))
+
+
+def _access(feed: Feed) -> StoreAccess:
+    scheme = feed.pattern.scheme
+    return StoreAccess(scheme, feed.conn_id or default_conn_id(scheme), feed.store_options)
+
+
+def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:
+    """Equal feeds are one, unless their gates' ``default_args`` lead to different stores."""
+    alike = feeds.setdefault(found.feed, [])
+    if same := next((each for each in alike if each.access == found.access), None):
+        same.tasks += found.tasks
+    else:
+        alike.append(found)
+
+
+def _titles(feeds: list[FoundFeed]) -> str:
+    return ", ".join(sorted({found.feed.title for found in feeds}))

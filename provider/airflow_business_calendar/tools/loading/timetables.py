@@ -1,0 +1,258 @@
+"""From a DAG and its timetable, ours or anyone's, to a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from datetime import UTC, date, datetime, timedelta, timezone
+from functools import cached_property
+from itertools import chain, dropwhile, islice, takewhile, tee
+from typing import Any, Self
+
+import pendulum
+from airflow.timetables.base import DagRunInfo, TimeRestriction
+from airflow.timetables.events import EventsTimetable
+from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
+from airflow.timetables.simple import ContinuousTimetable
+from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
+
+from airflow_business_calendar.clock import (
+    DAY,
+    TICK,
+    get_zone,
+    local_date,
+    offsets_near,
+    start_of_day,
+    to_utc,
+    zone_name,
+)
+from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule.business_clock import BusinessClock
+from airflow_business_calendar.schedule.cron import cron_times, parse_crons
+from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.timetables.dag_checks import restriction_of
+from airflow_business_calendar.timetables.run_facts import core_timetable
+from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
+
+_CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTimetable)
+_DELTAS = (DeltaTriggerTimetable, DeltaDataIntervalTimetable)
+
+_LONGEST_WALK = 10_000
+_LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]  # from a minute to over a century
+
+
+def plan_of(dag: Any, now: datetime) -> Plan:
+    """The plan of a DAG, as its file defines it or as Airflow stored it."""
+    details = DagDetails(
+        dag.dag_id,
+        *restriction_of(dag),
+        depends_on_past=any(task.depends_on_past for task in dag.tasks),
+        has_gate=any(map(_is_gate, dag.tasks)),
+        # Airflow says so from 3.2, but an AssetOrTimeSchedule does not pass it on.
+        knows_last_run_time=AIRFLOW_V_3_2_PLUS and not hasattr(dag.timetable, "timetable"),
+        resumes_from_existing_run=AIRFLOW_V_3_2_PLUS,
+    )
+    if timetable := calendar_timetable_in(dag.timetable):
+        return CalendarPlan(timetable.schedule, details)
+    try:
+        inner = core_timetable(getattr(dag.timetable, "timetable", dag.timetable))
+    except Exception as error:
+        raise ValueError(f"Airflow cannot schedule with the timetable of {dag.dag_id}: {error}") from error
+    return TimetablePlan(inner, details, zone_name(dag.timezone), now)
+
+
+def _is_gate(task: Any) -> bool:
+    kind = getattr(task, "operator_class", None)  # A task that Airflow has stored has no class.
+    return isinstance(kind, type) and issubclass(kind, BasePartitionOperator)
+
+
+class TimetablePlan(Plan):
+    """The plan of any other timetable, found by asking it what the scheduler would ask.
+
+    Its runs are listed under the local date on which they start.
+    """
+
+    def __init__(self, timetable: Any, dag: DagDetails, dag_timezone: str, now: datetime) -> None:
+        self.dag = dag
+        self._timetable = timetable
+        self._now = now
+        self._dag_zone = get_zone(dag_timezone)
+        self._is_timed = timetable.can_be_scheduled and not isinstance(timetable, ContinuousTimetable)
+        stored = timetable.serialize() if isinstance(timetable, _CRONS + _DELTAS) else {}
+        self.timezone = _zone_in(stored) or dag_timezone
+        self.crons = tuple(stored.get("expressions") or filter(None, [stored.get("expression")]))
+        self.delta = timedelta(seconds=delta) if isinstance(delta := stored.get("delta"), int | float) else None
+        self.counts_from_start = isinstance(timetable, _DELTAS)
+        self.summary = f"{type(timetable).__name__}: {timetable.summary} ({self.timezone})."
+
+        # Cron and listed events have their runs wherever one starts to look. Others may count from their first run.
+        self._may_count = not isinstance(timetable, (*_CRONS, EventsTimetable))
+        self._origin = dag.start_date or (now if self._may_count else None)
+        # Each copy of a tee starts at the first run, and the timetable is asked for each run only once.
+        self._whole_walk = tee(self._ask(self._origin or now, dag.end_date), 1)[0]
+        if not self._is_timed:
+            self.caveat = "This DAG has no run times: it is started by hand, by assets or by its previous run."
+        elif self._may_count and dag.start_date is None:
+            self.caveat = "The DAG has no start_date, so these runs are counted as if it were unpaused now."
+        elif self.counts_from_start and not dag.catchup:
+            self.caveat = (
+                "These runs are counted from start_date. Without catchup, Airflow counts anew when the DAG is "
+                "unpaused, so the real times can differ."
+            )
+
+    @property
+    def definition(self) -> Any:
+        return type(self._timetable), self._timetable.serialize(), self._dag_zone
+
+    def after(self, instant: datetime) -> Iterator[PlannedRun]:
+        return dropwhile(lambda run: run.run_at <= instant, self._reaching_back(instant, 1))
+
+    def until(self, instant: datetime, count: int) -> list[PlannedRun]:
+        return list(takewhile(lambda run: run.run_at <= instant, self._reaching_back(instant, count)))[-count:]
+
+    def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
+        return takewhile(lambda run: self.day_of(run) <= last, self.after(start_of_day(first, self.zone) - TICK))
+
+    def day_of(self, run: PlannedRun) -> date:
+        return local_date(run.run_at, self.zone)
+
+    def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
+        # The dates of a partitioned DAG's backfill name partitions, not runs.
+        return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
+
+    def with_dag(self, dag: DagDetails) -> Self:
+        return type(self)(self._timetable, dag, zone_name(self._dag_zone), self._now)
+
+    def without_dates(self) -> Self:
+        plan = super().without_dates()
+        plan._origin, plan._may_count = None, False
+        return plan
+
+    def overdue(self, now: datetime) -> PlannedRun | None:
+        if self.dag.catchup and self.dag.start_date:
+            first = next(self.after(self.dag.start_date - TICK), None)
+            return first if first and first.run_at <= now else None
+        # Without catchup a timetable reads the real clock, so it cannot be asked about ``now``.
+        if isinstance(self._timetable, CronDataIntervalTimetable):
+            latest = self.until(now, 1)
+            return latest[0] if latest and latest == self.without_dates().until(now, 1) else None
+        return None
+
+    def _following(self, last: PlannedRun) -> PlannedRun | None:
+        if not self._is_timed or getattr(self._timetable, "partitioned", False):
+            return super()._following(last)
+        return self._next(_run_info(last), _restriction(self.dag.start_date, self.dag.end_date))[1]
+
+    def _reaching_back(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
+        """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
+        near = min(instant, self.dag.end_date or instant)
+        for lookback in _LOOKBACKS:
+            if self._origin and near - lookback <= self._origin:
+                return self._from(self._origin)
+            runs = self._from(near - lookback)
+            head = list(islice(runs, count))
+            if lookback is _LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
+                break
+        return chain(head, runs)
+
+    def _from(self, earliest: datetime) -> Iterator[PlannedRun]:
+        if self._origin and self.delta:
+            return self._ask(earliest - (earliest - self._origin) % self.delta, self.dag.end_date)
+        if self._origin and self._may_count:
+            # Too long a history is passed over, as a backfill would.
+            walk = copy(self._whole_walk)
+            if first := next((run for run in islice(walk, _LONGEST_WALK) if run.start >= earliest), None):
+                return chain([first], walk)
+            if next(walk, None) is None:
+                return iter(())
+        return self._ask(earliest, self.dag.end_date)
+
+    def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
+        restriction = _restriction(earliest, latest)
+        info = previous = None
+        while self._is_timed:
+            info, run = self._next(info, restriction)
+            if run is None:
+                return
+            if previous and run.start <= previous.start and run.run_at <= previous.run_at:
+                raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {run.run_at.isoformat()}.")
+            yield run
+            previous = run
+            for previous in self._plain_cron_runs(run, latest):
+                yield previous
+            if previous is not run:
+                info = _run_info(previous)
+
+    def _plain_cron_runs(self, last: PlannedRun, latest: datetime | None) -> Iterator[PlannedRun]:
+        """The runs of a plain cron timetable after ``last``, up to a clock change, which is left to Airflow.
+
+        Airflow parses the expression anew for each run, and so takes many times as long.
+        """
+        has_intervals = type(self._timetable) is CronDataIntervalTimetable
+        if self._wall_times is None or has_intervals != (last.start < last.end):
+            return
+        zone = self.zone
+        offsets = offsets_near(last.run_at.timestamp(), zone)
+        if offsets[0] != offsets[1]:
+            return
+        offset, since = offsets[0], last.run_at.timestamp()
+        day: date | None = local_date(last.run_at, zone)
+        while day and (day := self._wall_times.nearest_day(day, 1)):
+            midnight, seconds = self._wall_times.on(day)
+            for timestamp in (midnight + second - offset for second in seconds):
+                if timestamp <= since:
+                    continue
+                run_at = datetime.fromtimestamp(timestamp, UTC)
+                if offsets_near(timestamp, zone) != offsets or (latest and run_at > latest):
+                    return
+                start = last.end if has_intervals else run_at
+                last = PlannedRun(run_at, local_date(start, self._dag_zone), start, run_at)
+                yield last
+            day += DAY
+
+    @cached_property
+    def _wall_times(self) -> Times | None:
+        """A plain cron timetable's times as they read on the wall. None for any other, and for seconds fields."""
+        if type(self._timetable) in (CronTriggerTimetable, CronDataIntervalTimetable):
+            with suppress(ValueError):
+                return cron_times(parse_crons(self.crons), BusinessClock("UTC"))
+        return None
+
+    def _next(self, last: Any, restriction: TimeRestriction) -> tuple[Any, PlannedRun | None]:
+        """The timetable's next run, in Airflow's form and in ours."""
+        try:
+            if hasattr(self._timetable, "next_dagrun_info_v2"):  # from Airflow 3.2
+                info = self._timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
+            else:
+                interval = last and last.data_interval
+                info = self._timetable.next_dagrun_info(last_automated_data_interval=interval, restriction=restriction)
+        except Exception as error:
+            raise ValueError(f"the timetable of {self.dag.dag_id} raised {type(error).__name__}: {error}") from error
+        if info is None:
+            return None, None
+        start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
+        return info, PlannedRun(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
+
+
+def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRestriction:
+    """Always with catchup: without it a timetable reads the real clock."""
+    first, last = (_pendulum(bound) if bound else None for bound in (earliest, latest))
+    return TimeRestriction(first, last, catchup=True)
+
+
+def _run_info(run: PlannedRun) -> DagRunInfo:
+    return DagRunInfo.interval(_pendulum(run.start), _pendulum(run.end))._replace(run_after=_pendulum(run.run_at))
+
+
+def _zone_in(stored: dict[str, Any]) -> str | None:
+    """Airflow stores a zone's name, or a fixed offset in seconds."""
+    zone = stored.get("timezone")
+    return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
+
+
+def _pendulum(instant: datetime) -> pendulum.DateTime:
+    return pendulum.instance(instant).in_timezone(pendulum.UTC)

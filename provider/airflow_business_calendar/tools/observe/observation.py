@@ -1,0 +1,101 @@
+"""Everything that ``observe`` has to say about a feed, as one value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from airflow_business_calendar.clock import Window
+from airflow_business_calendar.feeds import (
+    Feed,
+    Partition,
+    PartitionSurvey,
+    doubtful_keys,
+    keys_near,
+    padding_hint,
+    survey,
+)
+from airflow_business_calendar.feeds.stores import Store
+from airflow_business_calendar.feeds.wording import markers_only_warning
+from airflow_business_calendar.tools.observe.advice import Advice, advise
+from airflow_business_calendar.tools.observe.history import Arrival, History, Lags, history_of
+from airflow_business_calendar.tools.observe.replay import Replay, replay
+
+State = Literal["usual", "unusual", "missing", "pending", "empty"]
+
+
+@dataclass(frozen=True)
+class Observation:
+    feed: Feed
+    window: Window
+    now: datetime
+    history: History
+    hint: str | None = None
+    """Why the pattern seems mistyped. Then what it does not find is no gap, and there is no advice."""
+    nearby_keys: Sequence[str] = ()
+
+    @cached_property
+    def no_advice(self) -> str | None:
+        return f"the pattern seems mistyped. {self.hint}" if self.hint else self.history.why_no_advice()
+
+    @cached_property
+    def advice(self) -> Advice | None:
+        return None if self.no_advice else advise(self.history, self.now)
+
+    @cached_property
+    def all_lags(self) -> Lags | None:
+        return Lags.of(period.lag for period in self.history.arrived)
+
+    @cached_property
+    def usual_lags(self) -> Lags | None:
+        return Lags.of(period.lag for period in self.history.usual)
+
+    @cached_property
+    def advised_feed(self) -> Feed:
+        """The feed with the advice or, for want of any, with at least the median lag as its delay."""
+        if self.advice:
+            return self.advice.applied_to(self.feed)
+        if self.feed.due or not self.usual_lags:
+            return self.feed
+        return self.feed.replace(arrival_delay=max(self.feed.arrival_delay, self.usual_lags.median))
+
+    @cached_property
+    def gaps(self) -> list[Partition]:
+        """The partitions that should have come by now, and have not."""
+        overdue = [period for period in self.history.periods if self.state_of(period) == "missing"]
+        return [partition for period in overdue for partition in period.absent]
+
+    def state_of(self, period: Arrival) -> State:
+        if period.absent:
+            partition = period.absent[0]
+            if self.now < self.advised_feed.due_at(partition):
+                return "pending"
+            if not self.feed.is_optional(partition):
+                return "missing"
+        if not period.finished_at:
+            return "empty"
+        return "unusual" if period.start in self.history.unusual else "usual"
+
+    def replay(self, feed: Feed) -> Replay:
+        return replay(self.history, feed, self.now)
+
+
+def observe(store: Store, feed: Feed, window: Window, now: datetime) -> Observation:
+    """List every key of ``window``. Raises ``PartitionCheckError`` if the store does not answer."""
+    surveys = survey(store, feed, window)
+    history = history_of(surveys, feed, window)
+    partitions = [each.partition for each in surveys]
+    near = keys_near(store, feed, partitions) if partitions and not history.periods else ()
+    return Observation(feed, window, now, history, _hint(store, feed, surveys), doubtful_keys(feed, near))
+
+
+def _hint(store: Store, feed: Feed, surveys: Sequence[PartitionSurvey]) -> str | None:
+    if any(each.marked_at for each in surveys) and not any(each.stats.count for each in surveys):
+        return markers_only_warning(feed.source)
+    found = {each.partition for each in surveys if (each.marked_at if feed.marker else each.stats.count)}
+    # The latest first, since the earliest may be from before the source began.
+    absent = [each.partition for each in reversed(surveys) if each.partition not in found]
+    return padding_hint(store, feed, absent, found) if absent else None

@@ -1,0 +1,108 @@
+"""A plan's runs over a range of days, with an account of every day that could not be listed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import islice
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import DAY, TICK, local_date
+from airflow_business_calendar.tools.plans.clock_changes import clock_changes
+from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
+
+MOST_RUNS_OF_A_DAG = 120_000  # over a year of one every five minutes
+MOST_RUNS = 1_000_000  # about as many rows as a spreadsheet holds
+MOST_DAYS = 3_660
+
+_NEARBY = timedelta(days=4)  # a run starts up to two days before or after its business date
+_LONGEST_PERIOD = timedelta(days=400)  # a year, and a move out of it
+
+
+class UnknownDays(NamedTuple):
+    """Days whose runs are not listed, though there may be some."""
+
+    first: date
+    last: date
+    cause: str
+
+    def __str__(self) -> str:
+        days = f"of {self.first}" if self.first == self.last else f"from {self.first} to {self.last}"
+        return f"The runs {days} are not listed: {self.cause}"
+
+
+class Listing(NamedTuple):
+    plan: Plan
+    runs: list[ListedRun]
+    unknown: list[UnknownDays]
+    is_cut_short: bool = False
+    """Whether there were too many runs, so that the last days are among the unknown."""
+
+
+def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DAG) -> Listing:
+    """The runs of the days from ``first`` to ``last``, in order. Past ``most`` of them, the rest are unknown."""
+    unknown: list[UnknownDays] = []
+    try:
+        runs = list(islice(plan.describe_days(first, last), most + 1))
+    except CalendarRangeError:  # Only asking day by day tells which days are affected.
+        runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
+    is_cut_short = len(runs) > most
+    if is_cut_short:
+        cut = max(first, runs[-1].day - _NEARBY)  # Runs of earlier days may have been still to come.
+        runs = [each for each in runs if each.day < cut]
+        unknown.append(UnknownDays(cut, last, f"the DAG has over {most:,} runs. Ask for fewer days."))
+    runs.sort(key=lambda each: each.run.run_at)
+    _note_clock_changes(runs, plan)
+    return Listing(plan, runs, unknown, is_cut_short)
+
+
+def reach_of_an_edit(*plans: Plan) -> timedelta:
+    """How far apart two runs can lie and still be the same one, before and after an edit."""
+    return _LONGEST_PERIOD if any(plan.has_periods for plan in plans) else _NEARBY
+
+
+def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
+    """Yield what the calendar's data settles, and add the other days to ``unknown``."""
+    for day in (first + n * DAY for n in range((last - first).days + 1)):
+        try:
+            yield from list(map(plan.describe, plan.on_days(day, day)))
+        except CalendarRangeError as error:
+            if unknown and unknown[-1].last == day - DAY:
+                unknown[-1] = unknown[-1]._replace(last=day)
+            elif _dates_allow_a_run(plan, day):
+                unknown.append(UnknownDays(day, day, str(error)))
+
+
+def _dates_allow_a_run(plan: Plan, day: date) -> bool:
+    """Whether the DAG's dates leave room for a run on a day that its calendar does not know."""
+    start_date, end_date = plan.dag.start_date, plan.dag.end_date
+    if start_date and day < local_date(start_date, plan.zone) - _NEARBY:
+        return False
+    if end_date and day > local_date(end_date, plan.zone):
+        # The end_date bounds the logical date, which can be long before the run.
+        try:
+            return any(plan.day_of(run) >= day for run in plan.after(end_date - TICK))
+        except CalendarRangeError:
+            return True
+    return True
+
+
+def _note_clock_changes(runs: list[ListedRun], plan: Plan) -> None:
+    """Say why a run has moved if the clocks skipped its usual time."""
+    if not runs or plan.delta:
+        return
+    zone = plan.zone
+    for change in clock_changes(zone, runs[0].run.run_at - TICK, runs[-1].run.run_at):
+        if not change.skips:
+            continue
+        gap = change.after - change.before
+        just_after = [index for index, each in enumerate(runs) if change.at <= each.run.run_at < change.at + gap]
+        if not just_after:
+            continue
+        usual_times = {each.run.run_at.astimezone(zone).time() for each in runs if each.day != runs[just_after[0]].day}
+        has_skipped_time = any(change.before.time() <= time < change.after.time() for time in usual_times)
+        for index in just_after:
+            if has_skipped_time and runs[index].run.run_at.astimezone(zone).time() not in usual_times:
+                reasons = filter(None, [runs[index].why_moved, f"On this day {change}"])
+                runs[index] = runs[index]._replace(why_moved=". ".join(reasons))

@@ -1,0 +1,96 @@
+"""Placeholders, and the report on a feed that has them."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from airflow_business_calendar import CompletenessReport, Feed
+from airflow_business_calendar.feeds import describe_values
+from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at, hours
+
+REGIONS = {"region": ["us", "eu"]}
+
+
+def found(pattern, require, *keys):
+    feed = Feed("f", f"s3://b/%Y%m%d/{pattern}", every="day", require=require)
+    report = feed.check(day=DAY, client=FakeS3(f"20260301/{key}" for key in keys), now=MUCH_LATER)
+    return [tuple(each.values.values()) for each in report.partitions if each.state == "present"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "values", "key", "matched"),
+    [
+        ("{n}*", [1, 2], "10.gz", None),
+        ("{n}*", [1, 10], "10.gz", 10),
+        ("{n}*", [1, 10], "1.gz", 1),
+        ("*{n}.gz", [1, 2], "part-21.gz", None),
+        ("*{n}.gz", [1, 21], "part21.gz", 21),
+        ("{n}/", [1], "10/a", None),
+        ("{n}*", ["us"], "usa.gz", None),
+        ("{n}-*", ["us", "us-east"], "us-east-1.gz", "us-east"),
+        ("{n:03}", range(20), "007", 7),
+        ("{n:03}", range(20), "7", None),
+        ("{n:03}", ["1"], "001", "1"),
+        ("{n}", ["a.b", "*", "%H"], "axb", None),
+        ("{n}", ["a.b", "*", "%H"], "%H", "%H"),
+        ("{n}/*_{n}.gz", ["a", "b"], "a/x_b.gz", None),
+        ("{n}/*_{n}.gz", ["a", "b"], "b/x_b.gz", "b"),
+        ("{other}/{}/{n}", ["a"], "{other}/{}/a", "a"),
+    ],
+)
+def test_the_value_that_a_key_belongs_to(pattern, values, key, matched):
+    assert found(pattern, {"n": values}, key) == ([] if matched is None else [(matched,)])
+
+
+def test_every_combination_is_expected():
+    assert found("{tier}/{region}", {**REGIONS, "tier": [1, 2]}, "1/us", "2/eu", "3/us") == [("us", 1), ("eu", 2)]
+
+
+def two_hours(*keys, now=MUCH_LATER, **options):
+    feed = Feed("logs", "s3://b/%Y%m%d/%H/{region}/", require=REGIONS, **options)
+    return feed.check(start=at(0), end=at(2), client=FakeS3(f"20260301/{key}" for key in keys), now=now)
+
+
+def test_allow_missing_counts_combinations():
+    assert two_hours("00/us/a", "00/eu/a", allow_missing=1).missing == hours(1)
+    assert not two_hours("00/us/a", "00/eu/a", allow_missing=1).complete
+    assert two_hours("00/us/a", "00/eu/a", allow_missing=2).complete
+
+
+def test_a_tolerated_gap_does_not_hide_a_pending_combination_of_the_same_hour():
+    client = FakeS3()
+    client.put("20260301/00/us/a", last_modified=at(2))
+    options = {"require": REGIONS, "settle": timedelta(minutes=10), "allow_missing": 1}
+    report = Feed("f", "s3://b/%Y%m%d/%H/{region}/", **options).check(start=at(0), end=at(1), client=client, now=at(2))
+    assert [each.state for each in report.partitions] == ["pending", "missing"]
+    assert (report.missing, report.complete) == (hours(0), False)
+
+
+def test_one_marker_for_all_regions_needs_each_regions_data():
+    report = two_hours("00/_SUCCESS", "00/us/a", "01/us/a", "01/eu/a", marker_pattern="%Y%m%d/%H/_SUCCESS")
+    assert [each.reason for each in report.partitions] == [None, "no files", "no marker", "no marker"]
+
+
+def test_a_marker_for_each_region_can_say_finished_and_empty():
+    report = two_hours("00/us/_SUCCESS", "00/eu/a", marker_pattern="%Y%m%d/%H/{region}/_SUCCESS")
+    assert [each.state for each in report.partitions] == ["present", "missing", "missing", "missing"]
+
+
+def test_the_report_survives_a_database_that_sorts_its_keys():
+    feed = Feed("f", "s3://b/%Y%m%d/{zone}/{a}", every="day", require={"zone": ["x", "y"], "a": [1, 2, 3]})
+    report = feed.check(day=DAY, client=FakeS3(["20260301/x/2"]), now=MUCH_LATER)
+    assert CompletenessReport.from_json(json.loads(json.dumps(report.to_json(), sort_keys=True))) == report
+
+
+@pytest.mark.parametrize(
+    ("combinations", "text"),
+    [
+        ([{"shard": n} for n in (3, 4, 5, 40)], "shard=3-5, 40"),
+        ([{"shard": n} for n in range(0, 100, 2)], "shard=0, 2, 4, 6, 8, 10 and 44 more"),
+        ([{"region": "us", "tier": 1}, {"region": "eu", "tier": 1}], "region=us, eu tier=1"),
+        ([{"region": "us", "tier": 1}, {"region": "eu", "tier": 2}], "region=us tier=1, region=eu tier=2"),
+    ],
+)
+def test_values_in_words(combinations, text):
+    assert describe_values(combinations) == text

@@ -1,0 +1,57 @@
+"""What a report says when the pattern, and not the source, is at fault."""
+
+import pytest
+
+from airflow_business_calendar import CompletenessReport
+from tests.feeds.support import MARKER, PATTERN, FakeS3, all_but, check, hours, key
+
+MISTYPED = "s3://exports/evnets/%Y-%m-%d/%H/"
+
+
+def marked_day(*names):
+    return FakeS3(key(hour, name) for hour in range(24) for name in ("_SUCCESS", *names))
+
+
+@pytest.mark.parametrize("options", [{}, {"min_bytes": 1}], ids=["complete", "too small"])
+def test_markers_with_no_data_at_all_are_called_out(options):
+    report = check(marked_day("part-0"), MISTYPED, marker_pattern=MARKER, **options)
+    stored = report.to_json()
+    assert (report.complete, stored["version"], stored["markers_only"]) == (not options, 1, True)
+    assert f"markers but no data file at all. Check the key pattern, {MISTYPED}" in str(report)
+    assert CompletenessReport.from_json(stored).warnings == report.warnings
+
+
+def test_another_days_data_does_not_hide_it():
+    client = marked_day()
+    client.put(key(24))
+    assert check(client, marker_pattern=MARKER).markers_only
+
+
+@pytest.mark.parametrize("marker", [MARKER, "done/%Y%m%d%H"], ids=["among the data", "apart"])
+def test_one_data_file_is_enough(marker):
+    client = marked_day()
+    for name in (key(23), *(f"done/20260301{hour:02}" for hour in range(24))):
+        client.put(name)
+    report = check(client, marker_pattern=marker)
+    assert (report.complete, report.warnings) == (True, ())
+    assert len(client.requests) <= 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "missing", "right"),
+    [
+        ("events/2026-03-01/{}/a", range(10), "events/%Y-%m-%d/%-H/"),
+        ("events/2026-3-1/{:02}/a", range(24), "events/%Y-%-m-%-d/%H/"),
+        ("events/2026-3-1/{}/a", range(24), "events/%Y-%-m-%-d/%-H/"),
+    ],
+)
+def test_unpadded_keys_get_the_pattern_that_finds_them(shape, missing, right):
+    client = FakeS3(map(shape.format, range(24)))
+    report = check(client)
+    assert report.missing == hours(*missing)
+    assert str(report).endswith(f"Write the pattern as s3://exports/{right}.")
+    assert check(client, f"s3://exports/{right}").complete
+
+
+def test_a_real_gap_in_the_small_hours_gets_no_hint():
+    assert check(FakeS3(map(key, all_but(*range(10)))), PATTERN).hint is None
