@@ -1,0 +1,72 @@
+"""Turns a record into versioned JSON and back. A record is a dataclass, whose annotations declare its stored form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+class FormatError(ValueError):
+    """A stored record is damaged, or comes from a newer release. It must never be taken for an absent one."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """One stored format. To change it, append an upgrade, and freeze a sample of the new version in the tests.
+
+    :param name: What errors call a record of this format.
+    :param upgrades: The first turns the JSON of version 1 into that of version 2, and so on.
+    """
+
+    name: str
+    upgrades: tuple[Callable[[Json], Json], ...] = ()
+
+    @property
+    def version(self) -> int:
+        return len(self.upgrades) + 1
+
+    def dump(self, record: object) -> Json:
+        """The JSON of a record, in the newest version."""
+        return {"version": self.version, **to_json(record)}
+
+    def load(self, stored: Mapping[str, Any], shape: type[T]) -> T:
+        """The record that any release up to this one stored. JSON without a version is of the first."""
+        try:
+            data = dict(stored)
+            version = data.pop("version", 1)
+            if version not in range(1, self.version + 1):
+                raise FormatError(
+                    f"this {self.name} has format version {version!r}, and this release reads up to {self.version}. "
+                    "Install the same release of airflow-provider-business-calendar on every Airflow component."
+                )
+            for upgrade in self.upgrades[version - 1 :]:
+                data = upgrade(data)
+            return from_json(data, shape)
+        except FormatError:
+            raise
+        except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+            raise FormatError(f"this {self.name} is damaged: {type(error).__name__}: {error}") from error
+
+
+def to_json(value: object) -> Any:
+    """Plain JSON values. A class that is not a dataclass takes part with ``to_payload`` and ``from_payload``."""
+    # The round trip turns tuples into lists. Airflow would store a tuple as an object of its own.
+    return json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=_encode)))
+
+
+def from_json(data: object, shape: type[T]) -> T:
+    """The value of type ``shape`` that ``to_json`` wrote."""
+    return msgspec.convert(data, shape, dec_hook=lambda kind, payload: kind.from_payload(payload))
+
+
+def _encode(value: Any) -> object:
+    # msgspec takes no subclass of datetime, and Airflow's are pendulum's.
+    return value.isoformat() if isinstance(value, datetime) else value.to_payload()
