@@ -1,4 +1,7 @@
-"""Windows, ranges, instants and durations in words, for logs, alerts and the command line."""
+"""Windows, instants, durations and counts in words, for logs, alerts and the command line.
+
+Each ``describe_`` function names its zone. ``clock`` and ``moment`` are for a text that names it once.
+"""
 
 from __future__ import annotations
 
@@ -44,3 +47,24 @@ def describe_duration(duration: timedelta) -> str:
 def _zone_label(local: datetime) -> str:
     name = local.tzname() or ""
     return name if name[:1].isalpha() else f"UTC{local.isoformat()[-6:]}"
+
+
+def clock(instant: datetime, zone: tzinfo | None = None) -> str:
+    """``09:00``, with seconds only if it has any."""
+    local = instant.astimezone(zone) if zone else instant
+    return f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
+
+
+def moment(instant: datetime, zone: tzinfo) -> str:
+    """``Wed 2026-08-12 09:00``."""
+    return f"{instant.astimezone(zone):%a %Y-%m-%d} {clock(instant, zone)}"
+
+
+def span(duration: timedelta) -> str:
+    """``1 h 48 min``."""
+    return describe_duration(duration) if duration else "0 min"
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 run``, ``1,440 runs``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

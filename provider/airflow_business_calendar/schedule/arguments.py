@@ -22,12 +22,11 @@ from airflow_business_calendar.clock import (
 )
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.cadence import Cadence
 from airflow_business_calendar.schedule.cron import cron_times, parse_crons
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import Schedule
 from airflow_business_calendar.schedule.time_of_day import TimesOfDay
-from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.schedule.times import Cadence, Times
 
 _DEFAULT_HOUR = 9
 _LONGEST_CADENCE = timedelta(days=3660)

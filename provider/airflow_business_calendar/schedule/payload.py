@@ -13,12 +13,11 @@ from typing import Any
 from airflow_business_calendar.clock import clock_text, parse_clock, times_from_payload
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.cadence import Cadence
 from airflow_business_calendar.schedule.cron import cron_times
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import Schedule
 from airflow_business_calendar.schedule.time_of_day import TimesOfDay
-from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.schedule.times import Cadence, Times
 
 VERSION = 2
 

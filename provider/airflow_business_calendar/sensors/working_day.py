@@ -10,7 +10,7 @@ from airflow.sdk import BaseSensorOperator, PokeReturnValue
 from airflow_business_calendar.clock import parse_times
 from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day, day_in_question
 from airflow_business_calendar.schedule.arguments import check_times, one_of
-from airflow_business_calendar.schedule.waiting import Opening, first_opening
+from airflow_business_calendar.schedule.time_of_day import Opening, first_opening
 from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 

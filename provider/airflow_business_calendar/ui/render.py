@@ -17,8 +17,7 @@ from airflow_business_calendar.rules.wording import MONTH_NAMES, dated
 from airflow_business_calendar.tools import words
 from airflow_business_calendar.tools.gate_heat_map import Cell
 from airflow_business_calendar.tools.gate_history import GateTask, State
-from airflow_business_calendar.tools.plans.month import last_of_month
-from airflow_business_calendar.tools.plans.overview import MOST_RUNS_COUNTED
+from airflow_business_calendar.tools.plans.overview import MOST_RUNS_COUNTED, last_of_month
 from airflow_business_calendar.ui import root_path
 
 # Each state has a sign of its own, so that none is told by colour alone.

@@ -8,12 +8,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.common import add_verbose
+from airflow_business_calendar.cli.flags import add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.time_wording import counted
 from airflow_business_calendar.tools.lint import CODES, findings_of
 from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
-from airflow_business_calendar.tools.words import counted
 
 
 @dataclass

@@ -10,13 +10,13 @@ from typing import Any
 from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, plan_from
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.run_table import plan_to_json, runs_to_json, show_heading, show_runs
+from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
 from airflow_business_calendar.rules.wording import dated, listed
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.time_wording import clock, counted
 from airflow_business_calendar.tools.plans.explanation import DayExplanation, explain_day
 from airflow_business_calendar.tools.plans.plan import Plan
-from airflow_business_calendar.tools.words import clock, counted
 
 _FEW = 6
 

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
 
-from airflow_business_calendar.cli.flags.common import add_day_range, add_verbose
+from airflow_business_calendar.cli.flags import add_day_range, add_verbose
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.plan_formats import FORMATS, PlanDocument
-from airflow_business_calendar.tools.loading.dag_files import muted
-from airflow_business_calendar.tools.loading.plans import load_plans
+from airflow_business_calendar.tools.loading.dag_files import load_plans, muted
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet
 

@@ -8,19 +8,17 @@ from datetime import date
 from itertools import islice
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.common import add_day_range
+from airflow_business_calendar.cli.flags import add_day_range, values
 from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, plan_from
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.month_grid import show_month
-from airflow_business_calendar.cli.views.run_table import plan_to_json, runs_to_json, show_heading, show_runs
+from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_month, show_runs
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.time_wording import counted, moment
 from airflow_business_calendar.tools.lint.dates import run_dropped_at_start
-from airflow_business_calendar.tools.plans.backfill import backfill_command
-from airflow_business_calendar.tools.plans.month import days_of_month, last_of_month
+from airflow_business_calendar.tools.plans.commands import backfill_command
+from airflow_business_calendar.tools.plans.overview import days_of_month, last_of_month
 from airflow_business_calendar.tools.plans.plan import Plan
-from airflow_business_calendar.tools.words import counted, moment
 
 _DEFAULT_COUNT = 10
 _MOST_IN_A_MONTH = 50_000  # a run every minute

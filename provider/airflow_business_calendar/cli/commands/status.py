@@ -8,17 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.common import add_day_range
+from airflow_business_calendar.cli.flags import add_day_range, values
 from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, feed_arguments, listing, store_for
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.report import describe, share_present, show_report
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.feeds import Feed, check_window
-from airflow_business_calendar.time_wording import describe_instant, describe_window
+from airflow_business_calendar.time_wording import counted, describe_instant, describe_window
 from airflow_business_calendar.tools.feed_status import STATES, FeedStatus, feed_status
 from airflow_business_calendar.tools.loading.dag_files import muted
-from airflow_business_calendar.tools.words import counted
 
 if TYPE_CHECKING:
     from airflow_business_calendar.tools.loading.feeds import FoundFeed

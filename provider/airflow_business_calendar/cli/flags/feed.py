@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
+from airflow_business_calendar.cli.flags import add_rule_flags, add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, PartitionCheckError

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_business_calendar.calendars import NO_CALENDAR, get_calendar
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.common import add_rule_flags, add_verbose
+from airflow_business_calendar.cli.flags import add_rule_flags, add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.presets import NAMES_IN_TEXT

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from airflow_business_calendar.cli.terminal import printable
 from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.time_wording import counted
 from airflow_business_calendar.tools.plans.listing import Listing
 from airflow_business_calendar.tools.plans.plan import ListedRun
 from airflow_business_calendar.tools.plans.saved import PlanSet, heading_to_json, listing_to_json
-from airflow_business_calendar.tools.words import counted
 
 _CSV_COLUMNS = (
     "dag_id",

@@ -1,6 +1,6 @@
 """What deploying an edit would do.
 
-``deployment`` steps the schedules as the scheduler does, ``rhythm`` finds the period that a run stands for, ``outcome``
+``deployment`` steps the schedules as the scheduler does, ``rhythm`` finds the period that a run stands for, ``effects``
 works out which runs differ and what harm that does, ``fixes`` looks for a way round the harm, and ``changes`` puts it
 all into words.
 """

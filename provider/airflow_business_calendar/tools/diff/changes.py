@@ -10,13 +10,13 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.rules.wording import dated, listed
+from airflow_business_calendar.time_wording import counted, moment
 from airflow_business_calendar.tools.diff.deployment import MOST_RUNS_COMPARED, Deployment
+from airflow_business_calendar.tools.diff.effects import Effects, RunPair, effects_of
 from airflow_business_calendar.tools.diff.fixes import fixes_for
-from airflow_business_calendar.tools.diff.outcome import Outcome, Pair, outcome_of
 from airflow_business_calendar.tools.plans.listing import list_runs
 from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, SavedPlan
-from airflow_business_calendar.tools.words import counted, moment
 
 HARMFUL_KINDS = ("repeated", "lost", "uncovered")
 _MOST_NAMED = 5
@@ -74,10 +74,10 @@ def _compare_edit(dag_id: str, old: Plan, new: Plan, now: datetime, last_day: da
         new = new.as_timetable()
     deployment = Deployment.of(old, new, now, last_day)
     notes = list(_limits_of_comparison(deployment))
-    outcome = outcome_of(deployment)
-    changes = list(_changes(dag_id, deployment, outcome))
+    effects = effects_of(deployment)
+    changes = list(_changes(dag_id, deployment, effects))
     diff.changes += changes
-    notes += _already_run(deployment, outcome)
+    notes += _already_run(deployment, effects)
     if changes:
         notes += filter(None, dict.fromkeys([old.caveat, new.caveat]))
     if changes and isinstance(new, SavedPlan) and new.has_calendar:
@@ -85,62 +85,62 @@ def _compare_edit(dag_id: str, old: Plan, new: Plan, now: datetime, last_day: da
     diff.notes += [(dag_id, note) for note in notes]
 
 
-def _changes(dag_id: str, deployment: Deployment, outcome: Outcome) -> Iterator[Change]:
-    words, fixes = _Words(deployment), fixes_for(deployment, outcome)
-    removed, added = [(each, None) for each in outcome.removed], [(None, each) for each in outcome.added]
+def _changes(dag_id: str, deployment: Deployment, effects: Effects) -> Iterator[Change]:
+    words, fixes = _Messages(deployment), fixes_for(deployment, effects)
+    removed, added = [(each, None) for each in effects.removed], [(None, each) for each in effects.added]
     zone = f"Times are in {deployment.new.plan.timezone}."
-    if outcome.repeated:
-        yield Change(dag_id, "repeated", f"{words.repeated(outcome)} {zone}", fixes["repeated"], outcome.repeated)
-    if outcome.lost:
-        yield Change(dag_id, "lost", f"{words.lost(outcome)} {zone}", fixes["lost"], outcome.lost)
-    if outcome.uncovered:
-        yield Change(dag_id, "uncovered", f"{words.uncovered(outcome)} {zone}", fixes["uncovered"])
-    if outcome.moved:
-        yield Change(dag_id, "moved", f"{words.moved(outcome)} {zone}", runs=outcome.moved)
+    if effects.repeated:
+        yield Change(dag_id, "repeated", f"{words.repeated(effects)} {zone}", fixes["repeated"], effects.repeated)
+    if effects.lost:
+        yield Change(dag_id, "lost", f"{words.lost(effects)} {zone}", fixes["lost"], effects.lost)
+    if effects.uncovered:
+        yield Change(dag_id, "uncovered", f"{words.uncovered(effects)} {zone}", fixes["uncovered"])
+    if effects.moved:
+        yield Change(dag_id, "moved", f"{words.moved(effects)} {zone}", runs=effects.moved)
     if removed:
-        yield Change(dag_id, "removed", f"{words.fewer_or_more(outcome.removed, 'fewer')} {zone}", runs=removed)
+        yield Change(dag_id, "removed", f"{words.fewer_or_more(effects.removed, 'fewer')} {zone}", runs=removed)
     if added:
-        yield Change(dag_id, "added", f"{words.fewer_or_more(outcome.added, 'more')} {zone}", runs=added)
+        yield Change(dag_id, "added", f"{words.fewer_or_more(effects.added, 'more')} {zone}", runs=added)
 
 
-class _Words:
+class _Messages:
     """The message for each kind of change."""
 
     def __init__(self, deployment: Deployment) -> None:
         self._now, self._zone = deployment.now, deployment.new.plan.zone
         self._rhythm = deployment.rhythm
 
-    def repeated(self, outcome: Outcome) -> str:
-        old, new = first = outcome.repeated[0]
+    def repeated(self, effects: Effects) -> str:
+        old, new = first = effects.repeated[0]
         message = (
             f"{self._subject(first)} has had its run, on {self._time(old)}, and would run again {self._when(new)}."
         )
-        return message + self._and_others(outcome.repeated, "be repeated")
+        return message + self._and_others(effects.repeated, "be repeated")
 
-    def lost(self, outcome: Outcome) -> str:
-        old, new = outcome.lost[0]
+    def lost(self, effects: Effects) -> str:
+        old, new = effects.lost[0]
         if old.run.run_at == new.run.run_at:
             message = f"Both schedules plan a run on {self._time(old)}, but Airflow would pass over it."
         else:
             message = (
-                f"{self._subject(outcome.lost[0])} would lose a run. The old schedule has it on {self._time(old)}, "
+                f"{self._subject(effects.lost[0])} would lose a run. The old schedule has it on {self._time(old)}, "
                 f"and the new one on {self._time(new)}, which Airflow would pass over."
             )
-        return message + self._and_others(outcome.lost, "be lost")
+        return message + self._and_others(effects.lost, "be lost")
 
-    def uncovered(self, outcome: Outcome) -> str:
-        gaps = [f"{moment(start, self._zone)} to {moment(end, self._zone)}" for start, end in outcome.uncovered]
+    def uncovered(self, effects: Effects) -> str:
+        gaps = [f"{moment(start, self._zone)} to {moment(end, self._zone)}" for start, end in effects.uncovered]
         return f"The data of {listed(gaps, _MOST_NAMED)} would be in no run's window."
 
-    def moved(self, outcome: Outcome) -> str:
-        moves = [self._move(pair) for pair in outcome.moved]
+    def moved(self, effects: Effects) -> str:
+        moves = [self._move(pair) for pair in effects.moved]
         return f"{counted(len(moves), 'run')} would change: {listed(moves, _MOST_NAMED)}."
 
     def fewer_or_more(self, runs: Sequence[ListedRun], which: str) -> str:
         times = [self._time(each) + self._at_once(each) for each in runs]
         return f"{counted(len(runs), 'run')} {which}: {listed(times, _MOST_NAMED)}."
 
-    def _move(self, pair: Pair) -> str:
+    def _move(self, pair: RunPair) -> str:
         old, new = pair
         if old.run.run_at != new.run.run_at:
             return f"{self._time(old)} moves to {self._time(new)}{self._at_once(new)}"
@@ -150,7 +150,7 @@ class _Words:
             return f"{self._time(old)} loses its data interval"
         return f"{self._time(old)} covers {moment(new.run.start, self._zone)} to {moment(new.run.end, self._zone)}"
 
-    def _subject(self, pair: Pair) -> str:
+    def _subject(self, pair: RunPair) -> str:
         old, new = pair
         period = new.period if new.period == old.period else None
         if period is None and self._rhythm and old.run.business_date != new.run.business_date:
@@ -160,7 +160,7 @@ class _Words:
         return f"The business date {dated(new.run.business_date)}"
 
     @staticmethod
-    def _and_others(pairs: Sequence[Pair], fate: str) -> str:
+    def _and_others(pairs: Sequence[RunPair], fate: str) -> str:
         return f" In all, {len(pairs):,} runs would {fate}." if len(pairs) > 1 else ""
 
     def _time(self, listed_run: ListedRun) -> str:
@@ -188,9 +188,9 @@ def _limits_of_comparison(deployment: Deployment) -> Iterator[str]:
                 yield "So a run that is repeated or lost on deployment may go unseen."
 
 
-def _already_run(deployment: Deployment, outcome: Outcome) -> Iterator[str]:
+def _already_run(deployment: Deployment, effects: Effects) -> Iterator[str]:
     zone = deployment.new.plan.zone
-    for old, new in outcome.already_run[:_MOST_NAMED]:
+    for old, new in effects.already_run[:_MOST_NAMED]:
         yield (
             f"The new schedule plans {moment(new.run.run_at, zone)}, but that run is not made, "
             f"since the one of {moment(old.run.run_at, zone)} stands for it."

@@ -9,11 +9,11 @@ from datetime import date, timedelta
 from itertools import islice, pairwise
 
 from airflow_business_calendar.clock import TICK, Window
+from airflow_business_calendar.time_wording import moment
 from airflow_business_calendar.tools.diff.deployment import Deployment
-from airflow_business_calendar.tools.diff.outcome import Outcome, outcome_of, without
-from airflow_business_calendar.tools.plans.backfill import backfill_command
+from airflow_business_calendar.tools.diff.effects import Effects, effects_of, without
+from airflow_business_calendar.tools.plans.commands import backfill_command
 from airflow_business_calendar.tools.plans.plan import ListedRun
-from airflow_business_calendar.tools.words import moment
 
 _MOST_TIMES_TRIED = 30
 _LONGEST_DELAY = timedelta(days=35)
@@ -21,16 +21,16 @@ _LEAST_TIME_TO_DEPLOY = timedelta(minutes=10)
 _MOST_COMMANDS = 3
 
 
-def fixes_for(deployment: Deployment, outcome: Outcome) -> dict[str, str]:
-    """For each kind of harm in ``outcome``, what to do about it."""
-    if outcome.is_harmless:
+def fixes_for(deployment: Deployment, effects: Effects) -> dict[str, str]:
+    """For each kind of harm in ``effects``, what to do about it."""
+    if effects.is_harmless:
         return {}
     repairs = {
-        "repeated": outcome.repeated and _skip_repeats(deployment, outcome),
-        "lost": outcome.lost and _make_up_runs(deployment, outcome),
-        "uncovered": outcome.uncovered and _make_up_data(deployment, outcome),
+        "repeated": effects.repeated and _skip_repeats(deployment, effects),
+        "lost": effects.lost and _make_up_runs(deployment, effects),
+        "uncovered": effects.uncovered and _make_up_data(deployment, effects),
     }
-    setting = _harmless_setting(deployment, outcome)
+    setting = _harmless_setting(deployment, effects)
     later = None if setting else _harmless_time(deployment)
     fixes = {}
     for kind, repair in repairs.items():
@@ -43,16 +43,16 @@ def fixes_for(deployment: Deployment, outcome: Outcome) -> dict[str, str]:
     return fixes
 
 
-def _harmless_setting(deployment: Deployment, outcome: Outcome) -> str | None:
-    for advice, changed in _other_settings(deployment, outcome):
-        if outcome_of(changed).is_harmless:
+def _harmless_setting(deployment: Deployment, effects: Effects) -> str | None:
+    for advice, changed in _other_settings(deployment, effects):
+        if effects_of(changed).is_harmless:
             return advice
     return None
 
 
-def _other_settings(deployment: Deployment, outcome: Outcome) -> Iterator[tuple[str, Deployment]]:
+def _other_settings(deployment: Deployment, effects: Effects) -> Iterator[tuple[str, Deployment]]:
     dag = deployment.new.plan.dag
-    repeats = [pair.new for pair in outcome.repeated]
+    repeats = [pair.new for pair in effects.repeated]
     # A start_date would also drop any run that comes before the repeats.
     if repeats and deployment.made[: len(repeats)] == repeats and (wanted := _run_after(deployment, repeats[-1])):
         advice = f"In the same edit, {_set_start_date(deployment, wanted)}."
@@ -69,37 +69,37 @@ def _harmless_time(deployment: Deployment) -> str | None:
     for since, until in islice(pairwise(coming), _MOST_TIMES_TRIED):
         if since > deployment.now + _LONGEST_DELAY:
             break
-        if until - since >= _LEAST_TIME_TO_DEPLOY and outcome_of(deployment.at(since + TICK)).is_harmless:
+        if until - since >= _LEAST_TIME_TO_DEPLOY and effects_of(deployment.at(since + TICK)).is_harmless:
             plan = deployment.new.plan
             return f"Deploy between {moment(since, plan.zone)} and {moment(until, plan.zone)} ({plan.timezone})."
     return None
 
 
-def _skip_repeats(deployment: Deployment, outcome: Outcome) -> str:
-    first, last = outcome.repeated[0].new, outcome.repeated[-1].new
+def _skip_repeats(deployment: Deployment, effects: Effects) -> str:
+    first, last = effects.repeated[0].new, effects.repeated[-1].new
     zone, wanted = deployment.new.plan.zone, _run_after(deployment, last)
     if wanted is None:
         return f"Pause the DAG before {moment(first.run.run_at, zone)}."
     when = "In the same edit" if deployment.made[0] == first else f"Shortly before {moment(first.run.run_at, zone)}"
     advice = f"{when}, {_set_start_date(deployment, wanted)}."
     changed = deployment.with_dag(deployment.new.plan.dag._replace(start_date=wanted.run.start))
-    if deployment.made[0] == first and (gaps := outcome_of(changed).uncovered):
+    if deployment.made[0] == first and (gaps := effects_of(changed).uncovered):
         span = f"{moment(gaps[0][0], zone)} to {moment(gaps[-1][1], zone)}"
         advice += f" That leaves {span} in no run's window, and diff then says how to load it."
     return advice
 
 
-def _make_up_runs(deployment: Deployment, outcome: Outcome) -> str:
-    runs = [pair.new for pair in outcome.lost]
+def _make_up_runs(deployment: Deployment, effects: Effects) -> str:
+    runs = [pair.new for pair in effects.lost]
     if backfill := _backfill(deployment, runs):
         return backfill
     # The new run's logical date is that of a run that has been made, so the old one's day stands in.
-    days = sorted({pair.old.run.business_date for pair in outcome.lost})
+    days = sorted({pair.old.run.business_date for pair in effects.lost})
     return f"Start by hand what is lost, when it is due: {_triggers(deployment, 'business_date', days)}"
 
 
-def _make_up_data(deployment: Deployment, outcome: Outcome) -> str:
-    gaps = outcome.uncovered
+def _make_up_data(deployment: Deployment, effects: Effects) -> str:
+    gaps = effects.uncovered
     runs = [each for each in deployment.new.runs if without(gaps, [(each.window.start, each.window.end)]) != gaps]
     windows = [(each.window.start, each.window.end) for each in runs]
     if not without(gaps, windows) and (backfill := _backfill(deployment, runs)):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.tools.lint import calendars, clock_changes, cron_steps, dates, gates
+from airflow_business_calendar.tools.lint import calendars, clock_changes, cron, dates, gates
 from airflow_business_calendar.tools.lint.facts import DagFacts
 from airflow_business_calendar.tools.lint.finding import CODES, Finding
 
@@ -14,7 +14,7 @@ __all__ = ["CODES", "Finding", "findings_of"]
 
 _CHECKS = (
     gates.run_times,
-    cron_steps.uneven_steps,
+    cron.uneven_steps,
     clock_changes.skipped_or_repeated_times,
     clock_changes.drift,
     dates.naive_datetimes,

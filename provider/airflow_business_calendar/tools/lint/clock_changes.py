@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 from airflow_business_calendar.clock import DAY, TICK, to_instant
 from airflow_business_calendar.rules.wording import dated
+from airflow_business_calendar.time_wording import clock, moment
 from airflow_business_calendar.tools.lint.facts import DagFacts
 from airflow_business_calendar.tools.lint.finding import Finding
 from airflow_business_calendar.tools.plans.clock_changes import YEAR, ClockChange, clock_changes
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
-from airflow_business_calendar.tools.words import clock, moment
 
 _SECOND = timedelta(seconds=1)
 

@@ -6,11 +6,13 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from airflow_business_calendar.tools.plans.saved import PlanSet, installed_libraries
 
 _DATES = ("start_date", "end_date")
 
@@ -195,3 +197,28 @@ def muted(verbose: bool) -> Iterator[None]:
         stack.callback(sys.stderr.flush)
         stack.callback(sys.stdout.flush)
         yield
+
+
+def load_plans(
+    paths: list[Path], now: datetime, *, verbose: bool, on_file: Callable[[int], None]
+) -> tuple[PlanSet, dict[str, Path]]:
+    """The plans, and each DAG's file. A file that fails is among the errors, and the others are still read."""
+    with muted(verbose):  # Airflow may print as it is imported.
+        from airflow_business_calendar.tools.loading.timetables import plan_of
+
+    found, files = PlanSet({}, [], installed_libraries()), {}
+    for file in read_dag_files(paths, verbose=verbose):
+        problems = list(file.duplicates.values())
+        if file.error:
+            problems.append(f"It fails to import: {file.error}")
+        for dag in file.dags:
+            if dag.dag_id in found.plans:
+                continue
+            try:
+                with muted(verbose):
+                    found.plans[dag.dag_id], files[dag.dag_id] = plan_of(dag, now), file.path
+            except ValueError as error:
+                problems.append(str(error))
+        found.errors.extend({"file": str(file.path), "message": problem} for problem in problems)
+        on_file(1)
+    return found, files

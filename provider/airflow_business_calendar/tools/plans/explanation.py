@@ -11,9 +11,9 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window
 from airflow_business_calendar.rules.wording import dated
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.time_wording import clock, moment
 from airflow_business_calendar.tools.plans.clock_changes import clock_changes
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
-from airflow_business_calendar.tools.words import clock, moment
 
 
 class DayExplanation(NamedTuple):

@@ -16,7 +16,7 @@ from airflow_business_calendar.tools.plans.plan import ListedRun
 Interval = tuple[datetime, datetime]
 
 
-class Pair(NamedTuple):
+class RunPair(NamedTuple):
     """The same run under the old schedule and under the new one."""
 
     old: ListedRun
@@ -24,14 +24,14 @@ class Pair(NamedTuple):
 
 
 @dataclass
-class Outcome:
-    repeated: list[Pair] = field(default_factory=list)
-    lost: list[Pair] = field(default_factory=list)
+class Effects:
+    repeated: list[RunPair] = field(default_factory=list)
+    lost: list[RunPair] = field(default_factory=list)
     uncovered: list[Interval] = field(default_factory=list)
-    moved: list[Pair] = field(default_factory=list)
+    moved: list[RunPair] = field(default_factory=list)
     added: list[ListedRun] = field(default_factory=list)
     removed: list[ListedRun] = field(default_factory=list)
-    already_run: list[Pair] = field(default_factory=list)
+    already_run: list[RunPair] = field(default_factory=list)
     """Coming runs of the new schedule that the scheduler rightly leaves out, since the old one has made them."""
 
     @property
@@ -69,7 +69,7 @@ def _business_date(listed: ListedRun) -> Hashable:
     return listed.run.business_date
 
 
-def outcome_of(deployment: Deployment) -> Outcome:
+def effects_of(deployment: Deployment) -> Effects:
     made = set(deployment.made)
     old, new = deployment.old.runs, sorted([*made, *deployment.passed_over], key=_run_time)
 
@@ -86,20 +86,20 @@ def outcome_of(deployment: Deployment) -> Outcome:
     repeats = [pair for group in groups for pair in _repeats(group, made, deployment.now)]
     for group in _match(_Group(old, new), _business_date)[0]:
         repeats += [pair for pair in _repeats(group, made, deployment.now) if not _takes_over(pair, group, deployment)]
-    outcome = Outcome(repeated=sorted({pair.new: pair for pair in reversed(repeats)}.values(), key=_pair_time))
+    effects = Effects(repeated=sorted({pair.new: pair for pair in reversed(repeats)}.values(), key=_pair_time))
 
-    repeated = {pair.new for pair in outcome.repeated}
+    repeated = {pair.new for pair in effects.repeated}
     for group in [*groups, *on_one_date]:
-        _compare(group, made, repeated, deployment, outcome)
-    outcome.removed += [each for each in unmatched.old if each.run.run_at > deployment.now]
-    outcome.added += [each for each in unmatched.new if each in made and each not in repeated]
+        _compare(group, made, repeated, deployment, effects)
+    effects.removed += [each for each in unmatched.old if each.run.run_at > deployment.now]
+    effects.added += [each for each in unmatched.new if each in made and each not in repeated]
 
-    outcome.removed = sorted((each for each in outcome.removed if _is_compared(each, deployment)), key=_run_time)
-    outcome.added = sorted((each for each in outcome.added if _is_compared(each, deployment)), key=_run_time)
-    outcome.moved.sort(key=_pair_time)
-    outcome.lost.sort(key=_pair_time)
-    outcome.uncovered = _uncovered(deployment)
-    return outcome
+    effects.removed = sorted((each for each in effects.removed if _is_compared(each, deployment)), key=_run_time)
+    effects.added = sorted((each for each in effects.added if _is_compared(each, deployment)), key=_run_time)
+    effects.moved.sort(key=_pair_time)
+    effects.lost.sort(key=_pair_time)
+    effects.uncovered = _uncovered(deployment)
+    return effects
 
 
 def _match(runs: _Group, key: _Key) -> tuple[list[_Group], _Group]:
@@ -113,15 +113,15 @@ def _match(runs: _Group, key: _Key) -> tuple[list[_Group], _Group]:
     return list(matched.values()), left
 
 
-def _repeats(group: _Group, made: set[ListedRun], now: datetime) -> list[Pair]:
+def _repeats(group: _Group, made: set[ListedRun], now: datetime) -> list[RunPair]:
     """The runs by which the group would get more than either schedule plans for it."""
     done = [each for each in group.old if each.run.run_at <= now]
     coming = [each for each in group.new if each in made]
     surplus = len(done) + len(coming) - max(len(group.old), len(group.new))
-    return list(map(Pair, done[-surplus:], coming[:surplus])) if surplus > 0 else []
+    return list(map(RunPair, done[-surplus:], coming[:surplus])) if surplus > 0 else []
 
 
-def _takes_over(pair: Pair, group: _Group, deployment: Deployment) -> bool:
+def _takes_over(pair: RunPair, group: _Group, deployment: Deployment) -> bool:
     """Whether the new run takes over where the old one ended, so that sharing a date with it repeats nothing.
 
     That is so if the date has several runs anyway, or if they share it only by how cron runs are named.
@@ -135,7 +135,7 @@ def _takes_over(pair: Pair, group: _Group, deployment: Deployment) -> bool:
     return has_fresh_interval and (has_several_a_day or shares_only_the_name)
 
 
-def _is_absorbed(pair: Pair, deployment: Deployment) -> bool:
+def _is_absorbed(pair: RunPair, deployment: Deployment) -> bool:
     """Whether a run that is passed over had only an interval to cover, and other runs cover it."""
     old, new = pair
     if deployment.has_business_dates or new.run.start == new.run.end:
@@ -144,9 +144,9 @@ def _is_absorbed(pair: Pair, deployment: Deployment) -> bool:
 
 
 def _compare(
-    group: _Group, made: set[ListedRun], repeated: set[ListedRun], deployment: Deployment, outcome: Outcome
+    group: _Group, made: set[ListedRun], repeated: set[ListedRun], deployment: Deployment, effects: Effects
 ) -> None:
-    """Add the group's lost, moved, added and removed runs to ``outcome``."""
+    """Add the group's lost, moved, added and removed runs to ``effects``."""
     done = [each for each in group.old if each.run.run_at <= deployment.now]
     would_come = group.old[len(done) :]
     coming = [each for each in group.new if each in made]
@@ -154,29 +154,29 @@ def _compare(
 
     shortfall = min(len(group.old), len(group.new)) - len(done) - len(coming)
     if shortfall > 0:
-        for pair in map(Pair, would_come[:shortfall], passed_over[-shortfall:]):
+        for pair in map(RunPair, would_come[:shortfall], passed_over[-shortfall:]):
             if _is_absorbed(pair, deployment):
-                outcome.removed.append(pair.old)
+                effects.removed.append(pair.old)
             else:
-                outcome.lost.append(pair)
+                effects.lost.append(pair)
         would_come = would_come[shortfall:]
     elif done:
-        outcome.already_run += [Pair(done[-1], each) for each in passed_over if each.run.run_at > deployment.now]
+        effects.already_run += [RunPair(done[-1], each) for each in passed_over if each.run.run_at > deployment.now]
 
     # A run that keeps its time is the same run. The others are paired in order.
     coming_at = {each.run.run_at: each for each in coming if each not in repeated}
-    pairs = [Pair(each, coming_at[each.run.run_at]) for each in would_come if each.run.run_at in coming_at]
+    pairs = [RunPair(each, coming_at[each.run.run_at]) for each in would_come if each.run.run_at in coming_at]
     kept = {pair.old.run.run_at for pair in pairs}
     others = ([each for each in runs if each.run.run_at not in kept] for runs in (would_come, coming_at.values()))
     for old, new in zip_longest(*others):
         if old and new:
-            pairs.append(Pair(old, new))
+            pairs.append(RunPair(old, new))
         elif old:
-            outcome.removed.append(old)
+            effects.removed.append(old)
         else:
-            outcome.added.append(new)
-    outcome.moved += [
-        Pair(old, new) for old, new in pairs if old.run != new.run and min(old.day, new.day) <= deployment.last_day
+            effects.added.append(new)
+    effects.moved += [
+        RunPair(old, new) for old, new in pairs if old.run != new.run and min(old.day, new.day) <= deployment.last_day
     ]
 
 
@@ -236,5 +236,5 @@ def without(intervals: Sequence[Interval], taken: Sequence[Interval]) -> list[In
     return left
 
 
-def _pair_time(pair: Pair) -> datetime:
+def _pair_time(pair: RunPair) -> datetime:
     return pair.new.run.run_at

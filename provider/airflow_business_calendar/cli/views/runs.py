@@ -1,4 +1,4 @@
-"""Runs as a table and as JSON."""
+"""One schedule's runs as a table, as a month's grid and as JSON."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
-from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.calendars.day_sets import WEEKDAYS
+from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.rules.wording import dated
+from airflow_business_calendar.rules.wording import MONTH_NAMES, dated
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.time_wording import clock, moment
 from airflow_business_calendar.tools.plans.clock_changes import ClockChange, clock_changes
+from airflow_business_calendar.tools.plans.overview import MonthDay
 from airflow_business_calendar.tools.plans.plan import Plan
-from airflow_business_calendar.tools.words import clock, moment
 
 _NEEDS_YEARS = timedelta(days=300)
+_CELL = 6
 
 
 def show_heading(terminal: Terminal, plan: Plan) -> None:
@@ -75,3 +78,31 @@ def _changes_before(plan: Plan, runs: Sequence[PlannedRun]) -> list[ClockChange 
 
 def _stamp(instant: datetime, zone: tzinfo, *, year: bool) -> str:
     return f"{instant.astimezone(zone):{'%Y-%m-%d' if year else '%m-%d'}} {clock(instant, zone)}"
+
+
+def show_month(terminal: Terminal, days: Sequence[MonthDay]) -> None:
+    first = days[0].date
+    cells: list[Styled] = [*[" " * _CELL] * first.weekday(), *map(_cell, days)]
+    legend = "[ ] runs"
+    if any(day.open is False and not day.runs for day in days):
+        legend += "   ( ) closed"
+    terminal.line()
+    terminal.line((f"{MONTH_NAMES[first.month - 1]} {first.year}".center(7 * _CELL - 2), "bold"))
+    terminal.line("".join(name[:3].ljust(_CELL) for name in WEEKDAYS))
+    for start in range(0, len(cells), 7):
+        terminal.line(*cells[start : start + 7])
+    terminal.line((legend, "dim"))
+    for day in days:
+        if day.notes:
+            terminal.say("; ".join(day.notes), lead=f"{day.date.day:>3}* ")
+
+
+def _cell(day: MonthDay) -> Styled:
+    if day.runs:
+        shape, style = "[{:>2}]", "bold green"
+    elif day.open is False:
+        shape, style = "({:>2})", "red" if day.notes else "dim"
+    else:
+        shape, style = " {:>2}", ""
+    footnote = "*" if day.notes else ""
+    return (shape.format(day.date.day) + footnote).ljust(_CELL), style

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES
 from airflow_business_calendar.rules.wording import MONTH_NAMES, ordinal
+from airflow_business_calendar.time_wording import counted
 from airflow_business_calendar.tools.lint.facts import DagFacts
 from airflow_business_calendar.tools.lint.finding import Finding
-from airflow_business_calendar.tools.words import counted
 
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
 
