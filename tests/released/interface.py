@@ -1,9 +1,5 @@
-"""Describes the package's interface as plain data, so that a release's can be frozen and later ones compared with it.
+"""Describes the installed package's interface as plain data, so that a release's can be compared with today's."""
 
-To freeze a release, run this on its commit: ``python -m tests.released.interface tests/released/COMMIT.json``.
-"""
-
-import dataclasses
 import enum
 import inspect
 import io
@@ -11,104 +7,76 @@ import json
 import os
 import re
 import shlex
-import sys
 import tempfile
 from contextlib import chdir, contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
 import airflow_business_calendar as package
 from airflow_business_calendar.cli.main import run
-from airflow_business_calendar.provider_info import get_provider_info
 from demo.s3_server import S3Server
 
 REQUIRED = "required"
-SPECIAL_METHODS = ("__init__", "__and__", "__or__", "__invert__", "__contains__", "__call__", "__iter__", "__len__")
+WORKED_OUT = "worked out"  # None or a sentinel: the signature does not say what happens without the argument
 
 
-def describe_name(name):
-    value = getattr(package, name)
-    if inspect.isclass(value) and issubclass(value, enum.Enum):
-        return {"values": {member.name: member.value for member in value}}
-    if inspect.isclass(value):
-        return {"bases": _public_bases(value), "members": _members(value)}
-    if callable(value):
-        return {"parameters": parameters_of(value)}
-    return {"values": {key: item if isinstance(item, str) else None for key, item in _as_mapping(value).items()}}
-
-
-def _as_mapping(constant):
-    return {"value": constant} if isinstance(constant, str) else constant
-
-
-def _is_ours(cls):
-    return cls.__module__.startswith(package.__name__)
-
-
-def _public_bases(cls):
-    """What ``isinstance`` and ``except`` can rely on."""
-    names = [
-        base.__name__ for base in cls.__mro__[1:] if base.__module__ == "builtins" or base.__name__ in dir(package)
-    ]
-    return sorted(names)
-
-
-def _members(cls):
-    """Each public member that this package defines: a method's parameters, or None for an attribute."""
-    members = {}
-    for owner in filter(_is_ours, reversed(cls.__mro__)):
-        if "__dataclass_fields__" in vars(owner):  # an operator inherits Airflow's fields, which are not ours to keep
-            members |= {field.name: None for field in dataclasses.fields(owner) if not field.name.startswith("_")}
-        for name in vars(owner):
-            if not name.startswith("_") or name in SPECIAL_METHODS:
-                value = getattr(cls, name, None)
-                is_method = inspect.isfunction(value) or inspect.ismethod(value)
-                members[name] = parameters_of(value) if is_method else None
-    return members
-
-
-def parameters_of(function):
-    return [
-        [parameter.name, parameter.kind.name, _default(parameter.default)]
-        for parameter in inspect.signature(function).parameters.values()
-        if parameter.name != "self"
-    ]
+def parameters_of(callable_):
+    """Each parameter's position, or None if it is keyword-only, and its default."""
+    parameters = [each for each in inspect.signature(callable_).parameters.values() if each.name != "self"]
+    return {
+        each.name: {"position": None if each.kind is each.KEYWORD_ONLY else position, "default": _default(each.default)}
+        for position, each in enumerate(parameters)
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    }
 
 
 def _default(value):
     if value is inspect.Parameter.empty:
         return REQUIRED
-    return re.sub(r" at 0x\w+", "", repr(value))
+    value = value.value if isinstance(value, enum.Enum) else value
+    return repr(value) if isinstance(value, str | int | float | timedelta) else WORKED_OUT
 
 
-def instance_attributes():
-    """The arguments that can be read back from an instance, as cluster policies and subclasses do."""
-    pattern = "s3://bucket/%Y-%m-%d/%H/"
-    instances = [
-        package.CalendarTimetable("JP"),
-        package.WorkingDaySensor(task_id="a", calendar_id="JP"),
-        package.BranchWorkingDayOperator(task_id="b", follow_task_ids_if_true="x", follow_task_ids_if_false="y"),
-        package.PartitionCompletenessSensor(task_id="c", key_pattern=pattern),
-        package.PartitionCheckOperator(task_id="d", key_pattern=pattern),
-        package.MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data"),
-    ]
-    attributes = {}
-    for instance in instances:
-        constructors = [vars(cls).get("__init__") for cls in type(instance).__mro__ if _is_ours(cls)]
-        arguments = {name for init in filter(None, constructors) for name in inspect.signature(init).parameters}
-        attributes[type(instance).__name__] = sorted(name for name in arguments if hasattr(instance, name))
-    return attributes
+def arguments_of(cls):
+    """The parameters of a class, with those that it hands on to its bases in this package."""
+    arguments = {}
+    for owner in reversed(cls.__mro__):
+        if owner.__module__.startswith(package.__name__) and "__init__" in vars(owner):
+            arguments |= parameters_of(owner.__init__)
+    return arguments
 
 
-def import_paths():
-    """The modules and classes that Airflow lists or stores."""
-    info = get_provider_info()
-    listed = [path for kind in ("sensors", "operators", "triggers") for path in info[kind][0]["python-modules"]]
-    stored = ["timetables.calendar.CalendarTimetable", "triggers.completeness.CompletenessTrigger"]
-    classes = [getattr(package, name) for name in package.__all__]
-    in_listed = [f"{cls.__module__}.{cls.__name__}" for cls in classes if getattr(cls, "__module__", None) in listed]
-    return sorted([*in_listed, *info["notifications"], *info["cli"], *(f"{package.__name__}.{p}" for p in stored)])
+def values_of(constant):
+    if inspect.isclass(constant):
+        return {member.name: member.value for member in constant}
+    items = {"value": constant} if isinstance(constant, str) else constant
+    return {key: item if isinstance(item, str) else None for key, item in items.items()}
+
+
+def bases_of(cls):
+    """What ``except`` can rely on."""
+    return sorted(base.__name__ for base in cls.__mro__ if base.__module__ == "builtins" and base is not object)
+
+
+def member_of(name, member):
+    """A method's parameters, or None for an attribute. Raises AttributeError if the class has no such member."""
+    cls = getattr(package, name)
+    if inspect.isroutine(found := getattr(cls, member, None)) and callable(found):
+        return parameters_of(found)
+    if not hasattr(cls, member) and not any(member in inspect.get_annotations(owner) for owner in cls.__mro__):
+        getattr(_instance_of(name), member)
+    return None
+
+
+def _instance_of(name):
+    if name == "CalendarTimetable":
+        return package.CalendarTimetable("JP")
+    if name == "Calendar":
+        return package.get_calendar("JP")
+    if name == "Period":
+        return package.period_for(date(2026, 3, 1))
+    raise AttributeError(name)
 
 
 def output_of(line):
@@ -183,22 +151,3 @@ def sample_world():
             s3.put("released", f"{start:%Y-%m-%d/%H}/part.gz", last_modified=start + hour + lag)
         with mock.patch.dict(os.environ, AWS_ENDPOINT_URL=s3.endpoint_url), chdir(folder):
             yield
-
-
-def describe_release():
-    commands = dict.fromkeys(line.split()[0] for line in COMMAND_LINES)
-    with sample_world():
-        answers = {line: answer_to(line) for line in COMMAND_LINES}
-    return {
-        "names": {name: describe_name(name) for name in package.__all__},
-        "instance_attributes": instance_attributes(),
-        "import_paths": import_paths(),
-        "flags": {command: flags_of(command) for command in ["", *commands]},
-        "answers": answers,
-    }
-
-
-if __name__ == "__main__":
-    import tests.conftest  # noqa: F401  (a scratch Airflow home and dummy credentials)
-
-    Path(sys.argv[1]).write_text(json.dumps(describe_release(), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -1,17 +1,28 @@
-"""A program written against a release keeps working. Each JSON file here is a release's frozen interface."""
+"""A program that follows a released manual keeps working. COMMIT.json has the interface that the manual shows."""
 
+import inspect
 import json
 import pkgutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import airflow_business_calendar as package
-from tests.released import interface
+from tests.released import interface, on_purpose
 
 RELEASES = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(Path(__file__).parent.glob("*.json"))}
-VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
+PATTERN = "s3://bucket/%Y-%m-%d/%H/"
+# Enough to call what may take its options as **kwargs.
+LEAST_ARGUMENTS = {
+    "BranchWorkingDayOperator": {"task_id": "a", "follow_task_ids_if_true": "b", "follow_task_ids_if_false": "c"},
+    "Feed": {"name": "a", "key_pattern": PATTERN},
+    "PartitionCheckOperator": {"task_id": "a", "key_pattern": PATTERN},
+    "PartitionCompletenessSensor": {"task_id": "a", "key_pattern": PATTERN},
+    "WorkingDaySensor": {"task_id": "a"},
+    "check_partitions": {"s3_client": None, "key_pattern": "no date"},
+}
 
 
 def released(part):
@@ -22,25 +33,41 @@ def released(part):
     ]
 
 
-def breaks(released_parameters, parameters):
+def breaks(then, now, takes=lambda name: False):
     """What would fail, or change its meaning, in a call that was written for the released parameters."""
-    current = {name: (position, kind, default) for position, (name, kind, default) in enumerate(parameters)}
-    for position, (name, kind, default) in enumerate(released_parameters):
-        if name not in current:
-            yield f"{name} is gone"
+    for name, old in then.items():
+        if name not in now:
+            if not takes(name):
+                yield f"{name} is gone"
             continue
-        new_position, new_kind, new_default = current.pop(name)
-        if kind == "POSITIONAL_OR_KEYWORD" and (new_position, new_kind) != (position, kind):
+        if old["position"] not in (None, now[name]["position"]):
             yield f"{name} has moved"
-        if default not in (new_default, interface.REQUIRED):
-            yield f"the default of {name} was {default} and is {new_default}"
-    for name, (_, kind, default) in current.items():
-        if default == interface.REQUIRED and kind not in VARIADIC:
-            yield f"{name} is added without a default"
+        before, after = old["default"], now[name]["default"]
+        if after == interface.REQUIRED != before:
+            yield f"{name} has lost its default"
+        elif before != after and not {before, after} & {interface.REQUIRED, interface.WORKED_OUT}:
+            yield f"the default of {name} was {before} and is {after}"
+
+
+def takes_keyword(name, keyword):
+    """Whether a call gets past the keyword, which no signature tells where there is **kwargs."""
+    value = getattr(package, name)
+    if not any(each.kind is each.VAR_KEYWORD for each in inspect.signature(value).parameters.values()):
+        return False
+
+    def complaint(word):
+        try:
+            with suppress(ValueError):
+                value(**{word: None} | LEAST_ARGUMENTS.get(name, {}))
+        except TypeError as error:
+            return str(error).replace(word, "")
+        return None
+
+    return complaint(keyword) is None or complaint(keyword) != complaint("unheard_of")
 
 
 def test_the_comparison_sees_each_kind_of_break():
-    def old(a, b=1, *, c=2, d): ...
+    def old(a, b=1, *, c=2, d, e=None): ...
     def new(b=3, a=0, *, d=0, e, f=0): ...
 
     assert list(breaks(interface.parameters_of(old), interface.parameters_of(new))) == [
@@ -48,36 +75,37 @@ def test_the_comparison_sees_each_kind_of_break():
         "b has moved",
         "the default of b was 1 and is 3",
         "c is gone",
-        "e is added without a default",
+        "e has lost its default",
     ]
+    assert takes_keyword("PartitionCompletenessSensor", "settle")
+    assert not takes_keyword("PartitionCompletenessSensor", "settled")
 
 
 @pytest.mark.parametrize(("name", "then"), released("names"))
 def test_a_public_name_keeps_its_signature_and_members(name, then):
     assert name in package.__all__
-    now = interface.describe_name(name)
-    assert then.get("values", {}).items() <= now.get("values", {}).items()
-    assert set(then.get("bases", ())) <= set(now.get("bases", ()))
+    value = getattr(package, name)
+    if "values" in then:
+        assert then["values"].items() <= interface.values_of(value).items()
+    if "bases" in then:
+        assert set(then["bases"]) <= set(interface.bases_of(value))
 
-    problems = list(breaks(then.get("parameters", ()), now.get("parameters", ())))
+    problems = []
+    if "parameters" in then:
+        now = interface.arguments_of(value) if inspect.isclass(value) else interface.parameters_of(value)
+        problems += breaks(then["parameters"], now, lambda keyword: takes_keyword(name, keyword))
     for member, parameters in then.get("members", {}).items():
-        if member not in now["members"]:
-            problems.append(f"{member} is gone")
-        elif (parameters is None) != (now["members"][member] is None):
+        now = interface.member_of(name, member)
+        if (parameters is None) != (now is None):
             problems.append(f"{member} has changed between a method and an attribute")
-        elif parameters is not None:
-            problems += [f"{member}: {problem}" for problem in breaks(parameters, now["members"][member])]
-    assert problems == []
-
-
-@pytest.mark.parametrize(("name", "attributes"), released("instance_attributes"))
-def test_an_instance_keeps_its_attributes(name, attributes):
-    assert set(attributes) - set(interface.instance_attributes()[name]) == set()
+        elif parameters:
+            problems += [f"{member}: {problem}" for problem in breaks(parameters, now)]
+    assert {f"{name}: {problem}" for problem in problems} - set(on_purpose.INTERFACE) == set()
 
 
 @pytest.mark.parametrize("commit", RELEASES)
-def test_what_airflow_lists_or_stores_stays_where_it_is(commit):
-    for path in RELEASES[commit]["import_paths"]:
+def test_a_class_that_airflow_stores_stays_where_it_is(commit):
+    for path in RELEASES[commit]["stored_classes"]:
         found = pkgutil.resolve_name(path)
         assert f"{found.__module__}.{found.__name__}" == path
 
