@@ -14,6 +14,7 @@ from airflow import __version__
 
 if TYPE_CHECKING:
     from airflow.sdk import BaseHook as BaseHook
+    from airflow.sdk._shared.secrets_masker import redact as redact
     from airflow.sdk.bases.branch import BaseBranchOperator as BaseBranchOperator
     from airflow.sdk.configuration import conf as conf
     from airflow.sdk.exceptions import AirflowException as AirflowException
@@ -51,6 +52,7 @@ _HOMES = {
     "XCom": ("airflow.sdk.execution_time.xcom",),
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
     "get_fs": ("airflow.sdk.io", "airflow.io"),
+    "redact": ("airflow.sdk._shared.secrets_masker", "airflow.sdk.execution_time.secrets_masker"),
 }
 
 

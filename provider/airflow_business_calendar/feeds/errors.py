@@ -8,15 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds.formats import (
-    require_known_version,
-    those_set,
-    window_from_json,
-    window_to_json,
-)
 from airflow_business_calendar.feeds.stores import StoreError
-
-FAILURE_VERSION = 1
+from airflow_business_calendar.safe_text import safe_pattern, safe_text
+from airflow_business_calendar.stored.failed_check import FAILED_CHECK, FailedCheck, StoredWindow
 
 
 class PartitionCheckError(Exception):
@@ -37,6 +31,7 @@ class PartitionCheckError(Exception):
     """
 
     def __init__(self, source: str, window: Window | None, reason: str, transient: bool = False) -> None:
+        source, reason = safe_pattern(source), safe_text(reason)
         super().__init__(source, window, reason, transient)
         self.source = source
         self.window = window
@@ -55,15 +50,16 @@ class PartitionCheckError(Exception):
         >>> PartitionCheckError("s3://logs/%s", None, "denied").to_json()
         {'version': 1, 'complete': False, 'error': 'denied', 'source': 's3://logs/%s', 'window': None}
         """
-        checked_at = self.checked_at and self.checked_at.isoformat()
-        return {
-            "version": FAILURE_VERSION,
-            "complete": False,
-            "error": self.reason,
-            "source": self.source,
-            "window": window_to_json(self.window) if self.window else None,
-            **those_set(feed=self.feed, feed_id=self.feed_id, checked_at=checked_at),
-        }
+        record = FailedCheck(
+            error=self.reason,
+            source=self.source,
+            window=StoredWindow.of(self.window) if self.window else None,
+            feed=self.feed,
+            feed_id=self.feed_id,
+            checked_at=self.checked_at,
+        )
+        stored = FAILED_CHECK.dump(record)
+        return {name: value for name, value in stored.items() if value is not None or name == "window"}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> PartitionCheckError:
@@ -74,10 +70,9 @@ class PartitionCheckError(Exception):
         >>> PartitionCheckError.from_json(PartitionCheckError("s3://logs/%s", None, "denied").to_json()).reason
         'denied'
         """
-        require_known_version(data, "record of a failed check", FAILURE_VERSION)
-        error = cls(data["source"], window_from_json(data["window"]) if data["window"] else None, data["error"])
-        error.feed, error.feed_id = data.get("feed"), data.get("feed_id")
-        error.checked_at = datetime.fromisoformat(data["checked_at"]) if "checked_at" in data else None
+        record = FAILED_CHECK.load(data, FailedCheck)
+        error = cls(record.source, record.window.as_window() if record.window else None, record.error)
+        error.feed, error.feed_id, error.checked_at = record.feed, record.feed_id, record.checked_at
         return error
 
 

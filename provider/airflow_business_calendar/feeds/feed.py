@@ -53,6 +53,7 @@ from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.stores import Location, Store, check_store, open_store
 from airflow_business_calendar.feeds.window import checked_window, given_window
 from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.safe_text import refuse_secrets
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.report import CompletenessReport
@@ -137,6 +138,7 @@ class Feed:
         store_options: Mapping[str, Any] | None = None,
     ) -> None:
         given = {argument: value for argument, value in locals().items() if argument != "self"}
+        refuse_secrets(name=name, key_pattern=key_pattern, marker_pattern=marker_pattern, conn_id=conn_id)
 
         self.name = None if name is None else as_name(name)
         self.every = as_every(every)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from airflow_business_calendar.feeds.inventory import Inventory
 from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, is_bookkeeping
 from airflow_business_calendar.feeds.stores import StoreError
+from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed
@@ -34,7 +35,7 @@ def doubtful_keys(feed: Feed, keys: Sequence[str]) -> tuple[str, ...]:
     if any((feed.marker or feed.pattern).label_of(key) for key in keys):
         keys = [key for key in keys if not _belongs_to(feed, key)]
     top = "/" if feed.pattern.scheme in FOLDER_SCHEMES else ""
-    return tuple(top + key for key in keys)
+    return tuple(safe_text(top + key) for key in keys)
 
 
 def padding_hint(store: Store, feed: Feed, absent: Collection[Partition], found: Collection[Partition]) -> str | None:
@@ -53,7 +54,7 @@ def padding_hint(store: Store, feed: Feed, absent: Collection[Partition], found:
         suspects = [partition for partition, count in differences.items() if count == most]
         with suppress(StoreError):
             if most and (key := Inventory(store, feed).first_key(unpadded, suspects, data_only=feed.marker is None)):
-                return f"The keys are not padded with zeros, as in {key!r}. Write the pattern as {unpadded}."
+                return f"The keys are not padded with zeros, as in {safe_text(key)!r}. Write the pattern as {unpadded}."
     return None
 
 

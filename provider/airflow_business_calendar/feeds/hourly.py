@@ -8,6 +8,7 @@ from airflow_business_calendar.feeds.feed import Feed
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, as_rendered, is_template
 from airflow_business_calendar.feeds.pattern import example_pattern
 from airflow_business_calendar.feeds.stores import Location
+from airflow_business_calendar.safe_text import refuse_secrets
 
 FEED_OPTIONS = (
     "marker_pattern",
@@ -36,6 +37,7 @@ def hourly_feed(
     **options: Any,
 ) -> Feed:
     """The nameless feed that the keyword form describes. Its days are in UTC unless ``timezone`` is given."""
+    refuse_secrets(key_pattern=key_pattern, bucket_name=bucket_name)
     for name in options:
         if name not in FEED_OPTIONS:
             raise TypeError(

@@ -8,7 +8,11 @@ from typing import Any
 
 from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.feeds.stores.errors import as_store_error
-from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook
+from airflow_business_calendar.safe_text import also_mask
+from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook, redact
+
+# Airflow knows the secrets of each connection and Variable that this process has read, but hides them only in logs.
+also_mask(lambda text: str(redact(text)))
 
 _PAUSES_BETWEEN_TRIES = (0.1, 0.4)
 

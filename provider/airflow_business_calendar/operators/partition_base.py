@@ -19,6 +19,7 @@ from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.feeds.window import is_given
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.macros import data_window
+from airflow_business_calendar.safe_text import safe_rendering
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -158,6 +159,14 @@ class BasePartitionOperator(BaseOperator):
             return {name: getattr(self, name) for name in _KEYWORD_FORM}
         from_default_args = {name: getattr(self, name) for name in ("aws_conn_id", *_S3_OPTIONS)}
         return {"feed": self._given_feed, "default_args": from_default_args}
+
+    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        # Airflow stores the rendered fields before the task starts, which is too early to refuse a secret in one.
+        rendered = super().render_template(content, *args, **kwargs)
+        is_ours = any(content is getattr(self, name) for name in BasePartitionOperator.template_fields)
+        if is_ours and isinstance(rendered, str) and _is_rendered_later(content):
+            return safe_rendering(content if isinstance(content, str) else "", rendered)
+        return rendered
 
     def check(self, context: Context, window: Window | None = None) -> CompletenessReport:
         """Check once, from within a run. Raises ``PartitionCheckError`` if that is not possible.

@@ -110,7 +110,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             if result is PollResult.WAIT and wait.latest:
                 if isinstance(wait.latest, PartitionCheckError):
                     self._name_the_feed_in(wait.latest)
-                context["ti"].xcom_push(WAITING_XCOM_KEY, wait.latest.to_json())
+                self._push(context, WAITING_XCOM_KEY, wait.latest)
             waited = first_try_at is not None
             while not self._publish(context, wait, result, waited=waited):
                 self._pause(wait, store.access)
@@ -164,7 +164,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         if result is PollResult.INCOMPLETE and _accepts_missing(context):
             wait.report = replace(wait.report, accepted=True)
         if result is not PollResult.WAIT:
-            context["ti"].xcom_push(XCOM_KEY, wait.report.to_json())
+            self._push(context, XCOM_KEY, wait.report)
             send_metrics(context, wait.report, waited=waited)
             if False in [notifier.on_report(context, wait.report) for notifier in self.notifiers]:
                 wait.alerted = None  # So the next poll notifies them again.
@@ -172,6 +172,13 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         log = self.log.warning if wait.report.markers_only else self.log.info
         log("%s", wait.report if is_over else wait.status)
         return is_over
+
+    def _push(self, context: Context, key: str, outcome: CompletenessReport | PartitionCheckError) -> None:
+        """Leave an outcome in XCom. If that fails, the wait and its alerts go on."""
+        try:
+            context["ti"].xcom_push(key, outcome.to_json())
+        except Exception:
+            self.log.exception("The XCom %r could not be stored", key)
 
     def _pause(self, wait: WaitState, access: StoreAccess) -> None:
         if self.deferrable:
@@ -228,7 +235,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             self._publish_failed_check(context, error)
 
     def _publish_failed_check(self, context: Context, error: PartitionCheckError) -> None:
-        context["ti"].xcom_push(XCOM_KEY, error.to_json())
+        self._push(context, XCOM_KEY, error)
         for notifier in self.notifiers:
             notifier.on_check_error(context, error)
 

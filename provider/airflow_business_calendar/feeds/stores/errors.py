@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from traceback import format_exception
+
+from airflow_business_calendar.safe_text import safe_text
 
 TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 
 _LONGEST_REASON = 700
-# The password in an endpoint's URL, and the signature of one of Azure's shared-access tokens.
-_SECRETS = re.compile(r"(?<=://)[^\s/:]*:\S*@|(?<=[?&]sig=)[^\s&'\"]+")
 
 
 class StoreError(Exception):
     """The store gave no answer, so nothing is known of its files. ``transient`` says that asking again may help."""
 
     def __init__(self, reason: str, transient: bool = False) -> None:
+        reason = safe_text(reason)[:_LONGEST_REASON]
         super().__init__(reason, transient)
         self.reason = reason
         self.transient = transient
@@ -42,7 +43,6 @@ def as_store_error(diagnose: Callable[[Exception], StoreError]) -> Iterator[None
                 "the credentials cannot be sent. Look for a line break in the access key or the session token."
             ) from None
         diagnosis = diagnose(error)
-        reason = _SECRETS.sub("", diagnosis.reason)[:_LONGEST_REASON]
-        # A traceback would show the cause's text as well.
-        cause = None if _SECRETS.search(str(error)) else error
-        raise StoreError(reason, diagnosis.transient) from cause
+        # A traceback would show the text of each cause as well.
+        causes = "".join(format_exception(error, limit=0))
+        raise diagnosis from (error if safe_text(causes) == causes else None)

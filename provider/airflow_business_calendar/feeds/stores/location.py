@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from airflow_business_calendar.safe_text import refuse_secrets
+
 
 class _Bucket(NamedTuple):
     regex: str
@@ -42,20 +44,17 @@ class Location:
         rule = _BUCKETS[self.scheme]
         if isinstance(self.bucket, str) and re.fullmatch(rule.regex, self.bucket, re.ASCII):
             return
+        refuse_secrets(URL=self)
         if self.scheme == "file":
             raise ValueError(
                 f"{str(self)!r} is not an absolute path. Write three slashes, as in 'file:///{self.bucket}/...'."
-            )
-        if re.search(":.*@", str(self.bucket)):
-            raise ValueError(
-                f"the {self.scheme}:// URL holds a password, which every report would show. "
-                "Put it in an Airflow connection, and give conn_id=."
             )
         raise ValueError(f"{self.bucket!r} is not a {rule.noun}. Give the name alone, such as {rule.example!r}.")
 
     @classmethod
     def parse(cls, url: str) -> Location:
         """The location that ``url`` names. Nothing in its path is decoded."""
+        refuse_secrets(URL=url)
         parts = _URL.fullmatch(url)
         if parts is None:
             raise ValueError(f"{url!r} names no store. Start it with one of {_schemes()}.")

@@ -14,6 +14,7 @@ from airflow_business_calendar.feeds.stores.filesystems import BlobStore, Folder
 from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.sftp import sftp_store
 from airflow_business_calendar.feeds.stores.store import Store
+from airflow_business_calendar.safe_text import holds_secret
 
 
 class _Extra(NamedTuple):
@@ -30,11 +31,14 @@ _EXTRAS = {
 }
 _SECRET_OPTIONS = {
     "account_key",
+    "authorization",
     "client_secret",
     "connection_string",
     "credential",
     "passphrase",
     "password",
+    "proxy-authorization",
+    "proxy_auth",
     "sas_token",
 }
 
@@ -76,7 +80,7 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
     for name, value in options.items():
         if _is_secret(name, value):
             raise ValueError(
-                f"store_options has {name!r}, but they are stored with the DAG, where any user can read them. "
+                f"store_options has a secret in {name!r}, but is stored with the DAG, where any user can read it. "
                 "Put it in an Airflow connection, and give conn_id=."
             )
         try:
@@ -91,9 +95,15 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
 
 
 def _is_secret(name: str, value: object) -> bool:
+    if isinstance(value, Mapping) and any(_is_secret(str(key), each) for key, each in value.items()):
+        return True
+    if isinstance(value, list | tuple) and any(_is_secret("", each) for each in value):
+        return True
     if name == "token":  # gcsfs takes a way to find credentials, a key file's path, or the secret itself
         return value not in (None, "anon", "cache", "cloud", "google_default") and not str(value).endswith(".json")
-    return name in _SECRET_OPTIONS or "PRIVATE KEY" in str(value)
+    return name.lower() in _SECRET_OPTIONS or (
+        isinstance(value, str) and ("PRIVATE KEY" in value or holds_secret(value))
+    )
 
 
 def require_extra(scheme: str, *, reads_connection: bool = False) -> None:
