@@ -1,6 +1,9 @@
-"""Keeps every test away from the developer's own Airflow home and AWS account, and seeds the property tests."""
+"""Keeps every test away from the developer's own Airflow home and AWS account, seeds the property tests, and has
+the fixtures that several folders share.
+"""
 
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -8,6 +11,8 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["tests.adapters", "tests.cpu_time"]
 
 _home = tempfile.mkdtemp(prefix="business-calendar-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
@@ -33,6 +38,31 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Importing Airflow, pandas and moto makes many objects that live to the end. Searching them for garbage is waste.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def _postgres_server():
+    from demo.postgres_server import postgres_programs, postgres_server
+
+    try:
+        postgres_programs()
+    except FileNotFoundError as missing:
+        (pytest.fail if os.environ.get("REQUIRE_STAND_INS") else pytest.skip)(str(missing))
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(_postgres_server):
+    """An empty database on a real PostgreSQL: a ``demo.postgres_server.Database``."""
+    return _postgres_server.another()
 
 
 @pytest.fixture(autouse=True)

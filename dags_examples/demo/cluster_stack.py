@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import pwd
 import shutil
-import subprocess
-from pathlib import Path
-from typing import Any
 
 from demo.airflow_stack import AIRFLOW, AirflowStack
+from demo.postgres_server import start_postgres
 from demo.processes import free_port
 
 WORKERS = ("worker-1", "worker-2")
@@ -20,7 +16,7 @@ class ClusterStack(AirflowStack):
 
     def _create_database(self) -> None:
         broker = self._start_redis()
-        database = self._start_postgres()
+        database = start_postgres(self._processes, self.home).address
         self._env |= {
             "AIRFLOW__CORE__EXECUTOR": "CeleryExecutor",
             "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"postgresql+psycopg2://{database}",
@@ -54,39 +50,9 @@ class ClusterStack(AirflowStack):
         self._processes.start(name, command, env=env, cwd=disk)
 
     def _start_redis(self) -> str:
+        if not shutil.which("redis-server"):
+            raise FileNotFoundError("Redis is missing. Install redis-server from your system or conda-forge.")
         port = free_port()
-        command = [_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
         self._processes.start("redis", command, cwd=self.home)
         return f"127.0.0.1:{port}/0"
-
-    def _start_postgres(self) -> str:
-        programs, data, port = _program("initdb").resolve().parent, self.home / "postgres", str(free_port())
-        data.mkdir()
-        options = {"cwd": data, "env": {"LC_ALL": "C"}, **self._unprivileged_owner(data)}
-        initdb = [programs / "initdb", "-D", data, "-U", "airflow", "--auth=trust", "--encoding=UTF8", "--no-sync"]
-        self._processes.run("initdb", initdb, **options)
-        server = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        self._processes.start("postgres", server, **options)
-        is_ready = [programs / "pg_isready", "--quiet", "-h", "127.0.0.1", "-p", port, "-U", "airflow"]
-        self.api.wait_for("PostgreSQL", lambda: subprocess.run(is_ready, check=False).returncode == 0)
-        return f"airflow@127.0.0.1:{port}/postgres"
-
-    def _unprivileged_owner(self, folder: Path) -> dict[str, Any]:
-        """PostgreSQL refuses to run as root, so root hands it, and its folder, to ``nobody``."""
-        if os.geteuid() != 0:
-            return {}
-        nobody = pwd.getpwnam("nobody")
-        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-        self.home.chmod(0o711)
-        return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
-
-def _program(name: str) -> Path:
-    # Debian and Ubuntu keep PostgreSQL's server programs off the PATH.
-    folders = [*os.get_exec_path(), *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
-    if found := shutil.which(name, path=os.pathsep.join(folders)):
-        return Path(found)
-    raise RuntimeError(
-        f"{name} is not on the PATH. The cluster needs PostgreSQL and Redis: "
-        "install the packages postgresql and redis-server from your system or from conda-forge."
-    )
