@@ -9,7 +9,7 @@ from airflow.timetables.base import TimeRestriction
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.cli.views.plan_formats import FORMATS, PlanDocument
+from airflow_business_calendar.cli.commands.plan import FORMATS, PlanDocument
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans.listing import list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet

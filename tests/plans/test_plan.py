@@ -14,7 +14,7 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import get_calendar
-from airflow_business_calendar.cli.views.plan_formats import PlanDocument, as_csv, as_ics, as_table
+from airflow_business_calendar.cli.commands.plan import PlanDocument, as_csv, as_ics, as_table
 from airflow_business_calendar.schedule import build_schedule
 from airflow_business_calendar.schedule.which_day import planned_window
 from airflow_business_calendar.tools.loading.timetables import plan_of

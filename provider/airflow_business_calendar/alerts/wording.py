@@ -13,7 +13,7 @@ from airflow_business_calendar.alerts.incident import Incident, TaskRef, Waiter,
 from airflow_business_calendar.alerts.periods import Period, State
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds.wording import merge_periods
-from airflow_business_calendar.time_wording import describe_duration, describe_instant, describe_range, describe_window
+from airflow_business_calendar.wording import describe_duration, describe_instant, describe_range, describe_window
 
 _MAX_RANGES = 8
 _MAX_DAYS = 5

@@ -1,10 +1,9 @@
 """At what instant a run starts, and what it covers."""
 
 from airflow_business_calendar.schedule.arguments import build_schedule
-from airflow_business_calendar.schedule.edits import LastRun
-from airflow_business_calendar.schedule.next_run import Restriction, next_run
+from airflow_business_calendar.schedule.next_run import LastRun, Restriction, next_run
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
-from airflow_business_calendar.schedule.time_of_day import market_close, market_open
+from airflow_business_calendar.schedule.times import market_close, market_open
 
 __all__ = [
     "LastRun",

@@ -1,13 +1,16 @@
-"""Builds a schedule from what the user wrote, and refuses what is ambiguous or would be ignored."""
+"""Builds a schedule from what the user wrote, and refuses one that is ambiguous or that Airflow could not run."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
+from itertools import islice, pairwise
 from typing import Any
 
-from airflow_business_calendar.calendars import NO_CALENDAR, Calendar, as_calendar
+from airflow_business_calendar.calendars import NO_CALENDAR, Calendar, CalendarRangeError, as_calendar
 from airflow_business_calendar.clock import (
+    DAY,
     SECONDS_A_DAY,
     MarketTime,
     ParsedTimes,
@@ -17,6 +20,7 @@ from airflow_business_calendar.clock import (
     clock_text,
     parse_clock,
     parse_times,
+    start_of_day,
     whole_seconds,
     zone_name,
 )
@@ -24,9 +28,10 @@ from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cron import cron_times, parse_crons
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
-from airflow_business_calendar.schedule.schedule import Schedule
-from airflow_business_calendar.schedule.time_of_day import TimesOfDay
-from airflow_business_calendar.schedule.times import Cadence, Times
+from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
+from airflow_business_calendar.schedule.stops import coming_stop
+from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
+from airflow_business_calendar.validation import as_choice
 
 _DEFAULT_HOUR = 9
 _LONGEST_CADENCE = timedelta(days=3660)
@@ -50,7 +55,7 @@ def build_schedule(
     anchor: datetime | None = None,
     data_interval: str = "instant",
 ) -> Schedule:
-    """The schedule for ``CalendarTimetable``'s arguments. ``checks.check_schedule`` looks at its runs."""
+    """The schedule for ``CalendarTimetable``'s arguments. :func:`check_schedule` looks at its runs."""
     _refuse_mixed_times(hour=hour if minute is None else minute, at=at, cron=cron, every=every)
     if (every is None) != (anchor is None):
         raise ValueError("every= and anchor= go together: the cadence counts elapsed time from the aware anchor.")
@@ -62,7 +67,7 @@ def build_schedule(
     calendar = as_calendar(NO_CALENDAR if calendar_id is None else calendar_id)
     clock = BusinessClock(resolve_zone(timezone, calendar), _roll_over(base_time))
     calendar = calendar.with_dates(exclude_dates, include_dates)
-    if one_of(run_on, "run_on", ("open", "closed")) == "closed":
+    if as_choice(run_on, ("open", "closed"), "run_on") == "closed":
         calendar = calendar.inverted()
 
     times: Times
@@ -76,7 +81,7 @@ def build_schedule(
         reading = clock_seconds(_DEFAULT_HOUR if hour is None else hour, 0 if minute is None else minute)
         times = times_of_day((reading,), clock, calendar)
 
-    interval_mode = INTERVAL_MODES[one_of(data_interval, "data_interval", INTERVAL_MODES)]
+    interval_mode = INTERVAL_MODES[as_choice(data_interval, INTERVAL_MODES, "data_interval")]
     if interval_mode is INTERVAL_MODES["session"]:
         _require_sessions(calendar, "data_interval='session'")
     days = select_days(calendar, rules, base_day)
@@ -112,12 +117,6 @@ def check_times(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) ->
             )
 
 
-def one_of(value: object, argument: str, choices: Iterable[str]) -> str:
-    if isinstance(value, str) and (choice := value.strip().lower()) in choices:
-        return choice
-    raise ValueError(f"{argument} is {value!r}, but must be one of {', '.join(map(repr, choices))}.")
-
-
 def _refuse_mixed_times(**arguments: object) -> None:
     given = [name.replace("hour", "hour=/minute") for name, value in arguments.items() if value is not None]
     if len(given) > 1:
@@ -150,3 +149,110 @@ def _require_sessions(calendar: Calendar, feature: str) -> None:
             f"{feature} needs trading hours, and the calendar {calendar.label} has none. "
             "Use an exchange id, such as 'exchange:NYSE'."
         )
+
+
+_SAMPLE_SIZE = 400
+_SAMPLE_YEARS = timedelta(days=8 * 366)
+_PAST_SAMPLE_SIZE = 36
+_MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
+
+
+def check_schedule(schedule: Schedule, now: datetime) -> None:
+    """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
+    schedule.days.validate()
+    since = _sample_start(schedule, now)
+    # Where the data ends is no fault of the arguments; stops.check_next_run reports that.
+    with suppress(CalendarRangeError):
+        _check_sessions(schedule, since)  # First, or the next check would search decades for a session.
+    with suppress(CalendarRangeError):
+        _check_times_meet_days(schedule, since)
+    with suppress(CalendarRangeError):
+        _check_logical_dates(schedule, since)
+
+
+def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:
+    """What is worth saying about a schedule that :func:`check_schedule` accepts."""
+    return [str(each) for each in (coming_stop(schedule, now), _past_runs_warning(schedule, now)) if each]
+
+
+def _past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
+    """Two past runs that share a logical date do no harm to the coming ones, so they are not refused."""
+    if schedule.interval_mode not in _MONTHLY:
+        return None
+    with suppress(CalendarRangeError):
+        for later, earlier in pairwise(islice(schedule.runs_until(now), _PAST_SAMPLE_SIZE)):
+            if later.start <= earlier.start:
+                return f"a catchup or a backfill would lose a run: {_shared_logical_date(schedule, earlier, later)}"
+    return None
+
+
+def _sample_start(schedule: Schedule, now: datetime) -> datetime:
+    """A month ago, or a year before a calendar's data ends if that is earlier."""
+    since = now - 31 * DAY
+    for last_day in filter(None, (calendar.last_day for calendar in schedule.days.calendars)):
+        since = min(since, start_of_day(last_day, schedule.clock.zone) - 366 * DAY)
+    return since
+
+
+def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
+    if isinstance(schedule.times, TimesOfDay):
+        return
+    if schedule.run_times.first_after(since) is None and schedule.run_times.last_at_or_before(since) is None:
+        raise ValueError(
+            f"this schedule never runs: no time {schedule.times.describe()} falls on {schedule.days.describe()} "
+            f"of the calendar {schedule.days.calendar.label}. Change one of them, or use calendar_id='ALL'."
+        )
+
+
+def _check_sessions(schedule: Schedule, since: datetime) -> None:
+    days, own_times = schedule.days, schedule.own_times
+    own_market_times = own_times.market_times if isinstance(own_times, TimesOfDay) else []
+    covers_sessions = schedule.interval_mode is INTERVAL_MODES["session"]
+    if not (covers_sessions or own_market_times or days.rule_times):
+        return
+    calendar, day = days.calendar, since.date()
+    until = day + _SAMPLE_SIZE * DAY
+    while selected := days.first_on_or_after(day, until):
+        times = days.times_on(selected) or own_market_times
+        needs_session = covers_sessions or any(isinstance(each, MarketTime) for each in times)
+        if needs_session and calendar.session(selected) is None:
+            raise ValueError(
+                f"this schedule follows the exchange's session, but selects {selected}, when {calendar.label} has "
+                "none. Select trading days only, or give a clock time and another data_interval."
+            )
+        day = selected + DAY
+
+
+def _check_logical_dates(schedule: Schedule, since: datetime) -> None:
+    if schedule.interval_mode in (INTERVAL_MODES["instant"], INTERVAL_MODES["since_previous_run"]):
+        return
+    for one, other in pairwise(_timely_runs(schedule, since)):
+        if other.start <= one.start:
+            raise ValueError(_shared_logical_date(schedule, one, other))
+
+
+def _shared_logical_date(schedule: Schedule, one: PlannedRun, other: PlannedRun) -> str:
+    return (
+        f"data_interval={schedule.interval_mode.name!r} would give the runs at {_local(schedule, one.run_at)} and "
+        f"{_local(schedule, other.run_at)} the same logical date, and Airflow makes one run for each. "
+        "Run once for each interval, or use 'since_previous_run' or 'instant'."
+    )
+
+
+def _timely_runs(schedule: Schedule, since: datetime) -> Iterator[PlannedRun]:
+    mode, until = f"data_interval={schedule.interval_mode.name!r}", None
+    for run in islice(schedule.runs_after(since), _SAMPLE_SIZE):
+        # Airflow starts no task while the logical date is in the future.
+        if run.start > run.run_at:
+            raise ValueError(
+                f"{mode} would give the run at {_local(schedule, run.run_at)} the later logical date "
+                f"{_local(schedule, run.start)}, and Airflow would hold it until then. "
+                "Run once the interval has begun, or use 'instant'."
+            )
+        yield run
+        if run.run_at > (until := until or run.run_at + _SAMPLE_YEARS):
+            return
+
+
+def _local(schedule: Schedule, instant: datetime) -> str:
+    return f"{instant.astimezone(schedule.clock.zone):%Y-%m-%d %H:%M}"

@@ -9,7 +9,7 @@ from typing import ClassVar
 from airflow_business_calendar.clock import DAY, TICK
 from airflow_business_calendar.rules import Period, period_for
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
-from airflow_business_calendar.schedule.time_of_day import market_open, sessions_around
+from airflow_business_calendar.schedule.times import market_open, sessions_around
 
 Interval = tuple[datetime, datetime]
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
 from airflow_business_calendar.schedule.assets import AssetDates, RunPartition, dates_of_events, dates_of_partition
-from airflow_business_calendar.schedule.edits import NUDGE
 from airflow_business_calendar.schedule.intervals import Interval
+from airflow_business_calendar.schedule.next_run import NUDGE
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 

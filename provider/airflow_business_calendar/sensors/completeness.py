@@ -20,7 +20,7 @@ from airflow_business_calendar.notifications.assets import check_partition_keys,
 from airflow_business_calendar.notifications.metrics import send_metrics
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
-from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
 from airflow_business_calendar.version_compat import (
     AirflowFailException,
     AirflowRescheduleException,

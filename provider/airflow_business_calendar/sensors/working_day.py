@@ -9,9 +9,10 @@ from airflow.sdk import BaseSensorOperator, PokeReturnValue
 
 from airflow_business_calendar.clock import parse_times
 from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day, day_in_question
-from airflow_business_calendar.schedule.arguments import check_times, one_of
-from airflow_business_calendar.schedule.time_of_day import Opening, first_opening
-from airflow_business_calendar.sensors.waits import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.schedule.arguments import check_times
+from airflow_business_calendar.schedule.times import Opening, first_opening
+from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class WorkingDaySensor(BaseSensorOperator):
         check_literal_day(day)
         self.day = day
         self.at = at
-        self.if_closed = one_of(if_closed, "if_closed", ("wait", "skip", "fail"))
+        self.if_closed = as_choice(if_closed, ("wait", "skip", "fail"), "if_closed")
         self.deferrable = deferrable
         self._days = DayArguments(calendar_id, rules, base_day, timezone)
         if days := self._days.checked(self.get_dag()):

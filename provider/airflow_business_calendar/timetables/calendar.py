@@ -14,11 +14,11 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.calendars.definitions import Inverted
 from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
-from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
-from airflow_business_calendar.schedule.payload import schedule_from_payload, schedule_to_payload
-from airflow_business_calendar.schedule.run_id import scheduled_run_id
+from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
+from airflow_business_calendar.schedule.schedule import schedule_from_payload, schedule_to_payload
 from airflow_business_calendar.schedule.stops import check_next_run
 from airflow_business_calendar.schedule.which_day import business_date_at
+from airflow_business_calendar.stored.timetable import scheduled_run_id
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -12,8 +12,8 @@ from airflow.timetables.base import TimeRestriction
 from airflow_business_calendar.clock import DAY, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
 from airflow_business_calendar.schedule.assets import RunPartition
-from airflow_business_calendar.schedule.run_id import business_date_in
 from airflow_business_calendar.schedule.which_day import RunFacts
+from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables.calendar import AUTOMATED_RUNS, calendar_timetable_in
 
 if TYPE_CHECKING:

@@ -15,8 +15,13 @@ from airflow_business_calendar.clock import DAY, as_date, local_date, start_of_d
 from airflow_business_calendar.tools.feed_health import RECENT_DAYS, health_of_feeds
 from airflow_business_calendar.tools.gate_heat_map import DAYS_SHOWN, heat_maps
 from airflow_business_calendar.tools.gate_history import read_history
-from airflow_business_calendar.tools.plans.explanation import explain_day
-from airflow_business_calendar.tools.plans.overview import coming_stops, last_of_month, month_overview, next_runs
+from airflow_business_calendar.tools.plans.overview import (
+    coming_stops,
+    explain_day,
+    last_of_month,
+    month_overview,
+    next_runs,
+)
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
 from airflow_business_calendar.ui.airflow_internals import (
     MOST_REPORTS,

@@ -10,9 +10,9 @@ from typing import Any
 
 from airflow_business_calendar.cli.flags import add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.time_wording import counted
 from airflow_business_calendar.tools.lint import CODES, findings_of
 from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.wording import counted
 
 
 @dataclass

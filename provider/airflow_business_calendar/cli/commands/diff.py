@@ -11,11 +11,11 @@ from typing import Any
 from airflow_business_calendar.calendars.settings import configured_calendars_file
 from airflow_business_calendar.cli.flags import add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.time_wording import counted
 from airflow_business_calendar.tools.diff import Change, Diff, compare
 from airflow_business_calendar.tools.loading.dag_files import load_plans, muted, own_imports
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS
 from airflow_business_calendar.tools.plans.saved import PlanSet, read_saved_plan, run_to_json
+from airflow_business_calendar.wording import counted
 
 _YEAR = timedelta(days=365)
 _CODE = re.compile(r"`((?:airflow |pendulum\.)[^`]*)`\.?")

@@ -12,11 +12,10 @@ from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, pla
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
-from airflow_business_calendar.rules.wording import dated, listed
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.time_wording import clock, counted
-from airflow_business_calendar.tools.plans.explanation import DayExplanation, explain_day
+from airflow_business_calendar.tools.plans.overview import DayExplanation, explain_day
 from airflow_business_calendar.tools.plans.plan import Plan
+from airflow_business_calendar.wording import clock, counted, dated, listed
 
 _FEW = 6
 

@@ -16,10 +16,10 @@ from airflow_business_calendar.cli.views.hour_grid import show_nearby_keys
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.time_wording import describe_window
 from airflow_business_calendar.tools.loading.dag_files import muted
 from airflow_business_calendar.tools.observe.observation import Observation, observe
 from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial, try_volume
+from airflow_business_calendar.wording import describe_window
 
 _MOST_DAYS = 366
 _DEFAULT_DAYS: dict[object, int] = {"day": 28, "month": _MOST_DAYS}

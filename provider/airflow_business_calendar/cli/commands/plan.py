@@ -2,17 +2,217 @@
 
 from __future__ import annotations
 
+import csv
+import io
+import json
+import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from datetime import date, timedelta
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from airflow_business_calendar.cli.flags import add_day_range, add_verbose
-from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.plan_formats import FORMATS, PlanDocument
+from airflow_business_calendar.cli.terminal import Terminal, printable
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.tools.loading.dag_files import load_plans, muted
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
-from airflow_business_calendar.tools.plans.saved import PlanSet
+from airflow_business_calendar.tools.plans.plan import ListedRun
+from airflow_business_calendar.tools.plans.saved import PlanSet, heading_to_json, listing_to_json
+from airflow_business_calendar.wording import counted
+
+_CSV_COLUMNS = (
+    "dag_id",
+    "business_date",
+    "local_time",
+    "timezone",
+    "utc_time",
+    "window_start",
+    "window_end",
+    "why_moved",
+    "note",
+)
+# Where the list separator is a semicolon, a spreadsheet starts a cell after each, even within quotes.
+_FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
+_ICS_LINE_OCTETS = 75
+
+
+class PlanDocument(NamedTuple):
+    plans: PlanSet
+    listings: Sequence[Listing]
+    first: date
+    last: date
+    now: datetime
+
+
+def as_table(document: PlanDocument) -> Iterator[str]:
+    """Padded by hand, since a year of a team's DAGs is too many rows for ``Terminal.table``."""
+    for listing in document.listings:
+        plan, zone = listing.plan, listing.plan.zone
+        lines = [f"{plan.dag.dag_id}: {plan.summary}", *filter(None, [plan.caveat])]
+        rows = [_table_row(each, zone) for each in listing.runs]
+        if rows:
+            has_moves = any(each.why_moved for each in listing.runs)
+            rows.insert(0, ("Business date", "Local time", "UTC", "Data window, local", "Moved" if has_moves else ""))
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        elif not listing.unknown:
+            lines.append("No runs.")
+        lines += map(str, listing.unknown)
+        yield "\n".join(map(printable, lines)) + "\n\n"
+    for error in document.plans.errors:
+        yield printable(_describe_error(error)) + "\n\n"
+    runs = counted(sum(len(listing.runs) for listing in document.listings), "run")
+    yield f"{runs} of {counted(len(document.listings), 'DAG')}, from {document.first} to {document.last}.\n"
+
+
+def _table_row(listed: ListedRun, zone: tzinfo) -> tuple[str, ...]:
+    run = listed.run
+    local, utc = _short(run.run_at, zone), _short(run.run_at, UTC)
+    return f"{run.business_date:%a %Y-%m-%d}", local, utc, _window(listed, zone), listed.why_moved or ""
+
+
+def as_csv(document: PlanDocument) -> Iterator[str]:
+    yield "\ufeff"  # Without a byte order mark, Excel does not read UTF-8.
+    yield _csv_rows([_CSV_COLUMNS])
+    for listing in document.listings:
+        plan, zone = listing.plan, listing.plan.zone
+        dag_id, timezone, caveat = map(_csv_text, (plan.dag.dag_id, plan.timezone, plan.caveat))
+        yield _csv_rows(
+            (
+                dag_id,
+                each.run.business_date.isoformat(),
+                _wall(each.run.run_at, zone),
+                timezone,
+                _wall(each.run.run_at, UTC),
+                _wall(each.window.start, zone),
+                _wall(each.window.end, zone),
+                _csv_text(each.why_moved),
+                caveat,
+            )
+            for each in listing.runs
+        )
+        yield _csv_rows(_csv_note(dag_id, str(days)) for days in listing.unknown)
+    yield _csv_rows(_csv_note("", _describe_error(error)) for error in document.plans.errors)
+
+
+def _csv_rows(rows: Iterable[Sequence[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def _csv_note(dag_id: str, note: str) -> list[str]:
+    blanks = [""] * (len(_CSV_COLUMNS) - 2)
+    return [dag_id, *blanks, _csv_text(note)]
+
+
+def _csv_text(text: str | None) -> str:
+    """``text`` on one line, with an apostrophe wherever a spreadsheet would see a formula begin."""
+    return _FORMULA_START.sub("'", printable(text)) if text else ""
+
+
+def as_ics(document: PlanDocument) -> Iterator[str]:
+    """Line by line, since building the library's event objects would take ten times as long as all the rest."""
+    description = [f"Planned runs from {document.first} to {document.last}."]
+    description += map(_describe_error, document.plans.errors)
+    yield _ics_lines(
+        "BEGIN:VCALENDAR",
+        "VERSION:2.0",
+        "PRODID:-//airflow-provider-business-calendar//plan//EN",
+        f"DESCRIPTION:{_ics_text(' '.join(description))}",
+    )
+    stamp = f"DTSTAMP:{_ics_instant(document.now)}"
+    for listing in document.listings:
+        yield "".join(_ics_events(listing, stamp))
+    yield _ics_lines("END:VCALENDAR")
+
+
+def _ics_events(listing: Listing, stamp: str) -> Iterator[str]:
+    plan, zone = listing.plan, listing.plan.zone
+    name = _ics_text(str(plan.dag.dag_id))
+
+    def event(uid: str, *lines: str) -> str:
+        uid = f"UID:{name}/{uid}@business-calendar"
+        return _ics_lines("BEGIN:VEVENT", uid, stamp, *lines, "TRANSP:TRANSPARENT", "END:VEVENT")
+
+    # An id names the day and the run's place in it, so a run whose time is edited updates its event.
+    runs_so_far = Counter[date]()
+    for each in listing.runs:
+        runs_so_far[each.day] += 1
+        details = f"Business date {each.run.business_date}\\nData window {_window(each, zone)} ({plan.timezone})"
+        if each.why_moved:
+            details += f"\\n{_ics_text(each.why_moved)}"
+        start = f"DTSTART:{_ics_instant(each.run.run_at)}"
+        yield event(f"{each.day}/{runs_so_far[each.day]}", start, f"SUMMARY:{name}", f"DESCRIPTION:{details}")
+    for days in listing.unknown:
+        yield event(
+            f"{days.first}/unknown",
+            f"DTSTART;VALUE=DATE:{days.first:%Y%m%d}",
+            f"DTEND;VALUE=DATE:{days.last + DAY:%Y%m%d}",
+            f"SUMMARY:{name}: runs not known",
+            f"DESCRIPTION:{_ics_text(str(days))}",
+        )
+
+
+def _ics_lines(*lines: str) -> str:
+    return "\r\n".join(map(_folded, lines)) + "\r\n"
+
+
+def _folded(line: str) -> str:
+    """``line`` broken as RFC 5545 asks. Outside ASCII, a character takes up to four octets."""
+    width = (_ICS_LINE_OCTETS - 1) // (1 if line.isascii() else 4)
+    if len(line) <= width:
+        return line
+    return "\r\n ".join(line[start : start + width] for start in range(0, len(line), width))
+
+
+def _ics_text(text: str) -> str:
+    return re.sub(r"[\\;,]", r"\\\g<0>", printable(text))
+
+
+def _ics_instant(instant: datetime) -> str:
+    return f"{instant:%Y%m%dT%H%M%SZ}"
+
+
+def as_json(document: PlanDocument) -> Iterator[str]:
+    """A run on each line, which keeps a saved plan small and easy to search."""
+    heading = heading_to_json(document.plans, document.first, document.last, document.now)
+    yield "{\n" + "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in heading.items()) + '  "dags": ['
+    for number, listing in enumerate(document.listings):
+        fields = []
+        for name, value in listing_to_json(listing, document.first).items():
+            if isinstance(value, list) and value:
+                items = ",\n".join(f"        {json.dumps(item)}" for item in value)
+                fields.append(f'      "{name}": [\n{items}\n      ]')
+            else:
+                fields.append(f'      "{name}": {json.dumps(value)}')
+        yield ("," if number else "") + "\n    {\n" + ",\n".join(fields) + "\n    }"
+    yield "\n  ]\n}\n"
+
+
+FORMATS = {"table": as_table, "csv": as_csv, "ics": as_ics, "json": as_json}
+
+
+def _describe_error(error: dict[str, str]) -> str:
+    return f"Missing from this plan: {error['file']}. {error['message']}"
+
+
+def _window(listed: ListedRun, zone: tzinfo) -> str:
+    return f"{_short(listed.window.start, zone)} to {_short(listed.window.end, zone)}"
+
+
+@lru_cache(maxsize=4096)  # DAGs share their midnights
+def _wall(instant: datetime, zone: tzinfo) -> str:
+    """``2027-01-04 09:00:00``, which spreadsheets read as a time."""
+    return instant.astimezone(zone).replace(tzinfo=None).isoformat(" ", "seconds")
+
+
+def _short(instant: datetime, zone: tzinfo) -> str:
+    return _wall(instant, zone).removesuffix(":00")
+
 
 _REST_OF_A_YEAR = timedelta(days=365)
 

@@ -14,11 +14,11 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_month, show_runs
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.time_wording import counted, moment
 from airflow_business_calendar.tools.lint.dates import run_dropped_at_start
-from airflow_business_calendar.tools.plans.commands import backfill_command
+from airflow_business_calendar.tools.plans.listing import backfill_command
 from airflow_business_calendar.tools.plans.overview import days_of_month, last_of_month
 from airflow_business_calendar.tools.plans.plan import Plan
+from airflow_business_calendar.wording import counted, moment
 
 _DEFAULT_COUNT = 10
 _MOST_IN_A_MONTH = 50_000  # a run every minute

@@ -14,9 +14,9 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.report import describe, share_present, show_report
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.feeds import Feed, check_window
-from airflow_business_calendar.time_wording import counted, describe_instant, describe_window
 from airflow_business_calendar.tools.feed_status import STATES, FeedStatus, feed_status
 from airflow_business_calendar.tools.loading.dag_files import muted
+from airflow_business_calendar.wording import counted, describe_instant, describe_window
 
 if TYPE_CHECKING:
     from airflow_business_calendar.tools.loading.feeds import FoundFeed

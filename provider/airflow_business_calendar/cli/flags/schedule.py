@@ -15,7 +15,7 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
-from airflow_business_calendar.schedule.checks import check_schedule, schedule_warnings
+from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")

@@ -10,21 +10,18 @@ from datetime import date, datetime, timedelta
 from typing import TypeVar
 
 from airflow_business_calendar.clock import as_date, as_instant
+from airflow_business_calendar.validation import parse_duration
 
 _When = TypeVar("_When", bound=date)
 
 _YEARS = range(1900, 3000)
-_DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,7})m(?:in)?)?(?:(\d{1,9})s)?")
 
 
 def duration(text: str) -> timedelta:
-    compact = text.replace(" ", "").lower()
-    if compact == "0":
-        return timedelta()
-    if not compact or not (match := _DURATION.fullmatch(compact)):
-        raise ArgumentTypeError(f"{text!r} is not a duration. Give units, as in 1h48m, 90m, 30s or 2d.")
-    days, hours, minutes, seconds = (int(amount or 0) for amount in match.groups())
-    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def day(text: str) -> date:

@@ -13,11 +13,11 @@ from airflow_business_calendar.cli.views.hour_grid import Mark, Row, marks_by_ho
 from airflow_business_calendar.clock import DAY, HOUR, get_zone
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.periods import plural_of
-from airflow_business_calendar.time_wording import span
 from airflow_business_calendar.tools.feeds import step_of
 from airflow_business_calendar.tools.observe.advice import rounded_up
 from airflow_business_calendar.tools.observe.history import Arrival
 from airflow_business_calendar.tools.observe.observation import Observation
+from airflow_business_calendar.wording import span
 
 _MINUTE = timedelta(minutes=1)
 _STYLES = ("green", "green", "yellow", "red")

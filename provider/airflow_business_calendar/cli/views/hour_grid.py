@@ -10,8 +10,8 @@ from typing import NamedTuple
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY, HOUR, start_of_day
 from airflow_business_calendar.feeds import Partition
-from airflow_business_calendar.rules.wording import dated
 from airflow_business_calendar.tools.observe.history import Arrival
+from airflow_business_calendar.wording import dated
 
 _LABEL = len("Sun 2026-03-01  ")
 

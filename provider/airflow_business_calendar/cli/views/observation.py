@@ -15,13 +15,12 @@ from airflow_business_calendar.feeds import Feed, Partition
 from airflow_business_calendar.feeds.formats import window_to_json
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.wording import describe_partitions
-from airflow_business_calendar.rules.wording import listed
-from airflow_business_calendar.time_wording import counted, moment, span
 from airflow_business_calendar.tools.feeds import step_of
 from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice
 from airflow_business_calendar.tools.observe.history import Lags
 from airflow_business_calendar.tools.observe.observation import Observation
 from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial
+from airflow_business_calendar.wording import counted, listed, moment, span
 
 _WEEK = 7
 _REMARKS = {"usual": "", "unusual": "set aside", "missing": "missing", "pending": "not due yet", "empty": "empty"}

@@ -18,7 +18,7 @@ from airflow_business_calendar.cli.views.hour_grid import (
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, Partition, PartitionStatus, Reason
 from airflow_business_calendar.feeds.wording import describe_partitions
-from airflow_business_calendar.time_wording import counted, describe_instant, moment
+from airflow_business_calendar.wording import counted, describe_instant, moment
 
 _MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
 _REASONS = {

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
-from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.rules.wording import MONTH_NAMES, dated
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.time_wording import clock, moment
 from airflow_business_calendar.tools.plans.clock_changes import ClockChange, clock_changes
 from airflow_business_calendar.tools.plans.overview import MonthDay
 from airflow_business_calendar.tools.plans.plan import Plan
+from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, dated, moment
 
 _NEEDS_YEARS = timedelta(days=300)
 _CELL = 6

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, local_date
-from airflow_business_calendar.rules.wording import dated, listed
-from airflow_business_calendar.time_wording import counted, moment
 from airflow_business_calendar.tools.diff.deployment import MOST_RUNS_COMPARED, Deployment
 from airflow_business_calendar.tools.diff.effects import Effects, RunPair, effects_of
 from airflow_business_calendar.tools.diff.fixes import fixes_for
 from airflow_business_calendar.tools.plans.listing import list_runs
 from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, SavedPlan
+from airflow_business_calendar.wording import counted, dated, listed, moment
 
 HARMFUL_KINDS = ("repeated", "lost", "uncovered")
 _MOST_NAMED = 5

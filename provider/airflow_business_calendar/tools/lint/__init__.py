@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.tools.lint import calendars, clock_changes, cron, dates, gates
-from airflow_business_calendar.tools.lint.facts import DagFacts
-from airflow_business_calendar.tools.lint.finding import CODES, Finding
+from airflow_business_calendar.tools.lint import calendars, dates, gates, times
+from airflow_business_calendar.tools.lint.facts import CODES, DagFacts, Finding
 
 __all__ = ["CODES", "Finding", "findings_of"]
 
 _CHECKS = (
     gates.run_times,
-    cron.uneven_steps,
-    clock_changes.skipped_or_repeated_times,
-    clock_changes.drift,
+    times.uneven_steps,
+    times.skipped_or_repeated_times,
+    times.drift,
     dates.naive_datetimes,
     dates.odd_minute,
     dates.uncovered_start,

@@ -10,8 +10,7 @@ from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.rules.validation import WARNING_YEARS
 from airflow_business_calendar.rules.wording import dated, describe_rule, listed
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD, coming_stop
-from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts
-from airflow_business_calendar.tools.lint.finding import Finding
+from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Finding
 from airflow_business_calendar.tools.plans.clock_changes import YEAR
 from airflow_business_calendar.tools.plans.plan import CalendarPlan
 

@@ -11,10 +11,9 @@ from math import gcd
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
 from airflow_business_calendar.schedule.stops import never_runs, starts_before_data
-from airflow_business_calendar.time_wording import clock, moment
-from airflow_business_calendar.tools.lint.facts import DagFacts
-from airflow_business_calendar.tools.lint.finding import Finding
+from airflow_business_calendar.tools.lint.facts import DagFacts, Finding
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
+from airflow_business_calendar.wording import clock, moment
 
 _SECONDS_AN_HOUR = 3600
 

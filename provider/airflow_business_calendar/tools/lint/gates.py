@@ -12,11 +12,10 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.time_wording import clock, moment, span
 from airflow_business_calendar.tools.feeds import one_of_each_period, step_of
-from airflow_business_calendar.tools.lint.facts import DagFacts, Gate
-from airflow_business_calendar.tools.lint.finding import Finding
+from airflow_business_calendar.tools.lint.facts import DagFacts, Finding, Gate
 from airflow_business_calendar.tools.plans.clock_changes import YEAR, clock_changes
+from airflow_business_calendar.wording import clock, moment, span
 
 _LONG_AFTER = timedelta(hours=4)
 # A year, in steps that fall on every weekday and at every time of day.

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.time_wording import span
+from airflow_business_calendar.wording import span
 
 YEAR = timedelta(days=366)
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, local_date
+from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.clock_changes import clock_changes
 from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
 
@@ -106,3 +108,23 @@ def _note_clock_changes(runs: list[ListedRun], plan: Plan) -> None:
             if has_skipped_time and runs[index].run.run_at.astimezone(zone).time() not in usual_times:
                 reasons = filter(None, [runs[index].why_moved, f"On this day {change}"])
                 runs[index] = runs[index]._replace(why_moved=". ".join(reasons))
+
+
+def backfill_command(plan: Plan, runs: Sequence[PlannedRun]) -> list[str] | None:
+    """The command in shell-quoted pieces, or None if no pair of dates gives these runs and no others."""
+    if not runs:
+        return None
+    first, last = runs[0], runs[-1]
+    # Most timetables bound the logical date, but Airflow's trigger timetables bound the run time. So try it out.
+    for earliest, latest in ((first.start, last.start), (first.run_at, last.run_at)):
+        if list(islice(plan.backfilled(earliest, latest), len(runs) + 1)) == list(runs):
+            dag_id = plan.dag.dag_id or "DAG_ID"
+            separator = "=" if dag_id.startswith("-") else " "
+            pieces = [
+                f"airflow backfill create --dag-id{separator}{shlex.quote(dag_id)}",
+                shlex.join(["--from-date", earliest.isoformat(), "--to-date", latest.isoformat()]),
+            ]
+            if plan.dag.depends_on_past:  # Airflow refuses to backfill such a DAG without it.
+                pieces.append("--reprocess-behavior failed")
+            return pieces
+    return None

@@ -1,22 +1,90 @@
-"""A plan at a glance: a month's days with their runs and closures, the next runs, and what will soon stop it."""
+"""A plan at a glance: why a day runs or does not, the days of a month, the next runs, and what will stop it."""
 
 from __future__ import annotations
 
 from calendar import monthrange
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.calendars.day_sets import WEEKDAYS
 from airflow_business_calendar.clock import DAY, TICK, Window
 from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import Problem, coming_stop
 from airflow_business_calendar.tools.plans.clock_changes import clock_changes
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, ListedRun, Plan
+from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
+
+
+class DayExplanation(NamedTuple):
+    runs: list[PlannedRun]
+    reason: str
+    """What decides, such as "Tue 2026-09-22 is closed (National Holiday)"."""
+    steps: list[str]
+    """How the rules came to it, each as "stage: what happened"."""
+    notes: list[str]
+    previous: PlannedRun | None
+    next: PlannedRun | None
+    """The nearest runs, for a day that has none."""
+
+
+def explain_day(plan: Plan, day: date) -> DayExplanation:
+    runs = sorted(plan.on_days(day, day))
+    reason, steps = _reason_and_steps(plan, day, runs=bool(runs))
+    notes = [*_clock_notes(plan, day), *_runs_of_other_days(plan, day)]
+    before = [] if runs else _if_known(lambda: plan.up_to_day(day - DAY, 1))
+    after = [] if runs else _if_known(lambda: islice(plan.from_day(day + DAY), 1))
+    return DayExplanation(runs, reason, steps, notes, before[0] if before else None, after[0] if after else None)
+
+
+def _reason_and_steps(plan: Plan, day: date, *, runs: bool) -> tuple[str, list[str]]:
+    outside = None if runs else _outside_dates(plan, day)
+    if not isinstance(plan, CalendarPlan):
+        return outside or f"the timetable has {'a' if runs else 'no'} run that starts on this day", []
+    schedule = plan.schedule
+    explanation = schedule.days.explain(day)
+    reason = explanation.reason
+    if explanation.selected and not runs:
+        reason = outside or f"it is selected, but no run {schedule.times.describe()} belongs to it"
+    return reason, list(explanation.steps)
+
+
+def _outside_dates(plan: Plan, day: date) -> str | None:
+    start_date, end_date = plan.dag.start_date, plan.dag.end_date
+    run = next(plan.without_dates().on_days(day, day), None) if start_date or end_date else None
+    if run and start_date and run.start < start_date:
+        return f"its logical date would be before the DAG's start_date, {moment(start_date, plan.zone)}"
+    if run and end_date and run.end > end_date:
+        return f"its logical date would be after the DAG's end_date, {moment(end_date, plan.zone)}"
+    return None
+
+
+def _clock_notes(plan: Plan, day: date) -> list[str]:
+    window = Window.of_days(day, day, plan.timezone)
+    return [f"On this day {change}." for change in clock_changes(plan.zone, window.start - TICK, window.end - TICK)]
+
+
+def _runs_of_other_days(plan: Plan, day: date) -> list[str]:
+    """Runs that start on this day by the wall clock, and so look like its own, but belong to another."""
+    window = Window.of_days(day, day, plan.timezone)
+    starting = _if_known(lambda: takewhile(lambda run: run.run_at < window.end, plan.after(window.start - TICK)))
+    firsts = {plan.day_of(run): run for run in reversed(starting) if plan.day_of(run) != day}
+    return [
+        f"The run that starts on this day at {clock(run.run_at, plan.zone)} belongs to {dated(owner)}."
+        for owner, run in sorted(firsts.items())
+    ]
+
+
+def _if_known(find: Callable[[], Iterable[PlannedRun]]) -> list[PlannedRun]:
+    """The day itself has been explained, so a neighbour beyond the calendar's data is no reason to fail."""
+    try:
+        return list(find())
+    except CalendarRangeError:
+        return []
+
 
 MOST_RUNS_COUNTED = 99
 

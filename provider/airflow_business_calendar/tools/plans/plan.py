@@ -16,7 +16,7 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, get_zone, local_date
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
-from airflow_business_calendar.schedule.payload import schedule_to_payload
+from airflow_business_calendar.schedule.schedule import schedule_to_payload
 from airflow_business_calendar.schedule.which_day import planned_window
 
 _REACH = timedelta(days=4)  # no run starts further than this from the noon of its day

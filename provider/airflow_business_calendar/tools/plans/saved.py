@@ -16,7 +16,7 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, Window, as_instant, get_zone
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.schedule.payload import schedule_from_payload
+from airflow_business_calendar.schedule.schedule import schedule_from_payload
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, ListedRun, Plan
 

@@ -1,13 +1,30 @@
-"""Windows, instants, durations and counts in words, for logs, alerts and the command line.
+"""Dates, windows, durations, counts and lists in English, whatever the locale.
 
 Each ``describe_`` function names its zone. ``clock`` and ``moment`` are for a text that names it once.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from airflow_business_calendar.clock import TICK, Window, local_date
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTH_NAMES = (
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+)
 
 
 def describe_window(window: Window) -> str:
@@ -55,14 +72,32 @@ def clock(instant: datetime, zone: tzinfo | None = None) -> str:
     return f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
 
 
+def dated(day: date) -> str:
+    """``Sat 2026-08-15``."""
+    return f"{WEEKDAYS[day.weekday()][:3]} {day}"
+
+
 def moment(instant: datetime, zone: tzinfo) -> str:
     """``Wed 2026-08-12 09:00``."""
-    return f"{instant.astimezone(zone):%a %Y-%m-%d} {clock(instant, zone)}"
+    return f"{dated(local_date(instant, zone))} {clock(instant, zone)}"
 
 
 def span(duration: timedelta) -> str:
     """``1 h 48 min``."""
     return describe_duration(duration) if duration else "0 min"
+
+
+def ordinal(number: int) -> str:
+    """``1st``, ``12th``, ``23rd``."""
+    suffix = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def listed(items: Sequence[str], most: int = 12) -> str:
+    """``a, b and c``, cut short after ``most`` items."""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def counted(number: int, noun: str) -> str:

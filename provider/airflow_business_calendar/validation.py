@@ -1,0 +1,41 @@
+"""Checks of one argument each. ``argument`` names the value in the error. Dates and zones are in ``clock``."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from datetime import timedelta
+from typing import TypeVar
+
+_Choice = TypeVar("_Choice", bound=str)
+
+_DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,7})m(?:in)?)?(?:(\d{1,9})s)?")
+
+
+def as_choice(value: object, choices: Collection[_Choice], argument: str) -> _Choice:
+    """One of ``choices``, in any letter case."""
+    for choice in choices:
+        if isinstance(value, str) and value.strip().lower() == choice:
+            return choice
+    raise ValueError(f"{argument} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
+
+
+def as_flag(value: object, argument: str) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{argument} is {value!r}. Give True or False.")
+    return value
+
+
+def as_count(value: object, argument: str) -> int:
+    if type(value) is not int or value < 0:
+        raise ValueError(f"{argument} is {value!r}. Give a whole number, 0 or more.")
+    return value
+
+
+def parse_duration(text: str) -> timedelta:
+    """``1h48m``, ``30s``, ``2d`` or ``0``."""
+    compact = text.replace(" ", "").lower()
+    if not compact or not (match := _DURATION.fullmatch("0s" if compact == "0" else compact)):
+        raise ValueError(f"{text!r} is not a duration. Give units, as in 1h48m, 90m, 30s or 2d.")
+    days, hours, minutes, seconds = (int(amount or 0) for amount in match.groups())
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
