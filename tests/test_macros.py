@@ -48,7 +48,7 @@ def row(name, schedule, day, window, **run):
         ),
         row("by hand between planned runs", DAY_AT_27, 11, (11, 11), logical="2026-09-14T12:00", run_type="manual"),
         row("no date, with intervals", WEEKEND_TOO, 14, (11, 13), run_after="2026-09-14T12:00"),
-        row("no date, without intervals", TOKYO_8, 13, (11, 11), run_after="2026-09-12T20:00"),
+        row("no date, without intervals", TOKYO_8, 13, (10, 11), run_after="2026-09-12T20:00"),
         row(
             "the first run after an edit",
             WEEKEND_TOO,
@@ -179,7 +179,7 @@ def row(name, schedule, day, window, **run):
 )
 def test_the_date_and_the_window(schedule, run, day, window):
     context = context_of(schedule, **run)
-    found = data_window(context)
+    found = data_window(context, "UTC")
     assert business_date(context) == date(2026, 9, day)
     assert (found.start, found.end) == (utc(f"2026-09-{window[0]:02}"), utc(f"2026-09-{window[1]:02}").add(days=1))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import tzinfo
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,15 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import pass_context
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
-from airflow_business_calendar.clock import as_date
+from airflow_business_calendar.clock import as_date, zone_name
 from airflow_business_calendar.rules import period_for
-from airflow_business_calendar.schedule.which_day import UTC_BY_DEFAULT
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
-from airflow_business_calendar.timetables.run_facts import business_date_in_context, window_in_context
+from airflow_business_calendar.timetables.run_facts import (
+    business_date_in_context,
+    cadence_of,
+    run_in,
+    window_in_context,
+)
 
 if TYPE_CHECKING:
     from datetime import date
@@ -28,23 +33,30 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
     """The business date of the run.
 
     :param context: The task's context. Left out, it is the running task's.
-    :param timezone: Under a ``CalendarTimetable``, the zone of ``conf["data_day"]``, UTC if left out.
-        Under any other timetable, the zone in which the date is read, the DAG's if left out.
+    :param timezone: Under a ``CalendarTimetable``, the zone of ``conf["data_day"]``: the gate's or else the
+        schedule's if left out. Under any other timetable, the zone in which the date is read, the DAG's if left out.
 
     >>> from airflow.sdk import task
     >>> @task
     ... def publish(**context):
     ...     print(f"Publishing the figures for {business_date(context)}")
     """
-    return business_date_in_context(_or_current(context), timezone)
+    context = _or_current(context)
+    dag, feed = context["dag"], None
+    if "task" in context and calendar_timetable_in(dag.timetable) and run_in(context).conf_window("UTC"):
+        # Which run would have loaded that time depends on the gate.
+        from airflow_business_calendar.operators.gates import deciding_feed, gates_before
+
+        feed = deciding_feed(gates_before(context["task"]), cadence_of(dag), run_in(context).instant)
+    return business_date_in_context(context, timezone, feed)
 
 
 @pass_context
-def data_window(context: Any = None, timezone: str | tzinfo = UTC_BY_DEFAULT) -> Window:
-    """The time whose data the run is to handle.
+def data_window(context: Any = None, timezone: str | tzinfo | None = None) -> Window:
+    """The time whose data the run is to handle. In a task that follows a gate, it is what the gate checked.
 
     :param context: The task's context. Left out, it is the running task's.
-    :param timezone: Where the window's days begin. Left out, it is UTC, or the zone of the gate that triggered the run.
+    :param timezone: The zone of the window's ``days``. Left out, it is the gate's, or with no gate the schedule's.
 
     >>> from airflow.sdk import task
     >>> @task
@@ -52,7 +64,12 @@ def data_window(context: Any = None, timezone: str | tzinfo = UTC_BY_DEFAULT) ->
     ...     for day in data_window(context, "Asia/Tokyo").days:
     ...         print(f"Loading {day}")
     """
-    return window_in_context(_or_current(context), timezone)
+    from airflow_business_calendar.operators.gates import window_of_gates  # The plugin loads this module everywhere.
+
+    context = _or_current(context)
+    if window := window_of_gates(context):
+        return replace(window, timezone=zone_name(timezone)) if timezone else window
+    return window_in_context(context, timezone)
 
 
 @pass_context

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from airflow.sdk.exceptions import AirflowSkipException as AirflowSkipException
     from airflow.sdk.exceptions import AirflowTaskTimeout as AirflowTaskTimeout
     from airflow.sdk.exceptions import TaskDeferred as TaskDeferred
+    from airflow.sdk.exceptions import XComNotFound as XComNotFound
     from airflow.sdk.execution_time.xcom import XCom as XCom
     from airflow.sdk.io import get_fs as get_fs
     from airflow.sdk.observability.stats import Stats as Stats
@@ -50,6 +51,7 @@ _HOMES = {
     "Stats": ("airflow.sdk.observability.stats", "airflow.stats"),
     "TaskDeferred": _EXCEPTIONS,
     "XCom": ("airflow.sdk.execution_time.xcom",),
+    "XComNotFound": _EXCEPTIONS,
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
     "get_fs": ("airflow.sdk.io", "airflow.io"),
     "redact": ("airflow.sdk._shared.secrets_masker", "airflow.sdk.execution_time.secrets_masker"),

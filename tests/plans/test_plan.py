@@ -16,7 +16,6 @@ from airflow.timetables.trigger import CronTriggerTimetable
 from airflow_business_calendar import get_calendar
 from airflow_business_calendar.cli.commands.plan import PlanDocument, as_csv, as_ics, as_table
 from airflow_business_calendar.schedule import build_schedule
-from airflow_business_calendar.schedule.which_day import planned_window
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import listing as plan_listing
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails
@@ -236,7 +235,8 @@ def test_a_listed_window_is_the_one_that_the_run_gets(times):
     first, last = date(2027, 3, 1), date(2027, 4, 30)
     listed = plan_listing.list_runs(plan, first, last).runs
     assert [each.run for each in listed] == sorted(plan.on_days(first, last))
-    assert [each.window for each in listed] == [planned_window(plan.schedule, each.run, plan.zone) for each in listed]
+    one_by_one = [CalendarPlan(plan.schedule, plan.dag).window_of(each.run) for each in listed]
+    assert [each.window for each in listed] == one_by_one
 
 
 def test_a_plan_saved_in_format_1_still_opens(cli, dag_file):

@@ -1,13 +1,102 @@
-"""The window to check, from a day or from a start and an end."""
+"""Which time a gate checks: the window that its arguments give, or else the periods that belong to its run."""
 
 from __future__ import annotations
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING
 
-from airflow_business_calendar.clock import Window, as_date, as_instant, get_zone, start_of_day
+from airflow_business_calendar.clock import (
+    DAY,
+    HOUR,
+    TICK,
+    Window,
+    as_date,
+    as_instant,
+    get_zone,
+    local_date,
+    start_of_day,
+    to_instant,
+)
+from airflow_business_calendar.feeds.periods import period_at
 
+if TYPE_CHECKING:
+    from airflow_business_calendar.feeds.feed import Feed
+    from airflow_business_calendar.feeds.periods import Every
+    from airflow_business_calendar.schedule.which_day import Cadence
+
+_LONGEST_WAIT_FOR_TODAY = 3 * HOUR
 _LONGEST_WINDOW = timedelta(days=5 * 365 + 2, hours=1)  # five years, with their leap days and a clock change
 _YEARS = range(1974, 3000)  # where %Y has four digits and %s at least nine
+
+
+def run_window(cadence: Cadence, run_at: datetime, feed: Feed) -> Window:
+    """What a gate on ``feed`` checks in a run that names no time of its own.
+
+    That is the whole periods since the previous planned run, and at least the latest one. Each run starts where the
+    one before it stopped, so planned runs leave no hole.
+    """
+    previous = cadence.before(run_at)
+    end = _checked_until(cadence, run_at, feed)
+    start = _checked_until(cadence, previous, feed) if previous else end
+    if start > end and not cadence.is_planned(run_at):
+        end = start  # The planned run before it waited for a period that had not ended.
+    if start >= end:
+        start, _ = _period_at(end - TICK, gate_period(cadence, run_at, feed.every), feed)
+    return Window(start, end, feed.timezone)
+
+
+def gate_period(cadence: Cadence, run_at: datetime, every: Every) -> Every:
+    """The period by which a gate goes: its feed's, but no less than a day unless the DAG runs several times a day."""
+    return "day" if length_of(every) < DAY and not cadence.runs_several_times_a_day(run_at) else every
+
+
+def length_of(every: Every) -> timedelta:
+    """Roughly how long a period is, to tell the finer of two."""
+    return every if isinstance(every, timedelta) else {"hour": HOUR, "day": DAY, "month": 30 * DAY}[every]
+
+
+def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:
+    """The end of the last period that belongs to this run or to an earlier one."""
+    every = gate_period(cadence, run_at, feed.every)
+    if length_of(every) < DAY:
+        return _period_at(run_at, every, feed)[0]
+    usual_time = _usual_time(cadence, run_at, feed.timezone)
+    start, end = _period_at(usual_time, every, feed)
+    if feed.due is None or feed.due.business_days or feed.due.calendar_days:
+        return start
+    due = feed.due.instant(local_date(end - TICK, get_zone(feed.timezone)), None, feed.timezone)
+    if due >= end or due - usual_time > _LONGEST_WAIT_FOR_TODAY:
+        return start
+    # The file is due on its own day. A run that is a little early waits for it if the day has no later run.
+    if due <= usual_time or (cadence.is_planned(run_at) and (cadence.after(run_at) or end) >= end):
+        return end
+    return start
+
+
+def _usual_time(cadence: Cadence, run_at: datetime, timezone: str) -> datetime:
+    """When a daily run would start if summer time did not move it against the feed's clock: the later of its two times.
+
+    01:00 in Berlin is midnight in UTC in winter, and 23:00 in summer. Taken as it comes, that run would check one day
+    twice in spring. So all year it checks the day that ends at midnight, and in summer it waits an hour.
+    """
+    if cadence.timezone == timezone:
+        return run_at
+    dag_zone, feed_zone = get_zone(cadence.timezone), get_zone(timezone)
+    wall = run_at.astimezone(dag_zone).replace(tzinfo=None)
+    seasons = [datetime(wall.year, month, 15) for month in (1, 7)]  # noqa: DTZ001
+    lead = max(_offset(feed_zone, season) - _offset(dag_zone, season) for season in seasons)
+    usual = to_instant(wall + lead, feed_zone)
+    if usual == run_at or not cadence.is_planned(run_at) or cadence.runs_several_times_a_day(run_at):
+        return run_at
+    return usual
+
+
+def _offset(zone: tzinfo, wall: datetime) -> timedelta:
+    return zone.utcoffset(wall) or timedelta()
+
+
+def _period_at(instant: datetime, every: Every, feed: Feed) -> tuple[datetime, datetime]:
+    return period_at(instant, every, get_zone(feed.key_timezone if length_of(every) < DAY else feed.timezone))
 
 
 def is_given(value: object) -> bool:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_business_calendar.calendars import as_calendar
 from airflow_business_calendar.clock import as_date, zone_name
-from airflow_business_calendar.macros import business_date
 from airflow_business_calendar.rules import build_rules, select_days
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.stops import data_end_warning
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
+from airflow_business_calendar.timetables.run_facts import business_date_in_context
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -79,8 +79,8 @@ def day_in_question(day: object, context: Any, clock: BusinessClock) -> date:
     """The rendered ``day`` or, if that is empty, the run's business date."""
     if day is not None and str(day).strip():
         return as_date(day, "day")
-    in_dag = business_date(context)
-    if calendar_timetable_in(context["dag"].timetable) or (here := business_date(context, clock.timezone)) == in_dag:
+    in_dag, here = (business_date_in_context(context, zone) for zone in (None, clock.timezone))
+    if calendar_timetable_in(context["dag"].timetable) or here == in_dag:
         return in_dag
     log.warning(
         "This task reads the run's date in %s, where it is %s. business_date() reads it in the DAG's zone: %s. "

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from inspect import signature
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from airflow.sdk import BaseOperator, XComArg
 
@@ -18,8 +18,8 @@ from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_r
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.feeds.window import is_given
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
-from airflow_business_calendar.macros import data_window
 from airflow_business_calendar.safe_text import safe_rendering
+from airflow_business_calendar.timetables.run_facts import window_in_context
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.feeds import CompletenessReport
+
+XCOM_KEY = "completeness"
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)
@@ -44,7 +46,7 @@ class BasePartitionOperator(BaseOperator):
     Here, ``timezone`` is UTC unless it is given.
 
     :param feed: The source. Its patterns and its ``conn_id`` are templated.
-    :param day: The day to check (templated). With no day, start or end, it is the run's ``data_window``.
+    :param day: The day to check (templated). With no day, start or end, it follows from the run.
     :param start: The window's first instant (templated).
     :param end: The instant at which the window ends (templated).
     :param key_pattern: In place of a feed: an hour's keys, such as ``"s3://exports/events/%Y/%m/%d/%H/"`` (templated).
@@ -66,6 +68,9 @@ class BasePartitionOperator(BaseOperator):
         "aws_conn_id",
         "conn_id",
     )
+
+    holds_back: ClassVar[bool] = False
+    """Whether the task is a gate: the tasks after it start only once its window is complete."""
 
     def __init__(
         self,
@@ -141,12 +146,6 @@ class BasePartitionOperator(BaseOperator):
         return self._feed_from_fields(_as_text_if_xcom)
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The keyword form's arguments about the source that are never templates."""
-        holder = self if self._given_feed is None else self._given_feed
-        return {name: getattr(holder, name) for name in FEED_OPTIONS if name not in self.template_fields}
-
-    @property
     def access(self) -> StoreAccess:
         """How this task reaches the feed's store. Its templates have to be rendered first."""
         feed = self._connected_feed()
@@ -167,6 +166,15 @@ class BasePartitionOperator(BaseOperator):
         if is_ours and isinstance(rendered, str) and _is_rendered_later(content):
             return safe_rendering(content if isinstance(content, str) else "", rendered)
         return rendered
+
+    def planned_window(self, context: Any) -> Window:
+        """What this task checks in the context's run, worked out from outside it, while its templates are not rendered.
+
+        :param context: The context of any task in that run.
+        """
+        own = {**context, "task": self, "params": {**self.params.dump(), **context.get("params", {})}}
+        given = [self.day, self.start, self.end]
+        return self._window(own, self.feed, *(self.render_template(given, own) if any(given) else given))
 
     def check(self, context: Context, window: Window | None = None) -> CompletenessReport:
         """Check once, from within a run. Raises ``PartitionCheckError`` if that is not possible.
@@ -214,10 +222,13 @@ class BasePartitionOperator(BaseOperator):
         with _bad_input_as_check_error(str(self.key_pattern), None):
             feed = self._connected_feed()
         with _bad_input_as_check_error(feed.source, None):
-            window = window or given_window(self.day, self.start, self.end, feed.timezone)
-            window = window or data_window(context, feed.timezone)
+            window = window or self._window(context, feed, self.day, self.start, self.end)
         with _bad_input_as_check_error(feed.source, window):
             return feed, replace(unchecked_report(feed, window, now), feed_id=feed.identity)
+
+    @staticmethod
+    def _window(context: Any, feed: Feed, day: object, start: object, end: object) -> Window:
+        return given_window(day, start, end, feed.timezone) or window_in_context(context, feed.timezone, feed)
 
     @contextmanager
     def _naming_the_feed_in_errors(self) -> Iterator[None]:

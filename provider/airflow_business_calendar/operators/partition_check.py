@@ -20,7 +20,7 @@ class PartitionCheckOperator(BasePartitionOperator):
       ``key_timezone``, ``hour_label``, ``arrival_delay``, ``buffer``, ``settle``, ``min_bytes``, ``optional_hours``,
       ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``, reached with ``aws_conn_id``, ``region_name``,
       ``verify``, ``botocore_config`` and ``requester_pays``;
-    - the window, as ``day``, or ``start`` and ``end``. Left out, it is the run's ``data_window``.
+    - the window, as ``day``, or ``start`` and ``end``. Left out, it follows from the run, as a gate's does.
 
     >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/")
     >>> audit = PartitionCheckOperator(task_id="audit", feed=logs, start="2026-03-01T00:00Z", end="2026-04-01T00:00Z")

@@ -2,23 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, timedelta
 from typing import Any
 
-from airflow_business_calendar.clock import DAY, TICK, Window, as_date, get_zone, local_date, start_of_day, zone_name
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import DAY, TICK, Window, as_date, as_instant, get_zone, local_date
 from airflow_business_calendar.schedule.assets import AssetDates, RunPartition, dates_of_events, dates_of_partition
 from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.next_run import NUDGE
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
+WindowAt = Callable[[datetime], Window]
+"""Gives the window of a run that starts at an instant and names no time of its own."""
 
-class _ZoneLeftOut(str):
-    """Equal to its text, but can be told from the same text given by a caller."""
+_Neighbour = Callable[[datetime], datetime | None]
+
+_CONF_KEYS = ("data_day", "business_date", "data_window")
+_LIKE_A_CONF_KEY = re.compile(r"[\W_]*(business|data)[\W_]*(date|day)[\W_]*", re.IGNORECASE)
 
 
-UTC_BY_DEFAULT: str = _ZoneLeftOut("UTC")
+class Cadence:
+    """When a timetable of any kind plans its runs, whatever the DAG's start and end dates.
+
+    :param timezone: The zone on whose clocks the runs keep their times. It is UTC if they are a fixed time apart.
+    :param before: Finds the last run time before an instant. Left out, there is none.
+    :param after: Finds the first run time after an instant.
+    """
+
+    def __init__(self, timezone: str, before: _Neighbour | None = None, after: _Neighbour | None = None) -> None:
+        self.timezone = timezone
+        self._find_before, self._find_after = before, after
+        self._before: dict[datetime, datetime | None] = {}
+        self._after: dict[datetime, datetime | None] = {}
+
+    @classmethod
+    def of(cls, schedule: Schedule) -> Cadence:
+        def before(instant: datetime) -> datetime | None:
+            run_time = schedule.run_times.last_at_or_before(instant - TICK)
+            return run_time.at if run_time else None
+
+        def after(instant: datetime) -> datetime | None:
+            run_time = schedule.run_times.first_after(instant)
+            return run_time.at if run_time else None
+
+        return cls("UTC" if schedule.times.origin else schedule.clock.timezone, before, after)
+
+    def before(self, instant: datetime) -> datetime | None:
+        return _looked_up(self._before, self._find_before, instant)
+
+    def after(self, instant: datetime) -> datetime | None:
+        return _looked_up(self._after, self._find_after, instant)
+
+    def is_planned(self, instant: datetime) -> bool:
+        return self._nearest(instant) == instant
+
+    def runs_several_times_a_day(self, instant: datetime) -> bool:
+        """Whether the run planned at ``instant``, or last before it, shares its day with another."""
+        if (run_at := self._nearest(instant)) is None:
+            return False
+        zone = get_zone(self.timezone)
+        neighbours = (find(run_at) for find in (self.before, self.after))
+        return any(other and local_date(other, zone) == local_date(run_at, zone) for other in neighbours)
+
+    def usual_gap(self, instant: datetime) -> timedelta | None:
+        """The mean time between the planned runs around ``instant``."""
+        run_at = self._nearest(instant)
+        before, after = (self.before(run_at), self.after(run_at)) if run_at else (None, None)
+        return (after - before) / 2 if before and after else None
+
+    def remembering(self, runs: Iterable[PlannedRun]) -> Iterator[PlannedRun]:
+        """Pass consecutive runs on, and note each one's neighbours, which saves a search for them."""
+        previous = None
+        for run in runs:
+            if previous:
+                self._before[run.run_at], self._after[previous] = previous, run.run_at
+            yield run
+            previous = run.run_at
+
+    def days_ended(self, run_at: datetime, timezone: str) -> Window:
+        """The window of a run with no gate: the whole days since the previous planned run, and at least the latest."""
+        zone = get_zone(timezone)
+        last = local_date(run_at, zone) - DAY
+        return Window.of_days(min(local_date(self.before(run_at) or run_at, zone), last), last, timezone)
+
+    def _nearest(self, instant: datetime) -> datetime | None:
+        previous = self.before(instant)
+        return (
+            instant
+            if previous and self.after(previous) == instant
+            else previous or self.after(instant - timedelta(seconds=1))
+        )
 
 
 @dataclass(frozen=True)
@@ -49,22 +126,48 @@ class RunFacts:
         )
         return data_day, business_date
 
-    def asset_dates(self, timezone: str | tzinfo) -> AssetDates | None:
+    def conf_window(self, timezone: str) -> Window | None:
+        """The time that ``data_window`` or ``data_day`` names."""
+        data_day, _ = self.conf_days()
+        if (text := self.conf.get("data_window")) in (None, ""):
+            return Window.of_days(data_day, data_day, timezone) if data_day else None
+        start, _, end = str(text).partition("/")
+        name = "the {} of the run's conf['data_window'], which is written START/END,"
+        window = Window(as_instant(start, name.format("start")), as_instant(end, name.format("end")), timezone)
+        if data_day or window.end <= window.start:
+            raise ValueError(f"the run's conf has data_window={text!r}. Give an end after the start, and no data_day.")
+        return window
+
+    def asset_dates(self, timezone: str) -> AssetDates | None:
         """What the run's partition key says, or else its asset events. One event can stand behind many keys."""
         if self.partition:
-            zone = self.event_windows[0].timezone if self.event_windows else None
-            return dates_of_partition(self.partition, zone or zone_name(timezone))
+            zone = self.event_windows[0].timezone if self.event_windows else timezone
+            return dates_of_partition(self.partition, zone)
         return dates_of_events(self.event_windows) if self.event_windows else None
 
 
-def business_date_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo = "UTC") -> date:
+def refuse_misspelt_keys(keys: Iterable[str]) -> None:
+    """A run whose conf has ``business-date`` would otherwise succeed, for another day than was meant."""
+    for key in keys:
+        if key not in _CONF_KEYS and _LIKE_A_CONF_KEY.fullmatch(key):
+            raise ValueError(
+                f"the run's conf has {key!r}, which would not change its day. Write 'business_date' or 'data_day'. "
+                f"If {key!r} is the DAG's own, declare it in the DAG's params."
+            )
+
+
+def business_date_of(run: RunFacts, schedule: Schedule, timezone: str, window_at: WindowAt) -> date:
     """The business date under a calendar schedule. ``timezone`` is the zone of ``conf["data_day"]``."""
     data_day, business_date = run.conf_days()
-    if data_day:
-        planned = _run_holding(schedule, data_day, timezone)
-        return planned.business_date if planned else data_day
-    if day := business_date or run.scheduled_for:
-        return day
+    if business_date and not data_day:
+        return business_date
+    if window := run.conf_window(timezone):
+        if data_day and schedule.has_intervals:  # They are made of the schedule's own days.
+            window = Window(schedule.clock.start_of(data_day), schedule.clock.start_of(data_day + DAY))
+        planned = _run_holding(schedule, window, window_at)
+        return planned.business_date if planned else data_day or window.days[-1]
+    if run.scheduled_for:
+        return run.scheduled_for
     if from_assets := run.asset_dates(timezone):
         return from_assets.business_date
     planned = _planned_run_of(run, schedule)
@@ -77,72 +180,57 @@ def business_date_at(schedule: Schedule, instant: datetime) -> date:
     return planned.business_date if planned else schedule.clock.day_at(instant)
 
 
-def window_of(run: RunFacts, schedule: Schedule, timezone: str | tzinfo) -> Window:
-    """The data window under a calendar schedule."""
-    data_day, business_date = run.conf_days()
-    if data_day:
-        return Window.of_days(data_day, data_day, timezone)
-    if business_date:
-        windows = [planned_window(schedule, planned, timezone) for planned in schedule.runs_on(business_date)]
-        if not windows:
-            return Window.of_days(business_date, business_date, timezone)
-        return Window(windows[0].start, windows[-1].end, windows[0].timezone)
-    if run.scheduled_for and run.interval:
-        start, end = run.interval
-        return Window(_before_nudge(schedule, start), end, zone_name(timezone))
-    if not run.scheduled_for and (from_assets := run.asset_dates(timezone)):
-        return _seen_from(timezone, from_assets.window)
-    planned = _planned_run_of(run, schedule)
-    return planned_window(schedule, planned, timezone) if planned else _days_ended(run.instant, run.instant, timezone)
-
-
-def plain_business_date(run: RunFacts, timezone: str | tzinfo) -> date:
+def plain_business_date(run: RunFacts, timezone: str) -> date:
     """The business date under any other timetable."""
     data_day, business_date = run.conf_days()
     if day := data_day or business_date:
         return day
+    if window := run.conf_window(timezone):
+        return window.days[-1]
     if from_assets := run.asset_dates(timezone):
         return from_assets.business_date
     instant = run.interval[0] if run.interval and run.logical_date is None else run.instant
     return local_date(instant, get_zone(timezone))
 
 
-def plain_window(run: RunFacts, timezone: str | tzinfo) -> Window:
-    """The data window under any other timetable."""
-    data_day, business_date = run.conf_days()
-    if day := data_day or business_date:
-        return Window.of_days(day, day, timezone)
-    if from_assets := run.asset_dates(timezone):
-        return _seen_from(timezone, from_assets.window)
-    if run.interval:
-        return Window(*run.interval, zone_name(timezone))
-    return _days_ended(run.instant, run.instant, timezone)
+def window_of(run: RunFacts, schedule: Schedule | None, timezone: str, window_at: WindowAt) -> Window:
+    """The time that a run covers. ``schedule`` is None under another timetable than ours."""
+    if window := run.conf_window(timezone):
+        return window
+    _, business_date = run.conf_days()
+    if business_date:
+        runs = schedule.runs_on(business_date) if schedule else []
+        if not runs:
+            return Window.of_days(business_date, business_date, timezone)
+        first, last = (planned_window(planned, timezone, window_at) for planned in (runs[0], runs[-1]))
+        return Window(first.start, last.end, timezone)
+    if schedule and run.scheduled_for and run.interval:
+        start, end = run.interval
+        return Window(_before_nudge(schedule, start), end, timezone)
+    if not run.scheduled_for and (from_assets := run.asset_dates(timezone)):
+        return replace(from_assets.window, timezone=timezone)
+    if schedule is None:
+        return Window(*run.interval, timezone) if run.interval else window_at(run.instant)
+    planned = _planned_run_of(run, schedule)
+    return planned_window(planned, timezone, window_at) if planned else window_at(run.instant)
 
 
-def planned_window(schedule: Schedule, planned: PlannedRun, timezone: str | tzinfo) -> Window:
-    """A planned run's interval or, if that is empty, the whole days that have ended since the previous one."""
-    if planned.start < planned.end:
-        return Window(planned.start, planned.end, zone_name(timezone))
-    previous = None if schedule.has_intervals else schedule.run_times.last_at_or_before(planned.run_at - TICK)
-    return _days_ended(previous.at if previous else planned.run_at, planned.run_at, timezone)
+def planned_window(planned: PlannedRun, timezone: str, window_at: WindowAt) -> Window:
+    """A planned run's interval, unless that is empty."""
+    return Window(planned.start, planned.end, timezone) if planned.start < planned.end else window_at(planned.run_at)
+
+
+def _looked_up(known: dict[datetime, datetime | None], find: _Neighbour | None, instant: datetime) -> datetime | None:
+    if find and instant not in known:
+        with suppress(CalendarRangeError):  # No run is planned outside the calendar's data.
+            known[instant] = find(instant)
+    return known.get(instant)
 
 
 def _before_nudge(schedule: Schedule, start: datetime) -> datetime:
     """The first interval after an edit may start a second late. Its window must not: rows are often dated midnight."""
     was_nudged = start.second == NUDGE.seconds and schedule.starting_at(start) is None
     return start - NUDGE if was_nudged else start
-
-
-def _seen_from(timezone: str | tzinfo, window: Window) -> Window:
-    """A gate's window keeps the gate's days, unless the caller names a zone."""
-    return window if timezone is UTC_BY_DEFAULT else replace(window, timezone=zone_name(timezone))
-
-
-def _days_ended(since: datetime, until: datetime, timezone: str | tzinfo) -> Window:
-    """The whole days that ended between two instants, and at least the last one."""
-    zone = get_zone(timezone)
-    last = local_date(until, zone) - DAY
-    return Window.of_days(min(local_date(since, zone), last), last, timezone)
 
 
 def _planned_run_of(run: RunFacts, schedule: Schedule) -> PlannedRun | None:
@@ -159,10 +247,11 @@ def _planned_run_of(run: RunFacts, schedule: Schedule) -> PlannedRun | None:
     return schedule.due_at(run.instant) if schedule.has_intervals else None
 
 
-def _run_holding(schedule: Schedule, day: date, timezone: str | tzinfo) -> PlannedRun | None:
-    """The first planned run whose window holds the whole of ``day``."""
+def _run_holding(schedule: Schedule, wanted: Window, window_at: WindowAt) -> PlannedRun | None:
+    """The first planned run whose window holds the whole of ``wanted``."""
     if schedule.has_intervals:
-        planned = schedule.first_ending_from(schedule.clock.start_of(day + DAY))
-        return planned if planned and planned.start <= schedule.clock.start_of(day) else None
-    planned = schedule.first_ending_from(start_of_day(day + DAY, get_zone(timezone)))
-    return planned if planned and day in planned_window(schedule, planned, timezone).days else None
+        planned = schedule.first_ending_from(wanted.end)
+        return planned if planned and planned.start <= wanted.start else None
+    return next(
+        (run for run in schedule.runs_after(wanted.start - TICK) if window_at(run.run_at).end >= wanted.end), None
+    )

@@ -19,6 +19,8 @@ from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
 from airflow_business_calendar.notifications.metrics import send_metrics
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
+from airflow_business_calendar.operators.gates import load_expects_other_data
+from airflow_business_calendar.operators.partition_base import XCOM_KEY as XCOM_KEY
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
 from airflow_business_calendar.version_compat import (
@@ -33,7 +35,6 @@ from airflow_business_calendar.version_compat import (
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-XCOM_KEY = "completeness"
 WAITING_XCOM_KEY = "completeness_so_far"
 """What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
 
@@ -73,6 +74,8 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     >>> with DAG("daily_etl", schedule=CalendarTimetable("ALL", hour=2)):
     ...     gate = PartitionCompletenessSensor(task_id="wait", feed=logs, deferrable=True)
     """
+
+    holds_back = True
 
     def __init__(
         self,
@@ -201,7 +204,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
 
     def _finish(self, context: Context, wait: WaitState, result: PollResult) -> dict[str, Any]:
         report, is_soft = wait.report, self.soft_fail or self.never_fail
-        if not report.expected:
+        if not report.expected and not load_expects_other_data(context):
             raise AirflowSkipException(f"{report.title} delivers nothing for {report.window}")
         if result is PollResult.TIMED_OUT:
             message = f"timeout={wait.policy.timeout} ran out before the deadline, {report.deadline}: {report}"

@@ -3,50 +3,138 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import chain
+from datetime import timedelta, timezone
+from functools import partial
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any, cast
 
 import pendulum
-from airflow.timetables.base import TimeRestriction
+from airflow.timetables.base import DataInterval, TimeRestriction
+from airflow.timetables.trigger import DeltaTriggerTimetable
+from dateutil.relativedelta import relativedelta, weekday
 
-from airflow_business_calendar.clock import DAY, Window, as_instant, to_utc, zone_name
+from airflow_business_calendar.clock import DAY, TICK, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
 from airflow_business_calendar.schedule.assets import RunPartition
-from airflow_business_calendar.schedule.which_day import RunFacts
+from airflow_business_calendar.schedule.which_day import Cadence, RunFacts, WindowAt
 from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables.calendar import AUTOMATED_RUNS, calendar_timetable_in
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from datetime import date, datetime, tzinfo
 
-    from airflow.timetables.base import DataInterval, Timetable
+    from airflow.timetables.base import Timetable
 
+    from airflow_business_calendar.feeds import Feed
     from airflow_business_calendar.schedule.intervals import Interval
 
 
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
 
+LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]
+"""How far back to ask a timetable, which only looks forward, for its earlier runs: from a minute to over a century."""
 
-def business_date_in_context(context: Any, timezone: str | tzinfo | None) -> date:
+
+def business_date_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | None = None) -> date:
     """The business date of the run. Of the context, only ``dag`` and ``dag_run`` are required."""
-    run, dag = _run_in(context), context["dag"]
+    run, dag = run_in(context), context["dag"]
     if timetable := calendar_timetable_in(dag.timetable):
-        return which_day.business_date_of(run, timetable.schedule, timezone or "UTC")
-    return which_day.plain_business_date(_with_inferred_interval(run, dag.timetable), timezone or dag.timezone)
+        zone = zone_name(timezone or (feed.timezone if feed else timetable.timezone))
+        return which_day.business_date_of(run, timetable.schedule, zone, window_rule(cadence_of(dag), zone, feed))
+    return which_day.plain_business_date(
+        _with_inferred_interval(run, dag.timetable), zone_name(timezone or dag.timezone)
+    )
 
 
-def window_in_context(context: Any, timezone: str | tzinfo) -> Window:
-    """The data window of the run."""
-    run, dag = _run_in(context), context["dag"]
+def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | None = None) -> Window:
+    """The window of the run: for a gate on ``feed``, or else for a task that follows no gate."""
+    run, dag = run_in(context), context["dag"]
+    zone = zone_name(timezone or (run.event_windows[-1].timezone if run.event_windows else schedule_zone(dag)))
+    window_at = window_rule(cadence_of(dag), zone, feed)
     if timetable := calendar_timetable_in(dag.timetable):
-        return which_day.window_of(run, timetable.schedule, timezone)
-    return which_day.plain_window(_with_inferred_interval(run, dag.timetable), timezone)
+        return which_day.window_of(run, timetable.schedule, zone, window_at)
+    return which_day.window_of(_with_inferred_interval(run, dag.timetable), None, zone, window_at)
 
 
-def _run_in(context: Any) -> RunFacts:
+def window_rule(cadence: Cadence, timezone: str, feed: Feed | None) -> WindowAt:
+    if feed is None:
+        return partial(cadence.days_ended, timezone=timezone)
+    from airflow_business_calendar.feeds.window import run_window  # The scheduler and the plugin need no feeds.
+
+    return partial(run_window, cadence, feed=feed)
+
+
+def schedule_zone(dag: Any) -> str:
+    """The zone of a DAG's timetable, if that has one, and else the DAG's."""
+    if calendar_timetable := calendar_timetable_in(dag.timetable):
+        return calendar_timetable.timezone
+    timetable = _timed_timetable(dag)
+    zone = (
+        timetable.serialize().get("timezone")
+        if timetable and type(timetable).__module__.startswith("airflow.")
+        else None
+    )
+    # Airflow stores a zone's name, or a fixed offset in seconds.
+    return zone_name(timezone(timedelta(seconds=zone)) if isinstance(zone, int) else zone or dag.timezone)
+
+
+def cadence_of(dag: Any) -> Cadence:
+    """When the DAG's timetable plans its runs. It has none if the timetable cannot name them."""
+    if calendar_timetable := calendar_timetable_in(dag.timetable):
+        return Cadence.of(calendar_timetable.schedule)
+    timetable = _timed_timetable(dag)
+    if timetable is None:
+        return Cadence(schedule_zone(dag))
+    if isinstance(timetable, DeltaTriggerTimetable):
+        delta = _delta_in(timetable.serialize()["delta"])
+        return Cadence("UTC", lambda instant: instant - delta, lambda instant: instant + delta)
+    return Cadence(schedule_zone(dag), partial(_run_before, timetable), partial(_run_after, timetable))
+
+
+def _timed_timetable(dag: Any) -> Timetable | None:
+    timetable = getattr(dag.timetable, "timetable", dag.timetable)
+    is_timed = timetable.can_be_scheduled and not getattr(timetable, "partitioned", False)
+    return core_timetable(timetable) if is_timed else None
+
+
+def _delta_in(stored: Any) -> timedelta | relativedelta:
+    """Airflow stores seconds, or the fields of a ``relativedelta``."""
+    if not isinstance(stored, dict):
+        return timedelta(seconds=stored)
+    return relativedelta(**stored | {"weekday": stored.get("weekday") and weekday(*stored["weekday"])})
+
+
+def _run_after(timetable: Timetable, instant: datetime) -> datetime | None:
+    return next((run_at for run_at in _runs_from(timetable, instant - TICK) if run_at > instant), None)
+
+
+def _run_before(timetable: Timetable, instant: datetime) -> datetime | None:
+    for lookback in LOOKBACKS:
+        runs = _runs_from(timetable, instant - lookback - TICK)
+        if earlier := list(takewhile(lambda run_at: run_at < instant, runs)):
+            return earlier[-1]
+    return None
+
+
+def _runs_from(timetable: Timetable, earliest: datetime) -> Iterator[datetime]:
+    """The run times as the scheduler would find them. ``earliest`` is a time that no timetable plans."""
+    restriction = TimeRestriction(pendulum.instance(earliest), None, catchup=True)
+    last = None
+    while info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction):
+        interval = info.data_interval
+        # One that starts wherever it is asked to, as "@once" does, has no times of its own.
+        if interval is None or interval.start == earliest or (last and interval <= last):
+            return
+        yield to_utc(info.run_after)
+        last = interval
+
+
+def run_in(context: Any) -> RunFacts:
     dag_run = context.get("dag_run")
     if dag_run is None:
         raise ValueError("this context has no dag_run to take a date from. Call this in a task or in a template.")
+    which_day.refuse_misspelt_keys(key for key in dag_run.conf or {} if key not in context["dag"].params)
     logical_date = dag_run.logical_date and to_utc(dag_run.logical_date)
     interval = _interval(dag_run.data_interval_start, dag_run.data_interval_end)
     return RunFacts(

@@ -15,9 +15,10 @@ from jinja2 import StrictUndefined
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
+from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
-from airflow_business_calendar.tools.loading.tasks import context_outside_a_run, instances_of, is_gate
+from airflow_business_calendar.tools.loading.tasks import context_outside_a_run
 
 _WINDOW_FIELDS = ("day", "start", "end")
 
@@ -97,7 +98,7 @@ def _let_airflow_read_its_database() -> None:
 def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitionOperator, TaskPlace]]:
     """The gates that the file alone describes. Why any other is left out goes to ``problems``."""
     for dag in file.dags:
-        for task in filter(is_gate, dag.tasks):
+        for task in filter(checks_a_feed, dag.tasks):
             try:
                 instances = instances_of(task)
             except (ValueError, TypeError) as error:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from itertools import product
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,13 +16,12 @@ from airflow.sdk.execution_time import macros as airflow_macros
 
 from airflow_business_calendar import macros
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import Window, zone_name
-from airflow_business_calendar.feeds import given_window
+from airflow_business_calendar.clock import Window, to_utc, zone_name
 from airflow_business_calendar.operators.day_arguments import DayArguments
+from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Gate
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans.plan import CalendarPlan
@@ -39,7 +38,7 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
 
     unchecked = []
     for task in dag.tasks:
-        if not is_gate(task):
+        if not checks_a_feed(task):
             if (days := _days_of(task, dag)) is not None:
                 selections[f"the task {task.task_id!r}"] = days
             continue
@@ -60,21 +59,15 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
     return facts, unchecked
 
 
-def is_gate(task: Any) -> bool:
-    """Whether a task, mapped or not, checks a feed."""
-    return isinstance(task.operator_class, type) and issubclass(task.operator_class, BasePartitionOperator)
+def planned_windows(
+    gate: BasePartitionOperator, since: datetime, until: datetime
+) -> Iterator[tuple[PlannedRun, Window]]:
+    """The runs that are planned after ``since`` and up to ``until``, each with the window that ``gate`` checks in it.
 
-
-def instances_of(task: Any) -> dict[str, BasePartitionOperator] | None:
-    """A gate by its id, or those that a mapped one expands to, as ``id[index]``. None if they come from XCom."""
-    if isinstance(task, BasePartitionOperator):
-        return {task.task_id: task}
-    mapped_over = task.expand_input.value
-    if isinstance(mapped_over, dict) and all(isinstance(each, list | tuple) for each in mapped_over.values()):
-        mapped_over = [dict(zip(mapped_over, values, strict=True)) for values in product(*mapped_over.values())]
-    if not isinstance(mapped_over, list | tuple) or not all(isinstance(each, dict) for each in mapped_over):
-        return None
-    return {f"{task.task_id}[{index}]": task.unmap(arguments) for index, arguments in enumerate(mapped_over)}
+    The gate's templates must not be rendered yet. One that needs a Variable or an XCom raises outside a task.
+    """
+    runs = takewhile(lambda run: run.run_at <= until, plan_of(gate.dag, until).after(to_utc(since)))
+    return ((run, _window(gate, gate.dag, run)) for run in runs)
 
 
 def context_outside_a_run(dag: Any, task: Any) -> dict[str, Any]:
@@ -93,13 +86,12 @@ def _days_of(task: Any, dag: Any) -> SelectedDays[Calendar] | None:
 
 
 def _gate(name: str, task: BasePartitionOperator, dag: Any) -> Gate:
-    feed = task.feed
     return Gate(
         name,
-        feed,
-        waits=isinstance(task, PartitionCompletenessSensor),
+        task.feed,
+        waits=task.holds_back,
         window_by="day" if task.day else "instants" if task.start else "run",
-        window_of=partial(_window, task, dag, feed.timezone),
+        window_of=partial(_window, task, dag),
     )
 
 
@@ -116,13 +108,8 @@ def _why_no_window(gate: Gate, facts: DagFacts) -> str | None:
     return None
 
 
-def _window(task: BasePartitionOperator, dag: Any, timezone: str, run: PlannedRun) -> Window:
-    context = _context(dag, task, run)
-    given = [task.day, task.start, task.end]
-    if any(given):
-        environment = dag.get_template_env()
-        given = [environment.from_string(each).render(context) if isinstance(each, str) else each for each in given]
-    return given_window(given[0], given[1], given[2], timezone) or macros.data_window(context, timezone)
+def _window(task: BasePartitionOperator, dag: Any, run: PlannedRun) -> Window:
+    return task.planned_window(_context(dag, task, run))
 
 
 def _context(dag: Any, task: Any, run: PlannedRun) -> dict[str, Any]:

@@ -27,14 +27,14 @@ from airflow_business_calendar.clock import (
     to_utc,
     zone_name,
 )
-from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cron import cron_times, parse_crons
 from airflow_business_calendar.schedule.times import Times
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.dag_checks import restriction_of
-from airflow_business_calendar.timetables.run_facts import core_timetable
+from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of, core_timetable
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
@@ -42,7 +42,6 @@ _CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTi
 _DELTAS = (DeltaTriggerTimetable, DeltaDataIntervalTimetable)
 
 _LONGEST_WALK = 10_000
-_LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]  # from a minute to over a century
 
 
 def plan_of(dag: Any, now: datetime) -> Plan:
@@ -51,23 +50,23 @@ def plan_of(dag: Any, now: datetime) -> Plan:
         dag.dag_id,
         *restriction_of(dag),
         depends_on_past=any(task.depends_on_past for task in dag.tasks),
-        has_gate=any(map(_is_gate, dag.tasks)),
+        has_gate=any(map(checks_a_feed, dag.tasks)),
         # Airflow says so from 3.2, but an AssetOrTimeSchedule does not pass it on.
         knows_last_run_time=AIRFLOW_V_3_2_PLUS and not hasattr(dag.timetable, "timetable"),
         resumes_from_existing_run=AIRFLOW_V_3_2_PLUS,
     )
+    plan: Plan
     if timetable := calendar_timetable_in(dag.timetable):
-        return CalendarPlan(timetable.schedule, details)
-    try:
-        inner = core_timetable(getattr(dag.timetable, "timetable", dag.timetable))
-    except Exception as error:
-        raise ValueError(f"Airflow cannot schedule with the timetable of {dag.dag_id}: {error}") from error
-    return TimetablePlan(inner, details, zone_name(dag.timezone), now)
-
-
-def _is_gate(task: Any) -> bool:
-    kind = getattr(task, "operator_class", None)  # A task that Airflow has stored has no class.
-    return isinstance(kind, type) and issubclass(kind, BasePartitionOperator)
+        plan = CalendarPlan(timetable.schedule, details)
+    else:
+        try:
+            inner = core_timetable(getattr(dag.timetable, "timetable", dag.timetable))
+        except Exception as error:
+            raise ValueError(f"Airflow cannot schedule with the timetable of {dag.dag_id}: {error}") from error
+        plan = TimetablePlan(inner, details, zone_name(dag.timezone), now)
+        plan.cadence = cadence_of(dag)
+    plan.feed = deciding_feed(dag.tasks, plan.cadence, now)
+    return plan
 
 
 class TimetablePlan(Plan):
@@ -125,7 +124,9 @@ class TimetablePlan(Plan):
         return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
 
     def with_dag(self, dag: DagDetails) -> Self:
-        return type(self)(self._timetable, dag, zone_name(self._dag_zone), self._now)
+        plan = type(self)(self._timetable, dag, zone_name(self._dag_zone), self._now)
+        plan.cadence, plan.feed = self.cadence, self.feed
+        return plan
 
     def without_dates(self) -> Self:
         plan = super().without_dates()
@@ -150,12 +151,12 @@ class TimetablePlan(Plan):
     def _reaching_back(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
         near = min(instant, self.dag.end_date or instant)
-        for lookback in _LOOKBACKS:
+        for lookback in LOOKBACKS:
             if self._origin and near - lookback <= self._origin:
                 return self._from(self._origin)
             runs = self._from(near - lookback)
             head = list(islice(runs, count))
-            if lookback is _LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
+            if lookback is LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
                 break
         return chain(head, runs)
 

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
-from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, get_zone, local_date
+from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
+from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds.window import run_window
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.schedule import schedule_to_payload
-from airflow_business_calendar.schedule.which_day import planned_window
+from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 
 _REACH = timedelta(days=4)  # no run starts further than this from the noon of its day
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
@@ -55,7 +56,7 @@ class ListedRun(NamedTuple):
     day: date
     """The day under which it is listed."""
     window: Window
-    """What ``data_window`` gives it, in the schedule's zone."""
+    """What ``data_window`` gives a task after the DAG's gates."""
     rule: str | None = None
     """The rule that gives it its day, in words."""
     period: Span | None = None
@@ -69,6 +70,9 @@ class Plan(ABC):
     dag: DagDetails
     timezone: str
     summary: str
+    cadence: Cadence
+    feed: Feed | None = None
+    """That of the gate which decides the runs' windows."""
     caveat: str | None = None
     """Why Airflow's real runs may differ."""
     crons: tuple[str, ...] = ()
@@ -125,15 +129,16 @@ class Plan(ABC):
 
     def describe(self, run: PlannedRun) -> ListedRun:
         day = self.day_of(run)
-        if run.start < run.end:
-            window = Window(run.start, run.end, self.timezone)
-        else:
-            window = _days_ended(day, day, self.timezone)
-        return ListedRun(run, day, window, period=self._cron_period(day))
+        return ListedRun(run, day, self.window_of(run), period=self._cron_period(day))
+
+    def window_of(self, run: PlannedRun) -> Window:
+        if feed := self.feed:
+            return planned_window(run, feed.timezone, lambda run_at: run_window(self.cadence, run_at, feed))
+        return planned_window(run, self.timezone, lambda run_at: self.cadence.days_ended(run_at, self.timezone))
 
     def describe_days(self, first: date, last: date) -> Iterator[ListedRun]:
         """The runs of :meth:`on_days`, described. It may need to know a few days either side."""
-        return map(self.describe, self.on_days(first, last))
+        return map(self.describe, self.cadence.remembering(self.on_days(first, last)))
 
     def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
         """The run that the scheduler takes at ``now``. Another schedule may have made ``last``."""
@@ -189,6 +194,7 @@ class CalendarPlan(Plan):
 
     def __init__(self, schedule: Schedule, dag: DagDetails) -> None:
         self.schedule = schedule
+        self.cadence = Cadence.of(schedule)
         self.dag = dag
         self.timezone = schedule.clock.timezone
         self.summary = schedule.description()
@@ -232,20 +238,15 @@ class CalendarPlan(Plan):
             last = LastRun(run.start, run.end, run.run_at)
 
     def describe(self, run: PlannedRun) -> ListedRun:
-        return self._listed(run, planned_window(self.schedule, run, self.timezone))
+        day = run.business_date
+        origin = self.schedule.days.origin_of(day)
+        period = origin.period or self._cron_period(day)
+        return ListedRun(run, day, self.window_of(run), origin.rule, period, origin.why_moved)
 
     def describe_days(self, first: date, last: date) -> Iterator[ListedRun]:
-        # In order of time, each run knows the one before it, which saves most of the search for its window.
-        zone, end = self.zone, self._noon(last) + _REACH
-        run_date: date | None = None
-        for run in takewhile(lambda run: run.run_at < end, self.after(self._noon(first) - _REACH)):
-            previous_date, run_date = run_date, local_date(run.run_at, zone)
-            if not first <= run.business_date <= last:
-                continue
-            if previous_date is None or self.schedule.has_intervals:
-                yield self.describe(run)
-            else:
-                yield self._listed(run, _days_ended(previous_date, run_date, self.timezone))
+        end = self._noon(last) + _REACH
+        runs = self.cadence.remembering(takewhile(lambda run: run.run_at < end, self.after(self._noon(first) - _REACH)))
+        return (self.describe(run) for run in runs if first <= run.business_date <= last)
 
     def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
         last_run = last and LastRun(last.start, last.end, last.run_at if self.dag.knows_last_run_time else None)
@@ -257,17 +258,5 @@ class CalendarPlan(Plan):
             return first if first and first.run_at <= now else None
         return None
 
-    def _listed(self, run: PlannedRun, window: Window) -> ListedRun:
-        day = run.business_date
-        origin = self.schedule.days.origin_of(day)
-        return ListedRun(run, day, window, origin.rule, origin.period or self._cron_period(day), origin.why_moved)
-
     def _is_within_dates(self, run: PlannedRun) -> bool:
         return (self.dag.start_date or run.start) <= run.start <= (self.dag.end_date or run.start)
-
-
-@lru_cache(maxsize=8192)  # DAGs share their days
-def _days_ended(previous_date: date, run_date: date, timezone: str) -> Window:
-    """The window of a run without an interval: the whole days since the previous run, and at least yesterday."""
-    yesterday = run_date - DAY
-    return Window.of_days(min(previous_date, yesterday), yesterday, timezone)

@@ -17,6 +17,7 @@ from airflow_business_calendar.clock import DAY, Window, as_instant, get_zone
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.schedule.schedule import schedule_from_payload
+from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, ListedRun, Plan
 
@@ -150,6 +151,7 @@ class SavedPlan(Plan):
         self.dag = DagDetails(str(saved["dag_id"]), start_date, end_date, **flags)
         self.timezone, self.summary, self.caveat = saved["timezone"], saved["schedule"], saved["caveat"]
         get_zone(self.timezone)
+        self.cadence = Cadence(self.timezone)
         self._timetable = saved["timetable"]
         self.has_calendar = self._timetable is not None
 

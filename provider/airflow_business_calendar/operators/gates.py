@@ -1,0 +1,160 @@
+"""A DAG's gates as a whole: which of them decides a task's window, and which hold back the same load."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from airflow.sdk import XComArg
+from airflow.sdk.definitions.mappedoperator import MappedOperator
+
+from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError
+from airflow_business_calendar.feeds.window import gate_period, length_of
+from airflow_business_calendar.operators.partition_base import XCOM_KEY, BasePartitionOperator
+from airflow_business_calendar.timetables.run_facts import cadence_of, run_in
+from airflow_business_calendar.version_compat import XComNotFound
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.feeds.periods import Every
+    from airflow_business_calendar.schedule.which_day import Cadence
+
+_SKIPPED_WITH_AN_UPSTREAM_TASK = ("all_success", "none_skipped")
+
+
+class GateWindow(NamedTuple):
+    """What one gate checked in a run, or is to check."""
+
+    task: Any
+    every: Every
+    window: Window
+
+
+def checks_a_feed(task: Any) -> bool:
+    """Whether a task, mapped or not, is a gate or a ``PartitionCheckOperator``."""
+    kind = getattr(task, "operator_class", None)  # A task that Airflow has stored has no class.
+    return isinstance(kind, type) and issubclass(kind, BasePartitionOperator)
+
+
+def instances_of(task: Any) -> dict[str, BasePartitionOperator] | None:
+    """A gate by its id, or those that a mapped one expands to, as ``id[index]``. None if they come from XCom."""
+    if isinstance(task, BasePartitionOperator):
+        return {task.task_id: task}
+    mapped_over = task.expand_input.value
+    if isinstance(mapped_over, dict) and all(isinstance(each, list | tuple) for each in mapped_over.values()):
+        mapped_over = [dict(zip(mapped_over, values, strict=True)) for values in product(*mapped_over.values())]
+    if not isinstance(mapped_over, list | tuple) or not all(isinstance(each, dict) for each in mapped_over):
+        return None
+    return {f"{task.task_id}[{index}]": task.unmap(arguments) for index, arguments in enumerate(mapped_over)}
+
+
+def gates_before(task: Any) -> list[Any]:
+    """The gates that hold a task back, however far upstream, in the order of their ids."""
+    return sorted(filter(_is_gate, task.get_flat_relatives(upstream=True)), key=lambda gate: gate.task_id)
+
+
+def window_of_gates(context: Any) -> Window | None:
+    """The window that the gates before the context's task checked. None if it has no gate that counts."""
+    found = deciding_gates(context)
+    for other in found[1:]:
+        if not agree(found[0], other):
+            raise ValueError(
+                f"the gate {found[0].task.task_id!r} checked {found[0].window}, but {other.task.task_id!r} checked "
+                f"{other.window}, so this task has no one window. Take each feed's days from its gate's report, "
+                f"gate.output[{XCOM_KEY!r}], or give the gates the same day=."
+            )
+    return found[0].window if found else None
+
+
+def deciding_gates(context: Any) -> list[GateWindow]:
+    """Of the gates before the context's task, the nearest with the finest period."""
+    gates = gates_before(context["task"]) if "task" in context else []
+    if not gates:
+        return []
+    cadence, run_at = cadence_of(context["dag"]), run_in(context).instant
+    found = [each for gate in gates for each in _windows_of(gate, context)]
+    finest = [found[index] for index in _finest([each.every for each in found], cadence, run_at)]
+    further = {gate.task_id for each in finest for gate in gates_before(each.task)}
+    return [each for each in finest if each.task.task_id not in further]
+
+
+def deciding_feed(gates: list[Any], cadence: Cadence, run_at: datetime) -> Feed | None:
+    """The feed with the finest period, of those tasks that are gates and take their window from the run."""
+    instances = [each for gate in filter(_is_gate, gates) for each in (instances_of(gate) or {}).values()]
+    feeds = [each.feed for each in instances if not (each.day or each.start)]
+    return next((feeds[index] for index in _finest([feed.every for feed in feeds], cadence, run_at)), None)
+
+
+def agree(one: GateWindow, other: GateWindow) -> bool:
+    """Whether two gates checked the same time, or the same dates, each in its own zone."""
+    first, second = one.window, other.window
+    if all(each == Window.of_days(each.days[0], each.days[-1], each.timezone) for each in (first, second)):
+        return first.days == second.days
+    return (first.start, first.end) == (second.start, second.end)
+
+
+def load_expects_other_data(context: Any) -> bool:
+    """Whether skipping the context's gate would skip a task for which another gate expects something."""
+    if "task" not in context:
+        return False
+    gate = context["dag"].get_task(context["task"].task_id)
+    others = {other.task_id: other for task in _skipped_with(gate) for other in gates_before(task)}
+    if not isinstance(gate, MappedOperator):
+        others.pop(gate.task_id, None)
+    return any(_expects_anything(other, context) for other in others.values())
+
+
+def _is_gate(task: Any) -> bool:
+    return checks_a_feed(task) and task.operator_class.holds_back
+
+
+def _finest(periods: list[Every], cadence: Cadence, run_at: datetime) -> list[int]:
+    """The positions of the finest periods. One that spans several runs, as a month in a daily DAG, does not count."""
+    lengths: dict[int, timedelta] = {}
+    for index, every in enumerate(periods):
+        length = length_of(gate_period(cadence, run_at, every))
+        if length <= DAY or (cadence.usual_gap(run_at) or length) > length * 3 / 4:
+            lengths[index] = length
+    return [index for index, length in lengths.items() if length == min(lengths.values())]
+
+
+def _windows_of(gate: Any, context: Any) -> list[GateWindow]:
+    """What a gate's reports say. One that has left none, as when it was marked successful, has its planned window."""
+    if reports := _reports_of(gate, context):
+        return [GateWindow(gate, report.every, report.window) for report in reports]
+    instances = (instances_of(gate) or {}).values()
+    return [GateWindow(gate, each.feed.every, each.planned_window(context)) for each in instances]
+
+
+def _reports_of(gate: Any, context: Any) -> list[CompletenessReport]:
+    if "ti" in context:
+        with suppress(XComNotFound, PartitionCheckError):
+            stored = XComArg(gate, XCOM_KEY).resolve(context) or []
+            return [
+                CompletenessReport.from_json(each) for each in ([stored] if isinstance(stored, Mapping) else stored)
+            ]
+    return []
+
+
+def _skipped_with(gate: Any) -> Iterator[Any]:
+    pending, seen = [gate], set()
+    while pending:
+        for task in pending.pop().downstream_list:
+            if task.task_id not in seen and task.trigger_rule in _SKIPPED_WITH_AN_UPSTREAM_TASK:
+                seen.add(task.task_id)
+                pending.append(task)
+                yield task
+
+
+def _expects_anything(gate: Any, context: Any) -> bool:
+    """True also where that cannot be told yet: a needless load is better than a lost one."""
+    try:
+        instances = instances_of(gate)
+        return instances is None or any(
+            each.feed.partitions(each.planned_window(context)) for each in instances.values()
+        )
+    except Exception:  # Another task's template can raise anything.
+        return True

@@ -1,0 +1,277 @@
+"""Which time a gate checks, and that its load gets the same."""
+
+import random
+from datetime import date, timedelta
+from itertools import pairwise
+
+import pendulum
+import pytest
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Param
+from airflow.timetables.events import EventsTimetable
+from airflow.timetables.trigger import MultipleCronTriggerTimetable
+from dateutil.relativedelta import relativedelta
+
+from airflow_business_calendar import (
+    CalendarTimetable,
+    Due,
+    Feed,
+    PartitionCheckOperator,
+    PartitionCompletenessSensor,
+    business_date,
+    data_window,
+)
+from airflow_business_calendar.tools.loading.tasks import planned_windows
+from airflow_business_calendar.tools.loading.timetables import plan_of
+from tests.contexts import context_of
+from tests.sensors.driver import run
+from tests.timetables.scheduler import utc
+
+BERLIN = {"start_date": pendulum.datetime(2026, 1, 1, tz="Europe/Berlin")}
+
+
+def feed(every="hour", root="/in", **options):
+    keys = {"day": "%Y%m%d", "month": "%Y%m", timedelta(minutes=15): "%Y%m%d%H%M"}.get(every, "%Y%m%d%H")
+    if every not in ("day", "month"):
+        options.setdefault("key_timezone", "UTC")
+    return Feed("sales", f"file://{root}/{keys}.csv", every=every, **options)
+
+
+def gate(task_id, source, **arguments):
+    return PartitionCompletenessSensor(task_id=task_id, feed=source, **arguments)
+
+
+def load_after(context, *gates):
+    """The context of a task that follows these gates, each a feed or the arguments of one."""
+    with context["dag"]:
+        load = EmptyOperator(task_id="load")
+        for number, each in enumerate(gates):
+            gate(f"gate_{number}", **(each if isinstance(each, dict) else {"source": each})) >> load
+    return context | {"task": load}
+
+
+def span(window):
+    return f"{window.start:%m-%d %H:%M} to {window.end:%m-%d %H:%M}"
+
+
+def days(window):
+    return [f"{day:%m-%d}" for day in window.days]
+
+
+EVENING = feed("day", due=Due("18:30"))
+STATEMENT = feed("month", due=Due("09:00", calendar_days=5))
+QUARTERS = feed(timedelta(minutes=15))
+TWO_CRONS = MultipleCronTriggerTimetable("0 6 * * *", "0 18 * * *", timezone="UTC")
+EVENTS = EventsTimetable([utc("2026-12-03T02:00"), utc("2026-12-07T02:00")])
+
+
+# 7 December 2026 is a Monday.
+@pytest.mark.parametrize(
+    ("schedule", "source", "run_at", "expected"),
+    [
+        ("20 * * * *", feed(), "12-07T15:20", "12-07 14:00 to 12-07 15:00"),
+        ("20 * * * *", QUARTERS, "12-07T15:20", "12-07 14:15 to 12-07 15:15"),
+        ("*/15 * * * *", feed(), "12-07T15:30", "12-07 14:00 to 12-07 15:00"),
+        ("0 9-17 * * 1-5", feed(), "12-07T09:00", "12-04 17:00 to 12-07 09:00"),
+        (TWO_CRONS, feed(), "12-07T06:00", "12-06 18:00 to 12-07 06:00"),
+        (timedelta(hours=6), feed(), "12-07T15:20", "12-07 09:00 to 12-07 15:00"),
+        (timedelta(days=3), feed(), "12-07T15:20", "12-04 00:00 to 12-07 00:00"),
+        (relativedelta(months=1), feed(), "12-07T15:20", "11-07 00:00 to 12-07 00:00"),
+        ("0 2 * * 1-5", feed(), "12-07T02:00", "12-04 00:00 to 12-07 00:00"),
+        (EVENTS, feed(), "12-07T02:00", "12-03 00:00 to 12-07 00:00"),
+        ("@once", feed(), "12-07T02:00", "12-06 00:00 to 12-07 00:00"),
+        ("@hourly", feed("day"), "12-07T15:00", "12-06 00:00 to 12-07 00:00"),
+        ("0 18 * * *", EVENING, "12-07T18:00", "12-07 00:00 to 12-08 00:00"),
+        ("0 20 * * 1-5", EVENING, "12-07T20:00", "12-05 00:00 to 12-08 00:00"),
+        ("0 7 * * *", EVENING, "12-07T07:00", "12-06 00:00 to 12-07 00:00"),
+        ("0 15 * * *", EVENING, "12-07T15:00", "12-06 00:00 to 12-07 00:00"),
+        ("@hourly", EVENING, "12-07T18:00", "12-06 00:00 to 12-07 00:00"),
+        ("@hourly", EVENING, "12-07T19:00", "12-07 00:00 to 12-08 00:00"),
+        ("0 9 5 * *", STATEMENT, "12-05T09:00", "11-01 00:00 to 12-01 00:00"),
+        (
+            CalendarTimetable("FED", hour=21),
+            feed("day", expected_on="FED"),
+            "12-11T02:00",
+            "12-09 05:00 to 12-10 05:00",
+        ),
+    ],
+)
+def test_the_gate_its_load_and_the_plan_have_the_window_of_the_run(schedule, source, run_at, expected):
+    context = load_after(context_of(schedule, f"2026-{run_at}"), source)
+    assert span(context["dag"].get_task("gate_0").planned_window(context)) == expected
+    assert span(data_window(context)) == expected
+
+
+@pytest.mark.parametrize(
+    ("schedule", "source", "run_at", "expected"),
+    [
+        ("20 * * * *", feed(), "12-07T15:37", "12-07 14:00 to 12-07 15:00"),
+        ("0 2 * * 1-5", feed(), "12-07T11:00", "12-06 00:00 to 12-07 00:00"),
+        ("0 7 * * *", EVENING, "12-07T17:00", "12-06 00:00 to 12-07 00:00"),
+        ("0 18 * * *", EVENING, "12-07T18:10", "12-07 00:00 to 12-08 00:00"),
+        (None, EVENING, "12-07T19:00", "12-07 00:00 to 12-08 00:00"),
+        (None, feed(), "12-07T19:00", "12-06 00:00 to 12-07 00:00"),
+    ],
+)
+def test_a_run_by_hand(schedule, source, run_at, expected):
+    assert span(data_window(load_after(context_of(schedule, run_after=f"2026-{run_at}"), source))) == expected
+
+
+@pytest.mark.parametrize("schedule", ["0 1 * * *", CalendarTimetable("ALL", hour=1, timezone="Europe/Berlin")])
+@pytest.mark.parametrize("first", [date(2026, 3, 26), date(2026, 10, 22)])
+def test_a_daily_run_in_berlin_checks_each_day_of_a_utc_feed_once(schedule, first):
+    with DAG("daily", schedule=schedule, **BERLIN):
+        wait = gate("wait", feed())
+    since = utc(f"{first}T12:00")
+    checked = [window.days for _, window in planned_windows(wait, since, since + timedelta(days=6))]
+    assert checked == [(first + timedelta(days=n),) for n in range(6)]
+
+
+ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Asia/Kolkata"]
+CLOCK_CHANGES = ["2026-03-08", "2026-03-29", "2026-04-05", "2026-09-06", "2026-10-04", "2026-10-25", "2026-11-01"]
+
+
+def random_schedule(rng, zone):
+    hour, minute = rng.choice([0, 1, 2, 3, 17, 23]), rng.choice([0, 30])
+    cron = f"{minute} {rng.choice([hour, hour, '*/5', f'{hour},12'])} * * {rng.choice(['*', '1-5', '0'])}"
+    step = timedelta(hours=rng.choice([5, 18, 24, 72]))
+    return rng.choice(
+        [
+            cron,
+            step,
+            CalendarTimetable("ALL", cron=cron, timezone=zone),
+            CalendarTimetable("US", hour=hour + rng.choice([0, 24]), minute=minute, timezone=zone),
+            CalendarTimetable("ALL", every=step, anchor=utc(f"2026-01-01T{hour:02}:00"), timezone=zone),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_runs_leave_no_hole_and_the_load_and_the_plan_have_the_gates_window(seed):
+    rng = random.Random(seed)
+    zone = rng.choice(ZONES)
+    every = rng.choice([timedelta(minutes=15), "hour", timedelta(hours=6), "day", "day", "month"])
+    due = Due(rng.choice(["02:30", "18:30"])) if every == "day" and rng.random() < 0.5 else None
+    source = feed(every, timezone=rng.choice(ZONES), due=due)
+    schedule, start_date = random_schedule(rng, zone), pendulum.datetime(2026, 1, 1, tz=zone)
+    change = utc(rng.choice(CLOCK_CHANGES))
+    dag = load_after(context_of(schedule, "2026-01-01", start_date=start_date), source)["dag"]
+
+    planned = list(planned_windows(dag.get_task("gate_0"), change - timedelta(days=7), change + timedelta(days=8)))
+    assert len(planned) > 1
+    for (_, earlier), (_, later) in pairwise(planned):
+        is_the_latest_again = later.end <= earlier.end
+        assert later.start == earlier.end or is_the_latest_again
+    for each, window in rng.sample(planned, 2):
+        # Whole periods, which have ended or are about to: by summer time, or by being due on their own day.
+        assert window.end - each.run_at <= timedelta(hours=27 if due else 2)
+        if every in ("day", "month"):
+            partitions = source.partitions(window)
+            assert (partitions[0].start, partitions[-1].end) == (window.start, window.end)
+        if every != "month":  # which does not count before a daily load
+            context = context_of(schedule, each.run_at.isoformat(), start_date=start_date)
+            assert data_window(load_after(context, source)) == window == plan_of(dag, each.run_at).describe(each).window
+
+
+def monday(schedule="0 19 * * *", **run):
+    return context_of(schedule, "2026-12-07T19:00", **run)
+
+
+class Reports:
+    """Stands in for the task instance of a load."""
+
+    dag_id = "example"
+
+    def __init__(self, **by_task):
+        self.by_task = by_task
+
+    def xcom_pull(self, task_ids, key, default, map_indexes):
+        return self.by_task.get(task_ids, {}).get(key, default)
+
+
+def test_the_gates_report_decides_and_a_gate_without_one_has_its_planned_window(tmp_path):
+    context = load_after(monday(), feed("day", tmp_path))
+    before_an_edit = feed("day", tmp_path).check(day="2026-11-30").to_json()
+    assert days(data_window(context | {"ti": Reports(gate_0={"completeness": before_an_edit})})) == ["11-30"]
+    assert days(data_window(context | {"ti": Reports()})) == ["12-06"]
+
+
+def test_a_zone_after_a_gate_only_says_how_the_days_are_told():
+    window = data_window(load_after(monday(), feed()), "Asia/Tokyo")
+    assert (span(window), days(window)) == ("12-06 00:00 to 12-07 00:00", ["12-06", "12-07"])
+
+
+def test_with_no_gate_the_days_are_the_schedules():
+    timetable = CalendarTimetable("JPTO", hour=27, data_interval="business_day")
+    assert days(data_window(context_of(timetable, "2026-12-29T15:00", run_type="backfill"))) == ["12-30"]
+    assert days(data_window(context_of("30 0 * * 1-5", "2026-12-06T23:30", **BERLIN))) == ["12-04", "12-05", "12-06"]
+
+
+def test_a_gates_own_day_reaches_its_load():
+    context = load_after(monday(), {"source": feed(), "day": "{{ params.day }}", "params": {"day": "2026-11-03"}})
+    assert days(data_window(context)) == ["11-03"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "gates", "expected"),
+    [
+        ("0 19 * * *", [STATEMENT, EVENING], "12-07 00:00 to 12-08 00:00"),
+        ("0 19 * * *", [STATEMENT], "12-06 00:00 to 12-07 00:00"),
+        ("0 19 7 * *", [STATEMENT], "11-01 00:00 to 12-01 00:00"),
+        ("@hourly", [feed("day"), feed()], "12-07 18:00 to 12-07 19:00"),
+        ("0 19 * * *", [feed(), feed("day", timezone="Europe/Berlin")], "12-06 00:00 to 12-07 00:00"),
+    ],
+)
+def test_the_finest_gate_that_counts_decides(schedule, gates, expected):
+    assert span(data_window(load_after(monday(schedule), *gates))) == expected
+
+
+def test_the_nearest_gate_decides_and_a_check_is_no_gate():
+    context = load_after(monday(), EVENING)
+    with context["dag"] as dag:
+        gate("earlier", feed("day")) >> dag.get_task("gate_0")
+        PartitionCheckOperator(task_id="audit", feed=feed(), day="2026-01-01") >> context["task"]
+    assert days(data_window(context)) == ["12-07"]
+
+
+def test_equally_fine_gates_that_disagree_are_an_error():
+    with pytest.raises(ValueError, match=r"'gate_0' checked 2026-12-06.*'gate_1' checked 2026-12-07.*report"):
+        data_window(load_after(monday(), feed("day"), EVENING))
+
+
+@pytest.mark.parametrize(
+    ("other", "trigger_rule", "state"),
+    [("ALL", "all_success", "success"), ("NONE", "all_success", "skipped"), ("ALL", "none_failed", "skipped")],
+)
+def test_a_gate_that_expects_nothing_skips_unless_that_loses_another_gates_load(tmp_path, other, trigger_rule, state):
+    sunday = "2026-12-06T02:00"
+    gates = (feed("day", tmp_path, expected_on=calendar) for calendar in ("FED", other))
+    context = load_after(context_of("0 2 * * *", "2026-12-06T07:00"), *gates)
+    context["task"].trigger_rule = trigger_rule
+    bank = context["dag"].get_task("gate_0")
+    result = run(lambda: bank, context | {"task": bank}, sunday)
+    assert (result.state, result.xcom["completeness"]["expected"]) == (state, [])
+
+
+@pytest.mark.parametrize("key", ["business-date", "businessDate", "Data_Day", "data_date", "business_day"])
+def test_a_misspelt_key_in_conf_is_an_error_unless_the_dag_declares_it(key):
+    for function in (business_date, data_window):
+        with pytest.raises(ValueError, match=f"{key}.*business_date.*params"):
+            function(monday(conf={key: "2026-12-15"}))
+    assert days(data_window(monday(conf={key: "2026-12-15"}, params={key: Param("")}))) == ["12-06"]
+
+
+def test_conf_can_name_an_hour():
+    hourly = CalendarTimetable("ALL", cron="0 * * * *")
+    context = load_after(monday(hourly, conf={"data_window": "2026-12-01T23:00Z/2026-12-02T00:00Z"}), feed())
+    assert (span(data_window(context)), business_date(context)) == ("12-01 23:00 to 12-02 00:00", date(2026, 12, 2))
+    with pytest.raises(ValueError, match="START/END"):
+        data_window(monday(conf={"data_window": "2026-12-01"}))
+
+
+def test_a_day_in_conf_has_the_business_date_of_the_run_that_would_load_it():
+    context = monday(CalendarTimetable("ALL", hour=19), conf={"data_day": "2026-12-01"})
+    assert (business_date(context), business_date(load_after(context, EVENING))) == (
+        date(2026, 12, 2),
+        date(2026, 12, 1),
+    )
