@@ -65,7 +65,7 @@ LAYOUTS = {
     "title-with-a-number": "Plant 2 closures\nWhen,Why\n2026-04-03,Easter\n2026-12-24,Eve\n",
     "titles-with-years": "Company holidays 2026\nFY26, Q2 to Q4\n令和8年度 休業日\n2026-04-03\n2026-12-24\n",
     "named-after-its-day": "2026-04-03,3rd of April\n2026-12-24,24. Dezember\n",
-    "numbers-beside": "2026-04-03,Easter 2026,7.5,09:00-13:00\n2026-12-24,2. Weihnachtstag,8,3 markets\n",
+    "numbers-beside": "2026-04-03,Easter 2026,7.5,all sites\n2026-12-24,2. Weihnachtstag,8,3 markets\n",
     "empty-end-column": "Start,End\n2026-04-03,\n2026-12-24,\n",
     "commented-out": "#closures\n2026-04-03\n# 2026-05-01 cancelled\n#2026-05-04,May\n## 3,2026-05-05\n2026-12-24\n",
     "quoted-number-sign": '"#1",2026-04-03\n"#2",2026-12-24\n',
@@ -73,8 +73,14 @@ LAYOUTS = {
     "footnote-on-a-listed-day": "2026-04-03\n2026-12-24\n* 24 December is a Thursday\n",
     "names-under-holiday": "Date,Holiday\n2026-04-03,Easter\n2026-12-24,Eve\n",
     "header-that-starts-with-is": "Date,Islamic holiday\n2026-04-03,First\n2026-12-24,Second\n",
-    "flags-on-other-matters": "Date,Paid,State\n2026-04-03,Y,NY\n2026-12-24,N,CA\n",
-    "norway": "Date,Holiday country\n2026-04-03,NO\n2026-12-24,SE\n",
+    "norway": "Date,Holiday country\n2026-04-03,NO\n2026-12-24,NO\n",
+    "names-that-sound-partial": "2026-04-03,Early May and half-yearly closing\n2026-12-24,Non-working day\n",
+    "year-month-and-day": "Y,M,D,Name\n2026,4,3,Easter\n2026,12,24,Eve\n",
+    "day-month-and-year": "Closures\nName;Day;Month;Year\nEaster;3;April;2026\nEve;24;Dec;2026\nSource: HR\n",
+    "date-and-its-parts": "Date,Year,Month,Day\n2026-04-03,2026,April,Friday\n2026-12-24,2026,December,Thursday\n",
+    "footnote-in-portuguese": "Data;Feriado\n03/04/2026;Paixão\n24/12/2026;Véspera\nFonte: ANBIMA\n",
+    "footnote-in-japanese": "2026-04-03\n2026-12-24\n出典：総務部\n",
+    "total": "Name,Date\nEaster,2026-04-03\nEve,2026-12-24\nTotal,2\n",
     "distance-in-a-name": "2026-04-03,2 days before Easter\n2026-12-24,Eve\n",
     "one-status": "Date,Status\n2026-04-03,Closed\n2026-12-24,closed\n",
     "one-day-each": "Date,Days,Name\n2026-04-03,1,Easter (1 day)\n2026-12-24,1,Eve\n",
@@ -166,6 +172,10 @@ REFUSED = {
     "day-in-a-footnote": ("2026-04-03\nSource: HR\nAlso closed on 27 Dec", "line 3 has no date"),
     "last-row-without-date": ("name,date\nEve,2026-12-24\nEaster,", "line 3 has no date"),
     "named-like-a-note": ("name,date\nEve,2026-12-24\nTotal shutdown,TBD", "line 3 has no date"),
+    "labelled-like-a-note": ("2026-12-24\nShutdown: TBD", "line 2 has no date"),
+    "row-number-before-the-month": ("1 January 26, 2027 Tuesday Republic Day", "no dates"),
+    "row-number-before-may": ("2027-01-26\n2 May 13, 2027", "line 2 has no date"),
+    "year-and-month-alone": ("Y,M,D\n2026,4,3\n2026,12,", "line 3 has no date"),
     "note-between-dates": ("2026-04-03\n* Easter\n2026-12-24", "line 2 has no date"),
     "length-in-a-remark": ("2026-12-24 Christmas (2 days)", "line 1.*more days"),
     "length-in-a-name": ("2026-12-24,One week off", "line 1.*more closed days"),
@@ -246,7 +256,7 @@ def test_an_unreadable_first_date_is_neither_title_nor_header(read, title, line,
         ({"date_format": "%d/%m"}, "needs a day, a month and a year"),
         ({"date_format": "DD/MM/YYYY"}, "needs a day, a month and a year"),
         ({"date_format": "%m/%d/%Y"}, "line 2"),
-        ({"encoding": "klingon"}, "no encoding 'klingon'"),
+        ({"encoding": "klingon"}, "not text in the encoding 'klingon'"),
         ({"sheet": "US"}, "only a workbook has sheets. Leave out sheet="),
         ({"end_column": "until"}, "Correct end_column="),
         ({"where": "name"}, "Give a dict"),
@@ -340,6 +350,22 @@ def day_by_day(days, header="date,kind", closed="off", opened="work"):
         ("Date,State\n2026-12-24,Closed\n2026-12-28,Cancelled", {}),
         ("Date,Closed?\n2026-12-24,Yes\n2026-12-28,No\n2026-12-31,Half day", {}),
         ("Date,Market open status\n2026-12-24,A\n2026-12-28,B", {}),
+        ("Name,Date,Hours\nWinter,2027-12-27,\nEarly close,2027-11-26,09:30-13:00", {}),
+        ("Date,Name\n2027-12-24,Christmas Eve (closes 1pm)", {}),
+        ("2027-12-24 Half day\n2027-12-27 Winter", {}),
+        ("2027-12-24 cancelled", {}),
+        ("Date,Name,Hours\n2027-12-24,Eve,4\n2027-12-27,Winter,8", {}),
+        ("name,date,is_optional\nHoli,2027-03-22,true\nWinter,2027-12-27,false", {}),
+        ("date,is_holiday,is_optional\n2027-03-22,1,1\n2027-12-27,1,0", {"where": {"is_holiday": 1}}),
+        ("Date,London,Closed\n2027-03-22,x,N\n2027-12-27,x,Y", {"where": {"London": "x"}}),
+        ("Date,Name,Type\n2027-03-22,Holi,Optional", {}),
+        ("Date,Name,Type\n2027-02-06,Make-up,Working day\n2027-02-08,Spring,Public", {}),
+        ("Datum,Name,Umfang\n24.12.2027,Abend,mittags\n27.12.2027,Winter,ganz\n28.12.2027,Inventur,ganz", {}),
+        ("Datum,Name,Hinweis\n24.12.2027,Abend,nur Werk Ost\n27.12.2027,Winter,", {}),
+        ("Date,Paid,State\n2026-04-03,Y,NY\n2026-12-24,N,CA", {}),
+        ("Date,Site,Closed\n2026-04-03,US,N\n2026-12-24,DE,Y", {"where": {"Site": "US"}}),
+        ('Date,Status\n2026-04-03,Closed\n2026-12-24,"Closed, afternoon"', {"where": {"Status": "Closed"}}),
+        (day_by_day(59, "date,name", "", ""), {}),
         (day_by_day(59), {}),
         (day_by_day(59), {"where": {}}),
         (day_by_day(59, "date,site,kind", "US,off", "US,work"), {"where": {"site": "US"}}),
@@ -351,8 +377,37 @@ def test_it_asks_which_rows_count(read, content, options):
         read(content, **options)
 
 
+@pytest.mark.parametrize(
+    ("content", "where"),
+    [
+        ("Date,Paid,State\n2026-04-03,Y,NY\n2026-12-24,N,CA", {"Paid": "(any)"}),
+        ("Date,Type\n2026-04-03,Public\n2026-12-24,Half day\n2026-12-31,Optional", {"Type": ["Public", "Half day"]}),
+        ("2026-04-03\n2026-12-24 Half day", lambda row: True),
+        ("Date,Bank Holiday,Shop Holiday\n2026-04-03,Y,Y\n2026-05-01,N,Y\n2026-12-24,Y,N", {"Bank Holiday": "Y"}),
+        ("Date,Bank closed,Shop closed\n2026-04-03,x,x\n2026-12-24,x,", {"Bank closed": "x"}),
+        ('Date,At\n2026-04-03,"London, Mumbai"\n2026-05-01,Londonderry\n2026-12-24,Paris/London', {"At": "London"}),
+        ("Date,At\n2026-04-03,London\n2026-05-01,Mumbai\n2026-12-24,All", {"At": ["London", "All"]}),
+        ("Date,Name\n2026-04-03,Easter\n2026-11-01,All Saints\n2026-12-24,Eve", {"Name": ["Easter", "Eve"]}),
+    ],
+)
+def test_where_answers_the_question(read, content, where):
+    assert read(content, where=where) == EXPECTED
+
+
+@pytest.mark.parametrize("everywhere", ["All", "All offices", "Company-wide", "全社"])
+def test_a_row_for_every_site_is_not_dropped_in_silence(read, everywhere):
+    with pytest.raises(ValueError, match=f"'{everywhere}' under 'Location', which may include"):
+        read(f"Date,Location\n2026-04-03,London\n2026-12-24,{everywhere}", where={"Location": "London"})
+
+
+def test_numbers_weekdays_and_names_that_come_back_each_year_raise_no_question(read):
+    rows = ["01/01/2026;quinta;Ano Novo", "21/04/2026;terça;Tiradentes", "25/12/2026;sexta;Natal"]
+    rows += ["01/01/2027;sexta;Ano Novo", "21/04/2027;quarta;Tiradentes"]
+    assert len(read("N;Data;Dia da Semana;Feriado\n" + "\n".join(f"{n};{row}" for n, row in enumerate(rows)))) == 5
+
+
 def test_a_long_closure_is_no_day_by_day_table(read):
-    assert len(read(day_by_day(58))) == 58
+    assert len(read(day_by_day(58, opened="off"))) == 58
     assert len(read(day_by_day(59), where=lambda _: True)) == 59
     assert len(read("2026-01-01 to 2026-03-31")) == 90
 

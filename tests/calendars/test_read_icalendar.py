@@ -36,6 +36,7 @@ EVENTS = {
         [25, 26],
     ),
     "until-23-59": (["DTSTART:20261225T000000 DTEND:20261225T235900"], [25]),
+    "empty-rule": ([f"{CHRISTMAS} RRULE: EXDATE;VALUE=DATE: DTEND;VALUE=DATE:20261227"], [25, 26]),
     "count": ([f"{CHRISTMAS} RRULE:FREQ=DAILY;INTERVAL=2;COUNT=3"], [25, 27, 29]),
     "exdate-and-rdate": (
         [f"{CHRISTMAS} RRULE:FREQ=DAILY;UNTIL=20261227 EXDATE;VALUE=DATE:20261226 RDATE;VALUE=DATE:20261231"],
@@ -73,6 +74,11 @@ def test_line_endings(read, ending):
     assert read(calendar_of(CHRISTMAS).replace("\r\n", ending)) == [date(2026, 12, 25)]
 
 
+def test_a_rule_that_begins_on_the_next_line_is_not_empty(read):
+    text = calendar_of(f"{CHRISTMAS} RRULE:FREQ=DAILY;COUNT=2").replace("RRULE:", "RRULE:\r\n ")
+    assert read(text) == [date(2026, 12, 25), date(2026, 12, 26)]
+
+
 def test_two_calendars_in_one_file(read):
     text = "\ufeff" + calendar_of(CHRISTMAS) + calendar_of("DTSTART:20261228")
     assert read(text) == [date(2026, 12, 25), date(2026, 12, 28)]
@@ -85,6 +91,8 @@ def test_utc_times_are_read_in_the_files_zone(read):
 
 REFUSED = {
     "timed": (calendar_of("DTSTART:20261224T130000 DTEND:20261224T170000"), "'Closed' runs from 2026-12-24 13:00"),
+    "half-day": (calendar_of(CHRISTMAS).replace("Closed", "Half day"), "'Half day'.*no full closure. Give where="),
+    "observance": (calendar_of(f"{CHRISTMAS} DESCRIPTION:Observance"), "under 'description'.*Give where="),
     "every-second": (calendar_of(f"{CHRISTMAS} RRULE:FREQ=SECONDLY"), "more than once a day"),
     "dense": (calendar_of(f"{CHRISTMAS} DURATION:P400D RRULE:FREQ=MONTHLY"), "more than 100,000 days"),
     "no-start": (calendar_of("UID:a"), "DTSTART"),

@@ -2,57 +2,46 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from airflow_business_calendar.calendars.files.where import Record, Where, row_test
+from airflow_business_calendar.calendars.files.dates import Closure
+from airflow_business_calendar.calendars.files.where import Record, Selection, Where
 from airflow_business_calendar.recurrence import never_recurs
 
-MAX_DAYS = 100_000
 # A fixed year rather than so many from today, so that a DAG's stored dates do not change from one parse to the next.
 LAST_YEAR = 2100
 
 _END_OF_DAY = time(23, 59)
+# Some programs write these lines for every event. A value may also begin on the next line, after a space.
+_EMPTY_RECURRENCE = re.compile(rb"(?im)^(?:RRULE|RDATE|EXRULE|EXDATE)(?:;[^:\r]*)?:\r\n(?![ \t])")
 
 
-def read_events(text: str, where: Where | None) -> dict[date, str | None]:
-    """The days and summary of each event that is not cancelled, with recurrences followed through ``LAST_YEAR``."""
-    days: dict[date, str | None] = {}
-    count = 0
-    for occurrence in _occurrences(text, where):
-        first, last = _days_of(occurrence)
-        count += (last - first).days + 1
-        if count > MAX_DAYS:
-            raise ValueError(
-                f"with {_name(occurrence)} the events cover more than {MAX_DAYS:,} days. "
-                "Give recurring events an end, and use weekend= for days that are closed every week."
-            )
-        for day in map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)):
-            days.setdefault(day, _record(occurrence)["summary"] or None)
-    return days
-
-
-def _occurrences(text: str, where: Where | None) -> Iterator[Any]:
+def read_events(text: str, where: Where | None) -> Iterator[Closure]:
+    """Each occurrence that is not cancelled, with recurrences followed through ``LAST_YEAR``."""
     import icalendar
 
     if not text.rstrip().upper().endswith("END:VCALENDAR"):
         raise ValueError("the file stops before END:VCALENDAR, so events may be missing. Export it again.")
-    lines = (line.rstrip() for line in text.strip().encode().splitlines())
+    lines = b"\r\n".join(line.rstrip() for line in text.strip().encode().splitlines())
     try:
-        calendars = icalendar.Calendar.from_ical(b"\r\n".join(lines), multiple=True)
+        calendars = icalendar.Calendar.from_ical(_EMPTY_RECURRENCE.sub(b"", lines), multiple=True)
     except ValueError as error:
         raise ValueError(f"this is not valid iCalendar ({str(error)[:200]}). Export it again.") from None
     records = [_record(event) for calendar in calendars for event in calendar.walk("VEVENT")]
     if not records:
         raise ValueError("the file has no events. Export the calendar that holds the closures.")
-    keeps = row_test(where, records, list_column="categories")
+    selection = Selection(where, records)
     for calendar in calendars:
         if str(calendar.get("METHOD")).upper() != "CANCEL":
-            for series in _series(calendar.walk("VEVENT"), keeps):
-                wanted = (each for each in _expand(series, calendar) if where is None or keeps(_record(each)))
-                yield from (each for each in wanted if not _is_cancelled(each))
+            for series in _series(calendar.walk("VEVENT"), selection.keeps):
+                for each in _expand(series, calendar):
+                    if str(each.get("STATUS")).upper() != "CANCELLED" and selection.keeps(record := _record(each)):
+                        selection.ask_about_words(_name(each), record)
+                        yield *_days_of(each), record["summary"]
 
 
 def _record(event: Any) -> Record:
@@ -111,26 +100,13 @@ def _expand(series: list[Any], source: Any) -> list[Any]:
     starts = [_wall(event["DTSTART"].dt).year for event in series]
     try:
         for event in series:
-            _drop_rules_that_never_recur(event)
-        events = recurring_ical_events.of(calendar)
-        return list(
-            events.between(date(min(1900, *starts), 1, 1), date(max(LAST_YEAR, *starts), 12, 31) + timedelta(1))
-        )
+            # A rule that no day fits adds nothing to the event's first, and following it takes seconds.
+            first = _wall(event["DTSTART"].dt).date()
+            event["RRULE"] = [rule for rule in _all(event, "RRULE") if not never_recurs(rule.to_ical().decode(), first)]
+        since, until = date(min(1900, *starts), 1, 1), date(max(LAST_YEAR, *starts), 12, 31)
+        return list(recurring_ical_events.of(calendar).between(since, until + timedelta(1)))
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{_name(series[0])} cannot be followed ({str(error)[:200]}). Correct it.") from None
-
-
-def _drop_rules_that_never_recur(event: Any) -> None:
-    """They add no day to the event's first, and following one takes seconds."""
-    first = _wall(event["DTSTART"].dt).date()
-    rules = [rule for rule in _all(event, "RRULE") if not never_recurs(rule.to_ical().decode(), first)]
-    event.pop("RRULE", None)
-    for rule in rules:
-        event.add("RRULE", rule)
-
-
-def _is_cancelled(event: Any) -> bool:
-    return str(event.get("STATUS")).upper() == "CANCELLED"
 
 
 def _days_of(event: Any) -> tuple[date, date]:

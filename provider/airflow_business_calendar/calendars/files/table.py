@@ -1,194 +1,186 @@
-"""From the rows of a text file or a sheet to closures: the columns, the rows that count, and what must be asked."""
+"""From the rows of a text file or a sheet to closures: the header, the date columns, and the rows between them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from datetime import date
-from itertools import compress
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars.files import headings
-from airflow_business_calendar.calendars.files.entries import Entry, Parse, days_in, is_bare_date
-from airflow_business_calendar.calendars.files.layout import Row, body_of, date_columns, find_header
-from airflow_business_calendar.calendars.files.where import Where, comparable, quoted, row_test
-
-MAX_COLUMNS = 500
+from airflow_business_calendar.calendars.files import dates
+from airflow_business_calendar.calendars.files.rows import DATE_HEADER, END_HEADER, START_HEADER, Row, date_columns
+from airflow_business_calendar.calendars.files.where import Record, Selection, Where, quoted
 
 # February and March: a table with every day of two months is more likely a calendar than a list of closures.
 _DAY_BY_DAY = 59
-_ONE_DATE_A_ROW = "Write one date a row, or a range in one cell: '2026-12-24 to 2026-12-31'."
+_LENGTH_HEADER = re.compile(r"(?:n\w+\W*(?:of.)?)?(?:days|duration|length|tage|dauer|日数)(?: ?\(.*\))?", re.IGNORECASE)
 
 
-class _Columns(NamedTuple):
-    header: Row | None
+class _Table(NamedTuple):
+    header: Row  # Line 0, with no cells, if there is none.
     start: int
     end: int | None
     is_chosen: bool  # By the user, who thereby says that dates in other columns close nothing.
 
-    def heading(self, index: int) -> str:
-        return self.header.cell(index) if self.header else ""
-
-    def name(self, index: int) -> str | int:
-        """What the user would call the column: its header if that is unique, else its position."""
-        heading = self.heading(index)
-        return heading if self.header and heading and self.header.cells.count(heading) == 1 else index
-
-    def others(self, row: Row) -> Iterator[tuple[str, str]]:
-        """The header and text of each cell of ``row`` that is filled and not one of its dates."""
-        indexes = (index for index, cell in enumerate(row.cells) if cell and index not in (self.start, self.end))
-        return ((self.heading(index), row.cells[index]) for index in indexes)
-
 
 def read_table(
-    rows: list[Row], parse: Parse, column: str | int | None, end_column: str | int | None, where: Where | None
-) -> dict[date, str | None]:
-    """The closed days and their reasons. Every row between the header and any footnotes must have a date."""
-    if widest := next((row for row in rows if len(row.cells) > MAX_COLUMNS), None):
-        raise ValueError(f"line {widest.line} has over {MAX_COLUMNS} columns. Write one closure a row.")
-    columns = _choose_columns(rows, parse, column, end_column)
-    body = body_of(rows, columns.start, columns.header, parse)
-    if where:
-        names = [columns.name(index) for index in range(max(len(row.cells) for row in rows))]
-        records = [{name: row.cell(index) for index, name in enumerate(names)} for row in body]
-        body = list(compress(body, map(row_test(where, records), records)))
-    dated = [(row, entry) for row in body if (entry := _entry(row, columns, parse))]
-    days = days_in({row.line: entry for row, entry in dated})
-    if not callable(where):  # A dict may only choose a site, and leave the open days in.
-        _ask_about_flags([row for row, _ in dated], columns, where or {})
-        _ask_about_every_day({first for first, last in days.values() if first == last})
-    closures: dict[date, str | None] = {}
-    for row, entry in reversed(dated):  # So that a day's first row gives its reason.
-        first, last = days[row.line]
-        reason = entry.remark.strip(" -–—:,;#*") or headings.reason_among(list(columns.others(row)))
-        closures |= dict.fromkeys(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)), reason)
-    return closures
+    rows: list[Row], column: str | int | None, end_column: str | int | None, where: Where | None
+) -> Iterator[dates.Closure]:
+    """The closures in a table. Every row between the header and any footnotes must have a date."""
+    table = _find_table(rows, column, end_column)
+    body = _body(rows, table)
+    names = [table.header.name(index) for index in range(max(len(row.cells) for row in (table.header, *body)))]
+    records: list[Record] = [{name: row.cell(index) for index, name in enumerate(names)} for row in body]
+    selection = Selection(where, records)
+    kept = [row for row, record in zip(body, records, strict=True) if selection.keeps(record)]
+    entries = {row.line: entry for row in kept if (entry := _entry(row, table))}
+    kept, days = [row for row in kept if row.line in entries], dates.days_in(entries)
+
+    about_dates = {table.start, table.end, *date_columns(body), *table.header.matching(_LENGTH_HEADER)}
+    others: dict[object, int] = {name: index for index, name in enumerate(names) if index not in about_dates}
+    columns = {name: ["" if row.entry(index) else row.cell(index) for row in kept] for name, index in others.items()}
+    for n, (line, entry) in enumerate(entries.items()):
+        words = {name: cells[n] for name, cells in columns.items()}
+        selection.ask_about_words(f"line {line}", {names[table.start]: entry.remark} | words)
+    name_column = selection.ask_about_columns(columns, [first for first, _ in days.values()]) if kept else None
+    if not callable(where):
+        _ask_about_every_day(sorted({first for first, last in days.values() if first == last}))
+
+    reasons = columns.get(name_column, [""] * len(kept))
+    for (line, entry), reason in zip(entries.items(), reasons, strict=True):
+        yield *days[line], entry.remark.strip(" -–—:,;#*") or reason
 
 
-def _choose_columns(rows: list[Row], parse: Parse, column: str | int | None, end_column: str | int | None) -> _Columns:
-    dated = date_columns(rows, parse)
-    header = find_header(rows, dated, parse, column)
-    if header is None and not dated:
+def _find_table(rows: list[Row], column: str | int | None, end_column: str | int | None) -> _Table:
+    """No error offers a column to copy unless a header vouches for it: a wrong choice would be a silent misread."""
+    dated = date_columns(rows)
+    header = _find_header(rows, dated, column) or Row(0, [], [])
+    if not header.cells and not dated:
         raise ValueError(
-            "the file has no dates. Start a cell or a line with each, as in '2026-04-03' or '3 Apr 2026', "
-            "or give the date_format= and encoding= that they are written in. "
-            "If a spreadsheet saved them as numbers such as 46115, format the cells as dates. "
-            "A list without closures needs a header such as 'Date'."
+            "the file has no dates. Start a cell or a line with each, as in '2026-04-03' or '3 Apr 2026', or give the "
+            "date_format= and encoding= that they are written in. If a spreadsheet saved them as numbers such as "
+            "46115, format the cells as dates. A list without closures needs a header such as 'Date'."
         )
-    cells = header.cells if header else []
-    found = _Columns(header, dated[0] if dated else headings.date_heading(cells), None, is_chosen=column is not None)
-    headed_start, headed_end = headings.range_headings(cells)
+    firsts, lasts = header.matching(START_HEADER), header.matching(END_HEADER)
+    is_range = len(firsts) == len(lasts) == 1 and (not dated or firsts[0] in dated or lasts[0] in dated)
+    end = None if end_column is None else _index_of(end_column, "end_column", header, dated)
     if column is not None:
-        start = _index_of(column, "column", found, dated)
-        found = found._replace(start=start, end=headed_end if start == headed_start else None)
-    elif headed_start is not None and (not dated or headed_start in dated or headed_end in dated):
-        found = found._replace(start=headed_start, end=headed_end)
-    if end_column is not None:
-        end = _index_of(end_column, "end_column", found, dated)
-        starts = [] if found.is_chosen else [index for index in dated if index != end]
-        if len(starts) > 1:
-            raise ValueError(f"the first days may be in {quoted(map(found.name, starts))}. Name one with column=.")
-        return found._replace(start=starts[0] if starts else found.start, end=end)
-    if len(dated) > 1 and not found.is_chosen and found.end is None:
-        raise _which_column(found, dated)
-    return found
-
-
-def _index_of(column: object, argument: str, columns: _Columns, dated: list[int]) -> int:
-    """Its error offers no column to copy: the one that was meant may be a list that is still empty."""
-    cells = columns.header.cells if columns.header else []
-    if isinstance(column, str):
-        indexes = columns.header.positions_of(column) if columns.header else []
-        if len(indexes) > 1:
-            raise ValueError(f"the header has {column!r} more than once. Give {argument}= as one of {indexes}.")
-        if indexes:
-            return indexes[0]
-        problem = f"no header above the dates is {column!r}"
+        starts = [_index_of(column, "column", header, dated)]
+    elif is_range and end in (None, *lasts):
+        starts = firsts
     else:
-        may_be_empty = not dated or (argument == "end_column" and column in range(len(cells)))
-        if type(column) is int and (column in dated or may_be_empty):
-            return column
-        problem = f"column {column!r} holds no dates"
-    choices = f"the header has {quoted(cells)}" if cells else f"the dates are in {quoted(dated)}"
-    raise ValueError(f"{problem}. Correct {argument}=; {choices}.")
-
-
-def _which_column(columns: _Columns, dated: list[int]) -> ValueError:
-    """It offers arguments to copy only where a header vouches for them: a wrong choice would be a silent misread."""
-    names = list(map(columns.name, dated))
-    if len(dated) == 2 and headings.is_end(columns.heading(dated[1])):
-        return ValueError(
-            "2 columns hold dates. If they are each closure's first and last day, "
-            f"give column={names[0]!r}, end_column={names[1]!r}."
+        starts = [index for index in dated if index != end] or header.matching(DATE_HEADER)[:1] or [0]
+    names = list(map(header.name, starts))
+    if len(starts) == 2 and starts[1] in lasts:
+        raise ValueError(f"if the two date columns are a range, give column={names[0]!r}, end_column={names[1]!r}.")
+    if len(starts) > 1:
+        raise ValueError(
+            f"{len(starts)} columns hold dates: {quoted(names)}. If two are each closure's first and last day, name "
+            "them with column= and end_column=. If only one holds closed days, name it with column=. If several do, "
+            "read the file once for each."
         )
-    return ValueError(
-        f"{len(dated)} columns hold dates: {quoted(names)}. If two are each closure's first and last day, name them "
-        "with column= and end_column=. If only one holds closed days, name it with column=. If several do, read the "
-        "file once for each."
-    )
+    is_headed_range = end is None and is_range and starts == firsts
+    return _Table(header, starts[0], lasts[0] if is_headed_range else end, is_chosen=column is not None)
 
 
-def _entry(row: Row, columns: _Columns, parse: Parse) -> Entry | None:
+def _find_header(rows: list[Row], dated: list[int], column: str | int | None) -> Row | None:
+    """The row above the dates that names ``column`` or calls a column a date, or else the first as wide as they are."""
+    if isinstance(column, str) and (naming := next((row for row in rows if row.positions_of(column)), None)):
+        index = naming.positions_of(column)[0]
+        if not any(row.is_bare_date(index) for row in rows if row.line < naming.line):
+            return naming
+    if not dated:
+        return next((row for row in rows if row.matching(DATE_HEADER)), None)
+    index = column if isinstance(column, int) and column in dated else dated[0]
+    first = min((row for row in rows if row.entry(index)), key=lambda row: not row.is_bare_date(index))
+    above = rows[: rows.index(first)]
+    if named := next((row for row in above if DATE_HEADER.fullmatch(row.cell(index))), None):
+        return named
+    wide = (row for row in above if row.cell(index) and row.width >= max(2, first.width))
+    undated = takewhile(lambda row: not dates.may_be_date(row.cell(index)), wide)
+    return next((row for row in undated if not any(map(dates.mentions_day, row.cells))), None)
+
+
+def _index_of(column: object, argument: str, header: Row, dated: list[int]) -> int:
+    if isinstance(column, str):
+        indexes, problem = header.positions_of(column), f"no header above the dates is {column!r}"
+    else:
+        may_be_empty = not dated or (argument == "end_column" and column in range(len(header.cells)))
+        indexes = [column] if type(column) is int and (column in dated or may_be_empty) else []
+        problem = f"column {column!r} holds no dates"
+    if len(indexes) > 1:
+        raise ValueError(f"the header has {column!r} more than once. Give {argument}= as one of {indexes}.")
+    if not indexes:
+        choices = f"the header has {quoted(header.cells)}" if header.cells else f"the dates are in {quoted(dated)}"
+        raise ValueError(f"{problem}. Correct {argument}=; {choices}.")
+    return indexes[0]
+
+
+def _body(rows: list[Row], table: _Table) -> list[Row]:
+    """The rows below the header, or from the first that might be meant as a date, without the footnotes."""
+    header, index = table.header, table.start
+    if header.cells:
+        rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    else:
+        rows = list(dropwhile(lambda row: row.cell(0) and not any(map(dates.may_be_date, row.cells)), rows))
+    last_dated = max((n for n, row in enumerate(rows) if row.entry(index)), default=-1)
+    footnotes = list(dropwhile(lambda row: not row.opens_like_a_note, rows[last_dated + 1 :]))
+    listed = [day for row in rows if (entry := row.entry(index)) for day in entry.possible_days]
+    # A footnote that may be a closure stays in the body, where it is refused for having no date.
+    return rows[: len(rows) - len(footnotes)] + [
+        row
+        for row in footnotes
+        if any(dates.mentions_day(cell, listed) or dates.PLACEHOLDER.search(cell) for cell in row.cells)
+    ]
+
+
+def _entry(row: Row, table: _Table) -> dates.Entry | None:
     """What a row closes, or None if its cell is empty because another column's list is longer."""
-    cell = row.cell(columns.start)
-    end_cell = "" if columns.end is None else row.cell(columns.end)
-    if not cell and not end_cell and columns.is_chosen and any(map(parse, row.cells)):
+    has_end = table.end is not None and row.cell(table.end)
+    if not row.cell(table.start) and not has_end and table.is_chosen and any(row.entries):
         return None
-    if (entry := parse(cell)) is None:
+    if (entry := row.entry(table.start)) is None:
         raise ValueError(
             f"line {row.line} has no date where one belongs: {', '.join(filter(None, row.cells))[:80]!r}. "
             "Correct it, or give date_format=. If it is a number such as 46115, format the cell as a date. "
             "If the line is no closure, start it with '# '."
         )
-    if end_cell and columns.end is not None:
-        for index in (columns.start, columns.end):
-            if not is_bare_date(row.cell(index), parse) or len(entry.dates) > 1:
+    if table.end is not None and has_end:
+        for index in (table.start, table.end):
+            if not row.is_bare_date(index) or len(entry.dates) > 1:
                 raise ValueError(
-                    f"line {row.line} has {row.cell(index)[:60]!r} under {columns.name(index)!r}, and each end of a "
-                    "range must be one date alone. Correct it."
+                    f"line {row.line} has {row.cell(index)[:60]!r} under {table.header.name(index)!r}, and each end "
+                    "of a range must be one date alone. Correct it."
                 )
-        entry = Entry((*entry.dates, *(parse(end_cell) or entry).dates[-1:]), "")
-    _check_other_cells(row, columns, entry)
+        entry = dates.Entry((*entry.dates, (row.entry(table.end) or entry).dates[-1]), "")
+    for index, cell in enumerate(row.cells):
+        if cell and index not in (table.start, table.end):
+            _check_other_cell(row.line, cell, table.header.cell(index), table, entry)
     return entry
 
 
-def _check_other_cells(row: Row, columns: _Columns, entry: Entry) -> None:
-    """Refuse a row whose other cells may hold more of the closure. Only a mere mention of a day yields to column=."""
-    for heading, cell in columns.others(row):
-        names_a_day = (not columns.is_chosen or headings.is_end(heading)) and entry.lacks_day_in(cell)
-        if entry.lacks_length_in(f"{cell} days" if headings.is_length(heading) else cell):
-            way_out = ""
-        elif headings.is_end(heading) and columns.end is None and (names_a_day or not columns.is_chosen):
-            way_out = " If that column is not the closure's end, give it another header."
-        elif names_a_day and not columns.is_chosen:
-            way_out = " If the other cells close nothing, name the date column with column=."
-        else:
-            continue
-        under = f" under {heading!r}" if heading else ""
-        raise ValueError(
-            f"line {row.line} has {cell[:60]!r}{under} beside its date, which may mean more closed days. "
-            f"{_ONE_DATE_A_ROW}{way_out}"
-        )
+def _check_other_cell(line: int, cell: str, heading: str, table: _Table, entry: dates.Entry) -> None:
+    """Refuse a cell that may hold more of the closure. Only a mere mention of a day yields to ``column=``."""
+    names_a_day = dates.mentions_day(cell, besides=entry.possible_days)
+    if entry.lacks_length_in(f"{cell} days" if _LENGTH_HEADER.fullmatch(heading) else cell):
+        way_out = ""
+    elif END_HEADER.fullmatch(heading) and table.end is None and (names_a_day or not table.is_chosen):
+        way_out = " If that column is not the closure's end, give it another header."
+    elif names_a_day and not table.is_chosen:
+        way_out = " If the other cells close nothing, name the date column with column=."
+    else:
+        return
+    raise ValueError(
+        f"line {line} has {cell[:60]!r}{f' under {heading!r}' if heading else ''} beside its date, which may mean "
+        f"more closed days. Write one date a row, or a range in one cell: '2026-12-24 to 2026-12-31'.{way_out}"
+    )
 
 
-def _ask_about_flags(rows: list[Row], columns: _Columns, where: Mapping[object, object]) -> None:
-    """It never proposes a value: which one means "closed" is for the user to say."""
-    settled = set(map(comparable, where))
-    for index, heading in enumerate(columns.header.cells if columns.header else []):
-        values = {comparable(row.cell(index)) for row in rows}
-        if len(values) > 1 and headings.is_flag(heading, values) and comparable(columns.name(index)) not in settled:
-            raise ValueError(
-                f"the column {heading!r} holds {quoted(row.cell(index) for row in rows)}, so some rows may be no "
-                f"closure. Give where={{{columns.name(index)!r}: ...}} with the value, or a list of the values, that "
-                "mean closed."
-            )
-
-
-def _ask_about_every_day(listed: set[date]) -> None:
-    days = sorted(listed)
+def _ask_about_every_day(days: list[date]) -> None:
     for first, last in zip(days, days[_DAY_BY_DAY - 1 :], strict=False):
         if (last - first).days < _DAY_BY_DAY:
             raise ValueError(
                 f"the table lists every day for two months or more from {first}, so it may list the open days too. "
-                "Give where= the column and value that mark a closure. "
-                "If all these days are closed, write them as a range, or choose the rows with a function as where=."
+                "Give where= the column and value that mark a closure. If all are closed, write them as a range."
             )
