@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime, timedelta
+
 from demo.stage import Stage
 from demo.story import Outcome, Story
 
@@ -23,6 +25,25 @@ def vendor_file(stage: Stage) -> Story:
     named = [[fact for fact in facts if fact in message.plain()] for message in messages]
     yield Outcome("Slack gets one message, with the day and its due time", named, [facts])
     yield from messages
+
+
+def hourly_dag(stage: Stage) -> Story:
+    """An hourly DAG, whose source stops at 14:00"""
+    api, since = stage.api, datetime(2026, 3, 9, tzinfo=UTC)
+    stage.s3.create_bucket("my-clicks")
+    for hour in (since + timedelta(hours=n) for n in range(24 + 14)):
+        stage.s3.put("my-clicks", f"{hour:%Y/%m/%d/%H}.json.gz", last_modified=hour + timedelta(minutes=70))
+    api.unpause("hourly_clicks")
+    at_14_20, at_15_20 = api.wait_for_runs("hourly_clicks", 2)
+
+    one_hour = "2026-03-10T13:00:00+00:00/2026-03-10T14:00:00+00:00"
+    yield Outcome("The run at 14:20 checks and loads 13:00 to 14:00", api.xcom(at_14_20, "load"), one_hour)
+    ending = at_15_20["state"], api.xcom(at_15_20, "wait_for_clicks", "completeness")["missing"]
+    expected = "failed", ["2026-03-10T14:00:00+00:00"]
+    yield Outcome("The run at 15:20 lacks its own hour and fails, though all of yesterday is there", ending, expected)
+    alerts = stage.messages("#clicks")
+    yield Outcome("One message in Slack names that hour", ["14:00" in alert.plain() for alert in alerts], [True])
+    yield from alerts
 
 
 def three_regions(stage: Stage) -> Story:

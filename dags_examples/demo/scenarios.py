@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from importlib.metadata import version
 
 from demo.airflow_api import Run
-from demo.feed_scenarios import three_regions, vendor_file
+from demo.feed_scenarios import hourly_dag, three_regions, vendor_file
 from demo.stage import PAYMENT_DAGS, Stage
 from demo.story import Outcome, Story
 
@@ -154,6 +154,7 @@ SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     silver_week,
     vendor_file,
     three_regions,
+    hourly_dag,
     recovery,
     *([both_pages] if _HAS_PAGES else []),
 )

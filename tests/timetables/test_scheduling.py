@@ -37,7 +37,21 @@ def test_dates_and_catchup_behave_as_with_airflows_own(contiguous, catchup, earl
     # With catchup, Airflow's trigger timetable ignores a start date that was moved past its last run. We keep to it.
     assume(contiguous or not catchup or last is None or earliest <= last.start)
     with time_machine.travel(now.timestamp() + 1, tick=False):
-        assert next_run(ours, last, earliest, latest, catchup) == next_run(theirs, last, earliest, latest, catchup)
+        found, expected = (next_run(each, last, earliest, latest, catchup) for each in (ours, theirs))
+    if contiguous and expected and last and earliest <= last.end:  # Airflow's own leaves a hole for the runs it missed.
+        expected = expected._replace(data_interval=DataInterval(last.end, expected.data_interval.end))
+    assert found == expected
+
+
+@pytest.mark.parametrize(("mode", "time"), [("since_previous_run", "06:00"), ("days_since_previous_run", "00:00")])
+def test_without_catchup_one_run_covers_the_days_without_a_scheduler(mode, time):
+    timetable = CalendarTimetable("ALL", hour=6, data_interval=mode)
+    last = DataInterval(utc(f"2026-06-01T{time}"), utc(f"2026-06-02T{time}"))
+    with time_machine.travel(utc("2026-06-05T12:00").timestamp(), tick=False):
+        late = next_run(timetable, last, catchup=False)
+        following = next_run(timetable, late.data_interval, catchup=False)
+    assert late.data_interval == (last.end, utc(f"2026-06-05T{time}"))
+    assert following.data_interval == (utc(f"2026-06-05T{time}"), utc(f"2026-06-06T{time}"))
 
 
 @pytest.mark.parametrize(("now", "first"), [("09:04", "18"), ("11:00", "18"), ("18:00", "21")])

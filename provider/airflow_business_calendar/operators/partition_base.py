@@ -159,13 +159,13 @@ class BasePartitionOperator(BaseOperator):
         from_default_args = {name: getattr(self, name) for name in ("aws_conn_id", *_S3_OPTIONS)}
         return {"feed": self._given_feed, "default_args": from_default_args}
 
-    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+    def __setattr__(self, name: str, value: Any) -> None:
         # Airflow stores the rendered fields before the task starts, which is too early to refuse a secret in one.
-        rendered = super().render_template(content, *args, **kwargs)
-        is_ours = any(content is getattr(self, name) for name in BasePartitionOperator.template_fields)
-        if is_ours and isinstance(rendered, str) and _is_rendered_later(content):
-            return safe_rendering(content if isinstance(content, str) else "", rendered)
-        return rendered
+        # It renders a mapped task's fields from outside, so only their assignment is sure to be seen.
+        template = vars(self).get(name) if name in BasePartitionOperator.template_fields else None
+        if isinstance(value, str) and _is_rendered_later(template):
+            value = safe_rendering(template if isinstance(template, str) else "", value)
+        super().__setattr__(name, value)
 
     def planned_window(self, context: Any) -> Window:
         """What this task checks in the context's run, worked out from outside it, while its templates are not rendered.

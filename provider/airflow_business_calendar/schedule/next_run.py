@@ -81,7 +81,6 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
     if latest is not None and reached > latest:
         return None
     later_runs = _runs_after_planned(schedule, last, latest)
-    was_edited = later_runs is None
     if later_runs is None:
         run = first_run_after_edit(schedule, last, latest)
     else:
@@ -97,13 +96,13 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
         return run
     if latest is not None and due.start > latest:
         return None
-    if not (was_edited and schedule.interval_mode.contiguous):
+    if not schedule.interval_mode.contiguous:
         return due
     # Airflow's "last run" is the one with the latest logical date, so `run` may have been made already. Before 3.2,
     # the scheduler would then go on from the end of the interval that it is offered, and never make `due`.
     if run.start < last.start and due.start == run.end:
         return run
-    # The runs that are passed over here were never missed: the DAG had another schedule then.
+    # One run covers all that is passed over, so that the intervals leave no hole.
     return due._replace(start=run.start)
 
 
