@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import logging
 import warnings
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from airflow_business_calendar.airflow_internals.scheduling import stored_run
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError, as_calendar, calendar_from_payload
 from airflow_business_calendar.clock import zone_name
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.stops import data_end_warning
+from airflow_business_calendar.stored.timetable import DEADLINE, StoredDeadline
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
 from airflow_business_calendar.timetables.run_facts import business_date_in_context
-from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS, AIRFLOW_V_3_4_PLUS
 
 if TYPE_CHECKING or AIRFLOW_V_3_2_PLUS:
     from airflow.sdk.definitions.deadline import BaseDeadlineReference
@@ -25,8 +27,6 @@ if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
 log = logging.getLogger(__name__)
-
-VERSION = 1
 
 
 class BusinessDeadline(BaseDeadlineReference):
@@ -43,7 +43,8 @@ class BusinessDeadline(BaseDeadlineReference):
     BusinessDeadline('09:00', business_days=2, calendar_id='JPTO', timezone='Asia/Tokyo')
     """
 
-    required_kwargs: ClassVar[set[str]] = {"dag_id", "run_id"}
+    if not AIRFLOW_V_3_4_PLUS:  # From then on, Airflow reads the signature of _evaluate_with, and warns of this.
+        required_kwargs: ClassVar[set[str]] = {"dag_id", "run_id"}
 
     def __init__(
         self,
@@ -66,17 +67,10 @@ class BusinessDeadline(BaseDeadlineReference):
 
     def _evaluate_with(self, *, session: Session, dag_id: str, run_id: str) -> datetime | None:
         """Airflow calls this once, as it creates the run. If it raises, the run goes ahead with no deadline."""
-        from airflow.models.dagrun import DagRun
-        from airflow.models.serialized_dag import SerializedDagModel
-        from sqlalchemy import select
-
-        dag_run = session.scalars(select(DagRun).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)).one()
+        dag, dag_run = stored_run(session, dag_id, run_id)
         if dag_run.run_type == "backfill":
             return None
-        dag = dag_run.dag or SerializedDagModel.get_dag(dag_id, session=session)
-        return self._deadline(dag, business_date_in_context({"dag": dag, "dag_run": dag_run}, None))
-
-    def _deadline(self, dag: Any, business_date: date) -> datetime:
+        business_date = business_date_in_context({"dag": dag, "dag_run": dag_run}, None)
         calendar, timezone = self._calendar_and_zone(dag)
         try:
             return self._due.instant(business_date, calendar, timezone)
@@ -89,24 +83,15 @@ class BusinessDeadline(BaseDeadlineReference):
         return calendar, self._timezone or zone_name((calendar_timetable_in(dag.timetable) or dag).timezone)
 
     def serialize_reference(self) -> dict[str, Any]:
-        return {
-            "reference_type": type(self).__name__,
-            "version": VERSION,
-            "at": self._due.at,
-            "business_days": self._due.business_days,
-            "calendar": self._calendar and self._calendar.to_payload(),
-            "timezone": self._timezone,
-        }
+        calendar = self._calendar.to_payload() if self._calendar else None
+        stored = StoredDeadline(type(self).__name__, self._due.at, self._due.business_days, calendar, self._timezone)
+        return DEADLINE.dump(stored)
 
     @classmethod
     def deserialize_reference(cls, reference_data: dict[str, Any]) -> Self:
-        if reference_data["version"] > VERSION:
-            raise ValueError(
-                f"this deadline was stored in format {reference_data['version']}, and this release reads up to "
-                f"{VERSION}. Install the same release of airflow-provider-business-calendar on every Airflow component."
-            )
-        deadline = cls(reference_data["at"], reference_data["business_days"], timezone=reference_data["timezone"])
-        deadline._calendar = reference_data["calendar"] and calendar_from_payload(reference_data["calendar"])
+        stored = DEADLINE.load(reference_data, StoredDeadline)
+        deadline = cls(stored.at, stored.business_days, timezone=stored.timezone)
+        deadline._calendar = calendar_from_payload(stored.calendar) if stored.calendar else None
         return deadline
 
     def __hash__(self) -> int:

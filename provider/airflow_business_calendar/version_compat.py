@@ -34,6 +34,7 @@ _RELEASE = tuple(map(int, __version__.split(".")[:2]))
 AIRFLOW_V_3_1_PLUS = _RELEASE >= (3, 1)
 AIRFLOW_V_3_2_PLUS = _RELEASE >= (3, 2)
 AIRFLOW_V_3_3_PLUS = _RELEASE >= (3, 3)
+AIRFLOW_V_3_4_PLUS = _RELEASE >= (3, 4)
 
 _EXCEPTIONS = ("airflow.sdk.exceptions", "airflow.exceptions")
 

@@ -446,3 +446,21 @@ def test_two_dags_with_one_id(cli, dag_file):
     assert "'pay' is twice in a.py" in cli("preview a.py").refusal
     assert "'etl' is in both b.py and c.py" in cli("explain 2026-01-05 . --dag-id etl").refusal
     assert cli("preview . --dag-id other").status == 0
+
+
+@pytest.mark.parametrize("schedule", ["{!r}", "CalendarTimetable('ALL', cron={!r})"])
+@pytest.mark.parametrize(
+    ("cron", "fix"),
+    [
+        ("0 10 1-7 * 1", "For the 1st Monday of the month, write '0 10 * * 1#1'."),
+        ("0 10 15-21 3 SUN", "For the 3rd Sunday of the month, write '0 10 * 3 0#3'."),
+        ("0 10 13 * 5", "If either is meant, give a list: ['0 10 13 * *', '0 10 * * 5']."),
+        ("0 10 * * 1#1", None),
+        ("0 10 1-7 * *", None),
+    ],
+)
+def test_a_cron_expression_with_both_day_fields(cli, dag_file, schedule, cron, fix):
+    found = cli(f"check {dag_file(f'dag = DAG({cron[0]!r}, schedule={schedule.format(cron)})')} {NOW} --json").json
+    assert [(each["code"], fix in each["fix"]) for each in found["findings"]] == [("either-day-field", True)] * bool(
+        fix
+    )

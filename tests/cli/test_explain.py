@@ -18,6 +18,16 @@ def test_a_day_that_does_not_run_has_a_reason_and_the_nearest_runs(cli):
     assert (answer["previous"]["business_date"], answer["next"]["business_date"]) == ("2026-09-18", "2026-09-24")
 
 
+def test_a_past_date_comes_with_the_command_that_runs_it_again(cli):
+    line = "explain 2026-07-31 --calendar JP --hour 25 --dag-id books"
+    assert cli(f"{line} --json --now 2026-08-03T00:00Z").json["run_again"] == (
+        "airflow backfill create --dag-id books --from-date 2026-07-31T16:00:00+00:00 "
+        "--to-date 2026-07-31T16:00:00+00:00 --reprocess-behavior completed"
+    )
+    assert "--reprocess-behavior completed" in cli(f"{line} --now 2026-08-03T00:00Z").text
+    assert cli(f"{line} --json --now 2026-07-31T15:00Z").json["run_again"] is None
+
+
 def test_a_run_after_midnight_is_told_from_both_days(cli):
     assert "runs at 01:00 on Sat 2026-08-01" in cli("explain 2026-07-31 --calendar JP --hour 25").text
     assert "at 01:00 belongs to Fri 2026-07-31" in cli("explain 2026-08-01 --calendar JP --hour 25").text

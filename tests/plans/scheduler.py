@@ -8,7 +8,7 @@ import time_machine
 from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.timetables.run_facts import core_timetable
+from airflow_business_calendar.airflow_internals.scheduling import core_timetable
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 LAG = timedelta(seconds=1)

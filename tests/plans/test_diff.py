@@ -264,6 +264,39 @@ def test_windows_matter_to_runs_without_intervals_only_if_a_gate_checks_them(edi
     assert "Mon 2026-12-07 00:00 to Wed 2026-12-09 00:00" in edit.changes["uncovered"]["message"]
 
 
+MONTH_END_TASKS = [
+    'BranchWorkingDayOperator(task_id="is_end", rules=["last_business_day_of_month"], '
+    'follow_task_ids_if_true="close", follow_task_ids_if_false=[])',
+    'WorkingDaySensor(task_id="is_end", rules=["last_business_day_of_month"], if_closed="skip")',
+]
+OPEN, LAST_DAY_CLOSED = 'CalendarTimetable("FED")', 'CalendarTimetable("FED", exclude_dates=["2026-12-31"])'
+
+
+@pytest.mark.parametrize("task", MONTH_END_TASKS, ids=["branch", "sensor"])
+def test_closing_the_last_day_on_the_evening_before_loses_the_month_end_branch(edit, cli, task):
+    assert edit(OPEN, LAST_DAY_CLOSED, "2026-12-30T08:00", task=task).harm == []
+    assert edit(OPEN, LAST_DAY_CLOSED, "2026-12-30T20:00", task=task).harm == ["lost"]
+    lost = edit.changes["lost"]
+    assert "'is_end', for 2026-12-01 to 2026-12-31, would never run: its day is Wed 2026-12-30" in lost["message"]
+    assert "--task-regex=is_end --downstream --start-date 2026-12-30T14:00:00+00:00" in lost["fix"]
+
+    for name in ("old", "new"):
+        Path(f"{name}.json").write_text(cli(f"plan {name}.py --json --now 2026-12-31T01:00Z").out)
+    assert cli("diff old.json new.json --json --now 2026-12-31T01:00Z").json["changes"][0] == lost
+
+
+def test_reopening_the_last_day_repeats_the_month_end_branch(edit):
+    assert edit(LAST_DAY_CLOSED, OPEN, "2026-12-30T20:00", task=MONTH_END_TASKS[0]).harm == ["repeated"]
+    assert edit.changes["repeated"]["fix"] == "Deploy after the run for Mon 2027-01-04."
+    assert edit(LAST_DAY_CLOSED, OPEN, "2027-01-04T09:05", task=MONTH_END_TASKS[0]).harm == []
+
+
+def test_a_branch_on_a_calendar_of_its_own_is_lost_if_the_dag_no_longer_runs_on_its_day(edit):
+    task = MONTH_END_TASKS[0].replace("rules=", 'calendar_id="FED", rules=')
+    assert edit(OPEN, LAST_DAY_CLOSED, "2026-12-10T12:00", task=task).harm == ["lost"]
+    assert "Thu 2026-12-31, which gets no run" in edit.changes["lost"]["message"]
+
+
 def test_harmless_edits_are_listed_and_exit_0(edit):
     old, new = PAYDAY.format(15, []), PAYDAY.format(15, ["2027-03-15"])
     assert edit(old, new, "2026-12-10T12:00").text().text == (
@@ -381,8 +414,8 @@ class TestSavedPlans:
         [
             ("plan.json", "", "is not a saved plan"),
             ("plan.json", "[1]", "is not a saved plan"),
-            ("plan.json", '{"runs": []}', "lacks the field 'version'"),
-            ("plan.json", '{"version": 2}', "this release reads up to 1"),
+            ("plan.json", '{"runs": []}', "is not a saved plan"),
+            ("plan.json", '{"version": 3}', "this release reads up to 2"),
             ("plan.csv", "dag_id", "--format json"),
         ],
     )

@@ -78,7 +78,7 @@ def test_the_table_names_every_dag_even_one_without_runs(plan):
 def test_json_records_the_libraries_and_defaults_to_a_year(plan):
     saved = plan("--json").json
     assert saved == plan("--format json").json
-    assert (saved["version"], saved["from"], saved["to"]) == (1, "2026-12-01", "2027-12-01")
+    assert (saved["version"], saved["from"], saved["to"]) == (2, "2026-12-01", "2027-12-01")
     assert saved["libraries"]["holidays"] == version("holidays")
     assert {dag["dag_id"]: len(dag["runs"]) for dag in saved["dags"]} == {"by_hand": 0, "export": 52, "payroll": 12}
 
@@ -90,6 +90,12 @@ def test_icalendar_has_an_event_for_each_run(plan):
     assert (payroll["SUMMARY"], payroll["DTSTART"].dt) == ("payroll", datetime(2027, 2, 16, 14, tzinfo=UTC))
     assert "\nMon 2027-02-15 is closed" in payroll["DESCRIPTION"]
     assert text.count("\n") == text.count("\r\n")
+
+
+def test_icalendar_without_runs_still_has_the_component_that_rfc_5545_requires(plan):
+    calendar = icalendar.Calendar.from_ical(plan("--format ics", 'dag = DAG("by_hand", schedule=None)').out)
+    assert [component.name for component in calendar.subcomponents] == ["VTIMEZONE"]
+    assert calendar.subcomponents[0].to_tz(lookup_tzid=False).utcoffset(datetime(2027, 1, 1)).total_seconds() == 0
 
 
 def test_event_ids_outlast_another_range_and_an_edit_of_the_time(plan):
@@ -239,8 +245,9 @@ def test_a_listed_window_is_the_one_that_the_run_gets(times):
     assert [each.window for each in listed] == one_by_one
 
 
-def test_a_plan_saved_in_format_1_still_opens(cli, dag_file):
-    saved = Path(__file__).with_name("plan_v1.json")
-    assert json.loads(saved.read_text())["version"] == 1
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_plan_saved_in_each_format_still_opens(cli, dag_file, version):
+    saved = Path(__file__).with_name(f"plan_v{version}.json")
+    assert json.loads(saved.read_text())["version"] == version
     result = cli(f"diff {saved} {dag_file(DAGS)} --now 2027-02-01T00:00Z --to 2027-02-28 --json")
     assert (result.status, result.json["changes"], result.json["notes"]) == (0, [], [])

@@ -5,6 +5,7 @@ from itertools import islice
 from types import SimpleNamespace
 
 import pendulum
+import pytest
 import time_machine
 from airflow.timetables.base import TimeRestriction, Timetable
 from airflow.utils.types import DagRunType
@@ -58,12 +59,15 @@ READS_RUNS_BACK = hasattr(Timetable, "run_info_from_dag_run")
 """From Airflow 3.2, the scheduler goes on from a stored run, through `next_dagrun_info_v2`."""
 
 
-def in_asset_wrapper(timetable):
-    """The timetable as the scheduler has it inside an `AssetOrTimeSchedule`."""
+def in_asset_wrapper(timetable, name="AssetOrTimeSchedule"):
+    """The timetable as the scheduler has it inside one of Airflow's asset schedules: stored, and read back."""
     from airflow.sdk import Asset
-    from airflow.timetables.assets import AssetOrTimeSchedule
+    from airflow.timetables import assets
 
-    return AssetOrTimeSchedule(timetable=timetable, assets=[Asset("prices")])
+    if not hasattr(assets, name):
+        pytest.skip(f"this Airflow has no {name}")
+    wrapper = getattr(assets, name)
+    return wrapper.deserialize(wrapper(timetable=timetable, assets=[Asset("prices")]).serialize())
 
 
 class Scheduler:

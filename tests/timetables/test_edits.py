@@ -59,6 +59,39 @@ def test_closing_a_day_that_has_run_gives_its_month_no_second_run(rule, ran_on, 
         assert business_dates([scheduler.step()]) == [then]
 
 
+@pytest.mark.parametrize("mode", ["instant", "business_day", "since_previous_run", "days_since_previous_run"])
+@pytest.mark.parametrize(
+    ("rule", "closed_before", "closed_after", "ran_on", "then"),
+    [
+        (simple_rule(day=25, shift="prev"), ["2026-09-25"], [], "2026-09-24", date(2026, 10, 23)),
+        (simple_rule(day=25, shift="prev"), ["2026-09-24", "2026-09-25"], [], "2026-09-23", date(2026, 10, 23)),
+        (nth_business_day_from_end(0), ["2026-08-31"], [], "2026-08-28", date(2026, 9, 30)),
+        (nth_business_day_from_end(3), ["2026-09-30"], [], "2026-09-24", date(2026, 10, 27)),
+        (nth_business_day(10), [], ["2026-09-02"], "2026-09-15", date(2026, 10, 15)),
+    ],
+    ids=["payday reopened", "two days reopened", "over a weekend", "a later day reopened", "an earlier day closed"],
+)
+def test_a_closure_that_moves_a_run_which_was_made_gives_its_month_no_second_one(
+    rule, closed_before, closed_after, ran_on, then, mode, v2
+):
+    before, after = (
+        CalendarTimetable("FED", rules=[rule], exclude_dates=closed, data_interval=mode)
+        for closed in (closed_before, closed_after)
+    )
+    with time_machine.travel(utc(f"{ran_on}T20:00").timestamp()):
+        scheduler = Scheduler(before, "2026-06-01", v2=v2)
+        while business_dates([scheduler.step()]) != [date.fromisoformat(ran_on)]:
+            pass
+        scheduler.deploy(after)
+        assert business_dates([scheduler.step()]) == [then]
+
+
+def test_a_daily_dag_that_turns_monthly_in_the_middle_of_a_month_still_closes_it(v2):
+    month_end = CalendarTimetable("NONE", rules=["last_business_day_of_month"])
+    runs = runs_after_edit(CalendarTimetable("NONE"), month_end, "2026-12-24T12:00", v2)
+    assert run_times(runs) == ["2026-12-31 09:00", "2027-01-29 09:00"]
+
+
 def test_a_daily_crons_run_on_a_saturday_is_not_taken_for_the_payday_that_moves_off_it(v2):
     payday = CalendarTimetable("NONE", rules=[simple_rule(day=5, shift="next")])
     runs = runs_after_edit(cron("0 9 * * *"), payday, "2026-12-05T12:00", v2)

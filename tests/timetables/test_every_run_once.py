@@ -176,8 +176,9 @@ def test_a_run_on_the_evening_before_its_date_is_made_on_every_working_day():
 
 @pytest.mark.parametrize("triggered_at", ["2026-03-01T12:00", "2026-03-10T12:00"], ids=["ahead", "during catchup"])
 @pytest.mark.parametrize("mode", ["instant", "since_previous_run"])
-def test_a_manual_run_disturbs_a_wrapped_timetable_no_more_than_a_bare_one(mode, triggered_at):
-    scheduler = Scheduler(in_asset_wrapper(CalendarTimetable("NONE", data_interval=mode)), "2026-03-02")
+@pytest.mark.parametrize("wrapper", ["AssetOrTimeSchedule", "AssetAndTimeSchedule"])
+def test_a_manual_run_disturbs_a_wrapped_timetable_no_more_than_a_bare_one(wrapper, mode, triggered_at):
+    scheduler = Scheduler(in_asset_wrapper(CalendarTimetable("NONE", data_interval=mode), wrapper), "2026-03-02")
     scheduler.trigger("2026-03-04T09:00", triggered_at, by_cli=True)
     assert [scheduler.step().logical_date.day for _ in range(5)] == [2, 3, 5, 6, 9]
 

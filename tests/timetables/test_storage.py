@@ -33,7 +33,7 @@ STORED = {
 def test_each_version_opens_through_airflows_plugin_registry(name, earliest, first_run):
     timetable = decode_timetable(STORED[name])
     assert run_times(catch_up(timetable, earliest, count=1)) == [first_run]
-    assert encode_timetable(timetable) == STORED[name]
+    assert encode_timetable(timetable)["__var"] == STORED[name]["__var"] | {"version": 2}
 
 
 def test_the_same_schedule_is_stored_the_same_way():

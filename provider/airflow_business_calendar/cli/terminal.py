@@ -65,6 +65,11 @@ class Terminal:
             self.line(lead, (row, style))
             lead = " " * indent
 
+    def command(self, pieces: Sequence[str]) -> None:
+        """A shell command to paste, with a piece on each line."""
+        for number, piece in enumerate(pieces, start=1):
+            self.line("  " if number == 1 else "    ", (piece + (" \\" if number < len(pieces) else ""), "cyan"))
+
     def has_room_for(self, rows: Iterable[Sequence[str]]) -> bool:
         return sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2 <= self._console.width
 

@@ -62,11 +62,11 @@ class BranchWorkingDayOperator(BaseBranchOperator):
         self.follow_task_ids_if_false = follow_task_ids_if_false
         self.day = day
         self.use_task_logical_date = use_task_logical_date
-        self._days = DayArguments(calendar_id, rules, base_day, timezone)
-        self._days.checked(self.get_dag())
+        self.day_arguments = DayArguments(calendar_id, rules, base_day, timezone)
+        self.day_arguments.checked(self.get_dag())
 
     def choose_branch(self, context: Context) -> str | Iterable[str]:
-        selected, clock = self._days.resolve(context["dag"])
+        selected, clock = self.day_arguments.resolve(context["dag"])
         day = (
             day_in_question(self.day, context, clock) if self.use_task_logical_date else clock.day_at(datetime.now(UTC))
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from math import ceil, floor
@@ -23,18 +23,9 @@ class Instants(NamedTuple):
 NO_INSTANTS = Instants(0, ())
 
 
-def merged(parts: Sequence[Instants]) -> Instants:
+def merged(parts: Iterable[Instants]) -> Instants:
     """The instants of all ``parts``, each once."""
-    parts = [part for part in parts if part.offsets]
-    if len(parts) < 2:
-        return parts[0] if parts else NO_INSTANTS
-    base = parts[0].base
-    return Instants(base, _merged_offsets(tuple(Instants(part.base - base, tuple(part.offsets)) for part in parts)))
-
-
-@lru_cache(maxsize=256)
-def _merged_offsets(parts: tuple[Instants, ...]) -> tuple[int, ...]:
-    return tuple(sorted({base + offset for base, offsets in parts for offset in offsets}))
+    return Instants(0, sorted({base + offset for base, offsets in parts for offset in offsets}))
 
 
 class BusinessClock:
@@ -61,7 +52,11 @@ class BusinessClock:
 
     def day_at_second(self, timestamp: float) -> date:
         """The same for a POSIX time."""
-        return _day_at(self.zone, self.roll_over, timestamp)
+        # The date on the wall can be a day behind: St John's put its clocks back from 00:01 to 23:01 until 2010.
+        day = datetime.fromtimestamp(timestamp, self.zone).date() + DAY
+        while self.first_second_of(day) > timestamp:
+            day -= DAY
+        return day
 
     def within_day(self, reading: int) -> int:
         """A reading before the roll-over belongs to the next morning."""
@@ -84,16 +79,6 @@ class BusinessClock:
             date.fromordinal(_EPOCH + ceil((timestamp + least - latest) / SECONDS_A_DAY)),
             date.fromordinal(_EPOCH + floor((timestamp + greatest - earliest) / SECONDS_A_DAY)),
         )
-
-
-@lru_cache(maxsize=1024)
-def _day_at(zone: tzinfo, roll_over: int, timestamp: float) -> date:
-    """One search for a cadence's next run asks about the same instants several times."""
-    # The date on the wall can be a day behind: St John's put its clocks back from 00:01 to 23:01 until 2010.
-    day = datetime.fromtimestamp(timestamp, zone).date() + DAY
-    while _timestamp(zone, day, roll_over, True) > timestamp:
-        day -= DAY
-    return day
 
 
 @lru_cache(maxsize=16_384)

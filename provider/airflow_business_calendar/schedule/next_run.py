@@ -1,7 +1,7 @@
 """Which run the scheduler makes next, given the last run, the DAG's dates and catchup.
 
-If the last run is one that the schedule plans, the answer is the next one that it plans. Only otherwise is
-``edits`` asked.
+If the last run is one that the schedule plans, the answer is the next one that it plans. Otherwise the DAG had
+another schedule then. Airflow never says which, so ``first_run_after_edit`` has to infer it.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from datetime import date, datetime, timedelta
 from itertools import chain
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, local_date
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
@@ -129,7 +129,9 @@ def _first_from(runs: Iterator[PlannedRun], logical_date: datetime) -> PlannedRu
 NUDGE = timedelta(seconds=1)
 """How much later an interval starts when the last run has taken its logical date."""
 
-_DAYS_FROM_INTERVAL_END = range(-3, 3)  # where a run's business date can lie, with hours from -47 to 47
+_DAYS_A_CLOSURE_REACHES = 31
+# In working days. A daily DAG's last run looks the same, so a longer one would cost more DAGs that turn monthly a run.
+_LONGEST_WITHDRAWN_CLOSURE = 3
 
 
 class LastRun(NamedTuple):
@@ -209,20 +211,29 @@ def _was_moved_later(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool
 
 
 def _was_moved_by_closure(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool:
-    """Whether a rule plans ``run`` only because the day of ``last`` was closed after it had run."""
+    """Whether ``last`` was this very run, before a closure was added or withdrawn and the rules moved it."""
     if not schedule.days.rules:
         return False
-    for day in _closed_days_near(schedule, last.end):
-        as_it_was = schedule.with_day_open(day)
-        planned_last = any((each.start, each.end) == (last.start, last.end) for each in as_it_was.runs_on(day))
-        if planned_last and run.business_date not in as_it_was.days:
+    for calendar in _calendars_one_closure_away(schedule.days.calendar, run.business_date):
+        as_it_was = schedule.on_calendar(calendar)
+        was = as_it_was.starting_at(last.start)
+        if (
+            was
+            and was.end == last.end
+            and was.business_date not in schedule.days
+            and run.business_date not in as_it_was.days
+        ):
             return True
     return False
 
 
-def _closed_days_near(schedule: Schedule, instant: datetime) -> list[date]:
-    """Weekends are left out: a run on one was more likely a daily cron's."""
-    calendar, day = schedule.days.calendar, schedule.clock.day_at(instant)
-    first, last = calendar.first_day or date.min, calendar.last_day or date.max
-    known = [near for n in _DAYS_FROM_INTERVAL_END if first <= (near := day + n * DAY) <= last]
-    return [near for near in known if not calendar.is_working_day(near) and not calendar.is_weekend(near)]
+def _calendars_one_closure_away(calendar: Calendar, day: date) -> Iterator[Calendar]:
+    """``calendar`` with one holiday of the month before ``day`` open, or with a few working days up to it closed."""
+    days = [each for n in range(_DAYS_A_CLOSURE_REACHES) if (each := day - n * DAY) >= (calendar.first_day or date.min)]
+    working_days = [each for each in days if calendar.is_working_day(each)]
+    for each in days:
+        # Weekends stay closed: a run on one was more likely a daily cron's.
+        if each not in working_days and not calendar.is_weekend(each):
+            yield calendar.with_dates(include_dates=[each])
+    for count in range(1, _LONGEST_WITHDRAWN_CLOSURE + 1):
+        yield calendar.with_dates(exclude_dates=working_days[:count])

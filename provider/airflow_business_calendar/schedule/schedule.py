@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TICK, clock_text, parse_clock, times_from_payload
 from airflow_business_calendar.rules import SelectedDays, select_days
@@ -15,6 +17,7 @@ from airflow_business_calendar.schedule.cron import cron_times
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
 from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay, uses_own_times, with_rule_times
+from airflow_business_calendar.stored.timetable import TIMETABLE, StoredTimetable
 
 
 class PlannedRun(NamedTuple):
@@ -92,9 +95,9 @@ class Schedule:
         """The latest run that starts at or before ``instant``."""
         return next(self.runs_until(instant), None)
 
-    def with_day_open(self, day: date) -> Schedule:
-        """The same schedule, on a calendar that has ``day`` as a working day."""
-        days = select_days(self.days.calendar.with_dates(include_dates=[day]), self.days.rules, self.days.base_day)
+    def on_calendar(self, calendar: Calendar) -> Schedule:
+        """The same rules and times on another calendar."""
+        days = select_days(calendar, self.days.rules, self.days.base_day)
         return Schedule(days, self.own_times, self.clock, self.interval_mode)
 
     def on_wall_clock(self) -> RunTimes | None:
@@ -124,34 +127,27 @@ class Schedule:
         return interval and PlannedRun(run_time.at, run_time.day, *interval)
 
 
-VERSION = 2
-
-
 def schedule_to_payload(schedule: Schedule) -> dict[str, Any]:
-    return {
-        "version": max(schedule.days.payload_version, 2 if len(schedule.times.crons) > 1 else 1),
+    stored = StoredTimetable(
         **schedule.days.to_payload(),
-        "timezone": schedule.clock.timezone,
-        "base_time": clock_text(schedule.clock.roll_over),
-        **schedule.times.to_payload(),
-        "data_interval": schedule.interval_mode.name,
-    }
+        **schedule.own_times.to_payload(),
+        timezone=schedule.clock.timezone,
+        base_time=clock_text(schedule.clock.roll_over),
+        data_interval=schedule.interval_mode.name,
+    )
+    return TIMETABLE.dump(stored)
 
 
 def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
-    """Checks nothing again and loads no holiday data: a scheduler that fails here starves its other DAGs."""
-    if payload["version"] > VERSION:
-        raise ValueError(
-            f"this timetable was stored in format {payload['version']}, and this release reads up to {VERSION}. "
-            "Install the same release of airflow-provider-business-calendar on every Airflow component."
-        )
-    days = SelectedDays.from_payload(payload)
-    clock = BusinessClock(payload["timezone"], parse_clock(payload["base_time"], "base_time"))
+    """Checks no argument again and loads no holiday data: a scheduler that fails here starves its other DAGs."""
+    stored = TIMETABLE.load(payload, StoredTimetable)
+    days = SelectedDays.from_payload(asdict(stored))
+    clock = BusinessClock(stored.timezone, parse_clock(stored.base_time, "base_time"))
     times: Times
-    if "cron" in payload:
-        times = cron_times([cron] if isinstance(cron := payload["cron"], str) else cron, clock)
-    elif "every" in payload:
-        times = Cadence(payload["every"], datetime.fromisoformat(payload["anchor"]), clock)
+    if stored.cron:
+        times = cron_times([stored.cron] if isinstance(stored.cron, str) else stored.cron, clock)
+    elif stored.every:
+        times = Cadence(stored.every, datetime.fromisoformat(stored.anchor), clock)
     else:
-        times = TimesOfDay(times_from_payload(payload["at"]), clock, days.calendar)
-    return Schedule(days, times, clock, INTERVAL_MODES[payload["data_interval"]])
+        times = TimesOfDay(times_from_payload(stored.at), clock, days.calendar)
+    return Schedule(days, times, clock, INTERVAL_MODES[stored.data_interval])

@@ -5,8 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
-from functools import reduce
-from operator import or_
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
@@ -155,10 +153,6 @@ class TimesOfDay(Times):
         self._calendar = calendar
         self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
 
-    def __or__(self, other: TimesOfDay) -> TimesOfDay:
-        both: ParsedTimes = (*self.readings, *other.readings, *self.market_times, *other.market_times)
-        return TimesOfDay(both, self._clock, self._calendar)
-
     def on(self, day: date) -> Instants:
         placed = self._clock.place(day, self.readings, both_passes=self._hourly)
         if not self.market_times or (session := self._calendar.session(day)) is None:
@@ -167,8 +161,6 @@ class TimesOfDay(Times):
         return Instants(0, sorted(instants.union(placed.base + offset for offset in placed.offsets)))
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
-        if not self.market_times:
-            return self._clock.days_around(timestamp, self.readings[0], self.readings[-1])
         spans = [sessions_around(self._calendar, time, timestamp) for time in self.market_times]
         if self.readings:
             spans.append(self._clock.days_around(timestamp, self.readings[0], self.readings[-1]))
@@ -247,7 +239,6 @@ class RuleTimes(Times):
         self._own = own
         self._days = days
         self._choices = choices
-        self._bounds = _joined(list(choices.values()))
 
     def on(self, day: date) -> Instants:
         times = self._choices.get(self._days.times_on(day))
@@ -257,9 +248,7 @@ class RuleTimes(Times):
         return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
-        if len(self._bounds) == 1:
-            return self._bounds[0].days_around(timestamp)
-        return widest([times.days_around(timestamp) for times in self._bounds])
+        return widest([times.days_around(timestamp) for times in self._choices.values()])
 
     def on_clock(self, clock: BusinessClock) -> Times | None:
         choices = {key: moved for key, times in self._choices.items() if (moved := times.on_clock(clock))}
@@ -270,10 +259,3 @@ class RuleTimes(Times):
 
     def to_payload(self) -> dict[str, Any]:
         return self._own.to_payload()  # The rules store theirs.
-
-
-def _joined(choices: list[Times]) -> list[Times]:
-    """The same instants in as few parts as can be, so that a search asks fewer for their bounds."""
-    named = [times for times in choices if isinstance(times, TimesOfDay)]
-    others = [times for times in choices if not isinstance(times, TimesOfDay)]
-    return [reduce(or_, named), *others] if named else others

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
 
 import pendulum
 
+from airflow_business_calendar.airflow_internals.scheduling import wait_for_nothing
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.macros import business_date
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.validation import as_choice
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from datetime import datetime
 
     from airflow_business_calendar.timetables.calendar import CalendarTimetable
 
 
-def upstream_run(timetable: CalendarTimetable) -> Callable[..., datetime]:
-    """An ``execution_date_fn``: the upstream DAG's latest run for a business date at or before this run's.
+def upstream_run(
+    timetable: CalendarTimetable, match: Literal["latest", "previous", "same"] = "latest"
+) -> Callable[..., datetime | list[datetime]]:
+    """An ``execution_date_fn`` that finds the upstream DAG's run by business date.
 
     :param timetable: The upstream DAG's timetable.
+    :param match: ``"latest"`` is its latest run for this run's business date or an earlier one, and ``"previous"`` its
+        latest for an earlier one. ``"same"`` is its run for this date; if it plans none, the sensor succeeds at once.
 
     >>> from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
     >>> tokyo = CalendarTimetable("JPTO", hour=18)
@@ -33,9 +40,13 @@ def upstream_run(timetable: CalendarTimetable) -> Callable[..., datetime]:
         raise ValueError(
             f"upstream_run() got {timetable!r}, which has no business dates. Give the upstream DAG's CalendarTimetable."
         )
+    match = as_choice(match, ("latest", "previous", "same"), "match")
 
-    def upstream_logical_date(_logical_date: datetime, **context: Any) -> datetime:
-        day = business_date(context)
+    def upstream_logical_date(_logical_date: datetime, **context: Any) -> datetime | list[datetime]:
+        day = business_date(context) - (DAY if match == "previous" else timedelta())
+        if match == "same" and not upstream.schedule.runs_on(day):
+            wait_for_nothing(context["ti"].task)
+            return []
         found = upstream.schedule.run_times.last_day_on_or_before(day)
         if found is None or not (runs := upstream.schedule.runs_on(found)):
             raise ValueError(

@@ -64,8 +64,8 @@ class WorkingDaySensor(BaseSensorOperator):
         self.at = at
         self.if_closed = as_choice(if_closed, ("wait", "skip", "fail"), "if_closed")
         self.deferrable = deferrable
-        self._days = DayArguments(calendar_id, rules, base_day, timezone)
-        if days := self._days.checked(self.get_dag()):
+        self.day_arguments = DayArguments(calendar_id, rules, base_day, timezone)
+        if days := self.day_arguments.checked(self.get_dag()):
             self._checked_at(days)
 
     def execute(self, context: Context) -> Any:
@@ -93,7 +93,7 @@ class WorkingDaySensor(BaseSensorOperator):
         return opening.day.isoformat()
 
     def _opening(self, context: Context) -> Opening:
-        selected, clock = days = self._days.resolve(context["dag"])
+        selected, clock = days = self.day_arguments.resolve(context["dag"])
         day = day_in_question(self.day, context, clock)
         if self.if_closed != "wait" and day not in selected:
             skip = self.if_closed == "skip" or self.soft_fail or self.never_fail

@@ -1,14 +1,47 @@
-"""A scheduled run's id. It is a stored format: the only record of a run's business date that outlasts an edit."""
+"""What Airflow stores for a schedule: the timetable, its deadline references, and the ids of its runs."""
 
 from __future__ import annotations
 
 import re
 from datetime import date, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from airflow_business_calendar.stored.codec import Format
+
+# Version 2 only allows more: a list under "cron", and rules with steps.
+TIMETABLE = Format("timetable", upgrades=(dict,))
+DEADLINE = Format("deadline")
 
 _ID = re.compile(r"scheduled__(\d{4}-\d\d-\d\d)__")
 
 
+class StoredTimetable(Struct, omit_defaults=True):
+    """It has ``at``, or ``cron``, or ``every`` in seconds with its ``anchor``."""
+
+    calendar: dict[str, Any]
+    rules: list[Any] | None
+    base_day: int
+    timezone: str
+    base_time: str
+    data_interval: str
+    at: tuple[Any, ...] = ()
+    cron: str | list[str] = ""
+    every: int = 0
+    anchor: str = ""
+
+
+class StoredDeadline(Struct):
+    reference_type: str
+    at: str
+    business_days: int
+    calendar: dict[str, Any] | None
+    timezone: str | None
+
+
 def scheduled_run_id(business_date: date, logical_date: datetime) -> str:
+    """The only record of a run's business date that outlasts an edit of the schedule."""
     # Two runs can share a run time after an edit, but never a logical date. A repeated id would stop the scheduler.
     return f"scheduled__{business_date}__{logical_date.isoformat()}"
 

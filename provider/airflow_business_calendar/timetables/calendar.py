@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from datetime import UTC, date, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
+from airflow_business_calendar.airflow_internals.scheduling import patch_asset_wrappers, run_info, to_pendulum
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.calendars.definitions import Inverted
 from airflow_business_calendar.clock import as_instant, to_utc
@@ -160,13 +161,6 @@ class CalendarTimetable(Timetable):
         text = self.schedule.description()
         return text if len(text) <= _DESCRIPTION_COLUMN else text[: _DESCRIPTION_COLUMN - 1] + "…"
 
-    @property
-    def periodic(self) -> bool:  # type: ignore[override]
-        """Always True. ``AssetOrTimeSchedule`` reads it as it wraps a timetable, which is when to mend that class."""
-        _forward_from_asset_wrapper("run_info_from_dag_run")
-        _forward_from_asset_wrapper("next_dagrun_info_v2")
-        return True
-
     def validate(self) -> None:
         if not is_parsing_for_a_task():
             check_next_run(self.schedule, datetime.now(UTC))
@@ -176,6 +170,7 @@ class CalendarTimetable(Timetable):
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Self:
+        patch_asset_wrappers(CalendarTimetable)  # The scheduler gets every timetable from here.
         timetable = cls.__new__(cls)
         timetable.schedule = schedule_from_payload(data)
         return timetable
@@ -212,9 +207,9 @@ class CalendarTimetable(Timetable):
         # from that run, would arrive at the same date for ever.
         instant = to_utc(run_after)
         planned = self.schedule.starting_at(instant) or self.schedule.due_at(instant)
-        return (
-            DataInterval(_pendulum(planned.start), _pendulum(planned.end)) if planned else DataInterval.exact(run_after)
-        )
+        if planned is None:
+            return DataInterval.exact(run_after)
+        return DataInterval(to_pendulum(planned.start), to_pendulum(planned.end))
 
     def run_info_from_dag_run(self, *, dag_run: DagRun) -> DagRunInfo:
         # A run made by hand stands in for the planned run whose logical date it took. Its own interval and time can be
@@ -223,7 +218,7 @@ class CalendarTimetable(Timetable):
         if logical_date and (logical_date != dag_run.data_interval_start or dag_run.run_type not in AUTOMATED_RUNS):
             instant = to_utc(logical_date)
             planned = self.schedule.starting_at(instant)
-            return _run_info(planned) if planned else DagRunInfo.exact(_pendulum(instant))
+            return _run_info(planned) if planned else run_info(instant, instant, instant)
         return super().run_info_from_dag_run(dag_run=dag_run)
 
     def generate_run_id(
@@ -257,7 +252,7 @@ def is_parsing_for_a_task() -> bool:
 
 
 def calendar_timetable_in(timetable: object) -> CalendarTimetable | None:
-    """``timetable`` itself, or the one that an ``AssetOrTimeSchedule`` wraps, if that is a calendar timetable."""
+    """``timetable`` itself, or what one of Airflow's asset schedules wraps, if that is a calendar timetable."""
     timetable = getattr(timetable, "timetable", timetable)
     return timetable if isinstance(timetable, CalendarTimetable) else None
 
@@ -277,44 +272,11 @@ def working_calendar_of(dag: Any, way_out: str) -> Calendar:
     return calendar.inverted() if isinstance(calendar.definition, Inverted) else calendar
 
 
-@cache
-def _forward_from_asset_wrapper(name: str) -> None:
-    """Make ``AssetOrTimeSchedule`` pass a call on to the calendar timetable that it wraps, and to no other.
-
-    It forwards only the methods that timetables had before Airflow 3.2, and offers no hook. Without the later ones, a
-    manual run on a coming run's logical date makes the scheduler skip runs, or circle over the same dates for ever.
-    """
-    from airflow.timetables.assets import AssetOrTimeSchedule  # It loads Airflow's models, which few callers need.
-
-    inherited = getattr(AssetOrTimeSchedule, name, None)
-    if inherited is None or name in vars(AssetOrTimeSchedule):
-        return
-
-    def forward(wrapper: AssetOrTimeSchedule, **arguments: Any) -> Any:
-        if isinstance(wrapper.timetable, CalendarTimetable):
-            return getattr(wrapper.timetable, name)(**arguments)
-        return inherited(wrapper, **arguments)
-
-    setattr(AssetOrTimeSchedule, name, forward)
-
-
 def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:
     if interval is None:
         return None
-    start = to_utc(interval.start)
-    end = start if interval.end == interval.start else to_utc(interval.end)
-    return LastRun(start, end, run_at and to_utc(run_at))
+    return LastRun(to_utc(interval.start), to_utc(interval.end), run_at and to_utc(run_at))
 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:
-    if planned.start == planned.run_at == planned.end:
-        return DagRunInfo.exact(_pendulum(planned.run_at))
-    # DagRunInfo's own constructor takes other arguments from one Airflow release to the next.
-    return DagRunInfo.interval(_pendulum(planned.start), _pendulum(planned.end))._replace(
-        run_after=_pendulum(planned.run_at)
-    )
-
-
-def _pendulum(at: datetime) -> pendulum.DateTime:
-    """A UTC instant in Airflow's type, at a tenth of the cost of ``pendulum.instance``."""
-    return pendulum.DateTime(at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond, pendulum.UTC)
+    return run_info(planned.start, planned.end, planned.run_at)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from datetime import timedelta, timezone
 from functools import partial
 from itertools import chain, takewhile
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import pendulum
 from airflow.timetables.base import DataInterval, TimeRestriction
 from airflow.timetables.trigger import DeltaTriggerTimetable
 from dateutil.relativedelta import relativedelta, weekday
 
+from airflow_business_calendar.airflow_internals.scheduling import core_timetable
 from airflow_business_calendar.clock import DAY, TICK, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
 from airflow_business_calendar.schedule.assets import RunPartition
@@ -207,15 +208,6 @@ def _first_interval(timetable: Timetable, earliest: pendulum.DateTime) -> DataIn
     restriction = TimeRestriction(earliest=earliest, latest=None, catchup=True)
     info = timetable.next_dagrun_info(last_automated_data_interval=None, restriction=restriction)
     return info and info.data_interval
-
-
-def core_timetable(timetable: Any) -> Timetable:
-    """The scheduler's form of a DAG's timetable. From Airflow 3.2, a DAG file holds only a description of it."""
-    if not hasattr(timetable, "next_dagrun_info"):
-        from airflow.serialization.encoders import coerce_to_core_timetable
-
-        timetable = coerce_to_core_timetable(timetable)
-    return cast("Timetable", timetable)
 
 
 def _interval(start: datetime | None, end: datetime | None) -> Interval | None:

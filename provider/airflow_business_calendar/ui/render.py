@@ -11,10 +11,10 @@ from urllib.parse import quote
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from airflow_business_calendar import wording
 from airflow_business_calendar.clock import DAY, get_zone
 from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.rules.wording import MONTH_NAMES, dated
-from airflow_business_calendar.tools import words
 from airflow_business_calendar.tools.gate_heat_map import Cell
 from airflow_business_calendar.tools.gate_history import GateTask, State
 from airflow_business_calendar.tools.plans.overview import MOST_RUNS_COUNTED, last_of_month
@@ -59,16 +59,16 @@ def _distance(instant: datetime, now: datetime) -> str:
     duration = abs(now - instant)
     if duration < _MINUTE:
         return "just now"
-    text = words.counted(duration.days, "day") if duration >= 2 * DAY else words.span(duration - duration % _MINUTE)
+    text = wording.counted(duration.days, "day") if duration >= 2 * DAY else wording.span(duration - duration % _MINUTE)
     return f"{text} ago" if instant < now else f"in {text}"
 
 
 def _moment(instant: datetime, timezone: str) -> str:
-    return words.moment(instant.replace(second=0), get_zone(timezone))
+    return wording.moment(instant.replace(second=0), get_zone(timezone))
 
 
 def _clock(instant: datetime, timezone: str) -> str:
-    return words.clock(instant, get_zone(timezone))
+    return wording.clock(instant, get_zone(timezone))
 
 
 def _local_date(instant: datetime, timezone: str) -> date:
@@ -106,7 +106,7 @@ _templates.globals.update(
 )
 _templates.filters.update(
     clock=_clock,
-    counted=words.counted,
+    counted=wording.counted,
     dated=dated,
     describe_cell=_describe_cell,
     distance=_distance,

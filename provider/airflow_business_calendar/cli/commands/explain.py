@@ -13,6 +13,7 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.plans.listing import backfill_command
 from airflow_business_calendar.tools.plans.overview import DayExplanation, explain_day
 from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.wording import clock, counted, dated, listed
@@ -28,10 +29,17 @@ def add_flags(parser: ArgumentParser) -> None:
 def run(args: Namespace, terminal: Terminal) -> int:
     plan = plan_from(args, terminal)
     explanation = explain_day(plan, args.date)
+    is_past = all(max(run.run_at, run.end) <= args.now for run in explanation.runs)
+    # Unlike a run that is triggered with conf, a backfill has the logical date that upstream_run waits for.
+    command = backfill_command(plan, explanation.runs, again=True) if is_past else None
     if args.json:
-        terminal.json(_to_json(plan, args.date, explanation))
-    else:
-        _show(terminal, plan, args.date, explanation)
+        terminal.json(_to_json(plan, args.date, explanation) | {"run_again": command and " ".join(command)})
+        return 0
+    _show(terminal, plan, args.date, explanation)
+    if command:
+        terminal.line()
+        terminal.say("To run this date again, so that DAGs that wait for it see the run:")
+        terminal.command(command)
     return 0
 
 

@@ -10,7 +10,6 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +36,11 @@ _CSV_COLUMNS = (
 # Where the list separator is a semicolon, a spreadsheet starts a cell after each, even within quotes.
 _FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
 _ICS_LINE_OCTETS = 75
+# RFC 5545 wants at least one component, and a plan may have no runs.
+_ICS_UTC = (
+    *("BEGIN:VTIMEZONE", "TZID:UTC", "BEGIN:STANDARD", "DTSTART:19700101T000000"),
+    *("TZOFFSETFROM:+0000", "TZOFFSETTO:+0000", "END:STANDARD", "END:VTIMEZONE"),
+)
 
 
 class PlanDocument(NamedTuple):
@@ -123,6 +127,7 @@ def as_ics(document: PlanDocument) -> Iterator[str]:
         "VERSION:2.0",
         "PRODID:-//airflow-provider-business-calendar//plan//EN",
         f"DESCRIPTION:{_ics_text(' '.join(description))}",
+        *_ICS_UTC,
     )
     stamp = f"DTSTAMP:{_ics_instant(document.now)}"
     for listing in document.listings:
@@ -183,7 +188,7 @@ def as_json(document: PlanDocument) -> Iterator[str]:
     yield "{\n" + "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in heading.items()) + '  "dags": ['
     for number, listing in enumerate(document.listings):
         fields = []
-        for name, value in listing_to_json(listing, document.first).items():
+        for name, value in listing_to_json(listing, document.first, document.last).items():
             if isinstance(value, list) and value:
                 items = ",\n".join(f"        {json.dumps(item)}" for item in value)
                 fields.append(f'      "{name}": [\n{items}\n      ]')
@@ -204,7 +209,6 @@ def _window(listed: ListedRun, zone: tzinfo) -> str:
     return f"{_short(listed.window.start, zone)} to {_short(listed.window.end, zone)}"
 
 
-@lru_cache(maxsize=4096)  # DAGs share their midnights
 def _wall(instant: datetime, zone: tzinfo) -> str:
     """``2027-01-04 09:00:00``, which spreadsheets read as a time."""
     return instant.astimezone(zone).replace(tzinfo=None).isoformat(" ", "seconds")

@@ -150,6 +150,4 @@ def _show_backfill(terminal: Terminal, command: list[str] | None, runs: Sequence
     # Airflow leaves out of a backfill every run whose interval has not ended.
     when = f", once {'it lies' if len(runs) == 1 else 'they lie'} in the past" if unfinished else ""
     terminal.say(f"To backfill {these}{when}:")
-    for number, piece in enumerate(command):
-        continuation = " \\" if number + 1 < len(command) else ""
-        terminal.line("    " if number else "  ", (piece + continuation, "cyan"))
+    terminal.command(command)

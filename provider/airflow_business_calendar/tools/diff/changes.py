@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, local_date
+from airflow_business_calendar.tools.diff.branches import harmed_branches
 from airflow_business_calendar.tools.diff.deployment import MOST_RUNS_COMPARED, Deployment
 from airflow_business_calendar.tools.diff.effects import Effects, RunPair, effects_of
 from airflow_business_calendar.tools.diff.fixes import fixes_for
@@ -69,17 +70,16 @@ def compare(old: PlanSet, new: PlanSet, now: datetime, last_day: date, on_dag: C
 def _compare_edit(dag_id: str, old: Plan, new: Plan, now: datetime, last_day: date, diff: Diff) -> None:
     if old.dag == new.dag and old.definition == new.definition:
         return
-    if isinstance(new, SavedPlan):
-        new = new.as_timetable()
     deployment = Deployment.of(old, new, now, last_day)
     notes = list(_limits_of_comparison(deployment))
     effects = effects_of(deployment)
-    changes = list(_changes(dag_id, deployment, effects))
+    changes = [Change(dag_id, *harm) for harm in harmed_branches(deployment)]
+    changes += _changes(dag_id, deployment, effects)
     diff.changes += changes
     notes += _already_run(deployment, effects)
     if changes:
         notes += filter(None, dict.fromkeys([old.caveat, new.caveat]))
-    if changes and isinstance(new, SavedPlan) and new.has_calendar:
+    if changes and isinstance(deployment.new.plan, SavedPlan) and new.has_calendar:
         notes.append("NEW was saved with other holiday data, so its next run is taken from its list of runs.")
     diff.notes += [(dag_id, note) for note in notes]
 

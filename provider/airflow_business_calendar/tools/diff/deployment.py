@@ -15,7 +15,8 @@ from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
-from airflow_business_calendar.tools.plans.plan import DagDetails, ListedRun, Plan
+from airflow_business_calendar.tools.plans.plan import BranchDay, DagDetails, ListedRun, Plan
+from airflow_business_calendar.tools.plans.saved import SavedPlan
 
 # Holidays and short months take a run from some periods. Two in three would take a yearly run for half-yearly.
 _LEAST_SHARE_OF_PERIODS = 0.7
@@ -78,6 +79,8 @@ class Deployment:
     """The last day whose runs are compared. The listings reach further, so that a run can be seen to move past it."""
     rhythm: Rhythm | None
     """The rhythm that both schedules keep."""
+    old_branch_days: list[BranchDay]
+    new_branch_days: list[BranchDay]
 
     @classmethod
     def of(cls, old: Plan, new: Plan, now: datetime, last_day: date) -> Deployment:
@@ -86,9 +89,14 @@ class Deployment:
         first = today - reach
         with suppress(CalendarRangeError):
             first = min([first, *(old.day_of(run) - DAY for run in old.until(now, 1))])
-        before, after = (_list(plan, first, today, last_day + reach) for plan in (old, new))
+        last = last_day + reach
+        before = _list(old, first, today, last)
+        after = _list(new.as_timetable() if isinstance(new, SavedPlan) else new, first, today, last)
         rhythm = rhythm_of(before.runs)
-        return cls(before, after, now, last_day, rhythm if rhythm == rhythm_of(after.runs) else None)
+        shared_rhythm = rhythm if rhythm == rhythm_of(after.runs) else None
+        return cls(
+            before, after, now, last_day, shared_rhythm, *([*plan.branch_days(first, last)] for plan in (old, new))
+        )
 
     def at(self, now: datetime) -> Deployment:
         """The same edit, deployed at another time."""
@@ -122,7 +130,7 @@ class Deployment:
             while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(last, now)):
                 if run.start in existing:
                     # Airflow makes one run for each logical date. When this one is due, it moves on or stalls.
-                    last = existing[run.start] if plan.dag.resumes_from_existing_run else run
+                    last = existing[run.start] if plan.dag.from_airflow_3_2 else run
                     now = max(now, last.run_at)
                     if last in passed:
                         break

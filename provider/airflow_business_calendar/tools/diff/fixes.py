@@ -95,7 +95,10 @@ def _make_up_runs(deployment: Deployment, effects: Effects) -> str:
         return backfill
     # The new run's logical date is that of a run that has been made, so the old one's day stands in.
     days = sorted({pair.old.run.business_date for pair in effects.lost})
-    return f"Start by hand what is lost, when it is due: {_triggers(deployment, 'business_date', days)}"
+    return (
+        f"Start by hand what is lost, when it is due: {_triggers(deployment, 'business_date', days)} "
+        "Another run has its logical date, so upstream_run waits for that one: clear any dependant afterwards."
+    )
 
 
 def _make_up_data(deployment: Deployment, effects: Effects) -> str:

@@ -14,6 +14,7 @@ __all__ = ["CODES", "Finding", "findings_of"]
 _CHECKS = (
     gates.run_times,
     times.uneven_steps,
+    times.both_day_fields,
     times.skipped_or_repeated_times,
     times.drift,
     dates.naive_datetimes,

@@ -54,6 +54,7 @@ CODES = (
     "runs-before-data",
     "runs-long-after-data",
     "uneven-step",
+    "either-day-field",
     "clock-change",
     "naive-datetime",
     "odd-minute",

@@ -14,6 +14,7 @@ from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, counted, dated, moment, ordinal
 
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
+_WEEKS_OF_A_MONTH = [list(range(first, first + 7)) for first in (1, 8, 15, 22)]
 
 
 class _Field(NamedTuple):
@@ -44,6 +45,31 @@ def uneven_steps(facts: DagFacts) -> Iterator[Finding]:
                 last = _name(field, ticks[-1], expanded[0])
                 effect = f"after {last} the next run is {counted(gap, field.unit)} later, not {step}"
                 yield Finding("uneven-step", f"With {cron!r}, {effect}.", _fix(field, step))
+
+
+def both_day_fields(facts: DagFacts) -> Iterator[Finding]:
+    """With a day of the month and a weekday, cron runs when either matches. Most people expect both."""
+    from croniter import croniter
+
+    for cron in facts.plan.crons:
+        _, _, days, _, weekdays, *_ = croniter.expand(cron)[0]
+        if "*" in days or "*" in weekdays:
+            continue
+        minute, hour, day, month, weekday, *seconds = cron.split()
+        on_days, on_weekdays = (
+            " ".join([minute, hour, d, month, w, *seconds]) for d, w in ((day, "*"), ("*", weekday))
+        )
+        if len(weekdays) == 1 and days in _WEEKS_OF_A_MONTH:
+            week = _WEEKS_OF_A_MONTH.index(days) + 1
+            meant = " ".join([minute, hour, "*", month, f"{weekdays[0]}#{week}", *seconds])
+            fix = f"For the {ordinal(week)} {WEEKDAYS[weekdays[0] - 1]} of the month, write {meant!r}."
+        else:
+            fix = f"For days that match both, use CalendarTimetable with cron={on_weekdays!r} and a rule for the days."
+        yield Finding(
+            "either-day-field",
+            f"{cron!r} runs when the day of the month matches ({day}), and also whenever the weekday does ({weekday}).",
+            f"{fix} If either is meant, give a list: {[on_days, on_weekdays]}.",
+        )
 
 
 def _ticks(field: _Field, text: str) -> tuple[int, Sequence[int]]:

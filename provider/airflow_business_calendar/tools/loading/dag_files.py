@@ -12,17 +12,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from airflow_business_calendar.airflow_internals.dag_files import NaiveDates, files_in, import_file
 from airflow_business_calendar.tools.plans.saved import PlanSet, installed_libraries
-
-_DATES = ("start_date", "end_date")
 
 
 class DagFile(NamedTuple):
     path: Path
     dags: list[Any]
     error: str | None
-    naive_dates: Mapping[str, dict[str, datetime]]
-    """By DAG id, the naive datetimes that the file gave, each under the name of its place."""
+    naive_dates: NaiveDates
     duplicates: Mapping[str, str]
     """The ids that this file repeats, or that an earlier one took, each with a sentence that says so."""
     refused: list[Any]
@@ -56,12 +54,11 @@ def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
             raise ValueError(f"there is no DAG file or folder {str(path)!r}.")
     with muted(verbose):
         from airflow import settings
-        from airflow.utils.file import list_py_file_paths
 
         # A DAG file imports its helpers from its own folder, or from the top of the DAGs folder.
         folders = [str((path if path.is_dir() else path.parent).resolve()) for path in paths]
         sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
-        files = [Path(file) for path in paths for file in sorted(list_py_file_paths(str(path), safe_mode=False))]
+        files = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
     file_by_id: dict[str, Path] = {}
     for file in {file.resolve(): file for file in files}.values():
         with muted(verbose):
@@ -97,35 +94,8 @@ def _lies_in(folder: Path, module: object) -> bool:
 
 
 def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
-    from airflow.configuration import conf
-    from airflow.exceptions import AirflowClusterPolicyError, AirflowClusterPolicyViolation
-
-    try:
-        from airflow.dag_processing.dagbag import DagBag
-    except ImportError:  # before Airflow 3.2
-        from airflow.models.dagbag import DagBag  # type: ignore[attr-defined,no-redef,unused-ignore]
-
-    refused = []
-
-    class Bag(DagBag):  # type: ignore[misc,unused-ignore]
-        def bag_dag(self, dag: Any) -> None:
-            try:
-                super().bag_dag(dag)
-            except (AirflowClusterPolicyError, AirflowClusterPolicyViolation):
-                refused.append(dag)
-                raise
-
-    bag = Bag(collect_dags=False)
-    with _noting_naive_dates() as naive_dates:
-        safe_mode = conf.getboolean("core", "dag_discovery_safe_mode")
-        dags = bag.process_file(str(path.resolve()), safe_mode=safe_mode)  # type: ignore[no-untyped-call,unused-ignore]
-    for dag in dags:
-        for task in dag.tasks:
-            given = getattr(task, "_BaseOperator__init_kwargs", {})
-            naive_dates.setdefault(dag.dag_id, {}).update(_naive(given, f"{{}} of the task {task.task_id!r}"))
-    error = "; ".join(
-        _summarize_traceback(trace, path) + _import_hint(trace, path) for trace in bag.import_errors.values()
-    )
+    dags, refused, tracebacks, naive_dates = import_file(path)
+    error = "; ".join(_summarize_traceback(trace, path) + _import_hint(trace, path) for trace in tracebacks)
     duplicates = dict(_claim_ids(dags, path, file_by_id))
     return DagFile(path, sorted(dags, key=lambda dag: dag.dag_id), error or None, naive_dates, duplicates, refused)
 
@@ -153,34 +123,6 @@ def _import_hint(trace: str, path: Path) -> str:
             if (folder / f"{missing[1]}.py").is_file() or (folder / missing[1]).is_dir():
                 return f". If {folder} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER to it."
     return ""
-
-
-@contextmanager
-def _noting_naive_dates() -> Iterator[dict[str, dict[str, datetime]]]:
-    """A DAG gives its dates a zone as it is made and keeps no trace of that, so they are seen just before."""
-    from airflow.sdk import DAG
-
-    found: dict[str, dict[str, datetime]] = {}
-    finish = DAG.__attrs_post_init__
-
-    def note_and_finish(dag: Any) -> None:
-        own = {name: value for name in _DATES if (value := getattr(dag, name)) is not dag.default_args.get(name)}
-        found[dag.dag_id] = _naive(own, "{}") | _naive(dag.default_args, "{} in default_args")
-        finish(dag)  # type: ignore[no-untyped-call]
-
-    DAG.__attrs_post_init__ = note_and_finish  # type: ignore[method-assign]
-    try:
-        yield found
-    finally:
-        DAG.__attrs_post_init__ = finish  # type: ignore[method-assign]
-
-
-def _naive(arguments: Mapping[str, Any], place: str) -> dict[str, datetime]:
-    return {
-        place.format(name): value
-        for name in _DATES
-        if isinstance(value := arguments.get(name), datetime) and value.utcoffset() is None
-    }
 
 
 @contextmanager

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airflow.sdk.execution_time.context import ConnectionAccessor, VariableAccessor
 from jinja2 import StrictUndefined
 
+from airflow_business_calendar.airflow_internals.dag_files import allow_reading_the_database, variables_and_connections
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
@@ -44,7 +43,7 @@ class FoundFeed:
 
 def find_feeds(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[list[FoundFeed], list[dict[str, str]]]:
     """Each feed once, or those with this name or pattern, and what kept any other from being found."""
-    _let_airflow_read_its_database()
+    allow_reading_the_database()
     feeds: dict[Feed, list[FoundFeed]] = {}
     errors: list[dict[str, str]] = []
     unrendered, at_top_level = set(), []
@@ -86,13 +85,8 @@ def one_feed(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[Fee
 
 def store_of(feed: Feed) -> Store:
     """A feed's store, through its Airflow connection."""
-    _let_airflow_read_its_database()
+    allow_reading_the_database()
     return StoreHook(_access(feed))
-
-
-def _let_airflow_read_its_database() -> None:
-    """Outside a task, Airflow leaves out the connections and variables there unless told, as by its own commands."""
-    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
 
 
 def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitionOperator, TaskPlace]]:
@@ -124,10 +118,7 @@ def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
 
 def _rendered(task: BasePartitionOperator) -> BasePartitionOperator:
     """A copy whose source is rendered. A template that depends on the run raises an error."""
-    context: Any = context_outside_a_run(task.dag, task) | {
-        "var": {"json": VariableAccessor(deserialize_json=True), "value": VariableAccessor(deserialize_json=False)},
-        "conn": ConnectionAccessor(),
-    }
+    context: Any = context_outside_a_run(task.dag, task) | variables_and_connections()
     environment = task.dag.get_template_env().overlay(undefined=StrictUndefined)
     copy = task.prepare_for_execution()
     for name in BasePartitionOperator.template_fields:

@@ -3,38 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from copy import copy
-from datetime import UTC, date, datetime, timedelta, timezone
-from functools import cached_property
+from datetime import date, datetime, timedelta, timezone
 from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
 
-import pendulum
-from airflow.timetables.base import DagRunInfo, TimeRestriction
+from airflow.timetables.base import TimeRestriction
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
+from airflow_business_calendar.airflow_internals.scheduling import core_timetable, run_info, to_pendulum
+from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import (
-    DAY,
     TICK,
     get_zone,
     local_date,
-    offsets_near,
     start_of_day,
     to_utc,
     zone_name,
 )
+from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
+from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.cron import cron_times, parse_crons
-from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.sensors.working_day import WorkingDaySensor
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.timetables.dag_checks import restriction_of
-from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of, core_timetable
+from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
@@ -51,9 +48,8 @@ def plan_of(dag: Any, now: datetime) -> Plan:
         *restriction_of(dag),
         depends_on_past=any(task.depends_on_past for task in dag.tasks),
         has_gate=any(map(checks_a_feed, dag.tasks)),
-        # Airflow says so from 3.2, but an AssetOrTimeSchedule does not pass it on.
-        knows_last_run_time=AIRFLOW_V_3_2_PLUS and not hasattr(dag.timetable, "timetable"),
-        resumes_from_existing_run=AIRFLOW_V_3_2_PLUS,
+        from_airflow_3_2=AIRFLOW_V_3_2_PLUS,
+        branches=_branches(dag),
     )
     plan: Plan
     if timetable := calendar_timetable_in(dag.timetable):
@@ -67,6 +63,16 @@ def plan_of(dag: Any, now: datetime) -> Plan:
         plan.cadence = cadence_of(dag)
     plan.feed = deciding_feed(dag.tasks, plan.cadence, now)
     return plan
+
+
+def _branches(dag: Any) -> dict[str, SelectedDays[Calendar]]:
+    """The tasks that let the work after them run only on the business dates that their rules select."""
+    branches = {}
+    for task in dag.tasks:
+        is_branch = isinstance(task, BranchWorkingDayOperator) and task.use_task_logical_date
+        if (is_branch or (isinstance(task, WorkingDaySensor) and task.if_closed == "skip")) and task.day is None:
+            branches[task.task_id] = task.day_arguments.resolve(dag).selected
+    return {task_id: days for task_id, days in branches.items() if days.rules}
 
 
 class TimetablePlan(Plan):
@@ -146,7 +152,9 @@ class TimetablePlan(Plan):
     def _following(self, last: PlannedRun) -> PlannedRun | None:
         if not self._is_timed or getattr(self._timetable, "partitioned", False):
             return super()._following(last)
-        return self._next(_run_info(last), _restriction(self.dag.start_date, self.dag.end_date))[1]
+        return self._next(
+            run_info(last.start, last.end, last.run_at), _restriction(self.dag.start_date, self.dag.end_date)
+        )[1]
 
     def _reaching_back(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
@@ -183,45 +191,6 @@ class TimetablePlan(Plan):
                 raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {run.run_at.isoformat()}.")
             yield run
             previous = run
-            for previous in self._plain_cron_runs(run, latest):
-                yield previous
-            if previous is not run:
-                info = _run_info(previous)
-
-    def _plain_cron_runs(self, last: PlannedRun, latest: datetime | None) -> Iterator[PlannedRun]:
-        """The runs of a plain cron timetable after ``last``, up to a clock change, which is left to Airflow.
-
-        Airflow parses the expression anew for each run, and so takes many times as long.
-        """
-        has_intervals = type(self._timetable) is CronDataIntervalTimetable
-        if self._wall_times is None or has_intervals != (last.start < last.end):
-            return
-        zone = self.zone
-        offsets = offsets_near(last.run_at.timestamp(), zone)
-        if offsets[0] != offsets[1]:
-            return
-        offset, since = offsets[0], last.run_at.timestamp()
-        day: date | None = local_date(last.run_at, zone)
-        while day and (day := self._wall_times.nearest_day(day, 1)):
-            midnight, seconds = self._wall_times.on(day)
-            for timestamp in (midnight + second - offset for second in seconds):
-                if timestamp <= since:
-                    continue
-                run_at = datetime.fromtimestamp(timestamp, UTC)
-                if offsets_near(timestamp, zone) != offsets or (latest and run_at > latest):
-                    return
-                start = last.end if has_intervals else run_at
-                last = PlannedRun(run_at, local_date(start, self._dag_zone), start, run_at)
-                yield last
-            day += DAY
-
-    @cached_property
-    def _wall_times(self) -> Times | None:
-        """A plain cron timetable's times as they read on the wall. None for any other, and for seconds fields."""
-        if type(self._timetable) in (CronTriggerTimetable, CronDataIntervalTimetable):
-            with suppress(ValueError):
-                return cron_times(parse_crons(self.crons), BusinessClock("UTC"))
-        return None
 
     def _next(self, last: Any, restriction: TimeRestriction) -> tuple[Any, PlannedRun | None]:
         """The timetable's next run, in Airflow's form and in ours."""
@@ -241,19 +210,11 @@ class TimetablePlan(Plan):
 
 def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRestriction:
     """Always with catchup: without it a timetable reads the real clock."""
-    first, last = (_pendulum(bound) if bound else None for bound in (earliest, latest))
+    first, last = (to_pendulum(to_utc(bound)) if bound else None for bound in (earliest, latest))
     return TimeRestriction(first, last, catchup=True)
-
-
-def _run_info(run: PlannedRun) -> DagRunInfo:
-    return DagRunInfo.interval(_pendulum(run.start), _pendulum(run.end))._replace(run_after=_pendulum(run.run_at))
 
 
 def _zone_in(stored: dict[str, Any]) -> str | None:
     """Airflow stores a zone's name, or a fixed offset in seconds."""
     zone = stored.get("timezone")
     return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
-
-
-def _pendulum(instant: datetime) -> pendulum.DateTime:
-    return pendulum.instance(instant).in_timezone(pendulum.UTC)

@@ -46,7 +46,7 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
     """The runs of the days from ``first`` to ``last``, in order. Past ``most`` of them, the rest are unknown."""
     unknown: list[UnknownDays] = []
     try:
-        runs = list(islice(plan.describe_days(first, last), most + 1))
+        runs = list(islice(map(plan.describe, plan.cadence.remembering(plan.on_days(first, last))), most + 1))
     except CalendarRangeError:  # Only asking day by day tells which days are affected.
         runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
     is_cut_short = len(runs) > most
@@ -110,8 +110,11 @@ def _note_clock_changes(runs: list[ListedRun], plan: Plan) -> None:
                 runs[index] = runs[index]._replace(why_moved=". ".join(reasons))
 
 
-def backfill_command(plan: Plan, runs: Sequence[PlannedRun]) -> list[str] | None:
-    """The command in shell-quoted pieces, or None if no pair of dates gives these runs and no others."""
+def backfill_command(plan: Plan, runs: Sequence[PlannedRun], *, again: bool = False) -> list[str] | None:
+    """The command in shell-quoted pieces, or None if no pair of dates gives these runs and no others.
+
+    With ``again``, it also runs those that exist already.
+    """
     if not runs:
         return None
     first, last = runs[0], runs[-1]
@@ -124,7 +127,7 @@ def backfill_command(plan: Plan, runs: Sequence[PlannedRun]) -> list[str] | None
                 f"airflow backfill create --dag-id{separator}{shlex.quote(dag_id)}",
                 shlex.join(["--from-date", earliest.isoformat(), "--to-date", latest.isoformat()]),
             ]
-            if plan.dag.depends_on_past:  # Airflow refuses to backfill such a DAG without it.
-                pieces.append("--reprocess-behavior failed")
+            if again or plan.dag.depends_on_past:  # Airflow refuses to backfill such a DAG without this flag.
+                pieces.append(f"--reprocess-behavior {'completed' if again else 'failed'}")
             return pieces
     return None

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import islice, takewhile
 from typing import Any, NamedTuple, Self
 
-from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.window import run_window
+from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.schedule import schedule_to_payload
@@ -36,13 +37,11 @@ class DagDetails(NamedTuple):
     depends_on_past: bool = False
     has_gate: bool = False
     """Whether a task checks the run's data window, which then matters even to a run that has no interval."""
-    knows_last_run_time: bool = True
-    """Whether Airflow tells the timetable when the last run was due, besides its interval."""
-    resumes_from_existing_run: bool = True
-    """Whether a scheduler that finds a logical date taken goes on from the run that took it.
-
-    Before Airflow 3.2, it goes on from the run that it was offered and did not make.
-    """
+    from_airflow_3_2: bool = True
+    """From then on, a timetable is told when the last run was due, and a scheduler that finds a logical date taken goes
+    on from the run that took it. Before, it goes on from the run that it was offered and did not make."""
+    branches: Mapping[str, SelectedDays[Calendar]] = {}
+    """By task id, the business dates on which a task lets the work after it run, such as a month's close."""
 
     @property
     def restriction(self) -> Restriction:
@@ -62,6 +61,14 @@ class ListedRun(NamedTuple):
     period: Span | None = None
     """The week, month, quarter or year for which it runs, if the schedule picks one day in each."""
     why_moved: str | None = None
+
+
+class BranchDay(NamedTuple):
+    """A business date on which a task lets the work of a period, such as a month's close, run."""
+
+    task_id: str
+    day: date
+    period: Span
 
 
 class Plan(ABC):
@@ -95,7 +102,7 @@ class Plan(ABC):
     @property
     def has_periods(self) -> bool:
         """Whether a run may stand for a whole week, month, quarter or year."""
-        return not all(map(_CRON_OF_DAYS_IN_A_ROW.fullmatch, self.crons))
+        return bool(self.dag.branches) or not all(map(_CRON_OF_DAYS_IN_A_ROW.fullmatch, self.crons))
 
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
@@ -136,9 +143,13 @@ class Plan(ABC):
             return planned_window(run, feed.timezone, lambda run_at: run_window(self.cadence, run_at, feed))
         return planned_window(run, self.timezone, lambda run_at: self.cadence.days_ended(run_at, self.timezone))
 
-    def describe_days(self, first: date, last: date) -> Iterator[ListedRun]:
-        """The runs of :meth:`on_days`, described. It may need to know a few days either side."""
-        return map(self.describe, self.cadence.remembering(self.on_days(first, last)))
+    def branch_days(self, first: date, last: date) -> Iterator[BranchDay]:
+        """The days from ``first`` to ``last`` that the DAG's branches select, as far as their calendars go."""
+        for task_id, days in self.dag.branches.items():
+            for day in (first + n * DAY for n in range((last - first).days + 1)):
+                with suppress(CalendarRangeError):
+                    if day in days and (period := days.origin_of(day).period):
+                        yield BranchDay(task_id, day, period)
 
     def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
         """The run that the scheduler takes at ``now``. Another schedule may have made ``last``."""
@@ -243,13 +254,8 @@ class CalendarPlan(Plan):
         period = origin.period or self._cron_period(day)
         return ListedRun(run, day, self.window_of(run), origin.rule, period, origin.why_moved)
 
-    def describe_days(self, first: date, last: date) -> Iterator[ListedRun]:
-        end = self._noon(last) + _REACH
-        runs = self.cadence.remembering(takewhile(lambda run: run.run_at < end, self.after(self._noon(first) - _REACH)))
-        return (self.describe(run) for run in runs if first <= run.business_date <= last)
-
     def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
-        last_run = last and LastRun(last.start, last.end, last.run_at if self.dag.knows_last_run_time else None)
+        last_run = last and LastRun(last.start, last.end, last.run_at if self.dag.from_airflow_3_2 else None)
         return next_run(self.schedule, last_run, self.dag.restriction, now)
 
     def overdue(self, now: datetime) -> PlannedRun | None:

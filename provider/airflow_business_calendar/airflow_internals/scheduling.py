@@ -1,0 +1,77 @@
+"""Where Airflow's timetables, deadlines and ``ExternalTaskSensor`` offer no public way to do what is needed."""
+
+from __future__ import annotations
+
+import sys
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, cast
+
+import pendulum
+from airflow.timetables.base import DagRunInfo, Timetable
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+_ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
+_METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
+
+
+def patch_asset_wrappers(timetable_class: type) -> None:
+    """Make Airflow's asset wrappers forward the methods of Airflow 3.2 to a ``timetable_class``, and to no other.
+
+    They forward only the older methods, and offer no hook. Without the newer ones, a manual run on a coming run's
+    logical date makes the scheduler skip runs, or circle over the same dates for ever.
+    """
+    module = sys.modules.get("airflow.timetables.assets")  # If it is not loaded, nothing is being wrapped.
+    for wrapper in filter(None, (getattr(module, name, None) for name in _ASSET_WRAPPERS)):
+        for method in _METHODS_OF_AIRFLOW_3_2:
+            if method not in vars(wrapper) and hasattr(wrapper, method):
+                setattr(wrapper, method, _forwarding(getattr(wrapper, method), timetable_class))
+
+
+def _forwarding(inherited: Any, timetable_class: type) -> Any:
+    def forward(wrapper: Any, **arguments: Any) -> Any:
+        if isinstance(wrapper.timetable, timetable_class):
+            return getattr(wrapper.timetable, inherited.__name__)(**arguments)
+        return inherited(wrapper, **arguments)
+
+    return forward
+
+
+def core_timetable(timetable: Any) -> Timetable:
+    """The scheduler's form of a DAG's timetable. From Airflow 3.2, a DAG file holds only a description of it."""
+    if not hasattr(timetable, "next_dagrun_info"):
+        from airflow.serialization.encoders import coerce_to_core_timetable
+
+        timetable = coerce_to_core_timetable(timetable)
+    return cast("Timetable", timetable)
+
+
+def run_info(start: datetime, end: datetime, run_at: datetime) -> DagRunInfo:
+    """A run in Airflow's form, whose own constructor takes other arguments from one release to the next."""
+    return DagRunInfo.interval(to_pendulum(start), to_pendulum(end))._replace(run_after=to_pendulum(run_at))
+
+
+def to_pendulum(at: datetime) -> pendulum.DateTime:
+    """A UTC instant in Airflow's type. ``pendulum.instance`` would take as long as finding the next run does."""
+    return pendulum.DateTime(at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond, pendulum.UTC)
+
+
+def stored_run(session: Session, dag_id: str, run_id: str) -> tuple[Any, Any]:
+    """A DAG and its run, from the database. Before Airflow 3.4, a deadline reference is given only their ids."""
+    from airflow.models.dagrun import DagRun
+    from airflow.models.serialized_dag import SerializedDagModel
+    from sqlalchemy import select
+
+    dag_run = session.scalars(select(DagRun).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)).one()
+    return dag_run.dag or SerializedDagModel.get_dag(dag_id, session=session), dag_run
+
+
+def wait_for_nothing(sensor: Any) -> None:
+    """Make a running ``ExternalTaskSensor`` succeed on an empty list of logical dates.
+
+    It waits until it counts as many runs as it has dates, but Airflow takes no dates to mean every run of the DAG. So
+    it is pointed at a DAG that has none. Skipping the sensor would skip the tasks after it too.
+    """
+    sensor.external_dag_id = "business_calendar.no_upstream_run"
+    sensor.external_task_ids = sensor.external_task_group_id = None
