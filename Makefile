@@ -7,15 +7,20 @@ NEWEST_PYTHON ?= 3.14
 CONSTRAINED_PYTHON ?= 3.12
 AIRFLOW_VERSIONS := 3.0.6 3.1.8 3.2.1 3.3.1
 OLDEST_AIRFLOW := $(firstword $(AIRFLOW_VERSIONS))
+AIRFLOW ?= $(OLDEST_AIRFLOW)
+
+# Tests start many interpreters, and Airflow starts three times faster from cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 UV := .venv-uv/bin/uv
 FOR_TESTS := --editable '.[azure,excel,exchanges,gcs,plots,sftp]' --group test
 FOR_CLUSTER := 'apache-airflow[celery,postgres,redis]' psycopg2-binary
-MATRIX := $(AIRFLOW_VERSIONS:%=test-airflow-%) test-newest-python test-lowest-bounds
+EACH_AIRFLOW := $(AIRFLOW_VERSIONS:%=test-airflow-%)
+MATRIX := $(EACH_AIRFLOW) test-newest-python test-lowest-bounds
 CONSTRAINED_DEMOS := $(AIRFLOW_VERSIONS:%=demo-airflow-%)
 
 .PHONY: help demo demo-ui lint test test-quick test-matrix test-cluster test-constraints test-install
-.PHONY: test-upgrade bench $(MATRIX) $(CONSTRAINED_DEMOS)
+.PHONY: test-adapters test-year-ahead test-upgrade bench $(MATRIX) $(CONSTRAINED_DEMOS)
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -39,18 +44,26 @@ test: lint ## Lint, then run every test; ARGS goes to pytest, as in ARGS='-k tim
 test-quick: .venv/.installed ## Run the tests that start no server and take under a second each
 	.venv/bin/pytest --numprocesses auto --dist worksteal -m 'not e2e and not slow' $(ARGS)
 
-test-matrix: $(MATRIX) ## Run every test on each supported Airflow, the newest Python and the lowest bounds
+test-adapters: .venv-airflow-$(AIRFLOW)/.installed ## Run the tests that depend on Airflow on one, as in AIRFLOW=3.2.1
+	.venv-airflow-$(AIRFLOW)/bin/pytest --numprocesses auto --dist worksteal -m 'adapter and not e2e' $(ARGS)
 
+test-matrix: $(MATRIX) ## Test the adapters on each Airflow, and everything on the newest Python and the lowest bounds
+
+$(EACH_AIRFLOW): export ONLY = adapter
 $(MATRIX): test-%: .venv-%/.installed
 	.ci/pytest .venv-$* $(ARGS)
 
 $(CONSTRAINED_DEMOS): demo-%: .venv-%/.installed
 	@PYTHONPATH=dags_examples exec .venv-$*/bin/python -m demo
 
+test-year-ahead: .venv/.installed ## Run every test, and then the demo, with the clock a year ahead
+	.ci/year-ahead .ci/pytest .venv $(ARGS)
+	PYTHONPATH=dags_examples .ci/year-ahead .venv/bin/python -m demo
+
 test-constraints: | $(UV) ## Check that the package installs under Airflow's constraints, and changes no other package
 	$(PYTHON) .ci/test_constraints.py $(UV)
 
-test-upgrade: .venv-upgrade/.installed ## Upgrade a running Airflow from the last release to the working tree
+test-upgrade: .venv-upgrade/.installed ## Upgrade a running Airflow from each release to the working tree
 	UV=$(UV) .venv-upgrade/bin/pytest tests/upgrade $(ARGS)
 
 test-cluster: .venv-cluster/.installed ## Run the demo on Celery; needs PostgreSQL's and Redis's servers installed
@@ -62,10 +75,10 @@ test-install: | $(UV) ## Run the demo from a built wheel and from a git URL, out
 bench: .venv-bench/.installed ## Measure speed and memory beside the baselines
 	PYTHONPATH=dags_examples .venv-bench/bin/python -m tests.benchmarks $(ARGS)
 
-# $(call install,FOLDER,PYTHON,REQUIREMENTS). Airflow starts three times faster from compiled bytecode.
+# $(call install,FOLDER,PYTHON,REQUIREMENTS).
 define install
 test -x $(1)/bin/python || $(UV) venv --quiet --python $(2) $(1)
-$(UV) pip install --quiet --python $(1)/bin/python --compile-bytecode $(3)
+$(UV) pip install --quiet --python $(1)/bin/python $(3)
 @touch $(1)/.installed
 endef
 

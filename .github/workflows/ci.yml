@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_dispatch:
   schedule:
     - cron: "17 4 * * 1" # there is no lock file, so a new release of a dependency can break an untouched main
 
@@ -11,7 +12,7 @@ permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -22,23 +23,17 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target:
-          - demo
-          - test
-          - test-airflow-3.0.6
-          - test-airflow-3.1.8
-          - test-airflow-3.2.1
-          - test-airflow-3.3.1
-          - test-newest-python
-          - test-lowest-bounds
-          - test-cluster
-          - test-constraints
-          - test-install
-          - test-upgrade
+        # A change gets what .ci/run does. Each week, and on request, the whole matrix runs.
+        target: >-
+          ${{ fromJSON((github.event_name == 'push' || github.event_name == 'pull_request')
+          && '["test", "test-adapters", "test-constraints", "demo-airflow-3.0.6"]'
+          || '["test", "demo", "test-airflow-3.0.6", "test-airflow-3.1.8", "test-airflow-3.2.1", "test-airflow-3.3.1",
+          "test-newest-python", "test-lowest-bounds", "test-cluster", "test-constraints", "test-install",
+          "test-upgrade", "test-year-ahead"]') }}
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # test-upgrade installs the last release from the history
+          fetch-depth: 0 # test-upgrade installs the releases from the history
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:

@@ -1,4 +1,4 @@
-"""DAGs that are written against the last release, and are in the middle of their work when it is upgraded."""
+"""DAGs that are written against 0.1.0, and are in the middle of their work when it is upgraded."""
 
 import os
 from datetime import UTC, datetime, timedelta
