@@ -1,5 +1,6 @@
 """A second S3, which unlike moto checks signatures: MinIO on a free loopback port, with dummy credentials."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -8,6 +9,7 @@ from datetime import UTC
 from pathlib import Path
 
 import boto3
+import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -28,6 +30,8 @@ class MinioServer:
     """Serves S3 inside a ``with`` block, from a temporary folder. It is used like ``S3Server``."""
 
     def __enter__(self):
+        if "YEAR_AHEAD_SINCE" in os.environ:
+            pytest.skip("MinIO's clock cannot be moved, and it refuses requests that are signed a year ahead")
         if not has_minio():
             raise RuntimeError(NO_MINIO)
         with ExitStack() as stack:
