@@ -59,6 +59,13 @@ def never_recurs(text: str, starting: date) -> bool:
     return _is_empty(parts, starting.replace(year=starting.year + whole_cycles * _GREGORIAN_CYCLE))
 
 
+def needs_first_day(text: str) -> bool:
+    """Whether a checked rule counts from its first day, or takes its weekday or its day of the month from it."""
+    parts = _split(text)
+    names_days = parts["FREQ"] == "DAILY" or bool(parts.keys() & {"BYDAY", "BYMONTHDAY", "BYYEARDAY"})
+    return "COUNT" in parts or parts.get("INTERVAL", "1") != "1" or not names_days
+
+
 def _refuse_mixed_weekdays(parts: Mapping[str, str]) -> None:
     """``BYDAY=MO,3FR`` means Mondays and the third Friday, but dateutil keeps only the days that are both."""
     numbered = [not weekday.isalpha() for weekday in parts.get("BYDAY", "").split(",")]

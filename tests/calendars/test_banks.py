@@ -28,6 +28,9 @@ def since_2019(calendar_id, theirs):
         ("CHZU", ql.Switzerland()),
         ("SIC", ql.Switzerland()),
         ("CATO", ql.Canada(ql.Canada.Settlement)),
+        ("NOOS", ql.Norway()),
+        ("DKCO", ql.Denmark()),
+        ("SEST", ql.Sweden()),
         ("BRBD", ql.Brazil(ql.Brazil.Settlement)),
         ("ANBIMA", ql.Brazil(ql.Brazil.Settlement)),
     ],
@@ -64,6 +67,23 @@ def test_hong_kong_differs_only_on_days_that_quantlib_leaves_out():
     assert ours.working_days_in_year(2028) == exchange.working_days_in_year(2028)
 
 
+def test_singapore_differs_only_where_quantlib_has_no_notice():
+    """The Ministry of Manpower has Hari Raya Puasa on Saturday 2026-03-21: https://github.com/nager/Nager.Date/pull/1057.
+
+    Polling day in 2020 was a public holiday, which exchange_calendars closes too. QuantLib's lists end with 2027.
+    """
+    singapore = get_calendar("SGSI")
+    assert differences(singapore, ql.Singapore(), 2019, 2027) == [date(2020, 7, 10), date(2026, 3, 20)]
+    for calendar in (singapore, get_calendar("exchange:XSES")):
+        assert (calendar.is_working_day("2020-07-10"), calendar.is_working_day("2026-03-20")) == (False, True)
+
+
+def test_beijing_works_on_make_up_days_as_quantlib_has_them():
+    """QuantLib's lists end with 2026."""
+    assert differences(get_calendar("CNBE"), ql.China(ql.China.IB), 2019, 2026) == []
+    assert get_calendar("CNBE").last_day == get_calendar("CN").last_day
+
+
 @pytest.mark.parametrize(
     ("country", "centre", "day", "banks_open"),
     [
@@ -74,6 +94,9 @@ def test_hong_kong_differs_only_on_days_that_quantlib_leaves_out():
         ("CH-ZH", "CHZU", "2026-01-02", False),
         ("CA-ON", "CATO", "2026-11-11", False),
         ("HK", "HKHK", "2026-04-03", False),
+        ("NO", "NOOS", "2026-12-24", False),
+        ("DK", "DKCO", "2026-05-15", False),
+        ("SE", "SEST", "2026-06-19", False),
         ("BR", "BRBD", "2026-02-17", False),
         ("AU-NSW", "AUSY", "2026-08-03", False),
     ],
@@ -115,6 +138,11 @@ def test_a_holiday_that_the_library_renamed_is_an_error(monkeypatch):
         ("bank canada", "CATO"),
         ("anbima", "BRBD"),
         ("sydney bank", "AUSY"),
+        ("norway bank", "NOOS"),
+        ("danish banks", "DKCO"),
+        ("sweden payroll", "SEST"),
+        ("singapore bank", "SGSI"),
+        ("china bank", "CNBE"),
         ("sofr", "SOFR"),
     ],
 )

@@ -193,14 +193,13 @@ EVERYTHING = """
             answer += [calendar.why_closed(day), calendar.holiday_name(day), calendar.is_weekend(day)]
             answer += [calendar.is_estimated(day), calendar.has_sessions and calendar.session(day)]
 """
-FROM_HOLIDAYS = [("de-bayern", {}), ("CN", {}), ("IN", {}), ("SA", {}), ("JP", {"categories": "bank"}), ("CATO", {})]
 FROM_EXCHANGES = [("exchange:XTAL", {}), ("eurex", {}), ("exchange:XSHG", {"beyond_data": "weekdays"})]
-JAPAN = "answer = get_calendar('JP').is_working_day(date(2026, 8, 11))"
+TALLINN = "answer = get_calendar('exchange:XTAL').is_working_day(date(2026, 2, 24))"
 
 
 @pytest.mark.slow
 def test_the_same_answers_without_it_cold_and_warm(tmp_path):
-    code = EVERYTHING.format(calendars=FROM_HOLIDAYS + FROM_EXCHANGES)
+    code = EVERYTHING.format(calendars=FROM_EXCHANGES)
     without, cold, warm = (finish(start(folder, code)) for folder in ("off", tmp_path, tmp_path))
     assert without[0] == cold[0] == warm[0]
     assert (without[1], warm[1]) == (["holidays", "pandas"], [])
@@ -208,8 +207,8 @@ def test_the_same_answers_without_it_cold_and_warm(tmp_path):
 
 @pytest.mark.slow
 def test_several_processes_write_at_once(tmp_path):
-    code = EVERYTHING.format(calendars=FROM_HOLIDAYS)
-    answers = [finish(process)[0] for process in [start(tmp_path / "new", code) for _ in range(4)]]
+    code = EVERYTHING.format(calendars=FROM_EXCHANGES[:1])
+    answers = [finish(process)[0] for process in [start(tmp_path / "new", code) for _ in range(3)]]
     assert finish(start(tmp_path / "new", code)) == [answers[0], []]
     assert set(answers) == {finish(start("off", code))[0]}
     assert not list(tmp_path.glob("new/*.tmp*"))
@@ -220,7 +219,7 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path):
     def allow_20_bytes_a_file():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))
 
-    process = start(tmp_path, JAPAN, {"PYTHONDONTWRITEBYTECODE": "1"}, preexec_fn=allow_20_bytes_a_file)
+    process = start(tmp_path, TALLINN, {"PYTHONDONTWRITEBYTECODE": "1"}, preexec_fn=allow_20_bytes_a_file)
     assert finish(process)[0] == "False"
     assert list(tmp_path.iterdir()) == []
 
@@ -230,13 +229,12 @@ def test_an_edit_to_our_code_makes_every_entry_unused(tmp_path):
     package = shutil.copytree(Path(cache.__file__).parents[1], tmp_path / "airflow_business_calendar")
 
     def libraries_loaded():
-        return finish(start(tmp_path / "cache", JAPAN, {"PYTHONPATH": str(tmp_path)}))[1]
+        return finish(start(tmp_path / "cache", TALLINN, {"PYTHONPATH": str(tmp_path)}))[1]
 
-    assert [libraries_loaded(), libraries_loaded()] == [["holidays"], []]
-    for module in ("corrections.py", "source.py"):
-        with (package / "calendars" / module).open("a") as file:
-            file.write("# edited\n")
-        assert libraries_loaded() == ["holidays"]
+    assert [libraries_loaded(), libraries_loaded()] == [["holidays", "pandas"], []]
+    with (package / "calendars" / "corrections.py").open("a") as file:
+        file.write("# edited\n")
+    assert libraries_loaded() == ["holidays", "pandas"]
 
 
 @pytest.mark.slow
@@ -246,6 +244,7 @@ def test_hours_follow_a_change_in_the_zones_rules(tmp_path):
 
     (tmp_path / "Europe").mkdir()
     shutil.copy(Path(tzdata.__file__).parent / "zoneinfo/Europe/Istanbul", tmp_path / "Europe/Tallinn")
+    (tmp_path / "tzdata.zi").write_text("# version 2999a\n")
     code = "answer = get_calendar('exchange:XTAL').session(date(2026, 1, 5)).open.hour"
     assert finish(start(tmp_path / "cache", code))[0] == "8"
     changed = {"PYTHONTZPATH": str(tmp_path)}

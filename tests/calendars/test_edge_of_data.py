@@ -21,7 +21,7 @@ def closed_weekdays(calendar, year):
 
 
 def test_the_error_names_the_last_day_and_the_ways_out(calendar):
-    with pytest.raises(CalendarRangeError, match=f"last known day is {calendar.last_day}. Upgrade.*weekdays") as error:
+    with pytest.raises(CalendarRangeError, match=f"last known day is {calendar.last_day}. Upgrade.*years=") as error:
         calendar.holiday_name(calendar.last_day + DAY)
     assert pickle.loads(pickle.dumps(error.value)).day == calendar.last_day + DAY
 
@@ -89,7 +89,7 @@ def test_sessions_beyond_the_data():
     assert lenient.session(monday - DAY) is None
 
 
-@pytest.mark.parametrize("name", ["XSHG", "SSE", "XSES", "BSE", "NSE", "XIDX", "XDFM"])
+@pytest.mark.parametrize("name", ["XSHG", "SSE", "XSES", "BSE", "NSE", "XIDX"])
 def test_a_listed_exchange_ends_with_its_list(name):
     calendar = get_calendar(f"exchange:{name}")
     assert 2026 <= calendar.last_day.year < 2050

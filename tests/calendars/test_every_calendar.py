@@ -39,7 +39,9 @@ def library_working_days(calendar_id, days):
     code, _, subdivision = calendar_id.partition("-")
     # Neighbouring years are loaded too: a year compiled alone must not miss what they move into it.
     entity = getattr(holidays, code)(years=range(days[0].year - 1, days[0].year + 2), subdiv=subdivision or None)
-    return list(filter(entity.is_working_day, days))
+    # holidays opens Taiwan's exchange on the country's make-up Saturdays.
+    is_market = code in holidays.list_supported_financial()
+    return [day for day in days if entity.is_working_day(day) and not (is_market and entity.is_weekend(day))]
 
 
 def test_the_lists_have_every_id():

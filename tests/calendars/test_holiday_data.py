@@ -1,7 +1,7 @@
 """Calendars of the same market against each other, and the corrections against their sources."""
 
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import holidays
 import pandas_market_calendars
@@ -9,30 +9,37 @@ import pytest
 import QuantLib as ql
 
 from airflow_business_calendar.calendars import disputed_days, get_calendar
-from airflow_business_calendar.calendars.corrections import CORRECTIONS
-from airflow_business_calendar.calendars.disputes import SAME_MARKET, twins_of
-from airflow_business_calendar.calendars.exchanges import Exchange, _library_names, corrected_days
+from airflow_business_calendar.calendars.corrections import CORRECTIONS, MISSING_CLOSURES, SAME_MARKET
+from airflow_business_calendar.calendars.exchanges import Exchange, _library_names, corrected_days, twins_of
 from airflow_business_calendar.calendars.public_holidays import market_codes, market_named
 from tests.calendars.quantlib import NYSE, differences
 
 pytestmark = pytest.mark.slow
 
-# Every day of 2026 and 2027 that no source settled. The manual has the same list.
+# Every day from 2024 to 2027 that no source settled.
 UNSETTLED = {
     "ASEX|XATH": "2027-12-31",
-    "CME_Equity|CME Globex Equity": "2026-04-03 2027-03-26",
-    "CME_Rate|CME Globex Fixed Income": "2027-03-26",
-    "CMES": "2026-04-03 2026-11-26 2027-03-26 2027-07-05 2027-11-25",
+    "NSE|XNSE": "2024-11-01 2025-10-21",
+    "XIDX": "2025-08-18",
+    "CME_Agriculture|CMEGlobex_Grains|CMEGlobex_Livestock": "2025-01-09",
+    "CME_Equity|CME Globex Equity": "2024-03-29 2025-01-09 2025-04-18 2026-04-03 2027-03-26",
+    "CME_Rate|CME Globex Fixed Income": "2024-03-29 2025-01-09 2025-04-18 2027-03-26",
+    "CMES": "2024-03-29 2024-07-04 2024-11-28 2025-01-09 2025-04-18 2025-07-04 2025-11-27 "
+    "2026-04-03 2026-11-26 2027-03-26 2027-07-05 2027-11-25",
+    "TASE|XTAE": "2024-03-25",
+    "XKAR": "2025-06-06 2025-09-05",
+    "XSAU": "2024-04-14 2024-04-15 2024-06-13 2024-06-23 2025-02-23 2025-03-27 2025-06-04 2025-06-10",
     "XBKK": "2026-10-16 2026-12-16",
     "XBUE": "2026-11-09 2026-11-10 2027-11-22",
-    "XCME": "2026-11-26 2027-07-05 2027-11-25",
-    "XDFM": "2026-03-02 2026-03-03 2026-06-15 2026-06-16 2026-08-25 2026-08-28",
+    "XCME": "2024-07-04 2024-11-28 2025-07-04 2025-11-27 2026-11-26 2027-07-05 2027-11-25",
+    "XDFM": "2024-04-08 2024-04-09 2024-06-19 2025-06-26 2025-06-27 2025-09-04 2025-09-05 2025-12-01 2025-12-03 "
+    "2026-03-02 2026-03-03 2026-06-15 2026-06-16 2026-08-25 2026-08-28",
     "XKLS": "2026-06-02 2027-03-09 2027-03-11 2027-06-08 2027-08-16",
     "XPHS": "2027-03-09 2027-03-10 2027-05-17 2027-11-02",
     "XTAI": "2027-02-02 2027-02-03",
 }
 UNSETTLED_BY_CODE = {code: days.split() for codes, days in UNSETTLED.items() for code in codes.split("|")}
-START, END = date(2026, 1, 1), date(2027, 12, 31)
+START, END = date(2024, 1, 1), date(2027, 12, 31)
 
 
 def sources_with_a_twin():
@@ -51,6 +58,42 @@ def test_calendars_of_one_market_agree_but_for_the_unsettled_days():
         assert [str(each.day) for each in found] == UNSETTLED_BY_CODE.get(code, []), (kind, code)
 
 
+def test_one_market_has_one_last_day():
+    for (kind, code), source in sources_with_a_twin().items():
+        last_days = {get_calendar(f"{twin.kind}:{twin.main_code}").last_day for twin in twins_of(source)}
+        assert last_days == {get_calendar(f"{kind}:{code}").last_day}, (kind, code)
+
+
+def test_an_exchange_closes_early_on_the_half_days_of_its_twin():
+    unsettled = set()
+    for (kind, code), market in sources_with_a_twin().items():
+        if kind != "financial" or "half_day" not in market.supported_categories:
+            continue
+        half_days = holidays.financial_holidays(code, years=range(START.year, END.year + 1), categories="half_day")
+        for twin in (twin for twin in twins_of(market) if twin.kind == "exchange"):
+            exchange = get_calendar(twin.id)
+            for day in filter(exchange.is_working_day, half_days):
+                weeks_before = (exchange.session(day - timedelta(weeks=n)) for n in (1, 2, 3))
+                longest = max(each.close - each.open for each in weeks_before if each)
+                if exchange.session(day).close - exchange.session(day).open >= longest:
+                    unsettled.add((twin.main_code, str(day)))
+    assert unsettled == {("CMES", "2024-07-03"), ("CMES", "2025-07-03")}
+
+
+@pytest.mark.parametrize("market", MISSING_CLOSURES)
+def test_an_added_closure_is_still_missing_and_the_exchange_has_it(market):
+    for day in MISSING_CLOSURES[market]:
+        assert day not in holidays.financial_holidays(market)
+        assert not get_calendar(f"exchange:{market}").is_working_day(day)
+        assert get_calendar(market).why_closed(day) == MISSING_CLOSURES[market][day]
+
+
+def test_athens_refuses_the_years_for_which_holidays_has_another_markets_days():
+    assert "2025-03-25" not in holidays.financial_holidays("XATH")
+    assert not get_calendar("exchange:ASEX").is_working_day("2025-03-25")
+    assert get_calendar("XATH").first_day == date(2026, 1, 1)
+
+
 def test_every_code_in_the_table_of_markets_is_a_main_one():
     assert {code for group in SAME_MARKET for code in group} <= {code for _, code in sources_with_a_twin()}
 
@@ -64,15 +107,16 @@ def test_a_correction_is_still_needed(correction):
     """If this fails, the library has been mended: delete the row, or that part of it, and raise the lower bound."""
     exchange = Exchange(correction.exchange)
     assert exchange.main_code == correction.exchange
-    years = [year for year in range(2024, 2030) if exchange.has_data(year)]
+    years = range(max(2024, correction.first_year), min(2029, correction.last_year) + 1)
+    years = [year for year in years if exchange.has_data(year)]
     changed = {day: name for year in years for day, name in corrected_days(exchange.code, year).items()}
-    assert changed
+    assert changed or correction.hours
     changed_names = [changed[day] or _library_names(exchange.code, day.year)[day] for day in changed]
     assert [each for each in correction.holidays if not any(each in name for name in changed_names)] == []
     if correction.hours:
         library = pandas_market_calendars.get_calendar(correction.exchange)
-        closes = library.schedule("2026-01-01", "2026-12-31")["market_close"]
-        assert any(closes[str(day)] != session.close for day, session in exchange.sessions(2026).items())
+        closes = library.schedule(f"{years[0]}-01-01", f"{years[0]}-12-31")["market_close"]
+        assert any(session.close != close for day, close in closes.items() if (session := exchange.session(day.date())))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +147,11 @@ def test_a_calendar_that_follows_its_twin_is_as_quantlib_has_it(calendar_id, the
         ("XBUE", "2026-12-31", "Year-end"),
         ("XBUE", "2027-06-17", None),
         ("XBUE", "2027-06-21", "Güemes"),
+        ("XBKK", "2024-01-02", None),
+        ("XMEX", "2024-10-01", "Change of Federal Government"),
+        ("XPHS", "2024-07-24", "Typhoon"),
+        ("XKLS", "2024-03-27", None),
+        ("XKLS", "2024-03-28", "Nuzul"),
         ("XKLS", "2026-03-20", "Eid al-Fitr"),
         ("XPHS", "2026-11-02", "All Souls"),
         ("XTAI", "2027-04-06", "Children's Day"),
@@ -125,7 +174,9 @@ def test_a_corrected_day_has_its_reason_and_its_session(name, day, why_closed):
         assert calendar.session(day).close.date() == date.fromisoformat(day)
 
 
-@pytest.mark.parametrize(("name", "market", "close"), [("HKEX", "XHKG", 4), ("IEX", "XNYS", 18)])
+@pytest.mark.parametrize(
+    ("name", "market", "close"), [("HKEX", "XHKG", 4), ("XSES", "XSES", 4), ("XJSE", "XJSE", 10), ("IEX", "XNYS", 18)]
+)
 def test_christmas_eve_is_a_half_day(name, market, close):
     assert date(2026, 12, 24) in holidays.financial_holidays(market, categories="half_day")
     assert get_calendar(f"exchange:{name}").session("2026-12-24").close == datetime(2026, 12, 24, close, tzinfo=UTC)

@@ -62,12 +62,6 @@ def test_an_unknown_id_gets_the_way_out(typed, message):
         as_calendar(typed)
 
 
-def test_the_released_import_path_still_works():
-    from airflow_business_calendar.calendars import lookup
-
-    assert lookup.get_calendar is get_calendar
-
-
 def test_a_calendar_of_ones_own_cannot_be_stored():
     class Mondays:
         def is_working_day(self, day):

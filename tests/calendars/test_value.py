@@ -42,8 +42,8 @@ def test_format_1_is_written_and_read():
 
 
 def test_a_later_format_is_not_misread():
-    with pytest.raises(ValueError, match="later release"):
-        calendar_from_payload({**PAYLOAD_V1, "version": 3})
+    with pytest.raises(ValueError, match=r"format version 4.*same release"):
+        calendar_from_payload({**PAYLOAD_V1, "version": 4})
 
 
 @pytest.mark.parametrize("source", ["country:ZZ", "country:DE-ZZ", "exchange:ZZZZ"])

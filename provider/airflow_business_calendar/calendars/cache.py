@@ -1,4 +1,4 @@
-"""Keeps the libraries' answers on disk, since Airflow parses each DAG file in a new process and they load slowly.
+"""Keeps exchanges' data on disk, since Airflow parses each DAG file in a new process and pandas loads slowly.
 
 A stale answer would be a wrong day. So an entry is used only if it is whole, this user wrote it, and it came from the
 same libraries and the same code of ours. In any doubt, and on any failure of the disk, the library is asked.
@@ -18,9 +18,10 @@ from functools import lru_cache, wraps
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, get_type_hints
 
 from airflow_business_calendar.calendars.settings import configured_cache_folder
+from airflow_business_calendar.stored.codec import from_json, to_json
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -45,11 +46,11 @@ _SUFFIX = ".business-calendar"
 
 
 def _digest_of_our_code() -> str | None:
-    """A digest of every module beside this one, and of ``clock.py``, which turns an exchange's hours into UTC."""
-    package = Path(__file__).parent
+    """A digest of every module beside this one."""
     try:
-        modules = [*sorted(package.glob("*.py")), package.parent / "clock.py"]
-        return sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
+        return sha256(
+            b"".join(module.read_bytes() for module in sorted(Path(__file__).parent.glob("*.py")))
+        ).hexdigest()
     except OSError:
         return None
 
@@ -59,7 +60,7 @@ _OUR_CODE = _digest_of_our_code()
 
 
 def on_disk(function: Callable[P, T]) -> Callable[P, T]:
-    """Keep a function's results. Its arguments and its result must be JSON values, with lists rather than tuples."""
+    """Keep a function's results. Its arguments must be JSON values, and its annotation says how to read the result."""
 
     @wraps(function)
     def cached(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -68,12 +69,12 @@ def on_disk(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
         key = json.dumps([_OUR_CODE, installed, function.__module__, function.__name__, args, kwargs]).encode()
         with suppress(OSError, ValueError):
-            stored: T = json.loads(_read(folder, key))
+            stored: T = from_json(json.loads(_read(folder, key)), get_type_hints(function).get("return", Any))
             return stored
         result = function(*args, **kwargs)
         if _is_loaded(installed):
             with suppress(OSError):
-                _write(folder, key, json.dumps(result).encode())
+                _write(folder, key, json.dumps(to_json(result)).encode())
                 _remove_old_entries(folder)
         return result
 

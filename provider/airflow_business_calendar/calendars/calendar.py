@@ -17,9 +17,8 @@ from airflow_business_calendar.calendars.definitions import (
     WithDates,
     year_table,
 )
-from airflow_business_calendar.calendars.errors import CalendarRangeError
 from airflow_business_calendar.calendars.payload import read_payload, write_payload
-from airflow_business_calendar.calendars.source import Session
+from airflow_business_calendar.calendars.source import CalendarRangeError, Session
 from airflow_business_calendar.clock import as_date
 
 Dates: TypeAlias = Iterable[date | str] | date | str | None
@@ -185,6 +184,18 @@ class Calendar:
         """
         return self.definition.is_estimated(_as_day(day))
 
+    def is_assumed(self, day: date) -> bool:
+        """Whether the answer for a day rests on a year whose holidays are not announced, as under ``beyond_data``.
+
+        :param day: The day.
+
+        >>> get_calendar("CN", beyond_data="forecast").is_assumed(date(2060, 3, 1))
+        True
+        """
+        day = _as_day(day)
+        self.is_working_day(day)
+        return self.definition.is_assumed(day)
+
     @property
     def label(self) -> str:
         """A short name, such as ``JP`` or ``NYSE & XLON``."""
@@ -261,7 +272,7 @@ class Calendar:
         >>> get_calendar("FED").with_dates(["2026-12-24"]).next_working_day(date(2026, 12, 23))
         datetime.date(2026, 12, 28)
         """
-        closures, included = _as_days(exclude_dates, "exclude_dates"), _as_days(include_dates, "include_dates")
+        closures, included = as_days(exclude_dates, "exclude_dates"), as_days(include_dates, "include_dates")
         if not closures and not included:
             return self
         return checked_calendar(WithDates.of(self.definition, closures, frozenset(included)))
@@ -319,6 +330,11 @@ def checked_calendar(definition: Definition) -> Calendar:
     return Calendar(definition)
 
 
+def how_to_extend(calendar: Calendar, day: date) -> str:
+    """The ways to get real data for a day that is unknown or assumed."""
+    return next(each for each in calendar.definition.sources() if each.is_assumed(day)).how_to_extend(day.year)
+
+
 def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:
     """The calendar whose ``to_payload()`` gave ``payload``, in this release or an earlier one."""
     return Calendar(read_payload(payload))
@@ -333,7 +349,7 @@ def _as_day(day: object) -> date:
     return day if type(day) is date else as_date(day, "day")
 
 
-def _as_days(values: Dates, argument: str) -> dict[date, str | None]:
+def as_days(values: Dates, argument: str) -> dict[date, str | None]:
     """Each day, with its reason if ``values`` is a dict that gives one."""
     if values is None:
         return {}

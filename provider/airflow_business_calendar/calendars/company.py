@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars.calendar import MAX_DEPTH, Calendar, checked_calendar
 from airflow_business_calendar.calendars.company_dates import listed_days
-from airflow_business_calendar.calendars.definitions import Named
-from airflow_business_calendar.calendars.errors import UnknownCalendarError
+from airflow_business_calendar.calendars.definitions import Named, WithRecurrence
 from airflow_business_calendar.calendars.ids import in_holidays
-from airflow_business_calendar.calendars.joining import ids_in, join_ids
-from airflow_business_calendar.calendars.options import IdOptions
+from airflow_business_calendar.calendars.notation import IdOptions, ids_in, join_ids
 from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE, configured_calendars_file
+from airflow_business_calendar.calendars.source import UnknownCalendarError
 from airflow_business_calendar.calendars.yaml_values import Mistake, Value, located, read_yaml
 from airflow_business_calendar.clock import zone_name
 
@@ -22,7 +21,7 @@ MAX_BYTES = 1_000_000
 MAX_CALENDARS = 1_000
 MAX_DATES_IN_ALL = 250_000
 
-_CALENDAR_KEYS = ("base", "timezone", "weekend", "categories", "beyond_data", "closed", "open")
+_CALENDAR_KEYS = ("base", "timezone", "weekend", "categories", "years", "beyond_data", "closed", "open")
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 
 
@@ -125,9 +124,11 @@ class _CalendarsFile:
     def base(self, entry: _Entry, fields: dict[str, Value]) -> Calendar:
         if "base" not in fields or fields["base"].is_empty:
             raise entry.key.mistake("it has no base. Add one such as 'base: FED', or 'base: NONE' for plain weekdays.")
-        options = _options(fields)
+        options = _options(fields, self.path.parent)
+        self.date_count += len(options.holidays)
         with fields["base"].blamed():
             text = fields["base"].text("base")
+            options.check_fit(text)
             members = {each: self.member(each, entry, options) for each in ids_in(text)}
             return join_ids(text, members.__getitem__)
 
@@ -143,6 +144,8 @@ class _CalendarsFile:
         self.date_count += len(closed.reasons) + len(opened.reasons)
         if self.date_count > MAX_DATES_IN_ALL:
             raise ValueError(f"the calendars have over {MAX_DATES_IN_ALL:,} dates in all. Split the file.")
+        for recurrence in closed.recurrences:
+            base = checked_calendar(WithRecurrence(base.definition, *recurrence))
         return base.with_dates(closed.reasons, opened.reasons)
 
     def member(self, calendar_id: str, entry: _Entry, options: IdOptions) -> Calendar:
@@ -166,7 +169,7 @@ class _CalendarsFile:
         return options.finished(self.calendar(calendar_id))
 
 
-def _options(fields: dict[str, Value]) -> IdOptions:
+def _options(fields: dict[str, Value], folder: Path) -> IdOptions:
     given: dict[str, Any] = {}
     for key in ("weekend", "categories", "beyond_data"):
         if value := fields.get(key):
@@ -174,6 +177,11 @@ def _options(fields: dict[str, Value]) -> IdOptions:
             # Each is checked as it is added, so that a mistake gets its own line.
             with value.blamed():
                 IdOptions.of(**given)
+    years = fields["years"].pairs("years") if "years" in fields else {}
+    for year, (place, days) in years.items():
+        given.setdefault("years", {})[year] = listed_days(days, year, folder).reasons
+        with place.blamed():
+            IdOptions.of(**given)
     return IdOptions.of(**given)
 
 

@@ -1,4 +1,4 @@
-"""What a company's calendar lists under ``closed:`` or ``open:``: dates, ranges and files, with their reasons."""
+"""What a company's calendar lists under ``closed:``, ``open:`` or a year: dates, ranges, files and recurrences."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import files
-from airflow_business_calendar.calendars.calendar import MAX_DATES
+from airflow_business_calendar.calendars.calendar import MAX_DATES, MAX_REASON_LENGTH
 from airflow_business_calendar.calendars.yaml_values import Value
 from airflow_business_calendar.clock import as_date
+from airflow_business_calendar.recurrence import check_recurrence, needs_first_day
 
 _FILE_KEYS = ("file", "sheet", "column", "end_column", "where", "date_format", "encoding")
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?\b")
@@ -23,6 +24,8 @@ class ListedDays(NamedTuple):
     reasons: dict[date, str | None]
     #: The days that have an entry to themselves, as opposed to being part of a range or a file.
     singled_out: dict[date, Value]
+    #: Each recurrence rule, with its first day and its reason.
+    recurrences: list[tuple[str, date | None, str]]
 
 
 class _Entry(NamedTuple):
@@ -33,9 +36,15 @@ class _Entry(NamedTuple):
 
 def listed_days(value: Value | None, key: str, folder: Path) -> ListedDays:
     """The days under ``key``, whose value may be absent. Relative paths start in ``folder``."""
-    listed, count = ListedDays({}, {}), 0
+    listed, count = ListedDays({}, {}, []), 0
     for item in value.items() if value else ():
-        for entry in _entries(item, f"an entry of {key}", folder):
+        what = f"an entry of {key}"
+        if not item.is_text and "rrule" in item.pairs(what):
+            if key != "closed":
+                raise item.mistake(f"rrule: goes only under closed. List the days of {key} as dates or in a file.")
+            listed.recurrences.append(_recurrence(item))
+            continue
+        for entry in _entries(item, what, folder):
             count += len(entry.reasons)
             if count > MAX_DATES:
                 raise entry.place.mistake(f"{key} {_TOO_MANY}")
@@ -55,6 +64,19 @@ def _entries(item: Value, what: str, folder: Path) -> Iterator[_Entry]:
     else:
         for dates, reason in item.pairs(what).values():
             yield _Entry(dates, dict.fromkeys(_dates(dates, what), _reason(reason)))
+
+
+def _recurrence(item: Value) -> tuple[str, date | None, str]:
+    fields = item.fields("an entry for a recurrence", ("rrule", "starting", "reason"))
+    with item.blamed():
+        starting = as_date(fields["starting"].text("starting"), "starting") if "starting" in fields else None
+        rrule = check_recurrence(fields["rrule"].text("rrule"), starting or date(2000, 1, 1))
+    if starting is None and needs_first_day(rrule):
+        raise item.mistake(
+            f"the days of {rrule!r} depend on when it starts. Add its first day: 'starting: 2027-01-02'."
+        )
+    reason = _reason(fields["reason"]) if "reason" in fields else None
+    return rrule, starting, (reason or "recurring closure")[:MAX_REASON_LENGTH]
 
 
 def _reason(value: Value) -> str | None:

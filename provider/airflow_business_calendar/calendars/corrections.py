@@ -1,12 +1,59 @@
-"""Where an exchange's data is known to be wrong, and the sound twin whose answer it takes instead.
+"""Which calendars describe the same market, and where one of them is known to be wrong.
 
-A test fails when a release of a library makes a row needless. What no row settles, ``disputes`` reports.
+A test fails when a release of a library makes a correction needless. ``doubts`` reports what none of them settles.
 """
 
 from __future__ import annotations
 
-from datetime import MAXYEAR, MINYEAR
+from datetime import MAXYEAR, MINYEAR, date
 from typing import NamedTuple
+
+# The same market under different codes. Equal codes in the two libraries need no row. A code in holidays is a
+# market's main one, and a code in pandas_market_calendars the first of an exchange's names.
+SAME_MARKET = (
+    ("ASX", "XASX"),
+    ("ASEX", "XATH"),
+    ("BMF", "BVMF"),
+    ("BSE", "XBOM"),
+    ("CFE", "XCBF"),
+    ("CMES", "XCME"),
+    ("CME_Agriculture", "CMEGlobex_Grains", "CMEGlobex_Livestock"),
+    ("CME_Equity", "CME Globex Equity", "CMES"),
+    ("CME_Rate", "CME Globex Fixed Income"),
+    ("EUREX", "EUREX_Bond", "EUREX_PrePost", "XEUR"),
+    ("HKEX", "XHKG"),
+    ("ICE", "IEPA"),
+    ("IEX", "NYSE", "XNAS", "XNYS"),
+    ("JPX", "XJPX", "XTKS"),
+    ("LSE", "XLON"),
+    ("NSE", "XNSE"),
+    ("OSE", "XOSL"),
+    ("SIFMAUS", "XSIF"),
+    ("SIX", "XSWX"),
+    ("SSE", "XSHE", "XSHG"),
+    ("TASE", "XTAE"),
+    ("TSX", "XTSE"),
+    ("XETR", "XFRA"),
+)
+
+
+def same_market(code: str) -> list[str]:
+    """All the codes of a market, in the order of ``SAME_MARKET``."""
+    return list(dict.fromkeys(each for group in SAME_MARKET if code in group for each in group)) or [code]
+
+
+_INDIA_2024 = {
+    date(2024, 1, 22): "Special holiday",
+    date(2024, 5, 20): "General election",
+    date(2024, 11, 20): "Maharashtra assembly election",
+}
+
+#: Closures at short notice that a market in ``holidays`` lacks. Its twin in pandas_market_calendars lists each.
+MISSING_CLOSURES = {
+    "XBOM": _INDIA_2024,
+    "XNSE": _INDIA_2024,
+    "XTAI": dict.fromkeys([date(2024, 7, 24), date(2024, 7, 25), date(2024, 10, 2), date(2024, 10, 3)], "Typhoon"),
+}
 
 
 class Correction(NamedTuple):
@@ -22,7 +69,7 @@ class Correction(NamedTuple):
     holidays: tuple[str, ...] = ()
     first_year: int = MINYEAR
     last_year: int = MAXYEAR
-    #: Whether it takes the twin's opening and closing times too.
+    #: Whether it takes the twin's hours too: an exchange's sessions, or a market's half days.
     hours: bool = False
 
     def covers(self, holiday: str) -> bool:
@@ -30,6 +77,7 @@ class Correction(NamedTuple):
 
 
 _CME_CALENDAR = "CME's holiday calendar, by https://github.com/rsheftel/pandas_market_calendars/issues/335"
+_HALF_DAYS = "holidays 0.111 gives the half days with their closing times"
 
 CORRECTIONS = (
     Correction("CMEGlobex_Grains", "exchange:CME_Agriculture", _CME_CALENDAR, holidays=("Juneteenth",)),
@@ -49,11 +97,15 @@ CORRECTIONS = (
         "QuantLib 1.44, UnitedStates(NYSE); the library's own notes on IEX say that its holidays are NYSE's",
         hours=True,
     ),
+    Correction("SIFMAUS", "financial:XSIF", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
+    Correction("XBKK", "financial:XBKK", "QuantLib 1.44, Thailand", first_year=2024, last_year=2024),
+    Correction("XBOG", "financial:XBOG", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
     Correction(
         "XBOG",
         "financial:XBOG",
         "Colombia's Law 2578 of 2026, by https://github.com/commenthol/date-holidays/issues/625",
         holidays=("Chiquinquirá",),
+        first_year=2026,
     ),
     Correction(
         "XBUE",
@@ -67,7 +119,8 @@ CORRECTIONS = (
         "the library's own HKEX also closes the Monday when the day after the festival is a Sunday",
         holidays=("Second Day following Mid-Autumn",),
     ),
-    Correction("XJSE", "financial:XJSE", "QuantLib 1.44, SouthAfrica", first_year=2019),
+    Correction("XJSE", "financial:XJSE", "QuantLib 1.44, SouthAfrica", first_year=2019, hours=True),
+    Correction("XKLS", "financial:XKLS", "QuantLib 1.44, Malaysia(KLSE)", first_year=2024, last_year=2025),
     Correction(
         "XKLS",
         "financial:XKLS",
@@ -83,6 +136,8 @@ CORRECTIONS = (
         holidays=("Constitution Day",),
         first_year=2026,
     ),
+    Correction("XMEX", "financial:XMEX", "QuantLib 1.44, Mexico", first_year=2024, last_year=2024),
+    Correction("XPHS", "financial:XPHS", "QuantLib 1.44, Philippines(PSE)", first_year=2024, last_year=2024),
     Correction(
         "XPHS",
         "financial:XPHS",
@@ -91,6 +146,7 @@ CORRECTIONS = (
         first_year=2026,
         last_year=2026,
     ),
+    Correction("XSES", "financial:XSES", _HALF_DAYS, first_year=2024, hours=True),
     Correction(
         "XTAI",
         "financial:XTAI",
@@ -108,10 +164,8 @@ CORRECTIONS = (
     ),
 )
 
-_BY_EXCHANGE = {correction.exchange: correction for correction in CORRECTIONS}
-
 
 def correction_of(exchange: str, year: int) -> Correction | None:
     """The row that applies to an exchange in a year, if any."""
-    correction = _BY_EXCHANGE.get(exchange)
-    return correction if correction and correction.first_year <= year <= correction.last_year else None
+    rows = (row for row in CORRECTIONS if row.exchange == exchange and row.first_year <= year <= row.last_year)
+    return next(rows, None)

@@ -9,15 +9,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import MINYEAR, date
 from functools import lru_cache, reduce
 from operator import and_, or_
 from typing import ClassVar
 
 from airflow_business_calendar.calendars.day_sets import WEEKDAYS, YearTable, has, on_weekdays, to_bits, whole_year
-from airflow_business_calendar.calendars.errors import CalendarRangeError
 from airflow_business_calendar.calendars.exchanges import Exchange
-from airflow_business_calendar.calendars.source import PlainWeek, Session, Source, SourceYear
+from airflow_business_calendar.calendars.source import CalendarRangeError, PlainWeek, Session, Source, SourceYear
+from airflow_business_calendar.recurrence import days_in_year
 
 
 class Definition(ABC):
@@ -54,6 +54,9 @@ class Definition(ABC):
 
     def is_estimated(self, day: date) -> bool:
         return any(child.is_estimated(day) for child in self.children)
+
+    def is_assumed(self, day: date) -> bool:
+        return any(child.is_assumed(day) for child in self.children)
 
     def is_weekend(self, day: date, /) -> bool:
         return any(child.is_weekend(day) for child in self.children)
@@ -93,6 +96,8 @@ class FromSource(Definition):
     weekend: tuple[int, ...] | None = None
     categories: tuple[str, ...] = ()
     beyond_data: str = "error"
+    #: The user's holidays, each with its name. A year that has any takes them in place of the source's.
+    own_holidays: frozenset[tuple[date, str]] = frozenset()
 
     @property
     def children(self) -> tuple[()]:
@@ -117,12 +122,33 @@ class FromSource(Definition):
 
     @property
     def known_years(self) -> range | None:
-        """The years outside which it refuses to answer, if there are any."""
-        return self.source.years if self.beyond_data == "error" else None
+        """The unbroken run of years for which it answers, or None if it answers for all."""
+        years = self.source_years
+        if years is None or self.beyond_data == "weekdays":
+            return None
+        own, start, stop = _by_year(self.own_holidays), years.start, years.stop
+        while start - 1 in own:
+            start -= 1
+        while stop in own:
+            stop += 1
+        return range(start, stop)
+
+    @property
+    def source_years(self) -> range | None:
+        """The years for which the source is asked."""
+        return self.source.forecast_years if self.beyond_data == "forecast" else self.source.years
+
+    def asks_source(self, year: int) -> bool:
+        years = self.source_years
+        return years is None or year in years
+
+    def own_year(self, year: int) -> dict[date, str]:
+        """The holidays that the user gave for ``year``, if any."""
+        return _by_year(self.own_holidays).get(year, {})
 
     def knows(self, year: int) -> bool:
         """Whether it answers for ``year``."""
-        return self.beyond_data != "error" or self.source.has_data(year)
+        return self.beyond_data == "weekdays" or self.asks_source(year) or bool(self.own_year(year))
 
     def compile(self, year: int, _tables: Sequence[YearTable]) -> YearTable:
         if not self.knows(year):
@@ -131,9 +157,9 @@ class FromSource(Definition):
         return YearTable(open=whole_year(year) & ~closed, closed=closed)
 
     def holiday_name(self, day: date) -> str | None:
-        """The source's name for the holiday on ``day``; None outside its data."""
-        if not self.source.has_data(day.year):
-            return None
+        """The name of the holiday on ``day``; None outside the data."""
+        if (own := self.own_year(day.year)) or not self.asks_source(day.year):
+            return own.get(day)
         return self.source.holiday_names(day.year, self.all_categories).get(day)
 
     def why_closed(self, day: date) -> str:
@@ -141,7 +167,12 @@ class FromSource(Definition):
         return (is_holiday and self.holiday_name(day)) or WEEKDAYS[day.weekday()]
 
     def is_estimated(self, day: date) -> bool:
-        return not self.exchanges and "estimated" in (self.holiday_name(day) or "")
+        is_from_source = self.asks_source(day.year) and not self.own_year(day.year)
+        return is_from_source and day in self.source.estimated_days(day.year, self.all_categories)
+
+    def is_assumed(self, day: date) -> bool:
+        is_announced = self.source.has_data(day.year) and day.year <= self.source.last_final_year
+        return not is_announced and not self.own_year(day.year)
 
     def is_weekend(self, day: date) -> bool:
         return has(source_year(self, day.year).weekend, day)
@@ -151,32 +182,54 @@ class FromSource(Definition):
         assert isinstance(self.source, Exchange)
         if not self.knows(day.year):
             raise self.range_error(day)
-        return self.source.sessions(day.year).get(day)
+        own = self.own_year(day.year)
+        if day in own:
+            return None
+        if not self.asks_source(day.year):
+            return self.source.regular_session(day)
+        is_reopened = own and has(self.source.year(day.year, ()).holidays, day)
+        return self.source.regular_session(day) if is_reopened else self.source.session(day)
 
     def range_error(self, day: date) -> CalendarRangeError:
         """The error for a day outside the data."""
         years = self.known_years
         assert years is not None
-        library = "pandas_market_calendars and exchange_calendars" if self.exchanges else "holidays"
         if day.year > years[-1]:
-            cause = f"its last known day is {date(years[-1], 12, 31)}. Upgrade {library} for newer data"
+            cause = f"its last known day is {date(years[-1], 12, 31)}. {self.how_to_extend(day.year)}"
         else:
-            cause = f"its first known day is {date(years[0], 1, 1)}. Start later"
-        return CalendarRangeError(
-            f"the calendar {self.label} has no data for {day}: {cause}, or use "
-            f"get_calendar({self.label!r}, beyond_data='weekdays') and give the closures as exclude_dates.",
-            day,
-        )
+            cause = f"its first known day is {date(years[0], 1, 1)}. Start later, or {self._give_year(day.year)}."
+        return CalendarRangeError(f"the calendar {self.label} has no data for {day}: {cause}", day)
+
+    def how_to_extend(self, year: int) -> str:
+        """The ways to get the holidays of a coming year."""
+        libraries = "holidays, pandas_market_calendars and exchange_calendars" if self.exchanges else "holidays"
+        advice = f"Upgrade {libraries}, or {self._give_year(year)}."
+        if not self.knows(year) and year in (self.source.forecast_years or ()):
+            advice += " Until they are announced, beyond_data='forecast' takes the library's calculation."
+        return advice
+
+    def _give_year(self, year: int) -> str:
+        return f"give all the year's holidays: get_calendar({self.label!r}, years={{{year}: read_dates('{year}.csv')}})"
+
+
+@lru_cache(maxsize=64)
+def _by_year(named_days: frozenset[tuple[date, str]]) -> dict[int, dict[date, str]]:
+    years: dict[int, dict[date, str]] = {}
+    for day, name in named_days:
+        years.setdefault(day.year, {})[day] = name
+    return years
 
 
 @lru_cache(maxsize=4096)
 def source_year(definition: FromSource, year: int) -> SourceYear:
-    """A source's year with the user's options. Outside the data it has no holidays."""
+    """A source's year with the user's options. Outside the data it has only the user's holidays."""
     source, weekend = definition.source, definition.weekend
-    if source.has_data(year):
+    if definition.asks_source(year):
         facts = source.year(year, definition.all_categories)
     else:
         facts = SourceYear(on_weekdays(source.usual_weekend(year), year))
+    if own := to_bits(definition.own_year(year), year):
+        facts = SourceYear(facts.weekend, own, facts.make_up & ~own)
     return facts if weekend is None else SourceYear(on_weekdays(weekend, year), facts.holidays)
 
 
@@ -185,6 +238,8 @@ class Joint(Definition):
     """Two or more definitions, joined by one operator."""
 
     symbol: ClassVar[str]
+    #: Whether one closed member decides a day. Otherwise one open member does.
+    closed_decides: ClassVar[bool]
     members: tuple[Definition, ...]
 
     @classmethod
@@ -211,12 +266,18 @@ class Joint(Definition):
             return reasons[self.members[0]]
         return "; ".join(f"{reason} ({member.label})" for member, reason in reasons.items())
 
+    def is_assumed(self, day: date) -> bool:
+        announced = [member for member in self.members if not member.is_assumed(day)]
+        is_decided = any(member.closes(day) == self.closed_decides for member in announced)
+        return len(announced) < len(self.members) and not is_decided
+
 
 class BothOpen(Joint):
     """``a & b``."""
 
     __slots__ = ()
     symbol: ClassVar[str] = "&"
+    closed_decides: ClassVar[bool] = True
 
     def compile(self, _year: int, tables: Sequence[YearTable]) -> YearTable:
         open_sets, closed_sets = zip(*tables, strict=True)
@@ -228,6 +289,7 @@ class EitherOpen(Joint):
 
     __slots__ = ()
     symbol: ClassVar[str] = "|"
+    closed_decides: ClassVar[bool] = False
 
     def compile(self, _year: int, tables: Sequence[YearTable]) -> YearTable:
         open_sets, closed_sets = zip(*tables, strict=True)
@@ -298,17 +360,38 @@ class WithDates(Wrapper):
         return YearTable(open=base.open & ~excluded | included, closed=base.closed & ~included | excluded)
 
     def why_closed(self, day: date) -> str:
-        if reason := _reason_by_day(self.reasons).get(day):
+        if reason := _by_year(self.reasons).get(day.year, {}).get(day):
             return reason
         return self.base.why_closed(day) if self.base.closes(day) else "excluded date"
 
     def is_estimated(self, day: date) -> bool:
         return day not in self.excluded and day not in self.included and self.base.is_estimated(day)
 
+    def is_assumed(self, day: date) -> bool:
+        return day not in self.excluded and day not in self.included and self.base.is_assumed(day)
 
-@lru_cache(maxsize=64)
-def _reason_by_day(reasons: frozenset[tuple[date, str]]) -> dict[date, str]:
-    return dict(reasons)
+
+@dataclass(frozen=True, slots=True)
+class WithRecurrence(Wrapper):
+    """``base``, closed on the days of an iCalendar recurrence rule."""
+
+    rrule: str
+    #: The rule's first day. None for one that holds in every year.
+    starting: date | None
+    reason: str
+
+    def days(self, year: int) -> frozenset[date]:
+        return days_in_year(self.rrule, self.starting or date(max(year - 1, MINYEAR), 1, 1), year)
+
+    def compile(self, year: int, tables: Sequence[YearTable]) -> YearTable:
+        (base,), closed = tables, to_bits(self.days(year), year)
+        return YearTable(open=base.open & ~closed, closed=base.closed | closed)
+
+    def why_closed(self, day: date) -> str:
+        return self.base.why_closed(day) if self.base.closes(day) else self.reason
+
+    def is_assumed(self, day: date) -> bool:
+        return day not in self.days(day.year) and self.base.is_assumed(day)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,14 +7,14 @@ import warnings
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator
-from datetime import MAXYEAR, MINYEAR, date, datetime, time
+from datetime import MAXYEAR, MINYEAR, date, datetime
 from functools import lru_cache
 from threading import RLock
 from types import ModuleType
-from typing import Any, ClassVar, Concatenate, ParamSpec, TypedDict, TypeVar
+from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from airflow_business_calendar.calendars.cache import on_disk
-from airflow_business_calendar.calendars.corrections import Correction, correction_of
+from airflow_business_calendar.calendars.corrections import Correction, correction_of, same_market
 from airflow_business_calendar.calendars.day_sets import (
     WEEKDAYS,
     days_of,
@@ -24,11 +24,16 @@ from airflow_business_calendar.calendars.day_sets import (
     to_days,
     whole_year,
 )
-from airflow_business_calendar.calendars.errors import ExchangeCalendarError, UnknownCalendarError
-from airflow_business_calendar.calendars.public_holidays import Country, Market
-from airflow_business_calendar.calendars.source import Session, Source, SourceYear
+from airflow_business_calendar.calendars.public_holidays import Country, Market, market_codes, market_named
+from airflow_business_calendar.calendars.source import (
+    ExchangeCalendarError,
+    Session,
+    Source,
+    SourceYear,
+    UnknownCalendarError,
+)
 from airflow_business_calendar.calendars.zones import exchange_zone
-from airflow_business_calendar.clock import get_zone, to_utc
+from airflow_business_calendar.clock import get_zone, to_instant
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,44 +69,73 @@ _ENDS_WITH_LIST = frozenset({"XNZE"})
 
 
 class Exchange(Source):
-    """An exchange, under the library's own spelling of its name."""
+    """An exchange, under the library's own spelling of its name.
+
+    Where the library's data ends, it goes on with the days of its *reference*: the same market in ``holidays``.
+    """
 
     __slots__ = ()
     kind: ClassVar[str] = "exchange"
 
     @property
     def name(self) -> str:
-        return _facts(self.code)["full_name"]
+        return _facts(self.code).full_name
 
     @property
     def timezone(self) -> str:
         facts = _facts(self.code)
-        return exchange_zone(facts["name"], facts["zone"])
+        return exchange_zone(facts.name, facts.zone)
 
     @property
     def years(self) -> range | None:
-        return _years(self.code)
+        extent = _extent(self.code)
+        return range(extent.first, extent.last + 1) if extent else None
+
+    @property
+    def forecast_years(self) -> range | None:
+        extent = _extent(self.code)
+        return range(extent.first, extent.last_forecast + 1) if extent else None
+
+    @property
+    def last_final_year(self) -> int:
+        extent = _extent(self.code)
+        return extent.last_final if extent else MAXYEAR
 
     @property
     def main_code(self) -> str:
         """The first of the library's names for it, which all its aliases share."""
-        return _facts(self.code)["main_code"]
+        return _facts(self.code).main_code
 
     def usual_weekend(self, _year: int) -> tuple[int, ...]:
-        return tuple(_facts(self.code)["weekend"])
+        return _facts(self.code).weekend
 
     def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
-        facts, changes = _library_year(self.code, year), corrected_days(self.code, year)
-        closed = (day for day, holiday in changes.items() if holiday)
-        return facts._replace(holidays=facts.holidays & ~to_bits(changes, year) | to_bits(closed, year))
+        return _year(self.code, year)
 
     def holiday_names(self, year: int, _categories: tuple[str, ...]) -> dict[date, str]:
-        names = {**_library_names(self.code, year), **corrected_days(self.code, year)}
-        return {day: name for day, name in names.items() if name}
+        return _holiday_names(self.code, year)
 
-    def sessions(self, year: int) -> dict[date, Session]:
-        """A year's sessions. Outside ``years``, the regular hours on every day but the weekend."""
-        return _sessions(self.code, year) if self.has_data(year) else _regular_sessions(self.code, year)
+    def estimated_days(self, year: int, _categories: tuple[str, ...]) -> set[date]:
+        return _estimated_days(self.code, year)
+
+    def session(self, day: date) -> Session | None:
+        """The session on a day of ``forecast_years``."""
+        return self._in_utc(_hours(self.code, day.year).get(day))
+
+    def regular_session(self, day: date) -> Session | None:
+        """The session that a day has if it is no holiday."""
+        return self._in_utc(_regular_hours(self.code, day.year).get(day))
+
+    def _in_utc(self, hours: _Hours | None) -> Session | None:
+        zone = get_zone(_facts(self.code).zone)
+        return hours and Session(to_instant(hours.open, zone), to_instant(hours.close, zone))
+
+
+class _Hours(NamedTuple):
+    """A session on the exchange's wall clock, which stays right when a zone's rules change."""
+
+    open: datetime
+    close: datetime
 
 
 def exchange_names() -> list[str]:
@@ -120,14 +154,14 @@ def _is_built_in(code: str) -> bool:
     return _MODULE not in sys.modules or type(_market(code)).__module__.startswith(f"{_MODULE}.")
 
 
-def _on_disk_if_built_in(function: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
-    """``on_disk``, but not for a calendar that a program added: the library's version says nothing of its days."""
-    cached = on_disk(function)
+def _cached(function: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
+    """Keep results in memory and on disk. A program's own calendar stays off the disk, as no version describes it."""
+    stored = on_disk(function)
 
     def answer(code: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return (cached if _is_built_in(code) else function)(code, *args, **kwargs)
+        return (stored if _is_built_in(code) else function)(code, *args, **kwargs)
 
-    return answer
+    return cast("Callable[Concatenate[str, P], T]", lru_cache(maxsize=2048)(answer))
 
 
 def has_exchanges() -> bool:
@@ -160,42 +194,75 @@ def _market(code: str) -> Any:
         return _library().get_calendar(code)
 
 
-class _Facts(TypedDict):
+class _Facts(NamedTuple):
     """What the library says of an exchange, whatever the year."""
 
     name: str
     full_name: str
     main_code: str
     zone: str
-    weekend: list[int]
+    weekend: tuple[int, ...]
 
 
-@lru_cache(maxsize=256)
-@_on_disk_if_built_in
+@_cached
 def _facts(code: str) -> _Facts:
     market = _market(code)
-    return _Facts(
-        name=market.name,
-        full_name=market.full_name,
-        main_code=getattr(market, "aliases", [code])[0],
-        zone=str(market.tz),
-        weekend=[n for n, name in enumerate(WEEKDAYS) if name[:3] not in market.weekmask],
-    )
+    weekend = tuple(n for n, name in enumerate(WEEKDAYS) if name[:3] not in market.weekmask)
+    return _Facts(market.name, market.full_name, getattr(market, "aliases", [code])[0], str(market.tz), weekend)
+
+
+def twins_of(source: Source) -> list[Market | Exchange]:
+    """The other installed calendars of the same market, with those in ``holidays`` first."""
+    if not isinstance(source, Market | Exchange):
+        return []
+    codes = sorted(same_market(source.main_code))
+    installed = exchange_names() if has_exchanges() else []
+    candidates: list[Market | Exchange] = [market_named(code) for code in codes if code in market_codes()]
+    candidates += [Exchange(code) for code in codes if code in installed]
+    # A code may be another market's alias in the other library: OSE is Oslo in one and Osaka in the other.
+    distinct = {(each.kind, each.main_code): each for each in candidates if each.main_code in codes}
+    return [each for key, each in distinct.items() if key != (source.kind, source.main_code)]
 
 
 @lru_cache(maxsize=256)
-def _years(code: str) -> range | None:
-    """The years that have closures. The library answers for any year, and past its data says "open"."""
-    limits = _all_limits(code)
+def _reference(code: str) -> Market | Exchange | None:
+    """The twin that decides where a market ends: the one in ``holidays``, or else the last in ``SAME_MARKET``."""
+    exchange = Exchange(code)
+    last_listed = same_market(exchange.main_code)[-1]
+    twins = twins_of(exchange) if _is_built_in(code) else []
+    return next((twin for twin in twins if isinstance(twin, Market) or twin.main_code == last_listed), None)
+
+
+class _Extent(NamedTuple):
+    """The years that an exchange has."""
+
+    first: int
+    last_in_library: int
+    last: int
+    last_forecast: int
+    last_final: int
+
+
+@_cached
+def _extent(code: str) -> _Extent | None:
+    """The library answers for any year, and past its data says "open". None if the exchange has no closures at all."""
+    with _LOCK:
+        limits = list(_limits(_market(code)))
     if not limits:
         return None
-    return range(max(first for first, _ in limits), min(last for _, last in limits) + 1)
+    first, last = max(first for first, _ in limits), min(last for _, last in limits)
+    reference = _reference(code)
+    if not (reference and reference.years and reference.forecast_years):
+        return _Extent(first, last, last, last, MAXYEAR)
+    last_forecast = reference.forecast_years[-1]
+    last_known = min(max(last, reference.years[-1]), last_forecast)
+    return _Extent(first, last, last_known, last_forecast, reference.last_final_year)
 
 
-@_on_disk_if_built_in
-def _all_limits(code: str) -> list[list[int]]:
-    with _LOCK:
-        return [[first, last] for first, last in _limits(_market(code))]
+def _successor(code: str, year: int) -> Market | Exchange | None:
+    """The reference, if ``year`` lies past the library's own data."""
+    extent = _extent(code)
+    return _reference(code) if extent and year > extent.last_in_library else None
 
 
 def _limits(market: Any) -> Iterator[tuple[int, int]]:
@@ -239,13 +306,31 @@ def _subclasses(parent: Any) -> Iterator[Any]:
         yield from _subclasses(child)
 
 
-@lru_cache(maxsize=8192)
+@_cached
+def _year(code: str, year: int) -> SourceYear:
+    if successor := _successor(code, year):
+        return successor.year(year, ())
+    facts, changes = _library_year(code, year), corrected_days(code, year)
+    closed = (day for day, holiday in changes.items() if holiday)
+    return facts._replace(holidays=facts.holidays & ~to_bits(changes, year) | to_bits(closed, year))
+
+
+@_cached
+def _holiday_names(code: str, year: int) -> dict[date, str]:
+    if successor := _successor(code, year):
+        return successor.holiday_names(year, ())
+    return {day: name for day, name in (_library_names(code, year) | corrected_days(code, year)).items() if name}
+
+
+@_cached
+def _estimated_days(code: str, year: int) -> set[date]:
+    """The library marks no estimates, so they are the reference's."""
+    reference = _reference(code)
+    return reference.estimated_days(year, ()) if reference and year in (reference.forecast_years or ()) else set()
+
+
+@lru_cache(maxsize=2048)
 def _library_year(code: str, year: int) -> SourceYear:
-    return SourceYear(*_weekend_and_holidays(code, year))
-
-
-@_on_disk_if_built_in
-def _weekend_and_holidays(code: str, year: int) -> list[int]:
     market = _market(code)
     with _LOCK:
         trading = to_bits(market.valid_days(date(year, 1, 1), date(year, 12, 31)).date, year)
@@ -254,25 +339,19 @@ def _weekend_and_holidays(code: str, year: int) -> list[int]:
     holidays = to_bits((day.item() for day in closures[start:stop]), year) & ~trading
     # The weekmask is today's. A day that is shut without being a holiday was the weekend of its time.
     weekend = (on_weekdays(Exchange(code).usual_weekend(year), year) | whole_year(year) & ~holidays) & ~trading
-    return [weekend, holidays]
+    return SourceYear(weekend, holidays)
 
 
-@lru_cache(maxsize=256)
 def _library_names(code: str, year: int) -> dict[date, str]:
-    return {date.fromisoformat(day): name for day, name in _closure_names(code, year).items()}
-
-
-@_on_disk_if_built_in
-def _closure_names(code: str, year: int) -> dict[str, str]:
     closures = to_days(_library_year(code, year).holidays, year)
     with _LOCK:
         rules = _market(code).regular_holidays
         named = rules.holidays(date(year, 1, 1), date(year, 12, 31), return_name=True) if rules and closures else {}
     names = {stamp.date(): name for stamp, name in named.items()}
-    return {day.isoformat(): names.get(day, "Exchange holiday") for day in closures}
+    return {day: names.get(day, "Exchange holiday") for day in closures}
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2048)
 def corrected_days(code: str, year: int) -> dict[date, str | None]:
     """The days that a correction changes: each with its holiday if it closes, or None if it opens."""
     correction = _correction(code, year)
@@ -280,10 +359,11 @@ def corrected_days(code: str, year: int) -> dict[date, str | None]:
         return {}
     ours, theirs = _library_year(code, year), twin.year(year, ())
     differing = (ours.closed ^ theirs.closed) & ~(ours.weekend | theirs.weekend)
+    own_names = _library_names(code, year) if differing else {}
     changes: dict[date, str | None] = {}
     for day in to_days(differing, year):
         closes = has(theirs.closed, day)
-        holiday = twin.holiday_names(year, ())[day] if closes else _library_names(code, year)[day]
+        holiday = twin.holiday_names(year, ())[day] if closes else own_names[day]
         if correction.covers(holiday):
             changes[day] = holiday if closes else None
     return changes
@@ -300,31 +380,25 @@ def _twin(correction: Correction) -> Source:
     return sources[kind](code)
 
 
-@lru_cache(maxsize=128)
-def _sessions(code: str, year: int) -> dict[date, Session]:
-    sessions = _as_sessions(_library_hours(code, year, _utc_offsets(code, year)))
-    for day, holiday in corrected_days(code, year).items():
-        if holiday:
-            sessions.pop(day, None)
-        else:
-            sessions[day] = _regular_sessions(code, year)[day]
+@_cached
+def _hours(code: str, year: int) -> dict[date, _Hours]:
+    listed = {} if _successor(code, year) else _library_hours(code, year)
+    trading_days = to_days(whole_year(year) & ~_year(code, year).closed, year)
+    hours = {day: each for day in trading_days if (each := listed.get(day) or _regular_hours(code, year).get(day))}
     correction = _correction(code, year)
-    if correction and correction.hours:
-        twin = _twin(correction)
-        assert isinstance(twin, Exchange)
-        twin_sessions = twin.sessions(year) if twin.has_data(year) else {}
-        return {day: twin_sessions.get(day, session) for day, session in sessions.items()}
-    return sessions
+    twin = _twin(correction) if correction and correction.hours else None
+    if isinstance(twin, Exchange) and twin.has_data(year):
+        return {day: _hours(twin.code, year).get(day, each) for day, each in hours.items()}
+    return _with_half_days(hours, twin, year)
 
 
-@_on_disk_if_built_in
-def _library_hours(code: str, year: int, _offsets: str) -> dict[str, list[str]]:
+def _library_hours(code: str, year: int) -> dict[date, _Hours]:
     with _LOCK:
         if code in _TIMES_FROM_ORIGINAL:
             schedule = _original_schedule(code).loc[str(year)]
-            return _as_text(schedule["open"], schedule["close"])
+            return _on_the_wall_clock(code, schedule["open"], schedule["close"])
         schedule = _market(code).schedule(date(year, 1, 1), date(year, 12, 31))
-    return _as_text(schedule["market_open"], schedule["market_close"])
+    return _on_the_wall_clock(code, schedule["market_open"], schedule["market_close"])
 
 
 @lru_cache(maxsize=len(_TIMES_FROM_ORIGINAL))
@@ -332,40 +406,35 @@ def _original_schedule(code: str) -> Any:
     """All years at once, since one year takes nearly as long."""
     import exchange_calendars
 
-    years = _years(code)
-    assert years is not None
-    return exchange_calendars.get_calendar(code, start=f"{years[0]}-01-01", end=f"{years[-1]}-12-31").schedule
+    extent = _extent(code)
+    assert extent is not None
+    first, last = f"{extent.first}-01-01", f"{extent.last_in_library}-12-31"
+    return exchange_calendars.get_calendar(code, start=first, end=last).schedule
 
 
-@lru_cache(maxsize=32)
-def _regular_sessions(code: str, year: int) -> dict[date, Session]:
-    return _as_sessions(_regular_hours(code, year, _utc_offsets(code, year)))
-
-
-@_on_disk_if_built_in
-def _regular_hours(code: str, year: int, _offsets: str) -> dict[str, list[str]]:
+@_cached
+def _regular_hours(code: str, year: int) -> dict[date, _Hours]:
+    """The hours of every day but the weekend, with the reference's half days."""
     import pandas
 
-    market, weekend = _market(code), Exchange(code).usual_weekend(year)
+    market, weekend = _market(code), _facts(code).weekend
     if "market_close" not in market.regular_market_times:
         raise ValueError(f"exchange:{code} has no regular hours to assume for {year}. Schedule by the clock instead.")
     days = pandas.DatetimeIndex([day for day in days_of(year) if day.weekday() not in weekend])
     with _LOCK:
-        return _as_text(market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close"))
+        opens, closes = market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close")
+    return _with_half_days(_on_the_wall_clock(code, opens, closes), _reference(code), year)
 
 
-def _utc_offsets(code: str, year: int) -> str:
-    """The zone's offset on each day. Hours are kept in UTC, so a new law on clock changes must give them a new key."""
-    zone = get_zone(_facts(code)["zone"])
-    return " ".join(str(zone.utcoffset(datetime.combine(day, time(12)))) for day in days_of(year))
+def _with_half_days(hours: dict[date, _Hours], twin: Source | None, year: int) -> dict[date, _Hours]:
+    closes = twin.early_closes(year) if isinstance(twin, Market) and year in twin.forecast_years else {}
+    half_days = closes.keys() & hours.keys()
+    return hours | {day: _Hours(hours[day].open, datetime.combine(day, closes[day])) for day in half_days}
 
 
-def _as_text(opens: Any, closes: Any) -> dict[str, list[str]]:
+def _on_the_wall_clock(code: str, opens: Any, closes: Any) -> dict[date, _Hours]:
+    zone = _market(code).tz
     return {
-        day.isoformat(): [to_utc(start).isoformat(), to_utc(end).isoformat()]
-        for day, start, end in zip(opens.index.date, opens, closes, strict=True)
+        day: _Hours(*(stamp.tz_convert(zone).tz_localize(None).to_pydatetime() for stamp in stamps))
+        for day, *stamps in zip(opens.index.date, opens, closes, strict=True)
     }
-
-
-def _as_sessions(hours: dict[str, list[str]]) -> dict[date, Session]:
-    return {date.fromisoformat(day): Session(*map(datetime.fromisoformat, times)) for day, times in hours.items()}

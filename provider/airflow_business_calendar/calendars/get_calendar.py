@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Literal
 
 from airflow_business_calendar.calendars.calendar import Calendar, Dates
 from airflow_business_calendar.calendars.company import company_calendar, company_name
-from airflow_business_calendar.calendars.errors import UnknownCalendarError
 from airflow_business_calendar.calendars.files import read_dates
-from airflow_business_calendar.calendars.joining import join_ids
-from airflow_business_calendar.calendars.options import IdOptions
+from airflow_business_calendar.calendars.notation import IdOptions, join_ids
+from airflow_business_calendar.calendars.source import UnknownCalendarError
 from airflow_business_calendar.expressions import evaluate
 
 
@@ -22,7 +21,8 @@ def get_calendar(
     categories: Iterable[str] | None = None,
     exclude_dates: Dates = (),
     include_dates: Dates = (),
-    beyond_data: Literal["error", "weekdays"] = "error",
+    years: Mapping[int, Dates] | None = None,
+    beyond_data: Literal["error", "forecast", "weekdays"] = "error",
 ) -> Calendar:
     """The calendar of a country, of a centre's banks, of a market, of an exchange or of your company.
 
@@ -33,8 +33,9 @@ def get_calendar(
     :param categories: Kinds of holiday to add to the public ones, such as ``["bank"]``.
     :param exclude_dates: Days to close, or a dict of each day to its reason.
     :param include_dates: Days to open, whatever else says.
-    :param beyond_data: Outside the years that have data, ``"error"`` raises ``CalendarRangeError``, and
-        ``"weekdays"`` opens every day but the weekend.
+    :param years: Each year with its whole list of holidays, in place of the library's. It moves ``last_day``.
+    :param beyond_data: Outside the years that have data, ``"error"`` raises ``CalendarRangeError``, ``"forecast"``
+        takes the library's calculation where it has one, and ``"weekdays"`` opens every day but the weekend.
 
     >>> treasury = get_calendar("FED & ECB", exclude_dates={"2026-12-28": "Year-end freeze"})
     >>> treasury.next_working_day(date(2026, 12, 24))
@@ -42,7 +43,7 @@ def get_calendar(
     >>> treasury.why_closed(date(2026, 12, 28))
     'Year-end freeze'
     """
-    options = IdOptions.of(weekend, categories, beyond_data)
+    options = IdOptions.of(weekend, categories, beyond_data, years)
 
     def calendar_of(one_id: str) -> Calendar:
         name = company_name(one_id)
@@ -53,7 +54,8 @@ def get_calendar(
     if isinstance(calendar_id, Calendar):
         calendar = options.finished(calendar_id)
     else:
-        calendar = join_ids(_as_text(calendar_id), calendar_of)
+        options.check_fit(_as_text(calendar_id))
+        calendar = join_ids(calendar_id, calendar_of)
     return calendar.with_dates(exclude_dates, include_dates)
 
 

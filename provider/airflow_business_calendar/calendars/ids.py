@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.banks import BANK_IDS, BankDays
-from airflow_business_calendar.calendars.errors import UnknownCalendarError
 from airflow_business_calendar.calendars.exchanges import INSTALL_HINT, Exchange, exchange_names, has_exchanges
 from airflow_business_calendar.calendars.public_holidays import (
     Country,
@@ -20,7 +19,7 @@ from airflow_business_calendar.calendars.public_holidays import (
     market_named,
     subdivision_name,
 )
-from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, Source
+from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, Source, UnknownCalendarError
 
 
 class ResolvedId(NamedTuple):

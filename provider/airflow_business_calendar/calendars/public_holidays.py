@@ -5,14 +5,13 @@ from __future__ import annotations
 import inspect
 import re
 import warnings
-from datetime import date
+from datetime import MAXYEAR, date, time
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 
-from airflow_business_calendar.calendars.cache import on_disk
+from airflow_business_calendar.calendars.corrections import MISSING_CLOSURES
 from airflow_business_calendar.calendars.day_sets import days_of, has, to_bits
-from airflow_business_calendar.calendars.errors import UnknownCalendarError
-from airflow_business_calendar.calendars.source import SATURDAY, Source, SourceYear
+from airflow_business_calendar.calendars.source import SATURDAY, Source, SourceYear, UnknownCalendarError
 from airflow_business_calendar.calendars.zones import country_zone, market_zone
 
 if TYPE_CHECKING:
@@ -37,6 +36,30 @@ _SHORT_TABLES = {
     "XNZE": (1894, 2052, "Matariki"),
 }
 
+# Before Athens joined Euronext's calendar, holidays gives it Euronext's days in place of Greece's.
+_FIRST_SOUND_YEAR = {"ENX-XATH": 2026}
+
+# These announce their holidays a year at a time. Each maps to the calendar whose data shows how far that has come.
+_ENDS_WITH_ANNOUNCEMENTS = {
+    "CN": "CN",
+    "XBOM": "XNSE",
+    "XIDX": "ID",
+    "XNSE": "XNSE",
+    "XSES": "SG",
+    "XSHE": "CN",
+    "XSHG": "CN",
+}
+# So do these, but the law fixes most of their days. Their later years are answered, and marked as assumed.
+_PROVISIONAL_AFTER_ANNOUNCEMENTS = {
+    **{code: code for code in ("BY", "HU", "ID", "IN", "RU", "SG", "UZ", "VN")},
+    "XBUD": "HU",
+    "XSTC": "VN",
+}
+# Every supported release of holidays has the announcements up to this year.
+_ANNOUNCED_AT_LEAST = 2026
+
+_CLOSING_TIME = re.compile(r"close at (\d\d?):(\d\d) ?(p?)")
+
 
 class _Entity(Source):
     """Anything in ``holidays``. The code is the library's own, then any subdivision after a hyphen."""
@@ -52,7 +75,17 @@ class _Entity(Source):
 
     @property
     def years(self) -> range:
-        return years_with_data(self.code)
+        years, evidence = self.forecast_years, _ENDS_WITH_ANNOUNCEMENTS.get(self.code.partition("-")[0])
+        return range(years.start, min(_last_announced_year(evidence) + 1, years.stop)) if evidence else years
+
+    @property
+    def forecast_years(self) -> range:
+        return _calculated_years(self.code)
+
+    @property
+    def last_final_year(self) -> int:
+        evidence = _PROVISIONAL_AFTER_ANNOUNCEMENTS.get(self.code.partition("-")[0])
+        return _last_announced_year(evidence) if evidence else MAXYEAR
 
     @property
     def supported_categories(self) -> tuple[str, ...]:
@@ -105,6 +138,24 @@ class Market(_Entity):
         """The one code that all its aliases share, such as ``XNYS`` or ``XOSL``."""
         return self.code.rpartition("-")[2]
 
+    def year(self, year: int, categories: tuple[str, ...]) -> SourceYear:
+        # No market trades on its country's make-up days, though holidays opens Taiwan's on them.
+        return super().year(year, categories)._replace(make_up=0)
+
+    def early_closes(self, year: int) -> dict[date, time]:
+        """The half days whose names give a closing time, with that time on the market's clock."""
+        names = named_holidays(self.code, year, HALF_DAY) if HALF_DAY in self.supported_categories else {}
+        return {
+            day: time(int(match[1]) % 12 + 12 if match[3] else int(match[1]), int(match[2]))
+            for day, name in names.items()
+            if (match := _CLOSING_TIME.search(name))
+        }
+
+
+def entity_named(code: str) -> Country | Market:
+    """The country or the market that has this code in ``holidays``."""
+    return Market(code) if code in market_codes() else Country(code)
+
 
 def market_named(alias: str) -> Market:
     """The market for one of ``market_codes()``."""
@@ -114,7 +165,6 @@ def market_named(alias: str) -> Market:
 
 
 @lru_cache(maxsize=1)
-@on_disk
 def country_codes() -> dict[str, str]:
     """Each spelling of a country's code, with its two-letter code."""
     # The library's list_supported_* functions import every country; its registry imports none.
@@ -124,7 +174,6 @@ def country_codes() -> dict[str, str]:
 
 
 @lru_cache(maxsize=1)
-@on_disk
 def market_codes() -> dict[str, str]:
     """Each spelling of a market's code, with its main one."""
     from holidays.registry import FINANCIAL
@@ -144,7 +193,6 @@ class EntityFacts(TypedDict):
 
 
 @lru_cache(maxsize=512)
-@on_disk
 def entity_facts(code: str) -> EntityFacts:
     entity = _entity_class(code)
     aliases = entity.get_subdivision_aliases()
@@ -177,7 +225,7 @@ def subdivision_name(code: str, subdivision: str) -> str:
     return entity_facts(code)["subdivisions"].get(subdivision, subdivision)
 
 
-def _load(full_code: str, year: int, category: str = PUBLIC) -> HolidayBase:
+def _load(full_code: str, year: int, category: str = PUBLIC, **options: Any) -> HolidayBase:
     """A new instance for one year: a shared one fills itself in as it is read, which is not thread-safe."""
     code, _, subdivision = full_code.partition("-")
     entity = _entity_class(code)
@@ -192,6 +240,7 @@ def _load(full_code: str, year: int, category: str = PUBLIC) -> HolidayBase:
         language="en_US" if "en_US" in entity.supported_languages else entity.default_language,
         subdiv=subdivision or None,
         **_estimate_options(code),
+        **options,
     )
 
 
@@ -202,47 +251,52 @@ def _estimate_options(code: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=512)
-def years_with_data(full_code: str) -> range:
-    """The years for which the library has all of a country's or a market's holidays."""
-    first, last = _first_and_last_year(full_code.partition("-")[0])
+def _calculated_years(full_code: str) -> range:
+    """The years for which the library has, or can calculate, all of a country's or a market's holidays."""
+    code = full_code.partition("-")[0]
+    entity = _entity_class(code)
+    first, last = _FIRST_SOUND_YEAR.get(full_code, entity.start_year), entity.end_year
+    if code in _SHORT_TABLES:
+        table_start, last, holiday = _SHORT_TABLES[code]
+        first = max(first, table_start)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Requested Holidays are available only")
+            while any(re.search(rf"\b{holiday}\b", name) for name in _load(code, last + 1).values()):
+                last += 1
     return range(first, last + 1)
 
 
-@on_disk
-def _first_and_last_year(code: str) -> list[int]:
-    entity = _entity_class(code)
-    if code not in _SHORT_TABLES:
-        return [entity.start_year, entity.end_year]
-    first, last, holiday = _SHORT_TABLES[code]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Requested Holidays are available only")
-        while any(re.search(rf"\b{holiday}\b", name) for name in _load(code, last + 1).values()):
-            last += 1
-    return [max(first, entity.start_year), last]
+@lru_cache(maxsize=32)
+def _last_announced_year(code: str) -> int:
+    """Read from the library's data, so that an upgrade moves it.
+
+    Where days off are swapped with weekend days, it is the last year that has such a swap. Elsewhere it is the last
+    year before any holiday's date is an estimate.
+    """
+    entity = _load(code, _ANNOUNCED_AT_LEAST)
+    if entity.has_substituted_holidays:
+        decreed = [year for year in getattr(entity, "special_public_holidays", ()) if year > _ANNOUNCED_AT_LEAST]
+        swapped = [year for year in decreed if _load(code, year).get_named("substituted")]
+        return max(swapped, default=_ANNOUNCED_AT_LEAST)
+    # An exchange drops the holidays that fall on a weekend, as all of India's estimated ones do in 2028.
+    keep_weekends: dict[str, Any] = {"observed_rule": {}} if code in market_codes() else {}
+    later = range(_ANNOUNCED_AT_LEAST + 1, _calculated_years(code).stop)
+    estimated = (year for year in later if _load(code, year, **keep_weekends).get_named("estimated"))
+    return next(estimated, later.stop) - 1
 
 
 @lru_cache(maxsize=8192)
 def _year(code: str, year: int, categories: tuple[str, ...]) -> SourceYear:
-    weekend, holidays, make_up = _public_year(code, year)
-    other_days = (day for category in categories for day in named_holidays(code, year, category))
-    added = to_bits(other_days, year) & ~holidays
-    return SourceYear(weekend, holidays | added, make_up & ~added)
-
-
-@on_disk
-def _public_year(code: str, year: int) -> list[int]:
-    """The sets of weekend days, public holidays and make-up days."""
     public = _load(code, year)
     weekend = [day for day in days_of(year) if public.is_weekend(day)]
-    return [to_bits(weekend, year), to_bits(public, year), to_bits(filter(public.is_working_day, weekend), year)]
+    holidays = to_bits([*public, *MISSING_CLOSURES.get(code, ())], year)
+    added = to_bits((day for each in categories for day in named_holidays(code, year, each)), year) & ~holidays
+    make_up = to_bits(filter(public.is_working_day, weekend), year)
+    return SourceYear(to_bits(weekend, year), holidays | added, make_up & ~added)
 
 
 @lru_cache(maxsize=1024)
 def named_holidays(code: str, year: int, category: str) -> dict[date, str]:
     """One category's holidays in a year, with their English names."""
-    return {date.fromisoformat(day): name for day, name in _names(code, year, category).items()}
-
-
-@on_disk
-def _names(code: str, year: int, category: str) -> dict[str, str]:
-    return {day.isoformat(): name for day, name in _load(code, year, category).items()}
+    missing = MISSING_CLOSURES.get(code, {}) if category == PUBLIC else {}
+    return {day: name for day, name in missing.items() if day.year == year} | dict(_load(code, year, category))

@@ -1,10 +1,10 @@
-"""What a calendar needs from whoever supplies its data."""
+"""What a calendar needs from whoever supplies its data, and the errors for data that is not there."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import MAXYEAR, date, datetime
 from typing import ClassVar, NamedTuple
 
 from airflow_business_calendar.calendars.day_sets import on_weekdays
@@ -13,6 +13,45 @@ NO_CALENDAR = "NONE"
 EVERY_DAY = "ALL"
 SATURDAY = 5
 SATURDAY_AND_SUNDAY = (5, 6)
+
+
+class UnknownCalendarError(ValueError):
+    """No calendar has this id. The message names the nearest ones.
+
+    >>> try:
+    ...     get_calendar("Japan")
+    ... except UnknownCalendarError as error:
+    ...     print(error)
+    no calendar 'Japan'. Did you mean 'JP' (Japan)? ...
+    """
+
+
+class ExchangeCalendarError(ValueError):
+    """An exchange calendar was asked for, and the ``exchanges`` extra is not installed.
+
+    >>> try:
+    ...     calendar = get_calendar("exchange:NYSE")
+    ... except ExchangeCalendarError:
+    ...     calendar = get_calendar("NYSE")  # the same days, without the hours
+    """
+
+
+class CalendarRangeError(ValueError):
+    """The answer depends on ``day``, for which the calendar has no data.
+
+    >>> try:
+    ...     get_calendar("ECB").is_working_day(date(1990, 1, 2))
+    ... except CalendarRangeError as error:
+    ...     print(error.day)
+    1990-01-02
+    """
+
+    def __init__(self, message: str, day: date) -> None:
+        super().__init__(message)
+        self.day = day
+
+    def __reduce__(self) -> tuple[type[CalendarRangeError], tuple[str, date]]:
+        return type(self), (str(self), self.day)
 
 
 class Session(NamedTuple):
@@ -63,6 +102,16 @@ class Source(ABC):
         """The years that have data, or None if all do."""
 
     @property
+    def forecast_years(self) -> range | None:
+        """``years``, and any later ones that the library can calculate before they are announced."""
+        return self.years
+
+    @property
+    def last_final_year(self) -> int:
+        """In later ``years`` the holidays are answered, but are provisional: a yearly decree may still change them."""
+        return MAXYEAR
+
+    @property
     def supported_categories(self) -> tuple[str, ...]:
         """The kinds of holiday that it can tell apart."""
         return ()
@@ -82,11 +131,15 @@ class Source(ABC):
 
     @abstractmethod
     def year(self, year: int, categories: tuple[str, ...], /) -> SourceYear:
-        """The facts about a year that has data."""
+        """The facts about one of ``forecast_years``."""
 
     @abstractmethod
     def holiday_names(self, year: int, categories: tuple[str, ...], /) -> dict[date, str]:
         """The English names of a year's holidays."""
+
+    def estimated_days(self, year: int, categories: tuple[str, ...]) -> set[date]:
+        """The holidays whose date the library marks as an estimate."""
+        return {day for day, name in self.holiday_names(year, categories).items() if "estimated" in name}
 
 
 class PlainWeek(Source):

@@ -1,0 +1,136 @@
+"""Days that a calendar may have wrong: those on which its twins disagree, and own closures that look unintended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars.calendar import Calendar
+from airflow_business_calendar.calendars.day_sets import YearTable, has, on_weekdays, to_days
+from airflow_business_calendar.calendars.definitions import Definition, FromSource, WithDates, source_year, year_table
+from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
+from airflow_business_calendar.calendars.public_holidays import Market
+from airflow_business_calendar.clock import DAY
+
+#: A whole month, as when a plant shuts for August.
+LONGEST_USUAL_CLOSURE = 31
+
+
+class DisputedDay(NamedTuple):
+    """A day, and the id of a calendar for each answer."""
+
+    day: date
+    open_on: str
+    closed_on: str
+    #: Why ``closed_on`` is closed.
+    reason: str
+
+
+def disputed_days(calendar: Calendar, start: date, end: date) -> list[DisputedDay]:
+    """The days from ``start`` to ``end`` on which another calendar of the same market would change the answer.
+
+    A day that the user's own dates or another member decide is left out. Most pairs need the ``exchanges`` extra.
+
+    >>> disputed_days(get_calendar("XATH"), date(2027, 12, 1), date(2027, 12, 31))
+    [DisputedDay(day=datetime.date(2027, 12, 31), open_on='exchange:ASEX', closed_on='XATH', reason="New Year's Eve")]
+    """
+    found: dict[date, DisputedDay] = {}
+    for member in dict.fromkeys(calendar.definition.sources()):
+        for twin in twins_of(member.source):
+            for year in range(start.year, end.year + 1):
+                for dispute in _disputes(calendar.definition, member, twin, year):
+                    found.setdefault(dispute.day, dispute)
+    return [found[day] for day in sorted(found) if start <= day <= end]
+
+
+def _disputes(whole: Definition, member: FromSource, twin: Market | Exchange, year: int) -> Iterator[DisputedDay]:
+    if member.own_year(year) or not (member.source.has_data(year) and twin.has_data(year)):
+        return
+    ours = FromSource(member.source, member.label)
+    theirs = FromSource(twin, twin.id if isinstance(twin, Exchange) else twin.main_code)
+    our_table, their_table = year_table(ours, year), year_table(theirs, year)
+    differing = our_table.open ^ their_table.open
+    if member.weekend is not None:
+        differing &= ~on_weekdays(member.weekend, year)
+
+    table = year_table(member, year)
+    if_they_are_right = YearTable(
+        open=table.open & ~differing | their_table.open & differing,
+        closed=table.closed & ~differing | their_table.closed & differing,
+    )
+    changed = year_table(whole, year).open ^ _table_with(whole, year, member, if_they_are_right).open
+    for day in to_days(changed, year):
+        opens, closes = (ours, theirs) if has(our_table.open, day) else (theirs, ours)
+        yield DisputedDay(day, opens.label, closes.label, closes.why_closed(day))
+
+
+def _table_with(definition: Definition, year: int, member: FromSource, table: YearTable) -> YearTable:
+    """The year that ``definition`` would have if ``table`` were that of ``member``."""
+    if definition == member:
+        return table
+    return definition.compile(year, [_table_with(child, year, member, table) for child in definition.children])
+
+
+class Closure(NamedTuple):
+    """Days in a row that are all closed. The user closed the first and the last."""
+
+    first: date
+    last: date
+
+    @property
+    def days(self) -> int:
+        return (self.last - self.first).days + 1
+
+
+def long_closures(calendar: Calendar) -> list[Closure]:
+    """Where the user's dates, with the weekends and holidays between them, close over 31 days in a row.
+
+    >>> summer = get_calendar("FED").working_days(date(2027, 7, 1), date(2027, 8, 31))
+    >>> long_closures(get_calendar("FED", exclude_dates=summer))
+    [Closure(first=datetime.date(2027, 7, 1), last=datetime.date(2027, 8, 31))]
+    """
+    closures: list[Closure] = []
+    for edit in _edits(calendar):
+        for closure in _closures(edit):
+            # Outer edits come first, and their closures take in those of the edits below them.
+            is_listed = any(each.first <= closure.first and closure.last <= each.last for each in closures)
+            if closure.days > LONGEST_USUAL_CLOSURE and not is_listed:
+                closures.append(closure)
+    return sorted(closures)
+
+
+def closed_make_up_days(calendar: Calendar) -> list[date]:
+    """The weekend days that are officially worked, and that the user's dates close.
+
+    >>> closed_make_up_days(get_calendar("CN", exclude_dates=["2025-09-28", "2025-09-29"]))
+    [datetime.date(2025, 9, 28)]
+    """
+    days = set()
+    for edit in _edits(calendar):
+        sources = edit.sources()
+        for day in edit.excluded:
+            is_make_up_day = any(has(source_year(source, day.year).make_up, day) for source in sources)
+            if is_make_up_day and not edit.base.closes(day):
+                days.add(day)
+    return sorted(days)
+
+
+def _edits(calendar: Calendar) -> list[WithDates]:
+    return list(dict.fromkeys(node for node in calendar.definition.nodes() if isinstance(node, WithDates)))
+
+
+def _closures(edit: WithDates) -> list[Closure]:
+    """The runs of closed days that begin and end on a date which this edit, or one below it, excludes."""
+    own_days = {day for node in edit.nodes() if isinstance(node, WithDates) for day in node.excluded}
+    closures: list[Closure] = []
+    for day in sorted(filter(edit.closes, own_days)):
+        if closures and _is_closed_between(edit, closures[-1].last, day):
+            closures[-1] = Closure(closures[-1].first, day)
+        else:
+            closures.append(Closure(day, day))
+    return closures
+
+
+def _is_closed_between(edit: WithDates, earlier: date, later: date) -> bool:
+    return all(edit.closes(earlier + n * DAY) for n in range(1, (later - earlier).days))
