@@ -193,7 +193,7 @@ EVERYTHING = """
             answer += [calendar.why_closed(day), calendar.holiday_name(day), calendar.is_weekend(day)]
             answer += [calendar.is_estimated(day), calendar.has_sessions and calendar.session(day)]
 """
-FROM_EXCHANGES = [("exchange:XTAL", {}), ("eurex", {}), ("exchange:XSHG", {"beyond_data": "weekdays"})]
+FROM_EXCHANGES = [("exchange:XTAL", {}), ("exchange:eurex", {}), ("exchange:XSHG", {"beyond_data": "weekdays"})]
 TALLINN = "answer = get_calendar('exchange:XTAL').is_working_day(date(2026, 2, 24))"
 
 

@@ -48,9 +48,8 @@ _SUFFIX = ".business-calendar"
 def _digest_of_our_code() -> str | None:
     """A digest of every module beside this one."""
     try:
-        return sha256(
-            b"".join(module.read_bytes() for module in sorted(Path(__file__).parent.glob("*.py")))
-        ).hexdigest()
+        modules = sorted(Path(__file__).parent.glob("*.py"))
+        return sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
     except OSError:
         return None
 

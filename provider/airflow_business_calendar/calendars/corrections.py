@@ -98,6 +98,7 @@ CORRECTIONS = (
         hours=True,
     ),
     Correction("SIFMAUS", "financial:XSIF", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
+    Correction("TASE", "exchange:XTAE", "QuantLib 1.44, Israel(TASE)", first_year=2024, last_year=2024),
     Correction("XBKK", "financial:XBKK", "QuantLib 1.44, Thailand", first_year=2024, last_year=2024),
     Correction("XBOG", "financial:XBOG", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
     Correction(
