@@ -34,7 +34,7 @@ def served_in_process(bucket):
     """Every S3 connection leads to this `FakeS3`, with no HTTP in between."""
     _shared_store.cache_clear()
     with (
-        patch("airflow_business_calendar.hooks.store.open_s3", lambda *settings: S3Store(bucket)),
+        patch("airflow_business_calendar.hooks.store.open_connected", lambda *settings: S3Store(bucket)),
         patch.dict("os.environ", AIRFLOW_CONN_AWS_DEFAULT="aws://", AIRFLOW_CONN_OTHER="aws://other@"),
     ):
         yield

@@ -80,7 +80,7 @@ class S3(StandIn):
 class Gcs(StandIn):
     """The connection holds a service account's key, whose tokens come from loopback too."""
 
-    packages = ("gcsfs", "gcp-storage-emulator", "apache-airflow-providers-google")
+    packages = ("google-cloud-storage", "gcp-storage-emulator", "apache-airflow-providers-google")
 
     def start(self, stack):
         from cryptography.hazmat.primitives.asymmetric import rsa
@@ -88,19 +88,19 @@ class Gcs(StandIn):
         from gcp_storage_emulator.server import create_server
 
         port = free_port()
-        self._endpoint = f"http://127.0.0.1:{port}"
+        self.endpoint = f"http://127.0.0.1:{port}"
         stack.enter_context(create_server("127.0.0.1", port, in_memory=True))
         self.proxy = stack.enter_context(Proxy(port))
         tokens = stack.enter_context(Proxy(fault=http_answer(200, '{"access_token": "dummy", "expires_in": 3600}')))
         key = rsa.generate_private_key(65537, 2048).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        account = {
+        self.account = {
             "type": "service_account",
             "project_id": "dummy",
             "client_email": "dummy@dummy.invalid",
             "private_key": key.decode(),
             "token_uri": tokens.url,
         }
-        extra = {"keyfile_dict": account, "gcs.endpoint": self.proxy.url}
+        extra = {"keyfile_dict": self.account, "gcs.endpoint": self.proxy.url}
         self.connection = json.dumps({"conn_type": "google_cloud_platform", "extra": extra})
 
     def url(self, bucket):
@@ -110,7 +110,15 @@ class Gcs(StandIn):
         self._post("storage/v1/b", json={"name": name})
 
     def put(self, bucket, key, body=b"x"):
-        self._post(f"upload/storage/v1/b/{bucket}/o", params={"uploadType": "media", "name": key}, data=body)
+        path = f"upload/storage/v1/b/{bucket}/o"
+        if body:
+            self._post(path, params={"uploadType": "media", "name": key}, data=body)
+        else:  # which the emulator takes only as a multipart upload
+            from google.auth.credentials import AnonymousCredentials
+            from google.cloud.storage import Client
+
+            client = Client("dummy", AnonymousCredentials(), client_options={"api_endpoint": self.endpoint})
+            client.bucket(bucket).blob(key).upload_from_string(body)
 
     def deny(self):
         self.proxy.fail(http_answer(403, '{"error": {"code": 403, "message": "No storage.objects.list access."}}'))
@@ -119,13 +127,14 @@ class Gcs(StandIn):
         import requests
 
         headers = {} if "json" in request else {"Content-Type": "application/octet-stream"}
-        requests.post(f"{self._endpoint}/{path}", headers=headers, **request).raise_for_status()
+        requests.post(f"{self.endpoint}/{path}", headers=headers, **request).raise_for_status()
 
 
 class Azure(StandIn):
-    packages = ("adlfs", "apache-airflow-providers-microsoft-azure")
+    packages = ("azure-storage-blob", "apache-airflow-providers-microsoft-azure")
     programs = ("azurite-blob",)
     ACCOUNT, KEY = "dummy", base64.b64encode(b"dummy-account-key").decode()
+    flags = ()
 
     def start(self, stack):
         from azure.storage.blob import BlobServiceClient
@@ -133,7 +142,7 @@ class Azure(StandIn):
         folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="azurite-"))), free_port()
         processes = Processes(folder)
         stack.callback(processes.stop)
-        flags = ["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent"]
+        flags = ["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent", *self.flags]
         processes.start(
             "azurite",
             ["azurite-blob", "--blobHost", "127.0.0.1", "--blobPort", str(port), *flags],
@@ -141,8 +150,8 @@ class Azure(StandIn):
             env={"PATH": os.environ["PATH"], "AZURITE_ACCOUNTS": f"{self.ACCOUNT}:{self.KEY}"},
         )
         _wait_for_port(port, processes)
-        self.proxy = stack.enter_context(Proxy(port))
-        self._client = stack.enter_context(BlobServiceClient.from_connection_string(self._connection_string(port)))
+        self.port, self.proxy = port, stack.enter_context(Proxy(port))
+        self.client = stack.enter_context(BlobServiceClient.from_connection_string(self._connection_string(port)))
         extra = {"connection_string": self._connection_string(self.proxy.port)}
         self.connection = json.dumps({"conn_type": "wasb", "extra": extra})
 
@@ -150,10 +159,10 @@ class Azure(StandIn):
         return f"abfs://{bucket}"
 
     def create_bucket(self, name):
-        self._client.create_container(name)
+        self.client.create_container(name)
 
     def put(self, bucket, key, body=b"x"):
-        self._client.get_blob_client(bucket, key).upload_blob(body, overwrite=True)
+        self.client.get_blob_client(bucket, key).upload_blob(body, overwrite=True)
 
     def deny(self):
         self.proxy.fail(http_answer(403, "<Error><Code>AuthorizationFailure</Code><Message>No</Message></Error>"))
@@ -163,7 +172,7 @@ class Azure(StandIn):
 
 
 class Sftp(StandIn):
-    packages = ("asyncssh", "sshfs")
+    packages = ("asyncssh",)
 
     def start(self, stack):
         from demo.sftp_server import SftpServer

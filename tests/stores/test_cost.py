@@ -1,14 +1,12 @@
 """What a check of a feed with dimensions costs, in requests and in memory."""
 
-import tracemalloc
 from datetime import timedelta
 from itertools import product
 
 import pytest
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.feeds.stores import Location, open_store
-from tests.feeds.support import DAY, LONG_AGO, MUCH_LATER, FakeS3, at
+from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at
 
 REGIONS = ["ap", "eu", "us"]
 
@@ -51,36 +49,3 @@ def test_a_thousand_shards_take_two_requests_at_most():
     listed = prefixes_listed(*shards_in_a_day(1000))
     assert len(listed) <= 2
     assert all(prefix.startswith("orders/2026-03-01/shard-00") for prefix in listed)
-
-
-class Crowded:
-    """fsspec's `find` on a bucket whose prefixes each hold so many files."""
-
-    async_impl = False
-
-    def __init__(self, prefixes, files):
-        self._prefixes, self._files = prefixes, files
-
-    def invalidate_cache(self):
-        pass
-
-    def find(self, bucket, prefix, detail):
-        folders = [folder for folder in self._prefixes if folder.startswith(prefix)]
-        names = (f"{bucket}/{folder}{n}" for folder in folders for n in range(self._files))
-        return {name: {"size": 1, "mtime": LONG_AGO} for name in names}
-
-
-@pytest.mark.slow
-def test_a_crowded_bucket_is_not_read_into_memory_whole():
-    root = Location("gs", "exports")
-
-    def peak(hours):
-        prefixes = [f"{at(hour):%Y-%m-%d/%H}/" for hour in range(hours)]
-        tracemalloc.start()
-        try:
-            assert sum(1 for _ in open_store(root, Crowded(prefixes, 1500)).files(root, prefixes)) == hours * 1500
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(40) < 1.5 * peak(4)

@@ -1,12 +1,14 @@
 """Each of the five stores lists what was written, through an Airflow connection."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_business_calendar.feeds.stores import StoreError, filesystems
+from airflow_business_calendar.feeds.stores import StoreError
+from tests.sensors.driver import jumping_clock
 from tests.stores.proxy import HANG
 
 pytestmark = pytest.mark.slow
@@ -21,6 +23,23 @@ def test_a_file_has_its_size_and_its_time(site):
     assert (first.key, first.size, second.key, second.size) == ("day/05.csv", 5, "day/06.csv", 1)
     assert first.modified.tzinfo is UTC
     assert abs(first.modified - datetime.now(UTC)) < timedelta(minutes=5)
+
+
+def test_a_file_is_read_whole_up_to_a_limit(site):
+    def read(key, limit):
+        return site.hook().read(replace(site.root, path=site.root.path + key), limit)
+
+    content = bytes(range(256)) * 1200
+    site.put("day/list é#1.json", body=content)
+    site.put("day/empty", body=b"")
+    assert read("day/list é#1.json", len(content)) == content
+    assert [read(key, 10) for key in ("day/empty", "day/absent", "day", "day/empty/x")] == [b"", None, None, None]
+    with pytest.raises(StoreError, match=r"é#1\.json is larger than 1,000 bytes") as caught:
+        read("day/list é#1.json", 1000)
+    assert not caught.value.transient
+    site.stand_in.deny()
+    with pytest.raises(StoreError):
+        read("day/empty", 10)
 
 
 def test_a_prefix_is_text_and_reaches_into_folders(site):
@@ -64,13 +83,15 @@ def test_an_empty_bucket_is_an_answer_and_a_missing_one_is_not(site):
     assert not caught.value.transient
 
 
-@pytest.mark.parametrize(("scheme", "options"), [("gs", {}), ("abfs", {}), ("sftp", {"connect_timeout": 0.2})])
-def test_a_store_that_hangs_is_given_up_on_for_now(new_site, scheme, options, monkeypatch):
+@pytest.mark.parametrize(
+    ("scheme", "option"), [("gs", "requests_timeout"), ("abfs", "read_timeout"), ("sftp", "connect_timeout")]
+)
+def test_a_store_that_hangs_is_given_up_on_for_now(new_site, scheme, option):
     site = new_site(scheme)
-    monkeypatch.setattr(filesystems, "TIMEOUT_SECONDS", 0.2)
     site.stand_in.proxy.fail(HANG)
-    with pytest.raises(StoreError, match="TimeoutError: no answer") as caught:
-        site.keys("day/", store=site.hook(**options))
+    no_pauses = nullcontext() if scheme == "sftp" else jumping_clock(datetime.now(UTC).isoformat())
+    with no_pauses, pytest.raises(StoreError, match=r"Timeout|timed out") as caught:
+        site.keys("day/", store=site.hook(**{option: 0.1}))
     assert caught.value.transient
 
 
@@ -90,7 +111,7 @@ def test_a_bucket_is_listed_in_a_few_requests_and_never_from_its_root(new_site, 
     queries = site.stand_in.proxy.queries
     queries.clear()
     assert site.keys(*prefixes) == keys
-    listed = [query.get("prefix", [""])[0] for query in queries]
+    listed = [query.get("prefix", [""])[0] for query in queries if scheme != "gs" or "maxResults" in query]
     assert len(listed) <= 3
     assert all(prefix.startswith(("eu/2026-03-01/shard=", "us/2026-03-01/shard=")) for prefix in listed)
 

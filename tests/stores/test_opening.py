@@ -1,8 +1,11 @@
 """URLs, options and extras, and stores that are opened without Airflow."""
 
+import json
+from dataclasses import replace
 from datetime import timedelta
 from importlib.metadata import PackageNotFoundError
 
+import fsspec
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 
@@ -57,6 +60,8 @@ def test_a_bad_url(url, message):
         ("s3", {"requester_pays": "yes"}, "Give True or False"),
         ("s3", {"botocore_config": {"retry": 3}}, "botocore_config is not valid"),
         ("s3", {"botocore_config": {"read_timeout": timedelta(1)}}, "a trigger cannot store"),
+        ("gs", {"block_size": 5}, "has 'block_size', but GCS takes only project"),
+        ("abfs", {"blocksize": 5}, "has 'blocksize', but Azure takes only account_name"),
         ("file", {"auto_mkdir": True}, "takes no conn_id or store_options"),
         ("sftp", {"password": "hunter2"}, "Put it in an Airflow connection"),
         ("abfs", {"sas_token": "hunter2"}, "Put it in an Airflow connection"),
@@ -76,11 +81,11 @@ def test_bad_options(scheme, options, message, monkeypatch):
 @pytest.mark.parametrize(
     ("scheme", "absent", "extra"),
     [
-        ("gs", "gcsfs", "gcs"),
+        ("gs", "google-cloud-storage", "gcs"),
         ("gs", "apache-airflow-providers-google", "gcs"),
-        ("abfs", "adlfs", "azure"),
+        ("abfs", "azure-storage-blob", "azure"),
         ("abfs", "apache-airflow-providers-microsoft-azure", "azure"),
-        ("sftp", "sshfs", "sftp"),
+        ("sftp", "asyncssh", "sftp"),
     ],
 )
 def test_a_missing_extra_names_the_pip_install(scheme, absent, extra, monkeypatch):
@@ -128,7 +133,31 @@ def test_azures_url_may_name_only_the_account_that_is_connected(new_site, accoun
 
 
 @pytest.mark.slow
-def test_options_that_airflow_would_ignore_are_refused(new_site):
+def test_azure_without_airflow(new_site, monkeypatch):
     site = new_site("abfs")
-    with pytest.raises(StoreError, match="Airflow ignores store_options, such as 'read_timeout'"):
-        site.keys("day/", store=site.hook(read_timeout=5))
+    site.put("day/a")
+    with pytest.raises(StoreError, match="nothing names the storage account"):
+        open_store(site.root)
+    extra = json.loads(site.stand_in.connection)["extra"]
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", extra["connection_string"])
+    assert site.keys("day/", store=open_store(site.root)) == ["day/a"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scheme", "library"), [("gs", "gcsfs"), ("abfs", "adlfs"), ("file", "fsspec")])
+def test_a_file_system_of_ones_own_gives_what_the_store_does(new_site, scheme, library):
+    pytest.importorskip(library)
+    site = new_site(scheme)
+    site.put("day/05/a", "day/05/deep/b", "day/06/c", body=b"12345")
+    options = {}
+    if scheme == "gs":
+        options = {"token": "anon", "endpoint_url": site.stand_in.proxy.url}
+    elif scheme == "abfs":
+        options = json.loads(site.stand_in.connection)["extra"]
+    store = open_store(site.root, fsspec.filesystem(scheme, **options, skip_instance_cache=True))
+    assert site.keys("day/05", "day/07/", store=store) == ["day/05/a", "day/05/deep/b"]
+    assert site.files("day/", store=store) == site.files("day/")
+    assert store.read(replace(site.root, path=f"{site.root.path}day/06/c"), 5) == b"12345"
+    mistyped = replace(site, bucket="mistyped")
+    with pytest.raises(StoreError, match="there is no folder"):
+        mistyped.keys("day/", store=open_store(mistyped.root, fsspec.filesystem(scheme, **options)))

@@ -1,5 +1,6 @@
 """Whatever keeps S3 from answering is "could not check", and never a missing hour."""
 
+import json
 import pickle
 import threading
 import traceback
@@ -235,3 +236,24 @@ def test_a_denied_look_for_nearby_keys_leaves_the_gap_a_gap(endpoint):
 def test_the_error_survives_pickling():
     error = pickle.loads(pickle.dumps(PartitionCheckError("s3://exports/x", None, "down", True)))
     assert (str(error), error.transient) == ("could not check s3://exports/x: down", True)
+
+
+@pytest.mark.parametrize("kind", ["login", "extras", "profile", "role", "service_config"])
+def test_a_connection_lists_what_the_hook_does(new_site, kind, tmp_path, monkeypatch):
+    from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+
+    site = new_site("s3")
+    site.put("day/a")
+    (tmp_path / "credentials").write_text("[etl]\naws_access_key_id = dummy\naws_secret_access_key = dummy\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    endpoint, login = {"endpoint_url": site.stand_in.proxy.url}, {"login": "dummy", "password": "dummy"}
+    both = {"s3": endpoint, "sts": endpoint}
+    fields = {
+        "login": {**login, "extra": endpoint},
+        "extras": {"extra": {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy", **endpoint}},
+        "profile": {"extra": {"profile_name": "etl", **endpoint}},
+        "role": {**login, "extra": {"role_arn": "arn:aws:iam::123456789012:role/etl", "service_config": both}},
+        "service_config": {**login, "extra": {"service_config": {"s3": endpoint}}},
+    }[kind]
+    monkeypatch.setenv(site.variable, json.dumps({"conn_type": "aws", **fields}))
+    assert site.keys("day/") == S3Hook(site.conn_id).list_keys(site.bucket, "day/") == ["day/a"]

@@ -1,7 +1,10 @@
 """Logging in to an SFTP server, and trusting it."""
 
+import asyncio
 import json
+import threading
 import traceback
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -44,13 +47,89 @@ def another_key():
     return asyncssh.generate_private_key("ssh-ed25519")
 
 
-@pytest.mark.parametrize("field", ["private_key", "key_file"])
-def test_a_login_with_a_key(site, edit_connection, host_key, tmp_path, field):
-    key = site.stand_in.server.client_key.export_private_key("pkcs8-pem", passphrase="dummy-phrase").decode()
-    (tmp_path / "key").write_text(key)
-    value = key if field == "private_key" else str(tmp_path / "key")
-    edit_connection(password=None, extra={field: value, "private_key_passphrase": "dummy-phrase", "host_key": host_key})
+def listed_by_the_hook(site):
+    from airflow.providers.sftp.hooks.sftp import SFTPHook
+
+    return [f"day/{name}" for name in SFTPHook(site.conn_id).list_directory(f"/{site.bucket}/day")]
+
+
+LOGINS = {
+    "a password with a line break": lambda key, path: ("dummy-password\n", {}),
+    "private_key": lambda key, path: (None, {"private_key": key, "private_key_passphrase": "dummy-phrase"}),
+    "key_file, opened by the password": lambda key, path: ("dummy-phrase", {"key_file": path}),
+    "the user's own key, opened by the password": lambda key, path: ("dummy-phrase", {}),
+    "a password, beside a key that it does not open": lambda key, path: ("dummy-password", {"key_file": path}),
+    "a null host_key": lambda key, path: ("dummy-password", {"host_key": None, "no_host_key_check": True}),
+    "allow_host_key_change": lambda key, path: ("dummy-password", {"host_key": None, "allow_host_key_change": "true"}),
+    "other extras": lambda key, path: (
+        "dummy-password",
+        {
+            "conn_timeout": "10",
+            "compress": "false",
+            "look_for_keys": "false",
+            "disabled_algorithms": {"pubkeys": ["rsa-sha2-256", "rsa-sha2-512"], "ciphers": ["aes128-ctr"]},
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("login", LOGINS.values(), ids=LOGINS)
+def test_a_connection_lists_what_the_hook_does(site, edit_connection, host_key, login):
+    path = Path.home() / ".ssh" / "id_ed25519"
+    path.parent.mkdir()
+    site.stand_in.server.client_key.write_private_key(path, passphrase="dummy-phrase", rounds=1, ignore_few_rounds=True)
+    password, extra = login(path.read_text(), str(path))
+    edit_connection(password=password, extra={"host_key": host_key, **extra})
+    assert site.keys("day/") == listed_by_the_hook(site) == ["day/a"]
+
+
+def test_a_key_file_is_opened_by_its_passphrase_too(site, edit_connection, host_key, tmp_path):
+    site.stand_in.server.client_key.write_private_key(tmp_path / "key", "pkcs8-pem", passphrase="dummy-phrase")
+    extra = {"key_file": str(tmp_path / "key"), "private_key_passphrase": "dummy-phrase", "host_key": host_key}
+    edit_connection(password=None, extra=extra)
     assert site.keys("day/") == ["day/a"]
+
+
+@pytest.mark.parametrize("extra", [{}, {"ciphers": ["aes128-cbc"]}], ids=str)
+def test_a_server_that_has_only_old_algorithms(site, edit_connection, host_key, monkeypatch, extra):
+    import asyncssh
+
+    from demo.sftp_server import SftpServer
+
+    monkeypatch.setattr(asyncssh, "listen", partial(asyncssh.listen, encryption_algs="aes128-cbc", mac_algs="hmac-md5"))
+    with SftpServer() as old:
+        old.put(site.bucket, "day/a")
+        edit_connection(port=old.port, extra={"no_host_key_check": True, **extra})
+        assert site.keys("day/") == listed_by_the_hook(site) == ["day/a"]
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "transient"),
+    [
+        (12, "No", True),
+        (11, "Server is busy", True),
+        (2, "Too many concurrent sessions", True),
+        (2, "Too many authentication failures", False),
+    ],
+)
+def test_a_server_that_hangs_up_is_waited_for_unless_it_refused_the_login(site, monkeypatch, code, words, transient):
+    import asyncssh
+
+    def hang_up(*arguments):
+        raise asyncssh.DisconnectError(code, words)
+
+    monkeypatch.setattr("demo.sftp_server._PasswordCheck.validate_password", hang_up)
+    with pytest.raises(StoreError, match=words) as caught:
+        site.keys("day/")
+    assert caught.value.transient is transient
+
+
+def test_a_listing_works_inside_an_event_loop_and_leaves_no_thread(site):
+    async def in_a_notebook():
+        return site.keys("day/")
+
+    assert asyncio.run(in_a_notebook()) == ["day/a"]
+    assert [thread.name for thread in threading.enumerate() if thread.name.startswith("sftp")] == []
 
 
 def test_a_wrong_password_is_tried_once_and_not_shown(site, edit_connection):
@@ -68,9 +147,10 @@ def test_a_damaged_private_key_is_not_shown(site, edit_connection, host_key):
 
 
 def test_a_server_that_is_unknown_or_has_another_key_is_refused(site, edit_connection):
-    for extra in ({}, {"host_key": another_key().export_public_key().decode()}):
+    for extra in ({}, {"host_key": None}, {"host_key": another_key().export_public_key().decode()}):
         edit_connection(extra=extra)
-        assert "the connection's host_key" in refusal(site).reason
+        reason = refusal(site).reason
+        assert ("the connection's host_key" in reason, "SFTPHook" in reason) == (True, True)
 
 
 def test_the_check_of_the_server_can_be_turned_off(site, edit_connection):

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import Lock
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
-from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
+from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import IsAnswered, never
 from airflow_business_calendar.hooks.connections import ConnectionFields, read_connection
-from airflow_business_calendar.hooks.object_storage import open_object_storage
-from airflow_business_calendar.hooks.s3 import open_s3
-from airflow_business_calendar.hooks.sftp import open_sftp
+from airflow_business_calendar.hooks.providers import open_connected
+
+T = TypeVar("T")
 
 ACCESS_VERSION = 2
 
@@ -76,19 +76,31 @@ class StoreHook:
         self._read_at: float | None = None
 
     def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
+        return self._ask(root, lambda store: store.files(root, prefixes, is_answered))
+
+    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
+        with suppress(StoreError):
+            return self._shared(root).store().nearby_keys(root, prefixes)
+        return ()
+
+    def read(self, location: Location, limit: int) -> bytes | None:
+        (content,) = self._ask(location, lambda store: [store.read(location, limit)])
+        return content
+
+    def _ask(self, root: Location, question: Callable[[Store], Iterable[T]]) -> Iterator[T]:
+        """The store's answers. A refusal is final only if it was of up-to-date credentials."""
         shared = self._shared(root)
         store, has_begun = None, False
         try:
             store = shared.store()
-            for file in store.files(root, prefixes, is_answered):
+            for answer in question(store):
                 has_begun = True
-                yield file
+                yield answer
             return
         except StoreError as error:
             self._read_at = None
             if error.transient:
                 raise
-            # A refusal is final only with up-to-date credentials: the connection's, or those found on the machine.
             shared.expire()
             latest = self._shared(root)
             if has_begun:
@@ -96,19 +108,16 @@ class StoreHook:
                 raise StoreError(error.reason, transient=latest is not shared) from error.__cause__
             if latest is shared and (store is None or latest.store() is store):
                 raise
-        yield from latest.store().files(root, prefixes, is_answered)
-
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        with suppress(StoreError):
-            return self._shared(root).store().nearby_keys(root, prefixes)
-        return ()
+        yield from question(latest.store())
 
     def _shared(self, root: Location) -> _SharedStore:
         # A default connection that seemed absent is asked for again, in case its backend was only out of reach.
         if self._read_at is None or (self._connection is None and monotonic() > self._read_at + _RENEWAL_SECONDS):
             self._connection = self._read_connection()
             self._read_at = monotonic()
-        return _shared_store(_Settings.of(self.access, self._connection, root))
+        fields, options = self._connection and asdict(self._connection), dict(self.access.options)
+        settings = json.dumps([root.scheme, root.account, fields, options], sort_keys=True)
+        return _shared_store(_SharedStore(settings, partial(open_connected, root, self._connection, options)))
 
     def _read_connection(self) -> ConnectionFields | None:
         conn_id = self.access.conn_id
@@ -131,38 +140,14 @@ class StoreHook:
         return None
 
 
-@dataclass(frozen=True)
-class _Settings:
-    """All that a store is opened from. Waits whose settings are equal share one."""
-
-    identity: str = field(repr=False)
-    access: StoreAccess = field(compare=False)
-    connection: ConnectionFields | None = field(compare=False)
-    root: Location = field(compare=False)
-
-    @classmethod
-    def of(cls, access: StoreAccess, connection: ConnectionFields | None, root: Location) -> _Settings:
-        azure_account = root.bucket.partition("@")[2]
-        fields = connection and asdict(connection)
-        identity = json.dumps([access.scheme, dict(access.options), fields, azure_account], sort_keys=True)
-        return cls(identity, access, connection, root)
-
-    def open(self) -> Store:
-        scheme, options = self.access.scheme, self.access.options
-        if scheme == "s3":
-            return open_s3(self.connection, options)
-        if self.connection is None:
-            return open_store(self.root, options=options)
-        if scheme == "sftp":
-            return open_sftp(self.connection, options)
-        return open_object_storage(scheme, self.connection.conn_id, options)
-
-
+@dataclass(unsafe_hash=True, repr=False)
 class _SharedStore:
-    """A client takes megabytes and a tenth of a second to make, so a triggerer's waits share them."""
+    """A client takes megabytes and a tenth of a second to make, so waits with the same settings share one."""
 
-    def __init__(self, settings: _Settings) -> None:
-        self._settings = settings
+    settings: str
+    open: Callable[[], Store] = field(compare=False)
+
+    def __post_init__(self) -> None:
         self._opening = Lock()
         self._store: Store | None = None
         self._opened_at = 0.0
@@ -170,7 +155,7 @@ class _SharedStore:
     def store(self) -> Store:
         with self._opening:
             if self._store is None:
-                self._store, self._opened_at = self._settings.open(), monotonic()
+                self._store, self._opened_at = self.open(), monotonic()
             return self._store
 
     def expire(self) -> None:
@@ -180,4 +165,7 @@ class _SharedStore:
                 self._store = None
 
 
-_shared_store = lru_cache(maxsize=32)(_SharedStore)
+@lru_cache(maxsize=32)
+def _shared_store(wanted: _SharedStore) -> _SharedStore:
+    """The first one that had these settings."""
+    return wanted

@@ -1,4 +1,4 @@
-"""Lists files: S3 with boto3, every other store with fsspec. Each library loads when its store is first listed."""
+"""Lists and reads files on S3, GCS, Azure, SFTP and disks. Each library loads when its store is first used."""
 
 from airflow_business_calendar.feeds.stores.errors import StoreError
 from airflow_business_calendar.feeds.stores.location import Location

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from traceback import format_exception
@@ -11,6 +13,24 @@ from airflow_business_calendar.safe_text import safe_text
 TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 
 _LONGEST_REASON = 700
+# By name, because each comes from a library that may not be installed.
+_TRANSIENT_ERRORS = {
+    *("ConnectionError", "TimeoutError", "gaierror"),
+    *("ChunkedEncodingError", "RetryError", "Timeout", "TransportError"),  # Google
+    *("IncompleteReadError", "ServiceRequestError", "ServiceResponseError"),  # Azure
+    *("ChannelOpenError", "ConnectionLost", "SFTPConnectionLost", "SFTPNoConnection"),  # asyncssh
+    *("ClientConnectionError", "ClientPayloadError"),  # aiohttp, under a caller's fsspec file system
+}
+_TRANSIENT_ERRNOS = {errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.EIO, errno.ENETDOWN, errno.ENETUNREACH, errno.ESTALE}
+_SSH_SERVER_IS_BUSY = {7, 11, 12}  # RFC 4253: service not available, by application, too many connections
+# The first is how asyncio reports a host with several addresses, none of which answers.
+_TRANSIENT_WORDS = re.compile(r"Connect call failed|too many (\w+ )?(connections|logins|sessions|users)", re.IGNORECASE)
+_NO_TOKEN_ERRORS = {"ClientAuthenticationError", "OAuthError", "RefreshError"}
+_TOKEN_REFUSED = re.compile(r"invalid_(client|grant|request|scope|target)|unauthorized_client|_denied|AADSTS", re.I)
+_UNKNOWN_HOST = (
+    "Put the server's key in the connection's host_key, or in ~/.ssh/known_hosts. An unknown server is never trusted "
+    "by default, although SFTPHook does so before version 7 of the SSH provider."
+)
 
 
 class StoreError(Exception):
@@ -26,8 +46,32 @@ class StoreError(Exception):
         return self.reason
 
 
+def check_size(file: object, size: int, limit: int) -> None:
+    if size > limit:
+        raise StoreError(f"{file} is larger than {limit:,} bytes, which is the most that is read.")
+
+
+def _diagnose(error: Exception) -> StoreError:
+    """The reason to show for a library's error, and whether asking again may help. S3 has its own."""
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    status = getattr(error, "status_code", getattr(error, "code", None))
+    # Azure adds an id and a time, which would make each failure look like news.
+    message = " ".join(re.split("RequestId:|Trace ID:", str(error))[0].split())
+    transient = bool(
+        kinds & _TRANSIENT_ERRORS
+        or status in TRANSIENT_STATUSES
+        or getattr(error, "errno", None) in _TRANSIENT_ERRNOS
+        or ("DisconnectError" in kinds and status in _SSH_SERVER_IS_BUSY)
+        or _TRANSIENT_WORDS.search(message)
+        # The libraries drop the status of a token endpoint's answer, so only a refusal in so many words is final.
+        or (kinds & _NO_TOKEN_ERRORS and status is None and not _TOKEN_REFUSED.search(message))
+    )
+    hint = _UNKNOWN_HOST if "HostKeyNotVerifiable" in kinds else ""
+    return StoreError(f"{type(error).__name__}: {message.rstrip('.') or 'no answer'}. {hint}".rstrip(), transient)
+
+
 @contextmanager
-def as_store_error(diagnose: Callable[[Exception], StoreError]) -> Iterator[None]:
+def as_store_error(diagnose: Callable[[Exception], StoreError] = _diagnose) -> Iterator[None]:
     """Turn a library's failure into a ``StoreError``.
 
     Put only the library's calls inside, so that a bug of ours stays a plain failure, which ``never_fail`` cannot hide.

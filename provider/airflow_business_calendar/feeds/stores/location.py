@@ -61,6 +61,11 @@ class Location:
         scheme, bucket, path = parts.groups()
         return cls(_ALIASES.get(scheme.lower(), scheme.lower()), bucket, path)
 
+    @property
+    def account(self) -> str:
+        """The storage account that an Azure URL names after its container, if any."""
+        return self.bucket.partition("@")[2].partition(".")[0] if self.scheme == "abfs" else ""
+
     def __str__(self) -> str:
         return f"{self.scheme}://{self.bucket}/{self.path}"
 

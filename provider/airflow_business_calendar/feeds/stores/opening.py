@@ -5,30 +5,25 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import partial
 from importlib.metadata import PackageNotFoundError, distribution
-from typing import Any, NamedTuple
+from typing import Any
 
-from airflow_business_calendar.feeds.stores import s3
+from airflow_business_calendar.feeds.stores import blobs, s3
 from airflow_business_calendar.feeds.stores.errors import as_store_error
-from airflow_business_calendar.feeds.stores.filesystems import BlobStore, FolderStore, diagnose
+from airflow_business_calendar.feeds.stores.folders import Disk, FolderStore, Fsspec
 from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.sftp import sftp_store
+from airflow_business_calendar.feeds.stores.sftp import sftp_session
 from airflow_business_calendar.feeds.stores.store import Store
 from airflow_business_calendar.safe_text import holds_secret
 
-
-class _Extra(NamedTuple):
-    name: str
-    library: str
-    provider: str | None
-    """What reads the store's Airflow connection."""
-
-
+# For each store: our extra, the library that lists it, and the provider that reads its connection.
 _EXTRAS = {
-    "gs": _Extra("gcs", "gcsfs", "apache-airflow-providers-google"),
-    "abfs": _Extra("azure", "adlfs", "apache-airflow-providers-microsoft-azure"),
-    "sftp": _Extra("sftp", "sshfs", None),
+    "gs": ("gcs", "google-cloud-storage", "apache-airflow-providers-google"),
+    "abfs": ("azure", "azure-storage-blob", "apache-airflow-providers-microsoft-azure"),
+    "sftp": ("sftp", "asyncssh", "asyncssh"),
 }
+_OPTIONS = {"s3": ("S3", s3.OPTIONS), "gs": ("GCS", blobs.GCS_OPTIONS), "abfs": ("Azure", blobs.AZURE_OPTIONS)}
 _SECRET_OPTIONS = {
     "account_key",
     "authorization",
@@ -53,27 +48,22 @@ def open_store(location: Location, client: Any = None, options: Mapping[str, Any
     if location.scheme == "s3":
         client = s3.machine_client(options) if client is None else client
         return s3.S3Store(client, requester_pays=options.get("requester_pays", False))
-    if client is None:
-        require_extra(location.scheme)
-        if location.scheme == "sftp":
-            return sftp_store(options)
-        client = _machine_filesystem(location, options)
-    if location.scheme in ("gs", "abfs"):
-        return BlobStore(client)
-    return FolderStore(lambda _root: nullcontext(client))
-
-
-def _machine_filesystem(location: Location, options: Mapping[str, Any]) -> Any:
-    from fsspec.core import url_to_fs
-
-    with as_store_error(diagnose):
-        # From the URL, because Azure's may name the account. A cached instance would keep outdated credentials.
-        filesystem, _ = url_to_fs(f"{location.scheme}://{location.bucket}/", **options, skip_instance_cache=True)
-    return filesystem
+    if client is not None:
+        bucket = location.bucket.partition("@")[0] if location.scheme in ("gs", "abfs") else ""
+        return FolderStore(lambda _location: nullcontext(Fsspec(client, bucket)), needs_root=not bucket)
+    require_extra(location.scheme)
+    with as_store_error():
+        if location.scheme == "gs":
+            return blobs.GcsStore(options)
+        if location.scheme == "abfs":
+            return blobs.AzureStore(blobs.machine_azure_client(location, options), options)
+    if location.scheme == "sftp":
+        return FolderStore(partial(sftp_session, options))
+    return FolderStore(lambda _location: nullcontext(Disk()))
 
 
 def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = None) -> None:
-    """Raise ``ValueError`` for what is sure to keep a store from being listed. It loads none of fsspec's libraries."""
+    """Raise ``ValueError`` for what is sure to keep a store from being listed. It loads no extra's library."""
     require_extra(scheme, reads_connection=bool(conn_id))
     if scheme == "file" and (options or conn_id):
         raise ValueError("a file:// feed is read from the disk, and takes no conn_id or store_options. Leave them out.")
@@ -90,6 +80,12 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
                 f"{name} is a {type(value).__name__} that a trigger cannot store. "
                 "Give plain values: text, numbers, lists and dicts such as {'retries': {'max_attempts': 10}}."
             ) from None
+    store, known = _OPTIONS.get(scheme, ("", tuple(options)))
+    if unknown := sorted(set(options) - set(known)):
+        raise ValueError(
+            f"store_options has {unknown[0]!r}, but {store} takes only {', '.join(known)}. "
+            "Leave it out, or put it in the Airflow connection."
+        )
     if scheme == "s3":
         s3.check_options(options)
 
@@ -99,8 +95,8 @@ def _is_secret(name: str, value: object) -> bool:
         return True
     if isinstance(value, list | tuple) and any(_is_secret("", each) for each in value):
         return True
-    if name == "token":  # gcsfs takes a way to find credentials, a key file's path, or the secret itself
-        return value not in (None, "anon", "cache", "cloud", "google_default") and not str(value).endswith(".json")
+    if name == "token":  # for GCS: a way to find credentials, a key file's path, or the secret itself
+        return value not in (None, "anon", "cloud", "google_default") and not str(value).endswith(".json")
     return name.lower() in _SECRET_OPTIONS or (
         isinstance(value, str) and ("PRIVATE KEY" in value or holds_secret(value))
     )
@@ -109,15 +105,12 @@ def _is_secret(name: str, value: object) -> bool:
 def require_extra(scheme: str, *, reads_connection: bool = False) -> None:
     if scheme not in _EXTRAS:
         return
-    extra = _EXTRAS[scheme]
-    needed = [extra.library]
-    if reads_connection and extra.provider:
-        needed.append(extra.provider)
-    for package in needed:
+    extra, library, provider = _EXTRAS[scheme]
+    for package in (library, provider) if reads_connection else (library,):
         try:
             distribution(package)
         except PackageNotFoundError:
             raise ValueError(
                 f"{scheme}:// needs {package}, which is not installed. "
-                f'Run: pip install "airflow-provider-business-calendar[{extra.name}]"'
+                f'Run: pip install "airflow-provider-business-calendar[{extra}]"'
             ) from None

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC
 from typing import Any
 
-from airflow_business_calendar.feeds.stores.errors import TRANSIENT_STATUSES, StoreError, as_store_error
+from airflow_business_calendar.feeds.stores.errors import TRANSIENT_STATUSES, StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.s3_listing import FULL_PAGE, SMALL_PAGE, Page, scan
 from airflow_business_calendar.feeds.stores.store import NEARBY_KEYS, File, IsAnswered, never, places_around
@@ -63,6 +63,15 @@ class S3Store:
                 if keys := bucket.page(place, size=SMALL_PAGE).keys:
                     return tuple(sorted(keys, key=lambda key: key.endswith("/"))[:NEARBY_KEYS])
         return ()
+
+    def read(self, location: Location, limit: int) -> bytes | None:
+        payer = {"RequestPayer": "requester"} if self._requester_pays else {}
+        with as_store_error(diagnose), suppress(self._client.exceptions.NoSuchKey):
+            response = self._client.get_object(Bucket=location.bucket, Key=location.path, **payer)
+            with closing(response["Body"]) as body:
+                check_size(location, response["ContentLength"], limit)
+                return bytes(body.read())
+        return None
 
     def _bucket(self, root: Location) -> _Bucket:
         return self._buckets.setdefault(root.bucket, _Bucket(self._client, root.bucket, self._requester_pays))
@@ -126,11 +135,6 @@ def with_timeouts(config: Any) -> Any:
 
 
 def check_options(options: Mapping[str, Any]) -> None:
-    if unknown := sorted(set(options) - set(OPTIONS)):
-        raise ValueError(
-            f"store_options has {unknown[0]!r}, but S3 takes only {', '.join(OPTIONS)}. "
-            "Put credentials and the endpoint in the Airflow connection."
-        )
     if not isinstance(options.get("requester_pays", False), bool):
         raise ValueError(f"requester_pays is {options['requester_pays']!r}. Give True or False.")
     if options.get("botocore_config"):

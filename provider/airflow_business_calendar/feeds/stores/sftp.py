@@ -1,52 +1,101 @@
-"""SFTP through sshfs."""
+"""SFTP through asyncssh."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error
-from airflow_business_calendar.feeds.stores.filesystems import FolderStore, diagnose
+from airflow_business_calendar.feeds.stores.folders import Stat
 from airflow_business_calendar.feeds.stores.location import Location
 
-_DEFAULTS = {
-    "connect_timeout": 30,
-    # asyncssh's own default, which is ~/.ssh/known_hosts. sshfs would trust any server.
-    "known_hosts": (),
-    # One file whose name is not UTF-8 would otherwise make its whole folder unreadable.
-    "sftp_client_kwargs": {"path_errors": "replace"},
-}
+T = TypeVar("T")
 
-
-def sftp_store(settings: Mapping[str, Any]) -> FolderStore:
-    """``settings`` are the arguments of ``SSHFileSystem``. Without a host among them, the URL names the server."""
-    return FolderStore(partial(_session, settings))
+TIMEOUT_SECONDS = 60
+_NAMES_AT_A_TIME = 500
 
 
 @contextmanager
-def _session(settings: Mapping[str, Any], root: Location) -> Iterator[Any]:
-    """A login for one question. Servers limit their sessions, and firewalls drop idle ones without a word."""
-    from sshfs import SSHFileSystem
+def sftp_session(settings: Mapping[str, Any], location: Location) -> Iterator[Sftp]:
+    """A login for one question. Servers limit their sessions, and firewalls drop idle ones without a word.
 
-    with as_store_error(diagnose):
-        server = _server_in(root)
-        for name in ("username", "port"):
-            if name in server and settings.get(name, server[name]) != server[name]:
-                raise StoreError(
-                    f"the URL has the {name} {server[name]!r}, but the connection or store_options have "
-                    f"{settings[name]!r}. Leave it out of the URL."
-                )
-        filesystem = SSHFileSystem(**{**_DEFAULTS, **server, **settings}, skip_instance_cache=True)
-    try:
-        yield filesystem
-    finally:
-        filesystem.loop.call_soon_threadsafe(filesystem.client.close)
+    ``settings`` are the arguments of ``asyncssh.connect``. Without a host among them, the URL names the server.
+    """
+    with ExitStack() as stack:
+        with as_store_error():
+            url = urlsplit(f"//{location.bucket}")
+            in_url = {name: value for name in ("username", "port") if (value := getattr(url, name))}
+            for name, value in in_url.items():
+                if settings.get(name, value) != value:
+                    raise StoreError(
+                        f"the URL has the {name} {value!r}, but the connection or store_options have "
+                        f"{settings[name]!r}. Leave it out of the URL."
+                    )
+            session = Sftp(stack, {"host": url.hostname, "connect_timeout": 30, **in_url, **settings})
+        yield session
 
 
-def _server_in(root: Location) -> dict[str, Any]:
-    url = urlsplit(f"//{root.bucket}")
-    server = {"host": url.hostname, "port": url.port, "username": url.username}
-    return {name: value for name, value in server.items() if value}
+class Sftp:
+    """A session that ends with ``stack``. It has an event loop and a thread of its own, so it holds up no other."""
+
+    def __init__(self, stack: ExitStack, settings: Mapping[str, Any]) -> None:
+        import asyncssh
+
+        self._thread, self._runner = stack.enter_context(ThreadPoolExecutor(1, "sftp")), asyncio.Runner()
+        stack.callback(self._thread.submit, self._runner.close)
+        connection = self._run(asyncssh.connect(**settings))
+        stack.callback(self._run, _close(connection))
+        # One file whose name is not UTF-8 would otherwise make its whole folder unreadable.
+        self._client = self._run(connection.start_sftp_client(path_errors="surrogateescape"))
+
+    def scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
+        entries = self._client.scandir(folder)
+        while batch := self._run(_take(entries, _NAMES_AT_A_TIME)):
+            yield from ((each.filename, _as_stat(each.attrs)) for each in batch if each.filename not in (".", ".."))
+
+    def stat(self, path: str) -> Stat:
+        if found := _as_stat(self._run(self._client.stat(path))):
+            return found
+        raise StoreError(f"the server does not tell whether {path!r} is a file or a folder, which a check needs.")
+
+    def identity(self, folder: str) -> object:
+        return self._run(self._client.realpath(folder))
+
+    def read(self, path: str, size: int) -> bytes:
+        return self._run(_read(self._client, path, size))
+
+    def _run(self, request: Awaitable[T]) -> T:
+        from asyncssh import SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory
+
+        try:
+            return self._thread.submit(self._runner.run, asyncio.wait_for(request, TIMEOUT_SECONDS)).result()
+        except (SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory) as error:
+            raise FileNotFoundError(error.reason) from error
+
+
+def _as_stat(attributes: Any) -> Stat | None:
+    return Stat(attributes.permissions, attributes.size, attributes.mtime) if attributes.permissions else None
+
+
+async def _take(entries: AsyncIterator[T], count: int) -> list[T]:
+    taken: list[T] = []
+    while len(taken) < count and (entry := await anext(entries, None)):
+        taken.append(entry)
+    return taken
+
+
+async def _read(client: Any, path: str, size: int) -> bytes:
+    content = b""
+    async with client.open(path, "rb") as file:
+        while len(content) < size and (block := await file.read(size - len(content))):
+            content += block
+    return content
+
+
+async def _close(connection: Any) -> None:
+    connection.close()
+    await connection.wait_closed()

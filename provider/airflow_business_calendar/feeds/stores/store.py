@@ -20,7 +20,7 @@ class File(NamedTuple):
     """The path within the bucket or host, with no leading slash."""
     size: int
     modified: datetime
-    """In UTC."""
+    """When its content was written, in UTC."""
 
 
 def never(_prefix: str) -> bool:
@@ -38,6 +38,9 @@ class Store(Protocol):
 
     def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
         """A few keys that lie close to ``prefixes``, as a hint for a mistyped pattern. None if it cannot tell."""
+
+    def read(self, location: Location, limit: int) -> bytes | None:
+        """A whole file, or None if it is not there. One of more than ``limit`` bytes raises ``StoreError``."""
 
 
 def folder_of(key: str) -> str:

@@ -1,0 +1,188 @@
+"""Google Cloud Storage and Azure Blob Storage, through the clients that Airflow's own hooks use."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC
+from itertools import islice
+from typing import Any
+
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
+from airflow_business_calendar.feeds.stores.location import Location
+from airflow_business_calendar.feeds.stores.store import (
+    NEARBY_KEYS,
+    File,
+    group_by_listing,
+    places_around,
+)
+
+GCS_OPTIONS = ("project", "token", "requester_pays", "endpoint_url", "requests_timeout")
+AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")
+AZURE_OPTIONS = ("account_name", "account_host", "anon", "client_id", "tenant_id", "location_mode", *AZURE_TIMEOUTS)
+
+# The libraries' own retries would hold a poll for minutes, when the next poll asks again anyway.
+AZURE_LIMITS = {
+    "connection_timeout": 10,
+    "read_timeout": 30,
+    "retry_total": 2,
+    "initial_backoff": 0,
+    "increment_base": 1,
+}
+_GCS_RETRY_SECONDS = 10
+
+_PAGE = 1000
+_DENSE = 4  # one listing stands in for this many prefixes that differ only in their last digit
+_LAST_DIGIT = re.compile(r"[0-9][^0-9]*\Z")
+
+
+class _BlobStore(ABC):
+    """A store in which one listing finds, page by page, every key that starts with some text."""
+
+    def files(self, root: Location, prefixes: Collection[str], _is_answered: object = None) -> Iterator[File]:
+        for prefix in _fewer_listings(prefixes):
+            with as_store_error():
+                yield from self._list(root, prefix, _PAGE)
+
+    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
+        with suppress(StoreError), as_store_error():
+            for place in places_around(prefixes):
+                if files := list(islice(self._list(root, place, NEARBY_KEYS), NEARBY_KEYS)):
+                    return tuple(file.key for file in files)
+        return ()
+
+    @abstractmethod
+    def _list(self, root: Location, prefix: str, page_size: int) -> Iterator[File]: ...
+
+
+def _fewer_listings(prefixes: Collection[str]) -> list[str]:
+    """Prefixes that cover ``prefixes``, and are wider only where most keys are wanted.
+
+    The hours 10 to 19 become one listing, and so do the shards 000 to 999. Two days remain two, not their month.
+    """
+    listings, widest = set(prefixes), set(prefixes)
+    while widest:
+        siblings = Counter(_LAST_DIGIT.sub("", prefix) for prefix in widest)
+        widest = {parent for parent, count in siblings.items() if parent and count >= _DENSE}
+        listings |= widest
+    return list(group_by_listing(listings))
+
+
+def _no_bucket(bucket: str) -> StoreError:
+    return StoreError(f"there is no bucket or container {bucket!r}. Check its name and the connection.")
+
+
+class GcsStore(_BlobStore):
+    """Without ``credentials`` or the option ``token``, Google's library finds the machine's own."""
+
+    def __init__(self, options: Mapping[str, Any], credentials: Any = None) -> None:
+        from google.auth import default, load_credentials_from_file
+        from google.auth.credentials import AnonymousCredentials
+        from google.cloud.storage import Client
+        from google.cloud.storage.retry import DEFAULT_RETRY
+
+        token, project = options.get("token") or "", options.get("project")
+        if token == "anon":
+            credentials = AnonymousCredentials()  # type: ignore[no-untyped-call]
+        elif token or credentials is None:
+            credentials, own_project = load_credentials_from_file(token) if token.endswith(".json") else default()  # type: ignore[no-untyped-call]
+            project = project or own_project
+        self._client = Client(project, credentials, client_options={"api_endpoint": options.get("endpoint_url")})
+        payer = options.get("requester_pays") or None
+        self._paying_project = project if payer is True else payer
+        retry = DEFAULT_RETRY.with_timeout(_GCS_RETRY_SECONDS)
+        self._limits = {"timeout": options.get("requests_timeout") or 30, "retry": retry}
+
+    def read(self, location: Location, limit: int) -> bytes | None:
+        from google.api_core.exceptions import NotFound
+
+        with as_store_error(), suppress(NotFound):
+            bucket = self._bucket(location)
+            if found := bucket.get_blob(location.path, **self._limits):
+                check_size(location, found.size, limit)
+                # The found blob would use a link of its own, and not the connection's endpoint.
+                blob = bucket.blob(location.path, generation=found.generation)
+                return bytes(blob.download_as_bytes(raw_download=True, **self._limits))
+        return None
+
+    def _list(self, root: Location, prefix: str, page_size: int) -> Iterator[File]:
+        from google.api_core.exceptions import NotFound
+
+        fields = "items(name,size,timeCreated),nextPageToken"
+        try:
+            for blob in self._bucket(root).list_blobs(
+                prefix=prefix, page_size=page_size, fields=fields, **self._limits
+            ):
+                # Each write creates the object anew, whereas "updated" also moves with its metadata or storage class.
+                yield File(blob.name, blob.size, blob.time_created.astimezone(UTC))
+        except NotFound:
+            raise _no_bucket(root.bucket) from None
+
+    def _bucket(self, location: Location) -> Any:
+        return self._client.bucket(location.bucket, user_project=self._paying_project)
+
+
+class AzureStore(_BlobStore):
+    """``client`` is a ``BlobServiceClient``. Only the container is asked, so a container's own SAS is enough."""
+
+    def __init__(self, client: Any, options: Mapping[str, Any]) -> None:
+        self._client = client
+        self._limits = {name: options[name] for name in (*AZURE_TIMEOUTS, "location_mode") if name in options}
+
+    def read(self, location: Location, limit: int) -> bytes | None:
+        from azure.core.exceptions import ResourceNotFoundError
+
+        with as_store_error(), suppress(ResourceNotFoundError):
+            download = self._container(location).download_blob(location.path, **self._limits)
+            check_size(location, download.size, limit)
+            return bytes(download.readall())
+        return None
+
+    def _list(self, root: Location, prefix: str, page_size: int) -> Iterator[File]:
+        from azure.core.exceptions import ResourceNotFoundError
+
+        container = self._container(root)
+        try:
+            for blob in container.list_blobs(prefix, include=["metadata"], results_per_page=page_size, **self._limits):
+                # ADLS and Hadoop keep a folder as an empty blob with this mark.
+                if ("hdi_isfolder", "true") not in {(name.lower(), mark) for name, mark in blob.metadata.items()}:
+                    yield File(blob.name, blob.size, blob.last_modified.astimezone(UTC))
+        except ResourceNotFoundError:
+            raise _no_bucket(container.container_name) from None
+
+    def _container(self, location: Location) -> Any:
+        wanted, connected = location.account, self._client.account_name
+        if wanted and connected and wanted != connected:
+            raise StoreError(
+                f"the URL names the storage account {wanted!r}, but the connection is to {connected!r}. "
+                "Correct one of them."
+            )
+        return self._client.get_container_client(location.bucket.partition("@")[0])
+
+
+def machine_azure_client(location: Location, options: Mapping[str, Any]) -> Any:
+    """A client with the credentials in the ``AZURE_STORAGE_...`` variables, or else with the machine's identity."""
+    from azure.identity import ClientSecretCredential, DefaultAzureCredential
+    from azure.storage.blob import BlobServiceClient
+
+    def setting(name: str) -> Any:
+        return options.get(name, os.environ.get(f"AZURE_STORAGE_{name.upper()}"))
+
+    limits: dict[str, Any] = AZURE_LIMITS
+    if setting("connection_string"):
+        return BlobServiceClient.from_connection_string(setting("connection_string"), **limits)
+    account = location.account or setting("account_name")
+    if not account:
+        raise StoreError(
+            "nothing names the storage account. Give conn_id=, or write abfs://container@account.dfs.core.windows.net/."
+        )
+    credential = setting("account_key") or setting("sas_token")
+    if not credential and setting("client_id"):
+        credential = ClientSecretCredential(setting("tenant_id"), setting("client_id"), setting("client_secret"))
+    elif not credential and str(setting("anon")).lower() not in ("true", "1"):
+        credential = DefaultAzureCredential()
+    return BlobServiceClient(options.get("account_host", f"{account}.blob.core.windows.net"), credential, **limits)

@@ -1,0 +1,184 @@
+"""Stores in which a listing shows one folder: a disk, SFTP, and a caller's own fsspec file system."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from stat import S_IFDIR, S_IFLNK, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG
+from typing import Any, NamedTuple, Protocol
+
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
+from airflow_business_calendar.feeds.stores.location import Location
+from airflow_business_calendar.feeds.stores.store import (
+    NEARBY_KEYS,
+    File,
+    folder_of,
+    group_by_listing,
+    places_around,
+)
+
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+_NAMES_FOR_A_HINT = 500
+
+
+class Stat(NamedTuple):
+    """The file mode, which tells a file from a folder or a link, with the size and the time of writing."""
+
+    mode: int
+    size: int | None = None
+    modified: float | None = None
+
+
+class FileSystem(Protocol):
+    """Paths start with a slash. One that does not exist raises ``FileNotFoundError`` or ``NotADirectoryError``."""
+
+    def scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
+        """Each name in the folder, with its ``Stat`` if the listing gives that too. Links are not followed."""
+
+    def stat(self, path: str) -> Stat:
+        """Links are followed."""
+
+    def identity(self, folder: str) -> object:
+        """A value that is equal for all the paths that lead to this folder."""
+
+    def read(self, path: str, size: int) -> bytes:
+        """The first ``size`` bytes of a file."""
+
+
+class FolderStore:
+    """``connect`` gives a file system for one question. With ``needs_root``, a feed's fixed folder has to exist."""
+
+    def __init__(self, connect: Callable[[Location], AbstractContextManager[FileSystem]], needs_root: bool = True):
+        self._connect = connect
+        self._needs_root = needs_root
+
+    def files(self, root: Location, prefixes: Collection[str], _is_answered: object = None) -> Iterator[File]:
+        if not prefixes:
+            return
+        with self._connect(root) as filesystem:
+            walk = _Walk(filesystem)
+            # Any folder below it may be yet to come, but without the root, an unmounted disk would pass for a gap.
+            if walk.stat(root.path if self._needs_root else "") is None:
+                raise StoreError(f"there is no folder {root}. Check the path, and that its disk is mounted.")
+            yield from walk.files(prefixes)
+
+    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
+        with suppress(StoreError), self._connect(root) as filesystem:
+            walk = _Walk(filesystem, most_names=_NAMES_FOR_A_HINT)
+            # Not above the root, where a disk holds files that have nothing to do with the feed.
+            for place in (place for place in places_around(prefixes) if place.startswith(root.path)):
+                if files := list(islice(walk.files([place]), NEARBY_KEYS)):
+                    return tuple(file.key for file in files)
+        return ()
+
+    def read(self, location: Location, limit: int) -> bytes | None:
+        with self._connect(location) as filesystem, as_store_error(), suppress(*_ABSENT):
+            if S_ISREG(filesystem.stat(f"/{location.path}").mode):
+                content = filesystem.read(f"/{location.path}", limit + 1)
+                check_size(location, len(content), limit)
+                return content
+        return None
+
+
+class _Walk:
+    """Finds files without holding a folder in memory. With ``most_names``, it reads only so many of each, in order."""
+
+    def __init__(self, filesystem: FileSystem, most_names: int | None = None) -> None:
+        self._filesystem = filesystem
+        self._most_names = most_names
+
+    def files(self, prefixes: Collection[str]) -> Iterator[File]:
+        """Each folder that holds prefixes is listed once, and only what they name is entered."""
+        wanted_in = defaultdict(list)
+        for prefix in group_by_listing(prefixes):
+            wanted_in[folder_of(prefix)].append(prefix)
+        for folder, wanted in wanted_in.items():
+            for name, listed in self._scan(folder):
+                key = folder + name
+                if key.startswith(wanted[bisect_right(wanted, key) - 1]):
+                    yield from self._files_at(key, listed)
+
+    def stat(self, key: str) -> Stat | None:
+        with as_store_error(), suppress(*_ABSENT):
+            return self._filesystem.stat(f"/{key}")
+        return None
+
+    def _files_at(self, key: str, listed: Stat | None) -> Iterator[File]:
+        is_known = listed is not None and not S_ISLNK(listed.mode)
+        found = listed if is_known else self.stat(key)
+        if found and S_ISREG(found.mode):
+            if found.size is None or found.modified is None:
+                raise StoreError(f"the store does not tell the size and the time of {key!r}, which a check needs.")
+            yield File(key, found.size, datetime.fromtimestamp(found.modified, UTC))
+        elif found and S_ISDIR(found.mode) and (is_known or not self._leads_back(key)):
+            for name, inner in self._scan(f"{key}/"):
+                yield from self._files_at(f"{key}/{name}", inner)
+
+    def _leads_back(self, key: str) -> bool:
+        """Whether this is a link to a folder on the way to it."""
+        with as_store_error():
+            target = self._filesystem.identity(f"/{key}")
+            return any(self._filesystem.identity(str(above)) == target for above in PurePosixPath("/", key).parents)
+
+    def _scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
+        with as_store_error(), suppress(*_ABSENT):
+            entries = self._filesystem.scan(f"/{folder}")
+            yield from sorted(islice(entries, self._most_names)) if self._most_names else entries
+
+
+class Disk:
+    """This machine's own file system."""
+
+    def scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                yield entry.name, Stat(S_IFDIR) if entry.is_dir(follow_symlinks=False) else None
+
+    def stat(self, path: str) -> Stat:
+        found = os.stat(path)  # noqa: PTH116  # a Path for each file would take longer than the call
+        return Stat(found.st_mode, found.st_size, found.st_mtime)
+
+    def identity(self, folder: str) -> object:
+        return os.path.realpath(folder)
+
+    def read(self, path: str, size: int) -> bytes:
+        with Path(path).open("rb") as file:
+            return file.read(size)
+
+
+class Fsspec:
+    """An fsspec file system, whose paths start with ``bucket``. fsspec holds each folder's listing in memory."""
+
+    def __init__(self, client: Any, bucket: str) -> None:
+        self._client = client
+        self._bucket = bucket
+
+    def scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
+        self._client.invalidate_cache()
+        for entry in self._client.ls(self._bucket + folder, detail=True):
+            parent, _, name = entry["name"].rstrip("/").rpartition("/")
+            # A file, and a bucket's marker for a folder, list themselves.
+            if parent == (self._bucket + folder).rstrip("/"):
+                yield name, None if entry.get("islink") else self._as_stat(entry)
+
+    def stat(self, path: str) -> Stat:
+        return self._as_stat(self._client.info(self._bucket + path))
+
+    def identity(self, folder: str) -> object:
+        return dict(self.scan(f"{folder}/"))
+
+    def read(self, path: str, size: int) -> bytes:
+        with self._client.open(self._bucket + path) as file:
+            return bytes(file.read(size))
+
+    def _as_stat(self, entry: dict[str, Any]) -> Stat:
+        mode = {"file": S_IFREG, "directory": S_IFDIR, "link": S_IFLNK}.get(entry["type"], 0)
+        # To gcsfs, "mtime" is also a change of metadata. adlfs says "last_modified".
+        modified = entry.get("ctime") if "timeCreated" in entry else entry.get("mtime", entry.get("last_modified"))
+        return Stat(mode, entry.get("size"), modified.timestamp() if isinstance(modified, datetime) else modified)
