@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from airflow.sdk.exceptions import TaskDeferred as TaskDeferred
     from airflow.sdk.exceptions import XComNotFound as XComNotFound
     from airflow.sdk.execution_time.xcom import XCom as XCom
-    from airflow.sdk.io import get_fs as get_fs
     from airflow.sdk.observability.stats import Stats as Stats
 
 _RELEASE = tuple(map(int, __version__.split(".")[:2]))
@@ -54,7 +53,6 @@ _HOMES = {
     "XCom": ("airflow.sdk.execution_time.xcom",),
     "XComNotFound": _EXCEPTIONS,
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
-    "get_fs": ("airflow.sdk.io", "airflow.io"),
     "redact": ("airflow.sdk._shared.secrets_masker", "airflow.sdk.execution_time.secrets_masker"),
 }
 

@@ -1,4 +1,4 @@
-"""A store that fsspec lists, from a real triggerer that has to ask Airflow for the connection."""
+"""An SFTP store, from a real triggerer that has to ask Airflow for the connection."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -14,7 +14,7 @@ HOUR = timedelta(hours=1)
 GATES = ("positions", "trades")
 
 # Without its extra the DAG file would not import, and no test of this folder could run.
-DAG_FILES = ["stores.py"] if find_spec("sshfs") else []
+DAG_FILES = ["stores.py"] if find_spec("asyncssh") else []
 
 
 def test_deferred_gates_on_sftp_outlast_an_outage_and_pass_when_their_files_come(stage):

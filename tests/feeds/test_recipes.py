@@ -10,7 +10,7 @@ from airflow_business_calendar import CompletenessReport
 from tests.feeds.support import LONG_AGO, MUCH_LATER, FakeS3, utc
 from tests.test_docs import ROOT, samples
 
-pytest.importorskip("sshfs", reason="the first recipe's store needs the sftp extra")
+pytest.importorskip("asyncssh", reason="the first recipe's store needs the sftp extra")
 
 HOURS = range(24)
 
