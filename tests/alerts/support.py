@@ -10,6 +10,7 @@ from airflow_business_calendar.alerts import Alerter, MessageRef, Observation, T
 from airflow_business_calendar.alerts.grouping import add_observation
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from tests.feeds.support import hourly_partitions
 
 SOURCE = "s3://exports/%Y-%m-%d/%H/"
 TASK = TaskRef("etl", "gate", "run_1", -1, "https://airflow.example.com")
@@ -30,22 +31,18 @@ def report(first=FRIDAY, days=1, *, missing=(), pending=(), timezone="UTC", **fi
     """A report at its deadline. ``missing`` and ``pending`` count hours from the window's start."""
     window = fields.pop("window", None) or Window.of_days(first, first + timedelta(days - 1), timezone)
     hours = [window.start + n * HOUR for n in range((window.end - window.start) // HOUR)]
-    absent = {*missing, *pending}
     defaults = {
         "source": SOURCE,
         "checked_at": window.end + HOUR,
         "deadline": window.end + HOUR,
         "due_after": HOUR,
-        "expected": tuple(hours),
-        "present": tuple(hour for n, hour in enumerate(hours) if n not in absent),
-        "pending": tuple(hours[n] for n in pending),
-        "missing": tuple(hours[n] for n in missing),
+        "partitions": hourly_partitions(hours, missing, pending, fields.get("due_after", HOUR)),
     }
     return CompletenessReport(window=window, **defaults | fields)
 
 
 def closed_day(day=FRIDAY):
-    return report(day, expected=(), present=())
+    return report(day, partitions=())
 
 
 def check_error(day=FRIDAY, reason="access denied", source=SOURCE):

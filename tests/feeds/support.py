@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import cycle
 
 from airflow_business_calendar import check_partitions
+from airflow_business_calendar.feeds import PartitionStatus, Reason
 from airflow_business_calendar.feeds.poll import poll
 from airflow_business_calendar.feeds.stores.s3 import S3Store
 
@@ -44,6 +45,16 @@ def check(client, pattern=PATTERN, **arguments):
     """Check DAY long after its deadline, unless told otherwise."""
     window = {} if "start" in arguments else {"day": DAY}
     return check_partitions(client, pattern, **{**window, "now": MUCH_LATER, **arguments})
+
+
+def hourly_partitions(starts, missing=(), pending=(), due_after=timedelta(hours=1)):
+    """For a report that is made by hand. `missing` and `pending` are positions in `starts`."""
+    gaps = dict.fromkeys(pending, ("pending", Reason.NOT_DUE)) | dict.fromkeys(missing, ("missing", Reason.NO_FILES))
+    statuses = []
+    for position, start in enumerate(starts):
+        end, (state, reason) = start + timedelta(hours=1), gaps.get(position, ("present", None))
+        statuses.append(PartitionStatus(start, end, state=state, reason=reason, due_at=end + due_after))
+    return tuple(statuses)
 
 
 def poll_again(client, feed, report, now, memory=None):

@@ -8,7 +8,6 @@ import pytest
 
 from airflow_business_calendar import Feed
 from airflow_business_calendar.feeds import hourly_feed
-from airflow_business_calendar.feeds.poll import earliest_presence
 from tests.feeds.support import (
     DAY,
     DIRECTORY_BUCKET,
@@ -122,15 +121,13 @@ def test_a_wait_asks_only_about_hours_that_can_have_changed():
         report = poll_again(client, feed, report, now)
         return [request["Prefix"] for request in client.requests]
 
-    report = check(client, now=at(1, 29), arrival_delay=delay)
+    report = check(client, now=at(1, 19), arrival_delay=delay)
     assert client.requests == []
     assert len(asked_at(at(24))) == 1
-    earliest = {each.start: earliest_presence(feed, each) for each in report.partitions if each.state != "present"}
-    assert earliest == {at(13): at(14, 30), at(23): at(24, 30)}
-    assert asked_at(at(24, 29)) == [key(13, "")]
+    assert asked_at(at(24, 19)) == [key(13, "")]
     client.put(key(13))
-    assert asked_at(at(24, 29)) == [key(13, "")]
-    assert asked_at(at(24, 29)) == []
+    assert asked_at(at(24, 19)) == [key(13, "")]
+    assert asked_at(at(24, 19)) == []
     assert asked_at(at(24, 30)) == [key(23, "")]
     assert report.complete
 

@@ -1,13 +1,11 @@
 """Present, pending and missing, the deadline, and the options that move them."""
 
 from datetime import UTC, date, datetime, timedelta
-from unittest.mock import Mock
 
 import pytest
 
 from airflow_business_calendar import Feed, Window, check_partitions
-from airflow_business_calendar.feeds import hourly_feed, survey
-from airflow_business_calendar.feeds.stores.s3 import S3Store
+from airflow_business_calendar.feeds import hourly_feed
 from tests.feeds.support import DAY, MARKER, PATTERN, FakeS3, all_but, at, check, hours, key, poll_again
 
 LAG = {"arrival_delay": timedelta(hours=1, minutes=48), "buffer": timedelta(hours=1, minutes=12)}
@@ -180,17 +178,13 @@ def test_nearby_keys_are_shown_only_while_nothing_matches():
     assert poll_again(client, feed, report, report.checked_at).nearby_keys == ()
 
 
-def test_a_survey_reads_all_that_arrived():
-    client, on_file = FakeS3(page_limits=[2]), Mock()
+def test_a_partition_says_when_it_arrived_by_its_files_own_times():
+    client = FakeS3(page_limits=[2])
     client.put(key(0, "a"), 10, at(1, 30))
     client.put(key(0, "b"), 5, at(1, 10))
     client.put(key(0, "_SUCCESS"), 0, at(1, 31))
-    feed = hourly_feed(PATTERN, marker_pattern=MARKER)
-    full, empty = survey(S3Store(client), feed, Window(at(0), at(2)), on_file)
-    assert (full.stats.count, full.stats.size, full.stats.first, full.stats.newest) == (2, 15, at(1, 10), at(1, 30))
-    assert (full.partition.start, full.marked_at) == (at(0), at(1, 31))
-    assert (empty.partition.start, empty.stats.count, empty.marked_at) == (at(1), 0, None)
-    assert on_file.call_count == client.keys_read
+    assert [each.arrived_at for each in check(client, start=at(0), end=at(2)).partitions] == [at(1, 30), None]
+    assert check(client, marker_pattern=MARKER).partitions[0].arrived_at == at(1, 31)
 
 
 def test_a_day_that_the_window_covers_only_in_part_is_not_complete():

@@ -92,7 +92,7 @@ def test_a_gap_after_the_all_clear_is_a_new_alert(slack):
     assert titles(slack)[2:] == ["🔴 Missing data for 2026-03-06: 23 of 24 hours present"]
 
 
-@pytest.mark.parametrize("passing", [report(missing=[1], allow_missing=1), report(expected=(), present=())])
+@pytest.mark.parametrize("passing", [report(missing=[1], allow_missing=1), report(partitions=())])
 def test_a_gap_that_is_now_tolerated_or_no_longer_expected_is_not_called_complete(slack, airflow, passing):
     tell(bot(), report(missing=[1]), passing)
     assert titles(slack)[1] == "✅ Now complete enough for 2026-03-06: 23 of 24 hours, 1 tolerated"

@@ -145,7 +145,7 @@ def test_a_gate_that_skipped_is_recovered_and_one_that_continued_or_still_waits_
 
 
 def test_a_failed_check_is_recovered_and_a_gate_killed_before_its_first_poll_is_passed_over(platform):
-    error = PartitionCheckError(platform.feed.source, Window.of_days(FRIDAY, FRIDAY), "denied")
+    error = PartitionCheckError(platform.feed.key_pattern, Window.of_days(FRIDAY, FRIDAY), "denied")
     platform.states = {"scheduled__2026-03-07": "failed", "scheduled__2026-03-08": "failed"}
     platform.xcoms = {"scheduled__2026-03-07": error.to_json()}
     platform.deliver(FRIDAY, SATURDAY)

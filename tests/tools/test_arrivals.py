@@ -7,8 +7,9 @@ import pytest
 
 from airflow_business_calendar.cli.views.observation import observation_to_json
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds import PartitionStats, PartitionSurvey, hourly_feed
-from airflow_business_calendar.tools.observe.history import history_of
+from airflow_business_calendar.feeds import PartitionStats, hourly_feed, spec_of
+from airflow_business_calendar.feeds.checks import Evidence
+from airflow_business_calendar.tools.observe.history import PartitionSurvey, history_of
 from airflow_business_calendar.tools.observe.observation import Observation
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, steady
 
@@ -24,7 +25,9 @@ def observe(landed, days=14, now=None, **options):
         each = times if isinstance(times, tuple) else (times,)
         return PartitionStats(len(each), len(each), each[0], each[-1]) if times else PartitionStats()
 
-    surveys = [PartitionSurvey(each, files(landed.get(each.start)), None) for each in feed.partitions(window)]
+    surveys = [
+        PartitionSurvey(each, Evidence(files(landed.get(each.start)))) for each in spec_of(feed).partitions(window)
+    ]
     return observation_to_json(Observation(feed, window, now or at(days + 1, 9), history_of(surveys, feed, window)))
 
 

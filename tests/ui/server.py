@@ -13,6 +13,7 @@ import httpx
 
 from airflow_business_calendar import CompletenessReport, Window
 from demo.processes import Processes, free_port
+from tests.feeds.support import hourly_partitions
 
 NOW = datetime(2099, 11, 5, 12, tzinfo=UTC)
 """Eight weeks before the data of Japan's calendar ends."""
@@ -148,10 +149,7 @@ def hourly_report(feed, days_ago, missing=(), pending=(), checked_at=None, **fie
         checked_at=checked_at or window.end + 3 * HOUR,
         deadline=window.end + due_after,
         due_after=due_after,
-        expected=tuple(hours),
-        present=tuple(hour for hour in hours if hour.hour not in (*missing, *pending)),
-        pending=tuple(hours[number] for number in pending),
-        missing=tuple(hours[number] for number in missing),
+        partitions=hourly_partitions(hours, missing, pending, due_after),
         **(defaults | fields),
     ).to_json()
 

@@ -1,68 +1,49 @@
-"""``Feed``: the one place where a source's options are declared, documented and validated."""
+"""``Feed``: takes a source's options as people write them, and compiles them to its inner form, a ``FeedSpec``."""
 
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from functools import cached_property, partial
+from functools import partial
 from hashlib import sha256
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow_business_calendar.calendars import Calendar, as_calendar
-from airflow_business_calendar.clock import HOUR, TICK, Window, as_date, as_instant, get_zone, local_date, zone_name
+from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
+from airflow_business_calendar.clock import HOUR, Window, as_date, as_instant, zone_name
 from airflow_business_calendar.due import Due
+from airflow_business_calendar.feeds.checks import checks_of
 from airflow_business_calendar.feeds.errors import as_check_error
+from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.options import (
+    OPTIONS,
     ZERO,
     DefaultTimezone,
-    as_choice,
-    as_count,
     as_dimensions,
     as_duration,
-    as_flag,
     as_hours,
     as_name,
     as_rendered,
     as_share,
-    combinations_of,
     is_template,
+    require_rendered,
 )
-from airflow_business_calendar.feeds.partition import Partition, Value
-from airflow_business_calendar.feeds.pattern import (
-    FOLDER_SCHEMES,
-    KeyPattern,
-    Label,
-    example_pattern,
-    is_bookkeeping,
-)
-from airflow_business_calendar.feeds.periods import (
-    Every,
-    Resolution,
-    as_every,
-    name_of,
-    period_at,
-    periods_overlapping,
-    resolution_of,
-)
+from airflow_business_calendar.feeds.partition import Value
+from airflow_business_calendar.feeds.periods import Every, as_every
 from airflow_business_calendar.feeds.poll import check_window
-from airflow_business_calendar.feeds.stores import Location, Store, check_store, open_store
-from airflow_business_calendar.feeds.window import checked_window, given_window
+from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, own_zone, spec_of
+from airflow_business_calendar.feeds.stores import Store, open_store
+from airflow_business_calendar.feeds.window import given_window
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.safe_text import refuse_secrets
+from airflow_business_calendar.stored.codec import Json, from_json, to_json
+from airflow_business_calendar.validation import as_choice, as_count, as_flag
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.report import CompletenessReport
     from airflow_business_calendar.rules import SelectedDays
-
-MAX_PARTITIONS = 250_000
-
-_ALWAYS = datetime.min.replace(tzinfo=UTC)
-_MARKER_PERIODS: dict[Resolution, Every] = {Resolution.HOUR: "hour", Resolution.DAY: "day", Resolution.MONTH: "month"}
 
 
 class Feed:
@@ -88,10 +69,12 @@ class Feed:
     :param arrival_delay: How long after its end a partition has usually arrived. Left out, no time.
     :param buffer: How much longer it may take before it is missing. Left out, an hour.
     :param due: When a day's partitions are missing, in place of ``arrival_delay`` and ``buffer``.
-    :param marker_pattern: A partition counts only once this key exists. A name alone, such as ``"_SUCCESS"``, is
-        looked for in the data's folder. One marker may stand for several partitions.
-    :param settle: A partition counts only once its newest file is this old.
-    :param min_bytes: A partition counts only once its files add up to this size.
+    :param marker_pattern: A partition counts only once this key exists. Without a slash, as in ``"_SUCCESS"``, it
+        lies beside the data. One marker may stand for several partitions.
+    :param settle: A partition counts only once nothing has been modified for so long. Left out, it is 10 minutes for a
+        folder or a wildcard, a minute for one file on a disk or SFTP, and none for one object or under a marker.
+    :param min_bytes: A partition counts only once its files add up to this size. Left out, it needs one byte. With 0,
+        an empty file or a marker alone counts.
     :param min_volume: A partition counts only once it has this share of its usual bytes.
     :param volume_calendar: The calendar whose holidays may be as quiet as its closed days. Left out, ``expected_on``.
     :param optional_hours: The hours of the day, in ``timezone``, that may be empty.
@@ -100,11 +83,11 @@ class Feed:
     :param conn_id: The store's Airflow connection. Left out, it is the default of the store's provider.
     :param store_options: The store's settings, such as ``{"region_name": "eu-west-1", "requester_pays": True}``.
 
-    >>> Path("us_20260309.csv").touch()
+    >>> _ = Path("us_20260309.csv").write_text("1,2")
     >>> orders = Feed(
     ...     "orders", f"file://{Path.cwd()}/{{region}}_%Y%m%d.csv", every="day", require={"region": ["us", "eu"]}
     ... )
-    >>> print(orders.check(day="2026-03-09"))
+    >>> print(orders.replace(settle=timedelta(0)).check(day="2026-03-09"))
     1 of 2 partitions present for 2026-03-09 in orders; missing region=eu: Mon 2026-03-09
     """
 
@@ -143,26 +126,28 @@ class Feed:
         self.name = None if name is None else as_name(name)
         self.every = as_every(every)
         self.require = {} if require is None else as_dimensions(require)
-        self.delivery_days = _delivery_days(expected_on, rules, base_day)
-        self.expected_on = None if self.delivery_days is None else self.delivery_days.calendar
-        self.rules = None if self.delivery_days is None else self.delivery_days.rules
+        days = _delivery_days(expected_on, rules, base_day)
+        self.expected_on = None if days is None else days.calendar
+        self.rules = None if days is None else days.rules
         self.base_day = base_day
         self.starts = None if starts is None else as_date(starts, "starts")
         self.ends = None if ends is None else as_date(ends, "ends")
 
-        self.timezone_is_default = timezone is None or isinstance(timezone, DefaultTimezone)
-        self.timezone = (_own_zone(self.expected_on) or "UTC") if timezone is None else zone_name(timezone)
-        self.key_timezone = self._key_timezone(key_timezone)
+        timezone_is_default = timezone is None or isinstance(timezone, DefaultTimezone)
+        self.timezone = (own_zone(self.expected_on) or "UTC") if timezone is None else zone_name(timezone)
+        self.key_timezone = self._key_timezone(key_timezone, timezone_is_default)
         self.hour_label = as_choice(hour_label, ("start", "end"), "hour_label")
 
         self.due = _as_due(due, arrival_delay, buffer)
         self.arrival_delay = ZERO if arrival_delay is None else as_duration(arrival_delay, "arrival_delay")
         self.buffer = (ZERO if due else HOUR) if buffer is None else as_duration(buffer, "buffer")
 
-        self.settle = ZERO if settle is None else as_duration(settle, "settle")
-        self.min_bytes = 0 if min_bytes is None else as_count(min_bytes, "min_bytes")
+        self.settle = None if settle is None else as_duration(settle, "settle")
+        self.min_bytes = None if min_bytes is None else as_count(min_bytes, "min_bytes")
         self.min_volume = None if min_volume is None else as_share(min_volume, "min_volume")
-        self.volume_calendar = self.expected_on if volume_calendar is None else as_calendar(volume_calendar)
+        self.volume_calendar = None if volume_calendar is None else as_calendar(volume_calendar)
+        if self.min_volume and volume_calendar is None:
+            self.volume_calendar = self.expected_on
         self.optional_hours = frozenset() if optional_hours is None else as_hours(optional_hours)
         self.allow_missing = as_count(allow_missing, "allow_missing")
         self.track_changes = as_flag(track_changes, "track_changes")
@@ -172,8 +157,8 @@ class Feed:
         self.conn_id = _as_conn_id(conn_id)
         self.store_options = _as_store_options(store_options)
 
-        self._check_options_together(has_volume_calendar=volume_calendar is not None)
-        self._check_patterns()
+        self._check_options_together()
+        self._spec = self._compile(days, timezone_is_default)
         # What was given may be an iterator that is used up by now, or a list that its owner goes on to change.
         kept = ("require", "rules", "optional_hours", "store_options")
         self._arguments = given | {each: getattr(self, each) for each in kept if given[each] is not None}
@@ -192,13 +177,13 @@ class Feed:
         :param day: One day in the feed's zone.
         :param start: The window's first instant, in place of ``day``.
         :param end: The instant at which the window ends.
-        :param now: The time that tells pending from missing. Left out, the clock's. The store is read as it is today.
+        :param now: The time that tells pending from missing. Left out, the clock's. The store is read as it is today,
+            and a file that is newer than ``now`` has settled if it has by the real clock.
         :param client: A boto3 client for S3, or an fsspec file system. Left out, it is made from the feed's
             ``conn_id``. Without that, Airflow is not needed: the store's library finds the machine's own credentials.
 
-        >>> Path("2026-03.csv").touch()
         >>> Feed("statement", f"file://{Path.cwd()}/%Y-%m.csv", every="month").check(day="2026-03-31").complete
-        True
+        False
         """
         window = given_window(day, start, end, self.timezone)
         if window is None:
@@ -216,158 +201,11 @@ class Feed:
         """
         return Feed(**self._arguments | changes)
 
-    def partitions(self, window: Window) -> tuple[Partition, ...]:
-        """The partitions that are expected for a window, in time order. The store is not asked.
-
-        :param window: The time that they overlap.
-
-        >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/", timezone="Europe/Berlin", key_timezone="UTC")
-        >>> len(logs.partitions(Window.of_days(date(2026, 3, 29), date(2026, 3, 29), logs.timezone)))
-        23
-        """
-        most_periods, periods = MAX_PARTITIONS // len(self.combinations), []
-        for start, end in periods_overlapping(checked_window(window), self.every, self._key_zone):
-            if self._is_expected(start, end):
-                periods.append((start, end))
-            if len(periods) > most_periods:
-                raise ValueError(
-                    f"the window {window} has more than the limit of {MAX_PARTITIONS:,} partitions. Check it in parts."
-                )
-        return tuple(Partition(start, end, values) for start, end in periods for values in self.combinations)
-
-    def due_at(self, partition: Partition) -> datetime:
-        """When a partition turns from pending to missing. Under a coarse marker, that is when the marker is due.
-
-        :param partition: One of ``partitions``.
-
-        >>> sales = Feed("sales", "s3://sales/%Y-%m-%d.csv", every="day", buffer=timedelta(hours=6))
-        >>> print(sales.due_at(sales.partitions(Window.of_days(date(2026, 3, 1), date(2026, 3, 1)))[0]))
-        2026-03-02 06:00:00+00:00
-        """
-        end = partition.end
-        if self._marker_period:
-            _, marker_end = period_at(self._key_time(partition), self._marker_period, self._key_zone)
-            end = max(end, marker_end)
-        if self.due is None:
-            return end + self.arrival_delay + self.buffer
-        return self.due.instant(local_date(end - TICK, get_zone(self.timezone)), self.expected_on, self.timezone)
-
-    def ready_at(self, partition: Partition) -> datetime:
-        """The earliest that a partition can be present. Without a marker, more files may come until the delay is over.
-
-        :param partition: One of ``partitions``. With ``due``, it can be present at any time.
-
-        >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/", arrival_delay=timedelta(minutes=20))
-        >>> print(logs.ready_at(logs.partitions(Window.of_days(date(2026, 3, 1), date(2026, 3, 1)))[0]))
-        2026-03-01 01:20:00+00:00
-        """
-        if self.due:
-            return _ALWAYS
-        return partition.end + (ZERO if self.marker_pattern else self.arrival_delay)
-
-    def is_optional(self, partition: Partition) -> bool:
-        """Whether a partition may be empty.
-
-        :param partition: One of ``partitions``.
-
-        >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/", optional_hours=[0])
-        >>> logs.is_optional(logs.partitions(Window.of_days(date(2026, 3, 1), date(2026, 3, 1)))[0])
-        True
-        """
-        if not self.optional_hours:
-            return False
-        return partition.start.astimezone(get_zone(self.timezone)).hour in self.optional_hours
-
-    def label(self, pattern: KeyPattern, partition: Partition) -> Label:
-        """What a partition's keys have in place of each directive and placeholder.
-
-        :param pattern: The feed's ``pattern`` or its ``marker``.
-        :param partition: One of ``partitions``.
-
-        >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%-H/", hour_label="end")
-        >>> logs.label(logs.pattern, logs.partitions(Window.of_days(date(2026, 3, 1), date(2026, 3, 1)))[0])
-        ('2026', '03', '01', '1')
-        """
-        return pattern.label_at(self._key_time(partition), partition.values)
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The arguments that made this feed."""
-        return dict(self._arguments)
-
-    @property
-    def source(self) -> str:
-        """The key pattern, as reports show it."""
-        return self.key_pattern if is_template(self.key_pattern) else str(self.pattern)
-
-    @property
-    def title(self) -> str:
-        """The name, or else the pattern."""
-        return self.name or self.source
-
-    @property
-    def is_templated(self) -> bool:
-        """Whether a pattern or ``conn_id`` has yet to be rendered."""
-        return any(map(is_template, (self.key_pattern, self.marker_pattern, self.conn_id)))
-
-    @cached_property
-    def pattern(self) -> KeyPattern:
-        """The parsed ``key_pattern``."""
-        return self._parse("key_pattern", self.key_pattern, None)
-
-    @cached_property
-    def marker(self) -> KeyPattern | None:
-        """The parsed ``marker_pattern``."""
-        if self.marker_pattern is None:
-            return None
-        data, text = self.pattern, self.marker_pattern
-        if _is_file_name(text):
-            text = as_rendered(str(replace(data.location, path=data.folder + text.strip())))
-        return self._parse("marker_pattern", text, data.location)
-
-    @cached_property
-    def combinations(self) -> tuple[Mapping[str, Value], ...]:
-        """The ``values`` of each partition of a period."""
-        return combinations_of(self.require)
-
-    @cached_property
-    def has_coarse_marker(self) -> bool:
-        """Whether one marker stands for several partitions."""
-        return bool(self.marker and (self._marker_period or self.marker.placeholders != set(self.require)))
-
-    @property
-    def records_files(self) -> bool:
-        """Whether its reports record each partition's files, all of which then have to be listed."""
-        return self.track_changes or self.min_volume is not None
-
-    @property
-    def is_plain_hourly(self) -> bool:
-        """Whether the hours that are present, pending and missing are all that a report has to say."""
-        return self.every == "hour" and not (self.require or self.due or self.records_files or self.has_coarse_marker)
-
-    @cached_property
-    def identity(self) -> str:
-        """Equal for feeds with the same patterns, connection and options that decide what counts, in any process.
-
-        The name and the due times are no part of it: gates that only differ in their patience meet the same outage.
-        """
-        marker = self.marker_pattern if self.is_templated else self.marker and str(self.marker)
-        deciding = {
-            "patterns": [self.source, marker],
-            "store": [self.conn_id, self.store_options],
-            "keys": [str(self.every), self.timezone, self.key_timezone, self.hour_label],
-            "require": {name: sorted(map(str, values)) for name, values in self.require.items()},
-            "days": [self.delivery_days and self.delivery_days.to_payload(), str(self.starts), str(self.ends)],
-            "checks": [self.settle.total_seconds(), self.min_bytes, sorted(self.optional_hours), self.allow_missing],
-            "volume": self.min_volume and [self.min_volume, self.volume_calendar and self.volume_calendar.to_payload()],
-        }
-        return sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:20]
-
     def __eq__(self, other: object) -> bool:
         return self._everything == other._everything if isinstance(other, Feed) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self.identity)
+        return hash(self._spec.identity)
 
     def __repr__(self) -> str:
         # Airflow stores this text for a mapped task, and makes a new version of the DAG whenever it changes.
@@ -385,27 +223,42 @@ class Feed:
         return self
 
     @property
-    def _everything(self) -> tuple[object, ...]:
-        return self.identity, self.name, self.due, self.arrival_delay, self.buffer, self.track_changes
+    def _everything(self) -> list[object]:
+        return [self._spec.identity, *(getattr(self, name) for name, each in OPTIONS.items() if not each.identifies)]
 
-    @cached_property
-    def _marker_period(self) -> Every | None:
-        """The period that one marker stands for, if that is longer than a partition's."""
-        if is_template(self.key_pattern) or is_template(self.marker_pattern):
-            return None
-        resolution = self.marker.resolution if self.marker else None
-        return _MARKER_PERIODS[resolution] if resolution and resolution > resolution_of(self.every) else None
+    def _compile(self, days: SelectedDays[Calendar] | None, timezone_is_default: bool) -> FeedSpec:
+        options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
+        expected = Expectation(delivery_days=days, timezone_is_default=timezone_is_default, **options)
+        source = Files(self.key_pattern, self.marker_pattern, expected, trusts_names=self.min_bytes == 0)
+        source.validate(self.store_options, self.conn_id)
+        return FeedSpec(
+            name=self.name,
+            identity=self._identity(source),
+            is_templated=source.is_templated or is_template(self.conn_id),
+            expected=expected,
+            source=source,
+            checks=checks_of(self, has_coarse_marker=source.has_coarse_marker),
+            settle=self.settle,
+        )
 
-    @cached_property
-    def _key_zone(self) -> tzinfo:
-        return get_zone(self.key_timezone)
+    def _identity(self, source: Files) -> str:
+        values = {name: _as_json(getattr(self, name)) for name, option in OPTIONS.items() if option.identifies}
+        values |= {
+            "key_pattern": source.text,
+            "marker_pattern": source.marker_text,
+            "require": {name: sorted(map(str, each)) for name, each in self.require.items()},
+        }
+        # Without the options that are left out, so that a release which adds one changes no identity.
+        given = {name: value for name, value in values.items() if value is not None}
+        return sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:20]
 
     def _store(self, client: Any, window: Window) -> Store:
-        location = self.pattern.location
+        source = spec_of(self).source
+        location = source.pattern.location
         if client is not None or self.conn_id is None:
-            with as_check_error(self.source, window):
+            with as_check_error(source.text, window):
                 return open_store(location, client, self.store_options)
-        _require_rendered("conn_id", self.conn_id)
+        require_rendered("conn_id", self.conn_id)
         if find_spec("airflow") is None:
             raise ValueError(
                 f"conn_id is {self.conn_id!r}, an Airflow connection, but Airflow is not installed. Give client=, "
@@ -416,43 +269,26 @@ class Feed:
 
         return StoreHook(StoreAccess(location.scheme, self.conn_id, self.store_options))
 
-    def _key_time(self, partition: Partition) -> datetime:
-        return name_of(partition.end if self.hour_label == "end" else partition.start, self.every, self._key_zone)
-
-    def _is_expected(self, start: datetime, end: datetime) -> bool:
-        if self.starts or self.ends:
-            days = Window(start, end, self.timezone).days
-            if days[-1] < (self.starts or date.min) or days[0] > (self.ends or date.max):
-                return False
-        if self.delivery_days is None:
-            return True
-        # An hour is in a calendar's day by that calendar's own clock. A daily key names its date outright.
-        timezone = self.timezone if self._names_dates else _own_zone(self.expected_on) or self.timezone
-        return any(day in self.delivery_days for day in Window(start, end, timezone).days)
-
-    @property
-    def _names_dates(self) -> bool:
-        return self.every in ("day", "month")
-
-    def _key_timezone(self, given: str | tzinfo | None) -> str:
+    def _key_timezone(self, given: str | tzinfo | None, timezone_is_default: bool) -> str:
+        names_dates = self.every in ("day", "month")
         if given is None:
-            if self._names_dates:
+            if names_dates:
                 return self.timezone
             if self.timezone in ("UTC", "Etc/UTC"):
                 return "UTC"
-            origin = ", from expected_on" if self.timezone_is_default else ""
+            origin = ", from expected_on" if timezone_is_default else ""
             raise ValueError(
                 f"timezone is {self.timezone!r}{origin}, which says what a day is, but not how the keys are named. "
                 f"Add key_timezone='UTC' or key_timezone={self.timezone!r}."
             )
-        if self._names_dates and zone_name(given) != self.timezone:
+        if names_dates and zone_name(given) != self.timezone:
             raise ValueError(
                 f"key_timezone is {zone_name(given)!r}, but with every={self.every!r} keys are named in the feed's "
                 f"timezone, {self.timezone!r}. Leave key_timezone out, and give timezone= the zone of the keys' dates."
             )
         return zone_name(given)
 
-    def _check_options_together(self, *, has_volume_calendar: bool) -> None:
+    def _check_options_together(self) -> None:
         if self.starts and self.ends and self.ends < self.starts:
             raise ValueError(f"ends is {self.ends}, before starts, {self.starts}. Give the first and the last day.")
         if self.min_volume and self.every == "month":
@@ -460,7 +296,7 @@ class Feed:
                 "min_volume compares a partition with the same weekday of earlier weeks, which a month does not have. "
                 "Give min_bytes instead."
             )
-        if has_volume_calendar and not self.min_volume:
+        if self.volume_calendar and not self.min_volume:
             raise ValueError("volume_calendar has no effect without min_volume. Add min_volume=, or leave it out.")
         is_within_an_hour = self.every == "hour" or (isinstance(self.every, timedelta) and not HOUR % self.every)
         if self.optional_hours and not is_within_an_hour:
@@ -469,104 +305,31 @@ class Feed:
                 "Give allow_missing, or name the days that have data with expected_on."
             )
 
-    def _check_patterns(self) -> None:
-        """Check all that is known before templates are rendered."""
-        if is_template(self.key_pattern):
-            scheme, is_url, _ = self.key_pattern.strip().partition("://")
-            if is_url and scheme.isalnum():
-                anywhere = Location.parse(f"{scheme}://{'' if scheme == 'file' else 'any'}/")
-                check_store(anywhere.scheme, self.store_options, self.conn_id)
-            marker = self.marker_pattern
-            if marker is not None and not is_template(marker) and not _is_file_name(marker):
-                self._parse("marker_pattern", marker, Location("s3", "any"))
-            return
-        self._check_key_pattern(self.pattern)
-        check_store(self.pattern.scheme, self.store_options, self.conn_id)
-        if not is_template(self.marker_pattern) and self.marker:
-            self._check_marker(self.marker, self.pattern)
 
-    def _parse(self, argument: str, text: object, relative_to: Location | None) -> KeyPattern:
-        is_marker = relative_to is not None
-        example = example_pattern(self.every) + ("_SUCCESS" if is_marker else "")
-        if not isinstance(text, str):
-            raise ValueError(f"{argument} is {text!r}, which is not text. Write it like {example!r}.")
-        _require_rendered(argument, text)
-        if relative_to and "://" not in text:
-            path = text.strip().removeprefix("/") if relative_to.scheme in FOLDER_SCHEMES else text.strip()
-            location = Location(relative_to.scheme, relative_to.bucket, path)
-        else:
-            location = Location.parse(text.strip())
-        pattern = KeyPattern(location, self.require)
-        if problem := pattern.syntax_problem() or pattern.period_problem(self.every, example, may_be_coarser=is_marker):
-            raise ValueError(f"{argument} {text!r} {problem}")
-        return pattern
-
-    def _check_key_pattern(self, pattern: KeyPattern) -> None:
-        for name in self.require:
-            if name not in pattern.placeholders:
-                raise ValueError(
-                    f"require has {name!r}, but key_pattern {self.key_pattern!r} has no {{{name}}}. "
-                    f"Write {{{name}}} where the keys have its value, or take it out of require."
-                )
-        if pattern.label_of(pattern.example()) is None or is_bookkeeping(pattern.example()):
-            raise ValueError(
-                f"key_pattern {self.key_pattern!r} matches only markers or staging files, which are never data. "
-                "Point it at the data files, and give a completion marker such as _SUCCESS as marker_pattern=."
-            )
-        if self.due and pattern.matches_several and not (self.marker_pattern or self.settle):
-            raise ValueError(
-                f"key_pattern {self.key_pattern!r} can match several files, and with due= a partition would count "
-                "at its first. Add marker_pattern= or settle=, or name the one file."
-            )
-
-    def _check_marker(self, marker: KeyPattern, data: KeyPattern) -> None:
-        looks_relative = not str(self.marker_pattern).strip().lower().startswith(("/", "file://"))
-        in_another_tree = marker.text.partition("/")[0] != data.text.partition("/")[0]
-        if marker.scheme == data.scheme == "file" and looks_relative and in_another_tree:
-            raise ValueError(
-                f"marker_pattern {self.marker_pattern!r} would be read from the root of the disk, as /{marker.text}. "
-                "Write its whole path, from /. For a marker in each partition's folder, write its name alone."
-            )
-        if _server_of(marker.location) != _server_of(data.location):
-            problem = "is in another store than the data, and a feed has one connection"
-        elif marker.label_of(marker.example()) is None:
-            problem = "matches only folder markers or staging files, which never count"
-        elif marker.bucket == data.bucket and marker.label_of(data.example()):
-            problem = "matches the data files too, so a partition would count as finished at its first file"
-        elif self.has_coarse_marker and marker.has_wildcard_for_field_of(data):
-            problem = (
-                "has a wildcard where the data's keys tell partitions apart, so one partition's marker would count "
-                "for the others. Spell that part as key_pattern does"
-            )
-        else:
-            return
-        example = example_pattern(self.every) + "_SUCCESS"
-        raise ValueError(f"marker_pattern {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}.")
+def feed_to_json(feed: Feed) -> Json:
+    """The options that a deferred wait needs in order to poll again."""
+    stored = {name: getattr(feed, name) for name, option in OPTIONS.items() if option.stored_as}
+    return {name: _as_json(value) for name, value in stored.items() if value is not None}
 
 
-def _is_file_name(marker_pattern: object) -> bool:
-    """Whether it is a plain name such as ``_SUCCESS``, with no folder, directive, placeholder or wildcard."""
-    return isinstance(marker_pattern, str) and re.fullmatch(r"[^/%{*]+", marker_pattern.strip()) is not None
+def feed_from_json(stored: Mapping[str, Any], report: CompletenessReport) -> Feed:
+    """The feed of a wait. Which days are expected is left out, as its ``report`` lists their partitions."""
+    if unknown := sorted(stored.keys() - OPTIONS.keys()):
+        raise ValueError(f"this wait's feed has {unknown[0]}, which a later release added. Install that one here too.")
+    options: Json = {
+        name: calendar_from_payload(value) if shape is Calendar else as_rendered(from_json(value, shape))
+        for name, value in stored.items()
+        if (shape := OPTIONS[name].stored_as)
+    }
+    return Feed(report.feed, every=report.every, require=report.require, **options)
 
 
-def _require_rendered(argument: str, text: str) -> None:
-    if is_template(text):
-        raise ValueError(
-            f"{argument} {text!r} is a template, which only a task can render. "
-            f"Outside one, give the text itself with feed.replace({argument}=...)."
-        )
-
-
-def _server_of(location: Location) -> tuple[str, str]:
-    """What one connection reaches: an SFTP host, an Azure account, or any bucket of the other stores."""
-    if location.scheme == "sftp":
-        return location.scheme, location.bucket
-    return location.scheme, location.bucket.partition("@")[2]
-
-
-def _own_zone(calendar: Calendar | None) -> str | None:
-    """The zone of a calendar's place. "NONE" and "ALL" have no place, and say UTC for want of one."""
-    return None if calendar is None or calendar.timezone == "UTC" else calendar.timezone
+def _as_json(value: object) -> Any:
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, Calendar):
+        return value.to_payload()
+    return to_json(sorted(value) if isinstance(value, frozenset) else value)
 
 
 def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int) -> SelectedDays[Calendar] | None:
@@ -582,7 +345,7 @@ def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int
 def _as_due(due: object, arrival_delay: timedelta | None, buffer: timedelta | None) -> Due | None:
     if due is not None and not isinstance(due, Due):
         raise ValueError(f"due is {due!r}. Give a Due, such as Due('07:00', business_days=1).")
-    if due and (arrival_delay is not None or buffer is not None):
+    if due and (arrival_delay or buffer):
         raise ValueError(f"due is {due!r}, which replaces arrival_delay and buffer. Give either, not both.")
     return due
 

@@ -1,67 +1,115 @@
-"""Tells a mistyped pattern from a gap. A hint is only ever a hint: it changes no partition's state."""
+"""Tells a pattern that cannot be right from a gap: one that is mistyped, or that lies inside a Delta table."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from operator import ne
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from airflow_business_calendar.feeds.inventory import Inventory
-from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, is_bookkeeping
-from airflow_business_calendar.feeds.stores import StoreError
+from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.feeds.partition import Partition
+from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping
+from airflow_business_calendar.feeds.periods import periods_overlapping
+from airflow_business_calendar.feeds.stores import Store, StoreError
 from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.feed import Feed
-    from airflow_business_calendar.feeds.partition import Partition
-    from airflow_business_calendar.feeds.pattern import KeyPattern
-    from airflow_business_calendar.feeds.stores import Store
+    from airflow_business_calendar.feeds.files import Files
 
 _PADDED = (("%H",), ("%m", "%d", "%H"), ("%m", "%d"))
 _PARTITIONS_TO_TRY = 24
+# A table's folder, and then its first column, as in orders/dt=2026-03-01/. Iceberg keeps its files in data/.
+_TABLE = re.compile(r"((?:[^/=]*/)*?)(data/)?[^/=]+=")
+_LOGS = {"_delta_log/": "Delta", ".hoodie/": "Hudi"}
 
 
-def keys_near(store: Store, feed: Feed, partitions: Iterable[Partition]) -> tuple[str, ...]:
-    """A few keys that exist close to where these partitions' keys should be."""
-    pattern = feed.marker or feed.pattern
-    return store.nearby_keys(pattern.root, {pattern.prefix(feed.label(pattern, each)) for each in partitions})
+class Hints(NamedTuple):
+    """They change no partition's state."""
+
+    nearby_keys: tuple[str, ...] = ()
+    """Keys that exist close to where the data should be."""
+    padding: str | None = None
+    """A sentence that says to write ``%-H`` or the like."""
 
 
-def doubtful_keys(feed: Feed, keys: Sequence[str]) -> tuple[str, ...]:
-    """Those of ``keys`` that suggest a mistyped pattern. Other days' files that fit it show only that it is right."""
-    if any((feed.marker or feed.pattern).label_of(key) for key in keys):
-        keys = [key for key in keys if not _belongs_to(feed, key)]
-    top = "/" if feed.pattern.scheme in FOLDER_SCHEMES else ""
-    return tuple(safe_text(top + key) for key in keys)
+def find_hints(store: Store, files: Files, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
+    if found or not absent:
+        return Hints(padding=_padding_hint(store, files, absent, found))
+    pattern = files.pattern
+    prefixes = {pattern.prefix(files.label(pattern, partition)) for partition in absent}
+    near = store.nearby_keys(pattern.root, prefixes)
+    strangers = [key for key in near if not _belongs_to(files, key)]
+    if not strangers:
+        return Hints()
+    padding = _padding_hint(store, files, absent, found)
+    if any(map(pattern.label_of, near)) or _has_delivered_before(store, files, next(iter(absent))):
+        # The pattern is right, so these are other feeds' files, but for one with another ending or letter case.
+        starts = tuple(map(str.lower, prefixes))
+        strangers = [key for key in strangers if key.lower().startswith(starts) and not pattern.matches_several]
+    return Hints(tuple(map(files.path, strangers)), padding)
 
 
-def padding_hint(store: Store, feed: Feed, absent: Collection[Partition], found: Collection[Partition]) -> str | None:
-    """A sentence that says to write ``%-H`` or the like, if that would find files of an ``absent`` partition.
+def refuse_table_format(store: Store, pattern: KeyPattern, data_files: Iterable[str]) -> None:
+    """Raise ``StoreError`` inside a table whose log says which files count. Only Parquet files can be in one."""
+    table = _TABLE.match(pattern.fixed_start)
+    if not table or not any(name.endswith(".parquet") for name in data_files):
+        return
+    logs = {table[1] + (table[2] or "") + folder: kind for folder, kind in _LOGS.items()}
+    if table[2]:
+        logs[f"{table[1]}metadata/snap-"] = "Iceberg"
+    try:
+        keys = (file.key for file in store.files(pattern.root, logs))
+        log = next((prefix for key in keys for prefix in logs if key.startswith(prefix)), None)
+    except StoreError as error:
+        if error.transient:
+            raise
+        return  # Credentials that are limited to the data may not list the rest.
+    if log:
+        raise StoreError(
+            f"the pattern is inside a table in the {logs[log]} format, as {log} shows. A listing also shows files that "
+            "were deleted or never committed. Have the job write a marker after its commit, and give marker_pattern=."
+        )
 
-    The store is asked only if no partition that was ``found`` shows that its keys are padded.
-    """
-    pattern = feed.marker or feed.pattern
-    for unpadded in dict.fromkeys(map(pattern.unpadded, _PADDED)):
-        count_respelled = partial(_count_respelled, feed, pattern, unpadded)
-        if unpadded == pattern or unpadded.syntax_problem() or any(map(count_respelled, found)):
+
+def _belongs_to(files: Files, key: str) -> bool:
+    return is_bookkeeping(key) or any(each.label_of_any(key) for each in (files.pattern, files.marker) if each)
+
+
+def _has_delivered_before(store: Store, files: Files, first: Partition) -> bool:
+    every = files.expected.every
+    before = Window(first.start - (70 if every in ("day", "month") else 8) * DAY, first.start)
+    periods = periods_overlapping(before, every, files.expected.key_zone)
+    return any(_data_keys(store, files, files.pattern, [Partition(*period, first.values) for period in periods]))
+
+
+def _padding_hint(
+    store: Store, files: Files, absent: Collection[Partition], found: Collection[Partition]
+) -> str | None:
+    """The store is asked only if no partition that was ``found`` shows that its keys are padded."""
+    for unpadded in dict.fromkeys(map(files.pattern.unpadded, _PADDED)):
+        count_respelled = partial(_count_respelled, files, unpadded)
+        if unpadded == files.pattern or unpadded.syntax_problem() or any(map(count_respelled, found)):
             continue
         # Hour 15 cannot show whether hours are padded, so only the partitions that differ the most are asked for.
         differences = {partition: count_respelled(partition) for partition in islice(absent, _PARTITIONS_TO_TRY)}
         most = max(differences.values(), default=0)
         suspects = [partition for partition, count in differences.items() if count == most]
-        with suppress(StoreError):
-            if most and (key := Inventory(store, feed).first_key(unpadded, suspects, data_only=feed.marker is None)):
-                return f"The keys are not padded with zeros, as in {safe_text(key)!r}. Write the pattern as {unpadded}."
+        if most and (key := next(_data_keys(store, files, unpadded, suspects), None)):
+            return f"The keys are not padded with zeros, as in {safe_text(key)!r}. Write the pattern as {unpadded}."
     return None
 
 
-def _count_respelled(feed: Feed, pattern: KeyPattern, unpadded: KeyPattern, partition: Partition) -> int:
-    return sum(map(ne, feed.label(pattern, partition), feed.label(unpadded, partition)))
+def _count_respelled(files: Files, unpadded: KeyPattern, partition: Partition) -> int:
+    return sum(map(ne, files.label(files.pattern, partition), files.label(unpadded, partition)))
 
 
-def _belongs_to(feed: Feed, key: str) -> bool:
-    is_marker = is_bookkeeping(key) or (feed.marker is not None and feed.marker.label_of(key) is not None)
-    return is_marker or key.endswith("/") or feed.pattern.label_of(key) is not None
+def _data_keys(store: Store, files: Files, pattern: KeyPattern, partitions: Collection[Partition]) -> Iterator[str]:
+    labels = {files.label(pattern, partition) for partition in partitions}
+    with suppress(StoreError):
+        for file in store.files(pattern.root, set(map(pattern.prefix, labels))):
+            if pattern.label_of_data(file.key) in labels:
+                yield file.key

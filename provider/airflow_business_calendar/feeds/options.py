@@ -1,19 +1,64 @@
-"""Checks the values of a feed's options, one at a time. ``Feed`` checks how they go together."""
+"""A feed's options: one declaration of each, and the checks of their values. ``Feed`` checks how they go together."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from datetime import timedelta
-from itertools import islice, product
+from itertools import islice
 from math import prod
 from numbers import Integral, Real
-from typing import TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
-from airflow_business_calendar.feeds.partition import Dimensions, Value
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.due import Due
+from airflow_business_calendar.feeds.partition import Value
 
 T = TypeVar("T")
-Choice = TypeVar("Choice", bound=str)
+
+
+class Option(NamedTuple):
+    """One of ``Feed``'s arguments. The feed's identity, its stored form and the command line's flag follow from it."""
+
+    topic: Literal["expected", "due", "counts", "store"]
+    stored_as: Any
+    """The type of its attribute. None if a deferred wait has it in its report or in its access to the store."""
+    identifies: bool
+    """Whether feeds that differ in it are two feeds. Those that differ only in their days or their patience are one."""
+    flag: str | None = None
+    """What its flag takes, such as ``DURATION``. None if it has no flag, or one that needs code of its own."""
+    help: str = ""
+
+
+OPTIONS = {
+    "name": Option("expected", None, False),
+    "key_pattern": Option("expected", str, True),
+    "every": Option("expected", None, True, "PERIOD", "hour (default), day, month, or such as 15m"),
+    "require": Option("expected", None, True),
+    "expected_on": Option("expected", None, False, "ID", "the calendar on whose days the source delivers"),
+    "rules": Option("expected", None, False),
+    "base_day": Option("expected", None, False),
+    "starts": Option("expected", None, False, "DATE", "the first day that has data"),
+    "ends": Option("expected", None, False, "DATE", "the last day that has data"),
+    "timezone": Option(
+        "expected", str, True, "ZONE", "what a day is (default: UTC; for days and months, --expected-on's)"
+    ),
+    "key_timezone": Option("expected", str, True, "ZONE", "the zone in which keys are named"),
+    "hour_label": Option("expected", str, True, "{start,end}", "which end of its period a key is named after"),
+    "optional_hours": Option("expected", list[int], True, "HOURS", "hours that may be empty, such as 0-5,23"),
+    "allow_missing": Option("expected", int, True, "N", "how many gaps are tolerated"),
+    "arrival_delay": Option("due", timedelta, False, "DURATION", "the usual lag, such as 1h48m (default: 0)"),
+    "buffer": Option("due", timedelta, False, "DURATION", "how much longer it may take (default: 1h)"),
+    "due": Option("due", Due, False),
+    "marker_pattern": Option("counts", str, True, "PATTERN", "once this marker exists"),
+    "settle": Option("counts", timedelta, True, "DURATION", "once nothing has changed for so long (a folder: 10m)"),
+    "min_bytes": Option("counts", int, True, "N", "once its files add up to this size (default: 1)"),
+    "min_volume": Option("counts", float, True, "SHARE", "once it has this share of its usual bytes, such as 0.25"),
+    "volume_calendar": Option("counts", Calendar, False, "ID", "whose holidays may be quiet (default: --expected-on)"),
+    "track_changes": Option("counts", bool, False),
+    "conn_id": Option("store", None, True, "ID", "an Airflow connection, in place of the machine's own credentials"),
+    "store_options": Option("store", None, True),
+}
 
 
 class DefaultTimezone(str):
@@ -43,6 +88,14 @@ def as_rendered(value: T) -> T:
     return cast("T", _Rendered(value)) if is_template(value) else value
 
 
+def require_rendered(argument: str, text: str) -> None:
+    if is_template(text):
+        raise ValueError(
+            f"{argument} {text!r} is a template, which only a task can render. "
+            f"Outside one, give the text itself with feed.replace({argument}=...)."
+        )
+
+
 def as_name(value: object) -> str:
     if not isinstance(value, str) or not value.strip() or len(value) > _LONGEST_TEXT or not value.isprintable():
         raise ValueError(f"name is {value!r}. Give one line of up to {_LONGEST_TEXT} characters, such as 'web_logs'.")
@@ -57,24 +110,6 @@ def as_duration(value: object, argument: str) -> timedelta:
     if not 0 <= value.total_seconds() <= _LONGEST_DURATION.total_seconds():
         raise ValueError(f"{argument} is {value}. Give a duration from zero to {_LONGEST_DURATION.days} days.")
     return timedelta(seconds=value.total_seconds())  # pendulum's subclass stays out
-
-
-def as_choice(value: Choice, choices: tuple[str, ...], argument: str) -> Choice:
-    if value not in choices:
-        raise ValueError(f"{argument} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
-    return value
-
-
-def as_flag(value: object, argument: str) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError(f"{argument} is {value!r}. Give True or False.")
-    return value
-
-
-def as_count(value: object, argument: str) -> int:
-    if type(value) is not int or value < 0:
-        raise ValueError(f"{argument} is {value!r}. Give a whole number, 0 or more.")
-    return value
 
 
 def as_share(value: object, argument: str) -> float:
@@ -98,11 +133,6 @@ def as_dimensions(require: object) -> dict[str, tuple[Value, ...]]:
     if prod(map(len, dimensions.values())) > _MOST_COMBINATIONS:
         raise ValueError(f"require has more than the limit of {_MOST_COMBINATIONS:,} combinations. Split the feed.")
     return dimensions
-
-
-def combinations_of(dimensions: Dimensions) -> tuple[dict[str, Value], ...]:
-    """Each way to take one value of every dimension. Without dimensions there is one, which is empty."""
-    return tuple(dict(zip(dimensions, values, strict=True)) for values in product(*dimensions.values()))
 
 
 def _as_values(name: object, given: object) -> tuple[Value, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
+from itertools import product
 from typing import Literal, TypeAlias
 
 from airflow_business_calendar.clock import Window
@@ -13,7 +14,7 @@ from airflow_business_calendar.clock import Window
 Value: TypeAlias = str | int
 Dimensions: TypeAlias = Mapping[str, tuple[Value, ...]]
 """A feed's ``require``: the values of each dimension."""
-State: TypeAlias = Literal["present", "pending", "missing"]
+Presence: TypeAlias = Literal["present", "pending", "missing"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +25,9 @@ class Partition:
     :param end: The instant at which it ends, in UTC.
     :param values: A value for each name in the feed's ``require``.
 
-    >>> logs = Feed("logs", "s3://logs/{region}/%Y-%m-%d.gz", every="day", require={"region": ["us", "eu"]})
-    >>> [partition.values for partition in logs.partitions(Window.of_days(date(2026, 3, 1), date(2026, 3, 1)))]
-    [{'region': 'us'}, {'region': 'eu'}]
+    >>> logs = Feed("logs", f"file://{Path.cwd()}/{{at}}_%Y%m%d.gz", every="day", require={"at": ["us", "eu"]})
+    >>> [partition.values for partition in logs.check(day="2026-03-01").partitions]
+    [{'at': 'us'}, {'at': 'eu'}]
     """
 
     start: datetime
@@ -68,7 +69,12 @@ class Reason(StrEnum):
 
     NOT_DUE = "not due yet"
     NO_FILES = "no files"
+    EMPTY = "only empty files"
+    MARKER_ONLY = "a marker but no data"
+    ARCHIVED = "files archived"
+    UPLOADING = "upload not finished"
     NO_MARKER = "no marker"
+    OLD_MARKER = "marker older than the data"
     UNSETTLED = "files still changing"
     TOO_SMALL = "files too small"
     LOW_VOLUME = "far below its usual volume"
@@ -78,11 +84,15 @@ class Reason(StrEnum):
 class PartitionStatus(Partition):
     """A partition as a report has it."""
 
-    state: State
+    state: Presence
     reason: Reason | None
     """None if it is present."""
     due_at: datetime
     """When it turns from pending to missing."""
+    file: str | None = None
+    """The file that its reason is about: one that is there, or the name of one that is absent."""
+    arrived_at: datetime | None = None
+    """When its newest data file or marker was written, by the file's own time and to the second. None without data."""
     settles_at: datetime | None = None
     """While its files are too new to count: when they will have settled."""
     stats: PartitionStats | None = field(default=None, hash=False)
@@ -97,3 +107,8 @@ class PartitionStatus(Partition):
     def partition(self) -> Partition:
         """The partition alone, which stays equal when its state changes."""
         return Partition(self.start, self.end, self.values)
+
+
+def combinations_of(dimensions: Dimensions) -> tuple[dict[str, Value], ...]:
+    """Each way to take one value of every dimension. Without dimensions there is one, which is empty."""
+    return tuple(dict(zip(dimensions, values, strict=True)) for values in product(*dimensions.values()))

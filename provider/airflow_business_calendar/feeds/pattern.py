@@ -65,11 +65,21 @@ _PLACEHOLDER = re.compile(r"\{(\w+)(?::0(\d\d?)d?)?\}")
 _WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
 
 # These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.
-_STAGING = re.compile(r"/(?:_temporary/|\.spark-staging-|\.hive-staging|__magic)")
+_STAGING = re.compile(r"/(?:_temporary/|\.spark-staging-|\.hive-staging|__magic|\.~tmp~/)")
 _BOOKKEEPING = re.compile(r"/(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
+# As for Hadoop and Spark, to which a folder such as _id=7 is a partition.
+_HIDDEN = re.compile(r"/(?:\.|_(?![^/]*=[^/]*/))")
 _FOLDER_ENDINGS = ("/", "_$folder$")
 # What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
 _UPLOAD_ENDINGS = ("._copying_", ".filepart", ".partial", ".part", ".tmp", ".inprogress", ".uploading", ".crdownload")
+# The name of a file that is being written. The group that matches is the name that it will have.
+_UPLOAD = re.compile(
+    r"(.+)\.[0-9a-f]{8}\.partial"  # rclone
+    rf"|\.?(.+)(?i:{'|'.join(map(re.escape, _UPLOAD_ENDINGS))})"
+    r"|\.(.+)\.inprogress\.[^.]+"  # Flink
+    r"|\.in\.(.+)\."  # ProFTPD
+    r"|\.(.+)\.(?![a-z]{6})[A-Za-z0-9]{6}"  # rsync, but not .env.backup
+)
 # A key in a bucket may have these, but no listing of a folder shows them.
 _DETOUR = re.compile(r"(?:^|/)\.{0,2}/")
 
@@ -79,9 +89,32 @@ _MAX_LENGTH = 1024  # S3's own limit for a key
 _MAX_WILDCARDS = 8
 
 
+class Upload(NamedTuple):
+    """What a key that is being written tells."""
+
+    finished: str
+    """The key that will be there when it is done."""
+    is_staged: bool
+    """Whether it shows that a job is writing to its folder, whatever that job's files are named."""
+
+
+def upload_of(key: str) -> Upload | None:
+    """None unless this is an upload or a staging file."""
+    folder = folder_of(key)
+    name = key.removeprefix(folder)
+    if key.endswith(_FOLDER_ENDINGS):
+        return None
+    if staging := _STAGING.search(f"/{key}"):
+        return Upload(key[: staging.start()] + name, True)
+    if name.startswith("_started_"):  # Databricks
+        return Upload(folder + name.replace("_started_", "_committed_"), True)
+    match = _UPLOAD.fullmatch(name)
+    return Upload(folder + next(filter(None, match.groups())), False) if match else None
+
+
 def is_bookkeeping(key: str) -> bool:
-    """Whether a job wrote this key about its data, as with ``_SUCCESS``. It can be a marker, but is never data."""
-    return _BOOKKEEPING.search(f"/{key}") is not None
+    """Whether this key is a folder, or one that a job wrote about its data, such as ``_SUCCESS``. It is never data."""
+    return key.endswith(_FOLDER_ENDINGS) or _BOOKKEEPING.search(f"/{key}") is not None
 
 
 def example_pattern(every: Every) -> str:
@@ -114,15 +147,24 @@ class KeyPattern:
     @cached_property
     def root(self) -> Location:
         """The deepest folder that holds the keys of every partition."""
-        fixed = "".join(map(_literal, takewhile(self._is_literal, self._tokens)))
-        return replace(self.location, path=fixed[: fixed.rfind("/") + 1])
+        return replace(self.location, path=folder_of(self.fixed_start))
 
-    @property
-    def folder(self) -> str:
-        """The pattern of the deepest folder that holds all of one partition's keys."""
-        return folder_of(self.text.partition("*")[0])
+    @cached_property
+    def folder(self) -> KeyPattern:
+        """The pattern of the folder that holds a partition's files. With a wildcard in it, there may be several."""
+        return replace(self, location=replace(self.location, path=folder_of(self.text.partition("**")[0])))
 
-    @property
+    @cached_property
+    def has_own_folder(self) -> bool:
+        """Whether each partition is a folder, or several files in a folder that no other partition shares."""
+        return self.matches_several and self.folder._fields == self._fields
+
+    @cached_property
+    def fixed_start(self) -> str:
+        """What the keys of every partition start with."""
+        return "".join(map(_literal, takewhile(self._is_literal, self._tokens)))
+
+    @cached_property
     def matches_several(self) -> bool:
         """Whether more than one key can match for a partition."""
         return any(token in WILDCARDS for token in self._tokens)
@@ -148,18 +190,27 @@ class KeyPattern:
 
     def label_of(self, key: str) -> Label | None:
         """The label of a finished file whose whole key matches, else None."""
-        fields = self._matcher.fields_of(key)
-        if fields is None or _STAGING.search(f"/{key}") or key.lower().endswith(self._excluded_endings):
+        label = self.label_of_any(key)
+        if label is None or _STAGING.search(f"/{key}") or key.lower().endswith(self._excluded_endings):
             return None
-        return tuple(fields.values())
+        return label
 
-    def is_hidden(self, key: str) -> bool:
-        """Whether a file or folder in a matching key starts with a dot that the pattern does not spell out.
+    def label_of_any(self, key: str) -> Label | None:
+        """The label of any key that matches, be it a folder, an upload or a staging file."""
+        fields = self._matcher.fields_of(key)
+        return None if fields is None else tuple(fields.values())
 
-        That is where rsync, Flink, Hudi and FTP servers keep a file until it is whole. A shell's * skips it too.
-        """
-        hidden_names = f"/{key}".count("/.")
-        return hidden_names > 0 and hidden_names > f"/{self.text}".count("/.")
+    def label_of_data(self, key: str) -> Label | None:
+        """The label of a data file: no name in its path starts with . or _, unless the pattern spells that."""
+        label = self.label_of(key)
+        if label is None or not (hidden := len(_HIDDEN.findall(f"/{key}"))):
+            return label
+        return None if hidden > len(_HIDDEN.findall(f"/{self.name(label)}")) or is_bookkeeping(key) else label
+
+    def name(self, label: Label) -> str:
+        """The pattern of one partition's keys: only its wildcards are left."""
+        texts = dict(zip(self._fields, label, strict=True))
+        return "".join(texts.get(token, _literal(token)) for token in self._split(self.text))
 
     def has_wildcard_for_field_of(self, other: KeyPattern) -> bool:
         """Whether this pattern starts like ``other``, and goes on with a wildcard where the two part."""

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from airflow_business_calendar.clock import DAY, HOUR, Window, local_date, start_of_day, to_instant
 
 Every: TypeAlias = Literal["hour", "day", "month"] | timedelta
-Period: TypeAlias = tuple[datetime, datetime]
+Span: TypeAlias = tuple[datetime, datetime]
 """A start and an end, in UTC."""
 
 MINUTE = timedelta(minutes=1)
@@ -57,7 +57,7 @@ def plural_of(every: Every) -> str:
     return _PLURALS.get(every, f"{length} periods")
 
 
-def periods_overlapping(window: Window, every: Every, zone: tzinfo) -> Iterator[Period]:
+def periods_overlapping(window: Window, every: Every, zone: tzinfo) -> Iterator[Span]:
     """The periods that overlap ``window``, in order. They follow the clocks of ``zone``."""
     step = HOUR if every == "hour" else every
     if isinstance(step, timedelta) and not HOUR % step:
@@ -65,7 +65,7 @@ def periods_overlapping(window: Window, every: Every, zone: tzinfo) -> Iterator[
     return _wall_clock_periods(window, step, zone)
 
 
-def period_at(instant: datetime, every: Every, zone: tzinfo) -> Period:
+def period_at(instant: datetime, every: Every, zone: tzinfo) -> Span:
     """The period that holds ``instant``."""
     return next(periods_overlapping(Window(instant, instant + MINUTE), every, zone))
 
@@ -82,7 +82,7 @@ def name_of(instant: datetime, every: Every, zone: tzinfo) -> datetime:
     return local
 
 
-def _elapsed_periods(window: Window, step: timedelta, zone: tzinfo) -> Iterator[Period]:
+def _elapsed_periods(window: Window, step: timedelta, zone: tzinfo) -> Iterator[Span]:
     """Periods of an hour or less. They keep their length, so a day has fewer or more when its clocks change."""
     # In Kolkata hours start at half past a UTC hour, and Lord Howe has short ones.
     start = window.start.astimezone(UTC) - _past_boundary(window.start.astimezone(zone), step)
@@ -93,7 +93,7 @@ def _elapsed_periods(window: Window, step: timedelta, zone: tzinfo) -> Iterator[
         start = following
 
 
-def _wall_clock_periods(window: Window, every: Every, zone: tzinfo) -> Iterator[Period]:
+def _wall_clock_periods(window: Window, every: Every, zone: tzinfo) -> Iterator[Span]:
     """Longer periods. They start at the same times of day all year, so a clock change stretches or shortens one."""
     boundaries = _boundaries_from(local_date(window.start, zone), every, zone)
     start = next(boundaries)

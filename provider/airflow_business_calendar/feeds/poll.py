@@ -1,68 +1,116 @@
-"""One poll of a store: which partitions are present, pending and missing."""
+"""One poll of a source: which partitions are present, pending and missing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from airflow_business_calendar.feeds.checks import Background, Evidence, Objection, first_objection
 from airflow_business_calendar.feeds.errors import as_check_error
-from airflow_business_calendar.feeds.hints import doubtful_keys, keys_near, padding_hint
-from airflow_business_calendar.feeds.inventory import Inventory, is_data
-from airflow_business_calendar.feeds.partition import Partition, PartitionStats, PartitionStatus, Reason, State
-from airflow_business_calendar.feeds.presence_checks import Evidence, why_not_present
-from airflow_business_calendar.feeds.report import CompletenessReport, with_partitions
+from airflow_business_calendar.feeds.partition import Partition, PartitionStatus, Reason
+from airflow_business_calendar.feeds.periods import MINUTE
+from airflow_business_calendar.feeds.report import CompletenessReport
+from airflow_business_calendar.feeds.spec import Source, spec_of
+from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.feeds.usual_volume import read_usual_bytes
 
 if TYPE_CHECKING:
     from airflow_business_calendar.clock import Window
     from airflow_business_calendar.feeds.feed import Feed
-    from airflow_business_calendar.feeds.pattern import Label
-    from airflow_business_calendar.feeds.stores import File, Store
+    from airflow_business_calendar.feeds.stores import Store
 
-_FEW_PARTITIONS = 4
+T = TypeVar("T")
+
+# An optional hour may be empty or small. It may not be unfinished.
+_TOO_LITTLE = (Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.LOW_VOLUME)
 
 
-class Sighting(NamedTuple):
-    """A partition's files as the latest poll that listed them saw them."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sighting:
+    """A partition as the latest poll that listed it saw it."""
 
     at: datetime
     files: int
     size: int
-    settles_at: datetime | None
+    touched_at: datetime | None
+    quiet_since: datetime
+    marked_at: datetime | None = None
+    grew_after_marker: bool = False
+    """Its data was seen to change while its marker did not, so that marker was written first, whatever its time."""
+
+    @property
+    def is_in_the_future(self) -> bool:
+        """Whether the store's clock is ahead, so that only two listings can show that its files have settled."""
+        return self.touched_at is not None and self.touched_at > self.at + MINUTE
 
 
 @dataclass
 class Memory:
-    """What a wait keeps from poll to poll, besides its report."""
+    """What a wait keeps from poll to poll, besides its report. Its lists follow the report's partitions."""
 
-    sightings: dict[Partition, Sighting] = field(default_factory=dict)
-    usual_bytes: dict[Partition, int | None] | None = None
+    sightings: list[Sighting | None] = field(default_factory=list)
+    usual_bytes: list[int | None] | None = None
     """None until the history has been read."""
+    has_polled: bool = False
+    overdue_since: datetime | None = None
+    """When the wait first looked after the last due time. Files that are fresh then have ``settle`` from then."""
+
+    def sighting_of(self, position: int) -> Sighting | None:
+        return self.sightings[position] if self.sightings else None
+
+    def shortened(self, report: CompletenessReport, most: int) -> Memory:
+        """With the details of at most so many partitions: first those that are not present, and then the latest."""
+        if len(report.partitions) <= most:
+            return self
+        seen = [position for position, each in enumerate(self.sightings) if each and each.touched_at]
+        kept = set(sorted(seen, key=lambda position: report.partitions[position].state != "present")[-most:])
+        sightings = [each if position in kept else None for position, each in enumerate(self.sightings)]
+        return replace(self, sightings=sightings, usual_bytes=None)
+
+
+class Answers:
+    """What a source has answered at one instant. Waits that share it ask the store each question once."""
+
+    def __init__(self) -> None:
+        self._answers: dict[tuple[object, ...], Any] = {}
+
+    def ask(self, method: Callable[..., T], store: Store, *arguments: Collection[Partition]) -> T:
+        question = (method.__name__, *arguments)
+        if question not in self._answers:
+            try:
+                self._answers[question] = method(store, *arguments)
+            except StoreError as error:
+                self._answers[question] = error
+        answer: T | StoreError = self._answers[question]
+        if isinstance(answer, StoreError):
+            raise answer
+        return answer
 
 
 def check_window(store: Store, feed: Feed, window: Window, now: datetime) -> CompletenessReport:
-    """The report of one poll of ``window``. Raises ``PartitionCheckError`` if the store does not answer."""
+    """The report of a single check of ``window``. Raises ``PartitionCheckError`` if the store does not answer."""
     return poll(store, feed, unchecked_report(feed, window, now), now)
 
 
 def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessReport:
     """What is known before the store is asked: every expected partition is pending."""
-    partitions = feed.partitions(window)
-    one_of_each_period = partitions[:: len(feed.combinations)]
-    due_times = {partition.start: feed.due_at(partition) for partition in one_of_each_period}
-    empty = CompletenessReport(
-        source=feed.source,
-        marker=None if feed.marker is None else str(feed.marker),
+    spec = spec_of(feed)
+    partitions = spec.partitions(window)
+    due_times = {each.start: spec.due_at(each) for each in partitions[:: len(spec.expected.combinations)]}
+    return CompletenessReport(
+        source=spec.source.text,
+        marker=spec.source.marker_text,
         window=window,
         checked_at=now,
         deadline=max(due_times.values(), default=window.end),
-        expected=(),
-        present=(),
-        pending=(),
-        missing=(),
+        partitions=tuple(
+            PartitionStatus(
+                it.start, it.end, it.values, state="pending", reason=Reason.NOT_DUE, due_at=due_times[it.start]
+            )
+            for it in partitions
+        ),
         due_after=feed.arrival_delay + feed.buffer,
         allow_missing=feed.allow_missing,
         feed=feed.name,
@@ -70,166 +118,148 @@ def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessR
         require=feed.require,
         min_volume=feed.min_volume,
         tracks_changes=feed.track_changes,
-        statuses=None if feed.is_plain_hourly else (),
     )
-    if feed.is_plain_hourly:
-        return replace(empty, expected=tuple(due_times), pending=tuple(due_times))
-    return with_partitions(empty, [_unchecked(each, due_times[each.start]) for each in partitions])
-
-
-def all_pending(report: CompletenessReport, statuses: Iterable[PartitionStatus]) -> CompletenessReport:
-    """A report of these partitions that has forgotten what was found, so that a poll asks about each again."""
-    return with_partitions(report, [_unchecked(status, status.due_at) for status in statuses])
-
-
-def earliest_presence(feed: Feed, status: PartitionStatus) -> datetime:
-    """The earliest time at which a partition that is not present can be."""
-    ready_at = feed.ready_at(status)
-    return max(ready_at, status.settles_at or ready_at)
 
 
 def poll(
-    store: Store, feed: Feed, previous: CompletenessReport, now: datetime, memory: Memory | None = None
+    store: Store,
+    feed: Feed,
+    previous: CompletenessReport,
+    now: datetime,
+    memory: Memory | None = None,
+    *,
+    answers: Answers | None = None,
+    everything: bool = False,
 ) -> CompletenessReport:
-    """The report at ``now``. The store is asked only about the partitions that were not present and can be by now."""
+    """The report at ``now``. Without ``memory``, it is a single check and no part of a wait.
+
+    The store is not asked about what cannot be there yet, nor, unless for ``everything``, about what was present.
+    """
+    memory = memory or Memory(overdue_since=previous.window.start)
     with as_check_error(previous.source, previous.window):
-        return _Poll(store, feed, previous, now, memory or Memory()).run()
+        return _Poll(store, feed, previous, now, memory, answers or Answers()).run(everything)
 
 
 class _Poll:
-    def __init__(self, store: Store, feed: Feed, previous: CompletenessReport, now: datetime, memory: Memory) -> None:
+    def __init__(
+        self, store: Store, feed: Feed, previous: CompletenessReport, now: datetime, memory: Memory, answers: Answers
+    ) -> None:
         self.store, self.feed, self.previous, self.now, self.memory = store, feed, previous, now, memory
-        self.asked_at = {
+        self.answers, self.spec = answers, spec_of(feed)
+        self.source: Source = self.spec.source
+        self.real_now = datetime.now(UTC)
+
+    def run(self, everything: bool) -> CompletenessReport:
+        before, memory = self.previous.partitions, self.memory
+        asked = {
             position: status.partition
-            for position, status in enumerate(previous.partitions)
-            if status.state != "present" and earliest_presence(feed, status) <= now
+            for position, status in enumerate(before)
+            if (everything or status.state != "present") and self.spec.watch_from(status) <= self.now
         }
-        self.asked = self.asked_at.values()
-        self.last_due = max((status.due_at for status in previous.partitions), default=previous.window.end)
-        self.latest_deadline = self.last_due + feed.settle
-        self.saw_data = False
+        evidence = self._read(tuple(asked.values())) if asked else {}
+        if self.feed.min_volume and memory.usual_bytes is None and any(each.has_arrived for each in evidence.values()):
+            memory.usual_bytes = read_usual_bytes(self._read, self.feed, [status.partition for status in before])
 
-    def run(self) -> CompletenessReport:
-        evidence = self._gather()
-        report = replace(self._judge(evidence), markers_only=self._has_markers_only(evidence))
-        return self._with_hints(report, evidence) if report.missing else replace(report, nearby_keys=(), hint=None)
+        memory.sightings = memory.sightings or [None] * len(before)
+        statuses = list(before)
+        for position, partition in asked.items():
+            statuses[position] = self._judge(position, evidence[partition])
+        memory.has_polled = True
+        report = self._with_states(statuses)
 
-    def _gather(self) -> dict[int, Evidence]:
-        """What the store shows for each partition that is asked about, by its position in the report."""
-        feed = self.feed
-        one_by_one = self.previous.count("present") > 0 and len(self.asked) <= _FEW_PARTITIONS
-        # Markers first: files that are read after a marker was seen are the final ones.
-        markers = Inventory(self.store, feed, one_by_one, self._note_data).markers(self.asked)
-        marked = {partition for partition, stats in markers.items() if stats.count}
-        to_list = [each for each in self.asked if not markers or self._files_matter(each, each in marked)]
-        enough_bytes = None if feed.settle or feed.records_files else feed.min_bytes
-        files = Inventory(self.store, feed, one_by_one).data(to_list, enough_bytes=enough_bytes)
+        has_data = any(status.arrived_at for status in statuses) or any(
+            each and each.files for each in memory.sightings
+        )
+        has_markers = self.previous.markers_only or any(each.marked_at for each in evidence.values())
+        return self._with_hints(replace(report, markers_only=has_markers and not has_data), evidence)
 
-        has_any = bool(marked) or any(stats.count for stats in files.values())
-        if feed.min_volume and has_any and self.memory.usual_bytes is None:
-            everything = [status.partition for status in self.previous.partitions]
-            self.memory.usual_bytes = read_usual_bytes(self.store, feed, everything)
-        usual, no_files = self.memory.usual_bytes or {}, PartitionStats()
-        return {
-            position: Evidence(
-                stats=(stats := files.get(partition, no_files)),
-                has_marker=bool(marked) and partition in marked,
-                is_optional=feed.is_optional(partition),
-                settles_at=self._settles_at(partition, stats) if feed.settle else None,
-                usual_bytes=usual.get(partition) if usual else None,
-            )
-            for position, partition in self.asked_at.items()
-        }
+    def _read(self, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
+        return self.answers.ask(self.source.read, self.store, partitions)
 
-    def _files_matter(self, partition: Partition, has_marker: bool) -> bool:
-        feed = self.feed
-        if feed.marker is None or feed.settle or feed.min_bytes or feed.records_files:
-            return True
-        return feed.has_coarse_marker if has_marker else feed.is_optional(partition)
-
-    def _settles_at(self, partition: Partition, stats: PartitionStats) -> datetime | None:
-        """When the partition's files will have settled, if they have not."""
-        settle, before = self.feed.settle, self.memory.sightings.get(partition)
-        settles_at = None
-        if stats.newest:
-            settles_at = stats.newest + settle
-            if before and (before.files, before.size) == (stats.count, stats.size):
-                settles_at = max(settles_at, before.settles_at or settles_at)
-            elif before and (stats.newest < before.at or settles_at <= self.now):
-                # It changed since the last poll, whatever its time says: S3 dates a multipart upload by its start,
-                # and some copies keep the original's time. A poll is always a little late, which must not make it
-                # miss the latest deadline.
-                from_now = self.now + settle
-                settles_at = min(from_now, self.latest_deadline) if self.now < self.latest_deadline else from_now
-                settles_at = max(settles_at, stats.newest + settle)
-        self.memory.sightings[partition] = Sighting(self.now, stats.count, stats.size, settles_at)
-        return settles_at if settles_at and settles_at > self.now else None
-
-    def _judge(self, evidence: Mapping[int, Evidence]) -> CompletenessReport:
-        findings = [(status, evidence.get(position)) for position, status in enumerate(self.previous.partitions)]
-        settling = [settles_at for status, found in findings if (settles_at := (found or status).settles_at)]
-        deadline = min(max([self.last_due, *settling]), self.latest_deadline)
-        statuses = [self._status(status, found, deadline) for status, found in findings]
-        return with_partitions(self.previous, statuses, checked_at=self.now, deadline=deadline)
-
-    def _status(self, before: PartitionStatus, found: Evidence | None, deadline: datetime) -> PartitionStatus:
-        if before.state == "present":
-            return before
-        limit = deadline if (found or before).settles_at else before.due_at
-        if_absent: State = "pending" if self.now < limit else "missing"
-        if found is None:
-            return before if before.state == if_absent else replace(before, state=if_absent)
-        reason = why_not_present(self.feed, found, is_overdue=self.now >= before.due_at)
+    def _judge(self, position: int, found: Evidence) -> PartitionStatus:
+        """The partition as present or pending. Whether it is missing depends on the others too."""
+        before, usual = self.previous.partitions[position], self.memory.usual_bytes
+        known = Background(self._settles_at(position, found), usual[position] if usual else None)
+        objection = first_objection(self.spec.checks, found, known)
+        if self.now < self.spec.ready_at(before):
+            objection = objection if objection and objection.ends_at else Objection(Reason.NOT_DUE)
+        elif objection and objection.reason in _TOO_LITTLE and self.spec.is_optional(before):
+            # Only its marker or its due time tells an empty hour from a late one.
+            objection = None if found.marked_at or self.now >= before.due_at else objection
+        newest = found.stats.newest
         return PartitionStatus(
             before.start,
             before.end,
             before.values,
-            state=if_absent if reason else "present",
-            reason=reason,
+            state="pending" if objection else "present",
+            reason=objection.reason if objection else None,
             due_at=before.due_at,
-            settles_at=found.settles_at,
-            stats=replace(found.stats, first=None) if self.feed.records_files else None,
-            usual_bytes=found.usual_bytes,
+            file=objection.file if objection else None,
+            arrived_at=max(newest, found.marked_at or newest).replace(microsecond=0) if newest else None,
+            settles_at=objection.ends_at if objection else None,
+            stats=replace(found.stats, first=None) if self.feed.track_changes or self.feed.min_volume else None,
+            usual_bytes=known.usual_bytes,
         )
 
-    def _with_hints(self, report: CompletenessReport, evidence: Mapping[int, Evidence]) -> CompletenessReport:
-        store, feed, previous = self.store, self.feed, self.previous
-        found = {self.asked_at[position] for position, each in evidence.items() if each.has_arrived}
-        found |= {
+    def _settles_at(self, position: int, found: Evidence) -> datetime | None:
+        """Take note of a partition, and say when it will have been unchanged for long enough, if it has not."""
+        status, earlier = self.previous.partitions[position], self.memory.sighting_of(position)
+        files, size, touched_at = found.stats.count, found.stats.size, found.touched_at
+        has_grown = earlier is not None and (earlier.files, earlier.size) != (files, size)
+        has_same_marker = earlier is not None and found.marked_at is not None and earlier.marked_at == found.marked_at
+        grew_after_marker = bool(earlier and has_same_marker and (has_grown or earlier.grew_after_marker))
+        settle = self.spec.settle_for(is_marked=found.is_marked and not grew_after_marker)
+
+        if touched_at is None:
+            quiet_since = self.now
+        elif earlier is None and (status.state == "present" or not self.memory.has_polled):
+            # There is only the files' own time to go by. One after a `now` in the past is judged by the real clock.
+            is_long_ago = self.now < touched_at <= self.real_now - settle
+            quiet_since = self.now - settle if is_long_ago else min(touched_at, max(self.now, self.real_now))
+        elif earlier and not has_grown and earlier.touched_at and touched_at <= earlier.touched_at:
+            quiet_since = earlier.quiet_since
+        else:
+            # It has changed, perhaps later than its time says: S3 dates a multipart upload by its start, some copies
+            # keep the original's time, and a server's clock may be wrong.
+            is_plausible = earlier and earlier.at <= touched_at <= self.now < touched_at + settle
+            quiet_since = touched_at if is_plausible else self.now
+
+        self.memory.sightings[position] = Sighting(
+            at=self.now,
+            files=files,
+            size=size,
+            touched_at=touched_at,
+            quiet_since=quiet_since,
+            marked_at=found.marked_at,
+            grew_after_marker=grew_after_marker,
+        )
+        settles_at = max(quiet_since, self.spec.quiet_from(status)) + settle
+        return settles_at if settle and touched_at and settles_at > self.now else None
+
+    def _with_states(self, statuses: list[PartitionStatus]) -> CompletenessReport:
+        """What is overdue is missing. What is only settling stays pending until ``settle`` after the last due time."""
+        last_due = max((status.due_at for status in statuses), default=self.previous.window.end)
+        if self.now >= last_due and self.memory.overdue_since is None:
+            self.memory.overdue_since = self.now
+        latest = max(last_due, self.memory.overdue_since or last_due) + self.spec.settle_for(is_marked=False)
+        deadline = min(max([last_due, *(status.settles_at for status in statuses if status.settles_at)]), latest)
+        for position, status in enumerate(statuses):
+            if status.state == "pending" and self.now >= (deadline if status.settles_at else status.due_at):
+                statuses[position] = replace(status, state="missing")
+        return replace(self.previous, partitions=tuple(statuses), checked_at=self.now, deadline=deadline)
+
+    def _with_hints(self, report: CompletenessReport, evidence: Mapping[Partition, Evidence]) -> CompletenessReport:
+        """A wait looks for a mistyped pattern once, when the first partition is missing."""
+        if not report.count("missing"):
+            return replace(report, nearby_keys=(), hint=None)
+        found = frozenset(
             status.partition
-            for status in previous.partitions
-            if status.settles_at or (status.state == "present" and not feed.is_optional(status))
-        }
-        nearby_keys, hint = previous.nearby_keys, previous.hint
-        if not previous.missing:
-            missing = [status.partition for status in report.partitions if status.state == "missing"]
-            near = () if found else keys_near(store, feed, self.asked or missing)
-            nearby_keys = doubtful_keys(feed, near)
-            if found or near:
-                hint = padding_hint(store, feed, [each for each in missing if each not in found], found)
-        return replace(report, nearby_keys=() if found else nearby_keys, hint=hint)
-
-    def _has_markers_only(self, evidence: Mapping[int, Evidence]) -> bool:
-        had_data = self.previous.count("present") > 0 and not self.previous.markers_only
-        if had_data or self.saw_data or any(found.stats.count for found in evidence.values()):
-            return False
-        if not any(found.has_marker for found in evidence.values()):
-            return self.previous.markers_only
-        asked = zip(self.asked, evidence.values(), strict=True)
-        unlisted = [partition for partition, found in asked if not self._files_matter(partition, found.has_marker)]
-        return Inventory(self.store, self.feed).first_key(self.feed.pattern, unlisted, data_only=True) is None
-
-    def _note_data(self, file: File) -> None:
-        """Markers mostly lie among the data, so listing them shows that there is some without another request."""
-        if not self.saw_data and self.feed.pattern.label_of(file.key) in self._data_labels:
-            self.saw_data = is_data(self.feed, file.key)
-
-    @cached_property
-    def _data_labels(self) -> set[Label]:
-        return {self.feed.label(self.feed.pattern, partition) for partition in self.asked}
-
-
-def _unchecked(partition: Partition, due_at: datetime) -> PartitionStatus:
-    return PartitionStatus(
-        partition.start, partition.end, partition.values, state="pending", reason=Reason.NOT_DUE, due_at=due_at
-    )
+            for status in report.partitions
+            if status.arrived_at or (status.state == "present" and not self.spec.is_optional(status))
+        ) | {partition for partition, each in evidence.items() if each.touched_at}
+        if not self.previous.count("missing"):
+            missing = (status.partition for status in report.partitions if status.state == "missing")
+            absent = tuple(partition for partition in missing if partition not in found)
+            nearby_keys, hint = self.answers.ask(self.source.hints, self.store, absent, found)
+            report = replace(report, nearby_keys=nearby_keys, hint=hint)
+        return replace(report, nearby_keys=()) if found else report

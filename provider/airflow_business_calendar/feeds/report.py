@@ -7,43 +7,45 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
-from airflow_business_calendar.clock import HOUR, Window, to_utc
+from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.feeds.errors import PartitionCheckError
-from airflow_business_calendar.feeds.formats import (
-    every_from_json,
-    every_to_json,
-    periods_from_json,
-    periods_to_json,
-    require_known_version,
-    those_set,
-    window_from_json,
-    window_to_json,
-)
-from airflow_business_calendar.feeds.options import combinations_of
 from airflow_business_calendar.feeds.partition import (
     Dimensions,
     PartitionStats,
     PartitionStatus,
+    Presence,
     Reason,
-    State,
+    combinations_of,
 )
-from airflow_business_calendar.feeds.periods import Every, plural_of
-from airflow_business_calendar.feeds.wording import describe_partitions, markers_only_warning
-
-REPORT_VERSION = 2
+from airflow_business_calendar.feeds.periods import Every, as_every, plural_of
+from airflow_business_calendar.feeds.wording import describe_partitions, explain, markers_only_warning
+from airflow_business_calendar.stored.codec import Json
+from airflow_business_calendar.stored.failed_check import StoredWindow
+from airflow_business_calendar.stored.report import (
+    REPORT,
+    PartitionRow,
+    StoredReport,
+    instant_of,
+    pack_periods,
+    seconds_of,
+    unpack_periods,
+)
 
 _START_LISTS = ("expected", "present", "pending", "missing")
-_OPTIONAL_FIELDS = ("feed", "feed_id", "accepted", "partial", "markers_only", "hint")
+_CONVERTED = ("window", "due_after_seconds", "every", "require", "track_changes", "periods")
+_SAME_WHEN_STORED = [name for name in StoredReport.__annotations__ if name not in _CONVERTED]
+_ONLY_WHERE_THEY_APPLY = ("feed", "feed_id", "accepted", "partial", "markers_only", "hint", "warnings", "advice")
+_LONGEST_LIST = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompletenessReport:
     """The state of every expected partition of a window, as ``Feed.check`` and the gate find it.
 
-    ``partitions`` has an entry for each. The four lists hold the starts of their periods, in UTC and in order.
+    ``expected``, ``present``, ``pending`` and ``missing`` are the starts of their periods, in UTC and in order.
     A start is present when all of its combinations are, missing when any is, and otherwise pending.
 
     :param source: The key pattern.
@@ -51,17 +53,13 @@ class CompletenessReport:
     :param window: The time that was checked.
     :param checked_at: When it was checked.
     :param deadline: When nothing can be pending any longer.
-    :param expected: Every start.
-    :param present: The starts whose data counts.
-    :param pending: The starts whose data does not count yet, and is not overdue.
-    :param missing: The starts whose data is overdue.
+    :param partitions: Each expected partition in time order, with its ``start``, ``end``, ``values``, ``state``,
+        ``reason``, ``file``, ``due_at`` and ``arrived_at``.
     :param nearby_keys: When nothing matched the pattern: a few keys close to it, which suggest that it is mistyped.
     :param due_after: The arrival delay plus the buffer.
     :param allow_missing: How many missing partitions are tolerated.
-    :param unsettled: The starts whose files are too new to count, each with the time when they will have settled.
-    :param undersized: The starts whose files are too small to count.
     :param feed: The feed's name, if it has one.
-    :param feed_id: The ``identity`` of a gate's feed.
+    :param feed_id: The identity of a gate's feed: that of its patterns, its connection and its checks.
     :param accepted: Whether the run accepted the gap, with ``accept_missing``.
     :param partial: Whether this is one of another report's ``days``, which that covers only in part.
     :param markers_only: Whether there are markers, but not one data file.
@@ -70,10 +68,9 @@ class CompletenessReport:
     :param require: The feed's dimensions.
     :param min_volume: The feed's least share of the usual volume.
     :param tracks_changes: Whether the feed has ``track_changes``.
-    :param statuses: The partitions, or None for plain hours, of which the lists of starts say everything.
 
-    >>> Path("2026-03-02.csv").touch()
-    >>> sales = Feed("sales", f"file://{Path.cwd()}/%Y-%m-%d.csv", every="day")
+    >>> _ = Path("2026-03-02.csv").write_text("1,2")
+    >>> sales = Feed("sales", f"file://{Path.cwd()}/%Y-%m-%d.csv", every="day", settle=timedelta(0))
     >>> report = sales.check(start="2026-03-02T00:00Z", end="2026-03-04T00:00Z")
     >>> print(report)
     1 of 2 days present for 2026-03-02 to 2026-03-03 in sales; missing Tue 2026-03-03
@@ -86,15 +83,10 @@ class CompletenessReport:
     window: Window
     checked_at: datetime
     deadline: datetime
-    expected: tuple[datetime, ...]
-    present: tuple[datetime, ...]
-    pending: tuple[datetime, ...]
-    missing: tuple[datetime, ...]
+    partitions: tuple[PartitionStatus, ...] = field(repr=False)
     nearby_keys: tuple[str, ...] = ()
     due_after: timedelta = timedelta(0)
     allow_missing: int = 0
-    unsettled: tuple[tuple[datetime, datetime], ...] = ()
-    undersized: tuple[datetime, ...] = ()
     feed: str | None = None
     feed_id: str | None = None
     accepted: bool = False
@@ -105,7 +97,34 @@ class CompletenessReport:
     require: Dimensions = field(default_factory=dict, hash=False)
     min_volume: float | None = None
     tracks_changes: bool = False
-    statuses: tuple[PartitionStatus, ...] | None = field(default=None, repr=False)
+
+    @cached_property
+    def expected(self) -> tuple[datetime, ...]:
+        return _starts(self.partitions)
+
+    @cached_property
+    def present(self) -> tuple[datetime, ...]:
+        absent = {*self.pending, *self.missing}
+        return tuple(start for start in self.expected if start not in absent)
+
+    @cached_property
+    def pending(self) -> tuple[datetime, ...]:
+        missing = set(self.missing)
+        return _starts(each for each in self.partitions if each.state == "pending" and each.start not in missing)
+
+    @cached_property
+    def missing(self) -> tuple[datetime, ...]:
+        return _starts(each for each in self.partitions if each.state == "missing")
+
+    @property
+    def unsettled(self) -> tuple[tuple[datetime, datetime], ...]:
+        """The starts whose files are too new to count, each with the time when they will have settled."""
+        return tuple(dict(sorted((each.start, each.settles_at) for each in self.partitions if each.settles_at)).items())
+
+    @property
+    def undersized(self) -> tuple[datetime, ...]:
+        """The starts whose files are too small to count."""
+        return _starts(each for each in self.partitions if each.reason in (Reason.TOO_SMALL, Reason.EMPTY))
 
     @property
     def complete(self) -> bool:
@@ -126,16 +145,6 @@ class CompletenessReport:
     def unit(self) -> str:
         """What to call several of the partitions, such as "hours" or "days"."""
         return "partitions" if self.require else plural_of(self.every)
-
-    @property
-    def version(self) -> int:
-        """The version of the JSON. A gate on plain hours keeps to the first."""
-        return 1 if self.statuses is None else REPORT_VERSION
-
-    @cached_property
-    def partitions(self) -> tuple[PartitionStatus, ...]:
-        """Every expected partition in time order, with its ``start``, ``end``, ``values``, ``state`` and ``reason``."""
-        return self._plain_hours() if self.statuses is None else self.statuses
 
     @cached_property
     def days(self) -> dict[date, CompletenessReport]:
@@ -159,7 +168,25 @@ class CompletenessReport:
             )
         return tuple(warnings)
 
-    def count(self, state: State) -> int:
+    @property
+    def advice(self) -> tuple[str, ...]:
+        """For each way in which partitions with files are missing: the first file concerned, and the way out."""
+        files: dict[Reason | None, str | None] = {}
+        for status in self.partitions:
+            if status.state == "missing":
+                files.setdefault(status.reason, status.file)
+        return tuple(filter(None, map(explain, files, files.values())))
+
+    @cached_property
+    def by_reason(self) -> dict[Reason, list[PartitionStatus]]:
+        """The partitions of which something has arrived, and that do not count."""
+        groups: dict[Reason, list[PartitionStatus]] = defaultdict(list)
+        for status in self.partitions:
+            if status.reason and status.reason not in (Reason.NOT_DUE, Reason.NO_FILES):
+                groups[status.reason].append(status)
+        return {reason: groups[reason] for reason in Reason if reason in groups}
+
+    def count(self, state: Presence) -> int:
         """How many partitions are in a state.
 
         :param state: ``"present"``, ``"pending"`` or ``"missing"``.
@@ -167,23 +194,7 @@ class CompletenessReport:
         >>> Feed("logs", f"file://{Path.cwd()}/%Y%m%d%H.gz").check(day="2026-03-01").count("missing")
         24
         """
-        return len(getattr(self, state)) if self.statuses is None else self._counts[state]
-
-    def due_at(self, hour: datetime) -> datetime:
-        """When a period turns from pending to missing.
-
-        :param hour: The period's start, as in ``expected``.
-
-        >>> report = Feed("logs", f"file://{Path.cwd()}/%Y%m%d%H.gz").check(day="2026-03-01")
-        >>> print(report.due_at(report.expected[0]))
-        2026-03-01 02:00:00+00:00
-        """
-        start = to_utc(hour)
-        if self.statuses is None:
-            return start + HOUR + self.due_after
-        if start not in self._due_times:
-            raise ValueError(f"no expected period starts at {start.isoformat()}. Give one of the report's `expected`.")
-        return self._due_times[start]
+        return self._counts[state]
 
     def changed_since(self, earlier: CompletenessReport | Mapping[str, Any]) -> tuple[date, ...]:
         """The days on which a partition's files, bytes or newest time differ from those in another report.
@@ -220,24 +231,17 @@ class CompletenessReport:
         days = self.window.days
         span = str(days[0]) if len(days) == 1 else f"{days[0]} to {days[-1]}"
         parts = [f"{self.count('present')} of {len(self.partitions)} {self.unit} present for {span} in {self.title}"]
-        listed: dict[str, list[PartitionStatus]] = defaultdict(list)
-        for status in self.partitions:
-            listed[status.state].append(status)
-            listed[f"{status.reason} for"].append(status)
-        timezone = "UTC" if self.statuses is None else self.window.timezone
-        reasons = [Reason.UNSETTLED, Reason.TOO_SMALL, Reason.LOW_VOLUME]
-        if self.statuses is not None:
-            reasons.append(Reason.NO_MARKER)
-        for heading in ("missing", "pending", *(f"{reason} for" for reason in reasons)):
-            if listed[heading]:
-                parts.append(f"{heading} {describe_partitions(listed[heading], self.every, timezone)}")
+        states = {state: [each for each in self.partitions if each.state == state] for state in ("missing", "pending")}
+        for heading, listed in (states | {f"{why} for": each for why, each in self.by_reason.items()}).items():
+            if listed:
+                parts.append(f"{heading} {describe_partitions(listed, self.every, self.window.timezone)}")
         if self.accepted:
             parts.append("the gap was accepted")
         if self.nearby_keys:
-            pattern = f"the marker pattern {self.marker}" if self.marker else "the pattern"
             keys = ", ".join(map(repr, self.nearby_keys))
-            parts.append(f"nothing matched, so compare {pattern} with these keys: {keys}")
-        return " ".join(["; ".join(parts) + ("." if self.warnings else ""), *self.warnings])
+            parts.append(f"nothing matched, so compare the pattern with these keys: {keys}")
+        sentences = [*self.advice, *self.warnings]
+        return " ".join(["; ".join(parts) + ("." if sentences else ""), *sentences])
 
     def to_json(self) -> dict[str, Any]:
         """The report as plain JSON values, as a gate leaves it in XCom.
@@ -245,37 +249,42 @@ class CompletenessReport:
         >>> Feed("logs", f"file://{Path.cwd()}/%Y%m%d%H.gz").check(day="2026-03-01").to_json()["days"]
         {'2026-03-01': {'complete': False, 'expected': 24, 'present': 0, 'pending': 0, 'missing': 24}}
         """
-        data = {
-            "version": self.version,
+        # Hours are always listed. A year of quarter-hours would take megabytes.
+        is_fine = isinstance(self.every, timedelta) and self.every < HOUR
+        lists = {name: getattr(self, name) for name in (*_START_LISTS, "undersized")}
+        data = self.to_record() | {
             "complete": self.complete,
-            "source": self.source,
-            "marker": self.marker,
-            "window": window_to_json(self.window),
+            "summary": str(self),
             "checked_at": self.checked_at.isoformat(),
             "deadline": self.deadline.isoformat(),
-            **{name: [start.isoformat() for start in getattr(self, name)] for name in _START_LISTS},
+            **{
+                name: [start.isoformat() for start in starts]
+                for name, starts in lists.items()
+                if not is_fine or len(starts) <= _LONGEST_LIST
+            },
+            "unsettled": [[start.isoformat(), settles_at.isoformat()] for start, settles_at in self.unsettled],
             "days": {
                 day.isoformat(): {"complete": part.complete} | {name: len(getattr(part, name)) for name in _START_LISTS}
                 for day, part in self.days.items()
             },
-            "nearby_keys": list(self.nearby_keys),
-            "due_after_seconds": self.due_after.total_seconds(),
-            "allow_missing": self.allow_missing,
-            "unsettled": [[start.isoformat(), settles_at.isoformat()] for start, settles_at in self.unsettled],
-            "undersized": [start.isoformat() for start in self.undersized],
-            **those_set(**{name: getattr(self, name) for name in _OPTIONAL_FIELDS}, warnings=list(self.warnings)),
+            "warnings": list(self.warnings),
+            "advice": list(self.advice),
         }
-        if self.statuses is None:
-            return data
-        return data | {
-            "summary": str(self),
-            "every": every_to_json(self.every),
-            # A list, because PostgreSQL's JSONB sorts an object's keys, and the positions depend on this order.
-            "require": [[name, list(values)] for name, values in self.require.items()],
-            "min_volume": self.min_volume,
-            "track_changes": self.tracks_changes,
-            "periods": periods_to_json(self.statuses),
-        }
+        return {name: value for name, value in data.items() if value or name not in _ONLY_WHERE_THEY_APPLY}
+
+    def to_record(self) -> Json:
+        """The part of the JSON that ``from_json`` reads. The rest is worked out from it, for other readers."""
+        periods = [(first.start, first.end, first.due_at) for first, *_ in _by_start(self.partitions)]
+        record = StoredReport(
+            **{name: getattr(self, name) for name in _SAME_WHEN_STORED},
+            window=StoredWindow.of(self.window),
+            due_after_seconds=self.due_after.total_seconds(),
+            every=int(self.every.total_seconds()) if isinstance(self.every, timedelta) else self.every,
+            require=list(self.require.items()),
+            track_changes=self.tracks_changes,
+            periods=pack_periods(periods, list(map(_to_row, self.partitions))),
+        )
+        return REPORT.dump(record)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> CompletenessReport:
@@ -289,69 +298,25 @@ class CompletenessReport:
         """
         if "error" in data:
             raise PartitionCheckError.from_json(data)
-        require_known_version(data, "completeness report", REPORT_VERSION)
-        expected, present, pending, missing = (tuple(map(datetime.fromisoformat, data[name])) for name in _START_LISTS)
-        report = cls(
-            source=data["source"],
-            marker=data["marker"],
-            window=window_from_json(data["window"]),
-            checked_at=datetime.fromisoformat(data["checked_at"]),
-            deadline=datetime.fromisoformat(data["deadline"]),
-            expected=expected,
-            present=present,
-            pending=pending,
-            missing=missing,
-            nearby_keys=tuple(data["nearby_keys"]),
-            due_after=timedelta(seconds=data["due_after_seconds"]),
-            allow_missing=data["allow_missing"],
-            unsettled=tuple(
-                (datetime.fromisoformat(start), datetime.fromisoformat(at)) for start, at in data["unsettled"]
-            ),
-            undersized=tuple(map(datetime.fromisoformat, data["undersized"])),
-            **{name: data[name] for name in _OPTIONAL_FIELDS if name in data},
-        )
-        if data["version"] == 1:
-            return report
-        require = {name: tuple(values) for name, values in data["require"]}
-        report = replace(
-            report,
-            every=every_from_json(data["every"]),
+        record = REPORT.load(data, StoredReport)
+        require = dict(record.require)
+        periods, rows = unpack_periods(record.periods)
+        places = product(periods, combinations_of(require))
+        return cls(
+            **{name: getattr(record, name) for name in _SAME_WHEN_STORED},
+            window=record.window.as_window(),
+            due_after=timedelta(seconds=record.due_after_seconds),
+            every=as_every(record.every if isinstance(record.every, str) else timedelta(seconds=record.every)),
             require=require,
-            min_volume=data["min_volume"],
-            tracks_changes=data["track_changes"],
-            statuses=(),
+            tracks_changes=record.track_changes,
+            partitions=tuple(
+                _from_row(row, *period, values) for row, (period, values) in zip(rows, places, strict=True)
+            ),
         )
-        return with_partitions(report, periods_from_json(data["periods"], combinations_of(require)))
 
     @cached_property
-    def _counts(self) -> Counter[State]:
+    def _counts(self) -> Counter[Presence]:
         return Counter(status.state for status in self.partitions)
-
-    @cached_property
-    def _due_times(self) -> dict[datetime, datetime]:
-        return {status.start: status.due_at for status in self.partitions}
-
-    def _plain_hours(self) -> tuple[PartitionStatus, ...]:
-        settles_at = dict(self.unsettled)
-        states: dict[datetime, State] = dict.fromkeys(self.pending, "pending")
-        states.update(dict.fromkeys(self.missing, "missing"))
-        reasons = (
-            dict.fromkeys(self.pending, Reason.NOT_DUE)
-            | dict.fromkeys(self.missing, Reason.NO_MARKER if self.marker else Reason.NO_FILES)
-            | dict.fromkeys(self.undersized, Reason.TOO_SMALL)
-            | dict.fromkeys(settles_at, Reason.UNSETTLED)
-        )
-        return tuple(
-            PartitionStatus(
-                hour,
-                hour + HOUR,
-                state=states.get(hour, "present"),
-                reason=reasons.get(hour),
-                due_at=hour + HOUR + self.due_after,
-                settles_at=settles_at.get(hour),
-            )
-            for hour in self.expected
-        )
 
     def _of_day(self, day: date, statuses: Sequence[PartitionStatus]) -> CompletenessReport:
         whole = Window.of_days(day, day, self.window.timezone)
@@ -362,30 +327,42 @@ class CompletenessReport:
             deadline = self.deadline
         else:
             deadline = statuses[-1].due_at
-        return with_partitions(self, statuses, window=covered, deadline=deadline, partial=covered != whole)
+        return replace(self, partitions=tuple(statuses), window=covered, deadline=deadline, partial=covered != whole)
 
 
-def with_partitions(
-    report: CompletenessReport, statuses: Sequence[PartitionStatus], **changes: Any
-) -> CompletenessReport:
-    """``report`` with these partitions, which are in time order, and with its lists of starts to match."""
-    # Dicts, as sets that keep their order.
-    expected = dict.fromkeys(status.start for status in statuses)
-    absent = [status for status in statuses if status.state != "present"]
-    missing = dict.fromkeys(status.start for status in absent if status.state == "missing")
-    pending = dict.fromkeys(status.start for status in absent if status.start not in missing)
-    last_to_settle = dict(sorted((status.start, status.settles_at) for status in absent if status.settles_at))
-    return replace(
-        report,
-        expected=tuple(expected),
-        present=tuple(start for start in expected if start not in missing and start not in pending),
-        pending=tuple(pending),
-        missing=tuple(missing),
-        unsettled=tuple(last_to_settle.items()),
-        undersized=tuple(dict.fromkeys(status.start for status in absent if status.reason is Reason.TOO_SMALL)),
-        statuses=None if report.statuses is None else tuple(statuses),
-        **changes,
+def _to_row(status: PartitionStatus) -> PartitionRow:
+    stats = status.stats
+    return PartitionRow(
+        status.state,
+        status.reason,
+        None if status.arrived_at is None else round((status.arrived_at - status.end).total_seconds()),
+        status.file,
+        seconds_of(status.settles_at),
+        None if stats is None else (stats.count, stats.size, seconds_of(stats.newest)),
+        status.usual_bytes,
     )
+
+
+def _from_row(
+    row: PartitionRow, start: datetime, end: datetime, due_at: datetime, values: Mapping[str, Any]
+) -> PartitionStatus:
+    return PartitionStatus(
+        start,
+        end,
+        values,
+        state=row.state,
+        reason=Reason(row.reason) if row.reason else None,
+        due_at=due_at,
+        file=row.file,
+        arrived_at=None if row.lag_seconds is None else end + timedelta(seconds=row.lag_seconds),
+        settles_at=instant_of(row.settles_at),
+        stats=PartitionStats(row.files[0], row.files[1], newest=instant_of(row.files[2])) if row.files else None,
+        usual_bytes=row.usual_bytes,
+    )
+
+
+def _starts(statuses: Iterable[PartitionStatus]) -> tuple[datetime, ...]:
+    return tuple(dict.fromkeys(status.start for status in statuses))
 
 
 def _by_start(statuses: Iterable[PartitionStatus]) -> Iterable[list[PartitionStatus]]:

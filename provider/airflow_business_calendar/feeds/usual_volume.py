@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, datetime
 from functools import lru_cache
 from statistics import median
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, get_zone, local_date, to_instant
-from airflow_business_calendar.feeds.inventory import Inventory
 from airflow_business_calendar.feeds.partition import Partition
-from airflow_business_calendar.feeds.periods import Period, period_at
+from airflow_business_calendar.feeds.periods import Span, period_at
 
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar
+    from airflow_business_calendar.feeds.checks import Evidence
     from airflow_business_calendar.feeds.feed import Feed
-    from airflow_business_calendar.feeds.stores import Store
 
 WEEKS = 6
 _FEWEST_SAMPLES = 3
 
 
-def usual_bytes(feed: Feed, partition: Partition, sizes: Mapping[Partition, int]) -> int | None:
+def _usual_bytes(feed: Feed, partition: Partition, sizes: Mapping[Partition, int]) -> int | None:
     """What ``min_volume`` compares a partition with, or None if there is too little history to say.
 
     ``sizes`` has the bytes of earlier partitions, and leaves out those without files. A holiday is held to the lower
@@ -37,12 +36,13 @@ def usual_bytes(feed: Feed, partition: Partition, sizes: Mapping[Partition, int]
     return round(min(medians))
 
 
-def read_usual_bytes(store: Store, feed: Feed, partitions: Collection[Partition]) -> dict[Partition, int | None]:
-    """``usual_bytes`` for each partition, from the history that the store holds."""
+def read_usual_bytes(
+    read: Callable[[Collection[Partition]], Mapping[Partition, Evidence]], feed: Feed, partitions: Collection[Partition]
+) -> list[int | None]:
+    """The usual bytes of each partition in turn, from the earlier ones that it has to ``read``."""
     history = {earlier for partition in partitions for group in _comparable(feed, partition) for earlier in group}
-    found = Inventory(store, feed).data(history, enough_bytes=None)
-    sizes = {earlier: stats.size for earlier, stats in found.items() if stats.count}
-    return {partition: usual_bytes(feed, partition, sizes) for partition in partitions}
+    sizes = {earlier: found.stats.size for earlier, found in read(frozenset(history)).items() if found.stats.count}
+    return [_usual_bytes(feed, partition, sizes) for partition in partitions]
 
 
 def _comparable(feed: Feed, partition: Partition) -> list[list[Partition]]:
@@ -51,13 +51,13 @@ def _comparable(feed: Feed, partition: Partition) -> list[list[Partition]]:
 
 
 @lru_cache(maxsize=256)
-def _comparable_periods(feed: Feed, start: datetime) -> list[list[Period]]:
+def _comparable_periods(feed: Feed, start: datetime) -> list[list[Span]]:
     """The same period on earlier days: those of the same weekday and, for a holiday, the closed ones."""
     day = local_date(start, get_zone(feed.timezone))
     earlier_days = [day - n * DAY for n in range(1, 7 * WEEKS + 1)]
     same_weekdays = earlier_days[6::7]
     groups = [same_weekdays]
-    calendar = feed.volume_calendar
+    calendar = feed.volume_calendar or feed.expected_on
     if calendar and _is_holiday(calendar, day):
         groups.append([earlier for earlier in _known(calendar, earlier_days) if not calendar.is_working_day(earlier)])
     return [[_same_period_on(earlier, feed, start) for earlier in group] for group in groups]
@@ -73,7 +73,7 @@ def _known(calendar: Calendar, days: Iterable[date]) -> list[date]:
     return [day for day in days if day >= (calendar.first_day or date.min)]
 
 
-def _same_period_on(day: date, feed: Feed, start: datetime) -> Period:
+def _same_period_on(day: date, feed: Feed, start: datetime) -> Span:
     zone = get_zone(feed.timezone)
     same_time = to_instant(datetime.combine(day, start.astimezone(zone).time()), zone)
     return period_at(same_time, feed.every, get_zone(feed.key_timezone))

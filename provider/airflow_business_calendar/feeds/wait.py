@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.feeds import wait_format
 from airflow_business_calendar.feeds.errors import PartitionCheckError
-from airflow_business_calendar.feeds.formats import require_known_version
+from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
 from airflow_business_calendar.feeds.options import ZERO
-from airflow_business_calendar.feeds.poll import Memory, all_pending, earliest_presence, poll
+from airflow_business_calendar.feeds.poll import Answers, Memory, poll
+from airflow_business_calendar.feeds.report import CompletenessReport
+from airflow_business_calendar.feeds.spec import spec_of
+from airflow_business_calendar.stored.codec import Json, from_json, pack, unpack
+from airflow_business_calendar.stored.wait import WAIT, digest_of
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.feed import Feed
-    from airflow_business_calendar.feeds.report import CompletenessReport
     from airflow_business_calendar.feeds.stores import Location, Store
 
-    Poll = Callable[[Store, Feed, CompletenessReport, datetime, Memory], CompletenessReport]
-
+# On MySQL a trigger's arguments must fit 64 kB, encrypted. What is left out is listed again, and has to settle anew.
+_PARTITIONS_STORED_IN_DETAIL = 300
 _OUTAGE_POLLS = 10
 _SHORTEST_OUTAGE, _LONGEST_OUTAGE = timedelta(seconds=30), timedelta(minutes=15)
 
@@ -62,26 +63,15 @@ class PollingPolicy:
         """How long the store may stay out of reach after the deadline."""
         return min(max(_OUTAGE_POLLS * self.interval, _SHORTEST_OUTAGE), _LONGEST_OUTAGE)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "started_at": self.started_at.isoformat(),
-            "interval_seconds": self.interval.total_seconds(),
-            "longest_interval_seconds": self.longest_interval.total_seconds(),
-            "keep_waiting_seconds": self.keep_waiting.total_seconds(),
-            "timeout_seconds": None if self.timeout is None else self.timeout.total_seconds(),
-            "retries_every_error": self.retries_every_error,
-        }
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> PollingPolicy:
-        return cls(
-            started_at=datetime.fromisoformat(data["started_at"]),
-            interval=timedelta(seconds=data["interval_seconds"]),
-            longest_interval=timedelta(seconds=data["longest_interval_seconds"]),
-            keep_waiting=timedelta(seconds=data["keep_waiting_seconds"]),
-            timeout=None if data["timeout_seconds"] is None else timedelta(seconds=data["timeout_seconds"]),
-            retries_every_error=data["retries_every_error"],
-        )
+@dataclass(frozen=True, kw_only=True)
+class _StoredWait:
+    feed: Json
+    policy: PollingPolicy
+    report: str
+    memory: str
+    next_poll: datetime
+    alerted: str | None
 
 
 @dataclass(kw_only=True)
@@ -92,41 +82,50 @@ class WaitState:
     policy: PollingPolicy
     report: CompletenessReport
     next_poll: datetime
-    alerted: tuple[int, ...] | None = None
-    """The positions of the missing partitions in the report, as of the latest alert."""
+    alerted: str | None = None
+    """A digest of which partitions were missing at the latest alert."""
     memory: Memory = field(default_factory=Memory)
     latest: CompletenessReport | PartitionCheckError | None = None
     """What the latest poll came to. That may be a report on the last period alone, or an outage."""
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
 
-    def poll(self, store: Store, now: datetime, *, last_period_first: bool = False, ask: Poll = poll) -> PollResult:
+    def poll(
+        self, store: Store, now: datetime, *, last_period_first: bool = False, answers: Answers | None = None
+    ) -> PollResult:
         """Poll the store and say what to do. Raises ``PartitionCheckError`` once there is no point in asking again.
 
-        ``last_period_first`` is for a caller that cannot remember what was present: while the window's last period
-        is pending, nothing can be decided, so the others need not be asked about. ``ask`` may be a ``SharedPolls``.
+        ``last_period_first`` is for a caller that has polled before and remembers nothing: while the window's last
+        period is pending, nothing can be decided, so the others need not be asked about. Waits that poll at one
+        instant may share their ``answers``.
         """
         try:
-            if last_period_first and not self.policy.has_timed_out(now) and self._awaits_last_period(store, now):
-                return PollResult.WAIT
-            self.report = self._next_report(store, now, ask)
+            if last_period_first:
+                self.memory.overdue_since = self.policy.started_at
+                if not self.policy.has_timed_out(now) and self._awaits_last_period(store, now):
+                    return PollResult.WAIT
+            self.report = self._next_report(store, now, answers)
         except PartitionCheckError as error:
             self._ride_out(error, now)
             return PollResult.WAIT
         self.latest, self._give_up_at = self.report, None
         self._plan_next_poll(self.report, now)
-        return self._decide(now)
+        result = self._result(self.report, now)
+        if result is PollResult.ALERT:
+            self.alerted = _digest_of_missing(self.report)
+        return result
 
     def seconds_to_next_poll(self, now: datetime) -> float:
         return max((self.next_poll - now).total_seconds(), 0)
 
     @property
     def location(self) -> Location:
-        return self.feed.pattern.location
+        return spec_of(self.feed).source.pattern.location
 
     @property
-    def is_timing_an_outage(self) -> bool:
-        return self._give_up_at is not None
+    def needs_memory(self) -> bool:
+        """Whether only this wait can go on: it is timing an outage, or files whose own times lie in the future."""
+        return self._give_up_at is not None or _times_files(self.memory, self.report)
 
     @property
     def status(self) -> str:
@@ -137,49 +136,44 @@ class WaitState:
             f"polling again at {self.next_poll:%Y-%m-%d %H:%M:%S} UTC"
         )
 
-    def _next_report(self, store: Store, now: datetime, ask: Poll) -> CompletenessReport:
+    def _next_report(self, store: Store, now: datetime, answers: Answers | None) -> CompletenessReport:
         known = self.report
-        if not known.count("present"):
-            return ask(store, self.feed, known, now, self.memory)
-        if now < self._end_of_wait():
-            report = ask(store, self.feed, known, now, self.memory)
-            if not report.complete:
-                return report
-        # The wait is ending, and what was there at an earlier poll may be deleted or half rewritten by now.
-        return ask(store, self.feed, all_pending(known, known.partitions), now, self.memory)
+        if known.count("present") and now < self._end_of_wait(known):
+            known = poll(store, self.feed, known, now, self.memory, answers=answers)
+            if self._result(known, now) is PollResult.WAIT:
+                return known
+        # Something is about to be decided, and what was there at an earlier poll may be deleted or half rewritten.
+        return poll(store, self.feed, known, now, self.memory, answers=answers, everything=True)
 
     def _awaits_last_period(self, store: Store, now: datetime) -> bool:
         if now >= self.report.deadline or len(self.report.expected) <= 1:
             return False
-        last_period = self.report.partitions[-len(self.feed.combinations) :]
-        report = poll(store, self.feed, all_pending(self.report, last_period), now)
-        if not report.count("pending"):
+        last_period, memory = self.report.partitions[-len(spec_of(self.feed).expected.combinations) :], Memory()
+        report = poll(store, self.feed, replace(self.report, partitions=last_period), now, memory)
+        if not report.count("pending") or _times_files(memory, report):
             return False
         self.latest = report
         self._plan_next_poll(report, now)
         return True
 
-    def _decide(self, now: datetime) -> PollResult:
-        report = self.report
+    def _result(self, report: CompletenessReport, now: datetime) -> PollResult:
         if report.complete:
             return PollResult.COMPLETE
         if now < report.deadline:
             return PollResult.TIMED_OUT if self.policy.has_timed_out(now) else PollResult.WAIT
-        if now >= self._end_of_wait():
+        if now >= self._end_of_wait(report):
             return PollResult.INCOMPLETE
-        missing = tuple(position for position, status in enumerate(report.partitions) if status.state == "missing")
-        is_news, self.alerted = missing != self.alerted, missing
-        return PollResult.ALERT if is_news else PollResult.WAIT
+        return PollResult.WAIT if _digest_of_missing(report) == self.alerted else PollResult.ALERT
 
     def _plan_next_poll(self, report: CompletenessReport, now: datetime) -> None:
-        after_pause = now + self.policy.pause(now)
-        if now >= report.deadline:
-            self.next_poll = min(after_pause, self._end_of_wait())
-            return
-        pending = (status for status in report.partitions if status.state == "pending")
-        all_can_be_present = max((earliest_presence(self.feed, status) for status in pending), default=now)
-        wanted = all_can_be_present if all_can_be_present > now else after_pause
-        self.next_poll = self.policy.within_timeout(min(wanted, report.deadline))
+        """Sleep until the last partition is worth a look. From then on, look at each pause, and when all can count."""
+        spec, absent = spec_of(self.feed), [each for each in report.partitions if each.state != "present"]
+        awaited = [each for each in absent if each.state == "pending"] or absent
+        watch_from = max(map(spec.watch_from, awaited), default=now)
+        can_count = max((max(spec.ready_at(each), each.settles_at or now) for each in awaited), default=now)
+        wanted = watch_from if watch_from > now else now + self.policy.pause(now)
+        limit = self.policy.within_timeout(report.deadline) if now < report.deadline else self._end_of_wait(report)
+        self.next_poll = min(wanted, limit, can_count if can_count > now else limit)
 
     def _ride_out(self, error: PartitionCheckError, now: datetime) -> None:
         """Before the deadline an outage costs nothing, however long it is. After it, people have to be notified."""
@@ -191,12 +185,12 @@ class WaitState:
         self.latest = error
         self.next_poll = min(now + self.policy.interval, limit)
 
-    def _end_of_wait(self) -> datetime:
-        return self.policy.within_timeout(self.report.deadline + self.policy.keep_waiting)
+    def _end_of_wait(self, report: CompletenessReport) -> datetime:
+        return self.policy.within_timeout(report.deadline + self.policy.keep_waiting)
 
     def to_event(self, result: PollResult) -> dict[str, Any]:
         """What a trigger hands back to the task."""
-        return {"verdict": result.value, "watch": self.to_json()}
+        return {"verdict": result.value, "watch": self._stored(self.report)}
 
     @classmethod
     def from_event(cls, event: Mapping[str, Any]) -> tuple[WaitState, PollResult]:
@@ -206,25 +200,43 @@ class WaitState:
         return cls.from_json(event["watch"]), PollResult(event["verdict"])
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "version": wait_format.version_for(self.feed),
-            "spec": wait_format.feed_to_json(self.feed),
-            "patience": self.policy.to_json(),
-            "report": wait_format.report_to_json(self.report),
-            "next_look": self.next_poll.isoformat(),
-            "alerted": wait_format.alerted_to_json(self.alerted, self.report),
-            **wait_format.memory_to_json(self.memory, self.report),
-        }
+        """A trigger's argument. Its report need not be whole, as every partition is listed again before a decision."""
+        statuses = (
+            replace(each, file=None, arrived_at=None, settles_at=None, stats=None, usual_bytes=None)
+            for each in self.report.partitions
+        )
+        is_small = len(self.report.partitions) <= _PARTITIONS_STORED_IN_DETAIL
+        return self._stored(self.report if is_small else replace(self.report, partitions=tuple(statuses)))
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> WaitState:
-        require_known_version(data, "completeness trigger", wait_format.WAIT_VERSION)
-        report = wait_format.report_from_json(data["report"])
+        stored = WAIT.load(data, _StoredWait)
+        report = CompletenessReport.from_json(unpack(stored.report))
         return cls(
-            feed=wait_format.feed_from_json(data["spec"]),
-            policy=PollingPolicy.from_json(data["patience"]),
+            feed=feed_from_json(stored.feed, report),
+            policy=stored.policy,
             report=report,
-            next_poll=datetime.fromisoformat(data["next_look"]),
-            alerted=wait_format.alerted_from_json(data["alerted"], report),
-            memory=wait_format.memory_from_json(data, report),
+            next_poll=stored.next_poll,
+            alerted=stored.alerted,
+            memory=from_json(unpack(stored.memory), Memory),
         )
+
+    def _stored(self, report: CompletenessReport) -> Json:
+        stored = _StoredWait(
+            feed=feed_to_json(self.feed),
+            policy=self.policy,
+            report=pack(report.to_record()),
+            memory=pack(self.memory.shortened(report, _PARTITIONS_STORED_IN_DETAIL)),
+            next_poll=self.next_poll,
+            alerted=self.alerted,
+        )
+        return WAIT.dump(stored)
+
+
+def _digest_of_missing(report: CompletenessReport) -> str:
+    return digest_of([position for position, status in enumerate(report.partitions) if status.state == "missing"])
+
+
+def _times_files(memory: Memory, report: CompletenessReport) -> bool:
+    settling = (position for position, status in enumerate(report.partitions) if status.settles_at)
+    return any(seen.is_in_the_future for seen in map(memory.sighting_of, settling) if seen)

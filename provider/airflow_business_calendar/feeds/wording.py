@@ -1,4 +1,4 @@
-"""Partitions in a feed's own units, such as "region=ap: 2026-03-01 13:00 to 15:00 UTC" or "Fri 2026-03-06"."""
+"""A feed's words: partitions in its own units, such as "region=ap: Fri 2026-03-06", and why one does not count."""
 
 from __future__ import annotations
 
@@ -7,17 +7,50 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from math import prod
 
-from airflow_business_calendar.clock import HOUR, TICK, get_zone
-from airflow_business_calendar.feeds.partition import Partition, Value
-from airflow_business_calendar.feeds.periods import Every, Period
+from airflow_business_calendar.clock import TICK, get_zone
+from airflow_business_calendar.feeds.partition import Partition, Reason, Value
+from airflow_business_calendar.feeds.periods import Every, Span
+
+_EXPLANATIONS = {
+    Reason.EMPTY: "{file} is empty. Ask the source for the data. If empty files are normal, give min_bytes=0.",
+    Reason.MARKER_ONLY: (
+        "The marker is there, but no data matches {file}. Check the key pattern, and ask the source for the data. "
+        "If a marker alone is normal, give min_bytes=0."
+    ),
+    Reason.ARCHIVED: "{file} is in archive storage, and cannot be read. Restore it.",
+    Reason.UPLOADING: (
+        "{file} shows a writer that has not finished. If that has crashed, run it again and delete the file. "
+        "If such leftovers are normal, give settle=."
+    ),
+    Reason.NO_MARKER: (
+        "The data is there, but its marker {file} is not. Ask the source whether it has finished, "
+        "and check marker_pattern."
+    ),
+    Reason.OLD_MARKER: (
+        "The marker {file} is over an hour older than the data, so it is from an earlier attempt. Have the source "
+        "write it again. If the data is compacted afterwards, give settle=."
+    ),
+    Reason.UNSETTLED: (
+        "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
+    ),
+    Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
+    Reason.LOW_VOLUME: (
+        "The data, with {file}, is far below its usual volume. Ask the source for the rest, or accept the gap."
+    ),
+}
+
+
+def explain(reason: Reason | None, file: str | None) -> str | None:
+    """Why a partition does not count, with its file and the way out. None for a plain gap, which has no file."""
+    return _EXPLANATIONS[reason].format(file=file) if file and reason in _EXPLANATIONS else None
 
 
 def describe_partitions(partitions: Iterable[Partition], every: Every, timezone: str, limit: int = 6) -> str:
     """Partitions, in time order, as ranges of time for each group of values. ``limit`` bounds each list."""
-    periods_of: dict[tuple[tuple[str, Value], ...], list[Period]] = defaultdict(list)
+    periods_of: dict[tuple[tuple[str, Value], ...], list[Span]] = defaultdict(list)
     for partition in partitions:
         periods_of[tuple(partition.values.items())].append((partition.start, partition.end))
-    values_with: dict[tuple[Period, ...], list[Mapping[str, Value]]] = defaultdict(list)
+    values_with: dict[tuple[Span, ...], list[Mapping[str, Value]]] = defaultdict(list)
     for values, periods in periods_of.items():
         values_with[tuple(periods)].append(dict(values))
 
@@ -43,24 +76,15 @@ def markers_only_warning(source: str) -> str:
     return f"There are markers but no data file at all. Check the key pattern, {source}."
 
 
-def merge_periods(periods: Iterable[Period], *, exact: bool = False) -> list[Period]:
-    """Periods, in order, with those that touch or overlap joined.
-
-    A clock change of half an hour makes two hours overlap. ``exact`` keeps those apart, so the starts can be rebuilt.
-    """
-    ranges: list[Period] = []
+def merge_periods(periods: Iterable[Span]) -> list[Span]:
+    """Periods, in order, with those that touch or overlap joined."""
+    ranges: list[Span] = []
     for start, end in periods:
-        joins = ranges and (ranges[-1][1] == start if exact else ranges[-1][1] >= start)
-        ranges.append((ranges.pop()[0] if joins else start, end))
+        ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] >= start else start, end))
     return ranges
 
 
-def hour_ranges(hours: Iterable[datetime], *, exact: bool = False) -> list[Period]:
-    """Hour starts, in order, merged into ``(start, end)`` ranges of consecutive hours."""
-    return merge_periods(((hour, hour + HOUR) for hour in hours), exact=exact)
-
-
-def _describe_periods(periods: Iterable[Period], every: Every, timezone: str, limit: int) -> str:
+def _describe_periods(periods: Iterable[Span], every: Every, timezone: str, limit: int) -> str:
     ranges, zone = merge_periods(periods), get_zone(timezone)
     shown = ", ".join(_describe_range(start, end, every, zone) for start, end in ranges[:limit])
     has_times = every not in ("day", "month")

@@ -12,7 +12,6 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
-from airflow_business_calendar.feeds.stores.store import IsAnswered, never
 from airflow_business_calendar.hooks.connections import ConnectionFields, read_connection
 from airflow_business_calendar.hooks.providers import open_connected
 
@@ -75,8 +74,8 @@ class StoreHook:
         self._connection: ConnectionFields | None = None
         self._read_at: float | None = None
 
-    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
-        return self._ask(root, lambda store: store.files(root, prefixes, is_answered))
+    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
+        return self._ask(root, lambda store: store.files(root, prefixes))
 
     def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
         with suppress(StoreError):

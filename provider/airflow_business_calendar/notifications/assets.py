@@ -9,7 +9,7 @@ from airflow.sdk import Asset
 from airflow.sdk.definitions.asset import AssetRef
 
 from airflow_business_calendar.feeds import CompletenessReport
-from airflow_business_calendar.feeds.formats import window_to_json
+from airflow_business_calendar.stored.report import window_to_json
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_3_PLUS
 
 

@@ -12,7 +12,7 @@ from airflow.sdk import XComArg
 from airflow.sdk.definitions.mappedoperator import MappedOperator
 
 from airflow_business_calendar.clock import DAY, Window
-from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError
+from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.window import gate_period, length_of
 from airflow_business_calendar.operators.partition_base import XCOM_KEY, BasePartitionOperator
 from airflow_business_calendar.timetables.run_facts import cadence_of, run_in
@@ -154,7 +154,7 @@ def _expects_anything(gate: Any, context: Any) -> bool:
     try:
         instances = instances_of(gate)
         return instances is None or any(
-            each.feed.partitions(each.planned_window(context)) for each in instances.values()
+            spec_of(each.feed).partitions(each.planned_window(context)) for each in instances.values()
         )
     except Exception:  # Another task's template can raise anything.
         return True

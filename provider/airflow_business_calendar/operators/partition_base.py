@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from airflow.sdk import BaseOperator, XComArg
 
 from airflow_business_calendar.clock import HOUR, Window, as_instant
-from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed
+from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
 from airflow_business_calendar.feeds.hourly import FEED_OPTIONS
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
@@ -149,7 +149,7 @@ class BasePartitionOperator(BaseOperator):
     def access(self) -> StoreAccess:
         """How this task reaches the feed's store. Its templates have to be rendered first."""
         feed = self._connected_feed()
-        return StoreAccess(feed.pattern.scheme, feed.conn_id, feed.store_options)
+        return StoreAccess(spec_of(feed).source.pattern.scheme, feed.conn_id, feed.store_options)
 
     @property
     def source_arguments(self) -> dict[str, Any]:
@@ -208,8 +208,8 @@ class BasePartitionOperator(BaseOperator):
         feed = self._feed_from_fields(as_rendered)
         if self._given_feed is None:
             return feed
-        if feed.pattern.scheme != "s3":
-            return feed.replace(conn_id=feed.conn_id or default_conn_id(feed.pattern.scheme))
+        if spec_of(feed).source.pattern.scheme != "s3":
+            return feed.replace(conn_id=feed.conn_id or default_conn_id(spec_of(feed).source.pattern.scheme))
         # As for the Amazon provider's operators, default_args can hold these.
         return feed.replace(
             conn_id=feed.conn_id or self.aws_conn_id, store_options=self._s3_options | feed.store_options
@@ -221,10 +221,10 @@ class BasePartitionOperator(BaseOperator):
         """What this run is to look for, with every expected partition still pending."""
         with _bad_input_as_check_error(str(self.key_pattern), None):
             feed = self._connected_feed()
-        with _bad_input_as_check_error(feed.source, None):
+        with _bad_input_as_check_error(spec_of(feed).source.text, None):
             window = window or self._window(context, feed, self.day, self.start, self.end)
-        with _bad_input_as_check_error(feed.source, window):
-            return feed, replace(unchecked_report(feed, window, now), feed_id=feed.identity)
+        with _bad_input_as_check_error(spec_of(feed).source.text, window):
+            return feed, replace(unchecked_report(feed, window, now), feed_id=spec_of(feed).identity)
 
     @staticmethod
     def _window(context: Any, feed: Feed, day: object, start: object, end: object) -> Window:
@@ -242,7 +242,7 @@ class BasePartitionOperator(BaseOperator):
         error.checked_at = datetime.now(UTC)
         error.feed = self._given_feed.name if self._given_feed else None
         with suppress(ValueError):  # The error may be that the feed cannot be rendered.
-            error.feed_id = self._connected_feed().identity
+            error.feed_id = spec_of(self._connected_feed()).identity
 
     def _require_one_form(self, feed: object, default_args: Mapping[str, Any]) -> None:
         if not isinstance(feed, Feed):

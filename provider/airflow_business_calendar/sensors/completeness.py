@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 from airflow.sdk import BaseSensorOperator
 
 from airflow_business_calendar.clock import to_utc
-from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.feeds.options import ZERO, as_choice, as_duration
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.options import ZERO, as_duration
 from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
@@ -23,6 +23,7 @@ from airflow_business_calendar.operators.gates import load_expects_other_data
 from airflow_business_calendar.operators.partition_base import XCOM_KEY as XCOM_KEY
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import (
     AirflowFailException,
     AirflowRescheduleException,
@@ -124,7 +125,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         with self._notifying_of_failed_check(context):
             wait, result = WaitState.from_event(event)
             # The first format of a wait did not store it.
-            wait.report = replace(wait.report, feed_id=wait.report.feed_id or self._connected_feed().identity)
+            wait.report = replace(wait.report, feed_id=wait.report.feed_id or spec_of(self._connected_feed()).identity)
             if not self._publish(context, wait, result, waited=True):
                 self._defer(wait, self.access)
             return self._finish(context, wait, result)
@@ -186,8 +187,8 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     def _pause(self, wait: WaitState, access: StoreAccess) -> None:
         if self.deferrable:
             self._defer(wait, access)
-        # A rescheduled task remembers nothing, so it could not tell a short outage from a lasting one.
-        if self.reschedule and not wait.is_timing_an_outage:
+        # A rescheduled task remembers nothing, so it could neither time an outage nor compare two listings.
+        if self.reschedule and not wait.needs_memory:
             raise AirflowRescheduleException(safe_return(wait.next_poll))
         time.sleep(wait.seconds_to_next_poll(datetime.now(UTC)))
 

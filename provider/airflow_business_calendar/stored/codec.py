@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import msgspec
@@ -67,6 +69,21 @@ def from_json(data: object, shape: type[T]) -> T:
     return msgspec.convert(data, shape, dec_hook=lambda kind, payload: kind.from_payload(payload))
 
 
+def pack(value: object) -> str:
+    """A long and repetitive value as short text."""
+    return b64encode(zlib.compress(json.dumps(to_json(value), separators=(",", ":")).encode())).decode()
+
+
+def unpack(text: str) -> Any:
+    """The JSON that ``pack`` was given."""
+    try:
+        return json.loads(zlib.decompress(b64decode(text)))
+    except (ValueError, zlib.error) as error:
+        raise FormatError(f"a packed part of this record is damaged: {error}") from error
+
+
 def _encode(value: Any) -> object:
-    # msgspec takes no subclass of datetime, and Airflow's are pendulum's.
+    # msgspec takes no subclass of datetime or timedelta, and Airflow's are pendulum's.
+    if isinstance(value, timedelta):
+        return timedelta(seconds=value.total_seconds())
     return value.isoformat() if isinstance(value, datetime) else value.to_payload()

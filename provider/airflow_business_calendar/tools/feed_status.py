@@ -13,6 +13,7 @@ from airflow_business_calendar.feeds import (
     PartitionCheckError,
     PartitionStatus,
     check_window,
+    spec_of,
 )
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.tools.feeds import one_of_each_period
@@ -82,7 +83,7 @@ def recent_window(feed: Feed, now: datetime, days: int = 1) -> Window | None:
         since = max(last_day - lookback, feed.starts or date.min)
         periods = one_of_each_period(feed, Window.of_days(since, last_day, feed.timezone))
         last_of_day = {period.days(feed.timezone)[0]: period for period in periods}
-        overdue_days = [day for day, period in last_of_day.items() if feed.due_at(period) <= now][-days:]
+        overdue_days = [day for day, period in last_of_day.items() if spec_of(feed).due_at(period) <= now][-days:]
         if len(overdue_days) == days:
             break
     arrived = [period for period in periods if _usually_counts_at(feed, period) <= now]
@@ -94,5 +95,9 @@ def recent_window(feed: Feed, now: datetime, days: int = 1) -> Window | None:
 
 def _usually_counts_at(feed: Feed, partition: Partition) -> datetime:
     """When a partition that comes at its usual time is present. With ``due``, or if optional, when it is due."""
-    due_at = feed.due_at(partition)
-    return due_at if feed.is_optional(partition) else min(due_at, due_at - feed.buffer + feed.settle)
+    due_at = spec_of(feed).due_at(partition)
+    return (
+        due_at
+        if spec_of(feed).is_optional(partition)
+        else min(due_at, due_at - feed.buffer + spec_of(feed).usual_settle)
+    )

@@ -11,8 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from airflow_business_calendar.clock import Window, as_instant, get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionStatus
-from airflow_business_calendar.feeds.formats import require_known_version, window_from_json
-from airflow_business_calendar.feeds.report import REPORT_VERSION
+from airflow_business_calendar.stored.report import REPORT, window_from_json
 
 State = Literal["could not check", "missing", "late", "waiting", "accepted", "complete"]
 STATES: tuple[State, ...] = ("could not check", "missing", "late", "waiting", "accepted", "complete")
@@ -131,9 +130,12 @@ def _read(stored: StoredReport, skim: bool) -> GateOutcome:
             window = _read_window(data["window"])
         return GateOutcome(*heading, window, window.days if window else (), error=str(data["error"]))
 
-    require_known_version(data, "completeness report", REPORT_VERSION)
     days = tuple(date.fromisoformat(day) for day, counts in data["days"].items() if counts["expected"])
-    report = None if skim and data["complete"] is True else CompletenessReport.from_json(data)
+    report = (
+        None
+        if skim and data["complete"] is True and data["version"] <= REPORT.version
+        else CompletenessReport.from_json(data)
+    )
     outcome = GateOutcome(*heading, _read_window(data["window"]), days, report=report)
     if report:  # Whatever else is wrong with it must show here, and not halfway through a page.
         has_zones = all(each.start.tzinfo and each.due_at.tzinfo for each in report.partitions)

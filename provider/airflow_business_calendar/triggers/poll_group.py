@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 
-from airflow_business_calendar.feeds.shared_polls import SharedPolls
+from airflow_business_calendar.feeds.poll import Answers
 from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.feeds.wait import PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
@@ -101,11 +101,11 @@ class PollGroup:
                 polled.set_result(outcome)
 
     def _poll_all(self, states: list[WaitState]) -> list[Polled | Exception]:
-        now, shared = datetime.now(UTC), SharedPolls()
+        now, shared = datetime.now(UTC), Answers()
         outcomes: list[Polled | Exception] = []
         for state in states:
             try:
-                outcomes.append(Polled(state.poll(self._store, now, ask=shared), state.status))
+                outcomes.append(Polled(state.poll(self._store, now, answers=shared), state.status))
             except Exception as error:
                 outcomes.append(error)
         return outcomes

@@ -14,7 +14,7 @@ from airflow_business_calendar.cli.views.dag_code import dag_code, settings_code
 from airflow_business_calendar.cli.views.heat_map import check_can_save, save_picture
 from airflow_business_calendar.cli.views.hour_grid import show_nearby_keys
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
-from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.tools.loading.dag_files import muted
 from airflow_business_calendar.tools.observe.observation import Observation, observe
@@ -103,7 +103,7 @@ def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[Obse
 def _show(
     terminal: Terminal, seen: Observation, trial: VolumeTrial | None, code: str | None, *, has_settings: bool
 ) -> None:
-    terminal.say(f"{seen.feed.title}, {describe_window(seen.window)}", "bold")
+    terminal.say(f"{spec_of(seen.feed).title}, {describe_window(seen.window)}", "bold")
     terminal.line()
     if seen.history.periods:
         view.show_history(terminal, seen)

@@ -13,7 +13,7 @@ from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, 
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.report import describe, share_present, show_report
 from airflow_business_calendar.clock import Window, get_zone
-from airflow_business_calendar.feeds import Feed, check_window
+from airflow_business_calendar.feeds import Feed, check_window, spec_of
 from airflow_business_calendar.tools.feed_status import STATES, FeedStatus, feed_status
 from airflow_business_calendar.tools.loading.dag_files import muted
 from airflow_business_calendar.wording import counted, describe_instant, describe_window
@@ -68,7 +68,7 @@ def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int
                 status = FeedStatus("could not check", error=found.problem)
             results.append((found, status))
             advance(1)
-    results.sort(key=lambda result: (STATES.index(result[1].state), result[0].feed.title))
+    results.sort(key=lambda result: (STATES.index(result[1].state), spec_of(result[0].feed).title))
 
     if args.json:
         terminal.json({"feeds": [_to_json(*result) for result in results], "errors": errors})
@@ -98,7 +98,7 @@ def _window(args: Namespace, timezone: str) -> Window | None:
 def _to_json(found: FoundFeed, status: FeedStatus) -> dict[str, Any]:
     return {
         "name": found.feed.name,
-        "source": found.feed.source,
+        "source": spec_of(found.feed).source.text,
         "state": status.state,
         "summary": _summary(status),
         "warnings": status.report.warnings if status.report else [],
@@ -115,7 +115,7 @@ def _show(terminal: Terminal, results: Sequence[tuple[FoundFeed, FeedStatus]], e
         warnings = "".join(f" {warning}" for warning in status.report.warnings) if status.report else ""
         terminal.line(
             (status.state.ljust(state_width), _STYLES[status.state]),
-            (f"  {found.feed.title.ljust(name_width)}  ", "bold"),
+            (f"  {spec_of(found.feed).title.ljust(name_width)}  ", "bold"),
             _summary(status),
             (f".{warnings}" if warnings else "", "yellow"),
         )

@@ -12,14 +12,27 @@ from typing import Any
 from airflow_business_calendar.cli.flags import add_rule_flags, add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.feeds import Feed, PartitionCheckError
-from airflow_business_calendar.feeds.hourly import FEED_OPTIONS, s3_url
-from airflow_business_calendar.feeds.options import as_rendered
+from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.hourly import s3_url
+from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
-from airflow_business_calendar.feeds.stores.store import IsAnswered, never
 from airflow_business_calendar.tools.loading.dag_files import muted
 
-_PLAIN = ("every", *FEED_OPTIONS, "starts", "ends", "min_volume", "volume_calendar", "conn_id")
+_GROUPS = {
+    "expected": "what is expected",
+    "due": "when it is due",
+    "counts": "when a partition counts",
+    "store": "the store",
+}
+_READERS: dict[str, Callable[[str], object]] = {
+    "DATE": values.day,
+    "DURATION": values.duration,
+    "HOURS": values.hours,
+    "N": int,
+    "PERIOD": values.period,
+    "SHARE": float,
+}
+_PLAIN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
 _ALL = (*_PLAIN, "bucket_name", "require", "due", "business_days", "calendar_days", "store_option", "requester_pays")
 
 
@@ -31,36 +44,26 @@ def add_feed_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--feed", metavar="NAME", help="of DAG files, only the feed with this name or pattern")
     add_verbose(parser)
 
-    expected = parser.add_argument_group("with a pattern: what is expected")
-    flag = expected.add_argument
-    flag("--every", type=values.period, metavar="PERIOD", help="hour (default), day, month, or such as 15m")
-    flag("--require", action="append", type=values.dimension, metavar="NAME=VALUES", help="region=us,eu or shard=0..99")
-    flag("--expected-on", metavar="ID", help="the calendar on whose days the source delivers")
-    add_rule_flags(expected)
-    flag("--starts", type=values.day, metavar="DATE", help="the first day that has data")
-    flag("--ends", type=values.day, metavar="DATE", help="the last day that has data")
-    flag("--timezone", metavar="ZONE", help="what a day is (default: UTC; for days and months, --expected-on's)")
-    flag("--key-timezone", metavar="ZONE", help="the zone in which keys are named")
-    flag("--hour-label", choices=("start", "end"), help="which end of its period a key is named after")
-    flag("--optional-hours", type=values.hours, metavar="HOURS", help="hours that may be empty, such as 0-5,23")
-    flag("--allow-missing", type=int, metavar="N", help="how many gaps are tolerated")
+    groups = {topic: parser.add_argument_group(f"with a pattern: {title}") for topic, title in _GROUPS.items()}
+    for name, option in OPTIONS.items():
+        if option.flag:
+            groups[option.topic].add_argument(
+                f"--{name.replace('_', '-')}",
+                type=_READERS.get(option.flag, str),
+                metavar=option.flag,
+                help=option.help,
+            )
 
-    flag = parser.add_argument_group("with a pattern: when it is due").add_argument
-    flag("--arrival-delay", type=values.duration, metavar="DURATION", help="the usual lag, such as 1h48m (default: 0)")
-    flag("--buffer", type=values.duration, metavar="DURATION", help="how much longer it may take (default: 1h)")
+    flag = groups["expected"].add_argument
+    flag("--require", action="append", type=values.dimension, metavar="NAME=VALUES", help="region=us,eu or shard=0..99")
+    add_rule_flags(groups["expected"])
+
+    flag = groups["due"].add_argument
     flag("--due", metavar="HH:MM", help="a time of day, in place of those two")
     flag("--business-days", type=int, metavar="N", help="with --due: so many working days later (default: 0)")
     flag("--calendar-days", type=int, metavar="N", help="with --due: so many days later, open or closed (default: 0)")
 
-    flag = parser.add_argument_group("with a pattern: when a partition counts").add_argument
-    flag("--marker-pattern", metavar="PATTERN", help="once this marker exists")
-    flag("--settle", type=values.duration, metavar="DURATION", help="once its newest file is this old")
-    flag("--min-bytes", type=int, metavar="N", help="once its files add up to this size")
-    flag("--min-volume", type=float, metavar="SHARE", help="once it has this share of its usual bytes, such as 0.25")
-    flag("--volume-calendar", metavar="ID", help="whose holidays may be quiet (default: --expected-on)")
-
-    flag = parser.add_argument_group("with a pattern: the store").add_argument
-    flag("--conn-id", metavar="ID", help="an Airflow connection, in place of the machine's own credentials")
+    flag = groups["store"].add_argument
     flag("--store-option", action="append", type=values.setting, metavar="NAME=VALUE", help="one of store_options")
     flag("--bucket-name", metavar="NAME", help="the S3 bucket of a relative pattern")
     flag("--requester-pays", action="store_true", default=None, help="accept the charges of a requester-pays bucket")
@@ -109,7 +112,7 @@ def store_for(feed: Feed, args: Namespace) -> Store:
     """The store of a feed from flags. Only a connection needs Airflow."""
     if feed.conn_id is None:
         with _as_failure_of_the_command():
-            return open_store(feed.pattern.location, options=feed.store_options)
+            return open_store(spec_of(feed).source.pattern.location, options=feed.store_options)
     with muted(args.verbose):
         from airflow_business_calendar.tools.loading.feeds import store_of
 
@@ -136,8 +139,8 @@ class _CountingStore:
     store: Store
     count: Callable[[int], None]
 
-    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
-        for file in self.store.files(root, prefixes, is_answered):
+    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
+        for file in self.store.files(root, prefixes):
             self.count(1)
             yield file
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.cli.views.hour_grid import Mark, Row, marks_by_hour, show_hours, show_legend
 from airflow_business_calendar.clock import DAY, HOUR, get_zone
-from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.tools.feeds import step_of
 from airflow_business_calendar.tools.observe.advice import rounded_up
@@ -109,6 +109,7 @@ def save_picture(seen: Observation, path: Path) -> None:
     axes.set_xticks([hour * HOUR / step for hour in hours], [f"{hour:02}:00" for hour in hours])
     axes.set_xlabel(f"hour ({seen.feed.timezone})")
     lags = seen.usual_lags
-    title = f"{printable(seen.feed.source)}\nusual lag: median {span(lags.median)}, 95th percentile {span(lags.p95)}"
+    source = printable(spec_of(seen.feed).source.text)
+    title = f"{source}\nusual lag: median {span(lags.median)}, 95th percentile {span(lags.p95)}"
     axes.set_title(title, loc="left", fontsize="medium", parse_math=False)
     figure.savefig(path, dpi=100)

@@ -11,10 +11,10 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.heat_map import show_heat_map
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.feeds import Feed, Partition
-from airflow_business_calendar.feeds.formats import window_to_json
+from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.wording import describe_partitions
+from airflow_business_calendar.stored.report import window_to_json
 from airflow_business_calendar.tools.feeds import step_of
 from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice
 from airflow_business_calendar.tools.observe.history import Lags
@@ -80,7 +80,7 @@ def observation_to_json(seen: Observation) -> dict[str, Any]:
     is_hourly = seen.feed.every == "hour"
     periods, start = ("hours", "hour") if is_hourly else ("periods", "start")
     return {
-        "source": seen.feed.source,
+        "source": spec_of(seen.feed).source.text,
         "window": window_to_json(seen.window),
         "lag": _lags_to_json(seen.all_lags, periods),
         "usual_lag": _lags_to_json(seen.usual_lags, periods),
@@ -194,7 +194,7 @@ def _day_of_due(feed: Feed) -> str:
 
 
 def _last_sign(feed: Feed) -> str:
-    return "marker" if feed.marker else "last file"
+    return "marker" if feed.marker_pattern else "last file"
 
 
 def _describe(partitions: Sequence[Partition], feed: Feed) -> str:

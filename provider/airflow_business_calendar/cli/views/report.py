@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -16,17 +15,11 @@ from airflow_business_calendar.cli.views.hour_grid import (
     show_nearby_keys,
 )
 from airflow_business_calendar.clock import get_zone
-from airflow_business_calendar.feeds import CompletenessReport, Partition, PartitionStatus, Reason
+from airflow_business_calendar.feeds import CompletenessReport, Partition, PartitionStatus
 from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.wording import counted, describe_instant, moment
 
 _MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
-_REASONS = {
-    Reason.UNSETTLED: "Still changing",
-    Reason.TOO_SMALL: "Too small",
-    Reason.LOW_VOLUME: "Far below the usual volume",
-    Reason.NO_MARKER: "No marker",
-}
 
 
 def show_report(terminal: Terminal, report: CompletenessReport) -> None:
@@ -40,14 +33,12 @@ def show_report(terminal: Terminal, report: CompletenessReport) -> None:
         terminal.line()
     terminal.say(_verdict(report), "bold green" if report.complete else "bold")
 
-    listed = defaultdict(list)
-    for status in report.partitions:
-        listed[status.state.capitalize()].append(status)
-        if status.reason in _REASONS:
-            listed[_REASONS[status.reason]].append(status)
-    for label in ("Missing", "Pending", *_REASONS.values()):
-        if listed[label]:
-            terminal.say(describe(listed[label], report), lead=f"{label}: ")
+    states = {state: [each for each in report.partitions if each.state == state] for state in ("missing", "pending")}
+    for label, listed in (*states.items(), *report.by_reason.items()):
+        if listed:
+            terminal.say(describe(listed, report), lead=f"{label.capitalize()}: ")
+    for sentence in report.advice:
+        terminal.say(sentence)
     for warning in report.warnings:
         terminal.say(warning, "yellow", lead="Warning: ")
     show_nearby_keys(terminal, report.nearby_keys)

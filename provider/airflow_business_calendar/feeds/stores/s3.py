@@ -10,7 +10,7 @@ from typing import Any
 from airflow_business_calendar.feeds.stores.errors import TRANSIENT_STATUSES, StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.s3_listing import FULL_PAGE, SMALL_PAGE, Page, scan
-from airflow_business_calendar.feeds.stores.store import NEARBY_KEYS, File, IsAnswered, never, places_around
+from airflow_business_calendar.feeds.stores.store import NEARBY_KEYS, File, places_around
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 
@@ -49,8 +49,8 @@ class S3Store:
         self._requester_pays = requester_pays
         self._buckets: dict[str, _Bucket] = {}
 
-    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
-        for page in scan(self._bucket(root), prefixes, is_answered):
+    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
+        for page in scan(self._bucket(root), prefixes):
             yield from page.files
 
     def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Reading as little of an S3 bucket as a question needs. Pages are handed on and dropped, so memory stays flat."""
+"""Reads the keys under many prefixes of an S3 bucket in few requests. No page is kept, so memory stays flat."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from airflow_business_calendar.feeds.stores.errors import StoreError
-from airflow_business_calendar.feeds.stores.store import File, IsAnswered, folder_of, group_by_listing, shared_start
+from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing, shared_start
 
 FULL_PAGE = 1000
 SMALL_PAGE = 25
 
-_CROWDED = 4  # a full page that covers no more prefixes than this is mostly keys that nobody needs
 _PROOF_OF_ORDER = 10  # so many keys come sorted by chance once in 3.6 million times
 
 
@@ -35,37 +34,36 @@ class Bucket(Protocol):
     def page(self, prefix: str, *, size: int = FULL_PAGE, after: str = "", token: str | None = None) -> Page: ...
 
 
-def scan(bucket: Bucket, prefixes: Collection[str], is_answered: IsAnswered) -> Iterator[Page]:
-    """Pages that hold each key under ``prefixes`` once, among others, but leave a prefix as soon as it is answered."""
+def scan(bucket: Bucket, prefixes: Collection[str]) -> Iterator[Page]:
+    """Pages that hold each key under ``prefixes`` once, among others."""
     if bucket.lists_only_folders:
-        yield from _scan_unordered(bucket, prefixes, is_answered)
+        yield from _scan_unordered(bucket, prefixes)
         return
     # Prefixes that share nothing are listed apart, since credentials are often denied the bucket's root.
-    for _, alike in groupby(sorted(prefixes), key=lambda prefix: prefix[:1]):
-        yield from _scan_in_order(bucket, list(alike), is_answered)
+    for _, alike in groupby(group_by_listing(prefixes), key=lambda prefix: prefix[:1]):
+        yield from _scan_in_order(bucket, list(alike))
 
 
-def _scan_in_order(bucket: Bucket, prefixes: list[str], is_answered: IsAnswered) -> Iterator[Page]:
-    """One pass in key order that jumps to the next open prefix: a request for a small day, one an hour for a large."""
-    remaining, sizes = deque(prefixes), _PageSizes()
+def _scan_in_order(bucket: Bucket, prefixes: list[str]) -> Iterator[Page]:
+    """One pass in key order. A page that ends between two prefixes is followed by one that starts at the second."""
+    remaining = deque(prefixes)
     shared, after = shared_start(prefixes), _just_before(prefixes[0])
     page = bucket.page(shared, after=after)
     if not _lists_in_order(bucket, prefixes, after, page):
-        yield from _scan_unordered(bucket, prefixes, is_answered)
+        yield from _scan_unordered(bucket, prefixes)
         return
     yield page
     while token := page.token:
         if page.files:
             last_key = page.files[-1].key
-            closed = _close(remaining, last_key, is_answered)
+            while remaining and remaining[0] < last_key and not last_key.startswith(remaining[0]):
+                remaining.popleft()
             if not remaining:
                 return
-            after = max(last_key, _next_stop(remaining, closed, last_key))
-            jumps = after > last_key
-            sizes.learn(len(closed), skips=jumps and bool(closed) and is_answered(closed[-1]))
-            if jumps:
+            after = max(last_key, _just_before(remaining[0]))
+            if after > last_key:
                 token, shared = None, shared_start([remaining[0], remaining[-1]])
-        page = bucket.page(shared, size=sizes.next, after=after, token=token)
+        page = bucket.page(shared, after=after, token=token)
         if not _is_sorted([after, *page.keys]):
             raise StoreError(
                 "the endpoint does not list keys in order, or ignores StartAfter, so files could be overlooked. "
@@ -98,38 +96,6 @@ def _is_sorted(keys: list[str]) -> bool:
     return keys == sorted(keys)
 
 
-def _close(remaining: deque[str], last_key: str, is_answered: IsAnswered) -> list[str]:
-    """Take the prefixes that need no key after ``last_key`` out of ``remaining``, and return them."""
-    reached = []
-    while remaining and remaining[0] <= last_key:
-        reached.append(remaining.popleft())
-    still_open = [prefix for prefix in reached if last_key.startswith(prefix) and not is_answered(prefix)]
-    remaining.extendleft(reversed(still_open))
-    return [prefix for prefix in reached if prefix not in still_open]
-
-
-def _next_stop(remaining: deque[str], closed: list[str], last_key: str) -> str:
-    """A place in key order up to which no key is needed."""
-    # With "_%-H*", the keys of hours 10 to 19 lie inside hour 1's prefix.
-    if closed and closed[-1].startswith(remaining[0]) and last_key.startswith(closed[-1]):
-        return closed[-1] + "~"
-    return _just_before(remaining[0])
-
-
-class _PageSizes:
-    """Full pages, unless prefixes are so crowded that the first few keys of each are the cheaper answer."""
-
-    def __init__(self) -> None:
-        self.next = FULL_PAGE
-        self._small = SMALL_PAGE
-
-    def learn(self, closed: int, *, skips: bool) -> None:
-        was_small = self.next < FULL_PAGE
-        if was_small and not closed:
-            self._small = FULL_PAGE  # staging files come first here; a second request for each hour would cost more
-        self.next = self._small if skips and closed <= (1 if was_small else _CROWDED) else FULL_PAGE
-
-
 def _just_before(prefix: str) -> str:
     """Printable text that sorts before ``prefix``, which may be a whole key, and after the hours before it."""
     # Not after "/0", which would give "//": stores that keep keys as files refuse an empty segment.
@@ -138,8 +104,8 @@ def _just_before(prefix: str) -> str:
     return prefix[:-1]
 
 
-def _scan_unordered(bucket: Bucket, prefixes: Collection[str], is_answered: IsAnswered) -> Iterator[Page]:
-    """One request if all that the prefixes share fits on a page, else one listing after another, with no jumps."""
+def _scan_unordered(bucket: Bucket, prefixes: Collection[str]) -> Iterator[Page]:
+    """One request if all that the prefixes share fits on a page, else one listing after another."""
     widen = folder_of if bucket.lists_only_folders else str
     groups = group_by_listing(prefixes, widen)
     shared = widen(shared_start(groups))
@@ -148,13 +114,8 @@ def _scan_unordered(bucket: Bucket, prefixes: Collection[str], is_answered: IsAn
         if page.token is None:
             yield page
             return
-    for listed, remaining in groups.items():
-        for page in _pages(bucket, listed):
-            yield page
-            while remaining and is_answered(remaining[-1]):
-                remaining.pop()
-            if not remaining:
-                break
+    for listed in groups:
+        yield from _pages(bucket, listed)
 
 
 def _pages(bucket: Bucket, prefix: str) -> Iterator[Page]:

@@ -11,9 +11,6 @@ from airflow_business_calendar.feeds.stores.location import Location
 
 NEARBY_KEYS = 5
 
-IsAnswered = Callable[[str], bool]
-"""Whether the caller has seen enough of the files under a prefix."""
-
 
 class File(NamedTuple):
     key: str
@@ -23,17 +20,13 @@ class File(NamedTuple):
     """When its content was written, in UTC."""
 
 
-def never(_prefix: str) -> bool:
-    return False
-
-
 class Store(Protocol):
     """Somewhere that holds files. ``root`` is the fixed folder that a feed's keys lie in."""
 
-    def files(self, root: Location, prefixes: Collection[str], is_answered: IsAnswered = never) -> Iterator[File]:
+    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
         """Each file under ``prefixes`` once, in any order and perhaps among others, as the store holds them now.
 
-        The rest of a prefix may be left out once it ``is_answered``. Raises ``StoreError`` if it cannot tell.
+        Raises ``StoreError`` if it cannot tell.
         """
 
     def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:

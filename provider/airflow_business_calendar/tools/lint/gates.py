@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.feeds import one_of_each_period, step_of
@@ -42,14 +42,19 @@ def partial_loads(facts: DagFacts) -> Iterator[Finding]:
         feed = gate.feed
         pattern = _TEMPLATE.sub("x", feed.key_pattern).rstrip()
         several_files = "*" in pattern or pattern.endswith("/")
-        if gate.waits and several_files and not (feed.arrival_delay or feed.settle or feed.marker_pattern):
+        if (
+            gate.waits
+            and several_files
+            and feed.settle == timedelta(0)
+            and not (feed.arrival_delay or feed.marker_pattern)
+        ):
             period = _period(feed)
             each = "an hour" if period == "hour" else f"for one {period}"
             yield Finding(
                 "may-load-partial",
                 f"The pattern of {gate.task_id!r} can match several files {each}, and the gate passes as soon as the "
                 f"{period} has ended and has one. Files that come after that are not loaded.",
-                "Give it a marker_pattern, settle or arrival_delay. `business-calendar observe` measures the delay.",
+                "Leave out settle=timedelta(0), or give it a marker_pattern or an arrival_delay.",
             )
 
 
@@ -73,7 +78,9 @@ def wildcard_dimensions(facts: DagFacts) -> Iterator[Finding]:
 
 def default_zones(facts: DagFacts) -> Iterator[Finding]:
     plan = facts.plan
-    in_utc_by_default = [gate for gate in facts.gates if gate.feed.timezone_is_default and gate.feed.timezone == "UTC"]
+    in_utc_by_default = [
+        gate for gate in facts.gates if spec_of(gate.feed).expected.timezone_is_default and gate.feed.timezone == "UTC"
+    ]
     run = next(plan.after(facts.since), None) if in_utc_by_default else None
     if run is None:
         return
@@ -165,5 +172,5 @@ def _wait(gate: Gate, run: PlannedRun) -> _Wait | None:
     periods = one_of_each_period(feed, gate.window_of(run))
     if not periods:
         return None
-    deadline = feed.due_at(periods[-1])
+    deadline = spec_of(feed).due_at(periods[-1])
     return _Wait(run.run_at, gate, periods[-1].end, None if feed.due else deadline - feed.buffer, deadline)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined
 
 from airflow_business_calendar.airflow_internals.dag_files import allow_reading_the_database, variables_and_connections
-from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
@@ -60,7 +60,7 @@ def find_feeds(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[l
             _add(feeds, _without_gate(feed))
 
     everything = [found for alike in feeds.values() for found in alike]
-    chosen = [found for found in everything if name in (None, found.feed.name, found.feed.source)]
+    chosen = [found for found in everything if name in (None, found.feed.name, spec_of(found.feed).source.text)]
     if not chosen and not errors:
         where = ", ".join(map(str, paths))
         if not everything:
@@ -74,12 +74,14 @@ def one_feed(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[Fee
     feeds, errors = find_feeds(paths, name, verbose=verbose)
     if not feeds:
         raise ValueError(f"{errors[0]['file']}: {errors[0]['message']}")
-    if len({found.feed.title for found in feeds}) > 1:
+    if len({spec_of(found.feed).title for found in feeds}) > 1:
         raise ValueError(f"there are several feeds. Give --feed with one of {_titles(feeds)}.")
     if len(feeds) > 1:
-        raise ValueError(f"{feeds[0].feed.title} is described in {len(feeds)} ways. Give one file, or the pattern.")
+        raise ValueError(
+            f"{spec_of(feeds[0].feed).title} is described in {len(feeds)} ways. Give one file, or the pattern."
+        )
     if (store := feeds[0].store) is None:
-        raise ValueError(f"could not check {feeds[0].feed.title}: {feeds[0].problem}")
+        raise ValueError(f"could not check {spec_of(feeds[0].feed).title}: {feeds[0].problem}")
     return feeds[0].feed, store
 
 
@@ -106,7 +108,7 @@ def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitio
 
 def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
     try:
-        rendered = _rendered(task) if task.feed.is_templated else task
+        rendered = _rendered(task) if spec_of(task.feed).is_templated else task
         return FoundFeed(rendered.feed, rendered.access, tasks=[place])
     except Exception as error:  # A user's template can raise anything.
         # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
@@ -135,13 +137,13 @@ def _top_level_feeds(path: Path) -> list[Feed]:
 
 
 def _without_gate(feed: Feed) -> FoundFeed:
-    if feed.is_templated:
+    if spec_of(feed).is_templated:
         return FoundFeed(feed, None, "it has templates, and no gate to render them.")
     return FoundFeed(feed, _access(feed))
 
 
 def _access(feed: Feed) -> StoreAccess:
-    scheme = feed.pattern.scheme
+    scheme = spec_of(feed).source.pattern.scheme
     return StoreAccess(scheme, feed.conn_id or default_conn_id(scheme), feed.store_options)
 
 
@@ -155,4 +157,4 @@ def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:
 
 
 def _titles(feeds: list[FoundFeed]) -> str:
-    return ", ".join(sorted({found.feed.title for found in feeds}))
+    return ", ".join(sorted({spec_of(found.feed).title for found in feeds}))

@@ -17,6 +17,7 @@ from airflow.sdk.execution_time import macros as airflow_macros
 from airflow_business_calendar import macros
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import Window, to_utc, zone_name
+from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.operators.day_arguments import DayArguments
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
@@ -54,8 +55,8 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
                         f"the run time against {name!r}, whose window takes a real run to work out ({problem})"
                     )
             gates.append(gate)
-            if gate.feed.delivery_days is not None:
-                selections[f"the task {name!r}"] = gate.feed.delivery_days
+            if (delivery_days := spec_of(gate.feed).expected.delivery_days) is not None:
+                selections[f"the task {name!r}"] = delivery_days
     return facts, unchecked
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import DAY, HOUR, get_zone, local_date, to_instant
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.tools.feeds import step_of
 from airflow_business_calendar.tools.observe.history import History, percentile, time_of_day
@@ -40,7 +41,7 @@ class DueAdvice(NamedTuple):
 
     due: Due
     settle: timedelta | None
-    """What a pattern of several files needs beside ``due``, if the feed has neither a marker nor ``settle``."""
+    """What a feed with neither a marker nor ``settle`` needs, if its files come further apart than the default."""
 
     def applied_to(self, feed: Feed) -> Feed:
         return feed.replace(due=self.due, arrival_delay=None, buffer=None, settle=self.settle or feed.settle)
@@ -81,13 +82,14 @@ def _advise_due(history: History, now: datetime) -> DueAdvice:
     feed, lateness = history.feed, [period.lateness for period in history.usual]
     latest = max(percentile(lateness, 95) + _LEAST_BUFFER, max(lateness) + _QUARTER)
     latest = _next_safe_quarter(latest, get_zone(feed.timezone), now)
-    needs_settle = feed.pattern.matches_several and not (feed.marker or feed.settle)
-    return DueAdvice(Due(_as_time(latest), business_days=latest.days), _settle(history) if needs_settle else None)
+    settle = _settle(history)
+    needs_settle = feed.settle is None and not feed.marker_pattern and settle > SETTLE_OF_SEVERAL_FILES
+    return DueAdvice(Due(_as_time(latest), business_days=latest.days), settle if needs_settle else None)
 
 
 def _settle(history: History) -> timedelta:
     """Longer than any pause between the files of a usual partition can have been."""
-    all_stats = [survey.stats for period in history.usual for survey in history.surveys[period.start]]
+    all_stats = [survey.found.stats for period in history.usual for survey in history.surveys[period.start]]
     longest = max(stats.newest - stats.first for stats in all_stats if stats.first and stats.newest)
     return rounded_up(longest + _MINUTE, _SETTLE_STEP)
 

@@ -13,7 +13,8 @@ from math import ceil
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, get_zone, local_date
-from airflow_business_calendar.feeds import Feed, Partition, PartitionSurvey
+from airflow_business_calendar.feeds import Feed, Partition, spec_of
+from airflow_business_calendar.feeds.checks import Background, Evidence, first_objection
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.rules.wording import listed
@@ -29,6 +30,13 @@ _DEVIATIONS = 9  # median absolute deviations; for a normal spread, six standard
 _EXTREME = 3  # times the median peak of the late episodes
 _LARGE_SHARE = 0.1
 _LONG_WEEKEND = 4  # the days of data that a daily feed may well send at once
+
+
+class PartitionSurvey(NamedTuple):
+    """All that arrived for a partition."""
+
+    partition: Partition
+    found: Evidence
 
 
 class Timing(NamedTuple):
@@ -182,21 +190,22 @@ def history_of(surveys: Iterable[PartitionSurvey], feed: Feed, window: Window) -
 
 
 def timing_of(survey: PartitionSurvey, feed: Feed) -> Timing | None:
-    """None if the partition has not come, as ``feed`` counts it."""
-    stats, marked_at, settle = survey.stats, survey.marked_at, feed.settle
-    if stats.size < feed.min_bytes or (feed.marker and not marked_at):
+    """None if the partition does not count, however long a gate waits. Its volume is left to the trial."""
+    spec, found, stats = spec_of(feed), survey.found, survey.found.stats
+    may_be_empty = found.marked_at and not stats.count and spec.is_optional(survey.partition)
+    if first_objection(spec.checks, found, Background()) and not may_be_empty:
         return None
-    if not (stats.first and stats.newest):
-        may_be_empty = not feed.has_coarse_marker or feed.is_optional(survey.partition)
-        return Timing(marked_at, marked_at, marked_at) if marked_at and may_be_empty else None
-    spread = stats.newest - stats.first
+    first, newest = stats.first or found.marked_at, stats.newest or found.marked_at
+    assert first is not None
+    assert newest is not None
+    settle, spread = spec.settle_for(is_marked=found.is_marked), newest - first
     # Files that follow each other within `settle` hold the gate until the last of them.
-    holds = bool(settle) and spread <= settle * (stats.count - 1)
-    settled = (stats.first if spread > settle else stats.newest) + settle
-    if marked_at:
-        finished_at = max(marked_at, stats.newest) if holds else marked_at
-        return Timing(finished_at, max(marked_at, settled) if settle else marked_at, finished_at)
-    return Timing(stats.newest if holds or feed.min_bytes else stats.first, settled, stats.newest)
+    holds = spread <= settle * (stats.count - 1)
+    settled = max(first if spread > settle else newest, spec.quiet_from(survey.partition)) + settle
+    if found.marked_at:
+        finished_at = max(found.marked_at, newest) if holds else found.marked_at
+        return Timing(finished_at, max(found.marked_at, settled), max(found.marked_at, newest))
+    return Timing(newest if holds or feed.min_bytes else first, settled, newest)
 
 
 def working_time_until(instant: datetime, end: datetime, feed: Feed) -> timedelta:
@@ -234,7 +243,7 @@ def _arrival(surveys: Sequence[PartitionSurvey], feed: Feed, window: Window) -> 
         end,
         local.date(),
         position=time_of_day(local) // step if step else 0,
-        files=sum(survey.stats.count for survey in surveys),
+        files=sum(survey.found.stats.count for survey in surveys),
         absent=tuple(survey.partition for survey, timing in zip(surveys, timings, strict=True) if timing is None),
         finished_at=finished_at,
         lateness=lateness,

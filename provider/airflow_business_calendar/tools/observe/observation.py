@@ -9,22 +9,15 @@ from functools import cached_property
 from typing import Literal
 
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds import (
-    Feed,
-    Partition,
-    PartitionSurvey,
-    doubtful_keys,
-    keys_near,
-    padding_hint,
-    survey,
-)
+from airflow_business_calendar.feeds import Feed, Partition, spec_of
+from airflow_business_calendar.feeds.errors import as_check_error
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.feeds.wording import markers_only_warning
 from airflow_business_calendar.tools.observe.advice import Advice, advise
-from airflow_business_calendar.tools.observe.history import Arrival, History, Lags, history_of
+from airflow_business_calendar.tools.observe.history import Arrival, History, Lags, PartitionSurvey, history_of
 from airflow_business_calendar.tools.observe.replay import Replay, replay
 
-State = Literal["usual", "unusual", "missing", "pending", "empty"]
+ArrivalState = Literal["usual", "unusual", "missing", "pending", "empty"]
 
 
 @dataclass(frozen=True)
@@ -68,12 +61,12 @@ class Observation:
         overdue = [period for period in self.history.periods if self.state_of(period) == "missing"]
         return [partition for period in overdue for partition in period.absent]
 
-    def state_of(self, period: Arrival) -> State:
+    def state_of(self, period: Arrival) -> ArrivalState:
         if period.absent:
             partition = period.absent[0]
-            if self.now < self.advised_feed.due_at(partition):
+            if self.now < spec_of(self.advised_feed).due_at(partition):
                 return "pending"
-            if not self.feed.is_optional(partition):
+            if not spec_of(self.feed).is_optional(partition):
                 return "missing"
         if not period.finished_at:
             return "empty"
@@ -85,17 +78,13 @@ class Observation:
 
 def observe(store: Store, feed: Feed, window: Window, now: datetime) -> Observation:
     """List every key of ``window``. Raises ``PartitionCheckError`` if the store does not answer."""
-    surveys = survey(store, feed, window)
-    history = history_of(surveys, feed, window)
-    partitions = [each.partition for each in surveys]
-    near = keys_near(store, feed, partitions) if partitions and not history.periods else ()
-    return Observation(feed, window, now, history, _hint(store, feed, surveys), doubtful_keys(feed, near))
-
-
-def _hint(store: Store, feed: Feed, surveys: Sequence[PartitionSurvey]) -> str | None:
-    if any(each.marked_at for each in surveys) and not any(each.stats.count for each in surveys):
-        return markers_only_warning(feed.source)
-    found = {each.partition for each in surveys if (each.marked_at if feed.marker else each.stats.count)}
+    source = spec_of(feed).source
+    with as_check_error(source.text, window):
+        evidence = source.read(store, spec_of(feed).partitions(window))
+    history = history_of(map(PartitionSurvey, evidence, evidence.values()), feed, window)
+    found = {partition for partition, each in evidence.items() if each.touched_at}
+    if not found and any(each.marked_at for each in evidence.values()):
+        return Observation(feed, window, now, history, markers_only_warning(source.text))
     # The latest first, since the earliest may be from before the source began.
-    absent = [each.partition for each in reversed(surveys) if each.partition not in found]
-    return padding_hint(store, feed, absent, found) if absent else None
+    hints = source.hints(store, [partition for partition in reversed(evidence) if partition not in found], found)
+    return Observation(feed, window, now, history, hints.padding, hints.nearby_keys)

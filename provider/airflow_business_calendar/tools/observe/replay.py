@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from typing import NamedTuple
 
-from airflow_business_calendar.feeds import Feed, Partition
+from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.tools.observe.history import History, Timing, timing_of
 
 
@@ -27,15 +27,15 @@ class Replay(NamedTuple):
 
 def replay(history: History, feed: Feed, now: datetime) -> Replay:
     """Judge each day whose deadline has passed. ``settle`` extends it, but only for files that came before it."""
-    result, judged = Replay(0, [], [], [], [], []), 0
+    spec, result, judged = spec_of(feed), Replay(0, [], [], [], [], []), 0
     for day, periods in history.days.items():
         surveys = [survey for period in periods for survey in history.surveys[period.start]]
-        deadline = feed.due_at(surveys[-1].partition)
+        deadline = spec.due_at(surveys[-1].partition)
         if deadline > now:
             continue
         judged += 1
         timings = {survey.partition: timing_of(survey, feed) for survey in surveys}
-        required = {partition: timing for partition, timing in timings.items() if not feed.is_optional(partition)}
+        required = {partition: timing for partition, timing in timings.items() if not spec.is_optional(partition)}
         never = sum(timing is None for timing in required.values())
         late = [partition for partition, timing in required.items() if timing and timing.seen_at > deadline]
         unusual = sum(partition.start in history.unusual for partition in late)
@@ -54,10 +54,10 @@ def replay(history: History, feed: Feed, now: datetime) -> Replay:
 
 
 def _can_pass_partial(timings: Mapping[Partition, Timing | None], feed: Feed, deadline: datetime) -> bool:
-    counted = {
-        each: timing for each, timing in timings.items() if timing and timing.counts_from <= deadline + feed.settle
-    }
-    if sum(each not in counted and not feed.is_optional(each) for each in timings) > feed.allow_missing:
+    spec = spec_of(feed)
+    latest = deadline + spec.settle_for(is_marked=False)
+    counted = {each: timing for each, timing in timings.items() if timing and timing.counts_from <= latest}
+    if sum(each not in counted and not spec.is_optional(each) for each in timings) > feed.allow_missing:
         return False
-    passes_at = max([*map(feed.ready_at, timings), *(timing.counts_from for timing in counted.values())])
+    passes_at = max([*map(spec.ready_at, timings), *(timing.counts_from for timing in counted.values())])
     return any(timing.finished_at > passes_at for timing in counted.values())

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import partial
 
-from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.feeds.usual_volume import read_usual_bytes
 from airflow_business_calendar.tools.observe.history import History, timing_of
@@ -56,15 +57,17 @@ class VolumeTrial:
 
 def try_volume(store: Store, feed: Feed, history: History, now: datetime) -> VolumeTrial:
     """Compare each partition that came, and is due, with its usual bytes as the gate finds them."""
+    spec = spec_of(feed)
     judged = [
         (period.day, survey)
         for period in history.arrived
         for survey in history.surveys[period.start]
-        if timing_of(survey, feed) and not feed.is_optional(survey.partition) and feed.due_at(survey.partition) <= now
+        if timing_of(survey, feed) and not spec.is_optional(survey.partition) and spec.due_at(survey.partition) <= now
     ]
-    usual_bytes = read_usual_bytes(store, feed, [survey.partition for _, survey in judged])
+    read = partial(spec.source.read, store)
+    usual_bytes = read_usual_bytes(read, feed, [survey.partition for _, survey in judged])
     shares = defaultdict(list)
-    for day, survey in judged:
-        if usual := usual_bytes[survey.partition]:
-            shares[day].append(survey.stats.size / usual)
+    for (day, survey), usual in zip(judged, usual_bytes, strict=True):
+        if usual:
+            shares[day].append(survey.found.stats.size / usual)
     return VolumeTrial(dict(shares), feed.allow_missing)

@@ -1,0 +1,165 @@
+"""When a partition counts: the evidence that a source gives, and the checks that it has to pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from airflow_business_calendar.clock import HOUR
+from airflow_business_calendar.feeds.partition import PartitionStats, Reason
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from airflow_business_calendar.feeds.feed import Feed
+
+_COPIED_FIRST = HOUR  # a marker that is older than its data by more than this is from an earlier attempt
+
+
+@dataclass(slots=True)
+class Evidence:
+    """What a source holds for one partition. A file is named by its path, as people are shown it."""
+
+    stats: PartitionStats = field(default_factory=PartitionStats)
+    touched_at: datetime | None = None
+    """When its data, or an upload beside it, was last modified."""
+    file: str | None = None
+    """Its newest data file or, if it has only a marker, the name that its data should have."""
+    archived: str | None = None
+    """A data file that cannot be read until it is restored."""
+    upload: str | None = None
+    """A file that is still being written."""
+    marked_at: datetime | None = None
+    """When its newest marker was written."""
+    marker: str | None = None
+    """The marker that is absent, or else the one that is furthest behind its data."""
+    marker_lag: timedelta | None = None
+    """By how much that marker is older than its data: zero if it is at least as new, and None if it is absent."""
+
+    @property
+    def has_arrived(self) -> bool:
+        return bool(self.touched_at or self.marked_at)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether a marker says that writing has ended."""
+        return self.marker_lag == timedelta(0)
+
+
+class Background(NamedTuple):
+    """What is known of a partition besides the latest evidence."""
+
+    settles_at: datetime | None = None
+    """When it will have stayed unchanged for long enough, if it has not."""
+    usual_bytes: int | None = None
+
+
+class Objection(NamedTuple):
+    """Why a partition does not count."""
+
+    reason: Reason
+    file: str | None = None
+    ends_at: datetime | None = None
+    """When it will no longer hold, if nothing changes."""
+
+
+class Check(Protocol):
+    def objection(self, found: Evidence, known: Background, /) -> Objection | None: ...
+
+
+@dataclass(frozen=True)
+class NoUpload:
+    """No writer is at work. With an explicit ``settle``, an upload that has stopped for so long is a leftover."""
+
+    yields_to_settle: bool
+
+    def objection(self, found: Evidence, known: Background) -> Objection | None:
+        if found.upload is None:
+            return None
+        return _until_settled(Objection(Reason.UPLOADING, found.upload), known, self.yields_to_settle)
+
+
+@dataclass(frozen=True)
+class HasData:
+    """There is a byte that can be read, unless ``min_bytes=0``."""
+
+    may_be_empty: bool
+    may_be_marker_alone: bool
+
+    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+        if found.archived:
+            return Objection(Reason.ARCHIVED, found.archived)
+        if found.stats.count:
+            return None if found.stats.size or self.may_be_empty else Objection(Reason.EMPTY, found.file)
+        if found.marked_at:
+            return None if self.may_be_marker_alone else Objection(Reason.MARKER_ONLY, found.file)
+        return Objection(Reason.NO_FILES)
+
+
+@dataclass(frozen=True)
+class HasMarker:
+    """The marker is there, and is not left from an earlier attempt."""
+
+    yields_to_settle: bool
+
+    def objection(self, found: Evidence, known: Background) -> Objection | None:
+        if found.marker_lag is None:
+            return Objection(Reason.NO_MARKER, found.marker)
+        if found.marker_lag <= _COPIED_FIRST:
+            return None
+        return _until_settled(Objection(Reason.OLD_MARKER, found.marker), known, self.yields_to_settle)
+
+
+class HasSettled:
+    """Nothing has been modified for ``settle``."""
+
+    def objection(self, found: Evidence, known: Background) -> Objection | None:
+        return Objection(Reason.UNSETTLED, found.file, known.settles_at) if known.settles_at else None
+
+
+@dataclass(frozen=True)
+class MinBytes:
+    least: int
+
+    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+        return Objection(Reason.TOO_SMALL, found.file) if found.stats.size < self.least else None
+
+
+@dataclass(frozen=True)
+class MinVolume:
+    """With too little history to say what is usual, it passes."""
+
+    share: float
+
+    def objection(self, found: Evidence, known: Background) -> Objection | None:
+        is_low = found.stats.size < self.share * (known.usual_bytes or 0)
+        return Objection(Reason.LOW_VOLUME, found.file) if is_low else None
+
+
+def checks_of(feed: Feed, *, has_coarse_marker: bool) -> tuple[Check, ...]:
+    """The checks that a feed's options ask for, in the order in which they are asked."""
+    has_settle, may_be_empty = feed.settle is not None, feed.min_bytes == 0
+    checks: list[Check | None] = [
+        NoUpload(has_settle),
+        # A partition's own marker can say "finished, and empty". A coarse one says nothing about one partition.
+        HasData(may_be_empty, may_be_marker_alone=may_be_empty and not has_coarse_marker),
+        HasMarker(has_settle) if feed.marker_pattern else None,
+        HasSettled(),
+        MinBytes(feed.min_bytes) if feed.min_bytes else None,
+        MinVolume(feed.min_volume) if feed.min_volume else None,
+    ]
+    return tuple(filter(None, checks))
+
+
+def first_objection(checks: Iterable[Check], found: Evidence, known: Background) -> Objection | None:
+    for check in checks:
+        if objection := check.objection(found, known):
+            return objection
+    return None
+
+
+def _until_settled(objection: Objection, known: Background, yields_to_settle: bool) -> Objection | None:
+    if not yields_to_settle:
+        return objection
+    return objection._replace(ends_at=known.settles_at) if known.settles_at else None

@@ -1,0 +1,311 @@
+"""Files as a ``Source``: the patterns of the data and of its markers, and what a listing shows of each partition."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import chain
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from airflow_business_calendar.feeds.checks import Evidence
+from airflow_business_calendar.feeds.hints import Hints, find_hints, refuse_table_format
+from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
+from airflow_business_calendar.feeds.partition import Partition, PartitionStats
+from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, Label, example_pattern, upload_of
+from airflow_business_calendar.feeds.periods import MINUTE, Every, Resolution, period_at, resolution_of
+from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
+from airflow_business_calendar.feeds.stores.store import folder_of
+from airflow_business_calendar.safe_text import safe_text
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.feeds.spec import Expectation
+
+SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
+
+_MARKER_PERIODS: dict[Resolution, Every] = {Resolution.HOUR: "hour", Resolution.DAY: "day", Resolution.MONTH: "month"}
+_modified = attrgetter("modified")
+
+
+@dataclass(slots=True)
+class _Tally:
+    """One partition's files as running totals, so that memory does not grow with them."""
+
+    stats: PartitionStats = field(default_factory=PartitionStats)
+    newest_in: dict[str, File] = field(default_factory=dict)
+    """The newest data file of each folder that needs a marker of its own. Mostly there is one, named ""."""
+    archived: str | None = None
+    uploads: dict[str, File] = field(default_factory=dict)
+    """By the key that each will have."""
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    """The files of a feed. A pattern is parsed when first used, as it may be a template until a task renders it."""
+
+    key_pattern: str
+    marker_pattern: str | None
+    expected: Expectation
+    trusts_names: bool
+    """With ``min_bytes=0`` a name is enough, also one inside a table that keeps its own list of files."""
+
+    @cached_property
+    def pattern(self) -> KeyPattern:
+        return self._parse("key_pattern", self.key_pattern, None)
+
+    @cached_property
+    def marker(self) -> KeyPattern | None:
+        if self.marker_pattern is None:
+            return None
+        text = self.marker_pattern
+        if _is_file_name(text):
+            text = as_rendered(f"{self.pattern.folder}{text.strip()}")
+        return self._parse("marker_pattern", text, self.pattern.location)
+
+    @cached_property
+    def is_templated(self) -> bool:
+        return is_template(self.key_pattern) or is_template(self.marker_pattern)
+
+    @cached_property
+    def text(self) -> str:
+        return self.key_pattern if is_template(self.key_pattern) else str(self.pattern)
+
+    @cached_property
+    def marker_text(self) -> str | None:
+        return self.marker_pattern if self.is_templated or not self.marker else str(self.marker)
+
+    @cached_property
+    def has_coarse_marker(self) -> bool:
+        """Whether one marker stands for several partitions."""
+        if self.is_templated or not self.marker:
+            return False
+        return bool(self._marker_period or self.marker.placeholders != set(self.expected.require))
+
+    def default_settle(self, *, is_marked: bool) -> timedelta:
+        if is_marked:
+            return ZERO
+        if self.is_templated or self.marker or self.pattern.matches_several:
+            return SETTLE_OF_SEVERAL_FILES
+        # An object appears whole. A file on a disk grows under its name.
+        return MINUTE if self.pattern.scheme in FOLDER_SCHEMES else ZERO
+
+    def finishes_with(self, partition: Partition) -> datetime:
+        if self._marker_period is None:
+            return partition.end
+        _, marker_end = period_at(self.expected.key_time(partition), self._marker_period, self.expected.key_zone)
+        return max(partition.end, marker_end)
+
+    def hints(self, store: Store, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
+        return find_hints(store, self, absent, found)
+
+    def label(self, pattern: KeyPattern, partition: Partition) -> Label:
+        """What a partition's keys have in place of each directive and placeholder."""
+        return pattern.label_at(self.expected.key_time(partition), partition.values)
+
+    def path(self, key: str) -> str:
+        """A key as people are shown it."""
+        return safe_text(f"/{key}" if self.pattern.scheme in FOLDER_SCHEMES else key)
+
+    # Listing
+
+    def read(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
+        evidence, unfinished = self._read(store, partitions, ())
+        # An upload is a leftover if its finished file is there. To tell without keeping every name, list once more.
+        if doubtful := [each for each, found in evidence.items() if found.upload and found.stats.count]:
+            evidence |= self._read(store, doubtful, unfinished)[0]
+        if not (self.marker or self.trusts_names):
+            refuse_table_format(store, self.pattern, (found.file for found in evidence.values() if found.file))
+        return evidence
+
+    def _read(
+        self, store: Store, partitions: Collection[Partition], sought: Collection[str]
+    ) -> tuple[dict[Partition, Evidence], set[str]]:
+        """The evidence, and the keys that its uploads will have. Of these, only the ``sought`` are looked for."""
+        pattern, marker = self.pattern, self.marker
+        labels = {each: (self.label(pattern, each), self.label(marker, each) if marker else ()) for each in partitions}
+        tallies = {label: _Tally() for label, _ in labels.values()}
+        markers: dict[Label, dict[str, File]] = {label: {} for _, label in labels.values()}
+        prefixes = {prefix for label in tallies for prefix in self._prefixes(label)}
+        if marker and marker.root == pattern.root:
+            prefixes.update(map(marker.prefix, markers))
+        elif marker:  # Markers first: files that are listed after a marker was seen are the final ones.
+            for file in store.files(marker.root, set(map(marker.prefix, markers))):
+                self._note_marker(file, markers)
+
+        finished, has_markers_among = set(), marker and marker.bucket == pattern.bucket
+        for file in store.files(pattern.root, prefixes):
+            if file.key in sought:
+                finished.add(file.key)
+            if not (has_markers_among and self._note_marker(file, markers)):
+                self._note_file(file, tallies)
+        evidence = {
+            partition: self._evidence(label, tallies[label], marker_label, markers[marker_label], finished)
+            for partition, (label, marker_label) in labels.items()
+        }
+        return evidence, {key for tally in tallies.values() for key in tally.uploads}
+
+    def _prefixes(self, label: Label) -> Iterable[str]:
+        """Where a partition's files are, and the uploads that will become them."""
+        pattern = self.pattern
+        yield (prefix := (pattern.folder if pattern.has_own_folder else pattern).prefix(label))
+        folder = folder_of(prefix)
+        if pattern.scheme in FOLDER_SCHEMES and pattern.matches_several and prefix != folder:
+            yield from (folder + hidden + prefix.removeprefix(folder) for hidden in (".", ".in."))
+
+    def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
+        label = self.marker.label_of(file.key) if self.marker else None
+        if label and label in markers:
+            _keep_newest(markers[label], self._marked_folder(file.key), file)
+        return label is not None
+
+    def _note_file(self, file: File, tallies: Mapping[Label, _Tally]) -> None:
+        pattern = self.pattern
+        if label := pattern.label_of_data(file.key):
+            if tally := tallies.get(label):
+                tally.stats.add(file.size, file.modified)
+                _keep_newest(tally.newest_in, self._marked_folder(file.key), file)
+                if file.is_archived:
+                    tally.archived = file.key
+        elif upload := upload_of(file.key):
+            is_in_own_folder = upload.is_staged and pattern.has_own_folder
+            label = (
+                pattern.folder.label_of_any(file.key) if is_in_own_folder else pattern.label_of_data(upload.finished)
+            )
+            if label and label in tallies:
+                _keep_newest(tallies[label].uploads, upload.finished, file)
+
+    def _evidence(
+        self, label: Label, tally: _Tally, marker_label: Label, markers: Mapping[str, File], finished: Collection[str]
+    ) -> Evidence:
+        found = Evidence(tally.stats)
+        if not (tally.newest_in or tally.uploads or markers):
+            return found
+        newest = max(tally.newest_in.values(), key=_modified, default=None)
+        found.file = self.path(newest.key if newest else self.pattern.name(label))
+        found.archived = tally.archived and self.path(tally.archived)
+        found.touched_at = max(map(_modified, chain(tally.newest_in.values(), tally.uploads.values())), default=None)
+        for key, upload in tally.uploads.items():
+            marker = markers.get(self._marked_folder(key))
+            if key not in finished and not (marker and marker.modified >= upload.modified):
+                found.upload = self.path(upload.key)
+                break
+        if self.marker is None:
+            return found
+
+        found.marked_at = max(map(_modified, markers.values()), default=None)
+        if unmarked := sorted(tally.newest_in.keys() - markers.keys()):
+            name = self.marker.name(marker_label)
+            found.marker = self.path(unmarked[0] + name.split("/", self._marked_depth)[-1])
+        elif markers:
+            lags = {each.key: tally.newest_in.get(at, each).modified - each.modified for at, each in markers.items()}
+            key = max(lags, key=lags.__getitem__)
+            found.marker, found.marker_lag = self.path(key), max(lags[key], ZERO)
+        return found
+
+    def _marked_folder(self, key: str) -> str:
+        """The folder whose marker a key needs, where the pattern matches several that each have one. Else empty."""
+        depth = self._marked_depth
+        return key.removesuffix(key.split("/", depth)[-1]) if depth else ""
+
+    @cached_property
+    def _marked_depth(self) -> int:
+        folder = folder_of(self.marker.text) if self.marker else ""
+        return folder.count("/") if "*" in folder and "**" not in folder and self.pattern.text.startswith(folder) else 0
+
+    @cached_property
+    def _marker_period(self) -> Every | None:
+        """The period that one marker stands for, if that is longer than a partition's."""
+        resolution = self.marker.resolution if not self.is_templated and self.marker else None
+        return _MARKER_PERIODS[resolution] if resolution and resolution > resolution_of(self.expected.every) else None
+
+    # Bad patterns
+
+    def validate(self, store_options: Mapping[str, Any], conn_id: str | None) -> None:
+        """Check all that is known before templates are rendered."""
+        if is_template(self.key_pattern):
+            scheme, is_url, _ = self.key_pattern.strip().partition("://")
+            if is_url and scheme.isalnum():
+                anywhere = Location.parse(f"{scheme}://{'' if scheme == 'file' else 'any'}/")
+                check_store(anywhere.scheme, store_options, conn_id)
+            marker = self.marker_pattern
+            if marker is not None and not is_template(marker) and not _is_file_name(marker):
+                self._parse("marker_pattern", marker, Location("s3", "any"))
+            return
+        self._check_key_pattern(self.pattern)
+        check_store(self.pattern.scheme, store_options, conn_id)
+        if not is_template(self.marker_pattern) and self.marker:
+            self._check_marker(self.marker, self.pattern)
+
+    def _parse(self, argument: str, text: object, relative_to: Location | None) -> KeyPattern:
+        is_marker = relative_to is not None
+        example = example_pattern(self.expected.every) + ("_SUCCESS" if is_marker else "")
+        if not isinstance(text, str):
+            raise ValueError(f"{argument} is {text!r}, which is not text. Write it like {example!r}.")
+        require_rendered(argument, text)
+        if relative_to and "://" not in text:
+            path = text.strip().removeprefix("/") if relative_to.scheme in FOLDER_SCHEMES else text.strip()
+            location = Location(relative_to.scheme, relative_to.bucket, path)
+        else:
+            location = Location.parse(text.strip())
+        pattern = KeyPattern(location, self.expected.require)
+        if problem := pattern.syntax_problem() or pattern.period_problem(
+            self.expected.every, example, may_be_coarser=is_marker
+        ):
+            raise ValueError(f"{argument} {text!r} {problem}")
+        return pattern
+
+    def _check_key_pattern(self, pattern: KeyPattern) -> None:
+        for name in self.expected.require:
+            if name not in pattern.placeholders:
+                raise ValueError(
+                    f"require has {name!r}, but key_pattern {self.key_pattern!r} has no {{{name}}}. "
+                    f"Write {{{name}}} where the keys have its value, or take it out of require."
+                )
+        if pattern.label_of_data(pattern.example()) is None:
+            raise ValueError(
+                f"key_pattern {self.key_pattern!r} matches only markers or staging files, which are never data. "
+                "Point it at the data files, and give a completion marker such as _SUCCESS as marker_pattern=."
+            )
+
+    def _check_marker(self, marker: KeyPattern, data: KeyPattern) -> None:
+        looks_relative = not str(self.marker_pattern).strip().lower().startswith(("/", "file://"))
+        in_another_tree = marker.text.partition("/")[0] != data.text.partition("/")[0]
+        if marker.scheme == data.scheme == "file" and looks_relative and in_another_tree:
+            raise ValueError(
+                f"marker_pattern {self.marker_pattern!r} would be read from the root of the disk, as /{marker.text}. "
+                "Write its whole path, from /. For a marker in each partition's folder, write its name alone."
+            )
+        if _server_of(marker.location) != _server_of(data.location):
+            problem = "is in another store than the data, and a feed has one connection"
+        elif marker.label_of(marker.example()) is None:
+            problem = "matches only folder markers or staging files, which never count"
+        elif marker.bucket == data.bucket and marker.label_of(data.example()):
+            problem = "matches the data files too, so a partition would count as finished at its first file"
+        elif self.has_coarse_marker and marker.has_wildcard_for_field_of(data):
+            problem = (
+                "has a wildcard where the data's keys tell partitions apart, so one partition's marker would count "
+                "for the others. Spell that part as key_pattern does"
+            )
+        else:
+            return
+        example = example_pattern(self.expected.every) + "_SUCCESS"
+        raise ValueError(f"marker_pattern {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}.")
+
+
+def _keep_newest(files: dict[str, File], place: str, file: File) -> None:
+    # By its key too, so that the order of a listing changes nothing.
+    if (kept := files.get(place)) is None or (file.modified, file.key) > (kept.modified, kept.key):
+        files[place] = file
+
+
+def _is_file_name(marker_pattern: object) -> bool:
+    return isinstance(marker_pattern, str) and "/" not in marker_pattern
+
+
+def _server_of(location: Location) -> tuple[str, str]:
+    """What one connection reaches: an SFTP host, an Azure account, or any bucket of the other stores."""
+    if location.scheme == "sftp":
+        return location.scheme, location.bucket
+    return location.scheme, location.bucket.partition("@")[2]

@@ -1,0 +1,179 @@
+"""A feed's inner form: what is expected, a ``Source`` of evidence, and the checks that the evidence has to pass."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
+from airflow_business_calendar.feeds.partition import Dimensions, Partition, Value, combinations_of
+from airflow_business_calendar.feeds.periods import Every, name_of, periods_overlapping
+from airflow_business_calendar.feeds.window import checked_window
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.calendars import Calendar
+    from airflow_business_calendar.due import Due
+    from airflow_business_calendar.feeds.checks import Check, Evidence
+    from airflow_business_calendar.feeds.feed import Feed
+    from airflow_business_calendar.feeds.files import Files
+    from airflow_business_calendar.feeds.hints import Hints
+    from airflow_business_calendar.feeds.stores import Store
+    from airflow_business_calendar.rules import SelectedDays
+
+MAX_PARTITIONS = 250_000
+
+_ALWAYS = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Expectation:
+    """Which partitions a feed has, what they are named after, and when they are due. ``Feed`` describes the fields."""
+
+    every: Every
+    require: Dimensions
+    delivery_days: SelectedDays[Calendar] | None
+    starts: date | None
+    ends: date | None
+    timezone: str
+    timezone_is_default: bool
+    key_timezone: str
+    hour_label: str
+    optional_hours: frozenset[int]
+    arrival_delay: timedelta
+    buffer: timedelta
+    due: Due | None
+
+    @cached_property
+    def combinations(self) -> tuple[Mapping[str, Value], ...]:
+        """The ``values`` of each partition of a period."""
+        return combinations_of(self.require)
+
+    @cached_property
+    def key_zone(self) -> tzinfo:
+        return get_zone(self.key_timezone)
+
+    @property
+    def calendar(self) -> Calendar | None:
+        return None if self.delivery_days is None else self.delivery_days.calendar
+
+    def key_time(self, partition: Partition) -> datetime:
+        """The local time that a partition is named after."""
+        return name_of(partition.end if self.hour_label == "end" else partition.start, self.every, self.key_zone)
+
+    def has_period(self, start: datetime, end: datetime) -> bool:
+        if self.starts or self.ends:
+            days = Window(start, end, self.timezone).days
+            if days[-1] < (self.starts or date.min) or days[0] > (self.ends or date.max):
+                return False
+        if self.delivery_days is None:
+            return True
+        # An hour is in a calendar's day by that calendar's own clock. A daily key names its date outright.
+        timezone = self.timezone if self.every in ("day", "month") else own_zone(self.calendar) or self.timezone
+        return any(day in self.delivery_days for day in Window(start, end, timezone).days)
+
+
+class Source(Protocol):
+    """Turns partitions into evidence. A poll asks nothing else of it."""
+
+    @property
+    def text(self) -> str:
+        """What reports call it, such as the key pattern."""
+
+    @property
+    def marker_text(self) -> str | None:
+        """Its marker pattern. A source that has one says by itself when it has finished."""
+
+    def read(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
+        """What is there now for each partition. Raises ``StoreError`` if it cannot tell."""
+
+    def default_settle(self, *, is_marked: bool) -> timedelta:
+        """How long its data must stay unchanged, if ``settle`` is left out. ``is_marked``: a marker has ended it."""
+
+    def finishes_with(self, partition: Partition) -> datetime:
+        """The end of the last period that is delivered together with this partition."""
+
+    def hints(self, store: Store, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
+        """Signs that the ``absent`` partitions are only looked for in the wrong place."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FeedSpec:
+    """All that polls and tools need of a ``Feed``. ``spec_of(feed)`` gives it."""
+
+    name: str | None
+    identity: str
+    """Equal, in any process, for feeds with the same patterns, connection and checks."""
+    is_templated: bool
+    """Whether a pattern or ``conn_id`` has yet to be rendered."""
+    expected: Expectation
+    source: Files
+    checks: tuple[Check, ...]
+    """The first that objects gives a partition its reason."""
+    settle: timedelta | None
+    """As it was given."""
+
+    @property
+    def title(self) -> str:
+        return self.name or self.source.text
+
+    @property
+    def usual_settle(self) -> timedelta:
+        """How long a partition that is delivered as it should be has to stay unchanged."""
+        return self.settle_for(is_marked=self.source.marker_text is not None)
+
+    def settle_for(self, *, is_marked: bool) -> timedelta:
+        return self.source.default_settle(is_marked=is_marked) if self.settle is None else self.settle
+
+    def partitions(self, window: Window) -> tuple[Partition, ...]:
+        """The partitions that are expected for a window, in time order. The store is not asked."""
+        expected, periods = self.expected, []
+        for start, end in periods_overlapping(checked_window(window), expected.every, expected.key_zone):
+            if expected.has_period(start, end):
+                periods.append((start, end))
+            if len(periods) * len(expected.combinations) > MAX_PARTITIONS:
+                raise ValueError(
+                    f"the window {window} has more than the limit of {MAX_PARTITIONS:,} partitions. Check it in parts."
+                )
+        return tuple(Partition(start, end, values) for start, end in periods for values in expected.combinations)
+
+    def due_at(self, partition: Partition) -> datetime:
+        """When a partition turns from pending to missing. Under a coarse marker, that is when the marker is due."""
+        expected, end = self.expected, self.source.finishes_with(partition)
+        if expected.due is None:
+            return end + expected.arrival_delay + expected.buffer
+        last_day = local_date(end - TICK, get_zone(expected.timezone))
+        return expected.due.instant(last_day, expected.calendar, expected.timezone)
+
+    def ready_at(self, partition: Partition) -> datetime:
+        """The earliest that a partition can be present. Without a marker, more may come until the delay is over."""
+        if self.expected.due:
+            return _ALWAYS
+        return partition.end if self.source.marker_text else partition.end + self.expected.arrival_delay
+
+    def quiet_from(self, partition: Partition) -> datetime:
+        """The earliest that the quiet time of ``settle`` can start: without ``due``, the period's end."""
+        return _ALWAYS if self.expected.due else partition.end
+
+    def watch_from(self, partition: Partition) -> datetime:
+        """When to start looking, so as to have seen a partition stay unchanged by the time that it can be present."""
+        if self.expected.due:
+            return _ALWAYS
+        return max(partition.end, self.ready_at(partition) - self.usual_settle)
+
+    def is_optional(self, partition: Partition) -> bool:
+        """Whether a partition may be empty."""
+        hours = self.expected.optional_hours
+        return bool(hours) and partition.start.astimezone(get_zone(self.expected.timezone)).hour in hours
+
+
+def spec_of(feed: Feed) -> FeedSpec:
+    """A feed's inner form, which is no part of the public interface."""
+    return feed._spec
+
+
+def own_zone(calendar: Calendar | None) -> str | None:
+    """The zone of a calendar's place. "NONE" and "ALL" have no place, and say UTC for want of one."""
+    return None if calendar is None or calendar.timezone == "UTC" else calendar.timezone

@@ -1,0 +1,138 @@
+"""A completeness report, as gates leave it in XCom and as waits carry it.
+
+Version 1 had plain hours, as lists of their starts. Version 2 added a table of periods for every other feed.
+Version 3 has that table for every feed, packed, and with each partition's file and time of arrival.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate, pairwise
+from math import prod
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta, ValidationError
+
+from airflow_business_calendar.clock import HOUR, Window
+from airflow_business_calendar.stored.codec import Format, FormatError, Json, from_json, pack, to_json, unpack
+from airflow_business_calendar.stored.failed_check import StoredWindow
+
+Instant = Annotated[datetime, Meta(tz=True)]
+PeriodTimes = tuple[datetime, datetime, datetime]
+"""A period's start, its end and its due time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredReport:
+    source: str
+    marker: str | None
+    window: StoredWindow
+    checked_at: Instant
+    deadline: Instant
+    nearby_keys: tuple[str, ...]
+    due_after_seconds: float
+    allow_missing: int
+    feed: str | None = None
+    feed_id: str | None = None
+    accepted: bool = False
+    partial: bool = False
+    markers_only: bool = False
+    hint: str | None = None
+    every: str | int
+    """A name, or seconds."""
+    require: list[tuple[str, tuple[str | int, ...]]]
+    """A list, because PostgreSQL's JSONB sorts an object's keys, and the order of the rows depends on this order."""
+    min_volume: float | None
+    track_changes: bool
+    periods: str
+    """From ``pack_periods``."""
+
+
+class PartitionRow(NamedTuple):
+    """One partition. The rows run through each combination of the first period, then of the second, and so on."""
+
+    state: Literal["present", "pending", "missing"]
+    reason: str | None = None
+    lag_seconds: int | None = None
+    """How long after its period's end it arrived."""
+    file: str | None = None
+    settles_at: float | None = None
+    files: tuple[int, int, float | None] | None = None
+    """How many, their bytes and the newest time."""
+    usual_bytes: int | None = None
+
+
+def pack_periods(periods: Iterable[PeriodTimes], rows: Sequence[PartitionRow]) -> str:
+    # Times compress well only as the steps between them.
+    seconds = [0.0, *(instant.timestamp() for period in periods for instant in period)]
+    return pack([[later - earlier for earlier, later in pairwise(seconds)], rows])
+
+
+def unpack_periods(text: str) -> tuple[list[PeriodTimes], list[PartitionRow]]:
+    try:
+        steps, rows = from_json(unpack(text), tuple[list[float], list[PartitionRow]])
+    except ValidationError as error:
+        raise FormatError(f"the periods of this report are damaged: {error}") from error
+    times = [datetime.fromtimestamp(seconds, UTC) for seconds in accumulate(steps)]
+    return list(zip(times[::3], times[1::3], times[2::3], strict=True)), rows
+
+
+def seconds_of(instant: datetime | None) -> float | None:
+    return instant.timestamp() if instant else None
+
+
+def instant_of(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def window_to_json(window: Window) -> Json:
+    stored: Json = to_json(StoredWindow.of(window))
+    return stored
+
+
+def window_from_json(data: Mapping[str, Any]) -> Window:
+    return from_json(data, StoredWindow).as_window()
+
+
+def _list_the_hours(report: Json) -> Json:
+    settles_at, due_after = dict(report["unsettled"]), timedelta(seconds=report["due_after_seconds"])
+    states = dict.fromkeys(report["pending"], "pending") | dict.fromkeys(report["missing"], "missing")
+    reasons = (
+        dict.fromkeys(report["pending"], "not due yet")
+        | dict.fromkeys(report["missing"], "no marker" if report["marker"] else "no files")
+        | dict.fromkeys(report["undersized"], "files too small")
+        | dict.fromkeys(settles_at, "files still changing")
+    )
+
+    def period(hour: str) -> Json:
+        end = from_json(hour, datetime) + HOUR
+        gaps = [{"state": states[hour], "reason": reasons[hour], "combinations": [[0, 0]]}] if hour in states else []
+        settles = datetime.fromisoformat(settles_at[hour]).timestamp() if hour in settles_at else None
+        return {"start": hour, "end": end, "due_at": end + due_after, "gaps": gaps, "settles_at": [settles]}
+
+    plain: Json = {"every": "hour", "require": [], "min_volume": None, "track_changes": False}
+    return report | plain | {"periods": list(map(period, report["expected"]))}
+
+
+def _pack_the_periods(report: Json) -> Json:
+    combinations = prod(len(values) for _, values in report["require"])
+    times, rows, nothing = [], [], [None] * combinations
+    for period in report["periods"]:
+        start, end, due_at = from_json([period[name] for name in ("start", "end", "due_at")], list[Instant])
+        times.append((start, end, due_at))
+        gaps = {
+            position: (gap["state"], gap["reason"])
+            for gap in period["gaps"]
+            for first, last in gap["combinations"]
+            for position in range(first, min(last + 1, combinations))
+        }
+        settles_at, files, usual = (period.get(name, nothing) for name in ("settles_at", "files", "usual_bytes"))
+        for at in range(combinations):
+            state, reason = gaps.get(at, ("present", None))
+            rows.append(PartitionRow(state, reason, None, None, settles_at[at], files[at], usual[at]))
+    return report | {"periods": pack_periods(times, rows)}
+
+
+REPORT = Format("completeness report", (_list_the_hours, _pack_the_periods))
