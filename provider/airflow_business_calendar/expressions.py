@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
+import json
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict, is_dataclass
+from datetime import date
 from enum import EnumType
 from typing import Any
 
@@ -28,6 +31,20 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
 def names_in(text: str) -> Iterator[str]:
     """The names that ``text`` would need imported in a DAG file."""
     return (node.id for node in ast.walk(_parse(text)) if isinstance(node, ast.Name))
+
+
+def call_text(name: str, /, *arguments: object, **keywords: object) -> str:
+    """A call as a DAG file would have it, and as ``evaluate`` reads it. Keywords that are None are left out."""
+    named = [f"{keyword}={_as_text(value)}" for keyword, value in keywords.items() if value is not None]
+    return f"{name}({', '.join([*map(_as_text, arguments), *named])})"
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_as_text, value))}]"
+    if is_dataclass(value) and not isinstance(value, type):
+        return call_text(type(value).__name__, **asdict(value))
+    return json.dumps(str(value)) if isinstance(value, str | date) else repr(value)
 
 
 def _parse(text: str) -> ast.expr:

@@ -246,11 +246,12 @@ def test_may_load_partial(findings, arguments, effect):
     ("schedule", "task", "effect"),
     [
         (
-            "CalendarTimetable('JP', rules=[simple_rule(day=1, shift='prev')])",
+            "CalendarTimetable('JP', rules=[simple_rule(day=1, shift='prev', scope='period')])",
             "pass",
-            "Fri 2026-07-31 (for 2026-08-01)",
+            "Fri 2026-07-31",
         ),
-        ("None", "WorkingDaySensor(task_id='t', calendar_id='JP', rules=[simple_rule(shift='prev')])", "the task 't'"),
+        ("CalendarTimetable('JP', rules=[simple_rule(day=15, shift='skip')])", "pass", "Sat 2026-08-15"),
+        ("None", "WorkingDaySensor(task_id='t', calendar_id='JP', rules=[simple_rule(shift='skip')])", "the task 't'"),
         ("CalendarTimetable('JP', rules=[simple_rule(day=1, shift='prev', scope='free')])", "pass", None),
         ("CalendarTimetable('JP', rules=[simple_rule(day=15, shift='prev')])", "pass", None),
     ],

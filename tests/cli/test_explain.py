@@ -6,7 +6,7 @@ def test_a_day_that_runs_is_explained_stage_by_stage(cli):
     stages = dict(step.split(": ", 1) for step in answer["steps"])
     assert answer["selected"]
     assert stages["anchor"].endswith("Sat 2026-08-15")
-    assert stages["substitution"].endswith("Fri 2026-08-14")
+    assert stages["roll"].endswith("Fri 2026-08-14")
     assert stages["offset"].endswith("Wed 2026-08-12")
     assert [run["local"] for run in answer["runs"]] == ["2026-08-12T09:00:00+09:00"]
 

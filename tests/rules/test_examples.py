@@ -103,7 +103,7 @@ def test_a_period_gives_its_date(item, calendar_id, base_day, periods):
         inside, expected = (d(text) or None for text in pair.split(">"))
         assert rule.resolve(rule.period_for(inside, base_day), calendar) == expected
         # A business month holds several weeks, so it cannot stand for one.
-        assert rule.frequency == "weekly" or rule.resolve(period_for(inside, base_day), calendar) == expected
+        assert rule.base.frequency == "weekly" or rule.resolve(period_for(inside, base_day), calendar) == expected
         assert expected is None or rule.matches(expected, calendar, base_day)
         assert expected is None or expected in select_days(calendar, [item], base_day)
 

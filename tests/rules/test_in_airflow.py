@@ -6,8 +6,8 @@ import pytest
 import time_machine
 from hypothesis import given, reject, settings
 
-from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, WorkingDaySensor, get_calendar
-from airflow_business_calendar.rules import DroppedPeriodWarning, RuleError, Weekday, resolve_rules, simple_rule
+from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, Feed, WorkingDaySensor, get_calendar
+from airflow_business_calendar.rules import RuleError, Weekday, resolve_rules, simple_rule
 from tests.rules import reference
 from tests.rules.generate import randoms, some_base_day, some_calendar, some_rules
 from tests.rules.support import DAY, every_day
@@ -70,6 +70,7 @@ def test_without_catchup_the_latest_run_is_found_from_any_day(rng):
 TAKE_RULES = {
     "timetable": lambda rules: CalendarTimetable("JP", rules=rules),
     "sensor": lambda rules: WorkingDaySensor(task_id="wait", calendar_id="JP", rules=rules),
+    "feed": lambda rules: Feed("pay", "s3://bank/%Y%m%d.csv", every="day", expected_on="JP", rules=rules),
     "branch": lambda rules: BranchWorkingDayOperator(
         task_id="branch", calendar_id="JP", rules=rules, follow_task_ids_if_true="a", follow_task_ids_if_false="b"
     ),
@@ -84,8 +85,41 @@ def test_an_empty_list_does_not_mean_every_working_day(make, empty):
 
 
 @pytest.mark.parametrize("make", TAKE_RULES.values(), ids=TAKE_RULES)
-def test_parsing_refuses_a_list_that_never_runs_and_warns_of_dropped_runs(make):
+def test_parsing_refuses_a_list_that_never_runs_or_would_lose_a_run(make):
     with pytest.raises(RuleError, match="never run"):
-        make([simple_rule(day=1, shift="next", relative=-3)])
-    with pytest.warns(DroppedPeriodWarning, match='scope="free"'):
+        make([simple_rule(day=1, shift="next", relative=-3, scope="period")])
+    with pytest.raises(RuleError, match='scope="free"'):
         make([simple_rule(day=1, shift="prev")])
+    with pytest.raises(RuleError, match='shift="prev"'):
+        make([simple_rule(day=25)])
+
+
+@pytest.mark.parametrize(
+    ("rule", "times"),
+    [
+        ("simple_rule('weekly', weekday='mon', shift='next')", {"cron": "0 9 * * MON"}),
+        ("roll(rrule('FREQ=WEEKLY;BYDAY=MO', '2026-01-01'), 'next')", {"cron": "0 9 * * MON"}),
+        ("nth_business_day(1, frequency='weekly')", {"cron": "0 9 * * MON"}),
+        ("nth_business_day(1, frequency='weekly')", {"every": 7 * DAY, "anchor": utc("2026-01-05T15:00")}),
+        ("simple_rule(day=19, shift='next')", {"cron": "0 9 19 * *"}),
+    ],
+)
+def test_times_that_miss_a_moved_run_are_refused(rule, times):
+    """Monday 19 January 2026 is Martin Luther King Jr. Day."""
+    lost = "Mon 2026-01-19 to Tue 2026-01-20"
+    with time_machine.travel(utc("2026-01-10").timestamp()), pytest.raises(RuleError, match=lost):
+        CalendarTimetable("USNY", rules=[rule], **times)
+
+
+@pytest.mark.parametrize(
+    ("rule", "cron", "first_runs"),
+    [
+        ("simple_rule('weekly', weekday='mon', shift='next')", "0 9 * * MON-FRI", ["01-12", "01-20"]),
+        ("every_business_day", "0 9 * * MON", ["01-12", "01-26"]),
+        ("last_business_day_of_month", "0 9 * 3,6,9,12 *", ["03-31", "06-30"]),
+    ],
+)
+def test_a_cron_may_still_pick_among_a_rules_days(rule, cron, first_runs):
+    timetable = CalendarTimetable("USNY", rules=[rule], cron=cron)
+    runs = catch_up(timetable, date(2026, 1, 10), "2026-12-31", count=2)
+    assert [f"{run.run_after:%m-%d}" for run in runs] == first_runs

@@ -3,7 +3,6 @@ import json
 from airflow_business_calendar.rules import (
     RetailPeriods,
     ScheduleRule,
-    build_rules,
     nth_business_day,
     on_dates,
     rules_from_payload,
@@ -56,7 +55,7 @@ RULES = [
 
 
 def test_the_stored_form_is_read():
-    assert rules_from_payload(json.loads(STORED)) == tuple(build_rules(RULES))
+    assert select_days("JP", rules_from_payload(json.loads(STORED))) == select_days("JP", RULES)
 
 
 def test_the_stored_form_is_written_in_plain_types_and_a_fixed_order():

@@ -160,6 +160,5 @@ def test_rules_survive_storage(rng):
 
     restored = rules_from_payload(json.loads(json.dumps(rules_to_payload(rules))))
 
-    assert restored == tuple(rules)
-    assert hash(restored) == hash(tuple(rules))
-    assert repr(restored) == repr(tuple(rules))
+    assert list(restored) == [rule.settled() for rule in rules]
+    assert hash(select_days("NONE", restored)) == hash(select_days("NONE", rules))

@@ -109,7 +109,7 @@ def some_start(rng, calendar):
 
 def some_chain(rng, calendar, others):
     rule, days = some_start(rng, calendar)
-    rule = run_at(rule, "09:00")  # So that an offset comes after the rule's scope, as a step, and not before it.
+    rule = run_at(rule, "09:00")
     for _ in range(rng.randint(0, 3)):
         wrap, move = some_step(rng, calendar, others)
         rule, days = wrap(rule), list(filter(None, map(move, days)))
@@ -125,7 +125,7 @@ def test_steps_apply_in_the_order_written(rng):
     [stored] = rules_from_payload(json.loads(json.dumps(rules_to_payload([rule]))))
     selected, expected = select_days(calendar, [stored]), sorted(day for day in days if FIRST <= day <= LAST)
 
-    assert stored == rule
+    assert stored.compiled() == rule.compiled()
     assert selected.between(FIRST, LAST) == expected, rule
     for day in [*rng.sample(every_day(FIRST, LAST), 3), *expected[:2]]:
         assert selected.first_on_or_after(day, LAST) == min((each for each in expected if each >= day), default=None)
@@ -186,11 +186,16 @@ RUNS_IN_2026 = {
     "the default skip": (roll(simple_rule(day=15), "next"), 12),
     "the default scope": (roll(simple_rule(day=1), "previous"), 12),
     "both, under an offset": (roll(business_days_before(simple_rule(day=1), 2), "next"), 12),
-    "a chosen shift, and the default scope": (run_at(simple_rule(day=1, shift="prev"), "10:00"), 12),
+    "a chosen shift, and the default scope": (calendar_days_after(simple_rule(day=1, shift="prev"), 1), 12),
     "a chosen scope, and the default skip": (roll(simple_rule(day=15, scope="free"), "next"), 12),
     "another calendar": (business_days_after(simple_rule(day=15), 1, calendar="ECB"), 12),
     "as an object": (roll(ScheduleRule(**simple_rule(day=15)), "next"), 12),
     "verbose_rule": (roll(verbose_rule(kind="absolute", day=15), "next"), 12),
+    "a copy": (roll({**simple_rule(day=15)}, "next"), 12),
+    "a ScheduleRule": (roll(ScheduleRule(kind="absolute", day=15), "next"), 12),
+    "the same calendar": (business_days_after(simple_rule(day=15), 2), 12),
+    "around run_at": (roll(run_at(simple_rule(day=15), "10:00"), "next"), 12),
+    "run_at alone": (run_at(monthly(15), "10:00"), 8),
     "a dict": (roll({"kind": "absolute", "day": 15}, "next"), 12),
     "a chosen skip": (weekday_after(simple_rule(day=15, shift="none"), "sat"), 8),
     "a chosen scope": (run_at(simple_rule(day=1, shift="prev", scope="period"), "10:00"), 7),
@@ -205,13 +210,6 @@ def test_under_a_step_only_what_was_asked_for_loses_a_run(rule, runs):
     assert sum(bool(rule.resolve(period_for(date(2026, month, 1)), "FED")) for month in range(1, 13)) == runs
 
 
-def test_an_offset_without_a_calendar_is_stored_as_version_1():
-    rule = business_days_before(simple_rule(day=25, shift="prev"), 2)
-    stored = {"kind": "absolute", "day": 25, "substitution": "previous", "offset": -2, "scope": "period"}
-    assert rules_to_payload([rule]) == [stored]
-    assert select_days("JP", [rule]).payload_version == 1
-
-
 @pytest.mark.parametrize(
     ("rule", "expected"),
     [
@@ -219,7 +217,7 @@ def test_an_offset_without_a_calendar_is_stored_as_version_1():
         (business_days_after(monthly(15, offset=-1), 1), "08-17"),
     ],
 )
-def test_offsets_that_do_not_add_up_follow_one_another(rule, expected):
+def test_offsets_follow_one_another(rule, expected):
     assert rule.resolve(period_for(d("08-01")), "NONE") == d(expected)
 
 
@@ -254,12 +252,12 @@ def test_a_recurrence_that_has_ended_is_no_error(end):
 
 VIX = roll(calendar_days_before(roll(simple_rule(weekday="fri", day=3), "previous"), 30), "previous")
 WORDS = {
-    "the 3rd Friday of each month, then if that is closed, the previous working day, then 30 calendar days earlier, "
-    "then if that is closed, the previous working day": VIX,
+    "the 3rd Friday of each month (if closed, the previous working day), then 30 calendar days earlier "
+    "(if closed, the previous working day)": VIX,
     "the last working day of each month, then 2 working days later on ECB": business_days_after(
         LAST_WORKING_DAY, 2, "ECB"
     ),
-    "day 15 of each month, then if that is closed on ECB, the nearest working day": roll(monthly(15), "nearest", "ECB"),
+    "day 15 of each month (if closed on ECB, the nearest working day)": roll(monthly(15), "nearest", "ECB"),
     "the last working day of each month, then the Saturday after": weekday_after(LAST_WORKING_DAY, "sat"),
     "the last working day of each month at 09:00 and 22:00": run_at(LAST_WORKING_DAY, [time(22), "09:00"]),
     "day 15 of each month, then the Friday before, at 22:00": run_at(weekday_before(monthly(15), "fri"), "22:00"),
@@ -330,18 +328,17 @@ STORED_RULES = [
 
 
 def test_version_2_is_read_and_written():
-    assert rules_from_payload(STORED) == tuple(STORED_RULES)
+    assert select_days("JP", rules_from_payload(STORED)) == select_days("JP", STORED_RULES)
     assert repr(rules_to_payload(STORED_RULES)) == repr(STORED)
 
 
 def test_selected_days_are_stored_as_one_value():
     selected = select_days("JP", STORED_RULES, 26)
-    assert selected.payload_version == 2
     assert SelectedDays.from_payload(json.loads(json.dumps(selected.to_payload()))) == selected
 
 
 def test_a_later_version_is_refused():
-    with pytest.raises(ValueError, match=r"stored in format 3.*same release"):
+    with pytest.raises(ValueError, match=r"format version 3.*same release"):
         rules_from_payload([{"version": 3}])
 
 

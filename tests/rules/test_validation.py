@@ -6,7 +6,6 @@ import pytest
 
 from airflow_business_calendar import get_calendar
 from airflow_business_calendar.rules import (
-    DroppedPeriodWarning,
     RuleError,
     ScheduleRule,
     nth_business_day,
@@ -18,18 +17,16 @@ from airflow_business_calendar.rules import (
 )
 from tests.rules.support import CountingCalendar, PlainCalendar, d, dates, no_working_day
 
-pytestmark = pytest.mark.filterwarnings("error::airflow_business_calendar.rules.DroppedPeriodWarning")
-
 TODAY = d("12-25")
 
 NEVER_RUN = {
-    "always out of scope": ([simple_rule(day=1, shift="next", relative=-3)], 'Add scope="free"'),
+    "always out of scope": ([simple_rule(day=1, shift="next", relative=-3, scope="period")], "scope='period' drops"),
     "30 February": ([verbose_rule(kind="absolute", day=30, months=[2], if_missing="skip")], "never run"),
-    "a closed day, skipped": ([ScheduleRule(kind="closed")], "substitution='skip' gives no run"),
+    "a closed day, skipped": ([ScheduleRule(kind="closed")], "so it is skipped"),
     "Saturdays, skipped": ([verbose_rule(weekday="sat", frequency="weekly")], "is closed (Saturday)"),
     "a month that the period misses": ([nth_business_day(1, frequency="yearly", months=[6])], "not in months=[6]"),
     "valid between two anchors": (
-        [simple_rule(day=15, valid_from="2026-06-16", valid_until="2026-06-30")],
+        [simple_rule(day=15, shift="next", valid_from="2026-06-16", valid_until="2026-06-30")],
         "before valid_from",
     ),
     "24th working day": ([nth_business_day(24)], "no period has the 24th working day"),
@@ -88,36 +85,6 @@ def test_an_ordinary_rule_is_proved_from_a_few_months():
     assert calendar.questions < 100
 
 
-def test_the_default_scope_warns_of_the_paydays_it_drops():
-    selected = select_days("JP", [simple_rule(day=1, shift="prev")])
-    with pytest.warns(DroppedPeriodWarning, match='Wed 2025-12-31.*scope="free"'):
-        selected.validate(TODAY)
-    dropped = selected.dropped_periods(d("01-01"), d("12-31"))
-    assert [each.anchor for each in dropped] == dates("01-01 02-01 03-01 08-01 11-01")
-    assert [each.day for each in dropped] == dates("2025-12-31 01-30 02-27 07-31 10-30")
-
-
-def test_a_drop_in_a_coming_year_warns_too():
-    with pytest.warns(DroppedPeriodWarning, match="2027-04-30"):
-        select_days("JP", [simple_rule(day=5, shift="prev")]).validate(d("01-01"))
-
-
-@pytest.mark.parametrize(
-    ("rule", "drops"),
-    [
-        (simple_rule(day=1, shift="prev", scope="free"), 0),
-        (simple_rule(day=1, shift="prev", scope="period"), 5),
-        (simple_rule(day=25, shift="prev"), 0),
-        (simple_rule(day=1), 0),
-    ],
-    ids=["free", "chosen", "never leaves the month", "skipped, not dropped"],
-)
-def test_no_warning_without_a_drop_or_for_a_chosen_scope(rule, drops):
-    selected = select_days("JP", [rule])
-    selected.validate(TODAY)
-    assert len(selected.dropped_periods(d("01-01"), d("12-31"))) == drops
-
-
 @pytest.mark.parametrize(
     "rule",
     [
@@ -167,7 +134,7 @@ MISSING_WEEKDAYS = {
     "open Monday": (verbose_rule, {"frequency": "weekly", "kind": "operating", "weekday": "mon"}, "01-23"),
     "4th open Monday": (verbose_rule, {"kind": "operating", "weekday": "mon", "day": 4}, "01-30"),
     "closed Monday": (verbose_rule, {"kind": "closed", "weekday": "mon"}, "03-29"),
-    "5th Friday": (simple_rule, {"weekday": "fri", "day": 5}, "03-31"),
+    "5th Friday": (simple_rule, {"weekday": "fri", "day": 5, "shift": "skip"}, "03-31"),
     "without a builder": (dict, {"weekday": "fri", "day": 5}, "03-31"),
 }
 
@@ -195,7 +162,7 @@ def test_a_chosen_fallback_gives_no_warning(builder, arguments, day, if_missing)
 @pytest.mark.parametrize(
     ("rule", "fallback"),
     [
-        (simple_rule(day=31), "(or the last day, if there is none)"),
+        (simple_rule(day=31, shift="prev"), "(or the last day, if there is none)"),
         (nth_business_day(21), "(or the last working day, if there is none)"),
         (verbose_rule(kind="operating", weekday="fri"), "(or the last working day, if there is none)"),
     ],
@@ -204,27 +171,6 @@ def test_a_harmless_fallback_is_only_described(rule, fallback):
     selected = select_days("FED", [rule])
     selected.validate(TODAY)
     assert fallback in selected.describe()
-
-
-@pytest.mark.parametrize(
-    "rule",
-    [
-        "business_days_after(simple_rule(day='L'), 2)",
-        "calendar_days_after(verbose_rule(kind='absolute', day=31), 2)",
-        "simple_rule(day='L', relative=2)",
-    ],
-)
-def test_an_offset_whose_default_skips_a_closed_anchor_warns(rule):
-    with pytest.warns(UserWarning, match="no run when the day that it counts from is closed: Sat 2026-01-31"):
-        select_days("FED", [rule]).validate(TODAY)
-
-
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize(("shift", "runs"), [("anyway", 12), ("skip", 7)])
-def test_either_answer_settles_that_warning(shift, runs):
-    selected = select_days("FED", [f"business_days_after(simple_rule(day='L', shift={shift!r}), 2)"])
-    selected.validate(TODAY)
-    assert len(selected.between(d("01-01").replace(year=2027), d("12-31").replace(year=2027))) == runs
 
 
 @pytest.mark.parametrize(

@@ -23,18 +23,19 @@ DESCRIPTIONS = {
     "day 1 of each month (if closed, the previous working day), unless that is in an earlier month": [
         simple_rule(day=1, shift="prev")
     ],
-    "2 working days before day 15 of each month": [monthly(15, offset=-2)],
-    "the last Friday of each month (if it is a working day), in March and June": [
+    "day 15 of each month, then 2 working days earlier": [monthly(15, offset=-2)],
+    "the last Friday of each month, in March and June (if it is a working day)": [
         verbose_rule(weekday="fri", day=-1, months=[6, 3])
     ],
-    "every 2nd Friday (if closed, the next working day within 3 calendar days), from 2026-01-02": [
+    "every 2nd Friday, from 2026-01-02 (if closed, the next working day, within 3 calendar days)": [
         verbose_rule(
             weekday="fri", frequency="weekly", interval=2, valid_from="2026-01-02", substitution="next", grace_days=3
         )
     ],
     "the 11th working day of each year from 1 April": [nth_business_day(11, frequency="yearly", year_start=4)],
+    "the 21st-to-last working day of each month (where there is one)": [nth_business_day_from_end(20)],
     "the first working day of each 4-5-4 retail period": [nth_business_day(1, periods=RetailPeriods())],
-    "2026-01-31 and every quarter after it": [
+    "2026-01-31 and every quarter after it (or the last day, if there is none)": [
         verbose_rule(registered_on="2026-01-31", frequency="quarterly", substitution="run_anyway")
     ],
     "2026-01-05, 2026-01-06, 2026-01-07 and 2 more": [on_dates(dates("01-05 01-06 01-07 01-08 01-09"))],
@@ -60,7 +61,7 @@ def test_every_stage_says_what_it_did():
     assert explanation.reason.startswith("rule 1 yields Wed 2026-08-12")
     assert explanation.steps[1:] == (
         "anchor: day 15 of 2026-08-01 to 2026-08-31 is Sat 2026-08-15",
-        "substitution: Sat 2026-08-15 is closed (Saturday); the previous working day is Fri 2026-08-14",
+        "roll: Sat 2026-08-15 is closed (Saturday); the previous working day is Fri 2026-08-14",
         "offset: 2 working days earlier is Wed 2026-08-12",
     )
 
@@ -69,7 +70,7 @@ NOT_SELECTED = [
     (None, "08-11", "is closed (Mountain Day)"),
     (["every_business_day"], "08-11", "is closed (Mountain Day)"),
     ([monthly(15, "previous")], "08-15", "the rule yields Fri 2026-08-14 instead"),
-    ([monthly(15)], "08-15", "substitution='skip' gives no run"),
+    ([monthly(15)], "08-15", "is closed (Saturday), so it is skipped"),
     ([simple_rule(day=1, shift="prev")], "07-31", "scope='period' drops Fri 2026-07-31"),
     ([monthly(3, "next", grace_days=3)], "05-07", "no next working day within grace_days=3"),
     ([monthly(1, offset=1, offset_grace_days=5)], "05-07", "further than offset_grace_days=5"),

@@ -30,11 +30,16 @@ from airflow_business_calendar.rules.presets import (
     build_rules,
 )
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
-from airflow_business_calendar.rules.selected_days import Origin, SelectedDays, resolve_rules, select_days
-from airflow_business_calendar.rules.validation import DroppedPeriod
+from airflow_business_calendar.rules.selected_days import (
+    Origin,
+    Refusals,
+    SelectedDays,
+    noting_refusals,
+    resolve_rules,
+    select_days,
+)
 from airflow_business_calendar.rules.vocabulary import (
     Count,
-    DroppedPeriodWarning,
     Frequency,
     Kind,
     RuleError,
@@ -49,13 +54,12 @@ __all__ = [
     "PRESET_ALIASES",
     "PRESET_LOOKUP",
     "Count",
-    "DroppedPeriod",
-    "DroppedPeriodWarning",
     "Explanation",
     "Frequency",
     "Kind",
     "Origin",
     "Period",
+    "Refusals",
     "RetailPeriods",
     "Rule",
     "RuleError",
@@ -75,6 +79,7 @@ __all__ = [
     "calendar_days_before",
     "each_holiday",
     "every_nth_business_day",
+    "noting_refusals",
     "nth_business_day",
     "nth_business_day_from_end",
     "on_dates",

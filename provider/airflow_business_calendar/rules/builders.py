@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import TimeOfDay, parse_times
 from airflow_business_calendar.recurrence import check_recurrence
-from airflow_business_calendar.rules.fields import MAX_OFFSET
 from airflow_business_calendar.rules.periods import as_rule_date
-from airflow_business_calendar.rules.presets import RuleArguments, RuleLike, as_rule, usable_in_text
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule, unchecked_rule
-from airflow_business_calendar.rules.stages import settles_on_working_days, signed_count
+from airflow_business_calendar.rules.presets import RuleLike, as_rule, usable_in_text
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
 from airflow_business_calendar.rules.steps import (
     EveryNth,
     NotWeekend,
@@ -28,13 +25,14 @@ from airflow_business_calendar.rules.steps import (
     ToWeekday,
     YearlySpan,
 )
+from airflow_business_calendar.rules.validation import MAX_OFFSET
 from airflow_business_calendar.rules.vocabulary import (
+    UNSAID,
     Count,
     Frequency,
     IfMissing,
     Kind,
     RuleError,
-    Scope,
     StartDay,
     Substitution,
     Weekday,
@@ -92,9 +90,8 @@ def verbose_rule(
     anchor = {"kind": kind, "start_day": start_day, "day": day, "weekday": weekday, "month_offset": month_offset}
     moves = {"substitution": substitution, "grace_days": grace_days, "offset": offset, "count": count}
     arguments = _checked(anchor | moves | more)
-    stands = arguments.get("offset") or arguments["kind"] is Kind.CLOSED
-    arguments.default_substitution = substitution is None
-    arguments.setdefault("substitution", Substitution.RUN_ANYWAY if stands else Substitution.SKIP)
+    if arguments.get("offset") or arguments["kind"] is Kind.CLOSED:
+        arguments.setdefault("substitution", Substitution.RUN_ANYWAY)
     return arguments
 
 
@@ -109,13 +106,14 @@ def simple_rule(
 ) -> dict[str, Any]:
     """A calendar date, ``"L"`` for the period's last day, or the nth ``weekday``; then ``shift``; then ``relative``.
 
-    Its scope is ``PERIOD`` unless ``scope=`` is given: a date that walks back out of the month is dropped.
+    A schedule refuses it if a run would be lost for want of ``shift``, or of ``scope=`` for a date that moves into an
+    earlier month. The error spells the choices.
 
     :param period: ``"weekly"``, ``"monthly"``, ``"quarterly"`` or ``"yearly"``.
     :param day: The day of the month, or which ``weekday``; ``"L"`` is the last.
     :param weekday: Count only this weekday, such as ``"fri"``.
-    :param shift: A closed day moves to the ``"prev"`` or ``"next"`` working day, or runs ``"anyway"``. Left out, it
-        is skipped.
+    :param shift: A closed day moves to the ``"prev"`` or ``"next"`` working day, runs ``"anyway"``, or has
+        no run with ``"skip"``.
     :param relative: How many working days to move from there; negative is earlier.
     :param more: Any other argument of ``ScheduleRule``, such as ``months``.
 
@@ -128,15 +126,11 @@ def simple_rule(
     arguments = {
         **_simple_anchor(day, weekday, frequency, is_retail=bool(more.get("periods"))),
         "frequency": frequency,
-        "substitution": _shift(shift),
+        "substitution": UNSAID if shift is None else _shift(shift),
         "offset": as_int(relative, "relative", -MAX_OFFSET, MAX_OFFSET),
     }
     _refuse_overrides("simple_rule", [*arguments, "count"], more)
-    if more.get("scope") is None:
-        more |= {"scope": Scope.PERIOD, "warn_if_dropped": True}
-    checked = _checked(arguments | more)
-    checked.default_substitution = shift is None
-    return checked
+    return _checked(arguments | more | {"scope": UNSAID if more.get("scope") is None else more["scope"]})
 
 
 @usable_in_text
@@ -353,7 +347,7 @@ def weekday_after(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
 
 @usable_in_text
 def run_at(rule: RuleLike, at: TimeOfDay | Iterable[TimeOfDay]) -> SteppedRule:
-    """``rule``, with times of its own for the days that it decides, in place of the timetable's.
+    """``rule``, with times of its own for the days that it decides, in place of the timetable's. No day changes.
 
     :param rule: Any rule that adds days. The last rule in the list that yields a day decides it.
     :param at: A time or a list of times, as in the timetable's ``at``.
@@ -374,17 +368,7 @@ def _followed_by(item: RuleLike, step: Step) -> SteppedRule:
     rule = as_rule(item)
     if len(rule.steps) >= MAX_STEPS:
         raise RuleError(f"the rule has over {MAX_STEPS} steps, the most that one takes. Add its offsets together.")
-    return SteppedRule(_without_lossy_defaults(rule.base), (*rule.steps, step))
-
-
-def _without_lossy_defaults(rule: ScheduleRule) -> ScheduleRule:
-    """The builders' defaults skip a closed day and drop an early one. Under a step, that would lose runs unseen."""
-    changes: dict[str, object] = {}
-    if "substitution" in rule.left_out and rule.substitution is Substitution.SKIP and rule.kind is not Kind.OPERATING:
-        changes["substitution"] = Substitution.RUN_ANYWAY
-    if rule.warn_if_dropped:
-        changes |= {"scope": Scope.FREE, "warn_if_dropped": False}
-    return unchecked_rule(vars(rule) | changes)
+    return SteppedRule(rule.base, (*rule.steps, step))
 
 
 def _step_calendar(calendar: Calendar | str | None) -> Calendar | None:
@@ -407,19 +391,17 @@ def _month_and_day(value: object, argument: str) -> str | None:
         raise RuleError(f"{argument} is {value!r}, which no year has. Give the month first, as in '12-15'.") from None
 
 
-def _checked(arguments: dict[str, Any]) -> RuleArguments:
+def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
     """The anchor and the arguments that were given, as ``ScheduleRule`` reads them."""
     rule = as_rule(arguments).base
-    if arguments.get("if_missing") and rule.if_missing is IfMissing.LAST and signed_count(rule) < 0:
+    counts_back = rule.start_day is StartDay.MONTH_END or rule.day < 0
+    if arguments.get("if_missing") and rule.if_missing is IfMissing.LAST and counts_back:
         raise RuleError(
             "if_missing='last' has no effect on a count from the end, which gives no run where it overshoots. "
             "Leave it out, or count from the start."
         )
     given = [name for name, value in arguments.items() if value is not None]
-    checked = RuleArguments({name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)})
-    if "if_missing" in checked:
-        checked["if_missing"] = str(rule.if_missing)  # As text, which ScheduleRule can tell from its default.
-    return checked
+    return {name: getattr(rule, name) for name in ("kind", "start_day", "day", *given)}
 
 
 def _refuse_overrides(builder: str, own: Iterable[str], more: dict[str, Any]) -> None:
@@ -453,7 +435,6 @@ def _simple_anchor(day: object, weekday: object, frequency: Frequency, *, is_ret
 
 
 def _shift(shift: object) -> Substitution:
-    # str(None) is "None", so both ways to ask for no shift meet here.
     spelling = str(shift).strip().lower()
     if spelling not in _SHIFTS:
         raise RuleError(f"shift is {shift!r}. Give one of {', '.join(map(repr, _SHIFTS))}.")
@@ -464,29 +445,10 @@ def _distance(n: int) -> int:
     return as_int(n, "n", 0, MAX_OFFSET, "; the function's name gives the direction")
 
 
-def _moved(item: RuleLike, step: Offset) -> Rule:
-    """The rule with a larger offset of its own where that says the same, so that it keeps its stored form."""
-    rule = as_rule(item)
+def _moved(rule: RuleLike, step: Offset) -> Rule:
     if step.calendar and not step.offset:
         raise RuleError(
             "calendar= has no effect on a move of 0 working days, which leaves a closed day where it is. "
             "Use roll(rule, 'next', calendar=...) to move it."
         )
-    if not step.offset:
-        return rule
-    if isinstance(rule, SteppedRule) or step.calendar or not _adds_up(rule, step):
-        return _followed_by(rule, step)
-    total = rule.offset + step.offset
-    moved = replace(rule, offset=total, count=step.count if total else Count.OPERATING)
-    vars(moved)["left_out"] = rule.left_out
-    return moved
-
-
-def _adds_up(rule: ScheduleRule, step: Offset) -> bool:
-    if not rule.offset:
-        return True
-    if rule.count is not step.count or rule.offset_grace_days:
-        return False
-    # From a Saturday, one working day on and one back is Friday, but an offset of 0 is still Saturday.
-    returns_past_start = (rule.offset + step.offset) * rule.offset <= 0 and step.count is Count.OPERATING
-    return not returns_past_start or settles_on_working_days(rule)
+    return _followed_by(rule, step) if step.offset else as_rule(rule)

@@ -9,9 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from airflow_business_calendar.calendars import get_calendar, read_dates
 from airflow_business_calendar.expressions import evaluate, is_expression
-from airflow_business_calendar.rules.fields import FIELD_NAMES
 from airflow_business_calendar.rules.periods import RetailPeriods
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
+from airflow_business_calendar.rules.rule import FIELD_NAMES, Rule, ScheduleRule
 from airflow_business_calendar.rules.vocabulary import (
     Count,
     Frequency,
@@ -68,19 +67,13 @@ def usable_in_text(builder: _Builder) -> _Builder:
     return builder
 
 
-class RuleArguments(dict[str, Any]):
-    """A builder's dict. It also remembers whether its ``substitution`` is only the builder's default."""
-
-    default_substitution = False
-
-
 def build_rules(items: Iterable[RuleLike] | None) -> list[Rule]:
     """The rule objects for a list of rules, however each is written, in the same order.
 
     :param items: Preset names, text such as ``"nth_business_day(3)"``, builders' results and ``ScheduleRule`` objects.
 
     >>> build_rules(["first_business_day_of_month", "nth_business_day(3)"])
-    [ScheduleRule(kind='operating', day=1), ScheduleRule(kind='operating', day=3)]
+    [ScheduleRule(kind="operating", day=1), ScheduleRule(kind="operating", day=3)]
     """
     if items is None:
         return []
@@ -98,7 +91,7 @@ def as_rule(item: object) -> Rule:
     """The rule object for one item of a list of rules."""
     if isinstance(item, str) and is_expression(item):
         item = evaluate(item, NAMES_IN_TEXT)
-    if isinstance(item, ScheduleRule | SteppedRule):
+    if isinstance(item, Rule):
         return item
     if isinstance(item, str):
         return _preset(item)
@@ -111,12 +104,7 @@ def as_rule(item: object) -> Rule:
         if name not in FIELD_NAMES:
             hint = _did_you_mean(str(name), FIELD_NAMES)
             raise RuleError(f"a rule has no argument {name!r}. {hint}The arguments are {', '.join(FIELD_NAMES)}.")
-    rule = ScheduleRule(**item)
-    if isinstance(item, RuleArguments) or "substitution" not in item:
-        is_default = getattr(item, "default_substitution", True)
-        others = rule.left_out - {"substitution"}
-        vars(rule)["left_out"] = others | {"substitution"} if is_default else others
-    return rule
+    return ScheduleRule(**item)
 
 
 def _as_list(items: object) -> list[RuleLike]:

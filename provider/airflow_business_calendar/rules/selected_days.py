@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
@@ -13,28 +15,30 @@ from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as
 from airflow_business_calendar.clock import DAY, ParsedTimes, as_date
 from airflow_business_calendar.rules.engine import (
     NO_DAYS,
+    CompiledRule,
+    DayTable,
+    Decision,
     Engine,
-    Source,
-    Table,
     build_table,
     calendars_of,
+    deciding_rule,
     working_day_table,
 )
-from airflow_business_calendar.rules.explanations import Explanation, explain_rules, explain_working_day, why_moved
-from airflow_business_calendar.rules.payload import VERSION, rules_from_payload, rules_to_payload
+from airflow_business_calendar.rules.explanations import Explanation, describe_rules, explain_rules, why_moved
+from airflow_business_calendar.rules.losses import LostRun, lost_runs, times_refusal, unsaid_refusal
+from airflow_business_calendar.rules.payload import rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
 from airflow_business_calendar.rules.presets import RuleLike, build_rules
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule
-from airflow_business_calendar.rules.steps import Roll
-from airflow_business_calendar.rules.validation import DroppedPeriod, find_dropped_periods, validate_rules
-from airflow_business_calendar.rules.vocabulary import DIRECTION, Frequency, RuleError
-from airflow_business_calendar.rules.wording import describe_rule, describe_rules
+from airflow_business_calendar.rules.validation import check_rules
+from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within, working_days_of
+from airflow_business_calendar.stored.rules import version_of
 
 # The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
 SEARCH_YEARS = 40
 
-_EVERY_WORKING_DAY = (ScheduleRule(frequency=Frequency.DAILY),)
+_EVERY_WORKING_DAY = ScheduleRule(frequency=Frequency.DAILY)
 _CACHED_YEARS = 64
 
 _AnyCalendar = TypeVar("_AnyCalendar", bound=WorkingDayCalendar)
@@ -56,14 +60,15 @@ class SelectedDays(Generic[_AnyCalendar]):
     """
 
     calendar: _AnyCalendar
-    rules: tuple[Rule, ...] | None
+    rules: tuple[Rule, ...] | None = field(compare=False)
     base_day: int
+    _compiled: tuple[CompiledRule, ...] | None = field(repr=False)  # Selections are equal however they are spelled.
     _tables: _YearTables = field(compare=False, repr=False)
 
     def __contains__(self, day: date) -> bool:
         day = as_rule_date(day, "day")
         table = self._tables.of_year(day.year)
-        return self._sure(day, table) in table.sources
+        return self._sure(day, table) in table.decisions
 
     def first_on_or_after(self, day: date, until: date | None = None) -> date | None:
         """The first selected day from ``day`` on, or None if there is none, or none up to and including ``until``."""
@@ -96,33 +101,38 @@ class SelectedDays(Generic[_AnyCalendar]):
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
         day = _plain(day)
-        source = self._source(day)
-        if source is None:
+        decision = self._decision(day)
+        if decision is None:
             raise RuleError(f"{day} has no anchor, because it is not a selected day ({self.describe()}).")
-        return source.anchor or self._tables.refuse_to_guess(day)
+        return decision.anchor or self._tables.refuse_to_guess(day)
 
     def origin_of(self, day: date) -> Origin:
         """The rule that decides the selected ``day``, the period that it runs for, and why it moved."""
-        source = self._source(_plain(day))
-        if source is None:
+        decision = self._decision(_plain(day))
+        if decision is None:
             raise RuleError(f"{day} has no origin, because it is not a selected day ({self.describe()}).")
-        engine, words = self._tables.engines[source.rule_index], self._tables.descriptions[source.rule_index]
-        is_daily = engine.rule.frequency is Frequency.DAILY
-        rolls = engine.rule.substitution in DIRECTION or any(isinstance(step, Roll) for step, _ in engine.steps)
-        if is_daily and not rolls:
-            return Origin(words, None, None)
-        trace = engine.trace(source.period_number)
-        return Origin(words, None if is_daily else trace.period, why_moved(engine, trace))
+        engine = self._tables.engines[decision.rule_index]
+        is_daily = engine.anchor.frequency is Frequency.DAILY
+        if is_daily and not engine.steps:
+            return Origin(engine.description, None, None)
+        trace = engine.trace(decision.period_number)
+        return Origin(engine.description, None if is_daily else trace.period, why_moved(engine, trace))
 
     def times_on(self, day: date) -> ParsedTimes | None:
         """The ``run_at`` times of the rule that decides ``day``; None if it has none, or the day is not selected."""
-        source = self._source(day)
-        return None if source is None else self._tables.engines[source.rule_index].times
+        decision = self._decision(day)
+        return None if decision is None else self._tables.engines[decision.rule_index].times
 
     @property
     def rule_times(self) -> tuple[ParsedTimes, ...]:
         """The times of each ``run_at`` in the rules, without repeats."""
         return self._tables.rule_times
+
+    @property
+    def uses_own_times(self) -> bool:
+        """Whether the timetable's times ever apply: False if every rule that adds days has a ``run_at``."""
+        adding = [engine for engine in self._tables.engines if not engine.exclude]
+        return not adding or not all(engine.times for engine in adding)
 
     @property
     def calendars(self) -> tuple[_AnyCalendar | Calendar, ...]:
@@ -135,30 +145,40 @@ class SelectedDays(Generic[_AnyCalendar]):
         return max(last, *(engine.reach_of(Span(first, last)).end for engine in self._tables.engines))
 
     def explain(self, day: date) -> Explanation:
-        """Why ``day`` is selected or not, stage by stage."""
+        """Why ``day`` is selected or not, step by step."""
         day = as_rule_date(day, "day")
-        if not self.rules:
-            return explain_working_day(self.calendar, day, selected=day in self)
-        return explain_rules(self.rules, self._tables.engines, day, self.base_day, selected=day in self)
+        selected = day in self
+        if self.rules:
+            return explain_rules(self._tables.engines, day, selected=selected)
+        reason = self._tables.engines[0].calendar.describe(day)
+        return Explanation(selected, reason, (f"calendar: {reason}", "rules: none, so every working day is selected"))
 
     def describe(self) -> str:
         """The selection as a noun phrase, such as "the last working day of each month"."""
-        return describe_rules(self.rules or (), self.base_day)
+        return describe_rules(self._tables.engines)
 
-    def validate(self, today: date | None = None) -> None:
-        """Refuse a list that can never run, and warn if a default scope drops runs, looking from ``today``."""
-        validate_rules(self._tables.engines, self.rules or (), self.base_day, today or datetime.now(UTC).date())
+    def validate(self, today: date | None = None, *, has_time: Callable[[date], bool] | None = None) -> None:
+        """Refuse a list that would lose a run, or can never run. ``has_time`` says on which days a cron fires."""
+        today, rules, engines = today or datetime.now(UTC).date(), self.rules or (), self._tables.engines
+        refusals = [unsaid_refusal(rule, engine, engines, today) for rule, engine in zip(rules, engines, strict=False)]
+        if has_time:
+            refusals.append(times_refusal(engines, has_time, today))
+        if message := "\n".join(filter(None, refusals)):
+            if (noted := _noted_refusals.get()) is None:
+                raise RuleError(message)
+            noted.append((self, message))
+        check_rules(rules, engines, today)
 
-    def dropped_periods(self, start: date, end: date) -> list[DroppedPeriod]:
-        """The runs that a rule's scope drops, for the anchors from ``start`` to ``end``."""
-        span = Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
-        pairs = zip(self.rules or (), self._tables.engines, strict=False)
-        return [dropped for rule, engine in pairs for dropped in find_dropped_periods(rule, engine, span)]
+    def lost_runs(self, start: date, end: date) -> dict[str, list[LostRun]]:
+        """The periods from ``start`` to ``end`` that get no run, under the description of each rule that has any."""
+        engines, span = self._tables.engines, Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
+        adding = [engine for engine in engines if self.rules and not engine.exclude]
+        return {engine.description: lost for engine in adding if (lost := list(lost_runs(engine, engines, span)))}
 
     @property
     def payload_version(self) -> int:
-        """The version of the rules' stored form that they need: 1, unless a rule has steps."""
-        return VERSION if any(rule.steps for rule in self.rules or ()) else 1
+        """The version of the rules' stored form."""
+        return version_of(rules_to_payload(self.rules))
 
     def to_payload(self: SelectedDays[Calendar]) -> dict[str, Any]:
         """The calendar, the rules and the base day as JSON values."""
@@ -174,16 +194,16 @@ class SelectedDays(Generic[_AnyCalendar]):
     def __reduce__(self) -> tuple[Any, ...]:
         return select_days, (self.calendar, self.rules, self.base_day)
 
-    def _source(self, day: date) -> Source | None:
+    def _decision(self, day: date) -> Decision | None:
         table = self._tables.of_year(day.year)
-        return table.sources.get(self._sure(day, table))
+        return table.decisions.get(self._sure(day, table))
 
-    def _sure(self, day: date, table: Table) -> date:
+    def _sure(self, day: date, table: DayTable) -> date:
         if day in table.in_doubt:
             self._tables.refuse_to_guess(day)
         return day
 
-    def _next_table(self, start: int, stop: int, step: int) -> Table:
+    def _next_table(self, start: int, stop: int, step: int) -> DayTable:
         """The first table with any days, from year ``start`` to ``stop``; else an empty one."""
         if (stop - start) * step < 0:
             return NO_DAYS
@@ -192,6 +212,21 @@ class SelectedDays(Generic[_AnyCalendar]):
             return table
         tables = map(self._tables.of_year, self._tables.years(start, stop, step))
         return next((table for table in tables if table.days), NO_DAYS)
+
+
+Refusals = list[tuple[SelectedDays[Any], str]]
+_noted_refusals: ContextVar[Refusals | None] = ContextVar("noted_refusals", default=None)
+
+
+@contextmanager
+def noting_refusals() -> Iterator[Refusals]:
+    """Within the block, rules that would lose a run are listed and not refused, so one DAG does not hide the next."""
+    noted: Refusals = []
+    token = _noted_refusals.set(noted)
+    try:
+        yield noted
+    finally:
+        _noted_refusals.reset(token)
 
 
 @overload
@@ -214,8 +249,10 @@ def select_days(
     if isinstance(calendar, str):
         calendar = as_calendar(calendar)
     if isinstance(calendar, Calendar):
-        return SelectedDays(calendar, built or None, base_day, _shared_tables(calendar, built, base_day))
-    return SelectedDays(calendar, built or None, base_day, _new_tables(calendar, built, base_day))
+        tables = _shared_tables(calendar, built, base_day)
+    else:
+        tables = _new_tables(calendar, built, base_day)
+    return SelectedDays(calendar, built or None, base_day, tables.compiled if built else None, tables)
 
 
 def resolve_rules(
@@ -229,14 +266,11 @@ def resolve_rules(
     :param base_day: The day of the month on which a business month opens.
 
     >>> resolve_rules(["every_business_day", nth_business_day(3)], date(2026, 1, 6), "FED")
-    ScheduleRule(kind='operating', day=3)
+    ScheduleRule(kind="operating", day=3)
     """
     day, built, working_days = as_rule_date(day, "day"), build_rules(rules), working_days_of(calendar)
-    engines = [Engine(rule.base, working_days, as_base_day(base_day), rule.steps) for rule in built]
-    table = build_table(engines, Span(day, day))
-    if day in table.in_doubt:
-        refuse_to_guess(day, calendars_of(engines))
-    return built[table.sources[day].rule_index] if day in table.sources else None
+    index = deciding_rule([Engine(rule.compiled(), working_days, as_base_day(base_day)) for rule in built], day)
+    return None if index is None else built[index]
 
 
 def _new_tables(calendar: WorkingDayCalendar, rules: tuple[Rule, ...], base_day: int) -> _YearTables:
@@ -254,9 +288,9 @@ class _YearTables:
     """A rule list's tables, year by year, and which years a search has to open. No rules select every working day."""
 
     def __init__(self, calendar: WorkingDays, rules: tuple[Rule, ...], base_day: int) -> None:
-        self._rules = rules or _EVERY_WORKING_DAY
-        self._base_day = base_day
-        self.engines = [Engine(rule.base, calendar, base_day, rule.steps) for rule in self._rules]
+        self._has_rules = bool(rules)
+        self.compiled = tuple(rule.compiled() for rule in rules or [_EVERY_WORKING_DAY])
+        self.engines = [Engine(rule, calendar, base_day) for rule in self.compiled]
         self.rule_times = tuple(dict.fromkeys(engine.times for engine in self.engines if engine.times))
         self.of_year = lru_cache(maxsize=_CACHED_YEARS)(self._build_table)
 
@@ -279,14 +313,10 @@ class _YearTables:
     def refuse_to_guess(self, day: date) -> NoReturn:
         refuse_to_guess(day, calendars_of(self.engines))
 
-    @cached_property
-    def descriptions(self) -> list[str]:
-        return [describe_rule(rule, self._base_day) for rule in self._rules]
-
-    def _build_table(self, year: int) -> Table:
+    def _build_table(self, year: int) -> DayTable:
         if not FIRST_YEAR <= year <= LAST_YEAR:
             return NO_DAYS
-        if self._rules is _EVERY_WORKING_DAY:
+        if not self._has_rules:
             return working_day_table(self.engines[0], whole_year(year))
         return build_table(self.engines, whole_year(year))
 
@@ -302,7 +332,7 @@ class _YearTables:
     @cached_property
     def _lifetimes(self) -> list[range]:
         """For each rule that adds days, the years that its dates can lie in."""
-        return [engine.lifetime for engine in self.engines if not engine.rule.exclude]
+        return [engine.lifetime for engine in self.engines if not engine.exclude]
 
     @cached_property
     def _turning_years(self) -> list[int]:
@@ -310,7 +340,7 @@ class _YearTables:
         years = {year for lifetime in self._lifetimes for year in (lifetime.start, lifetime.stop - 1)}
         for engine in self.engines:
             # A day either side, since an exclusion that ends on 31 December makes way in the next year.
-            spans = [Span(day - DAY, day + DAY) for day in engine.validity if day]
-            spans += map(whole_year, {day.year for day in engine.rule.dates or ()})
+            spans = [Span(day - DAY, day + DAY) for day in engine.anchor.validity if day]
+            spans += map(whole_year, {day.year for day in engine.anchor.dates or ()})
             years.update(day.year for span in spans for day in engine.reach_of(span))
         return sorted(years)

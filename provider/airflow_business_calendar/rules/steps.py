@@ -1,23 +1,88 @@
-"""Steps: small operations that follow a rule's four stages, each on the result of the one before.
+"""Steps: what happens to a rule's anchor, in order. A step moves a date, drops it, or gives it times.
 
-A step moves a date, filters it, or gives it times. A step's fields are its stored form, so their names must stay.
+Each class owns what it does to a date, how far that reaches, and its words. To add a step, write its class here and its
+builder in ``builders``. A step's name and fields are its stored form, so they must stay.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from typing import ClassVar
+from functools import cache
+from typing import Any, ClassVar, get_type_hints
 
-from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.clock import DAY, ParsedTimes
+from airflow_business_calendar.calendars import Calendar, calendar_from_payload
+from airflow_business_calendar.clock import DAY, ParsedTimes, describe_times, times_from_payload, times_to_payload
 from airflow_business_calendar.recurrence import days_in_year, years_per_cycle
-from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.rules.stages import move_by, offset_reach, roll_day, roll_reach
-from airflow_business_calendar.rules.vocabulary import Count, Substitution, Weekday
-from airflow_business_calendar.rules.working_days import Outcome, WorkingDays, one_of
+from airflow_business_calendar.rules.periods import Span, whole_months
+from airflow_business_calendar.rules.vocabulary import Count, Weekday
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, add_working_days, one_of, or_else
+from airflow_business_calendar.stored.codec import Json, from_json, to_json
+from airflow_business_calendar.wording import MONTH_NAMES, counted, dated, ordinal
+
+_STEPS: dict[str, type[Step]] = {}
+_field_types = cache(get_type_hints)
+
+
+class Step(ABC):
+    """One operation on a date. Its methods are given the step's own ``calendar``, or else the rule's."""
+
+    name: ClassVar[str]
+    moves: ClassVar[bool] = False
+    calendar: Calendar | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            _STEPS[cls.name] = cls
+
+    @abstractmethod
+    def apply(self, day: Candidates, calendar: WorkingDays, period: Span, /) -> Candidates | None:
+        """What becomes of the date of ``period``. None if there is surely no run."""
+
+    @abstractmethod
+    def describe(self, text: str, /) -> str:
+        """The description ``text`` of the rule so far, extended by this step."""
+
+    @abstractmethod
+    def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
+        """What it did to one date, as a sentence."""
+
+    def reach(self, days: Span, _sign: int, _calendar: WorkingDays, /) -> Span:
+        """A span that holds every date that ``days`` can move to (sign 1) or can have come from (sign -1)."""
+        return days
+
+    @property
+    def gives_working_days(self) -> bool:
+        """Whether every date that it gives is open on its calendar."""
+        return False
+
+    @property
+    def cycle_years(self) -> int:
+        """How many years its pattern takes to come round, which sets how far a search for the next day looks."""
+        return 1
+
+    def to_payload(self) -> Json:
+        calendar = {"calendar": self.calendar.to_payload()} if self.calendar else {}
+        others = {name: value for name, value in vars(self).items() if name != "calendar" and value is not None}
+        return {"step": self.name, **calendar, **to_json(others)}
+
+    @staticmethod
+    def from_payload(payload: Mapping[str, Any]) -> Step:
+        values = dict(payload)
+        kind = _STEPS[values.pop("step")]
+        return kind(**{name: kind._read_field(name, value) for name, value in values.items()})
+
+    @classmethod
+    def _read_field(cls, name: str, value: Any) -> object:
+        return calendar_from_payload(value) if name == "calendar" else from_json(value, _field_types(cls)[name])
+
+    @property
+    def on_calendar(self) -> str:
+        """The words that name its own calendar, if it has one."""
+        return f" on {self.calendar.label}" if self.calendar else ""
 
 
 class RollTo(StrEnum):
@@ -31,73 +96,142 @@ class RollTo(StrEnum):
 
 
 @dataclass(frozen=True)
-class Step:
-    """The step that changes nothing. Its methods are given the step's own ``calendar``, or else the rule's."""
-
-    name: ClassVar[str]
-    calendar: Calendar | None = field(default=None, kw_only=True)
-
-    def apply(self, outcome: Outcome, _calendar: WorkingDays, /) -> Outcome | None:
-        """What becomes of a date, or of the dates that it might be."""
-        return outcome
-
-    def reach(self, days: Span, _sign: int, _calendar: WorkingDays, /) -> Span:
-        """A span that holds every date that ``days`` can move to (sign 1) or can have come from (sign -1)."""
-        return days
-
-    @property
-    def cycle_years(self) -> int:
-        """How many years its pattern takes to come round, which sets how far a search for the next day looks."""
-        return 1
-
-
-@dataclass(frozen=True)
 class Roll(Step):
-    """Moves a closed day to a working day."""
+    """Moves a closed day to a working day, at most ``grace_days`` away."""
 
     name = "roll"
+    moves = gives_working_days = True
     how: RollTo
+    calendar: Calendar | None = None
+    grace_days: int | None = None
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays, /) -> Outcome | None:
-        if outcome.position and outcome.position.calendar is calendar:
-            return outcome  # It was found by counting this calendar's working days, so it is one.
-        return one_of([self._roll(day, calendar) for day in outcome.days], certain=outcome.certain)
+    def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
+        if day.position and day.position.calendar is calendar:
+            return day  # It was found by counting this calendar's working days, so it is one.
+        rolled = [_within_grace(Candidates((each,)), self._roll(each, calendar), self.grace_days) for each in day.days]
+        return one_of(rolled, certain=day.certain)
 
     def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
-        if self.how is RollTo.NEAREST:
-            return Span(calendar.walk(days.start, -1).far, calendar.walk(days.end, 1).far)
-        return roll_reach(days, Substitution(self.how), sign, calendar)
+        if self._stays_in_month:
+            return whole_months(*days)
+        start = days.start if self._direction == sign else calendar.walk(days.start, -1).far
+        return Span(start, days.end if self._direction == -sign else calendar.walk(days.end, 1).far)
 
-    def _roll(self, day: date, calendar: WorkingDays, /) -> Outcome | None:
-        start, is_open = Outcome((day,)), calendar.is_open(day)
-        if is_open:
-            return start
-        if self.how is not RollTo.NEAREST:
-            return roll_day(start, is_open, Substitution(self.how), calendar)
-        after = roll_day(start, is_open, Substitution.NEXT, calendar)
-        before = roll_day(start, is_open, Substitution.PREVIOUS, calendar)
-        if after is None or before is None:
-            return after or before
-        # A day on one side can win only if the other side's may be further off. A tie goes forward.
-        furthest_after, furthest_before = after.days[-1] - day, day - before.days[0]
-        earlier = [each for each in before.days if day - each < furthest_after]
-        later = [each for each in after.days if each - day <= furthest_before]
-        return Outcome(tuple(sorted({*earlier, *later})))
+    def describe(self, text: str, /) -> str:
+        if text == "every closed day" and self in (Roll(RollTo.NEXT), Roll(RollTo.PREVIOUS)):
+            return f"the {'first working day after' if self._direction > 0 else 'last working day before'} each closure"
+        turn = f" in the month, else the {self._way(-self._direction)}" if self._stays_in_month else ""
+        grace = f", within {counted(self.grace_days, 'calendar day')}" if self.grace_days else ""
+        return f"{text} (if closed{self.on_calendar}, the {self._way(self._direction)} working day{turn}{grace})"
+
+    def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
+        day, way = before.days[0], self._way(self._direction)
+        state = f"{calendar.describe(day) if before.known else 'it may be closed'}{self.on_calendar}"
+        if before.known and calendar.is_open(day):
+            return f"{state}, so it stands"
+        if after is None:
+            limit = f" within grace_days={self.grace_days}" if self.grace_days else ""
+            return f"{state}; there is no {way} working day{' in the month' if self._stays_in_month else ''}{limit}"
+        if after.known and (after.known - day).days * self._direction < 0:
+            other = self._way(-self._direction)
+            return f"{state}; the {way} working day is in another month, so it takes the {other}, {after}"
+        return f"{state}; the {way} working day is {after}"
+
+    @property
+    def _direction(self) -> int:
+        """The way that it tries first, or 0 for the nearer one."""
+        return 0 if self.how is RollTo.NEAREST else 1 if self.how.endswith("next") else -1
+
+    @property
+    def _stays_in_month(self) -> bool:
+        return self.how.startswith("modified")
+
+    @staticmethod
+    def _way(direction: int) -> str:
+        return {-1: "previous", 0: "nearest", 1: "next"}[direction]
+
+    def _roll(self, day: date, calendar: WorkingDays) -> Candidates | None:
+        if calendar.is_open(day):
+            return Candidates((day,))
+        if self.how is RollTo.NEAREST:
+            return _nearer(day, _first_open(day, -1, calendar), _first_open(day, 1, calendar))
+        moved = _first_open(day, self._direction, calendar)
+        if not self._stays_in_month:
+            return moved
+        month = whole_months(day, day)
+        if (moved := moved and moved.clipped(*month)) and moved.certain:
+            return moved
+        turned = add_working_days(Candidates((day,)), -self._direction, calendar)
+        return or_else(moved, turned and turned.clipped(*month))
+
+
+def _first_open(day: date, direction: int, calendar: WorkingDays) -> Candidates | None:
+    """The first working day from ``day`` on, or back. An unknown ``day`` may be it."""
+    return add_working_days(Candidates((day - direction * DAY,)), direction, calendar)
+
+
+def _nearer(day: date, before: Candidates | None, after: Candidates | None) -> Candidates | None:
+    if before is None or after is None:
+        return before or after
+    # A day on one side can win only if the other side's may be further off. A tie goes forward.
+    earlier = [each for each in before.days if day - each < after.days[-1] - day]
+    later = [each for each in after.days if each - day <= day - before.days[0]]
+    return Candidates(tuple(sorted({*earlier, *later})))
+
+
+def _within_grace(start: Candidates, moved: Candidates | None, grace_days: int | None) -> Candidates | None:
+    """``moved``, if it is at most ``grace_days`` calendar days from ``start``."""
+    if moved is None or not grace_days:
+        return moved
+    grace = grace_days * DAY
+    if moved.days[-1] - start.days[0] <= grace and start.days[-1] - moved.days[0] <= grace:
+        return moved
+    return Candidates(moved.days, certain=False).clipped(start.days[0] - grace, start.days[-1] + grace)
 
 
 @dataclass(frozen=True)
 class Offset(Step):
-    """Moves a date by so many working or calendar days."""
+    """Moves a date by so many working or calendar days, and by at most ``grace_days`` calendar days."""
 
     name = "offset"
+    moves = True
     offset: int
     count: Count
+    calendar: Calendar | None = None
+    grace_days: int | None = None
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays, /) -> Outcome | None:
-        return move_by(outcome, self.offset, self.count, calendar)
+    @property
+    def gives_working_days(self) -> bool:
+        return self.count is Count.OPERATING
+
+    def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
+        if self.count is Count.CALENDAR:
+            return Candidates(tuple(each + self.offset * DAY for each in day.days), day.certain)
+        return _within_grace(day, add_working_days(day, self.offset, calendar), self.grace_days)
 
     def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
-        return offset_reach(days, self.offset * sign, self.count, calendar)
+        offset = self.offset * sign
+        if self.count is Count.CALENDAR:
+            return Span(days.start + offset * DAY, days.end + offset * DAY)
+        if offset > 0:
+            return Span(calendar.walk(days.start - DAY, offset).near, calendar.walk(days.end, offset).far)
+        return Span(calendar.walk(days.start, offset).far, calendar.walk(days.end + DAY, offset).near)
+
+    def describe(self, text: str, /) -> str:
+        grace = f" (if that takes at most {counted(self.grace_days, 'calendar day')})" if self.grace_days else ""
+        return f"{text}, then {self._move}{grace}"
+
+    def narrate(self, _before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
+        if after:
+            return f"{self._move} is {after}"
+        if self.grace_days:
+            return f"{self._move} is further than offset_grace_days={self.grace_days}"
+        return f"{self._move} does not exist, as the calendar stays closed"
+
+    @property
+    def _move(self) -> str:
+        days = counted(abs(self.offset), "working day" if self.count is Count.OPERATING else "calendar day")
+        return f"{days} {'earlier' if self.offset < 0 else 'later'}{self.on_calendar}"
 
 
 @dataclass(frozen=True)
@@ -105,20 +239,68 @@ class ToWeekday(Step):
     """Moves a date to the nearest such weekday strictly after it (``direction`` 1) or before it (-1)."""
 
     name = "weekday"
+    moves = True
     weekday: Weekday
     direction: int
 
-    def apply(self, outcome: Outcome, _calendar: WorkingDays, /) -> Outcome | None:
-        return Outcome(tuple(sorted(set(map(self._move, outcome.days)))), outcome.certain)
+    def apply(self, day: Candidates, _calendar: WorkingDays, _period: Span, /) -> Candidates | None:
+        distances = {each: (self.weekday.number - each.weekday()) * self.direction % 7 or 7 for each in day.days}
+        moved = {each + self.direction * distance * DAY for each, distance in distances.items()}
+        return Candidates(tuple(sorted(moved)), day.certain)
 
     def reach(self, days: Span, sign: int, _calendar: WorkingDays, /) -> Span:
         if self.direction == sign:
             return Span(days.start + DAY, days.end + 7 * DAY)
         return Span(days.start - 7 * DAY, days.end - DAY)
 
-    def _move(self, day: date) -> date:
-        distance = (self.weekday.number - day.weekday()) * self.direction % 7 or 7
-        return day + self.direction * distance * DAY
+    def describe(self, text: str, /) -> str:
+        return f"{text}, then {self._move}"
+
+    def narrate(self, _before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
+        return f"{self._move} is {after}"
+
+    @property
+    def _move(self) -> str:
+        return f"the {self.weekday.full_name} {'after' if self.direction > 0 else 'before'}"
+
+
+@dataclass(frozen=True)
+class SkipClosed(Step):
+    """Drops a closed day."""
+
+    name = "skip"
+    gives_working_days = True
+
+    def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
+        if all(map(calendar.is_open, day.days)):
+            return day
+        possible = tuple(each for each in day.days if calendar.is_open(each) is not False)
+        return Candidates(possible, certain=False) if possible else None
+
+    def describe(self, text: str, /) -> str:
+        return f"{text} (if it is a working day)"
+
+    def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
+        return f"{calendar.describe(before.days[0])}, so it {'stands' if after else 'is skipped'}"
+
+
+@dataclass(frozen=True)
+class NotInEarlierMonth(Step):
+    """Drops a date that lies before the calendar month in which its period opens."""
+
+    name = "scope"
+    is_remote: bool  # Only a closure of weeks could carry the date so far, so a description need not mention it.
+
+    def apply(self, day: Candidates, _calendar: WorkingDays, period: Span, /) -> Candidates | None:
+        return day.clipped(period.start.replace(day=1), date.max)
+
+    def describe(self, text: str, /) -> str:
+        return text if self.is_remote else f"{text}, unless that is in an earlier month"
+
+    def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
+        if after:
+            return f"{after} is not in an earlier month, so it stands"
+        return f"scope='period' drops {before} for lying in an earlier month"
 
 
 @dataclass(frozen=True)
@@ -128,24 +310,43 @@ class RunAt(Step):
     name = "run_at"
     times: ParsedTimes
 
+    def apply(self, day: Candidates, _calendar: WorkingDays, _period: Span, /) -> Candidates | None:
+        return day
 
-@dataclass(frozen=True)
-class Filter(Step, ABC):
-    """Picks some days of a daily rule. It is always the first step, so it sees one day at a time."""
+    def describe(self, text: str, /) -> str:
+        comma = "," if "," in text else ""  # Or the time would seem to belong to the last clause alone.
+        return f"{text}{comma} {describe_times(self.times)}"
+
+    def narrate(self, _before: Candidates, _after: Candidates | None, _calendar: WorkingDays, /) -> str:
+        return f"it runs {describe_times(self.times)}"
+
+    def to_payload(self) -> Json:
+        return {"step": self.name, "times": times_to_payload(self.times)}
+
+    @classmethod
+    def _read_field(cls, _name: str, value: Any) -> object:
+        return times_from_payload(value)
+
+
+class Pattern(Step):
+    """Picks some days of a daily anchor. It is always the first step, so it sees one day at a time."""
 
     @abstractmethod
     def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
         """Whether ``day`` is one of them, or None if that depends on days beyond the calendar's data."""
 
-    def apply(self, outcome: Outcome, calendar: WorkingDays, /) -> Outcome | None:
-        kept = self.keeps(outcome.days[0], calendar)
+    def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
+        kept = self.keeps(day.days[0], calendar)
         if kept is None:
-            return outcome._replace(certain=False)
-        return outcome if kept else None
+            return day._replace(certain=False)
+        return day if kept else None
+
+    def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
+        return f"{dated(before.days[0])} is {'' if after else 'not '}among {self.describe('the days')}"
 
 
 @dataclass(frozen=True)
-class NotWeekend(Filter):
+class NotWeekend(Pattern):
     """Of the closed days, the holidays."""
 
     name = "not_weekend"
@@ -153,9 +354,15 @@ class NotWeekend(Filter):
     def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
         return not calendar.is_weekend(day)
 
+    def describe(self, _text: str, /) -> str:
+        return "each holiday"
+
+    def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
+        return f"{dated(before.days[0])} is {'not ' if after else ''}a weekend day"
+
 
 @dataclass(frozen=True)
-class EveryNth(Filter):
+class EveryNth(Pattern):
     """Of the working days from ``starting`` on, the first and then every ``n``-th."""
 
     name = "every_nth"
@@ -166,9 +373,12 @@ class EveryNth(Filter):
         passed = calendar.count_from(self.starting, day)
         return None if passed is None else passed % self.n == 0
 
+    def describe(self, _text: str, /) -> str:
+        return f"every {ordinal(self.n)} working day from {self.starting}"
+
 
 @dataclass(frozen=True)
-class YearlySpan(Filter):
+class YearlySpan(Pattern):
     """The days from ``first`` to ``last`` of each year. Both are ``MM-DD``, and the span may cross New Year."""
 
     name = "yearly_span"
@@ -181,9 +391,13 @@ class YearlySpan(Filter):
             return self.first <= month_day <= self.last
         return month_day >= self.first or month_day <= self.last
 
+    def describe(self, text: str, /) -> str:
+        first, last = (f"{int(end[3:])} {MONTH_NAMES[int(end[:2]) - 1]}" for end in (self.first, self.last))
+        return f"{text} from {first} to {last}"
+
 
 @dataclass(frozen=True)
-class Recurrence(Filter):
+class Recurrence(Pattern):
     """The days of an iCalendar recurrence rule."""
 
     name = "rrule"
@@ -193,11 +407,9 @@ class Recurrence(Filter):
     def keeps(self, day: date, _calendar: WorkingDays, /) -> bool | None:
         return day in days_in_year(self.text, self.starting, day.year)
 
+    def describe(self, _text: str, /) -> str:
+        return f"the days of {self.text} from {self.starting}"
+
     @property
     def cycle_years(self) -> int:
         return years_per_cycle(self.text)
-
-
-STEPS: dict[str, type[Step]] = {
-    step.name: step for step in (Roll, Offset, ToWeekday, RunAt, NotWeekend, EveryNth, YearlySpan, Recurrence)
-}

@@ -1,185 +1,330 @@
-"""What is checked when a DAG is parsed: that its rules can run, and that no default loses or moves runs unseen."""
+"""What is refused when a DAG is parsed: arguments that do not fit together, and lists that cannot run as written."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.rules.engine import Engine, Trace, build_table
-from airflow_business_calendar.rules.explanations import narrate
-from airflow_business_calendar.rules.periods import Span, whole_months, whole_year
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule
-from airflow_business_calendar.rules.stages import count_to_anchor, may_fall_back, scope_can_drop
-from airflow_business_calendar.rules.steps import EveryNth, Roll
+from airflow_business_calendar.rules.anchors import CountedDay
+from airflow_business_calendar.rules.engine import CompiledRule, Engine, build_table
+from airflow_business_calendar.rules.explanations import describe_rules, narrate
+from airflow_business_calendar.rules.losses import last_known_day
+from airflow_business_calendar.rules.periods import RetailPeriods, Span, as_rule_date, whole_months, whole_year
+from airflow_business_calendar.rules.steps import EveryNth, Roll, SkipClosed
 from airflow_business_calendar.rules.vocabulary import (
-    DIRECTION,
-    DroppedPeriodWarning,
+    UNSAID,
+    Count,
     Frequency,
     IfMissing,
     Kind,
     RuleError,
+    Scope,
+    StartDay,
     Substitution,
+    Weekday,
+    as_int,
+    as_member,
 )
-from airflow_business_calendar.rules.wording import (
-    counted_day,
-    dated,
-    describe_rule,
-    describe_rules,
-    describe_stages,
-    fallback_day,
-    listed,
-)
-from airflow_business_calendar.rules.working_days import WorkingDays
+from airflow_business_calendar.wording import dated, listed
 
+if TYPE_CHECKING:
+    from airflow_business_calendar.rules.rule import Rule, ScheduleRule
+
+MAX_OFFSET = 3660
+MAX_DATES = 100_000
 # After 28 years, dates fall on the same weekdays again.
 PROOF_YEARS = 28
-# The warning looks at this year and the next two. It moves on with time, and each year costs a calendar table.
+# A warning looks at this year and the next two.
 WARNING_YEARS = 3
 
+_WORDS = {
+    "kind": Kind,
+    "start_day": StartDay,
+    "weekday": Weekday,
+    "substitution": Substitution,
+    "count": Count,
+    "scope": Scope,
+    "frequency": Frequency,
+    "week_start": Weekday,
+    "if_missing": IfMissing,
+}
+_DATES = ("valid_from", "valid_until", "registered_on")
+_RANGES = {
+    "day": (-400, 400),
+    "month_offset": (-120, 120),
+    "grace_days": (0, 31),
+    "offset": (-MAX_OFFSET, MAX_OFFSET),
+    "offset_grace_days": (0, 2 * MAX_OFFSET),
+    "year_start": (1, 12),
+    "interval": (1, 400),
+}
+# The most days in a period: of business months, and of retail periods.
+_LONGEST = {
+    Frequency.DAILY: (1, 1),
+    Frequency.WEEKLY: (7, 7),
+    Frequency.MONTHLY: (31, 42),
+    Frequency.QUARTERLY: (92, 98),
+    Frequency.YEARLY: (366, 371),
+}
 
-@dataclass(frozen=True, slots=True)
-class DroppedPeriod:
-    """A period, from ``start`` to ``end``, whose run on ``day`` the scope of ``rule`` drops."""
 
-    rule: Rule
-    start: date
-    end: date
-    anchor: date
-    day: date
+def read_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that are not None, in canonical form, with ``kind``, ``start_day`` and ``day`` filled in."""
+    values = {name: _convert(name, value) for name, value in arguments.items() if value is not None}
+    start_day = values.setdefault("start_day", StartDay.WEEKDAY if "weekday" in values else StartDay.DAY)
+    values.setdefault("day", 0 if start_day is StartDay.MONTH_END else 1)
+    if "kind" not in values:
+        values["kind"] = _implied_kind(values)
+    _refuse_if(
+        values.get("count") is Count.CALENDAR and "offset" not in values,
+        "count='calendar' is the unit of offset=, and this rule has none. Leave count out. To say what "
+        "day= counts, use kind='absolute' for days of the month or kind='operating' for working days.",
+    )
+    return values
 
 
-def validate_rules(engines: Sequence[Engine], rules: Sequence[Rule], base_day: int, today: date) -> None:
-    """Raise ``RuleError`` for a list that can never run, and warn of defaults that lose or move runs."""
-    if rules and rules[0].exclude:
+def check_fields(rule: ScheduleRule) -> None:
+    """Refuse a rule whose fields do not fit together."""
+    for check in (_check_dates, _check_registration, _check_anchor, _check_day, _check_period, _check_moves):
+        check(rule)
+
+
+def _convert(name: str, value: Any) -> Any:
+    if name in ("substitution", "scope") and value == UNSAID:
+        return UNSAID
+    if name in _WORDS:
+        return as_member(_WORDS[name], value, name)
+    if name in _RANGES:
+        return as_int(value, name, *_RANGES[name])
+    if name in _DATES:
+        return as_rule_date(value, name)
+    if name == "months":
+        months = {as_int(month, "a month in months", 1, 12) for month in _items(value, name, "[3, 6, 9, 12]")}
+        _refuse_if(not months, "months is empty, so the rule would never run. Leave it out to keep every month.")
+        return tuple(sorted(months))
+    if name == "dates":
+        return tuple(sorted({as_rule_date(day, "a listed date") for day in _items(value, name, "['2026-04-03']")}))
+    if name == "periods" and not isinstance(value, RetailPeriods):
+        raise RuleError(f"periods is {value!r}. Give a RetailPeriods, such as RetailPeriods('4-5-4').")
+    if name == "exclude" and not isinstance(value, bool):
+        raise RuleError(f"{name} is {value!r}. Give True or False.")
+    return value
+
+
+def _items(value: object, argument: str, example: str) -> list[object]:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise RuleError(f"{argument} is {value!r}, not a list. Give a list, such as {example}.")
+    items = list(islice(value, MAX_DATES + 1))
+    _refuse_if(len(items) > MAX_DATES, f"{argument} has more than {MAX_DATES:,} items, the most that a rule takes.")
+    return items
+
+
+def _implied_kind(values: Mapping[str, Any]) -> Kind:
+    if "registered_on" in values:
+        return Kind.REGISTERED
+    if values["start_day"] is StartDay.WEEKDAY:
+        return Kind.RELATIVE
+    substitution = values.get("substitution", Substitution.SKIP)
+    if substitution is not Substitution.SKIP:
         raise RuleError(
-            f"the first rule ({describe_rule(rules[0], base_day)}) is an exclusion, which only removes dates from the "
+            f"day={values['day']} with substitution='{substitution}' needs a kind. Without one it counts working "
+            "days, which are never closed. Add kind='absolute' for a day of the calendar month or kind='relative' for "
+            "a day of the period; or drop the substitution if you do mean working days."
+        )
+    return Kind.OPERATING
+
+
+def _refuse_if(wrong: object, message: str) -> None:
+    if wrong:
+        raise RuleError(message)
+
+
+def _rolls(rule: ScheduleRule) -> bool:
+    return rule.substitution not in (None, UNSAID, Substitution.SKIP, Substitution.RUN_ANYWAY)
+
+
+def _names_a_day(rule: ScheduleRule) -> bool:
+    return (rule.start_day, rule.day, rule.weekday) != (StartDay.DAY, 1, None)
+
+
+def _check_dates(rule: ScheduleRule) -> None:
+    _refuse_if(
+        (rule.valid_from or date.min) > (rule.valid_until or date.max),
+        f"valid_from ({rule.valid_from}) is after valid_until ({rule.valid_until}), so the rule would never run.",
+    )
+    _refuse_if(
+        rule.dates is not None and (rule.kind, rule.frequency, rule.interval) != (Kind.ABSOLUTE, Frequency.DAILY, 1),
+        "listed dates have no kind, frequency or interval. Write on_dates([...]) without them.",
+    )
+
+
+def _check_registration(rule: ScheduleRule) -> None:
+    if rule.kind is not Kind.REGISTERED:
+        _refuse_if(rule.registered_on, f"registered_on has no effect with kind={rule.kind.value!r}. Use 'registered'.")
+        return
+    _refuse_if(not rule.registered_on, "kind='registered' needs registered_on=, the date of its first anchor.")
+    _refuse_if(
+        _names_a_day(rule) or rule.periods or rule.year_start != 1 or rule.week_start is not Weekday.MON,
+        "a registered rule repeats registered_on, so day, start_day, weekday, week_start, year_start and periods have "
+        "no effect. Leave them out.",
+    )
+    _refuse_if(
+        rule.interval > 1 and rule.valid_from not in (None, rule.registered_on),
+        f"interval={rule.interval} could count from registered_on ({rule.registered_on}) or from valid_from "
+        f"({rule.valid_from}). Leave valid_from out, and set registered_on to the first anchor that you want.",
+    )
+
+
+def _check_anchor(rule: ScheduleRule) -> None:
+    if rule.frequency is Frequency.DAILY:
+        _refuse_if(
+            _names_a_day(rule) or rule.month_offset or rule.if_missing is IfMissing.SKIP,
+            "in a daily rule or a list of dates every day is its own anchor, so day, start_day, weekday, month_offset "
+            "and if_missing have no effect. Leave them out, or choose a longer frequency such as 'weekly'.",
+        )
+        return
+    if rule.start_day is StartDay.WEEKDAY:
+        _refuse_if(not rule.weekday, "start_day='weekday' needs weekday=, such as weekday='fri'.")
+    else:
+        _refuse_if(
+            rule.weekday,
+            f"weekday='{rule.weekday}' has no effect with start_day={rule.start_day.value!r}. "
+            "Use start_day='weekday', with day=1 for the first such weekday or day=-1 for the last.",
+        )
+    if rule.kind is Kind.ABSOLUTE:
+        _refuse_if(
+            rule.frequency is Frequency.WEEKLY or rule.periods,
+            "kind='absolute' counts in a calendar month, which weeks and retail periods do not follow. "
+            "Use kind='relative' to count the days of the period.",
+        )
+        _refuse_if(
+            rule.frequency is not Frequency.MONTHLY and (rule.start_day is StartDay.MONTH_END or rule.day < 0),
+            f"kind='absolute' counts back from the end of a month, and a {rule.frequency.value} period has several. "
+            "Use kind='relative' for the end of the period, or a monthly rule with months=[...] for that of a month.",
+        )
+
+
+def _check_day(rule: ScheduleRule) -> None:
+    longest = 31 if rule.kind is Kind.ABSOLUTE else _LONGEST[rule.frequency][bool(rule.periods)]
+    if rule.start_day is StartDay.DAY:
+        as_int(rule.day, "day", 1, longest, "; to count back from the end, use start_day='month_end'")
+    elif rule.start_day is StartDay.MONTH_END:
+        as_int(rule.day, "day", 0, longest - 1, "; counting back from the end, 0 is the last day")
+    else:
+        weeks = -(-longest // 7)
+        _refuse_if(
+            not 1 <= abs(rule.day) <= weeks,
+            f"day is {rule.day}. With a weekday it says which one: from 1, the first, to {weeks}; or -1 for the last.",
+        )
+
+
+def _check_period(rule: ScheduleRule) -> None:
+    frequency = f"frequency={rule.frequency.value!r}"
+    _refuse_if(
+        rule.week_start is not Weekday.MON and rule.frequency is not Frequency.WEEKLY,
+        f"week_start has no effect with {frequency}. Leave it out, or use frequency='weekly'.",
+    )
+    _refuse_if(
+        rule.year_start != 1 and rule.frequency not in (Frequency.QUARTERLY, Frequency.YEARLY),
+        f"year_start has no effect with {frequency}. Leave it out, or use 'quarterly' or 'yearly'.",
+    )
+    _refuse_if(
+        rule.periods and rule.frequency in (Frequency.DAILY, Frequency.WEEKLY),
+        f"periods has no effect with {frequency}. Leave it out; week_start='sun' gives retail weeks.",
+    )
+    _refuse_if(
+        rule.periods and rule.year_start != 1,
+        "year_start has no effect on retail periods. Use RetailPeriods(..., year_end_month=) instead.",
+    )
+    _refuse_if(
+        rule.interval > 1 and not (rule.valid_from or rule.registered_on),
+        f"interval={rule.interval} does not say which periods to keep. Add valid_from=, a date in the first of them.",
+    )
+
+
+def _check_moves(rule: ScheduleRule) -> None:
+    _refuse_if(
+        rule.grace_days and not _rolls(rule),
+        f"grace_days limits how far a closed anchor moves, and substitution='{rule.substitution}' does not move "
+        "it. Leave grace_days out, or use 'next' or 'previous'.",
+    )
+    _refuse_if(
+        rule.offset_grace_days and not (rule.offset and rule.count is Count.OPERATING),
+        "offset_grace_days limits an offset in working days, and this rule has none. Leave it out.",
+    )
+
+
+def check_rules(rules: Sequence[Rule], engines: Sequence[Engine], today: date) -> None:
+    """Refuse a list that cannot run as written on its calendar, and warn of what is idle or may surprise."""
+    if engines[0].exclude:
+        raise RuleError(
+            f"the first rule ({engines[0].description}) is an exclusion, which only removes dates from the "
             "rules before it. Put it after them, such as after 'every_business_day'."
         )
-    for rule in rules:
-        _check_count_is_reached(rule.base, engines[0].calendar, base_day, today)
-        _check_month_offset(rule.base)
-        _check_count_starts_in_data(rule, engines[0].calendar)
-        _warn_of_idle_substitution(rule.base, base_day)
-        _warn_of_idle_roll(rule, base_day)
+    for rule, engine in zip(rules, engines, strict=False):
+        _check_count_is_reached(engine, today)
+        _check_month_offset(engine)
+        _check_count_starts_in_data(engine)
+        for warning in _warnings(rule.base, engine, today):
+            warnings.warn(warning, stacklevel=3)
     if not _may_run(engines, today):
         if not rules:
             raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
-        raise RuleError(f"the rules ({describe_rules(rules, base_day)}) never run: {_why_never(engines, today)}")
-    for index, (rule, engine) in enumerate(zip(rules, engines, strict=False)):
-        if engine.times and _is_always_overruled(engines, index, today):
+        raise RuleError(f"the rules ({describe_rules(engines)}) never run: {_why_never(engines, today)}")
+    for index, engine in enumerate(engines):
+        if engine.times and _is_always_overruled(engine, engines[index + 1 :], today):
             raise RuleError(
-                f"the times of the rule '{describe_rule(rule, base_day)}' never apply, because later rules decide "
+                f"the times of the rule '{engine.description}' never apply, because later rules decide "
                 "all its days. Put it after them: the last rule that yields a day gives it its times."
             )
-        if rule.base.warn_if_dropped:
-            _warn_of_dropped_periods(rule, engine, base_day, today)
-        if rule.base.weekday and "if_missing" in rule.base.left_out and may_fall_back(rule.base):
-            _warn_of_missing_weekdays(engine, base_day, today)
-        if rule.base.offset and rule.base.substitution is Substitution.SKIP and "substitution" in rule.base.left_out:
-            _warn_of_skipped_anchors(engine, base_day, today)
 
 
-def find_dropped_periods(rule: Rule, engine: Engine, anchors: Span) -> Iterator[DroppedPeriod]:
-    """The periods with an anchor in ``anchors`` that surely lose their run to the rule's scope."""
-    if not scope_can_drop(rule.base):
-        return
-    for trace in engine.traces_anchored_in(anchors):
-        anchor, day = trace.anchor and trace.anchor.known, trace.moved and trace.moved.known
-        if anchor and day and not trace.scoped and anchors.contains(anchor):
-            yield DroppedPeriod(rule, *trace.period, anchor, day)
-
-
-def _is_always_overruled(engines: Sequence[Engine], index: int, today: date) -> bool:
-    """Whether a rule yields days, and later rules with other times take over every one of them."""
-    engine = engines[index]
-    rivals = [later for later in engines[index + 1 :] if not later.rule.exclude and later.times != engine.times]
-    if not rivals:
-        return False
-    yields_days = False
-    for span in _spans_to_try([engine], today):
-        if any(source.rule_index == 0 for source in build_table([engine, *rivals], span).sources.values()):
-            return False
-        yields_days = yields_days or bool(build_table([engine], span).sources)
-    return yields_days
-
-
-def _warn_of_idle_roll(rule: Rule, base_day: int) -> None:
-    base, first_step = rule.base, next(iter(rule.steps), None)
-    skips = base.substitution is Substitution.SKIP and base.kind is not Kind.OPERATING and not base.offset
-    if skips and isinstance(first_step, Roll) and first_step.calendar is None:
-        warnings.warn(
-            f"roll() never applies to the rule '{describe_stages(base, base_day)}', which skips a closed day before "
-            "it can be moved. Give that rule substitution='run_anyway', or shift='anyway' in simple_rule.",
-            stacklevel=4,
-        )
-
-
-def _coming_years(engine: Engine, today: date) -> Span:
-    first = max(today, engine.validity[0] or today).year
-    return Span(date(first, 1, 1), date(first + WARNING_YEARS - 1, 12, 31))
-
-
-def _warn_of_missing_weekdays(engine: Engine, base_day: int, today: date) -> None:
-    """Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday."""
-    rule, anchors = engine.rule, _coming_years(engine, today)
-    stand_ins = []
-    for trace in engine.traces_anchored_in(anchors):
-        day = trace.anchor and trace.anchor.known
-        if day and trace.result and anchors.contains(day) and not count_to_anchor(rule, trace.period, engine.calendar):
-            stand_ins.append(dated(day))
-    if stand_ins:
-        warnings.warn(
-            f"not every period has {counted_day(rule)}, so the rule '{describe_stages(rule, base_day)}' takes "
-            f"{fallback_day(rule)} instead, such as {listed(stand_ins[:3])}. "
-            'Add if_missing="skip" for no run in such a period, or if_missing="last" if that is what you want.',
-            stacklevel=4,
-        )
-
-
-def _warn_of_skipped_anchors(engine: Engine, base_day: int, today: date) -> None:
-    """Nobody expects "two working days after month end" to have no run when the month ends on a Sunday."""
-    anchors = _coming_years(engine, today)
-    skipped = (trace.anchor.known for trace in engine.traces_anchored_in(anchors) if trace.anchor and not trace.settled)
-    if closed_days := [dated(day) for day in skipped if day and anchors.contains(day)]:
-        warnings.warn(
-            f"the rule '{describe_stages(engine.rule, base_day)}' has no run when the day that it counts from is "
-            f"closed: {listed(closed_days, most=3)}. To count from a closed day too, give simple_rule "
-            'shift="anyway", or another rule substitution="run_anyway". If no run is what you want, give "skip".',
-            stacklevel=4,
-        )
-
-
-def _warn_of_dropped_periods(rule: Rule, engine: Engine, base_day: int, today: date) -> None:
-    anchors = _coming_years(engine, today)
-    if dropped := list(find_dropped_periods(rule, engine, anchors)):
-        lost = listed([f"{dated(each.day)} (for {each.anchor})" for each in dropped], most=3)
-        warnings.warn(
-            f"simple_rule's default scope drops a date that moves back into an earlier month. In "
-            f"{anchors.start.year} to {anchors.end.year} that loses {lost} from the rule "
-            f"'{describe_rule(rule, base_day)}'. "
-            'Add scope="free" to keep them, or scope="period" if that is what you want.',
-            DroppedPeriodWarning,
-            stacklevel=4,
-        )
-
-
-def _warn_of_idle_substitution(rule: ScheduleRule, base_day: int) -> None:
-    if rule.kind is Kind.OPERATING and rule.substitution in DIRECTION:
-        warnings.warn(
-            f"substitution={rule.substitution.value!r} never applies to the rule '{describe_rule(rule, base_day)}': "
+def _warnings(rule: ScheduleRule, engine: Engine, today: date) -> Iterator[str]:
+    if rule.kind is Kind.OPERATING and _rolls(rule):
+        yield (
+            f"substitution='{rule.substitution}' never applies to the rule '{engine.description}': "
             "kind='operating' counts only working days, which are never closed. Leave substitution and grace_days "
-            "out, or use kind='absolute' or kind='relative' to count every day.",
-            stacklevel=4,
+            "out, or use kind='absolute' or kind='relative' to count every day."
         )
+    for first, second in pairwise(engine.rule.steps):
+        if isinstance(first, SkipClosed) and isinstance(second, Roll) and not second.calendar:
+            yield (
+                f"roll() never applies in the rule '{engine.description}', which skips a closed day before "
+                "it can be moved. Leave its shift or substitution out."
+            )
+    # Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday.
+    anchor = engine.anchor
+    if rule.if_missing is None and isinstance(anchor, CountedDay) and anchor.falls_back and anchor.may_overshoot:
+        year = max(today, anchor.valid_from or today).year
+        traces = engine.traces_anchored_in(Span(date(year, 1, 1), date(year + WARNING_YEARS - 1, 12, 31)))
+        short = (trace for trace in traces if trace.result and not anchor.count_in(trace.period, engine.calendar))
+        if stand_ins := [dated(day) for trace in short if (day := trace.path[0].known) and day.year >= year]:
+            yield (
+                f"not every period has {anchor.target}, so the rule '{engine.description}' takes "
+                f"another day, such as {listed(stand_ins[:3])}. "
+                'Add if_missing="skip" for no run in such a period, or if_missing="last" if that is what you want.'
+            )
 
 
-def _check_count_starts_in_data(rule: Rule, working_days: WorkingDays) -> None:
+def _is_always_overruled(engine: Engine, later: Sequence[Engine], today: date) -> bool:
+    """Whether a rule yields days, and later rules with other times take over every one of them."""
+    rivals = [each for each in later if not each.exclude and each.times != engine.times]
+    if not rivals or not _may_run([engine], today):
+        return False
+    tables = (build_table([engine, *rivals], span) for span in _spans_to_try([engine], today))
+    return not any(decision.rule_index == 0 for table in tables for decision in table.decisions.values())
+
+
+def _check_count_starts_in_data(engine: Engine) -> None:
     """A count that starts on an unknown day leaves every later day in doubt."""
-    first_day = working_days.calendar.first_day if isinstance(working_days.calendar, Calendar) else None
-    for step in rule.steps:
+    calendar = engine.calendar.calendar
+    first_day = calendar.first_day if isinstance(calendar, Calendar) else None
+    for step in engine.rule.steps:
         if isinstance(step, EveryNth) and first_day and step.starting < first_day:
             raise RuleError(
                 f"every_nth_business_day counts from {step.starting}, and the calendar's data starts on {first_day}. "
@@ -187,38 +332,30 @@ def _check_count_starts_in_data(rule: Rule, working_days: WorkingDays) -> None:
             )
 
 
-def _check_month_offset(rule: ScheduleRule) -> None:
+def _check_month_offset(engine: Engine) -> None:
+    anchor = engine.anchor
     # "The previous month's last working day" runs on the days that it names.
-    every_month = rule.frequency is Frequency.MONTHLY and rule.interval == 1 and not (rule.months or rule.registered_on)
-    if rule.month_offset and rule.month_offset % rule.interval == 0 and not every_month:
+    every_month = (anchor.frequency, anchor.interval, anchor.months) == (Frequency.MONTHLY, 1, None)
+    every_month = every_month and anchor.kind is not Kind.REGISTERED
+    if anchor.month_offset and anchor.month_offset % anchor.interval == 0 and not every_month:
         raise RuleError(
-            f"month_offset={rule.month_offset} changes no run: it counts whole {rule.frequency.value} periods, and "
-            f"with interval={rule.interval} it lands on one that the rule has anyway. Leave it out, and name the "
+            f"month_offset={anchor.month_offset} changes no run: it counts whole {anchor.frequency.value} periods, and "
+            f"with interval={anchor.interval} it lands on one that the rule has anyway. Leave it out, and name the "
             "anchors themselves: months=[2, 5, 8, 11] in a monthly rule gives each quarter's second month, and "
             "valid_from= or registered_on= sets the first."
         )
 
 
-def _check_count_is_reached(rule: ScheduleRule, calendar: WorkingDays, base_day: int, today: date) -> None:
+def _check_count_is_reached(engine: Engine, today: date) -> None:
     """A count that always overshoots would quietly mean "the last", which is not what was written."""
-    if rule.kind not in (Kind.OPERATING, Kind.CLOSED) or rule.frequency is Frequency.DAILY:
+    anchor = engine.anchor
+    if not isinstance(anchor, CountedDay) or anchor.kind not in (Kind.OPERATING, Kind.CLOSED):
         return
-    bare = replace(
-        rule,
-        if_missing=IfMissing.SKIP,
-        substitution=Substitution.RUN_ANYWAY,
-        grace_days=0,
-        offset=0,
-        offset_grace_days=0,
-        interval=1,
-        months=None if rule.frequency is not Frequency.MONTHLY else rule.months,
-        valid_from=None,
-        valid_until=None,
-        exclude=False,
-    )
-    if not _may_run([Engine(bare, calendar, base_day)], rule.valid_from or today):
+    months = anchor.months if anchor.frequency is Frequency.MONTHLY else None
+    bare = replace(anchor, falls_back=False, interval=1, months=months, valid_from=None, valid_until=None)
+    if not _may_run([Engine(CompiledRule(bare), engine.calendar, engine.base_day)], anchor.valid_from or today):
         raise RuleError(
-            f"{describe_rule(rule, base_day)} never runs as written: no period has {counted_day(rule)} on this "
+            f"{engine.description} never runs as written: no period has {anchor.target} on this "
             "calendar. Lower the count; use nth_business_day_from_end(0) for the last working day, or "
             "kind='absolute' for a day of the month."
         )
@@ -229,55 +366,50 @@ def _may_run(engines: Sequence[Engine], today: date) -> bool:
     in_doubt = False
     for span in _spans_to_try(engines, today):
         table = build_table(engines, span)
-        if table.sources:
+        if table.decisions:
             return True
         in_doubt = in_doubt or bool(table.in_doubt)
     # Rules for days beyond the data cannot be judged, but rules that cover all of it have had their chance.
-    return in_doubt and any(any(engine.validity) for engine in engines)
+    return in_doubt and any(any(engine.anchor.validity) for engine in engines)
 
 
 def _spans_to_try(engines: Sequence[Engine], today: date) -> Iterator[Span]:
     """Today's month, which is enough for most rules; then years, from wherever a rule begins or ends."""
     yield whole_months(today, today)
     years = dict.fromkeys(year for engine in engines for year in _years_to_try(engine, today))
-    adding = [engine.lifetime for engine in engines if not engine.rule.exclude]
+    adding = [engine.lifetime for engine in engines if not engine.exclude]
     yield from (whole_year(year) for year in years if any(year in lifetime for lifetime in adding))
 
 
 def _years_to_try(engine: Engine, today: date) -> Iterator[int]:
-    rule, lifetime = engine.rule, engine.lifetime
-    if rule.dates:
-        for year in sorted({day.year for day in rule.dates}):
+    anchor, lifetime = engine.anchor, engine.lifetime
+    if anchor.dates:
+        for year in sorted({day.year for day in anchor.dates}):
             reach = engine.reach_of(whole_year(year))
             yield from range(reach.start.year, reach.end.year + 1)
-    elif rule.exclude:
+    elif engine.exclude:
         # The other rules get their chance before it begins and after it ends.
-        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if engine.validity[0] else ()
-        yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if rule.valid_until else ()
+        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if engine.anchor.validity[0] else ()
+        yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if anchor.valid_until else ()
     else:
         typical = _typical_day(engine, today)
         start = max(engine.reach_of(Span(typical, typical)).start.year, lifetime.start)
-        yield from range(start, min(start + PROOF_YEARS, max(start, _last_known_day(engine).year) + 2))
+        yield from range(start, min(start + PROOF_YEARS, max(start, last_known_day(engine).year) + 2))
         # A list that has merely expired is fine.
         yield from range(start - 1, start - PROOF_YEARS, -1)
-        yield from lifetime[:PROOF_YEARS] if engine.validity[0] else ()
+        yield from lifetime[:PROOF_YEARS] if engine.anchor.validity[0] else ()
 
 
 def _typical_day(engine: Engine, today: date) -> date:
     """The day nearest to ``today`` on which the rule is valid and, if possible, the calendar has data."""
-    first, last = engine.validity
-    return max(min(today, last or today, _last_known_day(engine)), first or date.min)
-
-
-def _last_known_day(engine: Engine) -> date:
-    calendars = [each.calendar for each in engine.calendars if isinstance(each.calendar, Calendar)]
-    return min((calendar.last_day or date.max for calendar in calendars), default=date.max)
+    first, last = engine.anchor.validity
+    return max(min(today, last or today, last_known_day(engine)), first or date.min)
 
 
 def _why_never(engines: Sequence[Engine], today: date) -> str:
-    if len(engines) > 1 and _may_run([engine for engine in engines if not engine.rule.exclude], today):
+    if len(engines) > 1 and _may_run([engine for engine in engines if not engine.exclude], today):
         return "the exclusions remove every date. An exclusion applies to all the rules before it."
-    return " ".join(_why_not(engine, today) for engine in engines if not engine.rule.exclude)
+    return " ".join(_why_not(engine, today) for engine in engines if not engine.exclude)
 
 
 def _why_not(engine: Engine, today: date) -> str:
@@ -285,14 +417,8 @@ def _why_not(engine: Engine, today: date) -> str:
     year = _typical_day(engine, today).year
     traces = [trace for trace in engine.traces_anchored_in(whole_year(year)) if not trace.result]
     if not traces:
-        return "the list of dates is empty." if engine.rule.dates == () else "no anchor lies within its validity."
-    # The period that got furthest shows the stage at fault.
-    trace = max(traces, key=lambda trace: (_stages_passed(trace), trace.period.start.year == year))
-    steps = "; ".join(step.partition(": ")[2] for step in narrate(engine, trace))
-    way_out = ' Add scope="free" to keep such dates.' if trace.moved and not trace.scoped else ""
-    return f"for example, {steps}.{way_out}"
-
-
-def _stages_passed(trace: Trace) -> int:
-    stages = (trace.on_interval, trace.named, trace.anchor, trace.settled, trace.moved, trace.scoped, *trace.stepped)
-    return sum(map(bool, stages))
+        return "the list of dates is empty." if engine.anchor.dates == () else "no anchor lies within its validity."
+    # The period that got furthest shows the step at fault.
+    traces.sort(key=lambda each: each.period.start.year != year)
+    trace = max(traces, key=lambda each: (len(each.path), bool(each.named), engine.is_on_interval(each.number)))
+    return f"for example, {'; '.join(sentence for _, sentence in narrate(engine, trace))}."

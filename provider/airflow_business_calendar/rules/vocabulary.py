@@ -6,13 +6,14 @@ import operator
 from enum import StrEnum
 from typing import TypeVar
 
+from airflow_business_calendar.wording import WEEKDAYS
+
+# As a ``substitution`` or a ``scope``: ``simple_rule`` was not told. The rule is refused if that would cost a run.
+UNSAID = "unsaid"
+
 
 class RuleError(ValueError):
     """A rule, or a list of rules, that is ambiguous or can never run."""
-
-
-class DroppedPeriodWarning(UserWarning):
-    """The default scope of ``simple_rule`` leaves some periods without their run."""
 
 
 class Kind(StrEnum):
@@ -152,20 +153,10 @@ class Weekday(StrEnum):
         >>> Weekday.FRI.full_name
         'Friday'
         """
-        return WEEKDAY_NAMES[self.number]
+        return WEEKDAYS[self.number]
 
 
 _WEEKDAY_NUMBERS = {day: number for number, day in enumerate(Weekday)}
-WEEKDAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-
-# The substitutions that move a closed anchor, and the way each tries first.
-DIRECTION = {
-    Substitution.NEXT: 1,
-    Substitution.MODIFIED_NEXT: 1,
-    Substitution.PREVIOUS: -1,
-    Substitution.MODIFIED_PREVIOUS: -1,
-}
-MODIFIED = frozenset({Substitution.MODIFIED_NEXT, Substitution.MODIFIED_PREVIOUS})
 
 _Word = TypeVar("_Word", bound=StrEnum)
 

@@ -13,6 +13,7 @@ from airflow_business_calendar.calendars import Calendar, CalendarRangeError, Wo
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, day_in_month, month_number
 from airflow_business_calendar.rules.vocabulary import RuleError
+from airflow_business_calendar.wording import dated
 
 # A move gives up in a closure this long, so that a calendar that never opens cannot hang the scheduler.
 GIVE_UP_MONTHS = 60
@@ -59,6 +60,13 @@ class WorkingDays:
         """Whether ``day`` is a working day, or None if the calendar does not know."""
         month = self._month(month_number(day))
         return None if day in month.unknown else day in month.possible
+
+    def describe(self, day: date) -> str:
+        """``Tue 2026-08-11 is closed (Mountain Day)``, or that it is a working day."""
+        if (is_open := self.is_open(day)) is not False:
+            return f"{dated(day)} {'is a working day' if is_open else 'may be closed'}"
+        why = self.calendar.why_closed(day) if isinstance(self.calendar, Calendar) else None
+        return f"{dated(day)} is closed{f' ({why})' if why else ''}"
 
     def possible(self, first: date, last: date) -> list[date]:
         """The days from ``first`` to ``last`` that are open or unknown."""
@@ -189,8 +197,8 @@ class Position(NamedTuple):
     calendar: WorkingDays
 
 
-class Outcome(NamedTuple):
-    """A stage's result: one date, or the dates that it might be. A stage that surely finds nothing gives None."""
+class Candidates(NamedTuple):
+    """One date or, near the edge of the data, the dates that it might be. What surely finds nothing gives None."""
 
     days: tuple[date, ...]  # It is one of these, which are in order...
     certain: bool = True  # ...unless this is False: then it may be none at all.
@@ -202,45 +210,52 @@ class Outcome(NamedTuple):
         """The date, if there is no doubt about it."""
         return self.days[0] if self.certain and len(self.days) == 1 else None
 
-    def narrowed(self, days: tuple[date, ...]) -> Outcome | None:
+    def __str__(self) -> str:
+        if self.known:
+            return dated(self.known)
+        first, last = self.days[0], self.days[-1]
+        days = dated(first) if first == last else f"a day from {first} to {last}"
+        return f"{'' if self.certain else 'perhaps '}{days} (it depends on days beyond the calendar's data)"
+
+    def narrowed(self, days: tuple[date, ...]) -> Candidates | None:
         """What is left when only ``days``, some of its own, are acceptable."""
         if len(days) == len(self.days):
             return self
-        return Outcome(days, certain=False) if days else None
+        return Candidates(days, certain=False) if days else None
 
-    def clipped(self, first: date, last: date) -> Outcome | None:
+    def clipped(self, first: date, last: date) -> Candidates | None:
         """What is left when only the days from ``first`` to ``last`` are acceptable."""
         return self.narrowed(tuple(within(self.days, first, last)))
 
 
-def or_else(first: Outcome | None, second: Outcome | None) -> Outcome | None:
+def or_else(first: Candidates | None, second: Candidates | None) -> Candidates | None:
     """``first`` if it comes about, else ``second``."""
     if first is None or second is None or first.certain:
         return first or second
-    return Outcome(tuple(sorted({*first.days, *second.days})), second.certain)
+    return Candidates(tuple(sorted({*first.days, *second.days})), second.certain)
 
 
-def one_of(outcomes: Sequence[Outcome | None], *, certain: bool) -> Outcome | None:
-    """Whichever of ``outcomes`` comes about. Unless ``certain``, it may be none of them."""
-    found = [outcome for outcome in outcomes if outcome]
+def one_of(options: Sequence[Candidates | None], *, certain: bool) -> Candidates | None:
+    """Whichever of ``options`` comes about. Unless ``certain``, it may be none of them."""
+    found = [option for option in options if option]
     if not found:
         return None
-    certain = certain and len(found) == len(outcomes) and all(outcome.certain for outcome in found)
+    certain = certain and len(found) == len(options) and all(option.certain for option in found)
     if len(found) == 1:
         return found[0]._replace(certain=certain)
-    return Outcome(tuple(sorted({day for outcome in found for day in outcome.days})), certain)
+    return Candidates(tuple(sorted({day for option in found for day in option.days})), certain)
 
 
-def working_day_at(origin: date, position: int, calendar: WorkingDays) -> Outcome | None:
+def working_day_at(origin: date, position: int, calendar: WorkingDays) -> Candidates | None:
     """The working day at ``position``: 1 is the first after ``origin``, and 0 the last up to it."""
     near, far, arrived = calendar.walk(origin, position) if position > 0 else calendar.walk(origin + DAY, position - 1)
     if not arrived:
         return None
     days = (near,) if near == far else tuple(calendar.possible(min(near, far), max(near, far)))
-    return Outcome(days, position=Position(origin, position, calendar))
+    return Candidates(days, position=Position(origin, position, calendar))
 
 
-def add_working_days(start: Outcome, count: int, calendar: WorkingDays) -> Outcome | None:
+def add_working_days(start: Candidates, count: int, calendar: WorkingDays) -> Candidates | None:
     """``count`` working days after ``start``, or before it if negative. ``start`` counts as 0, open or closed."""
     first, last = start.days[0], start.days[-1]
     if first == last:
@@ -252,7 +267,7 @@ def add_working_days(start: Outcome, count: int, calendar: WorkingDays) -> Outco
         walks = calendar.walk(first, count), calendar.walk(last, count)
         ends = [day for walk in walks for day in (walk.near, walk.far)]
         days = tuple(calendar.possible(min(ends), max(ends)))
-        moved = Outcome(days, all(walk.arrived for walk in walks)) if days else None
+        moved = Candidates(days, all(walk.arrived for walk in walks)) if days else None
     return moved if moved is None or start.certain else moved._replace(certain=False)
 
 

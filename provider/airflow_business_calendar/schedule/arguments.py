@@ -159,7 +159,8 @@ _MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
 
 def check_schedule(schedule: Schedule, now: datetime) -> None:
     """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
-    schedule.days.validate()
+    times = schedule.own_times
+    schedule.days.validate(has_time=None if isinstance(times, TimesOfDay) else lambda day: bool(times.on(day).offsets))
     since = _sample_start(schedule, now)
     # Where the data ends is no fault of the arguments; stops.check_next_run reports that.
     with suppress(CalendarRangeError):

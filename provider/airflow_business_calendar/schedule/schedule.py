@@ -16,7 +16,7 @@ from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cron import cron_times
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
-from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay, uses_own_times, with_rule_times
+from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay, with_rule_times
 from airflow_business_calendar.stored.timetable import TIMETABLE, StoredTimetable
 
 
@@ -109,7 +109,7 @@ class Schedule:
     def summary(self) -> str:
         """One line, such as "At 09:00 (Asia/Tokyo) on every working day, calendar JP"."""
         days, zone = self.days.describe(), self.clock.timezone
-        when = f"{self.times.describe()} ({zone}) on {days}" if uses_own_times(self.days) else f"on {days} ({zone})"
+        when = f"{self.times.describe()} ({zone}) on {days}" if self.days.uses_own_times else f"on {days} ({zone})"
         text = f"{when}, calendar {self.days.calendar.label}"
         return text[0].upper() + text[1:]
 

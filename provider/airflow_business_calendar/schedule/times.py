@@ -21,7 +21,6 @@ from airflow_business_calendar.clock import (
 )
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.presets import usable_in_text
-from airflow_business_calendar.rules.steps import RunAt
 from airflow_business_calendar.schedule.business_clock import NO_INSTANTS, BusinessClock, Instants
 
 
@@ -220,15 +219,9 @@ def with_rule_times(own: Times, days: SelectedDays[Calendar], clock: BusinessClo
     choices: dict[ParsedTimes | None, Times] = {
         times: TimesOfDay(times, clock, days.calendar) for times in days.rule_times
     }
-    if uses_own_times(days):
+    if days.uses_own_times:
         choices[None] = own
     return RuleTimes(own, days, choices)
-
-
-def uses_own_times(days: SelectedDays[Calendar]) -> bool:
-    """False if every rule that adds days brings its own times."""
-    adding = [rule for rule in days.rules or () if not rule.exclude]
-    return not adding or not all(any(isinstance(step, RunAt) for step in rule.steps) for rule in adding)
 
 
 class RuleTimes(Times):

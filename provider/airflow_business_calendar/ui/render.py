@@ -14,11 +14,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from airflow_business_calendar import wording
 from airflow_business_calendar.clock import DAY, get_zone
 from airflow_business_calendar.feeds.wording import describe_partitions
-from airflow_business_calendar.rules.wording import MONTH_NAMES, dated
 from airflow_business_calendar.tools.gate_heat_map import Cell
 from airflow_business_calendar.tools.gate_history import GateTask, State
 from airflow_business_calendar.tools.plans.overview import MOST_RUNS_COUNTED, last_of_month
 from airflow_business_calendar.ui import root_path
+from airflow_business_calendar.wording import MONTH_NAMES, dated
 
 # Each state has a sign of its own, so that none is told by colour alone.
 _SIGNS: dict[State, str] = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from airflow_business_calendar.cli.flags import add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.rules import Refusals, SelectedDays, noting_refusals
 from airflow_business_calendar.tools.lint import CODES, findings_of
 from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
 from airflow_business_calendar.wording import counted
@@ -43,15 +45,18 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if unknown := sorted({each.partition(":")[0] for each in ignore}.difference(CODES)):
         raise ValueError(f"--ignore has {unknown[0]!r}, which is no code. The codes are {', '.join(CODES)}.")
     result = _Result()
-    with terminal.progress("Checking", "files") as advance:
+    with terminal.progress("Checking", "files") as advance, noting_refusals() as refusals:
         for file in read_dag_files(args.paths, verbose=args.verbose):
             if file.error:
                 result.errors.append({"file": str(file.path), "message": f"It fails to import: {file.error}"})
             result.errors += [{"file": str(file.path), "message": problem} for problem in file.duplicates.values()]
+            selections: dict[str, list[SelectedDays[Any]]] = {}
             # Our own policy refuses a DAG that starts before its calendar's data, which is a finding too.
             for dag in (*file.dags, *file.refused):
                 with muted(args.verbose):
-                    _check(dag, file, args.now, ignore, result)
+                    selections[dag.dag_id] = _check(dag, file, args.now, ignore, result)
+            result.errors += _refusal_errors(file, refusals, selections)
+            refusals.clear()
             advance(1)
     # A hook passes any file that changed. A folder without a DAG is a mistake, and must not pass for a clean one.
     if not (result.dags or result.errors) and any(path.is_dir() for path in args.paths):
@@ -63,7 +68,8 @@ def run(args: Namespace, terminal: Terminal) -> int:
     return 1 if result.findings or result.errors else 0
 
 
-def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> None:
+def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> list[SelectedDays[Any]]:
+    """Add the DAG's findings to ``result``, and return its rules."""
     from airflow_business_calendar.tools.loading.tasks import facts_of
 
     place = {"file": str(file.path), "dag_id": dag.dag_id}
@@ -76,6 +82,18 @@ def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Re
             (result.ignored if is_ignored else result.findings).append(place | finding._asdict())
     except Exception as error:  # A user's timetable can raise anything, and the other DAGs are still to be checked.
         result.errors.append({"file": str(file.path), "message": f"{dag.dag_id} could not be checked: {error}"})
+        return []
+    return list(facts.selections.values())
+
+
+def _refusal_errors(
+    file: DagFile, refusals: Refusals, selections: dict[str, list[SelectedDays[Any]]]
+) -> Iterator[dict[str, str]]:
+    """Airflow stops at a file's first refusal. This names every one, with the DAGs that have the rules."""
+    for message, days in {message: days for days, message in refusals}.items():
+        users = [dag_id for dag_id, used in selections.items() if any(each.rules == days.rules for each in used)]
+        where = f", because of {', '.join(users)}" if users else ""
+        yield {"file": str(file.path), "message": f"It fails to import{where}: {message}"}
 
 
 def _show(terminal: Terminal, result: _Result) -> None:

@@ -24,7 +24,7 @@ _CHECKS = (
     gates.partial_loads,
     gates.wildcard_dimensions,
     gates.default_zones,
-    calendars.dropped_periods,
+    dates.periods_without_a_run,
     calendars.calendar_ends,
     calendars.disputes,
     calendars.suspect_closures,

@@ -1,4 +1,4 @@
-"""What calendars and rules can get wrong."""
+"""What calendars can get wrong."""
 
 from __future__ import annotations
 
@@ -7,29 +7,10 @@ from datetime import date
 
 from airflow_business_calendar.calendars import Calendar, closed_make_up_days, disputed_days, long_closures
 from airflow_business_calendar.clock import DAY, local_date
-from airflow_business_calendar.rules.validation import WARNING_YEARS
-from airflow_business_calendar.rules.wording import dated, describe_rule, listed
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD, coming_stop
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Finding
-from airflow_business_calendar.tools.plans.clock_changes import YEAR
 from airflow_business_calendar.tools.plans.plan import CalendarPlan
-
-
-def dropped_periods(facts: DagFacts) -> Iterator[Finding]:
-    first = local_date(facts.since, facts.plan.zone)
-    last = _before_the_end(facts, first + WARNING_YEARS * YEAR)
-    for user, days in facts.selections.items():
-        # An exclusion has no run to lose, and another rule may yield the day all the same.
-        dropped = days.dropped_periods(first, last) if first <= last else []
-        lost = [each for each in dropped if not each.rule.exclude and each.day not in days]
-        for rule in dict.fromkeys(each.rule for each in lost):
-            runs = [f"{dated(each.day)} (for {each.anchor})" for each in lost if each.rule == rule]
-            yield Finding(
-                "dropped-period",
-                f"In {user}, the rule '{describe_rule(rule, days.base_day)}' drops a date that moves back into an "
-                f"earlier month. Up to {last} that loses {listed(runs, most=3)}.",
-                'Give the rule scope="free".',
-            )
+from airflow_business_calendar.wording import dated, listed
 
 
 def calendar_ends(facts: DagFacts) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""What ``start_date`` and ``end_date`` can get wrong."""
+"""Runs that a DAG goes without: through its rules, its ``start_date`` or its ``end_date``."""
 
 from __future__ import annotations
 
@@ -9,13 +9,28 @@ from itertools import chain, islice, takewhile
 from math import gcd
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, get_zone, to_instant
+from airflow_business_calendar.clock import DAY, TICK, get_zone, local_date, to_instant
 from airflow_business_calendar.schedule.stops import never_runs, starts_before_data
 from airflow_business_calendar.tools.lint.facts import DagFacts, Finding
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
-from airflow_business_calendar.wording import clock, moment
+from airflow_business_calendar.wording import clock, listed, moment
 
 _SECONDS_AN_HOUR = 3600
+_COMING_YEARS = 3 * 365 * DAY
+
+
+def periods_without_a_run(facts: DagFacts) -> Iterator[Finding]:
+    plan, until = facts.plan, facts.since + _COMING_YEARS
+    first, last = local_date(facts.since, plan.zone), local_date(min(until, plan.dag.end_date or until), plan.zone)
+    for user, days in facts.selections.items():
+        for rule, lost in days.lost_runs(first, last).items():
+            remedies = dict.fromkeys(each.remedy for each in lost)
+            yield Finding(
+                "dropped-period",
+                f"In {user}, the rule '{rule}' leaves periods without a run. Up to {last} that loses "
+                f"{listed([str(each) for each in lost])}.",
+                f"{' '.join(remedies)} If no run is meant, give --ignore dropped-period:{plan.dag.dag_id}.",
+            )
 
 
 def naive_datetimes(facts: DagFacts) -> Iterator[Finding]:

@@ -17,8 +17,8 @@ from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.feeds.checks import Background, Evidence, first_objection
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.periods import plural_of
-from airflow_business_calendar.rules.wording import listed
 from airflow_business_calendar.tools.feeds import step_of
+from airflow_business_calendar.wording import listed
 
 _LEAST_DAYS = 3
 _LEAST_PERIODS = 5

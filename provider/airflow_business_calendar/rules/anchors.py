@@ -1,0 +1,275 @@
+"""Anchors: the day that a rule names in each of its periods, before any step moves it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.rules.periods import (
+    Cycle,
+    DayCycle,
+    MonthCycle,
+    RetailCycle,
+    RetailPeriods,
+    Span,
+    day_in_month,
+    month_number,
+    whole_months,
+)
+from airflow_business_calendar.rules.vocabulary import Frequency, Kind, Weekday
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, days_from, or_else, working_day_at
+from airflow_business_calendar.wording import MONTH_NAMES, listed, ordinal
+
+MONTHS_IN = {Frequency.MONTHLY: 1, Frequency.QUARTERLY: 3, Frequency.YEARLY: 12}
+_FEWEST_DAYS = {Frequency.WEEKLY: 7, Frequency.MONTHLY: 28, Frequency.QUARTERLY: 89, Frequency.YEARLY: 364}
+_DAY_OF_KIND = {Kind.OPERATING: "working day", Kind.CLOSED: "closed day"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Anchor(ABC):
+    """Which periods a rule has, and which it keeps. A subclass names a day in each."""
+
+    kind: Kind
+    frequency: Frequency
+    week_start: Weekday
+    year_start: int
+    periods: RetailPeriods | None
+    interval: int
+    months: tuple[int, ...] | None
+    month_offset: int
+    valid_from: date | None
+    valid_until: date | None
+    dates: tuple[date, ...] | None
+
+    @abstractmethod
+    def name_day(self, period: Span, index: int, calendar: WorkingDays, /) -> Candidates | None:
+        """The day that it names in ``period``, which comes ``index`` periods after that of ``origin``."""
+
+    @abstractmethod
+    def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
+        """What ``name_day`` found, as a sentence."""
+
+    @abstractmethod
+    def _phrase(self, base_day: int, /) -> str:
+        """The named days as a noun phrase."""
+
+    @property
+    def origin(self) -> date | None:
+        """A day of the period from which ``interval`` counts."""
+        return self.valid_from
+
+    @property
+    def validity(self) -> tuple[date | None, date | None]:
+        """The first and last day that it can name. None is no limit."""
+        dates = self.dates or ()
+        firsts = filter(None, (self.valid_from, self.origin, *dates[:1]))
+        return max(firsts, default=None), min(filter(None, (self.valid_until, *dates[-1:])), default=None)
+
+    def cycle(self, base_day: int) -> Cycle:
+        if self.frequency is Frequency.DAILY:
+            return DayCycle(1)
+        if self.frequency is Frequency.WEEKLY:
+            return DayCycle(7, self.week_start.number)
+        if self.periods:
+            return RetailCycle(MONTHS_IN[self.frequency], self.periods)
+        return MonthCycle(MONTHS_IN[self.frequency], self.year_start - 1, base_day)
+
+    def keep(self, named: Candidates) -> Candidates | None:
+        """``named``, if it is within ``months`` and the validity."""
+        kept: Candidates | None = named
+        if self.months:
+            kept = named.narrowed(tuple(day for day in named.days if day.month in self.months))
+        if kept and (self.valid_from or self.valid_until):
+            kept = kept.clipped(self.valid_from or date.min, self.valid_until or date.max)
+        return kept
+
+    def why_not_kept(self, named: Candidates) -> str:
+        if self.valid_from and named.days[-1] < self.valid_from:
+            return f"that is before valid_from, {self.valid_from}"
+        if self.valid_until and named.days[0] > self.valid_until:
+            return f"that is after valid_until, {self.valid_until}"
+        return f"that is not in months={list(self.months or ())}"
+
+    def describe(self, base_day: int) -> str:
+        parts = [
+            self._phrase(base_day),
+            self.months and f"in {listed([MONTH_NAMES[month - 1] for month in self.months])}",
+            self.valid_from and f"from {self.valid_from}",
+            self.valid_until and f"until {self.valid_until}",
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
+    @property
+    def _every(self) -> str:
+        return "every" if self.interval == 1 else f"every {ordinal(self.interval)}"
+
+    @property
+    def _unit(self) -> str:
+        return "day" if self.frequency is Frequency.DAILY else self.frequency.removesuffix("ly")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EveryDay(Anchor):
+    """Each day of its ``kind``, or each of its ``dates``."""
+
+    def name_day(self, period: Span, _index: int, calendar: WorkingDays, /) -> Candidates | None:
+        if self.kind not in _DAY_OF_KIND:
+            return Candidates((period.start,))
+        is_open = calendar.is_open(period.start)
+        if is_open is None:
+            return Candidates((period.start,), certain=False)
+        return Candidates((period.start,)) if is_open == (self.kind is Kind.OPERATING) else None
+
+    def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
+        if named:
+            return f"{named}{'' if self.dates is None else ' is listed'}"
+        return f"{calendar.describe(period.start)}, so it is no anchor"
+
+    def _phrase(self, _base_day: int, /) -> str:
+        if self.dates is not None:
+            return listed([str(day) for day in self.dates], most=3) or "no date"
+        if self.interval == 1:
+            return f"every {_DAY_OF_KIND.get(self.kind, 'day')}"
+        return f"{self._every} day" + (f" (if it is a {_DAY_OF_KIND[self.kind]})" if self.kind in _DAY_OF_KIND else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepeatedDate(Anchor):
+    """The date ``first``, and then the same day of each later period."""
+
+    first: date
+    falls_back: bool  # On the last day of a month that is too short.
+
+    @property
+    def origin(self) -> date:
+        return self.first
+
+    def name_day(self, _period: Span, index: int, _calendar: WorkingDays, /) -> Candidates | None:
+        if index < 0:
+            return None
+        if self.frequency not in MONTHS_IN:
+            return Candidates((self.first + index * (7 if self.frequency is Frequency.WEEKLY else 1) * DAY,))
+        day = day_in_month(month_number(self.first) + index * MONTHS_IN[self.frequency], self.first.day)
+        return Candidates((day,)) if day.day == self.first.day or self.falls_back else None
+
+    def narrate(self, period: Span, named: Candidates | None, _calendar: WorkingDays, /) -> str:
+        repeat = f"is {named}" if named else f"has no day from {period.start} to {period.end}"
+        return f"the {self.frequency} repeat of {self.first} {repeat}"
+
+    def _phrase(self, _base_day: int, /) -> str:
+        text = f"{self.first} and {self._every} {self._unit} after it"
+        months = (month_number(self.first) + n * MONTHS_IN.get(self.frequency, 0) for n in range(12))
+        if all(day_in_month(month, self.first.day).day == self.first.day for month in months):
+            return text
+        return text + (" (or the last day, if there is none)" if self.falls_back else " (where there is one)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountedDay(Anchor):
+    """The ``count``-th day of its ``kind`` in each period, where -1 is the last. With ``weekday``, only those count."""
+
+    count: int
+    weekday: Weekday | None
+    falls_back: bool  # On the last day of its kind, in a period that has too few.
+
+    def name_day(self, period: Span, _index: int, calendar: WorkingDays, /) -> Candidates | None:
+        found = self.count_in(period, calendar)
+        if (found and found.certain) or not self.falls_back:
+            return found
+        return or_else(found, _count(self.kind, self._counted_days(period), -1, None, calendar))
+
+    def count_in(self, period: Span, calendar: WorkingDays) -> Candidates | None:
+        """The day that the count reaches, with no fallback."""
+        return _count(self.kind, self._counted_days(period), self.count, self.weekday, calendar)
+
+    def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
+        start, end = self._counted_days(period)
+        counted = f"{self.target} of {start} to {end}"
+        if not named:
+            return f"{counted} does not exist"
+        if not self.count_in(period, calendar):
+            return f"{counted} does not exist, so it is the last day that counts, {named}"
+        return f"{counted} is {named}"
+
+    @property
+    def target(self) -> str:
+        """What it counts to: ``the last working day``, ``day 25``, ``the 2nd Friday``."""
+        rank = {1: "first", -1: "last"}.get(self.count) or ordinal(abs(self.count)) + "-to-last" * (self.count < 0)
+        if self.weekday:
+            state = {Kind.OPERATING: "open ", Kind.CLOSED: "closed "}.get(self.kind, "")
+            return f"the {rank} {state}{self.weekday.full_name}"
+        if self.kind in _DAY_OF_KIND or self.count < 0:
+            return f"the {rank} {_DAY_OF_KIND.get(self.kind, 'day')}"
+        return f"day {self.count}"
+
+    @property
+    def may_overshoot(self) -> bool:
+        """Whether, on an ordinary calendar, some period has too few days for the count."""
+        count, days = abs(self.count), _FEWEST_DAYS[Frequency.MONTHLY if self.kind is Kind.ABSOLUTE else self.frequency]
+        if self.kind not in _DAY_OF_KIND:
+            return count > (days // 7 if self.weekday else days)
+        if self.weekday:
+            return True  # One holiday, or the lack of one, can decide it.
+        return count > (days // 7 if self.kind is Kind.CLOSED or self.frequency is Frequency.WEEKLY else days // 2)
+
+    def _counted_days(self, period: Span) -> Span:
+        return whole_months(period.start, period.start) if self.kind is Kind.ABSOLUTE else period
+
+    def _phrase(self, base_day: int, /) -> str:
+        if self.frequency is Frequency.WEEKLY and self.weekday and self.kind is Kind.RELATIVE:
+            return f"{self._every} {self.weekday.full_name}"
+        text = f"{self.target} of {self._periods}{self._opening(base_day)}"
+        if not self.may_overshoot:
+            return text
+        fallback = f"or the last {_DAY_OF_KIND.get(self.kind, 'day')}, if there is none"
+        return f"{text} ({fallback if self.falls_back else 'where there is one'})"
+
+    @property
+    def _periods(self) -> str:
+        unit = self._unit
+        if self.periods:
+            unit = f"{self.periods.pattern} retail {'period' if self.frequency is Frequency.MONTHLY else unit}"
+        text = f"{'each' if self.interval == 1 else self._every} {unit}"
+        if self.month_offset:
+            gap = f"{abs(self.month_offset)} {unit}s " if abs(self.month_offset) > 1 else ""
+            text = f"the {unit} {gap}{'after' if self.month_offset > 0 else 'before'} {text}"
+        if self.kind is Kind.ABSOLUTE and self.frequency is not Frequency.MONTHLY:
+            text = f"the first month of {text}"
+        return text
+
+    def _opening(self, base_day: int) -> str:
+        if self.frequency is Frequency.WEEKLY:
+            return "" if self.week_start is Weekday.MON else f" from {self.week_start.full_name}"
+        day = base_day if self.kind is not Kind.ABSOLUTE and not self.periods else 1
+        if self.year_start != 1:
+            return f" from {day} {MONTH_NAMES[self.year_start - 1]}"
+        return "" if day == 1 else f" from the {ordinal(day)}"
+
+
+def _count(kind: Kind, period: Span, count: int, weekday: Weekday | None, calendar: WorkingDays) -> Candidates | None:
+    unknown = calendar.unknown(*period) if kind in _DAY_OF_KIND else set()
+    if unknown and kind is Kind.OPERATING and weekday is None:
+        origin, position = (period.start - DAY, count) if count > 0 else (period.end, count + 1)
+        found = working_day_at(origin, position, calendar)
+        return found and found.clipped(*period)
+    days = calendar.possible(*period) if kind is Kind.OPERATING else days_from(*period)
+    if kind is Kind.CLOSED:
+        days = [day for day in days if not calendar.is_open(day)]
+    if weekday:
+        days = [day for day in days if day.weekday() == weekday.number]
+    return _nth(days if count > 0 else days[::-1], abs(count), unknown)
+
+
+def _nth(days: Sequence[date], count: int, unknown: set[date]) -> Candidates | None:
+    """The ``count``-th of ``days``, when any of ``unknown`` may not belong among them."""
+    if len(days) < count:
+        return None
+    if not unknown:
+        return Candidates((days[count - 1],))
+    sure = [index for index, day in enumerate(days) if day not in unknown]
+    if len(sure) < count:
+        return Candidates(tuple(sorted(days[count - 1 :])), certain=False)
+    return Candidates(tuple(sorted(days[count - 1 : sure[count - 1] + 1])))

@@ -1,0 +1,257 @@
+"""What a rule leaves unsaid never costs a run: it is refused, with the choices, or a step answers it."""
+
+import json
+import random
+import re
+from datetime import date
+
+import pytest
+
+from airflow_business_calendar import get_calendar
+from airflow_business_calendar.rules import (
+    RuleError,
+    build_rules,
+    business_days_after,
+    nth_business_day,
+    nth_business_day_from_end,
+    on_dates,
+    period_for,
+    rules_from_payload,
+    rules_to_payload,
+    run_at,
+    select_days,
+    simple_rule,
+    verbose_rule,
+)
+from tests.rules.support import DAY, PlainCalendar, d, dates, every_day, monthly
+
+TODAY = d("2027-01-01")
+
+
+def accepted(calendar, *rules):
+    selected = select_days(calendar, rules)
+    selected.validate(TODAY)
+    return selected
+
+
+def refusal(calendar, *rules, today=TODAY):
+    with pytest.raises(RuleError) as caught:
+        select_days(calendar, rules).validate(today)
+    return str(caught.value)
+
+
+def choices_in(message):
+    return re.findall(r"^    (.*)  # ", message, re.MULTILINE)
+
+
+def runs_in_2027(selected):
+    return selected.between(d("2027-01-01"), d("2027-12-31"))
+
+
+def test_a_missing_shift_is_refused_with_the_first_lost_date_and_each_choice():
+    message = refusal("USNY", simple_rule(day=25))
+    assert message.startswith("simple_rule(day=25) would lose its run of Sun 2027-04-25")
+    assert choices_in(message) == [f'simple_rule(day=25, shift="{how}")' for how in ("prev", "next", "anyway", "skip")]
+    assert [len(runs_in_2027(accepted("USNY", code))) for code in choices_in(message)] == [12, 12, 12, 7]
+
+
+def test_a_missing_scope_is_refused():
+    message = refusal("USNY", simple_rule(day=3, shift="next", relative=-2))
+    assert "Thu 2027-04-29" in message  # 3 May is a Monday.
+    assert choices_in(message) == [
+        f'simple_rule(day=3, shift="next", relative=-2, scope="{scope}")' for scope in ("free", "period")
+    ]
+
+
+def test_a_choice_has_the_scope_that_it_needs():
+    assert choices_in(refusal("JP", simple_rule(day=1)))[:2] == [
+        'simple_rule(day=1, shift="prev", scope="free")',
+        'simple_rule(day=1, shift="next")',
+    ]
+
+
+def test_every_rule_at_fault_is_named_at_once():
+    assert len(choices_in(refusal("USNY", simple_rule(day=15), simple_rule(day="L")))) == 8
+
+
+@pytest.mark.parametrize("today", ["2001-01-01", "2027-06-01", "2090-01-01"])
+def test_the_verdict_does_not_depend_on_today(today):
+    assert "needs scope" in refusal("JP", simple_rule(day=5, shift="prev"), today=d(today))
+    assert select_days("JP", [simple_rule(day=25, shift="prev")]).validate(d(today)) is None
+
+
+@pytest.mark.parametrize(
+    ("calendar", "rule"),
+    [
+        ("NONE", simple_rule("yearly", day=4, valid_from="2080-01-01")),
+        ("NONE", simple_rule("yearly", day=4, valid_until="2001-01-01")),
+        (PlainCalendar(last=d("12-31")), simple_rule("yearly", day=5)),
+    ],
+    ids=["not yet begun", "expired", "the data ends first"],
+)
+def test_the_judged_years_follow_the_rule_and_the_data(calendar, rule):
+    assert "needs shift" in refusal(calendar, rule)
+
+
+@pytest.mark.parametrize(
+    ("calendar", "rules"),
+    [
+        ("ALL", [simple_rule(day=25)]),
+        ("NONE", [simple_rule(weekday="fri", day=3)]),
+        ("NONE", [simple_rule(day=25, valid_from="2027-01-01", valid_until="2027-03-31")]),
+        ("USNY", [simple_rule("daily")]),
+        ("USNY", [monthly(25)]),
+        ("USNY", ["every_business_day", simple_rule(day=25, exclude=True)]),
+        ("USNY", ["every_business_day", simple_rule(day=1, shift="prev")]),
+        ("SA", ["every_business_day", nth_business_day(1, frequency="weekly", exclude=True)]),
+        ("SA", [verbose_rule(frequency="weekly", weekday="thu")]),
+        ("ALL", [nth_business_day(1, frequency="weekly")]),
+    ],
+)
+def test_what_loses_nothing_or_chose_to_is_accepted(calendar, rules):
+    assert runs_in_2027(accepted(calendar, *rules))
+
+
+def test_resolve_keeps_its_answers():
+    closed, too_early = build_rules([simple_rule(day=15), simple_rule(day=1, shift="prev")])
+    assert (closed.resolve(period_for(d("08-01")), "JP"), too_early.resolve(period_for(d("08-01")), "JP")) == (
+        None,
+        None,
+    )
+
+
+@pytest.mark.parametrize("calendar", [None, "USNY"])
+def test_a_step_is_given_every_date(calendar):
+    selected = accepted("USNY", business_days_after(simple_rule(day="L"), 17, calendar))
+    assert len(selected.between(d("2027-01-10"), d("2035-01-10"))) == 96
+
+
+@pytest.mark.parametrize(
+    "friday", [simple_rule("weekly", weekday="fri"), verbose_rule(frequency="weekly", weekday="fri")]
+)
+def test_a_time_for_fridays_adds_no_run(friday):
+    selected = accepted("USNY", "every_business_day", run_at(friday, "16:00"))
+    assert selected.between(d("12-24"), d("2027-01-04")) == dates("12-24 12-28 12-29 12-30 12-31 2027-01-04")
+    assert selected.times_on(d("12-18")) == (16 * 3600,)
+
+
+def test_run_at_answers_nothing():
+    assert "needs shift" in refusal("USNY", run_at(simple_rule(day=15), "22:00"))
+
+
+def test_counting_a_week_needs_week_start_where_the_weekend_ends_on_saturday():
+    message = refusal("SA", nth_business_day_from_end(0, frequency="weekly"))
+    assert "Thu 2027-01-07" in message
+    sunday, monday = choices_in(message)
+    assert sunday == 'nth_business_day_from_end(0, frequency="weekly", week_start="sun")'
+    assert accepted("SA", sunday).between(d("2027-01-04"), d("2027-01-15")) == dates("2027-01-07 2027-01-14")
+    assert accepted("SA", monday).between(d("2027-01-04"), d("2027-01-15")) == dates("2027-01-10")
+
+
+# What releases 0.1.0 and 0.2.0 stored for rules that are refused or corrected now, with their runs in 2027.
+@pytest.mark.parametrize(
+    ("calendar", "stored", "runs"),
+    [
+        ("USNY", {"kind": "absolute", "day": 25, "scope": "period"}, 7),
+        ("USNY", {"kind": "absolute", "day": 25, "offset": 2, "scope": "period"}, 7),
+        ("NONE", {"kind": "absolute", "substitution": "previous", "scope": "period"}, 10),
+        ("SA", {"start_day": "month_end", "day": 0, "frequency": "weekly", "valid_until": "2027-01-31"}, 5),
+    ],
+)
+def test_a_stored_rule_keeps_the_dates_that_it_had(calendar, stored, runs):
+    assert len(runs_in_2027(accepted(calendar, *rules_from_payload([stored])))) == runs
+
+
+@pytest.mark.parametrize(
+    ("rules", "lost"),
+    [
+        ([simple_rule(day=1, shift="prev", scope="period")], "2025-12-31 01-30 02-27 07-31 10-30"),
+        ([monthly(15)], "02-15 03-15 08-15 11-15"),
+        ([on_dates(["2026-08-15"], substitution="skip"), nth_business_day(1)], "08-15"),
+        ([monthly(3, "next", grace_days=3)], "05-03"),
+        ([monthly(15, months=[1, 2])], "02-15"),
+        ([monthly(31, "run_anyway", if_missing="skip", months=[3, 4])], "04-01"),
+        ([simple_rule(day=1, shift="prev", scope="free")], ""),
+        (["every_business_day", monthly(15, exclude=True)], ""),
+        (["every_nth_business_day(3, '2026-01-05')", "each_holiday()", "next_business_day"], ""),
+    ],
+)
+def test_the_periods_without_a_run_are_listed(rules, lost):
+    found = select_days("JP", rules).lost_runs(d("01-01"), d("12-31"))
+    assert [each.day or each.period.start for runs in found.values() for each in runs] == dates(lost)
+
+
+def some_start(rng):
+    """A builder's call, as text, that does not choose to skip any period."""
+    period, day = rng.choice(["weekly", "monthly", "monthly", "quarterly"]), rng.choice([1, 2, 3, 5, 7, "L"])
+    day = rng.choice([day, 15, 25, 31]) if period == "monthly" else day
+    shift, scope = rng.choice([None, None, "prev", "next", "anyway"]), rng.choice([None, None, "free"])
+    moves = f"shift={shift!r}, relative={rng.choice([0, 0, 2, -2])}, scope={scope!r}"
+    return rng.choice(
+        [
+            *[f"simple_rule({period!r}, day={day!r}, {moves})"] * 6,
+            *[f"simple_rule({period!r}, weekday={rng.choice(['mon', 'fri', 'sat'])!r}, {moves})"] * 2,
+            f"verbose_rule(kind='relative', day=5, frequency={period!r}, offset={rng.choice([-3, 3])})",
+            f"verbose_rule(registered_on='2020-01-31', frequency={period!r}, substitution='modified_next')",
+            f"nth_business_day({rng.randint(1, 4)}, frequency={period!r})",
+            f"nth_business_day_from_end(0, frequency={period!r})",
+            "'last_business_day_of_month'",
+            "on_dates(['2027-05-01', '2027-12-25'])",
+            "each_holiday()",
+            "every_nth_business_day(7, '2026-01-05')",
+            "between('03-01', '03-09')",
+            "rrule('FREQ=MONTHLY;BYDAY=1SU', '2026-01-01')",
+        ]
+    )
+
+
+STEPS = [
+    "roll({}, 'next')",
+    "roll({}, 'modified_previous', 'TARGET')",
+    "roll({}, 'nearest')",
+    "business_days_after({}, 2)",
+    "business_days_before({}, 3, 'TARGET')",
+    "calendar_days_after({}, 1)",
+    "calendar_days_before({}, 9)",
+    "weekday_after({}, 'sat')",
+    "weekday_before({}, 'mon')",
+    "run_at({}, '22:00')",
+]
+
+
+def wrapped(start, steps):
+    for step in steps:
+        start = step.format(start)
+    return start
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(120))
+def test_any_rule_is_refused_or_runs_in_every_period(seed):
+    rng = random.Random(seed)
+    calendar, start = get_calendar(rng.choice(["USNY", "GBLO", "SA"])), some_start(rng)
+    steps = rng.sample(STEPS, rng.choice([0, 0, 1, 2]))
+    others = rng.choice([[], [], ["nth_business_day(10)"], ["on_dates(['2001-01-01'])"]])
+    while True:
+        try:
+            selected = accepted(calendar, *others, wrapped(start, steps).strip("'"))
+            break
+        except RuleError as error:  # Follow its advice, which must end in a rule that is accepted.
+            assert choices_in(str(error))[0] != start  # noqa: PT017
+            start = choices_in(str(error))[0]
+    rule, span = selected.rules[-1], (date(2026, 6, 1), date(2028, 6, 1))
+    runs = selected.between(*span)
+
+    if rule.base.frequency != "daily":
+        for period in {rule.period_for(day) for day in every_day(span[0] + 120 * DAY, span[1] - 120 * DAY)[::7]}:
+            has_no_working_day = not calendar.working_days(period.start, period.end)
+            assert rule.resolve(period, calendar) in runs or has_no_working_day, (start, steps, period)
+
+    [base] = build_rules([start.strip("'")])
+    spellings = [
+        rules_from_payload(json.loads(json.dumps(rules_to_payload([rule]))))[0],
+        *([] if base.steps else [wrapped(repr(base), steps)]),
+        *([wrapped(f"{{**{start}}}", steps)] if start.startswith(("simple", "verbose", "nth", "on_")) else []),
+    ]
+    for spelling in spellings:
+        assert select_days(calendar, [*others, spelling]).between(*span) == runs, spelling
