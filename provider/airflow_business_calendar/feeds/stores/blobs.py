@@ -43,7 +43,7 @@ _LAST_DIGIT = re.compile(r"[0-9][^0-9]*\Z")
 class _BlobStore(ABC):
     """A store in which one listing finds, page by page, every key that starts with some text."""
 
-    def files(self, root: Location, prefixes: Collection[str], _is_answered: object = None) -> Iterator[File]:
+    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
         for prefix in _fewer_listings(prefixes):
             with as_store_error():
                 yield from self._list(root, prefix, _PAGE)

@@ -58,7 +58,7 @@ class FolderStore:
         self._connect = connect
         self._needs_root = needs_root
 
-    def files(self, root: Location, prefixes: Collection[str], _is_answered: object = None) -> Iterator[File]:
+    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
         if not prefixes:
             return
         with self._connect(root) as filesystem:

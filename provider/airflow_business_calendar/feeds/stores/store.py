@@ -18,6 +18,8 @@ class File(NamedTuple):
     size: int
     modified: datetime
     """When its content was written, in UTC."""
+    is_archived: bool = False
+    """Whether it has to be restored before it can be read."""
 
 
 class Store(Protocol):
