@@ -260,6 +260,21 @@ def test_dropped_period(findings, schedule, task, effect):
     assert_finds(findings(schedule, task=task), "dropped-period", effect)
 
 
+def test_every_dag_of_a_file_that_would_lose_a_run_is_named(cli, dag_file):
+    path = dag_file(
+        "with DAG('pay', schedule=CalendarTimetable('USNY', rules=['simple_rule(day=25)'])): pass\n"
+        "with DAG('fine', schedule=CalendarTimetable('USNY')): pass\n"
+        "with DAG('weekly', schedule=None):\n"
+        "    WorkingDaySensor(task_id='t', calendar_id='SA', rules=['nth_business_day(1, frequency=\"weekly\")'])"
+    )
+    result = cli(f"check {path} {NOW} --json")
+    pay, weekly = (error["message"] for error in result.json["errors"])
+    assert result.status == 1
+    assert pay.startswith("It fails to import, because of pay: simple_rule(day=25) would lose its run of ")
+    assert weekly.startswith("It fails to import, because of weekly: ")
+    assert 'week_start="sun"' in weekly
+
+
 @pytest.mark.parametrize(
     ("schedule", "start", "task", "today", "effect"),
     [

@@ -23,7 +23,7 @@ from airflow_business_calendar.rules import (
     simple_rule,
     verbose_rule,
 )
-from tests.rules.support import DAY, PlainCalendar, d, dates, every_day, monthly
+from tests.rules.support import DAY, d, dates, every_day, monthly
 
 TODAY = d("2027-01-01")
 
@@ -85,7 +85,7 @@ def test_the_verdict_does_not_depend_on_today(today):
     [
         ("NONE", simple_rule("yearly", day=4, valid_from="2080-01-01")),
         ("NONE", simple_rule("yearly", day=4, valid_until="2001-01-01")),
-        (PlainCalendar(last=d("12-31")), simple_rule("yearly", day=5)),
+        ("exchange:XBOM", simple_rule("yearly", day=5)),
     ],
     ids=["not yet begun", "expired", "the data ends first"],
 )
@@ -114,10 +114,8 @@ def test_what_loses_nothing_or_chose_to_is_accepted(calendar, rules):
 
 def test_resolve_keeps_its_answers():
     closed, too_early = build_rules([simple_rule(day=15), simple_rule(day=1, shift="prev")])
-    assert (closed.resolve(period_for(d("08-01")), "JP"), too_early.resolve(period_for(d("08-01")), "JP")) == (
-        None,
-        None,
-    )
+    assert closed.resolve(period_for(d("08-01")), "JP") is None
+    assert too_early.resolve(period_for(d("08-01")), "JP") is None
 
 
 @pytest.mark.parametrize("calendar", [None, "USNY"])

@@ -252,7 +252,8 @@ class ScheduleRule(Rule):
 
     def _open_questions(self) -> list[str]:
         """The arguments for which, in this rule, leaving them out is not the same as giving their default."""
-        matters = (self.kind is not Kind.OPERATING, self.frequency is Frequency.WEEKLY, self.weekday)
+        has_weeks = self.frequency is Frequency.WEEKLY and not self.registered_on
+        matters = (self.kind is not Kind.OPERATING, has_weeks, self.weekday)
         return [name for name, does in zip(_MAY_BE_NONE, matters, strict=True) if does]
 
 

@@ -33,7 +33,6 @@ from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.validation import check_rules
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within, working_days_of
-from airflow_business_calendar.stored.rules import version_of
 
 # The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
 SEARCH_YEARS = 40
@@ -174,11 +173,6 @@ class SelectedDays(Generic[_AnyCalendar]):
         engines, span = self._tables.engines, Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
         adding = [engine for engine in engines if self.rules and not engine.exclude]
         return {engine.description: lost for engine in adding if (lost := list(lost_runs(engine, engines, span)))}
-
-    @property
-    def payload_version(self) -> int:
-        """The version of the rules' stored form."""
-        return version_of(rules_to_payload(self.rules))
 
     def to_payload(self: SelectedDays[Calendar]) -> dict[str, Any]:
         """The calendar, the rules and the base day as JSON values."""

@@ -6,7 +6,7 @@ Version 2 wraps one of those with its steps.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from airflow_business_calendar.stored.codec import Format, Json, to_json
 
@@ -24,8 +24,3 @@ def dump_rule(fields: Mapping[str, object], steps: list[Json]) -> Json:
         return dict(to_json(fields))
     # Release 0.1.0 passes over keys that it does not know, and would run on the wrong days. An unknown kind stops it.
     return RULE.dump({"kind": "stepped", "rule": fields, "steps": steps})
-
-
-def version_of(rules: Iterable[Json] | None) -> int:
-    """The highest version among stored rules."""
-    return max((rule.get("version", 1) for rule in rules or ()), default=1)

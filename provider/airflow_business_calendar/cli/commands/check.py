@@ -99,7 +99,11 @@ def _refusal_errors(
 def _show(terminal: Terminal, result: _Result) -> None:
     for error in result.errors:
         terminal.line((error["file"], "bold"), ": ", ("error", "bold red"))
-        terminal.say(error["message"], lead="  ")
+        for line in error["message"].splitlines():
+            if line.startswith(" "):  # Code to paste, which must not be wrapped.
+                terminal.line(line)
+            else:
+                terminal.say(line, lead="  ")
         terminal.line()
     for finding in result.findings:
         terminal.line((finding["file"], "bold"), f": {finding['dag_id']}: ", (finding["code"], "bold yellow"))
