@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 UV := .venv-uv/bin/uv
 FOR_TESTS := --editable '.[azure,excel,exchanges,gcs,plots,sftp]' --group test
 FOR_CLUSTER := 'apache-airflow[celery,postgres,redis]' psycopg2-binary
-EACH_AIRFLOW := $(AIRFLOW_VERSIONS:%=test-airflow-%)
+EACH_AIRFLOW := $(AIRFLOW_VERSIONS:%=test-airflow-%) test-airflow-3.4
 MATRIX := $(EACH_AIRFLOW) test-newest-python test-lowest-bounds
 CONSTRAINED_DEMOS := $(AIRFLOW_VERSIONS:%=demo-airflow-%)
 
@@ -104,6 +104,9 @@ $(UV):
 
 .venv-airflow-%/.installed: .ci/constraints/airflow-%.txt pyproject.toml | $(UV)
 	$(call install,$(@D),$(CONSTRAINED_PYTHON),$(FOR_TESTS) apache-airflow==$* --constraint $<)
+
+.venv-airflow-3.4/.installed: .ci/airflow-3.4-overrides.txt pyproject.toml | $(UV)
+	$(call install,$(@D),$(CONSTRAINED_PYTHON),$(FOR_TESTS) --override $<)
 
 .venv-newest-python/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(NEWEST_PYTHON),$(FOR_TESTS))

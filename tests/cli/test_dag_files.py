@@ -8,6 +8,7 @@ import airflow.sdk
 import pytest
 
 from airflow_business_calendar.tools.loading.dag_files import load_dag
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_4_PLUS
 
 NOW = "--now 2026-03-28T12:00Z"
 BERLIN = "pendulum.datetime(2025, 1, 1, 1, 30, tz='Europe/Berlin')"
@@ -181,3 +182,19 @@ def test_a_past_run_that_a_new_dag_makes_at_once(cli, dag_file, arguments, day):
     first, text = cli(f"{line} --json").json["first_run_at_once"], cli(line).text
     assert (first and first["utc"][:10]) == day
     assert f"{day} 09:00 at once" in text if day else "at once" not in text
+
+
+@pytest.mark.skipif(not AIRFLOW_V_3_4_PLUS, reason="YAML files are DAGs from Airflow 3.4")
+def test_a_folder_may_hold_dags_in_yaml(cli, dag_file, monkeypatch, request):
+    from airflow.sdk.importers.base import reset_importer_registry
+
+    importers = '[{"classpath": "airflow.sdk.importers.yaml_importer.YamlDagImporter"}]'
+    monkeypatch.setenv("AIRFLOW__DAG_PROCESSOR__DAG_IMPORTER_CONFIGS", importers)
+    reset_importer_registry()
+    request.addfinalizer(reset_importer_registry)
+    dag_file("dag = DAG('in_python', schedule='@daily')")
+    schema = "https://airflow.apache.org/schemas/dag/2026-10-30.json"
+    Path("poll.yaml").write_text(f"$schema: {schema}\ndag_id: in_yaml\nschedule: 0 */5 * * *\n")
+    answer = cli(f"check . {NOW} --json").json
+    assert (answer["dags"], answer["errors"]) == (["in_python", "in_yaml"], [])
+    assert [(each["file"], each["code"]) for each in answer["findings"]] == [("poll.yaml", "uneven-step")]

@@ -261,7 +261,7 @@ def test_windows_matter_to_runs_without_intervals_only_if_a_gate_checks_them(edi
     gate = 'PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y/%m/%d/%H/")'
     assert edit(old, new, "2026-12-10T12:00").harm == []
     assert edit(old, new, "2026-12-10T12:00", task=gate).harm == ["uncovered"]
-    assert "Mon 2026-12-07 00:00 to Wed 2026-12-09 00:00" in edit.changes["uncovered"]["message"]
+    assert "Sun 2026-12-06 19:00 to Tue 2026-12-08 19:00" in edit.changes["uncovered"]["message"]
 
 
 MONTH_END_TASKS = [

@@ -16,7 +16,8 @@ def days(first, last):
 
 
 def wait_for(dag_id, find, task_id="wait", **how):
-    wait = ExternalTaskSensor(task_id=task_id, external_dag_id=dag_id, execution_date_fn=find, poke_interval=5, **how)
+    # Airflow fails a task that is rescheduled before its executor has reported, so the interval cannot be short.
+    wait = ExternalTaskSensor(task_id=task_id, external_dag_id=dag_id, execution_date_fn=find, poke_interval=25, **how)
     wait >> EmptyOperator(task_id=f"after_{task_id}")
 
 

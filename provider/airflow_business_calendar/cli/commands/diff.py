@@ -73,7 +73,7 @@ def _load(path: Path, args: Namespace, terminal: Terminal) -> PlanSet:
 
 
 def _is_saved_plan(path: Path) -> bool:
-    return path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip")
+    return path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip", ".yaml", ".yml")
 
 
 def _to_json(diff: Diff, old: PlanSet, new: PlanSet, last_day: date) -> dict[str, Any]:
