@@ -133,7 +133,7 @@ class Gcs(StandIn):
 class Azure(StandIn):
     packages = ("azure-storage-blob", "apache-airflow-providers-microsoft-azure")
     programs = ("azurite-blob",)
-    ACCOUNT, KEY = "dummy", base64.b64encode(b"dummy-account-key").decode()
+    ACCOUNT, KEY = "acme", base64.b64encode(b"dummy-account-key").decode()
     flags = ()
 
     def start(self, stack):

@@ -119,7 +119,7 @@ def test_gcs_without_airflow(new_site):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("account", ["dummy", "another"])
+@pytest.mark.parametrize("account", ["acme", "another"])
 def test_azures_url_may_name_only_the_account_that_is_connected(new_site, account):
     site = new_site("abfs")
     site.put("day/a")
@@ -128,7 +128,7 @@ def test_azures_url_may_name_only_the_account_that_is_connected(new_site, accoun
     if account == site.stand_in.ACCOUNT:
         assert [file.key for file in files] == ["day/a"]
     else:
-        with pytest.raises(StoreError, match="names the storage account 'another', but the connection is to 'dummy'"):
+        with pytest.raises(StoreError, match="names the storage account 'another', but the connection is to 'acme'"):
             list(files)
 
 
