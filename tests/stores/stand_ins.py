@@ -37,7 +37,7 @@ class StandIn:
     proxy = None
 
     def __enter__(self):
-        self._require_all()
+        self.require_all()
         with ExitStack() as stack:
             self.start(stack)
             self._cleanup = stack.pop_all()
@@ -52,7 +52,7 @@ class StandIn:
     def restore(self):
         self.proxy.fail(None)
 
-    def _require_all(self):
+    def require_all(self):
         absent = [name for name in self.programs if not shutil.which(name)]
         for name in self.packages:
             try:

@@ -6,7 +6,10 @@ from itertools import product
 import pytest
 
 from airflow_business_calendar import Feed
+from airflow_business_calendar.feeds.stores.s3 import _Bucket
 from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at
+from tests.stores.flat_folder import SCHEMES, absent_day
+from tests.stores.stand_ins import STAND_INS
 
 REGIONS = ["ap", "eu", "us"]
 
@@ -49,3 +52,15 @@ def test_a_thousand_shards_take_two_requests_at_most():
     listed = prefixes_listed(*shards_in_a_day(1000))
     assert len(listed) <= 2
     assert all(prefix.startswith("orders/2026-03-01/shard-00") for prefix in listed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_flat_folder_is_listed_once_when_a_day_is_absent(scheme, monkeypatch):
+    if scheme != "s3":
+        STAND_INS["sftp" if scheme == "file" else scheme]().require_all()
+    monkeypatch.setattr("airflow_business_calendar.feeds.hints._MOST_NAMES", 10)
+    monkeypatch.setattr("airflow_business_calendar.feeds.stores.blobs._PAGE", 50)
+    monkeypatch.setitem(_Bucket.page.__kwdefaults__, "size", 50)
+    names, _ = absent_day(scheme, 600)
+    assert 600 <= names < 900

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from airflow_business_calendar import Feed
 from airflow_business_calendar.feeds.stores import StoreError
 from tests.sensors.driver import jumping_clock
 from tests.stores.proxy import HANG
@@ -97,9 +98,22 @@ def test_a_store_that_hangs_is_given_up_on_for_now(new_site, scheme, option):
 
 def test_nearby_keys_come_from_the_closest_folder_that_has_any(site):
     site.put("2026/02/a", *(f"2026/03/{day}/part" for day in range(1, 8)))
-    top = site.root.path
-    nearby = site.hook().nearby_keys(site.root, [f"{top}2026/03/01/", f"{top}2026/03/02/"])
-    assert nearby == tuple(f"{top}2026/03/{day}/part" for day in range(1, 6))
+    feed = Feed("orders", f"{site.url}/%Y/%m/%d/", every="day", conn_id=site.conn_id)
+    nearby = feed.check(start="2026-03-01T00:00Z", end="2026-03-03T00:00Z").nearby_keys
+    assert [key.partition("2026/")[2] for key in nearby] == [f"03/{day}/part" for day in range(1, 6)]
+
+
+def test_a_limit_ends_a_listing_early(site):
+    site.put(*(f"day/{number}" for number in range(5)))
+    assert len(list(site.hook().files(site.root, [f"{site.root.path}day/"], limit=3))) == 3
+
+
+def test_an_azure_blob_in_the_archive_is_told(new_site):
+    site = new_site("abfs")
+    site.put("day/archived", "day/cool")
+    for name, tier in (("archived", "Archive"), ("cool", "Cool")):
+        site.stand_in.client.get_blob_client(site.bucket, f"day/{name}").set_standard_blob_tier(tier)
+    assert [file.is_archived for file in site.files("day/")] == [True, False]
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs", "abfs"])

@@ -13,6 +13,7 @@ from botocore import UNSIGNED
 from botocore.config import Config
 
 from airflow_business_calendar import PartitionCheckError
+from airflow_business_calendar.feeds.stores import Location, open_store
 from tests.feeds.minio_server import ACCESS_KEY, NO_MINIO, SECRET_KEY, MinioServer, has_minio
 from tests.feeds.support import DAY, PATTERN, FakeS3, check, key
 from tests.stores.stand_ins import give_up_on_stand_in
@@ -222,7 +223,7 @@ def test_an_access_point_is_asked_by_its_whole_arn():
 
 
 def test_a_bug_of_ours_is_not_could_not_check(monkeypatch):
-    monkeypatch.setattr("airflow_business_calendar.feeds.stores.s3_listing._just_before", lambda key: key.mistyped)
+    monkeypatch.setattr("airflow_business_calendar.feeds.stores.s3._just_before", lambda key: key.mistyped)
     with pytest.raises(AttributeError, match="mistyped"):
         check(FakeS3())
 
@@ -257,3 +258,22 @@ def test_a_connection_lists_what_the_hook_does(new_site, kind, tmp_path, monkeyp
     }[kind]
     monkeypatch.setenv(site.variable, json.dumps({"conn_type": "aws", **fields}))
     assert site.keys("day/") == S3Hook(site.conn_id).list_keys(site.bucket, "day/") == ["day/a"]
+
+
+def test_an_object_in_glacier_is_archived_until_it_is_restored(endpoint):
+    def listing(restored, restoring):
+        objects = [("GLACIER", ""), ("DEEP_ARCHIVE", restoring), ("GLACIER", restored), ("GLACIER_IR", "")]
+        contents = "".join(
+            f"<Contents><Key>day/{number}</Key><Size>1</Size><LastModified>2026-03-01T00:00:00Z</LastModified>"
+            f"<StorageClass>{storage_class}</StorageClass>{status}</Contents>"
+            for number, (storage_class, status) in enumerate(objects)
+        )
+        return 200, f"<ListBucketResult>{contents}</ListBucketResult>"
+
+    status = "<RestoreStatus><IsRestoreInProgress>{}</IsRestoreInProgress>{}</RestoreStatus>"
+    expiry = "<RestoreExpiryDate>2040-01-01T00:00:00Z</RestoreExpiryDate>"
+    endpoint.answers = [listing("", ""), listing(status.format("false", expiry), status.format("true", ""))]
+    root = Location("s3", "exports")
+    files = open_store(root, connect(endpoint)).files(root, ["day/"])
+    assert [file.is_archived for file in files] == [True, True, False, False]
+    assert [headers["x-amz-optional-object-attributes"] for headers in endpoint.headers] == [None, "RestoreStatus"]

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
-from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping
+from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, is_bookkeeping
 from airflow_business_calendar.feeds.periods import periods_overlapping
 from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.feeds.stores.store import shared_start
 from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _PADDED = (("%H",), ("%m", "%d", "%H"), ("%m", "%d"))
 _PARTITIONS_TO_TRY = 24
+_MOST_NAMES = 5000  # of a listing, so that no hint reads a crowded folder a second time
+_NEARBY_PLACES, _NEARBY_SAMPLE, _NEARBY_KEYS = 8, 25, 5
 # A table's folder, and then its first column, as in orders/dt=2026-03-01/. Iceberg keeps its files in data/.
 _TABLE = re.compile(r"((?:[^/=]*/)*?)(data/)?[^/=]+=")
 _LOGS = {"_delta_log/": "Delta", ".hoodie/": "Hudi"}
@@ -41,7 +44,7 @@ def find_hints(store: Store, files: Files, absent: Collection[Partition], found:
         return Hints(padding=_padding_hint(store, files, absent, found))
     pattern = files.pattern
     prefixes = {pattern.prefix(files.label(pattern, partition)) for partition in absent}
-    near = store.nearby_keys(pattern.root, prefixes)
+    near = _keys_near(store, pattern, prefixes)
     strangers = [key for key in near if not _belongs_to(files, key)]
     if not strangers:
         return Hints()
@@ -73,6 +76,21 @@ def refuse_table_format(store: Store, pattern: KeyPattern, data_files: Iterable[
             f"the pattern is inside a table in the {logs[log]} format, as {log} shows. A listing also shows files that "
             "were deleted or never committed. Have the job write a marker after its commit, and give marker_pattern=."
         )
+
+
+def _keys_near(store: Store, pattern: KeyPattern, prefixes: Collection[str]) -> list[str]:
+    """A few keys from the closest place that has any: what the prefixes share, and then each folder above it."""
+    shared = shared_start(prefixes)
+    folders = [shared[: index + 1] for index in reversed(range(len(shared))) if shared[index] == "/"]
+    # Above its root, a disk holds files that have nothing to do with the feed.
+    top = pattern.root.path if pattern.scheme in FOLDER_SCHEMES else ""
+    places = [place for place in dict.fromkeys([shared, *folders, ""]) if place.startswith(top)]
+    with suppress(StoreError):  # Credentials that are limited to one prefix may not list its parents.
+        for place in places[:_NEARBY_PLACES]:
+            listed = (file.key for file in store.files(pattern.root, [place], _MOST_NAMES))
+            if keys := list(islice((key for key in listed if key.startswith(place)), _NEARBY_SAMPLE)):
+                return sorted(keys, key=lambda key: key.endswith("/"))[:_NEARBY_KEYS]
+    return []
 
 
 def _belongs_to(files: Files, key: str) -> bool:
@@ -110,6 +128,6 @@ def _count_respelled(files: Files, unpadded: KeyPattern, partition: Partition) -
 def _data_keys(store: Store, files: Files, pattern: KeyPattern, partitions: Collection[Partition]) -> Iterator[str]:
     labels = {files.label(pattern, partition) for partition in partitions}
     with suppress(StoreError):
-        for file in store.files(pattern.root, set(map(pattern.prefix, labels))):
+        for file in store.files(pattern.root, set(map(pattern.prefix, labels)), _MOST_NAMES):
             if pattern.label_of_data(file.key) in labels:
                 yield file.key

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 from threading import Lock
@@ -12,12 +11,11 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
-from airflow_business_calendar.hooks.connections import ConnectionFields, read_connection
-from airflow_business_calendar.hooks.providers import open_connected
+from airflow_business_calendar.hooks.connections import ConnectionFields, open_connected, read_connection
+from airflow_business_calendar.stored.wait import STORE_ACCESS
 
 T = TypeVar("T")
 
-ACCESS_VERSION = 2
 
 # SFTP has none: it would be used in place of the server that the URL names.
 _DEFAULT_CONN_IDS = {"s3": "aws_default", "gs": "google_cloud_default", "abfs": "wasb_default"}
@@ -41,26 +39,11 @@ class StoreAccess:
     """The connection has been read in this wait, so "not found" is more likely a failure of the secrets backend."""
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "version": ACCESS_VERSION,
-            "scheme": self.scheme,
-            "conn_id": self.conn_id,
-            "options": dict(self.options),
-            "was_found": self.was_found,
-        }
+        return STORE_ACCESS.dump(self)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> StoreAccess:
-        version = data.get("version", 1)
-        if version == 1:
-            options = {name: value for name, value in data.items() if name != "aws_conn_id"}
-            return cls("s3", data["aws_conn_id"], options)
-        if version != ACCESS_VERSION:
-            raise ValueError(
-                f"this trigger's store has format version {version!r}, and this release reads up to {ACCESS_VERSION}. "
-                "Install the same release of airflow-provider-business-calendar in every Airflow component."
-            )
-        return cls(data["scheme"], data["conn_id"], data["options"], data["was_found"])
+        return STORE_ACCESS.load(data, cls)
 
 
 class StoreHook:
@@ -74,13 +57,8 @@ class StoreHook:
         self._connection: ConnectionFields | None = None
         self._read_at: float | None = None
 
-    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
-        return self._ask(root, lambda store: store.files(root, prefixes))
-
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        with suppress(StoreError):
-            return self._shared(root).store().nearby_keys(root, prefixes)
-        return ()
+    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
+        return self._ask(root, lambda store: store.files(root, prefixes, limit))
 
     def read(self, location: Location, limit: int) -> bytes | None:
         (content,) = self._ask(location, lambda store: [store.read(location, limit)])

@@ -83,3 +83,12 @@ def _sighting(at: float, files: int, size: int, settles_at: float | None, *, set
 
 
 WAIT = Format("completeness trigger", (_spell_out_the_hours, _name_the_options))
+
+
+def _name_the_store(access: Json) -> Json:
+    """Version 1 was for S3, and had its options beside the connection."""
+    options = {name: value for name, value in access.items() if name != "aws_conn_id"}
+    return {"scheme": "s3", "conn_id": access["aws_conn_id"], "options": options}
+
+
+STORE_ACCESS = Format("trigger's store", (_name_the_store,))

@@ -139,13 +139,13 @@ class _CountingStore:
     store: Store
     count: Callable[[int], None]
 
-    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
-        for file in self.store.files(root, prefixes):
+    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
+        for file in self.store.files(root, prefixes, limit):
             self.count(1)
             yield file
 
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        return self.store.nearby_keys(root, prefixes)
+    def read(self, location: Location, limit: int) -> bytes | None:
+        return self.store.read(location, limit)
 
 
 def _each_once(pairs: Sequence[tuple[str, Any]], flag: str) -> dict[str, Any]:

@@ -14,12 +14,7 @@ from typing import Any
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.store import (
-    NEARBY_KEYS,
-    File,
-    group_by_listing,
-    places_around,
-)
+from airflow_business_calendar.feeds.stores.store import File, group_by_listing
 
 GCS_OPTIONS = ("project", "token", "requester_pays", "endpoint_url", "requests_timeout")
 AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")
@@ -43,20 +38,12 @@ _LAST_DIGIT = re.compile(r"[0-9][^0-9]*\Z")
 class _BlobStore(ABC):
     """A store in which one listing finds, page by page, every key that starts with some text."""
 
-    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
-        for prefix in _fewer_listings(prefixes):
-            with as_store_error():
-                yield from self._list(root, prefix, _PAGE)
-
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        with suppress(StoreError), as_store_error():
-            for place in places_around(prefixes):
-                if files := list(islice(self._list(root, place, NEARBY_KEYS), NEARBY_KEYS)):
-                    return tuple(file.key for file in files)
-        return ()
+    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
+        with as_store_error():
+            yield from islice((file for each in _fewer_listings(prefixes) for file in self._list(root, each)), limit)
 
     @abstractmethod
-    def _list(self, root: Location, prefix: str, page_size: int) -> Iterator[File]: ...
+    def _list(self, root: Location, prefix: str) -> Iterator[File]: ...
 
 
 def _fewer_listings(prefixes: Collection[str]) -> list[str]:
@@ -109,14 +96,12 @@ class GcsStore(_BlobStore):
                 return bytes(blob.download_as_bytes(raw_download=True, **self._limits))
         return None
 
-    def _list(self, root: Location, prefix: str, page_size: int) -> Iterator[File]:
+    def _list(self, root: Location, prefix: str) -> Iterator[File]:
         from google.api_core.exceptions import NotFound
 
         fields = "items(name,size,timeCreated),nextPageToken"
         try:
-            for blob in self._bucket(root).list_blobs(
-                prefix=prefix, page_size=page_size, fields=fields, **self._limits
-            ):
+            for blob in self._bucket(root).list_blobs(prefix=prefix, page_size=_PAGE, fields=fields, **self._limits):
                 # Each write creates the object anew, whereas "updated" also moves with its metadata or storage class.
                 yield File(blob.name, blob.size, blob.time_created.astimezone(UTC))
         except NotFound:
@@ -142,15 +127,15 @@ class AzureStore(_BlobStore):
             return bytes(download.readall())
         return None
 
-    def _list(self, root: Location, prefix: str, page_size: int) -> Iterator[File]:
+    def _list(self, root: Location, prefix: str) -> Iterator[File]:
         from azure.core.exceptions import ResourceNotFoundError
 
         container = self._container(root)
         try:
-            for blob in container.list_blobs(prefix, include=["metadata"], results_per_page=page_size, **self._limits):
+            for blob in container.list_blobs(prefix, include=["metadata"], results_per_page=_PAGE, **self._limits):
                 # ADLS and Hadoop keep a folder as an empty blob with this mark.
-                if ("hdi_isfolder", "true") not in {(name.lower(), mark) for name, mark in blob.metadata.items()}:
-                    yield File(blob.name, blob.size, blob.last_modified.astimezone(UTC))
+                if "hdi_isfolder" not in map(str.lower, blob.metadata or ()):
+                    yield File(blob.name, blob.size, blob.last_modified.astimezone(UTC), blob.blob_tier == "Archive")
         except ResourceNotFoundError:
             raise _no_bucket(container.container_name) from None
 

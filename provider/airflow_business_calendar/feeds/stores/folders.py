@@ -15,16 +15,9 @@ from typing import Any, NamedTuple, Protocol
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.store import (
-    NEARBY_KEYS,
-    File,
-    folder_of,
-    group_by_listing,
-    places_around,
-)
+from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
-_NAMES_FOR_A_HINT = 500
 
 
 class Stat(NamedTuple):
@@ -58,24 +51,15 @@ class FolderStore:
         self._connect = connect
         self._needs_root = needs_root
 
-    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
+    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
         if not prefixes:
             return
         with self._connect(root) as filesystem:
-            walk = _Walk(filesystem)
+            walk = _Walk(filesystem, limit)
             # Any folder below it may be yet to come, but without the root, an unmounted disk would pass for a gap.
             if walk.stat(root.path if self._needs_root else "") is None:
                 raise StoreError(f"there is no folder {root}. Check the path, and that its disk is mounted.")
-            yield from walk.files(prefixes)
-
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        with suppress(StoreError), self._connect(root) as filesystem:
-            walk = _Walk(filesystem, most_names=_NAMES_FOR_A_HINT)
-            # Not above the root, where a disk holds files that have nothing to do with the feed.
-            for place in (place for place in places_around(prefixes) if place.startswith(root.path)):
-                if files := list(islice(walk.files([place]), NEARBY_KEYS)):
-                    return tuple(file.key for file in files)
-        return ()
+            yield from islice(walk.files(prefixes), limit)
 
     def read(self, location: Location, limit: int) -> bytes | None:
         with self._connect(location) as filesystem, as_store_error(), suppress(*_ABSENT):
@@ -89,7 +73,7 @@ class FolderStore:
 class _Walk:
     """Finds files without holding a folder in memory. With ``most_names``, it reads only so many of each, in order."""
 
-    def __init__(self, filesystem: FileSystem, most_names: int | None = None) -> None:
+    def __init__(self, filesystem: FileSystem, most_names: int | None) -> None:
         self._filesystem = filesystem
         self._most_names = most_names
 

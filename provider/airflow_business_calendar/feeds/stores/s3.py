@@ -1,20 +1,23 @@
-"""S3 through boto3: pages of keys, the options, and what a failure means."""
+"""S3 through boto3: the keys under many prefixes in few requests, a page at a time, and what a failure means."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from airflow_business_calendar.feeds.stores.errors import TRANSIENT_STATUSES, StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.s3_listing import FULL_PAGE, SMALL_PAGE, Page, scan
-from airflow_business_calendar.feeds.stores.store import NEARBY_KEYS, File, places_around
+from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing, shared_start
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 
-_NEARBY_REQUESTS = 8
+_FULL_PAGE, _SMALL_PAGE = 1000, 25
+_PROOF_OF_ORDER = 10  # so many keys come sorted by chance once in 3.6 million times
+_ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 _LONGEST_MESSAGE = 500
 _LISTING_FIELDS = frozenset({"Contents", "IsTruncated", "KeyCount"})
 # S3's own, and those of STS, which is asked first when the credentials are a role's.
@@ -46,45 +49,41 @@ class S3Store:
 
     def __init__(self, client: Any, *, requester_pays: bool = False) -> None:
         self._client = client
-        self._requester_pays = requester_pays
+        self._payer = {"RequestPayer": "requester"} if requester_pays else {}
         self._buckets: dict[str, _Bucket] = {}
 
-    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
-        for page in scan(self._bucket(root), prefixes):
-            yield from page.files
-
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        bucket, places = self._bucket(root), places_around(prefixes)
-        if bucket.lists_only_folders:
-            places = [place for place in places if place[-1:] in ("/", "")]
-        # Credentials that are limited to one prefix may not list its parents.
-        with suppress(StoreError):
-            for place in places[:_NEARBY_REQUESTS]:
-                if keys := bucket.page(place, size=SMALL_PAGE).keys:
-                    return tuple(sorted(keys, key=lambda key: key.endswith("/"))[:NEARBY_KEYS])
-        return ()
+    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
+        bucket = self._buckets.setdefault(root.bucket, _Bucket(self._client, root.bucket, self._payer))
+        return islice((file for page in _scan(bucket, prefixes) for file in page.files), limit)
 
     def read(self, location: Location, limit: int) -> bytes | None:
-        payer = {"RequestPayer": "requester"} if self._requester_pays else {}
         with as_store_error(diagnose), suppress(self._client.exceptions.NoSuchKey):
-            response = self._client.get_object(Bucket=location.bucket, Key=location.path, **payer)
+            response = self._client.get_object(Bucket=location.bucket, Key=location.path, **self._payer)
             with closing(response["Body"]) as body:
                 check_size(location, response["ContentLength"], limit)
                 return bytes(body.read())
         return None
 
-    def _bucket(self, root: Location) -> _Bucket:
-        return self._buckets.setdefault(root.bucket, _Bucket(self._client, root.bucket, self._requester_pays))
+
+class _Page(NamedTuple):
+    files: list[File]
+    token: str | None
+    """What continues the listing, or None at its end. A page may be short, or empty, without being the last."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [file.key for file in self.files]
 
 
 class _Bucket:
-    def __init__(self, client: Any, name: str, requester_pays: bool) -> None:
+    def __init__(self, client: Any, name: str, payer: Mapping[str, str]) -> None:
         self._client = client
-        self._every_request = {"Bucket": name} | ({"RequestPayer": "requester"} if requester_pays else {})
-        self.lists_only_folders = name.endswith(("--x-s3", "--xa-s3"))  # S3 Express's directory buckets
+        self._every_request = {"Bucket": name, **payer}
+        # S3 Express's directory buckets also list in no order, and cannot start after a key.
+        self.lists_only_folders = name.endswith(("--x-s3", "--xa-s3"))
         self.is_known_to_sort = False
 
-    def page(self, prefix: str, *, size: int = FULL_PAGE, after: str = "", token: str | None = None) -> Page:
+    def page(self, prefix: str, *, size: int = _FULL_PAGE, after: str = "", token: str | None = None) -> _Page:
         request: dict[str, Any] = {**self._every_request, "Prefix": prefix, "MaxKeys": size}
         if token:
             request["ContinuationToken"] = token
@@ -92,6 +91,9 @@ class _Bucket:
             request["StartAfter"] = after
         with as_store_error(diagnose):
             response = self._client.list_objects_v2(**request)
+            # Asked only of an archive, since other services that speak S3 may not know this request.
+            if any(each.get("StorageClass") in _ARCHIVES for each in response.get("Contents", ())):
+                response = self._client.list_objects_v2(**request, OptionalObjectAttributes=["RestoreStatus"])
         # botocore reads any well-formed page, such as a proxy's, as a listing without keys.
         if _LISTING_FIELDS.isdisjoint(response):
             raise StoreError("the endpoint answered, but not with an S3 listing. Check the endpoint and any proxy.")
@@ -100,17 +102,108 @@ class _Bucket:
             raise StoreError(
                 "the endpoint cut the listing short with no way to go on. It has to support ListObjectsV2."
             )
-        return Page(_files_in(response), next_token)
+        return _Page([_as_file(each) for each in response.get("Contents", ())], next_token)
 
 
-def _files_in(response: Mapping[str, Any]) -> list[File]:
+def _as_file(listed: Mapping[str, Any]) -> File:
+    is_archived = listed.get("StorageClass") in _ARCHIVES and "RestoreExpiryDate" not in listed.get("RestoreStatus", ())
     try:
-        return [
-            File(found["Key"], found["Size"], found["LastModified"].astimezone(UTC))
-            for found in response.get("Contents", ())
-        ]
+        return File(listed["Key"], listed["Size"], listed["LastModified"].astimezone(UTC), is_archived)
     except KeyError as field:
         raise StoreError(f"the endpoint lists files without {field}. It has to support ListObjectsV2.") from None
+
+
+def _scan(bucket: _Bucket, prefixes: Collection[str]) -> Iterator[_Page]:
+    """Pages that hold each key under ``prefixes`` once, among others."""
+    if bucket.lists_only_folders:
+        yield from _scan_unordered(bucket, prefixes)
+        return
+    # Prefixes that share nothing are listed apart, since credentials are often denied the bucket's root.
+    for _, alike in groupby(group_by_listing(prefixes), key=lambda prefix: prefix[:1]):
+        yield from _scan_in_order(bucket, list(alike))
+
+
+def _scan_in_order(bucket: _Bucket, prefixes: list[str]) -> Iterator[_Page]:
+    """One pass in key order. A page that ends between two prefixes is followed by one that starts at the second."""
+    remaining = deque(prefixes)
+    shared, after = shared_start(prefixes), _just_before(prefixes[0])
+    page = bucket.page(shared, after=after)
+    if not _lists_in_order(bucket, prefixes, after, page):
+        yield from _scan_unordered(bucket, prefixes)
+        return
+    yield page
+    while token := page.token:
+        if page.files:
+            last_key = page.files[-1].key
+            while remaining and remaining[0] < last_key and not last_key.startswith(remaining[0]):
+                remaining.popleft()
+            if not remaining:
+                return
+            after = max(last_key, _just_before(remaining[0]))
+            if after > last_key:
+                token, shared = None, shared_start([remaining[0], remaining[-1]])
+        page = bucket.page(shared, after=after, token=token)
+        if not _is_sorted([after, *page.keys]):
+            raise StoreError(
+                "the endpoint does not list keys in order, or ignores StartAfter, so files could be overlooked. "
+                "If this is a directory bucket, give its own name, which ends in --x-s3."
+            )
+        yield page
+
+
+def _lists_in_order(bucket: _Bucket, prefixes: list[str], after: str, first_page: _Page) -> bool:
+    """Whether a listing that started ``after`` a key can be trusted to have passed over only smaller ones."""
+    shared, keys = shared_start(prefixes), first_page.keys
+    if not _is_sorted([after, *keys]):
+        return False
+    if len(keys) >= _PROOF_OF_ORDER:
+        bucket.is_known_to_sort = True
+    started_midway = prefixes[0] != shared
+    if bucket.is_known_to_sort or not started_midway or first_page.token:
+        return True
+    if all(any(key.startswith(prefix) for key in keys) for prefix in prefixes):
+        return True
+    # A few keys, or none, may be in order by chance. Look at the start of the listing before reporting a gap.
+    from_start = bucket.page(shared, size=_SMALL_PAGE).keys
+    passed_over = {key for key in from_start if key > after} - set(keys)
+    is_sound = _is_sorted(from_start) and not passed_over
+    bucket.is_known_to_sort = is_sound and len(from_start) >= _PROOF_OF_ORDER
+    return is_sound
+
+
+def _is_sorted(keys: list[str]) -> bool:
+    return keys == sorted(keys)
+
+
+def _just_before(prefix: str) -> str:
+    """Printable text that sorts before ``prefix``, which may be a whole key, and after the hours before it."""
+    # Not after "/0", which would give "//": stores that keep keys as files refuse an empty segment.
+    if "!" < prefix[-1:] <= "~" and not prefix.endswith("/0"):
+        return prefix[:-1] + chr(ord(prefix[-1]) - 1) + "~"
+    return prefix[:-1]
+
+
+def _scan_unordered(bucket: _Bucket, prefixes: Collection[str]) -> Iterator[_Page]:
+    """One request if all that the prefixes share fits on a page, else one listing after another."""
+    widen = folder_of if bucket.lists_only_folders else str
+    groups = group_by_listing(prefixes, widen)
+    shared = widen(shared_start(groups))
+    if len(groups) > 1 and shared:
+        page = bucket.page(shared)
+        if page.token is None:
+            yield page
+            return
+    for listed in groups:
+        yield (page := bucket.page(listed))
+        while page.token:
+            yield (page := bucket.page(listed, token=page.token))
+
+
+def new_client(session: Any, config: Any, **settings: Any) -> Any:
+    """With botocore's own minute for each try, an endpoint that hangs would hold a check for five."""
+    from botocore.config import Config
+
+    return session.client("s3", config=Config(connect_timeout=10, read_timeout=30).merge(config), **settings)
 
 
 def machine_client(options: Mapping[str, Any]) -> Any:
@@ -119,19 +212,8 @@ def machine_client(options: Mapping[str, Any]) -> Any:
     from botocore.config import Config
 
     with as_store_error(diagnose):
-        return boto3.Session().client(
-            "s3",
-            region_name=options.get("region_name"),
-            verify=options.get("verify"),
-            config=with_timeouts(Config(**options.get("botocore_config") or {})),
-        )
-
-
-def with_timeouts(config: Any) -> Any:
-    """With botocore's minute for each try, an endpoint that hangs would hold a check for five."""
-    from botocore.config import Config
-
-    return Config(connect_timeout=10, read_timeout=30).merge(config)
+        config = Config(**options.get("botocore_config") or {})
+        return new_client(boto3.Session(), config, region_name=options.get("region_name"), verify=options.get("verify"))
 
 
 def check_options(options: Mapping[str, Any]) -> None:

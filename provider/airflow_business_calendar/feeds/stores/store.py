@@ -9,8 +9,6 @@ from typing import NamedTuple, Protocol
 
 from airflow_business_calendar.feeds.stores.location import Location
 
-NEARBY_KEYS = 5
-
 
 class File(NamedTuple):
     key: str
@@ -25,14 +23,12 @@ class File(NamedTuple):
 class Store(Protocol):
     """Somewhere that holds files. ``root`` is the fixed folder that a feed's keys lie in."""
 
-    def files(self, root: Location, prefixes: Collection[str]) -> Iterator[File]:
+    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
         """Each file under ``prefixes`` once, in any order and perhaps among others, as the store holds them now.
 
-        Raises ``StoreError`` if it cannot tell.
+        Raises ``StoreError`` if it cannot tell. With a ``limit``, which is for hints, the store reads no more than so
+        many names of a listing, and so may leave files out.
         """
-
-    def nearby_keys(self, root: Location, prefixes: Collection[str]) -> tuple[str, ...]:
-        """A few keys that lie close to ``prefixes``, as a hint for a mistyped pattern. None if it cannot tell."""
 
     def read(self, location: Location, limit: int) -> bytes | None:
         """A whole file, or None if it is not there. One of more than ``limit`` bytes raises ``StoreError``."""
@@ -44,13 +40,6 @@ def folder_of(key: str) -> str:
 
 def shared_start(prefixes: Iterable[str]) -> str:
     return commonprefix(list(prefixes))  # noqa: RUF071  # prefixes are plain text, not paths
-
-
-def places_around(prefixes: Collection[str]) -> list[str]:
-    """What the prefixes share, and then each folder above it, up to the bucket itself."""
-    shared = shared_start(prefixes)
-    folders = [shared[: index + 1] for index in reversed(range(len(shared))) if shared[index] == "/"]
-    return list(dict.fromkeys([shared, *folders, ""]))
 
 
 def group_by_listing(prefixes: Iterable[str], widen: Callable[[str], str] = str) -> dict[str, list[str]]:
