@@ -1,10 +1,24 @@
+import os
+import shutil
+import subprocess
+import sys
 from datetime import UTC, date, datetime, timedelta, timezone
+from importlib import resources
 from zoneinfo import ZoneInfo
 
 import pendulum
 import pytest
 
-from airflow_business_calendar.clock import Window, as_date, as_instant, start_of_day, to_instant, to_utc, zone_name
+from airflow_business_calendar.clock import (
+    Window,
+    as_date,
+    as_instant,
+    get_zone,
+    start_of_day,
+    to_instant,
+    to_utc,
+    zone_name,
+)
 
 
 @pytest.mark.parametrize(
@@ -70,3 +84,25 @@ def test_a_window_counts_days_in_its_zone():
     window = Window.of_days(date(2026, 10, 24), date(2026, 10, 25), "Europe/Berlin")
     assert window.end - window.start == timedelta(hours=49)
     assert window.days == (date(2026, 10, 24), date(2026, 10, 25))
+
+
+@pytest.mark.parametrize(("system_version", "hour"), [("2001a", 9), ("2999a", 0), (None, 9)])
+def test_zones_come_from_the_newer_of_the_system_and_the_package(tmp_path, system_version, hour):
+    """The system's Tokyo is replaced by Abidjan, which is on UTC."""
+    (tmp_path / "Asia").mkdir()
+    shutil.copy(resources.files("tzdata") / "zoneinfo/Africa/Abidjan", tmp_path / "Asia/Tokyo")
+    if system_version:
+        (tmp_path / "tzdata.zi").write_text(f"# version {system_version}\n")
+    script = (
+        "import copy, datetime, pickle; from airflow_business_calendar.clock import get_zone\n"
+        "zone = pickle.loads(pickle.dumps(copy.deepcopy(get_zone('Asia/Tokyo'))))\n"
+        "print(zone.key, datetime.datetime.fromtimestamp(0, zone).hour)"
+    )
+    env = {**os.environ, "PYTHONTZPATH": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == f"Asia/Tokyo {hour}\n"
+
+
+def test_british_columbia_stays_on_summer_time_where_the_package_says_so():
+    if pytest.importorskip("tzdata").IANA_VERSION < "2026f":
+        pytest.skip("this Airflow's constraints pin an earlier tzdata")
+    assert to_instant(datetime(2027, 1, 5, 9), get_zone("America/Vancouver")) == datetime(2027, 1, 5, 16, tzinfo=UTC)

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import re
+import zoneinfo
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
+from importlib import import_module, resources
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -91,9 +95,35 @@ def _zone_named(name: str) -> tzinfo:
         sign, hours, minutes = match.groups()
         return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
     try:
-        return ZoneInfo(name)
+        return _PackagedZone.named(name) if _package_is_newer() else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"no time zone {name!r}. {_zone_hint(name)}") from None
+
+
+@lru_cache(maxsize=1)
+def _package_is_newer() -> bool:
+    """Whether the ``tzdata`` package has later rules than the system, whose own the standard library would prefer."""
+    packaged: str = import_module("tzdata").IANA_VERSION
+    for folder in zoneinfo.TZPATH:
+        with suppress(OSError), Path(folder, "tzdata.zi").open(encoding="utf-8") as file:
+            return file.readline().removeprefix("# version ").strip() < packaged
+    return True
+
+
+class _PackagedZone(ZoneInfo):
+    """A zone from the ``tzdata`` package. Unlike other zones that are read from a file, it can be copied."""
+
+    @classmethod
+    def named(cls, name: str) -> ZoneInfo:
+        ZoneInfo(name)  # refuses a name that is no zone, such as a path
+        packaged = resources.files("tzdata").joinpath(f"zoneinfo/{name}")
+        if not packaged.is_file():
+            return ZoneInfo(name)
+        with packaged.open("rb") as file:
+            return cls.from_file(file, key=name)
+
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
+        return _zone_named, (self.key,)
 
 
 def _zone_hint(name: str) -> str:

@@ -297,15 +297,28 @@ def test_every_dag_of_a_file_that_would_lose_a_run_is_named(cli, dag_file):
             None,
         ),
         ("CalendarTimetable('ALL', rules=[roll(simple_rule(day=15), 'next', 'JP')])", UTC, "pass", "2099-11-01", "JP"),
-        ("CalendarTimetable('AE')", UTC, "pass", "2040-08-01", "(estimated)"),
-        ("CalendarTimetable('AE')", UTC, "pass", "2040-04-01", None),
     ],
 )
 def test_calendar_ends(findings, schedule, start, task, today, effect):
     assert_finds(findings(schedule, start, task, f"--now {today}T06:00Z"), "calendar-ends", effect)
 
 
-@pytest.mark.parametrize(("today", "effect"), [("2099-06-02", None), ("2099-06-04", "From 2099-09-02 on")])
+@pytest.mark.parametrize(
+    ("calendar", "today", "effect"),
+    [
+        ("'AE'", "2040-08-01", "(estimated)"),
+        ("'AE'", "2040-04-01", None),
+        ("get_calendar('CN', beyond_data='forecast')", "2060-04-01", "no announced holidays for 2060"),
+        ("get_calendar('JP', beyond_data='weekdays')", "2099-11-01", "From Fri 2100-01-01 its days are assumed"),
+        ("get_calendar('JP', years={2100: ['2100-01-01']})", "2099-11-01", None),
+    ],
+)
+def test_calendar_provisional(findings, calendar, today, effect):
+    found = findings(f"CalendarTimetable({calendar})", now=f"--now {today}T06:00Z")
+    assert_finds(found, "calendar-provisional", effect)
+
+
+@pytest.mark.parametrize(("today", "effect"), [("2099-06-02", None), ("2099-06-04", "From 2100-01-01 on")])
 def test_the_notice_is_of_the_day_on_which_parsing_fails(findings, today, effect):
     """The last run that is known is on Tuesday 2099-09-01, four months before the data ends."""
     schedule = "CalendarTimetable('JP', rules=[nth_business_day(1, months=[3, 9])])"
@@ -344,7 +357,7 @@ def test_never_runs(findings, end, effect):
 )
 def test_calendar_disputed(findings, arguments, today, effect):
     found = findings(f"CalendarTimetable('XATH', {arguments})", now=f"--now {today}T06:00Z")
-    assert_finds([each for each in found if each[0] != "calendar-ends"], "calendar-disputed", effect)
+    assert_finds([each for each in found if each[0] != "calendar-provisional"], "calendar-disputed", effect)
 
 
 @pytest.mark.parametrize(

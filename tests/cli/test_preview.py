@@ -107,6 +107,7 @@ def test_a_run_in_full(cli):
             "local": "2026-01-03T03:00:00+09:00",
             "utc": "2026-01-02T18:00:00+00:00",
             "business_date": "2026-01-02",
+            "assumed": False,
             "logical_date": "2026-01-01T15:00:00+00:00",
             "interval": {"start": "2026-01-01T15:00:00+00:00", "end": "2026-01-02T15:00:00+00:00"},
             "clock_change": None,

@@ -241,7 +241,7 @@ def test_parsing_warns_from_90_days_before_the_data_ends(shanghai, recwarn):
     with time_machine.travel(noon(calendar.last_day, -91)):
         CalendarTimetable(calendar)
     assert not [warning for warning in recwarn if "no data after" in str(warning.message)]
-    with time_machine.travel(noon(calendar.last_day, -90)), pytest.warns(UserWarning, match="beyond_data"):
+    with time_machine.travel(noon(calendar.last_day, -90)), pytest.warns(UserWarning, match="years="):
         CalendarTimetable(calendar)
 
 

@@ -95,17 +95,17 @@ def notices(rules, now):
     return tags, [str(each.message) for each in caught if "no data after" in str(each.message)]
 
 
-def test_a_half_yearly_rule_gets_notice_of_the_failure_not_of_the_datas_end():
+def test_a_half_yearly_rule_gets_notice_before_its_last_run_and_parses_until_the_data_ends():
     year = get_calendar("exchange:XSHG").last_day.year
     rules = [simple_rule(day=7, shift="next", months=[3, 9])]
     (last_run,) = catch_up(CalendarTimetable("exchange:XSHG", rules=rules), f"{year}-09-01", count=1)
     ran_at = datetime.fromtimestamp(last_run.run_after.timestamp(), UTC)
-    fails_at = ran_at + timedelta(days=1)
+    fails_at = datetime(year, 12, 31, 16, tzinfo=UTC)  # midnight in Shanghai
 
     assert notices(rules, ran_at - timedelta(days=91)) == (set(), [])
-    tags, [message] = notices(rules, fails_at - timedelta(days=90))
+    tags, [message] = notices(rules, ran_at - timedelta(days=89))
     assert tags == {"calendar-ends"}
-    assert f"From {fails_at.date()} on" in message
+    assert f"From {year + 1}-01-01 on" in message
     assert "every DAG in the same file" in message
     assert notices(rules, fails_at - timedelta(minutes=1))[0] == {"calendar-ends"}
     with pytest.raises(CalendarRangeError):

@@ -185,16 +185,14 @@ class Calendar:
         return self.definition.is_estimated(_as_day(day))
 
     def is_assumed(self, day: date) -> bool:
-        """Whether the answer for a day rests on a year whose holidays are not announced, as under ``beyond_data``.
+        """Whether a day depends on a year whose announced holidays the calendar lacks, so that any answer is a guess.
 
         :param day: The day.
 
         >>> get_calendar("CN", beyond_data="forecast").is_assumed(date(2060, 3, 1))
         True
         """
-        day = _as_day(day)
-        self.is_working_day(day)
-        return self.definition.is_assumed(day)
+        return self.definition.is_assumed(_as_day(day))
 
     @property
     def label(self) -> str:
@@ -332,7 +330,8 @@ def checked_calendar(definition: Definition) -> Calendar:
 
 def how_to_extend(calendar: Calendar, day: date) -> str:
     """The ways to get real data for a day that is unknown or assumed."""
-    return next(each for each in calendar.definition.sources() if each.is_assumed(day)).how_to_extend(day.year)
+    lacking = [source for source in calendar.definition.sources() if source.is_assumed(day)]
+    return min(lacking, key=lambda source: source.knows(day.year)).how_to_extend(day.year)
 
 
 def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:

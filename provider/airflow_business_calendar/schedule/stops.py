@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError, how_to_extend
 from airflow_business_calendar.clock import DAY, local_date, start_of_day
 from airflow_business_calendar.schedule.next_run import Restriction
 from airflow_business_calendar.schedule.schedule import Schedule
@@ -18,10 +18,6 @@ WARNING_PERIOD = timedelta(days=90)
 _TIME_FOR_LAST_RUN = DAY
 _MINUTE = timedelta(minutes=1)
 _LONGEST_DOUBT_DAYS = 3 * 3660  # how far into the data a rule's offsets can carry the unknown days before it
-_GET_MORE_DATA = (
-    "Upgrade holidays, pandas_market_calendars and exchange_calendars, or use "
-    "get_calendar(..., beyond_data='weekdays', exclude_dates=[...]) and list the closures yourself."
-)
 
 
 class Problem(NamedTuple):
@@ -39,8 +35,11 @@ class Problem(NamedTuple):
 
 
 def check_next_run(schedule: Schedule, now: datetime) -> None:
-    """Raise :class:`CalendarRangeError` if the calendar's data does not reach to the next run."""
-    schedule.run_times.first_after(now - _TIME_FOR_LAST_RUN)
+    """Raise :class:`CalendarRangeError` if the next run is unknown, and the calendar's first unknown day has come."""
+    if error := _unknown_next_run(schedule, now):
+        ended = _ended_before(error.day, schedule.days.calendars)
+        if ended is None or ended[1] < local_date(now, schedule.clock.zone):
+            raise error
 
 
 def coming_stop(schedule: Schedule, now: datetime) -> Problem | None:
@@ -49,28 +48,32 @@ def coming_stop(schedule: Schedule, now: datetime) -> Problem | None:
     For a rule that runs twice a year, that is months before the data ends.
     """
 
-    def error_after(minutes: int) -> CalendarRangeError | None:
-        try:
-            check_next_run(schedule, now + minutes * _MINUTE)
-        except CalendarRangeError as error:
-            return error
-        return None
+    def is_unknown_after(minutes: int) -> bool:
+        return _unknown_next_run(schedule, now + minutes * _MINUTE) is not None
 
-    horizon = (WARNING_PERIOD + _TIME_FOR_LAST_RUN) // _MINUTE
-    error = error_after(horizon)
+    horizon = WARNING_PERIOD + _TIME_FOR_LAST_RUN
+    error = _unknown_next_run(schedule, now + horizon)
     ended = error and _ended_before(error.day, schedule.days.calendars)
     if not ended:
         return None
-    minutes_left = bisect_left(range(horizon), True, key=lambda minutes: error_after(minutes) is not None)
-    day = local_date(now + minutes_left * _MINUTE, schedule.clock.zone)
-    when = f"From {day} on, the next run is unknown" if minutes_left else "The next run is unknown"
+    calendar, last_day = ended
+    minutes_left = bisect_left(range(horizon // _MINUTE), True, key=is_unknown_after)
+    day = max(local_date(now + minutes_left * _MINUTE, schedule.clock.zone), last_day + DAY)
     return Problem(
         "calendar-ends",
-        f"the calendar {ended.label} has no data after {ended.last_day}. {when}, so the DAG fails to parse, "
-        "and Airflow stops every DAG in the same file.",
-        _GET_MORE_DATA,
+        f"the calendar {calendar.label} has no data after {last_day}, so later runs are unknown. From {day} on, the "
+        "DAG fails to parse, and Airflow stops every DAG in the same file.",
+        how_to_extend(calendar, last_day + DAY),
         day,
     )
+
+
+def _unknown_next_run(schedule: Schedule, now: datetime) -> CalendarRangeError | None:
+    try:
+        schedule.run_times.first_after(now - _TIME_FOR_LAST_RUN)
+    except CalendarRangeError as error:
+        return error
+    return None
 
 
 def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem | None:
@@ -114,11 +117,15 @@ def data_end_warning(calendars: Iterable[Calendar], today: date, consequence: st
     ended = _ended_before(today + WARNING_PERIOD + DAY, calendars)
     if ended is None:
         return None
-    return f"the calendar {ended.label} has no data after {ended.last_day}, so {consequence}. {_GET_MORE_DATA}"
+    calendar, last_day = ended
+    advice = how_to_extend(calendar, last_day + DAY)
+    return f"the calendar {calendar.label} has no data after {last_day}, so {consequence}. {advice}"
 
 
-def _ended_before(day: date, calendars: Iterable[Calendar]) -> Calendar | None:
-    return next((calendar for calendar in calendars if calendar.last_day and calendar.last_day < day), None)
+def _ended_before(day: date, calendars: Iterable[Calendar]) -> tuple[Calendar, date] | None:
+    """The calendar that ends first, with its last day, if that is before ``day``."""
+    ended = [(calendar, last) for calendar in calendars if (last := calendar.last_day) and last < day]
+    return min(ended, key=lambda pair: pair[1], default=None)
 
 
 def _error_from(schedule: Schedule, earliest: datetime, latest: datetime | None = None) -> CalendarRangeError | None:

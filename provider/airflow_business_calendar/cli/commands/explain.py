@@ -47,6 +47,7 @@ def _to_json(plan: Plan, day: date, explanation: DayExplanation) -> dict[str, An
     return plan_to_json(plan) | {
         "date": day,
         "selected": bool(explanation.runs),
+        "assumed": plan.is_assumed(day),
         "reason": explanation.reason,
         "steps": explanation.steps,
         "notes": explanation.notes,

@@ -18,7 +18,7 @@ from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.tools.loading.dag_files import load_plans, muted
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
-from airflow_business_calendar.tools.plans.plan import ListedRun
+from airflow_business_calendar.tools.plans.plan import ASSUMED, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, heading_to_json, listing_to_json
 from airflow_business_calendar.wording import counted
 
@@ -54,9 +54,9 @@ class PlanDocument(NamedTuple):
 def as_table(document: PlanDocument) -> Iterator[str]:
     """Padded by hand, since a year of a team's DAGs is too many rows for ``Terminal.table``."""
     for listing in document.listings:
-        plan, zone = listing.plan, listing.plan.zone
+        plan = listing.plan
         lines = [f"{plan.dag.dag_id}: {plan.summary}", *filter(None, [plan.caveat])]
-        rows = [_table_row(each, zone) for each in listing.runs]
+        rows = [_table_row(each, plan) for each in listing.runs]
         if rows:
             has_moves = any(each.why_moved for each in listing.runs)
             rows.insert(0, ("Business date", "Local time", "UTC", "Data window, local", "Moved" if has_moves else ""))
@@ -64,6 +64,8 @@ def as_table(document: PlanDocument) -> Iterator[str]:
             lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         elif not listing.unknown:
             lines.append("No runs.")
+        if any(plan.is_assumed(each.day) for each in listing.runs):
+            lines.append(f"? {ASSUMED}")
         lines += map(str, listing.unknown)
         yield "\n".join(map(printable, lines)) + "\n\n"
     for error in document.plans.errors:
@@ -72,10 +74,10 @@ def as_table(document: PlanDocument) -> Iterator[str]:
     yield f"{runs} of {counted(len(document.listings), 'DAG')}, from {document.first} to {document.last}.\n"
 
 
-def _table_row(listed: ListedRun, zone: tzinfo) -> tuple[str, ...]:
-    run = listed.run
+def _table_row(listed: ListedRun, plan: Plan) -> tuple[str, ...]:
+    run, zone, mark = listed.run, plan.zone, " ?" if plan.is_assumed(listed.day) else ""
     local, utc = _short(run.run_at, zone), _short(run.run_at, UTC)
-    return f"{run.business_date:%a %Y-%m-%d}", local, utc, _window(listed, zone), listed.why_moved or ""
+    return f"{run.business_date:%a %Y-%m-%d}{mark}", local, utc, _window(listed, zone), listed.why_moved or ""
 
 
 def as_csv(document: PlanDocument) -> Iterator[str]:
@@ -94,7 +96,7 @@ def as_csv(document: PlanDocument) -> Iterator[str]:
                 _wall(each.window.start, zone),
                 _wall(each.window.end, zone),
                 _csv_text(each.why_moved),
-                caveat,
+                ASSUMED if plan.is_assumed(each.day) else caveat,
             )
             for each in listing.runs
         )
@@ -150,6 +152,8 @@ def _ics_events(listing: Listing, stamp: str) -> Iterator[str]:
         details = f"Business date {each.run.business_date}\\nData window {_window(each, zone)} ({plan.timezone})"
         if each.why_moved:
             details += f"\\n{_ics_text(each.why_moved)}"
+        if plan.is_assumed(each.day):
+            details += f"\\n{ASSUMED}"
         start = f"DTSTART:{_ics_instant(each.run.run_at)}"
         yield event(f"{each.day}/{runs_so_far[each.day]}", start, f"SUMMARY:{name}", f"DESCRIPTION:{details}")
     for days in listing.unknown:

@@ -40,7 +40,7 @@ def add_schedule_flags(parser: ArgumentParser) -> None:
     )
     flag("--weekend", type=values.words, metavar="DAY,...", help="in place of the calendar's own, such as fri,sat")
     flag("--categories", type=values.words, metavar="NAME,...", help="further kinds of holiday, such as bank")
-    flag("--beyond-data", choices=("error", "weekdays"), help="what to do in years that have no data")
+    flag("--beyond-data", choices=("error", "forecast", "weekdays"), help="what to do in years that have no data")
     flag("--exclude-dates", action="append", metavar="DATES", help="days to close: DATE,... or \"read_dates('a.csv')\"")
     flag("--include-dates", action="append", metavar="DATES", help="days to open")
     flag("--run-on", choices=("open", "closed"), help="closed swaps open and closed days")

@@ -11,7 +11,7 @@ from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.clock_changes import ClockChange, clock_changes
 from airflow_business_calendar.tools.plans.overview import MonthDay
-from airflow_business_calendar.tools.plans.plan import Plan
+from airflow_business_calendar.tools.plans.plan import ASSUMED, Plan
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, dated, moment
 
 _NEEDS_YEARS = timedelta(days=300)
@@ -32,7 +32,7 @@ def show_runs(terminal: Terminal, plan: Plan, runs: Sequence[PlannedRun]) -> Non
         footnote = " *" if change else ""
         # With intervals, 80 columns have no room for every year.
         row = [moment(run.run_at, zone) + footnote, _stamp(run.run_at, UTC, year=not longest)]
-        row.append(dated(run.business_date))
+        row.append(dated(run.business_date) + (" ?" if plan.is_assumed(run.business_date) else ""))
         if longest:
             row.append(" to ".join(_stamp(at, zone, year=longest > _NEEDS_YEARS) for at in (run.start, run.end)))
         rows.append(row)
@@ -42,6 +42,8 @@ def show_runs(terminal: Terminal, plan: Plan, runs: Sequence[PlannedRun]) -> Non
     terminal.table(headers, rows, wrap=headers[3:])
     for change in dict.fromkeys(filter(None, changes)):
         terminal.say(f"On {dated(change.before.date())} {change}.", "yellow", lead="* ")
+    if any(plan.is_assumed(run.business_date) for run in runs):
+        terminal.say(ASSUMED, "yellow", lead="? ")
 
 
 def plan_to_json(plan: Plan) -> dict[str, Any]:
@@ -54,6 +56,7 @@ def runs_to_json(plan: Plan, runs: Sequence[PlannedRun]) -> list[dict[str, Any]]
             "local": run.run_at.astimezone(plan.zone),
             "utc": run.run_at,
             "business_date": run.business_date,
+            "assumed": plan.is_assumed(run.business_date),
             "logical_date": run.start,
             "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
             "clock_change": change and {"at": change.at, "description": str(change)},
@@ -90,6 +93,8 @@ def show_month(terminal: Terminal, days: Sequence[MonthDay]) -> None:
     for start in range(0, len(cells), 7):
         terminal.line(*cells[start : start + 7])
     terminal.line((legend, "dim"))
+    if any(day.assumed for day in days):
+        terminal.say(ASSUMED, "yellow")
     for day in days:
         if day.notes:
             terminal.say("; ".join(day.notes), lead=f"{day.date.day:>3}* ")

@@ -26,6 +26,7 @@ _CHECKS = (
     gates.default_zones,
     dates.periods_without_a_run,
     calendars.calendar_ends,
+    calendars.provisional_days,
     calendars.disputes,
     calendars.suspect_closures,
 )

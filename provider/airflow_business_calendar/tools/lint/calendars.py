@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date
 
-from airflow_business_calendar.calendars import Calendar, closed_make_up_days, disputed_days, long_closures
+from airflow_business_calendar.calendars import (
+    Calendar,
+    closed_make_up_days,
+    disputed_days,
+    how_to_extend,
+    long_closures,
+)
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD, coming_stop
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Finding
@@ -15,26 +21,41 @@ from airflow_business_calendar.wording import dated, listed
 
 def calendar_ends(facts: DagFacts) -> Iterator[Finding]:
     today = local_date(facts.now, facts.plan.zone)
-    horizon = _before_the_end(facts, today + WARNING_PERIOD)
-    # A rule that seldom runs makes parsing fail months before the data ends, so that is asked of the schedule.
+    # A rule that seldom runs has its last known run months before the data ends, so the schedule is asked first.
     stop = coming_stop(facts.plan.schedule, facts.now) if isinstance(facts.plan, CalendarPlan) else None
     if stop:
         yield Finding.of(stop)
     for calendar, user in _calendars(facts).items():
         name = f"The calendar {calendar.label}, in {user},"
         last_day = calendar.last_day
-        ends_soon = last_day and last_day <= today + WARNING_PERIOD and last_day < _before_the_end(facts, date.max)
-        if ends_soon and not (stop and user == TIMETABLE):
+        if last_day is None or (stop and user == TIMETABLE):
+            continue
+        if last_day <= today + WARNING_PERIOD and last_day < _before_the_end(facts, date.max):
             yield Finding(
                 "calendar-ends",
                 f"{name} has no data after {last_day}. No later day can be scheduled or judged.",
-                "Upgrade holidays, pandas_market_calendars and exchange_calendars, or list the closures yourself with "
-                "get_calendar(..., beyond_data='weekdays', exclude_dates=[...]).",
+                how_to_extend(calendar, last_day + DAY),
             )
-        if estimates := _estimates(calendar, today, min(horizon, last_day or horizon)):
+
+
+def provisional_days(facts: DagFacts) -> Iterator[Finding]:
+    today = local_date(facts.now, facts.plan.zone)
+    horizon = _before_the_end(facts, today + WARNING_PERIOD)
+    for calendar, user in _calendars(facts).items():
+        name = f"The calendar {calendar.label}, in {user},"
+        first, last = max(today, calendar.first_day or today), min(horizon, calendar.last_day or horizon)
+        days = [first + n * DAY for n in range((last - first).days + 1)]
+        if assumed := next(filter(calendar.is_assumed, days), None):
             yield Finding(
-                "calendar-ends",
-                f"{name} has only a forecast for {listed(estimates, most=3)}. The real day may be another.",
+                "calendar-provisional",
+                f"{name} has no announced holidays for {assumed.year}. From {dated(assumed)} its days are assumed.",
+                how_to_extend(calendar, assumed),
+            )
+        elif estimated := list(filter(calendar.is_estimated, days)):
+            holidays = [f"{calendar.holiday_name(day) or 'a holiday'} on {dated(day)}" for day in estimated]
+            yield Finding(
+                "calendar-provisional",
+                f"{name} has only a forecast for {listed(holidays, most=3)}. The real day may be another.",
                 "Once it is announced, upgrade holidays, or settle it: the real date in exclude_dates and, "
                 "if that differs, the forecast in include_dates.",
             )
@@ -87,8 +108,3 @@ def _calendars(facts: DagFacts) -> dict[Calendar, str]:
 def _before_the_end(facts: DagFacts, day: date) -> date:
     end_date = facts.plan.dag.end_date
     return min(day, local_date(end_date, facts.plan.zone)) if end_date else day
-
-
-def _estimates(calendar: Calendar, first: date, last: date) -> list[str]:
-    days = (first + n * DAY for n in range((last - first).days + 1))
-    return [f"{calendar.holiday_name(day)} on {dated(day)}" for day in days if calendar.is_estimated(day)]

@@ -66,6 +66,7 @@ CODES = (
     "gate-zone-differs",
     "dropped-period",
     "calendar-ends",
+    "calendar-provisional",
     "calendar-disputed",
     "long-closure",
 )

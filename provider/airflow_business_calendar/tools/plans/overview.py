@@ -15,7 +15,7 @@ from airflow_business_calendar.clock import DAY, TICK, Window
 from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import Problem, coming_stop
 from airflow_business_calendar.tools.plans.clock_changes import clock_changes
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, ListedRun, Plan
+from airflow_business_calendar.tools.plans.plan import ASSUMED, CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
 
 
@@ -35,6 +35,8 @@ def explain_day(plan: Plan, day: date) -> DayExplanation:
     runs = sorted(plan.on_days(day, day))
     reason, steps = _reason_and_steps(plan, day, runs=bool(runs))
     notes = [*_clock_notes(plan, day), *_runs_of_other_days(plan, day)]
+    if plan.is_assumed(day):
+        notes.append(ASSUMED)
     before = [] if runs else _if_known(lambda: plan.up_to_day(day - DAY, 1))
     after = [] if runs else _if_known(lambda: islice(plan.from_day(day + DAY), 1))
     return DayExplanation(runs, reason, steps, notes, before[0] if before else None, after[0] if after else None)
@@ -95,6 +97,7 @@ class MonthDay(NamedTuple):
     open: bool | None
     """None under a timetable that has no calendar."""
     notes: list[str]
+    assumed: bool
 
 
 def last_of_month(day: date) -> date:
@@ -114,6 +117,7 @@ def days_of_month(plan: Plan, month: date, runs: Sequence[PlannedRun]) -> list[M
             runs_on[day],
             calendar.is_working_day(day) if calendar else None,
             [note for note in (calendar and special_reason(calendar, day), changes.get(day)) if note],
+            plan.is_assumed(day),
         )
         for day in window.days
     ]
@@ -137,6 +141,7 @@ class OverviewDay(NamedTuple):
     why_moved: str | None = None
     is_known: bool = True
     """False beyond the calendar's data."""
+    is_assumed: bool = False
 
 
 def month_overview(plan: Plan, month: date) -> list[OverviewDay]:
@@ -151,7 +156,9 @@ def _day(plan: Plan, day: date) -> OverviewDay:
         days = plan.schedule.days
         why_moved = days.origin_of(day).why_moved if runs else None
         is_closed = not days.calendar.is_working_day(day)
-        return OverviewDay(day, runs, is_closed, special_reason(days.calendar, day), why_moved)
+        return OverviewDay(
+            day, runs, is_closed, special_reason(days.calendar, day), why_moved, is_assumed=plan.is_assumed(day)
+        )
     except CalendarRangeError:
         return OverviewDay(day, [], is_known=False)
 

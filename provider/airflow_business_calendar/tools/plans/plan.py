@@ -26,6 +26,8 @@ _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
 _CRON_OF_DAYS_IN_A_ROW = re.compile(r"\S+ \S+ \* \S+ (\*|\w+-\w+)")
 _WEEKLY_CRON = re.compile(r"\S+ \S+ \* \S+ (\d|[a-z]{3})", re.IGNORECASE)
 
+ASSUMED = "Assumed: the calendar does not have this year's announced holidays."
+
 
 class DagDetails(NamedTuple):
     """What bears on a DAG's runs besides its timetable."""
@@ -123,6 +125,10 @@ class Plan(ABC):
     @abstractmethod
     def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         """The runs that the timetable gives a backfill with these dates."""
+
+    def is_assumed(self, day: date) -> bool:  # noqa: ARG002
+        """Whether a calendar answers for ``day`` without knowing that year's announced holidays."""
+        return False
 
     def with_dag(self, dag: DagDetails) -> Self:
         """The plan of the same timetable in a DAG with other details."""
@@ -241,6 +247,9 @@ class CalendarPlan(Plan):
 
     def day_of(self, run: PlannedRun) -> date:
         return run.business_date
+
+    def is_assumed(self, day: date) -> bool:
+        return any(calendar.is_assumed(day) for calendar in self.schedule.days.calendars)
 
     def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         last = None

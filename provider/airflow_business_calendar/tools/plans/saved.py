@@ -86,7 +86,7 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
         "unknown": [_unknown_to_json(days) for days in listing.unknown],
         "earlier_unknown": [_unknown_to_json(days) for days in earlier.unknown],
         "earlier_runs": [run_to_json(each) for each in earlier.runs],
-        "runs": [run_to_json(each) for each in listing.runs],
+        "runs": [run_to_json(each) | {"assumed": plan.is_assumed(each.day)} for each in listing.runs],
         "branch_days": [
             [task_id, day.isoformat(), _span_to_json(period.start, period.end)]
             for task_id, day, period in plan.branch_days(earlier_from, last)

@@ -1,0 +1,94 @@
+"""The manual's routine for each December, and how the commands mark assumed days."""
+
+import csv
+import json
+from datetime import UTC, date, datetime
+
+import pytest
+import time_machine
+
+from airflow_business_calendar import CalendarTimetable, get_calendar
+from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE
+from airflow_business_calendar.tools.plans.overview import month_overview
+from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails
+
+YEAR = get_calendar("NSE").last_day.year + 1
+REPUBLIC_DAY = date(YEAR, 1, 26)
+HOLIDAY = date.fromisocalendar(YEAR, 10, 2)
+DAG = """
+dag = DAG("settle", schedule=CalendarTimetable({}), start_date=pendulum.datetime(2026, 1, 1), catchup=False)
+"""
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*no data after")
+
+
+@pytest.mark.parametrize(
+    ("now", "parses"), [(datetime(YEAR - 1, 12, 10, tzinfo=UTC), True), (datetime(YEAR, 1, 4, tzinfo=UTC), False)]
+)
+def test_the_routine_for_december(cli, dag_file, tmp_path, monkeypatch, now, parses):
+    calendars = tmp_path / "calendars.yaml"
+    calendars.write_text("INDIA: {base: NSE}")
+    monkeypatch.setenv(CALENDARS_FILE_VARIABLE, str(calendars))
+    dags = dag_file(DAG.format('"company:INDIA"'))
+
+    with time_machine.travel(now):
+        before = cli(f"check --json {dags}")
+        assert before.status == 1
+        assert f"years={{{YEAR}: " in before.out
+        assert [each["code"] for each in before.json["findings"]] == ["calendar-ends"] * parses
+        assert len(before.json["errors"]) == (not parses)
+        (tmp_path / "before.json").write_text(cli(f"plan --json {dags}").out)
+
+        (tmp_path / "nse.csv").write_text(f"Date,Name\n{REPUBLIC_DAY},Republic Day\n{HOLIDAY},Holi\n")
+        calendars.write_text(f"INDIA: {{base: NSE, years: {{{YEAR}: {{file: nse.csv}}}}}}")
+
+        difference = cli(f"diff before.json {dags}", fits=False)
+        assert difference.status == 0
+        assert ("no coming run changes" if parses else "no run is repeated or lost") in difference.text
+        assert cli(f"check {dags}").status == 0
+        (plan,) = cli(f"plan --json --from {YEAR}-01-01 --to {YEAR}-12-31 {dags}").json["dags"]
+
+    weekdays = get_calendar("NONE").working_days_in_year(YEAR)
+    assert [run["day"] for run in plan["runs"]] == [str(day) for day in weekdays if day not in (REPUBLIC_DAY, HOLIDAY)]
+    assert not any(run["assumed"] for run in plan["runs"])
+
+
+@pytest.mark.parametrize(
+    ("day", "parses"), [(date(YEAR - 1, 12, 10), True), (date(YEAR - 1, 12, 31), True), (date(YEAR, 1, 1), False)]
+)
+def test_a_monthly_dag_parses_until_the_first_unknown_day(cli, dag_file, day, parses):
+    dags = dag_file(DAG.format('"NSE", rules=[nth_business_day(1)]'))
+    with time_machine.travel(datetime(day.year, day.month, day.day, 6, tzinfo=UTC)):
+        assert (cli(f"check --json {dags}").json["errors"] == []) is parses
+
+
+@pytest.mark.parametrize("beyond_data", ["forecast", "weekdays"])
+def test_preview_and_explain_mark_assumed_days(cli, beyond_data):
+    flags = f"--calendar NSE --beyond-data {beyond_data} --now {YEAR - 1}-06-01T00:00Z"
+    preview = f"preview {flags} --from {YEAR - 1}-12-28 --to {YEAR}-01-05"
+    assert {(run["business_date"][:4], run["assumed"]) for run in cli(f"{preview} --json").json["runs"]} == {
+        (str(YEAR - 1), False),
+        (str(YEAR), True),
+    }
+    assert "? Assumed" in cli(preview).text
+    assert "Assumed" in cli(f"preview {flags} --month {YEAR}-03").text
+    assert "Assumed" in cli(f"explain {flags} {HOLIDAY}").text
+    assert "Assumed" not in cli(f"explain {flags} {YEAR - 1}-12-01").text
+
+
+def test_every_format_of_plan_marks_assumed_days(cli, dag_file):
+    dags = dag_file(DAG.format('get_calendar("NSE", beyond_data="forecast"), rules=[nth_business_day(1)]'))
+
+    def plan(name):
+        return cli(f"plan --from {YEAR - 1}-12-01 --to {YEAR}-01-31 --format {name} {dags}", fits=False).out
+
+    assert [run["assumed"] for run in json.loads(plan("json"))["dags"][0]["runs"]] == [False, True]
+    assert [row["note"][:7] for row in csv.DictReader(plan("csv").splitlines())] == ["", "Assumed"]
+    assert plan("ics").replace("\r\n ", "").count("Assumed") == 1
+    assert [" ?" in line for line in plan("table").splitlines()[2:4]] == [False, True]
+
+
+def test_the_pages_month_marks_assumed_days():
+    schedule = CalendarTimetable(get_calendar("NSE", beyond_data="forecast")).schedule
+    months = [month_overview(CalendarPlan(schedule, DagDetails()), date(year, 3, 1)) for year in (YEAR - 1, YEAR)]
+    assert [{day.is_assumed for day in month} for month in months] == [{False}, {True}]
