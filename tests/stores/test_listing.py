@@ -85,7 +85,8 @@ def test_an_empty_bucket_is_an_answer_and_a_missing_one_is_not(site):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "option"), [("gs", "requests_timeout"), ("abfs", "read_timeout"), ("sftp", "connect_timeout")]
+    ("scheme", "option"),
+    [("gs", "requests_timeout"), ("abfs", "read_timeout"), ("sftp", "connect_timeout"), ("sftp", "timeout")],
 )
 def test_a_store_that_hangs_is_given_up_on_for_now(new_site, scheme, option):
     site = new_site(scheme)

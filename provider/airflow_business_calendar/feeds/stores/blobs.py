@@ -16,7 +16,7 @@ from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_e
 from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.store import File, group_by_listing
 
-GCS_OPTIONS = ("project", "token", "requester_pays", "endpoint_url", "requests_timeout")
+GCS_OPTIONS = ("project", "token", "requester_pays", "endpoint_url", "requests_timeout", "timeout")
 AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")
 AZURE_OPTIONS = ("account_name", "account_host", "anon", "client_id", "tenant_id", "location_mode", *AZURE_TIMEOUTS)
 
@@ -81,7 +81,7 @@ class GcsStore(_BlobStore):
         self._client = Client(project, credentials, client_options={"api_endpoint": options.get("endpoint_url")})
         payer = options.get("requester_pays") or None
         self._paying_project = project if payer is True else payer
-        retry = DEFAULT_RETRY.with_timeout(_GCS_RETRY_SECONDS)
+        retry = DEFAULT_RETRY.with_timeout(options.get("timeout") or _GCS_RETRY_SECONDS)
         self._limits = {"timeout": options.get("requests_timeout") or 30, "retry": retry}
 
     def read(self, location: Location, limit: int) -> bytes | None:

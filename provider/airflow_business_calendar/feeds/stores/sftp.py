@@ -15,7 +15,6 @@ from airflow_business_calendar.feeds.stores.location import Location
 
 T = TypeVar("T")
 
-TIMEOUT_SECONDS = 60
 _NAMES_AT_A_TIME = 500
 
 
@@ -23,7 +22,7 @@ _NAMES_AT_A_TIME = 500
 def sftp_session(settings: Mapping[str, Any], location: Location) -> Iterator[Sftp]:
     """A login for one question. Servers limit their sessions, and firewalls drop idle ones without a word.
 
-    ``settings`` are the arguments of ``asyncssh.connect``. Without a host among them, the URL names the server.
+    ``settings`` are those of ``asyncssh.connect``, and each request's ``timeout``. The URL's host is the default.
     """
     with ExitStack() as stack:
         with as_store_error():
@@ -35,16 +34,17 @@ def sftp_session(settings: Mapping[str, Any], location: Location) -> Iterator[Sf
                         f"the URL has the {name} {value!r}, but the connection or store_options have "
                         f"{settings[name]!r}. Leave it out of the URL."
                     )
-            session = Sftp(stack, {"host": url.hostname, "connect_timeout": 30, **in_url, **settings})
+            session = Sftp(stack, **{"host": url.hostname, "connect_timeout": 30, **in_url, **settings})
         yield session
 
 
 class Sftp:
     """A session that ends with ``stack``. It has an event loop and a thread of its own, so it holds up no other."""
 
-    def __init__(self, stack: ExitStack, settings: Mapping[str, Any]) -> None:
+    def __init__(self, stack: ExitStack, timeout: float = 60, **settings: Any) -> None:
         import asyncssh
 
+        self._timeout = timeout
         self._thread, self._runner = stack.enter_context(ThreadPoolExecutor(1, "sftp")), asyncio.Runner()
         stack.callback(self._thread.submit, self._runner.close)
         connection = self._run(asyncssh.connect(**settings))
@@ -72,7 +72,7 @@ class Sftp:
         from asyncssh import SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory
 
         try:
-            return self._thread.submit(self._runner.run, asyncio.wait_for(request, TIMEOUT_SECONDS)).result()
+            return self._thread.submit(self._runner.run, asyncio.wait_for(request, self._timeout)).result()
         except (SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory) as error:
             raise FileNotFoundError(error.reason) from error
 
