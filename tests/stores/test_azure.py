@@ -1,6 +1,7 @@
 """Each kind of Azure connection, side by side with WasbHook, against an Azurite that checks tokens."""
 
 import json
+import traceback
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from unittest.mock import patch
@@ -9,7 +10,7 @@ import pytest
 
 from airflow_business_calendar.feeds.stores import Location, StoreError
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
-from tests.stores.proxy import http_answer
+from tests.stores.proxy import DROP, Proxy, http_answer
 from tests.stores.stand_ins import Azure
 from tests.stores.support import Site
 from tests.stores.token_server import TENANT, token_server, write_certificate
@@ -171,3 +172,11 @@ def test_a_proxys_page_is_not_an_empty_listing(new_site, scheme, monkeypatch):
     site.stand_in.proxy.fail(http_answer(200, "<html><body>Please sign in</body></html>"))
     with pytest.raises(StoreError):
         site.keys("day/")
+
+
+def test_a_sas_is_not_shown_when_the_server_is_gone(site, connect, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    with Proxy(fault=DROP) as gone:
+        connect("SAS URL", extra={"sas_token": f"https://127.0.0.1:{gone.port}/acme?sv=2024-11-04&sp=l&sig=hunter2"})
+        error = failure(site)
+    assert (error.transient, "hunter2" in "".join(traceback.format_exception(error))) == (True, False)

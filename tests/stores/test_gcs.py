@@ -1,12 +1,14 @@
 """Each kind of Google connection, side by side with GCSHook."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from airflow_business_calendar.feeds.stores import StoreError
-from tests.stores.proxy import http_answer
+from tests.stores.proxy import HANG, Proxy, http_answer
 from tests.stores.token_server import token_server
 
 pytestmark = pytest.mark.slow
@@ -105,3 +107,25 @@ def test_a_files_time_moves_with_its_content_and_not_with_its_storage_class(site
 def test_requester_pays_names_the_project_that_pays(site, requester_pays, payer):
     assert site.keys("day/", store=site.hook(requester_pays=requester_pays)) == ["day/a"]
     assert [query for query in site.stand_in.proxy.queries if "prefix" in query][-1].get("userProject") == payer
+
+
+def test_one_cause_is_one_reason_whatever_was_asked(site):
+    site.stand_in.deny()
+    with pytest.raises(StoreError) as another:
+        site.keys("another-day/")
+    assert another.value.reason == failure(site).reason
+    assert "No storage.objects.list access" in another.value.reason
+
+
+def test_a_token_endpoint_that_hangs_delays_no_other_store(site, new_site, monkeypatch):
+    others = [new_site(scheme) for scheme in ("gs", "abfs", "sftp")]
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    with ThreadPoolExecutor(1) as thread, Proxy(fault=HANG) as hanging:
+        extra = {"keyfile_dict": site.stand_in.account | {"token_uri": hanging.url}}
+        monkeypatch.setenv("AIRFLOW_CONN_STUCK", json.dumps({"conn_type": "google_cloud_platform", "extra": extra}))
+        stuck = thread.submit(failure, replace(site, conn_id="stuck"))
+        while not hanging.connections:
+            assert not wait([stuck], timeout=0.01).done
+        assert ([other.keys("day/") for other in others], stuck.done()) == ([[], [], []], False)
+        hanging.fail(http_answer(503, "Service Unavailable"))
+        assert stuck.result().transient

@@ -185,7 +185,7 @@ def test_a_fault_halfway_gives_no_half_report():
         return answer(**request)
 
     error = failure(Tampered(drop_at_noon))
-    assert (error.reason, error.transient) == ("ConnectionResetError: reset by peer", True)
+    assert (error.reason, error.transient) == ("ConnectionResetError: reset by peer.", True)
 
 
 def test_a_store_that_ignores_start_after():

@@ -16,6 +16,7 @@ _LONGEST_REASON = 700
 # By name, because each comes from a library that may not be installed.
 _TRANSIENT_ERRORS = {
     *("ConnectionError", "TimeoutError", "gaierror"),
+    *("CredentialRetrievalError", "HTTPClientError", "ResponseParserError"),  # boto3
     *("ChunkedEncodingError", "RetryError", "Timeout", "TransportError"),  # Google
     *("IncompleteReadError", "ServiceRequestError", "ServiceResponseError"),  # Azure
     *("ChannelOpenError", "ConnectionLost", "SFTPConnectionLost", "SFTPNoConnection"),  # asyncssh
@@ -27,6 +28,8 @@ _SSH_SERVER_IS_BUSY = {7, 11, 12}  # RFC 4253: service not available, by applica
 _TRANSIENT_WORDS = re.compile(r"Connect call failed|too many (\w+ )?(connections|logins|sessions|users)", re.IGNORECASE)
 _NO_TOKEN_ERRORS = {"ClientAuthenticationError", "OAuthError", "RefreshError"}
 _TOKEN_REFUSED = re.compile(r"invalid_(client|grant|request|scope|target)|unauthorized_client|_denied|AADSTS", re.I)
+# Ids, times, queries and object addresses would make each failure look like news.
+_DETAILS_OF_ONE_REQUEST = re.compile(r"(RequestId|Trace ID):.*|\?\w+=[^\s'\"]*[^\s'\":]| at 0x\w+", re.DOTALL)
 _UNKNOWN_HOST = (
     "Put the server's key in the connection's host_key, or in ~/.ssh/known_hosts. An unknown server is never trusted "
     "by default, although SFTPHook does so before version 7 of the SSH provider."
@@ -51,12 +54,11 @@ def check_size(file: object, size: int, limit: int) -> None:
         raise StoreError(f"{file} is larger than {limit:,} bytes, which is the most that is read.")
 
 
-def _diagnose(error: Exception) -> StoreError:
-    """The reason to show for a library's error, and whether asking again may help. S3 has its own."""
+def diagnose(error: Exception) -> StoreError:
+    """The reason to show for a library's error, and whether asking again may help."""
     kinds = {kind.__name__ for kind in type(error).__mro__}
     status = getattr(error, "status_code", getattr(error, "code", None))
-    # Azure adds an id and a time, which would make each failure look like news.
-    message = " ".join(re.split("RequestId:|Trace ID:", str(error))[0].split())
+    message = " ".join(_DETAILS_OF_ONE_REQUEST.sub("", str(error)).split())
     transient = bool(
         kinds & _TRANSIENT_ERRORS
         or status in TRANSIENT_STATUSES
@@ -71,7 +73,7 @@ def _diagnose(error: Exception) -> StoreError:
 
 
 @contextmanager
-def as_store_error(diagnose: Callable[[Exception], StoreError] = _diagnose) -> Iterator[None]:
+def as_store_error(diagnose: Callable[[Exception], StoreError] = diagnose) -> Iterator[None]:
     """Turn a library's failure into a ``StoreError``.
 
     Put only the library's calls inside, so that a bug of ours stays a plain failure, which ``never_fail`` cannot hide.

@@ -4,23 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from airflow_business_calendar.safe_text import refuse_secrets
 
-
-class _Bucket(NamedTuple):
-    regex: str
-    noun: str
-    example: str
-
-
+# For each store: what may stand in the bucket's place, what it is called, and an example.
 _BUCKETS = {
-    "s3": _Bucket(r"[\w.-]+|arn:[\w.:/-]+", "bucket name", "exports"),
-    "gs": _Bucket(r"[\w.-]+", "bucket name", "exports"),
-    "abfs": _Bucket(r"[\w$-]+(@[\w.-]+)?", "container name", "exports"),
-    "sftp": _Bucket(r"([\w.-]+@)?[\w.-]+(:\d{1,5})?", "host name", "sftp.example.com"),
-    "file": _Bucket("", "", ""),
+    "s3": (r"[\w.-]+|arn:[\w.:/-]+", "bucket name", "exports"),
+    "gs": (r"[\w.-]+", "bucket name", "exports"),
+    "abfs": (r"[\w$-]+(@[\w.-]+)?", "container name", "exports"),
+    "sftp": (r"([\w.-]+@)?[\w.-]+(:\d{1,5})?", "host name", "sftp.example.com"),
+    "file": ("", "", ""),
 }
 _ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
 
@@ -41,15 +34,15 @@ class Location:
     def __post_init__(self) -> None:
         if self.scheme not in _BUCKETS:
             raise ValueError(f"{self.scheme}:// is not a store that can be listed. Use one of {_schemes()}.")
-        rule = _BUCKETS[self.scheme]
-        if isinstance(self.bucket, str) and re.fullmatch(rule.regex, self.bucket, re.ASCII):
+        regex, noun, example = _BUCKETS[self.scheme]
+        if isinstance(self.bucket, str) and re.fullmatch(regex, self.bucket, re.ASCII):
             return
         refuse_secrets(URL=self)
         if self.scheme == "file":
             raise ValueError(
                 f"{str(self)!r} is not an absolute path. Write three slashes, as in 'file:///{self.bucket}/...'."
             )
-        raise ValueError(f"{self.bucket!r} is not a {rule.noun}. Give the name alone, such as {rule.example!r}.")
+        raise ValueError(f"{self.bucket!r} is not a {noun}. Give the name alone, such as {example!r}.")
 
     @classmethod
     def parse(cls, url: str) -> Location:

@@ -24,18 +24,6 @@ _EXTRAS = {
     "sftp": ("sftp", "asyncssh", "asyncssh"),
 }
 _OPTIONS = {"s3": ("S3", s3.OPTIONS), "gs": ("GCS", blobs.GCS_OPTIONS), "abfs": ("Azure", blobs.AZURE_OPTIONS)}
-_SECRET_OPTIONS = {
-    "account_key",
-    "authorization",
-    "client_secret",
-    "connection_string",
-    "credential",
-    "passphrase",
-    "password",
-    "proxy-authorization",
-    "proxy_auth",
-    "sas_token",
-}
 
 
 def open_store(location: Location, client: Any = None, options: Mapping[str, Any] | None = None) -> Store:
@@ -84,7 +72,7 @@ def check_store(scheme: str, options: Mapping[str, Any], conn_id: str | None = N
     if unknown := sorted(set(options) - set(known)):
         raise ValueError(
             f"store_options has {unknown[0]!r}, but {store} takes only {', '.join(known)}. "
-            "Leave it out, or put it in the Airflow connection."
+            "Is it a credential or an endpoint? Put it in an Airflow connection."
         )
     if scheme == "s3":
         s3.check_options(options)
@@ -97,7 +85,7 @@ def _is_secret(name: str, value: object) -> bool:
         return True
     if name == "token":  # for GCS: a way to find credentials, a key file's path, or the secret itself
         return value not in (None, "anon", "cloud", "google_default") and not str(value).endswith(".json")
-    return name.lower() in _SECRET_OPTIONS or (
+    return name in ("password", "passphrase") or (
         isinstance(value, str) and ("PRIVATE KEY" in value or holds_secret(value))
     )
 

@@ -9,7 +9,8 @@ from datetime import UTC
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
-from airflow_business_calendar.feeds.stores.errors import TRANSIENT_STATUSES, StoreError, as_store_error, check_size
+from airflow_business_calendar.feeds.stores import errors
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing, shared_start
 
@@ -20,20 +21,15 @@ _PROOF_OF_ORDER = 10  # so many keys come sorted by chance once in 3.6 million t
 _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 _LONGEST_MESSAGE = 500
 _LISTING_FIELDS = frozenset({"Contents", "IsTruncated", "KeyCount"})
-# S3's own, and those of STS, which is asked first when the credentials are a role's.
+# These come with status 400. Some are from STS, which is asked first when the credentials are a role's.
 _TRANSIENT_CODES = {
     "IDPCommunicationError",
-    "InternalError",
     "PriorRequestNotComplete",
-    "RequestLimitExceeded",
     "RequestThrottled",
     "RequestTimeout",
     "RequestTimeoutException",
-    "ServiceUnavailable",
-    "SlowDown",
     "Throttling",
     "ThrottlingException",
-    "TooManyRequestsException",
 }
 _HINTS = {
     "AccessDenied": "The credentials need s3:ListBucket on the bucket; a requester-pays one needs requester_pays=True.",
@@ -233,23 +229,14 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 def diagnose(error: Exception) -> StoreError:
     """The reason to show for one of boto3's errors, and whether asking again may help."""
-    from botocore import exceptions, parsers
+    from botocore.exceptions import ClientError
 
-    if isinstance(error, exceptions.ClientError):
+    if isinstance(error, ClientError):
         details = error.response.get("Error", {})
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         code = details.get("Code") or f"HTTP {status}"
         message = (details.get("Message") or "no details").rstrip(".")[:_LONGEST_MESSAGE]
         hint = _HINTS.get(code, "") if error.operation_name == "ListObjectsV2" else ""
         reason = f"{code} from {error.operation_name}: {message}. {hint}".rstrip()
-        return StoreError(reason, status in TRANSIENT_STATUSES or code in _TRANSIENT_CODES)
-    transient = (
-        ConnectionError,
-        TimeoutError,
-        exceptions.ConnectionError,
-        exceptions.CredentialRetrievalError,
-        exceptions.HTTPClientError,
-        exceptions.IncompleteReadError,
-        parsers.ResponseParserError,
-    )
-    return StoreError(f"{type(error).__name__}: {error}", isinstance(error, transient))
+        return StoreError(reason, status in errors.TRANSIENT_STATUSES or code in _TRANSIENT_CODES)
+    return errors.diagnose(error)
