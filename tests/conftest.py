@@ -3,12 +3,14 @@ the fixtures that several folders share.
 """
 
 import atexit
+import functools
 import gc
 import os
 import shutil
 import sys
 import tempfile
 
+import botocore.session
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -38,6 +40,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Each new boto3 session would read and parse S3's API model again, which is a third of the gates' tests.
+botocore.session.create_loader = functools.cache(botocore.session.create_loader)
 
 # Importing Airflow, pandas and moto makes many objects that live to the end. Searching them for garbage is waste.
 gc.set_threshold(50_000)
