@@ -18,6 +18,8 @@ from typing import Any
 import psutil
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# .ci/year-ahead moves the clock with these, and a server must keep the same time as its clients.
+_CLOCK_VARIABLES = ("LD_PRELOAD", "YEAR_AHEAD_SINCE")
 
 
 class Processes:
@@ -30,6 +32,8 @@ class Processes:
 
     def start(self, name: str, command: Sequence[str | Path], **options: Any) -> None:
         """Start a server. ``options`` go to :class:`subprocess.Popen`."""
+        if "env" in options:
+            options["env"] = {key: os.environ[key] for key in _CLOCK_VARIABLES if key in os.environ} | options["env"]
         with self._starting, self._log_path(name).open("ab") as log:
             self._running[name] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **options
