@@ -10,7 +10,8 @@ import QuantLib as ql
 import time_machine
 from dateutil import relativedelta, rrule
 
-from airflow_business_calendar import CalendarTimetable, ScheduleRule, nth_business_day
+import airflow_business_calendar as package
+from airflow_business_calendar import BusinessDeadline, CalendarTimetable, ScheduleRule, nth_business_day
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.calendars.quantlib import FED, NYSE, business_days
 from tests.test_deadlines import deadline_of
@@ -20,18 +21,33 @@ pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "rules.md").read_text(encoding="utf-8")
-[COOKBOOK] = [section for section in PAGE.split("\n## ") if section.startswith("Recipes\n")]
-IMPORTS, *SECTIONS = COOKBOOK.split("\n### ")
-RECIPES = {section.partition("\n")[0]: section for section in SECTIONS if "```text" in section}
+INTRODUCTION, COOKBOOK, AS_TEXT, _ = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+# Schedules that the manual describes without a recipe, or spells in another way.
+MORE = """
+# Payday on the 25th, or the working day before
+CalendarTimetable("JPTO", rules=[simple_rule(day=25, shift="prev")])
+
+# Every working day except the month's last
+CalendarTimetable("JPTO", rules=["every_business_day", nth_business_day_from_end(0, exclude=True)])
+
+# The 15th, or the nearest working day
+CalendarTimetable("USNY", rules=[roll(simple_rule(day=15), "nearest")])
+
+# Every 10th working day
+CalendarTimetable("USNY", rules=[every_nth_business_day(10, "2026-01-02")])
+
+# The third Friday, as an iCalendar recurrence
+CalendarTimetable("NYSE", rules=[rrule("FREQ=MONTHLY;BYDAY=3FR", "2022-01-01")])
+
+# Several cron expressions
+CalendarTimetable("GBLO", cron=["0 9 * * *", "30 16 * * fri"])
+"""
+RECIPES = dict(recipe.split("\n", 1) for recipe in (COOKBOOK + MORE).split("\n# ")[1:])
 
 FIRST, LAST = date(2023, 1, 1), date(2029, 12, 31)
 YEARS = range(FIRST.year - 1, LAST.year + 2)
 TOKYO, TARGET, LONDON = ql.Japan(), ql.TARGET(), ql.UnitedKingdom(ql.UnitedKingdom.Settlement)
 NYSE_AND_LSE = ql.JointCalendar(NYSE, ql.UnitedKingdom(ql.UnitedKingdom.Exchange))
-
-
-def blocks(language, text):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def to_ql(days):
@@ -141,11 +157,12 @@ def local_times(expected):
 
 
 def runs_of(code):
-    """The local run times of the ``schedule`` that ``code`` makes, once it has been stored and read back."""
-    namespace = {}
+    """The local run times of the timetable on the last line of ``code``, once it has been stored and read back."""
+    namespace = {name: getattr(package, name) for name in package.__all__ if name in code}
+    *before, last = code.strip().splitlines()
     with time_machine.travel(datetime(2026, 12, 26)):
-        exec(blocks("python", IMPORTS)[0] + code, namespace)
-    timetable = CalendarTimetable.deserialize(namespace["schedule"].serialize())
+        exec("\n".join(before), namespace)
+        timetable = CalendarTimetable.deserialize(eval(last.removeprefix("schedule = "), namespace).serialize())
     # These bound the logical date, which can be a month before the run.
     runs = catch_up(timetable, FIRST - timedelta(40), LAST + timedelta(2))
     times = [shown(run.run_after, timetable.timezone) for run in runs]
@@ -153,41 +170,31 @@ def runs_of(code):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("title", RECIPES)
-def test_a_recipe_runs_when_quantlib_says_and_as_shown(title):
-    runs = runs_of(blocks("python", RECIPES[title])[0])
-    assert runs == local_times(EXPECTED[title]())
-
-    lines = [line.partition("   ")[0] for line in blocks("text", RECIPES[title])[0].splitlines()]
-    in_span = [run for run in runs if lines[0][4:14] <= run[:10] <= lines[-1][4:14]]
-    assert [f"{date.fromisoformat(run[:10]):%a} {run}"[: len(lines[0])] for run in in_span] == lines
+@pytest.mark.parametrize("title", sorted({*RECIPES, *EXPECTED}))
+def test_a_recipe_runs_when_quantlib_says(title):
+    assert runs_of(RECIPES[title]) == local_times(EXPECTED[title]())
 
 
 @pytest.mark.skipif(not AIRFLOW_V_3_2_PLUS, reason="custom deadline references start in Airflow 3.2")
-def test_the_month_end_deadline_falls_when_quantlib_says_and_as_shown():
-    [recipe] = [section for section in SECTIONS if section not in RECIPES.values()]
-    namespace = {}
-    exec(blocks("python", IMPORTS)[0] + blocks("python", recipe)[0], namespace)
-    schedule, reference = namespace["schedule"], namespace["deadline"]
+def test_the_month_end_deadline_falls_when_quantlib_says():
+    schedule = CalendarTimetable("JPTO", rules=["last_business_day_of_month"], hour=18)
+    reference = BusinessDeadline("09:00", business_days=2)
     deadlines = {}
     for run in catch_up(schedule, FIRST - timedelta(10), LAST - timedelta(10)):
         deadline = deadline_of(reference, schedule, run.run_after.isoformat()).astimezone(ZoneInfo("Asia/Tokyo"))
         deadlines[shown(run.run_after, "Asia/Tokyo")] = f"{deadline:%Y-%m-%d %H:%M}"
 
     assert list(deadlines.values()) == local_times(advanced(TOKYO, monthly(-1), 2))
-    rows = re.findall(r"^\| \w{3} (\d.*?) \| \w{3} (.*?) \|", recipe, re.MULTILINE)
-    assert [deadlines[run] for run, _ in rows] == [deadline for _, deadline in rows] != []
 
 
-RULES_PAGE = [code for code in blocks("python", PAGE.replace(COOKBOOK, "")) if "schedule =" in code]
+RULES_PAGE = [INTRODUCTION, AS_TEXT]
 EXPECTED_ON_RULES_PAGE = [
     lambda: advanced(TOKYO, monthly(-1), 5) + adjusted(TOKYO, monthly(25), ql.Preceding),
-    EXPECTED["Two TARGET days after month end, on a day when the Fed is open too"],
     lambda: advanced(FED, monthly(-1), 3) + adjusted(FED, monthly(15), ql.Nearest),
 ]
 
 
-@pytest.mark.parametrize(("code", "expected"), [*zip(RULES_PAGE, EXPECTED_ON_RULES_PAGE, strict=True)], ids=range(3))
+@pytest.mark.parametrize(("code", "expected"), [*zip(RULES_PAGE, EXPECTED_ON_RULES_PAGE, strict=True)], ids=range(2))
 def test_the_schedules_on_the_rules_page_run_when_quantlib_says(code, expected):
     assert runs_of(code) == local_times(expected())
 

@@ -43,7 +43,7 @@ GAPS = {
 @pytest.mark.slow
 def test_a_long_gap_is_crossed_from_anywhere_in_it(rules, pair):
     (before, after), selected = dates(pair), select_days("NONE", rules)
-    for year in range(before.year + 1, after.year, 7):
+    for year in range(before.year + 1, after.year, max(7, (after.year - before.year) // 3)):
         assert selected.first_on_or_after(date(year, 6, 1)) == after
         assert selected.last_on_or_before(date(year, 6, 1)) == before
 

@@ -20,7 +20,6 @@ from airflow_business_calendar.rules.builders import (
     weekday_before,
 )
 from airflow_business_calendar.rules.explanations import Explanation
-from airflow_business_calendar.rules.payload import rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import Period, RetailPeriods, period_for
 from airflow_business_calendar.rules.presets import (
     BUSINESS_DAY_RULES,
@@ -28,6 +27,8 @@ from airflow_business_calendar.rules.presets import (
     PRESET_LOOKUP,
     RuleLike,
     build_rules,
+    rules_from_payload,
+    rules_to_payload,
 )
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
 from airflow_business_calendar.rules.selected_days import (

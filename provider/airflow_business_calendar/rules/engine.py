@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules.anchors import MONTHS_IN, Anchor, EveryDay
-from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, span_of
+from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, span_of, whole_year
 from airflow_business_calendar.rules.steps import RunAt, Step
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind
 from airflow_business_calendar.rules.working_days import (
@@ -20,6 +21,8 @@ from airflow_business_calendar.rules.working_days import (
     working_days_of,
 )
 
+# The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
+SEARCH_YEARS = 40
 _PERIODS_A_YEAR = dict(zip(Frequency, (365, 52, 12, 4, 1), strict=True))
 
 
@@ -127,13 +130,22 @@ class Engine:
         interval_years = -(-self.anchor.interval // _PERIODS_A_YEAR[self.anchor.frequency])
         return max([interval_years, *(step.cycle_years for step in self.rule.steps)])
 
-    @property
+    @cached_property
     def lifetime(self) -> range:
         """The years that the rule's dates can lie in."""
         first, last = self.anchor.validity
         begins = self.reach_of(Span(first, first)).start.year if first else FIRST_YEAR
         ends = self.reach_of(Span(last, last)).end.year if last else LAST_YEAR
         return range(0) if self.anchor.dates == () else range(max(begins, FIRST_YEAR), min(ends, LAST_YEAR) + 1)
+
+    @cached_property
+    def turning_years(self) -> set[int]:
+        """The years in which the rule begins or ends, or has a listed date."""
+        # A day either side, since an exclusion that ends on 31 December makes way in the next year.
+        spans = [Span(day - DAY, day + DAY) for day in self.anchor.validity if day]
+        spans += map(whole_year, {day.year for day in self.anchor.dates or ()})
+        years = {day.year for span in spans for day in self.reach_of(span)}
+        return years if self.exclude else years | {self.lifetime.start, self.lifetime.stop - 1}
 
     def _numbers(self, first: int, last: int) -> Sequence[int]:
         if self.anchor.dates is None:
@@ -191,6 +203,24 @@ def working_day_table(engine: Engine, span: Span) -> DayTable:
     days, unknown = engine.calendar.possible(*span), engine.calendar.unknown(*span)
     decisions = {day: Decision(0, day, engine.cycle.number_of(day)) for day in days if day not in unknown}
     return DayTable(tuple(days), decisions, frozenset(unknown))
+
+
+def years_to_search(engines: Sequence[Engine], start: int, stop: int, step: int) -> Iterator[int]:
+    """The years from ``start`` to ``stop``, inclusive, in which to look for the next selected day.
+
+    Where nothing turns up for decades, nothing will until some rule begins or ends, so it jumps there.
+    """
+    cycle = max(engine.cycle_years for engine in engines)
+    patience = step * min(SEARCH_YEARS * cycle, 400 + cycle)  # Longer intervals take longer to come round.
+    lifetimes = [engine.lifetime for engine in engines if not engine.exclude]
+    turns = sorted({year for engine in engines for year in engine.turning_years if (year - start) * step > 0})
+    for first, turn in pairwise([start, *turns[::step], stop + step]):
+        for year in range(first, first + patience + step, step):
+            if (stop - year) * step < 0:
+                return
+            if year == turn or not any(year in lifetime for lifetime in lifetimes):
+                break
+            yield year
 
 
 def deciding_rule(engines: Sequence[Engine], day: date) -> int | None:

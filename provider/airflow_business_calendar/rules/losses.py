@@ -65,7 +65,7 @@ def lost_runs(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Itera
 
 def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today: date) -> str | None:
     """Why ``rule`` must say more, with each choice as code. None if what it leaves unsaid costs nothing."""
-    base, span = rule.base, _judged_span(engine)
+    base, span = rule.base, judged_span(engine)
     if rule.exclude:
         return None
     if base.week_start is None and (week_start := _other_week_start(engine, span.start)):
@@ -105,7 +105,7 @@ def times_refusal(engines: Sequence[Engine], has_time: Callable[[date], bool], t
     for engine in engines:
         if engine.exclude or engine.times:
             continue
-        moves = _moved_days(engine.rule, engine.calendar, engine.base_day, _judged_span(engine))
+        moves = _moved_days(engine.rule, engine.calendar, engine.base_day, judged_span(engine))
         for usual, moved in sorted(moves, key=lambda move: move[1] < today):
             if not has_time(moved) and has_time(usual) and _selects(engines, moved):
                 return (
@@ -116,17 +116,13 @@ def times_refusal(engines: Sequence[Engine], has_time: Callable[[date], bool], t
     return None
 
 
-def _judged_span(engine: Engine) -> Span:
+def judged_span(engine: Engine) -> Span:
     """The fixed years, moved as little as they must be to lie within the rule's validity and the calendars' data."""
     first, last = engine.anchor.validity
     start = max(FIRST_JUDGED_YEAR, first.year if first else 0)
-    end = min(date(start + JUDGED_YEARS - 1, 12, 31), last or date.max, last_known_day(engine))
+    data_ends = [each.calendar.last_day for each in engine.calendars if isinstance(each.calendar, Calendar)]
+    end = min(filter(None, [date(start + JUDGED_YEARS - 1, 12, 31), last, *data_ends]))
     return Span(max(date(end.year - JUDGED_YEARS + 1, 1, 1), first or date.min), end)
-
-
-def last_known_day(engine: Engine) -> date:
-    calendars = [each.calendar for each in engine.calendars if isinstance(each.calendar, Calendar)]
-    return min((calendar.last_day or date.max for calendar in calendars), default=date.max)
 
 
 @lru_cache(maxsize=1024)  # Many DAGs of a file share a rule.

@@ -1,16 +1,20 @@
-"""Reads what a user gives as a rule: a preset's name, text such as ``nth_business_day(3)``, or a builder's result."""
+"""Reads a rule in any spelling: a preset's name, text such as ``nth_business_day(3)``, a dict, or its stored form."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
 from airflow_business_calendar.calendars import get_calendar, read_dates
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.periods import RetailPeriods
-from airflow_business_calendar.rules.rule import FIELD_NAMES, Rule, ScheduleRule
+from airflow_business_calendar.rules.rule import FIELD_NAMES, Rule, ScheduleRule, SteppedRule
+from airflow_business_calendar.rules.steps import Step
 from airflow_business_calendar.rules.vocabulary import (
     Count,
     Frequency,
@@ -21,6 +25,8 @@ from airflow_business_calendar.rules.vocabulary import (
     Substitution,
     Weekday,
 )
+from airflow_business_calendar.stored.codec import Json
+from airflow_business_calendar.stored.rules import RULE, dump_rule
 
 RuleLike: TypeAlias = Rule | Mapping[str, Any] | str
 
@@ -105,6 +111,31 @@ def as_rule(item: object) -> Rule:
             hint = _did_you_mean(str(name), FIELD_NAMES)
             raise RuleError(f"a rule has no argument {name!r}. {hint}The arguments are {', '.join(FIELD_NAMES)}.")
     return ScheduleRule(**item)
+
+
+@dataclass
+class _StoredRule:
+    rule: ScheduleRule
+    steps: tuple[Step, ...]
+
+
+def rules_to_payload(rules: Iterable[RuleLike] | None) -> list[Json]:
+    """The JSON value for ``rules``. It leaves nothing unsaid, so no later release can read other dates into it."""
+    return [
+        dump_rule(rule.settled().changed_fields(), [step.to_payload() for step in rule.steps])
+        for rule in build_rules(rules)
+    ]
+
+
+def rules_from_payload(payload: list[Json] | None) -> tuple[Rule, ...]:
+    """The stored rules, without any check: a stricter release must still run what an earlier one stored."""
+    return _read_stored(json.dumps(payload)) if payload else ()
+
+
+@lru_cache(maxsize=1024)  # The scheduler reads a DAG's timetable anew for each run.
+def _read_stored(text: str) -> tuple[Rule, ...]:
+    stored = (RULE.load(each, _StoredRule) for each in json.loads(text))
+    return tuple(SteppedRule(each.rule, each.steps) if each.steps else each.rule for each in stored)
 
 
 def _as_list(items: object) -> list[RuleLike]:

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, overload
 
 from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar, calendar_from_payload
-from airflow_business_calendar.clock import DAY, ParsedTimes, as_date
+from airflow_business_calendar.clock import ParsedTimes, as_date
 from airflow_business_calendar.rules.engine import (
     NO_DAYS,
     CompiledRule,
@@ -23,19 +23,16 @@ from airflow_business_calendar.rules.engine import (
     calendars_of,
     deciding_rule,
     working_day_table,
+    years_to_search,
 )
 from airflow_business_calendar.rules.explanations import Explanation, describe_rules, explain_rules, why_moved
 from airflow_business_calendar.rules.losses import LostRun, lost_runs, times_refusal, unsaid_refusal
-from airflow_business_calendar.rules.payload import rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
-from airflow_business_calendar.rules.presets import RuleLike, build_rules
+from airflow_business_calendar.rules.presets import RuleLike, build_rules, rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.validation import check_rules
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within, working_days_of
-
-# The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
-SEARCH_YEARS = 40
 
 _EVERY_WORKING_DAY = ScheduleRule(frequency=Frequency.DAILY)
 _CACHED_YEARS = 64
@@ -100,16 +97,11 @@ class SelectedDays(Generic[_AnyCalendar]):
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
         day = _plain(day)
-        decision = self._decision(day)
-        if decision is None:
-            raise RuleError(f"{day} has no anchor, because it is not a selected day ({self.describe()}).")
-        return decision.anchor or self._tables.refuse_to_guess(day)
+        return self._decision_of_selected(day).anchor or self._tables.refuse_to_guess(day)
 
     def origin_of(self, day: date) -> Origin:
         """The rule that decides the selected ``day``, the period that it runs for, and why it moved."""
-        decision = self._decision(_plain(day))
-        if decision is None:
-            raise RuleError(f"{day} has no origin, because it is not a selected day ({self.describe()}).")
+        decision = self._decision_of_selected(_plain(day))
         engine = self._tables.engines[decision.rule_index]
         is_daily = engine.anchor.frequency is Frequency.DAILY
         if is_daily and not engine.steps:
@@ -192,6 +184,11 @@ class SelectedDays(Generic[_AnyCalendar]):
         table = self._tables.of_year(day.year)
         return table.decisions.get(self._sure(day, table))
 
+    def _decision_of_selected(self, day: date) -> Decision:
+        if decision := self._decision(day):
+            return decision
+        raise RuleError(f"{day} is not a selected day ({self.describe()}).")
+
     def _sure(self, day: date, table: DayTable) -> date:
         if day in table.in_doubt:
             self._tables.refuse_to_guess(day)
@@ -204,7 +201,7 @@ class SelectedDays(Generic[_AnyCalendar]):
         # Nearly always it is the very next, so the plan for a long search is made only when needed.
         if (table := self._tables.of_year(start)).days:
             return table
-        tables = map(self._tables.of_year, self._tables.years(start, stop, step))
+        tables = map(self._tables.of_year, years_to_search(self._tables.engines, start, stop, step))
         return next((table for table in tables if table.days), NO_DAYS)
 
 
@@ -279,7 +276,7 @@ def _plain(day: date) -> date:
 
 
 class _YearTables:
-    """A rule list's tables, year by year, and which years a search has to open. No rules select every working day."""
+    """A rule list's tables, year by year. No rules select every working day."""
 
     def __init__(self, calendar: WorkingDays, rules: tuple[Rule, ...], base_day: int) -> None:
         self._has_rules = bool(rules)
@@ -287,22 +284,6 @@ class _YearTables:
         self.engines = [Engine(rule, calendar, base_day) for rule in self.compiled]
         self.rule_times = tuple(dict.fromkeys(engine.times for engine in self.engines if engine.times))
         self.of_year = lru_cache(maxsize=_CACHED_YEARS)(self._build_table)
-
-    def years(self, start: int, stop: int, step: int) -> Iterator[int]:
-        """The years from ``start`` to ``stop``, inclusive, in which to look for the next selected day.
-
-        Where nothing turns up for decades, nothing will until some rule begins or ends, so it jumps there.
-        """
-        year, limit = start, start + step * self._search_years
-        turns = [turn for turn in self._turning_years[::step] if (turn - start) * step > 0]
-        for turn in [*turns, None]:
-            while year != turn and (limit - year) * step >= 0 and self._is_live(year):
-                if (stop - year) * step < 0:
-                    return
-                yield year
-                year += step
-            if turn is not None:
-                year, limit = turn, turn + step * self._search_years
 
     def refuse_to_guess(self, day: date) -> NoReturn:
         refuse_to_guess(day, calendars_of(self.engines))
@@ -313,28 +294,3 @@ class _YearTables:
         if not self._has_rules:
             return working_day_table(self.engines[0], whole_year(year))
         return build_table(self.engines, whole_year(year))
-
-    def _is_live(self, year: int) -> bool:
-        return any(year in lifetime for lifetime in self._lifetimes)
-
-    @cached_property
-    def _search_years(self) -> int:
-        """How many years without a selected day to look through. Longer intervals take longer to come round."""
-        cycle = max(engine.cycle_years for engine in self.engines)
-        return min(SEARCH_YEARS * cycle, 400 + cycle)
-
-    @cached_property
-    def _lifetimes(self) -> list[range]:
-        """For each rule that adds days, the years that its dates can lie in."""
-        return [engine.lifetime for engine in self.engines if not engine.exclude]
-
-    @cached_property
-    def _turning_years(self) -> list[int]:
-        """The years in which a rule begins or ends, or has a listed date."""
-        years = {year for lifetime in self._lifetimes for year in (lifetime.start, lifetime.stop - 1)}
-        for engine in self.engines:
-            # A day either side, since an exclusion that ends on 31 December makes way in the next year.
-            spans = [Span(day - DAY, day + DAY) for day in engine.anchor.validity if day]
-            spans += map(whole_year, {day.year for day in engine.anchor.dates or ()})
-            years.update(day.year for span in spans for day in engine.reach_of(span))
-        return sorted(years)

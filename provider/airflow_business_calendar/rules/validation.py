@@ -6,15 +6,23 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.rules.anchors import CountedDay
-from airflow_business_calendar.rules.engine import CompiledRule, Engine, build_table
+from airflow_business_calendar.rules.engine import CompiledRule, Engine, build_table, years_to_search
 from airflow_business_calendar.rules.explanations import describe_rules, narrate
-from airflow_business_calendar.rules.losses import last_known_day
-from airflow_business_calendar.rules.periods import RetailPeriods, Span, as_rule_date, whole_months, whole_year
+from airflow_business_calendar.rules.losses import judged_span
+from airflow_business_calendar.rules.periods import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    RetailPeriods,
+    Span,
+    as_rule_date,
+    whole_months,
+    whole_year,
+)
 from airflow_business_calendar.rules.steps import EveryNth, Roll, SkipClosed
 from airflow_business_calendar.rules.vocabulary import (
     UNSAID,
@@ -37,8 +45,6 @@ if TYPE_CHECKING:
 
 MAX_OFFSET = 3660
 MAX_DATES = 100_000
-# After 28 years, dates fall on the same weekdays again.
-PROOF_YEARS = 28
 # A warning looks at this year and the next two.
 WARNING_YEARS = 3
 
@@ -374,47 +380,22 @@ def _may_run(engines: Sequence[Engine], today: date) -> bool:
 
 
 def _spans_to_try(engines: Sequence[Engine], today: date) -> Iterator[Span]:
-    """Today's month, which is enough for most rules; then years, from wherever a rule begins or ends."""
+    """Today's month, which is enough for most rules; then the years after and before it, in turn."""
     yield whole_months(today, today)
-    years = dict.fromkeys(year for engine in engines for year in _years_to_try(engine, today))
-    adding = [engine.lifetime for engine in engines if not engine.exclude]
-    yield from (whole_year(year) for year in years if any(year in lifetime for lifetime in adding))
-
-
-def _years_to_try(engine: Engine, today: date) -> Iterator[int]:
-    anchor, lifetime = engine.anchor, engine.lifetime
-    if anchor.dates:
-        for year in sorted({day.year for day in anchor.dates}):
-            reach = engine.reach_of(whole_year(year))
-            yield from range(reach.start.year, reach.end.year + 1)
-    elif engine.exclude:
-        # The other rules get their chance before it begins and after it ends.
-        yield from range(lifetime.start, lifetime.start - PROOF_YEARS, -1) if engine.anchor.validity[0] else ()
-        yield from range(lifetime.stop - 1, lifetime.stop + PROOF_YEARS) if anchor.valid_until else ()
-    else:
-        typical = _typical_day(engine, today)
-        start = max(engine.reach_of(Span(typical, typical)).start.year, lifetime.start)
-        yield from range(start, min(start + PROOF_YEARS, max(start, last_known_day(engine).year) + 2))
-        # A list that has merely expired is fine.
-        yield from range(start - 1, start - PROOF_YEARS, -1)
-        yield from lifetime[:PROOF_YEARS] if engine.anchor.validity[0] else ()
-
-
-def _typical_day(engine: Engine, today: date) -> date:
-    """The day nearest to ``today`` on which the rule is valid and, if possible, the calendar has data."""
-    first, last = engine.anchor.validity
-    return max(min(today, last or today, last_known_day(engine)), first or date.min)
+    later = years_to_search(engines, today.year, LAST_YEAR, 1)
+    earlier = years_to_search(engines, today.year - 1, FIRST_YEAR, -1)
+    yield from (whole_year(year) for pair in zip_longest(later, earlier) for year in pair if year)
 
 
 def _why_never(engines: Sequence[Engine], today: date) -> str:
     if len(engines) > 1 and _may_run([engine for engine in engines if not engine.exclude], today):
         return "the exclusions remove every date. An exclusion applies to all the rules before it."
-    return " ".join(_why_not(engine, today) for engine in engines if not engine.exclude)
+    return " ".join(_why_not(engine) for engine in engines if not engine.exclude)
 
 
-def _why_not(engine: Engine, today: date) -> str:
+def _why_not(engine: Engine) -> str:
     """What became of a typical period of a rule that yields nothing."""
-    year = _typical_day(engine, today).year
+    year = judged_span(engine).start.year
     traces = [trace for trace in engine.traces_anchored_in(whole_year(year)) if not trace.result]
     if not traces:
         return "the list of dates is empty." if engine.anchor.dates == () else "no anchor lies within its validity."
