@@ -58,7 +58,8 @@ def narrate(engine: Engine, trace: Trace) -> list[tuple[str, str]]:
     if trace.named and not trace.path:
         story.append(("anchor", anchor.why_not_kept(trace.named)))
     for step, calendar, before, after in engine.steps_taken(trace):
-        story.append((step.name, step.narrate(before, after, calendar)))
+        if sentence := step.narrate(before, after, calendar):
+            story.append((step.name, sentence))
     return story
 
 

@@ -48,7 +48,7 @@ class Step(ABC):
 
     @abstractmethod
     def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
-        """What it did to one date, as a sentence."""
+        """What it did to one date, as a sentence. Empty if that is not worth telling."""
 
     def reach(self, days: Span, _sign: int, _calendar: WorkingDays, /) -> Span:
         """A span that holds every date that ``days`` can move to (sign 1) or can have come from (sign -1)."""
@@ -298,9 +298,7 @@ class NotInEarlierMonth(Step):
         return text if self.is_remote else f"{text}, unless that is in an earlier month"
 
     def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
-        if after:
-            return f"{after} is not in an earlier month, so it stands"
-        return f"scope='period' drops {before} for lying in an earlier month"
+        return "" if after else f"scope='period' drops {before} for lying in an earlier month"
 
 
 @dataclass(frozen=True)
