@@ -144,8 +144,26 @@ def ten_times_the_years():
     yield Row("50 years of runs, against 5", cold(50), cold(5), "ms", 10)
 
 
+def judging_rules():
+    def parse(scope):
+        return min(
+            in_new_process(f"""
+                import time
+                from airflow_business_calendar import CalendarTimetable, simple_rule
+                start = time.process_time()
+                for n in range(300):
+                    rule = simple_rule(day=12 + n % 19, shift="prev", scope={scope!r})
+                    CalendarTimetable(("USNY", "GBLO", "TARGET")[n % 3], rules=[rule])
+                print((time.process_time() - start) * 1e3)
+            """)
+            for _ in range(3)
+        )
+
+    yield Row("300 timetables whose scope is judged, against a given one", parse(None), parse("free"), "ms", 3)
+
+
 def _peer_note(times, baseline):
     return "".join(f"peer: {each / baseline:.2f}x" for each in times)
 
 
-BENCHMARKS = [warm_calls, deserialize_and_call, memory, ten_times_the_years]
+BENCHMARKS = [warm_calls, deserialize_and_call, memory, ten_times_the_years, judging_rules]

@@ -123,3 +123,20 @@ def test_a_cron_may_still_pick_among_a_rules_days(rule, cron, first_runs):
     timetable = CalendarTimetable("USNY", rules=[rule], cron=cron)
     runs = catch_up(timetable, date(2026, 1, 10), "2026-12-31", count=2)
     assert [f"{run.run_after:%m-%d}" for run in runs] == first_runs
+
+
+def test_a_stored_timetable_that_is_refused_now_keeps_its_runs():
+    """As 0.2.0 stored simple_rule("weekly", weekday="mon", shift="next") with a cron for Mondays."""
+    rule = {"kind": "relative", "start_day": "weekday", "weekday": "mon", "substitution": "next", "scope": "period"}
+    stored = {
+        "version": 1,
+        "calendar": {"version": 1, "source": "financial:XFED", "label": "FED"},
+        "rules": [rule | {"frequency": "weekly"}],
+        "base_day": 1,
+        "timezone": "UTC",
+        "base_time": "00:00",
+        "cron": "0 9 * * MON",
+        "data_interval": "instant",
+    }
+    runs = catch_up(CalendarTimetable.deserialize(stored), date(2026, 1, 10), "2026-01-31")
+    assert run_times(runs) == ["2026-01-12 09:00", "2026-01-26 09:00"]

@@ -82,6 +82,6 @@ def test_bad_market_offsets(offset):
         market_close(offset)
 
 
-def test_a_scope_that_drops_paydays_warns():
-    with pytest.warns(UserWarning, match="free"):
+def test_a_scope_that_drops_paydays_is_refused():
+    with pytest.raises(ValueError, match="free"):
         CalendarTimetable("JP", rules=[simple_rule(day=1, shift="prev")])
