@@ -13,7 +13,7 @@ from botocore import UNSIGNED
 from botocore.config import Config
 
 from airflow_business_calendar import PartitionCheckError
-from airflow_business_calendar.feeds.stores import Location, open_store
+from airflow_business_calendar.feeds.stores import Location, StoreError, open_store
 from tests.feeds.minio_server import ACCESS_KEY, NO_MINIO, SECRET_KEY, MinioServer, has_minio
 from tests.feeds.support import DAY, PATTERN, FakeS3, check, key
 from tests.stores.stand_ins import give_up_on_stand_in
@@ -178,11 +178,16 @@ class Tampered(FakeS3):
         return self._tamper(super().list_objects_v2, request)
 
 
+def is_past_noon(response):
+    return response["Contents"][0]["Key"] > key(12)
+
+
 def test_a_fault_halfway_gives_no_half_report():
     def drop_at_noon(answer, request):
-        if request.get("StartAfter", "") > key(12):
+        response = answer(**request)
+        if is_past_noon(response):
             raise ConnectionResetError("reset by peer")
-        return answer(**request)
+        return response
 
     error = failure(Tampered(drop_at_noon))
     assert (error.reason, error.transient) == ("ConnectionResetError: reset by peer.", True)
@@ -190,14 +195,15 @@ def test_a_fault_halfway_gives_no_half_report():
 
 def test_a_store_that_ignores_start_after():
     client = Tampered(lambda answer, request: answer(**{**request, "StartAfter": ""}))
-    assert "ignores StartAfter" in failure(client).reason
+    root = Location("s3", "exports")
+    with pytest.raises(StoreError, match="ignores StartAfter"):
+        list(open_store(root, client).files(root, [key(0, ""), key(12, "")]))
 
 
 def test_a_store_that_falls_out_of_order_halfway():
     def reverse_from_noon(answer, request):
         response = answer(**request)
-        is_past_noon = request.get("StartAfter", "") > key(12)
-        return {**response, "Contents": response["Contents"][::-1]} if is_past_noon else response
+        return {**response, "Contents": response["Contents"][::-1]} if is_past_noon(response) else response
 
     assert "does not list keys in order" in failure(Tampered(reverse_from_noon)).reason
 

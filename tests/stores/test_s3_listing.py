@@ -35,7 +35,7 @@ def random_bucket(rng, shape):
             start = shape.format(t=at(hour), separator=rng.choice("#-_~é"))
             sizes[start + name], owners[start + name] = rng.randrange(4), at(hour)
             if rng.random() < 0.3:
-                sizes[start + rng.choice(["/", "_$folder$", "/_SUCCESS", "/_temporary/a"])] = 9
+                sizes[start + rng.choice(["/", "_$folder$", "/_SUCCESS", "/.a.crc"])] = 9
     client = FakeS3(["!", "e/", "zz"], rng.choice(PAGE_LIMITS))
     for name, size in sizes.items():
         client.put(name, size)
