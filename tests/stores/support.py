@@ -57,6 +57,7 @@ class Site:
             "orders",
             f"{self.url}/dt=%Y-%m-%d/h %H#é/",
             buffer=timedelta(hours=23),
+            settle=timedelta(0),
             conn_id=self.conn_id,
             store_options=store_options,
         )

@@ -197,7 +197,7 @@ def test_a_store_that_ignores_start_after():
     client = Tampered(lambda answer, request: answer(**{**request, "StartAfter": ""}))
     root = Location("s3", "exports")
     with pytest.raises(StoreError, match="ignores StartAfter"):
-        list(open_store(root, client).files(root, [key(0, ""), key(12, "")]))
+        list(open_store(root, client).files(root, [key(hour, "") for hour in (0, 9, 12)]))
 
 
 def test_a_store_that_falls_out_of_order_halfway():

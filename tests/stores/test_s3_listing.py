@@ -30,9 +30,10 @@ PAGE_LIMITS = [[1000], [1], [2, 0, 7], [0, 0, 3], [30], [5, 1000]]
 def random_bucket(rng, shape):
     """A bucket with data and decoys from 28 February to 2 March, and the bytes of data that each hour has."""
     sizes, owners = {}, {}
+    separators = "#-~é" if "/{separator}" in f"/{shape}" else "#-_~é"  # a name that starts with _ is hidden
     for hour in range(-8, 32):
         for name in rng.sample(NAMES, rng.choice([0, 0, 1, 2, 5, 24])):
-            start = shape.format(t=at(hour), separator=rng.choice("#-_~é"))
+            start = shape.format(t=at(hour), separator=rng.choice(separators))
             sizes[start + name], owners[start + name] = rng.randrange(4), at(hour)
             if rng.random() < 0.3:
                 sizes[start + rng.choice(["/", "_$folder$", "/_SUCCESS", "/.a.crc"])] = 9

@@ -124,6 +124,16 @@ def test_a_server_that_hangs_up_is_waited_for_unless_it_refused_the_login(site, 
     assert caught.value.transient is transient
 
 
+def test_a_server_that_hangs_in_the_middle_of_a_listing_is_given_up_on(site, monkeypatch):
+    async def scandir(server, path):
+        yield await asyncio.Future()
+
+    monkeypatch.setattr("asyncssh.SFTPServer.scandir", scandir)
+    with pytest.raises(StoreError, match="TimeoutError") as caught:
+        site.keys("day/", store=site.hook(timeout=2))
+    assert caught.value.transient
+
+
 def test_a_listing_works_inside_an_event_loop_and_leaves_no_thread(site):
     async def in_a_notebook():
         return site.keys("day/")

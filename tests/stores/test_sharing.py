@@ -13,7 +13,7 @@ from tests.stores.many_waits import deferred_trigger, event_of, run_from, served
 
 pytestmark = pytest.mark.slow
 
-FEED = Feed("events", PATTERN)
+FEED = Feed("events", PATTERN, settle=timedelta(0))
 """Its last hour can be there from 24:00, and is due at 25:00."""
 
 
@@ -48,7 +48,9 @@ def together(*coroutines):
     return run_from(at(24), gather())
 
 
-@pytest.mark.parametrize("options", [{}, {"settle": timedelta(minutes=5)}, {"min_volume": 0.5}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"settle": None}, {"settle": timedelta(minutes=5)}, {"min_volume": 0.5}], ids=str
+)
 def test_twenty_gates_that_start_at_odd_times_cost_what_one_does(options):
     def requests_in_the_triggerer(gates):
         bucket, feed = FakeS3(map(key, range(23))), FEED.replace(**options)
@@ -104,14 +106,14 @@ def test_an_error_that_ends_one_gate_is_ridden_out_by_another(bucket, monkeypatc
 
 
 def test_a_bug_in_one_gate_harms_no_other(bucket, monkeypatch):
-    decide = WaitState._decide
+    decide = WaitState._result
 
-    def buggy(state, now):
+    def buggy(state, report, now):
         if state.policy.timeout and now > at(24, 0, 30):
             raise AttributeError("mistyped")
-        return decide(state, now)
+        return decide(state, report, now)
 
-    monkeypatch.setattr(WaitState, "_decide", buggy)
+    monkeypatch.setattr(WaitState, "_result", buggy)
     broken, sound = together(gate(timeout=timedelta(days=1)), gate())
     assert (type(broken), sound) == (AttributeError, ("incomplete", at(25), hours(23)))
 

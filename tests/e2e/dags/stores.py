@@ -10,7 +10,13 @@ with DAG("gates_on_sftp"):
     for name in ("positions", "trades"):
         PartitionCompletenessSensor(
             task_id=name,
-            feed=Feed(name, f"sftp://vendor/out/{name}_%Y%m%dT%H.csv", conn_id="vendor", buffer=timedelta(hours=3)),
+            feed=Feed(
+                name,
+                f"sftp://vendor/out/{name}_%Y%m%dT%H.csv",
+                conn_id="vendor",
+                buffer=timedelta(hours=3),
+                settle=timedelta(0),
+            ),
             start="{{ dag_run.conf.start }}",
             end="{{ dag_run.conf.end }}",
             deferrable=True,

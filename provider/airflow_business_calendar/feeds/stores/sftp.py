@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -54,8 +54,12 @@ class Sftp:
 
     def scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
         entries = self._client.scandir(folder)
-        while batch := self._run(_take(entries, _NAMES_AT_A_TIME)):
-            yield from ((each.filename, _as_stat(each.attrs)) for each in batch if each.filename not in (".", ".."))
+        try:
+            while batch := self._run(_take(entries, _NAMES_AT_A_TIME)):
+                yield from ((each.filename, _as_stat(each.attrs)) for each in batch if each.filename not in (".", ".."))
+        finally:
+            with suppress(Exception):  # The folder's handle ends with the session anyway.
+                self._run(entries.aclose())
 
     def stat(self, path: str) -> Stat:
         if found := _as_stat(self._run(self._client.stat(path))):
@@ -71,8 +75,12 @@ class Sftp:
     def _run(self, request: Awaitable[T]) -> T:
         from asyncssh import SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory
 
+        async def in_time() -> T:
+            # Shielded, because a cancelled request would wait for the server to close its handle.
+            return await asyncio.wait_for(asyncio.shield(request), self._timeout)
+
         try:
-            return self._thread.submit(self._runner.run, asyncio.wait_for(request, self._timeout)).result()
+            return self._thread.submit(self._runner.run, in_time()).result()
         except (SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory) as error:
             raise FileNotFoundError(error.reason) from error
 
