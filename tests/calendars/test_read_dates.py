@@ -78,6 +78,7 @@ LAYOUTS = {
     "year-month-and-day": "Y,M,D,Name\n2026,4,3,Easter\n2026,12,24,Eve\n",
     "day-month-and-year": "Closures\nName;Day;Month;Year\nEaster;3;April;2026\nEve;24;Dec;2026\nSource: HR\n",
     "date-and-its-parts": "Date,Year,Month,Day\n2026-04-03,2026,April,Friday\n2026-12-24,2026,December,Thursday\n",
+    "weekday-under-day": "Year,Month,Day,When\n2026,4,Fri,2026-04-03\n2026,12,Thu,2026-12-24\n",
     "footnote-in-portuguese": "Data;Feriado\n03/04/2026;Paixão\n24/12/2026;Véspera\nFonte: ANBIMA\n",
     "footnote-in-japanese": "2026-04-03\n2026-12-24\n出典：総務部\n",
     "total": "Name,Date\nEaster,2026-04-03\nEve,2026-12-24\nTotal,2\n",
@@ -173,6 +174,7 @@ REFUSED = {
     "last-row-without-date": ("name,date\nEve,2026-12-24\nEaster,", "line 3 has no date"),
     "named-like-a-note": ("name,date\nEve,2026-12-24\nTotal shutdown,TBD", "line 3 has no date"),
     "labelled-like-a-note": ("2026-12-24\nShutdown: TBD", "line 2 has no date"),
+    "labelled-with-a-week": ("2026-12-24\nBetriebsferien: KW 31", "line 2 has no date"),
     "row-number-before-the-month": ("1 January 26, 2027 Tuesday Republic Day", "no dates"),
     "row-number-before-may": ("2027-01-26\n2 May 13, 2027", "line 2 has no date"),
     "year-and-month-alone": ("Y,M,D\n2026,4,3\n2026,12,", "line 3 has no date"),
@@ -354,6 +356,10 @@ def day_by_day(days, header="date,kind", closed="off", opened="work"):
         ("Date,Name\n2027-12-24,Christmas Eve (closes 1pm)", {}),
         ("2027-12-24 Half day\n2027-12-27 Winter", {}),
         ("2027-12-24 cancelled", {}),
+        ("Date,Name\n2027-12-24,Eve (PM only)", {}),
+        ("Date,Name,Days\n2027-12-24,Eve,0.5\n2027-12-27,Winter,1", {}),
+        ("Date,Name,Category\n2027-03-22,Holi,RH\n2027-12-27,Winter,GH", {}),
+        ("Date,Name,Closed\n2027-12-24,Eve,No", {}),
         ("Date,Name,Hours\n2027-12-24,Eve,4\n2027-12-27,Winter,8", {}),
         ("name,date,is_optional\nHoli,2027-03-22,true\nWinter,2027-12-27,false", {}),
         ("date,is_holiday,is_optional\n2027-03-22,1,1\n2027-12-27,1,0", {"where": {"is_holiday": 1}}),
@@ -394,9 +400,9 @@ def test_where_answers_the_question(read, content, where):
     assert read(content, where=where) == EXPECTED
 
 
-@pytest.mark.parametrize("everywhere", ["All", "All offices", "Company-wide", "全社"])
-def test_a_row_for_every_site_is_not_dropped_in_silence(read, everywhere):
-    with pytest.raises(ValueError, match=f"'{everywhere}' under 'Location', which may include"):
+@pytest.mark.parametrize("everywhere", ["All", "All offices", "Company-wide", "全社", "London (HQ)", ""])
+def test_a_row_that_may_be_for_the_site_is_not_dropped_in_silence(read, everywhere):
+    with pytest.raises(ValueError, match=f"'{re.escape(everywhere)}' under 'Location', which may include"):
         read(f"Date,Location\n2026-04-03,London\n2026-12-24,{everywhere}", where={"Location": "London"})
 
 

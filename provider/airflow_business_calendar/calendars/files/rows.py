@@ -36,8 +36,8 @@ _SAMPLE_ROWS = 200
 # "#N/A", "#REF!" and "########" are what Excel leaves in place of a date.
 _COMMENT = re.compile(r"#+(?!N/A|[A-Z/0]+[!?])[^#]")
 _DECORATION = re.compile(r"""^(?:[-*•] |=(?=")|')|'$|[\u200b-\u200f\u202a-\u202e\u2060\ufeff]""")
-# A mark, or a label in any language, such as "Fonte:".
-_NOTE = re.compile(r"\s*(?:[*†‡※©¹²³注]|[(\[]\w[)\]]|\D{1,30}[:：]|(?:sources?|notes?|total)\b)", re.IGNORECASE)
+# A mark, or a label in any language, such as "Fonte:". With a number, as in "Shutdown: week 31", it may be a closure.
+_NOTE = re.compile(r"(?i)\s*(?:[*†‡※©¹²³注]|[(\[]\w[)\]]|\D{1,30}[:：](?!.*\b\d\d?\b)|(?:sources?|notes?|total)\b)")
 _MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
@@ -159,7 +159,8 @@ def _assemble(rows: list[Row], parse: Parse) -> list[Row]:
         others = (cell for index, cell in enumerate(row.cells) if index not in parts)
         return _row(row.line, [whole, *others], parse)._replace(opens_like_a_note=row.opens_like_a_note)
 
-    return list(map(joined, rows[rows.index(header) :]))
+    table = list(map(joined, rows[rows.index(header) :]))
+    return rows if date_columns(table) and not any(row.entry(0) for row in table) else table
 
 
 def _split(text: str, separator: str, parse: Parse) -> Iterator[Row]:

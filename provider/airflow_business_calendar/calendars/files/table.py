@@ -37,7 +37,8 @@ def read_table(
     entries = {row.line: entry for row in kept if (entry := _entry(row, table))}
     kept, days = [row for row in kept if row.line in entries], dates.days_in(entries)
 
-    about_dates = {table.start, table.end, *date_columns(body), *table.header.matching(_LENGTH_HEADER)}
+    lengths = [n for n in table.header.matching(_LENGTH_HEADER) if all(row.cell(n).isdigit() for row in kept)]
+    about_dates = {table.start, table.end, *date_columns(body), *lengths}
     others: dict[object, int] = {name: index for index, name in enumerate(names) if index not in about_dates}
     columns = {name: ["" if row.entry(index) else row.cell(index) for row in kept] for name, index in others.items()}
     for n, (line, entry) in enumerate(entries.items()):

@@ -19,9 +19,11 @@ _YES_OR_NO = _NO | {"1", "1.0", "x", "y", "yes", "t", "true", "ja"}
 _LIST_MARK = re.compile(r"[,;|&+]| and |(?<=\w\w) ?/ ?(?=\w\w)")
 _EVERYWHERE = re.compile(r"(?:alle?|both|global|national|everywhere)\b|.*wide$|全")
 _NAME_HEADER = re.compile(r"(?:name|reason|description|holiday|occasion|event|summary|grund|名称?)(?: ?\(.*\))?$")
-_KIND_HEADER = re.compile(r"status|type|kind|flag|open|closed|confirm|hours|site|location|country|\?|区分|フラグ|是否")
+_PLACE_HEADER = re.compile(r"site|location|office|region|country")
+_KIND_HEADER = re.compile(r"status|type|kind|category|flag|open|closed|confirm|hours|\?|区分|フラグ|是否")
 _NOT_A_FULL_CLOSURE = re.compile(
-    r"\d:\d\d|\d ?[ap]\.?m\b|noon|morning|partial|(?:half|1.2).?day|halbtag|半[日休天]|\bearly.clos|clos\w+ early"
+    r"\d:\d\d|\d ?a\.?m\b|(?<![a-z])p\.?m\b|noon|morning"  # A time of day
+    r"|partial|^0[.,]\d*[1-9]|(?:half|1.2).?day|\bhalb(?:er )?tag|半[日休天]|\bearly.clos|clos\w+ early"  # A part of it
     r"|optional|restricted|floating|observance|cancel|^(?:open|half)$|(?<!non.)\bwork(?:ing)?.?day\b|[补補]班"
 )
 
@@ -51,7 +53,7 @@ class Selection:
         if self._function:
             return _call(self._function, record)
         unmatched = [column for column in self._wanted if not self._matches(column, record[column])]
-        if unmatched and all(_may_mean_all(column, record[column]) for column in unmatched):
+        if unmatched and all(self._may_match(column, record[column]) for column in unmatched):
             raise ValueError(
                 f"a row has {record[unmatched[0]]!r} under {unmatched[0]!r}, which may include what where= asks for. "
                 "If it does, add it to that column's list of values. If not, give where= a function."
@@ -73,7 +75,8 @@ class Selection:
         :param columns: The cells of the rows that are kept, apart from their dates.
         :param days: Each row's first day.
         """
-        plain = [each for each in columns if each not in self._flags and not _KIND_HEADER.search(comparable(each))]
+        headed = [each for each in columns if any(p.search(comparable(each)) for p in (_KIND_HEADER, _PLACE_HEADER))]
+        plain = [each for each in columns if each not in self._flags and each not in headed]
         dates_again = [each for each in plain if _restates(columns[each], days)]
         words = [each for each in plain if each not in dates_again and any(map(str.isalpha, "".join(columns[each])))]
         names = [each for each in words if _NAME_HEADER.search(comparable(each))]
@@ -84,7 +87,8 @@ class Selection:
             # A flag counts even if the rows that are kept agree in it: they may all say "no".
             kinds = self._values[column] if column in self._flags else set(map(comparable, cells))
             is_free_text = column in plain and len(kinds - {""}) == len(cells)
-            if len(kinds) > 1 and not is_free_text:
+            none_is_closed = kinds <= _NO - {""} and comparable(column).rstrip("?").endswith(("closed", "holiday"))
+            if none_is_closed or (len(kinds) > 1 and not is_free_text):
                 raise self._question(f"the column {column!r} holds {quoted(cells)}, so some rows may be", column)
         return names[0] if names else None
 
@@ -92,6 +96,13 @@ class Selection:
         """A cell may list several values, as "London, Mumbai" does."""
         text = comparable(cell)
         return bool(self._wanted[column] & {ANY, text, *filter(None, map(str.strip, _LIST_MARK.split(text)))})
+
+    def _may_match(self, column: object, cell: str) -> bool:
+        """Whether a cell is such as "All" or "London (HQ)" when London is wanted, or leaves the place unsaid."""
+        header, text = comparable(column), comparable(cell)
+        extends_one = any(re.match(rf"{re.escape(value)}\W", text) for value in self._wanted[column] if value)
+        may_be_all = _EVERYWHERE.match(text) if text else _PLACE_HEADER.search(header) and column not in self._flags
+        return bool(extends_one or may_be_all) and not _NAME_HEADER.search(header)
 
     def _is_another_list(self, column: object) -> bool:
         """Once ``where`` has chosen the flag "Bank closed", the flags "Shop closed" and "Paris" are others' days."""
@@ -122,10 +133,6 @@ def quoted(values: Iterable[object]) -> str:
     """The first few distinct values, for a message."""
     distinct = list(dict.fromkeys(values))
     return ", ".join(repr(value)[:60] for value in distinct[:_SHOWN]) + (" and more" if distinct[_SHOWN:] else "")
-
-
-def _may_mean_all(column: object, cell: str) -> bool:
-    return bool(_EVERYWHERE.match(comparable(cell))) and not _NAME_HEADER.search(comparable(column))
 
 
 def _restates(cells: list[str], days: Sequence[date]) -> bool:
