@@ -263,7 +263,7 @@ def test_dropped_period(findings, schedule, task, effect):
 def test_every_dag_of_a_file_that_would_lose_a_run_is_named(cli, dag_file):
     path = dag_file(
         "with DAG('pay', schedule=CalendarTimetable('USNY', rules=['simple_rule(day=25)'])): pass\n"
-        "with DAG('fine', schedule=CalendarTimetable('USNY')): pass\n"
+        "with DAG('fine', schedule=CalendarTimetable('ALL', rules=['simple_rule(day=25)'])): pass\n"
         "with DAG('weekly', schedule=None):\n"
         "    WorkingDaySensor(task_id='t', calendar_id='SA', rules=['nth_business_day(1, frequency=\"weekly\")'])"
     )

@@ -90,8 +90,9 @@ def _refusal_errors(
     file: DagFile, refusals: Refusals, selections: dict[str, list[SelectedDays[Any]]]
 ) -> Iterator[dict[str, str]]:
     """Airflow stops at a file's first refusal. This names every one, with the DAGs that have the rules."""
-    for message, days in {message: days for days, message in refusals}.items():
-        users = [dag_id for dag_id, used in selections.items() if any(each.rules == days.rules for each in used)]
+    for message in dict.fromkeys(message for _, message in refusals):
+        refused = [(days, days.rules) for days, its_message in refusals if its_message == message]
+        users = [dag_id for dag_id, used in selections.items() if any((each, each.rules) in refused for each in used)]
         where = f", because of {', '.join(users)}" if users else ""
         yield {"file": str(file.path), "message": f"It fails to import{where}: {message}"}
 
