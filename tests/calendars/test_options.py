@@ -82,7 +82,7 @@ def test_later_dates_apply_on_top():
         ("JP", {"categories": ["banks"]}, "It has: bank, public"),
         ("NONE", {"categories": ["bank"]}, "It has none"),
         ("exchange:NYSE", {"categories": ["bank"]}, "It has none"),
-        ("JP", {"beyond_data": "guess"}, "'error', 'forecast' or 'weekdays'"),
+        ("JP", {"beyond_data": "guess"}, "'error', 'forecast', 'weekdays'"),
         ("JP", {"exclude_dates": ["03/04/2026"]}, "exclude_dates.*YYYY-MM-DD"),
         ("JP", {"include_dates": [datetime(2026, 4, 3, 23)]}, "include_dates.*time of day"),
         ("JP", {"exclude_dates": Path("closures.csv")}, "read_dates"),

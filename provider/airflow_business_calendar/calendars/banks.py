@@ -6,9 +6,15 @@ from datetime import date
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
-from airflow_business_calendar.calendars.day_sets import on_weekdays, to_bits
 from airflow_business_calendar.calendars.public_holidays import PUBLIC, Country, Market, entity_named, named_holidays
-from airflow_business_calendar.calendars.source import SATURDAY_AND_SUNDAY, Source, SourceYear, UnknownCalendarError
+from airflow_business_calendar.calendars.source import (
+    SATURDAY_AND_SUNDAY,
+    Source,
+    SourceYear,
+    UnknownCalendarError,
+    on_weekdays,
+    to_bits,
+)
 from airflow_business_calendar.clock import DAY
 
 # TARGET's first year. In earlier decades some of these centres worked on Saturdays, which holidays does not record.

@@ -1,4 +1,4 @@
-"""``Calendar``: the questions that can be asked about days. Every answer comes from its table of the year."""
+"""``Calendar``: the questions that can be asked about days, and its stored form. Answers come from tables of a year."""
 
 from __future__ import annotations
 
@@ -8,18 +8,35 @@ from datetime import MAXYEAR, MINYEAR, date
 from functools import lru_cache
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from airflow_business_calendar.calendars.day_sets import has, position, span, to_days, walk, whole_year
+from airflow_business_calendar.calendars.banks import BankDays
 from airflow_business_calendar.calendars.definitions import (
     BothOpen,
     Definition,
     EitherOpen,
+    FromSource,
     Inverted,
+    Named,
     WithDates,
+    WithRecurrence,
     year_table,
 )
-from airflow_business_calendar.calendars.payload import read_payload, write_payload
-from airflow_business_calendar.calendars.source import CalendarRangeError, Session
+from airflow_business_calendar.calendars.exchanges import Exchange
+from airflow_business_calendar.calendars.public_holidays import Country, Market
+from airflow_business_calendar.calendars.source import (
+    CalendarRangeError,
+    PlainWeek,
+    Session,
+    Source,
+    has,
+    position,
+    span,
+    to_days,
+    walk,
+    whole_year,
+)
 from airflow_business_calendar.clock import as_date
+from airflow_business_calendar.stored.calendar import StoredCalendar, dump_calendar, load_calendar
+from airflow_business_calendar.stored.codec import FormatError
 
 Dates: TypeAlias = Iterable[date | str] | date | str | None
 
@@ -29,6 +46,8 @@ MAX_REASON_LENGTH = 200
 # A level takes up to two of the 100 that MySQL allows in the JSON of a stored DAG.
 MAX_DEPTH = 32
 MAX_SOURCES = 2_000
+
+_SOURCES: dict[str, type[Source]] = {each.kind: each for each in (PlainWeek, Country, Market, BankDays, Exchange)}
 
 
 @runtime_checkable
@@ -281,7 +300,7 @@ class Calendar:
         >>> get_calendar("jp").to_payload()
         {'version': 1, 'source': 'country:JP', 'label': 'JP'}
         """
-        return write_payload(self.definition)
+        return dump_calendar(_record(self.definition))
 
     def __repr__(self) -> str:
         return f"<Calendar {self.label}>"
@@ -335,8 +354,8 @@ def how_to_extend(calendar: Calendar, day: date) -> str:
 
 
 def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:
-    """The calendar whose ``to_payload()`` gave ``payload``, in this release or an earlier one."""
-    return Calendar(read_payload(payload))
+    """The calendar whose ``to_payload()`` gave ``payload``, in this release or an earlier one. It loads no data."""
+    return Calendar(_shared(_definition(load_calendar(payload))))
 
 
 @lru_cache(maxsize=4096)
@@ -371,3 +390,48 @@ def _one_line(reason: object) -> str | None:
         return None
     line = " ".join(reason[: MAX_REASON_LENGTH + 1].split())
     return line if len(reason) <= MAX_REASON_LENGTH else f"{line[: MAX_REASON_LENGTH - 3]}..."
+
+
+@lru_cache(maxsize=1024)
+def _shared(definition: Definition) -> Definition:
+    """The first equal definition, so that later cache lookups test identity rather than compare dates."""
+    return definition
+
+
+def _record(definition: Definition) -> StoredCalendar:
+    match definition:
+        case FromSource(source, alias, weekend, categories, beyond_data, holidays):
+            return StoredCalendar(source.id, alias, weekend, categories, beyond_data, dict(sorted(holidays)))
+        case BothOpen(members):
+            return StoredCalendar(all_of=list(map(_record, members)))
+        case EitherOpen(members):
+            return StoredCalendar(any_of=list(map(_record, members)))
+        case Inverted(base):
+            return StoredCalendar(inverted=_record(base))
+        case WithDates(base, excluded, included, reasons):
+            return StoredCalendar(
+                base=_record(base), exclude=sorted(excluded), include=sorted(included), reasons=dict(sorted(reasons))
+            )
+        case WithRecurrence(base, rrule, starting, reason):
+            return StoredCalendar(rrule=rrule, starting=starting, reason=reason, on=_record(base))
+    assert isinstance(definition, Named)
+    return StoredCalendar(name=definition.name, timezone=definition.timezone, of=_record(definition.base))
+
+
+def _definition(node: StoredCalendar) -> Definition:
+    if node.source:
+        kind, _, code = node.source.partition(":")
+        holidays = frozenset(node.holidays.items())
+        return FromSource(_SOURCES[kind](code), node.label, node.weekend, node.categories, node.beyond_data, holidays)
+    if node.base:
+        excluded, included = frozenset(node.exclude or ()), frozenset(node.include or ())
+        return WithDates(_definition(node.base), excluded, included, frozenset(node.reasons.items()))
+    if node.on:
+        return WithRecurrence(_definition(node.on), node.rrule, node.starting, node.reason)
+    if node.of:
+        return Named(_definition(node.of), node.name, node.timezone or None)
+    if node.inverted:
+        return Inverted(_definition(node.inverted))
+    if node.all_of or node.any_of:
+        return (BothOpen if node.all_of else EitherOpen)(tuple(map(_definition, node.all_of or node.any_of)))
+    raise FormatError("this calendar is damaged: it names no source. Parse its DAG again.")

@@ -14,10 +14,21 @@ from functools import lru_cache, reduce
 from operator import and_, or_
 from typing import ClassVar
 
-from airflow_business_calendar.calendars.day_sets import WEEKDAYS, YearTable, has, on_weekdays, to_bits, whole_year
 from airflow_business_calendar.calendars.exchanges import Exchange
-from airflow_business_calendar.calendars.source import CalendarRangeError, PlainWeek, Session, Source, SourceYear
+from airflow_business_calendar.calendars.source import (
+    CalendarRangeError,
+    PlainWeek,
+    Session,
+    Source,
+    SourceYear,
+    YearTable,
+    has,
+    on_weekdays,
+    to_bits,
+    whole_year,
+)
 from airflow_business_calendar.recurrence import days_in_year
+from airflow_business_calendar.wording import WEEKDAYS
 
 
 class Definition(ABC):
@@ -171,8 +182,7 @@ class FromSource(Definition):
         return is_from_source and day in self.source.estimated_days(day.year, self.all_categories)
 
     def is_assumed(self, day: date) -> bool:
-        is_announced = self.source.has_data(day.year) and day.year <= self.source.last_final_year
-        return not is_announced and not self.own_year(day.year)
+        return not _is_announced(self.source, day.year) and not self.own_year(day.year)
 
     def is_weekend(self, day: date) -> bool:
         return has(source_year(self, day.year).weekend, day)
@@ -210,6 +220,11 @@ class FromSource(Definition):
 
     def _give_year(self, year: int) -> str:
         return f"give all the year's holidays: get_calendar({self.label!r}, years={{{year}: read_dates('{year}.csv')}})"
+
+
+@lru_cache(maxsize=4096)
+def _is_announced(source: Source, year: int) -> bool:
+    return source.has_data(year) and year <= source.last_final_year
 
 
 @lru_cache(maxsize=64)

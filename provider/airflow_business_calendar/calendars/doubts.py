@@ -7,10 +7,10 @@ from datetime import date
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.calendar import Calendar
-from airflow_business_calendar.calendars.day_sets import YearTable, has, on_weekdays, to_days
 from airflow_business_calendar.calendars.definitions import Definition, FromSource, WithDates, source_year, year_table
 from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
 from airflow_business_calendar.calendars.public_holidays import Market
+from airflow_business_calendar.calendars.source import YearTable, has, on_weekdays, to_days
 from airflow_business_calendar.clock import DAY
 
 #: A whole month, as when a plant shuts for August.

@@ -15,15 +15,6 @@ from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar, c
 
 from airflow_business_calendar.calendars.cache import on_disk
 from airflow_business_calendar.calendars.corrections import Correction, correction_of, same_market
-from airflow_business_calendar.calendars.day_sets import (
-    WEEKDAYS,
-    days_of,
-    has,
-    on_weekdays,
-    to_bits,
-    to_days,
-    whole_year,
-)
 from airflow_business_calendar.calendars.public_holidays import Country, Market, market_codes, market_named
 from airflow_business_calendar.calendars.source import (
     ExchangeCalendarError,
@@ -31,9 +22,16 @@ from airflow_business_calendar.calendars.source import (
     Source,
     SourceYear,
     UnknownCalendarError,
+    days_of,
+    has,
+    on_weekdays,
+    to_bits,
+    to_days,
+    whole_year,
 )
 from airflow_business_calendar.calendars.zones import exchange_zone
 from airflow_business_calendar.clock import get_zone, to_instant
+from airflow_business_calendar.wording import WEEKDAYS
 
 P = ParamSpec("P")
 T = TypeVar("T")

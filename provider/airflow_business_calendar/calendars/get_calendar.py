@@ -9,7 +9,7 @@ from typing import Literal
 from airflow_business_calendar.calendars.calendar import Calendar, Dates
 from airflow_business_calendar.calendars.company import company_calendar, company_name
 from airflow_business_calendar.calendars.files import read_dates
-from airflow_business_calendar.calendars.notation import IdOptions, join_ids
+from airflow_business_calendar.calendars.ids import IdOptions, join_ids
 from airflow_business_calendar.calendars.source import UnknownCalendarError
 from airflow_business_calendar.expressions import evaluate
 

@@ -10,8 +10,15 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 
 from airflow_business_calendar.calendars.corrections import MISSING_CLOSURES
-from airflow_business_calendar.calendars.day_sets import days_of, has, to_bits
-from airflow_business_calendar.calendars.source import SATURDAY, Source, SourceYear, UnknownCalendarError
+from airflow_business_calendar.calendars.source import (
+    SATURDAY,
+    Source,
+    SourceYear,
+    UnknownCalendarError,
+    days_of,
+    has,
+    to_bits,
+)
 from airflow_business_calendar.calendars.zones import country_zone, market_zone
 
 if TYPE_CHECKING:

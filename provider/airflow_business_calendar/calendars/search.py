@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from airflow_business_calendar.calendars.company import company_calendar, company_names
-from airflow_business_calendar.calendars.day_sets import WEEKDAYS, days_of
 from airflow_business_calendar.calendars.ids import all_ids, resolve
 from airflow_business_calendar.calendars.public_holidays import Country
+from airflow_business_calendar.calendars.source import days_of
+from airflow_business_calendar.wording import WEEKDAYS
 
 # holidays names a region only in its own language.
 ENGLISH_NAMES = {
