@@ -28,7 +28,7 @@ jobs:
           ${{ fromJSON((github.event_name == 'push' || github.event_name == 'pull_request')
           && '["test", "test-adapters", "test-constraints", "demo-airflow-3.0.6"]'
           || '["test", "demo", "test-airflow-3.0.6", "test-airflow-3.1.8", "test-airflow-3.2.1", "test-airflow-3.3.1",
-              "test-airflow-3.4",
+          "test-airflow-3.4",
           "test-newest-python", "test-lowest-bounds", "test-cluster", "test-constraints", "test-install",
           "test-upgrade", "test-year-ahead"]') }}
     steps:
