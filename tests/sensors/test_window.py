@@ -21,6 +21,7 @@ from airflow_business_calendar import (
     business_date,
     data_window,
 )
+from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.tools.loading.tasks import planned_windows
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from tests.contexts import context_of
@@ -166,7 +167,7 @@ def test_runs_leave_no_hole_and_the_load_and_the_plan_have_the_gates_window(seed
         # Whole periods, which have ended or are about to: by summer time, or by being due on their own day.
         assert window.end - each.run_at <= timedelta(hours=27 if due else 2)
         if every in ("day", "month"):
-            partitions = source.partitions(window)
+            partitions = spec_of(source).partitions(window)
             assert (partitions[0].start, partitions[-1].end) == (window.start, window.end)
         if every != "month":  # which does not count before a daily load
             context = context_of(schedule, each.run_at.isoformat(), start_date=start_date)
