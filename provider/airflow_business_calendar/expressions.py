@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
 from datetime import date
 from enum import EnumType
@@ -26,11 +26,6 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
         return _value(tree, names)
     except (TypeError, OverflowError) as error:
         raise ValueError(f"cannot read {_quoted(text)}: {error}.") from None
-
-
-def names_in(text: str) -> Iterator[str]:
-    """The names that ``text`` would need imported in a DAG file."""
-    return (node.id for node in ast.walk(_parse(text)) if isinstance(node, ast.Name))
 
 
 def call_text(name: str, /, *arguments: object, **keywords: object) -> str:

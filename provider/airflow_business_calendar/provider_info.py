@@ -24,7 +24,7 @@ def get_provider_info() -> dict[str, Any]:
             f"{_PACKAGE}.notifications.slack.MissingHoursSlackNotifier",
             f"{_PACKAGE}.notifications.notify.Notify",
         ],
-        "cli": [f"{_PACKAGE}.cli.airflow_command.get_cli_commands"],
+        "cli": [f"{_PACKAGE}.cli.get_cli_commands"],
         "config": {
             "business_calendar": {
                 "description": "Settings of the business calendar provider.",

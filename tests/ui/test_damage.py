@@ -33,7 +33,7 @@ def test_the_page_gives_no_all_clear_while_a_report_cannot_be_read():
 
 
 def test_a_damaged_serialized_dag_does_not_hide_the_others():
-    from airflow_business_calendar.ui.airflow_internals import Database
+    from airflow_business_calendar.airflow_internals.database import Database
 
     timetable = {
         "__type": f"{CalendarTimetable.__module__}.CalendarTimetable",
@@ -41,5 +41,5 @@ def test_a_damaged_serialized_dag_does_not_hide_the_others():
     }
     compressed = zlib.compress(json.dumps({"dag": {"timetable": timetable}}).encode())
     rows = [("cut_off", None, compressed[:20]), ("hollow", timetable | {"__var": None}, None), ("ok", None, compressed)]
-    database = Database(SimpleNamespace(execute=lambda query: rows), user=None)
-    assert list(database.schedules([dag_id for dag_id, *_ in rows])) == ["ok"]
+    database = Database(SimpleNamespace(execute=lambda query: rows), user=None, report_keys=())
+    assert list(database.timetables([dag_id for dag_id, *_ in rows], CalendarTimetable)) == ["ok"]

@@ -49,6 +49,8 @@ def core_timetable(timetable: Any) -> Timetable:
 
 def run_info(start: datetime, end: datetime, run_at: datetime) -> DagRunInfo:
     """A run in Airflow's form, whose own constructor takes other arguments from one release to the next."""
+    if start == end == run_at:
+        return DagRunInfo.exact(to_pendulum(run_at))
     return DagRunInfo.interval(to_pendulum(start), to_pendulum(end))._replace(run_after=to_pendulum(run_at))
 
 

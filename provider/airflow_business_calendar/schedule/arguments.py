@@ -30,7 +30,7 @@ from airflow_business_calendar.schedule.cron import cron_times, parse_crons
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
-from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay
+from airflow_business_calendar.schedule.times import FixedStep, Times, TimesOfDay
 from airflow_business_calendar.validation import as_choice
 
 _DEFAULT_HOUR = 9
@@ -130,7 +130,7 @@ def _roll_over(base_time: str | time) -> int:
     return seconds
 
 
-def _cadence(every: timedelta, anchor: object, clock: BusinessClock) -> Cadence:
+def _cadence(every: timedelta, anchor: object, clock: BusinessClock) -> FixedStep:
     seconds = whole_seconds(every, "every")
     if not 0 < seconds <= _LONGEST_CADENCE.total_seconds():
         raise ValueError(f"every is {every}, but must be from one second to ten years.")
@@ -140,7 +140,7 @@ def _cadence(every: timedelta, anchor: object, clock: BusinessClock) -> Cadence:
             f"anchor is {start.isoformat()}, which has a fraction of a second. Give a fixed instant: "
             "one taken from the clock would change the schedule each time the DAG is parsed."
         )
-    return Cadence(seconds, start, clock)
+    return FixedStep(seconds, start, clock)
 
 
 def _require_sessions(calendar: Calendar, feature: str) -> None:

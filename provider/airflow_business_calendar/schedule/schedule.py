@@ -16,7 +16,7 @@ from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cron import cron_times
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
-from airflow_business_calendar.schedule.times import Cadence, Times, TimesOfDay, with_rule_times
+from airflow_business_calendar.schedule.times import FixedStep, Times, TimesOfDay, with_rule_times
 from airflow_business_calendar.stored.timetable import TIMETABLE, StoredTimetable
 
 
@@ -147,7 +147,7 @@ def schedule_from_payload(payload: Mapping[str, Any]) -> Schedule:
     if stored.cron:
         times = cron_times([stored.cron] if isinstance(stored.cron, str) else stored.cron, clock)
     elif stored.every:
-        times = Cadence(stored.every, datetime.fromisoformat(stored.anchor), clock)
+        times = FixedStep(stored.every, datetime.fromisoformat(stored.anchor), clock)
     else:
         times = TimesOfDay(times_from_payload(stored.at), clock, days.calendar)
     return Schedule(days, times, clock, INTERVAL_MODES[stored.data_interval])

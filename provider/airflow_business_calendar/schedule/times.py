@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
@@ -71,10 +73,11 @@ class Times(ABC):
 
 def widest(spans: Sequence[tuple[date, date]]) -> tuple[date, date]:
     """:meth:`Times.days_around` for several times together."""
-    return min(first for first, _ in spans), max(last for _, last in spans)
+    firsts, lasts = zip(*spans, strict=True)
+    return min(firsts), max(lasts)
 
 
-class Cadence(Times):
+class FixedStep(Times):
     """Every so many seconds of elapsed time from an anchor, whatever the wall clock does."""
 
     origin: datetime
@@ -152,6 +155,10 @@ class TimesOfDay(Times):
         self._calendar = calendar
         self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
 
+    def __or__(self, other: TimesOfDay) -> TimesOfDay:
+        both: ParsedTimes = (*self.readings, *other.readings, *self.market_times, *other.market_times)
+        return TimesOfDay(both, self._clock, self._calendar)
+
     def on(self, day: date) -> Instants:
         placed = self._clock.place(day, self.readings, both_passes=self._hourly)
         if not self.market_times or (session := self._calendar.session(day)) is None:
@@ -160,6 +167,8 @@ class TimesOfDay(Times):
         return Instants(0, sorted(instants.union(placed.base + offset for offset in placed.offsets)))
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
+        if not self.market_times:
+            return self._clock.days_around(timestamp, self.readings[0], self.readings[-1])
         spans = [sessions_around(self._calendar, time, timestamp) for time in self.market_times]
         if self.readings:
             spans.append(self._clock.days_around(timestamp, self.readings[0], self.readings[-1]))
@@ -232,6 +241,10 @@ class RuleTimes(Times):
         self._own = own
         self._days = days
         self._choices = choices
+        # Asking each choice for its bounds would make the search for a next run half as long again.
+        named = [times for times in choices.values() if isinstance(times, TimesOfDay)]
+        self._bounds = [times for times in choices.values() if times not in named]
+        self._bounds += [reduce(or_, named)] if named else []
 
     def on(self, day: date) -> Instants:
         times = self._choices.get(self._days.times_on(day))
@@ -241,7 +254,7 @@ class RuleTimes(Times):
         return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
-        return widest([times.days_around(timestamp) for times in self._choices.values()])
+        return widest([times.days_around(timestamp) for times in self._bounds])
 
     def on_clock(self, clock: BusinessClock) -> Times | None:
         choices = {key: moved for key, times in self._choices.items() if (moved := times.on_clock(clock))}

@@ -275,7 +275,9 @@ def working_calendar_of(dag: Any, way_out: str) -> Calendar:
 def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:
     if interval is None:
         return None
-    return LastRun(to_utc(interval.start), to_utc(interval.end), run_at and to_utc(run_at))
+    start = to_utc(interval.start)
+    end = start if interval.end == interval.start else to_utc(interval.end)
+    return LastRun(start, end, run_at and to_utc(run_at))
 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:

@@ -11,7 +11,6 @@ from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, 
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views import observation as view
 from airflow_business_calendar.cli.views.dag_code import dag_code, settings_code
-from airflow_business_calendar.cli.views.heat_map import check_can_save, save_picture
 from airflow_business_calendar.cli.views.hour_grid import show_nearby_keys
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, spec_of
@@ -51,11 +50,11 @@ def run(args: Namespace, terminal: Terminal) -> int:
     paths = dag_paths(args)
     source = _in_dag_files(paths, args) if paths else _from_flags(args)
     if args.plot:
-        check_can_save(args.plot, source.feed)
+        view.check_can_save(args.plot, source.feed)
     seen, trial = _observe(source, args, terminal)
 
     if args.plot and seen.history.periods:
-        save_picture(seen, args.plot)
+        view.save_picture(seen, args.plot)
     elif args.plot:
         terminal.complain("warning", f"there is nothing to draw, so {args.plot} was not written.")
     code = None

@@ -23,7 +23,7 @@ class Mark(NamedTuple):
     style: str
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     day: date
     marks: Mapping[datetime, Mark]
     """By the start of the hour."""
@@ -52,7 +52,7 @@ def _column_of(hour: datetime, day: date, zone: tzinfo) -> int:
     return max(hour, start_of_day(day, zone)).astimezone(zone).hour
 
 
-def show_hours(terminal: Terminal, rows: Iterable[Row], zone: tzinfo, *, heading: str, solid: bool) -> None:
+def show_hours(terminal: Terminal, rows: Iterable[GridRow], zone: tzinfo, *, heading: str, solid: bool) -> None:
     """Columns are two characters wide, so both passes of a repeated hour fit. ``solid`` fills the whole width."""
     terminal.line((" " * _LABEL + "".join(f"{hour:02}".ljust(6) for hour in range(0, 24, 3)) + "  " + heading, "dim"))
     for day, marks, remark in rows:

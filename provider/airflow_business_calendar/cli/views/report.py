@@ -7,8 +7,8 @@ from itertools import groupby
 
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.hour_grid import (
+    GridRow,
     Mark,
-    Row,
     marks_by_hour,
     show_hours,
     show_legend,
@@ -58,7 +58,7 @@ def _show_grid(terminal: Terminal, report: CompletenessReport) -> None:
     rows = []
     for day, part in report.days.items():
         marks = marks_by_hour(((status, _MARKS[status.state]) for status in part.partitions), day, zone, worst_first)
-        rows.append(Row(day, marks, _count(part.partitions) if part.partitions else "none expected"))
+        rows.append(GridRow(day, marks, _count(part.partitions) if part.partitions else "none expected"))
     show_hours(terminal, rows, zone, heading="present", solid=False)
     show_legend(terminal, {mark: state for state, mark in _MARKS.items()}, per_line=3)
 

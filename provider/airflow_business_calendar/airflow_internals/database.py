@@ -1,4 +1,4 @@
-"""All that the pages ask of Airflow's database and auth manager. These APIs are internal, so they are kept here.
+"""All that the pages ask of Airflow's database and auth manager. It has no public API for a plugin to read them.
 
 The queries check no permission themselves. Each takes the ids of the DAGs that the user may read, and the number of
 queries does not depend on how many those are.
@@ -24,36 +24,31 @@ from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
 from sqlalchemy import JSON, Text, and_, cast, func, select, type_coerce
 
-from airflow_business_calendar.schedule import Schedule
-from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
-from airflow_business_calendar.timetables.calendar import CalendarTimetable
-from airflow_business_calendar.tools.gate_history import GateTask, StoredReport
-from airflow_business_calendar.tools.loading.timetables import plan_of
-from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
-__all__ = ["Database", "GetUserDep", "StoredDag", "create_session", "requires_access_dag"]
+__all__ = ["Database", "GetUserDep", "create_session", "requires_access_dag"]
 
 MOST_REPORTS = 20_000
 
-_REPORT_KEYS = (XCOM_KEY, WAITING_XCOM_KEY)
-_TIMETABLE_PATH = f"{CalendarTimetable.__module__}.{CalendarTimetable.__name__}"
 
-
-class StoredDag(NamedTuple):
-    is_paused: bool
-    has_gate: bool
-    plan: Plan | None
-    error: str | None
-    """Why there is no plan."""
+class ReportRow(NamedTuple):
+    dag_id: str
+    task_id: str
+    run_id: str
+    map_index: int
+    state: str | None
+    stored_at: datetime
+    text: str
+    """The XCom's JSON as text, so that a value that is not JSON spoils only its own row."""
 
 
 class Database:
-    """Airflow's database, as one user may see it."""
+    """Airflow's database, as one user may see it. A report is an XCom under one of ``report_keys``."""
 
-    def __init__(self, session: Any, user: Any) -> None:
+    def __init__(self, session: Any, user: Any, report_keys: Collection[str]) -> None:
         self._session = session
         self._user = user
+        self._report_keys = report_keys
 
     def readable_dag_ids(self) -> list[str]:
         """The DAGs that exist, or whose file only fails to import, and that the user may read."""
@@ -77,37 +72,31 @@ class Database:
             return list(dag_ids)
         return [dag_id for dag_id, request in requests.items() if manager.is_authorized_dag(**request, user=self._user)]
 
-    def dag(self, dag_id: str, now: datetime) -> StoredDag | None:
-        is_paused = self._session.scalar(select(DagModel.is_paused).where(DagModel.dag_id == dag_id))
-        stored = SerializedDagModel.get(dag_id, session=self._session)
-        if stored is None:
-            return None
-        has_gate = False
-        try:
-            dag = stored.dag
-            has_gate = any(task.task_type == PartitionCompletenessSensor.__name__ for task in dag.tasks)
-            return StoredDag(bool(is_paused), has_gate, plan_of(dag, now), None)
-        except Exception as error:  # Anybody's timetable is built here, and the gates' reports can still be shown.
-            return StoredDag(bool(is_paused), has_gate, None, str(error))
+    def is_paused(self, dag_id: str) -> bool:
+        return bool(self._session.scalar(select(DagModel.is_paused).where(DagModel.dag_id == dag_id)))
 
-    def reports(self, dag_ids: Collection[str], since: datetime) -> list[StoredReport]:
+    def stored_dag(self, dag_id: str) -> Any:
+        """The DAG's newest version, or None. Reading its ``dag`` builds the timetable, which can raise anything."""
+        return SerializedDagModel.get(dag_id, session=self._session)
+
+    def reports(self, dag_ids: Collection[str], since: datetime) -> list[ReportRow]:
         """The reports that were stored from ``since`` on, the newest first, up to :data:`MOST_REPORTS`."""
-        return self._reports(_select_reports(dag_ids).where(XComModel.timestamp >= since))
+        return self._reports(self._select_reports(dag_ids).where(XComModel.timestamp >= since))
 
-    def last_reports(self, dag_ids: Collection[str], since: datetime) -> list[StoredReport]:
+    def last_reports(self, dag_ids: Collection[str], since: datetime) -> list[ReportRow]:
         """Each gate's last report, if it was stored from ``since`` on."""
         gate = XComModel.dag_id, XComModel.task_id, XComModel.map_index
         last = (
             select(*gate, func.max(XComModel.timestamp).label("timestamp"))
-            .where(XComModel.key.in_(_REPORT_KEYS), XComModel.dag_id.in_(dag_ids), XComModel.timestamp >= since)
+            .where(XComModel.key.in_(self._report_keys), XComModel.dag_id.in_(dag_ids), XComModel.timestamp >= since)
             .group_by(*gate)
             .subquery()
         )
         is_last = and_(*(column == last.c[column.key] for column in (*gate, XComModel.timestamp)))
-        return self._reports(_select_reports(dag_ids).join(last, is_last))
+        return self._reports(self._select_reports(dag_ids).join(last, is_last))
 
-    def schedules(self, dag_ids: Collection[str]) -> dict[str, Schedule]:
-        """The schedule of each DAG that has a calendar timetable. Only the timetables are fetched, not the tasks."""
+    def timetables(self, dag_ids: Collection[str], kind: Any) -> dict[str, Any]:
+        """The timetable of each DAG that has one of the class ``kind``. The tasks are not fetched."""
         newest = (
             select(DagVersion.dag_id, func.max(DagVersion.version_number).label("number"))
             .where(DagVersion.dag_id.in_(dag_ids))
@@ -121,27 +110,25 @@ class Database:
             .join(DagVersion, DagVersion.id == stored.dag_version_id)
             .join(newest, and_(newest.c.dag_id == DagVersion.dag_id, newest.c.number == DagVersion.version_number))
         )
-        schedules = {}
+        found, path = {}, f"{kind.__module__}.{kind.__name__}"
         for dag_id, timetable, compressed in self._session.execute(query):
             with suppress(Exception):  # Other timetables, and damaged ones, whose own tab says what is wrong.
                 timetable = json.loads(zlib.decompress(compressed))["dag"]["timetable"] if compressed else timetable
-                if timetable["__type"] != _TIMETABLE_PATH:
+                if timetable["__type"] != path:
                     timetable = timetable["__var"]["timetable"]  # as in an AssetOrTimeSchedule
-                if timetable["__type"] == _TIMETABLE_PATH:
-                    schedules[dag_id] = CalendarTimetable.deserialize(timetable["__var"]).schedule
-        return schedules
+                if timetable["__type"] == path:
+                    found[dag_id] = kind.deserialize(timetable["__var"])
+        return found
 
-    def _reports(self, query: Any) -> list[StoredReport]:
+    def _reports(self, query: Any) -> list[ReportRow]:
         rows = self._session.execute(query.order_by(XComModel.timestamp.desc()).limit(MOST_REPORTS))
-        return [StoredReport(GateTask(*task), stored_at, text) for *task, stored_at, text in rows]
+        return list(map(ReportRow._make, rows))
 
-
-def _select_reports(dag_ids: Collection[str]) -> Any:
-    """The value comes as text, so that one that is not JSON spoils only its own row."""
-    task_columns = XComModel.dag_id, XComModel.task_id, XComModel.run_id, XComModel.map_index
-    is_its_task = and_(*(column == getattr(TaskInstance, column.key) for column in task_columns))
-    return (
-        select(*task_columns, TaskInstance.state, XComModel.timestamp, cast(XComModel.value, Text))
-        .join(TaskInstance, is_its_task)
-        .where(XComModel.key.in_(_REPORT_KEYS), XComModel.dag_id.in_(dag_ids))
-    )
+    def _select_reports(self, dag_ids: Collection[str]) -> Any:
+        task_columns = XComModel.dag_id, XComModel.task_id, XComModel.run_id, XComModel.map_index
+        is_its_task = and_(*(column == getattr(TaskInstance, column.key) for column in task_columns))
+        return (
+            select(*task_columns, TaskInstance.state, XComModel.timestamp, cast(XComModel.value, Text))
+            .join(TaskInstance, is_its_task)
+            .where(XComModel.key.in_(self._report_keys), XComModel.dag_id.in_(dag_ids))
+        )
