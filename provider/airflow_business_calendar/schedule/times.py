@@ -254,6 +254,8 @@ class RuleTimes(Times):
         return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
+        if len(self._bounds) == 1:
+            return self._bounds[0].days_around(timestamp)
         return widest([times.days_around(timestamp) for times in self._bounds])
 
     def on_clock(self, clock: BusinessClock) -> Times | None:
