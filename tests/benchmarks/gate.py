@@ -27,8 +27,8 @@ def bucket_of(hours, files_an_hour):
 
 
 @contextmanager
-def connected_to(bucket):
-    with serving(bucket) as connection, patch.dict(os.environ, AIRFLOW_CONN_AWS_DEFAULT=connection):
+def connected_to(bucket, **options):
+    with serving(bucket, **options) as connection, patch.dict(os.environ, AIRFLOW_CONN_AWS_DEFAULT=connection):
         yield
 
 
@@ -46,20 +46,20 @@ def crowded_day():
         if not sensor.poke({}):
             raise RuntimeError(f"{type(sensor).__name__} did not find the day complete")
 
-    with connected_to(bucket_of(24, 2000)):
+    with connected_to(bucket_of(24, 2000), is_fixed=True):
         jobs = (partial(poke, sensor) for sensor in (our_sensor(), stock_sensor()))
         mine, stock = best_seconds(*jobs, rounds=3, clock=time.perf_counter)
-    yield Row("check a day of 2,000 files an hour", mine * 1e3, stock * 1e3, "ms", 1 / 5)
+    yield Row("check a day of 2,000 files an hour", mine * 1e3, stock * 1e3, "ms", 0.15, "ours reads every key")
 
 
 def requests_while_waiting():
-    """Both look every minute from midnight, and the last hour lands at 03:00. Ours is told no arrival delay."""
+    """Both look every minute from midnight, and the last hour lands at 03:00. Ours then waits for it to settle."""
 
     def requests(make_sensor):
         bucket = bucket_of(23, 1)
         with connected_to(bucket):
             result = run(make_sensor, {}, at(24).isoformat(), [(at(27).isoformat(), partial(bucket.put, key(23)))])
-        if (result.state, result.ended) != ("success", at(27)):
+        if result.state != "success" or not at(27) <= result.ended <= at(27, 10):
             raise RuntimeError(f"the wait went wrong: {result}")
         return len(bucket.requests)
 
@@ -77,8 +77,7 @@ def ten_times_the_window():
 
 
 def ten_times_the_keys():
-    """With `settle`, every key has to be read."""
-    many, few = (partial(check, bucket_of(24, files), settle=timedelta(minutes=5)) for files in (5000, 500))
+    many, few = (partial(check, bucket_of(24, files)) for files in (5000, 500))
     slow, quick = best_seconds(many, few, rounds=15)
     yield Row("read 120,000 keys, against 12,000", slow * 1e3, quick * 1e3, "ms", 10)
     yield Row("peak memory of the same", _peak_kilobytes(many), _peak_kilobytes(few), "kB", 1.2)
@@ -102,9 +101,11 @@ def ten_times_the_shards():
         day = Path(folder, str(count), str(DAY))
         day.mkdir(parents=True)
         for shard in range(count):
-            (day / f"{shard:05}.csv").touch()
+            (day / f"{shard:05}.csv").write_text("x")
         pattern = f"file://{day.parent}/%Y-%m-%d/{{shard:05}}.csv"
-        return partial(Feed("orders", pattern, every="day", require={"shard": range(count)}).check, day=DAY)
+        return partial(
+            Feed("orders", pattern, every="day", require={"shard": range(count)}).check, day=DAY, now=MUCH_LATER
+        )
 
     many, few = best_seconds(on_s3(5000), on_s3(500))
     yield Row("check 5,000 shards on S3, against 500", many * 1e3, few * 1e3, "ms", 12)

@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import contextmanager
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 from xml.sax.saxutils import escape
@@ -15,15 +16,23 @@ _OBJECT = (
 
 
 @contextmanager
-def serving(bucket, refusal=lambda headers: None):
-    """Serve a `FakeS3` on loopback, and give an Airflow connection to it. `refusal` may give an error's code."""
+def serving(bucket, refusal=lambda headers: None, *, is_fixed=False):
+    """Serve a `FakeS3` on loopback, and give an Airflow connection to it. `refusal` may give an error's code.
+
+    The pages of a bucket that `is_fixed` are made once, so that the server's time is not counted as the client's.
+    """
+
+    def page(path):
+        return _listing(bucket, dict(parse_qsl(urlsplit(path).query))).encode()
+
+    page_at = cache(page) if is_fixed else page
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if code := refusal(self.headers):
                 status, body = 400, f"<Error><Code>{code}</Code></Error>".encode()
             else:
-                status, body = 200, _listing(bucket, dict(parse_qsl(urlsplit(self.path).query))).encode()
+                status, body = 200, page_at(self.path)
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

@@ -71,10 +71,13 @@ class FakeS3:
         self.requests = []
         self.keys_read = 0
 
-    def put(self, key, size=1, last_modified=LONG_AGO):
-        if key not in self._keys:
+    def put(self, key, size=1, last_modified=LONG_AGO, **fields):
+        if bisect_left(self._keys, key) == bisect_right(self._keys, key):
             insort(self._keys, key)
-        self._details[key] = {"Size": size, "LastModified": last_modified}
+        self._details[key] = {"Size": size, "LastModified": last_modified, **fields}
+
+    def delete(self, key):
+        self._keys.remove(key)
 
     def list_objects_v2(self, **request):
         self.requests.append(request)

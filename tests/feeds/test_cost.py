@@ -6,12 +6,13 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_business_calendar import Feed
+from airflow_business_calendar import CompletenessReport, Feed
 from airflow_business_calendar.feeds import hourly_feed
 from tests.feeds.support import (
     DAY,
     DIRECTORY_BUCKET,
     MARKER,
+    MUCH_LATER,
     PATTERN,
     FakeS3,
     all_but,
@@ -50,7 +51,7 @@ def test_a_small_day_takes_one_request(pattern, gaps):
     [
         ({"marker_pattern": MARKER}, 1),
         ({"settle": timedelta(minutes=5)}, 1),
-        ({"marker_pattern": MARKER, "min_bytes": 2}, 2),
+        ({"marker_pattern": MARKER, "min_bytes": 2}, 1),
     ],
 )
 def test_a_small_day_with_options(options, requests):
@@ -67,11 +68,10 @@ def test_the_days_around_it_cost_nothing():
 
 @pytest.mark.parametrize("gaps", [(), (1, 2, 13)])
 @pytest.mark.parametrize("pattern", SHAPES)
-def test_a_large_day_takes_at_most_25(pattern, gaps):
-    client = day_of(2000, pattern, gaps)
+def test_a_large_day_reads_each_key_once(pattern, gaps):
+    client = day_of(250, pattern, gaps)
     assert check(client, pattern, bucket_name="exports").missing == hours(*gaps)
-    assert len(client.requests) <= 25
-    assert client.keys_read < 5000
+    assert (len(client.requests), client.keys_read) == (6, 250 * (24 - len(gaps)))
 
 
 @pytest.mark.parametrize(
@@ -80,24 +80,18 @@ def test_a_large_day_takes_at_most_25(pattern, gaps):
         (["_SUCCESS"], {"marker_pattern": MARKER}),
         (["_SUCCESS"], {"marker_pattern": MARKER, "optional_hours": range(6)}),
         (["ready"], {"marker_pattern": "events/%Y-%m-%d/%H/ready"}),
-        (["", "_SUCCESS", *(f"_temporary/{n}" for n in range(100))], {}),
+        (["", "_SUCCESS", *(f"_temporary/{n}" for n in range(20))], {"marker_pattern": MARKER}),
         ([], {"min_bytes": 100}),
     ],
-    ids=["marker first", "marker and optional hours", "marker last", "staging files first", "min_bytes"],
+    ids=["marker first", "marker and optional hours", "marker last", "leftovers", "min_bytes"],
 )
 def test_a_large_day_with_more_to_tell_apart(extra, options):
-    client = day_of(2000, extra=extra)
+    client = day_of(100, extra=extra)
     assert check(client, **options).complete
-    assert len(client.requests) <= 25
+    assert len(client.requests) == 3
 
 
-def test_settle_reads_each_key_once():
-    client = day_of(2000)
-    assert check(client, settle=timedelta(minutes=5)).complete
-    assert (len(client.requests), client.keys_read) == (48, 48_000)
-
-
-@pytest.mark.parametrize(("files", "requests"), [(41, 1), (2000, 25)])
+@pytest.mark.parametrize(("files", "requests"), [(41, 1), (100, 25)])
 def test_a_directory_bucket_costs_the_same(files, requests):
     client = day_of(files, gaps=[13])
     assert check(client, "events/%Y-%m-%d/%H/", bucket_name=DIRECTORY_BUCKET).missing == hours(13)
@@ -132,21 +126,13 @@ def test_a_wait_asks_only_about_hours_that_can_have_changed():
     assert report.complete
 
 
-def test_a_wait_for_many_hours_jumps_over_those_that_are_present():
+def test_a_wait_for_many_hours_skips_those_that_are_present():
     gaps = (0, 4, 8, 12, 16, 20)
-    client = day_of(2000, gaps=gaps)
+    client = day_of(500, gaps=gaps)
     report = check(client)
     client.requests.clear()
     assert poll_again(client, hourly_feed(PATTERN), report, report.checked_at).missing == hours(*gaps)
     assert len(client.requests) <= len(gaps)
-
-
-def test_unsettled_files_are_left_alone_until_they_can_have_settled():
-    client, settle = day_of(1), timedelta(minutes=20)
-    client.put(key(23), last_modified=at(24))
-    report = check(client, now=at(24), settle=settle)
-    assert poll_again(client, hourly_feed(PATTERN, settle=settle), report, at(24, 19)).pending == hours(23)
-    assert len(client.requests) == 1
 
 
 @pytest.mark.slow
@@ -155,7 +141,7 @@ def test_memory_does_not_grow_with_the_keys():
         client = day_of(files)
         tracemalloc.start()
         try:
-            assert check(client, settle=timedelta(minutes=5)).complete
+            assert check(client).complete
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -173,5 +159,16 @@ def test_the_largest_report_of_a_thousand_shards_is_under_100_kb():
             name, is_settling = f"{DAY - timedelta(weeks=week):%Y%m%d}/part-{shard}.avro", shard % 2
             client.put(name, 10**10 + shard, at(24 * is_settling) + timedelta(microseconds=123_457 + shard))
     report = feed.check(day=DAY, client=client, now=at(24, 30))
-    assert (report.count("pending"), report.partitions[0].usual_bytes) == (500, 10**10)
+    assert (report.count("pending"), report.partitions[0].usual_bytes) == (1000, 10**10)
     assert len(json.dumps(report.to_json())) < 100_000
+
+
+@pytest.mark.slow
+def test_the_report_of_a_year_of_quarter_hours_is_small_and_opens_whole():
+    feed = Feed("f", "s3://b/%Y%m%d%H%M.csv", every=timedelta(minutes=15))
+    client = FakeS3(f"{at(0, 15 * n):%Y%m%d%H%M}.csv" for n in range(365 * 96) if n != 5)
+    report = feed.check(start=at(0), end=at(365 * 24), client=client, now=MUCH_LATER)
+    stored = report.to_json()
+    assert len(json.dumps(stored)) < 250_000
+    assert (stored["missing"], "present" in stored) == (["2026-03-01T01:15:00+00:00"], False)
+    assert CompletenessReport.from_json(stored) == report

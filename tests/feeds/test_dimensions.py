@@ -69,11 +69,11 @@ def test_a_tolerated_gap_does_not_hide_a_pending_combination_of_the_same_hour():
 
 def test_one_marker_for_all_regions_needs_each_regions_data():
     report = two_hours("00/_SUCCESS", "00/us/a", "01/us/a", "01/eu/a", marker_pattern="%Y%m%d/%H/_SUCCESS")
-    assert [each.reason for each in report.partitions] == [None, "no files", "no marker", "no marker"]
+    assert [each.reason for each in report.partitions] == [None, "a marker but no data", "no marker", "no marker"]
 
 
 def test_a_marker_for_each_region_can_say_finished_and_empty():
-    report = two_hours("00/us/_SUCCESS", "00/eu/a", marker_pattern="%Y%m%d/%H/{region}/_SUCCESS")
+    report = two_hours("00/us/_SUCCESS", "00/eu/a", marker_pattern="%Y%m%d/%H/{region}/_SUCCESS", min_bytes=0)
     assert [each.state for each in report.partitions] == ["present", "missing", "missing", "missing"]
 
 

@@ -1,6 +1,7 @@
 """A feed as a value: what it refuses, what it expects, and what makes two of them the same."""
 
 import copy
+import inspect
 import pickle
 import re
 from datetime import date, timedelta
@@ -8,6 +9,8 @@ from datetime import date, timedelta
 import pytest
 
 from airflow_business_calendar import Due, Feed, Window, get_calendar
+from airflow_business_calendar.feeds import spec_of
+from airflow_business_calendar.feeds.options import OPTIONS
 from tests.feeds.support import DAY, MARKER, MUCH_LATER, PATTERN, FakeS3, at, check, utc
 
 DAILY = {"key_pattern": "s3://b/%Y%m%d.csv", "every": "day"}
@@ -21,7 +24,7 @@ def feed(**arguments):
 
 def periods(source, day):
     window = Window.of_days(date.fromisoformat(day), date.fromisoformat(day), source.timezone)
-    return [(each.start, each.end) for each in source.partitions(window)]
+    return [(each.start, each.end) for each in spec_of(source).partitions(window)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +46,7 @@ def periods(source, day):
         ({"every": 15 * MINUTE}, "has no minute (%M)"),
         ({"key_pattern": "s3://b/%Y%m%d%H%M"}, "every=timedelta(minutes=15)"),
         ({"key_pattern": "s3://b/%Y%j", "every": "month"}, "has %j, but partitions are whole months"),
-        ({**DAILY, "marker_pattern": "%Y%m%d%H.done"}, "marker_pattern '%Y%m%d%H.done' has %H"),
+        ({**DAILY, "marker_pattern": "%Y%m%d%H.done"}, "%Y%m%d%H.done' has %H"),
         ({"marker_pattern": "events/%Y/_SUCCESS"}, "has no month (%m)"),
         ({"marker_pattern": "file:///done/%Y%m%d%H"}, "is in another store than the data"),
         ({"require": ["us"]}, "Give each name its values"),
@@ -60,7 +63,6 @@ def periods(source, day):
         ({"key_pattern": "s3://b/%s/{a}{b}", "require": {"a": [1, 11], "b": [1, 11]}}, "has {a}{b}, in which"),
         ({**DAILY, "due": "07:00"}, "Give a Due"),
         ({**DAILY, "due": Due("07:00"), "buffer": timedelta(hours=1)}, "replaces arrival_delay and buffer"),
-        ({"due": Due("07:00")}, "Add marker_pattern= or settle="),
         ({"starts": "2026-03-02", "ends": "2026-03-01"}, "before starts"),
         ({"starts": "March"}, "starts is 'March'"),
         ({"min_volume": 25}, "Give a share between 0 and 1"),
@@ -125,22 +127,33 @@ def test_a_feed_is_an_immutable_value():
         {"min_volume": 0.5},
         {"settle": MINUTE},
         {"optional_hours": [3]},
-        {"expected_on": "NONE"},
-        {"starts": DAY},
+        {"min_bytes": 0},
         {"hour_label": "end"},
         {"key_timezone": "Asia/Tokyo"},
     ],
     ids="-".join,
 )
 def test_what_decides_what_counts_is_part_of_the_identity(change):
-    assert feed(**REGIONS).replace(**change).identity != feed(**REGIONS).identity
+    assert spec_of(feed(**REGIONS).replace(**change)).identity != spec_of(feed(**REGIONS)).identity
 
 
 def test_a_name_patience_and_spelling_are_not():
     other = feed(
         name="other", key_pattern=" s3a://b/{region}/%Y%m%d%H", require={"region": {"eu", "us"}}, buffer=MINUTE
     )
-    assert other.identity == feed(**REGIONS).identity
+    assert spec_of(other).identity == spec_of(feed(**REGIONS)).identity
+
+
+@pytest.mark.parametrize("change", [{"expected_on": "NONE"}, {"starts": DAY}, {"volume_calendar": "US"}], ids="-".join)
+def test_an_edit_of_its_days_makes_another_value_but_leaves_it_the_same_feed(change):
+    original = feed(min_volume=0.5)
+    assert original.replace(**change) != original
+    assert spec_of(original.replace(**change)).identity == spec_of(original).identity
+
+
+def test_each_argument_is_declared_so_that_no_deferred_gate_can_miss_one():
+    assert set(inspect.signature(Feed).parameters) == set(OPTIONS)
+    assert {name for name in dir(feed()) if not name.startswith("_")} == {*OPTIONS, "check", "replace"}
 
 
 @pytest.mark.parametrize(
@@ -154,7 +167,7 @@ def test_a_name_patience_and_spelling_are_not():
 )
 def test_the_zone(arguments, zone, is_default):
     daily = feed(**DAILY, **arguments)
-    assert (daily.timezone, daily.key_timezone, daily.timezone_is_default) == (zone, zone, is_default)
+    assert (daily.timezone, daily.key_timezone, spec_of(daily).expected.timezone_is_default) == (zone, zone, is_default)
 
 
 @pytest.mark.parametrize("calendar", ["NONE", get_calendar("NONE").with_dates(["2026-03-03"])], ids=["plain", "dates"])
@@ -187,7 +200,7 @@ def test_an_hour_and_a_day_have_one_spelling():
 
 def test_starts_and_ends_are_days_of_the_feed_and_both_included():
     tokyo = feed(timezone="Asia/Tokyo", key_timezone="UTC", starts="2026-03-02", ends="2026-03-03")
-    expected = tokyo.partitions(Window(at(-48), at(240)))
+    expected = spec_of(tokyo).partitions(Window(at(-48), at(240)))
     assert (expected[0].start, expected[-1].end) == (utc("2026-03-01 15:00"), utc("2026-03-03 15:00"))
     monthly = feed(key_pattern="s3://b/%Y%m", every="month", starts="2026-03-20")
     assert [len(periods(monthly, day)) for day in ("2026-02-28", "2026-03-01")] == [0, 1]
@@ -219,19 +232,20 @@ def test_too_many_partitions_are_refused_before_the_store_is_asked():
     [
         ("s3://b/%Y/%m/%d/%H/", "s3://b/%Y/%m/%d/%H/_SUCCESS"),
         ("s3://b/%Y/%m/%d/%H/**/*.gz", "s3://b/%Y/%m/%d/%H/_SUCCESS"),
+        ("s3://b/region=*/%Y%m%d%H/", "s3://b/region=*/%Y%m%d%H/_SUCCESS"),
         ("s3://b/%Y/%m/%d/%H.gz", "s3://b/%Y/%m/%d/_SUCCESS"),
     ],
 )
 def test_a_marker_that_is_a_name_alone_lies_in_the_folder_of_the_data(pattern, marker):
-    assert str(feed(key_pattern=pattern, marker_pattern="_SUCCESS").marker) == marker
+    assert spec_of(feed(key_pattern=pattern, marker_pattern="_SUCCESS")).source.marker_text == marker
 
 
 def test_a_name_alone_waits_for_a_templated_pattern():
     templated = feed(key_pattern="s3://{{ params.bucket }}/%Y%m%d%H/", marker_pattern="_SUCCESS")
-    assert str(templated.replace(key_pattern="s3://b/%Y%m%d%H/").marker) == "s3://b/%Y%m%d%H/_SUCCESS"
+    assert spec_of(templated.replace(key_pattern="s3://b/%Y%m%d%H/")).source.marker_text == "s3://b/%Y%m%d%H/_SUCCESS"
 
 
-@pytest.mark.parametrize("pattern", ["s3://b/in/%Y%m%d%H.gz", "s3://b/region=*/%Y%m%d%H/"])
+@pytest.mark.parametrize("pattern", ["s3://b/in/%Y%m%d%H.gz", "s3://b/**/%Y%m%d%H/"])
 def test_a_name_alone_is_refused_if_the_folder_names_no_period(pattern):
     with pytest.raises(ValueError, match=r"marker_pattern .*_SUCCESS' has no year"):
         feed(key_pattern=pattern, marker_pattern="_SUCCESS")
@@ -241,7 +255,7 @@ def test_a_marker_on_a_disk_is_not_taken_as_relative_to_the_data():
     with pytest.raises(ValueError, match="from the root of the disk, as /logs/%Y%m%d%H/_SUCCESS"):
         feed(key_pattern="file:///data/logs/%Y%m%d%H/", marker_pattern="logs/%Y%m%d%H/_SUCCESS")
     elsewhere = feed(key_pattern="file:///data/logs/%Y%m%d%H/", marker_pattern="/done/%Y%m%d%H")
-    assert str(elsewhere.marker) == "file:///done/%Y%m%d%H"
+    assert spec_of(elsewhere).source.marker_text == "file:///done/%Y%m%d%H"
 
 
 def test_the_instant_advised_for_a_bare_date_is_midnight_in_the_zone_of_the_feed():

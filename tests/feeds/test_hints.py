@@ -2,8 +2,8 @@
 
 import pytest
 
-from airflow_business_calendar import CompletenessReport
-from tests.feeds.support import MARKER, PATTERN, FakeS3, all_but, check, hours, key
+from airflow_business_calendar import CompletenessReport, Feed
+from tests.feeds.support import DAY, MARKER, PATTERN, FakeS3, all_but, check, hours, key
 
 MISTYPED = "s3://exports/evnets/%Y-%m-%d/%H/"
 
@@ -12,11 +12,11 @@ def marked_day(*names):
     return FakeS3(key(hour, name) for hour in range(24) for name in ("_SUCCESS", *names))
 
 
-@pytest.mark.parametrize("options", [{}, {"min_bytes": 1}], ids=["complete", "too small"])
+@pytest.mark.parametrize("options", [{"min_bytes": 0}, {}], ids=["complete", "missing"])
 def test_markers_with_no_data_at_all_are_called_out(options):
     report = check(marked_day("part-0"), MISTYPED, marker_pattern=MARKER, **options)
     stored = report.to_json()
-    assert (report.complete, stored["version"], stored["markers_only"]) == (not options, 1, True)
+    assert (report.complete, stored["markers_only"]) == (bool(options), True)
     assert f"markers but no data file at all. Check the key pattern, {MISTYPED}" in str(report)
     assert CompletenessReport.from_json(stored).warnings == report.warnings
 
@@ -32,7 +32,7 @@ def test_one_data_file_is_enough(marker):
     client = marked_day()
     for name in (key(23), *(f"done/20260301{hour:02}" for hour in range(24))):
         client.put(name)
-    report = check(client, marker_pattern=marker)
+    report = check(client, marker_pattern=marker, min_bytes=0)
     assert (report.complete, report.warnings) == (True, ())
     assert len(client.requests) <= 2
 
@@ -55,3 +55,11 @@ def test_unpadded_keys_get_the_pattern_that_finds_them(shape, missing, right):
 
 def test_a_real_gap_in_the_small_hours_gets_no_hint():
     assert check(FakeS3(map(key, all_but(*range(10)))), PATTERN).hint is None
+
+
+@pytest.mark.parametrize("name", ["pos_%Y%m%d.csv", "%Y%m%d_pos.csv"])
+def test_a_right_pattern_in_a_folder_shared_with_other_feeds_is_a_plain_gap(name):
+    others = [f"out/{each}" for n in range(9) for each in (f"fx{n}_20260301.csv", f"20260301_fx{n}.csv")]
+    feed = Feed("pos", f"s3://b/out/{name}", every="day")
+    assert feed.check(day=DAY, client=FakeS3([*others, "out/" + name.replace("%Y%m%d", "20260226")])).nearby_keys == ()
+    assert feed.check(day=DAY, client=FakeS3(others)).nearby_keys != ()

@@ -4,7 +4,6 @@ from datetime import date, timedelta
 
 import pytest
 
-from airflow_business_calendar.feeds import hourly_feed
 from tests.feeds.support import LONG_AGO, MARKER, all_but, at, check, hours, key, utc
 from tests.test_docs import ROOT, samples
 
@@ -37,10 +36,6 @@ LAYOUTS = {
             "events/dt=2026-03-01/hour={h}/_temporary/0/part-00000.parquet",
             "events/.spark-staging-1f/dt=2026-03-01/hour={h}/part-00000.parquet",
         ],
-    ),
-    "kafka_connect": (
-        ["topics/clicks/year=2026/month=03/day=01/hour={h:02}/clicks+0+0000012345.avro"],
-        ["topics/views/year=2026/month=03/day=01/hour={h:02}/views+0+0000012345.avro"],
     ),
     "cloudfront": (["cf/E2ABCDEF.2026-03-01-{h:02}.a1b2c3d4.gz"], ["cf/E9OTHER.2026-03-01-{h:02}.a1b2c3d4.gz"]),
     "cloudtrail": ([TRAIL + ".json.gz"], [TRAIL.replace("us-east-1", "eu-west-1") + ".json.gz"]),
@@ -76,10 +71,12 @@ def test_every_recipe_is_tested(recipes):
     assert recipes.keys() == LAYOUTS.keys()
 
 
-def test_no_recipe_loads_a_partial_hour(recipes):
-    for name, recipe in recipes.items():
-        guards = recipe.keys() & {"arrival_delay", "settle", "marker_pattern"}
-        assert guards or not hourly_feed(**recipe).pattern.matches_several, name
+def test_kafka_connect_needs_each_kafka_partition(s3, page):
+    shape = "topics/clicks/year=2026/month=03/day=01/hour={{h:02}}/clicks+{}+0000012345.avro"
+    deliver(s3, [shape.format(1)], [0, 1])
+    deliver(s3, [shape.format(n) for n in range(12)], [0])
+    report = page["kafka_connect"].check(start=at(0), end=at(2), client=s3.client)
+    assert (report.present, report.missing, report.count("missing")) == (hours(0), hours(1), 11)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -117,7 +114,7 @@ def test_awkward_characters_stand_for_themselves(s3, written, stored):
 
 
 class ShortPages:
-    """A real client whose pages hold two keys, so that a small bucket takes the tokens and jumps of a large one."""
+    """A real client whose pages hold two keys, so that a small bucket takes the tokens and skips of a large one."""
 
     def __init__(self, client):
         self._client = client
@@ -139,22 +136,22 @@ class ShortPages:
         ("cf/E.%Y-%m-%d-%H.*", "cf/E.2026-03-01-{h:02}."),
     ],
 )
-def test_a_real_server_follows_the_jumps(s3, pattern, shape):
+def test_a_real_server_is_read_page_by_page(s3, pattern, shape):
     deliver(s3, [shape + name for name in "abc"], [0, 1, 3, 10, 11, 20])
     client = ShortPages(s3.client)
     assert check(client, pattern, bucket_name="exports").present == hours(0, 1, 3, 10, 11, 20)
-    assert any("StartAfter" in request for request in client.requests[1:])
+    assert check(client, pattern, bucket_name="exports", start=at(3), end=at(11)).present == hours(3, 10)
     # Each file is counted once: three bytes an hour, never four.
     assert check(client, pattern, bucket_name="exports", min_bytes=3).present == hours(0, 1, 3, 10, 11, 20)
     assert check(client, pattern, bucket_name="exports", min_bytes=4).present == ()
 
 
 @pytest.mark.parametrize("s3", ["minio"], indirect=True)  # moto 5.1 reads a plus in StartAfter as a space.
-def test_a_jump_keeps_a_plus_in_the_key(s3):
+def test_a_listing_that_starts_midway_keeps_a_plus_in_the_key(s3):
     deliver(s3, ["utc+0/2026-03-01/{h:02}/" + name for name in "abc"], [0, 1, 20])
     client = ShortPages(s3.client)
-    assert check(client, "utc+0/%Y-%m-%d/%H/", bucket_name="exports").present == hours(0, 1, 20)
-    assert any("+" in request.get("StartAfter", "") for request in client.requests[1:])
+    assert check(client, "utc+0/%Y-%m-%d/%H/", bucket_name="exports", start=at(1), end=at(24)).present == hours(1, 20)
+    assert any("+" in request.get("StartAfter", "") for request in client.requests)
 
 
 def test_sizes_and_times_come_from_the_listing(s3):
@@ -169,6 +166,7 @@ def test_markers_may_be_in_another_bucket(s3):
     s3.create_bucket("markers")
     s3.put("markers", key(0, "_SUCCESS"), b"")
     s3.put("exports", key(1, "_SUCCESS"), b"")
+    deliver(s3, ["events/2026-03-01/{h:02}/part-0"], [0, 1])
     assert check(s3.client, marker_pattern=f"s3://markers/{MARKER}").present == hours(0)
 
 

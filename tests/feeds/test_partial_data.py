@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_business_calendar import Feed
-from tests.feeds.support import DAY, MUCH_LATER, FakeS3, check, key
+from tests.feeds.support import DAY, MUCH_LATER, FakeS3, check, hours, key
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,9 @@ def test_one_partitions_marker_cannot_count_for_the_others(marker):
 
 @pytest.mark.parametrize("marker", ["run=*/%Y%m%d/_SUCCESS", "run=*/%Y%m%d/_committed_*"])
 def test_a_coarse_marker_may_have_other_wildcards(marker):
-    assert Feed("f", "s3://b/run=*/%Y%m%d/h=%H/", marker_pattern=marker).has_coarse_marker
+    client = FakeS3(["run=a/20260301/h=00/x", "run=a/20260301/_SUCCESS", "run=a/20260301/_committed_1"])
+    report = Feed("f", "s3://b/run=*/%Y%m%d/h=%H/", marker_pattern=marker).check(day=DAY, client=client)
+    assert report.present == hours(0)
 
 
 def test_a_marker_in_another_bucket_may_have_the_datas_key():
@@ -41,6 +43,7 @@ def test_a_marker_in_another_bucket_may_have_the_datas_key():
 
 
 def test_a_marker_on_a_disk_may_be_an_absolute_path(tmp_path):
+    (tmp_path / "20260301.csv").write_text("x")
     (tmp_path / "20260301.ok").touch()
     feed = Feed("f", f"file://{tmp_path}/%Y%m%d.csv", every="day", marker_pattern=f"{tmp_path}/%Y%m%d.ok")
     assert feed.check(day=DAY).complete

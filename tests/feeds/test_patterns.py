@@ -61,6 +61,9 @@ def test_the_hour_that_a_key_belongs_to(pattern, name, hour):
         "._SUCCESS.crc",
         "_started_123",
         "_committed_123",
+        "_part-0",
+        "_metadata",
+        "_success",
         "_temporary/0/part-0",
         ".spark-staging-1f/part-0",
         ".hive-staging_hive_1/part-0",
@@ -72,7 +75,7 @@ def test_what_is_never_data(name):
     assert check(FakeS3([key(5, name)])).present == ()
 
 
-@pytest.mark.parametrize("name", ["_part-0", "not_temporary/a", "NO_SUCCESS", "a.crc"])
+@pytest.mark.parametrize("name", ["_id=7/part-0", "not_temporary/a", "NO_SUCCESS", "a.crc"])
 def test_a_look_alike_is_data(name):
     assert check(FakeS3([key(5, name)])).present == hours(5)
 

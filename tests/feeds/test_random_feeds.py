@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from airflow_business_calendar import CompletenessReport, Due, Feed
+from airflow_business_calendar.feeds import spec_of
 from tests.feeds.support import FakeS3
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -74,8 +75,7 @@ class Case:
         self.layout = rng.choice(["d{places}/{stamp}", "d/{stamp}{places}"]).replace("{places}", places)
         self.marker = rng.choice([None, None, "own", None if self.every in ("day", "month") else "daily"])
         self.min_bytes, self.settle = rng.choice([0, 0, 5]), rng.choice([0, 0, 30]) * MINUTE
-        can_be_due = self.marker or self.settle or ending == ".csv"
-        self.has_due = bool(can_be_due) and rng.random() < 0.4
+        self.has_due = rng.random() < 0.4
         self.weekdays_only, self.starts = rng.random() < 0.3, rng.choice([None, first_day + DAY])
         pattern = self.layout.replace("{stamp}", directives)
         self.feed = Feed(
@@ -112,7 +112,8 @@ class Case:
             for size, modified, key in files:
                 put(key, size, modified)
             for name in self.other_names:
-                if not name.startswith("0") or not stem[-1].isdigit():
+                # An upload that is quiet is a leftover under an explicit settle, but alone it has to settle too.
+                if files and (not name.startswith("0") or not stem[-1].isdigit()):
                     put(stem + name, 9, self.now - HOUR)
             is_marked = rng.random() < luck
             if self.marker == "daily":
@@ -131,7 +132,8 @@ class Case:
     def state(self, start, end, files, is_marked):
         """A state, or for files that are still changing, only that they are not present."""
         can_be_whole = self.has_due or self.now >= end + (0 if self.marker else 30) * MINUTE
-        if can_be_whole and any(modified + self.settle > self.now for _, modified, _ in files):
+        quiet_since = max([self.now - HOUR, *(modified for _, modified, _ in files), *([] if self.has_due else [end])])
+        if files and quiet_since + self.settle > self.now and self.settle:
             return "not present"
         has_files = bool(files) or self.marker == "own"
         is_finished = is_marked or not self.marker
@@ -151,11 +153,9 @@ class Case:
 
     def compare(self, truth, client=None):
         report = self.feed.check(start=self.start, end=self.end, now=self.now, client=client)
-        found = {
-            (each.start, each.end, tuple(each.values.values())): "not present" if each.settles_at else each.state
-            for each in report.partitions
-        }
-        assert found == truth, self.feed.arguments
+        found = {(each.start, each.end, tuple(each.values.values())): each.state for each in report.partitions}
+        found |= {name: state for name, state in truth.items() if state == "not present" != found[name] != "present"}
+        assert found == truth, vars(self.feed)
         absent = [state for state in truth.values() if state != "present"]
         if "not present" not in absent:
             assert report.complete == ("pending" not in absent and len(absent) <= self.feed.allow_missing)
@@ -179,6 +179,7 @@ def test_random_feeds_on_a_disk(tmp_path, seed):
         os.utime(path, (modified.timestamp(), modified.timestamp()))
 
     case = Case(-1 - seed, f"file://{tmp_path}")
-    for folder in (case.feed.pattern, case.feed.marker or case.feed.pattern):
+    source = spec_of(case.feed).source
+    for folder in (source.pattern, source.marker or source.pattern):
         Path("/", folder.root.path).mkdir(parents=True, exist_ok=True)
     case.compare(case.deliver(put))

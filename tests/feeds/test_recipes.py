@@ -1,6 +1,7 @@
-"""The six recipes of docs/feeds.md, as printed there."""
+"""The recipes of docs/feeds.md, as printed there."""
 
 import json
+import os
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -47,8 +48,9 @@ def test_fridays_file_is_pending_over_a_long_weekend(positions):
     assert list(states.values()) == ["pending", "pending", "pending", "missing"]
 
 
-def test_no_file_is_expected_for_a_holiday_and_a_file_counts_as_soon_as_it_is_there(positions, tmp_path):
-    (tmp_path / "positions_20260116.csv").touch()
+def test_no_file_is_expected_for_a_holiday_and_a_file_counts_a_minute_after_it_is_written(positions, tmp_path):
+    (tmp_path / "positions_20260116.csv").write_text("x")
+    os.utime(tmp_path / "positions_20260116.csv", (utc("2026-01-16 21:59").timestamp(),) * 2)
     report = check(
         positions, None, utc("2026-01-16 22:00"), start="2026-01-16T00:00-05:00", end="2026-01-20T00:00-05:00"
     )
@@ -99,10 +101,10 @@ def test_a_statement_that_is_due_on_a_date_or_a_working_day(page, days, due_on):
 def test_a_marker_in_each_folder_of_a_disk(page, tmp_path):
     logs = page["app_logs"]
     logs = logs.replace(key_pattern=logs.key_pattern.replace("/data", str(tmp_path)))
-    for region in ("us", "eu"):
+    for region in ("us", "eu", "ap"):
         for hour in range(24):
             (folder := tmp_path / f"logs/region={region}/dt=2026-03-09/hour={hour:02}").mkdir(parents=True)
-            (folder / "part-0").touch()
+            (folder / "part-0").write_text("x")
             if (region, hour) != ("eu", 13):
                 (folder / "_SUCCESS").touch()
     gaps = [(each.values["region"], each.start.hour) for each in logs.check(day="2026-03-09").partitions if each.reason]
@@ -122,10 +124,15 @@ def test_one_file_a_month(page):
 def test_one_marker_for_a_day_of_hours(page):
     client = FakeS3(f"events/dt=2026-03-09/hour={hour:02}/a" for hour in HOURS if hour != 5)
     assert len(check(page["events"], client, utc("2026-03-10 00:59"), day="2026-03-09").pending) == 24
-    assert {reason for _, _, reason in gaps(check(page["events"], client, day="2026-03-09"))} == {"no marker"}
+    assert {reason for _, _, reason in gaps(check(page["events"], client, day="2026-03-09"))} == {
+        "no marker",
+        "no files",
+    }
 
     client.put("events/dt=2026-03-09/_SUCCESS")
-    assert gaps(check(page["events"], client, day="2026-03-09")) == [(utc("2026-03-09 05:00"), {}, "no files")]
+    assert gaps(check(page["events"], client, day="2026-03-09")) == [
+        (utc("2026-03-09 05:00"), {}, "a marker but no data")
+    ]
     client.put("events/dt=2026-03-09/hour=05/a")
     assert check(page["events"], client, utc("2026-03-10 00:00"), day="2026-03-09").complete
 

@@ -29,9 +29,10 @@ def test_files_do_not_count_until_the_delay_is_over():
     assert check(bucket(), now=at(25, 48), **LAG).complete
 
 
-def test_by_default_an_hour_counts_at_its_end_and_is_missing_an_hour_later():
-    assert check(bucket(), now=at(23, 59)).pending == hours(23)
-    assert check(bucket(), now=at(24)).complete
+def test_by_default_an_hour_counts_ten_minutes_after_its_end_and_is_missing_after_an_hour():
+    assert check(bucket(), now=at(24, 9, 59)).pending == hours(23)
+    assert check(bucket(), now=at(24, 10)).complete
+    assert check(bucket(), now=at(24), settle=timedelta(0)).complete
     assert check(bucket(23), now=at(24, 59)).pending == hours(23)
     assert check(bucket(23), now=at(25)).missing == hours(23)
 
@@ -49,24 +50,26 @@ def test_a_marker_ends_the_wait_before_the_delay_but_not_before_the_hour():
     assert check(marked, marker_pattern=MARKER, now=at(23, 59), **LAG).pending == hours(23)
 
 
-def test_a_marker_alone_is_an_empty_hour_and_files_alone_are_unfinished():
+def test_a_marker_alone_is_an_empty_hour_only_if_that_is_allowed_and_files_alone_are_unfinished():
     client = FakeS3([key(0, "_SUCCESS"), key(1), key(2), key(2, "_SUCCESS")])
-    assert check(client, marker_pattern=MARKER).present == hours(0, 2)
+    assert check(client, marker_pattern=MARKER).present == hours(2)
+    assert check(client, marker_pattern=MARKER, min_bytes=0).present == hours(0, 2)
 
 
 def test_min_bytes_adds_up_the_data_files_only():
     client = FakeS3()
     for hour, name, size in [(0, "a", 60), (0, "b", 40), (1, "a", 99), (1, "_temporary/b", 500), (2, "a", 0)]:
         client.put(key(hour, name), size)
-    report = check(client, min_bytes=100)
+    report = check(client, min_bytes=100, settle=timedelta(0))
     assert (report.present, report.undersized) == (hours(0), hours(1, 2))
-    assert "files too small for 2026-03-01 01:00 to 03:00 UTC" in str(report)
-    assert check(client).present == hours(0, 1, 2)
+    assert "files too small for 2026-03-01 01:00 to 02:00 UTC" in str(report)
+    assert check(client, min_bytes=0, settle=timedelta(0)).present == hours(0, 1, 2)
 
 
 def test_a_marker_does_not_add_to_min_bytes():
     client = FakeS3()
     client.put(key(0, "done"), 500)
+    client.put(key(0), 1)
     report = check(client, marker_pattern="events/%Y-%m-%d/%H/done", min_bytes=100)
     assert (report.present, report.undersized, report.nearby_keys) == ((), hours(0), ())
 
@@ -156,7 +159,7 @@ def test_the_files_of_other_days_cast_no_doubt_on_the_pattern():
     day_before = [key(-1), key(-1, "_SUCCESS")]
     assert check(FakeS3(day_before)).nearby_keys == ()
     assert check(FakeS3(day_before), marker_pattern=MARKER).nearby_keys == ()
-    assert check(FakeS3([key(-1)]), marker_pattern=MARKER).nearby_keys == (key(-1),)
+    assert check(FakeS3([key(-1)]), marker_pattern=MARKER).nearby_keys == ()
 
 
 def test_a_renamed_file_is_shown_by_its_whole_path_on_a_disk(tmp_path):
@@ -204,5 +207,5 @@ def test_plain_hours_have_partitions_too():
         (at(0), at(1), {}, "present", None),
         (at(1), at(2), {}, "missing", "files too small"),
         (at(2), at(3), {}, "missing", "no files"),
-        (at(3), at(4), {}, "pending", "not due yet"),
+        (at(3), at(4), {}, "pending", "no files"),
     ]

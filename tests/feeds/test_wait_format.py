@@ -1,6 +1,7 @@
-"""A wait's JSON outlives releases in a trigger. The sample is frozen: add new ones, and never edit it."""
+"""A wait's JSON outlives releases in a trigger. The samples are frozen: add new ones, and never edit these."""
 
 import json
+import random
 from datetime import timedelta
 from pathlib import Path
 
@@ -51,22 +52,22 @@ def shards():
     return client
 
 
-def polled(feed, client, now):
+def polled(feed, client, now, window=None):
     policy = PollingPolicy(started_at=now, interval=MINUTE, longest_interval=MINUTE, keep_waiting=60 * MINUTE)
-    wait = WaitState(feed=feed, policy=policy, report=unchecked_report(feed, Window(at(0), at(24)), now), next_poll=now)
+    report = unchecked_report(feed, window or Window(at(0), at(24)), now)
+    wait = WaitState(feed=feed, policy=policy, report=report, next_poll=now)
     wait.poll(S3Store(client), now)
     return wait
 
 
-@pytest.mark.parametrize(("feed", "version"), [(HOURLY, 1), (SHARDS, 2)], ids=["hourly", "shards"])
-def test_a_wait_keeps_everything_through_json(feed, version):
+@pytest.mark.parametrize("feed", [HOURLY, SHARDS], ids=["hourly", "shards"])
+def test_a_wait_keeps_everything_through_json(feed):
     wait = polled(feed, shards(), at(25, 30))
     stored = json.loads(json.dumps(wait.to_json(), sort_keys=True))
     again = WaitState.from_json(stored)
-    assert stored["version"] == version
-    assert (again.feed, again.policy, again.report) == (feed.replace(name=None), wait.policy, wait.report)
-    assert again.alerted == wait.alerted != ()
-    assert again.memory.usual_bytes == wait.memory.usual_bytes
+    assert (again.feed, again.policy, again.report) == (feed, wait.policy, wait.report)
+    assert again.alerted == wait.alerted is not None
+    assert again.memory == wait.memory
 
 
 def test_a_wait_keeps_the_calendar_days_of_its_due_time():
@@ -74,8 +75,45 @@ def test_a_wait_keeps_the_calendar_days_of_its_due_time():
     assert WaitState.from_json(json.loads(json.dumps(wait.to_json()))).feed.due == Due("01:00", calendar_days=3)
 
 
-def test_the_frozen_wait_carries_on():
-    wait = WaitState.from_json(json.loads(Path(__file__).with_name("wait_v2.json").read_text()))
+def frozen(name):
+    return WaitState.from_json(json.loads(Path(__file__).with_name(name).read_text()))
+
+
+def test_the_frozen_wait_of_version_3_opens_whole():
+    wait, again = polled(SHARDS, shards(), at(25)), frozen("wait_v3.json")
+    assert (again.feed, again.policy, again.report, again.memory) == (SHARDS, wait.policy, wait.report, wait.memory)
+
+
+def test_a_wait_that_0_2_stored_ends_by_its_stored_options():
+    """It has no marker and no settle, so an empty file beside a staging file counts at once."""
+    stored = json.loads(Path(__file__).parents[1].joinpath("sensors", "trigger_v1.json").read_text())
+    wait, client = WaitState.from_json(stored["kwargs"]["watch"]), FakeS3()
+    for hour in range(24):
+        client.put(f"2026-03-01_{hour}#0.gz", 0, at(26, 4))
+        client.put(f"2026-03-01_{hour}#1.gz.tmp", 1, at(26, 4))
+    assert wait.poll(S3Store(client), at(26, 5)) is PollResult.COMPLETE
+
+
+def test_ten_days_of_a_thousand_tracked_shards_fit_a_triggers_arguments():
+    feed = Feed("f", "s3://b/%Y%m%d/{shard}-*", every="day", require={"shard": range(1000)}, track_changes=True)
+    chance, now = random.Random(1), at(240, 30)
+    written = {
+        f"202603{day:02}/{shard}-{chance.getrandbits(64):x}": shard for day in range(1, 11) for shard in range(1000)
+    }
+    client = FakeS3(written)
+    for name, shard in written.items():
+        client.put(name, chance.getrandbits(30), now - chance.random() * (9 if shard % 2 else 900) * MINUTE)
+    wait = polled(feed, client, now, Window(at(0), at(240)))
+    stored = wait.to_json()
+    assert len(json.dumps(stored)) < 32_000  # MySQL holds 64 kB, and encryption adds a third.
+
+    again = WaitState.from_json(stored)
+    results = [again.poll(S3Store(client), now + minutes * MINUTE) for minutes in (1, 11)]
+    assert (results, again.report.changed_since(wait.report)) == ([PollResult.WAIT, PollResult.COMPLETE], ())
+
+
+def test_the_frozen_wait_of_version_2_carries_on():
+    wait = frozen("wait_v2.json")
     assert [each.reason for each in wait.report.partitions] == [
         None,
         "far below its usual volume",
@@ -92,5 +130,5 @@ def test_the_frozen_wait_carries_on():
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="has format version 3, and this release reads up to 2"):
-        WaitState.from_json({"version": 3})
+    with pytest.raises(ValueError, match="has format version 4, and this release reads up to 3"):
+        WaitState.from_json({"version": 4})

@@ -165,7 +165,7 @@ class Files:
         if label := pattern.label_of_data(file.key):
             if tally := tallies.get(label):
                 tally.stats.add(file.size, file.modified)
-                _keep_newest(tally.newest_in, self._marked_folder(file.key), file)
+                _keep_newest(tally.newest_in, self._marked_folder(file.key) if self._marked_depth else "", file)
                 if file.is_archived:
                     tally.archived = file.key
         elif upload := upload_of(file.key):

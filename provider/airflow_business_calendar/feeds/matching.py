@@ -50,6 +50,12 @@ class Matcher:
             return None
         return self._match_from(0, text, match.end(), match.groupdict(), {}) if self._pieces else match.groupdict()
 
+    def values_of(self, text: str) -> tuple[str, ...] | None:
+        """The values of ``fields_of``, in order. This runs on every key, and most patterns are one piece."""
+        if not self._pieces:
+            return match.groups() if (match := self._first.match(text)) else None
+        return None if (fields := self.fields_of(text)) is None else tuple(fields.values())
+
     def _match_from(
         self, index: int, text: str, start: int, fields: Fields, failed_from: dict[tuple[object, ...], int]
     ) -> Fields | None:

@@ -60,8 +60,10 @@ class PartitionStats:
     def add(self, size: int, modified: datetime) -> None:
         self.count += 1
         self.size += size
-        self.first = min(modified, self.first or modified)
-        self.newest = max(modified, self.newest or modified)
+        if self.first is None or modified < self.first:
+            self.first = modified
+        if self.newest is None or modified > self.newest:
+            self.newest = modified
 
 
 class Reason(StrEnum):

@@ -190,22 +190,22 @@ class KeyPattern:
 
     def label_of(self, key: str) -> Label | None:
         """The label of a finished file whose whole key matches, else None."""
-        label = self.label_of_any(key)
-        if label is None or _STAGING.search(f"/{key}") or key.lower().endswith(self._excluded_endings):
+        if key.lower().endswith(self._excluded_endings) or _STAGING.search(f"/{key}"):
             return None
-        return label
+        return self.label_of_any(key)
 
     def label_of_any(self, key: str) -> Label | None:
         """The label of any key that matches, be it a folder, an upload or a staging file."""
-        fields = self._matcher.fields_of(key)
-        return None if fields is None else tuple(fields.values())
+        return self._matcher.values_of(key)
 
     def label_of_data(self, key: str) -> Label | None:
         """The label of a data file: no name in its path starts with . or _, unless the pattern spells that."""
+        hidden = len(_HIDDEN.findall(f"/{key}"))
+        if not hidden:  # Nor is it a staging file, then.
+            return None if key.lower().endswith(self._excluded_endings) else self.label_of_any(key)
         label = self.label_of(key)
-        if label is None or not (hidden := len(_HIDDEN.findall(f"/{key}"))):
-            return label
-        return None if hidden > len(_HIDDEN.findall(f"/{self.name(label)}")) or is_bookkeeping(key) else label
+        is_spelled_out = label and hidden <= len(_HIDDEN.findall(f"/{self.name(label)}"))
+        return label if is_spelled_out and not is_bookkeeping(key) else None
 
     def name(self, label: Label) -> str:
         """The pattern of one partition's keys: only its wildcards are left."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
-from datetime import UTC
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from itertools import groupby, islice
 from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
 
 from airflow_business_calendar.feeds.stores import errors
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
@@ -20,7 +23,7 @@ _FULL_PAGE, _SMALL_PAGE = 1000, 25
 _PROOF_OF_ORDER = 10  # so many keys come sorted by chance once in 3.6 million times
 _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 _LONGEST_MESSAGE = 500
-_LISTING_FIELDS = frozenset({"Contents", "IsTruncated", "KeyCount"})
+_LISTING_FIELDS = frozenset({"Contents", "Files", "IsTruncated", "KeyCount"})
 # These come with status 400. Some are from STS, which is asked first when the credentials are a role's.
 _TRANSIENT_CODES = {
     "IDPCommunicationError",
@@ -38,6 +41,12 @@ _HINTS = {
     "NoSuchBucket": "Check the bucket's name and the endpoint.",
     "SignatureDoesNotMatch": "Check the secret key.",
 }
+_is_our_request: ContextVar[bool] = ContextVar("is_our_request", default=False)
+# S3's own order of fields. Anything else, such as an archived object, is left for botocore to read.
+_PLAIN_OBJECT = re.compile(
+    r"<Contents><Key>([^<&\r]*+)</Key><LastModified>([-\d]{10}T[:.\d]++Z)</LastModified>"
+    r"(?:<[EC]\w++>[^<]*+</\w++>)*+<Size>(\d++)</Size><StorageClass>(?!GLACIER<|DEEP_ARCHIVE<)\w++</StorageClass></Contents>"
+)
 
 
 class S3Store:
@@ -86,7 +95,7 @@ class _Bucket:
         elif after.startswith(prefix) and after != prefix:
             request["StartAfter"] = after
         with as_store_error(diagnose):
-            response = self._client.list_objects_v2(**request)
+            response = _list_objects(self._client, request)
             # Asked only of an archive, since other services that speak S3 may not know this request.
             if any(each.get("StorageClass") in _ARCHIVES for each in response.get("Contents", ())):
                 response = self._client.list_objects_v2(**request, OptionalObjectAttributes=["RestoreStatus"])
@@ -98,7 +107,33 @@ class _Bucket:
             raise StoreError(
                 "the endpoint cut the listing short with no way to go on. It has to support ListObjectsV2."
             )
-        return _Page([_as_file(each) for each in response.get("Contents", ())], next_token)
+        return _Page(response.get("Files") or [_as_file(each) for each in response.get("Contents", ())], next_token)
+
+
+def _list_objects(client: Any, request: dict[str, Any]) -> dict[str, Any]:
+    """``client.list_objects_v2``, with plain objects as ``Files``, read without botocore's slow parser."""
+    if meta := getattr(client, "meta", None):
+        # The wildcard puts it ahead of botocore's own handler, which would parse the whole page to look for an error.
+        meta.events.register("before-parse.*.ListObjectsV2", _parse_objects, unique_id=__name__)
+    token = _is_our_request.set(True)  # The client may be the caller's, whose own listings need every field.
+    try:
+        response: dict[str, Any] = client.list_objects_v2(**request)
+    finally:
+        _is_our_request.reset(token)
+    return response
+
+
+def _parse_objects(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_event: object) -> None:
+    if not _is_our_request.get():
+        return
+    parts = _PLAIN_OBJECT.split(response_dict["body"].decode(errors="surrogateescape"))
+    rest, keys, times, sizes = (parts[field::4] for field in range(4))
+    if not keys or "Contents" in (body := "".join(rest)):
+        return
+    if "<EncodingType>url<" in body:
+        keys = [unquote_plus(key) if "%" in key or "+" in key else key for key in keys]
+    response_dict["body"] = body.encode(errors="surrogateescape")
+    customized_response_dict["Files"] = list(map(File, keys, map(int, sizes), map(datetime.fromisoformat, times)))
 
 
 def _as_file(listed: Mapping[str, Any]) -> File:
