@@ -12,14 +12,10 @@ from jinja2 import pass_context
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import as_date, zone_name
+from airflow_business_calendar.operators.day_arguments import business_date_of_task
 from airflow_business_calendar.rules import period_for
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
-from airflow_business_calendar.timetables.run_facts import (
-    business_date_in_context,
-    cadence_of,
-    run_in,
-    window_in_context,
-)
+from airflow_business_calendar.timetables.run_facts import window_in_context
 
 if TYPE_CHECKING:
     from datetime import date
@@ -41,14 +37,7 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
     ... def publish(**context):
     ...     print(f"Publishing the figures for {business_date(context)}")
     """
-    context = _or_current(context)
-    dag, feed = context["dag"], None
-    if "task" in context and calendar_timetable_in(dag.timetable) and run_in(context).conf_window("UTC"):
-        # Which run would have loaded that time depends on the gate.
-        from airflow_business_calendar.operators.gates import deciding_feed, gates_before
-
-        feed = deciding_feed(gates_before(context["task"]), cadence_of(dag), run_in(context).instant)
-    return business_date_in_context(context, timezone, feed)
+    return business_date_of_task(_or_current(context), timezone)
 
 
 @pass_context

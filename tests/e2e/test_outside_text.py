@@ -51,4 +51,4 @@ def test_a_name_in_latin_1_beside_a_gap_stops_neither_the_alert_nor_the_report(s
 def test_a_load_has_the_day_of_its_mapped_gate_though_its_other_gate_expects_nothing(stage):
     stage.s3.create_bucket("several-gates")
     stage.s3.put("several-gates", "20260307.csv", last_modified=datetime(2026, 3, 8, tzinfo=UTC))
-    assert stage.api.xcom(run_of(stage.api, "several_gates"), "load") == ["2026-03-07"]
+    assert stage.api.xcom(run_of(stage.api, "several_gates"), "loaded") == [["sales 2026-03-07"]]

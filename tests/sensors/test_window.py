@@ -13,6 +13,7 @@ from airflow.timetables.trigger import MultipleCronTriggerTimetable
 from dateutil.relativedelta import relativedelta
 
 from airflow_business_calendar import (
+    BranchWorkingDayOperator,
     CalendarTimetable,
     Due,
     Feed,
@@ -268,6 +269,18 @@ def test_conf_can_name_an_hour():
     assert (span(data_window(context)), business_date(context)) == ("12-01 23:00 to 12-02 00:00", date(2026, 12, 2))
     with pytest.raises(ValueError, match="START/END"):
         data_window(monday(conf={"data_window": "2026-12-01"}))
+
+
+def test_a_branch_after_a_gate_asks_about_the_same_date_as_the_load():
+    context = monday(CalendarTimetable("ALL", hour=19), conf={"data_day": "2026-11-30"})
+    with context["dag"]:
+        branch = gate("wait", EVENING) >> BranchWorkingDayOperator(
+            task_id="branch",
+            rules=["last_business_day_of_month"],
+            follow_task_ids_if_true="close",
+            follow_task_ids_if_false="post",
+        )
+    assert branch.choose_branch(context | {"task": branch}) == "close"
 
 
 def test_a_day_in_conf_has_the_business_date_of_the_run_that_would_load_it():

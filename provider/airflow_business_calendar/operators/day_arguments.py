@@ -14,7 +14,7 @@ from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.stops import data_end_warning
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
-from airflow_business_calendar.timetables.run_facts import business_date_in_context
+from airflow_business_calendar.timetables.run_facts import business_date_in_context, cadence_of, run_in
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -75,11 +75,21 @@ def check_literal_day(day: object) -> None:
         as_date(day, "day")
 
 
+def business_date_of_task(context: Any, timezone: str | tzinfo | None) -> date:
+    """The run's business date. For a time named in ``conf``, the task's gate says which run would have loaded it."""
+    dag, feed = context["dag"], None
+    if context.get("task") and calendar_timetable_in(dag.timetable) and (run := run_in(context)).conf_window("UTC"):
+        from airflow_business_calendar.operators.gates import deciding_feed, gates_before  # They load the feeds.
+
+        feed = deciding_feed(gates_before(dag.get_task(context["task"].task_id)), cadence_of(dag), run.instant)
+    return business_date_in_context(context, timezone, feed)
+
+
 def day_in_question(day: object, context: Any, clock: BusinessClock) -> date:
     """The rendered ``day`` or, if that is empty, the run's business date."""
     if day is not None and str(day).strip():
         return as_date(day, "day")
-    in_dag, here = (business_date_in_context(context, zone) for zone in (None, clock.timezone))
+    in_dag, here = (business_date_of_task(context, zone) for zone in (None, clock.timezone))
     if calendar_timetable_in(context["dag"].timetable) or here == in_dag:
         return in_dag
     log.warning(

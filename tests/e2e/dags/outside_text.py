@@ -32,10 +32,16 @@ with DAG("several_gates"):
         return ["2026-03-07"]
 
     @task
-    def load():
-        return [str(day) for day in data_window().days]
+    def load(table):
+        return [f"{table} {day}" for day in data_window().days]
 
+    @task
+    def loaded(tables):
+        return list(tables)
+
+    loads = load.expand(table=["sales"])
     [
         PartitionCompletenessSensor.partial(task_id="every_day", feed=daily).expand(day=saturday()),
         PartitionCompletenessSensor(task_id="bank_days", feed=daily.replace(expected_on="FED"), day="2026-03-07"),
-    ] >> load()
+    ] >> loads
+    loaded(loads)

@@ -17,7 +17,7 @@ _TIMING = ("arrival_delay", "buffer", "due")
 _WIDTH = 80
 _WORKING_DAYS_IN_ANY_MONTH = 10
 _OWN_DAY = """\
-# Give this day to the tasks that load, too: data_window() is another.
+# data_window() gives this day to the tasks after the gate.
 day = (
     "{{ (dag_run.conf or {}).get('data_day') or "
     "macros.business_calendar.EXPRESSION }}"
