@@ -51,7 +51,7 @@ def three_regions(stage: Stage) -> Story:
     api, lost = stage.api, {("ap", 13), ("ap", 14)}
     stage.s3.create_bucket("my-logs")
     for region, hour in {(region, hour) for region in ("us", "eu", "ap") for hour in range(24)} - lost:
-        stage.s3.put("my-logs", f"region={region}/dt=2026-03-09/hour={hour:02}/part-0.gz")
+        stage.put_settled("my-logs", f"region={region}/dt=2026-03-09/hour={hour:02}/part-0.gz")
     api.unpause("regional_logs")
     too_early, first_day = api.wait_for_runs("regional_logs", 2)
 

@@ -1,6 +1,6 @@
 """The cluster policy of the demo's Airflow. It lets the examples run as they are written, on any date.
 
-It confines each DAG to the days of its scenario, and fits the one wait for a late file to the time of day, and spreads
+It confines each DAG to the days of its scenario, and fits the waits for late files to the time of day, and spreads
 the gates that share a feed over the cluster's workers.
 """
 
@@ -29,7 +29,8 @@ def dag_policy(dag):
 def task_policy(task):
     if task.dag_id in QUEUES:
         task.queue = QUEUES[task.dag_id]
-    if task.dag_id == "daily_etl" and task.task_id == "wait_for_export":
+    if (task.dag_id, task.task_id) in (("daily_etl", "wait_for_export"), ("spark_events", "wait_for_events")):
         task.poke_interval = 2
+        task.settle = timedelta(seconds=20)  # in place of the default, ten minutes
         # The demo starts long after 02:00. Its run is given as much more time as it is behind.
         task.buffer += timedelta(seconds=float(os.environ["DEMO_SECONDS_BEHIND"]))

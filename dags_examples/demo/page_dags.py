@@ -6,7 +6,7 @@ from airflow.sdk import DAG
 
 from airflow_business_calendar import CalendarTimetable, Feed, PartitionCompletenessSensor
 
-AT_ONCE = {"buffer": timedelta(0)}
+AT_ONCE = {"buffer": timedelta(0), "settle": timedelta(0)}
 FEEDS = {
     "sales_report": Feed("sales", "s3://pages/sales/%Y-%m-%d.csv", every="day", **AT_ONCE),
     "fx_revaluation": Feed("fx_rates", "s3://pages/fx/%Y-%m-%d.csv", every="day", **AT_ONCE),

@@ -41,4 +41,4 @@ def _upload(stage: Stage, today: datetime) -> None:
             stage.s3.put("pages", f"fx/{day:%Y-%m-%d}.csv")
         for hour in (day + timedelta(hours=number) for number in range(24)):
             for region in ["us"] if hour in outage else ["us", "ap"]:
-                stage.s3.put("pages", f"{region}/{hour:%Y-%m-%d/%H}/part-0.gz")
+                stage.s3.put("pages", f"{region}/{hour:%Y-%m-%d/%H}/part-0.gz", last_modified=hour + timedelta(hours=1))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from importlib.metadata import version
 
 from demo.airflow_api import Run
@@ -18,7 +19,7 @@ def late_export(stage: Stage) -> Story:
 
     def deliver(hours: Iterable[int]) -> None:
         for hour in hours:
-            stage.s3.put("my-exports", f"123456/123456_{day}_{hour}#0.json.gz")
+            stage.put_settled("my-exports", f"123456/123456_{day}_{hour}#0.json.gz")
 
     stage.s3.create_bucket("my-exports")
     deliver(range(23))
@@ -32,6 +33,36 @@ def late_export(stage: Stage) -> Story:
         "The file lands, and the day is loaded", _loaded(stage, api.wait_for_runs("daily_etl", 1)), [[str(day)]]
     )
     yield Outcome("Slack stays silent", stage.messages("#data"), [])
+
+
+def late_writer(stage: Stage) -> Story:
+    """A late Spark job is still adding files to the day's last hour"""
+    api, day, gate = stage.api, (stage.last_night - timedelta(days=1)).date(), "wait_for_events"
+    folder = f"dt={day}/hour=23"
+    stage.s3.create_bucket("my-events")
+    for hour in range(24):
+        stage.put_settled("my-events", f"dt={day}/hour={hour:02}/part-0.gz")
+    stage.put_settled("my-events", f"{folder}/_temporary/0/part-1.gz")
+    api.unpause("spark_events")
+    run = api.wait_for("the run of spark_events", lambda: api.runs("spark_events"))[0]
+    state = api.wait_for_task(run, gate, "deferred")
+    reasons = "upload not finished" in api.xcom(run, gate, "completeness_so_far")["summary"]
+    yield Outcome(
+        "Every hour has a file, but the job is at work, so the gate waits", (state, reasons), ("deferred", True)
+    )
+
+    for part in range(1, 7):
+        stage.s3.put("my-events", f"{folder}/part-{part}.gz")
+        stage.s3.client.delete_object(Bucket="my-events", Key=f"{folder}/_temporary/0/part-1.gz")
+        finished_at = datetime.now(UTC)
+        time.sleep(6)
+    yield Outcome(
+        "It commits, and adds files for half a minute: the gate still waits", api.task(run, gate)["state"], "deferred"
+    )
+
+    loaded = _loaded(stage, api.wait_for_runs("spark_events", 1))
+    quiet = datetime.fromisoformat(api.xcom(run, gate, "completeness")["checked_at"]) - finished_at
+    yield Outcome("The day is loaded once the folder is quiet", (loaded, quiet.seconds >= 18), ([[str(day)]], True))
 
 
 def real_outage(stage: Stage) -> Story:
@@ -56,7 +87,7 @@ def shared_outage(stage: Stage) -> Story:
 
     def deliver(hours: Iterable[int]) -> None:
         for hour in hours:
-            stage.s3.put("my-payments", f"2026/03/09/{hour:02}/part-0.json")
+            stage.put_settled("my-payments", f"2026/03/09/{hour:02}/part-0.json")
 
     stage.s3.create_bucket("my-payments")
     deliver(range(22))
@@ -105,7 +136,7 @@ def recovery(stage: Stage) -> Story:
 
     def deliver(hours: Iterable[tuple[str, int]]) -> None:
         for day, hour in hours:
-            stage.s3.put("my-orders", f"dt={day}/hour={hour:02}/part-00000.parquet")
+            stage.put_settled("my-orders", f"dt={day}/hour={hour:02}/part-00000.parquet")
 
     stage.s3.create_bucket("my-orders")
     deliver(all_hours - lost)
@@ -149,6 +180,7 @@ _HAS_PAGES = not version("apache-airflow-core").startswith("3.0.")
 
 SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     late_export,
+    late_writer,
     real_outage,
     shared_outage,
     silver_week,

@@ -41,11 +41,15 @@ class Stage:
     s3: S3Server
     slack: SlackServer
     last_night: datetime
-    """The latest 02:00 UTC: when the one run of ``daily_etl`` was due."""
+    """The latest 02:00 UTC: when the runs of ``daily_etl`` and ``spark_events`` were due."""
 
     @property
     def api(self) -> AirflowApi:
         return self.airflow.api
+
+    def put_settled(self, bucket: str, key: str) -> None:
+        """Store a file as if it had come a quarter of an hour ago, so that the demo need not wait for it to settle."""
+        self.s3.put(bucket, key, last_modified=datetime.now(UTC) - timedelta(minutes=15))
 
     def messages(self, channel: str) -> list[Message]:
         return [message for message in self.slack.messages if message.channel == channel]
@@ -61,7 +65,11 @@ def open_stage(
 ) -> Iterator[Stage]:
     now = datetime.now(UTC)
     last_night = (now - timedelta(hours=2)).replace(hour=2, minute=0, second=0, microsecond=0)
-    dates = {**DATES, "daily_etl": (last_night.isoformat(),) * 2, **(more_dates or {})}
+    dates = {
+        **DATES,
+        **dict.fromkeys(("daily_etl", "spark_events"), (last_night.isoformat(),) * 2),
+        **(more_dates or {}),
+    }
     env = {"DEMO_DATES": json.dumps(dates), "DEMO_SECONDS_BEHIND": str((now - last_night).total_seconds())}
     with (
         S3Server() as s3,

@@ -25,6 +25,7 @@ class Writer:
         self.rng, self.changes, self.now = rng, [], None
         self.clock = at(1) + rng.choice([-20, 0, 5, 70]) * MINUTE  # The last is late.
         self.attempts = count()
+        self.age_of_original, self.parts_of_original = rng.randint(0, 48) * HOUR, rng.randint(2, 6)
 
     def pause(self, longest):
         self.clock += self.rng.randint(1, longest // SECOND) * SECOND
@@ -97,19 +98,16 @@ def sftp_upload(out, marker):
 
 def copy_with_old_times(out, marker):
     """rsync -a: each file is hidden until it is whole, and then has the original's time. The marker sorts first."""
-    original = at(0) - out.rng.randint(0, 48) * HOUR
+    original = at(0) - out.age_of_original
     if marker:
         out.put("_SUCCESS", 0, original + MINUTE)
-    for n in range(out.rng.randint(2, 6)):
-        out.put(hidden := f".part-{n}.gz.Xk3b9Q")
-        if f"part-{n}.gz" not in out.folder(out.clock):
+    for name in (f"part-{n}.gz" for n in range(out.parts_of_original)):
+        if name not in out.folder(out.clock):
+            out.put(hidden := f".{name}.Xk3b9Q")
             yield
-        out.pause(8 * MINUTE)
-        out.delete(hidden)
-        out.put(f"part-{n}.gz", modified=original)
-    for name in out.folder(out.clock):
-        if name.startswith("."):
-            out.delete(name)
+            out.pause(8 * MINUTE)
+            out.delete(hidden)
+            out.put(name, modified=original)
 
 
 def copy_with_marker_first(out, _marker):
