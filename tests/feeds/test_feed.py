@@ -99,9 +99,10 @@ def test_the_keyword_form_has_none_of_the_feeds_own_options():
         check(FakeS3(), every="day")
 
 
-def test_a_template_is_never_listed_as_it_stands():
+@pytest.mark.parametrize("template", [{"key_pattern": "s3://b/{{ ds }}/%s"}, {"marker_pattern": "{{ params.name }}"}])
+def test_a_template_is_never_listed_as_it_stands(template):
     with pytest.raises(ValueError, match="only a task can render"):
-        feed(key_pattern="s3://b/{{ ds }}/%s").check(day=DAY, client=FakeS3())
+        feed(**template).check(day=DAY, client=FakeS3())
 
 
 def test_a_feed_is_an_immutable_value():

@@ -12,6 +12,7 @@ SOURCE = {
     "key_pattern": f"s3://{BUCKET}/%Y-%m-%d_%-H#*",
     "arrival_delay": timedelta(hours=1, minutes=48),
     "buffer": timedelta(hours=1, minutes=12),
+    "settle": timedelta(0),  # so that a file counts at the poll that finds it. test_whole_data.py has the default
 }
 
 

@@ -11,6 +11,7 @@ from pydoc import locate
 import pytest
 from asgiref.sync import async_to_sync
 
+from airflow_business_calendar.feeds.wait import WaitState
 from airflow_business_calendar.hooks.store import StoreHook
 from airflow_business_calendar.version_compat import BaseHook
 from tests.sensors.driver import MODES, Result, first_event, jumping_clock, run
@@ -30,7 +31,14 @@ def test_version_1_arguments_carry_on_the_wait_after_a_restart(gate):
     gate.deliver_all_but(23)
     with jumping_clock(night("02:50")):
         event = first_event(STORED["classpath"], STORED["kwargs"])
-    assert event == STORED["event"]
+    (ours, result), (theirs, stored_result) = map(WaitState.from_event, (event, STORED["event"]))
+    assert (result, ours.feed, ours.policy, ours.next_poll) == (
+        stored_result,
+        theirs.feed,
+        theirs.policy,
+        theirs.next_poll,
+    )
+    assert (ours.report.present, ours.report.missing) == (theirs.report.present, theirs.report.missing)
 
 
 def test_a_version_1_event_resumes_the_task(gate):

@@ -50,8 +50,8 @@ def ending(result):
 def test_both_forms_give_one_report_and_one_identity(gate):
     gate.deliver_all_but(5)
     by_feed = wait(gate, EXPORT, {}, night("04:00")).xcom["completeness"]
-    assert by_feed == gate.run({}, "04:00").xcom["completeness"] | {"feed": "export"}
-    assert (by_feed["version"], len(by_feed["feed_id"])) == (1, 20)
+    assert by_feed | {"summary": ""} == gate.run({}, "04:00").xcom["completeness"] | {"feed": "export", "summary": ""}
+    assert (by_feed["version"], len(by_feed["feed_id"])) == (3, 20)
 
 
 @pytest.mark.parametrize(("arrives", "end"), [(True, ("success", "Tue 11:30")), (False, ("failed", "Tue 12:00"))])

@@ -60,6 +60,7 @@ class Files:
         if self.marker_pattern is None:
             return None
         text = self.marker_pattern
+        require_rendered("marker_pattern", text)
         if _is_file_name(text):
             text = as_rendered(f"{self.pattern.folder}{text.strip()}")
         return self._parse("marker_pattern", text, self.pattern.location)
