@@ -11,7 +11,7 @@ from airflow.policies import hookimpl
 @hookimpl(trylast=True)  # A deployment's own policy may change the dates.
 def dag_policy(dag: Any) -> None:
     from airflow_business_calendar.deadlines import check_deadlines
-    from airflow_business_calendar.timetables.dag_checks import check_dag
+    from airflow_business_calendar.timetables.calendar import check_dag
 
     check_dag(dag)
     check_deadlines(dag)

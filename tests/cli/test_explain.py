@@ -41,7 +41,7 @@ def test_a_selected_day_that_cron_leaves_out(cli):
 def test_the_day_of_a_clock_change(cli):
     text = cli("explain 2026-10-25 --calendar ALL --cron @hourly --timezone Europe/Berlin").text
     assert "runs 25 times, from 00:00 to 23:00" in text
-    assert "clocks go back 1 h" in text
+    assert "clocks go back 1 hour" in text
 
 
 def test_the_last_known_day_has_no_next_run(cli):

@@ -140,8 +140,8 @@ def test_clock_changes_are_marked(cli):
     flags = f"preview {NOW} --calendar ALL --timezone Europe/Berlin --hour 2 --minute 30"
     out = cli(f"{flags} --from 2026-03-28 -n 3").out
     assert [line[:22] for line in out.splitlines() if " * " in line] == ["Sun 2026-03-29 03:30 *"]
-    assert "* On Sun 2026-03-29 clocks go forward 1 h, from 02:00 to 03:00." in out
-    assert " 25* clocks go back 1 h, from 03:00 to 02:00" in cli(f"{flags} --month 2026-10").out
+    assert "* On Sun 2026-03-29 clocks go forward 1 hour, from 02:00 to 03:00." in out
+    assert " 25* clocks go back 1 hour, from 03:00 to 02:00" in cli(f"{flags} --month 2026-10").out
 
 
 def test_the_grid_tells_runs_and_closures_apart_without_colour(cli):

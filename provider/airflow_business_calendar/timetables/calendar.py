@@ -17,7 +17,13 @@ from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
 from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
 from airflow_business_calendar.schedule.schedule import schedule_from_payload, schedule_to_payload
-from airflow_business_calendar.schedule.stops import check_next_run
+from airflow_business_calendar.schedule.stops import (
+    Problem,
+    check_next_run,
+    coming_stop,
+    never_runs,
+    starts_before_data,
+)
 from airflow_business_calendar.schedule.which_day import business_date_at
 from airflow_business_calendar.stored.timetable import scheduled_run_id
 
@@ -162,7 +168,7 @@ class CalendarTimetable(Timetable):
         return text if len(text) <= _DESCRIPTION_COLUMN else text[: _DESCRIPTION_COLUMN - 1] + "…"
 
     def validate(self) -> None:
-        if not is_parsing_for_a_task():
+        if not _is_parsing_for_a_task():
             check_next_run(self.schedule, datetime.now(UTC))
 
     def serialize(self) -> dict[str, Any]:
@@ -244,7 +250,7 @@ class CalendarTimetable(Timetable):
         return f"<{type(self).__name__}: {self.summary}>"
 
 
-def is_parsing_for_a_task() -> bool:
+def _is_parsing_for_a_task() -> bool:
     """A worker parses the DAG too, and a run that is under way or cleared does not need the next one."""
     from airflow.sdk import get_parsing_context
 
@@ -282,3 +288,41 @@ def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:
     return run_info(planned.start, planned.end, planned.run_at)
+
+
+def check_dag(dag: Any) -> None:
+    """Raise what makes an import error, and show any lesser problem on the DAG's page.
+
+    A provider cannot add to the warnings in Airflow's UI, and Python's warnings reach only the DAG processor's log.
+    """
+    timetable = calendar_timetable_in(dag.timetable)
+    if timetable is None or _is_parsing_for_a_task():
+        return
+    if timetable is not dag.timetable:
+        timetable.validate()  # AssetOrTimeSchedule does not validate what it wraps.
+
+    schedule, restriction = timetable.schedule, restriction_of(dag)
+    if problem := starts_before_data(schedule, restriction):
+        raise ValueError(f"the DAG {dag.dag_id!r} cannot start: {problem}")
+    if problem := never_runs(schedule, restriction):
+        warnings.warn(f"in the DAG {dag.dag_id!r}, {problem}", stacklevel=2)
+        _show(problem, dag)
+    if problem := coming_stop(schedule, datetime.now(UTC)):
+        _show(problem, dag)  # The timetable has given the warning.
+
+
+def _show(problem: Problem, dag: Any) -> None:
+    """The tag finds the DAG in Airflow's list, and the description says what is wrong and what to do."""
+    if problem.code not in dag.tags:
+        dag.tags.add(problem.code)
+        dag.description = f"Warning: {problem} {dag.description or ''}".rstrip()
+
+
+def restriction_of(dag: Any) -> Restriction:
+    """The dates that the scheduler will pass to the timetable. The tasks' own dates can widen the DAG's."""
+    starts = [each.start_date for each in (dag, *dag.tasks) if each.start_date]
+    ends = [each.end_date for each in (dag, *dag.tasks) if each.end_date]
+    every_task_ends = all(task.end_date for task in dag.tasks)
+    earliest = min(starts, default=None)
+    latest = max(ends, default=None) if every_task_ends else dag.end_date
+    return Restriction(earliest and to_utc(earliest), latest and to_utc(latest), dag.catchup)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date, datetime
 from typing import Any, Literal, NamedTuple
@@ -125,9 +124,7 @@ def _read(stored: StoredReport, skim: bool) -> GateOutcome:
         raise ValueError("not every zone can show this time")
     heading = stored.task, str(data.get("feed") or source), source, feed_id and str(feed_id), checked_at
     if "error" in data:
-        window = None
-        with suppress(TypeError):
-            window = _read_window(data["window"])
+        window = _read_window(data["window"]) if data["window"] else None
         return GateOutcome(*heading, window, window.days if window else (), error=str(data["error"]))
 
     days = tuple(date.fromisoformat(day) for day, counts in data["days"].items() if counts["expected"])

@@ -11,12 +11,19 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.cli.flags import add_day_range, values
 from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, plan_from
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_month, show_runs
+from airflow_business_calendar.cli.views.runs import (
+    month_to_json,
+    plan_to_json,
+    runs_to_json,
+    show_heading,
+    show_month,
+    show_runs,
+)
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.lint.dates import run_dropped_at_start
 from airflow_business_calendar.tools.plans.listing import backfill_command
-from airflow_business_calendar.tools.plans.overview import days_of_month, last_of_month
+from airflow_business_calendar.tools.plans.overview import last_of_month, month_overview
 from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.wording import counted, moment
 
@@ -44,14 +51,14 @@ def run(args: Namespace, terminal: Terminal) -> int:
     runs = (
         _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
     )
-    days = days_of_month(plan, month, runs) if month else []
+    days = month_overview(plan, month, most=None) if month else []
     command = backfill_command(plan, runs)
     overdue = plan.overdue(args.now) if args.file else None
 
     if args.json:
         answer = plan_to_json(plan) | {"runs": runs_to_json(plan, runs), "backfill": command and " ".join(command)}
         answer["first_run_at_once"] = overdue and runs_to_json(plan, [overdue])[0]
-        terminal.json(answer | ({"days": [day._asdict() for day in days]} if month else {}))
+        terminal.json(answer | ({"days": month_to_json(plan, days)} if month else {}))
         return 0
     show_heading(terminal, plan)
     if overdue:
@@ -59,7 +66,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if dropped := run_dropped_at_start(plan, args.now):
         terminal.say(f"{dropped.message} {dropped.fix}", "yellow")
     if month:
-        show_month(terminal, days)
+        show_month(terminal, plan, days)
     terminal.line()
     if runs and (not month or len(runs) <= _FEW):
         show_runs(terminal, plan, runs)

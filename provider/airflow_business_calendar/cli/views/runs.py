@@ -7,10 +7,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 from airflow_business_calendar.cli.terminal import Styled, Terminal
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, ClockChange, clock_changes
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.plans.clock_changes import ClockChange, clock_changes
-from airflow_business_calendar.tools.plans.overview import MonthDay
+from airflow_business_calendar.tools.plans.overview import MonthDay, clock_changes_on
 from airflow_business_calendar.tools.plans.plan import ASSUMED, Plan
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, dated, moment
 
@@ -81,11 +80,31 @@ def _stamp(instant: datetime, zone: tzinfo, *, year: bool) -> str:
     return f"{instant.astimezone(zone):{'%Y-%m-%d' if year else '%m-%d'}} {clock(instant, zone)}"
 
 
-def show_month(terminal: Terminal, days: Sequence[MonthDay]) -> None:
+def month_to_json(plan: Plan, days: Sequence[MonthDay]) -> list[dict[str, Any]]:
+    return [
+        {
+            "date": day.date,
+            "runs": len(day.runs),
+            "open": not day.is_closed if plan.has_calendar else None,
+            "notes": _notes(plan, day),
+            "assumed": day.is_assumed,
+        }
+        for day in days
+    ]
+
+
+def _notes(plan: Plan, day: MonthDay) -> list[str]:
+    return [*filter(None, [day.holiday]), *clock_changes_on(plan, day.date)]
+
+
+def show_month(terminal: Terminal, plan: Plan, days: Sequence[MonthDay]) -> None:
     first = days[0].date
-    cells: list[Styled] = [*[" " * _CELL] * first.weekday(), *map(_cell, days)]
+    cells: list[Styled] = [
+        *[" " * _CELL] * first.weekday(),
+        *(_cell(day, has_note=bool(_notes(plan, day))) for day in days),
+    ]
     legend = "[ ] runs"
-    if any(day.open is False and not day.runs for day in days):
+    if any(day.is_closed and not day.runs for day in days):
         legend += "   ( ) closed"
     terminal.line()
     terminal.line((f"{MONTH_NAMES[first.month - 1]} {first.year}".center(7 * _CELL - 2), "bold"))
@@ -93,19 +112,19 @@ def show_month(terminal: Terminal, days: Sequence[MonthDay]) -> None:
     for start in range(0, len(cells), 7):
         terminal.line(*cells[start : start + 7])
     terminal.line((legend, "dim"))
-    if any(day.assumed for day in days):
+    if any(day.is_assumed for day in days):
         terminal.say(ASSUMED, "yellow")
     for day in days:
-        if day.notes:
-            terminal.say("; ".join(day.notes), lead=f"{day.date.day:>3}* ")
+        if notes := _notes(plan, day):
+            terminal.say("; ".join(notes), lead=f"{day.date.day:>3}* ")
 
 
-def _cell(day: MonthDay) -> Styled:
+def _cell(day: MonthDay, *, has_note: bool) -> Styled:
     if day.runs:
         shape, style = "[{:>2}]", "bold green"
-    elif day.open is False:
-        shape, style = "({:>2})", "red" if day.notes else "dim"
+    elif day.is_closed:
+        shape, style = "({:>2})", "red" if has_note else "dim"
     else:
         shape, style = " {:>2}", ""
-    footnote = "*" if day.notes else ""
+    footnote = "*" if has_note else ""
     return (shape.format(day.date.day) + footnote).ljust(_CELL), style

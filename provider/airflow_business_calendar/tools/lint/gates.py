@@ -9,12 +9,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import YEAR, clock_changes
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.feeds import one_of_each_period, step_of
 from airflow_business_calendar.tools.lint.facts import DagFacts, Finding, Gate
-from airflow_business_calendar.tools.plans.clock_changes import YEAR, clock_changes
 from airflow_business_calendar.wording import clock, moment, span
 
 _LONG_AFTER = timedelta(hours=4)

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, TICK, to_instant
+from airflow_business_calendar.clock import DAY, TICK, YEAR, ClockChange, clock_changes, to_instant
 from airflow_business_calendar.tools.lint.facts import DagFacts, Finding
-from airflow_business_calendar.tools.plans.clock_changes import YEAR, ClockChange, clock_changes
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, counted, dated, moment, ordinal
 

@@ -29,8 +29,7 @@ from airflow_business_calendar.operators.gates import checks_a_feed, deciding_fe
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.sensors.working_day import WorkingDaySensor
-from airflow_business_calendar.timetables.calendar import calendar_timetable_in
-from airflow_business_calendar.timetables.dag_checks import restriction_of
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in, restriction_of
 from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS

@@ -6,14 +6,13 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from itertools import chain
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, HOUR, get_zone, local_date, to_instant
+from airflow_business_calendar.clock import DAY, HOUR, YEAR, clock_changes, get_zone, local_date, to_instant
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.tools.feeds import step_of
 from airflow_business_calendar.tools.observe.history import History, percentile, time_of_day
-from airflow_business_calendar.tools.plans.clock_changes import YEAR, clock_changes
 
 _MINUTE = timedelta(minutes=1)
 _QUARTER = timedelta(minutes=15)

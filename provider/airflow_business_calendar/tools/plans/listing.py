@@ -9,9 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, local_date
+from airflow_business_calendar.clock import DAY, TICK, clock_changes, local_date
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.plans.clock_changes import clock_changes
 from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
 
 MOST_RUNS_OF_A_DAG = 120_000  # over a year of one every five minutes

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from calendar import monthrange
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window
+from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes
 from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import Problem, coming_stop
-from airflow_business_calendar.tools.plans.clock_changes import clock_changes
 from airflow_business_calendar.tools.plans.plan import ASSUMED, CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
+
+MOST_RUNS_COUNTED = 99
 
 
 class DayExplanation(NamedTuple):
@@ -34,7 +35,7 @@ class DayExplanation(NamedTuple):
 def explain_day(plan: Plan, day: date) -> DayExplanation:
     runs = sorted(plan.on_days(day, day))
     reason, steps = _reason_and_steps(plan, day, runs=bool(runs))
-    notes = [*_clock_notes(plan, day), *_runs_of_other_days(plan, day)]
+    notes = [*(f"On this day {change}." for change in clock_changes_on(plan, day)), *_runs_of_other_days(plan, day)]
     if plan.is_assumed(day):
         notes.append(ASSUMED)
     before = [] if runs else _if_known(lambda: plan.up_to_day(day - DAY, 1))
@@ -64,9 +65,9 @@ def _outside_dates(plan: Plan, day: date) -> str | None:
     return None
 
 
-def _clock_notes(plan: Plan, day: date) -> list[str]:
+def clock_changes_on(plan: Plan, day: date) -> list[str]:
     window = Window.of_days(day, day, plan.timezone)
-    return [f"On this day {change}." for change in clock_changes(plan.zone, window.start - TICK, window.end - TICK)]
+    return list(map(str, clock_changes(plan.zone, window.start - TICK, window.end - TICK)))
 
 
 def _runs_of_other_days(plan: Plan, day: date) -> list[str]:
@@ -88,53 +89,9 @@ def _if_known(find: Callable[[], Iterable[PlannedRun]]) -> list[PlannedRun]:
         return []
 
 
-MOST_RUNS_COUNTED = 99
-
-
 class MonthDay(NamedTuple):
     date: date
-    runs: int
-    open: bool | None
-    """None under a timetable that has no calendar."""
-    notes: list[str]
-    assumed: bool
-
-
-def last_of_month(day: date) -> date:
-    return day.replace(day=monthrange(day.year, day.month)[1])
-
-
-def days_of_month(plan: Plan, month: date, runs: Sequence[PlannedRun]) -> list[MonthDay]:
-    window = Window.of_days(month, last_of_month(month), plan.timezone)
-    calendar = plan.schedule.days.calendar if isinstance(plan, CalendarPlan) else None
-    runs_on = Counter(map(plan.day_of, runs))
-    changes = {
-        change.before.date(): str(change) for change in clock_changes(plan.zone, window.start - TICK, window.end)
-    }
-    return [
-        MonthDay(
-            day,
-            runs_on[day],
-            calendar.is_working_day(day) if calendar else None,
-            [note for note in (calendar and special_reason(calendar, day), changes.get(day)) if note],
-            plan.is_assumed(day),
-        )
-        for day in window.days
-    ]
-
-
-def special_reason(calendar: Calendar, day: date) -> str | None:
-    """A holiday's name, or any reason but the weekend for which the day is closed."""
-    plain = calendar.inverted() if calendar.is_inverted else calendar
-    why = plain.why_closed(day)
-    is_only_the_weekend = plain.is_weekend(day) and WEEKDAYS[day.weekday()] in (why or "")
-    return plain.holiday_name(day) or (None if is_only_the_weekend else why)
-
-
-class OverviewDay(NamedTuple):
-    date: date
     runs: list[PlannedRun]
-    """At most one more than :data:`MOST_RUNS_COUNTED`."""
     is_closed: bool = False
     holiday: str | None = None
     """Its name, or any reason but the weekend for which the day is closed."""
@@ -144,23 +101,33 @@ class OverviewDay(NamedTuple):
     is_assumed: bool = False
 
 
-def month_overview(plan: Plan, month: date) -> list[OverviewDay]:
-    return [_day(plan, month + n * DAY) for n in range(last_of_month(month).day)]
+def last_of_month(day: date) -> date:
+    return day.replace(day=monthrange(day.year, day.month)[1])
 
 
-def _day(plan: Plan, day: date) -> OverviewDay:
+def month_overview(plan: Plan, month: date, most: int | None = MOST_RUNS_COUNTED + 1) -> list[MonthDay]:
+    """Each day of the month that starts on ``month``, with up to ``most`` of its runs."""
+    return [_month_day(plan, month + n * DAY, most) for n in range(last_of_month(month).day)]
+
+
+def _month_day(plan: Plan, day: date, most: int | None) -> MonthDay:
     try:
-        runs = list(islice(plan.on_days(day, day), MOST_RUNS_COUNTED + 1))
+        runs = list(islice(plan.on_days(day, day), most))
         if not isinstance(plan, CalendarPlan):
-            return OverviewDay(day, runs)
+            return MonthDay(day, runs)
         days = plan.schedule.days
         why_moved = days.origin_of(day).why_moved if runs else None
         is_closed = not days.calendar.is_working_day(day)
-        return OverviewDay(
-            day, runs, is_closed, special_reason(days.calendar, day), why_moved, is_assumed=plan.is_assumed(day)
-        )
+        return MonthDay(day, runs, is_closed, _holiday(days.calendar, day), why_moved, is_assumed=plan.is_assumed(day))
     except CalendarRangeError:
-        return OverviewDay(day, [], is_known=False)
+        return MonthDay(day, [], is_known=False)
+
+
+def _holiday(calendar: Calendar, day: date) -> str | None:
+    plain = calendar.inverted() if calendar.is_inverted else calendar
+    why = plain.why_closed(day)
+    is_only_the_weekend = plain.is_weekend(day) and WEEKDAYS[day.weekday()] in (why or "")
+    return plain.holiday_name(day) or (None if is_only_the_weekend else why)
 
 
 def next_runs(plan: Plan, now: datetime, count: int) -> list[ListedRun]:
