@@ -2,8 +2,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
+import pytest
+
 from airflow_business_calendar import Feed, PartitionCompletenessSensor
-from airflow_business_calendar.feeds.stores import Location
+from airflow_business_calendar.feeds.stores import Location, StoreError
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from tests.sensors.driver import run
 from tests.sensors.gate import night
@@ -66,3 +68,9 @@ class Site:
             PartitionCompletenessSensor, task_id="gate", feed=feed, poke_interval=600, **window, **mode, **arguments
         )
         return run(sensor, {}, night(start), [(night(time), action) for time, action in events])
+
+
+def failure(site):
+    with pytest.raises(StoreError) as caught:
+        site.keys("day/")
+    return caught.value

@@ -12,7 +12,7 @@ from airflow_business_calendar.feeds.stores import Location, StoreError
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from tests.stores.proxy import DROP, Proxy, http_answer
 from tests.stores.stand_ins import Azure
-from tests.stores.support import Site
+from tests.stores.support import Site, failure
 from tests.stores.token_server import TENANT, token_server, write_certificate
 
 pytestmark = pytest.mark.slow
@@ -89,12 +89,6 @@ def connect(site, tokens, monkeypatch):
     return lambda kind, **changes: monkeypatch.setenv(
         site.variable, json.dumps({"conn_type": "wasb", **kinds[kind], **changes})
     )
-
-
-def failure(site):
-    with pytest.raises(StoreError) as caught:
-        site.keys("day/")
-    return caught.value
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 
 from airflow_business_calendar.feeds.stores import StoreError
 from tests.stores.proxy import HANG, Proxy, http_answer
+from tests.stores.support import failure
 from tests.stores.token_server import token_server
 
 pytestmark = pytest.mark.slow
@@ -52,12 +53,6 @@ def connect(site, tokens, tmp_path, monkeypatch):
     return lambda kind: monkeypatch.setenv(
         site.variable, json.dumps({"conn_type": "google_cloud_platform", "extra": kinds[kind]})
     )
-
-
-def failure(site):
-    with pytest.raises(StoreError) as caught:
-        site.keys("day/")
-    return caught.value
 
 
 @pytest.mark.parametrize(
