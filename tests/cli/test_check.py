@@ -76,6 +76,48 @@ def test_of_two_gates_the_slower_sets_the_time(findings):
     assert findings("'0 13 * * *'", task=f"{gate()}; {slow}") == []
 
 
+@pytest.mark.parametrize(
+    ("due", "effect"), [("18:30", "'gate' checks 2026-05-31, but 'rates' checks 2026-06-01"), ("23:30", None)]
+)
+def test_gates_disagree(findings, due, effect):
+    rates = gate(f"feed=Feed('rates', 's3://rates/%Y%m%d.csv', every='day', due=Due({due!r}))", "rates")
+    late = gate(f"{SEVERAL}, arrival_delay=timedelta(hours=18)")
+    found = findings("'0 18 * * *'", task=f"[{late}, {rates}] >> BaseOperator(task_id='load')")
+    assert_finds([each for each in found if each[0] != "runs-long-after-data"], "gates-disagree", effect)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "changed", "effect"),
+    [
+        ("'0 2 * * *'", [], None),
+        ("CalendarTimetable(hour=2)", [], None),
+        (
+            "'0 2 * * 1-5'",
+            ["gate", "load", "alone"],
+            "is Fri 2026-05-29 00:00 to Mon 2026-06-01 00:00 (UTC). Under 0.2",
+        ),
+        ("'50 * * * *'", ["gate", "load"], "it was Sun 2026-05-31 00:00 to Mon 2026-06-01 00:00 (UTC)"),
+        ("CalendarTimetable('ALL', hour=11, timezone='Asia/Tokyo')", ["alone"], "00:00 (Asia/Tokyo). Under"),
+    ],
+)
+def test_a_window_that_changed_from_0_2_is_a_notice(cli, dag_file, schedule, changed, effect):
+    path = dag_file(f"""
+        from airflow.providers.standard.operators.bash import BashOperator
+        from airflow.sdk import task
+        with DAG('etl', schedule={schedule}, start_date={UTC}):
+            @task
+            def load():
+                return data_window().days
+            {gate(SEVERAL + ", timezone='UTC', arrival_delay=timedelta(minutes=5)")} >> load()
+            BashOperator(task_id='alone', bash_command='{{{{ macros.business_calendar.data_window() }}}}')
+            BashOperator(task_id='other', bash_command='true')
+    """)
+    result = cli(f"check {path} {NOW} --json")
+    messages = [each["message"] for each in result.json["notices"]]
+    assert (result.status, [message.split("'")[1] for message in messages]) == (0, changed)
+    assert not effect or effect in messages[0]
+
+
 def test_what_takes_a_real_run_is_said_to_be_unchecked(cli, dag_file):
     path = dag_file(f"""
         with DAG('etl', schedule='@daily'):

@@ -144,7 +144,7 @@ def test_the_code_to_paste_is_a_dag_that_check_finds_clean(cli, s3, tmp_path, la
     assert cli(f"{OBSERVE} {flags}", fits=lag == LAG).out.endswith(code + "\n")
     (path := tmp_path / "pasted.py").write_text(code)
     answer = cli("check --json", path).json
-    assert answer == {"dags": ["daily_load"], "findings": [], "ignored": [], "errors": [], "unchecked": []}
+    assert {name: found for name, found in answer.items() if found} == {"dags": ["daily_load"]}
     assert load_dag(path, None, verbose=False).tasks[0].arrival_delay == lag
 
 

@@ -237,7 +237,7 @@ def test_the_nearest_gate_decides_and_a_check_is_no_gate():
 
 
 def test_equally_fine_gates_that_disagree_are_an_error():
-    with pytest.raises(ValueError, match=r"'gate_0' checked 2026-12-06.*'gate_1' checked 2026-12-07.*report"):
+    with pytest.raises(ValueError, match=r"'gate_0' checks 2026-12-06.*'gate_1' checks 2026-12-07.*report"):
         data_window(load_after(monday(), feed("day"), EVENING))
 
 

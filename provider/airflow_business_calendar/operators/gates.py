@@ -59,13 +59,11 @@ def gates_before(task: Any) -> list[Any]:
 def window_of_gates(context: Any) -> Window | None:
     """The window that the gates before the context's task checked. None if it has no gate that counts."""
     found = deciding_gates(context)
-    for other in found[1:]:
-        if not agree(found[0], other):
-            raise ValueError(
-                f"the gate {found[0].task.task_id!r} checked {found[0].window}, but {other.task.task_id!r} checked "
-                f"{other.window}, so this task has no one window. Take each feed's days from its gate's report, "
-                f"gate.output[{XCOM_KEY!r}], or give the gates the same day=."
-            )
+    if difference := disagreement(found):
+        raise ValueError(
+            f"this task has no one window, since {difference}. Take each feed's days from its gate's report, "
+            f"gate.output[{XCOM_KEY!r}], or give the gates the same day=."
+        )
     return found[0].window if found else None
 
 
@@ -88,12 +86,13 @@ def deciding_feed(gates: list[Any], cadence: Cadence, run_at: datetime) -> Feed 
     return next((feeds[index] for index in _finest([feed.every for feed in feeds], cadence, run_at)), None)
 
 
-def agree(one: GateWindow, other: GateWindow) -> bool:
-    """Whether two gates checked the same time, or the same dates, each in its own zone."""
-    first, second = one.window, other.window
-    if all(each == Window.of_days(each.days[0], each.days[-1], each.timezone) for each in (first, second)):
-        return first.days == second.days
-    return (first.start, first.end) == (second.start, second.end)
+def disagreement(found: list[GateWindow]) -> str | None:
+    """How the gates differ, unless all have the same time, or the same dates, each in its own zone."""
+    texts = [_window_text(each.window) for each in found]
+    for other, text in zip(found, texts, strict=True):
+        if text != texts[0] and str(other.window) != str(found[0].window):
+            return f"the gate {found[0].task.task_id!r} checks {texts[0]}, but {other.task.task_id!r} checks {text}"
+    return None
 
 
 def load_expects_other_data(context: Any) -> bool:
@@ -105,6 +104,13 @@ def load_expects_other_data(context: Any) -> bool:
     if not isinstance(gate, MappedOperator):
         others.pop(gate.task_id, None)
     return any(_expects_anything(other, context) for other in others.values())
+
+
+def _window_text(window: Window) -> str:
+    first, last = window.days[0], window.days[-1]
+    if window != Window.of_days(first, last, window.timezone):
+        return str(window)
+    return str(first) if first == last else f"{first} to {last}"
 
 
 def _is_gate(task: Any) -> bool:

@@ -10,6 +10,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from airflow.sdk import BaseOperator, XComArg
+from airflow.sdk.definitions.param import ParamsDict
 
 from airflow_business_calendar.clock import HOUR, Window, as_instant
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
@@ -172,7 +173,8 @@ class BasePartitionOperator(BaseOperator):
 
         :param context: The context of any task in that run.
         """
-        own = {**context, "task": self, "params": {**self.params.dump(), **context.get("params", {})}}
+        params = {**ParamsDict(self.params).dump(), **context.get("params", {})}
+        own = {**context, "task": self, "params": params}
         given = [self.day, self.start, self.end]
         return self._window(own, self.feed, *(self.render_template(given, own) if any(given) else given))
 

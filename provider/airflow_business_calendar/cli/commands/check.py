@@ -12,7 +12,7 @@ from typing import Any
 from airflow_business_calendar.cli.flags import add_verbose, values
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.rules import Refusals, SelectedDays, noting_refusals
-from airflow_business_calendar.tools.lint import CODES, findings_of
+from airflow_business_calendar.tools.lint import CODES, NOTICES, findings_of
 from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
 from airflow_business_calendar.wording import counted
 
@@ -23,6 +23,7 @@ class _Result:
 
     dags: list[str] = field(default_factory=list)
     findings: list[dict[str, str]] = field(default_factory=list)
+    notices: list[dict[str, str]] = field(default_factory=list)
     ignored: list[dict[str, str]] = field(default_factory=list)
     errors: list[dict[str, str]] = field(default_factory=list)
     unchecked: list[dict[str, str]] = field(default_factory=list)
@@ -79,7 +80,8 @@ def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Re
         result.unchecked += [place | {"message": message} for message in unchecked]
         for finding in findings_of(facts):
             is_ignored = ignore & {finding.code, f"{finding.code}:{dag.dag_id}"}
-            (result.ignored if is_ignored else result.findings).append(place | finding._asdict())
+            kind = result.notices if finding.code in NOTICES else result.findings
+            (result.ignored if is_ignored else kind).append(place | finding._asdict())
     except Exception as error:  # A user's timetable can raise anything, and the other DAGs are still to be checked.
         result.errors.append({"file": str(file.path), "message": f"{dag.dag_id} could not be checked: {error}"})
         return []
@@ -111,6 +113,8 @@ def _show(terminal: Terminal, result: _Result) -> None:
         terminal.say(finding["message"], lead="  ")
         terminal.say(finding["fix"], lead=("  Fix: ", "green"))
         terminal.line()
+    for notice in result.notices:
+        terminal.say(f"Note on {notice['dag_id']} ({notice['code']}): {notice['message']} {notice['fix']}")
     for note in result.unchecked:
         terminal.say(f"Not checked in {note['dag_id']}: {note['message']}.", "dim")
     parts = [counted(len(result.findings), "finding") if result.findings else "no findings"]

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.tools.lint import calendars, dates, gates, times
-from airflow_business_calendar.tools.lint.facts import CODES, DagFacts, Finding
+from airflow_business_calendar.tools.lint.facts import CODES, NOTICES, DagFacts, Finding
 
-__all__ = ["CODES", "Finding", "findings_of"]
+__all__ = ["CODES", "NOTICES", "Finding", "findings_of"]
 
 _CHECKS = (
     gates.run_times,
@@ -24,6 +24,8 @@ _CHECKS = (
     gates.partial_loads,
     gates.wildcard_dimensions,
     gates.default_zones,
+    gates.disagreements,
+    gates.changed_windows,
     dates.periods_without_a_run,
     calendars.calendar_ends,
     calendars.provisional_days,

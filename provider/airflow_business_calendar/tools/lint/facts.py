@@ -31,6 +31,18 @@ class Gate(NamedTuple):
     """The window that it checks in a run. None if only a real run can tell."""
 
 
+class Load(NamedTuple):
+    """A task that follows several gates, or calls ``data_window``."""
+
+    task_id: str
+    asks_in: str | None
+    """The zone in which it calls ``data_window``: UTC if it names none. None if no call is seen."""
+    window_of: Callable[[PlannedRun], Window]
+    """What that call gives it in a run."""
+    disagreement_in: Callable[[PlannedRun], str | None]
+    """How the gates that decide its window differ in a run, if they do."""
+
+
 @dataclass(frozen=True)
 class DagFacts:
     """One DAG, without anything of Airflow's."""
@@ -43,6 +55,7 @@ class DagFacts:
     selections: Mapping[str, SelectedDays[Calendar]]
     """The calendars and rules in use, under the names of their users, such as ``TIMETABLE`` or "the task 'wait'"."""
     gates: Sequence[Gate]
+    loads: Sequence[Load]
 
     @property
     def since(self) -> datetime:
@@ -64,12 +77,16 @@ CODES = (
     "may-load-partial",
     "any-not-all",
     "gate-zone-differs",
+    "gates-disagree",
+    "window-changed",
     "dropped-period",
     "calendar-ends",
     "calendar-provisional",
     "calendar-disputed",
     "long-closure",
 )
+NOTICES = ("window-changed",)
+"""The codes that say what to know, not what to mend. They do not fail a check."""
 
 
 class Finding(NamedTuple):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import YEAR, clock_changes
+from airflow_business_calendar.clock import DAY, YEAR, Window, clock_changes, get_zone
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 from airflow_business_calendar.tools.feeds import one_of_each_period, step_of
 from airflow_business_calendar.tools.lint.facts import DagFacts, Finding, Gate
 from airflow_business_calendar.wording import clock, moment, span
@@ -20,6 +22,8 @@ from airflow_business_calendar.wording import clock, moment, span
 _LONG_AFTER = timedelta(hours=4)
 # A year, in steps that fall on every weekday and at every time of day.
 _SAMPLE = [n * timedelta(days=8, hours=5) for n in range(45)]
+# Each day of one week, and the other season.
+_SHORT_SAMPLE = [n * DAY for n in (*range(7), 182)]
 
 _TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _NAMED_WILDCARD = re.compile(r"([A-Za-z]\w*)=[^/=%*]*\*(?!\*)")
@@ -114,6 +118,68 @@ def _goes_by_days(gate: Gate, run: PlannedRun) -> bool:
     return has_whole_days or step_of(feed) is None or calendar_has_no_zone or bool(feed.optional_hours)
 
 
+def disagreements(facts: DagFacts) -> Iterator[Finding]:
+    runs = _runs_at(facts, _SHORT_SAMPLE) if facts.loads else []
+    told = set()
+    for load in facts.loads:
+        with suppress(Exception):  # A gate's template may need a real run, which is reported as unchecked.
+            run, difference = next(((run, text) for run in runs if (text := load.disagreement_in(run))), (None, None))
+            if run and difference not in told:
+                told.add(difference)
+                yield Finding(
+                    "gates-disagree",
+                    f"In the run of {moment(run.run_at, facts.plan.zone)}, {difference}. So data_window() fails in "
+                    f"{load.task_id!r}, which follows both.",
+                    "Give the gates the same day=. Or take each feed's days from its gate's report, and give "
+                    f"--ignore gates-disagree:{facts.plan.dag.dag_id}.",
+                )
+
+
+def changed_windows(facts: DagFacts) -> Iterator[Finding]:
+    """The gates and tasks that 0.2.0 gave another window."""
+    tasks: list[tuple[str, str, Callable[[PlannedRun], Window]]] = [
+        *(
+            (gate.task_id, gate.feed.timezone, gate.window_of)
+            for gate in facts.gates
+            if gate.window_of and gate.window_by == "run"
+        ),
+        *((load.task_id, load.asks_in, load.window_of) for load in facts.loads if load.asks_in),
+    ]
+    runs, zone = _runs_at(facts, _SHORT_SAMPLE) if tasks else [], facts.plan.zone
+    for task_id, timezone, window_of in tasks:
+        with suppress(Exception):  # The gates disagree or need a real run, and either is reported.
+            for run in runs:
+                old, new = _window_in_0_2(facts, run, timezone), window_of(run)
+                if (old.start, old.end, old.days) != (new.start, new.end, new.days):
+                    yield Finding(
+                        "window-changed",
+                        f"In the run of {moment(run.run_at, zone)}, the window of {task_id!r} is {_bounds(new)}. "
+                        f"Under 0.2.0 it was {_bounds(old)}.",
+                        "The changelog says how to keep the old one. --ignore window-changed hides this.",
+                    )
+                    break
+
+
+def _window_in_0_2(facts: DagFacts, run: PlannedRun, timezone: str) -> Window:
+    """Whole days, whatever the feed. They reached back to the previous run only under a ``CalendarTimetable``."""
+    cadence = facts.plan.cadence if facts.plan.has_calendar else Cadence(timezone)
+    return planned_window(run, timezone, lambda run_at: cadence.days_ended(run_at, timezone))
+
+
+def _bounds(window: Window) -> str:
+    zone = get_zone(window.timezone)
+    return f"{moment(window.start, zone)} to {moment(window.end, zone)} ({window.timezone})"
+
+
+def _runs_at(facts: DagFacts, offsets: list[timedelta]) -> list[PlannedRun]:
+    """The first run after each of these times from now, as far as the calendar knows them."""
+    runs: set[PlannedRun] = set()
+    with suppress(CalendarRangeError):  # calendar-ends reports that
+        for offset in offsets:
+            runs.update(islice(facts.plan.after(facts.since + offset), 1))
+    return sorted(runs)
+
+
 def run_times(facts: DagFacts) -> Iterator[Finding]:
     gates = [gate for gate in facts.gates if gate.waits and gate.window_of]
     waits = list(_waits(facts, gates)) if gates else []
@@ -154,13 +220,8 @@ def _near(instant: datetime, run_at: datetime, facts: DagFacts) -> str:
 
 
 def _waits(facts: DagFacts, gates: list[Gate]) -> Iterator[_Wait]:
-    seen = set()
     with suppress(CalendarRangeError):  # calendar-ends reports that
-        for offset in _SAMPLE:
-            run = next(facts.plan.after(facts.since + offset), None)
-            if run is None or run in seen:
-                continue
-            seen.add(run)
+        for run in _runs_at(facts, _SAMPLE):
             if waits := [wait for gate in gates if (wait := _wait(gate, run))]:
                 slowest = max(waits, key=lambda wait: wait.usual or wait.deadline)
                 yield slowest._replace(deadline=max(wait.deadline for wait in waits))

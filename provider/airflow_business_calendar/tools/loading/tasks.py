@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -19,13 +21,21 @@ from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import Window, to_utc, zone_name
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.operators.day_arguments import DayArguments
-from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
+from airflow_business_calendar.operators.gates import (
+    checks_a_feed,
+    deciding_gates,
+    disagreement,
+    gates_before,
+    instances_of,
+)
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Gate
+from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Gate, Load
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans.plan import CalendarPlan
+
+_CALL_OF_DATA_WINDOW = re.compile(r"""\bdata_window\((?:[^()]*?["'](\w+/[\w/+-]+)["'])?""")
 
 
 def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tuple[DagFacts, list[str]]:
@@ -33,7 +43,7 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
     plan = plan_of(dag, now)
     selections: dict[str, SelectedDays[Calendar]] = {}
     gates: list[Gate] = []
-    facts = DagFacts(plan, now, naive_dates, zone_name(settings.TIMEZONE), selections, gates)
+    facts = DagFacts(plan, now, naive_dates, zone_name(settings.TIMEZONE), selections, gates, _loads(dag))
     if isinstance(plan, CalendarPlan):
         selections[TIMETABLE] = plan.schedule.days
 
@@ -94,6 +104,35 @@ def _gate(name: str, task: BasePartitionOperator, dag: Any) -> Gate:
         window_by="day" if task.day else "instants" if task.start else "run",
         window_of=partial(_window, task, dag),
     )
+
+
+def _loads(dag: Any) -> list[Load]:
+    has_several_gates = sum(map(checks_a_feed, dag.tasks)) > 1
+    loads = []
+    for task in dag.tasks:
+        call = _CALL_OF_DATA_WINDOW.search(_code_of(task))
+        if call or (has_several_gates and not checks_a_feed(task) and len(gates_before(task)) > 1):
+            loads.append(_load(task, dag, call))
+    return loads
+
+
+def _load(task: Any, dag: Any, call: re.Match[str] | None) -> Load:
+    zone = call[1] if call else None
+    return Load(
+        task.task_id,
+        asks_in=(zone or "UTC") if call else None,
+        window_of=lambda run: macros.data_window(_context(dag, task, run), zone),
+        disagreement_in=lambda run: disagreement(deciding_gates(_context(dag, task, run))),
+    )
+
+
+def _code_of(task: Any) -> str:
+    """The templates of a task, and the source of its own function."""
+    arguments = getattr(task, "partial_kwargs", vars(task))
+    code = [str(arguments.get(name)) for name in task.template_fields]
+    with suppress(OSError, TypeError):
+        code.append(inspect.getsource(arguments.get("python_callable")))  # type: ignore[arg-type]
+    return "\n".join(code)
 
 
 def _why_no_window(gate: Gate, facts: DagFacts) -> str | None:
