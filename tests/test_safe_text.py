@@ -47,6 +47,7 @@ def shown(error):
         lambda url: Feed("out", "s3://out/%Y%m%d%H", marker_pattern=url + "%Y%m%d%H.ok"),
         lambda url: Feed("out", "s3://out/%Y%m%d%H", conn_id=url),
         lambda url: Feed("out", "s3://out/%Y%m%d%H", store_options={"botocore_config": {"proxies": {"https": url}}}),
+        lambda url: PartitionCompletenessSensor(task_id="gate", key_pattern=url + "%Y%m%d%H", bucket_name="{{ b }}"),
         lambda url: check_partitions(None, url + "%Y%m%d%H", day="2026-03-01"),
         lambda url: PartitionCompletenessSensor(task_id="gate", key_pattern="%Y%m%d%H", bucket_name=url),
     ],

@@ -273,8 +273,9 @@ def test_a_run_that_belongs_before_start_date_is_not_missed(findings, schedule):
 @pytest.mark.parametrize(
     ("arguments", "effect"),
     [
-        (SEVERAL, "several files an hour"),
-        ("key_pattern='s3://{{ var.value.bucket }}/%Y/%m/%d/%H/'", "several files an hour"),
+        (SEVERAL, None),
+        (f"{SEVERAL}, settle=timedelta(0)", "several files an hour"),
+        ("key_pattern='s3://{{ var.value.bucket }}/%Y/%m/%d/%H/', settle=timedelta(0)", "several files an hour"),
         ("key_pattern='s3://exports/%Y-%m-%d-%H.gz'", None),
         (f"{SEVERAL}, settle=timedelta(minutes=5)", None),
         (f"{SEVERAL}, marker_pattern='{{{{ params.x }}}}'", None),

@@ -63,6 +63,13 @@ def test_default_args_task_outputs_and_mapping_are_accepted(operator):
     assert mapped.partial_kwargs["min_bytes"] == 1
 
 
+def test_a_cluster_policy_can_change_an_option_of_one_task():
+    gate = PartitionCompletenessSensor(task_id="gate", **SOURCE)
+    shared = gate.feed
+    gate.buffer += timedelta(hours=1)
+    assert (gate.feed.buffer, shared.buffer) == (timedelta(hours=2, minutes=12), timedelta(hours=1, minutes=12))
+
+
 @pytest.mark.slow
 def test_the_operator_renders_its_templates_and_reports_a_gap_without_failing(gate):
     gate.deliver_all_but(5)

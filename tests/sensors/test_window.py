@@ -203,6 +203,10 @@ def test_a_zone_after_a_gate_only_says_how_the_days_are_told():
     assert (span(window), days(window)) == ("12-06 00:00 to 12-07 00:00", ["12-06", "12-07"])
 
 
+def test_a_context_without_its_task_sees_no_gate():
+    assert days(data_window({**load_after(monday(), EVENING), "task": None}, "UTC")) == ["12-06"]
+
+
 def test_with_no_gate_the_days_are_the_schedules():
     timetable = CalendarTimetable("JPTO", hour=27, data_interval="business_day")
     assert days(data_window(context_of(timetable, "2026-12-29T15:00", run_type="backfill"))) == ["12-30"]

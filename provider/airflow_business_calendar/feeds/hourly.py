@@ -74,7 +74,6 @@ def hourly_feed(
     **options: Any,
 ) -> Feed:
     """The nameless feed that the keyword form describes. Its days are in UTC unless ``timezone`` is given."""
-    refuse_secrets(key_pattern=key_pattern, bucket_name=bucket_name)
     for name in options:
         if name not in FEED_OPTIONS:
             raise TypeError(
@@ -88,6 +87,7 @@ def hourly_feed(
 
 
 def s3_url(key_pattern: str, bucket_name: str | None) -> str:
+    refuse_secrets(key_pattern=key_pattern, bucket_name=bucket_name)
     if not isinstance(key_pattern, str) or is_template(key_pattern):
         return key_pattern
     text = key_pattern.strip()

@@ -69,7 +69,7 @@ def window_of_gates(context: Any) -> Window | None:
 
 def deciding_gates(context: Any) -> list[GateWindow]:
     """Of the gates before the context's task, the nearest with the finest period."""
-    gates = gates_before(context["task"]) if "task" in context else []
+    gates = gates_before(context["dag"].get_task(context["task"].task_id)) if context.get("task") else []
     if not gates:
         return []
     cadence, run_at = cadence_of(context["dag"]), run_in(context).instant

@@ -14,7 +14,7 @@ from airflow.sdk.definitions.param import ParamsDict
 
 from airflow_business_calendar.clock import HOUR, Window, as_instant
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
-from airflow_business_calendar.feeds.hourly import FEED_OPTIONS
+from airflow_business_calendar.feeds.hourly import FEED_OPTIONS, s3_url
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.feeds.window import is_given
@@ -102,43 +102,25 @@ class BasePartitionOperator(BaseOperator):
         requester_pays: bool = False,
         **kwargs: Any,
     ) -> None:
+        keywords = {name: value for name, value in locals().items() if name in _KEYWORD_FORM}
         super().__init__(**kwargs)
-        self.key_pattern = key_pattern
-        self.bucket_name = bucket_name
-        self.marker_pattern = marker_pattern
-        self.day = day
-        self.start = start
-        self.end = end
-        self.timezone = timezone
-        self.key_timezone = key_timezone
-        self.hour_label = hour_label
-        self.arrival_delay = arrival_delay
-        self.buffer = buffer
-        self.settle = settle
-        self.min_bytes = min_bytes
-        self.optional_hours = optional_hours
-        self.allow_missing = allow_missing
-        self.expected_on = expected_on
-        self.rules = rules
-        self.base_day = base_day
-        self.aws_conn_id = aws_conn_id
-        self.region_name = region_name
-        self.verify = verify
-        self.botocore_config = botocore_config
-        self.requester_pays = requester_pays
-        self.conn_id: str | None = None
-
-        self._given_feed = feed
+        self.day, self.start, self.end = day, start, end
+        self.region_name, self.verify = region_name, verify
+        self.botocore_config, self.requester_pays = botocore_config, requester_pays
+        self._has_keyword_form = feed is None
+        # A feed is shared and immutable, so its templates are rendered in the task's own fields.
+        self.key_pattern = feed.key_pattern if isinstance(feed, Feed) else key_pattern
+        self.marker_pattern = feed.marker_pattern if isinstance(feed, Feed) else marker_pattern
+        self.conn_id = feed.conn_id if isinstance(feed, Feed) else None
+        self.bucket_name, self.aws_conn_id = bucket_name, aws_conn_id
         if feed is not None:
-            self._require_one_form(feed, kwargs.get("default_args") or {})
-            # A feed is shared and immutable, so its templates are rendered in the task's own fields.
-            self.key_pattern, self.marker_pattern, self.conn_id = feed.key_pattern, feed.marker_pattern, feed.conn_id
+            _require_one_form(feed, keywords, kwargs.get("default_args") or {})
         elif key_pattern is None:
             raise ValueError("there is no source to check. Give feed=Feed(...), or key_pattern= for hours in S3.")
         else:
-            feed = self.feed
-            # Either may have been an iterator, which checking has used up.
-            self.optional_hours, self.rules = sorted(feed.optional_hours), feed.rules
+            options = {name: _as_text_if_xcom(keywords[name]) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
+            feed = hourly_feed(**options, conn_id=_as_text_if_xcom(aws_conn_id), store_options=self._s3_options)
+        self._feed = feed
         self._check_literal_window(feed.timezone)
 
     @property
@@ -155,10 +137,10 @@ class BasePartitionOperator(BaseOperator):
     @property
     def source_arguments(self) -> dict[str, Any]:
         """The arguments that give another operator the same source, reached in the same way."""
-        if self._given_feed is None:
+        if self._has_keyword_form:
             return {name: getattr(self, name) for name in _KEYWORD_FORM}
         from_default_args = {name: getattr(self, name) for name in ("aws_conn_id", *_S3_OPTIONS)}
-        return {"feed": self._given_feed, "default_args": from_default_args}
+        return {"feed": self._feed, "default_args": from_default_args}
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Airflow stores the rendered fields before the task starts, which is too early to refuse a secret in one.
@@ -174,7 +156,7 @@ class BasePartitionOperator(BaseOperator):
         :param context: The context of any task in that run.
         """
         params = {**ParamsDict(self.params).dump(), **context.get("params", {})}
-        own = {**context, "task": self, "params": params}
+        own: Any = {**context, "task": self, "params": params}
         given = [self.day, self.start, self.end]
         return self._window(own, self.feed, *(self.render_template(given, own) if any(given) else given))
 
@@ -198,18 +180,16 @@ class BasePartitionOperator(BaseOperator):
         return {name: getattr(self, name) for name in _S3_OPTIONS if getattr(self, name) is not _DEFAULTS[name]}
 
     def _feed_from_fields(self, read: Callable[[Any], Any]) -> Feed:
-        if self._given_feed is None:
-            arguments = {name: read(getattr(self, name)) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
-            return hourly_feed(**arguments, conn_id=read(self.aws_conn_id), store_options=self._s3_options)
         fields = {name: read(getattr(self, name)) for name in ("key_pattern", "marker_pattern", "conn_id")}
-        is_unchanged = all(value is getattr(self._given_feed, name) for name, value in fields.items())
-        return self._given_feed if is_unchanged else self._given_feed.replace(**fields)
+        if self._has_keyword_form:
+            fields["key_pattern"] = s3_url(fields["key_pattern"], read(self.bucket_name))
+            fields["conn_id"], fields["store_options"] = read(self.aws_conn_id), self._s3_options
+        is_unchanged = all(value is getattr(self._feed, name) for name, value in fields.items())
+        return self._feed if is_unchanged else self._feed.replace(**fields)
 
     def _connected_feed(self) -> Feed:
         """The feed of a run, with the connection that is used, so that its identity is the same in either form."""
         feed = self._feed_from_fields(as_rendered)
-        if self._given_feed is None:
-            return feed
         if spec_of(feed).source.pattern.scheme != "s3":
             return feed.replace(conn_id=feed.conn_id or default_conn_id(spec_of(feed).source.pattern.scheme))
         # As for the Amazon provider's operators, default_args can hold these.
@@ -242,22 +222,9 @@ class BasePartitionOperator(BaseOperator):
 
     def _name_the_feed_in(self, error: PartitionCheckError) -> None:
         error.checked_at = datetime.now(UTC)
-        error.feed = self._given_feed.name if self._given_feed else None
+        error.feed = self._feed.name
         with suppress(ValueError):  # The error may be that the feed cannot be rendered.
             error.feed_id = spec_of(self._connected_feed()).identity
-
-    def _require_one_form(self, feed: object, default_args: Mapping[str, Any]) -> None:
-        if not isinstance(feed, Feed):
-            raise ValueError(f"feed is {feed!r}. Give a Feed, such as Feed('logs', 's3://logs/%Y/%m/%d/%H/').")
-        for name in _KEYWORD_FORM:
-            value = getattr(self, name)
-            # The DAG's default_args are meant for its other gates.
-            is_inherited = name in default_args and default_args[name] == value
-            if value is not _DEFAULTS[name] and not is_inherited:
-                raise ValueError(
-                    f"{name} is {value!r}, but feed= is given too. Describe the source in one place: "
-                    f"give the Feed its {_NAMES_IN_FEED.get(name, name)}=."
-                )
 
     def _check_literal_window(self, timezone: str) -> None:
         day, start, end = (None if _is_rendered_later(value) else value for value in (self.day, self.start, self.end))
@@ -272,6 +239,32 @@ class BasePartitionOperator(BaseOperator):
 
 
 _DEFAULTS = {name: each.default for name, each in signature(BasePartitionOperator.__init__).parameters.items()}
+
+
+def _option_of_the_feed(name: str) -> property:
+    """Airflow's cluster policies read and set a task's arguments as its attributes."""
+
+    def change(task: BasePartitionOperator, value: object) -> None:
+        task._feed = task._feed.replace(**{name: value})
+
+    return property(lambda task: getattr(task._feed, name), change)
+
+
+for _name in set(FEED_OPTIONS).difference(BasePartitionOperator.template_fields):
+    setattr(BasePartitionOperator, _name, _option_of_the_feed(_name))
+
+
+def _require_one_form(feed: object, keywords: Mapping[str, Any], default_args: Mapping[str, Any]) -> None:
+    if not isinstance(feed, Feed):
+        raise ValueError(f"feed is {feed!r}. Give a Feed, such as Feed('logs', 's3://logs/%Y/%m/%d/%H/').")
+    for name, value in keywords.items():
+        # The DAG's default_args are meant for its other gates.
+        is_inherited = name in default_args and default_args[name] == value
+        if value is not _DEFAULTS[name] and not is_inherited:
+            raise ValueError(
+                f"{name} is given, but feed= is given too. Describe the source in one place: "
+                f"give the Feed its {_NAMES_IN_FEED.get(name, name)}=."
+            )
 
 
 def _is_rendered_later(value: object) -> bool:

@@ -131,7 +131,7 @@ def _code_of(task: Any) -> str:
     arguments = getattr(task, "partial_kwargs", vars(task))
     code = [str(arguments.get(name)) for name in task.template_fields]
     with suppress(OSError, TypeError):
-        code.append(inspect.getsource(arguments.get("python_callable")))  # type: ignore[arg-type]
+        code.append(inspect.getsource(arguments.get("python_callable")))
     return "\n".join(code)
 
 
