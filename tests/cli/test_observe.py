@@ -32,8 +32,15 @@ def test_it_finds_the_lag_of_the_last_file(cli, s3):
 def test_with_a_marker_it_times_the_marker(cli, s3):
     upload(s3, steady(4))
     for hour in hours(4):
-        s3.put("exports", f"{hour:%Y%m%d%H}.done", last_modified=hour + 4 * HOUR)
+        s3.put("exports", f"123456/{hour:%Y%m%d%H}.done", last_modified=hour + 4 * HOUR)
     assert cli(f"{OBSERVE} --json --marker-pattern %Y%m%d%H.done").json["lag"]["median_minutes"] == 180
+
+
+def test_the_replay_counts_a_day_as_the_gate_does(cli, s3):
+    upload(s3, steady(4))
+    s3.put("exports", "123456/123456_2026-03-02_5#0.json.gz", b"", hours(4)[31])
+    s3.put("exports", "123456/123456_2026-03-03_5#1.json.gz.tmp", last_modified=hours(4)[55])
+    assert cli(f"{OBSERVE} --json").json["recommended"]["replay"]["gaps"] == ["2026-03-02", "2026-03-03"]
 
 
 def test_the_settings_in_use_are_replayed_too(cli, s3):
@@ -100,7 +107,7 @@ def test_a_delay_that_ends_between_an_hours_first_file_and_its_last(cli, s3, fla
     for hour, time in steady(4).items():
         s3.put("exports", key(hour, 1), last_modified=time)
         if "marker" in flags:
-            s3.put("exports", f"{hour:%Y%m%d%H}.done", last_modified=time)
+            s3.put("exports", f"123456/{hour:%Y%m%d%H}.done", last_modified=time)
     line = f"{OBSERVE} {flags} --buffer 2h"
     assert len(cli(f"{line} --json").json["current"]["replay"]["partial_if_started_early"]) == days
     assert ("could have passed on partial data" in cli(line).text) == bool(days)

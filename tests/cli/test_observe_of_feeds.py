@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
+from airflow_business_calendar.feeds import spec_of
 from tests.cli.disk import FED_HOLIDAYS, NEW_YORK, fed_days, next_morning, put
 from tests.cli.export import HOUR, NOW, at, hours
 
@@ -151,8 +152,12 @@ def test_the_code_to_paste_checks_each_partition_when_it_is_due(cli, observe, tm
     (path := tmp_path / "pasted.py").write_text(code.replace("schedule=schedule):", "schedule=schedule) as dag:"))
     facts, unchecked = facts_of(runpy.run_path(path)["dag"], {}, at(15))
     (gate,), (run,) = facts.gates, facts.plan.on_days(run_day, run_day)
-    (partition,) = gate.feed.partitions(gate.window_of(run))
-    assert (partition.days(gate.feed.timezone)[0], gate.feed.due_at(partition), unchecked) == (checks, run.run_at, [])
+    (partition,) = spec_of(gate.feed).partitions(gate.window_of(run))
+    assert (partition.days(gate.feed.timezone)[0], spec_of(gate.feed).due_at(partition), unchecked) == (
+        checks,
+        run.run_at,
+        [],
+    )
     assert cli(f"check --now {NOW}", path).status == 0
 
 

@@ -71,7 +71,10 @@ def test_unpadded_hours_get_a_hint_and_no_advice(cli, s3, command):
     assert (result.status, "_%-H#*" in result.text, "real gap" in result.text) == (1, True, False)
 
 
-@pytest.mark.parametrize(("command", "status"), [("status --day 2026-03-01", 0), ("observe --days 4", 1)])
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [("status --day 2026-03-01", 1), ("status --day 2026-03-01 --min-bytes 0", 0), ("observe --days 4", 1)],
+)
 def test_markers_without_data_are_called_out(cli, disk, command, status):
     for hour in hours(4):
         put(disk, f"{hour:%Y%m%d%H}/part.csv", hour + HOUR)
@@ -87,11 +90,13 @@ def test_sftp_through_a_connection(cli, dag_file, monkeypatch):
         server.create_bucket("out")
         server.put("out", "20260312.csv")
         pattern = f"{server.url('out')}/%Y%m%d.csv"
-        line = f"status {pattern} {POSITIONS} --conn-id vendor --now {NOW} --json"
+        line = f"status {pattern} {POSITIONS} --conn-id vendor --settle 0 --now {NOW} --json"
         assert (cli(f"{line} --day 2026-03-12").status, cli(f"{line} --day 2026-03-11").status) == (0, 1)
         assert "no Airflow connection 'other'" in cli(f"{line} --day 2026-03-12".replace("vendor", "other")).refusal
 
-        path = dag_file(f"feed = Feed('p', {pattern!r}, every='day', conn_id='vendor')\ndag = DAG('etl')")
+        path = dag_file(
+            f"feed = Feed('p', {pattern!r}, every='day', conn_id='vendor', settle=timedelta(0))\ndag = DAG('etl')"
+        )
         assert cli(f"status {path} --day 2026-03-12 --now {NOW}").status == 0
 
 
@@ -141,11 +146,11 @@ LOGS = """
     ("absent", "more", "now", "state", "summary"),
     [
         ([at(15, 8)], "", "09:29", "complete", "32 of 32 hours"),
-        ([at(15, 8)], "", "09:30", "late", "due 2026-03-15 10:30 UTC"),
-        ([at(15, 8)], "", "10:30", "missing", "33 of 34 hours present"),
+        ([at(15, 8)], "", "09:31", "late", "due 2026-03-15 10:30 UTC"),
+        ([at(15, 8)], "", "10:31", "missing", "33 of 34 hours present"),
         ([at(14, 0)], "", "23:00", "missing", "2026-03-14 00:00"),
         ([at(13, 23)], "", "01:29", "missing", "2026-03-13 23:00"),
-        ([at(13, 23)], "", "01:30", "complete", "25 of 25 hours"),
+        ([at(13, 23)], "", "01:31", "complete", "25 of 25 hours"),
         ([at(15, 8)], "optional_hours=[8]", "09:45", "complete", "32 of 32 hours"),
         ([at(14, 3), at(15, 3)], "allow_missing=1", "09:00", "complete", "30 of 32 hours"),
         ([at(15, 2), at(15, 3)], "allow_missing=1", "09:00", "missing", "2026-03-15 02:00"),
