@@ -53,7 +53,7 @@ class Sftp:
         self._client = self._run(connection.start_sftp_client(path_errors="surrogateescape"))
 
     def scan(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
-        entries = self._client.scandir(folder)
+        entries: Any = self._client.scandir(folder)
         try:
             while batch := self._run(_take(entries, _NAMES_AT_A_TIME)):
                 yield from ((each.filename, _as_stat(each.attrs)) for each in batch if each.filename not in (".", ".."))
