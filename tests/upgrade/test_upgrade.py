@@ -157,7 +157,9 @@ def test_a_stored_report_opens_whole(scene):
     assert scene.api.wait_for_run(run)["state"] == "success"
     stored = scene.api.xcom(run, "gate", "completeness")
     assert stored["missing"] == ["2026-03-01T13:00:00+00:00", "2026-03-01T14:00:00+00:00"]
-    assert stored.items() <= scene.api.xcom(run, "reopen").items()
+    reopened = scene.api.xcom(run, "reopen")
+    del stored["version"]  # It is written again in today's format, which has every field of the old ones.
+    assert {name: reopened.get(name) for name in stored} == stored
 
 
 def test_a_catchup_goes_on_where_it_was(scene):
