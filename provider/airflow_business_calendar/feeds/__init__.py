@@ -8,10 +8,11 @@
 - Many polls: the ``wait``.
 """
 
+from airflow_business_calendar.feeds.checks import Reason
 from airflow_business_calendar.feeds.errors import PartitionCheckError
 from airflow_business_calendar.feeds.feed import Feed
 from airflow_business_calendar.feeds.hourly import check_partitions, hourly_feed
-from airflow_business_calendar.feeds.partition import Partition, PartitionStats, PartitionStatus, Reason
+from airflow_business_calendar.feeds.partition import Partition, PartitionStats, PartitionStatus
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.report import CompletenessReport
 from airflow_business_calendar.feeds.spec import spec_of

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from airflow_business_calendar.clock import HOUR
-from airflow_business_calendar.feeds.partition import PartitionStats, Reason
+from airflow_business_calendar.feeds.partition import PartitionStats
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -15,6 +16,54 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed
 
 _COPIED_FIRST = HOUR  # a marker that is older than its data by more than this is from an earlier attempt
+
+
+class Reason(StrEnum):
+    """Why a partition is not present. The values are stored in reports."""
+
+    NOT_DUE = "not due yet"
+    NO_FILES = "no files"
+    EMPTY = "only empty files"
+    MARKER_ONLY = "a marker but no data"
+    ARCHIVED = "files archived"
+    UPLOADING = "upload not finished"
+    NO_MARKER = "no marker"
+    OLD_MARKER = "marker older than the data"
+    UNSETTLED = "files still changing"
+    TOO_SMALL = "files too small"
+    LOW_VOLUME = "far below its usual volume"
+
+
+# An optional hour may be empty or small. It may not be unfinished.
+TOO_LITTLE = (Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.LOW_VOLUME)
+
+EXPLANATIONS = {
+    Reason.EMPTY: "{file} is empty. Ask the source for the data. If empty files are normal, give min_bytes=0.",
+    Reason.MARKER_ONLY: (
+        "The marker is there, but no data matches {file}. Check the key pattern, and ask the source for the data. "
+        "If a marker alone is normal, give min_bytes=0."
+    ),
+    Reason.ARCHIVED: "{file} is in archive storage, and cannot be read. Restore it.",
+    Reason.UPLOADING: (
+        "{file} shows a writer that has not finished. If that has crashed, run it again and delete the file. "
+        "If such leftovers are normal, give settle=."
+    ),
+    Reason.NO_MARKER: (
+        "The data is there, but its marker {file} is not. Ask the source whether it has finished, "
+        "and check marker_pattern."
+    ),
+    Reason.OLD_MARKER: (
+        "The marker {file} is over an hour older than the data, so it is from an earlier attempt. Have the source "
+        "write it again. If the data is compacted afterwards, give settle=."
+    ),
+    Reason.UNSETTLED: (
+        "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
+    ),
+    Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
+    Reason.LOW_VOLUME: (
+        "The data, with {file}, is far below its usual volume. Ask the source for the rest, or accept the gap."
+    ),
+}
 
 
 @dataclass(slots=True)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from enum import StrEnum
 from itertools import product
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from airflow_business_calendar.clock import Window
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.feeds.checks import Reason
 
 Value: TypeAlias = str | int
 Dimensions: TypeAlias = Mapping[str, tuple[Value, ...]]
@@ -64,22 +66,6 @@ class PartitionStats:
             self.first = modified
         if self.newest is None or modified > self.newest:
             self.newest = modified
-
-
-class Reason(StrEnum):
-    """Why a partition is not present. The values are stored in reports."""
-
-    NOT_DUE = "not due yet"
-    NO_FILES = "no files"
-    EMPTY = "only empty files"
-    MARKER_ONLY = "a marker but no data"
-    ARCHIVED = "files archived"
-    UPLOADING = "upload not finished"
-    NO_MARKER = "no marker"
-    OLD_MARKER = "marker older than the data"
-    UNSETTLED = "files still changing"
-    TOO_SMALL = "files too small"
-    LOW_VOLUME = "far below its usual volume"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from airflow_business_calendar.feeds.checks import Background, Evidence, Objection, first_objection
+from airflow_business_calendar.feeds.checks import TOO_LITTLE, Background, Evidence, Objection, Reason, first_objection
 from airflow_business_calendar.feeds.errors import as_check_error
-from airflow_business_calendar.feeds.partition import Partition, PartitionStatus, Reason
+from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.report import CompletenessReport
 from airflow_business_calendar.feeds.spec import Source, spec_of
@@ -22,9 +22,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.stores import Store
 
 T = TypeVar("T")
-
-# An optional hour may be empty or small. It may not be unfinished.
-_TOO_LITTLE = (Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.LOW_VOLUME)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -183,7 +180,7 @@ class _Poll:
         objection = first_objection(self.spec.checks, found, known)
         if self.now < self.spec.ready_at(before):
             objection = objection if objection and objection.ends_at else Objection(Reason.NOT_DUE)
-        elif objection and objection.reason in _TOO_LITTLE and self.spec.is_optional(before):
+        elif objection and objection.reason in TOO_LITTLE and self.spec.is_optional(before):
             # Only its marker or its due time tells an empty hour from a late one.
             objection = None if found.marked_at or self.now >= before.due_at else objection
         newest = found.stats.newest

@@ -11,13 +11,13 @@ from itertools import groupby, product
 from typing import Any
 
 from airflow_business_calendar.clock import HOUR, Window
+from airflow_business_calendar.feeds.checks import Reason
 from airflow_business_calendar.feeds.errors import PartitionCheckError
 from airflow_business_calendar.feeds.partition import (
     Dimensions,
     PartitionStats,
     PartitionStatus,
     Presence,
-    Reason,
     combinations_of,
 )
 from airflow_business_calendar.feeds.periods import Every, as_every, plural_of

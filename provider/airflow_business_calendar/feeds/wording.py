@@ -8,41 +8,14 @@ from datetime import datetime, tzinfo
 from math import prod
 
 from airflow_business_calendar.clock import TICK, get_zone
-from airflow_business_calendar.feeds.partition import Partition, Reason, Value
+from airflow_business_calendar.feeds.checks import EXPLANATIONS, Reason
+from airflow_business_calendar.feeds.partition import Partition, Value
 from airflow_business_calendar.feeds.periods import Every, Span
-
-_EXPLANATIONS = {
-    Reason.EMPTY: "{file} is empty. Ask the source for the data. If empty files are normal, give min_bytes=0.",
-    Reason.MARKER_ONLY: (
-        "The marker is there, but no data matches {file}. Check the key pattern, and ask the source for the data. "
-        "If a marker alone is normal, give min_bytes=0."
-    ),
-    Reason.ARCHIVED: "{file} is in archive storage, and cannot be read. Restore it.",
-    Reason.UPLOADING: (
-        "{file} shows a writer that has not finished. If that has crashed, run it again and delete the file. "
-        "If such leftovers are normal, give settle=."
-    ),
-    Reason.NO_MARKER: (
-        "The data is there, but its marker {file} is not. Ask the source whether it has finished, "
-        "and check marker_pattern."
-    ),
-    Reason.OLD_MARKER: (
-        "The marker {file} is over an hour older than the data, so it is from an earlier attempt. Have the source "
-        "write it again. If the data is compacted afterwards, give settle=."
-    ),
-    Reason.UNSETTLED: (
-        "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
-    ),
-    Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
-    Reason.LOW_VOLUME: (
-        "The data, with {file}, is far below its usual volume. Ask the source for the rest, or accept the gap."
-    ),
-}
 
 
 def explain(reason: Reason | None, file: str | None) -> str | None:
     """Why a partition does not count, with its file and the way out. None for a plain gap, which has no file."""
-    return _EXPLANATIONS[reason].format(file=file) if file and reason in _EXPLANATIONS else None
+    return EXPLANATIONS[reason].format(file=file) if file and reason in EXPLANATIONS else None
 
 
 def describe_partitions(partitions: Iterable[Partition], every: Every, timezone: str, limit: int = 6) -> str:
