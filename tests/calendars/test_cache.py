@@ -229,7 +229,7 @@ def test_an_edit_to_our_code_makes_every_entry_unused(tmp_path):
     package = shutil.copytree(Path(cache.__file__).parents[1], tmp_path / "airflow_business_calendar")
 
     def libraries_loaded():
-        return finish(start(tmp_path / "cache", TALLINN, {"PYTHONPATH": str(tmp_path)}))[1]
+        return finish(start(tmp_path / "cache", TALLINN, cwd=tmp_path))[1]
 
     assert [libraries_loaded(), libraries_loaded()] == [["holidays", "pandas"], []]
     with (package / "calendars" / "corrections.py").open("a") as file:
