@@ -39,6 +39,12 @@ def test_200_dags_open_the_closures_once_and_the_scheduler_never(calendars_file,
     assert "BANK" in stored.description
 
 
+def test_the_manuals_branch_works_on_the_first_third_and_fifth_saturday(calendars_file):
+    calendars_file.write_text(re.search(r"^MUMBAI_BRANCH:[^`]*", MANUAL.read_text(encoding="utf-8"), re.MULTILINE)[0])
+    runs = catch_up(CalendarTimetable("company:MUMBAI_BRANCH", cron="0 9 * * SAT"), "2026-05-01", "2026-06-01")
+    assert run_times(runs, "Asia/Kolkata") == [f"2026-05-{day} 09:00" for day in ("02", "16", "30")]
+
+
 def manuals_dag(tmp_path, *replacement):
     dagfactory = pytest.importorskip("dagfactory")
     blocks = re.findall(r"^```yaml\n(.*?)^```", MANUAL.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
