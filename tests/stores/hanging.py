@@ -34,7 +34,8 @@ def healthy_gate_beside(hanging_gates):
 def _trigger(conn_id, number=0):
     """Each has a feed of its own, so that they do not poll together."""
     options = {"botocore_config": _NEVER_GIVES_UP}
-    feed = Feed("events", PATTERN, conn_id=conn_id, buffer=timedelta(hours=1, minutes=number), store_options=options)
+    times = {"buffer": timedelta(hours=1, minutes=number), "settle": timedelta(0)}
+    feed = Feed("events", PATTERN, conn_id=conn_id, store_options=options, **times)
     with jumping_clock(at(24).isoformat()):
         return deferred_trigger(feed)
 

@@ -166,14 +166,15 @@ class WaitState:
         return PollResult.WAIT if _digest_of_missing(report) == self.alerted else PollResult.ALERT
 
     def _plan_next_poll(self, report: CompletenessReport, now: datetime) -> None:
-        """Sleep until the last partition is worth a look. From then on, look at each pause, and when all can count."""
+        """Sleep until the last partition is worth a look. Then look at each pause, when all can count, and when due."""
         spec, absent = spec_of(self.feed), [each for each in report.partitions if each.state != "present"]
         awaited = [each for each in absent if each.state == "pending"] or absent
         watch_from = max(map(spec.watch_from, awaited), default=now)
         can_count = max((max(spec.ready_at(each), each.settles_at or now) for each in awaited), default=now)
         wanted = watch_from if watch_from > now else now + self.policy.pause(now)
         limit = self.policy.within_timeout(report.deadline) if now < report.deadline else self._end_of_wait(report)
-        self.next_poll = min(wanted, limit, can_count if can_count > now else limit)
+        last_due = max((each.due_at for each in report.partitions), default=now)
+        self.next_poll = min(wanted, limit, *(instant for instant in (can_count, last_due) if instant > now))
 
     def _ride_out(self, error: PartitionCheckError, now: datetime) -> None:
         """Before the deadline an outage costs nothing, however long it is. After it, people have to be notified."""
