@@ -38,30 +38,32 @@ def late_export(stage: Stage) -> Story:
 def late_writer(stage: Stage) -> Story:
     """A late Spark job is still adding files to the day's last hour"""
     api, day, gate = stage.api, (stage.last_night - timedelta(days=1)).date(), "wait_for_events"
-    folder = f"dt={day}/hour=23"
+    written: list[datetime] = []
+
+    def add_a_file() -> None:
+        stage.s3.put("my-events", f"dt={day}/hour=23/part-{len(written) + 1}.gz")
+        written.append(datetime.now(UTC))
+        time.sleep(2)
+
     stage.s3.create_bucket("my-events")
     for hour in range(24):
         stage.put_settled("my-events", f"dt={day}/hour={hour:02}/part-0.gz")
-    stage.put_settled("my-events", f"{folder}/_temporary/0/part-1.gz")
+    add_a_file()
     api.unpause("spark_events")
     run = api.wait_for("the run of spark_events", lambda: api.runs("spark_events"))[0]
-    state = api.wait_for_task(run, gate, "deferred")
-    reasons = "upload not finished" in api.xcom(run, gate, "completeness_so_far")["summary"]
-    yield Outcome(
-        "Every hour has a file, but the job is at work, so the gate waits", (state, reasons), ("deferred", True)
-    )
 
-    for part in range(1, 7):
-        stage.s3.put("my-events", f"{folder}/part-{part}.gz")
-        stage.s3.client.delete_object(Bucket="my-events", Key=f"{folder}/_temporary/0/part-1.gz")
-        finished_at = datetime.now(UTC)
-        time.sleep(6)
-    yield Outcome(
-        "It commits, and adds files for half a minute: the gate still waits", api.task(run, gate)["state"], "deferred"
-    )
+    def has_looked() -> bool:
+        add_a_file()
+        return api.task(run, gate)["state"] in ("deferred", "success", "failed")
+
+    api.wait_for("the gate's first poll", has_looked)
+    for _ in range(15):
+        add_a_file()
+    state = api.task(run, gate)["state"]
+    yield Outcome("Every hour has files, but more keep coming, so the gate waits", state, "deferred")
 
     loaded = _loaded(stage, api.wait_for_runs("spark_events", 1))
-    quiet = datetime.fromisoformat(api.xcom(run, gate, "completeness")["checked_at"]) - finished_at
+    quiet = datetime.fromisoformat(api.xcom(run, gate, "completeness")["checked_at"]) - written[-1]
     yield Outcome("The day is loaded once the folder is quiet", (loaded, quiet.seconds >= 18), ([[str(day)]], True))
 
 

@@ -75,7 +75,12 @@ def test_the_operator_renders_its_templates_and_reports_a_gap_without_failing(ga
     gate.deliver_all_but(5)
     gate.deliver(*range(24), day="2026-02-28")
     operator = PartitionCheckOperator(
-        task_id="check", bucket_name="{{ b }}", key_pattern="%Y-%m-%d_%-H#*", start="{{ s }}", end=night("00:00")
+        task_id="check",
+        bucket_name="{{ b }}",
+        key_pattern="%Y-%m-%d_%-H#*",
+        start="{{ s }}",
+        end=night("00:00"),
+        settle=timedelta(0),
     )
     operator.render_template_fields({"b": "gate", "s": "2026-02-28T00:00Z"})
     days = operator.execute({})["days"]

@@ -210,7 +210,7 @@ def test_default_args_give_a_feed_only_the_connection_that_it_lacks(operator):
 def test_check_reads_the_feeds_connection(gate, monkeypatch):
     monkeypatch.setenv("AIRFLOW_CONN_LAKE", gate.proxy.connection)
     gate.deliver_all_but(5)
-    feed = Feed("export", "s3://gate/%Y-%m-%d_%-H#*", conn_id="lake")
+    feed = Feed("export", "s3://gate/%Y-%m-%d_%-H#*", conn_id="lake", settle=timedelta(0))
     assert [hour.hour for hour in feed.check(day="2026-03-01").missing] == [5]
     with pytest.raises(PartitionCheckError, match="no Airflow connection 'laek'"):
         feed.replace(conn_id="laek").check(day="2026-03-01")
