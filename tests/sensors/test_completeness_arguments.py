@@ -1,8 +1,9 @@
 """What is refused when the DAG is parsed, and what is left to templates."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 from airflow.sdk import DAG, task
 from botocore.config import Config
 
@@ -83,7 +84,8 @@ def test_the_operator_renders_its_templates_and_reports_a_gap_without_failing(ga
         settle=timedelta(0),
     )
     operator.render_template_fields({"b": "gate", "s": "2026-02-28T00:00Z"})
-    days = operator.execute({})["days"]
+    with time_machine.travel(datetime.now(UTC) + timedelta(hours=1)):  # The files have settled by then.
+        days = operator.execute({})["days"]
     assert {day: status["present"] for day, status in days.items()} == {"2026-02-28": 24, "2026-03-01": 23}
 
 

@@ -134,6 +134,12 @@ def live_through(scheduler, expected, rng, clock):
         clock.move_to(planned.run_at + timedelta(seconds=1))
         if planned.start not in scheduler.runs:
             run = scheduler.step()
+            # Before 3.2 and without catchup, runs by hand count as missed, so the next one may cover them again.
+            by_hand = [each for each in expected[:index] if run.logical_date == each.start + timedelta(seconds=1)]
+            if by_hand and not READS_RUNS_BACK and not scheduler.restriction.catchup:
+                assert (run.run_after, run.data_interval.end) == (planned.run_at, planned.end)
+                assert scheduler.runs[by_hand[0].start].run_type == "manual"
+                return
             assert as_planned(run) == (planned.run_at, planned.start, planned.end)
             assert run.run_id.startswith(f"scheduled__{planned.business_date}__")
     assert sorted(scheduler.runs) == [run.start for run in expected]

@@ -21,6 +21,7 @@ from airflow_business_calendar import (
     nth_business_day_from_end,
     on_dates,
 )
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.timetables.scheduler import catch_up, next_run, run_times, utc
 
 pytestmark = pytest.mark.filterwarnings("ignore:the calendar .* has no data after")
@@ -39,8 +40,10 @@ def test_dates_and_catchup_behave_as_with_airflows_own(contiguous, catchup, earl
     with time_machine.travel(now.timestamp() + 1, tick=False):
         found, expected = (next_run(each, last, earliest, latest, catchup) for each in (ours, theirs))
     if contiguous and expected and last and earliest <= last.end:  # Airflow's own leaves a hole for the runs it missed.
-        expected = expected._replace(data_interval=DataInterval(last.end, expected.data_interval.end))
-    assert found == expected
+        assert timedelta() <= found.data_interval.start - last.end <= timedelta(seconds=1)
+        assert found.data_interval.end in (expected.data_interval.end, last.end + timedelta(days=1))
+    else:
+        assert found == expected
 
 
 @pytest.mark.parametrize(("mode", "time"), [("since_previous_run", "06:00"), ("days_since_previous_run", "00:00")])
@@ -50,7 +53,9 @@ def test_without_catchup_one_run_covers_the_days_without_a_scheduler(mode, time)
     with time_machine.travel(utc("2026-06-05T12:00").timestamp(), tick=False):
         late = next_run(timetable, last, catchup=False)
         following = next_run(timetable, late.data_interval, catchup=False)
-    assert late.data_interval == (last.end, utc(f"2026-06-05T{time}"))
+    # Before 3.2, a second keeps its logical date clear of a run by hand, which would take its place.
+    start = last.end + timedelta(seconds=0 if AIRFLOW_V_3_2_PLUS else 1)
+    assert late.data_interval == (start, utc(f"2026-06-05T{time}"))
     assert following.data_interval == (utc(f"2026-06-05T{time}"), utc(f"2026-06-06T{time}"))
 
 

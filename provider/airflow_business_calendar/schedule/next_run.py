@@ -25,6 +25,8 @@ class Restriction(NamedTuple):
     earliest: datetime | None = None
     latest: datetime | None = None
     catchup: bool = True
+    resumes_from_existing_run: bool = True
+    """Whether a scheduler that finds a logical date taken goes on from the run that took it, as from Airflow 3.2."""
 
 
 def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction, now: datetime) -> PlannedRun | None:
@@ -42,7 +44,7 @@ def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction,
 
 
 def _first_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
-    earliest, latest, catchup = restriction
+    earliest, latest, catchup, _ = restriction
     if earliest is not None and catchup:
         return schedule.first_from(earliest, latest)
     try:
@@ -57,7 +59,7 @@ def _first_run(schedule: Schedule, restriction: Restriction, now: datetime) -> P
 
 
 def _first_coming_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
-    earliest, latest, _ = restriction
+    earliest, latest, *_ = restriction
     with suppress(CalendarRangeError):  # The first one's interval may start before the data too.
         coming = schedule.runs_after(now, latest)
         return _first_from(coming, earliest) if earliest else next(coming, None)
@@ -75,7 +77,7 @@ def _first_run_without_start_date(schedule: Schedule, now: datetime) -> PlannedR
 
 
 def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now: datetime) -> PlannedRun | None:
-    earliest, latest, catchup = restriction
+    earliest, latest, catchup, resumes_from_existing_run = restriction
     # No later run has a logical date before this one, so the calendar need not know what comes after.
     reached = last.end if schedule.interval_mode.contiguous else last.start
     if latest is not None and reached > latest:
@@ -98,12 +100,12 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
         return None
     if not schedule.interval_mode.contiguous:
         return due
-    # Airflow's "last run" is the one with the latest logical date, so `run` may have been made already. Before 3.2,
-    # the scheduler would then go on from the end of the interval that it is offered, and never make `due`.
-    if run.start < last.start and due.start == run.end:
+    # One run covers all that is passed over, so that the intervals leave no hole. But `run` may have been made already,
+    # as by hand. Before 3.2, the scheduler would then go on from the end of what it is offered, and lose the rest.
+    may_be_lost = later_runs is not None and last.run_at is None
+    if due.start == run.end and (may_be_lost or run.start < last.start):
         return run
-    # One run covers all that is passed over, so that the intervals leave no hole.
-    return due._replace(start=run.start)
+    return due._replace(start=run.start + NUDGE if may_be_lost and not resumes_from_existing_run else run.start)
 
 
 def _runs_after_planned(schedule: Schedule, last: LastRun, latest: datetime | None) -> Iterator[PlannedRun] | None:

@@ -101,7 +101,7 @@ def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem 
 
 def never_runs(schedule: Schedule, restriction: Restriction) -> Problem | None:
     """Dates between which the schedule plans no run."""
-    earliest, latest, _ = restriction
+    earliest, latest, *_ = restriction
     if earliest is None or _error_from(schedule, earliest, latest) or schedule.first_from(earliest, latest):
         return None
     dates = f"from start_date {earliest.isoformat()} " + (f"to end_date {latest.isoformat()}" if latest else "on")

@@ -26,6 +26,7 @@ from airflow_business_calendar.schedule.stops import (
 )
 from airflow_business_calendar.schedule.which_day import business_date_at
 from airflow_business_calendar.stored.timetable import scheduled_run_id
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -195,7 +196,7 @@ class CalendarTimetable(Timetable):
 
     def _next_run(self, last: LastRun | None, restriction: TimeRestriction) -> DagRunInfo | None:
         earliest, latest, catchup = restriction
-        bounds = Restriction(earliest and to_utc(earliest), latest and to_utc(latest), catchup)
+        bounds = Restriction(earliest and to_utc(earliest), latest and to_utc(latest), catchup, AIRFLOW_V_3_2_PLUS)
         now = datetime.now(UTC)
         try:
             planned = next_run(self.schedule, last, bounds, now)

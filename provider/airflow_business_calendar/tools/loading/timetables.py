@@ -44,7 +44,7 @@ def plan_of(dag: Any, now: datetime) -> Plan:
     """The plan of a DAG, as its file defines it or as Airflow stored it."""
     details = DagDetails(
         dag.dag_id,
-        *restriction_of(dag),
+        *restriction_of(dag)[:3],
         depends_on_past=any(task.depends_on_past for task in dag.tasks),
         has_gate=any(map(checks_a_feed, dag.tasks)),
         from_airflow_3_2=AIRFLOW_V_3_2_PLUS,

@@ -47,7 +47,7 @@ class DagDetails(NamedTuple):
 
     @property
     def restriction(self) -> Restriction:
-        return Restriction(self.start_date, self.end_date, self.catchup)
+        return Restriction(self.start_date, self.end_date, self.catchup, self.from_airflow_3_2)
 
 
 class ListedRun(NamedTuple):
