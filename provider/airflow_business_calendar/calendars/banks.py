@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from airflow_business_calendar.calendars.public_holidays import PUBLIC, Country, Market, entity_named, named_holidays
 from airflow_business_calendar.calendars.source import (
     SATURDAY_AND_SUNDAY,
-    Source,
+    CalendarSource,
     SourceYear,
     UnknownCalendarError,
     on_weekdays,
@@ -89,7 +89,7 @@ CENTRES = {
 BANK_IDS = {**{code: code for code in CENTRES}, "ANBIMA": "BRBD", "SIC": "CHZU", "TARGET": "EUTA", "TARGET2": "EUTA"}
 
 
-class BankDays(Source):
+class BankDays(CalendarSource):
     """One of ``CENTRES``."""
 
     __slots__ = ()

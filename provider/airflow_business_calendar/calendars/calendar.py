@@ -24,9 +24,9 @@ from airflow_business_calendar.calendars.exchanges import Exchange
 from airflow_business_calendar.calendars.public_holidays import Country, Market
 from airflow_business_calendar.calendars.source import (
     CalendarRangeError,
+    CalendarSource,
     PlainWeek,
     Session,
-    Source,
     has,
     position,
     span,
@@ -47,7 +47,9 @@ MAX_REASON_LENGTH = 200
 MAX_DEPTH = 32
 MAX_SOURCES = 2_000
 
-_SOURCES: dict[str, type[Source]] = {each.kind: each for each in (PlainWeek, Country, Market, BankDays, Exchange)}
+_SOURCES: dict[str, type[CalendarSource]] = {
+    each.kind: each for each in (PlainWeek, Country, Market, BankDays, Exchange)
+}
 
 
 @runtime_checkable

@@ -17,9 +17,9 @@ from typing import ClassVar
 from airflow_business_calendar.calendars.exchanges import Exchange
 from airflow_business_calendar.calendars.source import (
     CalendarRangeError,
+    CalendarSource,
     PlainWeek,
     Session,
-    Source,
     SourceYear,
     YearTable,
     has,
@@ -100,7 +100,7 @@ def year_table(definition: Definition, year: int) -> YearTable:
 class FromSource(Definition):
     """One country, market or exchange, with the user's options."""
 
-    source: Source
+    source: CalendarSource
     #: What the user calls it: ``TSE`` where the source is ``financial:XJPX``.
     alias: str
     #: Weekday numbers in place of the source's weekend and its make-up days; Monday is 0.
@@ -223,7 +223,7 @@ class FromSource(Definition):
 
 
 @lru_cache(maxsize=4096)
-def _is_announced(source: Source, year: int) -> bool:
+def _is_announced(source: CalendarSource, year: int) -> bool:
     return source.has_data(year) and year <= source.last_final_year
 
 

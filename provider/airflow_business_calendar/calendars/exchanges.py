@@ -17,9 +17,9 @@ from airflow_business_calendar.calendars.cache import on_disk
 from airflow_business_calendar.calendars.corrections import Correction, correction_of, same_market
 from airflow_business_calendar.calendars.public_holidays import Country, Market, market_codes, market_named
 from airflow_business_calendar.calendars.source import (
+    CalendarSource,
     ExchangeCalendarError,
     Session,
-    Source,
     SourceYear,
     UnknownCalendarError,
     days_of,
@@ -66,7 +66,7 @@ _FEWEST_LISTED = {
 _ENDS_WITH_LIST = frozenset({"XNZE"})
 
 
-class Exchange(Source):
+class Exchange(CalendarSource):
     """An exchange, under the library's own spelling of its name.
 
     Where the library's data ends, it goes on with the days of its *reference*: the same market in ``holidays``.
@@ -209,7 +209,7 @@ def _facts(code: str) -> _Facts:
     return _Facts(market.name, market.full_name, getattr(market, "aliases", [code])[0], str(market.tz), weekend)
 
 
-def twins_of(source: Source) -> list[Market | Exchange]:
+def twins_of(source: CalendarSource) -> list[Market | Exchange]:
     """The other installed calendars of the same market, with those in ``holidays`` first."""
     if not isinstance(source, Market | Exchange):
         return []
@@ -372,9 +372,9 @@ def _correction(code: str, year: int) -> Correction | None:
     return correction_of(Exchange(code).main_code, year) if _is_built_in(code) else None
 
 
-def _twin(correction: Correction) -> Source:
+def _twin(correction: Correction) -> CalendarSource:
     kind, _, code = correction.twin.partition(":")
-    sources: dict[str, type[Source]] = {each.kind: each for each in (Exchange, Market, Country)}
+    sources: dict[str, type[CalendarSource]] = {each.kind: each for each in (Exchange, Market, Country)}
     return sources[kind](code)
 
 
@@ -424,7 +424,7 @@ def _regular_hours(code: str, year: int) -> dict[date, _Hours]:
     return _with_half_days(_on_the_wall_clock(code, opens, closes), _reference(code), year)
 
 
-def _with_half_days(hours: dict[date, _Hours], twin: Source | None, year: int) -> dict[date, _Hours]:
+def _with_half_days(hours: dict[date, _Hours], twin: CalendarSource | None, year: int) -> dict[date, _Hours]:
     closes = twin.early_closes(year) if isinstance(twin, Market) and year in twin.forecast_years else {}
     half_days = closes.keys() & hours.keys()
     return hours | {day: _Hours(hours[day].open, datetime.combine(day, closes[day])) for day in half_days}

@@ -25,7 +25,13 @@ from airflow_business_calendar.calendars.public_holidays import (
     market_named,
     subdivision_name,
 )
-from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, Source, UnknownCalendarError
+from airflow_business_calendar.calendars.source import (
+    EVERY_DAY,
+    NO_CALENDAR,
+    CalendarSource,
+    PlainWeek,
+    UnknownCalendarError,
+)
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.wording import WEEKDAYS
 
@@ -40,7 +46,7 @@ _WEEKDAY_NUMBERS = {name[:size].lower(): n for n, name in enumerate(WEEKDAYS) fo
 class ResolvedId(NamedTuple):
     """A source, and the id that the user knows it by."""
 
-    source: Source
+    source: CalendarSource
     alias: str
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 from airflow_business_calendar.calendars.corrections import MISSING_CLOSURES
 from airflow_business_calendar.calendars.source import (
     SATURDAY,
-    Source,
+    CalendarSource,
     SourceYear,
     UnknownCalendarError,
     days_of,
@@ -68,7 +68,7 @@ _ANNOUNCED_AT_LEAST = 2026
 _CLOSING_TIME = re.compile(r"close at (\d\d?):(\d\d) ?(p?)")
 
 
-class _Entity(Source):
+class _Entity(CalendarSource):
     """Anything in ``holidays``. The code is the library's own, then any subdivision after a hyphen."""
 
     __slots__ = ()

@@ -136,7 +136,7 @@ class SourceYear(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Source(ABC):
+class CalendarSource(ABC):
     """Names a body of data. Making one loads nothing; the data is read on first use and shared by the process."""
 
     kind: ClassVar[str]
@@ -203,7 +203,7 @@ class Source(ABC):
         return {day for day, name in self.holiday_names(year, categories).items() if "estimated" in name}
 
 
-class PlainWeek(Source):
+class PlainWeek(CalendarSource):
     """``NONE`` and ``ALL``: a week without holidays."""
 
     __slots__ = ()

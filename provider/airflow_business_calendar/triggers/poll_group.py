@@ -40,7 +40,7 @@ class Polled(NamedTuple):
     """The line for the log, worded off the event loop."""
 
 
-class _Wait(NamedTuple):
+class _Member(NamedTuple):
     state: WaitState
     not_before: datetime
 
@@ -49,7 +49,7 @@ class PollGroup:
     def __init__(self, access: StoreAccess, location: Location) -> None:
         self._store = StoreHook(access)
         self._threads = _threads_for(access.conn_id, location)
-        self._waiting: dict[asyncio.Future[Polled], _Wait] = {}
+        self._waiting: dict[asyncio.Future[Polled], _Member] = {}
         self._one_round_at_a_time = asyncio.Lock()
 
     @classmethod
@@ -61,7 +61,7 @@ class PollGroup:
     async def next_poll(self, state: WaitState, not_before: datetime) -> Polled:
         """Poll when ``state`` is due, or with an earlier round of the group from ``not_before`` on."""
         polled: asyncio.Future[Polled] = asyncio.get_running_loop().create_future()
-        self._waiting[polled] = _Wait(state, not_before)
+        self._waiting[polled] = _Member(state, not_before)
         alarm = asyncio.create_task(self._call_round(state.seconds_to_next_poll(datetime.now(UTC)), polled))
         try:
             return await polled
