@@ -39,11 +39,11 @@ if TYPE_CHECKING:
         data_window,
         previous_business_day,
     )
+    from airflow_business_calendar.monitor.recovery_dag import recovery_dag
     from airflow_business_calendar.notifications.notify import Notify
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator
-    from airflow_business_calendar.recovery.dag import recovery_dag
     from airflow_business_calendar.rules import (
         BUSINESS_DAY_RULES,
         PRESET_ALIASES,
@@ -180,7 +180,7 @@ _EXPORTS = {
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
     "feeds": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "check_partitions"],
-    "recovery.dag": ["recovery_dag"],
+    "monitor.recovery_dag": ["recovery_dag"],
     "rules": [
         "BUSINESS_DAY_RULES",
         "PRESET_ALIASES",

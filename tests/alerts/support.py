@@ -6,14 +6,16 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from airflow_business_calendar.alerts import Alerter, MessageRef, Observation, TaskRef, lock, read_incidents
+from airflow_business_calendar.alerts import Alerter, MessageRef, Observation, read_incidents, shared_record, wording
 from airflow_business_calendar.alerts.grouping import add_observation
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.ledger import Finding, TaskRef
 from tests.feeds.support import hourly_partitions
 
 SOURCE = "s3://exports/%Y-%m-%d/%H/"
-TASK = TaskRef("etl", "gate", "run_1", -1, "https://airflow.example.com")
+TASK = TaskRef("etl", "gate", "run_1")
+STYLE = wording.Style("https://airflow.example.com")
 FRIDAY, SATURDAY, SUNDAY, MONDAY = (date(2026, 3, day) for day in (6, 7, 8, 9))
 NOW = datetime(2026, 3, 12, tzinfo=UTC)
 
@@ -22,13 +24,13 @@ NOW = datetime(2026, 3, 12, tzinfo=UTC)
 def waits(monkeypatch):
     """The seconds of each pause."""
     taken = []
-    monkeypatch.setattr(lock, "sleep", taken.append)
-    monkeypatch.setattr(lock, "monotonic", lambda: sum(taken))
+    monkeypatch.setattr(shared_record, "sleep", taken.append)
+    monkeypatch.setattr(shared_record, "monotonic", lambda: sum(taken))
     return taken
 
 
 def report(first=FRIDAY, days=1, *, missing=(), pending=(), timezone="UTC", **fields):
-    """A report at its deadline. ``missing`` and ``pending`` count hours from the window's start."""
+    """A report at its deadline. ``missing``, ``pending`` and ``reasons`` count hours from the window's start."""
     window = fields.pop("window", None) or Window.of_days(first, first + timedelta(days - 1), timezone)
     hours = [window.start + n * HOUR for n in range((window.end - window.start) // HOUR)]
     defaults = {
@@ -38,6 +40,11 @@ def report(first=FRIDAY, days=1, *, missing=(), pending=(), timezone="UTC", **fi
         "due_after": HOUR,
         "partitions": hourly_partitions(hours, missing, pending, fields.get("due_after", HOUR)),
     }
+    reasons = fields.pop("reasons", {})
+    defaults["partitions"] = tuple(
+        replace(status, reason=reasons[n], file=f"{n}.gz") if n in reasons else status
+        for n, status in enumerate(defaults["partitions"])
+    )
     return CompletenessReport(window=window, **defaults | fields)
 
 
@@ -53,27 +60,26 @@ def at(day, hour):
     return datetime(day.year, day.month, day.day, hour, tzinfo=UTC)
 
 
-def observation(outcome, task=TASK, now=NOW):
-    if isinstance(outcome, Exception):
-        return Observation.of_error(task, outcome, now)
-    return Observation.of_report(task, outcome)
+def observation(outcome, task=TASK, now=NOW, state=None):
+    return Observation.of(outcome, Finding.of(outcome, task, state, now=now))
 
 
 def incident_of(*outcomes, task=TASK):
-    """The one incident that these make."""
+    """The one incident that these make. Each comes from a run of its own."""
     incidents = []
-    for outcome in outcomes:
-        incidents = add_observation(incidents, replace(observation(outcome, task), recipients=("all",)), NOW)
+    for number, outcome in enumerate(outcomes):
+        seen = observation(outcome, task._replace(run_id=str(number)) if number else task)
+        incidents = add_observation(incidents, replace(seen, audience={"all": timedelta(0)}))
     [incident] = incidents
     return incident
 
 
+def summary(incident):
+    return wording.status(incident, STYLE, incident.checked_at).title
+
+
 def open_incidents(variables):
     return [incident for incident in read_incidents(variables) if incident.is_open]
-
-
-def record_names(variables):
-    return sorted(key.rpartition("-")[2] for key in variables)
 
 
 class DictStore(dict):
@@ -88,25 +94,25 @@ class DictStore(dict):
 class ListChannel(list):
     """Keeps every event that it is given."""
 
-    destination, wants_report, is_self_contained = "list", False, True
+    destination = "list"
 
-    def subscribers(self, opening):
+    def subscribers(self, failed_check):
         return ["all"]
 
     def recipients(self, kind, subscribed):
         return list(subscribed)
 
-    def prepare(self):
-        pass
-
-    def deliver(self, event, recipient, message):
+    def deliver(self, event, recipient):
         self.append(event)
-        return message or MessageRef("C1", str(len(self)))
+        return event.message or MessageRef("C1", str(len(self)))
 
     @property
     def kinds(self):
         return [event.kind for event in self]
 
 
-def notify(variables, channel, outcome, task=TASK, now=NOW):
-    return Alerter(variables=variables, channel=channel, now=now).notify(observation(outcome, task, now))
+def notify(variables, channel, outcome, task=TASK, now=None, state=None, lookups=None, **arguments):
+    """Returns when there is next something to send."""
+    now = now or outcome.checked_at or NOW
+    alerter = Alerter(variables=variables, channel=channel, style=STYLE, **arguments)
+    return alerter.notify(observation(outcome, task, now, state), now, lookups=lookups).next_at

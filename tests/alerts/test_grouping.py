@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from airflow_business_calendar.alerts import Alerter, read_incidents
 from airflow_business_calendar.alerts.grouping import add_observation
+from airflow_business_calendar.alerts.incident import Told
 from airflow_business_calendar.clock import HOUR, Window
 from tests.alerts.support import FRIDAY, NOW, TASK, DictStore, ListChannel, at, notify, observation, report
 
@@ -33,29 +34,22 @@ def observations(history):
         missing = [hour - first for hour in sorted(check["absent"]) if first <= hour < end]
         found = report(window=Window(MIDNIGHT + first * HOUR, MIDNIGHT + end * HOUR), missing=missing, checked_at=now)
         task = TASK._replace(task_id=check["task_id"], run_id=str(number))
-        yield replace(observation(found, task), backfill=check["backfill"], recipients=("all",))
+        yield replace(observation(found, task), backfill=check["backfill"], audience={"all": timedelta(0)})
 
 
 @settings(max_examples=60)
 @given(st.lists(checks, max_size=7))
 def test_no_gap_is_hidden_and_each_incident_has_one_ping_and_one_all_clear(history):
-    variables, channel, announced = DictStore(), ListChannel(), set()
-    live_pings = []
+    variables, channel = DictStore(), ListChannel()
+    alerter = Alerter(variables=variables, channel=channel)
     for seen in observations(history):
-        before = len(channel)
-        assert Alerter(variables=variables, channel=channel, now=seen.checked_at).notify(seen)
-        gaps = {period.start for period in seen.periods if period.is_gap}
-        announced -= {period.start for period in seen.periods} - gaps
-        if not seen.backfill:
-            live_pings += [seen.checked_at for event in channel[before:] if event.pings]
-            if gaps - announced:
-                assert seen.checked_at - live_pings[-1] <= HOUR
-            announced |= gaps
-        listed = [it.periods for it in read_incidents(variables) if it.is_open and it.backfill in (None, seen.backfill)]
-        assert gaps <= {period.start for periods in listed for period in periods if period.is_gap}
+        assert alerter.notify(seen, seen.finding.run.checked_at) == (True, None)
+        gaps = {period.start for period in seen.finding.periods if period.absent}
+        shown = [it for it in read_incidents(variables) if it.is_open and it.backfill in (None, seen.backfill)]
+        assert gaps <= {period.start for incident in shown for period in incident.awaited if incident.pinged_at}
 
     all_there = report(window=Window(MIDNIGHT, MIDNIGHT + HOURS * HOUR), checked_at=NOW + timedelta(1))
-    Alerter(variables=variables, channel=channel, now=NOW).notify(observation(all_there))
+    alerter.notify(observation(all_there), all_there.checked_at)
     pinged = sorted(event.key for event in channel if event.pings)
     assert pinged == sorted(set(pinged)) == sorted(event.key for event in channel if event.kind == "resolved")
 
@@ -65,13 +59,14 @@ def test_no_gap_is_hidden_and_each_incident_has_one_ping_and_one_all_clear(histo
 def test_replaying_any_earlier_report_changes_nothing(history):
     incidents, so_far = [], []
     for seen in observations(history):
-        incidents = add_observation(incidents, seen, NOW)
-        incidents = [replace(it, pinged_at=it.pinged_at or seen.checked_at) for it in incidents]
+        told = Told(pinged_at=seen.finding.run.checked_at)
+        incidents = [it if it.pinged_at else it.with_told("all", told) for it in add_observation(incidents, seen)]
         so_far.append(seen)
+        assert add_observation(incidents, seen) == incidents
         for earlier in so_far:
-            replayed = add_observation(incidents, earlier, NOW)
-            assert [(it.key, it.is_open, it.periods) for it in replayed] == [
-                (it.key, it.is_open, it.periods) for it in incidents
+            replayed = add_observation(incidents, earlier)
+            assert [(it.key, it.is_open, it.awaited) for it in replayed] == [
+                (it.key, it.is_open, it.awaited) for it in incidents
             ]
 
 

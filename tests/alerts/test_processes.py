@@ -46,32 +46,35 @@ class FolderStore:
 
 @dataclass
 class FatalStore(FolderStore):
-    """Kills the first process that gets the lock, at its ``fatal_write``-th write after that."""
+    """Kills the first process that makes its ``fatal_call``-th read."""
 
-    fatal_write: int
-    writes_left: int | None = None
+    fatal_call: int
+    calls: int = 0
 
-    def set(self, key, value):
-        super().set(key, value)
-        if self.writes_left is None and key.endswith("-lock") and json.loads(value)["renewals"] > 1:
-            with suppress(FileExistsError):
-                (self.folder / "victim").touch(exist_ok=False)
-                self.writes_left = self.fatal_write
-        if self.writes_left == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-        if self.writes_left:
-            self.writes_left -= 1
+    def get(self, key):
+        self.calls += 1
+        if self.calls == self.fatal_call:
+            die_if_first(self.folder)
+        return super().get(key)
+
+
+def die_if_first(folder):
+    with suppress(FileExistsError):
+        (folder / "victim").touch(exist_ok=False)
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 class FileChannel(ListChannel):
-    def __init__(self, folder, seconds=0.05):
-        self.file, self.seconds = folder / "events", seconds
+    def __init__(self, folder, seconds=0.05, is_fatal=False):
+        self.file, self.seconds, self.is_fatal = folder / "events", seconds, is_fatal
 
-    def deliver(self, event, recipient, message):
+    def deliver(self, event, recipient):
+        if self.is_fatal:
+            die_if_first(self.file.parent)
         with self.file.open("a") as file:
             file.write(json.dumps({"pings": event.pings, "days": list(map(str, event.days))}) + "\n")
         time.sleep(self.seconds)
-        return message or MessageRef("C1", "1")
+        return event.message or MessageRef("C1", "1")
 
     def events(self):
         return [json.loads(line) for line in self.file.read_text().splitlines()]
@@ -99,27 +102,31 @@ def exit_codes(writers):
     return sorted(writer.exitcode for writer in writers)
 
 
-def assert_one_ping_for_every_gap(store, channel):
-    days = sorted(str(FRIDAY - timedelta(number)) for number in range(WRITERS))
+def assert_one_ping_for_every_gap(store, channel, writers):
+    """A task that is killed before its news is safe may lose that news, and no other."""
+    days = {str(FRIDAY - timedelta(number)) for number, writer in enumerate(writers) if writer.exitcode == 0}
     [incident] = open_incidents({path.stem: path.read_text() for path in store.folder.glob("*.json")})
-    assert list(map(str, incident.days)) == channel.events()[-1]["days"] == days
+    assert list(map(str, incident.days)) == channel.events()[-1]["days"]
+    assert set(map(str, incident.days)) >= days
     assert sum(event["pings"] for event in channel.events()) == 1
+    return incident
 
 
 @pytest.mark.parametrize("batch", range(RACES // RACES_AT_ONCE))
-def test_nothing_is_lost_when_the_holder_of_the_lock_is_killed(tmp_path_factory, batch):
+def test_nothing_is_lost_when_the_holder_of_the_lock_or_another_writer_is_killed(tmp_path_factory, batch):
     races = []
-    # The holder's writes: it renews the lock, records the gaps, renews it, counts a copy, and records the delivery.
-    for fatal_write in range(RACES_AT_ONCE):
+    for fatal_call in (None, None, None, 2, 3):
         folder = tmp_path_factory.mktemp(f"race-{batch}")
-        store, channel = FatalStore(folder, fatal_write), FileChannel(folder)
+        store, channel = FatalStore(folder, fatal_call), FileChannel(folder, is_fatal=fatal_call is None)
         races.append((store, channel, start_writers(store, channel)))
     for store, channel, writers in races:
         assert exit_codes(writers) == [-signal.SIGKILL] + [0] * (WRITERS - 1)
-        assert_one_ping_for_every_gap(store, channel)
+        incident = assert_one_ping_for_every_gap(store, channel, writers)
+        assert len(incident.days) == WRITERS or not channel.is_fatal
 
 
 def test_a_slow_delivery_is_not_taken_for_a_killed_one(tmp_path):
     store, channel = FolderStore(tmp_path), FileChannel(tmp_path, seconds=5.5)
-    assert exit_codes(start_writers(store, channel)) == [0] * WRITERS
-    assert_one_ping_for_every_gap(store, channel)
+    writers = start_writers(store, channel)
+    assert exit_codes(writers) == [0] * WRITERS
+    assert_one_ping_for_every_gap(store, channel, writers)

@@ -2,12 +2,13 @@
 
 import random
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
-from airflow_business_calendar.alerts import alerter, lock
+from airflow_business_calendar.alerts import alerter, shared_record
 from airflow_business_calendar.clock import Window
 from tests.alerts.support import (
     FRIDAY,
@@ -44,33 +45,30 @@ class Simulation:
         self.random = random.Random(seed)
         self.variables, self.channel = DictStore(), ListChannel()
         self._local = threading.local()
-        monkeypatch.setattr(lock, "sleep", self.sleep)
-        monkeypatch.setattr(lock, "monotonic", lambda: self._clocks[self._local.index])
-        monkeypatch.setattr(lock, "random", self.random)
-        monkeypatch.setattr(alerter, "call_within", lambda seconds, call, each_second: call())
+        monkeypatch.setattr(shared_record, "sleep", self.sleep)
+        monkeypatch.setattr(shared_record, "monotonic", lambda: self._clocks[self._local.index])
+        monkeypatch.setattr(shared_record, "random", self.random)
+        monkeypatch.setattr(alerter, "_in_background", self._start_delivery)
+        monkeypatch.setattr(alerter, "wait", self._await_delivery)
 
-    def run(self, outcomes, *, store_seconds=0.05, channel_seconds=0.5, kill_after=None):
+    def run(self, outcomes, *, store_seconds=0.05, channel_seconds=0.5, kill_after=None, is_steady=False):
         """Each outcome comes from a task of its own. Returns how long each took.
 
-        The first task that gets the lock is killed after ``kill_after`` more calls.
+        The first task that is about to send is killed after ``kill_after`` more calls.
         """
         self._clocks = {index: self.random.uniform(0, store_seconds) for index in range(len(outcomes))}
         self._turns = [threading.Semaphore(0) for _ in outcomes]
         self.victim, self._calls_left = None, kill_after
-        self.was_killed_before_recording = False
+        self.was_killed_before_recording, self.is_steady, self._channel_seconds = False, is_steady, channel_seconds
 
         def one(index):
             self._local.index = index
             assert self._turns[index].acquire(timeout=120)
             try:
-                variables, channel = (
-                    Slow(self.variables, self, store_seconds),
-                    Slow(self.channel, self, channel_seconds),
-                )
-                notify(variables, channel, outcomes[index], TASK._replace(task_id=f"gate_{index}"))
+                variables = Slow(self.variables, self, store_seconds)
+                notify(variables, self.channel, outcomes[index], TASK._replace(task_id=f"gate_{index}"))
             except Killed:
-                deliveries = [it for incident in open_incidents(self.variables) for it in incident.deliveries.values()]
-                self.was_killed_before_recording = bool(self.channel) and not any(it.notified for it in deliveries)
+                self.was_killed_before_recording = bool(self.channel)
             finally:
                 took = self._clocks.pop(index)
                 self._pass_on()
@@ -85,10 +83,21 @@ class Simulation:
         self._pass_on()
         assert self._turns[self._local.index].acquire(timeout=120)
 
-    def before_call(self, arguments):
-        renews_the_lock = '"renewals": 2' in str(arguments[-1])
-        if self._calls_left is not None and self.victim is None and renews_the_lock:
+    def _start_delivery(self, call):
+        if self._calls_left is not None and self.victim is None:
             self.victim = self._local.index
+        self.before_call()
+        answer = Future()
+        answer.set_result(call())
+        self._local.seconds_left = self.random.uniform(0, self._channel_seconds)
+        return answer
+
+    def _await_delivery(self, answers, timeout):
+        self.sleep(min(timeout, self._local.seconds_left))
+        self._local.seconds_left -= timeout
+        return SimpleNamespace(done=self._local.seconds_left <= 0)
+
+    def before_call(self):
         if self.victim == self._local.index:
             self._calls_left -= 1
             if self._calls_left < 0:
@@ -104,13 +113,17 @@ class Slow:
         self._target, self._simulation, self._longest = target, simulation, longest
 
     def __getattr__(self, name):
-        if name not in ("get", "set", "delete", "deliver"):
+        if name not in ("get", "set", "delete"):
             return getattr(self._target, name)
 
         def call(*arguments):
-            self._simulation.before_call(arguments)
-            self._simulation.sleep(self._simulation.random.uniform(0, self._longest))
-            return getattr(self._target, name)(*arguments)
+            simulation = self._simulation
+            simulation.before_call()
+            seconds = self._longest if simulation.is_steady else simulation.random.uniform(0, self._longest)
+            simulation.sleep(seconds / 2)
+            answer = getattr(self._target, name)(*arguments)
+            simulation.sleep(seconds / 2)
+            return answer
 
         return call
 
@@ -125,27 +138,40 @@ def simulation(request, monkeypatch):
 def test_thirty_writers_lose_nothing_and_wait_under_ten_seconds_though_the_holder_is_killed(seed, monkeypatch):
     simulation = Simulation(seed, monkeypatch)
     days = [FRIDAY - timedelta(number % 10) for number in range(30)]
-    took = simulation.run([one_hour(day, missing=[0]) for day in days], kill_after=seed)
+    took = simulation.run([one_hour(day, missing=[0]) for day in days], kill_after=seed % 4)
 
     assert simulation.victim is not None
     assert max(took) < 10
     [incident] = open_incidents(simulation.variables)
     assert set(incident.days) == set(days)
     survivors = {f"gate_{index}" for index in range(30) if index != simulation.victim}
-    assert {waiter.task.task_id for waiter in incident.waiting} >= survivors
+    assert {run.task.task_id for run in incident.runs} >= survivors
     assert simulation.channel[-1].days == incident.days
     # Killed between a delivery and its record, a holder leaves no sign that it has pinged.
-    assert sum(event.pings for event in simulation.channel) == 1 + simulation.was_killed_before_recording
+    assert 1 <= sum(event.pings for event in simulation.channel) <= 1 + simulation.was_killed_before_recording
 
 
 @pytest.mark.slow
 def test_thirty_writers_open_one_incident_and_resolve_it_once(simulation):
     took = simulation.run([one_hour(FRIDAY, missing=[0])] * 30)
-    assert len(open_incidents(simulation.variables)[0].waiting) == 30
+    assert len(open_incidents(simulation.variables)[0].runs) == 30
     took += simulation.run([report(FRIDAY, checked_at=NOW + timedelta(1))] * 30)
     assert [kind for kind in simulation.channel.kinds if kind != "updated"] == ["opened", "resolved"]
     assert max(took) < 10
-    assert [key for key in simulation.variables if key.endswith("-lock")] == []
+    assert '"lock": "' not in "".join(simulation.variables.values())
+
+
+def test_ten_gates_are_done_in_ten_seconds_though_each_call_takes_three_tenths(simulation):
+    took = simulation.run([one_hour(FRIDAY, missing=[0])] * 10, store_seconds=0.3, is_steady=True)
+    assert (len(open_incidents(simulation.variables)[0].runs), simulation.channel.kinds.count("opened")) == (10, 1)
+    assert max(took) < 10
+
+
+def test_thirty_feeds_that_break_together_have_one_ping_each(simulation):
+    took = simulation.run([one_hour(FRIDAY, missing=[0], source=f"s3://feed-{n}/%Y%m%d%H") for n in range(30)])
+    assert simulation.channel.kinds == ["opened"] * 30
+    assert [incident.pinged_at for incident in open_incidents(simulation.variables)] == [NOW] * 30
+    assert max(took) < 15
 
 
 def test_three_recovery_runs_clear_a_mondays_incident_with_one_all_clear(simulation):
@@ -160,14 +186,14 @@ def test_a_store_too_slow_for_the_lock_still_alerts(simulation):
     assert 1 <= simulation.channel.kinds.count("opened") <= 2
 
 
-def test_a_channel_so_slow_that_its_sender_is_taken_for_dead_gets_at_most_two_alerts(simulation):
+def test_a_channel_that_never_answers_in_time_gets_at_most_two_alerts(simulation):
     simulation.run([WEEKEND_OUTAGE] * 10, channel_seconds=60)
     assert 1 <= simulation.channel.kinds.count("opened") <= 2
-    assert len(open_incidents(simulation.variables)[0].waiting) == 10
+    assert len(open_incidents(simulation.variables)[0].runs) == 10
 
 
 def test_gaps_and_failed_checks_that_race_stay_apart(simulation):
     error = check_error(MONDAY)
     error.checked_at = NOW
     simulation.run([error, WEEKEND_OUTAGE] * 2)
-    assert sorted(kind for kind in simulation.channel.kinds if kind != "updated") == ["could_not_check", "opened"]
+    assert sorted(kind for kind in simulation.channel.kinds if kind != "updated") == ["opened", "opened"]

@@ -1,26 +1,32 @@
 """The words of each message."""
 
+import os
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from airflow_business_calendar import Due, Feed
-from airflow_business_calendar.alerts import summarize, wording
+from airflow_business_calendar.alerts import wording
 from airflow_business_calendar.clock import Window
+from airflow_business_calendar.feeds import Reason
 from airflow_business_calendar.notifications.slack_markup import as_message, parse_mention
 from airflow_business_calendar.wording import describe_duration
 from demo.slack_server import Message
-from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, TASK, at, incident_of, report
+from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, STYLE, TASK, at, incident_of, report, summary
 
 
-def lines(*reports, zone=None, task=TASK):
-    text = wording.status(incident_of(*reports, task=task), zone and ZoneInfo(zone))
+def status(incident, style=STYLE):
+    return wording.status(incident, style, incident.checked_at)
+
+
+def lines(*reports, zone="UTC", task=TASK, base_url=STYLE.base_url):
+    text = status(incident_of(*reports, task=task), wording.Style(base_url, ZoneInfo(zone or "UTC")))
     return Message("#data", "", *as_message(text)).plain().splitlines()
 
 
 def test_the_notification_says_what_when_and_where_in_one_short_line():
-    message = as_message(wording.status(incident_of(report(missing=[13, 14]))))
+    message = as_message(status(incident_of(report(missing=[13, 14]))))
     assert message.text == "Missing data for 2026-03-06: 22 of 24 hours present (etl / gate)"
 
 
@@ -70,21 +76,24 @@ def test_the_notification_says_what_when_and_where_in_one_short_line():
             id="one hour",
         ),
         pytest.param(
-            report(missing=[1, 2, 3], pending=[23], undersized=(at(FRIDAY, 1),), unsettled=((at(FRIDAY, 2), NOW),)),
+            report(missing=[1, 2, 3], pending=[23], reasons={1: Reason.TOO_SMALL, 2: Reason.NO_MARKER}),
             None,
             [
+                "Missing (files too small): 01:00-02:00 UTC",
+                "Missing (no marker): 02:00-03:00 UTC",
                 "Missing: 03:00-04:00 UTC",
-                "Unfinished (too small or still changing): 01:00-03:00 UTC",
                 "Pending: 23:00-24:00 UTC",
                 "Overdue: 22 h, since 2026-03-06 03:00 UTC",
                 "■▣▣□" + "■" * 19 + "○",
+                "The data is there, but its marker 2.gz is not. Ask the source whether it has finished, "
+                "and check marker_pattern.",
             ],
             id="every kind of gap",
         ),
         pytest.param(
             report(missing=range(24), nearby_keys=("2026/03/06/a.gz",)),
             None,
-            ["No key matches the pattern. These exist nearby:", "2026/03/06/a.gz"],
+            ["No key matches the pattern. Compare it with these nearby:", "2026/03/06/a.gz"],
             id="nothing matched",
         ),
         pytest.param(
@@ -99,17 +108,17 @@ def test_the_alert_says(found, zone, expected):
     assert [line for line in lines(found, zone=zone) if line in expected] == expected
 
 
-def test_days_that_join_an_incident_keep_their_own_counts_and_ranges():
+def test_days_that_join_an_incident_keep_their_own_ranges():
     days = [report(date(2026, 3, day), missing=[13, 14], checked_at=NOW) for day in range(1, 15, 2)]
     shown = lines(*days)
     assert shown[0] == "🔴 Missing data for 7 days from 2026-03-01 to 2026-03-13: 154 of 168 hours present"
-    assert shown[2:4] == ["Gaps on 7 days:", "• 2026-03-01: 22 of 24 hours, without 13:00-15:00 UTC"]
-    assert shown[8] == "• and 2 more, up to 2026-03-13"
+    assert shown[2:10] == ["Missing:", *(f"• 2026-03-{day:02} 13:00-15:00 UTC" for day in range(1, 15, 2))]
 
 
 def checked(folder, names, pattern, *, name="logs", first=FRIDAY, last=FRIDAY, now=NOW, **options):
     for each in names:
         (folder / each).write_text("data")
+        os.utime(folder / each, (0, 0))
     feed = Feed(name, f"file://{folder}/{pattern}", **options)
     window = Window.of_days(first, last, feed.timezone)
     return feed.check(start=window.start, end=window.end, now=now)
@@ -117,7 +126,7 @@ def checked(folder, names, pattern, *, name="logs", first=FRIDAY, last=FRIDAY, n
 
 def test_a_daily_file_was_due_at_its_time(tmp_path):
     options = {"name": "positions", "every": "day", "expected_on": "FED", "due": Due("07:00", business_days=1)}
-    assert summarize(incident_of(checked(tmp_path, [], "%Y%m%d.csv", **options))) == (
+    assert summary(incident_of(checked(tmp_path, [], "%Y%m%d.csv", **options))) == (
         "positions for Fri 2026-03-06 was due at 07:00 EDT on Mon 2026-03-09"
     )
     assert lines(checked(tmp_path, ["20260305.csv"], "%Y%m%d.csv", first=date(2026, 3, 5), last=MONDAY, **options))[
@@ -138,7 +147,7 @@ def test_a_daily_feed_names_no_day_after_its_last_expected_one(tmp_path):
 
 def test_a_monthly_file_is_named_by_its_month(tmp_path):
     found = checked(tmp_path, [], "%Y%m.csv", first=date(2026, 2, 1), last=date(2026, 2, 28), every="month")
-    assert summarize(incident_of(found)) == "logs for 2026-02 was due at 01:00 UTC on Sun 2026-03-01"
+    assert summary(incident_of(found)) == "logs for 2026-02 was due at 01:00 UTC on Sun 2026-03-01"
 
 
 def test_a_gap_names_its_region(tmp_path):
@@ -157,14 +166,14 @@ def test_quarter_hours_are_counted_as_such(tmp_path):
 
 
 def test_a_name_that_slack_would_format_stays_text():
-    message = as_message(wording.status(incident_of(report(missing=[1], feed="*a* <!here>"))))
+    message = as_message(status(incident_of(report(missing=[1], feed="*a* <!here>"))))
     assert message.blocks[1]["text"]["type"] == "plain_text"
     assert Message("#data", "", *message).pings() == set()
 
 
 def test_the_link_leads_to_a_mapped_task_of_a_run_with_any_id():
-    task = TASK._replace(run_id="manual__09:00+00:00 a|b>", map_index=2, base_url="https://example.com/airflow/")
-    assert lines(report(missing=[1]), task=task)[-2:] == [
+    task = TASK._replace(run_id="manual__09:00+00:00 a|b>", map_index=2)
+    assert lines(report(missing=[1]), task=task, base_url="https://example.com/airflow/")[-2:] == [
         "Open the task: https://example.com/airflow/dags/etl/runs/manual__09%3A00%2B00%3A00%20a%7Cb%3E/tasks/gate/mapped/2",
         "etl / gate [2]",
     ]

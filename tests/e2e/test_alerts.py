@@ -44,7 +44,9 @@ def test_an_incident_is_one_alert_and_one_all_clear(stage, name):
     assert all_clear.thread_ts == (None if name == "webhook" else alert.ts)
 
     def is_resolved():
-        return [it.is_open for it in read_incidents(api.variables()) if f"s3://{name}/" in it.source] == [False]
+        return [it.is_open for it in read_incidents(api.variables()) if f"s3://{name}/" in it.feeds[0].source] == [
+            False
+        ]
 
     api.wait_for("the incident to be stored as resolved", is_resolved)
 

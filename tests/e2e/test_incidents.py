@@ -40,11 +40,12 @@ def pings(stage, channel):
     return sum(bool(message.as_posted().pings()) for message in stage.messages(channel))
 
 
-def move_pings_a_day_back(stage, source):
-    [(key, text)] = (it for it in stage.api.variables().items() if it[0].endswith("-incidents") and source in it[1])
+def move_pings_two_hours_back(stage, source):
+    [(key, text)] = (it for it in stage.api.variables().items() if "-incidents-" in it[0] and source in it[1])
     record = json.loads(text)
     for incident in record["incidents"]:
-        incident["pinged_at"] = (datetime.fromisoformat(incident["pinged_at"]) - timedelta(1)).isoformat()
+        for told in incident["told"].values():
+            told["pinged_at"] = (datetime.fromisoformat(told["pinged_at"]) - timedelta(hours=2)).isoformat()
     stage.api.request("PATCH", f"variables/{key}", json={"key": key, "value": json.dumps(record)})
 
 
@@ -89,7 +90,7 @@ def test_thirty_gates_in_ten_dags(stage):
     [second_feed] = stage.messages("#team")[3:]
     assert ("s3://second-feed/" in second_feed.plain(), pings(stage, "#team")) == (True, 3)
 
-    move_pings_a_day_back(stage, "s3://shared/")
+    move_pings_two_hours_back(stage, "s3://shared/")
     run_for(stage, "team-0", "2026-03-03")
     [next_day] = stage.messages("#team")[4:]
     assert ("2026-03-03: 0 of 24 hours" in next_day.text, pings(stage, "#team")) == (True, 4)

@@ -1,28 +1,32 @@
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
+import time_machine
 from airflow.sdk.exceptions import ErrorType
 from airflow.sdk.execution_time import comms
 
 from airflow_business_calendar import MissingHoursSlackNotifier
-from tests.alerts.support import open_incidents
+from tests.alerts.support import FRIDAY, at, open_incidents
 
 
 def bot(**options):
-    return MissingHoursSlackNotifier(**{"slack_conn_id": "slack", "channel": "#data"} | options)
+    return MissingHoursSlackNotifier(**{"slack_conn_id": "slack", "channel": "#data", "remind_every": None} | options)
 
 
 def webhook(**options):
-    return MissingHoursSlackNotifier(slack_webhook_conn_id="hook", **options)
+    return MissingHoursSlackNotifier(**{"slack_webhook_conn_id": "hook", "remind_every": None} | options)
 
 
-def tell(notifier, *outcomes, run_type="scheduled", backfill_runs=60, **ids):
-    """Give the notifier each report or error, as the sensor does."""
-    ti = SimpleNamespace(**{"dag_id": "etl", "task_id": "gate", "run_id": "run_1", "map_index": -1} | ids)
-    ti.get_task_states = lambda **_: {f"backfill__{number}": {} for number in range(backfill_runs)}
+def tell(notifier, *outcomes, run_type="scheduled", team=None, now=None, gate=None, **ids):
+    """Give the notifier each report or error at the time of its check. Each day has a run of its own."""
     for outcome in outcomes:
-        context = {"ti": ti, "dag_run": SimpleNamespace(run_type=run_type)}
-        (notifier.on_check_error if isinstance(outcome, Exception) else notifier.on_report)(context, outcome)
+        day = outcome.window.days[0] if outcome.window else FRIDAY
+        run_id = "run_1" if day == FRIDAY else f"run_{day}"
+        ti = SimpleNamespace(**{"dag_id": "etl", "task_id": "gate", "run_id": run_id, "map_index": -1} | ids)
+        context = {"ti": ti, "task": gate, "dag_run": SimpleNamespace(run_type=run_type, team_name=team)}
+        with time_machine.travel(now or outcome.checked_at or at(day + timedelta(1), 1), tick=False):
+            (notifier.on_check_error if isinstance(outcome, Exception) else notifier.on_report)(context, outcome)
 
 
 def pings(slack):

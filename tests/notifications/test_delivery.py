@@ -5,7 +5,6 @@ import logging
 from datetime import date, timedelta
 
 import pytest
-import time_machine
 
 from airflow_business_calendar import Feed
 from demo.slack_server import BOT_TOKEN, WEBHOOK_TOKEN
@@ -42,8 +41,8 @@ def logged(caplog, capfd):
 def test_what_may_pass_is_retried_for_under_ten_seconds(slack, waits, notifier, fault, expected_waits, delivered):
     fault(slack)
     tell(notifier(), GAP)
-    for_the_lock = 0.5
-    assert sum(waits) == for_the_lock + sum(expected_waits)
+    assert 1 <= sum(waits) - sum(expected_waits) <= 1.5  # two pauses for the record
+    assert sum(waits) < 10
     assert (len(slack.requests), len(slack.messages)) == (len(expected_waits) + 1, delivered)
 
 
@@ -51,7 +50,7 @@ def test_what_may_pass_is_retried_for_under_ten_seconds(slack, waits, notifier, 
 @pytest.mark.parametrize("status", [504, 0], ids=["504", "no answer"])
 def test_a_post_whose_answer_is_lost_is_sent_at_most_twice_and_pings_once(slack, notifier, status):
     slack.lose_answer(status, times=99)
-    tell(notifier(mention="@here"), GAP, GAP, report(MONDAY))
+    tell(notifier(mention="@here"), GAP, GAP, report(MONDAY), now=GAP.checked_at)
     assert (len(slack.messages), pings(slack)) == (2, 1)
     tell(notifier(mention="@here"), report(), report())
     assert [title[0] for title in titles(slack)] == ["🔴", "🔴", "✅", "✅"]
@@ -60,8 +59,7 @@ def test_a_post_whose_answer_is_lost_is_sent_at_most_twice_and_pings_once(slack,
 def test_an_alert_of_which_no_copy_is_known_to_have_arrived_is_sent_again_after_an_hour(slack):
     slack.fail(504, times=2)
     for minutes, messages in [(0, 0), (59, 0), (61, 1), (200, 1)]:
-        with time_machine.travel(NOW + timedelta(minutes=minutes)):
-            tell(bot(mention="@here"), GAP)
+        tell(bot(mention="@here"), GAP, now=NOW + timedelta(minutes=minutes))
         assert len(slack.messages) == pings(slack) == messages
 
 
@@ -208,7 +206,13 @@ def test_a_thousand_shards_over_sixty_days_are_one_short_message(slack, airflow,
     for day in range(60):
         for shard in range(day, 1000, 97):
             (tmp_path / f"{date(2026, 1, 1) + timedelta(day)}-{shard:03}").write_text("data")
-    feed = Feed("tables", f"file://{tmp_path}/%Y-%m-%d-{{shard:03}}", every="day", require={"shard": range(1000)})
+    feed = Feed(
+        "tables",
+        f"file://{tmp_path}/%Y-%m-%d-{{shard:03}}",
+        every="day",
+        require={"shard": range(1000)},
+        settle=timedelta(0),
+    )
     tell(bot(), feed.check(start="2026-01-01T00:00Z", end="2026-03-02T00:00Z", now=NOW))
     [alert] = slack.messages
     assert "630 of 60,000 partitions" in alert.text

@@ -1,6 +1,7 @@
 """An incident from its alert to its all-clear, and which gaps share one."""
 
 from datetime import date, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -92,10 +93,16 @@ def test_a_gap_after_the_all_clear_is_a_new_alert(slack):
     assert titles(slack)[2:] == ["🔴 Missing data for 2026-03-06: 23 of 24 hours present"]
 
 
-@pytest.mark.parametrize("passing", [report(missing=[1], allow_missing=1), report(partitions=())])
-def test_a_gap_that_is_now_tolerated_or_no_longer_expected_is_not_called_complete(slack, airflow, passing):
+@pytest.mark.parametrize(
+    ("passing", "title"),
+    [
+        (report(missing=[1], allow_missing=1), "✅ Now complete enough for 2026-03-06: 23 of 24 hours, 1 tolerated"),
+        (closed_day(), "✅ Nothing is owed any more for 2026-03-06"),
+    ],
+)
+def test_a_gap_that_is_now_tolerated_or_no_longer_expected_is_not_called_complete(slack, airflow, passing, title):
     tell(bot(), report(missing=[1]), passing)
-    assert titles(slack)[1] == "✅ Now complete enough for 2026-03-06: 23 of 24 hours, 1 tolerated"
+    assert titles(slack)[1] == title
     assert airflow.open_incidents == []
 
 
@@ -107,7 +114,7 @@ def test_thirty_gates_in_ten_dags_are_one_message_one_ping_and_one_all_clear(sla
     for ids in THIRTY_GATES:
         tell(bot(mention="@here"), report(**later(days=1)), **ids)
     assert (titles(slack), pings(slack)) == ([COMPLETE, COMPLETE], 1)
-    assert "Waiting: 29 tasks in 10 DAGs" in slack.messages[1].plain()
+    assert "Owed: 29 runs in 10 DAGs\n• dag_0 / gate_1, held back for 2026-03-06. Clear" in slack.messages[1].plain()
 
 
 def test_thirty_gates_that_are_denied_access_are_one_ping_which_the_fix_clears(slack):
@@ -165,7 +172,7 @@ def test_a_webhook_posts_each_new_day_once_and_pings_for_the_first(slack):
         tell(webhook(mention="@here"), report(day, missing=[1], **later()), run_id=str(day))
     assert titles(slack) == [
         "🔴 Missing data for 2026-03-06: 23 of 24 hours present @here",
-        "🔴 Missing data for 2026-03-07: 23 of 24 hours present",
+        "🔴 Missing data for 2026-03-06 to 2026-03-07: 46 of 48 hours present",
     ]
 
 
@@ -184,7 +191,7 @@ def test_a_backfill_is_one_ping_however_long_it_runs(slack):
 
 def test_the_next_backfill_pings_for_its_own_gaps(slack):
     backfill(bot(mention="@here"), [1])
-    tell(bot(mention="@here"), report(missing=[1], **later(days=3)), run_type="backfill", backfill_runs=61)
+    tell(bot(mention="@here"), report(missing=[1], **later(days=3)), run_type="backfill")
     assert pings(slack) == 2
 
 
@@ -227,7 +234,7 @@ def test_an_accepted_gap_that_nobody_had_met_is_no_alert(slack, airflow):
 def test_a_task_that_is_cleared_with_a_corrected_pattern_closes_its_alert(slack, airflow):
     tell(bot(), report(missing=range(24), source="s3://exprots/%Y%m%d%H"), try_number=1)
     tell(bot(), report(**later()), try_number=2)
-    assert titles(slack) == ["✅ Closed, as the gate was changed. Last seen for 2026-03-06: 0 of 24 hours"] * 2
+    assert titles(slack) == [COMPLETE] * 2
     assert airflow.open_incidents == []
 
 
@@ -235,6 +242,7 @@ def test_a_task_that_is_made_lenient_leaves_the_alert_open_for_the_others(slack)
     tell(bot(), report(missing=[1]), try_number=1)
     tell(bot(), report(missing=[1]), dag_id="strict", try_number=1)
     tell(bot(), report(missing=[1], allow_missing=1), try_number=2)
+    tell(bot(), report(MONDAY), dag_id="strict")
     assert [message.text for message in slack.messages] == [
         "Missing data for 2026-03-06: 23 of 24 hours present (strict / gate)"
     ]
@@ -262,20 +270,18 @@ def test_a_check_that_could_not_run_is_another_message_and_follows_its_cause(sla
 
 def test_a_later_day_that_works_names_the_days_still_unchecked(slack, airflow):
     tell(webhook(), *(check_error(date(2026, 3, day)) for day in range(1, 6)), report(FRIDAY))
-    assert titles(slack)[5:] == [
-        "🟡 The check works again. Still unchecked: 2026-03-01, 2026-03-02, 2026-03-03 and 2 more"
-    ]
+    assert titles(slack)[5:] == ["🟡 The check works again. Still unchecked: 2026-03-01 to 2026-03-05"]
     assert airflow.open_incidents == []
 
 
 @pytest.mark.slow
-def test_sixty_failed_checks_are_all_counted_and_all_marked_as_over(slack):
+def test_sixty_failed_checks_are_one_incident(slack):
     for number in range(60):
         day = date(2026, 1, 1) + timedelta(number)
         tell(bot(), failed(day, days=number), run_id=str(day))
     tell(bot(), report(**later(days=61)))
-    assert [title[0] for title in titles(slack)] == ["🟡"] * 61
-    assert titles(slack)[-1].endswith("Still unchecked: 2026-01-01, 2026-01-02, 2026-01-03 and 57 more")
+    assert [title[0] for title in titles(slack)] == ["🟡"] * 2
+    assert titles(slack)[-1].endswith("Still unchecked: 2026-01-01 to 2026-03-01")
 
 
 def test_a_webhook_hears_each_reason_of_runs_that_never_knew_their_window(slack):
@@ -293,7 +299,7 @@ def test_a_corrected_connection_id_ends_a_failed_check_once_every_gate_has_it(sl
     error.feed_id = "with the mistyped id"
     tell(bot(), error)
     tell(bot(), error, dag_id="other")
-    tell(bot(), report(MONDAY, **later(5)), run_id="run_2")
+    tell(bot(), report(MONDAY, **later(5)), run_id="run_2", gate=SimpleNamespace(has_fixed_feed=True))
     assert titles(slack) == ["⚠️ Could not check 2026-03-06"]
     tell(bot(), report(**later(5)), dag_id="other")
     assert titles(slack) == ["✅ The check works again"] * 2
@@ -310,7 +316,8 @@ def test_a_failed_check_leaves_an_open_incident_as_it_is(slack):
 
 
 def test_only_its_own_source_or_run_ends_a_failed_check(slack, airflow):
-    tell(bot(), check_error(source="s3://exprots/%Y%m%d%H"), closed_day())
+    tell(bot(), check_error(source="s3://exprots/%Y%m%d%H"))
+    tell(bot(), report(SATURDAY, partitions=(), source="s3://exprots/%Y%m%d%H"))
     tell(bot(), report(), run_id="run_2")
     assert len(slack.requests) == 1
     tell(bot(), report())

@@ -208,11 +208,11 @@ def test_templates_get_the_gap_and_the_tasks_context():
     assert calls == [("all", f"exports|2026-03-06|2|{url}|sales|run_1")]
 
 
-def test_a_report_is_stored_only_until_it_has_been_sent(airflow):
+def test_a_report_is_passed_on_and_not_stored(airflow):
     for team in ("data", "sales"):
         tell(Notify(Record(team, "{{ gap.report.missing | length }}")), GAP, dag_id=team)
     assert calls == [("data", "2"), ("sales", "2")]
-    assert [incident.report for incident in airflow.open_incidents] == [None]
+    assert sum(map(len, airflow.variables.values())) < 2500
 
 
 def test_a_bare_notifier_on_a_gate_is_for_gaps():

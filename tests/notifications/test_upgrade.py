@@ -1,92 +1,139 @@
-"""Incidents that were stored in format version 1."""
+"""Incidents that earlier releases stored."""
 
 import json
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
-import time_machine
 
-from airflow_business_calendar.alerts import MessageRef
-from airflow_business_calendar.alerts.periods import State
+from airflow_business_calendar.airflow_internals import supervisor
+from airflow_business_calendar.alerts import MessageRef, read_incidents
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.notifications import variables
-from airflow_business_calendar.version_compat import AIRFLOW_V_3_3_PLUS
+from airflow_business_calendar.stored.incidents import digest
 from demo.slack_server import Message
-from tests.alerts.support import FRIDAY, MONDAY, NOW, SOURCE, SUNDAY, TASK, at, check_error, report
+from tests.alerts.support import FRIDAY, MONDAY, NOW, SOURCE, SUNDAY, TASK, at, check_error, report, summary
 from tests.notifications.support import bot, tell, titles
 
-FROZEN = json.loads((Path(__file__).parents[1] / "alerts" / "variables_v1.json").read_text())
+
+def frozen(version):
+    """Each holds a gap from Friday to Sunday and a failed check for Monday."""
+    return json.loads((Path(__file__).parents[1] / "alerts" / f"variables_v{version}.json").read_text())
 
 
 @pytest.fixture(autouse=True, params=["listing", "no listing"])
-def listing(request, monkeypatch):
+def _listing(request, monkeypatch):
     if request.param == "no listing":
-        monkeypatch.setattr(variables, "AIRFLOW_V_3_3_PLUS", False)
-    with time_machine.travel(NOW):
-        yield request.param == "listing" and AIRFLOW_V_3_3_PLUS
+        monkeypatch.setattr(supervisor, "AIRFLOW_V_3_3_PLUS", False)
 
 
 @pytest.fixture
-def stored(airflow, slack, monkeypatch):
-    airflow.variables.update({key: json.dumps(value) for key, value in FROZEN.items()})
-    monkeypatch.setitem(slack._channels, "C1", "#data")
-    slack.messages += [Message("#data", "0", "the alert", []), Message("#data", "1", "could not check", [])]
+def store(airflow, slack, monkeypatch):
+    def store(version, *, inbox=False):
+        for key, value in frozen(version).items():
+            # The sample of version 2 was sent to a channel named "list", with the recipient "all".
+            key, text = (it.replace(digest(SOURCE, "list"), SCOPE) for it in (key, json.dumps(value)))
+            if inbox or "inbox" not in key:
+                airflow.variables[key] = text.replace('"all"', '""').replace("265c700be4e7", WAITING)
+        monkeypatch.setitem(slack._channels, "C1", "#data")
+        ids = ["0", "1"] if version == 1 else ["1", "2"]
+        slack.messages += [Message("#data", ts, "an alert", []) for ts in ids]
+        return ids
+
+    return store
+
+
+SCOPE = digest(SOURCE, "bot slack data")
+WAITING = digest("bot slack data", ["etl", "gate", -1, "run_1"])[:12]
 
 
 def old_keys(airflow):
-    return [key for key in airflow.variables if "." in key]
+    return [key for key in airflow.variables if "alerts" in key and not key.endswith("index")]
 
 
-def test_version_1_opens_whole(stored, airflow):
+def absent(incident):
+    return {period.start: (period.state, period.reason) for period in incident.periods.entries if period.absent}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_it_opens_whole(store, airflow, version):
+    ids = store(version)
     tell(bot(), report(FRIDAY + timedelta(9), pending=range(24)))
     gap, failed_check = airflow.open_incidents
-    assert (gap.waiting[0].task, gap.source, gap.windows) == (TASK, SOURCE, (Window.of_days(FRIDAY, SUNDAY),))
-    assert (gap.checked_at, gap.nearby_keys, len(gap.periods)) == (at(MONDAY, 1), ("a.gz",), 72)
-    assert {period.due_at - period.end for period in gap.periods} == {HOUR}
-    assert {period.start: period.state for period in gap.periods if period.state is not State.PRESENT} == {
-        at(FRIDAY, 5): State.TOLERATED,
-        at(SUNDAY, 2): State.MISSING,
-        at(SUNDAY, 3): State.UNFINISHED,
-        at(SUNDAY, 23): State.PENDING,
-    }
-    assert (failed_check.waiting[0].task, failed_check.days) == (TASK, (MONDAY,))
-    assert [it.deliveries[""].message for it in (gap, failed_check)] == [MessageRef("C1", "0"), MessageRef("C1", "1")]
+    assert (gap.runs[0].task, gap.feeds[0].source, gap.windows) == (TASK, SOURCE, (Window.of_days(FRIDAY, SUNDAY),))
+    assert (gap.checked_at, len(gap.periods.entries)) == (at(MONDAY, 1), 72)
+    assert {period.due_at - period.end for period in gap.periods.entries} == {HOUR}
+    unfinished, last = ("missing", "too small or still changing"), {at(SUNDAY, 23): ("pending", "")}
+    if version == 1:
+        first = {at(FRIDAY, 5): ("accepted", ""), at(SUNDAY, 2): ("missing", ""), at(SUNDAY, 3): unfinished}
+        assert "a.gz" in gap.advice[0]
+    else:
+        first = {at(FRIDAY, 5): ("missing", ""), at(SUNDAY, 2): unfinished}
+        assert failed_check.reasons == ("access denied",)
+    assert absent(gap) == first | last
+    assert (failed_check.runs[0].task, failed_check.days) == (TASK, (MONDAY,))
+    assert [it.told[""].message for it in (gap, failed_check)] == [MessageRef("C1", ts) for ts in ids]
     assert old_keys(airflow) == []
 
 
-def test_its_incidents_get_their_all_clears_in_their_threads(stored, slack, airflow):
-    tell(bot(mention="@here"), report(FRIDAY, 4), report(FRIDAY, 4))
-    assert (
-        titles(slack)
-        == ["✅ Now complete for 2026-03-06 to 2026-03-08: 72 of 72 hours", "✅ The check works again"] * 2
-    )
-    assert [message.thread_ts for message in slack.messages] == [None, None, "0", "1"]
+@pytest.mark.parametrize("version", [1, 2])
+def test_its_incidents_get_their_all_clears_in_their_threads(store, slack, airflow, version):
+    ids = store(version)
+    tell(bot(mention="@here"), *[report(FRIDAY, 4, checked_at=NOW + HOUR)] * 2)
+    assert sorted(titles(slack)[:2]) == [
+        "✅ Now complete for 2026-03-06 to 2026-03-09: 72 of 72 hours",
+        "✅ The check works again",
+    ]
+    assert [message.thread_ts for message in slack.messages] == [None, None, *ids]
     assert (airflow.open_incidents, old_keys(airflow)) == ([], [])
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("outcome", [report(SUNDAY, missing=[2], checked_at=NOW), check_error(MONDAY)])
-def test_what_it_had_alerted_about_does_not_ping_again(stored, slack, outcome):
-    tell(bot(mention="@here"), outcome)
-    assert [message.pings() for message in slack.messages if message.pings()] == []
+def test_what_it_had_alerted_about_does_not_ping_again(store, slack, outcome, version):
+    store(version)
+    tell(bot(), outcome, now=NOW)
+    assert [message.thread_ts for message in slack.messages].count(None) == 2
 
 
-def test_its_records_stay_until_their_news_is_sent(stored, slack, airflow):
+def test_what_could_not_be_sent_is_sent_later(store, slack):
+    store(1)
     slack.fail(times=99)
     tell(bot(), report(FRIDAY, 4))
-    assert len(old_keys(airflow)) == len(FROZEN)
+    slack._faults.clear()
+    tell(bot(), report(MONDAY + timedelta(1)))
+    assert [message.thread_ts for message in slack.messages] == [None, None, "0", "1"]
 
 
-def test_orphans_are_swept_where_keys_can_be_listed(stored, airflow, listing):
-    tell(bot(), report(missing=[1]), dag_id="renamed")
-    assert len(old_keys(airflow)) == len(FROZEN)
-    with time_machine.travel(NOW + timedelta(91)):
-        tell(bot(), report(missing=[1]), dag_id="renamed")
-    assert len(old_keys(airflow)) == (0 if listing else len(FROZEN))
+def test_the_news_of_a_task_that_was_killed_is_told(store, slack, airflow):
+    store(2, inbox=True)
+    tell(bot(), report(FRIDAY, 4, checked_at=NOW + HOUR))
+    assert "etl / gate_that_was_killed, held back for 2026-03-06" in "".join(it.plain() for it in slack.messages)
+    assert old_keys(airflow) == []
 
 
-def test_beside_a_secrets_backend_a_healthy_run_asks_for_no_key_with_a_dot(airflow, monkeypatch):
-    monkeypatch.setenv("AIRFLOW__SECRETS__BACKEND", "airflow.secrets.environment_variables.EnvironmentVariablesBackend")
+def test_a_pattern_that_is_corrected_after_the_upgrade_closes_its_alert(store, airflow):
+    store(2)
+    tell(bot(), report(FRIDAY, 4, checked_at=NOW + HOUR, source="s3://corrected/%Y%m%d%H"), try_number=2)
+    assert (airflow.open_incidents, old_keys(airflow)) == ([], [])
+
+
+def test_a_healthy_scheduled_run_reads_three_variables_at_most(airflow):
     tell(bot(), report(), try_number=1)
-    assert airflow.keys_read
-    assert [key for key in airflow.keys_read if "." in key or "_" in key] == []
+    assert airflow.variables == {}
+    assert len(airflow.keys_read) == 2  # and one listing, where there is one
+
+
+def test_version_3_opens_whole():
+    gap, failed_check = read_incidents({key: json.dumps(value) for key, value in frozen(3).items()})
+    assert summary(gap) == "Missing data for 2026-03-06 to 2026-03-08: 69 of 72 hours present"
+    assert (gap.runs[0].task, gap.told["all"].message, gap.pinged_at) == (TASK, MessageRef("C1", "1"), at(MONDAY, 1))
+    assert absent(gap) == {
+        at(FRIDAY, 5): ("missing", "no files"),
+        at(SUNDAY, 2): ("missing", "files too small"),
+        at(SUNDAY, 23): ("pending", "not due yet"),
+    }
+    assert (failed_check.days, failed_check.reasons, failed_check.cause) == (
+        (MONDAY,),
+        ("access denied",),
+        "s3://exports",
+    )

@@ -8,13 +8,14 @@ from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
+import time_machine
 from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
 
 from airflow_business_calendar import MissingHoursError, MissingHoursSlackNotifier, PartitionCompletenessSensor
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 from demo.s3_server import S3Server
-from tests.alerts.support import SOURCE, check_error, report
+from tests.alerts.support import NOW, SOURCE, check_error, report
 from tests.notifications.support import bot, tell, titles
 
 GAP = report(missing=[13, 14])
@@ -29,6 +30,12 @@ with DAG("etl", user_defined_macros={"team": "sales"}) as dag:
     OwnGate(task_id="gate", key_pattern=SOURCE)
     PartitionCompletenessSensor.partial(task_id="mapped").expand(key_pattern=[SOURCE] * 3)
     BaseOperator(task_id="load")
+
+
+@pytest.fixture(autouse=True)
+def _at_the_deadline():
+    with time_machine.travel(GAP.checked_at):
+        yield
 
 
 def task_context(task_id="gate", state="failed", map_index=-1, **more):
@@ -81,12 +88,16 @@ def test_a_gate_that_skips_or_continues_alerts_from_that_callback(slack, airflow
     assert [message.text[-18:] for message in slack.messages] == ["(etl / mapped [2])"]
 
 
+def test_a_gate_whose_timeout_ends_its_wait_before_the_deadline_is_told(slack, airflow):
+    airflow.xcoms["gate", -1] = report(pending=[23]).to_json()
+    bot()(task_context(exception=TimeoutError()))
+    assert titles(slack) == ["🔴 Held back before the deadline for 2026-03-06: 23 of 24 hours present"]
+
+
 def test_other_failures_are_passed_over(slack, airflow):
     bot()(task_context(exception=TimeoutError()))
     airflow.xcoms["gate", -1] = airflow.xcoms["load", -1] = GAP.to_json()
     bot()(task_context("load", exception=ValueError()))
-    airflow.xcoms["gate", -1] = report(pending=[23]).to_json()
-    bot()(task_context(exception=TimeoutError()))
     airflow.xcoms["gate", -1] = report().to_json()
     bot()(dag_context())
     assert slack.requests == []
@@ -101,7 +112,7 @@ def test_as_a_dags_callbacks(slack, airflow, context):
         "Missing data for 2026-03-06: 22 of 24 hours present (etl / gate)",
         "Could not check 2026-03-06 (etl / mapped [2])",
     ]
-    airflow.xcoms = dict.fromkeys(airflow.xcoms, report().to_json())
+    airflow.xcoms = dict.fromkeys(airflow.xcoms, report(checked_at=NOW).to_json())
     bot()(context())
     assert [reply.thread_ts for reply in slack.messages[2:]] == [message.ts for message in slack.messages[:2]]
     assert airflow.open_incidents == []
@@ -120,7 +131,7 @@ def test_gates_that_differ_only_in_their_marker_have_an_incident_each(slack):
     tell(bot(), report(missing=range(24), marker="s3://exports/%Y-%m-%d/%H/_EU", nearby_keys=("a",)), map_index=0)
     tell(bot(), report(marker="s3://exports/%Y-%m-%d/%H/_US"), map_index=1)
     (alert,) = slack.messages
-    assert "No key matches the marker pattern s3://exports/%Y-%m-%d/%H/_EU." in alert.plain()
+    assert "Missing data for 2026-03-06: 0 of 24" in alert.plain()
 
 
 def test_the_sensor_learns_whether_slack_was_told(slack):
@@ -175,7 +186,8 @@ def test_one_notifier_renders_its_templates_anew_for_each_task(slack):
 
 def test_its_text_form_is_the_same_on_every_parse():
     assert repr(copy.deepcopy(bot(display_timezone=ZoneInfo("Asia/Tokyo")))) == (
-        "MissingHoursSlackNotifier(slack_conn_id='slack', channel='#data', display_timezone='Asia/Tokyo')"
+        "MissingHoursSlackNotifier(slack_conn_id='slack', channel='#data', "
+        "display_timezone='Asia/Tokyo', remind_every=None)"
     )
 
 
@@ -198,6 +210,9 @@ BOT = {"slack_conn_id": "slack", "channel": "#data"}
         ({"slack_webhook_conn_id": "T012/B012/s3cret"}, "looks like a token"),
         (BOT | {"display_timezone": "Tokio"}, "Did you mean 'Asia/Tokyo'"),
         (BOT | {"mention": "@ann"}, "would ping nobody"),
+        (BOT | {"remind_every": 24}, "remind_every is 24"),
+        (BOT | {"remind_every": timedelta(0)}, "None for no reminders"),
+        (BOT | {"after": -timedelta(hours=1)}, "after is -1 day"),
         (BOT | {"mention": True}, "would ping nobody"),
         (BOT | {"mention": ["@ann", "{{ params.who }}"]}, "would ping nobody"),
         (BOT | {"mention": [f"U0{n}" for n in range(21)]}, "the limit is 20"),

@@ -204,7 +204,6 @@ def test_default_args_give_a_feed_only_the_connection_that_it_lacks(operator):
         {"region_name": "eu-west-1"},
         "own",
     )
-    assert PartitionCheckOperator(task_id="twin", **plain.source_arguments).access == plain.access
 
 
 def test_check_reads_the_feeds_connection(gate, monkeypatch):

@@ -1,27 +1,24 @@
-"""Incidents, and what to say about them, in no channel's format.
+"""Who has been told what, and what to say next, in no channel's format.
 
-A task's report becomes an ``Observation``. The ``Alerter`` adds it to the feed's incidents by the rules in
-``grouping``, and gives a ``Channel`` an ``AlertEvent`` for whatever its recipients have yet to hear.
+``grouping`` adds a check's ``Observation`` to the ``Incident`` of its outage. ``decision`` says what each recipient has
+yet to hear, and ``wording`` how to put it. The ``Alerter`` takes these steps on a ``SharedRecord``, and hands each
+``AlertEvent`` to a ``Channel``.
 """
 
-from airflow_business_calendar.alerts.alerter import Alerter
-from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind
-from airflow_business_calendar.alerts.incident import Incident, MessageRef, TaskRef
-from airflow_business_calendar.alerts.observation import Observation
-from airflow_business_calendar.alerts.store import KEY_PREFIX, read_incidents
-from airflow_business_calendar.alerts.wording import summarize
+from airflow_business_calendar.alerts.alerter import Alerter, Lookups, read_incidents
+from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, MessageRef
+from airflow_business_calendar.alerts.grouping import Observation
+from airflow_business_calendar.alerts.incident import Incident
 
 __all__ = [
-    "KEY_PREFIX",
     "AlertEvent",
     "Alerter",
     "Channel",
     "DeliveryError",
     "EventKind",
     "Incident",
+    "Lookups",
     "MessageRef",
     "Observation",
-    "TaskRef",
     "read_incidents",
-    "summarize",
 ]

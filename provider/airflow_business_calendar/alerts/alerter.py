@@ -1,42 +1,62 @@
-"""Takes a task's observation to the incidents, and their unsent events to a channel."""
+"""Takes what a check found to the incidents, and whatever is then due to a channel."""
 
 from __future__ import annotations
 
+import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from threading import Thread
+from typing import NamedTuple, Protocol
+from uuid import uuid4
 
-from airflow_business_calendar.alerts import wording
-from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, Text
-from airflow_business_calendar.alerts.grouping import JOIN_WITHIN, add_observation, is_unchecked
-from airflow_business_calendar.alerts.incident import Delivery, Incident, MessageRef
-from airflow_business_calendar.alerts.lock import LockLostError
-from airflow_business_calendar.alerts.observation import Observation
-from airflow_business_calendar.alerts.records import KeyValueStore, Records
-from airflow_business_calendar.alerts.store import IncidentStore, ScopeIndex, scope_of
-from airflow_business_calendar.alerts.time_limit import TimeLimitError, call_within
+from airflow_business_calendar.alerts.decision import (
+    PingPolicy,
+    after_delivery,
+    after_lost_answer,
+    decide,
+    next_ping_at,
+)
+from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, MessageRef
+from airflow_business_calendar.alerts.grouping import Observation, add_observation
+from airflow_business_calendar.alerts.incident import Incident, Incidents, Told
+from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS, KeyValueStore, SharedRecord
+from airflow_business_calendar.alerts.wording import Style, event_for
+from airflow_business_calendar.clock import Window
+from airflow_business_calendar.feeds import CompletenessReport
+from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, merged, without
+from airflow_business_calendar.safe_text import safe_text
+from airflow_business_calendar.stored.incidents import INCIDENTS, KEY_PREFIX, key_of
 
-# Each of these waits leaves a task time to store what is unsent within ten seconds.
+# Each of these waits leaves a task time to store what it has sent within ten seconds.
 _WAIT_FOR_LOCK_SECONDS = 7.5
 _WAIT_FOR_ANSWER_SECONDS = 8
 _RETRY_FOR_SECONDS = 9
-
 _BACKOFF_SECONDS = (0.5, 1, 2, 4)
-_MAX_UNCONFIRMED_COPIES = 2
-# After holding the lock for this long, the holder looks at the inbox again: its writers may have given up waiting.
-_SLOW_ROUND_SECONDS = 3
-_MAX_ROUNDS = 3
+# The holder of a lock signs it again this often. A signature that stands for much longer is a killed task's.
+_SIGN_EVERY_SECONDS = 1
+_ABANDONED_AFTER_SECONDS = 3
+
+_MAX_RECHECKS = 20
+_MAX_INCIDENTS = 1000
 
 log = logging.getLogger(__name__)
 
 
-class _Unsent(NamedTuple):
-    key: str
-    recipient: str
-    kind: EventKind
+class Lookups(Protocol):
+    """What a check can find out beside its own window."""
+
+    def check(self, window: Window) -> CompletenessReport:
+        """Check another window of the same feed."""
+
+    def task_states(self, tasks: Collection[TaskRef]) -> Mapping[TaskRef, str | None]:
+        """Airflow's states of those tasks that exist."""
+
+    def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> Sequence[Finding]:
+        """The gate's earlier runs that are owed and could not say so, apart from the ``known`` ones."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,236 +65,265 @@ class Alerter:
 
     variables: KeyValueStore
     channel: Channel
-    now: datetime
-    display_zone: tzinfo | None = None
+    policy: PingPolicy = field(default_factory=PingPolicy)
+    style: Style = field(default_factory=Style)
+    team: str | None = None
 
-    def notify(self, seen: Observation) -> bool:
-        """Open, join, update or resolve incidents, as the observation calls for. False if something is still unsent."""
-        if seen.is_bad_news:
-            opening = EventKind.COULD_NOT_CHECK if seen.is_failed_check else EventKind.OPENED
-            seen = replace(seen, recipients=tuple(self.channel.subscribers(opening)))
-        records = Records(self.variables)
-        index = ScopeIndex(records, self.channel.destination)
-        own_scope = scope_of(seen.feed.source, self.channel.destination)
-        # A task that is cleared after its pattern was corrected still waits in the scope of the old pattern.
-        former_scopes = [scope for scope in index.scopes_awaiting(seen.task) if scope != own_scope]
-        is_sent = self._notify_scope(IncidentStore(records, own_scope), index, seen)
-        for scope in former_scopes:
-            is_sent &= self._notify_scope(
-                IncidentStore(records, scope), index, replace(seen, recipients=(), inherited=())
-            )
-        index.sweep(self.now)
-        return is_sent
+    def notify(
+        self,
+        seen: Observation,
+        now: datetime,
+        *,
+        lookups: Lookups | None = None,
+        inherited: Sequence[Incident] = (),
+    ) -> Progress:
+        """Open, join, update, remind of or resolve the incidents of the observation's feed.
 
-    def _notify_scope(self, store: IncidentStore, index: ScopeIndex, seen: Observation) -> bool:
-        incidents = store.incidents()
-        if not self._is_done(store, incidents, seen):
-            index.add(store.scope, self.now)
-            self.channel.prepare()
-            self._await_handling(store, seen)
-            incidents = store.incidents()
-            if not incidents and store.lock.is_taken():
-                return False
-        index.update(store.scope, incidents)
-        return self._is_recorded(incidents, seen) and not any(self._unsent(incidents))
-
-    def _is_recorded(self, incidents: Sequence[Incident], seen: Observation) -> bool:
-        return add_observation(incidents, seen, self.now) == incidents
-
-    def _is_done(self, store: IncidentStore, incidents: Sequence[Incident], seen: Observation) -> bool:
-        if not self._is_recorded(incidents, seen) or any(self._unsent(incidents)):
-            return False
-        if seen.is_bad_news:
-            return True
-        # Good news may be about a gap that is still in the inbox, where a killed holder may have left it.
-        return not store.lock.is_taken() and all(incident.expires_at > self.now for incident in incidents)
-
-    def _await_handling(self, store: IncidentStore, seen: Observation) -> None:
-        """Wait until this task or another has handled the observation, or else leave it in the inbox."""
-        lock = store.lock
-        store.submit(seen)
-        while lock.age < _WAIT_FOR_LOCK_SECONDS:
-            if lock.try_acquire():
+        :param inherited: Incidents that an earlier release stored.
+        """
+        record = SharedRecord(self.variables, key_of(self.channel.destination, self.team), INCIDENTS, Incidents())
+        turn = _Turn(self, record, self.addressed(seen), now, inherited)
+        stored = record.read()
+        if lookups and not record.is_detached:
+            incidents = turn.with_news(stored)
+            for look_up in (_changed_tasks, _rechecks, _missed_runs):
                 try:
-                    # A rival may have overwritten the entry, which is all that is left of it if this task is killed.
-                    store.submit(seen)
-                    self._handle_inbox(store, seen)
-                    return
-                except LockLostError:
-                    log.info("Another task has taken over this feed's alerts")
-                finally:
-                    lock.release()
-            lock.wait_a_moment()
-            incidents = store.incidents()
-            if self._is_done(store, incidents, seen):
-                store.remove_from_inbox([seen.id])
-                return
-            if not (seen.is_bad_news and self._is_recorded(incidents, seen)):
-                store.submit(seen)
-        log.warning("Another task is busy with this feed's alerts. It, or the next to run, will send this one's news.")
+                    turn.news += look_up(incidents, turn, lookups)
+                except Exception as error:
+                    log.warning("Could not look at the feed's other gaps and runs: %s", safe_text(repr(error)))
+            stored = record.read() if len(turn.news) > 1 else stored
+        return turn.take(stored)
 
-    # Everything below runs under the lock.
+    def addressed(self, seen: Observation) -> Observation:
+        names = self.channel.subscribers(failed_check=seen.finding.run.error is not None)
+        return replace(seen, audience=dict.fromkeys(names, self.policy.after))
 
-    def _handle_inbox(self, store: IncidentStore, seen: Observation) -> None:
-        """Record everything in the inbox, and send what that calls for."""
-        observations = {seen.id: seen}
-        failed: set[_Unsent] = set()
-        for _ in range(_MAX_ROUNDS):
-            began = store.lock.age
-            observations |= {observation.id: observation for observation in store.inbox()}
-            if not observations:
-                break
-            incidents = self._record(store, list(observations.values()))
-            failed = self._send_all(store, incidents, failed, seen)
-            store.remove_from_inbox(observations)
-            if store.lock.age - began < _SLOW_ROUND_SECONDS:
-                break
-            observations = {}
-        else:
-            # A healthy run does not read the inbox, but it does send what the incidents have left unsent.
-            leftover = store.inbox()
-            self._record(store, leftover)
-            store.remove_from_inbox([observation.id for observation in leftover])
-        self._tidy(store)
 
-    def _tidy(self, store: IncidentStore) -> None:
-        """Drop the incidents that have expired, and the reports that no unsent event needs: each may take 100 kB."""
-        store.lock.renew()
-        incidents = store.incidents()
-        needs_report = {unsent.key for unsent in self._unsent(incidents)}
-        current = [incident for incident in incidents if incident.expires_at > self.now]
-        if current != incidents or any(it.report and it.key not in needs_report for it in current):
-            store.save([it if it.key in needs_report else replace(it, report=None) for it in current])
+class Progress(NamedTuple):
+    is_stored: bool
+    next_at: datetime | None
+    """When this notifier next has something to send, if nothing changes. It is ``now`` if anything is unsent."""
 
-    def _record(self, store: IncidentStore, observations: Sequence[Observation]) -> list[Incident]:
-        store.lock.renew()
-        before = incidents = store.incidents()
-        for observation in sorted(observations, key=lambda observation: observation.checked_at):
-            incidents = add_observation(incidents, observation, self.now)
-        if incidents != before:
-            store.save(incidents)
+
+def read_incidents(variables: Mapping[str, str]) -> list[Incident]:
+    """The incidents of every destination among these keys and texts. Raises ``FormatError`` for a damaged record."""
+    texts = (text for key, text in variables.items() if key.startswith(KEY_PREFIX))
+    return [incident for text in texts for incident in INCIDENTS.load(json.loads(text), Incidents).incidents]
+
+
+def _changed_tasks(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> Iterator[Observation]:
+    """What has become of the runs that are owed or waiting: they may have been cleared, stopped or marked."""
+    for incident in incidents:
+        if not (turn.is_mine(incident) and (incident.is_open or any(turn.due([incident])))):
+            continue
+        ledger = incident.ledger
+        runs = {run.task: run for run in (*ledger.waiting, *(owed.run for owed in ledger.owed)) if run.task}
+        runs = {task: run for task, run in runs.items() if task != turn.seen.finding.run.task}
+        for task, task_state in lookups.task_states(runs).items() if runs else ():
+            run, state = runs[task], gate_state(task_state, None) or GateState.HELD_BACK
+            # A gate that has just held back its load is still running for a moment.
+            if state is not run.state and task_state != "running":
+                periods = tuple(
+                    replace(it, state=DataState.ACCEPTED) if it.absent and state is GateState.PASSED else it
+                    for it in ledger.periods_in(run.window)
+                )
+                yield Observation(Finding(ledger.feed, replace(run, state=state, checked_at=turn.now), periods))
+
+
+def _rechecks(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> Iterator[Observation]:
+    """The feed's open gaps outside the check's own window, as they are now."""
+    own = turn.seen.finding
+    if not (own.is_report and own.run.window):
+        return
+    open_gaps = (it for it in incidents if it.is_open and it.is_about(own.feed))
+    gaps = merged(Window(it.start, it.end, own.run.window.timezone) for each in open_gaps for it in each.awaited)
+    windows = [part for gap in gaps for part in without(gap, [own.run.window])]
+    if len(windows) > _MAX_RECHECKS:
+        windows[_MAX_RECHECKS - 1 :] = [replace(windows[_MAX_RECHECKS - 1], end=windows[-1].end)]
+    for window in windows:
+        report = lookups.check(window)
+        yield Observation(Finding.of(report, now=turn.now), report=report)
+
+
+def _missed_runs(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> Iterator[Observation]:
+    known = {run.task for incident in incidents for run in incident.runs if run.task}
+    for finding in lookups.missed_runs(turn.seen.finding, known):
+        yield turn.alerter.addressed(Observation(finding))
+
+
+class _Due(NamedTuple):
+    incident: Incident
+    recipient: str
+    kind: EventKind
+
+    @property
+    def address(self) -> tuple[str, str]:
+        return self.incident.key, self.recipient
+
+    @property
+    def told(self) -> Told:
+        return self.incident.told.get(self.recipient, Told())
+
+
+class _Turn:
+    """One task's work on the record: it stores its news, locks what is due, sends that, and stores the answers."""
+
+    def __init__(
+        self,
+        alerter: Alerter,
+        record: SharedRecord[Incidents],
+        seen: Observation,
+        now: datetime,
+        inherited: Sequence[Incident],
+    ) -> None:
+        self.alerter, self.seen, self.news, self.now = alerter, seen, [seen], now
+        self._record, self._channel, self._inherited = record, alerter.channel, inherited
+        self._me = uuid4().hex[:12]
+        self._signed_at = 0.0
+        self._first_seen: dict[str, float] = {}
+        self._answers: dict[tuple[str, str], Told] = {}
+        self._failed: set[tuple[str, str]] = set()
+
+    def take(self, stored: Incidents) -> Progress:
+        record, last = self._record, stored
+        while True:
+            wanted = self._wanted(stored)
+            is_safe = (wanted == stored == last) or record.age > GIVE_UP_AFTER_SECONDS
+            if wanted != stored:
+                record.write(wanted)
+            due = [it for it in self.due(wanted.incidents) if it.address not in self._failed]
+            if is_safe and (mine := [it for it in due if self._holds(it.told)]):
+                for each in sorted(mine, key=lambda it: not it.kind.pings):
+                    self._send(each)
+            elif is_safe and (not due or record.age > _WAIT_FOR_LOCK_SECONDS):
+                return Progress(not record.is_detached, self._next_at(wanted.incidents))
+            else:
+                self._pause(has_rivals=stored != last, is_holder=any(self._holds(it.told) for it in due))
+            last, stored = wanted, record.read()
+
+    def with_news(self, stored: Incidents) -> list[Incident]:
+        keys = {incident.key for incident in stored.incidents}
+        incidents = [*stored.incidents, *(it for it in self._inherited if it.key not in keys)]
+        for seen in self.news:
+            incidents = add_observation(incidents, seen)
         return incidents
 
-    def _unsent(self, incidents: Sequence[Incident]) -> Iterator[_Unsent]:
-        for incident in incidents:
-            for kind, subscribed in self._events_due(incident):
-                for recipient in self.channel.recipients(kind, subscribed) if subscribed else ():
-                    if not incident.deliveries.get(recipient, Delivery()).has_all_clear:
-                        yield _Unsent(incident.key, recipient, kind)
+    def is_mine(self, incident: Incident) -> bool:
+        """A task speaks only of its own feed, since a notifier's templates get its context."""
+        finding = self.seen.finding
+        return incident.is_about(finding.feed) or any(it.task and it.task == finding.run.task for it in incident.runs)
 
-    def _events_due(self, incident: Incident) -> Iterator[tuple[EventKind, list[str]]]:
-        def those(condition: Callable[[Delivery], bool]) -> list[str]:
-            return [name for name, delivery in incident.deliveries.items() if condition(delivery)]
+    def due(self, incidents: Sequence[Incident]) -> Iterator[_Due]:
+        for incident in filter(self.is_mine, incidents):
+            kinds = {
+                name: decide(incident, told, self._policy(incident, name), self.now)
+                for name, told in incident.told.items()
+            }
+            events = {
+                recipient: kind
+                for kind in EventKind
+                if (subscribed := [name for name in kinds if kinds[name] is kind])
+                for recipient in self._channel.recipients(kind, subscribed)
+            }
+            due = (_Due(incident, recipient, kind) for recipient, kind in events.items())
+            yield from (it for it in due if not it.told.has_all_clear)
 
-        def lacks_opening(delivery: Delivery) -> bool:
-            # With every answer lost, it may be that no copy arrived. Then a late alert is better than none.
-            is_in_doubt = delivery.given_up_at is not None and self.now - delivery.given_up_at > JOIN_WITHIN
-            return not delivery.notified or is_in_doubt
+    def _policy(self, incident: Incident, recipient: str) -> PingPolicy:
+        """Only a recipient's own notifier knows how often it wants a reminder."""
+        is_own = recipient in self._channel.subscribers(failed_check=incident.cause is not None)
+        return self.alerter.policy if is_own else replace(self.alerter.policy, remind_every=None)
 
-        if incident.is_open:
-            yield EventKind.COULD_NOT_CHECK if incident.is_failed_check else EventKind.OPENED, those(lacks_opening)
-            yield EventKind.UPDATED, those(lambda it: not lacks_opening(it) and it.revision != incident.revision)
-        else:
-            # What was over before anyone heard of it is dropped, unless it leaves days unchecked.
-            leaves_work = incident.is_failed_check and any(is_unchecked(it, incident) for it in incident.waiters)
-            yield EventKind.RESOLVED, those(lambda it: it.notified or it.unconfirmed_copies > 0 or leaves_work)
+    def _next_at(self, incidents: Sequence[Incident]) -> datetime | None:
+        if any(self.due(incidents)):
+            return self.now
+        mine = [(it, name, told) for it in filter(self.is_mine, incidents) for name, told in it.told.items()]
+        times = (next_ping_at(it, told, self._policy(it, name)) for it, name, told in mine)
+        return min((time for time in times if time and time > self.now), default=None)
 
-    def _send_all(
-        self, store: IncidentStore, incidents: Sequence[Incident], failed_before: set[_Unsent], seen: Observation
-    ) -> set[_Unsent]:
-        """Alerts go first. Returns all that this task has failed to send."""
-        failed = set(failed_before)
-        due = [unsent for unsent in self._unsent(incidents) if unsent not in failed]
-        for unsent in sorted(due, key=lambda unsent: not unsent.kind.is_opening):
-            # Every recipient gets one try, however long the others took to fail.
-            is_hopeless = store.lock.age > _WAIT_FOR_LOCK_SECONDS and any(
-                it.recipient == unsent.recipient for it in failed
-            )
-            if is_hopeless or not self._send_with_retries(store, unsent, seen):
-                failed.add(unsent)
-        return failed
+    # The lock
 
-    def _send_with_retries(self, store: IncidentStore, unsent: _Unsent, seen: Observation) -> bool:
+    def _wanted(self, stored: Incidents) -> Incidents:
+        """The record with this task's news and answers, and its signature on whatever is due and free."""
+        incidents = {incident.key: incident for incident in self.with_news(stored)}
+        for (key, recipient), answer in self._answers.items():
+            if key in incidents and incidents[key].told.get(recipient, Told()).attempts < answer.attempts:
+                incidents[key] = incidents[key].with_told(recipient, answer)
+        unsent = list(self.due(list(incidents.values())))
+        for it in unsent:
+            if it.address not in self._failed and (self._holds(it.told) or self._is_free(it.told.lock)):
+                signed = replace(it.told, lock=f"{self._me} {self._signed_at:.1f}")
+                incidents[it.incident.key] = incidents[it.incident.key].with_told(it.recipient, signed)
+        needed = {it.incident.key for it in unsent}
+        kept = [it for it in incidents.values() if it.key in needed or not it.has_expired(self.now)]
+        surplus = {it.key for it in sorted(kept, key=lambda it: it.is_open)[:-_MAX_INCIDENTS]}
+        return Incidents(tuple(it for it in kept if it.key not in surplus))
+
+    def _holds(self, told: Told) -> bool:
+        return told.lock is not None and told.lock.startswith(self._me)
+
+    def _is_free(self, lock: str | None) -> bool:
+        age = self._record.age
+        if lock is None or self._record.is_detached:
+            return True
+        return age - self._first_seen.setdefault(lock, age) > _ABANDONED_AFTER_SECONDS + self._record.slowness
+
+    def _pause(self, *, has_rivals: bool, is_holder: bool) -> None:
+        self._record.pause(has_rivals=has_rivals and not is_holder)
+        if has_rivals and self._record.age - self._signed_at >= _SIGN_EVERY_SECONDS:
+            self._signed_at = self._record.age
+
+    def _sign_again(self) -> None:
+        self._signed_at = self._record.age
+        self._record.write(self._wanted(self._record.read()))
+
+    # Sending
+
+    def _send(self, due: _Due) -> None:
+        incident, recipient, kind = due
+        told = replace(due.told, lock=None, attempts=due.told.attempts + 1)
         for backoff in (*_BACKOFF_SECONDS, None):
+            event = event_for(incident, kind, told, self.alerter.style, self.now, self._report_on(incident))
             try:
-                self._send(store, unsent, seen)
-                return True
+                told = after_delivery(incident, told, kind, self._deliver_in_time(event, recipient), self.now)
+                break
             except DeliveryError as error:
-                wait = error.retry_after or backoff
-                if not error.transient or backoff is None or not wait or store.lock.age + wait > _RETRY_FOR_SECONDS:
-                    log.error("%r could not deliver a message, and will try again later: %s", self.channel, str(error))
+                if error.unconfirmed and not (told := after_lost_answer(incident, told, kind, self.now)).lost_answers:
                     break
-                store.lock.hold_for(wait)
-        return False
+                seconds = error.retry_after or backoff or 0
+                if not (error.transient and backoff) or self._record.age + seconds > _RETRY_FOR_SECONDS:
+                    log.error("%r could not deliver a message, and will try again later: %s", self._channel, str(error))
+                    self._failed.add(due.address)
+                    break
+                while seconds > 0:
+                    self._record.wait(min(seconds, _SIGN_EVERY_SECONDS))
+                    self._sign_again()
+                    seconds -= _SIGN_EVERY_SECONDS
+        self._answers[due.address] = told
 
-    def _send(self, store: IncidentStore, unsent: _Unsent, seen: Observation) -> None:
-        store.lock.renew()
-        key, recipient, kind = unsent
-        incident = next((incident for incident in store.incidents() if incident.key == key), None)
-        if incident is None or unsent not in self._unsent([incident]):
-            return
-        before = incident.deliveries.get(recipient, Delivery())
-        if kind.is_opening and before.given_up_at:
-            before = Delivery()
-        elif kind is EventKind.RESOLVED and not before.notified:
-            before = Delivery(notified=True)  # Copies of the alert do not count as copies of the all-clear.
-        after = Delivery(
-            notified=True,
-            message=before.message,
-            revision=incident.revision,
-            topics=tuple(dict.fromkeys([*before.topics, *incident.topics])),
-            given_up_at=before.given_up_at,
-            has_all_clear=kind is EventKind.RESOLVED,
-        )
-        if before.unconfirmed_copies < _MAX_UNCONFIRMED_COPIES:
-            message = self._deliver(store, self._event(incident, kind, before, seen), recipient, before)
-            after = replace(after, message=message)
-        elif kind.is_opening:
-            after = replace(after, given_up_at=self.now)
-        store.save_delivery(key, recipient, after, pinged_at=seen.checked_at if kind.is_opening else None)
+    def _report_on(self, incident: Incident) -> CompletenessReport | None:
+        """This task's report about the incident's days, or else its own."""
+        reports = [seen.report for seen in self.news if seen.report]
+        return next((it for it in reports if set(it.window.days) & set(incident.days)), self.seen.report)
 
-    def _deliver(self, store: IncidentStore, event: AlertEvent, recipient: str, before: Delivery) -> MessageRef | None:
-        """A copy is counted first, so that tasks which take a slow holder for dead do not each send another."""
-        in_flight = replace(before, unconfirmed_copies=before.unconfirmed_copies + 1)
-        if event.news:
-            store.save_delivery(event.key, recipient, in_flight)
+    def _deliver_in_time(self, event: AlertEvent, recipient: str) -> MessageRef | None:
+        answer = _in_background(lambda: self._channel.deliver(event, recipient))
+        for _ in range(_WAIT_FOR_ANSWER_SECONDS // _SIGN_EVERY_SECONDS):
+            if wait([answer], timeout=_SIGN_EVERY_SECONDS).done:
+                return answer.result()
+            self._sign_again()
+        reason = f"there was no answer within {_WAIT_FOR_ANSWER_SECONDS} seconds"
+        raise DeliveryError(reason, unconfirmed=event.news is not None)
+
+
+def _in_background(call: Callable[[], MessageRef | None]) -> Future[MessageRef | None]:
+    answer: Future[MessageRef | None] = Future()
+
+    def run() -> None:
         try:
-            return self._deliver_in_time(store, event, recipient, before.message)
-        except DeliveryError as error:
-            may_have_arrived = replace(in_flight, may_have_pinged=True)
-            store.save_delivery(event.key, recipient, may_have_arrived if error.unconfirmed else before)
-            raise
+            answer.set_result(call())
+        except BaseException as error:
+            answer.set_exception(error)
 
-    def _deliver_in_time(
-        self, store: IncidentStore, event: AlertEvent, recipient: str, message: MessageRef | None
-    ) -> MessageRef | None:
-        def keep_the_lock() -> None:
-            if self.channel.is_self_contained:
-                with suppress(LockLostError):  # The answer is still worth storing.
-                    store.lock.renew()
-
-        try:
-            return call_within(
-                _WAIT_FOR_ANSWER_SECONDS, lambda: self.channel.deliver(event, recipient, message), keep_the_lock
-            )
-        except TimeLimitError:
-            reason = f"there was no answer within {_WAIT_FOR_ANSWER_SECONDS} seconds"
-            raise DeliveryError(reason, unconfirmed=bool(event.news)) from None
-
-    def _event(self, incident: Incident, kind: EventKind, delivery: Delivery, seen: Observation) -> AlertEvent:
-        status = wording.status(incident, self.display_zone)
-        news: Text | None = status
-        if kind is EventKind.UPDATED:
-            news = wording.additions(incident, delivery.topics, self.display_zone)
-        elif kind is EventKind.RESOLVED:
-            news = None if incident.ends_quietly else wording.all_clear(incident)
-        return AlertEvent(
-            kind=kind,
-            key=incident.key,
-            feed=incident.feed or incident.source,
-            days=incident.days,
-            status=status,
-            news=news,
-            pings=kind.is_opening and not delivery.may_have_pinged,
-            report=None if kind is EventKind.COULD_NOT_CHECK else incident.report or seen.report,
-        )
+    # Not an executor, whose threads hold up the end of the process. Not an alarm, which execution_timeout uses.
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return answer

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from airflow_business_calendar.alerts.incident import MessageRef
+from airflow_business_calendar.feeds import CompletenessReport
 
 
 class EventKind(StrEnum):
     OPENED = "opened"
-    COULD_NOT_CHECK = "could_not_check"
+    REMINDER = "reminder"
+    OWED = "owed"
+    """Runs are owed, though no data is missing, and the recipient has not heard of them."""
     UPDATED = "updated"
     RESOLVED = "resolved"
 
     @property
-    def is_opening(self) -> bool:
-        return self in (EventKind.OPENED, EventKind.COULD_NOT_CHECK)
+    def pings(self) -> bool:
+        return self in (EventKind.OPENED, EventKind.REMINDER, EventKind.OWED)
+
+
+class MessageRef(NamedTuple):
+    """Where a message is, so that it can be edited and replied to."""
+
+    channel_id: str
+    message_id: str
 
 
 class Tone(StrEnum):
@@ -91,9 +100,13 @@ class AlertEvent:
     status: Text
     """The incident as it stands: what its message should say."""
     news: Text | None
-    """What is worth a message of its own: the alert, a new day or reason, or the all-clear."""
+    """What is worth a message of its own: the alert, a reminder, a new day or reason, or the all-clear."""
     pings: bool
-    report: Mapping[str, Any] | None
+    message: MessageRef | None
+    """The incident's message, if the recipient has one that can be edited."""
+    has_stray_copy: bool
+    """An answer was lost, so there may be a copy of that message that cannot be edited."""
+    report: CompletenessReport | None
 
 
 class DeliveryError(Exception):
@@ -120,25 +133,11 @@ class Channel(Protocol):
     def destination(self) -> str:
         """Channels with the same destination share their incidents."""
 
-    @property
-    def wants_report(self) -> bool:
-        """Whether events must carry the whole report, which is then stored with the incident."""
-
-    @property
-    def is_self_contained(self) -> bool:
-        """Whether ``deliver`` asks Airflow for nothing, so that the lock can be renewed while it runs.
-
-        In older releases of Airflow, two threads of a task must not ask at once.
-        """
-
-    def subscribers(self, opening: EventKind) -> Sequence[str]:
-        """Who must hear of a gap, or of a failed check, that this task meets."""
+    def subscribers(self, *, failed_check: bool) -> Sequence[str]:
+        """Whom this task's notifier tells of a gap, or of a failed check."""
 
     def recipients(self, kind: EventKind, subscribed: Collection[str]) -> Sequence[str]:
-        """Whom this task can give such an event, about an incident to which these have ``subscribed``."""
+        """Whom this task can give an event that is due to these subscribers."""
 
-    def prepare(self) -> None:
-        """Do what is slow and sends nothing, such as imports, so that the lock is held only briefly."""
-
-    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> MessageRef | None:
-        """Deliver the event, or raise ``DeliveryError``. Takes and returns the incident's message, if it has one."""
+    def deliver(self, event: AlertEvent, recipient: str) -> MessageRef | None:
+        """Deliver the event, or raise ``DeliveryError``. Returns the incident's message, if it can be edited."""

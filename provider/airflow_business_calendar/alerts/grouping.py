@@ -1,326 +1,230 @@
 """Which incident a gap or a failed check belongs to, and when an incident is resolved.
 
-Adding the same observation twice changes nothing the second time. Tasks rely on that to tell whether another has
-already done their work.
+Adding the same observation twice changes nothing the second time. Tasks rely on that to tell whether it is stored.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from itertools import pairwise
 
-from airflow_business_calendar.alerts.incident import (
-    Delivery,
-    Incident,
-    Waiter,
-    WorkingCheck,
-    covers,
-    incident_key,
-    outermost,
-)
-from airflow_business_calendar.alerts.observation import Observation
-from airflow_business_calendar.alerts.periods import Period, State
-from airflow_business_calendar.clock import Window, get_zone, local_date
+from airflow_business_calendar.alerts.incident import Incident, Periods, Told, kind_of_error
+from airflow_business_calendar.clock import DAY, HOUR
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.ledger import DataState, Finding, GateRun, GateState, Ledger, PeriodEntry
+from airflow_business_calendar.stored.incidents import digest
 
-JOIN_WITHIN = timedelta(hours=1)
+QUIET_AFTER_A_PING = HOUR
 
-_MAX_REASONS = 5
+_MAX_KEYS = 5
 
 
-def add_observation(incidents: Sequence[Incident], seen: Observation, now: datetime) -> list[Incident]:
-    """The incidents of one source and destination, oldest first, once they know what a task has ``seen``."""
-    before = {incident.key: incident for incident in incidents}
-    after = [*incidents, *(incident for incident in seen.inherited if incident.key not in before)]
-    if seen.is_failed_check:
-        after = _add_failed_check(after, seen)
+@dataclass(frozen=True)
+class Observation:
+    """A finding, with what alerts need beside it."""
+
+    finding: Finding
+    audience: Mapping[str, timedelta] = field(default_factory=dict)
+    """Who must hear of it if it is bad news, each once the gap is so overdue. With nobody, it opens no incident."""
+    backfill: str | None = None
+    """The DAG, if the run is part of a backfill."""
+    cause: str = ""
+    """The connection or root by which a failed check is grouped."""
+    advice: tuple[str, ...] = ()
+    report: CompletenessReport | None = None
+    """For a channel that passes it on. It is not stored."""
+
+    @classmethod
+    def of(
+        cls, outcome: CompletenessReport | PartitionCheckError, finding: Finding, backfill: str | None = None
+    ) -> Observation:
+        """The observation of an outcome, and of the finding that was made of it."""
+        if isinstance(outcome, PartitionCheckError):
+            root = "/".join(outcome.source.split("/")[:3])
+            return cls(finding, backfill=backfill, cause=outcome.conn_id or root)
+        advice = (*outcome.advice, *outcome.warnings) if outcome.has_gap else ()
+        if outcome.nearby_keys and not outcome.count("present"):
+            advice += ("No key matches the pattern. Compare it with these nearby:", *outcome.nearby_keys[:_MAX_KEYS])
+        return cls(finding, backfill=backfill, advice=advice, report=outcome)
+
+
+def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
+    """The incidents of one destination, oldest first, once they know what a check has ``seen``."""
+    incidents = [_after_edit(incident, seen.finding) for incident in incidents]
+    home = _home_of(incidents, seen) if seen.audience else None
+    if home and not any(incident is home for incident in incidents):
+        incidents.append(home)
+    return [_updated(incident, seen, joins=incident is home) for incident in incidents]
+
+
+def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | None:
+    """The incident that bad news joins or opens. None for good news, and for what is known to be over."""
+    finding, run = seen.finding, seen.finding.run
+    # A live run must not hide in a backfill's incident, which people may be ignoring.
+    latest_first = [it for it in reversed(incidents) if it.backfill in (None, seen.backfill) or _run_in(it, run)]
+    own = [it for it in latest_first if it.is_about(finding.feed)]
+    open_gaps = [it for it in own if it.is_open and it.cause is None]
+
+    homes: Iterator[Incident]
+    if run.error:
+        if any(it.cause and not it.is_open and run.checked_at < it.checked_at for it in own):
+            return None
+        homes = (it for it in latest_first if it.is_open and _shares_cause(it, seen))
+    elif not finding.is_report:
+        if any(known.note == run.note for it in incidents if (known := _run_in(it, run))):
+            return None
+        untold = [it for it in own if not (it.is_open or it.cause or any(t.attempts for t in it.told.values()))]
+        homes = iter([it for it in untold if not it.periods.entries] + ([] if run.note else open_gaps))
+    elif gaps := _unanswered_gaps(own, finding):
+        listed = {period.start for it in open_gaps for period in it.awaited}
+        if new := [gap for gap in gaps if gap.start not in listed]:
+            homes = (it for it in open_gaps if _continues(it, new, seen))
+        else:
+            starts = {gap.start for gap in gaps}
+            sharing = (it for it in open_gaps if any(period.start in starts for period in it.awaited))
+            homes = iter(sorted(sharing, key=lambda it: _run_in(it, run) is None))
     else:
-        new_gaps = _new_gaps(after, seen)
-        after = [_follow_gaps(incident, seen) for incident in _end_failed_checks(after, seen)]
-        after = _add_gaps(after, seen, new_gaps)
-    return [
-        incident if incident == before.get(incident.key) else replace(incident, updated_at=now) for incident in after
-    ]
-
-
-# Joining
-
-
-def _may_join(incident: Incident, seen: Observation) -> bool:
-    """Whether the task may wait on this incident, given that it has met the same gap or failure."""
-    if not incident.is_open or incident.feed_ref.id != seen.feed.id or incident.source != seen.feed.source:
-        return False
-    if incident.is_failed_check != seen.is_failed_check:
-        return False
-    return incident.backfill in (None, seen.backfill) or _has_met(incident, seen)
-
-
-def _takes_news(incident: Incident, seen: Observation) -> bool:
-    """Whether a gap or a failure that nobody has heard of may go into this incident, with no ping of its own."""
-    if not _may_join(incident, seen) or incident.backfill != seen.backfill:
-        return False
-    if incident.backfill or incident.pinged_at is None:
-        return True
-    return abs(seen.checked_at - incident.pinged_at) <= JOIN_WITHIN
-
-
-def _has_met(incident: Incident, seen: Observation) -> bool:
-    return any(waiter.task.instance == seen.task.instance for waiter in incident.waiters)
-
-
-def _joined(incident: Incident, seen: Observation) -> Incident:
-    """The incident with the task among those that wait, and its recipients among those to notify."""
-    deliveries = dict.fromkeys(seen.recipients, Delivery()) | dict(incident.deliveries)
-    waiters = {(waiter.task.instance, waiter.window): waiter for waiter in incident.waiters}
-    if (seen.task.instance, seen.window) not in waiters or seen.checked_at >= incident.checked_at:
-        waiters[seen.task.instance, seen.window] = Waiter(seen.task, seen.window)
-    checked_at = max(incident.checked_at, seen.checked_at)
-    return replace(
-        incident, waiters=tuple(waiters.values()), deliveries=deliveries, checked_at=checked_at, report=seen.report
-    )
-
-
-def _with_news(
-    incidents: Sequence[Incident], seen: Observation, add_news: Callable[[Incident, Observation], Incident]
-) -> list[Incident]:
-    """Put news into the latest incident that takes it, or else into a new one."""
-    if taker := next((incident for incident in reversed(incidents) if _takes_news(incident, seen)), None):
-        return [add_news(incident, seen) if incident is taker else incident for incident in incidents]
-    opened = Incident(
-        key=incident_key(seen.id),
-        feed_ref=seen.feed,
+        return None
+    return next(homes, None) or Incident(
+        # The prefix keeps a template that renders to native types from reading the digits as a number.
+        key=f"gap-{digest(finding.feed.source, run.task, str(run.checked_at), [it.key for it in own])}",
+        feeds=(finding.feed,),
+        cause=(seen.cause or finding.feed.source) if run.error else None,
         backfill=seen.backfill,
-        opened_at=seen.checked_at,
-        checked_at=seen.checked_at,
-        updated_at=seen.checked_at,
-        is_failed_check=seen.is_failed_check,
+        opened_at=run.checked_at,
+        checked_at=run.checked_at,
     )
-    return [*incidents, add_news(opened, seen)]
 
 
-def _changing(waiters: Iterable[Waiter], applies: Callable[[Waiter], bool], **changes: Any) -> tuple[Waiter, ...]:
-    return tuple(replace(waiter, **changes) if applies(waiter) else waiter for waiter in waiters)
-
-
-# Gaps
-
-
-def _new_gaps(incidents: Sequence[Incident], seen: Observation) -> list[Period]:
-    """The task's gaps that are in no incident on which it may wait."""
-    if not seen.has_gap:
-        return []
-    gaps = {period.start: period for period in seen.periods if period.is_gap}
-    for incident in incidents:
-        if incident.feed_id != seen.feed.id:
-            continue
-        may_join, has_met = _may_join(incident, seen), _has_met(incident, seen)
-        for known in incident.periods:
-            if gap := gaps.get(known.start):
-                is_outdated, is_same = known.checked_at > gap.checked_at, not gap.lacks_more_than(known)
-                was_filled_since = is_outdated and not known.is_gap
-                was_accepted = known.state is State.ACCEPTED and has_met and is_same
-                is_listed = known.is_gap and may_join and (is_same or is_outdated)
-                if was_filled_since or was_accepted or is_listed:
-                    del gaps[known.start]
+def _unanswered_gaps(incidents: Sequence[Incident], finding: Finding) -> list[PeriodEntry]:
+    """What a report lacks, without what a later check has found, or someone has accepted for this run."""
+    run, alone = finding.run, Ledger(finding.feed, finding.periods, (finding.run,))
+    lacking = (*alone.gaps, *alone.pending) if alone.gaps or run.state.is_owed else ()
+    gaps = {period.start: period for period in lacking}
+    for incident in incidents if gaps else ():
+        for known in incident.ledger.periods_in(run.window):
+            is_filled = known.checked_at > run.checked_at and known not in incident.awaited
+            if is_filled or (known.state is DataState.ACCEPTED and _run_in(incident, run)):
+                gaps.pop(known.start, None)
     return list(gaps.values())
 
 
-def _add_gaps(incidents: Sequence[Incident], seen: Observation, new_gaps: Sequence[Period]) -> list[Incident]:
-    if not (seen.has_gap and seen.recipients):
-        return list(incidents)
-    gap_starts = {period.start for period in seen.periods if period.is_gap}
-    new_starts = {period.start for period in new_gaps}
-
-    def shares_a_gap(incident: Incident) -> bool:
-        return _may_join(incident, seen) and any(it.is_gap and it.start in gap_starts for it in incident.periods)
-
-    def add_window(incident: Incident, seen: Observation) -> Incident:
-        periods = {period.start: period for period in incident.periods}
-        for period in seen.periods:
-            if period.start in new_starts or period.start not in periods:
-                periods[period.start] = period
-        return replace(
-            _joined(incident, seen),
-            windows=outermost([*incident.windows, *filter(None, [seen.window])]),
-            periods=tuple(periods[start] for start in sorted(periods)),
-            nearby_keys=seen.nearby_keys,
-            warnings=seen.warnings,
-        )
-
-    joined = [_joined(incident, seen) if shares_a_gap(incident) else incident for incident in incidents]
-    return _with_news(joined, seen, add_window) if new_gaps else joined
-
-
-def _follow_gaps(incident: Incident, seen: Observation) -> Incident:
-    """The incident with what a check, of any window, found out about its periods."""
-    if incident.is_failed_check or not incident.is_open:
-        return incident
-    if incident.feed_id == seen.feed.id and incident.source == seen.feed.source:
-        followed = replace(incident, periods=_latest_periods(incident, seen))
-    elif _is_changed_gate(incident, seen):
-        followed = _without_changed_gate(incident, seen)
-    else:
-        return incident
-    awaited = [period for period in followed.periods if period.is_awaited]
-
-    def has_its_data(waiter: Waiter) -> bool:
-        is_still_short = any(waiter.window and period.overlaps(waiter.window) for period in awaited)
-        return seen.has_passed and waiter.task.gate == seen.task.gate and not is_still_short
-
-    followed = replace(
-        followed, is_open=bool(awaited), waiters=_changing(followed.waiters, has_its_data, has_passed=True)
-    )
-    if followed.periods == incident.periods:
-        return followed
-    return replace(followed, checked_at=max(incident.checked_at, seen.checked_at), report=seen.report)
-
-
-def _latest_periods(incident: Incident, seen: Observation) -> tuple[Period, ...]:
-    found = {period.start: period for period in seen.periods}
-
-    def latest(known: Period) -> Period:
-        period = _latest(known, found.get(known.start), seen)
-        is_newly_tolerated = known.is_awaited and period.state is State.TOLERATED and known.start in found
-        return known if is_newly_tolerated and _saw_too_little(incident, seen, known) else period
-
-    return tuple(map(latest, incident.periods))
-
-
-def _saw_too_little(incident: Incident, seen: Observation, period: Period) -> bool:
-    """Whether a task waits for more of the period's day than this check saw.
-
-    ``allow_missing`` counts in each window, so the gates of an hourly DAG can tolerate a whole outage, hour by hour.
-    """
-    if seen.window is None:
+def _continues(incident: Incident, new_gaps: Sequence[PeriodEntry], seen: Observation) -> bool:
+    """Whether new gaps join an open incident without a ping: no good delivery lies between, or it has just pinged."""
+    now = seen.finding.run.checked_at
+    if incident.backfill != seen.backfill:
+        return False
+    if incident.backfill:
+        return now - incident.checked_at <= DAY
+    if _has_just_pinged(incident, seen) or any(gap.end == incident.awaited[0].start for gap in new_gaps):
         return True
-    timezone = seen.window.timezone
-    date = local_date(max(period.start, seen.window.start), get_zone(timezone))
-    day = Window.of_days(date, date, timezone)
-    awaited = [waiter.window for waiter in incident.waiting if waiter.window and period.overlaps(waiter.window)]
-    return any(
-        max(window.start, day.start) < seen.window.start or seen.window.end < min(window.end, day.end)
-        for window in awaited
-    )
+    marks = {it.start: "good" for it in (*incident.periods.entries, *seen.finding.periods) if it.state.is_present}
+    marks |= {incident.delivered_at: "good"} if incident.delivered_at else {}
+    marks |= {it.start: "old gap" for it in incident.awaited} | {it.start: "new gap" for it in new_gaps}
+    return ("old gap", "new gap") in pairwise(marks[start] for start in sorted(marks))
 
 
-def _latest(known: Period, found: Period | None, seen: Observation) -> Period:
-    if known.checked_at > seen.checked_at:
-        return known
-    if found is None:
-        is_no_longer_expected = known.is_awaited and seen.window and known.overlaps(seen.window)
-        return replace(known, state=State.TOLERATED, checked_at=seen.checked_at) if is_no_longer_expected else known
-    if found.state is State.PRESENT:
-        return found
-    # A gap in what had arrived is news, and a gate with a later deadline does not make a gap pending again.
-    if not known.is_awaited or (known.is_gap and found.state is State.PENDING):
-        return known
-    return found
+def _shares_cause(incident: Incident, seen: Observation) -> bool:
+    if incident.cause is None or incident.is_about(seen.finding.feed):
+        return incident.cause is not None
+    is_same_error = kind_of_error(seen.finding.run.error or "") in map(kind_of_error, incident.reasons)
+    return incident.cause == seen.cause and (is_same_error or _has_just_pinged(incident, seen))
 
 
-def _is_changed_gate(incident: Incident, seen: Observation) -> bool:
-    """Whether a task that waits on the incident has run again, with another pattern or other options."""
-    for waiter in incident.waiting:
-        if waiter.task.instance == seen.task.instance and seen.checked_at >= incident.checked_at:
-            if waiter.task.try_number is None or seen.task.try_number is None:
-                return incident.source == seen.feed.source
-            return seen.task.try_number > waiter.task.try_number
-    return False
+def _has_just_pinged(incident: Incident, seen: Observation) -> bool:
+    return incident.pinged_at is None or seen.finding.run.checked_at - incident.pinged_at <= QUIET_AFTER_A_PING
 
 
-def _without_changed_gate(incident: Incident, seen: Observation) -> Incident:
-    """Close what that task alone waited for. A gate that has become lenient must not clear a strict one's gap."""
-    waiters = _changing(incident.waiters, lambda waiter: waiter.task.instance == seen.task.instance, has_passed=True)
-    still_wanted = [waiter.window for waiter in waiters if waiter.window and not waiter.has_passed]
-    passed_with = seen.periods if seen.has_passed and incident.source == seen.feed.source else ()
-    found = {period.start: period for period in passed_with}
-
-    def closed(period: Period) -> Period:
-        if not period.is_awaited or any(map(period.overlaps, still_wanted)):
-            return period
-        return found.get(period.start) or replace(period, state=State.ABANDONED, checked_at=seen.checked_at)
-
-    return replace(incident, waiters=waiters, periods=tuple(map(closed, incident.periods)))
-
-
-# Failed checks
-
-
-def _add_failed_check(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
-    def is_replay(incident: Incident) -> bool:
-        is_older = seen.failed_at is not None and seen.failed_at < incident.checked_at
-        return incident.is_failed_check and is_older and _has_met(incident, seen)
-
-    def is_same_check(incident: Incident) -> bool:
-        has_window = any(waiter.window == seen.window for waiter in incident.waiters)
-        # Two runs that never knew their windows may be about different days.
-        return _may_join(incident, seen) and has_window and (seen.window is not None or _has_met(incident, seen))
-
-    if not seen.recipients:
-        return list(incidents)
-    if same := next(filter(is_same_check, incidents), None):
-        return [_with_failure(incident, seen) if incident is same else incident for incident in incidents]
-    return list(incidents) if any(map(is_replay, incidents)) else _with_news(incidents, seen, _with_failure)
-
-
-def _with_failure(incident: Incident, seen: Observation) -> Incident:
-    reasons = tuple(dict.fromkeys([*incident.reasons, str(seen.reason)]))[:_MAX_REASONS]
-    failed_at = max(filter(None, [incident.failed_at, seen.failed_at]), default=None)
-    return replace(_joined(incident, seen), reasons=reasons, failed_at=failed_at)
-
-
-def _end_failed_checks(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
-    """Resolve each "could not check" that this report disproves. One of them announces it, and speaks for all."""
-    # A report with nothing decided, as on a closed day, may not have asked the store at all.
-    if all(period.state is State.PENDING for period in seen.periods):
-        return list(incidents)
-    after = [_after_working_check(incident, seen) for incident in incidents]
-    ended = [new for old, new in zip(incidents, after, strict=True) if old.is_open and not new.is_open]
-    if not ended:
+def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
+    """The incident with what the check found out about it. One that the check ``joins`` takes all of that."""
+    finding, run = seen.finding, seen.finding.run
+    is_own = incident.is_about(finding.feed)
+    if not (joins or is_own):
+        return incident
+    if joins:
+        subscribed = {name: Told(after=after) for name, after in seen.audience.items()} | incident.told
+        incident = replace(incident, told=subscribed, feeds=incident.feeds + (() if is_own else (finding.feed,)))
+    ledger = incident.ledger.add([finding])
+    after = replace(incident, runs=ledger.runs) if joins or _settles_a_run(incident, run) else incident
+    if incident.is_open and incident.cause is None:
+        after = replace(after, periods=Periods(ledger.periods if joins else _followed(incident, ledger)))
+    if after != incident:
+        advice = seen.advice if joins or _run_in(incident, run) else after.advice
+        after = replace(after, advice=advice, checked_at=max(incident.checked_at, run.checked_at))
+    if not incident.is_open:
         return after
-    speaker = ended[-1]
-    waiters = tuple(waiter for incident in ended for waiter in incident.waiters)
+    return _after_working_check(after, finding) if incident.cause else _after_delivery(after, finding)
+
+
+def _followed(incident: Incident, ledger: Ledger) -> list[PeriodEntry]:
+    """The incident's own periods, as the ledger now has them. A gap in what had arrived is another outage."""
+    latest = {period.start: period for period in ledger.periods}
+    return [latest[it.start] if it.absent else it for it in incident.periods.entries if it.start in latest]
+
+
+def _settles_a_run(incident: Incident, run: GateRun) -> bool:
+    """Whether the run is one of the incident's, or lets through a window that its gate owes there."""
+    if _run_in(incident, run):
+        return True
+    if not (run.task and run.window) or run.state.is_owed:
+        return False
+    owed = (it.window for it in incident.runs if it.task and it.task.gate == run.task.gate and it.state.is_owed)
+    return any(it and it.start < run.window.end and run.window.start < it.end for it in owed)
+
+
+def _after_delivery(incident: Incident, finding: Finding) -> Incident:
+    if not incident.awaited:
+        return replace(incident, is_open=False)
+    last_gap = incident.awaited[-1].start
+    if incident.delivered_at and incident.delivered_at > last_gap:
+        return incident
+    good = next((it.start for it in finding.periods if it.state.is_present and it.start > last_gap), None)
+    return replace(incident, delivered_at=good) if good else incident
+
+
+def _after_working_check(incident: Incident, finding: Finding) -> Incident:
+    # A report with nothing decided, as on a closed day, may not have asked the store at all.
+    has_worked = any(period.state is not DataState.PENDING for period in finding.periods)
+    if not has_worked or finding.run.checked_at < max(run.checked_at for run in incident.runs):
+        return incident
     # Beside an alert about a gap, "works again" would read as its all-clear.
-    has_nothing_to_add = seen.has_gap and not any(is_unchecked(waiter, speaker) for waiter in waiters)
-    speaking = replace(speaker, waiters=waiters, ends_quietly=has_nothing_to_add)
-    return [speaking if incident is speaker else incident for incident in after]
+    has_gap = bool(Ledger(finding.feed, finding.periods, (finding.run,)).gaps)
+    ends_quietly = has_gap and not any(owed.run.error for owed in incident.ledger.owed)
+    runs = (*incident.runs, replace(finding.run, task=None))  # Its window is checked, whoever could not check it.
+    return replace(incident, is_open=False, runs=runs, ends_quietly=ends_quietly, checked_at=finding.run.checked_at)
 
 
-def _after_working_check(incident: Incident, seen: Observation) -> Incident:
-    if not (incident.is_failed_check and incident.is_open and seen.window):
+def _after_edit(incident: Incident, finding: Finding) -> Incident:
+    """The incident once a gate of it has run with another feed, as with a corrected pattern or connection.
+
+    When all its gates have, it is about that feed. Until then it stays as it is for the others, so that a gate that
+    has become lenient clears no strict one's gap.
+    """
+    feed, new = finding.feed, finding.run
+    if feed.id is None or new.task is None:
         return incident
-    if incident.failed_at and incident.failed_at > seen.checked_at:
+    if incident.is_about(feed):
+        # An earlier release knew the feed by another id, or a failed check by none.
+        learns_id = any(run.task and run.task.gate == new.task.gate for run in incident.runs)
+        feeds = tuple(feed if learns_id and it.id is None and it.is_same(feed) else it for it in incident.feeds)
+        return replace(incident, feeds=feeds) if feeds != incident.feeds else incident
+
+    def is_edited(run: GateRun) -> bool:
+        is_same_gate = bool(run.task and new.task and run.task.gate == new.task.gate and new.has_fixed_feed)
+        return (is_same_gate or run.task == new.task) and run.checked_at <= new.checked_at
+
+    if not (incident.is_open and any(map(is_edited, incident.runs))):
         return incident
-    window, is_same_source = seen.window, incident.source == seen.feed.source
-
-    def is_this_gate(waiter: Waiter) -> bool:
-        return waiter.task.gate == seen.task.gate and (is_same_source or waiter.task.run_id == seen.task.run_id)
-
-    def is_checked_now(waiter: Waiter) -> bool:
-        is_same_data = covers(window, waiter.window) if waiter.window else waiter.task.run_id == seen.task.run_id
-        return is_this_gate(waiter) and is_same_data
-
-    waiters = _changing(incident.waiters, is_checked_now, has_passed=True)
-    if not (is_same_source and incident.feed_id in (None, seen.feed.id)):
-        # The fix is often a corrected pattern or connection id, which makes it another feed.
-        waiters = _changing(waiters, is_this_gate, has_other_feed=True)
-        if not all(waiter.has_other_feed for waiter in waiters):
-            return replace(incident, waiters=waiters)
-    expected = len(seen.periods) * seen.feed.combinations
-    present = expected - sum(period.absent for period in seen.periods)
-    return replace(
-        incident,
-        is_open=False,
-        feed_ref=seen.feed,
-        waiters=waiters,
-        checked_at=seen.checked_at,
-        working_check=WorkingCheck(window=window, present=present, expected=expected, complete=seen.has_passed),
-        report=seen.report,
-        ends_quietly=True,
-    )
+    runs = tuple(replace(run, feed_id=feed.id) if is_edited(run) else run for run in incident.runs)
+    old_ids = {None, *(it.id for it in incident.feeds)}
+    if not any(run.feed_id in old_ids for run in runs if run.task and run.state is not GateState.PASSED):
+        return replace(incident, feeds=(feed,), runs=runs)
+    remaining = replace(incident, runs=tuple(run for run in runs if run.task != new.task))
+    return replace(remaining, is_open=bool(incident.cause or remaining.awaited))
 
 
-def is_unchecked(waiter: Waiter, incident: Incident) -> bool:
-    """Whether the data of a task that could not check is still unknown, now that a check has worked."""
-    check = incident.working_check
-    return not (waiter.has_passed or (check and waiter.window and covers(check.window, waiter.window)))
+def _run_in(incident: Incident, run: GateRun) -> GateRun | None:
+    """What the incident knows of the same task instance."""
+    return next((known for known in incident.runs if run.task and known.task == run.task), None)

@@ -21,7 +21,7 @@ class PartitionCheckError(Exception):
     :param reason: What went wrong, and what to do about it.
     :param transient: Whether asking again may help.
 
-    A gate also sets ``feed``, ``feed_id`` and ``checked_at``, which are those of a report.
+    A gate also sets ``feed``, ``feed_id`` and ``checked_at``, which are those of a report, and ``conn_id``.
 
     >>> try:
     ...     Feed("logs", "file:///not/mounted/%Y/%m/%d/%H/").check(day="2026-03-01")
@@ -40,6 +40,7 @@ class PartitionCheckError(Exception):
         self.feed: str | None = None
         self.feed_id: str | None = None
         self.checked_at: datetime | None = None
+        self.conn_id: str | None = None
 
     def __str__(self) -> str:
         return f"could not check {self.source}: {self.reason}"

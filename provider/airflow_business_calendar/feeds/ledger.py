@@ -233,6 +233,9 @@ class Ledger:
             run = finding.run
             known = runs.get(run.task or run.window)
             if known is None or known.checked_at <= run.checked_at:
+                # A run that ends without a report keeps the one that it had left.
+                if known and known.deadline and not run.deadline:
+                    run = replace(known, state=run.state, note=run.note, checked_at=run.checked_at)
                 runs[run.task or run.window] = run
             for period in self._no_longer_expected(finding, periods):
                 del periods[period.start]
@@ -249,8 +252,10 @@ class Ledger:
             for period in self.periods_in(run.window)
             if period.state is DataState.PENDING and period.due_at <= now
         }
-        lapsed = {"state": DataState.MISSING, "reason": "not there at the last check"}
-        periods = (replace(it, **lapsed) if it.start in overdue else it for it in self.periods)  # type: ignore[arg-type]
+        periods = (
+            replace(it, state=DataState.MISSING, reason="not there at the last check") if it.start in overdue else it
+            for it in self.periods
+        )
         return replace(self, periods=tuple(periods))
 
     def periods_in(self, window: Window | None) -> Sequence[PeriodEntry]:
@@ -412,7 +417,7 @@ def _period(partitions: Sequence[PartitionStatus], checked_at: datetime, accepte
     first = partitions[0]
     absent = [partition for partition in partitions if partition.state != "present"]
     if not absent:
-        is_late = any(it.stats and it.stats.newest and it.stats.newest > it.due_at for it in partitions)
+        is_late = any(it.arrived_at and it.arrived_at > it.due_at for it in partitions)
         state = DataState.ARRIVED_LATE if is_late else DataState.ON_TIME
         return PeriodEntry(first.start, first.end, first.due_at, state, checked_at)
     missing = [partition for partition in absent if partition.state == "missing"]

@@ -72,6 +72,7 @@ class _StoredWait:
     memory: str
     next_poll: datetime
     alerted: str | None
+    remind_at: datetime | None = None
 
 
 @dataclass(kw_only=True)
@@ -84,6 +85,8 @@ class WaitState:
     next_poll: datetime
     alerted: str | None = None
     """A digest of which partitions were missing at the latest alert."""
+    remind_at: datetime | None = None
+    """When the notifiers next have something to send, though nothing changes."""
     memory: Memory = field(default_factory=Memory)
     latest: CompletenessReport | PartitionCheckError | None = None
     """What the latest poll came to. That may be a report on the last period alone, or an outage."""
@@ -163,7 +166,8 @@ class WaitState:
             return PollResult.TIMED_OUT if self.policy.has_timed_out(now) else PollResult.WAIT
         if now >= self._end_of_wait(report):
             return PollResult.INCOMPLETE
-        return PollResult.WAIT if _digest_of_missing(report) == self.alerted else PollResult.ALERT
+        is_reminder_due = self.remind_at is not None and self.remind_at <= now
+        return PollResult.ALERT if is_reminder_due or _digest_of_missing(report) != self.alerted else PollResult.WAIT
 
     def _plan_next_poll(self, report: CompletenessReport, now: datetime) -> None:
         """Sleep until the last partition is worth a look. Then look at each pause, when all can count, and when due."""
@@ -219,6 +223,7 @@ class WaitState:
             report=report,
             next_poll=stored.next_poll,
             alerted=stored.alerted,
+            remind_at=stored.remind_at,
             memory=from_json(unpack(stored.memory), Memory),
         )
 
@@ -230,6 +235,7 @@ class WaitState:
             memory=pack(self.memory.shortened(report, _PARTITIONS_STORED_IN_DETAIL)),
             next_poll=self.next_poll,
             alerted=self.alerted,
+            remind_at=self.remind_at,
         )
         return WAIT.dump(stored)
 

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseNotifier
 
-from airflow_business_calendar.alerts import Alerter, Channel, Observation, TaskRef
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, make_thread_safe
+from airflow_business_calendar.alerts import Alerter, Channel, Incident, Lookups, Observation
+from airflow_business_calendar.alerts.decision import PingPolicy
+from airflow_business_calendar.alerts.incident import Incidents
+from airflow_business_calendar.alerts.wording import Style
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.notifications.outcomes import Outcome, backfill_of, callback_outcomes, running_task
-from airflow_business_calendar.notifications.variables import AirflowVariables, sweep_version_1_records
+from airflow_business_calendar.feeds.options import as_duration
+from airflow_business_calendar.notifications.observations import callback_observations, observe, running_task
+from airflow_business_calendar.stored import incidents as stored
+from airflow_business_calendar.version_compat import conf
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from airflow_business_calendar.alerts.version_1 import Version1Records
+REMIND_EVERY = timedelta(hours=24)
+
+_SHORTEST_REMINDER = timedelta(minutes=1)
 
 
 class GateNotifier(BaseNotifier):
@@ -30,10 +39,17 @@ class GateNotifier(BaseNotifier):
 
     display_timezone: str | None = None
 
+    def __init__(self, remind_every: timedelta | None, after: timedelta | None) -> None:
+        super().__init__()
+        self.remind_every = None if remind_every is None else as_duration(remind_every, "remind_every")
+        self.after = timedelta(0) if after is None else as_duration(after, "after")
+        if self.remind_every is not None and self.remind_every < _SHORTEST_REMINDER:
+            raise ValueError(f"remind_every is {remind_every!r}. Give a minute or more, or None for no reminders.")
+
     def on_report(self, context: Context, report: CompletenessReport) -> bool:
         """Alert, edit, give the all-clear or stay quiet, as the running task's report calls for.
 
-        The sensor calls it. It never raises; False means that something is still unsent.
+        It never raises; False means that something is still unsent.
 
         :param context: The running task's context.
         :param report: What the task found.
@@ -43,11 +59,12 @@ class GateNotifier(BaseNotifier):
         ...     MissingHoursSlackNotifier(slack_webhook_conn_id="hook").on_report(context, report)
         """
         with self._logging_failure():
-            return self._notify(context, running_task(context), report)
+            next_at = self.tell(context, observe(context, running_task(context), report, gate=context.get("task")))
+            return next_at is None or next_at > datetime.now(UTC)
         return False
 
     def on_check_error(self, context: Context, error: PartitionCheckError) -> None:
-        """Say, once, that the running task could not check. The sensor calls it. It never raises.
+        """Say, once, that the running task could not check. It never raises.
 
         :param context: The running task's context.
         :param error: Why it could not.
@@ -59,7 +76,7 @@ class GateNotifier(BaseNotifier):
         ...         MissingHoursSlackNotifier(slack_webhook_conn_id="hook").on_check_error(context, error)
         """
         with self._logging_failure():
-            self._notify(context, running_task(context), error)
+            self.tell(context, observe(context, running_task(context), error, gate=context.get("task")))
 
     def notify(self, context: Context) -> None:
         """Act as a task's or a DAG's callback. It never raises.
@@ -70,36 +87,57 @@ class GateNotifier(BaseNotifier):
         >>> dag = DAG("etl", on_failure_callback=hook, on_success_callback=hook)
         """
         with self._logging_failure():
-            for task, outcome in callback_outcomes(context):
-                with self._logging_failure():
-                    self._notify(context, task, outcome)
+            for seen, lookups in callback_observations(context):
+                self.tell(context, seen, lookups)
+
+    def tell(
+        self, context: Context, seen: Observation, lookups: Lookups | None = None, muted_until: datetime | None = None
+    ) -> datetime | None:
+        """Send what an observation makes due, and say when there will next be something to send. It never raises.
+
+        :meta private:
+        """
+        now = datetime.now(UTC)
+        with self._logging_failure():
+            make_thread_safe()
+            alerter = Alerter(
+                variables=AirflowVariables(),
+                channel=self._channel(context),
+                policy=PingPolicy(after=self.after, remind_every=self.remind_every, muted_until=muted_until),
+                style=Style(
+                    conf.get("api", "base_url", fallback=None) or Style.base_url,
+                    get_zone(self.display_timezone or "UTC"),
+                ),
+                team=getattr(context.get("dag_run"), "team_name", None),
+            )
+            inherited: list[Incident] = []
+            leftovers: dict[str, Any] = {}
+            with self._logging_failure():
+                for record in self._earlier_records(context, alerter.channel, seen):
+                    inherited += map(_as_heard, stored.INCIDENTS.load(record.data, Incidents).incidents)
+                    leftovers |= record.leftovers
+            is_stored, next_at = alerter.notify(seen, now, lookups=lookups, inherited=inherited)
+            for key, rest in leftovers.items() if is_stored else ():
+                if rest:
+                    alerter.variables.set(key, json.dumps(rest))
+                else:
+                    alerter.variables.delete(key)
+            return next_at
+        return now
 
     @abstractmethod
     def _channel(self, context: Context) -> Channel: ...
 
-    def _version_1_records(self, context: Context, seen: Observation) -> Version1Records | None:  # noqa: ARG002
-        return None
+    def _earlier_records(self, context: Context, channel: Channel, seen: Observation) -> list[stored.EarlierRecord]:
+        """What earlier releases stored about the observation's source."""
+        task, is_rerun = seen.finding.run.task, getattr(context.get("ti"), "try_number", 1) > 1
+        rerun = [*task.gate, task.run_id] if task and is_rerun else None
+        return stored.find_version_2(AirflowVariables().get, channel.destination, seen.finding.feed.source, rerun)
 
-    def _notify(self, context: Context, task: TaskRef, outcome: Outcome) -> bool:
-        channel, now = self._channel(context), datetime.now(UTC)
-        if isinstance(outcome, PartitionCheckError):
-            seen = Observation.of_error(task, outcome, now)
-        else:
-            seen = Observation.of_report(task, outcome)
-            seen = replace(seen, report=outcome.to_json() if channel.wants_report else None)
-        if seen.is_bad_news:
-            seen = replace(seen, backfill=backfill_of(context, task))
-        if old_records := self._version_1_records(context, seen):
-            seen = replace(seen, inherited=old_records.incidents())
-
-        zone = get_zone(self.display_timezone) if self.display_timezone else None
-        is_sent = Alerter(variables=AirflowVariables(), channel=channel, now=now, display_zone=zone).notify(seen)
-
-        if old_records and is_sent:
-            old_records.delete()
-            if seen.is_bad_news:
-                sweep_version_1_records()
-        return is_sent
+    def _timing(self) -> list[str]:
+        """The arguments for ``repr`` that say when it pings."""
+        given = {"remind_every": self.remind_every != REMIND_EVERY, "after": bool(self.after)}
+        return [f"{name}={getattr(self, name)!r}" for name in given if given[name]]
 
     @contextmanager
     def _logging_failure(self) -> Iterator[None]:
@@ -107,3 +145,8 @@ class GateNotifier(BaseNotifier):
             yield
         except Exception:
             self.log.exception("%r failed", self)
+
+
+def _as_heard(incident: Incident) -> Incident:
+    """Whoever had the alert knows all its days and causes, which earlier releases recorded in another form."""
+    return replace(incident, told={name: replace(it, topics=incident.topics) for name, it in incident.told.items()})

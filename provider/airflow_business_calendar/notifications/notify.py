@@ -7,17 +7,18 @@ import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from airflow.sdk import BaseNotifier
 from jinja2.sandbox import SandboxedEnvironment
 
-from airflow_business_calendar.alerts import AlertEvent, DeliveryError, EventKind, MessageRef
-from airflow_business_calendar.alerts.incident import digest
+from airflow_business_calendar.alerts import AlertEvent, DeliveryError, EventKind
 from airflow_business_calendar.feeds import CompletenessReport
-from airflow_business_calendar.notifications.base import GateNotifier
+from airflow_business_calendar.notifications.base import REMIND_EVERY, GateNotifier
 from airflow_business_calendar.notifications.slack_markup import escaped
+from airflow_business_calendar.safe_text import safe_text
+from airflow_business_calendar.stored.incidents import digest
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -42,7 +43,7 @@ class Gap:
 
 
 class Notify(GateNotifier):
-    """Calls Airflow notifiers, such as those for mail or PagerDuty, once when an incident opens and once when it ends.
+    """Calls Airflow notifiers, such as those for mail or PagerDuty, when an incident opens and when it ends.
 
     Their templates get ``gap``, with ``feed``, ``days``, ``summary`` (one line), ``text``, ``url``, ``report`` and
     ``key``, which is the same throughout an incident. A notifier that fails stops neither the others nor the task, and
@@ -51,6 +52,8 @@ class Notify(GateNotifier):
     :param on_gap: A notifier, or a list of them, for data that is missing.
     :param on_resolved: The same, for the end of a gap or of a failed check.
     :param on_error: The same, for a check that could not run. Left out, it is ``on_gap``; ``[]`` is nobody.
+    :param remind_every: How often to call ``on_gap`` or ``on_error`` again while the incident is open. None is never.
+    :param after: Call nobody until a gap is this overdue, or checks have failed for this long.
 
     >>> from airflow.sdk import BaseNotifier
     >>> class Print(BaseNotifier):
@@ -61,15 +64,21 @@ class Notify(GateNotifier):
     """
 
     def __init__(
-        self, on_gap: NotifierArgument = None, on_resolved: NotifierArgument = None, on_error: NotifierArgument = None
+        self,
+        on_gap: NotifierArgument = None,
+        on_resolved: NotifierArgument = None,
+        on_error: NotifierArgument = None,
+        *,
+        remind_every: timedelta | None = REMIND_EVERY,
+        after: timedelta | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(remind_every, after)
         self._notifiers = {
-            EventKind.OPENED: _by_name(on_gap, "on_gap"),
-            EventKind.COULD_NOT_CHECK: _by_name(on_gap if on_error is None else on_error, "on_error"),
-            EventKind.RESOLVED: _by_name(on_resolved, "on_resolved"),
+            "on_gap": _by_name(on_gap, "on_gap"),
+            "on_error": _by_name(on_gap if on_error is None else on_error, "on_error"),
+            "on_resolved": _by_name(on_resolved, "on_resolved"),
         }
-        if not (self._notifiers[EventKind.OPENED] or self._notifiers[EventKind.COULD_NOT_CHECK]):
+        if not (self._notifiers["on_gap"] or self._notifiers["on_error"]):
             raise ValueError(
                 "Notify has no on_gap and no on_error, so no incident would open and nobody would be called. "
                 "Give on_gap= a notifier, such as SmtpNotifier(to='data@example.com')."
@@ -77,16 +86,16 @@ class Notify(GateNotifier):
 
     def __repr__(self) -> str:
         # Airflow stores this text for default_args, where an address would make a new DAG version on each parse.
-        arguments = zip(("on_gap", "on_error", "on_resolved"), self._notifiers.values(), strict=True)
-        return f"Notify({', '.join(f'{argument}={list(names)}' for argument, names in arguments if names)})"
+        arguments = [f"{argument}={list(names)}" for argument, names in self._notifiers.items() if names]
+        return f"Notify({', '.join([*arguments, *self._timing()])})"
 
     def _channel(self, context: Context) -> _NotifierChannel:
         return _NotifierChannel(self._notifiers, context)
 
 
-def as_notifiers(notifier: NotifierArgument) -> list[GateNotifier]:
+def as_notifiers(notifier: NotifierArgument) -> list[Any]:
     """A gate's ``notifier=`` as a list. A bare Airflow notifier stands for ``Notify(on_gap=it)``."""
-    notifiers: list[GateNotifier] = []
+    notifiers = []
     for item in _as_list(notifier):
         if not isinstance(item, type) and hasattr(item, "on_report") and hasattr(item, "on_check_error"):
             notifiers.append(item)
@@ -105,30 +114,25 @@ def as_notifiers(notifier: NotifierArgument) -> list[GateNotifier]:
 class _NotifierChannel:
     """A recipient is one notifier. All share a feed's incidents, so each is called once, and all get the same key."""
 
-    notifiers: Mapping[EventKind, Mapping[str, BaseNotifier]]
+    notifiers: Mapping[str, Mapping[str, BaseNotifier]]
     context: Context
 
     destination = "notifiers"
-    wants_report = True
-    is_self_contained = False
 
     def __repr__(self) -> str:
         return "Notify"
 
-    def subscribers(self, opening: EventKind) -> Sequence[str]:
-        return list(self.notifiers[opening])
+    def subscribers(self, *, failed_check: bool) -> Sequence[str]:
+        return list(self.notifiers["on_error" if failed_check else "on_gap"])
 
     def recipients(self, kind: EventKind, subscribed: Collection[str]) -> Sequence[str]:
-        if kind.is_opening:
-            return [name for name in self.notifiers[kind] if name in subscribed]
-        openers = [*self.notifiers[EventKind.OPENED], *self.notifiers[EventKind.COULD_NOT_CHECK]]
-        was_opened_here = any(name in subscribed for name in openers)
-        return list(self.notifiers[kind]) if kind is EventKind.RESOLVED and was_opened_here else []
+        own = [name for name in subscribed if name in self.notifiers["on_gap"] or name in self.notifiers["on_error"]]
+        if kind is EventKind.RESOLVED and own:
+            return list(self.notifiers["on_resolved"])
+        return own if kind.pings else []
 
-    def prepare(self) -> None:
-        """A notifier's module was imported with the DAG."""
-
-    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> None:  # noqa: ARG002
+    def deliver(self, event: AlertEvent, recipient: str) -> None:
+        notifier = next(notifiers[recipient] for notifiers in self.notifiers.values() if recipient in notifiers)
         text = event.news or event.status
         gap = Gap(
             key=event.key,
@@ -137,12 +141,14 @@ class _NotifierChannel:
             summary=text.title,
             text=text.plain(),
             url=text.url,
-            report=CompletenessReport.from_json(event.report) if event.report else None,
+            report=event.report,
         )
         try:
-            _call(self.notifiers[event.kind][recipient], self.context, gap)
+            _call(notifier, self.context, gap)
         except Exception as error:
-            raise DeliveryError(f"{recipient} raised {type(error).__name__}: {_without_urls(str(error))}") from None
+            raise DeliveryError(
+                f"{recipient} raised {type(error).__name__}: {_without_urls(safe_text(str(error)))}"
+            ) from None
 
 
 def _without_mentions(text: str) -> str:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.alerts import Observation
-from airflow_business_calendar.alerts.version_1 import Version1Records
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables
+from airflow_business_calendar.alerts import Channel, Observation
 from airflow_business_calendar.clock import zone_name
-from airflow_business_calendar.notifications.base import GateNotifier
+from airflow_business_calendar.notifications.base import REMIND_EVERY, GateNotifier
 from airflow_business_calendar.notifications.slack_channels import BotChannel, SlackChannel, WebhookChannel
 from airflow_business_calendar.notifications.slack_markup import parse_mention
-from airflow_business_calendar.notifications.variables import AirflowVariables, may_have_version_1_records
+from airflow_business_calendar.stored.incidents import VERSION_1_PREFIX, EarlierRecord, find_version_1
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -32,6 +32,8 @@ class MissingHoursSlackNotifier(GateNotifier):
     :param slack_webhook_conn_id: an incoming webhook connection, in place of the two above.
     :param display_timezone: a zone whose times are shown beside UTC.
     :param mention: whom a new alert pings: ``"@here"``, ``"@channel"``, member ids or user group ids (templated).
+    :param remind_every: how often to ping again while the incident is open. None is never.
+    :param after: say nothing until a gap is this overdue, or checks have failed for this long.
 
     >>> slack = MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data", mention="@here")
     >>> gate = PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y-%m-%d/%H/", notifier=slack)
@@ -45,8 +47,10 @@ class MissingHoursSlackNotifier(GateNotifier):
         slack_webhook_conn_id: str | None = None,
         display_timezone: str | tzinfo | None = None,
         mention: str | Sequence[str] | None = None,
+        remind_every: timedelta | None = REMIND_EVERY,
+        after: timedelta | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(remind_every, after)
         _check_destination(slack_conn_id, channel, slack_webhook_conn_id)
         mentions = mention if isinstance(mention, list | tuple) else [mention or ""]
         parse_mention([str(name) for name in mentions if not _is_template(name)])
@@ -59,8 +63,8 @@ class MissingHoursSlackNotifier(GateNotifier):
     def __repr__(self) -> str:
         # Airflow stores this text for default_args, where an address would make a new DAG version on each parse.
         names = ("slack_conn_id", "channel", "slack_webhook_conn_id", "display_timezone", "mention")
-        arguments = ", ".join(f"{name}={value!r}" for name in names if (value := getattr(self, name)))
-        return f"{type(self).__name__}({arguments})"
+        arguments = [f"{name}={value!r}" for name in names if (value := getattr(self, name))]
+        return f"{type(self).__name__}({', '.join([*arguments, *self._timing()])})"
 
     def _channel(self, context: Context) -> SlackChannel:
         if self.slack_webhook_conn_id:
@@ -68,11 +72,23 @@ class MissingHoursSlackNotifier(GateNotifier):
         name = str(self._rendered(self.channel, context)).strip()
         return BotChannel(str(self.slack_conn_id), name, self._mention(context))
 
-    def _version_1_records(self, context: Context, seen: Observation) -> Version1Records | None:
-        if not may_have_version_1_records(context, seen):
-            return None
-        channel = self._channel(context)
-        return Version1Records(AirflowVariables(), seen, channel.destination, channel.mention)
+    def _earlier_records(self, context: Context, channel: Channel, seen: Observation) -> list[EarlierRecord]:
+        records, variables = super()._earlier_records(context, channel, seen), AirflowVariables()
+        run = seen.finding.run
+        keys = variables.keys(VERSION_1_PREFIX)
+        # Where keys cannot be listed, each day takes a look-up, which a healthy run is spared.
+        is_routine = (
+            getattr(context.get("dag_run"), "run_type", None) == "scheduled"
+            and getattr(context.get("ti"), "try_number", None) == 1
+            and not getattr(context.get("task"), "keep_waiting", None)
+            and not any(period.absent for period in seen.finding.periods)
+            and not run.error
+        )
+        if run.task and (not is_routine if keys is None else keys):
+            days = run.window.days if run.window else ()
+            where = channel.destination, self._mention(context), run.task
+            records += find_version_1(variables.get, *where, vars(seen.finding.feed), days, run.checked_at)
+        return records
 
     def _mention(self, context: Context) -> str:
         try:

@@ -54,8 +54,6 @@ class _RefusedError(DeliveryError):
 class SlackChannel(ABC):
     """A recipient is a mention's markup: gates that ping different people have a message each."""
 
-    wants_report = False
-
     def __init__(self, destination: str, mention: str) -> None:
         self.destination = destination
         self.mention = mention
@@ -63,27 +61,14 @@ class SlackChannel(ABC):
     def __repr__(self) -> str:
         return f"Slack's {self.destination}"
 
-    @property
-    def is_self_contained(self) -> bool:
-        """True once ``prepare`` has read the connection."""
-        return "_client" in vars(self)
-
-    def subscribers(self, opening: EventKind) -> Sequence[str]:  # noqa: ARG002
+    def subscribers(self, *, failed_check: bool) -> Sequence[str]:  # noqa: ARG002
         return [self.mention]
 
     def recipients(self, kind: EventKind, subscribed: Collection[str]) -> Sequence[str]:  # noqa: ARG002
         return list(subscribed)
 
-    def prepare(self) -> None:
-        with suppress(Exception):  # The delivery meets it again, and words it safely.
-            _ = self._client
-
-    @property
     @abstractmethod
-    def _client(self) -> object: ...
-
-    @abstractmethod
-    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> MessageRef | None: ...
+    def deliver(self, event: AlertEvent, recipient: str) -> MessageRef | None: ...
 
 
 class BotChannel(SlackChannel):
@@ -92,15 +77,19 @@ class BotChannel(SlackChannel):
         self._conn_id = conn_id
         self._channel = channel
 
-    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> MessageRef | None:
-        status = as_message(event.status, recipient if event.pings else "")
-        is_edited = message is not None and self._edit(message, status)
-        if event.kind is EventKind.RESOLVED:
+    def deliver(self, event: AlertEvent, recipient: str) -> MessageRef | None:
+        mention, message = recipient if event.pings else "", event.message
+        is_edited = message is not None and self._edit(message, as_message(event.status))
+        if event.kind is EventKind.RESOLVED or (event.kind is EventKind.REMINDER and is_edited):
             if event.news:
-                self._reply(message if is_edited else None, as_message(event.news))
+                # A stray copy of the alert stays red, so its all-clear must not be hidden in another copy's thread.
+                is_hidden = event.has_stray_copy and event.kind is EventKind.RESOLVED
+                self._reply(message if is_edited and not is_hidden else None, as_message(event.news, mention))
             return message
         was_deleted = message is not None and not is_edited
-        return self._post(status) if was_deleted or (event.news and not is_edited) else message
+        if was_deleted or (event.news and not is_edited):
+            return self._post(as_message(event.news or event.status, mention))
+        return message
 
     def _post(self, content: Message) -> MessageRef:
         data = _attempt(lambda: self._call("chat.postMessage", {"channel": self._channel} | _new(content)))
@@ -148,7 +137,7 @@ class WebhookChannel(SlackChannel):
         super().__init__(f"webhook {conn_id}", mention)
         self._conn_id = conn_id
 
-    def deliver(self, event: AlertEvent, recipient: str, message: MessageRef | None) -> None:  # noqa: ARG002
+    def deliver(self, event: AlertEvent, recipient: str) -> None:
         if event.news:
             body = _new(as_message(event.news, recipient if event.pings else ""))
             _attempt(lambda: self._call(body))

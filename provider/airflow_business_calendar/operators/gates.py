@@ -56,6 +56,17 @@ def gates_before(task: Any) -> list[Any]:
     return sorted(filter(_is_gate, task.get_flat_relatives(upstream=True)), key=lambda gate: gate.task_id)
 
 
+def gates_beside(gate: Any) -> list[Any]:
+    """The other gates of a gate's DAG."""
+    return [task for task in gate.dag.tasks if _is_gate(task) and task.task_id != gate.task_id]
+
+
+def shares_a_load(gate: Any, other: Any) -> bool:
+    """Whether some task waits for both gates, or one gate for the other."""
+    ours, theirs = ({each.task_id, *each.get_flat_relative_ids(upstream=False)} for each in (gate, other))
+    return not ours.isdisjoint(theirs)
+
+
 def window_of_gates(context: Any) -> Window | None:
     """The window that the gates before the context's task checked. None if it has no gate that counts."""
     found = deciding_gates(context)

@@ -15,6 +15,7 @@ from airflow.sdk.definitions.param import ParamsDict
 from airflow_business_calendar.clock import HOUR, Window, as_instant
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
 from airflow_business_calendar.feeds.hourly import FEED_OPTIONS, s3_url
+from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.feeds.window import is_given
@@ -134,14 +135,6 @@ class BasePartitionOperator(BaseOperator):
         feed = self._connected_feed()
         return StoreAccess(spec_of(feed).source.pattern.scheme, feed.conn_id, feed.store_options)
 
-    @property
-    def source_arguments(self) -> dict[str, Any]:
-        """The arguments that give another operator the same source, reached in the same way."""
-        if self._has_keyword_form:
-            return {name: getattr(self, name) for name in _KEYWORD_FORM}
-        from_default_args = {name: getattr(self, name) for name in ("aws_conn_id", *_S3_OPTIONS)}
-        return {"feed": self._feed, "default_args": from_default_args}
-
     def __setattr__(self, name: str, value: Any) -> None:
         # Airflow stores the rendered fields before the task starts, which is too early to refuse a secret in one.
         # It renders a mapped task's fields from outside, so only their assignment is sure to be seen.
@@ -174,6 +167,15 @@ class BasePartitionOperator(BaseOperator):
         with self._naming_the_feed_in_errors():
             feed, report = self._expected_report(context, now, window)
             return poll(StoreHook(self.access), feed, report, now)
+
+    def feed_ref(self) -> FeedRef:
+        """The feed as the ledger knows it. Its templates have to be rendered first.
+
+        :meta private:
+        """
+        with _bad_input_as_check_error(str(self.key_pattern), None):
+            feed = self._connected_feed()
+            return FeedRef(id=spec_of(feed).identity, name=feed.name, source=spec_of(feed).source.text)
 
     @property
     def _s3_options(self) -> dict[str, Any]:
@@ -224,7 +226,8 @@ class BasePartitionOperator(BaseOperator):
         error.checked_at = datetime.now(UTC)
         error.feed = self._feed.name
         with suppress(ValueError):  # The error may be that the feed cannot be rendered.
-            error.feed_id = spec_of(self._connected_feed()).identity
+            feed = self._connected_feed()
+            error.feed_id, error.conn_id = spec_of(feed).identity, feed.conn_id
 
     def _check_literal_window(self, timezone: str) -> None:
         day, start, end = (None if _is_rendered_later(value) else value for value in (self.day, self.start, self.end))

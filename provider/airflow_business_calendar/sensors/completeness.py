@@ -4,27 +4,35 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from airflow.sdk import BaseSensorOperator
 
+from airflow_business_calendar.alerts import Observation
 from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
 from airflow_business_calendar.feeds.options import ZERO, as_duration
+from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
+from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.notifications.metrics import send_metrics
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.gates import load_expects_other_data
+from airflow_business_calendar.notifications.observations import observe, of_gate, running_task
+from airflow_business_calendar.operators.gate_runs import WAITING_XCOM_KEY as WAITING_XCOM_KEY
+from airflow_business_calendar.operators.gate_runs import GateLookups, leave_record
+from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
 from airflow_business_calendar.operators.partition_base import XCOM_KEY as XCOM_KEY
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import (
+    AirflowException,
     AirflowFailException,
     AirflowRescheduleException,
     AirflowSensorTimeout,
@@ -35,9 +43,6 @@ from airflow_business_calendar.version_compat import (
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
-
-WAITING_XCOM_KEY = "completeness_so_far"
-"""What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
 
 _LONGEST_BACKOFF = timedelta(hours=1)
 
@@ -77,6 +82,8 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     """
 
     holds_back = True
+    recovery_days: int | None = None
+    """How long recovery goes on loading what this gate owes. ``recovery_dag`` sets it."""
 
     def __init__(
         self,
@@ -96,6 +103,14 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         self.deferrable = deferrable
         check_partition_keys(partition_keys, self.outlets)
         self.partition_keys = partition_keys
+        self.has_fixed_feed = not spec_of(self.feed).is_templated
+
+    def lookups(self, context: Context) -> GateLookups:
+        """What its notifiers can find out about the feed's other gaps and runs.
+
+        :meta private:
+        """
+        return GateLookups(self, context)
 
     def poke(self, context: Context) -> bool:
         """Whether the window is complete now. ``execute`` plans its own polls, around the deadline."""
@@ -103,6 +118,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         now = datetime.now(UTC)
+        self._enter_run(context)
         first_try_at = context["ti"].get_first_reschedule_date(context) if self.reschedule else None
         with self._notifying_of_failed_check(context):
             feed, report = self._expected_report(context, now)
@@ -134,6 +150,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         if next_method != "__fail__":
             return super().resume_execution(next_method, next_kwargs, context)
         if (next_kwargs or {}).get("error") == "Trigger timeout":
+            self._notify_of_stop(context)
             raise AirflowTaskTimeout(f"execution_timeout={self.execution_timeout} ran out while the task was deferred")
         try:
             # The trigger crashed, and the sensors' base class would let soft_fail turn that into a skip.
@@ -141,6 +158,19 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         except Exception as crash:
             self._notify_of_crash(context, crash)
             raise
+
+    def _enter_run(self, context: Context) -> None:
+        """Skip in a run that recovers another gate's load, or else leave what recovery needs to know of this run."""
+        dag_run = context.get("dag_run")
+        recovered = (dag_run.conf or {}).get("recover") if dag_run else None
+        if recovered and dag_run and dag_run.run_id.startswith(RECOVERY_PREFIX):
+            tasks = context["dag"].task_dict
+            if recovered in tasks and not shares_a_load(tasks[self.task_id], tasks[recovered]):
+                raise AirflowSkipException(f"this run loads only what {recovered} held back")
+        try:
+            leave_record(self, context)
+        except Exception as error:
+            self.log.warning("Recovery may not learn of this run: %r", error)
 
     def _polling_policy(self, context: Context, started_at: datetime) -> PollingPolicy:
         interval = timedelta(seconds=self.poke_interval)
@@ -170,12 +200,32 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         if result is not PollResult.WAIT:
             self._push(context, XCOM_KEY, wait.report)
             send_metrics(context, wait.report, waited=waited)
-            if False in [notifier.on_report(context, wait.report) for notifier in self.notifiers]:
-                wait.alerted = None  # So the next poll notifies them again.
+            wait.remind_at = self._notify(context, wait.report, self._state_after(wait.report, result))
         is_over = result not in (PollResult.WAIT, PollResult.ALERT)
         log = self.log.warning if wait.report.markers_only else self.log.info
         log("%s", wait.report if is_over else wait.status)
         return is_over
+
+    def _state_after(self, report: CompletenessReport, result: PollResult) -> GateState:
+        if result is PollResult.ALERT:
+            return GateState.WAITING
+        continues = self.on_missing == "continue" and result is not PollResult.TIMED_OUT
+        return GateState.PASSED if report.complete or report.accepted or continues else GateState.HELD_BACK
+
+    def _notify(
+        self, context: Context, outcome: CompletenessReport | PartitionCheckError, state: GateState
+    ) -> datetime | None:
+        """Tell every notifier, and say when one of them next has something to send."""
+        times, lookups = [], self.lookups(context)
+        for notifier in self.notifiers:
+            if isinstance(notifier, GateNotifier):
+                seen = observe(context, running_task(context), outcome, state, self)
+                times.append(notifier.tell(context, seen, lookups))
+            elif isinstance(outcome, PartitionCheckError):
+                notifier.on_check_error(context, outcome)
+            elif notifier.on_report(context, outcome) is False:
+                times.append(datetime.now(UTC))
+        return min(filter(None, times), default=None)
 
     def _push(self, context: Context, key: str, outcome: CompletenessReport | PartitionCheckError) -> None:
         """Leave an outcome in XCom. If that fails, the wait and its alerts go on."""
@@ -227,6 +277,24 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             if self.never_fail:
                 raise AirflowSkipException(str(error)) from error
             raise
+        except (Exception, AirflowTaskTimeout) as error:
+            # Airflow's own exceptions are how a gate skips, fails or pauses once it has said what it found.
+            if not isinstance(error, AirflowException):
+                self._notify_of_stop(context)
+            raise
+
+    def _notify_of_stop(self, context: Context) -> None:
+        """Say that the load is owed, when the last try ends with no outcome, as at its ``execution_timeout``."""
+        ti, now = context["ti"], datetime.now(UTC)
+        notifiers = [notifier for notifier in self.notifiers if isinstance(notifier, GateNotifier)]
+        if notifiers and getattr(ti, "try_number", 1) > getattr(ti, "max_tries", 0):
+            with suppress(PartitionCheckError):
+                _, report = self._expected_report(context, now)
+                run = GateRun(
+                    task=running_task(context), window=report.window, state=GateState.HELD_BACK, checked_at=now
+                )
+                for notifier in notifiers:
+                    notifier.tell(context, Observation(of_gate(Finding(self.feed_ref(), run), self)))
 
     def _notify_of_crash(self, context: Context, crash: Exception) -> None:
         """Nobody watches the feed once its trigger is gone, so people are notified, though no option skips the task."""
@@ -240,8 +308,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
 
     def _publish_failed_check(self, context: Context, error: PartitionCheckError) -> None:
         self._push(context, XCOM_KEY, error)
-        for notifier in self.notifiers:
-            notifier.on_check_error(context, error)
+        self._notify(context, error, GateState.HELD_BACK)
 
 
 def _accepts_missing(context: Context) -> bool:

@@ -6,10 +6,23 @@ from types import SimpleNamespace
 
 import pytest
 import time_machine
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseOperator
+from airflow.sdk.execution_time import task_runner
+from airflow.timetables.interval import CronDataIntervalTimetable
 
-from airflow_business_calendar import Due, Feed, PartitionCheckError, PartitionCompletenessSensor, recovery_dag
+from airflow_business_calendar import (
+    Due,
+    Feed,
+    MissingHoursSlackNotifier,
+    PartitionCheckError,
+    PartitionCompletenessSensor,
+    recovery_dag,
+)
 from airflow_business_calendar.clock import Window
+from airflow_business_calendar.operators.gate_runs import leave_record
+from airflow_business_calendar.version_compat import AirflowSkipException
+from tests.alerts.support import waits  # noqa: F401
+from tests.notifications.support import Supervisor
 
 NOW = datetime(2026, 3, 12, 6, tzinfo=UTC)
 FRIDAY, SATURDAY, SUNDAY, MONDAY = (date(2026, 3, day) for day in (6, 7, 8, 9))
@@ -27,7 +40,8 @@ class Platform:
 
     def __init__(self, folder, pattern="%Y-%m-%d-%H", **options):
         self.folder, self.states, self.xcoms, self.pulled = folder, {}, {}, []
-        self.first_polls = {}
+        self.first_polls, self.confs, self.dates, self.loads, self.told = {}, {}, {}, {}, []
+        self.run_count, self.listings = 100, 0
         self.feed = Feed("orders", f"file://{folder}/{pattern}", **options)
 
     def deliver(self, *days, hours=range(24), text="data"):
@@ -35,6 +49,7 @@ class Platform:
             self.write(name, text)
 
     def write(self, name, text="data"):
+        (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text(text)
         os.utime(self.folder / name, (0, 0))
 
@@ -44,21 +59,49 @@ class Platform:
         self.states[run_id] = state or ("success" if report.complete else "failed")
         self.xcoms[run_id] = report.to_json()
 
-    def plan(self, **arguments):
-        with DAG("etl"):
-            gate = PartitionCompletenessSensor(task_id="gate", feed=self.feed)
-        task = recovery_dag(gate, **arguments).get_task("plan")
-        runs = task.execute({"ti": self, "dag_run": SimpleNamespace(run_after=NOW, conf={})})
-        assert all(run["trigger_run_id"].startswith(f"recovery__{run['conf']['data_day']}") for run in runs)
-        return [run["trigger_run_id"] for run in runs]
+    def schedule(self, day, state=None):
+        """The run that checks a day under ``@daily``."""
+        run_id = f"scheduled__{day + timedelta(1)}"
+        self.dates[run_id] = datetime(day.year, day.month, day.day, tzinfo=UTC) + timedelta(1)
+        self.run(run_id, day, state=state)
+        return run_id
 
-    def get_task_states(self, dag_id, task_ids):
-        assert (dag_id, task_ids) == ("etl", ["gate"])
-        return {run_id: {"gate": state} for run_id, state in self.states.items()}
+    def gate(self, schedule=None):
+        with DAG("etl", schedule=schedule, start_date=datetime(2026, 1, 1, tzinfo=UTC)):
+            return PartitionCompletenessSensor(task_id="gate", feed=self.feed, notifier=Listener(self.told))
+
+    def plan(self, gate=None, **arguments):
+        task = recovery_dag(gate or self.gate(), **arguments).get_task("plan")
+        self.started = task.execute({"ti": self, "dag_run": SimpleNamespace(run_after=NOW, conf={})})
+        return [run["trigger_run_id"] for run in self.started]
+
+    def get_dr_count(self, dag_id):
+        return self.run_count
+
+    def get_task_states(self, dag_id, task_ids, logical_dates=None, run_ids=None):
+        [task_id] = task_ids
+        self.listings += not (logical_dates or run_ids)
+        return {
+            run_id: {task_id: state}
+            for run_id, state in (self.states if task_id == "gate" else self.loads).items()
+            if (not logical_dates or self.dates.get(run_id) in logical_dates) and (not run_ids or run_id in run_ids)
+        }
 
     def xcom_pull(self, dag_id, task_ids, run_id, key):
         self.pulled.append(run_id)
-        return {"completeness": self.xcoms, "completeness_so_far": self.first_polls}[key].get(run_id)
+        xcoms = {"completeness": self.xcoms, "completeness_so_far": self.first_polls, "completeness_conf": self.confs}
+        return xcoms[key].get(run_id)
+
+
+class Listener(MissingHoursSlackNotifier):
+    """Keeps the note of each run that recovery gives up on."""
+
+    def __init__(self, told):
+        super().__init__(slack_webhook_conn_id="hook")
+        self.told = told
+
+    def tell(self, context, seen, lookups=None):
+        self.told.append(seen.finding.run.note)
 
 
 @pytest.fixture
@@ -125,10 +168,17 @@ def test_each_rewrite_is_one_more_run(tmp_path, clock):
 
 @pytest.mark.parametrize("run_id", ["scheduled__2026-03-07", "manual__2026-03-11", "by hand"])
 def test_a_day_that_someone_has_cleared_or_run_by_hand_is_left_alone(filled, run_id):
-    filled.states[run_id] = "queued"
-    filled.xcoms.pop(run_id, None)
+    filled.run(run_id, FRIDAY, state="running")
     assert filled.plan() == []
     filled.run(run_id, FRIDAY)
+    assert filled.plan() == []
+
+
+def test_a_cleared_run_that_has_not_started_owes_nothing_and_a_manual_one_delays_nothing(filled):
+    filled.states["manual__2026-03-11"] = None
+    assert filled.plan() == ["recovery__2026-03-06"]
+    filled.states["scheduled__2026-03-07"] = None
+    del filled.xcoms["scheduled__2026-03-07"]
     assert filled.plan() == []
 
 
@@ -144,15 +194,16 @@ def test_a_gate_that_skipped_is_recovered_and_one_that_continued_or_still_waits_
     assert len(platform.plan()) == runs
 
 
-def test_a_failed_check_is_recovered_and_a_gate_killed_before_its_first_poll_is_passed_over(platform):
+def test_a_failed_check_is_recovered_and_a_gate_killed_before_its_first_poll_is_told(platform):
     error = PartitionCheckError(platform.feed.key_pattern, Window.of_days(FRIDAY, FRIDAY), "denied")
     platform.states = {"scheduled__2026-03-07": "failed", "scheduled__2026-03-08": "failed"}
     platform.xcoms = {"scheduled__2026-03-07": error.to_json()}
     platform.deliver(FRIDAY, SATURDAY)
     assert platform.plan() == ["recovery__2026-03-06"]
+    assert platform.told == ["Its gate ended before it knew its window. Clear the task."]
 
 
-def test_other_hours_that_passed_do_not_stand_for_one_that_failed(platform):
+def test_an_hour_is_loaded_as_an_hour_whatever_other_hours_passed(platform):
     def hour(number):
         start = datetime(2026, 3, 6, number, tzinfo=UTC)
         return Window(start, start + timedelta(hours=1))
@@ -160,7 +211,8 @@ def test_other_hours_that_passed_do_not_stand_for_one_that_failed(platform):
     platform.run("scheduled__2026-03-06T06", hour(5))
     platform.deliver(FRIDAY)
     platform.run("scheduled__2026-03-06T07", hour(6))
-    assert platform.plan() == ["recovery__2026-03-06"]
+    assert platform.plan() == ["recovery__2026-03-06T05:00"]
+    assert platform.started[0]["conf"] == {"data_window": "2026-03-06T05:00:00+00:00/2026-03-06T06:00:00+00:00"}
     platform.run("manual__2026-03-06", hour(5))
     assert platform.plan() == []
 
@@ -178,6 +230,7 @@ def test_recovery_runs_that_never_reach_the_gate_do_not_go_on_for_ever(filled, s
         [run_id] = filled.plan()
         filled.states[run_id] = state
     assert filled.plan() == []
+    assert filled.told[0].startswith("Recovery has given up")
 
 
 @pytest.mark.parametrize("state", ["failed", "skipped"], ids=["killed", "dagrun_timeout"])
@@ -202,18 +255,112 @@ def test_every_day_of_a_monthly_run_is_loaded_once_though_it_looks_back_two_week
     platform = Platform(tmp_path, "%Y-%m-%d", every="day")
     february = [date(2026, 2, day) for day in range(1, 29)]
     platform.run(run_id, february[0], february[-1])
+    platform.dates[run_id] = datetime.fromisoformat(f"{run_id[-10:]}T00:00Z")
+    monthly = CronDataIntervalTimetable("@monthly", "UTC") if run_id.endswith("02-01") else "@monthly"
     for day in february:
         platform.write(str(day))
-    assert platform.plan() == [f"recovery__{day}" for day in february]
+    assert platform.plan(platform.gate(monthly)) == [f"recovery__{day}" for day in february]
     for day in february:
         platform.run(f"recovery__{day}", day)
-    assert platform.plan() == []
+    assert platform.plan(platform.gate(monthly)) == []
 
 
 def test_it_looks_back_so_many_days_and_reads_no_old_report(filled):
     filled.states |= {"scheduled__2025-01-01": "failed", "scheduled__2025-01-02": "failed"}
     assert (filled.plan(days=6), filled.plan(days=5)) == (["recovery__2026-03-06"], [])
     assert "scheduled__2025-01-01" not in filled.pulled
+
+
+def test_the_held_back_windows_tolerance_counts_and_not_each_days(tmp_path):
+    platform = Platform(tmp_path, "%Y-%m-%d", every="day", allow_missing=1)
+    platform.run("scheduled__2026-03-09", FRIDAY, SUNDAY)
+    assert platform.plan() == []
+    platform.write(str(FRIDAY))
+    assert platform.plan() == ["recovery__2026-03-06"]
+
+
+def test_the_days_of_a_pause_are_loaded_but_not_those_before_the_first_run_or_after_the_latest(platform):
+    days = [date(2026, 3, day) for day in range(1, 12)]
+    platform.deliver(*days)
+    platform.schedule(days[2])
+    platform.schedule(days[5], state="upstream_failed")
+    platform.schedule(days[6], state="skipped")  # by a branch
+    platform.xcoms.clear()
+    platform.schedule(days[8])
+    expected = [f"recovery__2026-03-0{day}" for day in (4, 5, 6, 8)]
+    assert sorted(platform.plan(platform.gate("@daily"))) == expected
+
+
+def test_a_pause_that_began_before_it_looks_back_is_loaded_as_far_as_it_does(platform):
+    platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))
+    platform.schedule(date(2026, 1, 20), state="success")
+    platform.schedule(date(2026, 3, 11))
+    assert sorted(platform.plan(platform.gate("@daily"), days=2)) == ["recovery__2026-03-10"]
+
+
+def test_each_tenant_is_recovered_with_its_own_conf(platform):
+    template = Feed("orders", f"file://{platform.folder}/{{{{ dag_run.conf['site'] }}}}/%Y-%m-%d", every="day")
+    for site in ("us", "eu"):
+        platform.write(f"{site}/{FRIDAY if site == 'us' else MONDAY}")
+        platform.feed = template.replace(key_pattern=f"file://{platform.folder}/{site}/%Y-%m-%d")
+        platform.run(f"manual__2026-03-07_{site}", FRIDAY)
+        platform.confs[f"manual__2026-03-07_{site}"] = {"site": site}
+    platform.feed = template
+    assert platform.plan() == []
+    platform.write(f"eu/{FRIDAY}")
+    assert platform.plan() == ["recovery__2026-03-06"]
+    assert platform.started[0]["conf"] == {"site": "eu", "data_day": "2026-03-06"}
+
+
+def test_a_day_that_cannot_be_checked_delays_no_other_and_is_told(filled, monkeypatch):
+    def check(gate, context, window):
+        if window.days == (SATURDAY,):
+            raise PartitionCheckError("source", window, "access denied")
+        return filled.feed.check(start=window.start, end=window.end)
+
+    filled.run("scheduled__2026-03-08", SATURDAY)
+    monkeypatch.setattr(PartitionCompletenessSensor, "check", check)
+    assert filled.plan() == ["recovery__2026-03-06"]
+    assert filled.told[0].startswith("Recovery cannot check it")
+
+
+def two_gates(platform, *, joined):
+    gate = platform.gate()
+    with gate.dag:
+        other = PartitionCompletenessSensor(task_id="other", key_pattern=PATTERN)
+        loads = [gate >> BaseOperator(task_id="load"), other >> BaseOperator(task_id="load_other")]
+        if joined:
+            loads >> BaseOperator(task_id="report")
+    return gate, other
+
+
+def test_another_gate_with_a_load_of_its_own_skips_in_a_recovery_run(filled):
+    gate, other = two_gates(filled, joined=False)
+    filled.loads["scheduled__2026-03-07"] = "success"
+    [run_id] = filled.plan(gate)
+    with pytest.raises(AirflowSkipException, match="loads only what gate held back"):
+        other.execute({"dag": gate.dag, "dag_run": SimpleNamespace(run_id=run_id, conf=filled.started[0]["conf"])})
+
+
+def test_it_starts_nothing_that_would_repeat_another_gates_load(filled):
+    assert filled.plan(two_gates(filled, joined=True)[0]) == ["recovery__2026-03-06"]
+    filled.loads["scheduled__2026-03-07"] = "success"
+    assert filled.plan(two_gates(filled, joined=True)[0]) == []
+    assert filled.told == ["Recovery would repeat the task load_other. Clear the task gate instead."]
+
+
+def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform, monkeypatch):
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", Supervisor(), raising=False)
+    platform.run_count, gate = 35_000, platform.gate("@daily")
+    for day in (FRIDAY, SATURDAY):
+        platform.schedule(day)
+    assert platform.plan(gate) == []
+    platform.deliver(FRIDAY, SATURDAY)
+    platform.run("by hand", SATURDAY)
+    leave_record(gate, {"dag_run": SimpleNamespace(run_type="manual", run_id="by hand", conf={})})
+    assert platform.plan(gate) == ["recovery__2026-03-06"]
+    platform.run("recovery__2026-03-06", FRIDAY)
+    assert (platform.plan(gate), platform.listings) == ([], 0)
 
 
 def test_the_dag_takes_a_dags_arguments_and_the_gates_access():
@@ -223,7 +370,7 @@ def test_the_dag_takes_a_dags_arguments_and_the_gates_access():
         )
     dag = recovery_dag(gate, dag_id="mend", tags=["data"])
     assert (dag.dag_id, set(dag.tags), dag.max_active_runs) == ("mend", {"data"}, 1)
-    assert dag.get_task("plan").access == gate.access
+    assert dag.get_task("plan").gate.access == gate.access
 
 
 def gate_with(**arguments):

@@ -1,0 +1,78 @@
+"""What to send: one pure decision from an incident, what a recipient has been told of it, and the time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from airflow_business_calendar.alerts.events import EventKind, MessageRef
+from airflow_business_calendar.alerts.grouping import QUIET_AFTER_A_PING
+from airflow_business_calendar.alerts.incident import Incident, Told
+
+_MAX_LOST_ANSWERS = 2
+# A daily run starts a little earlier on some days, and must not put its reminder off for a whole day.
+_EARLY_SHARE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class PingPolicy:
+    after: timedelta = timedelta(0)
+    """How overdue a gap must be before a new recipient hears of it."""
+    remind_every: timedelta | None = None
+    muted_until: datetime | None = None
+    """Nobody is pinged before this. An incident that is still open pings then."""
+
+
+def decide(incident: Incident, told: Told, policy: PingPolicy, now: datetime) -> EventKind | None:
+    """The event that is due to one recipient, if any."""
+    if told.has_all_clear:
+        return None
+    has_heard = told.pinged_at is not None
+    if not incident.is_open and (has_heard or told.has_stray_copy):
+        return EventKind.RESOLVED
+    if (due_at := next_ping_at(incident, told, policy)) and due_at <= now:
+        if not incident.is_open:
+            return EventKind.OWED
+        return EventKind.REMINDER if has_heard and not told.is_in_doubt else EventKind.OPENED
+    return EventKind.UPDATED if has_heard and told.revision != incident.revision else None
+
+
+def next_ping_at(incident: Incident, told: Told, policy: PingPolicy) -> datetime | None:
+    """When the recipient is to be pinged if nothing changes. None for never."""
+    due_at = None
+    if not incident.is_open:
+        # What was over before anyone heard of it is dropped, unless it leaves a run owed.
+        if not (told.has_all_clear or told.after or told.pinged_at) and incident.ledger.owed:
+            due_at = incident.opened_at
+    elif told.pinged_at is None:
+        overdue_since = min((gap.due_at for gap in incident.ledger.gaps), default=incident.opened_at)
+        due_at = overdue_since + told.after
+    elif told.is_in_doubt:
+        due_at = told.pinged_at + QUIET_AFTER_A_PING
+    elif policy.muted_until and told.pinged_at < policy.muted_until:
+        due_at = policy.muted_until
+    elif policy.remind_every and (incident.cause or incident.ledger.gaps):
+        due_at = told.pinged_at + policy.remind_every * (1 - _EARLY_SHARE)
+    return due_at and max(due_at, policy.muted_until or due_at)
+
+
+def after_delivery(incident: Incident, told: Told, kind: EventKind, message: MessageRef | None, now: datetime) -> Told:
+    return replace(
+        told,
+        pinged_at=now if kind.pings else told.pinged_at,
+        message=message,
+        revision=incident.revision,
+        topics=tuple(dict.fromkeys([*told.topics, *incident.topics])),
+        has_all_clear=not incident.is_open,
+        lost_answers=0,
+        is_in_doubt=told.is_in_doubt and not kind.pings,
+    )
+
+
+def after_lost_answer(incident: Incident, told: Told, kind: EventKind, now: datetime) -> Told:
+    """One more copy is due, with no ping. If that answer is lost too, the event counts as delivered."""
+    is_opening = kind is EventKind.OPENED
+    told = replace(told, lost_answers=told.lost_answers + 1, has_stray_copy=told.has_stray_copy or is_opening)
+    if told.lost_answers < _MAX_LOST_ANSWERS:
+        return told
+    return replace(after_delivery(incident, told, kind, told.message, now), is_in_doubt=is_opening)

@@ -1,0 +1,202 @@
+"""Which runs load what a gate owes, once, and nothing else. It is plain Python: Airflow comes as an argument."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+from airflow_business_calendar.clock import DAY, HOUR, Window
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateState, Ledger, OwedRun, without
+from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX, GateRuns, PastRun, past_runs
+
+MAX_DAYS = 366
+MAX_TRIES = 3
+
+_MAX_STARTED_AT_ONCE = 500
+_BY_HAND = 'Trigger a run for it with "data_day".'
+
+log = logging.getLogger(__name__)
+
+Conf = Mapping[str, Any]
+
+
+class RecoveredGate(GateRuns, Protocol):
+    """What recovery asks about a gate, beside its runs."""
+
+    has_fixed_feed: bool
+    other_gates: int
+
+    def conf(self, run_id: str) -> Conf:
+        """A run's conf, without the keys that name a window."""
+
+    def feed(self, conf: Conf) -> FeedRef:
+        """The feed that the gate checks in a run with this conf."""
+
+    def check(self, conf: Conf, window: Window) -> CompletenessReport: ...
+
+    def repeated_task(self, run_ids: Collection[str]) -> str | None:
+        """A task after another gate that has succeeded in one of these runs, and would run again in a recovery run."""
+
+
+class Recovery(NamedTuple):
+    run_id: str
+    conf: dict[str, Any]
+
+
+@dataclass
+class RecoveryPlan:
+    runs: list[Recovery] = field(default_factory=list)
+    given_up: list[Finding] = field(default_factory=list)
+    """The owed runs that somebody must see to, each with a ``note``."""
+
+
+class _GiveUpError(Exception):
+    """Its text tells people why, and what to do."""
+
+
+def plan_recovery(gate: RecoveredGate, now: datetime, days: int) -> RecoveryPlan:
+    """A run for each day or hour of the last ``days`` that is owed or has been rewritten, and is complete now."""
+    since = now - timedelta(days)
+    runs = past_runs(gate, since, now)
+    # A monthly run is recovered whole, so whatever has loaded its first days counts too.
+    starts = [it.window.start for it in runs if it.window and it.state and it.state.is_owed and it.window.end > since]
+    if min(starts, default=since) < since:
+        runs = past_runs(gate, max(min(starts), since - timedelta(MAX_DAYS)), now)
+    planner = _Planner(gate, runs, since, now)
+    for feed, own_runs in _by_feed(gate, runs).items():
+        planner.add_owed(feed, own_runs)
+        planner.add_rewritten(own_runs)
+    return planner.plan
+
+
+def _by_feed(gate: RecoveredGate, runs: Sequence[PastRun]) -> dict[FeedRef | None, list[PastRun]]:
+    """The runs of each tenant. None has those whose feed their conf no longer gives."""
+    by_feed: dict[FeedRef | None, list[PastRun]] = defaultdict(list)
+    for run in runs:
+        # A recovery run only ever settles what another run owes.
+        if run.state and not (run.run_id.startswith(RECOVERY_PREFIX) and run.state.is_owed):
+            try:
+                feed = gate.feed({} if gate.has_fixed_feed else gate.conf(run.run_id))
+            except PartitionCheckError:
+                feed = None
+            is_changed = feed and not gate.has_fixed_feed and run.outcome and run.outcome.source != feed.source
+            by_feed[None if is_changed else feed].append(run)
+    return by_feed
+
+
+class _Planner:
+    def __init__(self, gate: RecoveredGate, runs: Sequence[PastRun], since: datetime, now: datetime) -> None:
+        self.plan = RecoveryPlan()
+        self._gate, self._since, self._now = gate, since, now
+        self._runs = {run.run_id: run for run in runs}
+        self._new_ids: set[str] = set()
+
+    def add_owed(self, feed: FeedRef | None, runs: Sequence[PastRun]) -> None:
+        known = feed or FeedRef(source=next((run.outcome.source for run in runs if run.outcome), "its feed"))
+        ledger = Ledger(known).add(run.finding(self._gate, known, self._now) for run in runs)
+        for owed in ledger.owed:
+            run = self._runs[owed.run.task.run_id] if owed.run.task else None
+            if run is None or (run.window and run.window.end <= self._since):
+                continue
+            notes: dict[Window | None, str]
+            if run.window is None:
+                # One that could not check has said so itself.
+                notes = {} if run.outcome else {None: "Its gate ended before it knew its window. Clear the task."}
+            elif feed is None:
+                notes = {run.window: "Recovery cannot tell which feed this run checked. Clear the task."}
+            else:
+                notes = dict(self._recover(run, owed))
+            if notes:
+                self._give_up(owed, known, notes)
+
+    def add_rewritten(self, runs: Sequence[PastRun]) -> None:
+        loads = [
+            (run, run.outcome)
+            for run in runs
+            if run.state is GateState.PASSED
+            and isinstance(run.outcome, CompletenessReport)
+            and run.outcome.tracks_changes
+        ]
+        # Only a window's latest load counts, and none while a gate is checking it.
+        taken = [run.window for run in runs if run.window and run.state is GateState.WAITING]
+        for run, load in sorted(loads, key=lambda it: it[1].checked_at, reverse=True):
+            parts = [part for window in without(load.window, taken) for part in _parts(window)]
+            taken.append(load.window)
+            for part in (part for part in parts if part.end > self._since):
+                try:
+                    conf = self._gate.conf(run.run_id)
+                    report = self._gate.check(conf, part)
+                    is_comparable = report.tracks_changes and report.source == load.source
+                    if is_comparable and report.complete and report.changed_since(load):
+                        self._start(part, conf, run.run_id)
+                except (PartitionCheckError, _GiveUpError) as error:
+                    log.warning("%s is not loaded again if it was rewritten: %s", part, error)
+
+    def _recover(self, run: PastRun, owed: OwedRun) -> Iterator[tuple[Window | None, str]]:
+        """Start a run for each part that is complete. Yields the parts that it gives up on, with the reason."""
+        conf = self._gate.conf(run.run_id)
+        for part in (part for window in owed.windows for part in _parts(window)):
+            try:
+                report = self._gate.check(conf, part)
+                # allow_missing counts for the window that was held back, and not anew for each of its days.
+                is_tolerated = not report.missing or part == run.window or self._is_complete(conf, run.window)
+                if report.expected and report.complete and is_tolerated:
+                    self._start(part, conf, run.run_id)
+                elif report.expected:
+                    log.info("Not complete yet: %s", report)
+            except PartitionCheckError as error:
+                log.warning("%s is left for the next time: %s", part, error)
+                if not (error.transient or isinstance(run.outcome, PartitionCheckError)):
+                    yield part, "Recovery cannot check it, and keeps trying. The cause is in its log."
+            except _GiveUpError as reason:
+                yield part, str(reason)
+
+    def _is_complete(self, conf: Conf, window: Window | None) -> bool:
+        return window is not None and self._gate.check(conf, window).complete
+
+    def _start(self, part: Window, conf: Conf, original_id: str) -> None:
+        """Two plans made from the same history give the same id, so Airflow creates that run only once."""
+        day = part.days[0]
+        is_a_day = part == Window.of_days(day, day, part.timezone)
+        name = f"{RECOVERY_PREFIX}{day if is_a_day else f'{part.start.astimezone(UTC):%Y-%m-%dT%H:%M}'}"
+        earlier = []
+        for run_id in (name if number == 1 else f"{name}__{number}" for number in count(1)):
+            if run_id in self._runs:
+                earlier.append(self._runs[run_id])
+            elif run_id not in self._new_ids:
+                break
+        if any(run.state is GateState.WAITING for run in earlier) or len(self.plan.runs) >= _MAX_STARTED_AT_ONCE:
+            return
+        # Each other gate's recovery may have made one run for the same day, in which this gate was skipped.
+        if sum(run.state is not GateState.PASSED for run in earlier) >= MAX_TRIES + self._gate.other_gates:
+            raise _GiveUpError(f"Recovery has given up: its runs did not get past the gate. {_BY_HAND}")
+        if task_id := self._gate.repeated_task([original_id, *(run.run_id for run in earlier)]):
+            raise _GiveUpError(
+                f"Recovery would repeat the task {task_id}. Clear the task {self._gate.task_id} instead."
+            )
+        window = {"data_day": str(day)} if is_a_day else {"data_window": str(part)}
+        only = {"recover": self._gate.task_id} if self._gate.other_gates else {}
+        self.plan.runs.append(Recovery(run_id, {**conf, **window, **only}))
+        self._new_ids.add(run_id)
+
+    def _give_up(self, owed: OwedRun, feed: FeedRef, notes: Mapping[Window | None, str]) -> None:
+        parts = [part for part in notes if part]
+        window = replace(parts[0], end=parts[-1].end) if parts else None
+        note = next(iter(notes.values()))
+        run = replace(owed.run, window=window, deadline=None, error=None, checked_at=self._now, note=note)
+        log.warning("%s is owed. %s", window or run.task, note)
+        self.plan.given_up.append(Finding(feed, run))
+
+
+def _parts(window: Window) -> list[Window]:
+    """What is loaded by one run each: a window of up to a day whole, and a longer one day by day."""
+    if window.end - window.start <= DAY + HOUR:
+        return [window]
+    days = (Window.of_days(day, day, window.timezone) for day in window.days)
+    return [Window(max(day.start, window.start), min(day.end, window.end), window.timezone) for day in days]

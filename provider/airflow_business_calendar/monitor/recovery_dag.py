@@ -1,0 +1,160 @@
+"""The recovery DAG of a gate."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import datetime
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import DAG, BaseOperator
+
+from airflow_business_calendar.alerts import Observation
+from airflow_business_calendar.clock import Window, to_utc
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.ledger import FeedRef
+from airflow_business_calendar.monitor.recovery import MAX_DAYS, Conf, plan_recovery
+from airflow_business_calendar.notifications.base import GateNotifier
+from airflow_business_calendar.operators.gate_runs import AirflowGateRuns
+from airflow_business_calendar.operators.gates import gates_beside, shares_a_load
+from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+
+def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_arguments: Any) -> DAG:
+    """A DAG that loads, once, each window that a gate owes and that is complete now.
+
+    Every hour it looks at the gate's recent runs. For each day or hour that was held back or never ran, it starts the
+    gate's DAG. With ``track_changes``, it also loads again what was rewritten.
+
+    :param gate: The sensor, in its DAG.
+    :param days: How many days back to look.
+    :param dag_arguments: Passed on to ``DAG``, such as ``schedule``, ``tags``, or another ``dag_id``.
+
+    >>> with DAG("orders"):
+    ...     gate = PartitionCompletenessSensor(task_id="wait", key_pattern="s3://orders/%Y-%m-%d/%H/")
+    >>> recovery_dag(gate).dag_id
+    'orders_recovery'
+    """
+    _check_gate(gate)
+    if type(days) is not int or not 1 <= days <= MAX_DAYS:
+        raise ValueError(f"days is {days!r}. Give a whole number from 1 to {MAX_DAYS}.")
+    gate.recovery_days = days
+    defaults: dict[str, Any] = {
+        "dag_id": f"{gate.dag_id}_recovery",
+        "description": f"Runs {gate.dag_id} for what {gate.task_id} held back, once its data is complete",
+        "schedule": "0 * * * *",
+        "start_date": gate.dag.start_date,
+        "catchup": False,
+        "max_active_runs": 1,
+        "default_args": {"owner": gate.owner, "queue": gate.queue},
+        # The notifiers' templates may need these.
+        "user_defined_macros": gate.dag.user_defined_macros,
+        "user_defined_filters": gate.dag.user_defined_filters,
+    }
+    with DAG(**defaults | dag_arguments) as dag:
+        plan = PlanRecoveryOperator(
+            task_id="plan", gate=gate, days=days, params=gate.params, executor_config=gate.executor_config
+        )
+        TriggerDagRunOperator.partial(
+            task_id="recover",
+            trigger_dag_id=gate.dag_id,
+            logical_date=None,  # The failed run holds that date, and no two runs may share one.
+            skip_when_already_exists=True,
+        ).expand_kwargs(plan.output)
+    return dag
+
+
+class PlanRecoveryOperator(BaseOperator):
+    """Returns the arguments of a ``TriggerDagRunOperator`` for each window to recover."""
+
+    shallow_copy_attrs = ("gate",)
+
+    def __init__(self, *, gate: PartitionCompletenessSensor, days: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.gate = gate
+        self.days = days
+
+    def execute(self, context: Context) -> list[dict[str, Any]]:
+        runs = recover(self.gate, context, to_utc(context["dag_run"].run_after), self.days)
+        self.log.info("Runs to start: %s", ", ".join(run["trigger_run_id"] for run in runs) or "none")
+        return runs
+
+
+def recover(gate: PartitionCompletenessSensor, context: Any, now: datetime, days: int) -> list[dict[str, Any]]:
+    """The runs to start for a gate, from any task. The gate's notifiers hear of what it gives up on."""
+    recovered = _RecoveredGate(gate, context)
+    plan = plan_recovery(recovered, now, days)
+    recovered.note([run.run_id for run in plan.runs])
+    for notifier in gate.notifiers:
+        for finding in plan.given_up if isinstance(notifier, GateNotifier) else ():
+            notifier.tell(context, Observation(finding))
+    return [{"trigger_run_id": run.run_id, "conf": run.conf} for run in plan.runs]
+
+
+class _RecoveredGate(AirflowGateRuns):
+    def __init__(self, gate: PartitionCompletenessSensor, context: Any) -> None:
+        super().__init__(gate, context)
+        self.has_fixed_feed = gate.has_fixed_feed
+        self.other_gates = len(gates_beside(gate))
+        self._rendered: dict[str, Any] = {}
+
+    def feed(self, conf: Conf) -> FeedRef:
+        feed: FeedRef = self._gate_with(conf).feed_ref()
+        return feed
+
+    def check(self, conf: Conf, window: Window) -> CompletenessReport:
+        report: CompletenessReport = self._gate_with(conf).check(self._context, window)
+        return report
+
+    def repeated_task(self, run_ids: Collection[str]) -> str | None:
+        again = (other for other in gates_beside(self.gate) if shares_a_load(self.gate, other))
+        later = {task_id for other in again for task_id in other.get_flat_relative_ids(upstream=False)}
+        # A task between two gates leads up to this one, and runs as any task before a gate does.
+        own = {self.task_id, *(it for up in (True, False) for it in self.gate.get_flat_relative_ids(upstream=up))}
+        loads = sorted(later - own - {other.task_id for other in gates_beside(self.gate)})
+        for task_id in loads:
+            states = self._ti.get_task_states(dag_id=self.dag_id, task_ids=[task_id], run_ids=list(run_ids))
+            if any("success" in of_run.values() for of_run in states.values()):
+                return str(task_id)
+        return None
+
+    def _gate_with(self, conf: Conf) -> Any:
+        """A copy of the gate, with its feed rendered as in a run with that conf."""
+        if repr(conf) not in self._rendered:
+            gate = self.gate.prepare_for_execution()
+            gate.day = gate.start = gate.end = None
+            run = SimpleNamespace(**{**dict(vars(self._context["dag_run"])), "conf": dict(conf)})
+            try:
+                gate.render_template_fields(self.context_with(dag_run=run), gate.dag.get_template_env())
+            except Exception as error:  # A user's template can raise anything.
+                raise PartitionCheckError(str(self.gate.key_pattern), None, repr(error)) from error
+            self._rendered[repr(conf)] = gate
+        return self._rendered[repr(conf)]
+
+
+def _check_gate(gate: object) -> None:
+    if not isinstance(gate, PartitionCompletenessSensor) or gate.get_closest_mapped_task_group() is not None:
+        raise ValueError(
+            f"gate is {gate!r}. Give one PartitionCompletenessSensor that is not mapped: a recovery run would "
+            "load every feed of a mapped gate again."
+        )
+    if gate.get_dag() is None:
+        raise ValueError(
+            f"the gate {gate.task_id!r} is in no DAG, so there is nothing to run. Create it inside its DAG."
+        )
+    if gate.feed.every in ("week", "month"):
+        raise ValueError(
+            f"the feed of {gate.task_id!r} is {gate.feed.every}ly, and recovery starts a run for each day. "
+            "Give the gate keep_waiting=, or clear its run when the file has come."
+        )
+    for name in ("day", "start", "end"):
+        value = getattr(gate, name)
+        if value is not None and "data_day" not in str(value) and "data_window" not in str(value):
+            raise ValueError(
+                f"the gate {gate.task_id!r} has {name}={value!r}, so a recovery run would not check the day that it "
+                "is for. Leave it out, or write it with macros.business_calendar.data_window()."
+            )

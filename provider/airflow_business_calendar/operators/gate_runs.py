@@ -1,0 +1,207 @@
+"""Asks Airflow, from within a task, about a gate's other runs."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import pendulum
+from airflow.timetables.base import TimeRestriction
+
+from airflow_business_calendar.airflow_internals.scheduling import core_timetable
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables
+from airflow_business_calendar.alerts.shared_record import SharedRecord
+from airflow_business_calendar.clock import Window, to_utc
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.ledger import Finding, TaskRef
+from airflow_business_calendar.feeds.run_history import Slot, missed_runs
+from airflow_business_calendar.notifications.observations import of_gate
+from airflow_business_calendar.operators.partition_base import XCOM_KEY, BasePartitionOperator
+from airflow_business_calendar.stored.codec import Format
+from airflow_business_calendar.stored.incidents import digest
+from airflow_business_calendar.timetables.run_facts import LOOKBACKS
+
+WAITING_XCOM_KEY = "completeness_so_far"
+"""What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
+
+_CONF_XCOM_KEY = "completeness_conf"
+_NOT_PASSED_ON = ("data_day", "data_window", "business_date", "accept_missing", "recover")
+# Airflow's client gives up on a DAG's whole history at about 35,000 runs. Noting runs starts well before listing ends.
+_MOST_RUNS_LISTED, _RUNS_NOTED_FROM, _MOST_RUNS_NOTED = 5000, 2500, 2000
+_MOST_IN_A_QUESTION = 50
+
+RUN_IDS = Format("record of a gate's unplanned runs")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunIds:
+    """The latest runs of a long-lived DAG that no date can find. Recovery starts the record, and gates add to it."""
+
+    run_ids: tuple[str, ...] = ()
+    is_started: bool = False
+
+
+class AirflowGateRuns:
+    """The runs of a gate whose templates are not rendered. ``context`` is that of the task that asks."""
+
+    def __init__(self, gate: Any, context: Any) -> None:
+        self.gate, self.dag_id, self.task_id = gate, gate.dag_id, gate.task_id
+        self._context, self._ti = context, context["ti"]
+        self._outcomes: dict[str, CompletenessReport | PartitionCheckError | None] = {}
+
+    def slots_until(self, instant: datetime) -> Iterator[Slot]:
+        dag = self.gate.dag
+        timetable = getattr(dag.timetable, "timetable", dag.timetable)
+        if not timetable.can_be_scheduled or getattr(timetable, "partitioned", False):
+            return
+        timetable, given = core_timetable(timetable), None
+        for earliest in (pendulum.instance(instant - lookback) for lookback in LOOKBACKS[:-2]):
+            restriction = TimeRestriction(max(earliest, dag.start_date or earliest), dag.end_date, catchup=True)
+            slots: list[Slot] = []
+            last = None
+            while info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction):
+                last, run_at = info.data_interval, to_utc(info.run_after)
+                if last is None or run_at > instant or (given and run_at >= given):
+                    break
+                # A timetable that starts wherever it is asked to, as a timedelta does, names no times of its own.
+                if last.start == earliest and not slots:
+                    continue
+                slots.append(Slot(run_at, to_utc(last.start), to_utc(last.end)))
+            yield from reversed(slots)
+            given = slots[0].run_at if slots else given
+            if dag.start_date and earliest <= dag.start_date:
+                return
+
+    def planned_window(self, slot: Slot) -> Window | None:
+        start, end, run_after = map(pendulum.instance, (slot.logical_date, slot.interval_end, slot.run_at))
+        dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
+        run = SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", run_id="scheduled", conf={})
+        stamps = {"ds": start.to_date_string(), "ds_nodash": f"{start:%Y%m%d}", "ts": start.isoformat()}
+        window = self.gate.planned_window(self.context_with(dag_run=run, **dates, **stamps))
+        return window if spec_of(self.gate.feed).partitions(window) else None
+
+    def states_at(self, logical_dates: Sequence[datetime]) -> dict[str, str | None]:
+        return self._states(logical_dates=list(logical_dates))
+
+    def other_states(self) -> dict[str, str | None]:
+        if self._run_count <= _MOST_RUNS_LISTED:
+            return self._states()
+        record = _record_of(self.gate)
+        run_ids = record.read().run_ids
+        if record.is_detached:
+            raise RuntimeError(
+                f"the runs of {self.dag_id} that were started by hand are unknown, as a Variable failed."
+            )
+        return _states_by_id(self._ti, self.dag_id, self.task_id, run_ids)
+
+    def outcome(self, run_id: str) -> CompletenessReport | PartitionCheckError | None:
+        if run_id not in self._outcomes:
+            stored = self._pull(run_id, XCOM_KEY) or self._pull(run_id, WAITING_XCOM_KEY)
+            try:
+                self._outcomes[run_id] = CompletenessReport.from_json(stored) if stored else None
+            except PartitionCheckError as error:
+                self._outcomes[run_id] = error
+            except (ValueError, TypeError) as error:
+                log.warning("The report of %s cannot be read, so it goes by its planned window: %s", run_id, error)
+                self._outcomes[run_id] = None
+        return self._outcomes[run_id]
+
+    def conf(self, run_id: str) -> dict[str, Any]:
+        return dict(self._pull(run_id, _CONF_XCOM_KEY) or {})
+
+    def context_with(self, **changes: Any) -> Any:
+        """The asking task's context, as the gate would have it in another run."""
+        params = {**self.gate.dag.params.dump(), **self.gate.params.dump(), **changes["dag_run"].conf}
+        return {**self._context, "dag": self.gate.dag, "params": params, "triggering_asset_events": {}, **changes}
+
+    def note(self, run_ids: Collection[str]) -> None:
+        """Keep a record of unplanned runs from now on, with these, if the DAG will soon have too many to list."""
+        if self._run_count > _RUNS_NOTED_FROM:
+            _record_of(self.gate).update(lambda record: _with(record, run_ids))
+
+    @cached_property
+    def _run_count(self) -> int:
+        return int(self._ti.get_dr_count(dag_id=self.dag_id))
+
+    def _states(self, **which: Any) -> dict[str, str | None]:
+        states = self._ti.get_task_states(dag_id=self.dag_id, task_ids=[self.task_id], **which)
+        return {run_id: of_run[self.task_id] for run_id, of_run in states.items() if self.task_id in of_run}
+
+    def _pull(self, run_id: str, key: str) -> Any:
+        return self._ti.xcom_pull(dag_id=self.dag_id, task_ids=self.task_id, run_id=run_id, key=key)
+
+
+class GateLookups:
+    """What a running gate looks up for its notifiers. Each answer is fetched once, however many they are."""
+
+    def __init__(self, gate: BasePartitionOperator, context: Any) -> None:
+        self._gate, self._context = gate, context
+        self._reports: dict[Window, CompletenessReport] = {}
+
+    def check(self, window: Window) -> CompletenessReport:
+        if window not in self._reports:
+            self._reports[window] = self._gate.check(self._context, window)
+        return self._reports[window]
+
+    def task_states(self, tasks: Collection[TaskRef]) -> dict[TaskRef, str | None]:
+        run_ids = defaultdict(list)
+        for task in tasks:
+            run_ids[task.gate].append(task.run_id)
+        return {
+            TaskRef(dag_id, task_id, run_id, index): state
+            for (dag_id, task_id, index), ids in run_ids.items()
+            for run_id, state in _states_by_id(self._context["ti"], dag_id, task_id, ids, index).items()
+        }
+
+    def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> list[Finding]:
+        dag_run = self._context.get("dag_run")
+        if getattr(dag_run, "run_type", None) != "scheduled" or not own.run.task or own.run.task.map_index >= 0:
+            return []
+        found = missed_runs(self._runs, own, to_utc(dag_run.run_after), known)
+        return [of_gate(finding, self._gate) for finding in found]
+
+    @cached_property
+    def _runs(self) -> AirflowGateRuns:
+        return AirflowGateRuns(self._context["dag"].get_task(self._gate.task_id), self._context)
+
+
+def leave_record(gate: BasePartitionOperator, context: Any) -> None:
+    """Leave what recovery cannot ask Airflow about a run that was not planned: its conf, and that it exists."""
+    dag_run = context.get("dag_run")
+    if getattr(dag_run, "run_type", "scheduled") == "scheduled":
+        return
+    if conf := {key: value for key, value in (dag_run.conf or {}).items() if key not in _NOT_PASSED_ON}:
+        context["ti"].xcom_push(_CONF_XCOM_KEY, conf)
+    if AirflowVariables().get(_key_of(gate)):
+        _record_of(gate).update(lambda record: _with(record, [dag_run.run_id]))
+
+
+def _states_by_id(
+    ti: Any, dag_id: str, task_id: str, run_ids: Sequence[str], map_index: int = -1
+) -> dict[str, str | None]:
+    name = task_id if map_index < 0 else f"{task_id}_{map_index}"
+    states: dict[str, Mapping[str, str | None]] = {}
+    for first in range(0, len(run_ids), _MOST_IN_A_QUESTION):
+        some = list(run_ids[first : first + _MOST_IN_A_QUESTION])
+        states |= ti.get_task_states(dag_id=dag_id, task_ids=[task_id], run_ids=some)
+    return {run_id: of_run[name] for run_id, of_run in states.items() if name in of_run}
+
+
+def _key_of(gate: BasePartitionOperator) -> str:
+    return f"business-calendar-runs-{digest(gate.dag_id, gate.task_id)}"
+
+
+def _record_of(gate: BasePartitionOperator) -> SharedRecord[RunIds]:
+    return SharedRecord(AirflowVariables(), _key_of(gate), RUN_IDS, RunIds())
+
+
+def _with(record: RunIds, run_ids: Collection[str]) -> RunIds:
+    return RunIds(tuple(dict.fromkeys([*record.run_ids, *run_ids]))[-_MOST_RUNS_NOTED:], is_started=True)

@@ -1,0 +1,187 @@
+"""When people are pinged, reminded and told that it is over."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from airflow_business_calendar.alerts import Alerter, DeliveryError, Observation
+from airflow_business_calendar.alerts.decision import PingPolicy
+from airflow_business_calendar.clock import DAY, HOUR, Window
+from airflow_business_calendar.feeds.ledger import Finding, GateState
+from tests.alerts.support import (
+    FRIDAY,
+    MONDAY,
+    NOW,
+    SATURDAY,
+    SUNDAY,
+    TASK,
+    DictStore,
+    ListChannel,
+    at,
+    check_error,
+    closed_day,
+    notify,
+    observation,
+    report,
+)
+
+DAILY = PingPolicy(remind_every=DAY)
+DEADLINE = at(SATURDAY, 1)
+
+
+@pytest.fixture
+def channel():
+    channel, variables = ListChannel(), DictStore()
+
+    def tell(outcome, run_id="run_1", dag_id="etl", **arguments):
+        return notify(variables, channel, outcome, TASK._replace(dag_id=dag_id, run_id=run_id), **arguments)
+
+    channel.tell, channel.variables = tell, variables
+    return channel
+
+
+def lookups(recheck=None, states=None):
+    return SimpleNamespace(
+        check=recheck or (lambda window: report(window=window, checked_at=NOW)),
+        task_states=lambda tasks: {task: states for task in tasks if states},
+        missed_runs=lambda own, known: [],
+    )
+
+
+def pings(channel):
+    return [event.kind for event in channel if event.pings]
+
+
+def test_a_weeks_outage_under_an_hourly_dag_is_one_incident_a_reminder_each_day_and_one_all_clear(channel):
+    hours = [Window(at(FRIDAY, 0) + n * HOUR, at(FRIDAY, 1) + n * HOUR) for n in range(7 * 24 + 1)]
+    for window in hours[:-1]:
+        channel.tell(report(window=window, missing=[0]), str(window), policy=DAILY)
+    recheck = lookups(lambda window: report(window=window, checked_at=hours[-1].end + HOUR))
+    channel.tell(report(window=hours[-1]), "last", policy=DAILY, lookups=recheck)
+    assert (pings(channel), channel.kinds.count("resolved")) == (["opened", *["reminder"] * 6], 1)
+    assert "Owed: 168 runs in 1 DAG\n• etl / gate, held back for 2026-03-06 to 2026-03-12." in channel[-1].news.plain()
+
+
+@pytest.mark.parametrize(("first", "second", "expected"), [([23], [0], 1), ([22], [0], 2), ([23], [1], 2)])
+def test_a_gap_joins_however_much_later_unless_a_good_delivery_lies_between(channel, first, second, expected):
+    channel.tell(report(FRIDAY, missing=first))
+    channel.tell(report(SATURDAY, missing=second, checked_at=NOW), "run_2")
+    assert len(pings(channel)) == expected
+
+
+@pytest.mark.parametrize(("between", "expected"), [(closed_day(SATURDAY), 1), (report(SATURDAY), 2)])
+def test_a_closed_day_is_no_good_delivery(channel, between, expected):
+    for found in (report(FRIDAY, missing=range(24)), between, report(SUNDAY, missing=range(24))):
+        channel.tell(found, str(found.window))
+    assert len(pings(channel)) == expected
+
+
+def test_a_daily_run_that_starts_a_little_early_still_reminds(channel):
+    assert channel.tell(report(missing=[1]), policy=DAILY) == pytest.approx(DEADLINE + DAY, abs=HOUR / 4)
+    for hours in (12, 23.9, 24, 47.8):
+        channel.tell(report(SATURDAY), "run_2", now=DEADLINE + hours * HOUR, policy=DAILY)
+    assert pings(channel) == ["opened", "reminder", "reminder"]
+    assert channel[-1].news.title.startswith("Reminder: Missing data for 2026-03-06")
+
+
+def test_after_holds_a_destination_back_until_the_gap_is_that_overdue(channel):
+    policy = PingPolicy(after=2 * HOUR)
+    assert channel.tell(report(missing=[23]), policy=policy) == DEADLINE + 2 * HOUR
+    assert channel == []
+    channel.tell(report(SATURDAY), "run_2", now=DEADLINE + 2 * HOUR, policy=policy)
+    assert channel.kinds == ["opened"]
+
+
+def test_a_destination_that_was_held_back_hears_nothing_of_a_gap_that_is_filled_in_time(channel):
+    channel.tell(report(missing=[23]), policy=PingPolicy(after=2 * HOUR))
+    channel.tell(report(checked_at=NOW), dag_id="other", policy=PingPolicy(after=2 * HOUR))
+    assert channel == []
+
+
+@pytest.mark.parametrize(("was_told", "kinds"), [(False, ["opened"]), (True, ["opened", "reminder"])])
+def test_a_mute_pings_nobody_until_it_ends(channel, was_told, kinds):
+    muted = PingPolicy(remind_every=HOUR, muted_until=NOW)
+    channel.tell(report(missing=[1]), policy=PingPolicy() if was_told else muted)
+    assert channel.tell(report(missing=[1]), now=NOW - HOUR, policy=muted) == NOW
+    assert len(channel) == was_told
+    channel.tell(report(missing=[1]), now=NOW, policy=muted)
+    assert pings(channel) == kinds
+
+
+@pytest.mark.parametrize(("state", "is_owed"), [(GateState.HELD_BACK, True), (GateState.PASSED, False)])
+def test_a_later_check_turns_the_message_green_and_names_what_is_owed(channel, state, is_owed):
+    channel.tell(report(missing=[1]), state=state)
+    channel.tell(report(MONDAY), "run_2", lookups=lookups())
+    assert channel.kinds == ["opened", "resolved"]
+    assert ("etl / gate, held back for 2026-03-06. Clear the task." in channel[-1].news.plain()) is is_owed
+
+
+def test_a_closure_that_is_added_to_the_calendar_ends_the_incident(channel):
+    channel.tell(report(missing=range(24)))
+    channel.tell(report(MONDAY), "run_2", lookups=lookups(lambda window: replace(closed_day(), checked_at=NOW)))
+    assert channel[-1].news.title == "Nothing is owed any more for 2026-03-06"
+
+
+def test_marking_the_gate_successful_accepts_its_gap(channel):
+    channel.tell(report(missing=[1]))
+    still_missing = lookups(lambda window: report(window=window, missing=[0], checked_at=NOW), "success")
+    channel.tell(report(MONDAY), "run_2", lookups=still_missing)
+    assert channel[-1].news.title == "Gap accepted for 2026-03-06: 23 of 24 hours, 1 accepted"
+    assert "Owed" not in channel[-1].news.plain()
+
+
+def test_a_run_that_failed_while_the_channel_was_down_is_named_though_the_data_has_come(channel):
+    def refuse(*_):
+        raise DeliveryError("down")
+
+    channel.deliver = refuse
+    channel.tell(report(missing=[1]), dag_id="a")
+    del channel.deliver
+    channel.tell(report(checked_at=NOW), dag_id="b")
+    assert pings(channel) == channel.kinds == ["owed"]
+    assert "a / gate, held back for 2026-03-06" in channel[0].news.plain()
+
+
+def test_no_message_advises_a_clear_that_would_load_twice(channel):
+    seen = observation(report(FRIDAY, 3, missing=[1, 50]))
+    run = replace(seen.finding.run, recovered_until=NOW + DAY)
+    Alerter(variables=channel.variables, channel=channel).notify(
+        replace(seen, finding=replace(seen.finding, run=run)), NOW
+    )
+    channel.tell(report(FRIDAY, checked_at=NOW), "recovery")
+    channel.tell(report(MONDAY), "run_2", now=NOW + 2 * DAY, lookups=lookups())
+    assert "recovery loads what was held back. Do not clear the task." in channel[0].news.plain()
+    assert 'for 2026-03-07 to 2026-03-08. Trigger a run for it with "data_day"' in channel[-1].news.plain()
+
+
+def test_one_unmounted_disk_under_fifty_feeds_is_one_ping_and_one_all_clear(channel):
+    sources = [f"file:///mnt/feed_{number}/%Y%m%d%H" for number in range(50)]
+    for number, source in enumerate(sources):
+        error = check_error(reason=f"the folder /mnt/feed_{number} does not exist", source=source)
+        channel.tell(error, dag_id=f"dag_{number}", now=NOW + number * HOUR / 4)
+    assert (pings(channel), channel[-1].status.title) == (["opened"], "Could not check 2026-03-06 in 50 feeds")
+    for number, source in enumerate(sources):
+        channel.tell(report(source=source, checked_at=NOW + DAY), dag_id=f"dag_{number}")
+    assert channel.kinds.count("resolved") == 1
+
+
+@pytest.mark.parametrize(
+    "other", [check_error(source="s3://other/%Y%m%d%H"), check_error(source="s3://exports/b/%Y%m%d%H", reason="gone")]
+)
+def test_another_cause_is_another_ping(channel, other):
+    channel.tell(check_error())
+    channel.tell(other, dag_id="other", now=NOW + 2 * HOUR)
+    assert len(pings(channel)) == 2
+
+
+def test_a_check_outside_any_gate_opens_the_incident_that_the_gate_joins_and_closes_it(channel):
+    def check(outcome):
+        seen = Observation.of(outcome, Finding.of(outcome, now=NOW))
+        Alerter(variables=channel.variables, channel=channel).notify(seen, outcome.checked_at, lookups=lookups())
+
+    check(report(window=Window(at(FRIDAY, 5), at(FRIDAY, 6)), missing=[0]))
+    channel.tell(report(missing=[5]))
+    check(report(MONDAY))
+    assert (pings(channel), channel.kinds[-1]) == (["opened"], "resolved")
+    assert "etl / gate, held back for 2026-03-06" in channel[-1].news.plain()
