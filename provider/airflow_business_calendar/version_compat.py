@@ -14,7 +14,6 @@ from airflow import __version__
 
 if TYPE_CHECKING:
     from airflow.sdk import BaseHook as BaseHook
-    from airflow.sdk._shared.secrets_masker import redact as redact
     from airflow.sdk.bases.branch import BaseBranchOperator as BaseBranchOperator
     from airflow.sdk.configuration import conf as conf
     from airflow.sdk.exceptions import AirflowException as AirflowException
@@ -53,7 +52,6 @@ _HOMES = {
     "XCom": ("airflow.sdk.execution_time.xcom",),
     "XComNotFound": _EXCEPTIONS,
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
-    "redact": ("airflow.sdk._shared.secrets_masker", "airflow.sdk.execution_time.secrets_masker"),
 }
 
 

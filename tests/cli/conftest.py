@@ -66,6 +66,8 @@ def cli(monkeypatch):
 def dag_file(tmp_path, monkeypatch):
     """Writes a DAG file into the working directory."""
     monkeypatch.chdir(tmp_path)
+    # Python takes a file that is rewritten within a second, at the same size, for the one that it has compiled.
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def dag_file(code, name="dag.py"):
         (tmp_path / name).write_text(PREAMBLE + textwrap.dedent(code))

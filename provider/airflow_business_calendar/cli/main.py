@@ -129,11 +129,11 @@ def _copy_of(stream: TextIO) -> TextIO:
 def _with_flags(message: str, flags: Collection[str]) -> str:
     """The library's ``key_timezone='UTC'`` is ``--key-timezone 'UTC'`` here."""
 
-    def as_flag(match: re.Match[str]) -> str:
+    def spelled_as_flag(match: re.Match[str]) -> str:
         if match[1] not in flags:
             return match[0]
         flag = f"--{match[1].replace('_', '-')}"
         value_follows = message.startswith("'", match.end())
         return f"{flag} " if value_follows else flag
 
-    return _CALL_OR_ARGUMENT.sub(as_flag, message)
+    return _CALL_OR_ARGUMENT.sub(spelled_as_flag, message)

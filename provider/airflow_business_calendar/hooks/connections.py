@@ -11,13 +11,14 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 
+from airflow_business_calendar.airflow_internals.names import redact
 from airflow_business_calendar.feeds.stores import Location, Store, StoreError, blobs, open_store, s3
 from airflow_business_calendar.feeds.stores.errors import as_store_error
 from airflow_business_calendar.feeds.stores.folders import FolderStore
 from airflow_business_calendar.feeds.stores.opening import require_extra
 from airflow_business_calendar.feeds.stores.sftp import sftp_session
 from airflow_business_calendar.safe_text import also_mask
-from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook, redact
+from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook
 
 # Airflow knows the secrets of each connection and Variable that this process has read, but hides them only in logs.
 also_mask(lambda text: str(redact(text)))

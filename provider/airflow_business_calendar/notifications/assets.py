@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from airflow.sdk import Asset
-from airflow.sdk.definitions.asset import AssetRef
 
+from airflow_business_calendar.airflow_internals.names import AssetRef
 from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.stored.report import window_to_json
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_3_PLUS

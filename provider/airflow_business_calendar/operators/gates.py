@@ -9,8 +9,8 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow.sdk import XComArg
-from airflow.sdk.definitions.mappedoperator import MappedOperator
 
+from airflow_business_calendar.airflow_internals.names import MappedOperator
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.window import gate_period, length_of

@@ -73,7 +73,7 @@ class BusinessClock:
         return Instants(0, sorted({_timestamp(self.zone, day, r, p) for r in readings for p in passes}))
 
     def days_around(self, timestamp: float, earliest: int, latest: int) -> tuple[date, date]:
-        """The first day whose ``latest`` reading may not be past yet, and the last whose ``earliest`` may be."""
+        """The first and last day on which ``timestamp`` could lie between the readings ``earliest`` and ``latest``."""
         least, greatest = offsets_near(timestamp, self.zone)
         return (
             date.fromordinal(_EPOCH + ceil((timestamp + least - latest) / SECONDS_A_DAY)),

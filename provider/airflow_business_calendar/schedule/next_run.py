@@ -62,7 +62,7 @@ def _first_coming_run(schedule: Schedule, restriction: Restriction, now: datetim
     earliest, latest, *_ = restriction
     with suppress(CalendarRangeError):  # The first one's interval may start before the data too.
         coming = schedule.runs_after(now, latest)
-        return _first_from(coming, earliest) if earliest else next(coming, None)
+        return _first_starting_from(coming, earliest) if earliest else next(coming, None)
     return schedule.first_from(max(earliest or now, now), latest)
 
 
@@ -87,7 +87,7 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
         run = first_run_after_edit(schedule, last, latest)
     else:
         # Airflow makes one run for each logical date, and would ask again for ever if it were offered the same one.
-        run = _first_from(later_runs, last.start + TICK)
+        run = _first_starting_from(later_runs, last.start + TICK)
     if run is None:
         return None
     if earliest is not None and run.start < earliest:
@@ -112,7 +112,7 @@ def _runs_after_planned(schedule: Schedule, last: LastRun, latest: datetime | No
     """The runs that follow ``last``, or None if it is not one of this schedule's."""
     earliest_run_time = max(last.start, last.end - schedule.interval_mode.lead)
     runs = schedule.runs_after(earliest_run_time - TICK, latest)
-    planned = _first_from(runs, last.start)
+    planned = _first_starting_from(runs, last.start)
     if planned is None or planned.start != last.start or planned.end != last.end:
         return None
     # Under another interval mode, this interval went with another of the run times.
@@ -121,7 +121,7 @@ def _runs_after_planned(schedule: Schedule, last: LastRun, latest: datetime | No
     return runs
 
 
-def _first_from(runs: Iterator[PlannedRun], logical_date: datetime) -> PlannedRun | None:
+def _first_starting_from(runs: Iterator[PlannedRun], logical_date: datetime) -> PlannedRun | None:
     for run in runs:
         if run.start >= logical_date:
             return run
@@ -132,7 +132,7 @@ NUDGE = timedelta(seconds=1)
 """How much later an interval starts when the last run has taken its logical date."""
 
 _DAYS_A_CLOSURE_REACHES = 31
-# In working days. A daily DAG's last run looks the same, so a longer one would cost more DAGs that turn monthly a run.
+# In working days. A daily DAG that is given a rule this close to the rule's day looks the same, and loses that run.
 _LONGEST_WITHDRAWN_CLOSURE = 3
 
 
@@ -196,7 +196,7 @@ def _was_moved_later(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool
     elif mode.contiguous and mode.ends_at_run:
         ran_at = last.run_at or last.end
     else:
-        return False  # The intervals have told already.
+        return False  # _covers_new_time has decided this from the intervals.
 
     zone = schedule.clock.zone
     ran_on = local_date(ran_at, zone)
@@ -206,7 +206,7 @@ def _was_moved_later(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool
     before = schedule.run_times.last_at_or_before(ran_at)
     if len(schedule.times.on(run.business_date).offsets) == 1:
         return before is None or local_date(before.at, zone) < ran_on
-    # With several runs a day, the last run's time may as well have been removed. Only a short move is believed.
+    # With several runs a day, the edit may instead have removed that time. So only a small shift counts as a move.
     neighbours = schedule.run_times.on(run.business_date)
     gap = run.run_at - before.at if before and before in neighbours else neighbours[1].at - neighbours[0].at
     return run.run_at - ran_at <= gap / 10

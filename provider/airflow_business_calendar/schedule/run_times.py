@@ -45,8 +45,8 @@ class RunTimes:
         # A heap with the next instant of each day that has been read, and where in that day's instants it is.
         coming: list[tuple[int, date, int, int, Sequence[int]]] = []
         while True:
-            last_rival = min(self.times.days_around(coming[0][0])[1], until or date.max) if coming else until
-            if (last_rival is None or unread <= last_rival) and (day := self._day_from(unread, 1, last_rival)):
+            last_to_read = min(self.times.days_around(coming[0][0])[1], until or date.max) if coming else until
+            if (last_to_read is None or unread <= last_to_read) and (day := self._day_from(unread, 1, last_to_read)):
                 base, offsets = self.times.on(day)
                 index, unread = bisect_right(offsets, timestamp - base), day + DAY
             elif coming:
@@ -94,7 +94,7 @@ class RunTimes:
         return found
 
     def _day_from(self, start: date, step: int, bound: date | None) -> date | None:
-        """The nearest selected day that the times do not rule out: the two take turns to leap ahead."""
+        """The nearest day that the rules select and that has a time. Each in turn skips the days that it lacks."""
         day = start
         while bound is None or (day <= bound if step > 0 else day >= bound):
             if (possible := self.times.nearest_day(day, step)) is None:

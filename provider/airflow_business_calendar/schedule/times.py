@@ -42,7 +42,7 @@ class Times(ABC):
 
     @abstractmethod
     def days_around(self, timestamp: float) -> tuple[date, date]:
-        """Days before the first have all their instants before ``timestamp``; days after the last, after it."""
+        """The first and last business date that could have an instant at ``timestamp``."""
 
     def nearest_day(self, day: date, step: int) -> date | None:  # noqa: ARG002
         """Skip from ``day``, forward (1) or back (-1), over days that surely have no instant. None if all do."""
@@ -59,7 +59,7 @@ class Times(ABC):
         return any(timestamp - base in offsets for base, offsets in days)
 
     def on_clock(self, clock: BusinessClock) -> Times | None:  # noqa: ARG002
-        """The same wall-clock readings on another clock. None if there are none that a clock change could disturb."""
+        """The same wall-clock times on another clock. None for times that a clock change never skips or repeats."""
         return None
 
     @abstractmethod

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
-from datetime import date
 from itertools import islice
 
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -101,16 +100,13 @@ def _runs(plan: Plan, args: Namespace, terminal: Terminal) -> list[PlannedRun]:
         return _at_most((run for run in plan.on_days(args.first, today + 2 * DAY) if run.run_at <= now), _MOST_RUNS)
     if args.past:
         latest = plan.until(now, count)
-        return plan.up_to_day(args.last, count) if args.last and _passes(plan, latest, args.last) else latest
+        is_too_late = args.last and any(plan.day_of(run) > args.last for run in latest)
+        return plan.up_to_day(args.last, count) if is_too_late else latest
     if args.last:
         if args.last < today:
             raise ValueError(f"--to {args.last} is in the past. Add --from, or --past for the last runs up to it.")
         return _at_most((run for run in plan.on_days(today - 3 * DAY, args.last) if run.run_at > now), _MOST_RUNS)
     return _while_known(islice(plan.from_day(args.first) if args.first else plan.after(now), count), terminal)
-
-
-def _passes(plan: Plan, runs: Sequence[PlannedRun], day: date) -> bool:
-    return any(plan.day_of(run) > day for run in runs)
 
 
 def _at_most(runs: Iterable[PlannedRun], most: int) -> list[PlannedRun]:

@@ -17,7 +17,7 @@ def harmed_branches(deployment: Deployment) -> Iterator[tuple[str, str, str]]:
     """The kind of harm, its message and its fix, for the first period in which each branch is lost or repeated."""
     old, new = _by_period(deployment.old_branch_days), _by_period(deployment.new_branch_days)
     done, planned, coming = (
-        {each.run.business_date for each in runs} for runs in (deployment.done, deployment.old.runs, deployment.made)
+        {each.run.business_date for each in runs} for runs in (deployment.done, deployment.old.runs, deployment.coming)
     )
     horizon = min(deployment.last_day, max(coming, default=date.min))
     reported = set()

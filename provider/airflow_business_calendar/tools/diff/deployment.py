@@ -115,7 +115,7 @@ class Deployment:
         return [each for each in self.old.runs if each.run.run_at <= self.now]
 
     @cached_property
-    def made(self) -> list[ListedRun]:
+    def coming(self) -> list[ListedRun]:
         """The runs that the scheduler goes on to make under the new schedule."""
         plan, planned = self.new.plan, self.new.runs
         position = {each.run: index for index, each in enumerate(planned)}
@@ -148,11 +148,11 @@ class Deployment:
     @cached_property
     def passed_over(self) -> list[ListedRun]:
         """The runs that the new schedule plans and the scheduler does not make. Nearly all lie in the past."""
-        run_times = {each.run.run_at for each in self.made}
+        run_times = {each.run.run_at for each in self.coming}
         runs = [each for each in self.new.runs if each.run.run_at not in run_times]
-        if self.made and self.new.plan.counts_from_start:
+        if self.coming and self.new.plan.counts_from_start:
             # A timedelta counts on from the last run, so what it plans from its start_date does not come about.
-            return [each for each in runs if each.run.run_at < self.made[0].run.run_at]
+            return [each for each in runs if each.run.run_at < self.coming[0].run.run_at]
         return runs
 
     @property

@@ -70,7 +70,7 @@ def _business_date(listed: ListedRun) -> Hashable:
 
 
 def effects_of(deployment: Deployment) -> Effects:
-    made = set(deployment.made)
+    made = set(deployment.coming)
     old, new = deployment.old.runs, sorted([*made, *deployment.passed_over], key=_run_time)
 
     # Runs are matched by the strongest likeness first.
@@ -85,7 +85,11 @@ def effects_of(deployment: Deployment) -> Effects:
 
     repeats = [pair for group in groups for pair in _repeats(group, made, deployment.now)]
     for group in _match(_Group(old, new), _business_date)[0]:
-        repeats += [pair for pair in _repeats(group, made, deployment.now) if not _takes_over(pair, group, deployment)]
+        repeats += [
+            pair
+            for pair in _repeats(group, made, deployment.now)
+            if not _continues_the_interval(pair, group, deployment)
+        ]
     effects = Effects(repeated=sorted({pair.new: pair for pair in reversed(repeats)}.values(), key=_pair_time))
 
     repeated = {pair.new for pair in effects.repeated}
@@ -121,10 +125,10 @@ def _repeats(group: _Group, made: set[ListedRun], now: datetime) -> list[RunPair
     return list(map(RunPair, done[-surplus:], coming[:surplus])) if surplus > 0 else []
 
 
-def _takes_over(pair: RunPair, group: _Group, deployment: Deployment) -> bool:
-    """Whether the new run takes over where the old one ended, so that sharing a date with it repeats nothing.
+def _continues_the_interval(pair: RunPair, group: _Group, deployment: Deployment) -> bool:
+    """Whether the new run's interval starts after the old one's window, so that their shared date is no repeat.
 
-    That is so if the date has several runs anyway, or if they share it only by how cron runs are named.
+    That needs a date with several runs anyway, or cron runs, whose date only follows from their logical date.
     """
     old, new = pair
     zone = deployment.new.plan.zone
@@ -135,12 +139,12 @@ def _takes_over(pair: RunPair, group: _Group, deployment: Deployment) -> bool:
     return has_fresh_interval and (has_several_a_day or shares_only_the_name)
 
 
-def _is_absorbed(pair: RunPair, deployment: Deployment) -> bool:
+def _is_covered_by_other_runs(pair: RunPair, deployment: Deployment) -> bool:
     """Whether a run that is passed over had only an interval to cover, and other runs cover it."""
     old, new = pair
     if deployment.has_business_dates or new.run.start == new.run.end:
         return False
-    return not without(_windows([old]), _windows([*deployment.done, *deployment.made]))
+    return not without(_windows([old]), _windows([*deployment.done, *deployment.coming]))
 
 
 def _compare(
@@ -155,7 +159,7 @@ def _compare(
     shortfall = min(len(group.old), len(group.new)) - len(done) - len(coming)
     if shortfall > 0:
         for pair in map(RunPair, would_come[:shortfall], passed_over[-shortfall:]):
-            if _is_absorbed(pair, deployment):
+            if _is_covered_by_other_runs(pair, deployment):
                 effects.removed.append(pair.old)
             else:
                 effects.lost.append(pair)
@@ -202,7 +206,7 @@ def _uncovered(deployment: Deployment) -> list[Interval]:
     before_new = (datetime.min.replace(tzinfo=UTC), new.runs[0].window.start)
     by_new = _merged([before_new, *_windows(new.runs)])
     by_both = without(by_old, without(by_old, by_new))
-    return without(by_both, _windows([*done, *deployment.made]))
+    return without(by_both, _windows([*done, *deployment.coming]))
 
 
 def _windows(runs: Iterable[ListedRun]) -> list[Interval]:

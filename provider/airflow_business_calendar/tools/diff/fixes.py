@@ -54,7 +54,7 @@ def _other_settings(deployment: Deployment, effects: Effects) -> Iterator[tuple[
     dag = deployment.new.plan.dag
     repeats = [pair.new for pair in effects.repeated]
     # A start_date would also drop any run that comes before the repeats.
-    if repeats and deployment.made[: len(repeats)] == repeats and (wanted := _run_after(deployment, repeats[-1])):
+    if repeats and deployment.coming[: len(repeats)] == repeats and (wanted := _run_after(deployment, repeats[-1])):
         advice = f"In the same edit, {_set_start_date(deployment, wanted)}."
         yield advice, deployment.with_dag(dag._replace(start_date=wanted.run.start))
     if not dag.catchup:
@@ -80,10 +80,10 @@ def _skip_repeats(deployment: Deployment, effects: Effects) -> str:
     zone, wanted = deployment.new.plan.zone, _run_after(deployment, last)
     if wanted is None:
         return f"Pause the DAG before {moment(first.run.run_at, zone)}."
-    when = "In the same edit" if deployment.made[0] == first else f"Shortly before {moment(first.run.run_at, zone)}"
+    when = "In the same edit" if deployment.coming[0] == first else f"Shortly before {moment(first.run.run_at, zone)}"
     advice = f"{when}, {_set_start_date(deployment, wanted)}."
     changed = deployment.with_dag(deployment.new.plan.dag._replace(start_date=wanted.run.start))
-    if deployment.made[0] == first and (gaps := effects_of(changed).uncovered):
+    if deployment.coming[0] == first and (gaps := effects_of(changed).uncovered):
         span = f"{moment(gaps[0][0], zone)} to {moment(gaps[-1][1], zone)}"
         advice += f" That leaves {span} in no run's window, and diff then says how to load it."
     return advice
@@ -114,7 +114,7 @@ def _make_up_data(deployment: Deployment, effects: Effects) -> str:
 
 def _backfill(deployment: Deployment, runs: Sequence[ListedRun]) -> str | None:
     """The advice to backfill ``runs``, unless Airflow would refuse one for a logical date that is taken."""
-    taken = {each.run.start for each in [*deployment.done, *deployment.made]}
+    taken = {each.run.start for each in [*deployment.done, *deployment.coming]}
     if any(each.run.start in taken for each in runs):
         return None
     plan = deployment.new.plan
@@ -143,7 +143,7 @@ def _triggers(deployment: Deployment, key: str, days: Sequence[date]) -> str:
 
 
 def _run_after(deployment: Deployment, listed: ListedRun) -> ListedRun | None:
-    return next((each for each in deployment.made if each.run.run_at > listed.run.run_at), None)
+    return next((each for each in deployment.coming if each.run.run_at > listed.run.run_at), None)
 
 
 def _set_start_date(deployment: Deployment, wanted: ListedRun) -> str:

@@ -14,9 +14,9 @@ from typing import Any
 
 import pendulum
 from airflow import settings
-from airflow.sdk.execution_time import macros as airflow_macros
 
 from airflow_business_calendar import macros
+from airflow_business_calendar.airflow_internals.names import airflow_macros
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import Window, to_utc, zone_name
 from airflow_business_calendar.feeds import spec_of
