@@ -237,7 +237,7 @@ def test_what_cannot_be_read_is_never_taken_for_complete(cli, dag_file, disk):
     dag_file(f"with DAG('etl'):\n    {code}", "c.py")
     result = cli(f"status . --now {NOW}", fits=False)
     assert result.status == 2
-    assert result.out.splitlines()[0] == "complete  fine  1 of 1 day, 2026-03-14"
+    assert result.out.splitlines()[0] == "on time  fine  1 of 1 day, 2026-03-14"
     assert all(words in result.out for words in ("ZeroDivisionError", "Only a real run", "1 complete, 2 errors"))
 
 

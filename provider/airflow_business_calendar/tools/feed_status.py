@@ -1,9 +1,9 @@
-"""Whether a feed is in order now: complete, late, missing or could not check."""
+"""How a feed is doing now, by one look at its store, in the ledger's words."""
 
 from __future__ import annotations
 
 from datetime import date, datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.feeds import (
@@ -15,23 +15,31 @@ from airflow_business_calendar.feeds import (
     check_window,
     spec_of,
 )
+from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.tools.feeds import one_of_each_period
-
-State = Literal["could not check", "missing", "late", "pending", "complete"]
-STATES: tuple[State, ...] = ("could not check", "missing", "late", "pending", "complete")
-"""The worst first."""
 
 _LOOKBACKS = (3 * DAY, 12 * DAY, 100 * DAY, 800 * DAY)
 
 
 class FeedStatus(NamedTuple):
-    state: State
+    state: DataState
     report: CompletenessReport | None = None
     """None if it could not be checked, or if nothing has been due yet."""
     culprits: tuple[PartitionStatus, ...] = ()
-    """The partitions that are in that state."""
+    """The partitions that are missing or, with none, pending."""
     error: str | None = None
+    is_behind: bool = False
+    """A pending partition has usually arrived by now."""
+
+    @property
+    def is_in_order(self) -> bool:
+        return self.state.is_present or self.state is DataState.ACCEPTED
+
+    @property
+    def json_state(self) -> str:
+        """The state as ``status --json`` has it."""
+        return "complete" if self.is_in_order else "late" if self.is_behind else self.state.value
 
 
 def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None = None) -> FeedStatus:
@@ -39,28 +47,25 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
     try:
         checked = window or recent_window(feed, now)
         if checked is None:
-            return FeedStatus("complete")
+            return FeedStatus(DataState.ON_TIME)
         report = check_window(store, feed, checked, now)
         if window is None and (outage := _outage_behind_allowance(store, feed, report, now)):
-            return _missing(outage)
+            report = outage
+        judged = report.days.values() if window is None and not outage else [report]
     except PartitionCheckError as error:
-        return FeedStatus("could not check", error=error.reason)
+        return FeedStatus(DataState.COULD_NOT_CHECK, error=error.reason)
     except ValueError as error:  # such as a calendar whose data has ended
-        return FeedStatus("could not check", error=str(error))
+        return FeedStatus(DataState.COULD_NOT_CHECK, error=str(error))
 
-    if any(part.has_gap for part in ([report] if window else report.days.values())):
-        return _missing(report)
+    ledger = Ledger(FeedRef.of(report)).add(Finding.of(part, now=now) for part in judged)
+    if ledger.gaps:
+        return FeedStatus(DataState.MISSING, report, tuple(it for it in report.partitions if it.state == "missing"))
     pending = [each for each in report.partitions if each.state == "pending"]
-    if late := [each for each in pending if _usually_counts_at(feed, each) <= now]:
-        return FeedStatus("late", report, tuple(late))
+    behind = [each for each in pending if _usually_counts_at(feed, each) <= now]
     # The recent window asks only for what should be there by now. A window that was named is asked for whole.
-    if window and pending:
-        return FeedStatus("pending", report, tuple(pending))
-    return FeedStatus("complete", report)
-
-
-def _missing(report: CompletenessReport) -> FeedStatus:
-    return FeedStatus("missing", report, tuple(each for each in report.partitions if each.state == "missing"))
+    if behind or (window and pending):
+        return FeedStatus(DataState.PENDING, report, tuple(behind or pending), is_behind=bool(behind))
+    return FeedStatus(worst(ledger.state_of(it) for it in ledger.periods if it.state is not DataState.PENDING), report)
 
 
 def _outage_behind_allowance(

@@ -14,14 +14,15 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.report import describe, share_present, show_report
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.feeds import Feed, check_window, spec_of
-from airflow_business_calendar.tools.feed_status import STATES, FeedStatus, feed_status
+from airflow_business_calendar.feeds.ledger import DataState
+from airflow_business_calendar.tools.feed_status import FeedStatus, feed_status
 from airflow_business_calendar.tools.loading.dag_files import muted
 from airflow_business_calendar.wording import counted, describe_instant, describe_window
 
 if TYPE_CHECKING:
     from airflow_business_calendar.tools.loading.feeds import FoundFeed
 
-_STYLES = {"could not check": "bold red", "missing": "bold red", "late": "yellow", "pending": "", "complete": "green"}
+_STYLES = {DataState.COULD_NOT_CHECK: "bold red", DataState.MISSING: "bold red", DataState.PENDING: "yellow"}
 _ONE_WINDOW = "give one window: --day, or --from and --to, or --start and --end."
 
 
@@ -65,19 +66,18 @@ def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int
             if found.store:
                 status = feed_status(found.store, found.feed, args.now, _window(args, found.feed.timezone))
             else:
-                status = FeedStatus("could not check", error=found.problem)
+                status = FeedStatus(DataState.COULD_NOT_CHECK, error=found.problem)
             results.append((found, status))
             advance(1)
-    results.sort(key=lambda result: (STATES.index(result[1].state), spec_of(result[0].feed).title))
+    results.sort(key=lambda result: (list(DataState).index(result[1].state), spec_of(result[0].feed).title))
 
     if args.json:
         terminal.json({"feeds": [_to_json(*result) for result in results], "errors": errors})
     else:
         _show(terminal, results, errors)
-    states = {status.state for _, status in results}
-    if errors or "could not check" in states:
+    if errors or any(status.state is DataState.COULD_NOT_CHECK for _, status in results):
         return 2
-    return 0 if states == {"complete"} else 1
+    return 0 if results and all(status.is_in_order for _, status in results) else 1
 
 
 def _window(args: Namespace, timezone: str) -> Window | None:
@@ -99,7 +99,7 @@ def _to_json(found: FoundFeed, status: FeedStatus) -> dict[str, Any]:
     return {
         "name": found.feed.name,
         "source": spec_of(found.feed).source.text,
-        "state": status.state,
+        "state": status.json_state,
         "summary": _summary(status),
         "warnings": status.report.warnings if status.report else [],
         "tasks": [task._asdict() for task in found.tasks],
@@ -114,7 +114,7 @@ def _show(terminal: Terminal, results: Sequence[tuple[FoundFeed, FeedStatus]], e
     for found, status in results:
         warnings = "".join(f" {warning}" for warning in status.report.warnings) if status.report else ""
         terminal.line(
-            (status.state.ljust(state_width), _STYLES[status.state]),
+            (status.state.ljust(state_width), _STYLES.get(status.state, "green")),
             (f"  {spec_of(found.feed).title.ljust(name_width)}  ", "bold"),
             _summary(status),
             (f".{warnings}" if warnings else "", "yellow"),
@@ -136,7 +136,7 @@ def _summary(status: FeedStatus) -> str:
     if not status.culprits:
         return f"{share_present(report)}, {describe_window(report.window)}"
     which = describe(status.culprits, report, limit=3)
-    if status.state == "missing":
+    if status.state is DataState.MISSING:
         return f"{which} ({share_present(report)} present)"
     first_due = min(each.due_at for each in status.culprits)
     return f"{which}, due {describe_instant(first_due, get_zone(report.window.timezone))}"
