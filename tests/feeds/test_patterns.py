@@ -107,8 +107,8 @@ def assert_refused(message, pattern=PATTERN, **arguments):
         ("s3://b/%d/%H/", "has no year (%Y) and no month (%m)"),
         ("s3://b/%Y%M%d%H", "has %M, but partitions are whole hours. Write 00 for a fixed time, or * for any."),
         (
-            "s3://b/%y%m%d%H",
-            "has %y, which is none of %Y %m %d %H %M %j %-m %-d %-H %s %z. Write %% for a percent",
+            "s3://b/%U%m%d%H",
+            "has %U, which is none of %Y %m %d %H %M %j %-m %-d %-H %s %z %y %b %G %V. Write %% for a percent",
         ),
         ("s3://b/%Y%m%d%H%:z", "has %:z, which is none of"),
         ("s3://b/%Y%-m%-d%H", "has %-m%-d, in which 1 and 11 read the same as 11 and 1"),

@@ -25,13 +25,14 @@ from airflow_business_calendar.feeds.options import (
     as_duration,
     as_hours,
     as_name,
+    as_record,
     as_rendered,
     as_share,
     is_template,
     require_rendered,
 )
 from airflow_business_calendar.feeds.partition import Value
-from airflow_business_calendar.feeds.periods import Every, as_every
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, as_every
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, own_zone, spec_of
 from airflow_business_calendar.feeds.stores import Store, open_store
@@ -51,12 +52,12 @@ class Feed:
 
     Describe it once, and give it to ``PartitionCompletenessSensor`` or ``PartitionCheckOperator`` as ``feed=``, or
     call ``check``. It is immutable, and each argument is an attribute. The task that uses it renders the templates in
-    its patterns and in ``conn_id``.
+    its patterns and in ``conn_id``. A duration is a ``timedelta``, or text such as ``"1h48m"``.
 
     :param name: What logs, reports and alerts call it. With None they show the pattern.
     :param key_pattern: The keys of one partition, as an ``s3://``, ``gs://``, ``abfs://``, ``sftp://`` or ``file://``
         URL with directives such as ``%Y``, wildcards and ``{placeholders}``.
-    :param every: A partition's period: ``"hour"``, ``"day"``, ``"month"`` or a ``timedelta`` that divides a day.
+    :param every: A partition's period: ``"hour"``, ``"day"``, ``"week"``, ``"month"`` or a duration that divides a day.
     :param require: The values of each placeholder, such as ``{"region": ["us", "eu"]}``. Every combination is expected.
     :param expected_on: The calendar of the days that have data. Left out, every day has.
     :param rules: Rules that select days of ``expected_on``.
@@ -96,7 +97,7 @@ class Feed:
         name: str | None,
         key_pattern: str,
         *,
-        every: Every = "hour",
+        every: Every | str = "hour",
         require: Mapping[str, Iterable[Value]] | None = None,
         expected_on: str | Calendar | None = None,
         rules: Iterable[Any] | None = None,
@@ -106,11 +107,11 @@ class Feed:
         timezone: str | tzinfo | None = None,
         key_timezone: str | tzinfo | None = None,
         hour_label: Literal["start", "end"] = "start",
-        arrival_delay: timedelta | None = None,
-        buffer: timedelta | None = None,
-        due: Due | None = None,
+        arrival_delay: timedelta | str | None = None,
+        buffer: timedelta | str | None = None,
+        due: Due | Mapping[str, Any] | str | None = None,
         marker_pattern: str | None = None,
-        settle: timedelta | None = None,
+        settle: timedelta | str | None = None,
         min_bytes: int | None = None,
         min_volume: float | None = None,
         volume_calendar: str | Calendar | None = None,
@@ -270,7 +271,7 @@ class Feed:
         return StoreHook(StoreAccess(location.scheme, self.conn_id, self.store_options))
 
     def _key_timezone(self, given: str | tzinfo | None, timezone_is_default: bool) -> str:
-        names_dates = self.every in ("day", "month")
+        names_dates = self.every in WHOLE_DAYS
         if given is None:
             if names_dates:
                 return self.timezone
@@ -342,12 +343,12 @@ def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int
     return days
 
 
-def _as_due(due: object, arrival_delay: timedelta | None, buffer: timedelta | None) -> Due | None:
-    if due is not None and not isinstance(due, Due):
-        raise ValueError(f"due is {due!r}. Give a Due, such as Due('07:00', business_days=1).")
-    if due and (arrival_delay or buffer):
+def _as_due(due: object, arrival_delay: object, buffer: object) -> Due | None:
+    if due is None:
+        return None
+    if arrival_delay or buffer:
         raise ValueError(f"due is {due!r}, which replaces arrival_delay and buffer. Give either, not both.")
-    return due
+    return as_record(due, Due, "due", "Due('07:00', business_days=1)")
 
 
 def _as_conn_id(conn_id: object) -> str | None:

@@ -15,7 +15,7 @@ from airflow_business_calendar.feeds.hints import Hints, find_hints, refuse_tabl
 from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, Label, example_pattern, upload_of
-from airflow_business_calendar.feeds.periods import MINUTE, Every, Resolution, period_at, resolution_of
+from airflow_business_calendar.feeds.periods import MINUTE, Every, as_every, period_at, resolution_of
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.store import folder_of
 from airflow_business_calendar.safe_text import safe_text
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
-_MARKER_PERIODS: dict[Resolution, Every] = {Resolution.HOUR: "hour", Resolution.DAY: "day", Resolution.MONTH: "month"}
 _modified = attrgetter("modified")
 
 
@@ -128,11 +127,11 @@ class Files:
         labels = {each: (self.label(pattern, each), self.label(marker, each) if marker else ()) for each in partitions}
         tallies = {label: _Tally() for label, _ in labels.values()}
         markers: dict[Label, dict[str, File]] = {label: {} for _, label in labels.values()}
-        prefixes = {prefix for label in tallies for prefix in self._prefixes(label)}
+        prefixes = set(self._prefixes(tallies))
         if marker and marker.root == pattern.root:
-            prefixes.update(map(marker.prefix, markers))
+            prefixes |= marker.prefixes(markers)
         elif marker:  # Markers first: files that are listed after a marker was seen are the final ones.
-            for file in store.files(marker.root, set(map(marker.prefix, markers))):
+            for file in store.files(marker.root, marker.prefixes(markers)):
                 self._note_marker(file, markers)
 
         finished, has_markers_among = set(), marker and marker.bucket == pattern.bucket
@@ -147,13 +146,14 @@ class Files:
         }
         return evidence, {key for tally in tallies.values() for key in tally.uploads}
 
-    def _prefixes(self, label: Label) -> Iterable[str]:
-        """Where a partition's files are, and the uploads that will become them."""
+    def _prefixes(self, labels: Iterable[Label]) -> Iterable[str]:
+        """Where the partitions' files are, and the uploads that will become them."""
         pattern = self.pattern
-        yield (prefix := (pattern.folder if pattern.has_own_folder else pattern).prefix(label))
-        folder = folder_of(prefix)
-        if pattern.scheme in FOLDER_SCHEMES and pattern.matches_several and prefix != folder:
-            yield from (folder + hidden + prefix.removeprefix(folder) for hidden in (".", ".in."))
+        for prefix in (pattern.folder if pattern.has_own_folder else pattern).prefixes(labels):
+            yield prefix
+            folder = folder_of(prefix)
+            if pattern.scheme in FOLDER_SCHEMES and pattern.matches_several and prefix != folder:
+                yield from (folder + hidden + prefix.removeprefix(folder) for hidden in (".", ".in."))
 
     def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
         label = self.marker.label_of(file.key) if self.marker else None
@@ -219,7 +219,9 @@ class Files:
     def _marker_period(self) -> Every | None:
         """The period that one marker stands for, if that is longer than a partition's."""
         resolution = self.marker.resolution if not self.is_templated and self.marker else None
-        return _MARKER_PERIODS[resolution] if resolution and resolution > resolution_of(self.expected.every) else None
+        if resolution and resolution > resolution_of(self.expected.every):
+            return as_every(resolution.name.lower())
+        return None
 
     # Bad patterns
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
 from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, is_bookkeeping
-from airflow_business_calendar.feeds.periods import periods_overlapping
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
 from airflow_business_calendar.feeds.stores import Store, StoreError
 from airflow_business_calendar.feeds.stores.store import shared_start
 from airflow_business_calendar.safe_text import safe_text
@@ -43,7 +43,7 @@ def find_hints(store: Store, files: Files, absent: Collection[Partition], found:
     if found or not absent:
         return Hints(padding=_padding_hint(store, files, absent, found))
     pattern = files.pattern
-    prefixes = {pattern.prefix(files.label(pattern, partition)) for partition in absent}
+    prefixes = pattern.prefixes(files.label(pattern, partition) for partition in absent)
     near = _keys_near(store, pattern, prefixes)
     strangers = [key for key in near if not _belongs_to(files, key)]
     if not strangers:
@@ -99,7 +99,7 @@ def _belongs_to(files: Files, key: str) -> bool:
 
 def _has_delivered_before(store: Store, files: Files, first: Partition) -> bool:
     every = files.expected.every
-    before = Window(first.start - (70 if every in ("day", "month") else 8) * DAY, first.start)
+    before = Window(first.start - (70 if every in WHOLE_DAYS else 8) * DAY, first.start)
     periods = periods_overlapping(before, every, files.expected.key_zone)
     return any(_data_keys(store, files, files.pattern, [Partition(*period, first.values) for period in periods]))
 
@@ -128,6 +128,6 @@ def _count_respelled(files: Files, unpadded: KeyPattern, partition: Partition) -
 def _data_keys(store: Store, files: Files, pattern: KeyPattern, partitions: Collection[Partition]) -> Iterator[str]:
     labels = {files.label(pattern, partition) for partition in partitions}
     with suppress(StoreError):
-        for file in store.files(pattern.root, set(map(pattern.prefix, labels)), _MOST_NAMES):
+        for file in store.files(pattern.root, pattern.prefixes(labels), _MOST_NAMES):
             if pattern.label_of_data(file.key) in labels:
                 yield file.key

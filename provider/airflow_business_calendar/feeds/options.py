@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from datetime import timedelta
 from itertools import islice
 from math import prod
@@ -13,6 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds.partition import Value
+from airflow_business_calendar.validation import parse_duration
 
 T = TypeVar("T")
 
@@ -33,7 +35,7 @@ class Option(NamedTuple):
 OPTIONS = {
     "name": Option("expected", None, False),
     "key_pattern": Option("expected", str, True),
-    "every": Option("expected", None, True, "PERIOD", "hour (default), day, month, or such as 15m"),
+    "every": Option("expected", None, True, "PERIOD", "hour (default), day, week, month, or such as 15m"),
     "require": Option("expected", None, True),
     "expected_on": Option("expected", None, False, "ID", "the calendar on whose days the source delivers"),
     "rules": Option("expected", None, False),
@@ -41,7 +43,7 @@ OPTIONS = {
     "starts": Option("expected", None, False, "DATE", "the first day that has data"),
     "ends": Option("expected", None, False, "DATE", "the last day that has data"),
     "timezone": Option(
-        "expected", str, True, "ZONE", "what a day is (default: UTC; for days and months, --expected-on's)"
+        "expected", str, True, "ZONE", "what a day is (default: UTC; for days or longer, --expected-on's)"
     ),
     "key_timezone": Option("expected", str, True, "ZONE", "the zone in which keys are named"),
     "hour_label": Option("expected", str, True, "{start,end}", "which end of its period a key is named after"),
@@ -105,11 +107,27 @@ def as_name(value: object) -> str:
 
 
 def as_duration(value: object, argument: str) -> timedelta:
+    if isinstance(value, str):
+        try:
+            value = parse_duration(value)
+        except ValueError as error:
+            raise ValueError(f"{argument}: {error}") from None
     if not isinstance(value, timedelta):
-        raise ValueError(f"{argument} is {value!r}, which has no unit. Give a timedelta, such as timedelta(hours=1).")
+        raise ValueError(f"{argument} is {value!r}, which has no unit. Give a timedelta, or text such as '1h48m'.")
     if not 0 <= value.total_seconds() <= _LONGEST_DURATION.total_seconds():
         raise ValueError(f"{argument} is {value}. Give a duration from zero to {_LONGEST_DURATION.days} days.")
     return timedelta(seconds=value.total_seconds())  # pendulum's subclass stays out
+
+
+def as_record(value: object, kind: type[T], argument: str, example: str) -> T:
+    """A ``kind``, or its arguments as YAML can hold them: a dict of them, or the first alone as text."""
+    if isinstance(value, kind):
+        return value
+    make: Any = kind
+    with suppress(TypeError):
+        if isinstance(value, str | Mapping):
+            return cast("T", make(value) if isinstance(value, str) else make(**value))
+    raise ValueError(f"{argument} is {value!r}. Give a {kind.__name__}, such as {example}, or a dict of its arguments.")
 
 
 def as_share(value: object, argument: str) -> float:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.feeds.matching import WILDCARDS, Matcher, any_of
@@ -15,6 +15,7 @@ from airflow_business_calendar.feeds.partition import Dimensions, Value
 from airflow_business_calendar.feeds.periods import Every, Resolution, resolution_of
 from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
+from airflow_business_calendar.wording import MONTH_NAMES
 
 Label = tuple[str, ...]
 """What a key says about its partition: the text of each directive and placeholder.
@@ -28,6 +29,7 @@ class _Directive(NamedTuple):
     render: Callable[[datetime], str]
 
 
+_MONTHS = [name[:3] for name in MONTH_NAMES]
 # Not strftime: %-H and %s differ between platforms, and %s would read the machine's own zone.
 _DIRECTIVES = {
     "%Y": _Directive(r"[12]\d\d\d", lambda time: str(time.year)),
@@ -41,6 +43,10 @@ _DIRECTIVES = {
     "%-H": _Directive(r"1\d|2[0-3]|\d", lambda time: str(time.hour)),
     "%s": _Directive(r"[1-9]\d{8,9}", lambda time: str(int(time.timestamp()))),
     "%z": _Directive(r"[+-]\d{4}", lambda time: f"{time:%z}"),
+    "%y": _Directive(r"\d\d", lambda time: f"{time.year % 100:02}"),
+    "%b": _Directive(f"(?i:{'|'.join(_MONTHS)})", lambda time: _MONTHS[time.month - 1]),
+    "%G": _Directive(r"[12]\d\d\d", lambda time: str(time.isocalendar().year)),
+    "%V": _Directive(r"0[1-9]|[1-4]\d|5[0-3]", lambda time: f"{time.isocalendar().week:02}"),
 }
 
 
@@ -54,7 +60,8 @@ class _Unit(NamedTuple):
 
 
 _UNITS = (
-    _Unit(Resolution.MONTH, "mj", "month (%m)", "'month'", "%Y/%m/"),
+    _Unit(Resolution.MONTH, "mjb", "month (%m)", "'month'", "%Y/%m/"),
+    _Unit(Resolution.WEEK, "V", "week (%V)", "'week'", "%G-W%V/"),
     _Unit(Resolution.DAY, "dj", "day (%d)", "'day'", "%Y/%m/%d/"),
     _Unit(Resolution.HOUR, "H", "hour (%H or %-H)", "'hour'", "%Y/%m/%d/%H/"),
     _Unit(Resolution.MINUTE, "M", "minute (%M)", "timedelta(minutes=15) or the like", "%Y/%m/%d/%H%M/"),
@@ -196,7 +203,10 @@ class KeyPattern:
 
     def label_of_any(self, key: str) -> Label | None:
         """The label of any key that matches, be it a folder, an upload or a staging file."""
-        return self._matcher.values_of(key)
+        label = self._matcher.values_of(key)
+        if label and (at := self._month_name_at) is not None:
+            return (*label[:at], label[at].title(), *label[at + 1 :])
+        return label
 
     def label_of_data(self, key: str) -> Label | None:
         """The label of a data file: no name in its path starts with . or _, unless the pattern spells that."""
@@ -217,9 +227,16 @@ class KeyPattern:
         shared = len(shared_start([self.text, other.text]))
         return self.bucket == other.bucket and self.text[shared:].startswith("*")
 
-    def prefix(self, label: Label) -> str:
-        """What every key with this label starts with."""
-        return self._prefix_template.format(*label)
+    def prefixes(self, labels: Iterable[Label]) -> set[str]:
+        """Every key with one of these labels starts with one of these."""
+        prefixes = {self._prefix_template.format(*label) for label in labels}
+        if "%b" not in self._prefix_tokens:
+            return prefixes
+        return {
+            prefix[:-3] + "".join(month)
+            for prefix in prefixes
+            for month in product(*((letter.upper(), letter.lower()) for letter in prefix[-3:]))
+        }
 
     def example(self) -> str:
         """A key that matches."""
@@ -279,9 +296,19 @@ class KeyPattern:
         return list(dict.fromkeys(token for token in self._tokens if token in _DIRECTIVES | self._placeholders))
 
     @cached_property
+    def _month_name_at(self) -> int | None:
+        return self._fields.index("%b") if "%b" in self._fields else None
+
+    @cached_property
+    def _prefix_tokens(self) -> list[str]:
+        tokens = list(takewhile(lambda token: token not in WILDCARDS, self._tokens))
+        # No further than a month's name: a disk that ignores case would show Mar/ again as MAR/.
+        return tokens[: tokens.index("%b") + 1] if "%b" in tokens else tokens
+
+    @cached_property
     def _prefix_template(self) -> str:
         places = {token: f"{{{index}}}" for index, token in enumerate(self._fields)}
-        tokens = takewhile(lambda token: token not in WILDCARDS, self._tokens)
+        tokens = self._prefix_tokens
         return "".join(places.get(token) or _literal(token).replace("{", "{{").replace("}", "}}") for token in tokens)
 
     @cached_property
@@ -327,11 +354,11 @@ class KeyPattern:
             return re.escape(_literal(token))
         group = f"field{self._fields.index(token)}"
         if is_repeat:
-            return f"(?P={group})"
+            return f"(?i:(?P={group}))" if token == "%b" else f"(?P={group})"
         return f"(?P<{group}>{_DIRECTIVES[token].regex if token in _DIRECTIVES else any_of(self._spellings(token))})"
 
     def _boundary(self, token: str) -> str:
-        return _WORD_BOUNDARY if token.startswith("%-") or token in self._placeholders else ""
+        return _WORD_BOUNDARY if token.startswith(("%-", "%b")) or token in self._placeholders else ""
 
     def _token_problem(self, token: str) -> str | None:
         if token.startswith("***"):
@@ -357,7 +384,7 @@ class KeyPattern:
                     clash = "".join([*run, token])
                     return f"has {clash}, in which 1 and 11 read the same as 11 and 1. Pad one, or add the separator."
                 run = [token]
-            elif run and (token.isdigit() or (token in self._fields and token != "%z")):
+            elif run and (token.isdigit() or (token in self._fields and token not in ("%z", "%b"))):
                 run.append(token)
             else:
                 run = []
@@ -373,8 +400,11 @@ class KeyPattern:
 
     def _lacks(self, resolution: Resolution) -> list[str]:
         """The units from the year down to ``resolution`` that the keys do not name."""
-        units = [unit.wording for unit in _UNITS if unit.resolution >= resolution and not self._names(unit.letters)]
-        return units if self._names("Y") else ["year (%Y)", *units]
+        if resolution == Resolution.WEEK:  # Around New Year, a week's year is not that of all its days.
+            return [name for name in ("ISO year (%G)", "week (%V)") if not self._names(name[-2])]
+        needed = (unit for unit in _UNITS if resolution <= unit.resolution != Resolution.WEEK)
+        units = [unit.wording for unit in needed if not self._names(unit.letters)]
+        return units if self._names("Yy") else ["year (%Y)", *units]
 
 
 def _unit_of(resolution: Resolution) -> _Unit:

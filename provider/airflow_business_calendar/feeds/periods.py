@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
 from typing import Literal, TypeAlias
 
 from airflow_business_calendar.clock import DAY, HOUR, Window, local_date, start_of_day, to_instant
+from airflow_business_calendar.validation import parse_duration
 
-Every: TypeAlias = Literal["hour", "day", "month"] | timedelta
+Every: TypeAlias = Literal["hour", "day", "week", "month"] | timedelta
 Span: TypeAlias = tuple[datetime, datetime]
 """A start and an end, in UTC."""
 
 MINUTE = timedelta(minutes=1)
+WEEK = timedelta(weeks=1)
+WHOLE_DAYS = ("day", "week", "month")
+"""The periods that are named by a date, and not by a time of day."""
 
 _PLURALS = {15 * MINUTE: "quarter-hours", 30 * MINUTE: "half-hours"}
 
@@ -24,21 +29,26 @@ class Resolution(IntEnum):
     MINUTE = 1
     HOUR = 2
     DAY = 3
-    MONTH = 4
+    WEEK = 4
+    MONTH = 5
 
 
 def as_every(value: object) -> Every:
-    """``every=``, checked. An hour and a day have one spelling each."""
-    names: dict[Every, Every] = {"hour": "hour", "day": "day", "month": "month", HOUR: "hour", DAY: "day"}
+    """``every=``, checked. An hour, a day and a week have one spelling each."""
+    names: dict[Every, Every] = {"hour": "hour", "day": "day", "week": "week", "month": "month"}
+    names |= {HOUR: "hour", DAY: "day", WEEK: "week"}
     step = timedelta(seconds=value.total_seconds()) if isinstance(value, timedelta) else None  # not pendulum's
+    if isinstance(value, str):
+        with suppress(ValueError):
+            step = parse_duration(value)
     for spelling, name in names.items():
         if spelling == (step or value):
             return name
     if step and step >= MINUTE and not step % MINUTE and not DAY % step:
         return step
     raise ValueError(
-        f"every is {value!r}. Give 'hour', 'day', 'month', or a timedelta of whole minutes that divides a day, "
-        "such as timedelta(minutes=15). For one file a week, give every='day' with expected_on= and rules=."
+        f"every is {value!r}. Give 'hour', 'day', 'week', 'month', or a duration of whole minutes that divides a day, "
+        "such as '15m'."
     )
 
 
@@ -108,12 +118,14 @@ def _wall_clock_periods(window: Window, every: Every, zone: tzinfo) -> Iterator[
 def _boundaries_from(day: date, every: Every, zone: tzinfo) -> Iterator[datetime]:
     if every == "month":
         day = day.replace(day=1)
+    elif every == "week":
+        day -= day.weekday() * DAY
     while True:
         yield start_of_day(day, zone)
         if isinstance(every, timedelta):
             midnight = datetime.combine(day, time.min)
             yield from (to_instant(midnight + n * every, zone, first_pass=True) for n in range(1, DAY // every))
-        day = (day + 32 * DAY).replace(day=1) if every == "month" else day + DAY
+        day = (day + 32 * DAY).replace(day=1) if every == "month" else day + (WEEK if every == "week" else DAY)
 
 
 def _past_boundary(local: datetime, step: timedelta) -> timedelta:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds.partition import Dimensions, Partition, Value, combinations_of
-from airflow_business_calendar.feeds.periods import Every, name_of, periods_overlapping
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, name_of, periods_overlapping
 from airflow_business_calendar.feeds.window import checked_window
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Expectation:
         if self.delivery_days is None:
             return True
         # An hour is in a calendar's day by that calendar's own clock. A daily key names its date outright.
-        timezone = self.timezone if self.every in ("day", "month") else own_zone(self.calendar) or self.timezone
+        timezone = self.timezone if self.every in WHOLE_DAYS else own_zone(self.calendar) or self.timezone
         return any(day in self.delivery_days for day in Window(start, end, timezone).days)
 
 

@@ -52,7 +52,9 @@ def gate_period(cadence: Cadence, run_at: datetime, every: Every) -> Every:
 
 def length_of(every: Every) -> timedelta:
     """Roughly how long a period is, to tell the finer of two."""
-    return every if isinstance(every, timedelta) else {"hour": HOUR, "day": DAY, "month": 30 * DAY}[every]
+    return (
+        every if isinstance(every, timedelta) else {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}[every]
+    )
 
 
 def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:

@@ -10,7 +10,9 @@ from math import prod
 from airflow_business_calendar.clock import TICK, get_zone
 from airflow_business_calendar.feeds.checks import EXPLANATIONS, Reason
 from airflow_business_calendar.feeds.partition import Partition, Value
-from airflow_business_calendar.feeds.periods import Every, Span
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
+
+_DATE_FORMS: dict[Every, str] = {"day": "%a %Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 
 
 def explain(reason: Reason | None, file: str | None) -> str | None:
@@ -60,13 +62,13 @@ def merge_periods(periods: Iterable[Span]) -> list[Span]:
 def _describe_periods(periods: Iterable[Span], every: Every, timezone: str, limit: int) -> str:
     ranges, zone = merge_periods(periods), get_zone(timezone)
     shown = ", ".join(_describe_range(start, end, every, zone) for start, end in ranges[:limit])
-    has_times = every not in ("day", "month")
+    has_times = every not in WHOLE_DAYS
     return (f"{shown} {timezone}" if has_times else shown) + _more(len(ranges) - limit, "ranges")
 
 
 def _describe_range(start: datetime, end: datetime, every: Every, zone: tzinfo) -> str:
-    if every in ("day", "month"):
-        form = "%a %Y-%m-%d" if every == "day" else "%Y-%m"
+    if every in WHOLE_DAYS:
+        form = _DATE_FORMS[every]
         first, last = (f"{instant.astimezone(zone):{form}}" for instant in (start, end - TICK))
         return first if first == last else f"{first} to {last}"
     start, end = start.astimezone(zone), end.astimezone(zone)

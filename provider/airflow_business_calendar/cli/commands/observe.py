@@ -21,7 +21,7 @@ from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTri
 from airflow_business_calendar.wording import describe_window
 
 _MOST_DAYS = 366
-_DEFAULT_DAYS: dict[object, int] = {"day": 28, "month": _MOST_DAYS}
+_DEFAULT_DAYS: dict[object, int] = {"day": 28, "week": 84, "month": _MOST_DAYS}
 _DEFAULT_DAYS_OTHERWISE = 14
 
 

@@ -15,6 +15,7 @@ from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.hourly import s3_url
 from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
 from airflow_business_calendar.tools.loading.dag_files import muted
 
@@ -93,7 +94,7 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
     is_relative = args.bucket_name is not None or "://" not in pattern
     arguments = {"key_pattern": s3_url(pattern, args.bucket_name) if is_relative else pattern}
     arguments |= {name: as_rendered(value) for name in _PLAIN if (value := getattr(args, name)) is not None}
-    if args.expected_on is not None and args.every not in ("day", "month"):
+    if args.expected_on is not None and args.every not in WHOLE_DAYS:
         arguments.setdefault("timezone", "UTC")  # as in the sensor's keyword form
     if args.require:
         arguments["require"] = _each_once(args.require, "--require")

@@ -82,13 +82,13 @@ def hours(text: str) -> list[int]:
 
 def period(text: str) -> str | timedelta:
     """A feed's ``every``."""
-    if text in ("hour", "day", "month"):
+    if text in ("hour", "day", "week", "month"):
         return text
     try:
         return duration(text)
     except ArgumentTypeError:
         raise ArgumentTypeError(
-            f"{text!r} is not a period. Give hour, day, month, or a duration such as 15m."
+            f"{text!r} is not a period. Give hour, day, week, month, or a duration such as 15m."
         ) from None
 
 

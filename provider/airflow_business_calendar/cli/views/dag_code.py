@@ -72,6 +72,8 @@ def _schedule(advice: Advice, feed: Feed, calendar: str) -> _Schedule | None:
     if feed.every == "month":
         options = {"rules": [f"nth_business_day({later})"], "data_interval": "previous_period"}
         return _Schedule(calendar, at, options, None) if 1 <= later <= _WORKING_DAYS_IN_ANY_MONTH else None
+    if feed.every == "week":
+        return None
     if later == 1:
         return _Schedule(calendar, at, {}, None)
     # A rule can select a closed day, which no count of working days leads back to.

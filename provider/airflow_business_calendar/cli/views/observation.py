@@ -190,7 +190,7 @@ def _due(due: Due, feed: Feed) -> str:
     steps = ((due.calendar_days, "day"), (due.business_days, _day_of_due(feed)))
     if later := " and ".join(counted(days, unit) for days, unit in steps if days):
         return f"{due.at} {feed.timezone}, {later} later"
-    return f"{due.at} {feed.timezone} on {'its last day' if feed.every == 'month' else 'the day itself'}"
+    return f"{due.at} {feed.timezone} on {'its last day' if feed.every in ('week', 'month') else 'the day itself'}"
 
 
 def _day_of_due(feed: Feed) -> str:

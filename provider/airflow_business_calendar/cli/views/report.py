@@ -16,6 +16,7 @@ from airflow_business_calendar.cli.views.hour_grid import (
 )
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, Partition, PartitionStatus
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.wording import counted, describe_instant, moment
 
@@ -25,7 +26,7 @@ _MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missin
 def show_report(terminal: Terminal, report: CompletenessReport) -> None:
     terminal.say(f"{report.source} ({report.window.timezone})", "bold")
     terminal.line()
-    if report.every not in ("day", "month"):
+    if report.every not in WHOLE_DAYS:
         _show_grid(terminal, report)
         terminal.line()
     elif report.partitions:
