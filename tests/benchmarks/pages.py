@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 from tests.benchmarks.measure import Row, best_seconds
-from tests.ui.server import Server, hourly_report, stored
+from tests.ui.reports import hourly_report, task
+from tests.ui.server import Server
 
 DAGS, DAYS = 300, 90
 DAG_CODE = f"""
@@ -20,13 +21,13 @@ for number in range({DAGS}):
 
 
 def _reports():
-    """Each DAG has a feed of its own, and one day in fifty has a gap."""
+    """Each DAG has a feed of its own, and one day in fifty has a gap, which stays open."""
     for days_ago in range(1, DAYS + 1):
-        complete, with_gap = hourly_report("feed", days_ago), hourly_report("feed", days_ago, missing=[13, 14])
+        complete = task("any", "success", hourly_report("NAME", days_ago))
+        with_gap = task("any", "failed", hourly_report("NAME", days_ago, missing=[13, 14]))
         for number in range(DAGS):
-            has_gap = (number + days_ago) % 50 == 0
-            report = (with_gap if has_gap else complete) | {"feed": f"feed_{number}", "feed_id": f"id_{number}"}
-            yield stored(f"dag_{number}", "failed" if has_gap else "success", report)
+            left = with_gap if (number + days_ago) % 50 == 0 else complete
+            yield left._replace(dag_id=f"dag_{number}", report=left.report.replace("NAME", f"feed_{number}"))
 
 
 def pages():
@@ -42,7 +43,14 @@ def pages():
                 (seconds,) = best_seconds(lambda path=path: server.page(path, token), clock=time.perf_counter)
                 queries = server.queries_for(path, token)
                 note = f"against one second; {queries} queries; the server's first answer took {first:.1f} s"
-                yield Row(f"{name}, with {DAGS} DAGs and {DAYS} days of reports", seconds, 1, "s", reach=1, note=note)
+                yield Row(
+                    f"{name}, with {DAGS} DAGs and {DAYS} days of reports",
+                    seconds,
+                    1,
+                    "s",
+                    reach=1,
+                    note=note,
+                )
 
 
 BENCHMARKS = [pages]

@@ -1,63 +1,80 @@
 import json
-from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
-from airflow_business_calendar import PartitionCheckError
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
-from tests.ui.server import HOUR, NOW, Server, hourly_report, stored
+from tests.ui.reports import HOUR, NOW, failed_check, hourly_report, task
+from tests.ui.server import Server
 
 MARKUP = "<img src=x onerror=alert(1)>"
 DAGS = """
 import pendulum
-from airflow.sdk import DAG, Asset
+from airflow.sdk import DAG, Asset, BaseOperator
 from airflow.timetables.assets import AssetOrTimeSchedule
 
 from airflow_business_calendar import *
 
-def dag(dag_id, schedule, gate=True):
-    with DAG(dag_id, schedule=schedule, start_date=pendulum.datetime(2026, 1, 1)):
+def dag(dag_id, schedule="0 3 * * *", gate=True, owner="data", tags=(), **options):
+    start = pendulum.datetime(2026, 1, 1)
+    with DAG(dag_id, schedule=schedule, start_date=start, tags=tags, is_paused_upon_creation=not gate) as dag:
         if gate:
-            PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y/%m/%d/%H/")
+            pattern = "s3://exports/%Y/%m/%d/%H/"
+            PartitionCompletenessSensor(task_id="wait", key_pattern=pattern, owner=owner, **options)
+    return dag
 
-dag("tokyo", CalendarTimetable("JP", hour=25))
+dag("tokyo", CalendarTimetable("JP", hour=25), tags=["asia"])
 dag("payroll", CalendarTimetable("FED", rules=[simple_rule(day=15, shift="next")]), gate=False)
 dag("wrapped", AssetOrTimeSchedule(timetable=CalendarTimetable("JP", hour=25), assets=Asset("a")), gate=False)
-dag("plain", "0 3 * * *", gate=False)
-for name in ["orders", "orders_audit", "rates", "vendor", "archive", *(f"spare_{n}" for n in range(20))]:
-    dag(name, "0 3 * * *")
+dag("plain", gate=False)
+dag("rates", owner="treasury", tags=["finance"])
+dag("archive", expected_on="JP")
+WorkingDaySensor(task_id="is_open", calendar_id="JP", dag=dag("asks", gate=False))
+BaseOperator(task_id="watch", dag=dag("business_calendar_monitor", gate=False))
+for name in ["orders", "orders_audit", "vendor", "clicks", "ledger", *(f"spare_{n}" for n in range(20))]:
+    dag(name)
 """
 
 
-def reports():
+def tasks():
     for days_ago in range(1, 21):
-        yield stored("tokyo", "success", hourly_report("sales", days_ago))
+        report = hourly_report("sales", days_ago, late=range(6) if days_ago == 4 else ())
+        yield task("tokyo", "success", report, updated_at=report.window.end - 8 * HOUR)  # at 01:00 in Tokyo
         if days_ago != 2:
-            yield stored("orders", "success", hourly_report("orders", days_ago))
-    yield stored("orders", "failed", hourly_report("orders", 2, missing=[13, 14]))
-    yield stored("orders_audit", "failed", hourly_report("orders", 2, missing=[13, 14], checked_at=NOW - 20 * HOUR))
-    yield stored("rates", "deferred", hourly_report("rates", 1, pending=[23]), "completeness_so_far")
+            yield task("orders", "success", hourly_report("orders", days_ago))
+    yield task("orders", "failed", hourly_report("orders", 2, missing=[13, 14]))
+    yield task("orders_audit", "failed", hourly_report("orders", 2, missing=[13, 14], checked_at=NOW - 20 * HOUR))
+    yield task("rates", "deferred", hourly_report("rates", 1, pending=[23]))
+    yield task("vendor", "failed", failed_check(f"vendor {MARKUP}", NOW - 2 * HOUR, reason=f"Denied {MARKUP} \ud800"))
 
-    error = PartitionCheckError(f"s3://vendor/{MARKUP}/%H", None, f"Access denied {MARKUP} \ud800")
-    error.feed, error.checked_at = f"vendor {MARKUP}", NOW - 2 * HOUR
-    yield stored("vendor", "failed", error.to_json())
+    monthly = task("archive", "success", hourly_report("archive", 42))
+    yield monthly._replace(report=json.dumps(monthly.report))  # encoded twice
 
-    monthly = hourly_report("archive", 30)
-    yield "archive", "success", NOW - timedelta(days=29), json.dumps(json.dumps(monthly))  # encoded twice
-    yield "spare_0", "success", NOW - HOUR, "{not JSON"
+    # Long ago, one day stayed missing and another was loaded by a later run.
+    yield task("ledger", "failed", hourly_report("ledger", 900, missing=[1]))
+    yield task("ledger", "failed", hourly_report("ledger", 500, missing=[2]))
+    yield task("ledger", "success", hourly_report("ledger", 500, checked_at=NOW - 400 * 24 * HOUR))
+    yield task("ledger", "success", hourly_report("ledger", 1))
+
+    any_task = task("spare_0", "success", hourly_report("any", 1))
+    yield any_task._replace(report='"s3://xcoms/1.json"')
+    record = Path(__file__).with_name("monitor_v1.json").read_text()
+    yield any_task._replace(dag_id="business_calendar_monitor", task_id="watch", report=record)
     for number in range(1, 20):
-        yield stored(f"spare_{number}", "success", hourly_report("sales", 1))
+        for days_ago in range(1, 15):
+            yield task(f"spare_{number}", "success", hourly_report(f"spare_feed_{number}", days_ago))
 
 
-def seeded_server(tmp_path_factory, env=()):
+def seeded_server(tmp_path_factory, env=(), postgres=None):
     if not AIRFLOW_V_3_1_PLUS:
         pytest.skip("the pages need Airflow 3.1")
-    server = Server(tmp_path_factory.mktemp("airflow"), DAGS, env)
-    server.store(reports())
+    server = Server(tmp_path_factory.mktemp("airflow"), DAGS, env, postgres)
+    server.store(tasks())
     return server
 
 
-@pytest.fixture(scope="package")
-def server(tmp_path_factory):
-    with seeded_server(tmp_path_factory).running() as server:
+@pytest.fixture(scope="package", params=["sqlite", "postgres"])
+def server(request, tmp_path_factory):
+    postgres = request.getfixturevalue("_postgres_server").another() if request.param == "postgres" else None
+    with seeded_server(tmp_path_factory, postgres=postgres).running() as server:
         yield server

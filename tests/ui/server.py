@@ -1,23 +1,16 @@
 """Airflow's real API server alone, on a database with DAGs and reports, under a pinned clock."""
 
-import json
 import os
-import sqlite3
 import sys
 import uuid
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import contextmanager
 from time import monotonic, sleep
 
 import httpx
+import sqlalchemy
 
-from airflow_business_calendar import CompletenessReport, Window
 from demo.processes import Processes, free_port
-from tests.feeds.support import hourly_partitions
-
-NOW = datetime(2099, 11, 5, 12, tzinfo=UTC)
-"""Eight weeks before the data of Japan's calendar ends."""
-HOUR = timedelta(hours=1)
+from tests.ui.reports import NOW
 
 _LOCAL_SETTINGS = f"""
 import os
@@ -36,14 +29,16 @@ def count_query(*_):
 
 
 class Server:
-    def __init__(self, home, dag_code, env=()):
+    def __init__(self, home, dag_code, env=(), postgres=None):
         self._home, self._port = home, free_port()
         self.url = f"http://127.0.0.1:{self._port}"
         for folder in ("dags", "config", "logs"):
             (home / folder).mkdir()
         (home / "dags" / "dags.py").write_text(dag_code)
         (home / "config" / "airflow_local_settings.py").write_text(_LOCAL_SETTINGS)
-        (home / "passwords.json").write_text('{"viewer": "dummy"}')
+        (home / "passwords.json").write_text('{"viewer": "dummy", "admin": "dummy"}')
+        url = f"postgresql+psycopg2://{postgres.address}" if postgres else f"sqlite:///{home}/airflow.db"
+        self._engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         self._processes = Processes(home / "logs")
         self._env = {
             **os.environ,
@@ -51,8 +46,9 @@ class Server:
             "AIRFLOW__API__BASE_URL": self.url,
             "AIRFLOW__API_AUTH__JWT_SECRET": "dummy" * 13,
             "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
-            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "viewer:viewer",
+            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "viewer:viewer,admin:admin",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url,
             "QUERY_TALLY": str(home / "queries"),
             **dict(env),
         }
@@ -86,9 +82,13 @@ class Server:
     def request(self, method, path, **options):
         return httpx.request(method, self.url + path, timeout=300, trust_env=False, **options)
 
-    def page(self, path, token):
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+    def page(self, path, token, zone="UTC"):
+        headers = {"Cookie": f"business_calendar_zone={zone}"} | ({"Authorization": f"Bearer {token}"} if token else {})
         return self.request("GET", f"/business-calendar/{path}", headers=headers)
+
+    def mute(self, key, token, **fields):
+        headers = {"Authorization": f"Bearer {token}", "X-Requested-With": "business-calendar"}
+        return self.request("POST", f"/business-calendar/mutes/{key}", headers=headers, json=fields)
 
     def queries_for(self, path, token):
         tally = self._home / "queries"
@@ -96,63 +96,40 @@ class Server:
         self.page(path, token).raise_for_status()
         return tally.stat().st_size - before
 
-    @contextmanager
-    def database(self):
-        with closing(sqlite3.connect(self._home / "airflow.db", timeout=120)) as database, database:
-            yield database
+    def sql(self, statement, **values):
+        with self._engine.begin() as database:
+            result = database.execute(sqlalchemy.text(statement), values)
+            return result.all() if result.returns_rows else None
 
-    def store(self, reports):
-        """Each of `reports` is a DAG's id, its gate's state, the time, the XCom's text and perhaps its key."""
-        with self.database() as database:
-            for dag_id, state, at, text, *key in reports:
-                run_id, stamp = f"manual__{at.isoformat()}", f"{at:%Y-%m-%d %H:%M:%S.%f}"
-                run = {"dag_id": dag_id, "run_id": run_id}
-                times = {"run_after": stamp, "start_date": stamp}
-                number = _insert(
-                    database,
-                    "dag_run",
-                    **run,
-                    **times,
-                    run_type="manual",
-                    state="failed" if state == "failed" else "success",
-                )
-                task = {**run, "task_id": "wait", "map_index": -1}
-                version = database.execute("SELECT id FROM dag_version WHERE dag_id = ?", [dag_id]).fetchone()[0]
-                slots = {"pool": "default_pool", "pool_slots": 1, "try_number": 1, "dag_version_id": version}
-                _insert(database, "task_instance", **task, **slots, id=uuid.uuid4().hex, state=state)
-                key = key[0] if key else "completeness"
-                _insert(database, "xcom", **task, dag_run_id=number, key=key, value=text, timestamp=stamp)
+    def store(self, tasks):
+        """Each of `tasks` is a `GateTask`, and gets a run of its own. One that waits has no outcome yet."""
+        versions = dict(self.sql("SELECT dag_id, id FROM dag_version"))
+        [(last_run,)] = self.sql("SELECT coalesce(max(id), 0) FROM dag_run")
+        tables = {"dag_run": [], "task_instance": [], "xcom": []}
+        for number, task in enumerate(tasks, last_run + 1):
+            run, stamp = {"dag_id": task.dag_id, "run_id": task.run_id}, f"{task.updated_at:%Y-%m-%d %H:%M:%S.%f}"
+            state = task.state if task.state in ("success", "failed") else "running"
+            details = {"run_type": "manual", "state": state, "conf": '{"region": "a"}' if task.has_conf else "{}"}
+            tables["dag_run"].append(run | details | {"id": number, "run_after": stamp, "start_date": stamp})
+            where = run | {"task_id": task.task_id, "map_index": task.map_index}
+            slots = {"pool": "default_pool", "pool_slots": 1, "try_number": 1, "dag_version_id": versions[task.dag_id]}
+            details = {"id": uuid.uuid4().hex, "state": task.state, "updated_at": stamp}
+            tables["task_instance"].append(where | slots | details)
+            key = {"deferred": "completeness_so_far"}.get(task.state, "completeness")
+            values = {"monitor" if task.task_id == "watch" else key: task.report}
+            values["return_value"] = "{}" if task.has_returned else None
+            for key, value in values.items():
+                if value:
+                    tables["xcom"].append(
+                        where | {"dag_run_id": number, "key": key, "value": value, "timestamp": stamp}
+                    )
+        with self._engine.begin() as database:
+            for name, rows in tables.items():
+                table = sqlalchemy.table(name, *map(sqlalchemy.column, rows[0]))
+                database.execute(table.insert(), rows)
 
     def _is_up(self):
         try:
             return bool(self.request("GET", "/api/v2/version"))
         except httpx.TransportError:
             return False
-
-
-def _insert(database, table, **row):
-    columns = ", ".join(f'"{name}"' for name in row)
-    return database.execute(
-        f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
-    ).lastrowid
-
-
-def hourly_report(feed, days_ago, missing=(), pending=(), checked_at=None, **fields):
-    """The JSON of a day's report, which is made three hours after the day unless `checked_at` says otherwise."""
-    day = NOW.date() - timedelta(days=days_ago)
-    window = Window.of_days(day, day)
-    hours = [window.start + number * HOUR for number in range(24)]
-    defaults = {"source": f"s3://exports/{feed}/%Y/%m/%d/%H/", "feed": feed, "feed_id": f"id-{feed}"}
-    due_after = fields.pop("due_after", HOUR)
-    return CompletenessReport(
-        window=window,
-        checked_at=checked_at or window.end + 3 * HOUR,
-        deadline=window.end + due_after,
-        due_after=due_after,
-        partitions=hourly_partitions(hours, missing, pending, due_after),
-        **(defaults | fields),
-    ).to_json()
-
-
-def stored(dag_id, state, report, *key):
-    return dag_id, state, datetime.fromisoformat(report["checked_at"]), json.dumps(report), *key

@@ -7,7 +7,7 @@ import pytest
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 from tests.stores.stand_ins import give_up_on_stand_in
 from tests.ui.conftest import seeded_server
-from tests.ui.test_pages import words
+from tests.ui.test_pages import mute_key_of, words
 
 pytestmark = pytest.mark.slow
 
@@ -15,17 +15,21 @@ FAB = "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
 CREATE_USERS = """
 from airflow.providers.fab.auth_manager.cli_commands.utils import get_application_builder
 
+GATES = ["XComs", "DAG Runs", "Task Instances"]
 with get_application_builder() as builder:
     security = builder.sm
     for name, resources in {
-        "everything": ["DAGs", "XComs"],
-        "one_dag": ["DAG:orders", "XComs"],
-        "no_xcoms": ["DAG:orders", "DAG:tokyo"],
-        "no_dags": ["XComs"],
+        "everything": ["DAGs", *GATES],
+        "one_dag": ["DAG:orders", *GATES],
+        "both_dags": ["DAG:orders", "DAG:orders_audit", *GATES],
+        "no_xcoms": ["DAG:orders", "DAG:tokyo", "DAG Runs", "Task Instances"],
+        "no_tasks": ["DAG:orders", "DAG:tokyo", "XComs"],
+        "no_dags": GATES,
     }.items():
         role = security.add_role(name)
         for resource in resources:
-            security.add_permission_to_role(role, security.create_permission("can_read", resource))
+            for action in ["can_read", "can_edit"] if resource.startswith("DAG:") else ["can_read"]:
+                security.add_permission_to_role(role, security.create_permission(action, resource))
         assert security.add_user(name, name, name, f"{name}@example.com", role, "dummy")
 """
 
@@ -46,21 +50,33 @@ def test_a_user_sees_only_their_dags_and_those_dags_reports(server):
     token = server.token("one_dag")
     feeds = server.page("feeds", token)
     assert "1 of 1 feed needs attention" in words(feeds)
-    assert "orders › wait has failed" in words(feeds)
-    assert [name for name in ("orders_audit", "vendor", "sales", "tokyo", "spare") if name in feeds.text] == []
+    assert "orders › wait held back" in words(feeds)
+    assert [
+        name for name in ("orders_audit", "vendor", "sales", "tokyo", "spare", "clicks") if name in feeds.text
+    ] == []
     assert "13:00 to 15:00" in words(server.page("dags/orders", token))
     # A DAG that is hidden and one that does not exist look the same.
     assert [server.page(f"dags/{dag_id}", token).status_code for dag_id in ("tokyo", "nobody")] == [403, 403]
 
 
-def test_without_access_to_xcoms_the_schedule_shows_and_no_report_does(server):
-    token = server.token("no_xcoms")
+def test_a_mute_needs_the_right_to_edit_every_dag_of_the_feed_even_a_hidden_one(server):
+    tokens = [server.token(user) for user in ("one_dag", "everything", "both_dags")]
+    key, fields = mute_key_of(server.page("feeds", tokens[0]), "orders"), {"until": "2099-11-06T09:00", "reason": "x"}
+    assert [server.mute(key, token, **fields).status_code for token in tokens] == [403, 403, 204]
+    assert "Muted until Fri 2099-11-06 09:00 by both_dags" in words(server.page("feeds", tokens[0]))
+
+
+@pytest.mark.parametrize("user", ["no_xcoms", "no_tasks"])
+def test_without_access_to_xcoms_or_tasks_the_schedule_shows_and_no_gate_does(server, user):
+    token = server.token(user)
     feeds, tab = (server.page(path, token) for path in ("feeds", "dags/orders"))
-    assert "You may not read the XComs of 2 DAGs" in words(feeds)
+    assert "You may not read the XComs or the task instances of 2 DAGs" in words(feeds)
     assert "Stops tokyo" in words(feeds)
     assert "Next runs" in words(tab)
     assert "You may not read this DAG's XComs" in words(tab)
-    assert "13:00 to 15:00" not in feeds.text + tab.text
+    assert "You may not read what the monitor found" in words(feeds)
+    assert [text for text in ("13:00 to 15:00", "/tasks/wait", "held back") if text in words(feeds) + words(tab)] == []
+    assert ("/runs/" in tab.text) == (user == "no_xcoms")
 
 
 def test_a_user_without_dags_and_a_stranger_see_nothing(server):

@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from threading import Thread
 from typing import NamedTuple, Protocol
 from uuid import uuid4
@@ -23,6 +24,7 @@ from airflow_business_calendar.alerts.decision import (
 from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, MessageRef
 from airflow_business_calendar.alerts.grouping import Observation, add_observation
 from airflow_business_calendar.alerts.incident import Incident, Incidents, Told
+from airflow_business_calendar.alerts.mute import Mute, mute_key
 from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS, KeyValueStore, SharedRecord
 from airflow_business_calendar.alerts.wording import Style, event_for
 from airflow_business_calendar.clock import Window
@@ -231,7 +233,18 @@ class _Turn:
     def _policy(self, incident: Incident, recipient: str) -> PingPolicy:
         """Only a recipient's own notifier knows how often it wants a reminder."""
         is_own = recipient in self._channel.subscribers(failed_check=incident.cause is not None)
-        return self.alerter.policy if is_own else replace(self.alerter.policy, remind_every=None)
+        policy = self.alerter.policy if is_own else replace(self.alerter.policy, remind_every=None)
+        may_ping = incident.is_open or (incident.ledger.owed and not incident.told[recipient].has_all_clear)
+        return replace(policy, muted_until=self._mute.until) if may_ping and self._mute else policy
+
+    @cached_property
+    def _mute(self) -> Mute | None:
+        """Read only when there may be a ping, so that a healthy run does not pay for it."""
+        try:
+            return Mute.from_text(self.alerter.variables.get(mute_key(self.seen.finding.feed)))
+        except Exception as error:
+            log.warning("Could not read whether the feed is muted, so it counts as not: %s", safe_text(repr(error)))
+            return None
 
     def _next_at(self, incidents: Sequence[Incident]) -> datetime | None:
         if any(self.due(incidents)):

@@ -90,9 +90,7 @@ class GateNotifier(BaseNotifier):
             for seen, lookups in callback_observations(context):
                 self.tell(context, seen, lookups)
 
-    def tell(
-        self, context: Context, seen: Observation, lookups: Lookups | None = None, muted_until: datetime | None = None
-    ) -> datetime | None:
+    def tell(self, context: Context, seen: Observation, lookups: Lookups | None = None) -> datetime | None:
         """Send what an observation makes due, and say when there will next be something to send. It never raises.
 
         :meta private:
@@ -103,7 +101,7 @@ class GateNotifier(BaseNotifier):
             alerter = Alerter(
                 variables=AirflowVariables(),
                 channel=self._channel(context),
-                policy=PingPolicy(after=self.after, remind_every=self.remind_every, muted_until=muted_until),
+                policy=PingPolicy(after=self.after, remind_every=self.remind_every),
                 style=Style(
                     conf.get("api", "base_url", fallback=None) or Style.base_url,
                     get_zone(self.display_timezone or "UTC"),

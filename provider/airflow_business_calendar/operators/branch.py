@@ -63,7 +63,8 @@ class BranchWorkingDayOperator(BaseBranchOperator):
         self.day = day
         self.use_task_logical_date = use_task_logical_date
         self.day_arguments = DayArguments(calendar_id, rules, base_day, timezone)
-        self.day_arguments.checked(self.get_dag())
+        if days := self.day_arguments.checked(self.get_dag()):
+            self.calendars_in_use = days.selected.calendars
 
     def choose_branch(self, context: Context) -> str | Iterable[str]:
         selected, clock = self.day_arguments.resolve(context["dag"])

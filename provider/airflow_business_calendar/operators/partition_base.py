@@ -122,6 +122,8 @@ class BasePartitionOperator(BaseOperator):
             options = {name: _as_text_if_xcom(keywords[name]) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
             feed = hourly_feed(**options, conn_id=_as_text_if_xcom(aws_conn_id), store_options=self._s3_options)
         self._feed = feed
+        if (delivery_days := spec_of(feed).expected.delivery_days) is not None:
+            self.calendars_in_use = delivery_days.calendars
         self._check_literal_window(feed.timezone)
 
     @property

@@ -67,6 +67,7 @@ class WorkingDaySensor(BaseSensorOperator):
         self.day_arguments = DayArguments(calendar_id, rules, base_day, timezone)
         if days := self.day_arguments.checked(self.get_dag()):
             self._checked_at(days)
+            self.calendars_in_use = days.selected.calendars
 
     def execute(self, context: Context) -> Any:
         # Asked before the first poke, so that silent_fail cannot turn a bad date into an endless wait.

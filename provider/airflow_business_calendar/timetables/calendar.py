@@ -18,9 +18,9 @@ from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction,
 from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
 from airflow_business_calendar.schedule.schedule import schedule_from_payload, schedule_to_payload
 from airflow_business_calendar.schedule.stops import (
-    Problem,
     check_next_run,
     coming_stop,
+    data_end_warning,
     never_runs,
     starts_before_data,
 )
@@ -296,9 +296,18 @@ def check_dag(dag: Any) -> None:
 
     A provider cannot add to the warnings in Airflow's UI, and Python's warnings reach only the DAG processor's log.
     """
-    timetable = calendar_timetable_in(dag.timetable)
-    if timetable is None or _is_parsing_for_a_task():
+    if _is_parsing_for_a_task():
         return
+    if timetable := calendar_timetable_in(dag.timetable):
+        _check_timetable(timetable, dag)
+    calendars = [calendar for task in dag.tasks for calendar in getattr(task, "calendars_in_use", ())]
+    if dag.end_date:
+        calendars = [each for each in calendars if each.last_day and each.last_day < dag.end_date.date()]
+    if warning := data_end_warning(calendars, datetime.now(UTC).date(), "a task cannot judge later days"):
+        _show("calendar-ends", warning, dag)
+
+
+def _check_timetable(timetable: CalendarTimetable, dag: Any) -> None:
     if timetable is not dag.timetable:
         timetable.validate()  # AssetOrTimeSchedule does not validate what it wraps.
 
@@ -307,16 +316,16 @@ def check_dag(dag: Any) -> None:
         raise ValueError(f"the DAG {dag.dag_id!r} cannot start: {problem}")
     if problem := never_runs(schedule, restriction):
         warnings.warn(f"in the DAG {dag.dag_id!r}, {problem}", stacklevel=2)
-        _show(problem, dag)
+        _show(problem.code, str(problem), dag)
     if problem := coming_stop(schedule, datetime.now(UTC)):
-        _show(problem, dag)  # The timetable has given the warning.
+        _show(problem.code, str(problem), dag)  # The timetable has given the warning.
 
 
-def _show(problem: Problem, dag: Any) -> None:
-    """The tag finds the DAG in Airflow's list, and the description says what is wrong and what to do."""
-    if problem.code not in dag.tags:
-        dag.tags.add(problem.code)
-        dag.description = f"Warning: {problem} {dag.description or ''}".rstrip()
+def _show(tag: str, warning: str, dag: Any) -> None:
+    """The tag finds the DAG in Airflow's list, and the description's first line says what is wrong and what to do."""
+    if tag not in dag.tags:
+        dag.tags.add(tag)
+        dag.description = f"Warning: {warning}\n{dag.description or ''}".rstrip()
 
 
 def restriction_of(dag: Any) -> Restriction:

@@ -1,4 +1,4 @@
-"""Two read-only pages in Airflow's UI. The plugin imports this module in every component, so it stays light."""
+"""Two pages in Airflow's UI. The plugin imports this module in every component, so it stays light."""
 
 from __future__ import annotations
 

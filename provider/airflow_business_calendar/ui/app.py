@@ -2,58 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Annotated, Any
+from urllib.parse import unquote
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Body, Cookie, Depends, FastAPI, Header, Request
 from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
 from airflow_business_calendar.airflow_internals.database import (
-    MOST_REPORTS,
     Database,
     GetUserDep,
-    ReportRow,
     create_session,
     requires_access_dag,
 )
+from airflow_business_calendar.alerts import read_incidents
+from airflow_business_calendar.alerts.mute import MUTE_PREFIX, Mute, mute_key, new_mute
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, as_date, local_date, start_of_day
+from airflow_business_calendar.clock import DAY, as_date, get_zone, local_date, start_of_day, to_instant, zone_name
 from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
-from airflow_business_calendar.timetables.calendar import CalendarTimetable
-from airflow_business_calendar.tools.feed_health import RECENT_DAYS, health_of_feeds
-from airflow_business_calendar.tools.gate_heat_map import DAYS_SHOWN, heat_maps
-from airflow_business_calendar.tools.gate_history import GateTask, StoredReport, read_history
+from airflow_business_calendar.stored.incidents import KEY_PREFIX
 from airflow_business_calendar.tools.loading.timetables import plan_of
-from airflow_business_calendar.tools.plans.overview import (
-    coming_stops,
-    explain_day,
-    last_of_month,
-    month_overview,
-    next_runs,
-)
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
+from airflow_business_calendar.tools.pages import history
+from airflow_business_calendar.tools.pages.health import RECENT, DagInfo, health_of_feeds, latest_runs
+from airflow_business_calendar.tools.plans.overview import explain_day, last_of_month, month_overview, next_runs
+from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.ui.render import render
 
-YEARS = range(1900, 3000)
-
-_REPORT_KEYS = (XCOM_KEY, WAITING_XCOM_KEY)
+_YEARS = range(1900, 3000)
 _NEXT_RUNS = 8
-_LONGEST_SILENCE = timedelta(days=100)  # after which a gate that reports nothing is taken to be gone
+_MARGIN = 3 * DAY  # how far from its day a run may start
+_TO_SEE_GATES = ("XCOM", "TASK_INSTANCE")
 _ADVICE = {
     HTTPStatus.UNAUTHORIZED: "Log in to Airflow, and open this page again.",
-    HTTPStatus.FORBIDDEN: "Airflow does not let you read this. Log in again, or ask an administrator for access.",
+    HTTPStatus.FORBIDDEN: "Airflow does not let you do this. Log in again, or ask an administrator for access.",
 }
-
-
-class StoredDag(NamedTuple):
-    is_paused: bool
-    has_gate: bool
-    plan: Plan | None
-    error: str | None
-    """Why there is no plan."""
 
 
 def build_app() -> FastAPI:
@@ -61,105 +48,149 @@ def build_app() -> FastAPI:
     app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], openapi_url=None)
     app.add_exception_handler(HTTPException, _error_page)
     app.get("/feeds")(feeds_page)
+    app.post("/mutes/{key}", status_code=HTTPStatus.NO_CONTENT, response_model=None)(set_mute)
     app.get("/dags/{dag_id}")(dag_page)
     return app
 
 
-def feeds_page(user: GetUserDep) -> HTMLResponse:
+def _chosen_zone(business_calendar_zone: Annotated[str, Cookie()] = "UTC") -> str:
+    """Airflow keeps the user's zone in the browser, so the pages' script passes it on."""
+    with suppress(ValueError):
+        return zone_name(unquote(business_calendar_zone))
+    return "UTC"
+
+
+Zone = Annotated[str, Depends(_chosen_zone)]
+
+
+def feeds_page(user: GetUserDep, zone: Zone) -> HTMLResponse:
     now = datetime.now(UTC)
     with create_session() as session:
-        database = Database(session, user, _REPORT_KEYS)
-        dag_ids = database.readable_dag_ids()
-        with_reports = database.with_readable_reports(dag_ids)
-        reports = database.reports(with_reports, now - RECENT_DAYS * DAY)
-        is_cut_short = len(reports) == MOST_REPORTS
-        quiet_dags = set(with_reports) - {report.dag_id for report in reports}  # such as the monthly ones
-        reports += database.last_reports(quiet_dags, now - _LONGEST_SILENCE)
-        schedules = {dag_id: each.schedule for dag_id, each in database.timetables(dag_ids, CalendarTimetable).items()}
-    history = read_history(_gate_reports(reports), skim=True)
-    return render(
-        "feeds.html",
-        now=now,
-        feeds=health_of_feeds(history.outcomes, now),
-        unreadable=history.unreadable,
-        stops=coming_stops(schedules, now),
-        is_cut_short=is_cut_short,
-        hidden_dags=len(dag_ids) - len(with_reports),
-    )
+        database = Database(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        dags = _dags(database, database.allowed_dags("GET"))
+        with_gates = {dag_id: dags[dag_id] for dag_id in database.with_readable(dags, *_TO_SEE_GATES)}
+        feeds = _feeds(database, with_gates, now, now - RECENT, now + DAY)
+        editable = database.allowed_dags("PUT")
+    hidden = len(dags) - len(with_gates)
+    return render("feeds.html", now=now, zone=zone, dags=dags, hidden_dags=hidden, editable=editable, **feeds)
 
 
-def dag_page(dag_id: str, user: GetUserDep, month: str | None = None, day: str | None = None) -> HTMLResponse:
+def set_mute(
+    key: str,
+    user: GetUserDep,
+    zone: Zone,
+    until: Annotated[str, Body()] = "",
+    reason: Annotated[str, Body()] = "",
+    x_requested_with: Annotated[str, Header()] = "",
+) -> None:
+    """Mute a feed or, without ``until``, end its mute."""
+    # A browser sends this header only for a script of Airflow's own origin, so no other site can forge the request.
+    if x_requested_with != "business-calendar":
+        raise HTTPException(HTTPStatus.FORBIDDEN)
+    now = datetime.now(UTC)
+    with create_session() as session:
+        database = Database(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        # The feed's DAGs include those that this user cannot see.
+        feeds = _feeds(database, _dags(database), now, now - RECENT, now + DAY)["feeds"]
+        dag_ids = {dag_id for feed in feeds if mute_key(feed.ledger.feed) == key for dag_id in feed.dags}
+        if not dag_ids or not dag_ids <= database.allowed_dags("PUT"):
+            raise HTTPException(HTTPStatus.FORBIDDEN)
+        mute = Mute(now, "", user.get_name(), now)
+        try:
+            if until:
+                given = datetime.fromisoformat(until)
+                mute = new_mute(to_instant(given, given.tzinfo or get_zone(zone)), reason, mute.set_by, now)
+        except (ValueError, OverflowError) as error:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, str(error)) from None
+        database.set_variable(key, mute.to_text(), "Set on the Feeds page.")
+
+
+def dag_page(dag_id: str, user: GetUserDep, zone: Zone, month: str = "", day: str = "") -> HTMLResponse:
     now = datetime.now(UTC)
     chosen_day = _parse_day(day, day, "day", "YYYY-MM-DD, such as 2026-09-22") if day else None
     chosen_month = _parse_day(f"{month}-01", month, "month", "YYYY-MM, such as 2026-09") if month else None
     with create_session() as session:
-        database = Database(session, user, _REPORT_KEYS)
-        dag = _stored_dag(database, dag_id, now)
-        if dag is None:
+        database = Database(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        dags, stored = _dags(database, database.allowed_dags("GET")), database.stored_dag(dag_id)
+        if stored is None:
             raise HTTPException(HTTPStatus.NOT_FOUND, f"Airflow has no DAG {dag_id!r}. Choose one from its list.")
-        today = local_date(now, dag.plan.zone if dag.plan else UTC)
-        first_of_month = chosen_month or (chosen_day or today).replace(day=1)
-        last_day = min(today, last_of_month(first_of_month))
-        may_read_reports = bool(database.with_readable_reports([dag_id]))
-        # A gate may begin to wait a little before its day does.
-        since = start_of_day(last_day - (DAYS_SHOWN + 2) * DAY, UTC)
-        reports = database.reports([dag_id], since) if may_read_reports else []
-
-    if not (dag.has_gate or dag.error or reports or isinstance(dag.plan, CalendarPlan)):
-        return render("empty.html", dag_id=dag_id)
-    history = read_history(_gate_reports(reports), skim=False)
-    schedule, schedule_error = None, dag.error
+        dag = dags.setdefault(dag_id, DagInfo(is_broken=True))
+        page: dict[str, Any] = {"plan": None, "has_gate": False, "error": None, "schedule": None}
+        try:
+            built = stored.dag
+            page["has_gate"] = any(task.task_type == PartitionCompletenessSensor.__name__ for task in built.tasks)
+            page["plan"] = plan_of(built, now)
+        except Exception as error:  # Anybody's timetable is built here, and the gates' reports can still be shown.
+            page["error"] = str(error)
+        plan = page["plan"]
+        today = local_date(now, plan.zone if plan else UTC)
+        first = chosen_month or (chosen_day or today).replace(day=1)
+        since, until = start_of_day(first, UTC) - _MARGIN, start_of_day(last_of_month(first), UTC) + _MARGIN
+        runs = database.runs(dag_id, since, until) if database.with_readable([dag_id], "RUN") else None
+        readable = database.with_readable(dags, *_TO_SEE_GATES)
+        sharing = database.sharing_a_source(dag_id, readable) if dag_id in readable else []
+        # The heat map of this month reaches back into the last.
+        page |= _feeds(database, {each: dags[each] for each in sharing}, now, min(since, now - RECENT - _MARGIN), until)
     try:
-        schedule = dag.plan and _schedule(dag_id, dag.plan, first_of_month, chosen_day, now)
+        page["schedule"] = plan and _schedule(plan, first, chosen_day, runs, now)
     except ValueError as error:
-        schedule_error = str(error)
-    return render(
-        "dag.html",
-        now=now,
-        dag_id=dag_id,
-        dag=dag,
-        today=today,
-        month=first_of_month,
-        chosen_day=chosen_day,
-        schedule=schedule,
-        schedule_error=schedule_error,
-        may_read_reports=may_read_reports,
-        last_day=last_day,
-        maps=heat_maps(history.outcomes, last_day, now),
-        unreadable=history.unreadable,
-        is_cut_short=len(reports) == MOST_REPORTS,
-    )
+        page["error"] = str(error)
+    page["feeds"] = [feed for feed in page["feeds"] if dag_id in feed.dags]
+    page["latest_runs"] = latest_runs(page["feeds"], (task for task in page["tasks"] if task.dag_id == dag_id))
+    page["left_out"]["unreadable"] = [task for task in page["left_out"]["unreadable"] if task.dag_id == dag_id]
+    page |= {"dag_id": dag_id, "dag": dag, "may_see_gates": dag_id in readable, "may_see_runs": runs is not None}
+    return render("dag.html", now=now, zone=zone, today=today, month=first, chosen_day=chosen_day, **page)
 
 
-def _stored_dag(database: Database, dag_id: str, now: datetime) -> StoredDag | None:
-    stored, is_paused, has_gate = database.stored_dag(dag_id), database.is_paused(dag_id), False
-    if stored is None:
-        return None
+def _dags(database: Database, only: Collection[str] | None = None) -> dict[str, DagInfo]:
+    return {dag_id: DagInfo(*row) for dag_id, row in database.dags().items() if only is None or dag_id in only}
+
+
+def _feeds(database: Database, dags: dict[str, DagInfo], now: datetime, since: datetime, until: datetime) -> Any:
+    """What both pages show of the feeds of ``dags``."""
+    rows, is_cut_short = database.gate_tasks(dags, since, until)
+    tasks, variables = list(map(history.GateTask._make, rows)), database.variables(KEY_PREFIX, MUTE_PREFIX)
+    may_see_monitor = bool(database.with_readable([history.MONITOR_DAG_ID], "XCOM"))
+    incidents, monitor, damage = [], None, []
     try:
-        dag = stored.dag
-        has_gate = any(task.task_type == PartitionCompletenessSensor.__name__ for task in dag.tasks)
-        return StoredDag(is_paused, has_gate, plan_of(dag, now), None)
-    except Exception as error:  # Anybody's timetable is built here, and the gates' reports can still be shown.
-        return StoredDag(is_paused, has_gate, None, str(error))
-
-
-def _gate_reports(rows: Iterable[ReportRow]) -> list[StoredReport]:
-    tasks = ((GateTask(row.dag_id, row.task_id, row.run_id, row.map_index, row.state), row) for row in rows)
-    return [StoredReport(task, row.stored_at, row.text) for task, row in tasks]
-
-
-def _schedule(dag_id: str, plan: Plan, month: date, day: date | None, now: datetime) -> dict[str, Any]:
-    explanation = why_unknown = None
+        incidents = [incident.ledger for incident in read_incidents(variables) if not incident.cause]
+    except ValueError as error:
+        damage.append(str(error))
     try:
-        explanation = day and explain_day(plan, day)
-    except CalendarRangeError as error:
-        why_unknown = str(error)
+        if may_see_monitor and (text := database.latest_xcom(history.MONITOR_DAG_ID, history.MONITOR_XCOM_KEY)):
+            monitor = history.MONITOR_RECORD.load(history.xcom_value(text), history.MonitorRecord)
+    except ValueError as error:
+        damage.append(str(error))
+    feeds, unreadable = health_of_feeds(tasks, dags, now, incidents=incidents, monitor=monitor)
+    mutes = {key: Mute.from_text(text) for key, text in variables.items() if key.startswith(MUTE_PREFIX)}
     return {
-        "days": month_overview(plan, month),
+        "feeds": feeds,
+        "tasks": tasks,
+        "mutes": {key: mute for key, mute in mutes.items() if mute and now < mute.until},
+        "monitor": monitor,
+        "may_see_monitor": may_see_monitor,
+        "left_out": {"unreadable": unreadable, "damage": damage, "is_cut_short": is_cut_short},
+    }
+
+
+def _schedule(plan: Plan, month: date, day: date | None, runs: list[Any] | None, now: datetime) -> dict[str, Any]:
+    def explain(day: date) -> Any:
+        try:
+            return explain_day(plan, day)
+        except CalendarRangeError as error:
+            return str(error)
+
+    days, ran = month_overview(plan, month), defaultdict(list)
+    earlier = month_overview(plan, (month - DAY).replace(day=1))  # whose last run may start in this month
+    day_of = {run.run_at: each.date for each in (*earlier, *days) for run in each.runs}
+    for run in runs or ():
+        ran[day_of.get(run.run_after) or local_date(run.run_after, plan.zone)].append(run)
+    return {
+        "days": days,
+        "ran": ran,
         "next_runs": next_runs(plan, now, _NEXT_RUNS),
-        "stops": coming_stops({dag_id: plan.schedule} if isinstance(plan, CalendarPlan) else {}, now),
-        "explanation": explanation,
-        "why_unknown": why_unknown,
+        "why": day and explain(day),
+        "why_blank": None if any(each.runs for each in days) else explain(month),
     }
 
 
@@ -168,8 +199,8 @@ def _parse_day(text: str, given: str, name: str, form: str) -> date:
         day = as_date(text, name)
     except ValueError:
         raise HTTPException(HTTPStatus.BAD_REQUEST, f"{given!r} is not a {name}. Write it as {form}.") from None
-    if day.year not in YEARS:
-        raise HTTPException(HTTPStatus.BAD_REQUEST, f"The year {day.year} is outside {YEARS[0]} to {YEARS[-1]}.")
+    if day.year not in _YEARS:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, f"The year {day.year} is outside {_YEARS[0]} to {_YEARS[-1]}.")
     return day
 
 

@@ -3,89 +3,53 @@
 from __future__ import annotations
 
 import secrets
-from datetime import date, datetime, timedelta
-from functools import cache
+from datetime import datetime, timedelta
+from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from airflow_business_calendar import wording
-from airflow_business_calendar.clock import DAY, get_zone
-from airflow_business_calendar.feeds.wording import describe_partitions
-from airflow_business_calendar.tools.gate_heat_map import Cell
-from airflow_business_calendar.tools.gate_history import GateTask, State
-from airflow_business_calendar.tools.plans.overview import MOST_RUNS_COUNTED, last_of_month
+from airflow_business_calendar import clock, wording
+from airflow_business_calendar.alerts import mute
+from airflow_business_calendar.feeds.ledger import GateState, TaskRef
+from airflow_business_calendar.tools.plans import overview
 from airflow_business_calendar.ui import root_path
-from airflow_business_calendar.wording import MONTH_NAMES, dated
 
-# Each state has a sign of its own, so that none is told by colour alone.
-_SIGNS: dict[State, str] = {
-    "could not check": "?",
-    "missing": "✕",
-    "late": "!",
-    "waiting": "…",
-    "accepted": "~",
-    "complete": "✓",
-}
 _MINUTE = timedelta(minutes=1)
+
+_quote = lru_cache(maxsize=4096)(partial(quote, safe=""))
+_root_path = cache(root_path)
 
 
 def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
     nonce = secrets.token_urlsafe()
-    policy = f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; base-uri 'none'"
+    policy = (
+        f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
+    )
     page = _templates.get_template(template).render(values, nonce=nonce)
     # JSON can hold half of a surrogate pair, which has no UTF-8 form.
     content = page.encode(errors="replace")
     return HTMLResponse(content, status, headers={"Content-Security-Policy": policy, "Cache-Control": "no-store"})
 
 
-def _dag_url(dag_id: str) -> str:
-    return f"{root_path()}/dags/{quote(dag_id, safe='')}"
+def _dag_url(dag_id: str, run_id: str | None = None) -> str:
+    return f"{_root_path()}/dags/{_quote(dag_id)}" + (f"/runs/{_quote(run_id)}" if run_id else "")
 
 
-def _tab_url(dag_id: str) -> str:
-    return f"{_dag_url(dag_id)}/plugin/business-calendar"
-
-
-def _log_url(task: GateTask) -> str:
-    url = f"{_dag_url(task.dag_id)}/runs/{quote(task.run_id, safe='')}/tasks/{quote(task.task_id, safe='')}"
+def _log_url(task: TaskRef, state: GateState | None = None) -> str:
+    if state is GateState.NEVER_RAN:
+        return f"{_dag_url(task.dag_id)}/runs"
+    url = f"{_dag_url(task.dag_id, task.run_id)}/tasks/{_quote(task.task_id)}"
     return f"{url}/mapped/{task.map_index}" if task.map_index >= 0 else url
 
 
 def _distance(instant: datetime, now: datetime) -> str:
     """``3 h 5 min ago`` or ``in 2 days``."""
-    duration = abs(now - instant)
-    if duration < _MINUTE:
-        return "just now"
-    text = wording.counted(duration.days, "day") if duration >= 2 * DAY else wording.span(duration - duration % _MINUTE)
-    return f"{text} ago" if instant < now else f"in {text}"
-
-
-def _moment(instant: datetime, timezone: str) -> str:
-    return wording.moment(instant.replace(second=0), get_zone(timezone))
-
-
-def _clock(instant: datetime, timezone: str) -> str:
-    return wording.clock(instant, get_zone(timezone))
-
-
-def _local_date(instant: datetime, timezone: str) -> date:
-    return instant.astimezone(get_zone(timezone)).date()
-
-
-def _describe_cell(cell: Cell, timezone: str) -> str:
-    report = cell.outcome.report
-    if cell.outcome.error is not None:
-        return f"{cell.state}: {cell.outcome.error}"
-    if cell.absent and report:
-        return f"{cell.state}: {describe_partitions(cell.absent, report.every, timezone)} ({cell.absent[0].reason})"
-    return cell.state
-
-
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    text = wording.describe_duration(abs(now - instant))
+    return "just now" if abs(now - instant) < _MINUTE else f"{text} ago" if instant < now else f"in {text}"
 
 
 _templates = Environment(
@@ -96,23 +60,14 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(
-    cached=cache,
-    SIGNS=_SIGNS,
-    MONTH_NAMES=MONTH_NAMES,
-    MOST_RUNS_COUNTED=MOST_RUNS_COUNTED,
-    DAY=DAY,
-    last_of_month=last_of_month,
-)
+_templates.globals.update(cached=cache, clock=clock, wording=wording, overview=overview, muting=mute)
 _templates.filters.update(
-    clock=_clock,
     counted=wording.counted,
-    dated=dated,
-    describe_cell=_describe_cell,
+    dag_url=_dag_url,
+    dated=wording.dated,
     distance=_distance,
-    local_date=_local_date,
+    local=lambda instant, zone: instant.astimezone(clock.get_zone(zone)),
     log_url=_log_url,
-    moment=_moment,
-    sentence=_sentence,
-    tab_url=_tab_url,
+    moment=lambda instant, zone: wording.moment(instant.replace(second=0), clock.get_zone(zone)),
+    sentence=lambda text: text[:1].upper() + text[1:],
 )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from calendar import monthrange
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from itertools import islice, takewhile
@@ -12,8 +11,7 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes
-from airflow_business_calendar.schedule import PlannedRun, Schedule
-from airflow_business_calendar.schedule.stops import Problem, coming_stop
+from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.plan import ASSUMED, CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
 
@@ -137,13 +135,3 @@ def next_runs(plan: Plan, now: datetime, count: int) -> list[ListedRun]:
         for run in islice(plan.after(now), count):
             runs.append(plan.describe(run))
     return runs
-
-
-def coming_stops(schedules: Mapping[str, Schedule], now: datetime) -> dict[Problem, list[str]]:
-    """The calendars whose data ends soon, the soonest first, each with the ids of the DAGs that it will stop."""
-    stopped = defaultdict(list)
-    for dag_id, schedule in sorted(schedules.items()):
-        with suppress(ValueError):  # such as an exchange whose library the API server lacks
-            if problem := coming_stop(schedule, now):
-                stopped[problem].append(dag_id)
-    return dict(sorted(stopped.items(), key=lambda item: item[0].day or date.max))
