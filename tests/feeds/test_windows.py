@@ -25,7 +25,7 @@ def named(day, numbers):
         ("Europe/Berlin", "UTC", "2026-10-25", "2026-10-24 22:00", 25),
         ("UTC", "Europe/Berlin", "2026-10-25", "2026-10-25 00:00", 24),
         ("America/Santiago", "America/Santiago", "2026-09-06", "2026-09-06 04:00", 23),  # it has no midnight
-        ("America/Havana", "America/Havana", "2026-11-01", "2026-11-01 04:00", 25),  # it has two
+        ("America/Havana", "America/Havana", "2025-11-02", "2025-11-02 04:00", 25),  # it has two
         ("Asia/Kolkata", "Asia/Kolkata", "2026-03-01", "2026-02-28 18:30", 24),
         ("Asia/Kolkata", "UTC", "2026-03-01", "2026-02-28 18:00", 25),
         ("UTC", "Asia/Kathmandu", "2026-03-01", "2026-02-28 23:15", 25),
