@@ -88,7 +88,7 @@ $(UV):
 	.venv-uv/bin/python -m pip install --quiet 'uv>=0.8'
 
 .venv/.installed: pyproject.toml | $(UV)
-	$(call install,$(@D),$(PYTHON),$(FOR_TESTS) --group lint)
+	$(call install,$(@D),$(PYTHON),$(FOR_TESTS) --group duckdb --group lint)
 
 .venv-demo/.installed: pyproject.toml | $(UV)
 	$(call install,$(@D),$(PYTHON),--editable '.[exchanges]' --group demo)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         Feed,
         Partition,
         PartitionCheckError,
+        Table,
         check_partitions,
     )
     from airflow_business_calendar.macros import (
@@ -115,6 +116,7 @@ __all__ = [
     "Scope",
     "StartDay",
     "Substitution",
+    "Table",
     "UnknownCalendarError",
     "Weekday",
     "Window",
@@ -179,7 +181,7 @@ _EXPORTS = {
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
-    "feeds": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "check_partitions"],
+    "feeds": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "Table", "check_partitions"],
     "monitor.recovery_dag": ["recovery_dag"],
     "rules": [
         "BUSINESS_DAY_RULES",

@@ -32,7 +32,7 @@ _MAX_NAME = 80
 _MAX_REASON = 500
 
 _CELLS = {"present": "■", "missing": "□", "unfinished": "▣", "pending": "○", "tolerated": "·", "accepted": "×"}
-_NOTHING_THERE = ("", Reason.NO_FILES, Reason.NOT_DUE)
+_NOTHING_THERE = ("", Reason.NO_FILES, Reason.NO_ROWS, Reason.NOT_DUE)
 _RECOVERED = "Recovery will load it. Do not clear the task."
 
 

@@ -1,8 +1,9 @@
 """Feeds: which partitions are expected, which of them a store holds, and the wait for the rest.
 
 - The door: a ``feed`` and its ``options``. ``hourly`` makes one from the keyword form.
-- Its inner form, the ``spec``: what is expected, in ``periods`` of a ``window``; a source, which is ``files``; and
-  the ``checks`` that each ``partition`` has to pass, one of which needs its ``usual_volume``.
+- Its inner form, the ``spec``: what is expected, in ``periods`` of a ``window``; a source, which is ``files``, or
+  a ``table`` with its ``sql``; and the ``checks`` that each ``partition`` has to pass, one of which needs its
+  ``usual_volume``.
 - Which key is whose: ``pattern``, which reads wildcards with ``matching``. ``hints`` looks for a wrong pattern.
 - One ``poll`` gives a ``report``, in the ``wording`` of the feed's units, or one of the ``errors``.
 - Many polls: the ``wait``.
@@ -16,6 +17,7 @@ from airflow_business_calendar.feeds.partition import Partition, PartitionStats,
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.report import CompletenessReport
 from airflow_business_calendar.feeds.spec import spec_of
+from airflow_business_calendar.feeds.table import Table
 from airflow_business_calendar.feeds.window import given_window
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
     "PartitionStats",
     "PartitionStatus",
     "Reason",
+    "Table",
     "check_partitions",
     "check_window",
     "given_window",

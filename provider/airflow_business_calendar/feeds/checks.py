@@ -32,10 +32,17 @@ class Reason(StrEnum):
     UNSETTLED = "files still changing"
     TOO_SMALL = "files too small"
     LOW_VOLUME = "far below its usual volume"
+    NO_ROWS = "no rows"
+    LOADING = "rows may still be coming"
+    FEW_ROWS = "too few rows"
+    LOW_ROWS = "far below its usual rows"
 
 
 # An optional hour may be empty or small. It may not be unfinished.
-TOO_LITTLE = (Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.LOW_VOLUME)
+TOO_LITTLE = (
+    *(Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.LOW_VOLUME),
+    *(Reason.NO_ROWS, Reason.FEW_ROWS, Reason.LOW_ROWS),
+)
 
 EXPLANATIONS = {
     Reason.EMPTY: "{file} is empty. Ask the source for the data. If empty files are normal, give min_bytes=0.",
@@ -63,6 +70,9 @@ EXPLANATIONS = {
     Reason.LOW_VOLUME: (
         "The data, with {file}, is far below its usual volume. Ask the source for the rest, or accept the gap."
     ),
+    Reason.LOADING: "{file} may still be loading. Its rows count once their number has stood for the feed's settle.",
+    Reason.FEW_ROWS: "{file} has fewer rows than min_rows. Ask the source for the rest.",
+    Reason.LOW_ROWS: "{file} has far fewer rows than usual. Ask the source for the rest, or accept the gap.",
 }
 
 
@@ -88,7 +98,7 @@ class Evidence:
 
     @property
     def has_arrived(self) -> bool:
-        return bool(self.touched_at or self.marked_at)
+        return bool(self.stats.count or self.touched_at or self.marked_at)
 
     @property
     def is_marked(self) -> bool:
@@ -160,19 +170,30 @@ class HasMarker:
         return _until_settled(Objection(Reason.OLD_MARKER, found.marker), known, self.yields_to_settle)
 
 
-class HasSettled:
-    """Nothing has been modified for ``settle``."""
-
-    def objection(self, found: Evidence, known: Background) -> Objection | None:
-        return Objection(Reason.UNSETTLED, found.file, known.settles_at) if known.settles_at else None
+class HasRows:
+    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+        return None if found.stats.count else Objection(Reason.NO_ROWS)
 
 
 @dataclass(frozen=True)
-class MinBytes:
+class HasSettled:
+    """Nothing has changed for ``settle``."""
+
+    reason: Reason = Reason.UNSETTLED
+
+    def objection(self, found: Evidence, known: Background) -> Objection | None:
+        return Objection(self.reason, found.file, known.settles_at) if known.settles_at else None
+
+
+@dataclass(frozen=True)
+class MinSize:
+    """In bytes, or in rows."""
+
     least: int
+    reason: Reason = Reason.TOO_SMALL
 
     def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
-        return Objection(Reason.TOO_SMALL, found.file) if found.stats.size < self.least else None
+        return Objection(self.reason, found.file) if found.stats.size < self.least else None
 
 
 @dataclass(frozen=True)
@@ -180,10 +201,11 @@ class MinVolume:
     """With too little history to say what is usual, it passes."""
 
     share: float
+    reason: Reason = Reason.LOW_VOLUME
 
     def objection(self, found: Evidence, known: Background) -> Objection | None:
         is_low = found.stats.size < self.share * (known.usual_bytes or 0)
-        return Objection(Reason.LOW_VOLUME, found.file) if is_low else None
+        return Objection(self.reason, found.file) if is_low else None
 
 
 def checks_of(feed: Feed, *, has_coarse_marker: bool) -> tuple[Check, ...]:
@@ -195,8 +217,19 @@ def checks_of(feed: Feed, *, has_coarse_marker: bool) -> tuple[Check, ...]:
         HasData(may_be_empty, may_be_marker_alone=may_be_empty and not has_coarse_marker),
         HasMarker(has_settle) if feed.marker_pattern else None,
         HasSettled(),
-        MinBytes(feed.min_bytes) if feed.min_bytes else None,
+        MinSize(feed.min_bytes) if feed.min_bytes else None,
         MinVolume(feed.min_volume) if feed.min_volume else None,
+    ]
+    return tuple(filter(None, checks))
+
+
+def checks_of_rows(feed: Feed) -> tuple[Check, ...]:
+    """As ``checks_of``, for a table."""
+    checks: list[Check | None] = [
+        HasRows(),
+        HasSettled(Reason.LOADING),
+        MinSize(feed.min_rows, Reason.FEW_ROWS) if feed.min_rows else None,
+        MinVolume(feed.min_volume, Reason.LOW_ROWS) if feed.min_volume else None,
     ]
     return tuple(filter(None, checks))
 

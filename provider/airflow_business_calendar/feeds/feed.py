@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.clock import HOUR, Window, as_date, as_instant, zone_name
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.feeds.checks import checks_of
+from airflow_business_calendar.feeds.checks import checks_of, checks_of_rows
 from airflow_business_calendar.feeds.errors import as_check_error
 from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.options import (
@@ -34,8 +34,9 @@ from airflow_business_calendar.feeds.options import (
 from airflow_business_calendar.feeds.partition import Value
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, as_every
 from airflow_business_calendar.feeds.poll import check_window
-from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, own_zone, spec_of
+from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, Source, own_zone, spec_of
 from airflow_business_calendar.feeds.stores import Store, open_store
+from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
 from airflow_business_calendar.feeds.window import given_window
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.safe_text import refuse_secrets
@@ -46,9 +47,11 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.report import CompletenessReport
     from airflow_business_calendar.rules import SelectedDays
 
+_ONLY_FOR_FILES = {"marker_pattern": None, "min_bytes": None, "hour_label": "start"}
+
 
 class Feed:
-    """A source of partitioned files: where they land, which of them to expect, and when one counts.
+    """A source of partitioned files or rows: where they land, which of them to expect, and when one counts.
 
     Describe it once, and give it to ``PartitionCompletenessSensor`` or ``PartitionCheckOperator`` as ``feed=``, or
     call ``check``. It is immutable, and each argument is an attribute. The task that uses it renders the templates in
@@ -56,16 +59,18 @@ class Feed:
 
     :param name: What logs, reports and alerts call it. With None they show the pattern.
     :param key_pattern: The keys of one partition, as an ``s3://``, ``gs://``, ``abfs://``, ``sftp://`` or ``file://``
-        URL with directives such as ``%Y``, wildcards and ``{placeholders}``.
+        URL with directives such as ``%Y``, wildcards and ``{placeholders}``. Or a ``Table``.
     :param every: A partition's period: ``"hour"``, ``"day"``, ``"week"``, ``"month"`` or a duration that divides a day.
     :param require: The values of each placeholder, such as ``{"region": ["us", "eu"]}``. Every combination is expected.
+        For a table, the names are columns.
     :param expected_on: The calendar of the days that have data. Left out, every day has.
     :param rules: Rules that select days of ``expected_on``.
     :param base_day: The day on which a business month opens, for ``rules``.
     :param starts: The first day that has data.
     :param ends: The last day that has data.
     :param timezone: The zone that says what a day is. Left out, it is that of ``expected_on``, or else UTC.
-    :param key_timezone: The zone in which keys finer than a day are named. Needed unless ``timezone`` is UTC.
+    :param key_timezone: The zone in which keys finer than a day are named, or that of a table's times that have
+        none. Needed unless ``timezone`` is UTC.
     :param hour_label: Whether keys are named after their period's ``"start"`` or its ``"end"``.
     :param arrival_delay: How long after its end a partition has usually arrived. Left out, no time.
     :param buffer: How much longer it may take before it is missing. Left out, an hour.
@@ -74,9 +79,11 @@ class Feed:
         lies beside the data. One marker may stand for several partitions.
     :param settle: A partition counts only once nothing has been modified for so long. Left out, it is 10 minutes for a
         folder or a wildcard, a minute for one file on a disk or SFTP, and none for one object or under a marker.
+        A table's count of rows has to stand for 10 minutes.
     :param min_bytes: A partition counts only once its files add up to this size. Left out, it needs one byte. With 0,
         an empty file or a marker alone counts.
-    :param min_volume: A partition counts only once it has this share of its usual bytes.
+    :param min_rows: A table's partition counts only once it has so many rows. Left out, it needs one.
+    :param min_volume: A partition counts only once it has this share of its usual bytes or rows.
     :param volume_calendar: The calendar whose holidays may be as quiet as its closed days. Left out, ``expected_on``.
     :param optional_hours: The hours of the day, in ``timezone``, that may be empty.
     :param allow_missing: How many missing partitions a window may have.
@@ -95,7 +102,7 @@ class Feed:
     def __init__(
         self,
         name: str | None,
-        key_pattern: str,
+        key_pattern: str | Table,
         *,
         every: Every | str = "hour",
         require: Mapping[str, Iterable[Value]] | None = None,
@@ -113,6 +120,7 @@ class Feed:
         marker_pattern: str | None = None,
         settle: timedelta | str | None = None,
         min_bytes: int | None = None,
+        min_rows: int | None = None,
         min_volume: float | None = None,
         volume_calendar: str | Calendar | None = None,
         optional_hours: Iterable[int] | None = None,
@@ -122,9 +130,11 @@ class Feed:
         store_options: Mapping[str, Any] | None = None,
     ) -> None:
         given = {argument: value for argument, value in locals().items() if argument != "self"}
-        refuse_secrets(name=name, key_pattern=key_pattern, marker_pattern=marker_pattern, conn_id=conn_id)
+        text = key_pattern.name if isinstance(key_pattern, Table) else key_pattern
+        refuse_secrets(name=name, key_pattern=text, marker_pattern=marker_pattern, conn_id=conn_id)
 
         self.name = None if name is None else as_name(name)
+        self.key_pattern = key_pattern
         self.every = as_every(every)
         self.require = {} if require is None else as_dimensions(require)
         days = _delivery_days(expected_on, rules, base_day)
@@ -145,6 +155,7 @@ class Feed:
 
         self.settle = None if settle is None else as_duration(settle, "settle")
         self.min_bytes = None if min_bytes is None else as_count(min_bytes, "min_bytes")
+        self.min_rows = None if min_rows is None else as_count(min_rows, "min_rows")
         self.min_volume = None if min_volume is None else as_share(min_volume, "min_volume")
         self.volume_calendar = None if volume_calendar is None else as_calendar(volume_calendar)
         if self.min_volume and volume_calendar is None:
@@ -153,7 +164,6 @@ class Feed:
         self.allow_missing = as_count(allow_missing, "allow_missing")
         self.track_changes = as_flag(track_changes, "track_changes")
 
-        self.key_pattern = key_pattern
         self.marker_pattern = None if marker_pattern == "" else marker_pattern
         self.conn_id = _as_conn_id(conn_id)
         self.store_options = _as_store_options(store_options)
@@ -229,8 +239,15 @@ class Feed:
 
     def _compile(self, days: SelectedDays[Calendar] | None, timezone_is_default: bool) -> FeedSpec:
         options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
+        if self.every in WHOLE_DAYS:  # They are the feed's own, in whichever zone a table has its times.
+            options["key_timezone"] = self.timezone
         expected = Expectation(delivery_days=days, timezone_is_default=timezone_is_default, **options)
-        source = Files(self.key_pattern, self.marker_pattern, expected, trusts_names=self.min_bytes == 0)
+        source: Files | Rows
+        if isinstance(self.key_pattern, Table):
+            source, checks = Rows(self.key_pattern, expected, self.key_timezone), checks_of_rows(self)
+        else:
+            source = Files(self.key_pattern, self.marker_pattern, expected, trusts_names=self.min_bytes == 0)
+            checks = checks_of(self, has_coarse_marker=source.has_coarse_marker)
         source.validate(self.store_options, self.conn_id)
         return FeedSpec(
             name=self.name,
@@ -238,14 +255,14 @@ class Feed:
             is_templated=source.is_templated or is_template(self.conn_id),
             expected=expected,
             source=source,
-            checks=checks_of(self, has_coarse_marker=source.has_coarse_marker),
+            checks=checks,
             settle=self.settle,
         )
 
-    def _identity(self, source: Files) -> str:
+    def _identity(self, source: Source) -> str:
         values = {name: _as_json(getattr(self, name)) for name, option in OPTIONS.items() if option.identifies}
         values |= {
-            "key_pattern": source.text,
+            "key_pattern": values["key_pattern"] if isinstance(self.key_pattern, Table) else source.text,
             "marker_pattern": source.marker_text,
             "require": {name: sorted(map(str, each)) for name, each in self.require.items()},
         }
@@ -255,10 +272,11 @@ class Feed:
 
     def _store(self, client: Any, window: Window) -> Store:
         source = spec_of(self).source
-        location = source.pattern.location
         if client is not None or self.conn_id is None:
+            if not isinstance(source, Files):
+                raise ValueError(f"client is given, but the table {source.text} is read through conn_id. Leave it out.")
             with as_check_error(source.text, window):
-                return open_store(location, client, self.store_options)
+                return open_store(source.pattern.location, client, self.store_options)
         require_rendered("conn_id", self.conn_id)
         if find_spec("airflow") is None:
             raise ValueError(
@@ -268,18 +286,22 @@ class Feed:
         # The core's only use of Airflow, which nothing but a connection needs.
         from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 
-        return StoreHook(StoreAccess(location.scheme, self.conn_id, self.store_options))
+        return StoreHook(StoreAccess(source.scheme, self.conn_id, self.store_options))
 
     def _key_timezone(self, given: str | tzinfo | None, timezone_is_default: bool) -> str:
-        names_dates = self.every in WHOLE_DAYS
+        table = self.key_pattern if isinstance(self.key_pattern, Table) else None
+        names_dates = has_only_dates(table) if table else self.every in WHOLE_DAYS
         if given is None:
             if names_dates:
                 return self.timezone
             if self.timezone in ("UTC", "Etc/UTC"):
                 return "UTC"
             origin = ", from expected_on" if timezone_is_default else ""
+            unknown = (
+                f"the zone of any time in {table.time_column} that has none" if table else "how the keys are named"
+            )
             raise ValueError(
-                f"timezone is {self.timezone!r}{origin}, which says what a day is, but not how the keys are named. "
+                f"timezone is {self.timezone!r}{origin}, which says what a day is, but not {unknown}. "
                 f"Add key_timezone='UTC' or key_timezone={self.timezone!r}."
             )
         if names_dates and zone_name(given) != self.timezone:
@@ -290,12 +312,20 @@ class Feed:
         return zone_name(given)
 
     def _check_options_together(self) -> None:
+        if isinstance(self.key_pattern, Table):
+            for name, default in _ONLY_FOR_FILES.items():
+                if getattr(self, name) != default:
+                    raise ValueError(f"{name} is for files, and has no effect on a Table. Leave it out.")
+        elif self.min_rows is not None:
+            raise ValueError("min_rows is for a Table, as files are not opened. Give min_bytes instead.")
+        if self.min_rows == 0:
+            raise ValueError("min_rows is 0, so nothing could be missing. Give optional_hours or allow_missing.")
         if self.starts and self.ends and self.ends < self.starts:
             raise ValueError(f"ends is {self.ends}, before starts, {self.starts}. Give the first and the last day.")
         if self.min_volume and self.every == "month":
             raise ValueError(
                 "min_volume compares a partition with the same weekday of earlier weeks, which a month does not have. "
-                "Give min_bytes instead."
+                f"Give {'min_rows' if isinstance(self.key_pattern, Table) else 'min_bytes'} instead."
             )
         if self.volume_calendar and not self.min_volume:
             raise ValueError("volume_calendar has no effect without min_volume. Add min_volume=, or leave it out.")
@@ -310,6 +340,8 @@ class Feed:
 def feed_to_json(feed: Feed) -> Json:
     """The options that a deferred wait needs in order to poll again."""
     stored = {name: getattr(feed, name) for name, option in OPTIONS.items() if option.stored_as}
+    if isinstance(feed.key_pattern, Table):  # Its name says nothing without its database.
+        stored["conn_id"] = feed.conn_id
     return {name: _as_json(value) for name, value in stored.items() if value is not None}
 
 
@@ -317,10 +349,11 @@ def feed_from_json(stored: Mapping[str, Any], report: CompletenessReport) -> Fee
     """The feed of a wait. Which days are expected is left out, as its ``report`` lists their partitions."""
     if unknown := sorted(stored.keys() - OPTIONS.keys()):
         raise ValueError(f"this wait's feed has {unknown[0]}, which a later release added. Install that one here too.")
+    shapes: Json = {name: OPTIONS[name].stored_as for name in stored} | {"key_pattern": str | Table, "conn_id": str}
     options: Json = {
         name: calendar_from_payload(value) if shape is Calendar else as_rendered(from_json(value, shape))
         for name, value in stored.items()
-        if (shape := OPTIONS[name].stored_as)
+        if (shape := shapes[name])
     }
     return Feed(report.feed, every=report.every, require=report.require, **options)
 

@@ -50,6 +50,8 @@ class Files:
     trusts_names: bool
     """With ``min_bytes=0`` a name is enough, also one inside a table that keeps its own list of files."""
 
+    has_write_times = True
+
     @cached_property
     def pattern(self) -> KeyPattern:
         return self._parse("key_pattern", self.key_pattern, None)
@@ -82,6 +84,16 @@ class Files:
         if self.is_templated or not self.marker:
             return False
         return bool(self._marker_period or self.marker.placeholders != set(self.expected.require))
+
+    @property
+    def scheme(self) -> str:
+        return self.pattern.scheme
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        # A disk has no bucket. Its first folders, as in /mnt/vendor, tell one mount from another.
+        location = self.pattern.location
+        return (self.scheme, location.bucket) if location.bucket else (self.scheme, *location.path.split("/")[:2])
 
     def default_settle(self, *, is_marked: bool) -> timedelta:
         if is_marked:

@@ -34,7 +34,7 @@ class Option(NamedTuple):
 
 OPTIONS = {
     "name": Option("expected", None, False),
-    "key_pattern": Option("expected", str, True),
+    "key_pattern": Option("expected", str, True),  # or a Table, which is stored as an object
     "every": Option("expected", None, True, "PERIOD", "hour (default), day, week, month, or such as 15m"),
     "require": Option("expected", None, True),
     "expected_on": Option("expected", None, False, "ID", "the calendar on whose days the source delivers"),
@@ -55,6 +55,7 @@ OPTIONS = {
     "marker_pattern": Option("counts", str, True, "PATTERN", "once this marker exists"),
     "settle": Option("counts", timedelta, True, "DURATION", "once nothing has changed for so long (a folder: 10m)"),
     "min_bytes": Option("counts", int, True, "N", "once its files add up to this size (default: 1)"),
+    "min_rows": Option("counts", int, True),
     "min_volume": Option("counts", float, True, "SHARE", "once it has this share of its usual bytes, such as 0.25"),
     "volume_calendar": Option("counts", Calendar, False, "ID", "whose holidays may be quiet (default: --expected-on)"),
     "track_changes": Option("counts", bool, False),

@@ -80,7 +80,10 @@ class PartitionStatus(Partition):
     file: str | None = None
     """The file that its reason is about: one that is there, or the name of one that is absent."""
     arrived_at: datetime | None = None
-    """When its newest data file or marker was written, by the file's own time and to the second. None without data."""
+    """When its newest data file or marker was written, by the file's own time and to the second. None without data.
+
+    For a table, it is when a waiting gate saw its rows change, if one did.
+    """
     settles_at: datetime | None = None
     """While its files are too new to count: when they will have settled."""
     stats: PartitionStats | None = field(default=None, hash=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.feeds.checks import TOO_LITTLE, Background, Evidence, Objection, Reason, first_objection
 from airflow_business_calendar.feeds.errors import as_check_error
 from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
@@ -36,6 +37,8 @@ class Sighting:
     marked_at: datetime | None = None
     grew_after_marker: bool = False
     """Its data was seen to change while its marker did not, so that marker was written first, whatever its time."""
+    changed_at: datetime | None = None
+    """When a poll last found that a table's count had changed."""
 
     @property
     def is_in_the_future(self) -> bool:
@@ -61,10 +64,13 @@ class Memory:
         """With the details of at most so many partitions: first those that are not present, and then the latest."""
         if len(report.partitions) <= most:
             return self
-        seen = [position for position, each in enumerate(self.sightings) if each and each.touched_at]
+        seen = [position for position, each in enumerate(self.sightings) if each and (each.touched_at or each.files)]
         kept = set(sorted(seen, key=lambda position: report.partitions[position].state != "present")[-most:])
         sightings = [each if position in kept else None for position, each in enumerate(self.sightings)]
-        return replace(self, sightings=sightings, usual_bytes=None)
+        # Rows that are forgotten have to stand anew, and so get their time to settle anew.
+        forgets_rows = any(each and each.files and not each.touched_at for each in self.sightings) and len(seen) > most
+        overdue_since = None if forgets_rows else self.overdue_since
+        return replace(self, sightings=sightings, usual_bytes=None, overdue_since=overdue_since)
 
 
 class Answers:
@@ -132,16 +138,22 @@ def poll(
 
     The store is not asked about what cannot be there yet, nor, unless for ``everything``, about what was present.
     """
-    memory = memory or Memory(overdue_since=previous.window.start)
     with as_check_error(previous.source, previous.window):
         return _Poll(store, feed, previous, now, memory, answers or Answers()).run(everything)
 
 
 class _Poll:
     def __init__(
-        self, store: Store, feed: Feed, previous: CompletenessReport, now: datetime, memory: Memory, answers: Answers
+        self,
+        store: Store,
+        feed: Feed,
+        previous: CompletenessReport,
+        now: datetime,
+        memory: Memory | None,
+        answers: Answers,
     ) -> None:
-        self.store, self.feed, self.previous, self.now, self.memory = store, feed, previous, now, memory
+        self.store, self.feed, self.previous, self.now = store, feed, previous, now
+        self.is_single_check, self.memory = memory is None, memory or Memory(overdue_since=previous.window.start)
         self.answers, self.spec = answers, spec_of(feed)
         self.source: Source = self.spec.source
         self.real_now = datetime.now(UTC)
@@ -176,14 +188,16 @@ class _Poll:
     def _judge(self, position: int, found: Evidence) -> PartitionStatus:
         """The partition as present or pending. Whether it is missing depends on the others too."""
         before, usual = self.previous.partitions[position], self.memory.usual_bytes
-        known = Background(self._settles_at(position, found), usual[position] if usual else None)
+        settles_at = self._files_settle_at if self.source.has_write_times else self._count_settles_at
+        known = Background(settles_at(position, found), usual[position] if usual else None)
         objection = first_objection(self.spec.checks, found, known)
         if self.now < self.spec.ready_at(before):
             objection = objection if objection and objection.ends_at else Objection(Reason.NOT_DUE)
         elif objection and objection.reason in TOO_LITTLE and self.spec.is_optional(before):
             # Only its marker or its due time tells an empty hour from a late one.
             objection = None if found.marked_at or self.now >= before.due_at else objection
-        newest = found.stats.newest
+        seen = self.memory.sightings[position]
+        newest = found.stats.newest or (seen.changed_at if seen else None)
         return PartitionStatus(
             before.start,
             before.end,
@@ -198,7 +212,25 @@ class _Poll:
             usual_bytes=known.usual_bytes,
         )
 
-    def _settles_at(self, position: int, found: Evidence) -> datetime | None:
+    def _count_settles_at(self, position: int, found: Evidence) -> datetime | None:
+        """As ``_files_settle_at``, for rows. They have no time of writing, so their count has to stand still."""
+        status, earlier = self.previous.partitions[position], self.memory.sighting_of(position)
+        rows, settle = found.stats.count, self.spec.usual_settle
+        is_history = self.now >= (status.due_at if self.is_single_check else status.due_at + DAY)
+        if earlier and earlier.files == rows:
+            seen = replace(earlier, at=self.now)
+        else:
+            changed_at = self.now if earlier and rows else None
+            seen = Sighting(
+                at=self.now, files=rows, size=rows, touched_at=None, quiet_since=self.now, changed_at=changed_at
+            )
+        self.memory.sightings[position] = seen
+        if not (rows and settle) or (is_history and not seen.changed_at):
+            return None
+        settles_at = max(seen.quiet_since, self.spec.quiet_from(status)) + settle
+        return settles_at if settles_at > self.now else None
+
+    def _files_settle_at(self, position: int, found: Evidence) -> datetime | None:
         """Take note of a partition, and say when it will have been unchanged for long enough, if it has not."""
         status, earlier = self.previous.partitions[position], self.memory.sighting_of(position)
         files, size, touched_at = found.stats.count, found.stats.size, found.touched_at

@@ -48,7 +48,7 @@ class CompletenessReport:
     ``expected``, ``present``, ``pending`` and ``missing`` are the starts of their periods, in UTC and in order.
     A start is present when all of its combinations are, missing when any is, and otherwise pending.
 
-    :param source: The key pattern.
+    :param source: The key pattern, or the table's name.
     :param marker: The marker pattern, if there is one.
     :param window: The time that was checked.
     :param checked_at: When it was checked.
@@ -182,7 +182,7 @@ class CompletenessReport:
         """The partitions of which something has arrived, and that do not count."""
         groups: dict[Reason, list[PartitionStatus]] = defaultdict(list)
         for status in self.partitions:
-            if status.reason and status.reason not in (Reason.NOT_DUE, Reason.NO_FILES):
+            if status.reason and status.reason not in (Reason.NOT_DUE, Reason.NO_FILES, Reason.NO_ROWS):
                 groups[status.reason].append(status)
         return {reason: groups[reason] for reason in Reason if reason in groups}
 

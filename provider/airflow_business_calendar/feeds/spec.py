@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.due import Due
     from airflow_business_calendar.feeds.checks import Check, Evidence
     from airflow_business_calendar.feeds.feed import Feed
-    from airflow_business_calendar.feeds.files import Files
     from airflow_business_calendar.feeds.hints import Hints
     from airflow_business_calendar.feeds.stores import Store
     from airflow_business_calendar.rules import SelectedDays
@@ -86,6 +85,18 @@ class Source(Protocol):
     def marker_text(self) -> str | None:
         """Its marker pattern. A source that has one says by itself when it has finished."""
 
+    @property
+    def scheme(self) -> str:
+        """The kind of its store, such as "s3", or "sql" for a database."""
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """Equal for sources of one connection that would hang together."""
+
+    @property
+    def has_write_times(self) -> bool:
+        """Whether it says when its data was written. If not, only polls that agree show that writing has ended."""
+
     def read(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
         """What is there now for each partition. Raises ``StoreError`` if it cannot tell."""
 
@@ -95,7 +106,7 @@ class Source(Protocol):
     def finishes_with(self, partition: Partition) -> datetime:
         """The end of the last period that is delivered together with this partition."""
 
-    def hints(self, store: Store, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
+    def hints(self, store: Store, absent: Collection[Partition], found: Collection[Partition], /) -> Hints:
         """Signs that the ``absent`` partitions are only looked for in the wrong place."""
 
 
@@ -109,7 +120,7 @@ class FeedSpec:
     is_templated: bool
     """Whether a pattern or ``conn_id`` has yet to be rendered."""
     expected: Expectation
-    source: Files
+    source: Source
     checks: tuple[Check, ...]
     """The first that objects gives a partition its reason."""
     settle: timedelta | None
@@ -155,7 +166,9 @@ class FeedSpec:
 
     def quiet_from(self, partition: Partition) -> datetime:
         """The earliest that the quiet time of ``settle`` can start: without ``due``, the period's end."""
-        return _ALWAYS if self.expected.due else partition.end
+        # Rows come all through their period, so a lull in it shows nothing, unless they are due before it ends.
+        may_be_early = self.expected.due and (self.source.has_write_times or self.due_at(partition) < partition.end)
+        return _ALWAYS if may_be_early else partition.end
 
     def watch_from(self, partition: Partition) -> datetime:
         """When to start looking, so as to have seen a partition stay unchanged by the time that it can be present."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from airflow_business_calendar.clock import DAY, get_zone, local_date, to_instant
 from airflow_business_calendar.feeds.partition import Partition
 from airflow_business_calendar.feeds.periods import Span, period_at
+from airflow_business_calendar.feeds.spec import spec_of
 
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar
@@ -76,4 +77,4 @@ def _known(calendar: Calendar, days: Iterable[date]) -> list[date]:
 def _same_period_on(day: date, feed: Feed, start: datetime) -> Span:
     zone = get_zone(feed.timezone)
     same_time = to_instant(datetime.combine(day, start.astimezone(zone).time()), zone)
-    return period_at(same_time, feed.every, get_zone(feed.key_timezone))
+    return period_at(same_time, feed.every, spec_of(feed).expected.key_zone)

@@ -18,11 +18,13 @@ from airflow_business_calendar.stored.codec import Json, from_json, pack, unpack
 from airflow_business_calendar.stored.wait import WAIT, digest_of
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.stores import Location, Store
+    from airflow_business_calendar.feeds.stores import Store
 
 # On MySQL a trigger's arguments must fit 64 kB, encrypted. What is left out is listed again, and has to settle anew.
 _PARTITIONS_STORED_IN_DETAIL = 300
 _OUTAGE_POLLS = 10
+TABLE_INTERVAL = timedelta(minutes=5)
+"""Between polls of a table, unless ``poke_interval`` is given, as queries cost money."""
 _SHORTEST_OUTAGE, _LONGEST_OUTAGE = timedelta(seconds=30), timedelta(minutes=15)
 
 
@@ -103,11 +105,14 @@ class WaitState:
         instant may share their ``answers``.
         """
         try:
-            if last_period_first:
+            if last_period_first and not self._counts_rows:
                 self.memory.overdue_since = self.policy.started_at
                 if not self.policy.has_timed_out(now) and self._awaits_last_period(store, now):
                     return PollResult.WAIT
-            self.report = self._next_report(store, now, answers)
+            if self._counts_rows:
+                self.report = self._next_count(store, now, answers or Answers(), has_forgotten=last_period_first)
+            else:
+                self.report = self._next_report(store, now, answers)
         except PartitionCheckError as error:
             self._ride_out(error, now)
             return PollResult.WAIT
@@ -122,13 +127,10 @@ class WaitState:
         return max((self.next_poll - now).total_seconds(), 0)
 
     @property
-    def location(self) -> Location:
-        return spec_of(self.feed).source.pattern.location
-
-    @property
     def needs_memory(self) -> bool:
-        """Whether only this wait can go on: it is timing an outage, or files whose own times lie in the future."""
-        return self._give_up_at is not None or _times_files(self.memory, self.report)
+        """Whether only this wait can go on: it is timing an outage, a count of rows, or files from the future."""
+        is_timing = _times_rows(self.report) if self._counts_rows else _times_files(self.memory, self.report)
+        return is_timing or self._give_up_at is not None
 
     @property
     def status(self) -> str:
@@ -138,6 +140,18 @@ class WaitState:
             f"{finding}. The deadline is {self.report.deadline:%Y-%m-%d %H:%M:%S} UTC; "
             f"polling again at {self.next_poll:%Y-%m-%d %H:%M:%S} UTC"
         )
+
+    @property
+    def _counts_rows(self) -> bool:
+        return not spec_of(self.feed).source.has_write_times
+
+    def _next_count(self, store: Store, now: datetime, answers: Answers, *, has_forgotten: bool) -> CompletenessReport:
+        """One query for the whole window. A gate without memory times no count while a gap keeps it waiting anyway."""
+        if has_forgotten and now >= self.report.deadline:
+            once = poll(store, self.feed, self.report, now, answers=answers)
+            if once.has_gap and now < self._end_of_wait(once):
+                return once
+        return poll(store, self.feed, self.report, now, self.memory, answers=answers, everything=True)
 
     def _next_report(self, store: Store, now: datetime, answers: Answers | None) -> CompletenessReport:
         known = self.report
@@ -179,6 +193,9 @@ class WaitState:
         limit = self.policy.within_timeout(report.deadline) if now < report.deadline else self._end_of_wait(report)
         last_due = max((each.due_at for each in report.partitions), default=now)
         self.next_poll = min(wanted, limit, *(instant for instant in (can_count, last_due) if instant > now))
+        if self._counts_rows:
+            soonest = self.policy.within_timeout(now + min(self.policy.interval, TABLE_INTERVAL))
+            self.next_poll = max(self.next_poll, soonest)
 
     def _ride_out(self, error: PartitionCheckError, now: datetime) -> None:
         """Before the deadline an outage costs nothing, however long it is. After it, people have to be notified."""
@@ -242,6 +259,15 @@ class WaitState:
 
 def _digest_of_missing(report: CompletenessReport) -> str:
     return digest_of([position for position, status in enumerate(report.partitions) if status.state == "missing"])
+
+
+def _times_rows(report: CompletenessReport) -> bool:
+    """Whether the outcome now turns on counts standing still, and on nothing that has yet to come."""
+    partitions = report.partitions
+    is_more_awaited = any(each.state == "pending" and not each.settles_at for each in partitions) or (
+        report.has_gap and report.checked_at < partitions[-1].due_at
+    )
+    return any(each.settles_at for each in partitions) and not is_more_awaited
 
 
 def _times_files(memory: Memory, report: CompletenessReport) -> bool:

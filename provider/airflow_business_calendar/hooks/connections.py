@@ -25,7 +25,7 @@ also_mask(lambda text: str(redact(text)))
 
 _PAUSES_BETWEEN_TRIES = (0.1, 0.4)
 # A provider's modules import each other in circles, which is safe in one thread at a time.
-_importing = Lock()
+importing = Lock()
 
 # SFTPHook's name for each kind of algorithm, asyncssh's, and the old ones that only the hook offers by default.
 _SSH_ALGORITHMS = {
@@ -97,7 +97,7 @@ def open_connected(root: Location, connection: ConnectionFields | None, options:
 
 
 def _open_s3(connection: ConnectionFields, options: Mapping[str, Any]) -> Store:
-    with _importing:
+    with importing:
         from airflow.providers.amazon.aws.hooks.s3 import S3Hook
         from airflow.providers.amazon.aws.utils.connection_wrapper import AwsConnectionWrapper
         from botocore.config import Config
@@ -119,7 +119,7 @@ def _open_s3(connection: ConnectionFields, options: Mapping[str, Any]) -> Store:
 
 
 def _open_gcs(connection: ConnectionFields, options: Mapping[str, Any]) -> Store:
-    with _importing:
+    with importing:
         from airflow.providers.google.common.hooks.base_google import GoogleBaseHook
 
     credentials, project = _hook_for(GoogleBaseHook, connection).get_credentials_and_project_id()
@@ -130,7 +130,7 @@ def _open_gcs(connection: ConnectionFields, options: Mapping[str, Any]) -> Store
 
 
 def _open_azure(root: Location, connection: ConnectionFields, options: Mapping[str, Any]) -> Store:
-    with _importing:
+    with importing:
         from airflow.providers.microsoft.azure.hooks.wasb import WasbHook
 
     # WasbHook hands the extras to its client.

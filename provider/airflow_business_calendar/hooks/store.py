@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 from threading import Lock
 from time import monotonic
 from typing import Any, TypeVar
 
+from airflow_business_calendar.feeds.sql import RowCount
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.hooks.connections import ConnectionFields, open_connected, read_connection
+from airflow_business_calendar.hooks.database import count_rows
 from airflow_business_calendar.stored.wait import STORE_ACCESS
 
 T = TypeVar("T")
@@ -47,7 +49,7 @@ class StoreAccess:
 
 
 class StoreHook:
-    """The ``Store`` for one wait. It reads its connection when first asked, and again after any failure.
+    """A wait's ``Store`` or ``Database``. It reads its connection when first asked, and again after any failure.
 
     Its methods block, and ask Airflow for the connection. A trigger must call them through ``sync_to_async``.
     """
@@ -63,6 +65,11 @@ class StoreHook:
     def read(self, location: Location, limit: int) -> bytes | None:
         (content,) = self._ask(location, lambda store: [store.read(location, limit)])
         return content
+
+    def query(self, question: RowCount) -> list[Sequence[Any]]:
+        connection = self._read_connection()
+        assert connection, "a table has a conn_id, and no default one"
+        return count_rows(connection, question, self.access.options)
 
     def _ask(self, root: Location, question: Callable[[Store], Iterable[T]]) -> Iterator[T]:
         """The store's answers. A refusal is final only if it was of up-to-date credentials."""
@@ -110,9 +117,10 @@ class StoreHook:
                 transient=True,
             )
         if conn_id != default_conn_id(self.access.scheme):
+            or_none = "" if self.access.scheme == "sql" else ", or give None to use the machine's own credentials"
             raise StoreError(
                 f"there is no Airflow connection {conn_id!r}, or the secrets backend does not answer. "
-                "Correct the id, or give None to use the machine's own credentials."
+                f"Correct the id{or_none}."
             )
         return None
 

@@ -135,7 +135,7 @@ class BasePartitionOperator(BaseOperator):
     def access(self) -> StoreAccess:
         """How this task reaches the feed's store. Its templates have to be rendered first."""
         feed = self._connected_feed()
-        return StoreAccess(spec_of(feed).source.pattern.scheme, feed.conn_id, feed.store_options)
+        return StoreAccess(spec_of(feed).source.scheme, feed.conn_id, feed.store_options)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Airflow stores the rendered fields before the task starts, which is too early to refuse a secret in one.
@@ -194,8 +194,8 @@ class BasePartitionOperator(BaseOperator):
     def _connected_feed(self) -> Feed:
         """The feed of a run, with the connection that is used, so that its identity is the same in either form."""
         feed = self._feed_from_fields(as_rendered)
-        if spec_of(feed).source.pattern.scheme != "s3":
-            return feed.replace(conn_id=feed.conn_id or default_conn_id(spec_of(feed).source.pattern.scheme))
+        if spec_of(feed).source.scheme != "s3":
+            return feed.replace(conn_id=feed.conn_id or default_conn_id(spec_of(feed).source.scheme))
         # As for the Amazon provider's operators, default_args can hold these.
         return feed.replace(
             conn_id=feed.conn_id or self.aws_conn_id, store_options=self._s3_options | feed.store_options

@@ -13,11 +13,11 @@ from airflow.sdk import BaseSensorOperator
 
 from airflow_business_calendar.alerts import Observation
 from airflow_business_calendar.clock import to_utc
-from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, Table, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
 from airflow_business_calendar.feeds.options import ZERO, as_duration
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
-from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
+from airflow_business_calendar.feeds.wait import TABLE_INTERVAL, PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
 from airflow_business_calendar.notifications.base import GateNotifier
@@ -74,6 +74,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     :param keep_waiting: How long to wait for late data after the deadline, when the alert has gone out.
     :param deferrable: Wait in the triggerer instead of holding a worker.
     :param timeout: Left out, nothing but the deadline ends the wait.
+    :param poke_interval: Left out, it is a minute for files, and five minutes for a table.
     :param partition_keys: Emit one event of each outlet for each complete day, keyed by its date (Airflow 3.3).
 
     >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/", arrival_delay=timedelta(minutes=30))
@@ -93,10 +94,14 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         keep_waiting: timedelta | None = None,
         deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
         timeout: timedelta | float | None = None,
+        poke_interval: timedelta | float | None = None,
         partition_keys: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(timeout=NO_TIMEOUT if timeout is None else timeout, **kwargs)
+        if poke_interval is None:
+            is_table = isinstance(getattr(kwargs.get("feed"), "key_pattern", None), Table)
+            poke_interval = TABLE_INTERVAL if is_table else 60
+        super().__init__(timeout=NO_TIMEOUT if timeout is None else timeout, poke_interval=poke_interval, **kwargs)
         self.on_missing = as_choice(on_missing, ("fail", "skip", "continue"), "on_missing")
         self.notifiers = as_notifiers(notifier)
         self.keep_waiting = ZERO if keep_waiting is None else as_duration(keep_waiting, "keep_waiting")

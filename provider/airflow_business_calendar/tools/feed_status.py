@@ -12,6 +12,7 @@ from airflow_business_calendar.feeds import (
     Partition,
     PartitionCheckError,
     PartitionStatus,
+    Reason,
     check_window,
     spec_of,
 )
@@ -61,7 +62,8 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
     if ledger.gaps:
         return FeedStatus(DataState.MISSING, report, tuple(it for it in report.partitions if it.state == "missing"))
     pending = [each for each in report.partitions if each.state == "pending"]
-    behind = [each for each in pending if _usually_counts_at(feed, each) <= now]
+    # One look at a table cannot show that its rows are all in, which does not make them late.
+    behind = [each for each in pending if each.reason is not Reason.LOADING and _usually_counts_at(feed, each) <= now]
     # The recent window asks only for what should be there by now. A window that was named is asked for whole.
     if behind or (window and pending):
         return FeedStatus(DataState.PENDING, report, tuple(behind or pending), is_behind=bool(behind))

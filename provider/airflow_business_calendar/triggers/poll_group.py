@@ -16,8 +16,8 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 
+from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.poll import Answers
-from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.feeds.wait import PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 
@@ -46,9 +46,9 @@ class _Member(NamedTuple):
 
 
 class PollGroup:
-    def __init__(self, access: StoreAccess, location: Location) -> None:
+    def __init__(self, access: StoreAccess, place: tuple[str, ...]) -> None:
         self._store = StoreHook(access)
-        self._threads = _threads_for(access.conn_id, location)
+        self._threads = _threads_for(access.conn_id, place)
         self._waiting: dict[asyncio.Future[Polled], _Member] = {}
         self._one_round_at_a_time = asyncio.Lock()
 
@@ -56,7 +56,7 @@ class PollGroup:
     def of(cls, state: WaitState, access: StoreAccess) -> PollGroup:
         connection = json.dumps(access.to_json(), sort_keys=True)
         key = (asyncio.get_running_loop(), state.feed, state.report.window, connection)
-        return _groups.setdefault(key, cls(access, state.location))
+        return _groups.setdefault(key, cls(access, spec_of(state.feed).source.place))
 
     async def next_poll(self, state: WaitState, not_before: datetime) -> Polled:
         """Poll when ``state`` is due, or with an earlier round of the group from ``not_before`` on."""
@@ -121,9 +121,7 @@ async def _take_turn() -> None:
         await asyncio.sleep(starts_at - now)
 
 
-def _threads_for(conn_id: str | None, location: Location) -> ThreadPoolExecutor:
+def _threads_for(conn_id: str | None, place: tuple[str, ...]) -> ThreadPoolExecutor:
     """Each store has threads of its own, so that one that hangs holds up no other."""
-    # A disk has no bucket. Its first folders, as in /mnt/vendor, tell one mount from another.
-    place = [location.bucket] if location.bucket else location.path.split("/")[:2]
     threads = ThreadPoolExecutor(_THREADS_FOR_A_STORE, thread_name_prefix="completeness")
-    return _store_threads.setdefault((conn_id, location.scheme, *place), threads)
+    return _store_threads.setdefault((conn_id, *place), threads)

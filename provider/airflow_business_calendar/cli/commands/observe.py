@@ -82,7 +82,10 @@ def _in_dag_files(paths: list[Path], args: Namespace) -> _Source:
     with muted(args.verbose):
         from airflow_business_calendar.tools.loading.feeds import one_feed
 
-    return _Source(*one_feed(paths, args.feed, verbose=args.verbose), arguments=None)
+    feed, store = one_feed(paths, args.feed, verbose=args.verbose)
+    if not spec_of(feed).source.has_write_times:
+        raise ValueError(f"{spec_of(feed).title} is a table, which does not say when its rows came. Use status for it.")
+    return _Source(feed, store, arguments=None)
 
 
 def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[Observation, VolumeTrial | None]:

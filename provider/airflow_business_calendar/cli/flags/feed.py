@@ -13,6 +13,7 @@ from airflow_business_calendar.cli.flags import add_rule_flags, add_verbose, val
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.hourly import s3_url
 from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
@@ -111,9 +112,10 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
 
 def store_for(feed: Feed, args: Namespace) -> Store:
     """The store of a feed from flags. Only a connection needs Airflow."""
-    if feed.conn_id is None:
+    source = spec_of(feed).source
+    if feed.conn_id is None and isinstance(source, Files):
         with _as_failure_of_the_command():
-            return open_store(spec_of(feed).source.pattern.location, options=feed.store_options)
+            return open_store(source.pattern.location, options=feed.store_options)
     with muted(args.verbose):
         from airflow_business_calendar.tools.loading.feeds import store_of
 

@@ -46,7 +46,7 @@ def dag_code(advice: Advice, feed: Feed, given: Mapping[str, Any]) -> str:
     charges = {"requester_pays": True} if store_options.get("requester_pays") else {}
 
     body = ["# --store-option is left out: put those settings in a connection."] if store_options != charges else []
-    if spec_of(feed).source.pattern.scheme == "s3" and set(arguments) <= {"key_pattern", *FEED_OPTIONS}:
+    if spec_of(feed).source.scheme == "s3" and set(arguments) <= {"key_pattern", *FEED_OPTIONS}:
         source = _as_code(arguments | charges)
     else:
         arguments = {"name": "my_feed"} | arguments | ({"store_options": charges} if charges else {})

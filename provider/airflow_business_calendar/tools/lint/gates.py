@@ -44,7 +44,7 @@ class _Wait(NamedTuple):
 def partial_loads(facts: DagFacts) -> Iterator[Finding]:
     for gate in facts.gates:
         feed = gate.feed
-        pattern = _TEMPLATE.sub("x", feed.key_pattern).rstrip()
+        pattern = _TEMPLATE.sub("x", feed.key_pattern).rstrip() if isinstance(feed.key_pattern, str) else ""
         several_files = "*" in pattern or pattern.endswith("/")
         if (
             gate.waits
@@ -64,7 +64,8 @@ def partial_loads(facts: DagFacts) -> Iterator[Finding]:
 
 def wildcard_dimensions(facts: DagFacts) -> Iterator[Finding]:
     for gate in facts.gates:
-        patterns = [_TEMPLATE.sub("x", text) for text in (gate.feed.key_pattern, gate.feed.marker_pattern) if text]
+        texts = (gate.feed.key_pattern, gate.feed.marker_pattern)
+        patterns = [_TEMPLATE.sub("x", text) for text in texts if isinstance(text, str)]
         if named := next(filter(None, map(_NAMED_WILDCARD.search, patterns)), None):
             name, wildcard = named[1], named[0]
         elif any(map(_FOLDER_ABOVE_THE_DATE.match, patterns)):

@@ -143,7 +143,7 @@ def _without_gate(feed: Feed) -> FoundFeed:
 
 
 def _access(feed: Feed) -> StoreAccess:
-    scheme = spec_of(feed).source.pattern.scheme
+    scheme = spec_of(feed).source.scheme
     return StoreAccess(scheme, feed.conn_id or default_conn_id(scheme), feed.store_options)
 
 

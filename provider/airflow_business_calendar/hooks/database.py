@@ -1,0 +1,101 @@
+"""Runs a table's query through the ``DbApiHook`` of an Airflow connection, within a time limit."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import asdict
+from math import ceil
+from threading import Thread
+from typing import Any
+
+from airflow.sdk import Connection
+from asgiref.sync import async_to_sync, sync_to_async
+
+from airflow_business_calendar.feeds.sql import DIALECTS, Dialect, RowCount
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, diagnose
+from airflow_business_calendar.hooks.connections import ConnectionFields, importing
+
+_DEFAULT_TIMEOUT_SECONDS = 120
+_BIGQUERY = "gcpbigquery"
+# DB-API has these for a lost connection or a lock, but drivers also raise them for what no wait can mend.
+_OPERATIONAL_ERRORS = {"OperationalError", "InterfaceError", "TrinoConnectionError"}
+_LASTING = re.compile(
+    r"no such|unknown (column|database|or incorrect)|does not exist|denied|authentication|password|pg_hba|syntax"
+    r"|unable to open|not a database|unrecognized token|too many SQL variables",
+    re.IGNORECASE,
+)
+
+
+def count_rows(connection: ConnectionFields, question: RowCount, options: Mapping[str, Any]) -> list[Sequence[Any]]:
+    """The answer, from a session of its own, so that none stays open between polls."""
+    timeout = options.get("query_timeout", _DEFAULT_TIMEOUT_SECONDS)
+    dialect, is_bigquery = DIALECTS.get(connection.conn_type or "", Dialect()), connection.conn_type == _BIGQUERY
+    with as_store_error(_diagnose):
+        hook = _hook_of(connection)
+        placeholder = "%(p{})s" if is_bigquery else hook.placeholder
+    sql, values = question.statement(dialect, placeholder)
+    # BigQuery's cursor takes its parameters only by name.
+    parameters = {f"p{position}": value for position, value in enumerate(values)} if is_bigquery else tuple(values)
+    opened: list[object] = []
+
+    def run() -> list[Sequence[Any]]:
+        with as_store_error(_diagnose), closing(hook.get_conn()) as session, closing(session.cursor()) as cursor:
+            opened.extend((cursor, session))
+            if setup := question.setup(dialect, ceil(timeout)):
+                cursor.execute(setup)
+            cursor.execute(sql, parameters)
+            return [tuple(row.values()) if isinstance(row, Mapping) else row for row in cursor.fetchall()]
+
+    if (rows := async_to_sync(_within)(timeout, run)) is not None:
+        return rows
+    Thread(target=_cancel, args=(opened,), daemon=True).start()  # A server that hangs would not answer this either.
+    raise StoreError(
+        f"the database did not answer within {timeout:g} seconds. Index or partition the table by its time_column, "
+        f"or allow more, as in store_options={{'query_timeout': {timeout * 5:g}}}.",
+        transient=True,
+    )
+
+
+def _hook_of(fields: ConnectionFields) -> Any:
+    """A hook that uses the connection as it was read, and does not ask Airflow for it again."""
+    arguments = asdict(fields)
+    connection = Connection(extra=json.dumps(arguments.pop("extra_dejson")), **arguments)
+    advice = f"Give the connection {fields.conn_id!r} an SQL type, such as postgres, and install that type's provider."
+    with importing:
+        try:
+            hook = connection.get_hook(hook_params={"use_legacy_sql": False} if fields.conn_type == _BIGQUERY else {})
+        except Exception as error:
+            raise StoreError(f"{diagnose(error)} {advice}") from None
+    if not any(kind.__name__ == "DbApiHook" for kind in type(hook).__mro__):
+        raise StoreError(f"{type(hook).__name__} is not a DbApiHook. {advice}")
+    hook.get_connection = lambda _conn_id: connection
+    return hook
+
+
+async def _within(seconds: float, run: Callable[[], list[Sequence[Any]]]) -> list[Sequence[Any]] | None:
+    """Not a plain thread: a hook may look up another connection, and only asgiref leads that to a triggerer's loop."""
+    thread = ThreadPoolExecutor(1, thread_name_prefix="completeness-query")
+    task = asyncio.create_task(sync_to_async(run, thread_sensitive=False, executor=thread)())
+    task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # or asyncio logs a late error
+    await asyncio.wait([task], timeout=seconds)
+    thread.shutdown(wait=False)
+    return task.result() if task.done() else None
+
+
+def _cancel(opened: Sequence[object]) -> None:
+    """DB-API has no way to stop a query. Most drivers have one of these, on the cursor or on the session."""
+    for each in opened:
+        if stop := getattr(each, "cancel", None) or getattr(each, "interrupt", None):
+            with suppress(Exception):
+                stop()
+
+
+def _diagnose(error: Exception) -> StoreError:
+    found = diagnose(error)
+    is_operational = any(kind.__name__ in _OPERATIONAL_ERRORS for kind in type(error).__mro__)
+    return StoreError(found.reason, found.transient or (is_operational and not _LASTING.search(found.reason)))
