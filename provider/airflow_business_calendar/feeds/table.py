@@ -181,6 +181,6 @@ def _check_name(argument: str, name: object, regex: str, example: str) -> None:
 
 
 def _is_time_format(form: object) -> bool:
-    letters = "".join(re.findall(r"%(.?)", form)) if isinstance(form, str) else ""
+    letters = "".join(re.findall(r"%(.)", f"{form} ")) if isinstance(form, str) else ""
     wanted = _DIRECTIVES[: max(len(letters), 2)]
     return letters == wanted or (sorted(letters) == sorted(wanted) and "M" not in letters)
