@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from demo.stage import Stage
@@ -43,6 +45,26 @@ def hourly_dag(stage: Stage) -> Story:
     yield Outcome("The run at 15:20 lacks its own hour and fails, though all of yesterday is there", ending, expected)
     alerts = stage.messages("#clicks")
     yield Outcome("One message in Slack names that hour", ["14:00" in alert.plain() for alert in alerts], [True])
+    yield from alerts
+
+
+def warehouse_table(stage: Stage) -> Story:
+    """A warehouse table, whose load skips an hour"""
+    api, monday = stage.api, datetime(2026, 3, 9, 4, tzinfo=UTC)  # midnight in New York
+    # All that Tuesday has from 13:00 to 14:00 is a test order.
+    rows = [(f"{monday + timedelta(hours=n):%F %H:30:00}", "test" if n == 24 + 13 else "paid") for n in range(48)]
+    with closing(sqlite3.connect(stage.warehouse)) as database, database:
+        database.execute("CREATE TABLE orders (created_at TIMESTAMP, status TEXT)")
+        database.executemany("INSERT INTO orders VALUES (?, ?)", rows)
+    api.unpause("warehouse_orders")
+    tuesday, wednesday = api.wait_for_runs("warehouse_orders", 2)
+
+    whole = "24 of 24 hours present for 2026-03-09 in warehouse_orders"
+    yield Outcome("Tuesday's run finds rows for each of Monday's hours", api.xcom(tuesday, "report_on"), whole)
+    ending = wednesday["state"], api.xcom(wednesday, "wait_for_orders", "completeness")["missing"]
+    yield Outcome("Wednesday's run lacks an hour, and fails", ending, ("failed", ["2026-03-10T17:00:00+00:00"]))
+    alerts = stage.messages("#warehouse")
+    yield Outcome("One message in Slack names it", ["13:00-14:00" in alert.plain() for alert in alerts], [True])
     yield from alerts
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from demo.airflow_api import AirflowApi
 from demo.airflow_stack import AirflowStack
@@ -28,6 +29,7 @@ DATES: Dates = {
     "skip_closed_days": ("2026-09-23T00:00+09:00", "2026-09-24T23:59+09:00"),
     "vendor_positions": ("2026-01-20T00:00-05:00", "2026-01-21T23:59-05:00"),
     "hourly_clicks": ("2026-03-10T14:20Z", "2026-03-10T15:20Z"),
+    "warehouse_orders": ("2026-03-10T00:00-04:00", "2026-03-11T23:59-04:00"),
     "regional_logs": ("2026-03-09T00:00Z", "2026-03-10T23:59Z"),
     **dict.fromkeys(PAYMENT_DAGS, ("2026-03-10T00:00Z", "2026-03-10T23:59Z")),
     "orders_etl": ("2026-03-09T00:00Z", "2026-03-11T23:59Z"),
@@ -40,6 +42,8 @@ class Stage:
     airflow: AirflowStack
     s3: S3Server
     slack: SlackServer
+    warehouse: Path
+    """The SQLite file behind the connection ``warehouse``."""
     last_night: datetime
     """The latest 02:00 UTC: when the runs of ``daily_etl`` and ``spark_events`` were due."""
 
@@ -74,9 +78,15 @@ def open_stage(
     with (
         S3Server() as s3,
         SlackServer() as slack,
+        TemporaryDirectory(prefix="business-calendar-warehouse-") as folder,
         stack(
             [*EXAMPLES.glob("*.py"), *more_dags],
-            connections={"aws_default": s3.connection, "slack": slack.bot_connection, "hook": slack.webhook_connection},
+            connections={
+                "aws_default": s3.connection,
+                "slack": slack.bot_connection,
+                "hook": slack.webhook_connection,
+                "warehouse": json.dumps({"conn_type": "sqlite", "host": f"{folder}/shop.db"}),
+            },
             local_settings=Path(__file__).with_name("local_settings.py"),
             env={**env, **(more_env or {})},
             keep_logs_in=LOGS,
@@ -84,4 +94,4 @@ def open_stage(
     ):
         if errors := airflow.api.import_errors():
             raise RuntimeError("Airflow could not import these DAG files:\n" + "\n".join(errors.values()))
-        yield Stage(airflow, s3, slack, last_night)
+        yield Stage(airflow, s3, slack, Path(folder, "shop.db"), last_night)
