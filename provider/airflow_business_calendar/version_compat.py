@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from airflow.sdk.exceptions import AirflowTaskTimeout as AirflowTaskTimeout
     from airflow.sdk.exceptions import TaskDeferred as TaskDeferred
     from airflow.sdk.exceptions import XComNotFound as XComNotFound
-    from airflow.sdk.execution_time.xcom import XCom as XCom
     from airflow.sdk.observability.stats import Stats as Stats
 
 _RELEASE = tuple(map(int, __version__.split(".")[:2]))
@@ -49,7 +48,6 @@ _HOMES = {
     "BaseHook": ("airflow.sdk", "airflow.hooks.base"),
     "Stats": ("airflow.sdk.observability.stats", "airflow.stats"),
     "TaskDeferred": _EXCEPTIONS,
-    "XCom": ("airflow.sdk.execution_time.xcom",),
     "XComNotFound": _EXCEPTIONS,
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
 }

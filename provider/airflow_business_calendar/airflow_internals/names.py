@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from airflow.sdk.definitions.asset import AssetRef  # to send events to an outlet that is only a reference
 from airflow.sdk.definitions.mappedoperator import MappedOperator  # to tell a mapped gate from a plain one
 from airflow.sdk.execution_time import macros as airflow_macros  # to render a gate's templates outside a run
+from airflow.sdk.execution_time.xcom import XCom  # to read a gate's report in a DAG's callback, which has no task
 
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 
@@ -14,4 +15,4 @@ if TYPE_CHECKING or AIRFLOW_V_3_1_PLUS:
 else:
     from airflow.sdk.execution_time.secrets_masker import redact
 
-__all__ = ["AssetRef", "MappedOperator", "airflow_macros", "redact"]
+__all__ = ["AssetRef", "MappedOperator", "XCom", "airflow_macros", "redact"]

@@ -9,11 +9,12 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
+from airflow_business_calendar.airflow_internals.names import XCom
 from airflow_business_calendar.alerts import Lookups, Observation
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.stored.incidents import digest
-from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, XCom, conf
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, conf
 
 CheckOutcome = CompletenessReport | PartitionCheckError
 

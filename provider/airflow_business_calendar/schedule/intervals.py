@@ -110,7 +110,7 @@ class PeriodToDate(IntervalMode):
         return days.last_day_reached_from(period.start, period.end)
 
 
-class Session(IntervalMode):
+class TradingSession(IntervalMode):
     name = "session"
     words = "the exchange's session"
 
@@ -134,6 +134,6 @@ INTERVAL_MODES: dict[str, IntervalMode] = {
         DaysSincePreviousRun(),
         PreviousPeriod(),
         PeriodToDate(),
-        Session(),
+        TradingSession(),
     )
 }

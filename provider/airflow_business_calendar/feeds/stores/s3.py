@@ -16,6 +16,7 @@ from airflow_business_calendar.feeds.stores import errors
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing, shared_start
+from airflow_business_calendar.validation import as_flag
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 
@@ -248,8 +249,7 @@ def machine_client(options: Mapping[str, Any]) -> Any:
 
 
 def check_options(options: Mapping[str, Any]) -> None:
-    if not isinstance(options.get("requester_pays", False), bool):
-        raise ValueError(f"requester_pays is {options['requester_pays']!r}. Give True or False.")
+    as_flag(options.get("requester_pays", False), "requester_pays")
     if options.get("botocore_config"):
         from botocore.config import Config
         from botocore.exceptions import BotoCoreError
