@@ -19,6 +19,13 @@ from tests.sensors.driver import MODES, run
 from tests.sensors.gate import Recorder, night
 
 ORDERS = Feed("orders", Table("orders", "at_time"), conn_id="warehouse")
+STORED_FEED = Feed(
+    "orders",
+    Table("orders", "at_time", time_format="%Y%m%d%H", where="shard = 0"),
+    require={"region": ["us"]},
+    min_rows=2,
+    conn_id="warehouse",
+)
 SAMPLE = Path(__file__).with_name("wait_v3.json")
 
 
@@ -141,6 +148,13 @@ def test_a_slow_query_leaves_the_triggerers_loop_free(in_postgres):
     assert (verdict, ticks > 15) == ("complete", True)
 
 
+def test_a_task_renders_the_connection_and_not_the_table():
+    table = Table("orders", "at_time", where="note = '{{ 1 + 1 }}'")
+    gate = PartitionCompletenessSensor(task_id="gate", feed=ORDERS.replace(key_pattern=table, conn_id="db{{ 1 + 1 }}"))
+    gate.render_template_fields({})
+    assert (gate.feed.key_pattern.where, gate.feed.conn_id) == ("note = '{{ 1 + 1 }}'", "db2")
+
+
 def test_a_stored_wait_goes_on_with_its_counts(in_sqlite):
     """The sample is frozen. It saw two rows in each of two hours at 00:00."""
     stored = json.loads(SAMPLE.read_text())
@@ -149,12 +163,3 @@ def test_a_stored_wait_goes_on_with_its_counts(in_sqlite):
     in_sqlite.create("TEXT", ["2026030122", "2026030123"] * 2)
     assert state.poll(store, datetime.fromisoformat(night("00:05"))) is PollResult.WAIT
     assert state.poll(store, datetime.fromisoformat(night("00:10"))) is PollResult.COMPLETE
-
-
-STORED_FEED = Feed(
-    "orders",
-    Table("orders", "at_time", time_format="%Y%m%d%H", where="shard = 0"),
-    require={"region": ["us"]},
-    min_rows=2,
-    conn_id="warehouse",
-)

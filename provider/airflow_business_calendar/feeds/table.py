@@ -55,6 +55,9 @@ class Table:
                 "column has, such as '%Y%m%d'. With minutes, they must be in that order. Unix time is '%s' or '%s000'."
             )
 
+    def __str__(self) -> str:
+        return self.name
+
 
 def has_only_dates(table: Table) -> bool:
     """Whether its format shows that the column has no time of day, and so needs no zone."""

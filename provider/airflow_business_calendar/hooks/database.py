@@ -23,10 +23,11 @@ from airflow_business_calendar.hooks.connections import ConnectionFields, import
 _DEFAULT_TIMEOUT_SECONDS = 120
 _BIGQUERY = "gcpbigquery"
 # DB-API has these for a lost connection or a lock, but drivers also raise them for what no wait can mend.
-_OPERATIONAL_ERRORS = {"OperationalError", "InterfaceError", "TrinoConnectionError"}
+# The others are Trino's.
+_OPERATIONAL_ERRORS = {"OperationalError", "InterfaceError", *(f"Http{status}Error" for status in (502, 503, 504))}
 _LASTING = re.compile(
-    r"no such|unknown (column|database|or incorrect)|does not exist|denied|authentication|password|pg_hba|syntax"
-    r"|unable to open|not a database|unrecognized token|too many SQL variables",
+    r"no such|unknown (column|database|or incorrect)|does not exist|denied|authentication|AuthError|password|pg_hba"
+    r"|syntax|unable to open|not a database|unrecognized token|too many SQL variables",
     re.IGNORECASE,
 )
 
