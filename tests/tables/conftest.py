@@ -34,6 +34,18 @@ def connect(monkeypatch):
     return connect
 
 
+@pytest.fixture(scope="session")
+def _one_database(_postgres_server):
+    return _postgres_server.another()
+
+
+@pytest.fixture
+def postgres(_one_database):
+    """Emptied, as a new database for each test would take a second to make and delete."""
+    _one_database.sql("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return _one_database
+
+
 @pytest.fixture
 def in_postgres(postgres, connect):
     # The session's own zone must change no answer.
