@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -66,6 +67,29 @@ def warehouse_table(stage: Stage) -> Story:
     alerts = stage.messages("#warehouse")
     yield Outcome("One message in Slack names it", ["13:00-14:00" in alert.plain() for alert in alerts], [True])
     yield from alerts
+
+
+def manifest(stage: Stage) -> Story:
+    """A delivery with a manifest, of which one file is absent and one cut short"""
+    api, names = stage.api, ["east.csv", "north.csv", "west.csv"]
+    stage.s3.create_bucket("my-stock")
+    listed = json.dumps({"files": [{"name": name, "bytes": 4} for name in names]}).encode()
+    for day in ("2026-03-09", "2026-03-10"):
+        stage.s3.put("my-stock", f"{day}/manifest.json", listed)
+    for key in (*(f"2026-03-09/{name}" for name in [*names, "old.csv"]), "2026-03-10/east.csv"):
+        stage.s3.put("my-stock", key, b"1234")
+    stage.s3.put("my-stock", "2026-03-10/north.csv", b"12")
+    api.unpause("stock_manifest")
+    whole, partial = api.wait_for_runs("stock_manifest", 2)
+
+    ending = whole["state"], api.xcom(whole, "checked_files")
+    expected = "success", [f"s3://my-stock/2026-03-09/{name}" for name in names]
+    yield Outcome("The first run loads the three listed files, and not a stray one beside them", ending, expected)
+    yield Outcome("The second run is held back", partial["state"], "failed")
+    messages, facts = stage.messages("#stock"), ["west.csv (absent)", "north.csv (2 bytes, not 4)"]
+    named = [[fact for fact in facts if fact in message.plain()] for message in messages]
+    yield Outcome("One message in Slack names both files", named, [facts])
+    yield from messages
 
 
 def three_regions(stage: Stage) -> Story:

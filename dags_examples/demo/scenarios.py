@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from importlib.metadata import version
 
 from demo.airflow_api import Run
-from demo.feed_scenarios import hourly_dag, three_regions, vendor_file, warehouse_table
+from demo.feed_scenarios import hourly_dag, manifest, three_regions, vendor_file, warehouse_table
 from demo.stage import PAYMENT_DAGS, Stage
 from demo.story import Outcome, Story
 
@@ -189,6 +189,7 @@ SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     vendor_file,
     three_regions,
     hourly_dag,
+    manifest,
     warehouse_table,
     recovery,
     *([both_pages] if _HAS_PAGES else []),

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds import (
         CompletenessReport,
         Feed,
+        Manifest,
         Partition,
         PartitionCheckError,
         Table,
@@ -103,6 +104,7 @@ __all__ = [
     "Feed",
     "Frequency",
     "Kind",
+    "Manifest",
     "MissingHoursError",
     "MissingHoursSlackNotifier",
     "Notify",
@@ -181,7 +183,15 @@ _EXPORTS = {
     "notifications.slack": ["MissingHoursSlackNotifier"],
     "operators.branch": ["BranchWorkingDayOperator"],
     "operators.partition_check": ["PartitionCheckOperator"],
-    "feeds": ["CompletenessReport", "Feed", "Partition", "PartitionCheckError", "Table", "check_partitions"],
+    "feeds": [
+        "CompletenessReport",
+        "Feed",
+        "Manifest",
+        "Partition",
+        "PartitionCheckError",
+        "Table",
+        "check_partitions",
+    ],
     "monitor.recovery_dag": ["recovery_dag"],
     "rules": [
         "BUSINESS_DAY_RULES",

@@ -17,6 +17,7 @@ from airflow_business_calendar import Feed, PartitionCompletenessSensor
 from tests.benchmarks.listing_server import serving
 from tests.benchmarks.measure import Row, best_seconds
 from tests.feeds.support import DAY, MIDNIGHT, MUCH_LATER, PATTERN, FakeS3, at, check, key
+from tests.feeds.test_manifests import STOCK, delivery
 from tests.sensors.driver import MODES, run
 from tests.stores.hanging import healthy_gate_beside
 from tests.stores.test_cost import prefixes_listed, quarter_hours_in_three_regions, shards_in_a_day
@@ -114,6 +115,21 @@ def ten_times_the_shards():
     yield Row("the same on a disk", many * 1e3, few * 1e3, "ms", 12)
 
 
+def ten_times_the_manifest(many=100_000):
+    def job(files):
+        keys = [f"stock/data/{number:06}.csv.gz" for number in range(files)]
+        bucket = delivery([{"key": key, "size": 1} for key in keys], keys)
+
+        def check_it():
+            if not STOCK.check(day=DAY, client=bucket, now=MUCH_LATER).complete:
+                raise RuntimeError("the delivery was not found complete")
+
+        return check_it
+
+    large, small = best_seconds(job(many), job(many // 10), rounds=3)
+    yield Row(f"a manifest of {many:,} files, against a tenth of them", large * 1e3, small * 1e3, "ms", 12)
+
+
 def size_of_a_report():
     """Every other shard is missing, so that no run of them can be merged."""
     feed, _ = shards_in_a_day(1000)
@@ -143,6 +159,7 @@ BENCHMARKS = [
     ten_times_the_keys,
     requests_with_dimensions,
     ten_times_the_shards,
+    ten_times_the_manifest,
     size_of_a_report,
     beside_a_store_that_hangs,
 ]

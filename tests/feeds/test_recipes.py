@@ -9,6 +9,7 @@ import pytest
 
 from airflow_business_calendar import CompletenessReport
 from tests.feeds.support import LONG_AGO, MUCH_LATER, FakeS3, utc
+from tests.feeds.test_manifests import SHA256, Bucket
 from tests.test_docs import ROOT, samples
 
 pytest.importorskip("asyncssh", reason="the first recipe's store needs the sftp extra")
@@ -32,6 +33,44 @@ def check(feed, client, now=MUCH_LATER, **window):
 
 def gaps(report):
     return [(each.start, each.values, each.reason) for each in report.partitions if each.state == "missing"]
+
+
+INVENTORY, COSTS, VENUE = "inventory/photos/daily/", "cur/main/20260301-20260401/", "venue/2026-03-01/part_"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "manifest", "content", "data", "others"),
+    [
+        ("delivery", "out/20260301/SHA256SUMS", f"{SHA256}  a.csv\n", "out/20260301/a.csv", []),
+        (
+            "inventory",
+            f"{INVENTORY}2026-03-01T01-00Z/manifest.json",
+            {"fileFormat": "CSV", "files": [{"key": f"{INVENTORY}data/93.csv.gz", "size": 1, "MD5checksum": "f1"}]},
+            f"{INVENTORY}data/93.csv.gz",
+            [f"{INVENTORY}2026-03-01T01-00Z/manifest.checksum", f"{INVENTORY}data/12.csv.gz"],
+        ),
+        (
+            "costs",
+            f"{COSTS}main-Manifest.json",
+            {"assemblyId": "new", "reportKeys": [f"{COSTS}new/main-1.csv.gz"]},
+            f"{COSTS}new/main-1.csv.gz",
+            [f"{COSTS}old/main-1.csv.gz", f"{COSTS}old/main-Manifest.json", f"{COSTS}new/main-Manifest.json"],
+        ),
+        (
+            "unload",
+            f"{VENUE}manifest",
+            {"entries": [{"url": f"s3://exports/{VENUE}0000_part_00", "meta": {"content_length": 1}}]},
+            f"{VENUE}0000_part_00",
+            [f"{VENUE}0001_part_00"],
+        ),
+    ],
+)
+def test_a_manifests_recipe_waits_for_the_listed_file_and_no_other(page, recipe, manifest, content, data, others):
+    feed, bucket = page[recipe].replace(list_files=True), Bucket(others)
+    bucket.write(manifest, content if isinstance(content, str) else json.dumps(content))
+    assert [reason for *_, reason in gaps(check(feed, bucket, day="2026-03-01"))] == ["listed files absent"]
+    bucket.put(data)
+    assert [url.split("/", 3)[3] for url in check(feed, bucket, day="2026-03-01").files] == [data]
 
 
 @pytest.fixture

@@ -117,6 +117,25 @@ def filled(platform):
     return platform
 
 
+def test_a_week_is_loaded_by_one_run(tmp_path):
+    platform = Platform(tmp_path, "%G-W%V", every="week")
+    platform.run("scheduled__2026-03-09", date(2026, 3, 2), SUNDAY)
+    assert platform.plan() == []
+    platform.write("2026-W10")
+    assert platform.plan() == ["recovery__2026-03-02T00:00"]
+    assert platform.started[0]["conf"] == {"data_window": "2026-03-02T00:00:00+00:00/2026-03-09T00:00:00+00:00"}
+
+
+def test_a_day_is_recovered_once_its_manifests_files_are_there(tmp_path):
+    platform = Platform(tmp_path, "%Y-%m-%d/", every="day", manifest="files.txt")
+    platform.write(f"{FRIDAY}/files.txt", "a\nb")
+    platform.write(f"{FRIDAY}/a")
+    platform.run("scheduled__2026-03-07", FRIDAY)
+    assert platform.plan() == []
+    platform.write(f"{FRIDAY}/b")
+    assert platform.plan() == ["recovery__2026-03-06"]
+
+
 def test_a_tokyo_day_is_loaded_once_when_it_is_complete_in_tokyo(tmp_path):
     platform = Platform(tmp_path, timezone="Asia/Tokyo", key_timezone="Asia/Tokyo")
     platform.deliver(FRIDAY, hours=range(9, 24))  # with Saturday's first nine, all of the UTC day

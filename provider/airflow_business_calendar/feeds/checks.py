@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from airflow_business_calendar.feeds.feed import Feed
+    from airflow_business_calendar.feeds.stores import File
 
 _COPIED_FIRST = HOUR  # a marker that is older than its data by more than this is from an earlier attempt
 
@@ -29,8 +30,13 @@ class Reason(StrEnum):
     UPLOADING = "upload not finished"
     NO_MARKER = "no marker"
     OLD_MARKER = "marker older than the data"
+    NO_MANIFEST = "no manifest"
+    HALF_MANIFEST = "manifest half written"
+    LISTED_ABSENT = "listed files absent"
+    WRONG_SIZE = "listed files of the wrong size"
     UNSETTLED = "files still changing"
     TOO_SMALL = "files too small"
+    FEW_FILES = "too few files"
     LOW_VOLUME = "far below its usual volume"
     NO_ROWS = "no rows"
     LOADING = "rows may still be coming"
@@ -40,7 +46,7 @@ class Reason(StrEnum):
 
 # An optional hour may be empty or small. It may not be unfinished.
 TOO_LITTLE = (
-    *(Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.LOW_VOLUME),
+    *(Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.FEW_FILES, Reason.LOW_VOLUME),
     *(Reason.NO_ROWS, Reason.FEW_ROWS, Reason.LOW_ROWS),
 )
 
@@ -63,10 +69,15 @@ EXPLANATIONS = {
         "The marker {file} is over an hour older than the data, so it is from an earlier attempt. Have the source "
         "write it again. If the data is compacted afterwards, give settle=."
     ),
+    Reason.NO_MANIFEST: "The data is there, but its manifest {file} is not. Ask the source whether it has finished.",
+    Reason.HALF_MANIFEST: "The manifest {file} cannot be read yet. Ask the source whether it has finished.",
+    Reason.LISTED_ABSENT: "Ask the source for these files of the manifest: {file}.",
+    Reason.WRONG_SIZE: "Ask the source to send these files of the manifest again: {file}.",
     Reason.UNSETTLED: (
         "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
     ),
     Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
+    Reason.FEW_FILES: "The data, with {file}, has fewer files than min_files. Ask the source for the rest.",
     Reason.LOW_VOLUME: (
         "The data, with {file}, is far below its usual volume. Ask the source for the rest, or accept the gap."
     ),
@@ -95,6 +106,13 @@ class Evidence:
     """The marker that is absent, or else the one that is furthest behind its data."""
     marker_lag: timedelta | None = None
     """By how much that marker is older than its data: zero if it is at least as new, and None if it is absent."""
+    markers: tuple[File, ...] = ()
+    """The newest marker of each folder that needs one."""
+    urls: tuple[str, ...] = ()
+    """Those of its data files, if the feed has ``list_files``."""
+    flaw: Objection | None = None
+    """How it differs from its manifest."""
+    doubt: Doubt | None = None
 
     @property
     def has_arrived(self) -> bool:
@@ -104,6 +122,15 @@ class Evidence:
     def is_marked(self) -> bool:
         """Whether a marker says that writing has ended."""
         return self.marker_lag == timedelta(0)
+
+
+class Doubt(NamedTuple):
+    """Why a source cannot tell whether a partition is there. A poll that asks about it could not check."""
+
+    reason: str
+    since: datetime | None = None
+    """Until then, the cause may be a writer that is still at work."""
+    transient: bool = False
 
 
 class Background(NamedTuple):
@@ -170,6 +197,21 @@ class HasMarker:
         return _until_settled(Objection(Reason.OLD_MARKER, found.marker), known, self.yields_to_settle)
 
 
+class MatchesManifest:
+    """The manifest is there, and so is each file that it lists."""
+
+    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+        return found.flaw
+
+
+@dataclass(frozen=True)
+class MinFiles:
+    least: int
+
+    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+        return Objection(Reason.FEW_FILES, found.file) if found.stats.count < self.least else None
+
+
 class HasRows:
     def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
         return None if found.stats.count else Objection(Reason.NO_ROWS)
@@ -212,11 +254,13 @@ def checks_of(feed: Feed, *, has_coarse_marker: bool) -> tuple[Check, ...]:
     """The checks that a feed's options ask for, in the order in which they are asked."""
     has_settle, may_be_empty = feed.settle is not None, feed.min_bytes == 0
     checks: list[Check | None] = [
+        MatchesManifest() if feed.manifest else None,
         NoUpload(has_settle),
         # A partition's own marker can say "finished, and empty". A coarse one says nothing about one partition.
         HasData(may_be_empty, may_be_marker_alone=may_be_empty and not has_coarse_marker),
         HasMarker(has_settle) if feed.marker_pattern else None,
         HasSettled(),
+        MinFiles(feed.min_files) if feed.min_files else None,
         MinSize(feed.min_bytes) if feed.min_bytes else None,
         MinVolume(feed.min_volume) if feed.min_volume else None,
     ]

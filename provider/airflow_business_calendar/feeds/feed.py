@@ -17,6 +17,7 @@ from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds.checks import checks_of, checks_of_rows
 from airflow_business_calendar.feeds.errors import as_check_error
 from airflow_business_calendar.feeds.files import Files
+from airflow_business_calendar.feeds.manifest import Manifest, ManifestFiles
 from airflow_business_calendar.feeds.options import (
     OPTIONS,
     ZERO,
@@ -38,16 +39,23 @@ from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, Source, 
 from airflow_business_calendar.feeds.stores import Store, open_store
 from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
 from airflow_business_calendar.feeds.window import given_window
-from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
 from airflow_business_calendar.validation import as_choice, as_count, as_flag
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.report import CompletenessReport
-    from airflow_business_calendar.rules import SelectedDays
 
-_ONLY_FOR_FILES = {"marker_pattern": None, "min_bytes": None, "hour_label": "start"}
+_ONLY_FOR_FILES = {
+    "marker_pattern": None,
+    "manifest": None,
+    "min_files": None,
+    "min_bytes": None,
+    "hour_label": "start",
+    "dated_by": "name",
+    "list_files": False,
+}
 
 
 class Feed:
@@ -72,14 +80,18 @@ class Feed:
     :param key_timezone: The zone in which keys finer than a day are named, or that of a table's times that have
         none. Needed unless ``timezone`` is UTC.
     :param hour_label: Whether keys are named after their period's ``"start"`` or its ``"end"``.
+    :param dated_by: With ``"modified"``, a file belongs to the period in which it was last written or, with ``due``,
+        to the one whose due time is nearest. The pattern then needs no date.
     :param arrival_delay: How long after its end a partition has usually arrived. Left out, no time.
     :param buffer: How much longer it may take before it is missing. Left out, an hour.
     :param due: When a day's partitions are missing, in place of ``arrival_delay`` and ``buffer``.
     :param marker_pattern: A partition counts only once this key exists. Without a slash, as in ``"_SUCCESS"``, it
         lies beside the data. One marker may stand for several partitions.
+    :param manifest: In place of a marker: a partition counts only once each file that this ``Manifest`` lists is there.
     :param settle: A partition counts only once nothing has been modified for so long. Left out, it is 10 minutes for a
         folder or a wildcard, a minute for one file on a disk or SFTP, and none for one object or under a marker.
         A table's count of rows has to stand for 10 minutes.
+    :param min_files: A partition counts only once it has so many data files.
     :param min_bytes: A partition counts only once its files add up to this size. Left out, it needs one byte. With 0,
         an empty file or a marker alone counts.
     :param min_rows: A table's partition counts only once it has so many rows. Left out, it needs one.
@@ -88,6 +100,7 @@ class Feed:
     :param optional_hours: The hours of the day, in ``timezone``, that may be empty.
     :param allow_missing: How many missing partitions a window may have.
     :param track_changes: Record each partition's files, bytes and newest time, for the report's ``changed_since``.
+    :param list_files: Give the report the URLs of the files that were checked, as ``files``. The limit is 10,000.
     :param conn_id: The store's Airflow connection. Left out, it is the default of the store's provider.
     :param store_options: The store's settings, such as ``{"region_name": "eu-west-1", "requester_pays": True}``.
 
@@ -114,11 +127,14 @@ class Feed:
         timezone: str | tzinfo | None = None,
         key_timezone: str | tzinfo | None = None,
         hour_label: Literal["start", "end"] = "start",
+        dated_by: Literal["name", "modified"] = "name",
         arrival_delay: timedelta | str | None = None,
         buffer: timedelta | str | None = None,
         due: Due | Mapping[str, Any] | str | None = None,
         marker_pattern: str | None = None,
+        manifest: Manifest | Mapping[str, Any] | str | None = None,
         settle: timedelta | str | None = None,
+        min_files: int | None = None,
         min_bytes: int | None = None,
         min_rows: int | None = None,
         min_volume: float | None = None,
@@ -126,6 +142,7 @@ class Feed:
         optional_hours: Iterable[int] | None = None,
         allow_missing: int = 0,
         track_changes: bool = False,
+        list_files: bool = False,
         conn_id: str | None = None,
         store_options: Mapping[str, Any] | None = None,
     ) -> None:
@@ -148,12 +165,14 @@ class Feed:
         self.timezone = (own_zone(self.expected_on) or "UTC") if timezone is None else zone_name(timezone)
         self.key_timezone = self._key_timezone(key_timezone, timezone_is_default)
         self.hour_label = as_choice(hour_label, ("start", "end"), "hour_label")
+        self.dated_by = as_choice(dated_by, ("name", "modified"), "dated_by")
 
         self.due = _as_due(due, arrival_delay, buffer)
         self.arrival_delay = ZERO if arrival_delay is None else as_duration(arrival_delay, "arrival_delay")
         self.buffer = (ZERO if due else HOUR) if buffer is None else as_duration(buffer, "buffer")
 
         self.settle = None if settle is None else as_duration(settle, "settle")
+        self.min_files = None if min_files is None else as_count(min_files, "min_files")
         self.min_bytes = None if min_bytes is None else as_count(min_bytes, "min_bytes")
         self.min_rows = None if min_rows is None else as_count(min_rows, "min_rows")
         self.min_volume = None if min_volume is None else as_share(min_volume, "min_volume")
@@ -163,15 +182,17 @@ class Feed:
         self.optional_hours = frozenset() if optional_hours is None else as_hours(optional_hours)
         self.allow_missing = as_count(allow_missing, "allow_missing")
         self.track_changes = as_flag(track_changes, "track_changes")
+        self.list_files = as_flag(list_files, "list_files")
 
         self.marker_pattern = None if marker_pattern == "" else marker_pattern
+        self.manifest = None if manifest is None else as_record(manifest, Manifest, "manifest", "Manifest('files.txt')")
         self.conn_id = _as_conn_id(conn_id)
         self.store_options = _as_store_options(store_options)
 
         self._check_options_together()
         self._spec = self._compile(days, timezone_is_default)
         # What was given may be an iterator that is used up by now, or a list that its owner goes on to change.
-        kept = ("require", "rules", "optional_hours", "store_options")
+        kept = ("require", "rules", "optional_hours", "due", "manifest", "store_options")
         self._arguments = given | {each: getattr(self, each) for each in kept if given[each] is not None}
 
     def check(
@@ -246,7 +267,7 @@ class Feed:
         if isinstance(self.key_pattern, Table):
             source, checks = Rows(self.key_pattern, expected, self.key_timezone), checks_of_rows(self)
         else:
-            source = Files(self.key_pattern, self.marker_pattern, expected, trusts_names=self.min_bytes == 0)
+            source = self._files(self.key_pattern, expected)
             checks = checks_of(self, has_coarse_marker=source.has_coarse_marker)
         source.validate(self.store_options, self.conn_id)
         return FeedSpec(
@@ -257,13 +278,28 @@ class Feed:
             source=source,
             checks=checks,
             settle=self.settle,
+            is_overwritten=isinstance(source, Files) and source.is_overwritten,
         )
+
+    def _files(self, key_pattern: str, expected: Expectation) -> Files:
+        options = {
+            "trusts_names": self.min_bytes == 0,
+            "is_dated_by_time": self.dated_by == "modified",
+            "keeps_keys": self.list_files,
+        }
+        if self.manifest:
+            return ManifestFiles(
+                key_pattern, self.manifest.pattern, expected, files_path=self.manifest.files, **options
+            )
+        return Files(key_pattern, self.marker_pattern, expected, **options)
 
     def _identity(self, source: Source) -> str:
         values = {name: _as_json(getattr(self, name)) for name, option in OPTIONS.items() if option.identifies}
         values |= {
             "key_pattern": values["key_pattern"] if isinstance(self.key_pattern, Table) else source.text,
             "marker_pattern": source.marker_text,
+            "manifest": self.manifest and [self.manifest.files],
+            "dated_by": None if self.dated_by == "name" else self.dated_by,
             "require": {name: sorted(map(str, each)) for name, each in self.require.items()},
         }
         # Without the options that are left out, so that a release which adds one changes no identity.
@@ -320,6 +356,15 @@ class Feed:
             raise ValueError("min_rows is for a Table, as files are not opened. Give min_bytes instead.")
         if self.min_rows == 0:
             raise ValueError("min_rows is 0, so nothing could be missing. Give optional_hours or allow_missing.")
+        if self.manifest and self.marker_pattern:
+            raise ValueError("a manifest is the feed's marker, so marker_pattern has no effect. Give one of the two.")
+        if self.min_files == 0:
+            raise ValueError("min_files is 0, which asks for nothing. To let a marker alone count, give min_bytes=0.")
+        if self.dated_by == "modified" and self.due and self.every not in WHOLE_DAYS:
+            raise ValueError(
+                f"with every={self.every!r}, a day's periods share one due time, so it cannot date their files. "
+                "Give arrival_delay and buffer in place of due, or every='day'."
+            )
         if self.starts and self.ends and self.ends < self.starts:
             raise ValueError(f"ends is {self.ends}, before starts, {self.starts}. Give the first and the last day.")
         if self.min_volume and self.every == "month":
@@ -342,6 +387,8 @@ def feed_to_json(feed: Feed) -> Json:
     stored = {name: getattr(feed, name) for name, option in OPTIONS.items() if option.stored_as}
     if isinstance(feed.key_pattern, Table):  # Its name says nothing without its database.
         stored["conn_id"] = feed.conn_id
+    if feed.dated_by == "modified":  # The days around a period decide which files are its own.
+        stored["expected_on"] = spec_of(feed).expected.delivery_days
     return {name: _as_json(value) for name, value in stored.items() if value is not None}
 
 
@@ -355,14 +402,21 @@ def feed_from_json(stored: Mapping[str, Any], report: CompletenessReport) -> Fee
         for name, value in stored.items()
         if (shape := shapes[name])
     }
+    if "expected_on" in stored:
+        days = SelectedDays.from_payload(stored["expected_on"])
+        options |= {"expected_on": days.calendar, "rules": days.rules, "base_day": days.base_day}
+    if manifest := options.get("manifest"):
+        manifest["pattern"] = as_rendered(manifest["pattern"])
     return Feed(report.feed, every=report.every, require=report.require, **options)
 
 
 def _as_json(value: object) -> Any:
     if isinstance(value, str):
         return str.__str__(value)
-    if isinstance(value, Calendar):
+    if isinstance(value, Calendar | SelectedDays):
         return value.to_payload()
+    if isinstance(value, Manifest):
+        return {"pattern": _as_json(value.pattern), "files": value.files}
     return to_json(sorted(value) if isinstance(value, frozenset) else value)
 
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow_business_calendar.feeds.checks import Evidence
 from airflow_business_calendar.feeds.hints import Hints, find_hints, refuse_table_format
@@ -18,6 +18,7 @@ from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, 
 from airflow_business_calendar.feeds.periods import MINUTE, Every, as_every, period_at, resolution_of
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.store import folder_of
+from airflow_business_calendar.feeds.undated import read_by_time
 from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class _Tally:
     newest_in: dict[str, File] = field(default_factory=dict)
     """The newest data file of each folder that needs a marker of its own. Mostly there is one, named ""."""
     archived: str | None = None
+    keys: list[str] = field(default_factory=list)
+    """Kept only for ``list_files``."""
     uploads: dict[str, File] = field(default_factory=dict)
     """By the key that each will have."""
 
@@ -49,6 +52,10 @@ class Files:
     expected: Expectation
     trusts_names: bool
     """With ``min_bytes=0`` a name is enough, also one inside a table that keeps its own list of files."""
+    is_dated_by_time: bool
+    keeps_keys: bool
+
+    marker_argument: ClassVar[str] = "marker_pattern"
 
     has_write_times = True
 
@@ -61,10 +68,10 @@ class Files:
         if self.marker_pattern is None:
             return None
         text = self.marker_pattern
-        require_rendered("marker_pattern", text)
+        require_rendered(self.marker_argument, text)
         if _is_file_name(text):
             text = as_rendered(f"{self.pattern.folder}{text.strip()}")
-        return self._parse("marker_pattern", text, self.pattern.location)
+        return self._parse(self.marker_argument, text, self.pattern.location)
 
     @cached_property
     def is_templated(self) -> bool:
@@ -95,6 +102,10 @@ class Files:
         location = self.pattern.location
         return (self.scheme, location.bucket) if location.bucket else (self.scheme, *location.path.split("/")[:2])
 
+    @property
+    def is_overwritten(self) -> bool:
+        return self.is_dated_by_time and not is_template(self.key_pattern) and not self.pattern.matches_several
+
     def default_settle(self, *, is_marked: bool) -> timedelta:
         if is_marked:
             return ZERO
@@ -120,9 +131,17 @@ class Files:
         """A key as people are shown it."""
         return safe_text(f"/{key}" if self.pattern.scheme in FOLDER_SCHEMES else key)
 
+    def urls(self, keys: Iterable[str]) -> tuple[str, ...]:
+        """For ``list_files``, in order."""
+        return tuple(f"{self.pattern.scheme}://{self.pattern.bucket}/{key}" for key in sorted(keys))
+
     # Listing
 
     def read(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
+        return read_by_time(self, store, partitions) if self.is_dated_by_time else self.read_by_name(store, partitions)
+
+    def read_by_name(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
+        """The evidence of the files whose names fit each partition, whenever they were written."""
         evidence, unfinished = self._read(store, partitions, ())
         # An upload is a leftover if its finished file is there. To tell without keeping every name, list once more.
         if doubtful := [each for each, found in evidence.items() if found.upload and found.stats.count]:
@@ -169,16 +188,18 @@ class Files:
 
     def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
         label = self.marker.label_of(file.key) if self.marker else None
-        if label and label in markers:
+        if label is not None and label in markers:
             _keep_newest(markers[label], self._marked_folder(file.key), file)
         return label is not None
 
     def _note_file(self, file: File, tallies: Mapping[Label, _Tally]) -> None:
         pattern = self.pattern
-        if label := pattern.label_of_data(file.key):
+        if (label := pattern.label_of_data(file.key)) is not None:
             if tally := tallies.get(label):
                 tally.stats.add(file.size, file.modified)
                 _keep_newest(tally.newest_in, self._marked_folder(file.key) if self._marked_depth else "", file)
+                if self.keeps_keys:
+                    tally.keys.append(file.key)
                 if file.is_archived:
                     tally.archived = file.key
         elif upload := upload_of(file.key):
@@ -186,13 +207,13 @@ class Files:
             label = (
                 pattern.folder.label_of_any(file.key) if is_in_own_folder else pattern.label_of_data(upload.finished)
             )
-            if label and label in tallies:
+            if label is not None and label in tallies:
                 _keep_newest(tallies[label].uploads, upload.finished, file)
 
     def _evidence(
         self, label: Label, tally: _Tally, marker_label: Label, markers: Mapping[str, File], finished: Collection[str]
     ) -> Evidence:
-        found = Evidence(tally.stats)
+        found = Evidence(tally.stats, urls=self.urls(tally.keys), markers=tuple(markers.values()))
         if not (tally.newest_in or tally.uploads or markers):
             return found
         newest = max(tally.newest_in.values(), key=_modified, default=None)
@@ -230,7 +251,9 @@ class Files:
     @cached_property
     def _marker_period(self) -> Every | None:
         """The period that one marker stands for, if that is longer than a partition's."""
-        resolution = self.marker.resolution if not self.is_templated and self.marker else None
+        resolution = (
+            self.marker.resolution if not (self.is_templated or self.is_dated_by_time) and self.marker else None
+        )
         if resolution and resolution > resolution_of(self.expected.every):
             return as_every(resolution.name.lower())
         return None
@@ -246,7 +269,7 @@ class Files:
                 check_store(anywhere.scheme, store_options, conn_id)
             marker = self.marker_pattern
             if marker is not None and not is_template(marker) and not _is_file_name(marker):
-                self._parse("marker_pattern", marker, Location("s3", "any"))
+                self._parse(self.marker_argument, marker, Location("s3", "any"))
             return
         self._check_key_pattern(self.pattern)
         check_store(self.pattern.scheme, store_options, conn_id)
@@ -265,9 +288,10 @@ class Files:
         else:
             location = Location.parse(text.strip())
         pattern = KeyPattern(location, self.expected.require)
-        if problem := pattern.syntax_problem() or pattern.period_problem(
-            self.expected.every, example, may_be_coarser=is_marker
-        ):
+        problem = pattern.syntax_problem()
+        if not (problem or self.is_dated_by_time):
+            problem = pattern.period_problem(self.expected.every, example, may_be_coarser=is_marker)
+        if problem:
             raise ValueError(f"{argument} {text!r} {problem}")
         return pattern
 
@@ -289,14 +313,15 @@ class Files:
         in_another_tree = marker.text.partition("/")[0] != data.text.partition("/")[0]
         if marker.scheme == data.scheme == "file" and looks_relative and in_another_tree:
             raise ValueError(
-                f"marker_pattern {self.marker_pattern!r} would be read from the root of the disk, as /{marker.text}. "
-                "Write its whole path, from /. For a marker in each partition's folder, write its name alone."
+                f"{self.marker_argument} {self.marker_pattern!r} would be read from the root of the disk, "
+                f"as /{marker.text}. Write its whole path, from /. "
+                "For a marker in each partition's folder, write its name alone."
             )
         if _server_of(marker.location) != _server_of(data.location):
             problem = "is in another store than the data, and a feed has one connection"
         elif marker.label_of(marker.example()) is None:
             problem = "matches only folder markers or staging files, which never count"
-        elif marker.bucket == data.bucket and marker.label_of(data.example()):
+        elif marker.bucket == data.bucket and marker.label_of(data.example()) is not None:
             problem = "matches the data files too, so a partition would count as finished at its first file"
         elif self.has_coarse_marker and marker.has_wildcard_for_field_of(data):
             problem = (
@@ -306,7 +331,9 @@ class Files:
         else:
             return
         example = example_pattern(self.expected.every) + "_SUCCESS"
-        raise ValueError(f"marker_pattern {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}.")
+        raise ValueError(
+            f"{self.marker_argument} {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}."
+        )
 
 
 def _keep_newest(files: dict[str, File], place: str, file: File) -> None:

@@ -49,7 +49,8 @@ def find_hints(store: Store, files: Files, absent: Collection[Partition], found:
     if not strangers:
         return Hints()
     padding = _padding_hint(store, files, absent, found)
-    if any(map(pattern.label_of, near)) or _has_delivered_before(store, files, next(iter(absent))):
+    is_matched = any(pattern.label_of(key) is not None for key in near)
+    if is_matched or _has_delivered_before(store, files, next(iter(absent))):
         # The pattern is right, so these are other feeds' files, but for one with another ending or letter case.
         starts = tuple(map(str.lower, prefixes))
         strangers = [key for key in strangers if key.lower().startswith(starts) and not pattern.matches_several]
@@ -94,7 +95,8 @@ def _keys_near(store: Store, pattern: KeyPattern, prefixes: Collection[str]) -> 
 
 
 def _belongs_to(files: Files, key: str) -> bool:
-    return is_bookkeeping(key) or any(each.label_of_any(key) for each in (files.pattern, files.marker) if each)
+    patterns = filter(None, (files.pattern, files.marker))
+    return is_bookkeeping(key) or any(each.label_of_any(key) is not None for each in patterns)
 
 
 def _has_delivered_before(store: Store, files: Files, first: Partition) -> bool:

@@ -21,6 +21,7 @@ Label = tuple[str, ...]
 """What a key says about its partition: the text of each directive and placeholder.
 
 Two hours can share a label when clocks go back, and all the partitions under a coarse marker share the marker's.
+It is empty for a pattern without either, and None stands for a key that does not match.
 """
 
 
@@ -214,7 +215,7 @@ class KeyPattern:
         if not hidden:  # Nor is it a staging file, then.
             return None if key.lower().endswith(self._excluded_endings) else self.label_of_any(key)
         label = self.label_of(key)
-        is_spelled_out = label and hidden <= len(_HIDDEN.findall(f"/{self.name(label)}"))
+        is_spelled_out = label is not None and hidden <= len(_HIDDEN.findall(f"/{self.name(label)}"))
         return label if is_spelled_out and not is_bookkeeping(key) else None
 
     def name(self, label: Label) -> str:
@@ -269,6 +270,8 @@ class KeyPattern:
             return None
         fitting = next((f"every={unit.every}" for unit in _UNITS if is_whole and unit.resolution == named), None)
         advice = f" If the keys are right, they are those of a Feed with {fitting}." if fitting else ""
+        if _DIRECTIVES.keys().isdisjoint(self._fields) and not may_be_coarser:
+            advice = " If the files have no date in their names, give the Feed dated_by='modified'."
         if named and named < wanted:
             finest = next(token for token in self._fields if token[-1] in _unit_of(named).letters and token[0] == "%")
             whole = f"{every}s" if isinstance(every, str) else f"periods of {every // timedelta(hours=1)} hours"

@@ -7,22 +7,24 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.checks import TOO_LITTLE, Background, Evidence, Objection, Reason, first_objection
-from airflow_business_calendar.feeds.errors import as_check_error
+from airflow_business_calendar.feeds.errors import PartitionCheckError, as_check_error
 from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.report import CompletenessReport
 from airflow_business_calendar.feeds.spec import Source, spec_of
 from airflow_business_calendar.feeds.stores import StoreError
+from airflow_business_calendar.feeds.undated import neighbours
 from airflow_business_calendar.feeds.usual_volume import read_usual_bytes
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.clock import Window
     from airflow_business_calendar.feeds.feed import Feed
     from airflow_business_calendar.feeds.stores import Store
 
 T = TypeVar("T")
+
+MAX_LISTED_FILES = 10_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,6 +99,21 @@ def check_window(store: Store, feed: Feed, window: Window, now: datetime) -> Com
     return poll(store, feed, unchecked_report(feed, window, now), now)
 
 
+def check_what_is_left(check: Callable[[Window], CompletenessReport], feed: Feed, window: Window) -> CompletenessReport:
+    """``check`` for a look at the recent past. Of a file that is overwritten, only the newest delivery is left."""
+    spec = spec_of(feed)
+    window = spec.checkable(window)
+    try:
+        return check(window)
+    except PartitionCheckError as error:
+        if error.transient or not spec.is_overwritten:
+            raise
+        last = spec.partitions(window)[-1]
+        for early in neighbours(spec.expected, (last.start, last.end), later=True):
+            return check(Window(*early, window.timezone))
+        raise
+
+
 def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessReport:
     """What is known before the store is asked: every expected partition is pending."""
     spec = spec_of(feed)
@@ -121,6 +138,7 @@ def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessR
         require=feed.require,
         min_volume=feed.min_volume,
         tracks_changes=feed.track_changes,
+        lists_files=feed.list_files,
     )
 
 
@@ -175,11 +193,16 @@ class _Poll:
             statuses[position] = self._judge(position, evidence[partition])
         memory.has_polled = True
         report = self._with_states(statuses)
+        if report.lists_files and len(report.files) > MAX_LISTED_FILES:
+            raise StoreError(
+                f"the window has {len(report.files):,} files, and list_files has a limit of {MAX_LISTED_FILES:,}. "
+                "Check a shorter window, or leave list_files out."
+            )
 
         has_data = any(status.arrived_at for status in statuses) or any(
             each and each.files for each in memory.sightings
         )
-        has_markers = self.previous.markers_only or any(each.marked_at for each in evidence.values())
+        has_markers = self.previous.markers_only or any(each.marked_at and not each.flaw for each in evidence.values())
         return self._with_hints(replace(report, markers_only=has_markers and not has_data), evidence)
 
     def _read(self, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
@@ -187,6 +210,8 @@ class _Poll:
 
     def _judge(self, position: int, found: Evidence) -> PartitionStatus:
         """The partition as present or pending. Whether it is missing depends on the others too."""
+        if found.doubt and self.now >= (found.doubt.since or self.now):
+            raise StoreError(found.doubt.reason, found.doubt.transient)
         before, usual = self.previous.partitions[position], self.memory.usual_bytes
         settles_at = self._files_settle_at if self.source.has_write_times else self._count_settles_at
         known = Background(settles_at(position, found), usual[position] if usual else None)
@@ -210,6 +235,7 @@ class _Poll:
             settles_at=objection.ends_at if objection else None,
             stats=replace(found.stats, first=None) if self.feed.track_changes or self.feed.min_volume else None,
             usual_bytes=known.usual_bytes,
+            urls=() if objection else found.urls,
         )
 
     def _count_settles_at(self, position: int, found: Evidence) -> datetime | None:

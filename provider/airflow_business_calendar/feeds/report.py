@@ -37,7 +37,17 @@ from airflow_business_calendar.stored.report import (
 _START_LISTS = ("expected", "present", "pending", "missing")
 _CONVERTED = ("window", "due_after_seconds", "every", "require", "track_changes", "periods")
 _SAME_WHEN_STORED = [name for name in StoredReport.__annotations__ if name not in _CONVERTED]
-_ONLY_WHERE_THEY_APPLY = ("feed", "feed_id", "accepted", "partial", "markers_only", "hint", "warnings", "advice")
+_ONLY_WHERE_THEY_APPLY = (
+    "feed",
+    "feed_id",
+    "accepted",
+    "partial",
+    "markers_only",
+    "hint",
+    "warnings",
+    "advice",
+    "lists_files",
+)
 _LONGEST_LIST = 10_000
 
 
@@ -68,6 +78,7 @@ class CompletenessReport:
     :param require: The feed's dimensions.
     :param min_volume: The feed's least share of the usual volume.
     :param tracks_changes: Whether the feed has ``track_changes``.
+    :param lists_files: Whether the feed has ``list_files``.
 
     >>> _ = Path("2026-03-02.csv").write_text("1,2")
     >>> sales = Feed("sales", f"file://{Path.cwd()}/%Y-%m-%d.csv", every="day", settle=timedelta(0))
@@ -97,6 +108,7 @@ class CompletenessReport:
     require: Dimensions = field(default_factory=dict, hash=False)
     min_volume: float | None = None
     tracks_changes: bool = False
+    lists_files: bool = False
 
     @cached_property
     def expected(self) -> tuple[datetime, ...]:
@@ -125,6 +137,13 @@ class CompletenessReport:
     def undersized(self) -> tuple[datetime, ...]:
         """The starts whose files are too small to count."""
         return _starts(each for each in self.partitions if each.reason in (Reason.TOO_SMALL, Reason.EMPTY))
+
+    @cached_property
+    def files(self) -> tuple[str, ...]:
+        """The URLs of the present partitions' data files, in time order. It needs a feed with ``list_files=True``."""
+        if not self.lists_files:
+            raise ValueError("this report does not list its files. Give its Feed list_files=True.")
+        return tuple(dict.fromkeys(url for status in self.partitions for url in status.urls))
 
     @property
     def complete(self) -> bool:
@@ -269,6 +288,7 @@ class CompletenessReport:
             },
             "warnings": list(self.warnings),
             "advice": list(self.advice),
+            **({"files": list(self.files)} if self.lists_files else {}),
         }
         return {name: value for name, value in data.items() if value or name not in _ONLY_WHERE_THEY_APPLY}
 
@@ -340,6 +360,7 @@ def _to_row(status: PartitionStatus) -> PartitionRow:
         seconds_of(status.settles_at),
         None if stats is None else (stats.count, stats.size, seconds_of(stats.newest)),
         status.usual_bytes,
+        status.urls,
     )
 
 
@@ -358,6 +379,7 @@ def _from_row(
         settles_at=instant_of(row.settles_at),
         stats=PartitionStats(row.files[0], row.files[1], newest=instant_of(row.files[2])) if row.files else None,
         usual_bytes=row.usual_bytes,
+        urls=row.urls,
     )
 
 

@@ -62,6 +62,12 @@ class Expectation:
         """The local time that a partition is named after."""
         return name_of(partition.end if self.hour_label == "end" else partition.start, self.every, self.key_zone)
 
+    def due_after(self, end: datetime) -> datetime:
+        """When the data of the period that ends at ``end`` is due."""
+        if self.due is None:
+            return end + self.arrival_delay + self.buffer
+        return self.due.instant(local_date(end - TICK, get_zone(self.timezone)), self.calendar, self.timezone)
+
     def has_period(self, start: datetime, end: datetime) -> bool:
         if self.starts or self.ends:
             days = Window(start, end, self.timezone).days
@@ -125,6 +131,8 @@ class FeedSpec:
     """The first that objects gives a partition its reason."""
     settle: timedelta | None
     """As it was given."""
+    is_overwritten: bool
+    """Whether each delivery replaces the one before, so that only the latest can be checked."""
 
     @property
     def title(self) -> str:
@@ -150,13 +158,16 @@ class FeedSpec:
                 )
         return tuple(Partition(start, end, values) for start, end in periods for values in expected.combinations)
 
+    def checkable(self, window: Window) -> Window:
+        """What a run checks of its window: all of it, or only the last delivery if the feed is overwritten."""
+        partitions = self.partitions(window) if self.is_overwritten else ()
+        if not partitions or partitions[0].start == partitions[-1].start:
+            return window
+        return Window(partitions[-1].start, window.end, window.timezone)
+
     def due_at(self, partition: Partition) -> datetime:
         """When a partition turns from pending to missing. Under a coarse marker, that is when the marker is due."""
-        expected, end = self.expected, self.source.finishes_with(partition)
-        if expected.due is None:
-            return end + expected.arrival_delay + expected.buffer
-        last_day = local_date(end - TICK, get_zone(expected.timezone))
-        return expected.due.instant(last_day, expected.calendar, expected.timezone)
+        return self.expected.due_after(self.source.finishes_with(partition))
 
     def ready_at(self, partition: Partition) -> datetime:
         """The earliest that a partition can be present. Without a marker, more may come until the delay is over."""

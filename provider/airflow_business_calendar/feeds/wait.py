@@ -224,10 +224,11 @@ class WaitState:
     def to_json(self) -> dict[str, Any]:
         """A trigger's argument. Its report need not be whole, as every partition is listed again before a decision."""
         statuses = (
-            replace(each, file=None, arrived_at=None, settles_at=None, stats=None, usual_bytes=None)
+            replace(each, file=None, arrived_at=None, settles_at=None, stats=None, usual_bytes=None, urls=())
             for each in self.report.partitions
         )
-        is_small = len(self.report.partitions) <= _PARTITIONS_STORED_IN_DETAIL
+        names_many_files = self.feed.manifest or self.feed.list_files
+        is_small = len(self.report.partitions) <= _PARTITIONS_STORED_IN_DETAIL and not names_many_files
         return self._stored(self.report if is_small else replace(self.report, partitions=tuple(statuses)))
 
     @classmethod

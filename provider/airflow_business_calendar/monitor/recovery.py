@@ -10,9 +10,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
-from airflow_business_calendar.clock import DAY, HOUR, Window
+from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateState, Ledger, OwedRun, without
+from airflow_business_calendar.feeds.periods import periods_overlapping
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX, GateRuns, PastRun, past_runs
 
 MAX_DAYS = 366
@@ -111,7 +112,7 @@ class _Planner:
             elif feed is None:
                 notes = {run.window: "Recovery cannot tell which feed this run checked. Clear the task."}
             else:
-                notes = dict(self._recover(run, owed))
+                notes = dict(self._recover(run, owed, feed.every))
             if notes:
                 self._give_up(owed, known, notes)
 
@@ -126,7 +127,7 @@ class _Planner:
         # Only a window's latest load counts, and none while a gate is checking it.
         taken = [run.window for run in runs if run.window and run.state is GateState.WAITING]
         for run, load in sorted(loads, key=lambda it: it[1].checked_at, reverse=True):
-            parts = [part for window in without(load.window, taken) for part in _parts(window)]
+            parts = [part for window in without(load.window, taken) for part in _parts(window, load.every)]
             taken.append(load.window)
             for part in (part for part in parts if part.end > self._since):
                 try:
@@ -138,10 +139,10 @@ class _Planner:
                 except (PartitionCheckError, _GiveUpError) as error:
                     log.warning("%s is not loaded again if it was rewritten: %s", part, error)
 
-    def _recover(self, run: PastRun, owed: OwedRun) -> Iterator[tuple[Window | None, str]]:
+    def _recover(self, run: PastRun, owed: OwedRun, every: str) -> Iterator[tuple[Window | None, str]]:
         """Start a run for each part that is complete. Yields the parts that it gives up on, with the reason."""
         conf = self._gate.conf(run.run_id)
-        for part in (part for window in owed.windows for part in _parts(window)):
+        for part in (part for window in owed.windows for part in _parts(window, every)):
             try:
                 report = self._gate.check(conf, part)
                 # allow_missing counts for the window that was held back, and not anew for each of its days.
@@ -194,8 +195,11 @@ class _Planner:
         self.plan.given_up.append(Finding(feed, run))
 
 
-def _parts(window: Window) -> list[Window]:
-    """What is loaded by one run each: a window of up to a day whole, and a longer one day by day."""
+def _parts(window: Window, every: object) -> list[Window]:
+    """What is loaded by one run each: a window of up to a day whole, and a longer one by days or a feed's weeks."""
+    if every == "week":
+        weeks = periods_overlapping(window, "week", get_zone(window.timezone))
+        return [Window(max(start, window.start), min(end, window.end), window.timezone) for start, end in weeks]
     if window.end - window.start <= DAY + HOUR:
         return [window]
     days = (Window.of_days(day, day, window.timezone) for day in window.days)

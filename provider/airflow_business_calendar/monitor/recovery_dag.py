@@ -146,9 +146,9 @@ def _check_gate(gate: object) -> None:
         raise ValueError(
             f"the gate {gate.task_id!r} is in no DAG, so there is nothing to run. Create it inside its DAG."
         )
-    if gate.feed.every in ("week", "month"):
+    if gate.feed.every == "month":
         raise ValueError(
-            f"the feed of {gate.task_id!r} is {gate.feed.every}ly, and recovery starts a run for each day. "
+            f"the feed of {gate.task_id!r} is monthly, and recovery starts a run for each day. "
             "Give the gate keep_waiting=, or clear its run when the file has come."
         )
     for name in ("day", "start", "end"):

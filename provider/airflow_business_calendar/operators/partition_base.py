@@ -111,7 +111,7 @@ class BasePartitionOperator(BaseOperator):
         self._has_keyword_form = feed is None
         # A feed is shared and immutable, so its templates are rendered in the task's own fields.
         self.key_pattern = feed.key_pattern if isinstance(feed, Feed) else key_pattern
-        self.marker_pattern = feed.marker_pattern if isinstance(feed, Feed) else marker_pattern
+        self.marker_pattern = _marker_of(feed) if isinstance(feed, Feed) else marker_pattern
         self.conn_id = feed.conn_id if isinstance(feed, Feed) else None
         self.bucket_name, self.aws_conn_id = bucket_name, aws_conn_id
         if feed is not None:
@@ -177,7 +177,8 @@ class BasePartitionOperator(BaseOperator):
         """
         with _bad_input_as_check_error(str(self.key_pattern), None):
             feed = self._connected_feed()
-            return FeedRef(id=spec_of(feed).identity, name=feed.name, source=spec_of(feed).source.text)
+            every = feed.every if isinstance(feed.every, str) else "interval"
+            return FeedRef(id=spec_of(feed).identity, name=feed.name, source=spec_of(feed).source.text, every=every)
 
     @property
     def _s3_options(self) -> dict[str, Any]:
@@ -188,6 +189,9 @@ class BasePartitionOperator(BaseOperator):
         if self._has_keyword_form:
             fields["key_pattern"] = s3_url(fields["key_pattern"], read(self.bucket_name))
             fields["conn_id"], fields["store_options"] = read(self.aws_conn_id), self._s3_options
+        if manifest := self._feed.manifest:
+            pattern = fields.pop("marker_pattern")
+            fields["manifest"] = manifest if pattern is manifest.pattern else replace(manifest, pattern=pattern)
         is_unchanged = all(value is getattr(self._feed, name) for name, value in fields.items())
         return self._feed if is_unchanged else self._feed.replace(**fields)
 
@@ -257,6 +261,10 @@ def _option_of_the_feed(name: str) -> property:
 
 for _name in set(FEED_OPTIONS).difference(BasePartitionOperator.template_fields):
     setattr(BasePartitionOperator, _name, _option_of_the_feed(_name))
+
+
+def _marker_of(feed: Feed) -> str | None:
+    return feed.manifest.pattern if feed.manifest else feed.marker_pattern
 
 
 def _require_one_form(feed: object, keywords: Mapping[str, Any], default_args: Mapping[str, Any]) -> None:

@@ -46,6 +46,7 @@ class StoredReport:
     """A list, because PostgreSQL's JSONB sorts an object's keys, and the order of the rows depends on this order."""
     min_volume: float | None
     track_changes: bool
+    lists_files: bool = False
     periods: str
     """From ``pack_periods``."""
 
@@ -62,6 +63,7 @@ class PartitionRow(NamedTuple):
     files: tuple[int, int, float | None] | None = None
     """How many, their bytes and the newest time."""
     usual_bytes: int | None = None
+    urls: tuple[str, ...] = ()
 
 
 def pack_periods(periods: Iterable[PeriodTimes], rows: Sequence[PartitionRow]) -> str:

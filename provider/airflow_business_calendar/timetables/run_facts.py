@@ -54,8 +54,14 @@ def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | 
     zone = zone_name(timezone or (run.event_windows[-1].timezone if run.event_windows else schedule_zone(dag)))
     window_at = window_rule(cadence_of(dag), zone, feed)
     if timetable := calendar_timetable_in(dag.timetable):
-        return which_day.window_of(run, timetable.schedule, zone, window_at)
-    return which_day.window_of(_with_inferred_interval(run, dag.timetable), None, zone, window_at)
+        window = which_day.window_of(run, timetable.schedule, zone, window_at)
+    else:
+        window = which_day.window_of(_with_inferred_interval(run, dag.timetable), None, zone, window_at)
+    if feed is None or run.conf_window(zone):
+        return window
+    from airflow_business_calendar.feeds import spec_of  # The scheduler and the plugin need no feeds.
+
+    return spec_of(feed).checkable(window)
 
 
 def window_rule(cadence: Cadence, timezone: str, feed: Feed | None) -> WindowAt:

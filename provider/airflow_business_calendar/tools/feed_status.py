@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import date, datetime
+from functools import partial
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
@@ -17,6 +18,7 @@ from airflow_business_calendar.feeds import (
     spec_of,
 )
 from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
+from airflow_business_calendar.feeds.poll import check_what_is_left
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.tools.feeds import one_of_each_period
 
@@ -49,7 +51,8 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
         checked = window or recent_window(feed, now)
         if checked is None:
             return FeedStatus(DataState.ON_TIME)
-        report = check_window(store, feed, checked, now)
+        check = partial(check_window, store, feed, now=now)
+        report = check(checked) if window else check_what_is_left(check, feed, checked)
         if window is None and (outage := _outage_behind_allowance(store, feed, report, now)):
             report = outage
         judged = report.days.values() if window is None and not outage else [report]
@@ -75,7 +78,7 @@ def _outage_behind_allowance(
 ) -> CompletenessReport | None:
     """The report of a feed that has stopped, though ``allow_missing`` excuses each of its days by itself."""
     is_wholly_excused = recent.count("missing") and not recent.count("present") and not recent.has_gap
-    if not is_wholly_excused:
+    if not is_wholly_excused or spec_of(feed).is_overwritten:
         return None
     report = check_window(store, feed, recent_window(feed, now, days=feed.allow_missing + 1) or recent.window, now)
     return report if report.has_gap and not report.count("present") else None

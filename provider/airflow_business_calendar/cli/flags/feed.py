@@ -35,7 +35,17 @@ _READERS: dict[str, Callable[[str], object]] = {
     "SHARE": float,
 }
 _PLAIN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
-_ALL = (*_PLAIN, "bucket_name", "require", "due", "business_days", "calendar_days", "store_option", "requester_pays")
+_ALL = (
+    *_PLAIN,
+    "bucket_name",
+    "manifest_files",
+    "require",
+    "due",
+    "business_days",
+    "calendar_days",
+    "store_option",
+    "requester_pays",
+)
 
 
 def add_feed_flags(parser: ArgumentParser) -> None:
@@ -64,6 +74,9 @@ def add_feed_flags(parser: ArgumentParser) -> None:
     flag("--due", metavar="HH:MM", help="a time of day, in place of those two")
     flag("--business-days", type=int, metavar="N", help="with --due: so many working days later (default: 0)")
     flag("--calendar-days", type=int, metavar="N", help="with --due: so many days later, open or closed (default: 0)")
+
+    flag = groups["counts"].add_argument
+    flag("--manifest-files", metavar="JMESPATH", help="where a JSON manifest has its files, such as 'files[].key'")
 
     flag = groups["store"].add_argument
     flag("--store-option", action="append", type=values.setting, metavar="NAME=VALUE", help="one of store_options")
@@ -97,6 +110,10 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
     arguments |= {name: as_rendered(value) for name in _PLAIN if (value := getattr(args, name)) is not None}
     if args.expected_on is not None and args.every not in WHOLE_DAYS:
         arguments.setdefault("timezone", "UTC")  # as in the sensor's keyword form
+    if args.manifest_files is not None:
+        if args.manifest is None:
+            raise ValueError("--manifest-files says how to read a manifest. Add one, such as --manifest manifest.json.")
+        arguments["manifest"] = {"pattern": arguments["manifest"], "files": args.manifest_files}
     if args.require:
         arguments["require"] = _each_once(args.require, "--require")
     if args.due is not None:

@@ -198,7 +198,7 @@ def _day_of_due(feed: Feed) -> str:
 
 
 def _last_sign(feed: Feed) -> str:
-    return "marker" if feed.marker_pattern else "last file"
+    return "marker" if spec_of(feed).source.marker_text else "last file"
 
 
 def _describe(partitions: Sequence[Partition], feed: Feed) -> str:

@@ -36,7 +36,10 @@ _TRANSIENT_CODES = {
     "ThrottlingException",
 }
 _HINTS = {
-    "AccessDenied": "The credentials need s3:ListBucket on the bucket; a requester-pays one needs requester_pays=True.",
+    "AccessDenied": (
+        "The credentials need s3:ListBucket on the bucket; a requester-pays one needs requester_pays=True. "
+        "A manifest needs s3:GetObject."
+    ),
     "ExpiredToken": "Renew the credentials.",
     "InvalidAccessKeyId": "Check the access key and the endpoint.",
     "NoSuchBucket": "Check the bucket's name and the endpoint.",

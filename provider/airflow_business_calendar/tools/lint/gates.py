@@ -50,7 +50,7 @@ def partial_loads(facts: DagFacts) -> Iterator[Finding]:
             gate.waits
             and several_files
             and feed.settle == timedelta(0)
-            and not (feed.arrival_delay or feed.marker_pattern)
+            and not (feed.arrival_delay or feed.marker_pattern or feed.manifest)
         ):
             period = _period(feed)
             each = "an hour" if period == "hour" else f"for one {period}"

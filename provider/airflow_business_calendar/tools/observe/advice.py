@@ -82,7 +82,9 @@ def _advise_due(history: History, now: datetime) -> DueAdvice:
     latest = max(percentile(lateness, 95) + _LEAST_BUFFER, max(lateness) + _QUARTER)
     latest = _next_safe_quarter(latest, get_zone(feed.timezone), now)
     settle = _settle(history)
-    needs_settle = feed.settle is None and not feed.marker_pattern and settle > SETTLE_OF_SEVERAL_FILES
+    needs_settle = (
+        feed.settle is None and not (feed.marker_pattern or feed.manifest) and settle > SETTLE_OF_SEVERAL_FILES
+    )
     return DueAdvice(Due(_as_time(latest), business_days=latest.days), settle if needs_settle else None)
 
 

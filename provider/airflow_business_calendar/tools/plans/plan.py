@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
-from airflow_business_calendar.feeds import Feed
+from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.window import run_window
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.periods import Span, whole_months
@@ -146,7 +146,8 @@ class Plan(ABC):
 
     def window_of(self, run: PlannedRun) -> Window:
         if feed := self.feed:
-            return planned_window(run, feed.timezone, lambda run_at: run_window(self.cadence, run_at, feed))
+            window = planned_window(run, feed.timezone, lambda run_at: run_window(self.cadence, run_at, feed))
+            return spec_of(feed).checkable(window)
         return planned_window(run, self.timezone, lambda run_at: self.cadence.days_ended(run_at, self.timezone))
 
     def branch_days(self, first: date, last: date) -> Iterator[BranchDay]:

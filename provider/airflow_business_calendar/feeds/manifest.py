@@ -1,0 +1,228 @@
+"""``Manifest``: a marker that lists its files, and the source that holds a delivery against that list."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from posixpath import normpath
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from airflow_business_calendar.feeds.checks import Doubt, Evidence, Objection, Reason
+from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
+from airflow_business_calendar.feeds.options import ZERO
+from airflow_business_calendar.feeds.partition import Partition, PartitionStats
+from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES
+from airflow_business_calendar.feeds.periods import MINUTE
+from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
+from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
+from airflow_business_calendar.safe_text import refuse_secrets, safe_text
+
+MAX_MANIFEST_BYTES = 50_000_000
+
+_MOST_NAMED = 5
+_MOST_ASKED_BY_NAME = 8  # More files of one folder are found in one listing.
+# A line of sha256sum or md5sum, without --tag and with it.
+_CHECKSUM = re.compile(r"[0-9a-fA-F]{32,128}[ \t]+\*?(.+)|(?:MD5|SHA\d+) ?\((.+)\) ?= [0-9a-fA-F]+")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A file that lists the files of a delivery. Give it to ``Feed`` as ``manifest=``.
+
+    :param pattern: Where it is, written as a ``marker_pattern``. Without a slash, it lies beside the data.
+    :param files: For JSON, a JMESPath that gives names, or objects with ``key`` and ``size``. Left out, the manifest
+        has a name on each line, or the lines of ``sha256sum`` or ``md5sum``.
+
+    >>> _ = Path("2026-03-09.txt").write_text("orders.csv")
+    >>> stock = Feed("stock", f"file://{Path.cwd()}/%Y-%m-%d*.csv", every="day", manifest=Manifest("%Y-%m-%d.txt"))
+    >>> stock.check(day="2026-03-09").partitions[0].file
+    'orders.csv (absent)'
+    """
+
+    pattern: str
+    files: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pattern, str) or not self.pattern.strip():
+            raise ValueError(f"the manifest's pattern is {self.pattern!r}. Give its name, such as 'manifest.json'.")
+        refuse_secrets(manifest=self.pattern)
+        try:
+            if self.files is not None:
+                jmespath.compile(self.files)
+        except (JMESPathError, TypeError):
+            raise ValueError(f"files is {self.files!r}. Give a JMESPath, such as 'files[].key'.") from None
+
+
+def entries_of(content: bytes, path: str | None) -> dict[str, int | None]:
+    """Each name in a manifest, with its size if it has one. ``ValueError`` says why it cannot be read."""
+    text = content.decode(json.detect_encoding(content))
+    if path is not None:
+        entries = jmespath.search(path, json.loads(text))
+        if not isinstance(entries, list):
+            raise ValueError(f"files={path!r} gives no list in it")
+        return dict(map(_entry, entries))
+    if text.lstrip().startswith(("{", "[")):
+        raise ValueError("it is JSON, so give its Manifest files=, such as 'files[].key'")
+    lines = filter(None, map(str.strip, text.splitlines()))
+    return dict(_entry(match[1] or match[2] if (match := _CHECKSUM.fullmatch(line)) else line) for line in lines)
+
+
+def _entry(entry: object) -> tuple[str, int | None]:
+    name, size = (entry.get("key"), entry.get("size")) if isinstance(entry, dict) else (entry, None)
+    if isinstance(name, str) and name and "\0" not in name and (size is None or str(size).isdecimal()):
+        return name, None if size is None else int(size)
+    raise ValueError(f"{entry!r:.100} is neither a name nor an object with a key and a whole size")
+
+
+@dataclass
+class _Delivery:
+    """What the store holds of one manifest's files."""
+
+    files: list[File] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    wrong_size: list[str] = field(default_factory=list)
+    has_sizes: bool = False
+    doubt: Doubt | None = None
+    """Why the manifest cannot be used."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ManifestFiles(Files):
+    """Files whose marker is a manifest. A partition's data is what that lists, whatever else its pattern matches."""
+
+    files_path: str | None
+
+    marker_argument = "manifest"
+
+    @property
+    def is_overwritten(self) -> bool:
+        return self.is_dated_by_time and not self.is_templated and not (self.marker or self.pattern).matches_several
+
+    def read_by_name(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
+        evidence = super().read_by_name(store, partitions)
+        delivery_of = cache(partial(self._delivery, store))
+        for partition, found in evidence.items():
+            if found.marker_lag is not None:
+                self._compare(partition, found, list(map(delivery_of, found.markers)))
+            elif found.stats.count:
+                found.flaw = Objection(Reason.NO_MANIFEST, found.marker)
+        return evidence
+
+    def _compare(self, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
+        """Turn the evidence of the pattern's files into that of the listed ones."""
+        assert found.marked_at is not None
+        matched, written_at = found.stats.count, found.marked_at
+        files = sorted({file for each in deliveries for file in each.files})
+        if self.has_coarse_marker:
+            label = self.label(self.pattern, partition)
+            files = [file for file in files if self.pattern.label_of_data(file.key) == label]
+        found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.keeps_keys)
+        for file in files:
+            found.stats.add(file.size, file.modified)
+        found.file = self.path(files[-1].key) if files else found.file
+        found.archived = next((self.path(file.key) for file in files if file.is_archived), None)
+        found.touched_at = newest = max(written_at, found.stats.newest or written_at)
+
+        absent = [f"{name} (absent)" for each in deliveries for name in each.absent]
+        faults = absent + [text for each in deliveries for text in each.wrong_size]
+        found.doubt = next((each.doubt for each in deliveries if each.doubt), None)
+        if found.doubt:
+            found.flaw = Objection(Reason.HALF_MANIFEST, found.marker, found.doubt.since)
+        elif faults:
+            more = f" and {len(faults) - _MOST_NAMED:,} more" if len(faults) > _MOST_NAMED else ""
+            named = safe_text(", ".join(faults[:_MOST_NAMED])) + more
+            found.flaw = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, named)
+
+        # On a disk, a file grows under its name: a listed one that came after the manifest, or a list of lines itself.
+        may_grow = self.pattern.scheme in FOLDER_SCHEMES and (
+            (newest > written_at and not all(each.has_sizes for each in deliveries))
+            or (self.files_path is None and (matched > len(files) or not files))
+        )
+        found.marker_lag = MINUTE if may_grow or found.flaw else ZERO
+        found.marked_at = written_at if found.marker_lag else newest
+
+    def _delivery(self, store: Store, manifest: File) -> _Delivery:
+        assert self.marker is not None
+        location = Location(self.marker.scheme, self.marker.bucket, manifest.key)
+        content = store.read(location, MAX_MANIFEST_BYTES) or b""
+        try:
+            sizes = entries_of(content, self.files_path)
+            if not (sizes or self.files_path or self.trusts_names):
+                raise ValueError("it is empty")
+            places = {name: self._places(name, folder_of(manifest.key)) for name in sizes}
+        except (ValueError, RecursionError) as error:
+            reason = f"the manifest {location} cannot be used: {error}. Check it, or ask the source for a new one."
+            return _Delivery(doubt=Doubt(reason, manifest.modified + SETTLE_OF_SEVERAL_FILES, transient=True))
+        except StoreError as error:
+            return _Delivery(doubt=Doubt(f"the manifest {location} {error}"))
+
+        delivery, files = _Delivery(has_sizes=None not in sizes.values()), self._find(store, places)
+        for name, size in sizes.items():
+            if (file := files.get(name)) is None:
+                delivery.absent.append(name)
+            elif file.key != manifest.key:  # `sha256sum * > SUMS` may list itself
+                delivery.files.append(file)
+                if size not in (None, file.size):
+                    delivery.wrong_size.append(f"{name} ({file.size:,} bytes, not {size:,})")
+        return delivery
+
+    def _places(self, name: str, beside: str) -> list[str]:
+        """The keys that a name may mean, in turn. Raises ``StoreError`` if none is in the feed's bucket or root."""
+        root, is_on_disk = self.pattern.root, self.pattern.scheme in FOLDER_SCHEMES
+        top = root.path if is_on_disk else ""
+        if "://" in name:
+            keys = _keys_in_bucket(name, root)
+        elif name.startswith("/"):
+            keys = [name[1:]]
+        else:
+            # A bare name in the root may be any day's file, unless the pattern says whose it is.
+            keys = [beside + name]
+            keys += (key for key in (top + name, name) if "/" in name or self.pattern.label_of_data(key) is not None)
+        keys = [normpath(key) if is_on_disk or "./" in key else key for key in keys]
+        if inside := [key for key in dict.fromkeys(keys) if key.startswith(top) and not key.startswith("../")]:
+            return inside
+        limit = Location(root.scheme, root.bucket, top)
+        raise StoreError(f"lists {name!r:.200}, which is outside {limit}. A manifest may list only files inside that.")
+
+    def _find(self, store: Store, places: Mapping[str, list[str]]) -> dict[str, File]:
+        """The file of each name, from the first of its places that has one."""
+        found: dict[str, File] = {}
+        for turn in range(max(map(len, places.values()), default=0)):
+            sought = {name: keys[turn] for name, keys in places.items() if name not in found and turn < len(keys)}
+            keys = set(sought.values())
+            try:
+                listed = {file.key: file for file in store.files(self.pattern.root, _cover(keys)) if file.key in keys}
+            except StoreError as error:
+                # Credentials that are limited to the feed's folder may not list the bucket's root.
+                if error.transient or not turn or any(key.startswith(self.pattern.root.path) for key in keys):
+                    raise
+                break
+            found |= {name: listed[key] for name, key in sought.items() if key in listed}
+        return found
+
+
+def _keys_in_bucket(url: str, root: Location) -> list[str]:
+    """The key of a URL, if that is in the bucket of ``root``."""
+    try:
+        location = Location.parse(url)
+    except ValueError:
+        return []
+    return [location.path] if (location.scheme, location.bucket) == (root.scheme, root.bucket) else []
+
+
+def _cover(keys: Iterable[str]) -> set[str]:
+    """Few prefixes under which all of ``keys`` lie. None is the whole bucket."""
+    folders = defaultdict(list)
+    for key in keys:
+        folders[folder_of(key) or key[:1]].append(key)
+    return {
+        prefix
+        for alike in folders.values()
+        for prefix in (alike if len(alike) <= _MOST_ASKED_BY_NAME else [shared_start(alike)])
+    }

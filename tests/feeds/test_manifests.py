@@ -1,0 +1,243 @@
+"""A delivery is held against its manifest."""
+
+import io
+import json
+import os
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from airflow_business_calendar import CompletenessReport, Feed, Manifest, PartitionCheckError
+from airflow_business_calendar.feeds import spec_of
+from airflow_business_calendar.feeds.manifest import entries_of
+from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at
+
+SIZED = Manifest("manifest.json", files="files")
+STOCK = Feed("stock", "s3://exports/stock/%Y-%m-%d/", every="day", manifest=SIZED)
+FOLDER = "stock/2026-03-01/"
+MD5, SHA256 = "d41d8cd98f00b204e9800998ecf8427e", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+
+class Bucket(FakeS3):
+    """Its files can be read."""
+
+    exceptions = SimpleNamespace(NoSuchKey=KeyError)
+
+    def __init__(self, keys=()):
+        super().__init__(keys)
+        self.contents = {}
+
+    def write(self, key, text, written_at=at(24)):  # noqa: B008
+        self.contents[key] = text.encode()
+        self.put(key, len(self.contents[key]), written_at)
+
+    def get_object(self, **request):
+        content = self.contents[request["Key"]]
+        return {"Body": io.BytesIO(content), "ContentLength": len(content)}
+
+
+def delivery(listed, keys=()):
+    bucket = Bucket(keys)
+    bucket.write(f"{FOLDER}manifest.json", json.dumps({"files": listed}))
+    return bucket
+
+
+def check(client, feed=STOCK, now=MUCH_LATER):
+    return feed.check(day=DAY, client=client, now=now)
+
+
+def write(path, text, written_at):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    os.utime(path, (written_at.timestamp(),) * 2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("a.csv\nmärz 1.csv", None),
+        ("\r\n a.csv \r\n\r\nmärz 1.csv\r\n", None),
+        (f"{MD5}  a.csv\n{SHA256.upper()} *märz 1.csv\n", None),
+        (f"MD5 (a.csv) = {MD5}\nSHA256 (märz 1.csv) = {SHA256}\n", None),
+        ('["a.csv", {"key": "märz 1.csv"}]', "@"),
+    ],
+)
+def test_a_manifest_reads_the_same_however_it_is_saved(text, path, encoding):
+    assert entries_of(text.encode(encoding), path) == {"a.csv": None, "märz 1.csv": None}
+
+
+def test_the_report_names_what_is_absent_or_of_the_wrong_size():
+    bucket = delivery([{"key": "a.csv", "size": 1}, {"key": "b.csv", "size": "2000"}, "c.csv"])
+    for name in ("a.csv", "b.csv", "unlisted.csv"):
+        bucket.put(FOLDER + name)
+    assert check(bucket).advice == (
+        "Ask the source for these files of the manifest: c.csv (absent), b.csv (1 bytes, not 2,000).",
+    )
+    bucket.put(f"{FOLDER}c.csv")
+    assert check(bucket).partitions[0].reason == "listed files of the wrong size"
+    bucket.put(f"{FOLDER}b.csv", 2000, at(27))
+    report = check(bucket, STOCK.replace(list_files=True), now=at(27))
+    assert report.complete
+    assert report.files == tuple(f"s3://exports/{FOLDER}{name}.csv" for name in "abc")
+    assert report.partitions[0].arrived_at == at(27)
+
+
+def test_a_long_list_of_absent_files_is_cut_short():
+    report = check(delivery([f"{number}.csv" for number in range(2000)]))
+    assert report.partitions[0].file.endswith("4.csv (absent) and 1,995 more")
+    assert report.warnings == ()
+
+
+def test_data_without_its_manifest_does_not_count():
+    (status,) = check(Bucket([f"{FOLDER}a.csv"])).partitions
+    assert (status.state, status.reason, status.file) == ("missing", "no manifest", f"{FOLDER}manifest.json")
+
+
+def test_a_manifest_that_lists_nothing_is_no_data():
+    bucket = delivery([], [f"{FOLDER}unlisted.csv"])
+    assert check(bucket).partitions[0].reason == "a marker but no data"
+    assert check(bucket, STOCK.replace(min_bytes=0)).complete
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "counts"),
+    [
+        ("a.csv", f"{FOLDER}a.csv", True),
+        ("./eu/a.csv", f"{FOLDER}eu/a.csv", True),
+        ("../data/a.csv", "stock/data/a.csv", True),
+        ("data/a.csv", "data/a.csv", True),
+        ("s3://exports/data//a.csv", "data//a.csv", True),
+        ("a.csv", "a.csv", False),
+        ("a.csv", f"{FOLDER}a.csv.tmp", False),
+    ],
+)
+def test_a_name_is_a_url_or_is_sought_beside_the_manifest_and_from_the_root(name, key, counts):
+    assert check(delivery([name], [key])).complete is counts
+
+
+@pytest.mark.parametrize(
+    "name", ["s3://payroll/a.csv", "gs://exports/a.csv", "file:///a.csv", "../../../a.csv", "x://"]
+)
+def test_a_manifest_cannot_lead_out_of_the_bucket(name):
+    bucket = delivery([name], ["a.csv"])
+    with pytest.raises(PartitionCheckError, match="which is outside s3://exports/"):
+        check(bucket)
+    assert {request["Bucket"] for request in bucket.requests} == {"exports"}
+
+
+@pytest.mark.parametrize("name", ["../../other/a.csv", "{top}/other/a.csv", "file://{top}/in/../other/a.csv"])
+def test_a_manifest_cannot_lead_out_of_a_disks_root(tmp_path, name):
+    write(tmp_path / "other/a.csv", "1", at(24))
+    write(tmp_path / "in/2026-03-01/files.txt", name.format(top=tmp_path), at(24))
+    feed = Feed("stock", f"file://{tmp_path}/in/%Y-%m-%d/", every="day", manifest="files.txt")
+    with pytest.raises(PartitionCheckError, match=f"which is outside file://{tmp_path}/in/"):
+        check(None, feed)
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "cause"),
+    [
+        ('{"files": ["a.csv", "b', "files", "Unterminated string"),
+        ("", "files", "Expecting value"),
+        ("", None, "it is empty"),
+        ('{"entries": []}', "files", "gives no list"),
+        ('{"files": [{"url": "a.csv"}]}', "files", "neither a name nor an object with a key"),
+        ('{"files": [{"key": "a.csv", "size": -1}]}', "files", "a whole size"),
+        ('{"files": ["a.csv"]}', None, "it is JSON"),
+    ],
+)
+def test_half_written_is_not_yet_and_staying_malformed_is_could_not_check(text, path, cause):
+    feed, bucket = STOCK.replace(manifest=Manifest("manifest.json", path)), Bucket([f"{FOLDER}a.csv"])
+    bucket.write(f"{FOLDER}manifest.json", text, at(24, 30))
+    (status,) = check(bucket, feed, at(24, 39)).partitions
+    assert (status.state, status.reason) == ("pending", "manifest half written")
+    with pytest.raises(PartitionCheckError, match=f"manifest.json cannot be used: .*{cause}"):
+        check(bucket, feed, at(24, 40))
+
+
+def test_a_manifest_has_a_size_limit(tmp_path):
+    write(manifest := tmp_path / "2026-03-01/files.txt", "", at(24))
+    os.truncate(manifest, 50_000_001)
+    with pytest.raises(PartitionCheckError, match="larger than 50,000,000 bytes"):
+        check(None, Feed("stock", f"file://{tmp_path}/%Y-%m-%d/", every="day", manifest="files.txt"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "data_at", "counts_at_once"),
+    [
+        ("a.csv\nb.csv\nfiles.txt\n", at(24), True),
+        ("a.csv\nb.csv\n", at(24, 6), False),  # b.csv may still be growing
+        ("a.csv\n", at(24), False),  # and so may the list
+    ],
+)
+def test_on_a_disk_what_may_still_grow_has_to_settle(tmp_path, lines, data_at, counts_at_once):
+    for name in ("a.csv", "b.csv"):
+        write(tmp_path / "2026-03-01" / name, "1", data_at)
+    write(tmp_path / "2026-03-01/files.txt", lines, at(24, 5))
+    feed = Feed("stock", f"file://{tmp_path}/%Y-%m-%d/", every="day", manifest="files.txt")
+    assert [check(None, feed, at(24, minute)).complete for minute in (6, 16)] == [counts_at_once, True]
+
+
+def test_each_partition_under_one_manifest_needs_a_listed_file_of_its_own():
+    feed = STOCK.replace(key_pattern="s3://exports/stock/%Y-%m-%d/{at}.csv", require={"at": ["us", "eu"]})
+    report = check(delivery(["us.csv"], [f"{FOLDER}us.csv", f"{FOLDER}eu.csv"]), feed)
+    assert [each.state for each in report.partitions] == ["present", "missing"]
+
+
+def test_many_listed_files_take_few_requests():
+    keys = [f"stock/data/{number:05}.csv" for number in range(3000)]
+    bucket = delivery(keys, keys)
+    assert check(bucket).complete
+    assert len(bucket.requests) <= 6
+
+
+def test_how_a_manifest_is_read_is_part_of_a_feeds_identity():
+    others = [{"manifest": Manifest("manifest.json")}, {"manifest": None, "marker_pattern": "manifest.json"}]
+    assert len({spec_of(STOCK.replace(**each)).identity for each in [{}, *others]}) == 3
+    assert STOCK.replace(manifest={"pattern": "manifest.json", "files": "files"}) == STOCK
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"manifest": {"pattern": "m.json", "files": "files[."}}, "Give a JMESPath"),
+        ({"manifest": ""}, "Give its name"),
+        ({"manifest": True}, "Give a Manifest"),
+        ({"manifest": "lists/m.json"}, "manifest 'lists/m.json' has no year"),
+        ({"marker_pattern": "_SUCCESS"}, "Give one of the two"),
+        ({"min_files": 0}, "asks for nothing"),
+        ({"list_files": "yes"}, "Give True or False"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        STOCK.replace(**options)
+
+
+def test_min_files_counts_data_files_only():
+    feed = STOCK.replace(manifest=None, min_files=3)
+    bucket = FakeS3(FOLDER + name for name in ("a.csv", "b.csv", "_SUCCESS", ".a.csv.crc"))
+    assert check(bucket, feed).partitions[0].reason == "too few files"
+    bucket.put(f"{FOLDER}c.csv")
+    assert check(bucket, feed).complete
+
+
+def test_the_listed_files_are_those_of_the_present_partitions_and_are_stored():
+    feed = STOCK.replace(manifest=None, list_files=True, min_files=2)
+    keys = [f"{FOLDER}a #1.csv", f"{FOLDER}b.csv"]
+    bucket = FakeS3([*keys, f"{FOLDER}_SUCCESS", "stock/2026-03-02/a.csv"])
+    report = feed.check(start=at(0), end=at(48), client=bucket, now=MUCH_LATER)
+    stored = json.loads(json.dumps(report.to_json()))
+    assert stored["files"] == [f"s3://exports/{key}" for key in keys]
+    by_day = CompletenessReport.from_json(stored).days
+    assert (list(by_day[DAY].files), by_day[DAY + timedelta(1)].files) == (stored["files"], ())
+
+
+def test_a_list_of_files_is_never_cut_short_or_silently_empty():
+    feed, bucket = STOCK.replace(manifest=None), FakeS3(f"{FOLDER}{number}" for number in range(10_001))
+    with pytest.raises(PartitionCheckError, match="10,001 files, and list_files has a limit of 10,000"):
+        check(bucket, feed.replace(list_files=True))
+    with pytest.raises(ValueError, match="list_files=True"):
+        _ = check(bucket, feed).files

@@ -1,0 +1,92 @@
+"""Files that have no date in their names belong to a period by when they were written."""
+
+import pytest
+
+from airflow_business_calendar import Due, Feed, PartitionCheckError
+from airflow_business_calendar.feeds.feed import feed_from_json, feed_to_json
+from airflow_business_calendar.feeds.stores.s3 import S3Store
+from airflow_business_calendar.tools.feed_status import feed_status
+from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at, hours, utc
+from tests.feeds.test_manifests import Bucket
+
+RATES = Feed("rates", "s3://exports/rates.csv", every="day", dated_by="modified", expected_on="NONE", due=Due("07:00"))
+
+
+def rates_of(written_at):
+    bucket = FakeS3()
+    bucket.put("rates.csv", last_modified=utc(written_at))
+    return bucket
+
+
+def test_files_with_a_sequence_number_belong_to_the_hour_of_their_writing():
+    bucket = FakeS3(["out/batch_0001.csv"])
+    for number, written_at in enumerate([at(0), at(0, 59, 59), at(2), at(24)], 2):
+        bucket.put(f"out/batch_{number:04}.csv", last_modified=written_at)
+    feed = Feed("batches", "s3://exports/out/batch_*.csv", dated_by="modified", list_files=True, allow_missing=22)
+    report = feed.check(day=DAY, client=bucket, now=at(24))
+    assert report.present == hours(0, 2)
+    assert report.files == tuple(f"s3://exports/out/batch_000{number}.csv" for number in (2, 3, 4))
+    bucket.requests.clear()
+    feed.check(start=at(0), end=at(3), client=bucket, now=at(2, 59))
+    assert len(bucket.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("due", "written_at", "day"),
+    [
+        (Due("07:00"), "2026-03-10T06:40", "2026-03-10"),
+        (Due("07:00"), "2026-03-10T18:59", "2026-03-10"),
+        (Due("07:00"), "2026-03-10T19:00", "2026-03-11"),
+        (Due("07:00"), "2026-03-07T18:00", "2026-03-06"),  # Saturday is nearer to Friday
+        (Due("07:00"), "2026-03-08T09:00", "2026-03-09"),
+        (Due("07:00", business_days=1), "2026-03-09T06:40", "2026-03-06"),
+        (None, "2026-03-10T23:59", "2026-03-10"),
+    ],
+)
+def test_a_file_belongs_to_the_nearest_due_time_also_in_a_stored_wait(due, written_at, day):
+    feed, bucket = RATES.replace(key_pattern="s3://exports/rates*", due=due), rates_of(written_at)
+    report = feed.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER)
+    assert report.present == (utc(day),)
+    reopened = feed_from_json(feed_to_json(feed), report)
+    assert reopened.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER) == report
+
+
+def test_yesterdays_file_is_a_gap_and_tomorrows_is_could_not_check():
+    assert RATES.check(day="2026-03-10", client=rates_of("2026-03-09T06:40"), now=MUCH_LATER).has_gap
+    with pytest.raises(PartitionCheckError, match=r"rates\.csv has been overwritten for a later period"):
+        RATES.check(day="2026-03-10", client=rates_of("2026-03-11T06:40"), now=MUCH_LATER)
+
+
+@pytest.mark.parametrize(
+    ("written_at", "now", "state"),
+    [
+        ("2026-03-10T06:40", "2026-03-10T12:00", "complete"),
+        ("2026-03-11T06:40", "2026-03-11T06:50", "complete"),  # overwritten before it is due
+        ("2026-03-10T06:40", "2026-03-11T07:10", "missing"),
+    ],
+)
+def test_status_goes_by_the_newest_delivery(written_at, now, state):
+    assert feed_status(S3Store(rates_of(written_at)), RATES, utc(now)).json_state == state
+
+
+def test_a_new_manifest_does_not_vouch_for_yesterdays_files():
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/*.csv", manifest="files.txt"), Bucket()
+    bucket.write("out/files.txt", "a.csv\nb.csv", utc("2026-03-10T06:00"))
+    bucket.put("out/a.csv", last_modified=utc("2026-03-10T06:01"))
+    bucket.put("out/b.csv", last_modified=utc("2026-03-09T06:01"))
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).partitions[0].file == "b.csv (absent)"
+    with pytest.raises(PartitionCheckError, match=r"files\.txt has been overwritten"):
+        feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dated_by": "name"}, "give the Feed dated_by='modified'"),
+        ({"dated_by": "created"}, "Give one of 'name', 'modified'"),
+        ({"every": "hour"}, "share one due time"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        RATES.replace(**options)
