@@ -69,7 +69,7 @@ def test_a_manifest_reads_the_same_however_it_is_saved(text, path, encoding):
 
 
 def test_the_report_names_what_is_absent_or_of_the_wrong_size():
-    bucket = delivery([{"key": "a.csv", "size": 1}, {"key": "b.csv", "size": "2000"}, "c.csv"])
+    bucket = delivery([{"key": "a.csv", "size": 1.0}, {"key": "b.csv", "size": "2000"}, "c.csv"])
     for name in ("a.csv", "b.csv", "unlisted.csv"):
         bucket.put(FOLDER + name)
     assert check(bucket).advice == (

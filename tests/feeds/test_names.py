@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 import yaml
 
-from airflow_business_calendar import CompletenessReport, Due, Feed
+from airflow_business_calendar import CompletenessReport, Due, Feed, Table
 from tests.feeds.support import MUCH_LATER, FakeS3, utc
 
 WEEKLY = Feed("sales", "s3://exports/%G-W%V.csv", every="week")
@@ -92,6 +92,8 @@ def test_a_feed_can_be_written_in_yaml():
     assert Feed(**hourly) == Feed("a", "s3://b/%s", every=timedelta(minutes=15), **durations)
     assert Feed(**daily) == Feed("b", "s3://b/%y%m%d", every="day", starts=date(2026, 3, 9), due=Due("07:00", 1))
     assert Feed(**daily | {"due": "18:30"}).due == Due("18:30")
+    table = Feed("c", {"name": "orders", "time_column": "at"}, conn_id="warehouse")
+    assert table.key_pattern == Table("orders", "at")
 
 
 @pytest.mark.parametrize(

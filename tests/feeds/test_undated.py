@@ -85,6 +85,7 @@ def test_a_new_manifest_does_not_vouch_for_yesterdays_files():
         ({"dated_by": "name"}, "give the Feed dated_by='modified'"),
         ({"dated_by": "created"}, "Give one of 'name', 'modified'"),
         ({"every": "hour"}, "share one due time"),
+        ({"min_volume": 0.5}, "needs earlier deliveries"),
     ],
 )
 def test_bad_options_are_refused(options, message):

@@ -115,7 +115,7 @@ class Feed:
     def __init__(
         self,
         name: str | None,
-        key_pattern: str | Table,
+        key_pattern: str | Table | Mapping[str, Any],
         *,
         every: Every | str = "hour",
         require: Mapping[str, Iterable[Value]] | None = None,
@@ -147,6 +147,8 @@ class Feed:
         store_options: Mapping[str, Any] | None = None,
     ) -> None:
         given = {argument: value for argument, value in locals().items() if argument != "self"}
+        if isinstance(key_pattern, Mapping):
+            key_pattern = as_record(key_pattern, Table, "key_pattern", "Table('shop.orders', 'created_at')")
         text = key_pattern.name if isinstance(key_pattern, Table) else key_pattern
         refuse_secrets(name=name, key_pattern=text, marker_pattern=marker_pattern, conn_id=conn_id)
 
@@ -192,7 +194,7 @@ class Feed:
         self._check_options_together()
         self._spec = self._compile(days, timezone_is_default)
         # What was given may be an iterator that is used up by now, or a list that its owner goes on to change.
-        kept = ("require", "rules", "optional_hours", "due", "manifest", "store_options")
+        kept = ("key_pattern", "require", "rules", "optional_hours", "due", "manifest", "store_options")
         self._arguments = given | {each: getattr(self, each) for each in kept if given[each] is not None}
 
     def check(
@@ -270,6 +272,9 @@ class Feed:
             source = self._files(self.key_pattern, expected)
             checks = checks_of(self, has_coarse_marker=source.has_coarse_marker)
         source.validate(self.store_options, self.conn_id)
+        is_overwritten = isinstance(source, Files) and source.is_overwritten
+        if is_overwritten and self.min_volume:
+            raise ValueError("min_volume needs earlier deliveries, but this feed's are overwritten. Give min_bytes.")
         return FeedSpec(
             name=self.name,
             identity=self._identity(source),
@@ -278,7 +283,7 @@ class Feed:
             source=source,
             checks=checks,
             settle=self.settle,
-            is_overwritten=isinstance(source, Files) and source.is_overwritten,
+            is_overwritten=is_overwritten,
         )
 
     def _files(self, key_pattern: str, expected: Expectation) -> Files:

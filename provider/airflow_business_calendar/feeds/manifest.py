@@ -75,8 +75,9 @@ def entries_of(content: bytes, path: str | None) -> dict[str, int | None]:
 
 def _entry(entry: object) -> tuple[str, int | None]:
     name, size = (entry.get("key"), entry.get("size")) if isinstance(entry, dict) else (entry, None)
-    if isinstance(name, str) and name and "\0" not in name and (size is None or str(size).isdecimal()):
-        return name, None if size is None else int(size)
+    digits = str(size).removesuffix(".0")
+    if isinstance(name, str) and name and "\0" not in name and (size is None or digits.isdecimal()):
+        return name, None if size is None else int(digits)
     raise ValueError(f"{entry!r:.100} is neither a name nor an object with a key and a whole size")
 
 
@@ -185,7 +186,7 @@ class ManifestFiles(Files):
             keys = [beside + name]
             keys += (key for key in (top + name, name) if "/" in name or self.pattern.label_of_data(key) is not None)
         keys = [normpath(key) if is_on_disk or "./" in key else key for key in keys]
-        if inside := [key for key in dict.fromkeys(keys) if key.startswith(top) and not key.startswith("../")]:
+        if inside := [key for key in dict.fromkeys(keys) if key and key.startswith(top) and not key.startswith("../")]:
             return inside
         limit = Location(root.scheme, root.bucket, top)
         raise StoreError(f"lists {name!r:.200}, which is outside {limit}. A manifest may list only files inside that.")
