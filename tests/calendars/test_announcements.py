@@ -76,7 +76,25 @@ def test_an_exchange_marks_the_estimates_of_its_market():
     assert all(map(get_calendar("exchange:XDFM").is_estimated, eid))
 
 
-@pytest.mark.parametrize("calendar_id", ["HU", "RU", "VN", "IN-MH", "SG", "SGSI", "XBUD", "exchange:XBUD"])
+@pytest.mark.parametrize(
+    "calendar_id",
+    [
+        "HU",
+        "RU",
+        "VN",
+        "IN-MH",
+        "SG",
+        "SGSI",
+        "XBUD",
+        "exchange:XBUD",
+        "TH",
+        "TW",
+        "PH",
+        "XBKK",
+        "XTAI",
+        "exchange:XPHS",
+    ],
+)
 def test_a_country_with_a_yearly_decree_marks_its_later_years(calendar_id):
     calendar = get_calendar(calendar_id)
     assert (calendar.is_assumed(date(2026, 6, 1)), calendar.is_assumed(date(2034, 6, 1))) == (False, True)
@@ -114,6 +132,30 @@ def test_an_upgrade_moves_the_end_by_one_year_under_every_id(monkeypatch):
     script = f"INDIA, CHINA = {india}, {china}{AFTER_AN_UPGRADE}"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert list(map(int, printed.split())) == [india] * 3 + [china] * 3
+
+
+AFTER_OTHER_UPGRADES = """
+import pandas
+from holidays.countries.thailand import ThailandStaticHolidays
+from pandas_market_calendars.calendars.bse import BSEExchangeCalendar as India
+
+listed = India().adhoc_holidays + [pandas.Timestamp(INDIA, 3, day, tz="UTC") for day in range(1, 11)]
+India.adhoc_holidays = property(lambda _: listed)
+ThailandStaticHolidays.special_public_holidays[2040] = (1, 3, "Bridge")
+
+from airflow_business_calendar import get_calendar
+print(*(get_calendar(each).last_day.year for each in ("BSE", "exchange:BSE")))
+print(*(get_calendar("XBKK").is_assumed(f"{year}-06-04") for year in (2040, 2041)))
+"""
+
+
+@pytest.mark.slow
+def test_the_exchange_library_alone_moves_no_end_and_a_decree_confirms_its_year(monkeypatch):
+    india = first_unknown_year("BSE")
+    monkeypatch.setenv("AIRFLOW__BUSINESS_CALENDAR__CACHE_FOLDER", "off")
+    script = f"INDIA = {india}{AFTER_OTHER_UPGRADES}"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == [str(india - 1), str(india - 1), "False", "True"]
 
 
 @pytest.mark.parametrize("calendar_id", ["NSE", "exchange:NSE"])

@@ -16,13 +16,13 @@ EXPORT = f"{SEVERAL}, arrival_delay=timedelta(minutes=108), buffer=timedelta(min
 
 @pytest.fixture
 def findings(cli, dag_file):
-    def findings(schedule, start=UTC, task="pass", now=NOW):
+    def findings(schedule, start=UTC, task="pass", now=NOW, kind="findings"):
         path = dag_file(f"with DAG('etl', schedule={schedule}, start_date={start}):\n    {task}")
         result = cli(f"check {path} {now} --json")
         assert (result.json["errors"], result.json["unchecked"]) == ([], [])
         assert result.status == bool(result.json["findings"])
-        assert all(each["dag_id"] == "etl" and each["fix"] for each in result.json["findings"])
-        return [(each["code"], each["message"]) for each in result.json["findings"]]
+        assert all(each["dag_id"] == "etl" and each["fix"] for each in result.json[kind])
+        return [(each["code"], each["message"]) for each in result.json[kind]]
 
     return findings
 
@@ -299,8 +299,14 @@ def test_may_load_partial(findings, arguments, effect):
         ("CalendarTimetable('JP', rules=[simple_rule(day=15, shift='prev')])", "pass", None),
     ],
 )
-def test_dropped_period(findings, schedule, task, effect):
-    assert_finds(findings(schedule, task=task), "dropped-period", effect)
+def test_a_period_that_a_rule_chose_to_skip_is_listed_without_failing(findings, schedule, task, effect):
+    assert findings(schedule, task=task) == []
+    assert_finds(findings(schedule, task=task, kind="notices"), "skipped-period", effect)
+
+
+def test_a_period_that_is_skipped_by_default_fails(findings):
+    schedule = "CalendarTimetable('JP', rules=['verbose_rule(kind=\"absolute\", day=15)'])"
+    assert_finds(findings(schedule), "dropped-period", "Sat 2026-08-15")
 
 
 def test_every_dag_of_a_file_that_would_lose_a_run_is_named(cli, dag_file):

@@ -44,7 +44,7 @@ def test_the_routine_for_december(cli, dag_file, tmp_path, monkeypatch, now, par
 
         difference = cli(f"diff before.json {dags}", fits=False)
         assert difference.status == 0
-        assert ("no coming run changes" if parses else "no run is repeated or lost") in difference.text
+        assert "no run is repeated or lost" in difference.text
         assert cli(f"check {dags}").status == 0
         (plan,) = cli(f"plan --json --from {YEAR}-01-01 --to {YEAR}-12-31 {dags}").json["dags"]
 
@@ -92,3 +92,21 @@ def test_the_pages_month_marks_assumed_days():
     schedule = CalendarTimetable(get_calendar("NSE", beyond_data="forecast")).schedule
     months = [month_overview(CalendarPlan(schedule, DagDetails()), date(year, 3, 1)) for year in (YEAR - 1, YEAR)]
     assert [{day.is_assumed for day in month} for month in months] == [{False}, {True}]
+
+
+def test_diff_shows_the_runs_and_holidays_of_an_entered_year(cli, dag_file, tmp_path):
+    schedule = 'get_calendar("NSE"{}), rules=[simple_rule(day=26, shift="prev")]'
+    flags = f"--now {YEAR - 1}-12-10T09:00Z --to {YEAR}-12-31 --json"
+    saved = cli(f"plan {flags} {dag_file(DAG.format(schedule.format('')))}", fits=False)
+    assert len(saved.json["dags"][0]["unknown"]) == 1
+    (tmp_path / "before.json").write_text(saved.out)
+
+    entered = schedule.format(f", years={{{YEAR}: ['{REPUBLIC_DAY}', '{HOLIDAY}']}}")
+    result = cli(f"diff before.json {dag_file(DAG.format(entered))} {flags}", fits=False)
+
+    weekdays = [day for day in get_calendar("NONE").working_days_in_year(YEAR) if day != REPUBLIC_DAY]
+    paydays = [max(day for day in weekdays if day <= date(YEAR, month, 26)) for month in range(1, 13)]
+    (change,), (note,) = result.json["changes"], result.json["notes"]
+    assert (result.status, change["kind"]) == (0, "added")
+    assert [run["new"]["day"] for run in change["runs"]] == list(map(str, paydays))
+    assert f"Tue {HOLIDAY}" in note["message"]

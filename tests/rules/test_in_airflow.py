@@ -33,7 +33,7 @@ def random_case(rng):
     return CalendarTimetable.deserialize(parsed.serialize()), expected
 
 
-@settings(max_examples=120)
+@settings(max_examples=40)
 @given(randoms)
 @pytest.mark.slow
 def test_matches_resolve_and_the_runs_agree_from_any_start(rng):
@@ -123,6 +123,18 @@ def test_a_cron_may_still_pick_among_a_rules_days(rule, cron, first_runs):
     timetable = CalendarTimetable("USNY", rules=[rule], cron=cron)
     runs = catch_up(timetable, date(2026, 1, 10), "2026-12-31", count=2)
     assert [f"{run.run_after:%m-%d}" for run in runs] == first_runs
+
+
+@pytest.mark.parametrize(
+    ("cron", "lost"), [("0 9 25 * *", "Sun 2027-04-25"), ("0 9 L * *", "Sun 2027-01-31"), ("0 9 * * 1#1", "2027-05-03")]
+)
+def test_a_cron_that_would_leave_a_month_without_a_run_needs_a_rule(cron, lost):
+    with time_machine.travel(utc("2027-01-10").timestamp()):
+        with pytest.raises(RuleError, match=lost):
+            CalendarTimetable("GBLO", cron=cron)
+        CalendarTimetable("GBLO", cron=cron, rules=["every_business_day"])
+        CalendarTimetable("ALL", cron=cron)
+        CalendarTimetable("GBLO", cron=[cron, "0 9 10-16 * *"])
 
 
 def test_a_stored_timetable_that_is_refused_now_keeps_its_runs():

@@ -146,6 +146,37 @@ def test_counting_a_week_needs_week_start_where_the_weekend_ends_on_saturday():
     assert accepted("SA", monday).between(d("2027-01-04"), d("2027-01-15")) == dates("2027-01-10")
 
 
+def test_excluding_a_day_whose_run_has_moved_is_refused():
+    """Christmas Day 2027 is a Saturday, so December would be paid on the 17th and again on the 24th."""
+    usual, early = simple_rule(day=25, shift="prev"), on_dates(["2027-12-17"])
+    rules = [usual, on_dates(["2027-12-25"], exclude=True), early]
+    assert 'exclude "2027-12-24"' in refusal("GBLO", *rules)
+    assert select_days("GBLO", rules).validate(d("2028-01-01")) is None
+    for excluded in (["2027-12-24"], ["2027-12-24", "2027-12-25"]):
+        runs = runs_in_2027(accepted("GBLO", usual, on_dates(excluded, exclude=True), early))
+        assert runs[-2:] == dates("2027-11-25 2027-12-17")
+
+
+def test_an_exclusion_reaches_into_an_earlier_month():
+    selected = accepted("USNY", "every_business_day", simple_rule(day=1, shift="prev", exclude=True))
+    assert selected.between(d("2027-04-29"), d("2027-05-03")) == dates("2027-04-29 2027-05-03")
+
+
+@pytest.mark.parametrize(
+    ("calendar", "weekday", "since", "firsts"),
+    [("USNY", "fri", "2027-01-02", "2027-01-08 2027-01-15"), ("KW", "thu", "2027-01-10", "2027-01-14 2027-01-21")],
+)
+def test_every_second_week_from_a_later_weekday_needs_its_first_day(calendar, weekday, since, firsts):
+    rule = simple_rule("weekly", weekday=weekday, interval=2, valid_from=since, shift="next")
+    choices = choices_in(refusal(calendar, rule))
+    assert [runs_in_2027(accepted(calendar, code))[0] for code in choices] == dates(firsts)
+
+
+def test_rules_are_not_blamed_long_after_the_data_has_ended():
+    for rules in (None, [nth_business_day(3)]):
+        assert select_days("JP", rules).validate(d("2200-01-01")) is None
+
+
 # What releases 0.1.0 and 0.2.0 stored for rules that are refused or corrected now, with their runs in 2027.
 @pytest.mark.parametrize(
     ("calendar", "stored", "runs"),

@@ -69,7 +69,7 @@ _ENDS_WITH_LIST = frozenset({"XNZE"})
 class Exchange(CalendarSource):
     """An exchange, under the library's own spelling of its name.
 
-    Where the library's data ends, it goes on with the days of its *reference*: the same market in ``holidays``.
+    It ends with its *reference*, the same market in ``holidays``, whose days it takes where the library has none.
     """
 
     __slots__ = ()
@@ -252,9 +252,7 @@ def _extent(code: str) -> _Extent | None:
     reference = _reference(code)
     if not (reference and reference.years and reference.forecast_years):
         return _Extent(first, last, last, last, MAXYEAR)
-    last_forecast = reference.forecast_years[-1]
-    last_known = min(max(last, reference.years[-1]), last_forecast)
-    return _Extent(first, last, last_known, last_forecast, reference.last_final_year)
+    return _Extent(first, last, reference.years[-1], reference.forecast_years[-1], reference.last_final_year)
 
 
 def _successor(code: str, year: int) -> Market | Exchange | None:

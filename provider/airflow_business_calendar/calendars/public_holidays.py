@@ -58,10 +58,15 @@ _ENDS_WITH_ANNOUNCEMENTS = {
 }
 # So do these, but the law fixes most of their days. Their later years are answered, and marked as assumed.
 _PROVISIONAL_AFTER_ANNOUNCEMENTS = {
-    **{code: code for code in ("BY", "HU", "ID", "IN", "RU", "SG", "UZ", "VN")},
+    **{code: code for code in ("BY", "HU", "ID", "IN", "PH", "RU", "SG", "TH", "TW", "UZ", "VN")},
+    "XBKK": "TH",
     "XBUD": "HU",
+    "XPHS": "PH",
     "XSTC": "VN",
+    "XTAI": "TW",
 }
+# Their decrees add days off, and swap none with a weekend day.
+_DECREES_ADD_DAYS = ("PH", "TH", "TW")
 # Every supported release of holidays has the announcements up to this year.
 _ANNOUNCED_AT_LEAST = 2026
 
@@ -277,12 +282,14 @@ def _calculated_years(full_code: str) -> range:
 def _last_announced_year(code: str) -> int:
     """Read from the library's data, so that an upgrade moves it.
 
-    Where days off are swapped with weekend days, it is the last year that has such a swap. Elsewhere it is the last
-    year before any holiday's date is an estimate.
+    Where a decree adds days off, or swaps them with weekend days, it is the last year that has such a day. Elsewhere
+    it is the last year before any holiday's date is an estimate.
     """
     entity = _load(code, _ANNOUNCED_AT_LEAST)
+    decreed = [year for year in getattr(entity, "special_public_holidays", ()) if year > _ANNOUNCED_AT_LEAST]
+    if code in _DECREES_ADD_DAYS:
+        return max(decreed, default=_ANNOUNCED_AT_LEAST)
     if entity.has_substituted_holidays:
-        decreed = [year for year in getattr(entity, "special_public_holidays", ()) if year > _ANNOUNCED_AT_LEAST]
         swapped = [year for year in decreed if _load(code, year).get_named("substituted")]
         return max(swapped, default=_ANNOUNCED_AT_LEAST)
     # An exchange drops the holidays that fall on a weekend, as all of India's estimated ones do in 2028.

@@ -13,9 +13,9 @@ from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay
 from airflow_business_calendar.rules.engine import CompiledRule, Engine, Trace, build_table
-from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.rules.steps import NotInEarlierMonth, Pattern, SkipClosed, Step
-from airflow_business_calendar.rules.vocabulary import UNSAID, Frequency, Kind, Scope, Substitution, Weekday
+from airflow_business_calendar.rules.periods import Span, whole_months
+from airflow_business_calendar.rules.steps import NotInEarlierMonth, Pattern, Roll, SkipClosed, Step
+from airflow_business_calendar.rules.vocabulary import UNSAID, Frequency, IfMissing, Kind, Scope, Substitution, Weekday
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, working_days_of
 from airflow_business_calendar.wording import dated
 
@@ -49,6 +49,12 @@ class LostRun(NamedTuple):
     def __str__(self) -> str:
         return dated(self.day) if self.day else f"{self.period.start} to {self.period.end}"
 
+    def is_chosen_by(self, rule: ScheduleRule) -> bool:
+        """Whether the rule says in so many words that such a period has no run."""
+        if self.step is None:
+            return rule.if_missing is IfMissing.SKIP
+        return rule.substitution == Substitution.SKIP or not isinstance(self.step, SkipClosed)
+
     @property
     def remedy(self) -> str:
         if self.step is None:
@@ -77,6 +83,8 @@ def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today:
         lost_days = build_table([own], year).decisions.keys() - build_table([engine], year).days
         loss = f". That would lose {dated(min(lost_days))}" if lost_days else ""
         return _refusal(base, f"{fault}{loss}. It needs week_start", choices)
+    if refusal := _first_week_refusal(base):
+        return refusal
     if rule.has_moving_step:
         return None
 
@@ -100,6 +108,37 @@ def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today:
     return None
 
 
+def exclusion_refusal(engines: Sequence[Engine], today: date) -> str | None:
+    """Why an excluded date stops nothing: a closure has moved its coming run to another day."""
+    for index, exclusion in enumerate(engines):
+        dates = exclusion.anchor.dates if exclusion.exclude else None
+        rolled = (each for each in engines[:index] if any(isinstance(step, Roll) for step in each.rule.steps))
+        for engine in rolled if dates else ():
+            for usual, moved in _moved_days(engine.rule, engine.calendar, engine.base_day, judged_span(engine)):
+                is_idle = moved >= today and usual in (dates or ()) and not _selects(engines[:index], usual)
+                if is_idle and _selects([engine], moved) and _selects(engines[: index + 1], moved):
+                    return (
+                        f"excluding {dated(usual)} stops no run: the rule '{engine.description}' moves it to "
+                        f'{dated(moved)}. To stop that run, exclude "{moved}" in its place. To keep it, take '
+                        f'"{usual}" out of the exclusion.'
+                    )
+    return None
+
+
+def closed_month_refusal(engine: Engine, has_time: Callable[[date], bool], today: date) -> str | None:
+    """Why a cron for days of the month needs a rule: in some month, all of them are closed."""
+    start, end = judged_span(engine)
+    days = sorted((start + n * DAY for n in range((end - start).days + 1)), key=lambda day: day < today)
+    for day in (day for day in days if engine.calendar.is_open(day) is False and has_time(day)):
+        if not any(map(has_time, build_table([engine], whole_months(day, day)).days)):
+            return (
+                f"cron= would lose its run of {dated(day)}, which is closed, and that month would have none. To move "
+                f"such a run, give the time in at= and the day as a rule, such as "
+                f'rules=[simple_rule(day={day.day}, shift="next")]. To go without it, add rules=["every_business_day"].'
+            )
+    return None
+
+
 def times_refusal(engines: Sequence[Engine], has_time: Callable[[date], bool], today: date) -> str | None:
     """Why a cron or a cadence does not fit: it has a time on a rule's usual day, but not where a closure moves it."""
     for engine in engines:
@@ -120,9 +159,14 @@ def judged_span(engine: Engine) -> Span:
     """The fixed years, moved as little as they must be to lie within the rule's validity and the calendars' data."""
     first, last = engine.anchor.validity
     start = max(FIRST_JUDGED_YEAR, first.year if first else 0)
-    data_ends = [each.calendar.last_day for each in engine.calendars if isinstance(each.calendar, Calendar)]
-    end = min(filter(None, [date(start + JUDGED_YEARS - 1, 12, 31), last, *data_ends]))
+    end = min(date(start + JUDGED_YEARS - 1, 12, 31), last or date.max, last_known_day(engine))
     return Span(max(date(end.year - JUDGED_YEARS + 1, 1, 1), first or date.min), end)
+
+
+def last_known_day(engine: Engine) -> date:
+    """Where the data of the first of its calendars ends."""
+    data_ends = (each.calendar.last_day for each in engine.calendars if isinstance(each.calendar, Calendar))
+    return min(filter(None, data_ends), default=date.max)
 
 
 @lru_cache(maxsize=1024)  # Many DAGs of a file share a rule.
@@ -179,6 +223,19 @@ def _moved_days(rule: CompiledRule, calendar: WorkingDays, base_day: int, anchor
     traces = Engine(rule, calendar, base_day).traces_anchored_in(anchors)
     results = ((never_closed.trace(trace.number).result, trace.result.known) for trace in traces if trace.result)
     return [(usual.known, day) for usual, day in results if usual and usual.known and day and usual.known != day]
+
+
+def _first_week_refusal(rule: ScheduleRule) -> str | None:
+    """Every second Friday from a Saturday on may begin with the next Friday, or count from the one just past."""
+    if not (rule.week_start is None and rule.interval > 1 and rule.weekday and rule.valid_from):
+        return None
+    days_past = rule.valid_from.weekday() - list(Weekday).index(rule.weekday)
+    if days_past <= 0:
+        return None
+    firsts = (rule.valid_from + (7 * weeks - days_past) * DAY for weeks in (1, rule.interval))
+    choices = {rule.with_values(valid_from=day): f"begins on {dated(day)}" for day in firsts}
+    fault = f"would pass over {dated(rule.valid_from + (7 - days_past) * DAY)}, as it counts from the week before"
+    return _refusal(rule, f"{fault}. It needs its first day as valid_from", choices)
 
 
 def _other_week_start(engine: Engine, day: date) -> Weekday | None:

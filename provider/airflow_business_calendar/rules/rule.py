@@ -99,14 +99,14 @@ class Rule:
         """The base, with an answer for all that it leaves unsaid.
 
         A step that moves a date is given every date. Without one, a closed day is skipped, and the date of a
-        ``simple_rule`` is dropped if it moves into an earlier month.
+        ``simple_rule`` is dropped if it moves into an earlier month. An exclusion keeps it, or it would add a run.
         """
         base, is_moved = self.base, self.has_moving_step
         answers = {name: _DEFAULTS[name] for name in _MAY_BE_NONE if getattr(base, name) is None}
         if base.substitution in (None, UNSAID):
             answers["substitution"] = Substitution.RUN_ANYWAY if is_moved else Substitution.SKIP
         if base.scope == UNSAID:
-            answers["scope"] = Scope.FREE if is_moved else Scope.PERIOD
+            answers["scope"] = Scope.FREE if is_moved or base.exclude else Scope.PERIOD
         return base.with_values(**answers)
 
     def compiled(self) -> CompiledRule:

@@ -26,7 +26,14 @@ from airflow_business_calendar.rules.engine import (
     years_to_search,
 )
 from airflow_business_calendar.rules.explanations import Explanation, describe_rules, explain_rules, why_moved
-from airflow_business_calendar.rules.losses import LostRun, lost_runs, times_refusal, unsaid_refusal
+from airflow_business_calendar.rules.losses import (
+    LostRun,
+    closed_month_refusal,
+    exclusion_refusal,
+    lost_runs,
+    times_refusal,
+    unsaid_refusal,
+)
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
 from airflow_business_calendar.rules.presets import RuleLike, build_rules, rules_from_payload, rules_to_payload
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule
@@ -148,23 +155,31 @@ class SelectedDays(Generic[_AnyCalendar]):
         """The selection as a noun phrase, such as "the last working day of each month"."""
         return describe_rules(self._tables.engines)
 
-    def validate(self, today: date | None = None, *, has_time: Callable[[date], bool] | None = None) -> None:
-        """Refuse a list that would lose a run, or can never run. ``has_time`` says on which days a cron fires."""
+    def validate(
+        self, today: date | None = None, *, has_time: Callable[[date], bool] | None = None, is_monthly: bool = False
+    ) -> None:
+        """Refuse a list that would lose a run, or can never run.
+
+        ``has_time`` says on which days a cron fires, and ``is_monthly`` whether those are days of the month.
+        """
         today, rules, engines = today or datetime.now(UTC).date(), self.rules or (), self._tables.engines
         refusals = [unsaid_refusal(rule, engine, engines, today) for rule, engine in zip(rules, engines, strict=False)]
+        refusals.append(exclusion_refusal(engines, today))
         if has_time:
             refusals.append(times_refusal(engines, has_time, today))
+        if has_time and is_monthly and not rules:
+            refusals.append(closed_month_refusal(engines[0], has_time, today))
         if message := "\n".join(filter(None, refusals)):
             if (noted := _noted_refusals.get()) is None:
                 raise RuleError(message)
             noted.append((self, message))
         check_rules(rules, engines, today)
 
-    def lost_runs(self, start: date, end: date) -> dict[str, list[LostRun]]:
-        """The periods from ``start`` to ``end`` that get no run, under the description of each rule that has any."""
+    def lost_runs(self, start: date, end: date) -> dict[Rule, list[LostRun]]:
+        """The periods from ``start`` to ``end`` that get no run, under each rule that has any."""
         engines, span = self._tables.engines, Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
-        adding = [engine for engine in engines if self.rules and not engine.exclude]
-        return {engine.description: lost for engine in adding if (lost := list(lost_runs(engine, engines, span)))}
+        adding = [(rule, engine) for rule, engine in zip(self.rules or (), engines, strict=False) if not rule.exclude]
+        return {rule: lost for rule, engine in adding if (lost := list(lost_runs(engine, engines, span)))}
 
     def to_payload(self: SelectedDays[Calendar]) -> dict[str, Any]:
         """The calendar, the rules and the base day as JSON values."""

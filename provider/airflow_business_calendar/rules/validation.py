@@ -13,7 +13,7 @@ from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.rules.anchors import CountedDay
 from airflow_business_calendar.rules.engine import CompiledRule, Engine, build_table, years_to_search
 from airflow_business_calendar.rules.explanations import describe_rules, narrate
-from airflow_business_calendar.rules.losses import judged_span
+from airflow_business_calendar.rules.losses import judged_span, last_known_day
 from airflow_business_calendar.rules.periods import (
     FIRST_YEAR,
     LAST_YEAR,
@@ -267,6 +267,7 @@ def _check_moves(rule: ScheduleRule) -> None:
 
 def check_rules(rules: Sequence[Rule], engines: Sequence[Engine], today: date) -> None:
     """Refuse a list that cannot run as written on its calendar, and warn of what is idle or may surprise."""
+    today = min(today, *map(last_known_day, engines))  # That the data has ended is no fault of the rules.
     if engines[0].exclude:
         raise RuleError(
             f"the first rule ({engines[0].description}) is an exclusion, which only removes dates from the "

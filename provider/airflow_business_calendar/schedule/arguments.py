@@ -26,7 +26,7 @@ from airflow_business_calendar.clock import (
 )
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.cron import cron_times, parse_crons
+from airflow_business_calendar.schedule.cron import cron_times, names_days_of_month, parse_crons
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
@@ -160,7 +160,10 @@ _MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
 def check_schedule(schedule: Schedule, now: datetime) -> None:
     """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
     times = schedule.own_times
-    schedule.days.validate(has_time=None if isinstance(times, TimesOfDay) else lambda day: bool(times.on(day).offsets))
+    schedule.days.validate(
+        has_time=None if isinstance(times, TimesOfDay) else lambda day: bool(times.on(day).offsets),
+        is_monthly=any(map(names_days_of_month, schedule.times.crons)),
+    )
     since = _sample_start(schedule, now)
     # Where the data ends is no fault of the arguments; stops.check_next_run reports that.
     with suppress(CalendarRangeError):

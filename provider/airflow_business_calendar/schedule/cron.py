@@ -46,6 +46,12 @@ def cron_times(expressions: Sequence[str], clock: BusinessClock) -> Times:
     return parts[0] if len(parts) == 1 else CronList(parts)
 
 
+def names_days_of_month(expression: str) -> bool:
+    """Whether it picks days such as the 25th, the last, or the third Friday."""
+    _, _, day, _, weekday = expression.lower().split()
+    return day not in ("*", "?") or "#" in weekday or "l" in weekday
+
+
 def _parse_cron(cron: object) -> str:
     from croniter import CroniterError, croniter
 

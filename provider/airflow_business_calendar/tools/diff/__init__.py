@@ -19,12 +19,13 @@ from airflow_business_calendar.tools.diff.deployment import MOST_RUNS_COMPARED, 
 from airflow_business_calendar.tools.diff.effects import Effects, RunPair, effects_of
 from airflow_business_calendar.tools.diff.fixes import fixes_for
 from airflow_business_calendar.tools.plans.listing import list_runs
-from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
+from airflow_business_calendar.tools.plans.plan import CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, SavedPlan
 from airflow_business_calendar.wording import counted, dated, listed, moment
 
 HARMFUL_KINDS = ("repeated", "lost", "uncovered")
 _MOST_NAMED = 5
+_MOST_HOLIDAYS = 40
 
 
 class Change(NamedTuple):
@@ -184,12 +185,24 @@ def _limits_of_comparison(deployment: Deployment) -> Iterator[str]:
     for side, listing in (("OLD", deployment.old), ("NEW", deployment.new)):
         for days in listing.unknown:
             first, last = max(days.first, today), min(days.last, deployment.last_day)
-            if (first, last) == (today, deployment.last_day):
+            if first <= last and side == "OLD" and days in deployment.entered:
+                yield f"OLD has no data for the runs from {first} to {last}.{_holidays(deployment, first.year, last)}"
+            elif (first, last) == (today, deployment.last_day):
                 raise ValueError(f"in {side}, {days.cause}")
-            if first <= last:
+            elif first <= last:
                 yield f"The runs from {first} to {last} are not compared. In {side}, {days.cause}"
             if first == today <= last:
                 yield "So a run that is repeated or lost on deployment may go unseen."
+
+
+def _holidays(deployment: Deployment, year: int, last: date) -> str:
+    """Those of the new calendar from the start of ``year``, to hold against the circular."""
+    if not isinstance(plan := deployment.new.plan, CalendarPlan):
+        return ""
+    calendar = plan.schedule.days.calendar
+    closed = calendar.inverted().working_days(date(year, 1, 1), min(date(last.year, 12, 31), calendar.last_day or last))
+    holidays = [dated(day) for day in closed if not calendar.is_weekend(day)]
+    return f" In NEW, {calendar.label} is closed on {listed(holidays, _MOST_HOLIDAYS)}." if holidays else ""
 
 
 def _already_run(deployment: Deployment, effects: Effects) -> Iterator[str]:

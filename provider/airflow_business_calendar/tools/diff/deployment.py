@@ -160,9 +160,16 @@ class Deployment:
         """Whether both schedules choose their business dates. A cron run's merely follows from its logical date."""
         return self.old.plan.has_calendar and self.new.plan.has_calendar
 
-    @property
+    @cached_property
+    def entered(self) -> list[UnknownDays]:
+        """The days beyond the old calendar's data for which the new one has runs, as when a year is entered."""
+        beyond_data = (days for days in self.old.unknown if days.is_beyond_data)
+        return [days for days in beyond_data if any(days.first <= each.day <= days.last for each in self.new.runs)]
+
+    @cached_property
     def unknown(self) -> list[UnknownDays]:
-        return [*self.old.unknown, *self.new.unknown]
+        """The days that cannot be compared."""
+        return [*(days for days in self.old.unknown if days not in self.entered), *self.new.unknown]
 
 
 def _list(plan: Plan, first: date, today: date, last: date) -> Listing:

@@ -10,6 +10,7 @@ from math import gcd
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, get_zone, local_date, to_instant
+from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.stops import never_runs, starts_before_data
 from airflow_business_calendar.tools.lint.facts import DagFacts, Finding
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
@@ -24,12 +25,16 @@ def periods_without_a_run(facts: DagFacts) -> Iterator[Finding]:
     first, last = local_date(facts.since, plan.zone), local_date(min(until, plan.dag.end_date or until), plan.zone)
     for user, days in facts.selections.items():
         for rule, lost in days.lost_runs(first, last).items():
-            remedies = dict.fromkeys(each.remedy for each in lost)
+            words = select_days(days.calendar, [rule], days.base_day).describe()
+            is_chosen = all(each.is_chosen_by(rule.base) for each in lost)
+            remedy = " ".join(dict.fromkeys(each.remedy for each in lost))
             yield Finding(
-                "dropped-period",
-                f"In {user}, the rule '{rule}' leaves periods without a run. Up to {last} that loses "
+                "skipped-period" if is_chosen else "dropped-period",
+                f"In {user}, the rule '{words}' leaves periods without a run. Up to {last} that loses "
                 f"{listed([str(each) for each in lost])}.",
-                f"{' '.join(remedies)} If no run is meant, give --ignore dropped-period:{plan.dag.dag_id}.",
+                remedy
+                if is_chosen
+                else f"{remedy} If no run is meant, give --ignore dropped-period:{plan.dag.dag_id}.",
             )
 
 

@@ -80,12 +80,16 @@ CODES = (
     "gates-disagree",
     "window-changed",
     "dropped-period",
+    "skipped-period",
     "calendar-ends",
     "calendar-provisional",
     "calendar-disputed",
     "long-closure",
 )
-NOTICES = ("window-changed",)
+NOTICES = (
+    "skipped-period",
+    "window-changed",
+)
 """The codes that say what to know, not what to mend. They do not fail a check."""
 
 

@@ -28,6 +28,11 @@ class UnknownDays(NamedTuple):
     last: date
     cause: str
 
+    @property
+    def is_beyond_data(self) -> bool:
+        """Whether a calendar does not know them. A saved plan keeps no more of the cause than its words."""
+        return self.cause.startswith("the calendar ")
+
     def __str__(self) -> str:
         days = f"of {self.first}" if self.first == self.last else f"from {self.first} to {self.last}"
         return f"The runs {days} are not listed: {self.cause}"
@@ -65,14 +70,21 @@ def reach_of_an_edit(*plans: Plan) -> timedelta:
 
 def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
     """Yield what the calendar's data settles, and add the other days to ``unknown``."""
+    last_known_run = date.min
     for day in (first + n * DAY for n in range((last - first).days + 1)):
         try:
-            yield from list(map(plan.describe, plan.on_days(day, day)))
+            for run in list(map(plan.describe, plan.on_days(day, day))):
+                last_known_run = day
+                yield run
         except CalendarRangeError as error:
-            if unknown and unknown[-1].last == day - DAY:
+            days = UnknownDays(day, day, str(error))
+            goes_on = (
+                unknown and unknown[-1].last > last_known_run and unknown[-1].is_beyond_data == days.is_beyond_data
+            )
+            if goes_on and (unknown[-1].last == day - DAY or _dates_allow_a_run(plan, day)):
                 unknown[-1] = unknown[-1]._replace(last=day)
             elif _dates_allow_a_run(plan, day):
-                unknown.append(UnknownDays(day, day, str(error)))
+                unknown.append(days)
 
 
 def _dates_allow_a_run(plan: Plan, day: date) -> bool:
