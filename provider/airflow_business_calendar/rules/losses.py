@@ -133,8 +133,9 @@ def closed_month_refusal(engine: Engine, has_time: Callable[[date], bool], today
         if not any(map(has_time, build_table([engine], whole_months(day, day)).days)):
             return (
                 f"cron= would lose its run of {dated(day)}, which is closed, and that month would have none. To move "
-                f"such a run, give the time in at= and the day as a rule, such as "
-                f'rules=[simple_rule(day={day.day}, shift="next")]. To go without it, add rules=["every_business_day"].'
+                'such a run, give the time in at= and the day in rules=, as in simple_rule(day=25, shift="prev"), with '
+                'day="L" for the last day or weekday="fri", day=3 for the third Friday. To go without it, add '
+                'rules=["every_business_day"].'
             )
     return None
 
