@@ -73,7 +73,8 @@ def test_planned_runs_that_coincide_merge_under_the_earlier_date():
     ],
 )
 def test_cron_on_selected_days(cron, expected):
-    assert run_times(catch_up(CalendarTimetable("JP", cron=cron), "2026-09-18T07:00+09:00", count=3), TOKYO) == expected
+    timetable = CalendarTimetable("JP", cron=cron, rules=["every_business_day"])
+    assert run_times(catch_up(timetable, "2026-09-18T07:00+09:00", count=3), TOKYO) == expected
 
 
 def test_cron_day_fields_read_the_wall_date_after_the_roll_over():
