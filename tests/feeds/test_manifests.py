@@ -7,6 +7,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from botocore.exceptions import ClientError
 
 from airflow_business_calendar import CompletenessReport, Feed, Manifest, PartitionCheckError
 from airflow_business_calendar.feeds import spec_of
@@ -82,6 +83,26 @@ def test_the_report_names_what_is_absent_or_of_the_wrong_size():
     assert report.complete
     assert report.files == tuple(f"s3://exports/{FOLDER}{name}.csv" for name in "abc")
     assert report.partitions[0].arrived_at == at(27)
+
+
+def test_a_manifest_is_read_from_a_real_server(s3):
+    s3.put("exports", f"{FOLDER}manifest.json", b'{"files": [{"key": "a b.csv", "size": 2}, "data/c.csv"]}')
+    s3.put("exports", f"{FOLDER}a b.csv", b"12")
+    assert check(s3.client).partitions[0].file == "data/c.csv (absent)"
+    s3.put("exports", "data/c.csv", b"1")
+    assert check(s3.client).complete
+
+
+def test_credentials_that_may_not_list_the_root_still_name_an_absent_file():
+    class Limited(Bucket):
+        def list_objects_v2(self, **request):
+            if not request["Prefix"].startswith("stock/"):
+                raise ClientError({"Error": {"Code": "AccessDenied"}}, "ListObjectsV2")
+            return super().list_objects_v2(**request)
+
+    bucket = Limited()
+    bucket.write(f"{FOLDER}manifest.json", '{"files": ["eu/a.csv"]}')
+    assert check(bucket).partitions[0].file == "eu/a.csv (absent)"
 
 
 def test_a_long_list_of_absent_files_is_cut_short():

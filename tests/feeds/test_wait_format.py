@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_business_calendar import Due, Feed, Window
+from airflow_business_calendar import Due, Feed, Manifest, Window
 from airflow_business_calendar.feeds.poll import unchecked_report
 from airflow_business_calendar.feeds.stores.s3 import S3Store
 from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
@@ -82,6 +82,24 @@ def frozen(name):
 def test_the_frozen_wait_of_version_3_opens_whole():
     wait, again = polled(SHARDS, shards(), at(25)), frozen("wait_v3.json")
     assert (again.feed, again.policy, again.report, again.memory) == (SHARDS, wait.policy, wait.report, wait.memory)
+
+
+LISTED = Feed(
+    "stock",
+    "s3://dumps/out/",
+    every="day",
+    expected_on="ALL",
+    due=Due("07:00"),
+    dated_by="modified",
+    manifest=Manifest("list.json", "files"),
+    min_files=2,
+    list_files=True,
+)
+
+
+def test_the_frozen_wait_for_a_manifest_opens_whole():
+    again = frozen("wait_v3_manifest.json")
+    assert (again.feed, again.report) == (LISTED, polled(LISTED, FakeS3(), at(6)).report)
 
 
 def test_a_wait_that_0_2_stored_ends_by_its_stored_options():

@@ -119,7 +119,7 @@ class ManifestFiles(Files):
         """Turn the evidence of the pattern's files into that of the listed ones."""
         assert found.marked_at is not None
         matched, written_at = found.stats.count, found.marked_at
-        files = sorted({file for each in deliveries for file in each.files})
+        files = list({file.key: file for each in deliveries for file in each.files}.values())
         if self.has_coarse_marker:
             label = self.label(self.pattern, partition)
             files = [file for file in files if self.pattern.label_of_data(file.key) == label]
@@ -173,7 +173,7 @@ class ManifestFiles(Files):
                     delivery.wrong_size.append(f"{name} ({file.size:,} bytes, not {size:,})")
         return delivery
 
-    def _places(self, name: str, beside: str) -> list[str]:
+    def _places(self, name: str, beside: str) -> tuple[str, ...]:
         """The keys that a name may mean, in turn. Raises ``StoreError`` if none is in the feed's bucket or root."""
         root, is_on_disk = self.pattern.root, self.pattern.scheme in FOLDER_SCHEMES
         top = root.path if is_on_disk else ""
@@ -187,11 +187,11 @@ class ManifestFiles(Files):
             keys += (key for key in (top + name, name) if "/" in name or self.pattern.label_of_data(key) is not None)
         keys = [normpath(key) if is_on_disk or "./" in key else key for key in keys]
         if inside := [key for key in dict.fromkeys(keys) if key and key.startswith(top) and not key.startswith("../")]:
-            return inside
+            return tuple(inside)
         limit = Location(root.scheme, root.bucket, top)
         raise StoreError(f"lists {name!r:.200}, which is outside {limit}. A manifest may list only files inside that.")
 
-    def _find(self, store: Store, places: Mapping[str, list[str]]) -> dict[str, File]:
+    def _find(self, store: Store, places: Mapping[str, tuple[str, ...]]) -> dict[str, File]:
         """The file of each name, from the first of its places that has one."""
         found: dict[str, File] = {}
         for turn in range(max(map(len, places.values()), default=0)):
