@@ -42,6 +42,12 @@ EDITS = {
     "diff_closed_payday": (PAYDAY.format(24, []), PAYDAY.format(24, ["2025-12-24"]), "2025-12-01", []),
     "diff_later_payday": (PAYDAY.format(24, []), PAYDAY.format(29, []), "2025-12-01", ["repeated"]),
     "diff_from_the_end": (FROM_END.format([]), FROM_END.format(["2025-12-29"]), "2025-12-01", ["lost"]),
+    "diff_daily_to_rule": (
+        'CalendarTimetable("FED")',
+        'CalendarTimetable("FED", rules=[simple_rule(day=26, shift="prev")])',
+        "2025-12-22",
+        [],
+    ),
     "diff_to_hour_27": (
         CRON.format("0 3 * * *"),
         DAILY.format('hour=27, data_interval="business_day"'),

@@ -8,7 +8,7 @@ import time_machine
 from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.airflow_internals.scheduling import core_timetable
+from airflow_business_calendar.airflow_internals.scheduling import RunInfoWithHistory, core_timetable
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 LAG = timedelta(seconds=1)
@@ -36,7 +36,7 @@ class Scheduler:
         now = since
         with time_machine.travel(now.timestamp(), tick=False) as clock:
             for _ in range(5000):
-                info = _next(timetable, last, restriction)
+                info = _next(timetable, last and self._with_history(last), restriction)
                 if info is None or info.run_after > until or _stalls(dag, last, info):
                     self.runs += made
                     return made
@@ -48,6 +48,13 @@ class Scheduler:
                 now = max(now, info.run_after + LAG)
                 clock.move_to(now.timestamp())
         raise AssertionError("the scheduler goes round in circles")
+
+    def _with_history(self, info):
+        """As a `CalendarTimetable` reads a run back from Airflow's database."""
+        earlier = [logical_date for logical_date in self._infos if logical_date < info.logical_date]
+        info = RunInfoWithHistory(*info)
+        info.previous_run_at = self._infos[max(earlier)].run_after if earlier else None
+        return info
 
 
 def deploy(old, new, now, until):

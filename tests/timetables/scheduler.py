@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from itertools import islice
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pendulum
 import pytest
@@ -68,6 +69,16 @@ def in_asset_wrapper(timetable, name="AssetOrTimeSchedule"):
         pytest.skip(f"this Airflow has no {name}")
     wrapper = getattr(assets, name)
     return wrapper.deserialize(wrapper(timetable=timetable, assets=[Asset("prices")]).serialize())
+
+
+def runs_in_the_database(runs):
+    """Answers the timetable's one query from `runs`. test_edits.py puts the same to a real database."""
+
+    def previous_run_time(last):
+        earlier = [run for run in runs if run.run_type != "manual" and run.logical_date < last.logical_date]
+        return max(earlier, key=lambda run: run.logical_date).run_after if earlier else None
+
+    return patch("airflow_business_calendar.timetables.calendar.previous_run_time", previous_run_time)
 
 
 class Scheduler:
@@ -142,5 +153,6 @@ class Scheduler:
         if not self.v2:
             last = run and run.data_interval
             return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)
-        last = run and self.timetable.run_info_from_dag_run(dag_run=run)
+        with runs_in_the_database(self.runs.values()):
+            last = run and self.timetable.run_info_from_dag_run(dag_run=run)
         return self.timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)

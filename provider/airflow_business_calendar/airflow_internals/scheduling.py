@@ -12,6 +12,9 @@ from airflow.timetables.base import DagRunInfo, Timetable
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
+AUTOMATED_RUNS = ("scheduled", "backfill")
+"""The run types that a timetable plans."""
+
 _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
 
@@ -52,6 +55,28 @@ def run_info(start: datetime, end: datetime, run_at: datetime) -> DagRunInfo:
     if start == end == run_at:
         return DagRunInfo.exact(to_pendulum(run_at))
     return DagRunInfo.interval(to_pendulum(start), to_pendulum(end))._replace(run_after=to_pendulum(run_at))
+
+
+class RunInfoWithHistory(DagRunInfo):
+    """The last run. Airflow hands it back to the timetable as it is, so it can carry one more fact."""
+
+    previous_run_at: datetime | None = None
+
+
+def previous_run_time(dag_run: Any) -> datetime | None:
+    """When the scheduled or backfilled run before ``dag_run`` was due. A timetable is told only of the last one."""
+    from airflow.models.dagrun import DagRun
+    from sqlalchemy import select
+    from sqlalchemy.orm import object_session
+
+    # The scheduler's own session: a second one would commit in the middle of its transaction.
+    session = object_session(dag_run)
+    earlier = select(DagRun.run_after).where(
+        DagRun.dag_id == dag_run.dag_id,
+        DagRun.run_type.in_(AUTOMATED_RUNS),
+        DagRun.logical_date < dag_run.logical_date,
+    )
+    return session.scalar(earlier.order_by(DagRun.logical_date.desc()).limit(1)) if session else None
 
 
 def to_pendulum(at: datetime) -> pendulum.DateTime:

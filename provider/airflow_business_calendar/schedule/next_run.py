@@ -132,8 +132,8 @@ NUDGE = timedelta(seconds=1)
 """How much later an interval starts when the last run has taken its logical date."""
 
 _DAYS_A_CLOSURE_REACHES = 31
-# In working days. A daily DAG that is given a rule this close to the rule's day looks the same, and loses that run.
-_LONGEST_WITHDRAWN_CLOSURE = 3
+_LONGEST_WITHDRAWN_CLOSURE = 3  # working days
+_WEEK_OR_SO = 8 * DAY
 
 
 class LastRun(NamedTuple):
@@ -142,6 +142,8 @@ class LastRun(NamedTuple):
     start: datetime
     end: datetime
     run_at: datetime | None = None
+    previous_run_at: datetime | None = None
+    """When the run before that one was due, if that is known. It tells a daily DAG's run from a moved payday."""
 
 
 def first_run_after_edit(schedule: Schedule, last: LastRun, latest: datetime | None) -> PlannedRun | None:
@@ -224,9 +226,18 @@ def _was_moved_by_closure(schedule: Schedule, run: PlannedRun, last: LastRun) ->
             and was.end == last.end
             and was.business_date not in schedule.days
             and run.business_date not in as_it_was.days
+            and not _ran_more_often(as_it_was, was, last.previous_run_at)
         ):
             return True
     return False
+
+
+def _ran_more_often(schedule: Schedule, run: PlannedRun, previous_run_at: datetime | None) -> bool:
+    """Whether the DAG also ran shortly before ``run``, when ``schedule`` plans nothing: it was daily or weekly then."""
+    if previous_run_at is None or not run.run_at - _WEEK_OR_SO <= previous_run_at < run.run_at:
+        return False
+    planned = next(schedule.runs_after(previous_run_at - DAY / 2))  # The time of day may have been edited too.
+    return planned.run_at > previous_run_at + DAY / 2
 
 
 def _calendars_one_closure_away(calendar: Calendar, day: date) -> Iterator[Calendar]:

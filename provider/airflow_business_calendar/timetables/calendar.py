@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
 
-from airflow_business_calendar.airflow_internals.scheduling import patch_asset_wrappers, run_info, to_pendulum
+from airflow_business_calendar.airflow_internals.scheduling import (
+    AUTOMATED_RUNS,
+    RunInfoWithHistory,
+    patch_asset_wrappers,
+    previous_run_time,
+    run_info,
+    to_pendulum,
+)
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.calendars.definitions import Inverted
 from airflow_business_calendar.clock import as_instant, to_utc
@@ -39,9 +46,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.clock import TimeOfDay
     from airflow_business_calendar.rules import Rule
-
-AUTOMATED_RUNS = ("scheduled", "backfill")
-"""The run types that a timetable plans."""
 
 _DESCRIPTION_COLUMN = 1000
 
@@ -191,8 +195,10 @@ class CalendarTimetable(Timetable):
         self, *, last_dagrun_info: DagRunInfo | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         # Airflow 3.2 and later ask here, and also say when the last run was due.
-        last = last_dagrun_info
-        return self._next_run(last and _last_run(last.data_interval, last.run_after), restriction)
+        last = last_dagrun_info and _last_run(last_dagrun_info.data_interval, last_dagrun_info.run_after)
+        if last and isinstance(last_dagrun_info, RunInfoWithHistory):
+            last = last._replace(previous_run_at=last_dagrun_info.previous_run_at)
+        return self._next_run(last, restriction)
 
     def _next_run(self, last: LastRun | None, restriction: TimeRestriction) -> DagRunInfo | None:
         earliest, latest, catchup = restriction
@@ -226,7 +232,16 @@ class CalendarTimetable(Timetable):
             instant = to_utc(logical_date)
             planned = self.schedule.starting_at(instant)
             return _run_info(planned) if planned else run_info(instant, instant, instant)
-        return super().run_info_from_dag_run(dag_run=dag_run)
+        info = RunInfoWithHistory(*super().run_info_from_dag_run(dag_run=dag_run))
+        # Only a run that the rules no longer plan is worth a query.
+        if logical_date and self.rules and not self._plans(to_utc(logical_date), to_utc(info.run_after)):
+            previous = previous_run_time(dag_run)
+            info.previous_run_at = previous and to_utc(previous)
+        return info
+
+    def _plans(self, logical_date: datetime, run_at: datetime) -> bool:
+        planned = self.schedule.starting_at(logical_date)
+        return planned is not None and planned.run_at == run_at
 
     def generate_run_id(
         self, *, run_type: DagRunType, run_after: pendulum.DateTime, data_interval: DataInterval | None, **extra: Any

@@ -124,10 +124,10 @@ class Deployment:
         made: list[ListedRun] = []
         existing = {each.run.start: each.run for each in self.done}
         passed: set[PlannedRun] = set()
-        last_old = existing[max(existing)] if existing else None
-        last, now = last_old, self.now
+        history, now = [existing[start] for start in sorted(existing)], self.now
+        last_old = history[-1] if history else None
         with suppress(CalendarRangeError):  # The listing says where the data ends.
-            while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(last, now)):
+            while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(history, now)):
                 if run.start in existing:
                     # Airflow makes one run for each logical date. When this one is due, it moves on or stalls.
                     last = existing[run.start] if plan.dag.from_airflow_3_2 else run
@@ -135,13 +135,15 @@ class Deployment:
                     if last in passed:
                         break
                     passed.add(last)
+                    history.append(last)
                     continue
                 if run in position and (last_old is None or run.start > last_old.start):
                     return made + planned[position[run] :]  # From a run of its own, a schedule follows its plan.
                 if plan.day_of(run) > end_of_listing:
                     break
                 made.append(plan.describe(run))
-                existing[run.start] = last = run
+                existing[run.start] = run
+                history.append(run)
                 now = max(now, run.run_at)
         return made
 

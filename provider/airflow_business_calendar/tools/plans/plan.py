@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
@@ -158,8 +158,9 @@ class Plan(ABC):
                     if day in days and (period := days.origin_of(day).period):
                         yield BranchDay(task_id, day, period)
 
-    def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
-        """The run that the scheduler takes at ``now``. Another schedule may have made ``last``."""
+    def next_run(self, made: Sequence[PlannedRun], now: datetime) -> PlannedRun | None:
+        """The run that the scheduler takes at ``now``, after the last runs ``made``, maybe by another schedule."""
+        last = made[-1] if made else None
         if last is None and self.dag.start_date is None:
             return self.overdue(now) or next(self.after(now), None)
         following = self._following(last) if last else None
@@ -264,13 +265,15 @@ class CalendarPlan(Plan):
         period = origin.period or self._cron_period(day)
         return ListedRun(run, day, self.window_of(run), origin.rule, period, origin.why_moved)
 
-    def next_run(self, last: PlannedRun | None, now: datetime) -> PlannedRun | None:
-        last_run = last and LastRun(last.start, last.end, last.run_at if self.dag.from_airflow_3_2 else None)
-        return next_run(self.schedule, last_run, self.dag.restriction, now)
+    def next_run(self, made: Sequence[PlannedRun], now: datetime) -> PlannedRun | None:
+        last = LastRun(made[-1].start, made[-1].end) if made else None
+        if last and self.dag.from_airflow_3_2:
+            last = last._replace(run_at=made[-1].run_at, previous_run_at=made[-2].run_at if len(made) > 1 else None)
+        return next_run(self.schedule, last, self.dag.restriction, now)
 
     def overdue(self, now: datetime) -> PlannedRun | None:
         with suppress(CalendarRangeError):
-            first = self.next_run(None, now)
+            first = self.next_run([], now)
             return first if first and first.run_at <= now else None
         return None
 
