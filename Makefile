@@ -20,7 +20,7 @@ MATRIX := $(EACH_AIRFLOW) test-newest-python test-lowest-bounds
 CONSTRAINED_DEMOS := $(AIRFLOW_VERSIONS:%=demo-airflow-%)
 
 .PHONY: help demo demo-ui lint test test-quick test-matrix test-cluster test-constraints test-install
-.PHONY: test-adapters test-year-ahead test-upgrade bench $(MATRIX) $(CONSTRAINED_DEMOS)
+.PHONY: test-adapters test-year-ahead test-upgrade bench simulate $(MATRIX) $(CONSTRAINED_DEMOS)
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -74,6 +74,9 @@ test-install: | $(UV) ## Run the demo from a built wheel and from a git URL, out
 
 bench: .venv-bench/.installed ## Measure speed and memory beside the baselines
 	PYTHONPATH=dags_examples .venv-bench/bin/python -m tests.benchmarks $(ARGS)
+
+simulate: .venv/.installed ## Run seeded histories of outages and faults; ARGS is how many, and the first seed
+	.venv/bin/python -m tests.simulation $(ARGS)
 
 # $(call install,FOLDER,PYTHON,REQUIREMENTS).
 define install

@@ -8,7 +8,7 @@ import pytest
 from airflow_business_calendar.alerts import Alerter, DeliveryError, Observation
 from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.clock import DAY, HOUR, Window
-from airflow_business_calendar.feeds.ledger import Finding, GateState
+from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
 from tests.alerts.support import (
     FRIDAY,
     MONDAY,
@@ -185,3 +185,27 @@ def test_a_check_outside_any_gate_opens_the_incident_that_the_gate_joins_and_clo
     check(report(MONDAY))
     assert (pings(channel), channel.kinds[-1]) == (["opened"], "resolved")
     assert "etl / gate, held back for 2026-03-06" in channel[-1].news.plain()
+
+
+def test_an_edit_of_a_shared_feeds_checks_takes_the_incident_along_for_all_its_gates(channel):
+    def tell(outcome, dag_id, run_id):
+        seen = observation(outcome, TASK._replace(dag_id=dag_id, run_id=run_id))
+        seen = replace(seen, finding=replace(seen.finding, run=replace(seen.finding.run, has_fixed_feed=True)))
+        recheck = lookups(lambda window: report(window=window, checked_at=NOW, feed_id=outcome.feed_id))
+        Alerter(variables=channel.variables, channel=channel).notify(seen, outcome.checked_at, lookups=recheck)
+
+    for dag_id in ("daily", "monthly"):
+        tell(report(missing=[1], feed_id="before"), dag_id, "run_1")
+    tell(report(MONDAY, feed_id="after"), "daily", "run_2")
+    assert "Owed: 2 runs in 2 DAGs" in channel[-1].news.plain()
+
+
+def test_a_run_that_never_ran_is_told_once_and_also_while_variables_fail(channel):
+    never_ran = GateRun(task=TASK, window=Window.of_days(FRIDAY, FRIDAY), state=GateState.NEVER_RAN, checked_at=NOW)
+    missed = lookups()
+    missed.missed_runs = lambda own, known: [Finding(own.feed, never_ran)]
+    for _ in range(2):
+        channel.tell(report(MONDAY), "run_2", lookups=missed, now=NOW)
+    channel.variables.get = None
+    channel.tell(report(MONDAY), "run_2", lookups=missed, now=NOW)
+    assert [event.news.title for event in channel] == ["Not loaded: 2026-03-06"] * 2

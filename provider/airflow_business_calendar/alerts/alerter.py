@@ -86,7 +86,7 @@ class Alerter:
         record = SharedRecord(self.variables, key_of(self.channel.destination, self.team), INCIDENTS, Incidents())
         turn = _Turn(self, record, self.addressed(seen), now, inherited)
         stored = record.read()
-        if lookups and not record.is_detached:
+        if lookups:
             incidents = turn.with_news(stored)
             for look_up in (_changed_tasks, _rechecks, _missed_runs):
                 try:
@@ -187,20 +187,25 @@ class _Turn:
         self._failed: set[tuple[str, str]] = set()
 
     def take(self, stored: Incidents) -> Progress:
-        record, last = self._record, stored
+        record, last, has_paused = self._record, stored, True
         while True:
             wanted = self._wanted(stored)
-            is_safe = (wanted == stored == last) or record.age > GIVE_UP_AFTER_SECONDS
+            is_safe = (wanted == stored == last and has_paused) or record.age > GIVE_UP_AFTER_SECONDS
             if wanted != stored:
                 record.write(wanted)
             due = [it for it in self.due(wanted.incidents) if it.address not in self._failed]
+            has_paused = wanted == stored or stored == last
             if is_safe and (mine := [it for it in due if self._holds(it.told)]):
                 for each in sorted(mine, key=lambda it: not it.kind.pings):
                     self._send(each)
             elif is_safe and (not due or record.age > _WAIT_FOR_LOCK_SECONDS):
                 return Progress(not record.is_detached, self._next_at(wanted.incidents))
+            elif has_paused:
+                record.pause()
             else:
-                self._pause(has_rivals=stored != last, is_holder=any(self._holds(it.told) for it in due))
+                record.give_way()
+            if stored != last and record.age - self._signed_at >= _SIGN_EVERY_SECONDS + record.slowness:
+                self._signed_at = record.age
             last, stored = wanted, record.read()
 
     def with_news(self, stored: Incidents) -> list[Incident]:
@@ -278,12 +283,7 @@ class _Turn:
         age = self._record.age
         if lock is None or self._record.is_detached:
             return True
-        return age - self._first_seen.setdefault(lock, age) > _ABANDONED_AFTER_SECONDS + self._record.slowness
-
-    def _pause(self, *, has_rivals: bool, is_holder: bool) -> None:
-        self._record.pause(has_rivals=has_rivals and not is_holder)
-        if has_rivals and self._record.age - self._signed_at >= _SIGN_EVERY_SECONDS:
-            self._signed_at = self._record.age
+        return age - self._first_seen.setdefault(lock, age) > _ABANDONED_AFTER_SECONDS + 2 * self._record.slowness
 
     def _sign_again(self) -> None:
         self._signed_at = self._record.age

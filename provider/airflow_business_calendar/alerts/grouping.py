@@ -199,8 +199,8 @@ def _after_working_check(incident: Incident, finding: Finding) -> Incident:
 def _after_edit(incident: Incident, finding: Finding) -> Incident:
     """The incident once a gate of it has run with another feed, as with a corrected pattern or connection.
 
-    When all its gates have, it is about that feed. Until then it stays as it is for the others, so that a gate that
-    has become lenient clears no strict one's gap.
+    Gates share a feed's definition, so an edit of its checks or connection holds for all of them. Another pattern, or
+    more tolerance, holds only once they all have it: a gate that has become lenient must clear no strict one's gap.
     """
     feed, new = finding.feed, finding.run
     if feed.id is None or new.task is None:
@@ -213,13 +213,15 @@ def _after_edit(incident: Incident, finding: Finding) -> Incident:
 
     def is_edited(run: GateRun) -> bool:
         is_same_gate = bool(run.task and new.task and run.task.gate == new.task.gate and new.has_fixed_feed)
-        return (is_same_gate or run.task == new.task) and run.checked_at <= new.checked_at
+        return (is_same_gate or run.task == new.task) and run.feed_id != feed.id and run.checked_at <= new.checked_at
 
     if not (incident.is_open and any(map(is_edited, incident.runs))):
         return incident
     runs = tuple(replace(run, feed_id=feed.id) if is_edited(run) else run for run in incident.runs)
     old_ids = {None, *(it.id for it in incident.feeds)}
-    if not any(run.feed_id in old_ids for run in runs if run.task and run.state is not GateState.PASSED):
+    old = incident.feeds[0]
+    holds_for_all = not incident.cause and old.source == feed.source and old.allow_missing >= feed.allow_missing
+    if holds_for_all or not any(it.feed_id in old_ids for it in runs if it.task and it.state is not GateState.PASSED):
         return replace(incident, feeds=(feed,), runs=runs)
     remaining = replace(incident, runs=tuple(run for run in runs if run.task != new.task))
     return replace(remaining, is_open=bool(incident.cause or remaining.awaited))

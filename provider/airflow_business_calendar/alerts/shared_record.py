@@ -89,11 +89,14 @@ class SharedRecord(Generic[T]):
             self._note_failure("write", error)
         self._call_seconds = max(self._call_seconds, monotonic() - began)
 
-    def pause(self, *, has_rivals: bool = False) -> None:
-        """Long enough for a rival's write to land. Rivals pause for random times, so as not to meet again."""
+    def pause(self) -> None:
+        """Long enough for a rival's write to land."""
         if not self.is_detached:
-            seconds = max(_PAUSE_SECONDS, self._call_seconds)
-            sleep(seconds + (random.uniform(0, seconds + 3 * self._call_seconds) if has_rivals else 0))
+            sleep(max(_PAUSE_SECONDS, self._call_seconds))
+
+    def give_way(self) -> None:
+        """After a write was overwritten: pause for a random time, so that rivals do not meet again."""
+        sleep(random.uniform(0, self._call_seconds))
 
     def wait(self, seconds: float) -> None:
         sleep(seconds)
@@ -104,7 +107,7 @@ class SharedRecord(Generic[T]):
         while ((wanted := change(stored)) != stored or stored != last) and self.age < GIVE_UP_AFTER_SECONDS:
             if wanted != stored:
                 self.write(wanted)
-            self.pause(has_rivals=stored != last)
+            self.pause()
             last, stored = wanted, self.read()
 
     def _note_failure(self, action: str, error: Exception) -> None:

@@ -112,7 +112,7 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
     It takes one question if the run before it passed.
     """
     known_ids = {task.run_id for task in known if task[:2] == (runs.dag_id, runs.task_id)}
-    own_id, since = own.run.task and own.run.task.run_id, None
+    own_id, oldest = own.run.task and own.run.task.run_id, None
     for each in _planned_runs(runs, run_at):
         if each.run_id == own_id:
             continue
@@ -120,20 +120,22 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
             break
         run = _past_run(runs, *each) if each.run_id else None
         if run is None or (run.state and run.state.is_owed):
-            since = each.slot.run_at
+            oldest = each.slot
         elif each.is_scheduled and (run.state or run.outcome):
             break  # That run has looked behind itself, or will.
-    if since is None:
+    if oldest is None:
         return []
+    window = runs.planned_window(oldest)
+    since = min(window.start, oldest.run_at) if window else oldest.run_at
     past = [run for run in past_runs(runs, since, run_at) if run.state and run.run_id != own_id]
     # Another tenant's run of a templated gate lets nothing of this feed through.
     findings = [run.finding(runs, own.feed, own.run.checked_at) for run in past]
     findings = [it for it in findings if own.run.has_fixed_feed or it.feed.source == own.feed.source]
     return [
-        Finding(own.feed, replace(owed.run, window=window, deadline=None, error=None, checked_at=own.run.checked_at))
+        Finding(own.feed, replace(owed.run, window=rest, deadline=None, error=None, checked_at=own.run.checked_at))
         for owed in Ledger(own.feed).add([*findings, own]).owed
         if owed.windows and owed.run.task and owed.run.task.run_id not in known_ids
-        for window in [replace(owed.windows[0], end=owed.windows[-1].end)]
+        for rest in [replace(owed.windows[0], end=owed.windows[-1].end)]
     ]
 
 

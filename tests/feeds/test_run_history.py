@@ -1,0 +1,67 @@
+"""Which earlier runs a scheduled gate finds to be owed."""
+
+from datetime import timedelta
+
+from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.feeds.ledger import Finding, TaskRef
+from airflow_business_calendar.feeds.run_history import Slot, missed_runs
+from tests.alerts.support import FRIDAY, NOW, at, report
+
+MIDNIGHT = at(FRIDAY, 0)
+
+
+class Runs:
+    """A DAG that runs every so many days. ``states`` has a letter for each planned run, the latest last."""
+
+    dag_id, task_id = "etl", "gate"
+
+    def __init__(self, states, days=1, recovered=()):
+        names = {"s": "success", "f": "failed", "u": "upstream_failed", "b": "skipped", "r": "running"}
+        self.days, self.questions = days, 0
+        self.slots = [Slot(*[MIDNIGHT - n * days * DAY] * 3) for n in range(len(states))]
+        self.states = {slot: names[it] for slot, it in zip(self.slots, states[::-1], strict=True) if it != "-"}
+        self.recovered = {f"recovery__{day}": report(day) for day in recovered}
+
+    def slots_until(self, instant):
+        return iter(self.slots)
+
+    def planned_window(self, slot):
+        return Window(slot.run_at - self.days * DAY, slot.run_at)
+
+    def states_at(self, dates):
+        self.questions += 1
+        return {f"scheduled__{it.run_at}": state for it, state in self.states.items() if it.logical_date in dates}
+
+    def other_states(self):
+        return dict.fromkeys(self.recovered, "success")
+
+    def outcome(self, run_id):
+        return self.recovered.get(run_id)
+
+    def missed(self, known=()):
+        task = TaskRef("etl", "gate", f"scheduled__{MIDNIGHT}")
+        own = Finding.of(report(window=self.planned_window(self.slots[0])), task, now=NOW)
+        found = missed_runs(self, own, MIDNIGHT, known)
+        return sorted(((MIDNIGHT - it.run.window.end).days, it.run.state) for it in found)
+
+
+def test_a_healthy_run_asks_one_question():
+    runs = Runs("ssssr")
+    assert (runs.missed(), runs.questions) == ([], 1)
+
+
+def test_a_pause_a_failed_upstream_task_and_a_killed_gate_are_owed_and_a_branch_is_not():
+    assert Runs("s--ubfr").missed() == [(1, "held back"), (3, "never ran"), (4, "never ran"), (5, "never ran")]
+
+
+def test_nothing_before_the_first_scheduled_run_is_owed():
+    assert Runs("----r").missed() == []
+
+
+def test_a_run_that_has_told_its_own_failure_ends_the_search():
+    assert Runs("s-fr").missed([TaskRef("etl", "gate", f"scheduled__{MIDNIGHT - DAY}")]) == []
+
+
+def test_a_monthly_run_whose_days_were_all_recovered_is_not_owed():
+    days = [FRIDAY - timedelta(number) for number in range(31, 61)]
+    assert (Runs("sfr", 30).missed(), Runs("sfr", 30, days).missed()) == ([(30, "held back")], [])

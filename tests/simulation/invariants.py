@@ -1,0 +1,114 @@
+"""What must hold after every history. The truth comes from the world, not from the code under test."""
+
+import logging
+from collections import defaultdict
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+
+from airflow_business_calendar.alerts import read_incidents
+from airflow_business_calendar.feeds.ledger import Finding, TaskRef, ledgers_of
+from airflow_business_calendar.feeds.run_history import past_runs
+from tests.simulation.stand_ins import no_real_time
+from tests.simulation.world import FIRST_DAY, World
+
+
+def check_history(seed):
+    logging.disable(logging.CRITICAL)
+    try:
+        with no_real_time():
+            world = World(seed).run()
+    finally:
+        logging.disable(logging.NOTSET)
+    for dag in world.dags.values():
+        no_load_ran_on_partial_data(dag)
+        each_window_was_loaded_or_told(world, dag)
+        no_window_was_loaded_twice(dag)
+    each_outage_gave_one_ping_and_one_all_clear(world)
+    pages_messages_and_truth_agree(world)
+    return world
+
+
+def loaded(dag):
+    return [period for run, _ in dag.loads for period in dag.source.periods(run.window)]
+
+
+def not_loaded(dag):
+    return {period for window in dag.windows.values() for period in dag.source.periods(window)} - set(loaded(dag))
+
+
+def owed_in(ledger, dag):
+    windows = (window for run, windows in ledger.owed if run.task.dag_id == dag.dag_id for window in windows)
+    return {period for window in windows for period in dag.source.periods(window)}
+
+
+def no_load_ran_on_partial_data(dag):
+    assert [run.run_id for run, lacked in dag.loads if lacked and not (run.accepts or run.is_marked)] == []
+
+
+def each_window_was_loaded_or_told(world, dag):
+    told = set()
+    for incident, text in world.slack.shown:
+        if f"{dag.dag_id} / gate" in text:
+            told |= owed_in(incident.ledger, dag)
+            waiting = (run for run in incident.ledger.waiting if run.task.dag_id == dag.dag_id)
+            told |= {period for run in waiting for period in dag.source.periods(run.window)}
+    assert sorted(not_loaded(dag) - told) == [], f"{dag.dag_id} owes what nobody was told of"
+    if dag.recovery_days:
+        # Its last run is six hours before the last day ends, and looks back 14 days.
+        lost = {period for period in not_loaded(dag) if dag.source.arrives(period) > world.now - timedelta(hours=12)}
+        waiting_for = {period.date() for period in lost}
+        left = [it for it in not_loaded(dag) if it.date() not in waiting_for and it >= FIRST_DAY + timedelta(1)]
+        assert left == [], f"{dag.dag_id} has recovery, and still owes what is complete"
+
+
+def no_window_was_loaded_twice(dag):
+    assert len(loaded(dag)) == len(set(loaded(dag))), f"{dag.dag_id} loaded a window twice"
+
+
+def each_outage_gave_one_ping_and_one_all_clear(world):
+    if "variables" in world.happened:
+        return  # With no memory, each check that meets a gap pings.
+    may_repeat = "lost answer" in world.happened
+    posts_of, being_told = defaultdict(list), {}
+    for post in world.slack.posts:
+        incident = post.incident
+        posts_of[incident.key].append(post)
+        outages = {world.source.outage_of[gap.start] for gap in incident.ledger.gaps}
+        if post.event.kind == "opened" and outages and not incident.backfill:
+            others = {outage for key, each in being_told.items() if key != incident.key for outage in each}
+            assert not outages <= others, "one outage has two open alerts"
+        being_told[incident.key] = outages if incident.is_open and not incident.backfill else set()
+    for posts in posts_of.values():
+        pings = [post for post in posts if post.pings]
+        kinds = [post.event.kind for post in pings]
+        assert may_repeat or (kinds[0] in ("opened", "owed") and set(kinds[1:]) <= {"reminder"})
+        assert may_repeat or all(two.at - one.at > timedelta(hours=23) for one, two in pairwise(pings))
+        assert sum(post.event.kind == "resolved" for post in posts) <= 1 + may_repeat
+
+
+def pages_messages_and_truth_agree(world):
+    findings = []
+    for dag in world.dags.values():
+        for run in past_runs(dag, FIRST_DAY.replace(day=1), world.now):
+            finding = run.finding(dag, dag.feed({}), world.now)
+            if run.outcome and dag.runs[run.run_id].is_marked:
+                task = TaskRef(dag.dag_id, dag.task_id, run.run_id)
+                finding = Finding.of(run.outcome, task, run.state, now=world.now, marked_successful=True)
+            findings.append(replace(finding, run=replace(finding.run, has_fixed_feed=True)))
+    ledgers = ledgers_of(findings)
+    for dag in world.dags.values():
+        assert {period for ledger in ledgers for period in owed_in(ledger, dag)} == not_loaded(dag)
+
+    accepted = {period for dag in world.dags.values() for _, lacked in dag.loads for period in lacked}
+    missing = {period for period in world.source.outage_of if world.source.arrives(period) > world.now}
+    incidents = read_incidents(world.variables)
+    shown = {gap.start for incident in incidents if incident.is_open for gap in incident.ledger.gaps}
+    assert shown <= missing, "a message is red for data that is there"
+    for incident in incidents:
+        for told in incident.told.values():
+            if told.message:
+                text = world.slack.posts[int(told.message.message_id)].text
+                assert text.startswith(("Missing", "Could not check", "day for")) == incident.is_open, text
+    alerted = {gap.start for incident, _ in world.slack.shown for gap in incident.ledger.gaps}
+    assert (missing & alerted) - accepted <= shown or "variables" in world.happened, "a gap is open, and no message red"
