@@ -81,7 +81,8 @@ def test_reads_that_fail_erase_no_open_incident(first_failure, failures):
     notify(variables, channel, report(MONDAY, missing=[1]), NEXT_RUN)
     assert [event.days for event in channel] == [(FRIDAY,), (MONDAY,)]
     stored = [incident.days for incident in open_incidents(variables)]
-    assert stored == [(FRIDAY,)] if (first_failure, failures) == (0, 99) else stored == [(FRIDAY,), (MONDAY,)]
+    is_never_written = failures == 99 and first_failure < 3
+    assert stored == ([(FRIDAY,)] if is_never_written else [(FRIDAY,), (MONDAY,)])
 
 
 def test_a_task_killed_while_it_sends_leaves_the_alert_to_the_next(waits):
@@ -91,23 +92,24 @@ def test_a_task_killed_while_it_sends_leaves_the_alert_to_the_next(waits):
     waits.clear()
     notify(left_behind, later := ListChannel(), report(MONDAY), NEXT_RUN)
     assert [(event.days, event.pings) for event in later] == [((FRIDAY,), True)]
-    assert 3 < sum(waits) < 6
+    assert 2.5 < sum(waits) < 6
 
 
 @pytest.mark.parametrize("earlier", [[], [report(missing=[1])], [report(missing=[1]), report()]])
-def test_a_healthy_run_reads_one_record_writes_none_and_does_not_pause(earlier, waits):
+def test_a_healthy_run_reads_the_record_once_writes_nothing_and_does_not_pause(earlier, waits):
     variables = Counting()
     for found in earlier:
         notify(variables, ListChannel(), found)
     waits.clear()
     variables.calls.clear()
     assert notify(variables, channel := ListChannel(), report(MONDAY), NEXT_RUN) is None
-    assert (variables.calls, waits, channel) == (["get"], [], [])
+    has_open_incident = len(earlier) == 1  # Then it also asks whether the feed is muted.
+    assert (variables.calls, waits, channel) == (["get"] * (1 + has_open_incident), [], [])
 
 
-def test_an_alert_takes_six_calls():
+def test_an_alert_takes_eight_calls():
     notify(variables := Counting(), ListChannel(), report(missing=[1]))
-    assert variables.calls == ["get", "set", "get", "get", "set", "get"]
+    assert variables.calls == ["get", "get", "get", "set", "get", "get", "set", "get"]  # one is for a mute
 
 
 def test_each_team_has_its_own_incident():

@@ -19,7 +19,7 @@ from airflow_business_calendar import (
     recovery_dag,
 )
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.operators.gate_runs import leave_record
+from airflow_business_calendar.operators.gate_runs import RUN_IDS, RunIds, leave_record
 from airflow_business_calendar.version_compat import AirflowSkipException
 from tests.alerts.support import waits  # noqa: F401
 from tests.notifications.support import Supervisor
@@ -380,6 +380,11 @@ def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform, monkeypat
     assert platform.plan(gate) == ["recovery__2026-03-06"]
     platform.run("recovery__2026-03-06", FRIDAY)
     assert (platform.plan(gate), platform.listings) == ([], 0)
+
+
+def test_version_1_of_the_record_of_runs_opens():
+    stored = {"version": 1, "run_ids": ["by hand"], "is_started": True}
+    assert RUN_IDS.load(stored, RunIds) == RunIds(("by hand",), is_started=True)
 
 
 def test_the_dag_takes_a_dags_arguments_and_the_gates_access():

@@ -1,14 +1,14 @@
 """What must hold after every history. The truth comes from the world, not from the code under test."""
 
+import json
 import logging
 from collections import defaultdict
-from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
 
 from airflow_business_calendar.alerts import read_incidents
-from airflow_business_calendar.feeds.ledger import Finding, TaskRef, ledgers_of
-from airflow_business_calendar.feeds.run_history import past_runs
+from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
+from airflow_business_calendar.tools.pages.history import GateTask
 from tests.simulation.stand_ins import no_real_time
 from tests.simulation.world import FIRST_DAY, World
 
@@ -87,22 +87,30 @@ def each_outage_gave_one_ping_and_one_all_clear(world):
         assert sum(post.event.kind == "resolved" for post in posts) <= 1 + may_repeat
 
 
+def _as_stored(dag, run, now):
+    outcome = run.outcome
+    text = outcome and json.dumps(outcome.to_json() if isinstance(outcome, Exception) else outcome.to_record())
+    has_returned = run.state == "success" and not run.is_marked
+    return GateTask(dag.dag_id, dag.task_id, run.run_id, -1, run.state, now, text, has_returned)
+
+
 def pages_messages_and_truth_agree(world):
-    findings = []
+    incidents = read_incidents(world.variables)
+    feeds, _ = health_of_feeds(
+        [_as_stored(dag, run, world.now) for dag in world.dags.values() for run in dag.runs.values()],
+        dict.fromkeys(world.dags, DagInfo()),
+        world.now,
+        incidents=[incident.ledger for incident in incidents if not incident.cause],
+    )
     for dag in world.dags.values():
-        for run in past_runs(dag, FIRST_DAY.replace(day=1), world.now):
-            finding = run.finding(dag, dag.feed({}), world.now)
-            if run.outcome and dag.runs[run.run_id].is_marked:
-                task = TaskRef(dag.dag_id, dag.task_id, run.run_id)
-                finding = Finding.of(run.outcome, task, run.state, now=world.now, marked_successful=True)
-            findings.append(replace(finding, run=replace(finding.run, has_fixed_feed=True)))
-    ledgers = ledgers_of(findings)
-    for dag in world.dags.values():
-        assert {period for ledger in ledgers for period in owed_in(ledger, dag)} == not_loaded(dag)
+        on_the_page = {period for feed in feeds for period in owed_in(feed.ledger, dag)}
+        # The page knows of a run that left no report only from an incident.
+        reported = {it for run in dag.runs.values() if run.outcome for it in dag.source.periods(run.window)}
+        known = not_loaded(dag) & reported if "variables" in world.happened else not_loaded(dag)
+        assert known <= on_the_page <= not_loaded(dag), f"the page is wrong about what {dag.dag_id} owes"
 
     accepted = {period for dag in world.dags.values() for _, lacked in dag.loads for period in lacked}
     missing = {period for period in world.source.outage_of if world.source.arrives(period) > world.now}
-    incidents = read_incidents(world.variables)
     shown = {gap.start for incident in incidents if incident.is_open for gap in incident.ledger.gaps}
     assert shown <= missing, "a message is red for data that is there"
     for incident in incidents:

@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache
 from threading import Thread
 from typing import NamedTuple, Protocol
 from uuid import uuid4
@@ -38,9 +38,9 @@ _WAIT_FOR_LOCK_SECONDS = 7.5
 _WAIT_FOR_ANSWER_SECONDS = 8
 _RETRY_FOR_SECONDS = 9
 _BACKOFF_SECONDS = (0.5, 1, 2, 4)
-# The holder of a lock signs it again this often. A signature that stands for much longer is a killed task's.
+# A task signs again this often while it sends. If the record stands still for much longer, it was killed.
 _SIGN_EVERY_SECONDS = 1
-_ABANDONED_AFTER_SECONDS = 3
+_ABANDONED_AFTER_SECONDS = 2.5
 
 _MAX_RECHECKS = 20
 _MAX_INCIDENTS = 1000
@@ -93,7 +93,6 @@ class Alerter:
                     turn.news += look_up(incidents, turn, lookups)
                 except Exception as error:
                     log.warning("Could not look at the feed's other gaps and runs: %s", safe_text(repr(error)))
-            stored = record.read() if len(turn.news) > 1 else stored
         return turn.take(stored)
 
     def addressed(self, seen: Observation) -> Observation:
@@ -181,13 +180,16 @@ class _Turn:
         self.alerter, self.seen, self.news, self.now = alerter, seen, [seen], now
         self._record, self._channel, self._inherited = record, alerter.channel, inherited
         self._me = uuid4().hex[:12]
-        self._signed_at = 0.0
-        self._first_seen: dict[str, float] = {}
+        self._mute = cache(self._read_mute)
+        self._signature = self._me
         self._answers: dict[tuple[str, str], Told] = {}
         self._failed: set[tuple[str, str]] = set()
 
     def take(self, stored: Incidents) -> Progress:
-        record, last, has_paused = self._record, stored, True
+        record = self._record
+        if self._wanted(stored) != stored:
+            stored = record.read()  # Look-ups have taken time, and a write must follow its read at once.
+        last, has_paused = stored, True
         while True:
             wanted = self._wanted(stored)
             is_safe = (wanted == stored == last and has_paused) or record.age > GIVE_UP_AFTER_SECONDS
@@ -198,14 +200,12 @@ class _Turn:
             if is_safe and (mine := [it for it in due if self._holds(it.told)]):
                 for each in sorted(mine, key=lambda it: not it.kind.pings):
                     self._send(each)
-            elif is_safe and (not due or record.age > _WAIT_FOR_LOCK_SECONDS):
+            elif is_safe and (not due or self._may_leave(due)):
                 return Progress(not record.is_detached, self._next_at(wanted.incidents))
             elif has_paused:
                 record.pause()
             else:
                 record.give_way()
-            if stored != last and record.age - self._signed_at >= _SIGN_EVERY_SECONDS + record.slowness:
-                self._signed_at = record.age
             last, stored = wanted, record.read()
 
     def with_news(self, stored: Incidents) -> list[Incident]:
@@ -240,10 +240,10 @@ class _Turn:
         is_own = recipient in self._channel.subscribers(failed_check=incident.cause is not None)
         policy = self.alerter.policy if is_own else replace(self.alerter.policy, remind_every=None)
         may_ping = incident.is_open or (incident.ledger.owed and not incident.told[recipient].has_all_clear)
-        return replace(policy, muted_until=self._mute.until) if may_ping and self._mute else policy
+        mute = self._mute() if may_ping else None
+        return replace(policy, muted_until=mute.until) if mute else policy
 
-    @cached_property
-    def _mute(self) -> Mute | None:
+    def _read_mute(self) -> Mute | None:
         """Read only when there may be a ping, so that a healthy run does not pay for it."""
         try:
             return Mute.from_text(self.alerter.variables.get(mute_key(self.seen.finding.feed)))
@@ -269,7 +269,7 @@ class _Turn:
         unsent = list(self.due(list(incidents.values())))
         for it in unsent:
             if it.address not in self._failed and (self._holds(it.told) or self._is_free(it.told.lock)):
-                signed = replace(it.told, lock=f"{self._me} {self._signed_at:.1f}")
+                signed = replace(it.told, lock=self._signature)
                 incidents[it.incident.key] = incidents[it.incident.key].with_told(it.recipient, signed)
         needed = {it.incident.key for it in unsent}
         kept = [it for it in incidents.values() if it.key in needed or not it.has_expired(self.now)]
@@ -280,13 +280,16 @@ class _Turn:
         return told.lock is not None and told.lock.startswith(self._me)
 
     def _is_free(self, lock: str | None) -> bool:
-        age = self._record.age
-        if lock is None or self._record.is_detached:
-            return True
-        return age - self._first_seen.setdefault(lock, age) > _ABANDONED_AFTER_SECONDS + 2 * self._record.slowness
+        record = self._record
+        return lock is None or record.is_detached or record.still_for > _ABANDONED_AFTER_SECONDS + record.slowness
+
+    def _may_leave(self, due: Sequence[_Due]) -> bool:
+        """Whether this task has waited long enough for others, who have shown that they are sending."""
+        are_sending = all(" " in (it.told.lock or "") for it in due)
+        return self._record.age > (_WAIT_FOR_LOCK_SECONDS if are_sending else GIVE_UP_AFTER_SECONDS)
 
     def _sign_again(self) -> None:
-        self._signed_at = self._record.age
+        self._signature = f"{self._me} {self._record.age:.1f}"
         self._record.write(self._wanted(self._record.read()))
 
     # Sending

@@ -44,12 +44,17 @@ class SharedRecord(Generic[T]):
         self._text: str | None = None
         self._failures = 0
         self._call_seconds = 0.0
-        self._began = monotonic()
+        self._began = self._changed_at = self._read_at = monotonic()
 
     @property
     def age(self) -> float:
         """The seconds for which this task has worked on it."""
         return monotonic() - self._began
+
+    @property
+    def still_for(self) -> float:
+        """The seconds for which its reads have found no change."""
+        return self._read_at - self._changed_at
 
     @property
     def slowness(self) -> float:
@@ -68,7 +73,8 @@ class SharedRecord(Generic[T]):
                 self._call_seconds = max(self._call_seconds, monotonic() - began)
                 if text != self._text:
                     self._value = self._empty if text is None else self._format.load(_json(text), type(self._empty))
-                    self._text = text
+                    self._text, self._changed_at = text, monotonic()
+                self._read_at = monotonic()
                 break
             except Exception as error:
                 self._note_failure("read", error)
@@ -76,7 +82,8 @@ class SharedRecord(Generic[T]):
 
     def write(self, value: T) -> None:
         """Store a value that was made from the latest ``read``."""
-        began, self._value = monotonic(), value
+        began = self._changed_at = monotonic()
+        self._value = value
         if self.is_detached:
             return
         self._text = None if value == self._empty else json.dumps(self._format.dump(value))
