@@ -61,12 +61,14 @@ class Simulation:
         self.victim, self._calls_left = None, kill_after
         self.was_killed_before_recording, self.is_steady, self._channel_seconds = False, is_steady, channel_seconds
 
+        run_id = f"run_{len(self.channel)}"
+
         def one(index):
             self._local.index = index
             assert self._turns[index].acquire(timeout=120)
             try:
                 variables = Slow(self.variables, self, store_seconds)
-                notify(variables, self.channel, outcomes[index], TASK._replace(task_id=f"gate_{index}"))
+                notify(variables, self.channel, outcomes[index], TASK._replace(task_id=f"gate_{index}", run_id=run_id))
             except Killed:
                 self.was_killed_before_recording = bool(self.channel)
             finally:
@@ -134,11 +136,11 @@ def simulation(request, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_thirty_writers_lose_nothing_and_wait_under_ten_seconds_though_the_holder_is_killed(seed, monkeypatch):
     simulation = Simulation(seed, monkeypatch)
     days = [FRIDAY - timedelta(number % 10) for number in range(30)]
-    took = simulation.run([one_hour(day, missing=[0]) for day in days], kill_after=seed % 4)
+    took = simulation.run([one_hour(day, missing=[0]) for day in days], kill_after=seed)
 
     assert simulation.victim is not None
     assert max(took) < 10

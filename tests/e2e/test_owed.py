@@ -57,25 +57,27 @@ def test_what_a_pause_left_out_is_told_and_loaded_once(stage):
     api.wait_for_runs(name, 1)
     pause(api, name)
     before = scheduled()[-1]
-    api.wait_for("a run's time to pass", lambda: this_minute() >= before + MINUTE)
-    api.wait_for("the next one's too", lambda: this_minute() >= before + 2 * MINUTE)
+    # The scheduler has already chosen the next run, and makes that one late. It leaves out the one after it.
+    for minutes in (1, 2, 3):
+        api.wait_for(
+            f"minute {minutes} of the pause", lambda minutes=minutes: this_minute() >= before + minutes * MINUTE
+        )
     api.unpause(name)
     notice, *_ = api.wait_for("the notice", lambda: stage.messages(f"#{name}"))
     assert "owed-paused / gate, never ran for" in notice.plain()
     assert "Recovery will load it" in notice.plain()
 
-    after = min(instant for instant in scheduled() if instant > before)
+    made = scheduled()
     api.unpause(f"{name}_recovery")
     for _ in range(2):
         assert api.wait_for_run(api.trigger(f"{name}_recovery"))["state"] == "success"
-    missed = [before + number * MINUTE for number in range((after - before) // MINUTE - 1)]
     recoveries = [api.wait_for_run(run) for run in api.runs(name) if run["dag_run_id"].startswith("recovery__")]
     pause(api, name)
     loaded = sorted(api.xcom(run, "load") for run in recoveries)
+    planned = [made[0] + number * MINUTE for number in range((made[-1] - made[0]) // MINUTE)]
+    missed = [window_from(run_at - MINUTE) for run_at in planned if run_at not in made]
     assert missed
-    assert [window for window in loaded if window_from(before) <= window < window_from(after)] == [
-        window_from(minute) for minute in missed
-    ]
+    assert [window for window in loaded if window < window_from(made[-1] - MINUTE)] == missed
 
 
 def test_of_two_gates_with_a_load_each_only_the_recovered_side_loads(stage):
