@@ -70,6 +70,8 @@ def seeded_server(tmp_path_factory, env=(), postgres=None):
         pytest.skip("the pages need Airflow 3.1")
     server = Server(tmp_path_factory.mktemp("airflow"), DAGS, env, postgres)
     server.store(tasks())
+    # What a scheduler would have done.
+    server.sql("UPDATE dag SET next_dagrun_create_after = '2099-11-06 03:00:00.000000' WHERE NOT is_paused")
     return server
 
 

@@ -65,7 +65,7 @@ def test_the_monitor_says_when_it_ran_what_it_found_and_what_it_cannot_watch(get
     text = words(get("feeds"))
     assert re.search(r"The monitor last ran \d+ min ago", text)
     assert "2099-11-05 09:00 to 10:00 UTC 1 hour · no files" in text
-    assert "The monitor cannot watch tenants , in vendor . Its pattern needs a run." in text
+    assert "The monitor cannot watch tenants. tenants, in vendor : its pattern needs a run." in text
     server.sql("UPDATE xcom SET key = 'gone' WHERE key = 'monitor'")
     text = words(get("feeds"))
     server.sql("UPDATE xcom SET key = 'monitor' WHERE key = 'gone'")

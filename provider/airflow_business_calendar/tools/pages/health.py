@@ -116,11 +116,22 @@ class FeedHealth:
 
     def days(self, last: date, count: int, dag_id: str | None = None) -> list[tuple[date, str | None, GateRun | None]]:
         """The days up to ``last``, each with its state and the run to open for it."""
-        never_ran = (part for owed in self.ledger.owed if not owed.run.deadline for part in owed.windows)
-        states: dict[date, str] = {day: GateState.NEVER_RAN for part in never_ran for day in part.days}
-        states |= self.ledger.days(self.timezone)
         days = _days_up_to(last, count, self.timezone)
-        return [(day, states.get(day), self.run_for(window, dag_id)) for day, window in days]
+        return [(day, self._state_in(window), self.run_for(window, dag_id)) for day, window in days]
+
+    def _state_in(self, window: Window) -> str | None:
+        for part, state in self._unreported:
+            if part.start < window.end and window.start < part.end:
+                return state
+        states = set(map(self.ledger.state_of, self.ledger.periods_in(window)))
+        return worst(states) if len(states) > 1 else next(iter(states), None)
+
+    @cached_property
+    def _unreported(self) -> list[tuple[Window, str]]:
+        """The time that a check failed on, and then that which is owed without any check."""
+        owed = (part for each in self.ledger.owed for part in each.windows if not self.ledger.periods_in(part))
+        failed = [(part, DataState.COULD_NOT_CHECK) for part in self.ledger.unchecked]
+        return [*failed, *((part, GateState.NEVER_RAN) for part in owed)]
 
     def run_for(self, window: Window, dag_id: str | None = None) -> GateRun | None:
         """A run that checked a part of this time: an owed one, or else the latest."""
@@ -185,6 +196,13 @@ def health_of_feeds(
         own = next((feed for feed in watched if feed.ledger.feed.is_same(ledger.feed)), None)
         dag_ids = {run.task.dag_id for run in ledger.runs if run.task}.union(own.dag_ids if own else ()) & dags.keys()
         if dag_ids and (ledger.periods or ledger.owed or ledger.failed_checks):
-            feeds.append(FeedHealth(ledger.as_of(now), {dag_id: dags[dag_id] for dag_id in sorted(dag_ids)}, own, now))
+            feeds.append(
+                FeedHealth(
+                    ledger.as_of(now) if ledger.pending else ledger,
+                    {dag_id: dags[dag_id] for dag_id in sorted(dag_ids)},
+                    own,
+                    now,
+                )
+            )
     feeds.sort(key=lambda feed: (feed.status == DataState.ON_TIME, feed.ledger.feed.title))
     return sorted(feeds, key=lambda feed: now - feed.since if feed.since else timedelta.max), unreadable

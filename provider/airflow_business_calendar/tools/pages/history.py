@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
-from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -37,6 +36,9 @@ MONITOR_RECORD = Format("record of the monitor")
 
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _MOST_DAYS_IN_A_WINDOW = 40_000
+_MOST_REMEMBERED = 40_000
+
+_findings: dict[object, Finding | None] = {}
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def read_ledgers(
             silent.append(task)
             continue
         try:
-            finding = _skim(task) or _read(task)
+            finding = _finding_of(task)
         except _DAMAGE:
             unreadable.append(task.ref)
             continue
@@ -111,7 +113,8 @@ def read_ledgers(
             found[task.ref] = finding
 
     # A task that left no report, such as one that was cleared or marked, is about its gate's feed.
-    feed_of = {task.gate: it.feed for task, it in sorted(found.items(), key=lambda item: item[1].run.checked_at)}
+    in_order = sorted(found.items(), key=lambda item: item[1].run.checked_at) if silent else []
+    feed_of = {task.gate: finding.feed for task, finding in in_order}
     for task in silent:
         if (feed := feed_of.get(task.ref.gate)) and (state := gate_state(task.state, None)):
             run = GateRun(task=task.ref, window=None, state=state, checked_at=task.updated_at)
@@ -123,6 +126,14 @@ def read_ledgers(
             run = replace(finding.run, state=GateState.HELD_BACK, note="Its DAG is paused. Unpause it.")
             found[ref] = replace(finding, run=run)
     return ledgers_of(_aligned([*found.values(), *others])), unreadable
+
+
+def _finding_of(task: GateTask) -> Finding | None:
+    """The pages refresh each minute, and nearly every task is then as it was."""
+    key = task[:6], hash(task.report), task.has_returned, task.has_conf
+    if len(_findings) > _MOST_REMEMBERED:
+        _findings.clear()
+    return _findings.get(key) or _findings.setdefault(key, _skim(task) or _read(task))
 
 
 def _read(task: GateTask) -> Finding | None:
@@ -195,7 +206,6 @@ def _skim(task: GateTask) -> Finding | None:
     return None
 
 
-@lru_cache(maxsize=20_000)
 def _stretches(packed: str) -> Sequence[tuple[datetime, datetime, datetime, DataState]]:
     """The start, the end, the last due time and the state of each. There is none if anything is absent."""
     steps, rows = unpack(packed)
@@ -219,13 +229,16 @@ def _aligned(findings: Sequence[Finding]) -> Iterator[Finding]:
         of_source[finding.feed.source].append(finding)
     for group in of_source.values():
         edges = sorted({edge for finding in group for it in finding.periods for edge in (it.start, it.end)})
+        following = dict(pairwise(edges))
         for finding in group:
-            periods = tuple(part for period in finding.periods for part in _cut(period, edges))
-            yield finding if len(periods) == len(finding.periods) else replace(finding, periods=periods)
+            if all(following.get(period.start) == period.end for period in finding.periods):
+                yield finding
+            else:
+                yield replace(finding, periods=tuple(part for it in finding.periods for part in _cut(it, edges)))
 
 
 def _cut(period: PeriodEntry, edges: Sequence[datetime]) -> Sequence[PeriodEntry]:
     inner = edges[bisect_right(edges, period.start) : bisect_left(edges, period.end)]
-    if period.absent or not inner:
+    if period.absent:
         return [period]
     return [replace(period, start=start, end=end) for start, end in pairwise([period.start, *inner, period.end])]

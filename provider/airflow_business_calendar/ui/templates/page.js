@@ -30,7 +30,7 @@
   const query = () => (host.location.hash.startsWith("#?") ? host.location.hash.slice(1) : location.search);
   const go = (search) => {
     host.history.pushState(host.history.state, "", `${host.location.pathname}${host.location.search}#${search || "?"}`);
-    redraw();
+    return redraw();
   };
 
   const pageOf = async (answer) => new DOMParser().parseFromString(await answer.text(), "text/html");
@@ -97,7 +97,7 @@
     if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
     if (target.matches("[data-page]")) {
       event.preventDefault();
-      go(target.search);
+      go(target.search).then(() => target.id === "latest-failure" && $("#gates")?.scrollIntoView());
     } else if (target.matches("[data-airflow]") && host !== window) {
       // A plain link would open a second Airflow inside the frame, so Airflow's own router is given its pages.
       event.preventDefault();
