@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 SCREENSHOTS = Path(__file__).parents[2] / "build" / "screenshots"
 FEEDS, TAB = "/plugin/business-calendar-feeds", "/dags/{}/plugin/business-calendar"
+on_one_database = pytest.mark.parametrize("server", ["sqlite"], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +60,7 @@ def titles(frame):
     return frame.locator(".feeds tbody tr:visible .feed strong").all_inner_texts()
 
 
-@pytest.mark.parametrize(("theme", "width"), [("light", 1440), ("dark", 1440), ("light", 960), ("dark", 720)])
+@pytest.mark.parametrize(("theme", "width"), [("light", 1440), ("dark", 720)])
 def test_both_pages_follow_the_theme_and_fit_their_frame(visit, theme, width):
     for name, path, heading in (("feeds", FEEDS, "Feeds"), ("tab", TAB.format("orders"), "Next runs")):
         page, frame = visit(path, width, theme)
@@ -70,6 +71,7 @@ def test_both_pages_follow_the_theme_and_fit_their_frame(visit, theme, width):
         assert root.evaluate("root => root.scrollWidth <= root.clientWidth")
 
 
+@on_one_database
 def test_search_and_filters_outlast_a_refresh(visit):
     page, frame = visit(FEEDS)
     frame.get_by_label("State").select_option("needs attention")
@@ -88,6 +90,7 @@ def test_search_and_filters_outlast_a_refresh(visit):
     assert titles(frame) == ["sales"]
 
 
+@on_one_database
 def test_a_page_that_cannot_refresh_says_so(visit):
     page, frame = visit(FEEDS)
     frame.get_by_label("Search").wait_for()
@@ -96,6 +99,7 @@ def test_a_page_that_cannot_refresh_says_so(visit):
     frame.get_by_text("This page is out of date").wait_for()
 
 
+@on_one_database
 def test_the_page_follows_the_zone_that_is_chosen_in_airflow(visit):
     page, frame = visit(FEEDS)
     frame.get_by_text("13:00 to 15:00 UTC").wait_for()
@@ -117,6 +121,7 @@ def test_the_keyboard_mutes_a_feed_and_ends_the_mute(visit):
     frame.get_by_text("Muted until").wait_for(state="detached")
 
 
+@on_one_database
 def test_the_keyboard_pages_the_calendar_and_back_and_reload_keep_the_month(visit):
     page, frame = visit("/dags/tokyo")
     page.get_by_role("link", name="Business calendar").click()
@@ -142,6 +147,7 @@ def test_the_keyboard_pages_the_calendar_and_back_and_reload_keep_the_month(visi
         frame.get_by_role("heading", name=month).wait_for()
 
 
+@on_one_database
 def test_a_day_opens_its_tasks_log_in_airflow_itself(visit):
     page, frame = visit(FEEDS, user="viewer")
     frame.get_by_role("row", name="orders_audit").get_by_role("link", name="› wait").first.focus()

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
+from airflow_business_calendar.clock import HOUR, TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds.partition import Dimensions, Partition, Value, combinations_of
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, name_of, periods_overlapping
 from airflow_business_calendar.feeds.window import checked_window
@@ -201,3 +201,17 @@ def spec_of(feed: Feed) -> FeedSpec:
 def own_zone(calendar: Calendar | None) -> str | None:
     """The zone of a calendar's place. "NONE" and "ALL" have no place, and say UTC for want of one."""
     return None if calendar is None or calendar.timezone == "UTC" else calendar.timezone
+
+
+def step_of(feed: Feed) -> timedelta | None:
+    """The length of a period that is shorter than a day. None for days and months."""
+    if feed.every == "hour":
+        return HOUR
+    return feed.every if isinstance(feed.every, timedelta) else None
+
+
+def one_of_each_period(feed: Feed, window: Window) -> tuple[Partition, ...]:
+    """The expected partitions of the first combination alone. The others are due at the same times."""
+    if feed.require:
+        feed = feed.replace(require={name: values[:1] for name, values in feed.require.items()})
+    return spec_of(feed).partitions(window)

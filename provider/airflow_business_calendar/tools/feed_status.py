@@ -19,8 +19,8 @@ from airflow_business_calendar.feeds import (
 )
 from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
 from airflow_business_calendar.feeds.poll import check_what_is_left
+from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.tools.feeds import one_of_each_period
 
 _LOOKBACKS = (3 * DAY, 12 * DAY, 100 * DAY, 800 * DAY)
 

@@ -13,9 +13,9 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, YEAR, Window, clock_changes, get_zone
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
+from airflow_business_calendar.feeds.spec import one_of_each_period, step_of
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
-from airflow_business_calendar.tools.feeds import one_of_each_period, step_of
 from airflow_business_calendar.tools.lint.facts import DagFacts, Finding, Gate
 from airflow_business_calendar.wording import clock, moment, span
 

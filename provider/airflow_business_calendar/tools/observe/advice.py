@@ -11,7 +11,7 @@ from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES
 from airflow_business_calendar.feeds.options import ZERO
-from airflow_business_calendar.tools.feeds import step_of
+from airflow_business_calendar.feeds.spec import step_of
 from airflow_business_calendar.tools.observe.history import History, percentile, time_of_day
 
 _MINUTE = timedelta(minutes=1)

@@ -17,7 +17,7 @@ from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.feeds.checks import Background, Evidence, first_objection
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.periods import plural_of
-from airflow_business_calendar.tools.feeds import step_of
+from airflow_business_calendar.feeds.spec import step_of
 from airflow_business_calendar.wording import listed
 
 _LEAST_DAYS = 3
