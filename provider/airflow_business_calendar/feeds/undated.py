@@ -47,7 +47,8 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
             if written_at and written_at >= spans[partition.start, partition.end][1]:
                 evidence[partition].doubt = Doubt(
                     f"{found.marker or found.file} has been overwritten for a later period, so an earlier one cannot "
-                    "be checked. If the file comes after its period has ended, say when with due=."
+                    "be checked. Run the DAG before the next delivery. "
+                    "For a daily, weekly or monthly file, say with due= when it comes."
                 )
     return evidence
 
