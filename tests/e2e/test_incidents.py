@@ -115,7 +115,7 @@ def test_a_backfill_of_sixty_days_pings_once_and_a_live_run_pings_anew(stage):
         )
     assert [run["state"] for run in stage.api.runs("sixty-days")].count("failed") == 17
     [message] = stage.messages("#backfilled")
-    assert ("Gaps on 17 days" in message.plain(), pings(stage, "#backfilled")) == (True, 1)
+    assert ("Missing data for 17 days" in message.plain(), pings(stage, "#backfilled")) == (True, 1)
 
     run_for(stage, "beside-the-backfill", "2026-01-01")
     assert len(stage.messages("#backfilled")) == pings(stage, "#backfilled") == 2

@@ -87,8 +87,9 @@ def test_one_mail_opens_an_incident_and_one_ends_it(recipes, mailbox):
 @pytest.mark.slow
 def test_a_page_opens_and_resolves_by_the_incidents_key(recipes, pages):
     tell(recipes["by_pager"], GAP, report(MONDAY, missing=[1]), report(), report(MONDAY))
-    assert [page["event_action"] for page in pages] == ["trigger", "trigger", "resolve", "resolve"]
-    friday, monday, *resolved = (page["dedup_key"] for page in pages)
+    assert [page["event_action"] for page in pages] == ["trigger"] * 3 + ["resolve"] * 2
+    friday, reminder, monday, *resolved = (page["dedup_key"] for page in pages)
+    assert reminder == friday
     assert friday != monday
     assert resolved == [friday, monday]
     assert pages[0]["payload"]["summary"] == MISSING
