@@ -16,7 +16,7 @@ from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.tools.loading.dag_files import muted
-from airflow_business_calendar.tools.observe.observation import Observation, observe
+from airflow_business_calendar.tools.observe.observation import ArrivalStudy, observe
 from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial, try_volume
 from airflow_business_calendar.wording import describe_window
 
@@ -88,7 +88,7 @@ def _in_dag_files(paths: list[Path], args: Namespace) -> _Source:
     return _Source(feed, store, arguments=None)
 
 
-def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[Observation, VolumeTrial | None]:
+def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[ArrivalStudy, VolumeTrial | None]:
     feed = trial_feed = source.feed
     if source.volume_calendar is not None:
         trial_feed = feed.replace(min_volume=THRESHOLDS[0], volume_calendar=source.volume_calendar)
@@ -103,7 +103,7 @@ def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[Obse
 
 
 def _show(
-    terminal: Terminal, seen: Observation, trial: VolumeTrial | None, code: str | None, *, has_settings: bool
+    terminal: Terminal, seen: ArrivalStudy, trial: VolumeTrial | None, code: str | None, *, has_settings: bool
 ) -> None:
     terminal.say(f"{spec_of(seen.feed).title}, {describe_window(seen.window)}", "bold")
     terminal.line()

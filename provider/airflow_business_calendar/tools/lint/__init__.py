@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.tools.lint import calendars, dates, gates, times
-from airflow_business_calendar.tools.lint.facts import CODES, NOTICES, DagFacts, Finding
+from airflow_business_calendar.tools.lint.facts import CODES, NOTICES, DagFacts, LintFinding
 
-__all__ = ["CODES", "NOTICES", "Finding", "findings_of"]
+__all__ = ["CODES", "NOTICES", "LintFinding", "findings_of"]
 
 _CHECKS = (
     gates.run_times,
@@ -34,7 +34,7 @@ _CHECKS = (
 )
 
 
-def findings_of(facts: DagFacts) -> Iterator[Finding]:
+def findings_of(facts: DagFacts) -> Iterator[LintFinding]:
     for check in _CHECKS:
         with suppress(CalendarRangeError):  # Where the data ends is a finding of its own.
             yield from check(facts)

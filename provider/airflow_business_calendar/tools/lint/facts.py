@@ -93,13 +93,13 @@ NOTICES = (
 """The codes that say what to know, not what to mend. They do not fail a check."""
 
 
-class Finding(NamedTuple):
+class LintFinding(NamedTuple):
     code: str
     message: str
     """What will happen, with real times."""
     fix: str
 
     @classmethod
-    def of(cls, problem: Problem) -> Finding:
+    def of(cls, problem: Problem) -> LintFinding:
         """What parsing the DAG says too, there as the end of a sentence."""
         return cls(problem.code, problem.message[0].upper() + problem.message[1:], problem.fix)

@@ -21,7 +21,7 @@ ArrivalState = Literal["usual", "unusual", "missing", "pending", "empty"]
 
 
 @dataclass(frozen=True)
-class Observation:
+class ArrivalStudy:
     feed: Feed
     window: Window
     now: datetime
@@ -76,7 +76,7 @@ class Observation:
         return replay(self.history, feed, self.now)
 
 
-def observe(store: Store, feed: Feed, window: Window, now: datetime) -> Observation:
+def observe(store: Store, feed: Feed, window: Window, now: datetime) -> ArrivalStudy:
     """List every key of ``window``. Raises ``PartitionCheckError`` if the store does not answer."""
     source = spec_of(feed).source
     with as_check_error(source.text, window):
@@ -84,7 +84,7 @@ def observe(store: Store, feed: Feed, window: Window, now: datetime) -> Observat
     history = history_of(map(PartitionSurvey, evidence, evidence.values()), feed, window)
     found = {partition for partition, each in evidence.items() if each.touched_at}
     if not found and any(each.marked_at for each in evidence.values()):
-        return Observation(feed, window, now, history, markers_only_warning(source.text))
+        return ArrivalStudy(feed, window, now, history, markers_only_warning(source.text))
     # The latest first, since the earliest may be from before the source began.
     hints = source.hints(store, [partition for partition in reversed(evidence) if partition not in found], found)
-    return Observation(feed, window, now, history, hints.padding, hints.nearby_keys)
+    return ArrivalStudy(feed, window, now, history, hints.padding, hints.nearby_keys)
