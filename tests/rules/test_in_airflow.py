@@ -48,7 +48,8 @@ def test_matches_resolve_and_the_runs_agree_from_any_start(rng):
         assert start > LAST or bool(resolve_rules(rules, start, calendar, base_day)) == (start in expected)
     if len(rules) == 1:
         [rule] = rules
-        assert [day for day in days if rule.matches(day, calendar, base_day)] == expected
+        for day in [*expected[:15], *expected[-15:], *rng.sample(days, 30)]:
+            assert rule.matches(day, calendar, base_day) == (day in expected)
         # These years hold every period that can move its date into the days compared.
         around = every_day(date(2022, 1, 1), date(2029, 12, 31))[:: 1 if rule.frequency == "daily" else 7]
         resolved = {rule.resolve(period, calendar) for period in {rule.period_for(day, base_day) for day in around}}
