@@ -33,6 +33,9 @@ SHAPES = {
 }
 
 
+STAGED_ABOVE = "events/%Y-%m-%d/hour=%-H/"  # One more page is read, to look for partitionBy's staging files.
+
+
 def day_of(files, pattern="events/%Y-%m-%d/%H/", gaps=(), extra=()):
     names = [*extra, *(f"part-{n:05}" for n in range(files))]
     return FakeS3(start + name for start in map(SHAPES[pattern].format, all_but(*gaps)) for name in names)
@@ -43,7 +46,7 @@ def day_of(files, pattern="events/%Y-%m-%d/%H/", gaps=(), extra=()):
 def test_a_small_day_takes_one_request(pattern, gaps):
     client = day_of(41, pattern, gaps)
     assert check(client, pattern, bucket_name="exports").missing == hours(*gaps)
-    assert len(client.requests) == 1
+    assert len(client.requests) == 1 + (pattern == STAGED_ABOVE)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,8 @@ def test_the_days_around_it_cost_nothing():
 def test_a_large_day_reads_each_key_once(pattern, gaps):
     client = day_of(250, pattern, gaps)
     assert check(client, pattern, bucket_name="exports").missing == hours(*gaps)
-    assert (len(client.requests), client.keys_read) == (6, 250 * (24 - len(gaps)))
+    more = pattern == STAGED_ABOVE
+    assert (len(client.requests), client.keys_read) == (6 + more, 250 * (24 - len(gaps)) + 1000 * more)
 
 
 @pytest.mark.parametrize(

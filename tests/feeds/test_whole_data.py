@@ -8,10 +8,11 @@ import time_machine
 from airflow_business_calendar import Due, Feed, PartitionCheckError, Window
 from airflow_business_calendar.feeds import Reason
 from airflow_business_calendar.feeds.poll import unchecked_report
+from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.feeds.stores.s3 import S3Store
 from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.feeds.wording import explain
-from tests.feeds.support import DAY, LONG_AGO, MUCH_LATER, FakeS3, at, check, key
+from tests.feeds.support import DAY, DIRECTORY_BUCKET, LONG_AGO, MUCH_LATER, FakeS3, at, check, key
 
 MINUTE = timedelta(minutes=1)
 MARKED = {"marker_pattern": "_SUCCESS"}
@@ -35,6 +36,7 @@ def first_hour(files, pattern="", now=MUCH_LATER, **options):
     ("files", "options", "reason", "file", "way_out"),
     [
         (["_metadata", "_success", ".keep", ".a.crc"], {}, "no files", None, ""),
+        (["a.csv.md5", "a.csv.SHA256", "a.ctl", "a.done"], {}, "no files", None, ""),
         ([("a", 0, 0)], {}, "only empty files", "a", "min_bytes=0"),
         (["_SUCCESS"], MARKED, "a marker but no data", "", "min_bytes=0"),
         (["a"], MARKED, "no marker", "_SUCCESS", "The data is there"),
@@ -64,6 +66,8 @@ def test_each_reason_reads_differently():
     [
         "part-1.gz._COPYING_",
         "part-1.gz.filepart",
+        "part-1.gz.temp",
+        "part-1.gz.writing",
         "part-1.gz.1a2b3c4d.partial",
         ".part-1.gz.Xk3b9Q",
         ".part-1.gz.inprogress.7f3a",
@@ -78,6 +82,59 @@ def test_an_upload_holds_its_partition_until_its_file_or_a_newer_marker_is_there
     assert first_hour(["part-0.gz", upload, ("_SUCCESS", 0, 1)], pattern, **MARKED).complete
     assert first_hour(["part-0.gz", upload], pattern, settle=MINUTE).complete
     assert not first_hour(["part-0.gz", (upload, 1, 9)], pattern, at(1, 12), settle=5 * MINUTE).complete
+
+
+HOURS = ["t/region=eu/dt=2026-03-01/hour=0/", "t/region=eu/dt=2026-03-01/hour=1/"]
+
+
+def reasons_in_table(client, files="", bucket="b", **options):
+    feed = Feed("f", f"s3://{bucket}/t/region=eu/dt=%Y-%m-%d/hour=%-H/{files}", **options)
+    return [each.reason for each in feed.check(start=at(0), end=at(2), client=client, now=MUCH_LATER).partitions]
+
+
+@pytest.mark.parametrize("files", ["", "*.orc"])
+@pytest.mark.parametrize("output", ["t/", "t/region=eu/", "t/region=eu/dt=2026-03-01/"])
+@pytest.mark.parametrize(
+    "staging",
+    ["_temporary/0/_temporary/attempt_1/", ".spark-staging-7f/", ".hive-staging_1/-ext-10000/", "__magic/job/__base/"],
+)
+def test_a_file_that_is_staged_above_its_partition_holds_that_one_alone(files, output, staging):
+    client = FakeS3([f"{hour}a.orc" for hour in HOURS], page_limits=[1])
+    client.put(f"{output}{staging}{HOURS[1].removeprefix(output)}b.orc")
+    assert reasons_in_table(client, files) == [None, "upload not finished"]
+    assert reasons_in_table(client, files, settle=MINUTE) == [None, None]
+    client.put(f"{HOURS[1]}b.orc")
+    assert reasons_in_table(client, files) == [None, None]
+
+
+def test_an_optional_hour_is_not_empty_while_its_files_are_staged_above_it():
+    client = FakeS3(["t/_temporary/0/region=eu/dt=2026-03-01/hour=1/b.orc"])
+    assert reasons_in_table(client, optional_hours=[0, 1]) == [None, "upload not finished"]
+
+
+def test_a_directory_bucket_is_not_listed_whole_to_find_staged_files():
+    older = [f"t/region=eu/dt=2026-02-01/hour=0/{number}" for number in range(5000)]
+    staged = "t/region=eu/_temporary/0/dt=2026-03-01/hour=1/b"
+    client = FakeS3([*older, staged, *(f"{hour}a" for hour in HOURS)])
+    assert reasons_in_table(client, bucket=DIRECTORY_BUCKET) == [None, "upload not finished"]
+    assert client.keys_read < 5000
+
+
+def test_credentials_that_are_limited_to_the_feeds_root_still_see_what_is_staged_in_it():
+    class Limited(FakeS3):
+        def list_objects_v2(self, **request):
+            if not request["Prefix"].startswith("t/region=eu/"):
+                raise StoreError("AccessDenied")
+            return super().list_objects_v2(**request)
+
+    client = Limited([*(f"{hour}a" for hour in HOURS), "t/region=eu/_temporary/0/dt=2026-03-01/hour=1/b"])
+    assert reasons_in_table(client) == [None, "upload not finished"]
+
+
+def test_a_checksum_is_data_if_the_pattern_spells_it_and_a_control_file_can_be_the_marker():
+    assert first_hour(["a.md5"], "*.md5*").complete
+    assert first_hour(["a.csv", "a.md5"], "*.{ending}", require={"ending": ["csv", "md5"]}).complete
+    assert first_hour(["a", "ready_1.done"], marker_pattern="ready_*").complete
 
 
 def test_a_databricks_job_is_at_work_from_its_start_to_its_commit():

@@ -4,6 +4,7 @@ import os
 import random
 from datetime import timedelta
 from itertools import count
+from posixpath import normpath
 
 import pytest
 
@@ -15,7 +16,7 @@ from tests.feeds.support import at
 
 CASES = int(os.environ.get("WRITER_CASES", "400"))
 SECOND, MINUTE, HOUR = timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1)
-FOLDER = "out/2026030100/"
+TABLE, FOLDER = "out/", "hour=2026030100/"
 
 
 class Writer:
@@ -31,7 +32,8 @@ class Writer:
         self.clock += self.rng.randint(1, longest // SECOND) * SECOND
 
     def put(self, name, size=9, modified=None):
-        self.changes.append((self.clock, name, File(FOLDER + name, size, modified or self.clock)))
+        """A name that starts with ../ lies at the table's root."""
+        self.changes.append((self.clock, name, File(normpath(TABLE + FOLDER + name), size, modified or self.clock)))
 
     def delete(self, name):
         self.changes.append((self.clock, name, None))
@@ -70,6 +72,20 @@ def spark(out, marker):
     if marker:
         yield
         out.put("_SUCCESS", 0)
+
+
+def spark_partition_by(out, _marker):
+    """Files are staged at the table's root, and each task commits its own, however long the slowest takes."""
+    out.clear()
+    attempt, staging = next(out.attempts), out.rng.choice(["_temporary/0/_temporary/attempt", ".spark-staging-7f"])
+    names = [f"part-{n}-{attempt}.gz" for n in range(out.rng.randint(1, 4))]
+    for name in names:
+        out.put(f"../{staging}/{FOLDER}{name}")
+    for name in names:
+        yield
+        out.pause(30 * MINUTE)
+        out.put(name)
+        out.delete(f"../{staging}/{FOLDER}{name}")
 
 
 def firehose(out, _marker):
@@ -121,6 +137,7 @@ def copy_with_marker_first(out, _marker):
 
 WRITERS = {
     spark: ("s3://b", ["", "part-*.gz"], [False, True]),
+    spark_partition_by: ("s3://b", ["", "part-*.gz"], [False]),
     firehose: ("s3://b", ["", "*.gz"], [False]),
     sftp_upload: ("file://", ["data.csv"], [False, True]),
     copy_with_old_times: ("file://", ["", "part-*"], [False, True]),
@@ -155,7 +172,7 @@ def test_the_wait_passes_only_once_the_data_is_whole_and_then_soon(writer):
         delay = rng.choice([0, 20]) * MINUTE
         feed = Feed(
             "f",
-            f"{store}/out/%Y%m%d%H/{pattern}",
+            f"{store}/{TABLE}hour=%Y%m%d%H/{pattern}",
             marker_pattern="_SUCCESS" if marker else None,
             arrival_delay=delay,
             buffer=5 * HOUR,

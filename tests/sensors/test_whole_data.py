@@ -1,10 +1,12 @@
 """With no options, each mode holds back partial data and raises no false alarm."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import pytest
 
+from airflow_business_calendar.feeds.wait import WaitState
+from airflow_business_calendar.sensors import completeness
 from tests.sensors.gate import BUCKET, night
 
 pytestmark = pytest.mark.slow
@@ -50,3 +52,22 @@ def test_a_gate_that_is_cleared_gives_fresh_files_time_to_settle(gate, mode):
 def test_a_server_whose_clock_is_ahead_passes_once_two_listings_agree(gate, mode):
     put(gate, "23#0.gz", "09:48")
     assert ending(gate, mode, "02:00") == ("success", "02:10")
+
+
+@pytest.mark.parametrize(("others", "last"), [("00:48", "10:59"), ("08:00", "10:59"), ("00:48", "03:01")])
+def test_a_server_whose_clock_is_ahead_may_deliver_in_the_last_poll_interval(gate, mode, monkeypatch, others, last):
+    """No poll is quite on time, least of all a rescheduled one."""
+    sleep_exactly = WaitState.seconds_to_next_poll
+    monkeypatch.setattr(WaitState, "seconds_to_next_poll", lambda *arguments: sleep_exactly(*arguments) + 1)
+    monkeypatch.setattr(completeness, "safe_return", lambda instant: instant + timedelta(seconds=20))
+    put(gate, "22#0.gz", others)
+    events = [(night("02:59"), partial(put, gate, "23#0.gz", last))]
+    assert ending(gate, mode, "02:42", events) == ("success", "03:10")
+    assert gate.notifier.told == [("03:10", [])]
+
+
+def test_a_server_whose_clock_is_ahead_has_only_its_real_gap_while_the_gate_keeps_waiting(gate, mode):
+    put(gate, "22#0.gz", "08:00")
+    result = gate.run(mode, "02:45", settle=None, keep_waiting=timedelta(minutes=30))
+    assert (result.state, f"{result.ended:%H:%M}") == ("failed", "03:30")
+    assert {tuple(missing) for _, missing in gate.notifier.told} == {(23,)}

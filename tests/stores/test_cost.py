@@ -42,9 +42,9 @@ def prefixes_listed(feed, bucket):
     "layout",
     ["logs/region={region}/dt=%Y-%m-%d/%H%M/", "{region}/%Y/%m/%d/%H%M/", "logs/%Y-%m-%d/%H%M/{region}/"],
 )
-def test_three_regions_of_quarter_hours_take_three_requests_and_none_at_the_root(layout):
+def test_three_regions_of_quarter_hours_take_few_requests_and_none_at_the_root(layout):
     listed = prefixes_listed(*quarter_hours_in_three_regions(layout))
-    assert len(listed) <= 3
+    assert len(listed) <= (6 if "=" in layout else 3)  # Three more look for partitionBy's staging files.
     assert "" not in listed
 
 

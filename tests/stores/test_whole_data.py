@@ -1,10 +1,12 @@
-"""With no options, each of the five stores gives a partition the same reason."""
+"""With no options, each of the five stores gives a partition the same reason, in a check and in each way to wait."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
-from airflow_business_calendar import Feed
+from airflow_business_calendar import CompletenessReport, Feed, PartitionCompletenessSensor
+from tests.sensors.driver import MODES, run
 
 pytestmark = pytest.mark.slow
 
@@ -26,3 +28,19 @@ def test_each_store_tells_whole_data_from_partial(site):
     assert reasons(feed, 9)[0] == "files still changing"
     marked = reasons(feed.replace(marker_pattern="_SUCCESS"), 0)
     assert marked == [None, "only empty files", "a marker but no data", *unfinished, "no marker"]
+
+
+@pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
+def test_a_gate_on_each_store_wants_data_no_writer_and_a_quiet_time(site, mode):
+    site.put("t/h=2026030100/a", "t/h=2026030102/a", "t/h=2026030102/b.filepart")
+    site.put("t/h=2026030103/a", "t/_temporary/0/h=2026030103/b")
+    site.put("t/h=2026030101/a", body=b"")
+    start = datetime.now(UTC)  # The stores date files by the real clock.
+    feed = Feed("orders", f"{site.url}/t/h=%Y%m%d%H/", conn_id=site.conn_id)
+    window = {"start": "2026-03-01T00:00Z", "end": "2026-03-01T04:00Z"}
+    gate = partial(PartitionCompletenessSensor, task_id="gate", feed=feed, poke_interval=600, **window, **mode)
+
+    result = run(gate, {}, start.isoformat())
+    reasons = [each.reason for each in CompletenessReport.from_json(result.xcom["completeness"]).partitions]
+    assert (result.state, reasons) == ("failed", [None, "only empty files", *["upload not finished"] * 2])
+    assert timedelta(minutes=9) < result.ended - start < timedelta(minutes=11)

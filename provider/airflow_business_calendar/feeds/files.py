@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,12 +12,20 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow_business_calendar.feeds.checks import Evidence
-from airflow_business_calendar.feeds.hints import Hints, find_hints, refuse_table_format
+from airflow_business_calendar.feeds.hints import Hints, files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, Label, example_pattern, upload_of
+from airflow_business_calendar.feeds.pattern import (
+    FOLDER_SCHEMES,
+    STAGING_FOLDERS,
+    KeyPattern,
+    Label,
+    example_pattern,
+    upload_of,
+)
 from airflow_business_calendar.feeds.periods import MINUTE, Every, as_every, period_at, resolution_of
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
+from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
 from airflow_business_calendar.feeds.stores.store import folder_of
 from airflow_business_calendar.feeds.undated import read_by_time
 from airflow_business_calendar.safe_text import safe_text
@@ -26,6 +35,7 @@ if TYPE_CHECKING:
 
 SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
+_COLUMN = re.compile(r"(?<![^/])[^/=]+=")  # the start of a folder such as dt=2026-03-01/
 _modified = attrgetter("modified")
 
 
@@ -171,6 +181,9 @@ class Files:
                 finished.add(file.key)
             if not (has_markers_among and self._note_marker(file, markers)):
                 self._note_file(file, tallies)
+        may_count = [label for label, tally in tallies.items() if tally.stats.count or self.expected.optional_hours]
+        for file in self._staged_above(store, may_count):
+            self._note_file(file, tallies)
         evidence = {
             partition: self._evidence(label, tallies[label], marker_label, markers[marker_label], finished)
             for partition, (label, marker_label) in labels.items()
@@ -185,6 +198,17 @@ class Files:
             folder = folder_of(prefix)
             if pattern.scheme in FOLDER_SCHEMES and pattern.matches_several and prefix != folder:
                 yield from (folder + hidden + prefix.removeprefix(folder) for hidden in (".", ".in."))
+
+    def _staged_above(self, store: Store, labels: Iterable[Label]) -> Iterator[File]:
+        """A job that writes folders such as ``dt=2026-03-01/`` stages their files in a folder above them."""
+        pattern = self.pattern
+        outputs = {prefix[: at.start()] for prefix in pattern.prefixes(labels) for at in _COLUMN.finditer(prefix)}
+        # A directory bucket would list the whole table to find the start of a name.
+        names = ("_temporary/",) if pattern.bucket.endswith(DIRECTORY_BUCKETS) else STAGING_FOLDERS
+        outside = {folder for folder in outputs if not folder.startswith(pattern.root.path)}
+        for folders in filter(None, (outputs - outside, outside)):  # apart, since those outside may be denied
+            listed = files_beside_data(store, pattern, [folder + name for folder in folders for name in names])
+            yield from (file for file in listed if pattern.label_of_data(file.key) is None)
 
     def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
         label = self.marker.label_of(file.key) if self.marker else None
@@ -203,10 +227,10 @@ class Files:
                 if file.is_archived:
                     tally.archived = file.key
         elif upload := upload_of(file.key):
-            is_in_own_folder = upload.is_staged and pattern.has_own_folder
-            label = (
-                pattern.folder.label_of_any(file.key) if is_in_own_folder else pattern.label_of_data(upload.finished)
-            )
+            if upload.is_staged and pattern.has_own_folder:
+                label = pattern.folder.label_of_any(upload.finished) or pattern.folder.label_of_any(file.key)
+            else:
+                label = pattern.label_of_data(upload.finished)
             if label is not None and label in tallies:
                 _keep_newest(tallies[label].uploads, upload.finished, file)
 

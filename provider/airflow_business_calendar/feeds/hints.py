@@ -14,7 +14,7 @@ from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
 from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, is_bookkeeping
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
-from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.feeds.stores import File, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import shared_start
 from airflow_business_calendar.safe_text import safe_text
 
@@ -65,18 +65,21 @@ def refuse_table_format(store: Store, pattern: KeyPattern, data_files: Iterable[
     logs = {table[1] + (table[2] or "") + folder: kind for folder, kind in _LOGS.items()}
     if table[2]:
         logs[f"{table[1]}metadata/snap-"] = "Iceberg"
-    try:
-        keys = (file.key for file in store.files(pattern.root, logs))
-        log = next((prefix for key in keys for prefix in logs if key.startswith(prefix)), None)
-    except StoreError as error:
-        if error.transient:
-            raise
-        return  # Credentials that are limited to the data may not list the rest.
-    if log:
+    keys = (file.key for file in files_beside_data(store, pattern, logs))
+    if log := next((prefix for key in keys for prefix in logs if key.startswith(prefix)), None):
         raise StoreError(
             f"the pattern is inside a table in the {logs[log]} format, as {log} shows. A listing also shows files that "
             "were deleted or never committed. Have the job write a marker after its commit, and give marker_pattern=."
         )
+
+
+def files_beside_data(store: Store, pattern: KeyPattern, prefixes: Collection[str]) -> Iterator[File]:
+    """As ``store.files``, but a refusal ends it: credentials that are limited to the data may not list the rest."""
+    try:
+        yield from store.files(pattern.root, prefixes)
+    except StoreError as error:
+        if error.transient:
+            raise
 
 
 def _keys_near(store: Store, pattern: KeyPattern, prefixes: Collection[str]) -> list[str]:

@@ -72,14 +72,21 @@ _TOKEN = r"(?<![^/])\*\*/|\*+|%%|%:z|%-?[A-Za-z]|[%{]|[^*%{]+"
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::0(\d\d?)d?)?\}")
 _WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
 
+# Where Hadoop, Spark and Hive keep a job's files until it commits them.
+STAGING_FOLDERS = ("_temporary/", ".spark-staging-", ".hive-staging", "__magic")
 # These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.
-_STAGING = re.compile(r"/(?:_temporary/|\.spark-staging-|\.hive-staging|__magic|\.~tmp~/)")
+_STAGING = re.compile(rf"/(?:{'|'.join(map(re.escape, STAGING_FOLDERS))}|\.~tmp~/)")
 _BOOKKEEPING = re.compile(r"/(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
 # As for Hadoop and Spark, to which a folder such as _id=7 is a partition.
 _HIDDEN = re.compile(r"/(?:\.|_(?![^/]*=[^/]*/))")
 _FOLDER_ENDINGS = ("/", "_$folder$")
 # What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
-_UPLOAD_ENDINGS = ("._copying_", ".filepart", ".partial", ".part", ".tmp", ".inprogress", ".uploading", ".crdownload")
+_UPLOAD_ENDINGS = (
+    *("._copying_", ".filepart", ".partial", ".part", ".tmp", ".temp"),
+    *(".inprogress", ".uploading", ".writing", ".crdownload"),
+)
+# Checksums and control files may come before their data, or without it.
+_SIDECAR_ENDINGS = (".md5", ".sha1", ".sha256", ".sha512", ".ctl", ".done")
 # The name of a file that is being written. The group that matches is the name that it will have.
 _UPLOAD = re.compile(
     r"(.+)\.[0-9a-f]{8}\.partial"  # rclone
@@ -113,7 +120,8 @@ def upload_of(key: str) -> Upload | None:
     if key.endswith(_FOLDER_ENDINGS):
         return None
     if staging := _STAGING.search(f"/{key}"):
-        return Upload(key[: staging.start()] + name, True)
+        columns = [part for part in folder[staging.start() :].split("/") if "=" in part]  # from partitionBy
+        return Upload(key[: staging.start()] + "/".join([*columns, name]), True)
     if name.startswith("_started_"):  # Databricks
         return Upload(folder + name.replace("_started_", "_committed_"), True)
     match = _UPLOAD.fullmatch(name)
@@ -210,10 +218,12 @@ class KeyPattern:
         return label
 
     def label_of_data(self, key: str) -> Label | None:
-        """The label of a data file: no name in its path starts with . or _, unless the pattern spells that."""
+        """The label of a data file: not hidden by a . or a _, nor a sidecar, unless the pattern spells that."""
+        if key.lower().endswith(self._endings_of_no_data):
+            return None
         hidden = len(_HIDDEN.findall(f"/{key}"))
         if not hidden:  # Nor is it a staging file, then.
-            return None if key.lower().endswith(self._excluded_endings) else self.label_of_any(key)
+            return self.label_of_any(key)
         label = self.label_of(key)
         is_spelled_out = label is not None and hidden <= len(_HIDDEN.findall(f"/{self.name(label)}"))
         return label if is_spelled_out and not is_bookkeeping(key) else None
@@ -316,9 +326,15 @@ class KeyPattern:
 
     @cached_property
     def _excluded_endings(self) -> tuple[str, ...]:
-        """The endings of folders, and those of files that are being uploaded, but for one that the pattern asks for."""
+        return _FOLDER_ENDINGS + self._unless_spelled(_UPLOAD_ENDINGS)
+
+    @cached_property
+    def _endings_of_no_data(self) -> tuple[str, ...]:
+        return self._excluded_endings + self._unless_spelled(_SIDECAR_ENDINGS if self._tokens[-1] in WILDCARDS else ())
+
+    def _unless_spelled(self, endings: Iterable[str]) -> tuple[str, ...]:
         file_name = self.text.lower().rpartition("/")[2].rstrip("*")
-        return _FOLDER_ENDINGS + tuple(ending for ending in _UPLOAD_ENDINGS if not file_name.endswith(ending))
+        return tuple(ending for ending in endings if not file_name.endswith(ending))
 
     def _is_literal(self, token: str) -> bool:
         return token not in WILDCARDS and token not in self._fields

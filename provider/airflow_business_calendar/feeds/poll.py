@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -42,11 +42,6 @@ class Sighting:
     changed_at: datetime | None = None
     """When a poll last found that a table's count had changed."""
 
-    @property
-    def is_in_the_future(self) -> bool:
-        """Whether the store's clock is ahead, so that only two listings can show that its files have settled."""
-        return self.touched_at is not None and self.touched_at > self.at + MINUTE
-
 
 @dataclass
 class Memory:
@@ -61,6 +56,15 @@ class Memory:
 
     def sighting_of(self, position: int) -> Sighting | None:
         return self.sightings[position] if self.sightings else None
+
+    def times_future_files(self, statuses: Sequence[PartitionStatus]) -> bool:
+        """Whether the store's clock is ahead, so that only two listings can show that some files have settled."""
+        # A file may be written during the listing. That is worth a minute's doubt only while there is time to spare.
+        return any(
+            seen.touched_at > min(seen.at + MINUTE, max(seen.at, status.due_at))
+            for seen, status in zip(self.sightings, statuses, strict=False)
+            if status.settles_at and seen and seen.touched_at
+        )
 
     def shortened(self, report: CompletenessReport, most: int) -> Memory:
         """With the details of at most so many partitions: first those that are not present, and then the latest."""
@@ -191,6 +195,8 @@ class _Poll:
         statuses = list(before)
         for position, partition in asked.items():
             statuses[position] = self._judge(position, evidence[partition])
+        if not (memory.has_polled or self.is_single_check) and memory.times_future_files(statuses):
+            memory.overdue_since = None  # A rescheduled wait remembers from here on, so it needs no stand-in for that.
         memory.has_polled = True
         report = self._with_states(statuses)
         if report.lists_files and len(report.files) > MAX_LISTED_FILES:

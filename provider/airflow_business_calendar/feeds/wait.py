@@ -94,6 +94,7 @@ class WaitState:
     """What the latest poll came to. That may be a report on the last period alone, or an outage."""
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
+    _is_clock_ahead: bool = False
 
     def poll(
         self, store: Store, now: datetime, *, last_period_first: bool = False, answers: Answers | None = None
@@ -113,6 +114,7 @@ class WaitState:
                 self.report = self._next_count(store, now, answers or Answers(), has_forgotten=last_period_first)
             else:
                 self.report = self._next_report(store, now, answers)
+                self._is_clock_ahead |= self.memory.times_future_files(self.report.partitions)
         except PartitionCheckError as error:
             self._ride_out(error, now)
             return PollResult.WAIT
@@ -129,7 +131,7 @@ class WaitState:
     @property
     def needs_memory(self) -> bool:
         """Whether only this wait can go on: it is timing an outage, a count of rows, or files from the future."""
-        is_timing = _times_rows(self.report) if self._counts_rows else _times_files(self.memory, self.report)
+        is_timing = _times_rows(self.report) if self._counts_rows else self._is_clock_ahead
         return is_timing or self._give_up_at is not None
 
     @property
@@ -167,7 +169,7 @@ class WaitState:
             return False
         last_period, memory = self.report.partitions[-len(spec_of(self.feed).expected.combinations) :], Memory()
         report = poll(store, self.feed, replace(self.report, partitions=last_period), now, memory)
-        if not report.count("pending") or _times_files(memory, report):
+        if not report.count("pending") or memory.times_future_files(report.partitions):
             return False
         self.latest = report
         self._plan_next_poll(report, now)
@@ -269,8 +271,3 @@ def _times_rows(report: CompletenessReport) -> bool:
         report.has_gap and report.checked_at < partitions[-1].due_at
     )
     return any(each.settles_at for each in partitions) and not is_more_awaited
-
-
-def _times_files(memory: Memory, report: CompletenessReport) -> bool:
-    settling = (position for position, status in enumerate(report.partitions) if status.settles_at)
-    return any(seen.is_in_the_future for seen in map(memory.sighting_of, settling) if seen)

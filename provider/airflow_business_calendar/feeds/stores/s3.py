@@ -19,6 +19,7 @@ from airflow_business_calendar.feeds.stores.store import File, folder_of, group_
 from airflow_business_calendar.validation import as_flag
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
+DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
 
 _FULL_PAGE, _SMALL_PAGE = 1000, 25
 _PROOF_OF_ORDER = 10  # so many keys come sorted by chance once in 3.6 million times
@@ -89,7 +90,7 @@ class _Bucket:
         self._client = client
         self._every_request = {"Bucket": name, **payer}
         # S3 Express's directory buckets also list in no order, and cannot start after a key.
-        self.lists_only_folders = name.endswith(("--x-s3", "--xa-s3"))
+        self.lists_only_folders = name.endswith(DIRECTORY_BUCKETS)
         self.is_known_to_sort = False
 
     def page(self, prefix: str, *, size: int = _FULL_PAGE, after: str = "", token: str | None = None) -> _Page:
