@@ -11,6 +11,7 @@ from airflow.sdk.execution_time import task_runner
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from airflow_business_calendar import (
+    CalendarTimetable,
     Due,
     Feed,
     MissingHoursSlackNotifier,
@@ -19,7 +20,7 @@ from airflow_business_calendar import (
     recovery_dag,
 )
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.operators.gate_runs import RUN_IDS, RunIds, leave_record
+from airflow_business_calendar.operators.gate_runs import RUN_IDS, AirflowGateRuns, RunIds, leave_record
 from airflow_business_calendar.version_compat import AirflowSkipException
 from tests.alerts.support import waits  # noqa: F401
 from tests.notifications.support import Supervisor
@@ -315,6 +316,20 @@ def test_a_pause_that_began_before_it_looks_back_is_loaded_as_far_as_it_does(pla
     platform.schedule(date(2026, 1, 20), state="success")
     platform.schedule(date(2026, 3, 11))
     assert sorted(platform.plan(platform.gate("@daily"), days=2)) == ["recovery__2026-03-10"]
+
+
+def test_a_timedelta_names_no_planned_runs_and_what_its_gate_held_back_is_loaded(filled):
+    gate = filled.gate(timedelta(hours=1))
+    assert list(AirflowGateRuns(gate, {"ti": filled}).slots_until(NOW)) == []
+    assert filled.plan(gate) == ["recovery__2026-03-06"]
+
+
+def test_the_days_of_a_pause_under_a_calendar_timetable_are_loaded(platform):
+    platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))
+    platform.schedule(date(2026, 3, 4))
+    platform.schedule(MONDAY)
+    gate = platform.gate(CalendarTimetable("US", hour=0, timezone="UTC"))
+    assert sorted(platform.plan(gate)) == [f"recovery__2026-03-0{day}" for day in (5, 6, 7, 8)]
 
 
 def test_each_tenant_is_recovered_with_its_own_conf(platform):

@@ -17,7 +17,7 @@ from airflow.timetables.base import TimeRestriction
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables
 from airflow_business_calendar.alerts.shared_record import SharedRecord
-from airflow_business_calendar.clock import Window, to_utc
+from airflow_business_calendar.clock import TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import Slot, missed_runs
@@ -63,17 +63,16 @@ class AirflowGateRuns:
         if not timetable.can_be_scheduled or getattr(timetable, "partitioned", False):
             return
         timetable, given = core_timetable(timetable), None
-        for earliest in (pendulum.instance(instant - lookback) for lookback in LOOKBACKS[:-2]):
+        for earliest in (pendulum.instance(instant - lookback - TICK) for lookback in LOOKBACKS[:-2]):
             restriction = TimeRestriction(max(earliest, dag.start_date or earliest), dag.end_date, catchup=True)
             slots: list[Slot] = []
             last = None
             while info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction):
                 last, run_at = info.data_interval, to_utc(info.run_after)
-                if last is None or run_at > instant or (given and run_at >= given):
+                if last is None or last.start == earliest:
+                    return  # One that starts wherever it is asked to, as a timedelta does, has no times of its own.
+                if run_at > instant or (given and run_at >= given):
                     break
-                # A timetable that starts wherever it is asked to, as a timedelta does, names no times of its own.
-                if last.start == earliest and not slots:
-                    continue
                 slots.append(Slot(run_at, to_utc(last.start), to_utc(last.end)))
             yield from reversed(slots)
             given = slots[0].run_at if slots else given
@@ -176,12 +175,19 @@ class GateLookups:
 def leave_record(gate: BasePartitionOperator, context: Any) -> None:
     """Leave what recovery cannot ask Airflow about a run that was not planned: its conf, and that it exists."""
     dag_run = context.get("dag_run")
-    if getattr(dag_run, "run_type", "scheduled") == "scheduled":
+    if not hasattr(dag_run, "run_type") or (dag_run.run_type == "scheduled" and not _needs_noting(gate, context)):
         return
     if conf := {key: value for key, value in (dag_run.conf or {}).items() if key not in _NOT_PASSED_ON}:
         context["ti"].xcom_push(_CONF_XCOM_KEY, conf)
     if AirflowVariables().get(_key_of(gate)):
         _record_of(gate).update(lambda record: _with(record, [dag_run.run_id]))
+
+
+def _needs_noting(gate: BasePartitionOperator, context: Any) -> bool:
+    """Whether recovery wants a scheduled run, and cannot work its date out."""
+    if not getattr(gate, "recovery_days", None):
+        return False
+    return next(AirflowGateRuns(gate, context).slots_until(to_utc(context["dag_run"].run_after)), None) is None
 
 
 def _states_by_id(
