@@ -56,8 +56,8 @@ def test_each_way_of_not_counting_names_its_file_and_the_way_out(files, options,
 
 
 def test_each_reason_reads_differently():
-    sentences = {explain(reason, "x") for reason in Reason if reason not in (Reason.NOT_DUE, Reason.NO_FILES)}
-    assert len(sentences - {None}) == len(Reason) - 2
+    with_a_file = set(Reason) - {Reason.NOT_DUE, Reason.NO_FILES, Reason.NO_ROWS}
+    assert len({explain(reason, "x") for reason in with_a_file} - {None}) == len(with_a_file)
 
 
 @pytest.mark.parametrize("pattern", ["", "part-*.gz"])

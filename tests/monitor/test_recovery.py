@@ -137,6 +137,18 @@ def test_a_day_is_recovered_once_its_manifests_files_are_there(tmp_path):
     assert platform.plan() == ["recovery__2026-03-06"]
 
 
+def test_an_empty_file_in_a_gap_starts_no_load_and_the_real_ones_do_once_they_have_settled(tmp_path, clock):
+    platform = Platform(tmp_path, "%Y-%m-%d/", every="day")
+    platform.run("scheduled__2026-03-07", FRIDAY)
+    platform.write(f"{FRIDAY}/empty", "")
+    assert platform.plan() == []
+    platform.write(f"{FRIDAY}/real")
+    os.utime(tmp_path / f"{FRIDAY}/real", (NOW.timestamp(),) * 2)
+    assert platform.plan() == []
+    clock.shift(timedelta(minutes=10))
+    assert platform.plan() == ["recovery__2026-03-06"]
+
+
 def test_a_tokyo_day_is_loaded_once_when_it_is_complete_in_tokyo(tmp_path):
     platform = Platform(tmp_path, timezone="Asia/Tokyo", key_timezone="Asia/Tokyo")
     platform.deliver(FRIDAY, hours=range(9, 24))  # with Saturday's first nine, all of the UTC day
