@@ -43,9 +43,7 @@ def test_the_backfill_command_makes_exactly_the_runs_shown(cli, dag_file, schedu
     path = dag_file(f"dag = DAG('etl', schedule={schedule}, start_date={BERLIN})")
     shown = cli(f"preview {path} {NOW} --json {which}").json
     args = get_parser().parse_args(shlex.split(shown["backfill"])[1:])
-    made = stored(load_dag(Path(path), args.dag_id, verbose=False)).iter_dagrun_infos_between(
-        args.from_date, args.to_date
-    )
+    made = stored(load_dag(Path(path), args.dag_id)).iter_dagrun_infos_between(args.from_date, args.to_date)
     assert len(shown["runs"]) == int(which[-1])
     assert [(info.logical_date.timestamp(), info.run_after.timestamp()) for info in made] == [
         tuple(datetime.fromisoformat(run[name]).timestamp() for name in ("logical_date", "utc"))

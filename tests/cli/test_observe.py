@@ -120,7 +120,7 @@ def test_a_delay_that_ends_between_an_hours_first_file_and_its_last(cli, s3, fla
 def test_the_code_for_a_slow_source_lets_data_day_win(cli, s3, tmp_path, conf, day):
     upload(s3, steady(4, 30 * HOUR))
     (path := tmp_path / "pasted.py").write_text(cli(f"{OBSERVE} --json").json["code"])
-    dag = load_dag(path, None, verbose=False)
+    dag = load_dag(path, None)
     dates = {"run_after": at(10, 7), "logical_date": None, "data_interval_start": None, "data_interval_end": None}
     context = {
         "dag": dag,
@@ -152,7 +152,7 @@ def test_the_code_to_paste_is_a_dag_that_check_finds_clean(cli, s3, tmp_path, la
     (path := tmp_path / "pasted.py").write_text(code)
     answer = cli("check --json", path).json
     assert {name: found for name, found in answer.items() if found} == {"dags": ["daily_load"]}
-    assert load_dag(path, None, verbose=False).tasks[0].arrival_delay == lag
+    assert load_dag(path, None).tasks[0].arrival_delay == lag
 
 
 def test_a_pattern_survives_python_and_jinja(cli, s3, tmp_path):
@@ -162,7 +162,7 @@ def test_a_pattern_survives_python_and_jinja(cli, s3, tmp_path):
     (path := tmp_path / "pasted.py").write_text(
         cli(f"observe {FLAGS} --json", f"s3://exports/{odd}%Y%m%d%H").json["code"]
     )
-    (gate,) = load_dag(path, None, verbose=False).tasks
+    (gate,) = load_dag(path, None).tasks
     assert gate.render_template(gate.key_pattern, {}) == f"s3://exports/{odd}%Y%m%d%H"
 
 

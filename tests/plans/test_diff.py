@@ -50,7 +50,7 @@ class Edit:
         return self._cli("diff old.py new.py --now", self._now.isoformat(), fits=False)
 
     def real_runs(self, since, until):
-        dags = (load_dag(Path(name), None, verbose=False) for name in ("old.py", "new.py"))
+        dags = (load_dag(Path(name), None) for name in ("old.py", "new.py"))
         done, made = deploy(*dags, self._now, at(until))
         return [run for run in done + made if run.run_at >= at(since)]
 

@@ -9,8 +9,8 @@ from airflow_business_calendar.cli.views.observation import observation_to_json
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import PartitionStats, hourly_feed, spec_of
 from airflow_business_calendar.feeds.checks import Evidence
+from airflow_business_calendar.tools.observe import ArrivalReport
 from airflow_business_calendar.tools.observe.history import PartitionSurvey, history_of
-from airflow_business_calendar.tools.observe.observation import ArrivalStudy
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, steady
 
 MINUTE = timedelta(minutes=1)
@@ -28,7 +28,7 @@ def observe(landed, days=14, now=None, **options):
     surveys = [
         PartitionSurvey(each, Evidence(files(landed.get(each.start)))) for each in spec_of(feed).partitions(window)
     ]
-    return observation_to_json(ArrivalStudy(feed, window, now or at(days + 1, 9), history_of(surveys, feed, window)))
+    return observation_to_json(ArrivalReport(feed, window, now or at(days + 1, 9), history_of(surveys, feed, window)))
 
 
 def advice(seen):

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from airflow_business_calendar import __version__
+from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.commands import COMMANDS, load_command
-from airflow_business_calendar.cli.flags import values
 from airflow_business_calendar.cli.terminal import Terminal
 
 COULD_NOT_RUN = 2
@@ -32,7 +32,7 @@ class _StoreOnce(Action):
 
     def __call__(self, _parser: ArgumentParser, namespace: Namespace, value: Any, _flag: str | None = None) -> None:
         if self.given:
-            joined = ", with commas between its values" if self.type in (values.words, values.hours) else ""
+            joined = ", with commas between its values" if self.type in (flags.words, flags.hours) else ""
             raise ArgumentError(self, f"it is given twice, and only one would count. Give it once{joined}")
         self.given = True
         setattr(namespace, self.dest, value)
@@ -66,16 +66,20 @@ def build_parser(prog: str, commands: Container[str] = COMMANDS) -> ArgumentPars
             load_command(name).add_flags(command)
             command.add_argument("--calendars-file", metavar="FILE", help="the YAML file of ids such as company:BANK")
             command.add_argument("--json", action="store_true", help="write JSON, and nothing else, to standard output")
-            command.add_argument("--now", type=values.instant, metavar="INSTANT", help="take this as the current time")
+            command.add_argument("--now", type=flags.instant, metavar="INSTANT", help="take this as the current time")
     return parser
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "business-calendar") -> int:
-    """Run as a process. Only the command's own answer reaches standard output, from now until the process ends."""
+    """Run as a process. From now until the process ends, only the command's own words reach the terminal."""
+    argv = sys.argv[1:] if argv is None else argv
     sys.stdout.flush()
     out, err = _copy_of(sys.stdout), _copy_of(sys.stderr)
-    # By descriptor, because Airflow's log handlers, child processes and exit hooks do not go through sys.stdout.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # Airflow logs each file and each failure at length, and DAG files print. They are redirected by descriptor, since
+    # log handlers, child processes and exit hooks do not go through sys.stdout.
+    noise = err.fileno() if "--verbose" in argv else os.open(os.devnull, os.O_WRONLY)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(noise, stream.fileno())
     with err:
         try:
             return run(argv, out, err, prog)
@@ -84,17 +88,16 @@ def main(argv: Sequence[str] | None = None, prog: str = "business-calendar") -> 
                 out.close()
 
 
-def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "business-calendar") -> int:
+def run(argv: Sequence[str], out: TextIO, err: TextIO, prog: str = "business-calendar") -> int:
     """Run one command line, writing to ``out`` and ``err``, and return its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
-    terminal, flags, help_text = Terminal(out, err, prog), list[str](), StringIO()
+    terminal, names, help_text = Terminal(out, err, prog), list[str](), StringIO()
     try:
         parser = build_parser(prog, commands=argv[:1])
         # Not straight to `out`: Airflow's log handler follows sys.stdout, and may write at any moment.
         with redirect_stdout(help_text):
             args = parser.parse_args(argv)
         args.now = args.now or datetime.now(UTC)
-        flags = list(vars(args))
+        names = list(vars(args))
         if args.calendars_file is not None:
             _use_calendars_file(args.calendars_file)
         return int(load_command(args.command).run(args, terminal))
@@ -106,7 +109,7 @@ def run(argv: Sequence[str] | None, out: TextIO, err: TextIO, prog: str = "busin
     except BrokenPipeError:
         return _PIPE_CLOSED
     except (ValueError, OverflowError, OSError) as error:
-        terminal.complain("error", _with_flags(str(error), flags))
+        terminal.complain("error", _with_flags(str(error), names))
     except Exception:
         # A fault of ours. Python's own status for it, 1, would read as "findings".
         traceback.print_exc(file=err)
@@ -126,11 +129,11 @@ def _copy_of(stream: TextIO) -> TextIO:
     return os.fdopen(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="backslashreplace")
 
 
-def _with_flags(message: str, flags: Collection[str]) -> str:
+def _with_flags(message: str, names: Collection[str]) -> str:
     """The library's ``key_timezone='UTC'`` is ``--key-timezone 'UTC'`` here."""
 
     def spelled_as_flag(match: re.Match[str]) -> str:
-        if match[1] not in flags:
+        if match[1] not in names:
             return match[0]
         flag = f"--{match[1].replace('_', '-')}"
         value_follows = message.startswith("'", match.end())

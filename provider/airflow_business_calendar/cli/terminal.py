@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import textwrap
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date
 from functools import cached_property
 from io import TextIOWrapper
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
@@ -88,12 +89,20 @@ class Terminal:
             self.line(("".join(segment.text for segment in segments), "bold" if is_header else ""))
 
     def json(self, value: Any) -> None:
-        self._write(json.dumps(value, indent=2, default=_iso) + "\n")
+        self._write(json.dumps(value, indent=2, default=methodcaller("isoformat")) + "\n")
 
     def complain(self, kind: str, message: str) -> None:
         """One line on standard error."""
         self._err.write(f"{self._prog}: {kind}: {printable(message)}\n")
         self._err.flush()
+
+    @contextmanager
+    def relaying_warnings(self) -> Iterator[None]:
+        """Pass on the warnings that a DAG file would get from what the block builds."""
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            yield
+        for message in dict.fromkeys(str(each.message) for each in caught if issubclass(each.category, UserWarning)):
+            self.complain("warning", message)
 
     @contextmanager
     def progress(self, doing: str, things: str = "") -> Iterator[Callable[[int], None]]:
@@ -121,9 +130,3 @@ class Terminal:
     def _write(self, text: str) -> None:
         self._out.write(text)
         self._out.flush()
-
-
-def _iso(value: object) -> str:
-    if not isinstance(value, date):
-        raise TypeError(f"{value!r} has no JSON form")
-    return value.isoformat()

@@ -57,6 +57,12 @@ def whole_year(year: int) -> Span:
     return Span(date(year, 1, 1), date(year, 12, 31))
 
 
+def whole_week(day: date) -> Span:
+    """From Monday to Sunday."""
+    monday = day - day.weekday() * DAY
+    return Span(monday, monday + 6 * DAY)
+
+
 def whole_months(first: date, last: date) -> Span:
     """From the start of the calendar month of ``first`` to the end of that of ``last``."""
     return Span(first.replace(day=1), day_in_month(month_number(last), 31))

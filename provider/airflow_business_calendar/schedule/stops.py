@@ -21,14 +21,13 @@ _LONGEST_DOUBT_DAYS = 3 * 3660  # how far into the data a rule's offsets can car
 
 
 class Problem(NamedTuple):
-    """Why a DAG will not run, and the way out."""
+    """Something that is wrong with a DAG, and the way out."""
 
     code: str
     """As ``business-calendar check`` reports it."""
     message: str
+    """What will happen, with real times."""
     fix: str
-    day: date | None = None
-    """The first day of the calendar's data, or the day on which parsing begins to fail."""
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"
@@ -64,7 +63,6 @@ def coming_stop(schedule: Schedule, now: datetime) -> Problem | None:
         f"the calendar {calendar.label} has no data after {last_day}, so later runs are unknown. From {day} on, the "
         "DAG fails to parse, and Airflow stops every DAG in the same file.",
         how_to_extend(calendar, last_day + DAY),
-        day,
     )
 
 
@@ -95,7 +93,6 @@ def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem 
         f"the calendar {calendar.label} has no data before {first_day}, but with catchup the first run from start_date "
         f"{earliest.astimezone(zone).isoformat()} depends on {error.day}. Airflow would make no run at all.",
         f"Set start_date to {start_of_day(usable, zone).astimezone(zone).isoformat()} or later, or turn catchup off.",
-        first_day,
     )
 
 

@@ -6,14 +6,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.cli.flags import add_verbose, values
+from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.rules import Refusals, SelectedDays, noting_refusals
 from airflow_business_calendar.tools.lint import CODES, NOTICES, findings_of
-from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.tools.loading.dag_files import DagFile, read_dag_files
 from airflow_business_calendar.wording import counted
 
 
@@ -30,15 +29,14 @@ class _Result:
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="DAG files, or folders of them")
+    flags.add_dag_paths(parser)
     parser.add_argument(
         "--ignore",
         action="extend",
-        type=values.words,
+        type=flags.words,
         metavar="CODE[:DAG_ID],...",
         help="leave out these findings, for every DAG or for one",
     )
-    add_verbose(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
@@ -47,15 +45,12 @@ def run(args: Namespace, terminal: Terminal) -> int:
         raise ValueError(f"--ignore has {unknown[0]!r}, which is no code. The codes are {', '.join(CODES)}.")
     result = _Result()
     with terminal.progress("Checking", "files") as advance, noting_refusals() as refusals:
-        for file in read_dag_files(args.paths, verbose=args.verbose):
-            if file.error:
-                result.errors.append({"file": str(file.path), "message": f"It fails to import: {file.error}"})
-            result.errors += [{"file": str(file.path), "message": problem} for problem in file.duplicates.values()]
+        for file in read_dag_files(args.paths):
+            result.errors += [{"file": str(file.path), "message": problem} for problem in file.problems]
             selections: dict[str, list[SelectedDays[Any]]] = {}
             # Our own policy refuses a DAG that starts before its calendar's data, which is a finding too.
             for dag in (*file.dags, *file.refused):
-                with muted(args.verbose):
-                    selections[dag.dag_id] = _check(dag, file, args.now, ignore, result)
+                selections[dag.dag_id] = _check(dag, file, args.now, ignore, result)
             result.errors += _refusal_errors(file, refusals, selections)
             refusals.clear()
             advance(1)

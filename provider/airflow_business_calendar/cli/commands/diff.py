@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from argparse import ArgumentParser, Namespace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from airflow_business_calendar.calendars.settings import configured_calendars_file
-from airflow_business_calendar.cli.flags import add_verbose, values
+from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.tools.diff import Change, Diff, compare
-from airflow_business_calendar.tools.loading.dag_files import load_plans, muted, own_imports
+from airflow_business_calendar.tools.loading.dag_files import load_plans, own_imports
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS
 from airflow_business_calendar.tools.plans.saved import PlanSet, read_saved_plan, run_to_json
 from airflow_business_calendar.wording import counted
@@ -25,9 +25,9 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("old", type=Path, metavar="OLD", help="what runs today: a DAG file, a folder or a saved plan")
     parser.add_argument("new", type=Path, metavar="NEW", help="what is to be deployed, in any of those forms")
     parser.add_argument(
-        "--to", dest="last", type=values.day, metavar="DATE", help="compare up to this date (default: a year ahead)"
+        "--to", dest="last", type=flags.day, metavar="DATE", help="compare up to this date (default: a year ahead)"
     )
-    add_verbose(parser)
+    flags.add_verbose(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
@@ -35,8 +35,8 @@ def run(args: Namespace, terminal: Terminal) -> int:
     last_day = args.last or today + _YEAR
     if not 0 <= (last_day - today).days < MOST_DAYS:
         raise ValueError(f"--to {last_day} is not within {MOST_DAYS:,} days after the deployment, on {today}.")
-    old, new = (_load(path, args, terminal) for path in (args.old, args.new))
-    with terminal.progress("Comparing", "DAGs") as advance, muted(args.verbose):
+    old, new = (_load(path, args.now, terminal) for path in (args.old, args.new))
+    with terminal.progress("Comparing", "DAGs") as advance:
         diff = compare(old, new, args.now, last_day, advance)
 
     # A broken file in OLD is no failure, or the edit that mends it could never pass.
@@ -60,16 +60,13 @@ def run(args: Namespace, terminal: Terminal) -> int:
     return 2 if errors else 0
 
 
-def _load(path: Path, args: Namespace, terminal: Terminal) -> PlanSet:
+def _load(path: Path, now: datetime, terminal: Terminal) -> PlanSet:
     if path.suffix.lower() in (".csv", ".ics"):
         raise ValueError(f"{path} cannot be compared. Save the plan with `plan --format json`.")
     if _is_saved_plan(path):
         return read_saved_plan(path)
     with terminal.progress("Importing", "files") as advance, own_imports(path):
-        plans, _ = load_plans([path], args.now, verbose=args.verbose, on_file=advance)
-    if not (plans.plans or plans.errors):
-        raise ValueError(f"Airflow finds no DAG in {path}.")
-    return plans
+        return load_plans([path], now, advance)[0]
 
 
 def _is_saved_plan(path: Path) -> bool:

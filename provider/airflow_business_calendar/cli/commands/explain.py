@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from datetime import UTC, date
 from typing import Any
 
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, plan_from
+from airflow_business_calendar.cli import flags
+from airflow_business_calendar.cli.schedule_flags import add_schedule_flags, plan_from
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
@@ -22,7 +22,7 @@ _FEW = 6
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("date", type=values.day, metavar="DATE", help="a business date, as YYYY-MM-DD")
+    parser.add_argument("date", type=flags.day, metavar="DATE", help="a business date, as YYYY-MM-DD")
     add_schedule_flags(parser)
 
 

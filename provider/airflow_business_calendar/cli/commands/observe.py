@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airflow_business_calendar.cli.flags import values
-from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, feed_arguments, listing, store_for
+from airflow_business_calendar.cli import flags
+from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, listing, store_for
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views import observation as view
 from airflow_business_calendar.cli.views.dag_code import dag_code, settings_code
@@ -15,9 +15,8 @@ from airflow_business_calendar.cli.views.hour_grid import show_nearby_keys
 from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.tools.loading.dag_files import muted
-from airflow_business_calendar.tools.observe.observation import ArrivalStudy, observe
-from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial, try_volume
+from airflow_business_calendar.tools.observe import ArrivalReport, observe
+from airflow_business_calendar.tools.observe.trials import THRESHOLDS, VolumeTrial, try_volume
 from airflow_business_calendar.wording import describe_window
 
 _MOST_DAYS = 366
@@ -37,7 +36,7 @@ class _Source(NamedTuple):
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--days",
-        type=values.number_up_to(_MOST_DAYS),
+        type=flags.number_up_to(_MOST_DAYS),
         metavar="N",
         help="whole days before today (default: 14; 28 for a daily feed, 366 for a monthly one)",
     )
@@ -48,7 +47,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, terminal: Terminal) -> int:
     paths = dag_paths(args)
-    source = _in_dag_files(paths, args) if paths else _from_flags(args)
+    source = _in_dag_files(paths, args) if paths else _from_flags(args, terminal)
     if args.plot:
         view.check_can_save(args.plot, source.feed)
     seen, trial = _observe(source, args, terminal)
@@ -70,32 +69,32 @@ def run(args: Namespace, terminal: Terminal) -> int:
     return 0 if seen.advice else 1
 
 
-def _from_flags(args: Namespace) -> _Source:
+def _from_flags(args: Namespace, terminal: Terminal) -> _Source:
     arguments = feed_arguments(args)
     is_only_for_the_trial = args.min_volume is None and not args.no_volume and args.every != "month"
     volume_calendar = arguments.pop("volume_calendar", None) if is_only_for_the_trial else None
-    feed = Feed(None, **arguments)
-    return _Source(feed, store_for(feed, args), arguments, volume_calendar)
+    with terminal.relaying_warnings():
+        feed = Feed(None, **arguments)
+    return _Source(feed, store_for(feed), arguments, volume_calendar)
 
 
 def _in_dag_files(paths: list[Path], args: Namespace) -> _Source:
-    with muted(args.verbose):
-        from airflow_business_calendar.tools.loading.feeds import one_feed
+    from airflow_business_calendar.tools.loading.feeds import one_feed
 
-    feed, store = one_feed(paths, args.feed, verbose=args.verbose)
+    feed, store = one_feed(paths, args.feed)
     if not spec_of(feed).source.has_write_times:
         raise ValueError(f"{spec_of(feed).title} is a table, which does not say when its rows came. Use status for it.")
     return _Source(feed, store, arguments=None)
 
 
-def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[ArrivalStudy, VolumeTrial | None]:
+def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[ArrivalReport, VolumeTrial | None]:
     feed = trial_feed = source.feed
     if source.volume_calendar is not None:
         trial_feed = feed.replace(min_volume=THRESHOLDS[0], volume_calendar=source.volume_calendar)
     today = local_date(args.now, get_zone(feed.timezone))
     days = args.days or _DEFAULT_DAYS.get(feed.every, _DEFAULT_DAYS_OTHERWISE)
     window = Window.of_days(today - days * DAY, today - DAY, feed.timezone)
-    with listing(source.store, args, terminal) as store:
+    with listing(source.store, terminal) as store:
         seen = observe(store, feed, window, args.now)
         if args.no_volume or feed.every == "month" or seen.hint or not seen.history.periods:
             return seen, None
@@ -103,7 +102,7 @@ def _observe(source: _Source, args: Namespace, terminal: Terminal) -> tuple[Arri
 
 
 def _show(
-    terminal: Terminal, seen: ArrivalStudy, trial: VolumeTrial | None, code: str | None, *, has_settings: bool
+    terminal: Terminal, seen: ArrivalReport, trial: VolumeTrial | None, code: str | None, *, has_settings: bool
 ) -> None:
     terminal.say(f"{spec_of(seen.feed).title}, {describe_window(seen.window)}", "bold")
     terminal.line()

@@ -13,10 +13,10 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
-from airflow_business_calendar.cli.flags import add_day_range, add_verbose
+from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.tools.loading.dag_files import load_plans, muted
+from airflow_business_calendar.tools.loading.dag_files import load_plans
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
 from airflow_business_calendar.tools.plans.plan import ASSUMED, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, heading_to_json, listing_to_json
@@ -226,10 +226,9 @@ _REST_OF_A_YEAR = timedelta(days=365)
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="DAG files, or folders of them")
-    add_day_range(parser.add_argument_group("which runs (default: a year from today)"), "business date")
+    flags.add_dag_paths(parser)
+    flags.add_day_range(parser.add_argument_group("which runs (default: a year from today)"), "business date")
     parser.add_argument("--format", choices=FORMATS, help="default: table")
-    add_verbose(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
@@ -238,10 +237,8 @@ def run(args: Namespace, terminal: Terminal) -> int:
     write = FORMATS["json" if args.json else args.format or "table"]
     first, last = _days(args)
     with terminal.progress("Importing", "files") as advance:
-        plans, files = load_plans(args.paths, args.now, verbose=args.verbose, on_file=advance)
-    if not (plans.plans or plans.errors):
-        raise ValueError(f"Airflow finds no DAG in {', '.join(map(str, args.paths))}.")
-    with terminal.progress("Planning", "DAGs") as advance, muted(args.verbose):
+        plans, files = load_plans(args.paths, args.now, advance)
+    with terminal.progress("Planning", "DAGs") as advance:
         listings = _list_all(plans, files, first, last, advance)
 
     terminal.write_file(write(PlanDocument(plans, listings, first, last, args.now)))

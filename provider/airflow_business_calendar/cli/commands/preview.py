@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.cli.flags import add_day_range, values
-from airflow_business_calendar.cli.flags.schedule import add_schedule_flags, plan_from
+from airflow_business_calendar.cli import flags
+from airflow_business_calendar.cli.schedule_flags import add_schedule_flags, plan_from
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.runs import (
     month_to_json,
@@ -36,10 +36,10 @@ _THIS_MONTH = object()
 def add_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("which runs (default: the next 10)")
     flag = group.add_argument
-    flag("-n", "--count", type=values.number_up_to(_MOST_RUNS), metavar="N", help="this many")
+    flag("-n", "--count", type=flags.number_up_to(_MOST_RUNS), metavar="N", help="this many")
     flag("--past", action="store_true", help="those up to now")
-    add_day_range(group, "business date")
-    flag("--month", nargs="?", const=_THIS_MONTH, type=values.month, metavar="YYYY-MM", help="a month, as a grid")
+    flags.add_day_range(group, "business date")
+    flag("--month", nargs="?", const=_THIS_MONTH, type=flags.month, metavar="YYYY-MM", help="a month, as a grid")
     add_schedule_flags(parser)
 
 
@@ -63,7 +63,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if overdue:
         _show_overdue(terminal, plan, overdue)
     if dropped := run_dropped_at_start(plan, args.now):
-        terminal.say(f"{dropped.message} {dropped.fix}", "yellow")
+        terminal.say(str(dropped), "yellow")
     if month:
         show_month(terminal, plan, days)
     terminal.line()

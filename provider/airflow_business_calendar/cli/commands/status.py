@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.cli.flags import add_day_range, values
-from airflow_business_calendar.cli.flags.feed import add_feed_flags, dag_paths, feed_arguments, listing, store_for
+from airflow_business_calendar.cli import flags
+from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, listing, store_for
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.report import describe, share_present, show_report
+from airflow_business_calendar.cli.views.hour_grid import (
+    GridRow,
+    Mark,
+    marks_by_hour,
+    show_hours,
+    show_legend,
+    show_nearby_keys,
+)
 from airflow_business_calendar.clock import Window, get_zone
-from airflow_business_calendar.feeds import Feed, check_window, spec_of
+from airflow_business_calendar.feeds import CompletenessReport, Feed, Partition, PartitionStatus, check_window, spec_of
 from airflow_business_calendar.feeds.ledger import DataState
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS
+from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.tools.feed_status import FeedStatus, feed_status
-from airflow_business_calendar.tools.loading.dag_files import muted
-from airflow_business_calendar.wording import counted, describe_instant, describe_window
+from airflow_business_calendar.wording import counted, describe_instant, describe_window, moment
 
 if TYPE_CHECKING:
     from airflow_business_calendar.tools.loading.feeds import FoundFeed
@@ -25,13 +34,15 @@ if TYPE_CHECKING:
 _STYLES = {DataState.COULD_NOT_CHECK: "bold red", DataState.MISSING: "bold red", DataState.PENDING: "yellow"}
 _ONE_WINDOW = "give one window: --day, or --from and --to, or --start and --end."
 
+_MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
+
 
 def add_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("window (one of --day, --from and --start; DAG files need none)")
-    group.add_argument("--day", type=values.day, metavar="DATE", help="one day")
-    add_day_range(group, "day")
-    group.add_argument("--start", type=values.instant, metavar="INSTANT", help="from this instant")
-    group.add_argument("--end", type=values.instant, metavar="INSTANT", help="up to, but not including, this one")
+    group.add_argument("--day", type=flags.day, metavar="DATE", help="one day")
+    flags.add_day_range(group, "day")
+    group.add_argument("--start", type=flags.instant, metavar="INSTANT", help="from this instant")
+    group.add_argument("--end", type=flags.instant, metavar="INSTANT", help="up to, but not including, this one")
     add_feed_flags(parser)
 
 
@@ -41,27 +52,27 @@ def run(args: Namespace, terminal: Terminal) -> int:
 
 
 def _of_pattern(args: Namespace, terminal: Terminal) -> int:
-    feed = Feed(None, **feed_arguments(args))
+    with terminal.relaying_warnings():
+        feed = Feed(None, **feed_arguments(args))
     window = _window(args, feed.timezone)
     if window is None:
         raise ValueError(_ONE_WINDOW)
-    with listing(store_for(feed, args), args, terminal) as store:
+    with listing(store_for(feed), terminal) as store:
         report = check_window(store, feed, window, args.now)
     if args.json:
         terminal.json(report.to_json())
     else:
-        show_report(terminal, report)
+        _show_report(terminal, report)
     return 0 if report.complete else 1
 
 
 def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int:
     _window(args, "UTC")  # Refuse bad flags before the files are read.
-    with muted(args.verbose):
-        from airflow_business_calendar.tools.loading.feeds import find_feeds
+    from airflow_business_calendar.tools.loading.feeds import find_feeds
 
-    feeds, errors = find_feeds(paths, args.feed, verbose=args.verbose)
+    feeds, errors = find_feeds(paths, args.feed)
     results = []
-    with muted(args.verbose), terminal.progress("Checking", "feeds") as advance:
+    with terminal.progress("Checking", "feeds") as advance:
         for found in feeds:
             if found.store:
                 status = feed_status(found.store, found.feed, args.now, _window(args, found.feed.timezone))
@@ -134,9 +145,81 @@ def _summary(status: FeedStatus) -> str:
     if report is None or not report.expected:
         return status.error or "nothing is expected"
     if not status.culprits:
-        return f"{share_present(report)}, {describe_window(report.window)}"
-    which = describe(status.culprits, report, limit=3)
+        return f"{_share_present(report)}, {describe_window(report.window)}"
+    which = _describe(status.culprits, report, limit=3)
     if status.state is DataState.MISSING:
-        return f"{which} ({share_present(report)} present)"
+        return f"{which} ({_share_present(report)} present)"
     first_due = min(each.due_at for each in status.culprits)
     return f"{which}, due {describe_instant(first_due, get_zone(report.window.timezone))}"
+
+
+def _show_report(terminal: Terminal, report: CompletenessReport) -> None:
+    terminal.say(f"{report.source} ({report.window.timezone})", "bold")
+    terminal.line()
+    if report.every not in WHOLE_DAYS:
+        _show_grid(terminal, report)
+        terminal.line()
+    elif report.partitions:
+        _show_table(terminal, report)
+        terminal.line()
+    terminal.say(_verdict(report), "bold green" if report.complete else "bold")
+
+    states = {state: [each for each in report.partitions if each.state == state] for state in ("missing", "pending")}
+    for label, listed in (*states.items(), *report.by_reason.items()):
+        if listed:
+            terminal.say(_describe(listed, report), lead=f"{label.capitalize()}: ")
+    for sentence in report.advice:
+        terminal.say(sentence)
+    for warning in report.warnings:
+        terminal.say(warning, "yellow", lead="Warning: ")
+    show_nearby_keys(terminal, report.nearby_keys)
+
+
+def _describe(statuses: Iterable[PartitionStatus], report: CompletenessReport, limit: int = 8) -> str:
+    return describe_partitions(statuses, report.every, report.window.timezone, limit)
+
+
+def _share_present(report: CompletenessReport) -> str:
+    """``22 of 24 hours``."""
+    return f"{report.count('present'):,} of {counted(len(report.partitions), report.unit.removesuffix('s'))}"
+
+
+def _show_grid(terminal: Terminal, report: CompletenessReport) -> None:
+    zone, worst_first = get_zone(report.window.timezone), list(reversed(_MARKS.values()))
+    rows = []
+    for day, part in report.days.items():
+        marks = marks_by_hour(((status, _MARKS[status.state]) for status in part.partitions), day, zone, worst_first)
+        rows.append(GridRow(day, marks, _count(part.partitions) if part.partitions else "none expected"))
+    show_hours(terminal, rows, zone, heading="present", solid=False)
+    show_legend(terminal, {mark: state for state, mark in _MARKS.items()}, per_line=3)
+
+
+def _show_table(terminal: Terminal, report: CompletenessReport) -> None:
+    timezone, rows = report.window.timezone, []
+    for _, group in groupby(report.partitions, lambda status: status.start):
+        statuses = list(group)
+        first = statuses[0]
+        state = next(state for state in reversed(_MARKS) if any(status.state == state for status in statuses))
+        rows.append(
+            (
+                describe_partitions([Partition(first.start, first.end)], report.every, timezone),
+                f"{state}, {_count(statuses)} present" if report.require else state,
+                moment(first.due_at, get_zone(timezone)),
+            )
+        )
+    terminal.table((str(report.every).capitalize(), "State", "Due"), rows)
+
+
+def _count(statuses: Sequence[PartitionStatus]) -> str:
+    return f"{sum(status.state == 'present' for status in statuses):,} of {len(statuses):,}"
+
+
+def _verdict(report: CompletenessReport) -> str:
+    if not report.expected:
+        return f"No {report.unit.removesuffix('s')} is expected, so the sensor would skip."
+    if report.complete:
+        allowance = f", and {report.allow_missing} may be missing" if report.missing else ""
+        return f"Complete: {_share_present(report)} present{allowance}."
+    tense = "is" if report.checked_at < report.deadline else "was"
+    deadline = describe_instant(report.deadline, get_zone(report.window.timezone))
+    return f"Incomplete: {_share_present(report)} present. The deadline {tense} {deadline}."

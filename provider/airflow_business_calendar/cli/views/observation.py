@@ -20,17 +20,17 @@ from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.spec import step_of
 from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.stored.report import window_to_json
+from airflow_business_calendar.tools.observe import ArrivalReport
 from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice, rounded_up
 from airflow_business_calendar.tools.observe.history import Arrival, Lags
-from airflow_business_calendar.tools.observe.observation import ArrivalStudy
-from airflow_business_calendar.tools.observe.volume import THRESHOLDS, VolumeTrial
+from airflow_business_calendar.tools.observe.trials import THRESHOLDS, VolumeTrial
 from airflow_business_calendar.wording import counted, listed, moment, span
 
 _WEEK = 7
 _REMARKS = {"usual": "", "unusual": "set aside", "missing": "missing", "pending": "not due yet", "empty": "empty"}
 
 
-def show_history(terminal: Terminal, seen: ArrivalStudy) -> None:
+def show_history(terminal: Terminal, seen: ArrivalReport) -> None:
     history, feed = seen.history, seen.feed
     if step_of(feed):
         show_heat_map(terminal, seen)
@@ -48,7 +48,7 @@ def show_history(terminal: Terminal, seen: ArrivalStudy) -> None:
         terminal.say(f"Set aside as an outage or a rewrite: {_describe(unusual, feed)}")
 
 
-def show_current_settings(terminal: Terminal, seen: ArrivalStudy) -> None:
+def show_current_settings(terminal: Terminal, seen: ArrivalReport) -> None:
     feed = seen.feed
     settings = (
         f"due time, {_due(feed.due, feed)}," if feed.due else f"{span(feed.arrival_delay)} and {span(feed.buffer)}"
@@ -56,7 +56,7 @@ def show_current_settings(terminal: Terminal, seen: ArrivalStudy) -> None:
     _show_replay(terminal, f"Your {settings}", seen, feed)
 
 
-def show_advice(terminal: Terminal, seen: ArrivalStudy, advice: Advice) -> None:
+def show_advice(terminal: Terminal, seen: ArrivalReport, advice: Advice) -> None:
     terminal.say(f"Advice: {_advice_in_words(advice, seen.feed)}.", "bold")
     _show_replay(terminal, "That", seen, seen.advised_feed)
     for warning in seen.history.warnings():
@@ -80,7 +80,7 @@ def show_volume(terminal: Terminal, trial: VolumeTrial, current: float | None) -
             terminal.say(f"Your {current} would have raised {outcome(current)}.", lead=" " * len("Volume: "))
 
 
-def observation_to_json(seen: ArrivalStudy) -> dict[str, Any]:
+def observation_to_json(seen: ArrivalReport) -> dict[str, Any]:
     is_hourly = seen.feed.every == "hour"
     periods, start = ("hours", "hour") if is_hourly else ("periods", "start")
     return {
@@ -106,7 +106,7 @@ def observation_to_json(seen: ArrivalStudy) -> dict[str, Any]:
     }
 
 
-def settings_to_json(seen: ArrivalStudy, feed: Feed) -> dict[str, Any]:
+def settings_to_json(seen: ArrivalReport, feed: Feed) -> dict[str, Any]:
     replay = seen.replay(feed)
     outcome = {"false_alarms": len(replay.false_alarms), "replay": replay._asdict()}
     if feed.due:
@@ -125,7 +125,7 @@ def volume_to_json(trial: VolumeTrial, current: float | None) -> dict[str, Any]:
     }
 
 
-def _show_lags(terminal: Terminal, seen: ArrivalStudy) -> None:
+def _show_lags(terminal: Terminal, seen: ArrivalReport) -> None:
     units = plural_of(seen.feed.every)
     samples = {"all": seen.all_lags, "usual": seen.usual_lags if seen.history.unusual else None}
     terminal.table(
@@ -138,7 +138,7 @@ def _show_lags(terminal: Terminal, seen: ArrivalStudy) -> None:
     )
 
 
-def _show_arrival_times(terminal: Terminal, seen: ArrivalStudy) -> None:
+def _show_arrival_times(terminal: Terminal, seen: ArrivalReport) -> None:
     feed, zone = seen.feed, get_zone(seen.feed.timezone)
     rows = [
         (
@@ -153,7 +153,7 @@ def _show_arrival_times(terminal: Terminal, seen: ArrivalStudy) -> None:
     terminal.table((str(feed.every).capitalize(), _last_sign(feed).capitalize(), later, ""), rows)
 
 
-def _show_replay(terminal: Terminal, subject: str, seen: ArrivalStudy, feed: Feed) -> None:
+def _show_replay(terminal: Terminal, subject: str, seen: ArrivalReport, feed: Feed) -> None:
     replay = seen.replay(feed)
     unit = "month" if feed.every == "month" else "day"
     terminal.say(f"{subject} would have raised {_false_alarms(replay.false_alarms, replay.days, unit)}.")
@@ -249,7 +249,7 @@ _MARKERS = {
 }
 
 
-def show_heat_map(terminal: Terminal, seen: ArrivalStudy) -> None:
+def show_heat_map(terminal: Terminal, seen: ArrivalReport) -> None:
     assert seen.usual_lags is not None
     shades = list(map(Mark, "-=+#" if terminal.is_ascii else "░▒▓█", _STYLES))
     limits = [rounded_up(lag, _MINUTE) for lag in (seen.usual_lags.median, seen.usual_lags.p95)]
@@ -287,7 +287,7 @@ def check_can_save(path: Path, feed: Feed) -> None:
         raise ValueError(f"--plot is {str(path)!r}, but there is no folder {str(path.parent)!r}.")
 
 
-def save_picture(seen: ArrivalStudy, path: Path) -> None:
+def save_picture(seen: ArrivalReport, path: Path) -> None:
     from matplotlib.figure import Figure
 
     assert seen.usual_lags is not None

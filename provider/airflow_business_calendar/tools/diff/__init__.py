@@ -1,8 +1,7 @@
 """What deploying an edit would do.
 
-``deployment`` steps the schedules as the scheduler does, ``rhythm`` finds the period that a run stands for, ``effects``
-works out which runs differ and what harm that does, ``fixes`` looks for a way round the harm, ``branches`` does both
-for the work behind a branch, and this module puts it all into words.
+``deployment`` steps the schedules as the scheduler does, ``effects`` works out which runs differ and what harm that
+does, and ``fixes`` looks for a way round the harm. ``branches`` does both for the work behind a branch.
 """
 
 from __future__ import annotations

@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, local_date
-from airflow_business_calendar.rules.periods import Span, whole_months
+from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
 from airflow_business_calendar.tools.plans.plan import BranchDay, DagDetails, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 
+MOST_RUNS_COMPARED = 30_000
+_RECENT_PAST = 14 * DAY  # within that limit even for a run each minute
 # Holidays and short months take a run from some periods. Two in three would take a yearly run for half-yearly.
 _LEAST_SHARE_OF_PERIODS = 0.7
 
@@ -35,7 +37,7 @@ class Rhythm(NamedTuple):
     def fits(self, runs: Sequence[ListedRun]) -> bool:
         """Whether most periods have the same small number of ``runs``, which are on different days."""
         days_in = Counter(map(self.period_of, runs))
-        period, last = min(days_in, key=_start), max(days_in, key=_start)
+        period, last = min(days_in), max(days_in)
         counts = [days_in[period]]
         while period != last:
             period = self._holding(period.end + DAY)
@@ -45,8 +47,7 @@ class Rhythm(NamedTuple):
 
     def _holding(self, day: date) -> Span:
         if self.months == 0:
-            monday = day - day.weekday() * DAY
-            return Span(monday, monday + 6 * DAY)
+            return whole_week(day)
         first_month = day.month - (day.month - 1) % self.months
         return whole_months(date(day.year, first_month, 1), date(day.year, first_month + self.months - 1, 1))
 
@@ -58,14 +59,6 @@ def rhythm_of(runs: Sequence[ListedRun]) -> Rhythm | None:
     """The shortest rhythm that the runs keep. None for daily runs, and for irregular ones."""
     one_of_each_day = list({each.day: each for each in runs}.values())
     return next((rhythm for rhythm in _RHYTHMS if runs and rhythm.fits(one_of_each_day)), None)
-
-
-def _start(period: Span) -> date:
-    return period.start
-
-
-MOST_RUNS_COMPARED = 30_000
-_RECENT_PAST = 14 * DAY  # within that limit even for a run each minute
 
 
 @dataclass(frozen=True)
@@ -97,10 +90,6 @@ class Deployment:
         return cls(
             before, after, now, last_day, shared_rhythm, *([*plan.branch_days(first, last)] for plan in (old, new))
         )
-
-    def at(self, now: datetime) -> Deployment:
-        """The same edit, deployed at another time."""
-        return replace(self, now=now)
 
     def with_dag(self, dag: DagDetails) -> Deployment:
         """The same edit, with another ``catchup`` or a later ``start_date`` in the new DAG."""

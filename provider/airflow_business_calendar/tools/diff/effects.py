@@ -7,13 +7,13 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import local_date
+from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.tools.diff.deployment import Deployment
 from airflow_business_calendar.tools.plans.plan import ListedRun
-
-Interval = tuple[datetime, datetime]
 
 
 class RunPair(NamedTuple):
@@ -53,20 +53,11 @@ def _rule_and_period(listed: ListedRun) -> Hashable | None:
     return (listed.rule, listed.period) if listed.rule and listed.period else None
 
 
-def _run_time(listed: ListedRun) -> datetime:
-    return listed.run.run_at
-
-
-def _run_time_and_date(listed: ListedRun) -> Hashable:
-    return listed.run.run_at, listed.run.business_date
-
-
-def _period(listed: ListedRun) -> Hashable | None:
-    return listed.period
-
-
-def _business_date(listed: ListedRun) -> Hashable:
-    return listed.run.business_date
+_run_time = attrgetter("run.run_at")
+_run_time_and_date = attrgetter("run.run_at", "run.business_date")
+_business_date = attrgetter("run.business_date")
+_period = attrgetter("period")
+_new_run_time = attrgetter("new.run.run_at")
 
 
 def effects_of(deployment: Deployment) -> Effects:
@@ -90,7 +81,7 @@ def effects_of(deployment: Deployment) -> Effects:
             for pair in _repeats(group, made, deployment.now)
             if not _continues_the_interval(pair, group, deployment)
         ]
-    effects = Effects(repeated=sorted({pair.new: pair for pair in reversed(repeats)}.values(), key=_pair_time))
+    effects = Effects(repeated=sorted({pair.new: pair for pair in reversed(repeats)}.values(), key=_new_run_time))
 
     repeated = {pair.new for pair in effects.repeated}
     for group in [*groups, *on_one_date]:
@@ -100,8 +91,8 @@ def effects_of(deployment: Deployment) -> Effects:
 
     effects.removed = sorted((each for each in effects.removed if _is_compared(each, deployment)), key=_run_time)
     effects.added = sorted((each for each in effects.added if _is_compared(each, deployment)), key=_run_time)
-    effects.moved.sort(key=_pair_time)
-    effects.lost.sort(key=_pair_time)
+    effects.moved.sort(key=_new_run_time)
+    effects.lost.sort(key=_new_run_time)
     effects.uncovered = _uncovered(deployment)
     return effects
 
@@ -238,7 +229,3 @@ def without(intervals: Sequence[Interval], taken: Sequence[Interval]) -> list[In
         if start < end:
             left.append((start, end))
     return left
-
-
-def _pair_time(pair: RunPair) -> datetime:
-    return pair.new.run.run_at

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import islice, pairwise
 
@@ -69,7 +70,7 @@ def _harmless_time(deployment: Deployment) -> str | None:
     for since, until in islice(pairwise(coming), _MOST_TIMES_TRIED):
         if since > deployment.now + _LONGEST_DELAY:
             break
-        if until - since >= _LEAST_TIME_TO_DEPLOY and effects_of(deployment.at(since + TICK)).is_harmless:
+        if until - since >= _LEAST_TIME_TO_DEPLOY and effects_of(replace(deployment, now=since + TICK)).is_harmless:
             plan = deployment.new.plan
             return f"Deploy between {moment(since, plan.zone)} and {moment(until, plan.zone)} ({plan.timezone})."
     return None

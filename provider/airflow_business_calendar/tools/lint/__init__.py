@@ -6,10 +6,35 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.schedule.stops import Problem
 from airflow_business_calendar.tools.lint import calendars, dates, gates, times
-from airflow_business_calendar.tools.lint.facts import CODES, NOTICES, DagFacts, LintFinding
+from airflow_business_calendar.tools.lint.facts import DagFacts
 
-__all__ = ["CODES", "NOTICES", "LintFinding", "findings_of"]
+CODES = (
+    "runs-before-data",
+    "runs-long-after-data",
+    "uneven-step",
+    "either-day-field",
+    "clock-change",
+    "naive-datetime",
+    "odd-minute",
+    "uncovered-start",
+    "starts-before-data",
+    "never-runs",
+    "may-load-partial",
+    "any-not-all",
+    "gate-zone-differs",
+    "gates-disagree",
+    "window-changed",
+    "dropped-period",
+    "skipped-period",
+    "calendar-ends",
+    "calendar-provisional",
+    "calendar-disputed",
+    "long-closure",
+)
+NOTICES = ("skipped-period", "window-changed")
+"""The codes that say what to know, not what to mend. They do not fail a check."""
 
 _CHECKS = (
     gates.run_times,
@@ -34,7 +59,9 @@ _CHECKS = (
 )
 
 
-def findings_of(facts: DagFacts) -> Iterator[LintFinding]:
+def findings_of(facts: DagFacts) -> Iterator[Problem]:
     for check in _CHECKS:
         with suppress(CalendarRangeError):  # Where the data ends is a finding of its own.
-            yield from check(facts)
+            for found in check(facts):
+                # What parsing the DAG also says is worded there as the end of a sentence.
+                yield found._replace(message=found.message[0].upper() + found.message[1:])

@@ -13,32 +13,32 @@ from airflow_business_calendar.calendars import (
     long_closures,
 )
 from airflow_business_calendar.clock import DAY, local_date
-from airflow_business_calendar.schedule.stops import WARNING_PERIOD, coming_stop
-from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, LintFinding
+from airflow_business_calendar.schedule.stops import WARNING_PERIOD, Problem, coming_stop
+from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts
 from airflow_business_calendar.tools.plans.plan import CalendarPlan
 from airflow_business_calendar.wording import dated, listed
 
 
-def calendar_ends(facts: DagFacts) -> Iterator[LintFinding]:
+def calendar_ends(facts: DagFacts) -> Iterator[Problem]:
     today = local_date(facts.now, facts.plan.zone)
     # A rule that seldom runs has its last known run months before the data ends, so the schedule is asked first.
     stop = coming_stop(facts.plan.schedule, facts.now) if isinstance(facts.plan, CalendarPlan) else None
     if stop:
-        yield LintFinding.of(stop)
+        yield stop
     for calendar, user in _calendars(facts).items():
         name = f"The calendar {calendar.label}, in {user},"
         last_day = calendar.last_day
         if last_day is None or (stop and user == TIMETABLE):
             continue
         if last_day <= today + WARNING_PERIOD and last_day < _before_the_end(facts, date.max):
-            yield LintFinding(
+            yield Problem(
                 "calendar-ends",
                 f"{name} has no data after {last_day}. No later day can be scheduled or judged.",
                 how_to_extend(calendar, last_day + DAY),
             )
 
 
-def provisional_days(facts: DagFacts) -> Iterator[LintFinding]:
+def provisional_days(facts: DagFacts) -> Iterator[Problem]:
     today = local_date(facts.now, facts.plan.zone)
     horizon = _before_the_end(facts, today + WARNING_PERIOD)
     for calendar, user in _calendars(facts).items():
@@ -46,14 +46,14 @@ def provisional_days(facts: DagFacts) -> Iterator[LintFinding]:
         first, last = max(today, calendar.first_day or today), min(horizon, calendar.last_day or horizon)
         days = [first + n * DAY for n in range((last - first).days + 1)]
         if assumed := next(filter(calendar.is_assumed, days), None):
-            yield LintFinding(
+            yield Problem(
                 "calendar-provisional",
                 f"{name} has no announced holidays for {assumed.year}. From {dated(assumed)} its days are assumed.",
                 how_to_extend(calendar, assumed),
             )
         elif estimated := list(filter(calendar.is_estimated, days)):
             holidays = [f"{calendar.holiday_name(day) or 'a holiday'} on {dated(day)}" for day in estimated]
-            yield LintFinding(
+            yield Problem(
                 "calendar-provisional",
                 f"{name} has only a forecast for {listed(holidays, most=3)}. The real day may be another.",
                 "Once it is announced, upgrade holidays, or settle it: the real date in exclude_dates and, "
@@ -61,12 +61,12 @@ def provisional_days(facts: DagFacts) -> Iterator[LintFinding]:
             )
 
 
-def disputes(facts: DagFacts) -> Iterator[LintFinding]:
+def disputes(facts: DagFacts) -> Iterator[Problem]:
     first = local_date(facts.since, facts.plan.zone)
     last = _before_the_end(facts, local_date(facts.now, facts.plan.zone) + WARNING_PERIOD)
     for calendar, user in _calendars(facts).items():
         for day, open_on, closed_on, reason in disputed_days(calendar, first, last):
-            yield LintFinding(
+            yield Problem(
                 "calendar-disputed",
                 f"The holiday libraries disagree about {dated(day)}: it is open on {open_on}, and closed on "
                 f"{closed_on} ({reason}). The calendar {calendar.label}, in {user}, takes it as "
@@ -76,19 +76,19 @@ def disputes(facts: DagFacts) -> Iterator[LintFinding]:
             )
 
 
-def suspect_closures(facts: DagFacts) -> Iterator[LintFinding]:
+def suspect_closures(facts: DagFacts) -> Iterator[Problem]:
     ignore = f"If that is meant, give --ignore long-closure:{facts.plan.dag.dag_id}."
     for calendar, user in _calendars(facts).items():
         name = f"The closures added to the calendar {calendar.label}, in {user},"
         if closures := long_closures(calendar):
             spans = [f"{each.days} days from {dated(each.first)} to {dated(each.last)}" for each in closures]
-            yield LintFinding(
+            yield Problem(
                 "long-closure",
                 f"{name} leave no working day for {listed(spans, most=3)}.",
                 f"If they come from a file that lists open days too, pick the closed ones with where=. {ignore}",
             )
         if make_up_days := closed_make_up_days(calendar):
-            yield LintFinding(
+            yield Problem(
                 "long-closure",
                 f"{name} close {listed([dated(day) for day in make_up_days], most=3)}, officially worked to make up "
                 "for a holiday.",

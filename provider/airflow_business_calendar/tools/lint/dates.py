@@ -11,8 +11,8 @@ from math import gcd
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, get_zone, local_date, to_instant
 from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.schedule.stops import never_runs, starts_before_data
-from airflow_business_calendar.tools.lint.facts import DagFacts, LintFinding
+from airflow_business_calendar.schedule.stops import Problem, never_runs, starts_before_data
+from airflow_business_calendar.tools.lint.facts import DagFacts
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
 from airflow_business_calendar.wording import clock, listed, moment
 
@@ -20,7 +20,7 @@ _SECONDS_AN_HOUR = 3600
 _COMING_YEARS = 3 * 365 * DAY
 
 
-def periods_without_a_run(facts: DagFacts) -> Iterator[LintFinding]:
+def periods_without_a_run(facts: DagFacts) -> Iterator[Problem]:
     plan, until = facts.plan, facts.since + _COMING_YEARS
     first, last = local_date(facts.since, plan.zone), local_date(min(until, plan.dag.end_date or until), plan.zone)
     for user, days in facts.selections.items():
@@ -28,7 +28,7 @@ def periods_without_a_run(facts: DagFacts) -> Iterator[LintFinding]:
             words = select_days(days.calendar, [rule], days.base_day).describe()
             is_chosen = all(each.is_chosen_by(rule.base) for each in lost)
             remedy = " ".join(dict.fromkeys(each.remedy for each in lost))
-            yield LintFinding(
+            yield Problem(
                 "skipped-period" if is_chosen else "dropped-period",
                 f"In {user}, the rule '{words}' leaves periods without a run. Up to {last} that loses "
                 f"{listed([str(each) for each in lost])}.",
@@ -38,7 +38,7 @@ def periods_without_a_run(facts: DagFacts) -> Iterator[LintFinding]:
             )
 
 
-def naive_datetimes(facts: DagFacts) -> Iterator[LintFinding]:
+def naive_datetimes(facts: DagFacts) -> Iterator[Problem]:
     plan, default = facts.plan, facts.default_timezone
     for place, wall in facts.naive_dates.items():
         read_as = to_instant(datetime.combine(wall.date(), wall.time()), get_zone(default))
@@ -46,7 +46,7 @@ def naive_datetimes(facts: DagFacts) -> Iterator[LintFinding]:
         fields = [wall.year, wall.month, wall.day]
         if wall.hour or wall.minute:
             fields += [wall.hour, wall.minute]
-        yield LintFinding(
+        yield Problem(
             "naive-datetime",
             f"The {place} is {wall:%Y-%m-%d %H:%M}, with no zone. Airflow reads it in core.default_timezone, "
             f"here {default}{effect}, so it moves with that setting.",
@@ -54,7 +54,7 @@ def naive_datetimes(facts: DagFacts) -> Iterator[LintFinding]:
         )
 
 
-def odd_minute(facts: DagFacts) -> Iterator[LintFinding]:
+def odd_minute(facts: DagFacts) -> Iterator[Problem]:
     plan, start = facts.plan, facts.plan.dag.start_date
     if start is None or not plan.counts_from_start:
         return
@@ -70,29 +70,29 @@ def odd_minute(facts: DagFacts) -> Iterator[LintFinding]:
     )
     if not plan.dag.catchup:
         message += " Without catchup Airflow counts anew, so backfills do not even line up with scheduled runs."
-    yield LintFinding("odd-minute", message, "Put start_date on a whole hour, or use cron, which keeps to the clock.")
+    yield Problem("odd-minute", message, "Put start_date on a whole hour, or use cron, which keeps to the clock.")
 
 
-def no_first_run(facts: DagFacts) -> Iterator[LintFinding]:
+def no_first_run(facts: DagFacts) -> Iterator[Problem]:
     if isinstance(facts.plan, CalendarPlan):
         schedule, restriction = facts.plan.schedule, facts.plan.dag.restriction
         if problem := starts_before_data(schedule, restriction) or never_runs(schedule, restriction):
-            yield LintFinding.of(problem)
+            yield problem
 
 
-def uncovered_start(facts: DagFacts) -> Iterator[LintFinding]:
+def uncovered_start(facts: DagFacts) -> Iterator[Problem]:
     if finding := run_dropped_at_start(facts.plan, facts.now):
         yield finding
 
 
-def run_dropped_at_start(plan: Plan, now: datetime) -> LintFinding | None:
+def run_dropped_at_start(plan: Plan, now: datetime) -> Problem | None:
     """Airflow makes no run whose interval begins before ``start_date``."""
     with suppress(CalendarRangeError):
         return next(chain(_run_for_earlier_time(plan, now), _cut_interval(plan)), None)
     return None
 
 
-def _run_for_earlier_time(plan: Plan, now: datetime) -> Iterator[LintFinding]:
+def _run_for_earlier_time(plan: Plan, now: datetime) -> Iterator[Problem]:
     """A run after ``start_date`` that looks back to before it, as January's does to December."""
     start = plan.dag.start_date
     if start is None or not isinstance(plan, CalendarPlan):
@@ -103,7 +103,7 @@ def _run_for_earlier_time(plan: Plan, now: datetime) -> Iterator[LintFinding]:
     if lost is None or lost.end > start:
         return
     zone, first = plan.zone, next(plan.after(start), None)
-    yield LintFinding(
+    yield Problem(
         "uncovered-start",
         f"The run of {moment(lost.run_at, zone)} ({plan.timezone}) is dropped, because its logical date, "
         f"{moment(lost.start, zone)}, is before start_date, {moment(start, zone)}."
@@ -113,7 +113,7 @@ def _run_for_earlier_time(plan: Plan, now: datetime) -> Iterator[LintFinding]:
     )
 
 
-def _cut_interval(plan: Plan) -> Iterator[LintFinding]:
+def _cut_interval(plan: Plan) -> Iterator[Problem]:
     """The interval in the middle of which ``start_date`` falls."""
     start = plan.dag.start_date
     first = next(plan.after(start - TICK), None) if start else None
@@ -123,7 +123,7 @@ def _cut_interval(plan: Plan) -> Iterator[LintFinding]:
     if not earlier or not earlier[0].start < start < earlier[0].end:
         return
     cut, zone = earlier[0], plan.zone
-    yield LintFinding(
+    yield Problem(
         "uncovered-start",
         f"No run covers {moment(start, zone)}, the start_date, to {moment(cut.end, zone)} ({plan.timezone}). "
         f"The run of {moment(cut.run_at, zone)} is dropped, because its interval begins before start_date.",

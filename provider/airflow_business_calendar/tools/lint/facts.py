@@ -1,4 +1,4 @@
-"""What the checks get to see of a DAG, and what they report. ``loading`` reads the facts from the real DAG."""
+"""What the checks get to see of a DAG. ``loading`` reads the facts from the real DAG."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.schedule.stops import Problem
 from airflow_business_calendar.tools.plans.plan import Plan
 
 TIMETABLE = "the timetable"
@@ -61,45 +60,3 @@ class DagFacts:
     def since(self) -> datetime:
         """Where the runs that are still to come begin."""
         return max(self.now, self.plan.dag.start_date or self.now)
-
-
-CODES = (
-    "runs-before-data",
-    "runs-long-after-data",
-    "uneven-step",
-    "either-day-field",
-    "clock-change",
-    "naive-datetime",
-    "odd-minute",
-    "uncovered-start",
-    "starts-before-data",
-    "never-runs",
-    "may-load-partial",
-    "any-not-all",
-    "gate-zone-differs",
-    "gates-disagree",
-    "window-changed",
-    "dropped-period",
-    "skipped-period",
-    "calendar-ends",
-    "calendar-provisional",
-    "calendar-disputed",
-    "long-closure",
-)
-NOTICES = (
-    "skipped-period",
-    "window-changed",
-)
-"""The codes that say what to know, not what to mend. They do not fail a check."""
-
-
-class LintFinding(NamedTuple):
-    code: str
-    message: str
-    """What will happen, with real times."""
-    fix: str
-
-    @classmethod
-    def of(cls, problem: Problem) -> LintFinding:
-        """What parsing the DAG says too, there as the end of a sentence."""
-        return cls(problem.code, problem.message[0].upper() + problem.message[1:], problem.fix)

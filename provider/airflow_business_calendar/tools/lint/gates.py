@@ -15,8 +15,9 @@ from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.spec import one_of_each_period, step_of
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule.stops import Problem
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
-from airflow_business_calendar.tools.lint.facts import DagFacts, Gate, LintFinding
+from airflow_business_calendar.tools.lint.facts import DagFacts, Gate
 from airflow_business_calendar.wording import clock, moment, span
 
 _LONG_AFTER = timedelta(hours=4)
@@ -41,7 +42,7 @@ class _Wait(NamedTuple):
     deadline: datetime
 
 
-def partial_loads(facts: DagFacts) -> Iterator[LintFinding]:
+def partial_loads(facts: DagFacts) -> Iterator[Problem]:
     for gate in facts.gates:
         feed = gate.feed
         pattern = _TEMPLATE.sub("x", feed.key_pattern).rstrip() if isinstance(feed.key_pattern, str) else ""
@@ -54,7 +55,7 @@ def partial_loads(facts: DagFacts) -> Iterator[LintFinding]:
         ):
             period = _period(feed)
             each = "an hour" if period == "hour" else f"for one {period}"
-            yield LintFinding(
+            yield Problem(
                 "may-load-partial",
                 f"The pattern of {gate.task_id!r} can match several files {each}, and the gate passes as soon as the "
                 f"{period} has ended and has one. Files that come after that are not loaded.",
@@ -62,7 +63,7 @@ def partial_loads(facts: DagFacts) -> Iterator[LintFinding]:
             )
 
 
-def wildcard_dimensions(facts: DagFacts) -> Iterator[LintFinding]:
+def wildcard_dimensions(facts: DagFacts) -> Iterator[Problem]:
     for gate in facts.gates:
         texts = (gate.feed.key_pattern, gate.feed.marker_pattern)
         patterns = [_TEMPLATE.sub("x", text) for text in texts if isinstance(text, str)]
@@ -72,7 +73,7 @@ def wildcard_dimensions(facts: DagFacts) -> Iterator[LintFinding]:
             name, wildcard = "folder", "/*/ above the date"
         else:
             continue
-        yield LintFinding(
+        yield Problem(
             "any-not-all",
             f"The pattern of {gate.task_id!r} has {wildcard}, so any one {name} is enough for the gate to pass, "
             "though all the others may be missing.",
@@ -81,7 +82,7 @@ def wildcard_dimensions(facts: DagFacts) -> Iterator[LintFinding]:
         )
 
 
-def default_zones(facts: DagFacts) -> Iterator[LintFinding]:
+def default_zones(facts: DagFacts) -> Iterator[Problem]:
     plan = facts.plan
     in_utc_by_default = [
         gate for gate in facts.gates if spec_of(gate.feed).expected.timezone_is_default and gate.feed.timezone == "UTC"
@@ -108,7 +109,7 @@ def default_zones(facts: DagFacts) -> Iterator[LintFinding]:
         fix = (
             f"Give it timezone={plan.timezone!r}{keys}. If the source's days are those of UTC, say so: timezone='UTC'."
         )
-        yield LintFinding("gate-zone-differs", message, fix)
+        yield Problem("gate-zone-differs", message, fix)
 
 
 def _goes_by_days(gate: Gate, run: PlannedRun) -> bool:
@@ -119,7 +120,7 @@ def _goes_by_days(gate: Gate, run: PlannedRun) -> bool:
     return has_whole_days or step_of(feed) is None or calendar_has_no_zone or bool(feed.optional_hours)
 
 
-def disagreements(facts: DagFacts) -> Iterator[LintFinding]:
+def disagreements(facts: DagFacts) -> Iterator[Problem]:
     runs = _runs_at(facts, _SHORT_SAMPLE) if facts.loads else []
     told = set()
     for load in facts.loads:
@@ -127,7 +128,7 @@ def disagreements(facts: DagFacts) -> Iterator[LintFinding]:
             run, difference = next(((run, text) for run in runs if (text := load.disagreement_in(run))), (None, None))
             if run and difference not in told:
                 told.add(difference)
-                yield LintFinding(
+                yield Problem(
                     "gates-disagree",
                     f"In the run of {moment(run.run_at, facts.plan.zone)}, {difference}. So data_window() fails in "
                     f"{load.task_id!r}, which follows both.",
@@ -136,7 +137,7 @@ def disagreements(facts: DagFacts) -> Iterator[LintFinding]:
                 )
 
 
-def changed_windows(facts: DagFacts) -> Iterator[LintFinding]:
+def changed_windows(facts: DagFacts) -> Iterator[Problem]:
     """The gates and tasks that 0.2.0 gave another window."""
     tasks: list[tuple[str, str, Callable[[PlannedRun], Window]]] = [
         *(
@@ -152,7 +153,7 @@ def changed_windows(facts: DagFacts) -> Iterator[LintFinding]:
             for run in runs:
                 old, new = _window_in_0_2(facts, run, timezone), window_of(run)
                 if (old.start, old.end, old.days) != (new.start, new.end, new.days):
-                    yield LintFinding(
+                    yield Problem(
                         "window-changed",
                         f"In the run of {moment(run.run_at, zone)}, the window of {task_id!r} is {_bounds(new)}. "
                         f"Under 0.2.0 it was {_bounds(old)}.",
@@ -181,7 +182,7 @@ def _runs_at(facts: DagFacts, offsets: list[timedelta]) -> list[PlannedRun]:
     return sorted(runs)
 
 
-def run_times(facts: DagFacts) -> Iterator[LintFinding]:
+def run_times(facts: DagFacts) -> Iterator[Problem]:
     gates = [gate for gate in facts.gates if gate.waits and gate.window_of]
     waits = list(_waits(facts, gates)) if gates else []
     early = [wait for wait in waits if wait.usual and wait.run_at < wait.usual]
@@ -191,7 +192,7 @@ def run_times(facts: DagFacts) -> Iterator[LintFinding]:
     if early and len(early) >= len(waits) / 4:
         run_at, gate, period_end, usual, deadline = early[0]
         assert usual is not None
-        yield LintFinding(
+        yield Problem(
             "runs-before-data",
             f"The run of {moment(run_at, zone)} ({timezone}) starts {span(usual - run_at)} before its data. The last "
             f"{_period(gate.feed)} for {gate.task_id!r} ends at {_near(period_end, run_at, facts)} and usually "
@@ -202,7 +203,7 @@ def run_times(facts: DagFacts) -> Iterator[LintFinding]:
     if len(late) > len(waits) / 2:
         run_at, gate, _, usual, deadline = late[0]
         from_when = f"between {_near(usual, run_at, facts)} and" if usual else "by"
-        yield LintFinding(
+        yield Problem(
             "runs-long-after-data",
             f"The run of {moment(run_at, zone)} ({timezone}) starts {span(run_at - deadline)} after the deadline of "
             f"{gate.task_id!r}, {_near(deadline, run_at, facts)}. Both the load and any alert come that much too late.",

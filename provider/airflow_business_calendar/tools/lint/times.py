@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, TICK, YEAR, ClockChange, clock_changes, to_instant
-from airflow_business_calendar.tools.lint.facts import DagFacts, LintFinding
+from airflow_business_calendar.schedule.stops import Problem
+from airflow_business_calendar.tools.lint.facts import DagFacts
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, counted, dated, moment, ordinal
 
@@ -30,7 +31,7 @@ _MINUTE, _HOUR, _DAY, _MONTH, _WEEKDAY = _FIELDS = (
 )
 
 
-def uneven_steps(facts: DagFacts) -> Iterator[LintFinding]:
+def uneven_steps(facts: DagFacts) -> Iterator[Problem]:
     from croniter import croniter
 
     for cron in facts.plan.crons:
@@ -43,10 +44,10 @@ def uneven_steps(facts: DagFacts) -> Iterator[LintFinding]:
             if gap != step:
                 last = _name(field, ticks[-1], expanded[0])
                 effect = f"after {last} the next run is {counted(gap, field.unit)} later, not {step}"
-                yield LintFinding("uneven-step", f"With {cron!r}, {effect}.", _fix(field, step))
+                yield Problem("uneven-step", f"With {cron!r}, {effect}.", _fix(field, step))
 
 
-def both_day_fields(facts: DagFacts) -> Iterator[LintFinding]:
+def both_day_fields(facts: DagFacts) -> Iterator[Problem]:
     """With a day of the month and a weekday, cron runs when either matches. Most people expect both."""
     from croniter import croniter
 
@@ -64,7 +65,7 @@ def both_day_fields(facts: DagFacts) -> Iterator[LintFinding]:
             fix = f"For the {ordinal(week)} {WEEKDAYS[weekdays[0] - 1]} of the month, write {meant!r}."
         else:
             fix = f"For days that match both, use CalendarTimetable with cron={on_weekdays!r} and a rule for the days."
-        yield LintFinding(
+        yield Problem(
             "either-day-field",
             f"{cron!r} runs when the day of the month matches ({day}), and also whenever the weekday does ({weekday}).",
             f"{fix} If either is meant, give a list: {[on_days, on_weekdays]}.",
@@ -116,7 +117,7 @@ def _fix(field: _Field, step: int) -> str:
 _SECOND = timedelta(seconds=1)
 
 
-def skipped_or_repeated_times(facts: DagFacts) -> Iterator[LintFinding]:
+def skipped_or_repeated_times(facts: DagFacts) -> Iterator[Problem]:
     plan = facts.plan
     hits = [(change, wall) for change in _coming_changes(facts) if (wall := _run_time_within(plan, change))]
     if not hits:
@@ -130,17 +131,17 @@ def skipped_or_repeated_times(facts: DagFacts) -> Iterator[LintFinding]:
         effects.append(f"On {dated(wall.date())}, {clock(wall)} in {plan.timezone} {effect}.")
     first, end = hits[0][0].walls
     fix = f"Run outside {first:%H:%M}-{end:%H:%M}, or schedule in UTC."
-    yield LintFinding("clock-change", " ".join(effects), fix)
+    yield Problem("clock-change", " ".join(effects), fix)
 
 
-def drift(facts: DagFacts) -> Iterator[LintFinding]:
+def drift(facts: DagFacts) -> Iterator[Problem]:
     plan = facts.plan
     step = _step_on_the_clock(plan)
     for change in _coming_changes(facts) if step else ():
         before, after = plan.until(change.at - TICK, 1), next(plan.after(change.at - TICK), None)
         if step and before and after and (change.after - change.before) % step:
             expected = clock(after.run_at + (before[0].run_at.astimezone(plan.zone).utcoffset() or timedelta()))
-            yield LintFinding(
+            yield Problem(
                 "clock-change",
                 f"A fixed step counts elapsed time, so it drifts off the clock in {plan.timezone}: after the change on "
                 f"{dated(change.before.date())}, the run of {expected} starts at {moment(after.run_at, plan.zone)}.",

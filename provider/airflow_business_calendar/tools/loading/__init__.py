@@ -1,1 +1,1 @@
-"""DAG files and other people's timetables, turned into plain values for ``analysis``."""
+"""DAG files and other people's timetables, turned into plain values for the other tools."""

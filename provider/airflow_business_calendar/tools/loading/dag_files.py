@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,10 +24,15 @@ class DagFile(NamedTuple):
     refused: list[Any]
     """The DAGs that the file builds and a cluster policy then refuses. ``error`` says why."""
 
+    @property
+    def problems(self) -> list[str]:
+        """Why Airflow would not get all of its DAGs."""
+        return [*([f"It fails to import: {self.error}"] if self.error else []), *self.duplicates.values()]
 
-def load_dag(path: Path, dag_id: str | None, *, verbose: bool) -> Any:
+
+def load_dag(path: Path, dag_id: str | None) -> Any:
     """The DAG with this id in a file or folder or, without an id, the only one there."""
-    files = list(read_dag_files([path], verbose=verbose))
+    files = list(read_dag_files([path]))
     dags = {dag.dag_id: dag for file in files for dag in file.dags}
     for file in files:
         for repeated, problem in file.duplicates.items():
@@ -47,23 +50,20 @@ def load_dag(path: Path, dag_id: str | None, *, verbose: bool) -> Any:
     raise ValueError(f"{path} has {problem}. Give --dag-id with one of {', '.join(sorted(dags))}.")
 
 
-def read_dag_files(paths: list[Path], *, verbose: bool) -> Iterator[DagFile]:
+def read_dag_files(paths: list[Path]) -> Iterator[DagFile]:
     """Each file among ``paths``, and each in those folders that ``.airflowignore`` does not hide."""
     for path in paths:
         if not path.exists():
             raise ValueError(f"there is no DAG file or folder {str(path)!r}.")
-    with muted(verbose):
-        from airflow import settings
+    from airflow import settings
 
-        # A DAG file imports its helpers from its own folder, or from the top of the DAGs folder.
-        folders = [str((path if path.is_dir() else path.parent).resolve()) for path in paths]
-        sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
-        files = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
+    # A DAG file imports its helpers from its own folder, or from the top of the DAGs folder.
+    folders = [str((path if path.is_dir() else path.parent).resolve()) for path in paths]
+    sys.path += [folder for folder in dict.fromkeys([*folders, settings.DAGS_FOLDER]) if folder not in sys.path]
+    files = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
     file_by_id: dict[str, Path] = {}
     for file in {file.resolve(): file for file in files}.values():
-        with muted(verbose):
-            found = _read(file, file_by_id)
-        yield found
+        yield _read(file, file_by_id)
 
 
 @contextmanager
@@ -125,42 +125,22 @@ def _import_hint(trace: str, path: Path) -> str:
     return ""
 
 
-@contextmanager
-def muted(verbose: bool) -> Iterator[None]:
-    """Airflow logs each file and each failure at length, in a way that differs from release to release."""
-    with ExitStack() as stack:
-        if not verbose:
-            stack.enter_context(warnings.catch_warnings(action="ignore"))
-            nowhere = stack.enter_context(Path(os.devnull).open("w"))
-            for descriptor in (1, 2):
-                stack.callback(os.close, saved := os.dup(descriptor))
-                stack.callback(os.dup2, saved, descriptor)
-                os.dup2(nowhere.fileno(), descriptor)
-        stack.callback(sys.stderr.flush)
-        stack.callback(sys.stdout.flush)
-        yield
-
-
-def load_plans(
-    paths: list[Path], now: datetime, *, verbose: bool, on_file: Callable[[int], None]
-) -> tuple[PlanSet, dict[str, Path]]:
+def load_plans(paths: list[Path], now: datetime, on_file: Callable[[int], None]) -> tuple[PlanSet, dict[str, Path]]:
     """The plans, and each DAG's file. A file that fails is among the errors, and the others are still read."""
-    with muted(verbose):  # Airflow may print as it is imported.
-        from airflow_business_calendar.tools.loading.timetables import plan_of
+    from airflow_business_calendar.tools.loading.timetables import plan_of
 
     found, files = PlanSet({}, [], installed_libraries()), {}
-    for file in read_dag_files(paths, verbose=verbose):
-        problems = list(file.duplicates.values())
-        if file.error:
-            problems.append(f"It fails to import: {file.error}")
+    for file in read_dag_files(paths):
+        problems = file.problems
         for dag in file.dags:
             if dag.dag_id in found.plans:
                 continue
             try:
-                with muted(verbose):
-                    found.plans[dag.dag_id], files[dag.dag_id] = plan_of(dag, now), file.path
+                found.plans[dag.dag_id], files[dag.dag_id] = plan_of(dag, now), file.path
             except ValueError as error:
                 problems.append(str(error))
         found.errors.extend({"file": str(file.path), "message": problem} for problem in problems)
         on_file(1)
+    if not (found.plans or found.errors):
+        raise ValueError(f"Airflow finds no DAG in {', '.join(map(str, paths))}.")
     return found, files

@@ -16,7 +16,7 @@ from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
-from airflow_business_calendar.tools.loading.dag_files import DagFile, muted, read_dag_files
+from airflow_business_calendar.tools.loading.dag_files import DagFile, read_dag_files
 from airflow_business_calendar.tools.loading.tasks import context_outside_a_run
 
 _WINDOW_FIELDS = ("day", "start", "end")
@@ -41,18 +41,17 @@ class FoundFeed:
         return StoreHook(self.access) if self.access else None
 
 
-def find_feeds(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[list[FoundFeed], list[dict[str, str]]]:
+def find_feeds(paths: list[Path], name: str | None) -> tuple[list[FoundFeed], list[dict[str, str]]]:
     """Each feed once, or those with this name or pattern, and what kept any other from being found."""
     allow_reading_the_database()
     feeds: dict[Feed, list[FoundFeed]] = {}
     errors: list[dict[str, str]] = []
     unrendered, at_top_level = set(), []
-    for file in read_dag_files(paths, verbose=verbose):
+    for file in read_dag_files(paths):
         problems = [f"It fails to import: {file.error}"] if file.error else []
-        with muted(verbose):
-            for task, place in _gates_in(file, problems):
-                unrendered.add(task.feed)
-                _add(feeds, _of_gate(task, place))
+        for task, place in _gates_in(file, problems):
+            unrendered.add(task.feed)
+            _add(feeds, _of_gate(task, place))
         at_top_level += _top_level_feeds(file.path)
         errors += [{"file": str(file.path), "message": problem} for problem in problems]
     for feed in at_top_level:
@@ -69,9 +68,9 @@ def find_feeds(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[l
     return chosen, errors
 
 
-def one_feed(paths: list[Path], name: str | None, *, verbose: bool) -> tuple[Feed, Store]:
+def one_feed(paths: list[Path], name: str | None) -> tuple[Feed, Store]:
     """The feed with this name or pattern or, without a name, the only one there."""
-    feeds, errors = find_feeds(paths, name, verbose=verbose)
+    feeds, errors = find_feeds(paths, name)
     if not feeds:
         raise ValueError(f"{errors[0]['file']}: {errors[0]['message']}")
     if len({spec_of(found.feed).title for found in feeds}) > 1:

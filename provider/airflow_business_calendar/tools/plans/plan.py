@@ -16,7 +16,7 @@ from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.window import run_window
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.rules.periods import Span, whole_months
+from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.schedule import schedule_to_payload
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
@@ -197,10 +197,7 @@ class Plan(ABC):
             return None
         if _MONTHLY_CRON.fullmatch(self.crons[0]):
             return whole_months(day, day)
-        if _WEEKLY_CRON.fullmatch(self.crons[0]):
-            monday = day - day.weekday() * DAY
-            return Span(monday, monday + 6 * DAY)
-        return None
+        return whole_week(day) if _WEEKLY_CRON.fullmatch(self.crons[0]) else None
 
     def _noon(self, day: date) -> datetime:
         return datetime(day.year, day.month, day.day, 12, tzinfo=self.zone)

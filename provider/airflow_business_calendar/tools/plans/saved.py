@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime
 from importlib import metadata
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -177,10 +178,10 @@ class SavedPlan(Plan):
         return self
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
-        return iter(self._runs[bisect_right(self._runs, instant, key=_run_time) :])
+        return iter(self._runs[bisect_right(self._runs, instant, key=attrgetter("run_at")) :])
 
     def until(self, instant: datetime, count: int) -> list[PlannedRun]:
-        return self._runs[: bisect_right(self._runs, instant, key=_run_time)][-count:]
+        return self._runs[: bisect_right(self._runs, instant, key=attrgetter("run_at"))][-count:]
 
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
         if not (self._days.contains(first) and self._days.contains(last)):
@@ -206,10 +207,6 @@ class SavedPlan(Plan):
             plan._runs = [run for run in self._runs if run.start >= dag.start_date]
             plan._by_day = sorted(plan._runs, key=self.day_of)
         return plan
-
-
-def _run_time(run: PlannedRun) -> datetime:
-    return run.run_at
 
 
 def _listed_run(saved: StoredRun, timezone: str) -> ListedRun:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.cli.flags import add_rule_flags, add_verbose, values
+from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
@@ -18,7 +18,6 @@ from airflow_business_calendar.feeds.hourly import s3_url
 from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
-from airflow_business_calendar.tools.loading.dag_files import muted
 
 _GROUPS = {
     "expected": "what is expected",
@@ -27,11 +26,11 @@ _GROUPS = {
     "store": "the store",
 }
 _READERS: dict[str, Callable[[str], object]] = {
-    "DATE": values.day,
-    "DURATION": values.duration,
-    "HOURS": values.hours,
+    "DATE": flags.day,
+    "DURATION": flags.duration,
+    "HOURS": flags.hours,
     "N": int,
-    "PERIOD": values.period,
+    "PERIOD": flags.period,
     "SHARE": float,
 }
 _PLAIN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
@@ -54,7 +53,7 @@ def add_feed_flags(parser: ArgumentParser) -> None:
         "sources", nargs="+", metavar="SOURCE", help="a pattern such as 's3://exports/%%Y/%%m/%%d/%%H/', or DAG files"
     )
     parser.add_argument("--feed", metavar="NAME", help="of DAG files, only the feed with this name or pattern")
-    add_verbose(parser)
+    flags.add_verbose(parser)
 
     groups = {topic: parser.add_argument_group(f"with a pattern: {title}") for topic, title in _GROUPS.items()}
     for name, option in OPTIONS.items():
@@ -67,8 +66,8 @@ def add_feed_flags(parser: ArgumentParser) -> None:
             )
 
     flag = groups["expected"].add_argument
-    flag("--require", action="append", type=values.dimension, metavar="NAME=VALUES", help="region=us,eu or shard=0..99")
-    add_rule_flags(groups["expected"])
+    flag("--require", action="append", type=flags.dimension, metavar="NAME=VALUES", help="region=us,eu or shard=0..99")
+    flags.add_rule_flags(groups["expected"])
 
     flag = groups["due"].add_argument
     flag("--due", metavar="HH:MM", help="a time of day, in place of those two")
@@ -79,7 +78,7 @@ def add_feed_flags(parser: ArgumentParser) -> None:
     flag("--manifest-files", metavar="JMESPATH", help="where a JSON manifest has its files, such as 'files[].key'")
 
     flag = groups["store"].add_argument
-    flag("--store-option", action="append", type=values.setting, metavar="NAME=VALUE", help="one of store_options")
+    flag("--store-option", action="append", type=flags.setting, metavar="NAME=VALUE", help="one of store_options")
     flag("--bucket-name", metavar="NAME", help="the S3 bucket of a relative pattern")
     flag("--requester-pays", action="store_true", default=None, help="accept the charges of a requester-pays bucket")
 
@@ -93,9 +92,7 @@ def dag_paths(args: Namespace) -> list[Path] | None:
         raise ValueError("--feed picks one of the feeds in DAG files. Leave it out with a pattern.")
     if patterns:
         return None
-    if given := [name for name in _ALL if getattr(args, name) is not None]:
-        flag = "--" + given[0].replace("_", "-")
-        raise ValueError(f"{args.sources[0]!r} is taken as DAG files, so {flag} would have no effect. Leave it out.")
+    flags.refuse_flags(args, _ALL, f"{args.sources[0]!r} is taken as DAG files", "Leave it out.")
     return [Path(text) for text in args.sources]
 
 
@@ -127,22 +124,21 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
     return arguments
 
 
-def store_for(feed: Feed, args: Namespace) -> Store:
+def store_for(feed: Feed) -> Store:
     """The store of a feed from flags. Only a connection needs Airflow."""
     source = spec_of(feed).source
     if feed.conn_id is None and isinstance(source, Files):
         with _as_failure_of_the_command():
             return open_store(source.pattern.location, options=feed.store_options)
-    with muted(args.verbose):
-        from airflow_business_calendar.tools.loading.feeds import store_of
+    from airflow_business_calendar.tools.loading.feeds import store_of
 
     return store_of(feed)
 
 
 @contextmanager
-def listing(store: Store, args: Namespace, terminal: Terminal) -> Iterator[Store]:
+def listing(store: Store, terminal: Terminal) -> Iterator[Store]:
     """The store, with its listings shown as progress."""
-    with _as_failure_of_the_command(), muted(args.verbose), terminal.progress("Listing", "keys") as advance:
+    with _as_failure_of_the_command(), terminal.progress("Listing", "keys") as advance:
         yield _CountingStore(store, advance)
 
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from airflow_business_calendar.calendars import NO_CALENDAR, get_calendar
-from airflow_business_calendar.cli.flags import add_rule_flags, add_verbose, values
+from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
 from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
+from airflow_business_calendar.tools.loading.dag_files import load_dag
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
@@ -28,7 +28,7 @@ _MARKET_TIME = re.compile(r"(open|close)(?:([+-])(.*))?")
 def add_schedule_flags(parser: ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a DAG file, in place of the flags below")
     parser.add_argument("--dag-id", metavar="ID", help="which DAG of the file; without one, the id to show")
-    add_verbose(parser)
+    flags.add_verbose(parser)
 
     days = parser.add_argument_group("days")
     flag = days.add_argument
@@ -38,21 +38,21 @@ def add_schedule_flags(parser: ArgumentParser) -> None:
         metavar="ID",
         help="such as JP, 'USNY & TARGET' or company:BANK (default: Monday to Friday)",
     )
-    flag("--weekend", type=values.words, metavar="DAY,...", help="in place of the calendar's own, such as fri,sat")
-    flag("--categories", type=values.words, metavar="NAME,...", help="further kinds of holiday, such as bank")
+    flag("--weekend", type=flags.words, metavar="DAY,...", help="in place of the calendar's own, such as fri,sat")
+    flag("--categories", type=flags.words, metavar="NAME,...", help="further kinds of holiday, such as bank")
     flag("--beyond-data", choices=("error", "forecast", "weekdays"), help="what to do in years that have no data")
     flag("--exclude-dates", action="append", metavar="DATES", help="days to close: DATE,... or \"read_dates('a.csv')\"")
     flag("--include-dates", action="append", metavar="DATES", help="days to open")
     flag("--run-on", choices=("open", "closed"), help="closed swaps open and closed days")
-    add_rule_flags(days)
+    flags.add_rule_flags(days)
 
     flag = parser.add_argument_group("times (default: 09:00)").add_argument
     flag("--hour", type=int, metavar="H", help="-47 to 47; 25 is 01:00 the next morning")
     flag("--minute", type=int, metavar="M", help="0 to 59")
     flag("--at", action="append", metavar="TIME,...", help="such as 09:00,25:30, or open-30m,close+15m on an exchange")
     flag("--cron", action="append", metavar="EXPRESSION", help="five fields, or such as @hourly; repeat it for several")
-    flag("--every", type=values.duration, metavar="DURATION", help="a cadence, such as 5h")
-    flag("--anchor", type=values.instant, metavar="INSTANT", help="the cadence's first instant")
+    flag("--every", type=flags.duration, metavar="DURATION", help="a cadence, such as 5h")
+    flag("--anchor", type=flags.instant, metavar="INSTANT", help="the cadence's first instant")
     flag("--timezone", metavar="ZONE", help="default: the calendar's own")
     flag("--base-time", metavar="HH:MM", help="when the business date rolls over")
     flag("--data-interval", metavar="MODE", help="what a run covers, such as since_previous_run or business_day")
@@ -62,25 +62,18 @@ def plan_from(args: Namespace, terminal: Terminal) -> Plan:
     """The plan of the DAG file, or else of the flags, with the warnings that parsing such a DAG would give."""
     plan = _plan_in_file(args) if args.file else CalendarPlan(_schedule(args), DagDetails(args.dag_id))
     if isinstance(plan, CalendarPlan):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
+        with terminal.relaying_warnings():
             check_schedule(plan.schedule, args.now)
-        messages = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
-        for message in [*messages, *schedule_warnings(plan.schedule, args.now)]:
+        for message in schedule_warnings(plan.schedule, args.now):
             terminal.complain("warning", message)
     return plan
 
 
 def _plan_in_file(args: Namespace) -> Plan:
-    if given := [name for name in _ALL if getattr(args, name) is not None]:
-        flag = "--" + given[0].replace("_", "-")
-        raise ValueError(f"{str(args.file)!r} is taken as a DAG file, so {flag} would have no effect. Give only one.")
-    from airflow_business_calendar.tools.loading.dag_files import load_dag, muted
+    flags.refuse_flags(args, _ALL, f"{str(args.file)!r} is taken as a DAG file", "Give only one.")
+    from airflow_business_calendar.tools.loading.timetables import plan_of
 
-    with muted(args.verbose):  # Airflow may print as it is imported.
-        from airflow_business_calendar.tools.loading.timetables import plan_of
-
-    return plan_of(load_dag(args.file, args.dag_id, verbose=args.verbose), args.now)
+    return plan_of(load_dag(args.file, args.dag_id), args.now)
 
 
 def _schedule(args: Namespace) -> Schedule:
@@ -100,7 +93,7 @@ def _schedule(args: Namespace) -> Schedule:
 
 def _items(texts: list[str] | None) -> list[Any]:
     """The values of a repeated flag, each a list with commas or an expression."""
-    found = [evaluate(text, NAMES_IN_TEXT) if is_expression(text) else values.words(text) for text in texts or ()]
+    found = [evaluate(text, NAMES_IN_TEXT) if is_expression(text) else flags.words(text) for text in texts or ()]
     return [item for each in found for item in (each if isinstance(each, list) else [each])]
 
 
@@ -110,7 +103,7 @@ def _time_of_day(item: Any) -> Any:
         return item
     event, sign, amount = match.groups()
     try:
-        offset = values.duration(amount) if sign else timedelta()
+        offset = flags.duration(amount) if sign else timedelta()
     except ArgumentTypeError as error:
         raise ValueError(f"--at {item}: {error}") from None
     return (market_open if event == "open" else market_close)(-offset if sign == "-" else offset)

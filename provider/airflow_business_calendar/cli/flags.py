@@ -1,12 +1,13 @@
-"""Reads the text of one flag. ``--help`` loads this module, so it imports next to nothing."""
+"""The flags that several commands share, and readers of one flag's text. ``--help`` loads this, so it stays light."""
 
 from __future__ import annotations
 
 import json
 import re
-from argparse import ArgumentTypeError
-from collections.abc import Callable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import TypeVar
 
 from airflow_business_calendar.clock import as_date, as_instant
@@ -15,6 +16,38 @@ from airflow_business_calendar.validation import parse_duration
 _When = TypeVar("_When", bound=date)
 
 _YEARS = range(1900, 3000)
+
+
+def add_day_range(group: _ArgumentGroup, noun: str) -> None:
+    group.add_argument("--from", dest="first", type=day, metavar="DATE", help=f"from this {noun}")
+    group.add_argument("--to", dest="last", type=day, metavar="DATE", help=f"up to and including this {noun}")
+
+
+def add_dag_paths(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="DAG files, or folders of them")
+    add_verbose(parser)
+
+
+def add_verbose(parser: ArgumentParser) -> None:
+    parser.add_argument("--verbose", action="store_true", help="show what Airflow and DAG files print, on stderr")
+
+
+def add_rule_flags(group: _ArgumentGroup) -> None:
+    group.add_argument(
+        "--rule",
+        "--rules",
+        dest="rules",
+        action="append",
+        metavar="RULE",
+        help="a preset, or a builder as in a DAG file: 'nth_business_day(5)'; repeat it for several",
+    )
+    group.add_argument("--base-day", type=int, metavar="N", help="the day on which a business month opens")
+
+
+def refuse_flags(args: Namespace, names: Iterable[str], reason: str, way_out: str) -> None:
+    """Raise if any of these flags was given."""
+    if given := [name for name in names if getattr(args, name) is not None]:
+        raise ValueError(f"{reason}, so --{given[0].replace('_', '-')} would have no effect. {way_out}")
 
 
 def duration(text: str) -> timedelta:
