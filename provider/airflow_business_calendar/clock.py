@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zoneinfo
 from bisect import bisect_left
+from calendar import monthrange
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,6 +55,15 @@ def _offsets_around(epoch_day: int, zone: tzinfo) -> tuple[float, float]:
 def start_of_day(day: date, zone: tzinfo) -> datetime:
     """The first instant of ``day`` in ``zone``, in UTC."""
     return to_instant(datetime.combine(day, time.min), zone, first_pass=True)
+
+
+def days_from(first: date, last: date) -> list[date]:
+    """Every day from ``first`` to ``last``, inclusive."""
+    return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
+
+
+def last_of_month(day: date) -> date:
+    return day.replace(day=monthrange(day.year, day.month)[1])
 
 
 def local_date(instant: datetime, zone: tzinfo) -> date:
@@ -143,6 +153,8 @@ def _zone_hint(name: str) -> str:
 
 def as_date(value: object, argument: str) -> date:
     """A date, or ``YYYY-MM-DD`` text, as a plain date. ``argument`` names the value in the error."""
+    if type(value) is date:
+        return value
     if isinstance(value, datetime):
         raise ValueError(
             f"{argument} is {value.isoformat()}, which has a time of day, so its date depends on the zone. "
@@ -209,8 +221,7 @@ class Window:
     def days(self) -> tuple[date, ...]:
         """The dates in ``timezone`` that the window touches, in order."""
         zone = get_zone(self.timezone)
-        first, last = local_date(self.start, zone), local_date(self.end - TICK, zone)
-        return tuple(first + n * DAY for n in range((last - first).days + 1))
+        return tuple(days_from(local_date(self.start, zone), local_date(self.end - TICK, zone)))
 
     def __str__(self) -> str:
         return f"{self.start.isoformat()}/{self.end.isoformat()}"

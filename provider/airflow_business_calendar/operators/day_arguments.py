@@ -11,8 +11,8 @@ from airflow_business_calendar.calendars import as_calendar
 from airflow_business_calendar.clock import as_date, zone_name
 from airflow_business_calendar.rules import build_rules, select_days
 from airflow_business_calendar.schedule.arguments import resolve_zone
-from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.stops import data_end_warning
+from airflow_business_calendar.schedule.times import BusinessClock
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
 from airflow_business_calendar.timetables.run_facts import business_date_in_context, cadence_of, run_in
 

@@ -25,16 +25,19 @@ from airflow_business_calendar.clock import (
     zone_name,
 )
 from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cron import cron_times, names_days_of_month, parse_crons
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
-from airflow_business_calendar.schedule.times import FixedStep, Times, TimesOfDay
+from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, Times, TimesOfDay
 from airflow_business_calendar.validation import as_choice
 
 _DEFAULT_HOUR = 9
 _LONGEST_CADENCE = timedelta(days=3660)
+_SAMPLE_SIZE = 400
+_SAMPLE_YEARS = timedelta(days=8 * 366)
+_PAST_SAMPLE_SIZE = 36
+_MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
 
 
 def build_schedule(
@@ -75,11 +78,11 @@ def build_schedule(
         times = cron_times(parse_crons(cron), clock)
     elif every is not None:
         times = _cadence(every, anchor, clock)
-    elif at is not None:
-        times = times_of_day(parse_times(at, "at="), clock, calendar)
     else:
         reading = clock_seconds(_DEFAULT_HOUR if hour is None else hour, 0 if minute is None else minute)
-        times = times_of_day((reading,), clock, calendar)
+        times_of_day = (reading,) if at is None else parse_times(at, "at=")
+        check_times(times_of_day, clock, calendar)
+        times = TimesOfDay(times_of_day, clock, calendar)
 
     interval_mode = INTERVAL_MODES[as_choice(data_interval, INTERVAL_MODES, "data_interval")]
     if interval_mode is INTERVAL_MODES["session"]:
@@ -98,11 +101,6 @@ def resolve_zone(timezone: str | tzinfo | None, calendar: Calendar) -> str:
             f"the calendar {calendar.label} has no one evident time zone. Give timezone=, such as 'America/New_York'."
         )
     return calendar.timezone
-
-
-def times_of_day(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> TimesOfDay:
-    check_times(times, clock, calendar)
-    return TimesOfDay(times, clock, calendar)
 
 
 def check_times(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> None:
@@ -151,12 +149,6 @@ def _require_sessions(calendar: Calendar, feature: str) -> None:
         )
 
 
-_SAMPLE_SIZE = 400
-_SAMPLE_YEARS = timedelta(days=8 * 366)
-_PAST_SAMPLE_SIZE = 36
-_MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
-
-
 def check_schedule(schedule: Schedule, now: datetime) -> None:
     """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
     times = schedule.own_times
@@ -165,13 +157,10 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
         is_monthly=any(map(names_days_of_month, schedule.times.crons)),
     )
     since = _sample_start(schedule, now)
-    # Where the data ends is no fault of the arguments; stops.check_next_run reports that.
-    with suppress(CalendarRangeError):
-        _check_sessions(schedule, since)  # First, or the next check would search decades for a session.
-    with suppress(CalendarRangeError):
-        _check_times_meet_days(schedule, since)
-    with suppress(CalendarRangeError):
-        _check_logical_dates(schedule, since)
+    # Sessions come first, or the next check would search decades for one.
+    for check in (_check_sessions, _check_times_meet_days, _check_logical_dates):
+        with suppress(CalendarRangeError):  # Where the data ends is no fault of the arguments; see check_next_run.
+            check(schedule, since)
 
 
 def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from calendar import monthrange
 from collections.abc import Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import HOUR, Window, get_zone, local_date, to_instant, to_utc
+from airflow_business_calendar.clock import HOUR, Window, get_zone, last_of_month, local_date, to_instant, to_utc
 
 _MONTH = re.compile(r"\d{4}-\d\d")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -57,7 +56,7 @@ def _whole_days(key: str, timezone: str) -> AssetDates | None:
         first = last = date.fromisoformat(key)
     elif _MONTH.fullmatch(key):
         first = date.fromisoformat(f"{key}-01")
-        last = first.replace(day=monthrange(first.year, first.month)[1])
+        last = last_of_month(first)
     else:
         return None
     return AssetDates(Window.of_days(first, last, timezone), last)

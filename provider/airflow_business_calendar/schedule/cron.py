@@ -10,8 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.clock import DAY, SECONDS_A_DAY
-from airflow_business_calendar.schedule.business_clock import BusinessClock, Instants, merged
-from airflow_business_calendar.schedule.times import Times, widest
+from airflow_business_calendar.schedule.times import BusinessClock, Instants, Times, merged, widest
 
 PRESETS = {
     "@hourly": "0 * * * *",

@@ -16,7 +16,23 @@ from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, local_date
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
+NUDGE = timedelta(seconds=1)
+"""How much later an interval starts when the last run has taken its logical date."""
+
 _LEAST_GRACE = timedelta(minutes=5)
+_DAYS_A_CLOSURE_REACHES = 31
+_LONGEST_WITHDRAWN_CLOSURE = 3  # working days
+_WEEK_OR_SO = 8 * DAY
+
+
+class LastRun(NamedTuple):
+    """What Airflow tells a timetable of the run before: its interval and, from 3.2, when it was due."""
+
+    start: datetime
+    end: datetime
+    run_at: datetime | None = None
+    previous_run_at: datetime | None = None
+    """When the run before that one was due, if that is known. It tells a daily DAG's run from a moved payday."""
 
 
 class Restriction(NamedTuple):
@@ -126,24 +142,6 @@ def _first_starting_from(runs: Iterator[PlannedRun], logical_date: datetime) -> 
         if run.start >= logical_date:
             return run
     return None
-
-
-NUDGE = timedelta(seconds=1)
-"""How much later an interval starts when the last run has taken its logical date."""
-
-_DAYS_A_CLOSURE_REACHES = 31
-_LONGEST_WITHDRAWN_CLOSURE = 3  # working days
-_WEEK_OR_SO = 8 * DAY
-
-
-class LastRun(NamedTuple):
-    """What Airflow tells a timetable of the run before: its interval and, from 3.2, when it was due."""
-
-    start: datetime
-    end: datetime
-    run_at: datetime | None = None
-    previous_run_at: datetime | None = None
-    """When the run before that one was due, if that is known. It tells a daily DAG's run from a moved payday."""
 
 
 def first_run_after_edit(schedule: Schedule, last: LastRun, latest: datetime | None) -> PlannedRun | None:

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule.business_clock import BusinessClock
-from airflow_business_calendar.schedule.times import Times
+from airflow_business_calendar.schedule.times import BusinessClock, Times
 
 # Dates and weekdays repeat after 28 years, so days and times that have not met by then never will.
 _LONGEST_SEARCH = timedelta(days=28 * 366)

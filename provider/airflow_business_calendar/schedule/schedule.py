@@ -12,11 +12,10 @@ from msgspec.structs import asdict
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TICK, clock_text, parse_clock, times_from_payload
 from airflow_business_calendar.rules import SelectedDays, select_days
-from airflow_business_calendar.schedule.business_clock import BusinessClock
 from airflow_business_calendar.schedule.cron import cron_times
 from airflow_business_calendar.schedule.intervals import INTERVAL_MODES, IntervalMode
 from airflow_business_calendar.schedule.run_times import RunTime, RunTimes
-from airflow_business_calendar.schedule.times import FixedStep, Times, TimesOfDay, with_rule_times
+from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, Times, TimesOfDay, with_rule_times
 from airflow_business_calendar.stored.timetable import TIMETABLE, StoredTimetable
 
 

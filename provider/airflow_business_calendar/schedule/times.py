@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
-from functools import reduce
-from operator import or_
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+from math import ceil, floor
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
@@ -15,15 +15,94 @@ from airflow_business_calendar.clock import (
     SECONDS_A_DAY,
     MarketTime,
     ParsedTimes,
+    days_from,
     describe_times,
     duration_text,
     get_zone,
+    offsets_near,
     times_to_payload,
+    to_instant,
     whole_seconds,
 )
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.presets import usable_in_text
-from airflow_business_calendar.schedule.business_clock import NO_INSTANTS, BusinessClock, Instants
+
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+class Instants(NamedTuple):
+    """Ascending POSIX times, as ``base + offset``, so that ordinary days share one table however long it is."""
+
+    base: int
+    offsets: Sequence[int]
+
+
+NO_INSTANTS = Instants(0, ())
+
+
+def merged(parts: Iterable[Instants]) -> Instants:
+    """The instants of all ``parts``, each once."""
+    return Instants(0, sorted({base + offset for base, offsets in parts for offset in offsets}))
+
+
+class BusinessClock:
+    """A zone, and when its business date rolls over. A *reading* is a wall-clock time, in seconds from midnight."""
+
+    __slots__ = ("roll_over", "timezone", "zone")
+
+    def __init__(self, timezone: str, roll_over: int = 0) -> None:
+        self.timezone = timezone
+        self.zone = get_zone(timezone)
+        self.roll_over = roll_over
+
+    def start_of(self, day: date) -> datetime:
+        """The instant at which the business date ``day`` begins."""
+        return datetime.fromtimestamp(self.first_second_of(day), UTC)
+
+    def first_second_of(self, day: date) -> int:
+        """The same as a POSIX time."""
+        return _timestamp(self.zone, day, self.roll_over, True)
+
+    def day_at(self, instant: datetime) -> date:
+        """The business date that is under way at ``instant``."""
+        return self.day_at_second(instant.timestamp())
+
+    def day_at_second(self, timestamp: float) -> date:
+        """The same for a POSIX time."""
+        # The date on the wall can be a day behind: St John's put its clocks back from 00:01 to 23:01 until 2010.
+        day = datetime.fromtimestamp(timestamp, self.zone).date() + DAY
+        while self.first_second_of(day) > timestamp:
+            day -= DAY
+        return day
+
+    def within_day(self, reading: int) -> int:
+        """A reading before the roll-over belongs to the next morning."""
+        return reading + SECONDS_A_DAY if 0 <= reading < self.roll_over else reading
+
+    def place(self, day: date, readings: Sequence[int], *, both_passes: bool) -> Instants:
+        """The instants of ascending ``readings`` on ``day``. Those that a clock change brings together merge."""
+        if not readings:
+            return NO_INSTANTS
+        first = _timestamp(self.zone, day, readings[0], True)
+        if _timestamp(self.zone, day, readings[-1], False) - first == readings[-1] - readings[0]:
+            return Instants(first - readings[0], readings)
+        passes = (True, False) if both_passes else (False,)
+        return Instants(0, sorted({_timestamp(self.zone, day, r, p) for r in readings for p in passes}))
+
+    def days_around(self, timestamp: float, earliest: int, latest: int) -> tuple[date, date]:
+        """The first and last day on which ``timestamp`` could lie between the readings ``earliest`` and ``latest``."""
+        least, greatest = offsets_near(timestamp, self.zone)
+        return (
+            date.fromordinal(_EPOCH + ceil((timestamp + least - latest) / SECONDS_A_DAY)),
+            date.fromordinal(_EPOCH + floor((timestamp + greatest - earliest) / SECONDS_A_DAY)),
+        )
+
+
+@lru_cache(maxsize=16_384)
+def _timestamp(zone: tzinfo, day: date, reading: int, first_pass: bool) -> int:
+    """A scheduler asks about the same few days over and over, with a new timetable each time."""
+    wall = datetime.combine(day, time.min) + timedelta(seconds=reading)
+    return int(to_instant(wall, zone, first_pass=first_pass).timestamp())
 
 
 class Times(ABC):
@@ -54,8 +133,7 @@ class Times(ABC):
 
     def includes(self, instant: datetime) -> bool:
         timestamp = instant.timestamp()
-        first, last = self.days_around(timestamp)
-        days = (self.on(first + n * DAY) for n in range((last - first).days + 1))
+        days = map(self.on, days_from(*self.days_around(timestamp)))
         return any(timestamp - base in offsets for base, offsets in days)
 
     def on_clock(self, clock: BusinessClock) -> Times | None:  # noqa: ARG002
@@ -155,16 +233,12 @@ class TimesOfDay(Times):
         self._calendar = calendar
         self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
 
-    def __or__(self, other: TimesOfDay) -> TimesOfDay:
-        both: ParsedTimes = (*self.readings, *other.readings, *self.market_times, *other.market_times)
-        return TimesOfDay(both, self._clock, self._calendar)
-
     def on(self, day: date) -> Instants:
         placed = self._clock.place(day, self.readings, both_passes=self._hourly)
         if not self.market_times or (session := self._calendar.session(day)) is None:
             return placed
         instants = {int(getattr(session, event).timestamp()) + seconds for event, seconds in self.market_times}
-        return Instants(0, sorted(instants.union(placed.base + offset for offset in placed.offsets)))
+        return merged([placed, Instants(0, list(instants))])
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
         if not self.market_times:
@@ -241,10 +315,6 @@ class RuleTimes(Times):
         self._own = own
         self._days = days
         self._choices = choices
-        # Asking each choice for its bounds would make the search for a next run half as long again.
-        named = [times for times in choices.values() if isinstance(times, TimesOfDay)]
-        self._bounds = [times for times in choices.values() if times not in named]
-        self._bounds += [reduce(or_, named)] if named else []
 
     def on(self, day: date) -> Instants:
         times = self._choices.get(self._days.times_on(day))
@@ -254,9 +324,7 @@ class RuleTimes(Times):
         return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
-        if len(self._bounds) == 1:
-            return self._bounds[0].days_around(timestamp)
-        return widest([times.days_around(timestamp) for times in self._bounds])
+        return widest([times.days_around(timestamp) for times in self._choices.values()])
 
     def on_clock(self, clock: BusinessClock) -> Times | None:
         choices = {key: moved for key, times in self._choices.items() if (moved := times.on_clock(clock))}

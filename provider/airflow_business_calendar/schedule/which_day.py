@@ -90,12 +90,11 @@ class Cadence:
         return Window.of_days(min(local_date(self.before(run_at) or run_at, zone), last), last, timezone)
 
     def _nearest(self, instant: datetime) -> datetime | None:
+        """The run planned at ``instant``, or else the last before it, or else the first after it."""
         previous = self.before(instant)
-        return (
-            instant
-            if previous and self.after(previous) == instant
-            else previous or self.after(instant - timedelta(seconds=1))
-        )
+        if previous is None:
+            return self.after(instant - timedelta(seconds=1))
+        return instant if self.after(previous) == instant else previous
 
 
 @dataclass(frozen=True)

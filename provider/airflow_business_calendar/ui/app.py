@@ -23,13 +23,22 @@ from airflow_business_calendar.airflow_internals.database import (
 from airflow_business_calendar.alerts import read_incidents
 from airflow_business_calendar.alerts.mute import MUTE_PREFIX, Mute, mute_key, new_mute
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, as_date, get_zone, local_date, start_of_day, to_instant, zone_name
+from airflow_business_calendar.clock import (
+    DAY,
+    as_date,
+    get_zone,
+    last_of_month,
+    local_date,
+    start_of_day,
+    to_instant,
+    zone_name,
+)
 from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
 from airflow_business_calendar.stored.incidents import KEY_PREFIX
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.pages import history
 from airflow_business_calendar.tools.pages.health import RECENT, DagInfo, health_of_feeds, latest_runs
-from airflow_business_calendar.tools.plans.overview import explain_day, last_of_month, month_overview, next_runs
+from airflow_business_calendar.tools.plans.overview import explain_day, month_overview, next_runs
 from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.ui.render import render
 

@@ -12,7 +12,7 @@ from airflow_business_calendar.calendars import (
     how_to_extend,
     long_closures,
 )
-from airflow_business_calendar.clock import DAY, local_date
+from airflow_business_calendar.clock import DAY, days_from, local_date
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD, Problem, coming_stop
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts
 from airflow_business_calendar.tools.plans.plan import CalendarPlan
@@ -44,7 +44,7 @@ def provisional_days(facts: DagFacts) -> Iterator[Problem]:
     for calendar, user in _calendars(facts).items():
         name = f"The calendar {calendar.label}, in {user},"
         first, last = max(today, calendar.first_day or today), min(horizon, calendar.last_day or horizon)
-        days = [first + n * DAY for n in range((last - first).days + 1)]
+        days = days_from(first, last)
         if assumed := next(filter(calendar.is_assumed, days), None):
             yield Problem(
                 "calendar-provisional",

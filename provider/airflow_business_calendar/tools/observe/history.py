@@ -12,7 +12,7 @@ from itertools import dropwhile, groupby
 from math import ceil
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, get_zone, local_date
+from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, days_from, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.feeds.checks import Background, Evidence, first_objection
 from airflow_business_calendar.feeds.options import ZERO
@@ -217,7 +217,7 @@ def working_time_until(instant: datetime, end: datetime, feed: Feed) -> timedelt
     last_day, local = local_date(end - TICK, zone), instant.astimezone(zone)
     if local.date() < last_day:
         return ZERO
-    later_days = [last_day + n * DAY for n in range(1, (local.date() - last_day).days + 1)]
+    later_days = days_from(last_day + DAY, local.date())
     working_days = [day for day in later_days if calendar is None or calendar.is_working_day(day)]
     if later_days and local.date() not in working_days:
         return (len(working_days) + 1) * DAY

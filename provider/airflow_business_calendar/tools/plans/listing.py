@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, clock_changes, local_date
+from airflow_business_calendar.clock import DAY, TICK, clock_changes, days_from, local_date
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
 
@@ -71,7 +71,7 @@ def reach_of_an_edit(*plans: Plan) -> timedelta:
 def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
     """Yield what the calendar's data settles, and add the other days to ``unknown``."""
     last_known_run = date.min
-    for day in (first + n * DAY for n in range((last - first).days + 1)):
+    for day in days_from(first, last):
         try:
             for run in list(map(plan.describe, plan.on_days(day, day))):
                 last_known_run = day

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from calendar import monthrange
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
@@ -10,7 +9,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes
+from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes, days_from, last_of_month
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.plan import ASSUMED, CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
@@ -99,13 +98,9 @@ class MonthDay(NamedTuple):
     is_assumed: bool = False
 
 
-def last_of_month(day: date) -> date:
-    return day.replace(day=monthrange(day.year, day.month)[1])
-
-
 def month_overview(plan: Plan, month: date, most: int | None = MOST_RUNS_COUNTED + 1) -> list[MonthDay]:
     """Each day of the month that starts on ``month``, with up to ``most`` of its runs."""
-    return [_month_day(plan, month + n * DAY, most) for n in range(last_of_month(month).day)]
+    return [_month_day(plan, day, most) for day in days_from(month, last_of_month(month))]
 
 
 def _month_day(plan: Plan, day: date, most: int | None) -> MonthDay:

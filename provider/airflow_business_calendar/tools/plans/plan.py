@@ -12,7 +12,7 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, get_zone
+from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.window import run_window
 from airflow_business_calendar.rules import SelectedDays
@@ -153,7 +153,7 @@ class Plan(ABC):
     def branch_days(self, first: date, last: date) -> Iterator[BranchDay]:
         """The days from ``first`` to ``last`` that the DAG's branches select, as far as their calendars go."""
         for task_id, days in self.dag.branches.items():
-            for day in (first + n * DAY for n in range((last - first).days + 1)):
+            for day in days_from(first, last):
                 with suppress(CalendarRangeError):
                     if day in days and (period := days.origin_of(day).period):
                         yield BranchDay(task_id, day, period)
