@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import TYPE_CHECKING
 
+from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import clock_text, get_zone, parse_clock, to_instant
-
-if TYPE_CHECKING:
-    from airflow_business_calendar.calendars import Calendar
 
 _MOST_DAYS = 366
 

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import date, tzinfo
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import pass_context
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
-from airflow_business_calendar.clock import as_date, zone_name
+from airflow_business_calendar.clock import Window, as_date, zone_name
 from airflow_business_calendar.operators.day_arguments import business_date_of_task
-from airflow_business_calendar.rules import period_for
+from airflow_business_calendar.rules import Period, period_for
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
 from airflow_business_calendar.timetables.run_facts import window_in_context
-
-if TYPE_CHECKING:
-    from datetime import date
-
-    from airflow_business_calendar.clock import Window
-    from airflow_business_calendar.rules import Period
 
 
 @pass_context

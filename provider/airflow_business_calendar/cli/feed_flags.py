@@ -34,17 +34,9 @@ _READERS: dict[str, Callable[[str], object]] = {
     "SHARE": float,
 }
 _PLAIN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
-_ALL = (
-    *_PLAIN,
-    "bucket_name",
-    "manifest_files",
-    "require",
-    "due",
-    "business_days",
-    "calendar_days",
-    "store_option",
-    "requester_pays",
-)
+_OF_DUE = ("due", "business_days", "calendar_days")
+_OF_THE_STORE = ("bucket_name", "store_option", "requester_pays")
+_ALL = (*_PLAIN, "manifest_files", "require", *_OF_DUE, *_OF_THE_STORE)
 
 
 def add_feed_flags(parser: ArgumentParser) -> None:

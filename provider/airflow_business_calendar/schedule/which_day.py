@@ -7,11 +7,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, as_date, as_instant, get_zone, local_date
-from airflow_business_calendar.schedule.assets import AssetDates, RunPartition, dates_of_events, dates_of_partition
+from airflow_business_calendar.clock import (
+    DAY,
+    HOUR,
+    TICK,
+    Window,
+    as_date,
+    as_instant,
+    get_zone,
+    last_of_month,
+    local_date,
+    to_instant,
+    to_utc,
+)
 from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.next_run import NUDGE
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
@@ -23,6 +34,11 @@ _Neighbour = Callable[[datetime], datetime | None]
 
 _CONF_KEYS = ("data_day", "business_date", "data_window")
 _LIKE_A_CONF_KEY = re.compile(r"[\W_]*(business|data)[\W_]*(date|day)[\W_]*", re.IGNORECASE)
+
+_MONTH = re.compile(r"\d{4}-\d\d")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d(?P<minutes>:\d\d(:\d\d)?)?(Z|[+-]\d\d:?\d\d)?")
+_USE_KEYS = 'Use keys like "2026-12", "2026-12-22" or "2026-12-22T13", or give the run conf {"data_day": "YYYY-MM-DD"}.'
 
 
 class Cadence:
@@ -254,3 +270,71 @@ def _run_holding(schedule: Schedule, wanted: Window, window_at: WindowAt) -> Pla
     return next(
         (run for run in schedule.runs_after(wanted.start - TICK) if window_at(run.run_at).end >= wanted.end), None
     )
+
+
+class RunPartition(NamedTuple):
+    """A run's partition key, and what Airflow knows of its bounds."""
+
+    key: str
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+class AssetDates(NamedTuple):
+    window: Window
+    business_date: date
+
+
+def dates_of_events(windows: Sequence[Window]) -> AssetDates:
+    """The events' windows as one, and its last day."""
+    merged, *later = sorted(windows, key=lambda window: (window.start, window.end, window.timezone))
+    for window in later:
+        if window.start > merged.end:
+            raise ValueError(
+                f"this run was triggered by events for {merged} and for {window}, and no one window holds both without "
+                "the time between them. Trigger a run for each day with conf "
+                '{"data_day": "YYYY-MM-DD"}, or give the gate partition_keys=True for one run a day.'
+            )
+        if window.end > merged.end:
+            merged = Window(merged.start, window.end, window.timezone)
+    return AssetDates(merged, merged.days[-1])
+
+
+def dates_of_partition(partition: RunPartition, timezone: str) -> AssetDates:
+    """The month, day or hour that the key names, read in ``timezone`` unless it is known to have another."""
+    try:
+        return _whole_days(partition.key.strip(), timezone) or _from_an_instant(partition, timezone)
+    except ValueError as error:
+        raise ValueError(f"the run's partition_key {partition.key!r} names no time ({error}). {_USE_KEYS}") from None
+
+
+def _whole_days(key: str, timezone: str) -> AssetDates | None:
+    if _DAY.fullmatch(key):
+        first = last = date.fromisoformat(key)
+    elif _MONTH.fullmatch(key):
+        first = date.fromisoformat(f"{key}-01")
+        last = last_of_month(first)
+    else:
+        return None
+    return AssetDates(Window.of_days(first, last, timezone), last)
+
+
+def _from_an_instant(partition: RunPartition, timezone: str) -> AssetDates:
+    zone = get_zone(timezone)
+    match = _TIME.fullmatch(partition.key.strip())
+    named = datetime.fromisoformat(match[0]) if match else None
+    if partition.start and partition.end:
+        day = named.date() if named else local_date(partition.start, zone)
+        return AssetDates(Window(partition.start, partition.end, timezone), day)
+    if match is None or named is None:
+        raise ValueError("it is not a month, a day or an hour")
+    if named.minute or named.second:
+        raise ValueError("it is an instant, with no length")
+    if match["minutes"] and named.hour == 0:
+        raise ValueError("midnight may stand for an hour or for the whole day")
+    if named.tzinfo or partition.start:
+        start = partition.start or to_utc(named)
+        return AssetDates(Window(start, start + HOUR, timezone), named.date())
+    # An hour that a clock change repeats has one key for both passes.
+    start, end = to_instant(named, zone, first_pass=True), to_instant(named, zone) + HOUR
+    return AssetDates(Window(start, end, timezone), named.date())

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from datetime import UTC, date, datetime
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pendulum
-from airflow.timetables.base import DagRunInfo, DataInterval, Timetable
+from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from airflow_business_calendar.airflow_internals.scheduling import (
     AUTOMATED_RUNS,
@@ -18,9 +19,9 @@ from airflow_business_calendar.airflow_internals.scheduling import (
     run_info,
     to_pendulum,
 )
-from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.calendars.definitions import Inverted
-from airflow_business_calendar.clock import as_instant, to_utc
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.clock import TimeOfDay, as_instant, to_utc
+from airflow_business_calendar.rules import Rule
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
 from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
 from airflow_business_calendar.schedule.schedule import schedule_from_payload, schedule_to_payload
@@ -36,16 +37,8 @@ from airflow_business_calendar.stored.timetable import scheduled_run_id
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from datetime import time, timedelta, tzinfo
-
     from airflow.models.dagrun import DagRun
-    from airflow.timetables.base import TimeRestriction
     from airflow.utils.types import DagRunType
-
-    from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.clock import TimeOfDay
-    from airflow_business_calendar.rules import Rule
 
 _DESCRIPTION_COLUMN = 1000
 
@@ -291,7 +284,7 @@ def timetable_of(dag: Any, way_out: str) -> CalendarTimetable:
 def working_calendar_of(dag: Any, way_out: str) -> Calendar:
     """The calendar on which to count the DAG's working days. ``run_on="closed"`` changes when it runs, not these."""
     calendar = timetable_of(dag, way_out).calendar
-    return calendar.inverted() if isinstance(calendar.definition, Inverted) else calendar
+    return calendar.inverted() if calendar.is_inverted else calendar
 
 
 def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:

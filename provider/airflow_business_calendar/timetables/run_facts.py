@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta, timezone
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import partial
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any
 
 import pendulum
-from airflow.timetables.base import DataInterval, TimeRestriction
+from airflow.timetables.base import DataInterval, TimeRestriction, Timetable
 from airflow.timetables.trigger import DeltaTriggerTimetable
 from dateutil.relativedelta import relativedelta, weekday
 
 from airflow_business_calendar.airflow_internals.scheduling import AUTOMATED_RUNS, core_timetable
 from airflow_business_calendar.clock import DAY, TICK, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
-from airflow_business_calendar.schedule.assets import RunPartition
-from airflow_business_calendar.schedule.which_day import Cadence, RunFacts, WindowAt
+from airflow_business_calendar.schedule.intervals import Interval
+from airflow_business_calendar.schedule.which_day import Cadence, RunFacts, RunPartition, WindowAt
 from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from datetime import date, datetime, tzinfo
-
-    from airflow.timetables.base import Timetable
-
     from airflow_business_calendar.feeds import Feed
-    from airflow_business_calendar.schedule.intervals import Interval
 
 
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
@@ -77,13 +72,14 @@ def schedule_zone(dag: Any) -> str:
     if calendar_timetable := calendar_timetable_in(dag.timetable):
         return calendar_timetable.timezone
     timetable = _timed_timetable(dag)
-    zone = (
-        timetable.serialize().get("timezone")
-        if timetable and type(timetable).__module__.startswith("airflow.")
-        else None
-    )
-    # Airflow stores a zone's name, or a fixed offset in seconds.
-    return zone_name(timezone(timedelta(seconds=zone)) if isinstance(zone, int) else zone or dag.timezone)
+    stored = timetable.serialize() if timetable and type(timetable).__module__.startswith("airflow.") else {}
+    return zone_in(stored) or zone_name(dag.timezone)
+
+
+def zone_in(stored: dict[str, Any]) -> str | None:
+    """The zone of one of Airflow's timetables, which stores a name, or a fixed offset in seconds."""
+    zone = stored.get("timezone")
+    return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
 
 
 def cadence_of(dag: Any) -> Cadence:

@@ -14,7 +14,7 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.tools.diff import Change, Diff, compare
 from airflow_business_calendar.tools.loading.dag_files import load_plans, own_imports
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS
-from airflow_business_calendar.tools.plans.saved import PlanSet, read_saved_plan, run_to_json
+from airflow_business_calendar.tools.plans.saved import PlanSet, listed_run_to_json, read_saved_plan
 from airflow_business_calendar.wording import counted
 
 _YEAR = timedelta(days=365)
@@ -83,7 +83,9 @@ def _to_json(diff: Diff, old: PlanSet, new: PlanSet, last_day: date) -> dict[str
 
 
 def _change_to_json(change: Change) -> dict[str, Any]:
-    runs = [{"old": old and run_to_json(old), "new": new and run_to_json(new)} for old, new in change.runs]
+    runs = [
+        {"old": old and listed_run_to_json(old), "new": new and listed_run_to_json(new)} for old, new in change.runs
+    ]
     return change._asdict() | {"runs": runs}
 
 

@@ -10,17 +10,22 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.stored.saved_plan import SAVED_PLAN
 from airflow_business_calendar.tools.loading.dag_files import load_plans
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
 from airflow_business_calendar.tools.plans.plan import ASSUMED, ListedRun, Plan
-from airflow_business_calendar.tools.plans.saved import PlanSet, heading_to_json, listing_to_json
+from airflow_business_calendar.tools.plans.saved import PlanSet, listing_to_json
 from airflow_business_calendar.wording import counted
+
+_REST_OF_A_YEAR = timedelta(days=365)
+_json = json.JSONEncoder(default=methodcaller("isoformat")).encode
 
 _CSV_COLUMNS = (
     "dag_id",
@@ -49,6 +54,59 @@ class PlanDocument(NamedTuple):
     first: date
     last: date
     now: datetime
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.add_dag_paths(parser)
+    flags.add_day_range(parser.add_argument_group("which runs (default: a year from today)"), "business date")
+    parser.add_argument("--format", choices=FORMATS, help="default: table")
+
+
+def run(args: Namespace, terminal: Terminal) -> int:
+    if args.json and args.format not in (None, "json"):
+        raise ValueError(f"--json and --format {args.format} ask for two formats. Give only one.")
+    write = FORMATS["json" if args.json else args.format or "table"]
+    first, last = _days(args)
+    with terminal.progress("Importing", "files") as advance:
+        plans, files = load_plans(args.paths, args.now, advance)
+    with terminal.progress("Planning", "DAGs") as advance:
+        listings = _list_all(plans, files, first, last, advance)
+
+    terminal.write_file(write(PlanDocument(plans, listings, first, last, args.now)))
+    for listing in listings:
+        for days in listing.unknown:
+            terminal.complain("warning", f"{listing.plan.dag.dag_id}: {days}")
+    for error in plans.errors:
+        terminal.complain("error", f"{error['file']}: {error['message']}")
+    return 1 if plans.errors else 0
+
+
+def _days(args: Namespace) -> tuple[date, date]:
+    first = args.first or args.now.date()
+    last = args.last or first + _REST_OF_A_YEAR
+    if first > last:
+        way_out = "Swap them" if args.first else "Give an earlier --from"
+        raise ValueError(f"the plan would start on {first}, which is after --to {last}. {way_out}.")
+    if (last - first).days >= MOST_DAYS:
+        raise ValueError(f"{first} to {last} is more than the limit of {MOST_DAYS:,} days. Ask for fewer.")
+    return first, last
+
+
+def _list_all(
+    plans: PlanSet, files: dict[str, Path], first: date, last: date, on_dag: Callable[[int], None]
+) -> list[Listing]:
+    """Each DAG's listing. One whose timetable fails joins the errors of ``plans``."""
+    listings, total = [], 0
+    for dag_id, plan in sorted(plans.plans.items()):
+        try:
+            listings.append(list_runs(plan, first, last))
+            total += len(listings[-1].runs)
+        except ValueError as error:
+            plans.errors.append({"file": str(files[dag_id]), "message": f"{dag_id} cannot be listed: {error}"})
+        if total > MOST_RUNS:
+            raise ValueError(f"that is more than the limit of {MOST_RUNS:,} runs. Ask for fewer days or fewer DAGs.")
+        on_dag(1)
+    return listings
 
 
 def as_table(document: PlanDocument) -> Iterator[str]:
@@ -188,16 +246,18 @@ def _ics_instant(instant: datetime) -> str:
 
 def as_json(document: PlanDocument) -> Iterator[str]:
     """A run on each line, which keeps a saved plan small and easy to search."""
-    heading = heading_to_json(document.plans, document.first, document.last, document.now)
-    yield "{\n" + "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in heading.items()) + '  "dags": ['
-    for number, listing in enumerate(document.listings):
+    plans, listings, first, last, now = document
+    heading = {"version": SAVED_PLAN.version, "from": first, "to": last, "made_at": now}
+    heading |= {"libraries": plans.libraries, "errors": plans.errors}
+    yield "{\n" + "".join(f'  "{name}": {_json(value)},\n' for name, value in heading.items()) + '  "dags": ['
+    for number, listing in enumerate(listings):
         fields = []
-        for name, value in listing_to_json(listing, document.first, document.last).items():
+        for name, value in listing_to_json(listing, first, last).items():
             if isinstance(value, list) and value:
-                items = ",\n".join(f"        {json.dumps(item)}" for item in value)
+                items = ",\n".join(f"        {_json(item)}" for item in value)
                 fields.append(f'      "{name}": [\n{items}\n      ]')
             else:
-                fields.append(f'      "{name}": {json.dumps(value)}')
+                fields.append(f'      "{name}": {_json(value)}')
         yield ("," if number else "") + "\n    {\n" + ",\n".join(fields) + "\n    }"
     yield "\n  ]\n}\n"
 
@@ -220,59 +280,3 @@ def _wall(instant: datetime, zone: tzinfo) -> str:
 
 def _short(instant: datetime, zone: tzinfo) -> str:
     return _wall(instant, zone).removesuffix(":00")
-
-
-_REST_OF_A_YEAR = timedelta(days=365)
-
-
-def add_flags(parser: ArgumentParser) -> None:
-    flags.add_dag_paths(parser)
-    flags.add_day_range(parser.add_argument_group("which runs (default: a year from today)"), "business date")
-    parser.add_argument("--format", choices=FORMATS, help="default: table")
-
-
-def run(args: Namespace, terminal: Terminal) -> int:
-    if args.json and args.format not in (None, "json"):
-        raise ValueError(f"--json and --format {args.format} ask for two formats. Give only one.")
-    write = FORMATS["json" if args.json else args.format or "table"]
-    first, last = _days(args)
-    with terminal.progress("Importing", "files") as advance:
-        plans, files = load_plans(args.paths, args.now, advance)
-    with terminal.progress("Planning", "DAGs") as advance:
-        listings = _list_all(plans, files, first, last, advance)
-
-    terminal.write_file(write(PlanDocument(plans, listings, first, last, args.now)))
-    for listing in listings:
-        for days in listing.unknown:
-            terminal.complain("warning", f"{listing.plan.dag.dag_id}: {days}")
-    for error in plans.errors:
-        terminal.complain("error", f"{error['file']}: {error['message']}")
-    return 1 if plans.errors else 0
-
-
-def _days(args: Namespace) -> tuple[date, date]:
-    first = args.first or args.now.date()
-    last = args.last or first + _REST_OF_A_YEAR
-    if first > last:
-        way_out = "Swap them" if args.first else "Give an earlier --from"
-        raise ValueError(f"the plan would start on {first}, which is after --to {last}. {way_out}.")
-    if (last - first).days >= MOST_DAYS:
-        raise ValueError(f"{first} to {last} is more than the limit of {MOST_DAYS:,} days. Ask for fewer.")
-    return first, last
-
-
-def _list_all(
-    plans: PlanSet, files: dict[str, Path], first: date, last: date, on_dag: Callable[[int], None]
-) -> list[Listing]:
-    """Each DAG's listing. One whose timetable fails joins the errors of ``plans``."""
-    listings, total = [], 0
-    for dag_id, plan in sorted(plans.plans.items()):
-        try:
-            listings.append(list_runs(plan, first, last))
-            total += len(listings[-1].runs)
-        except ValueError as error:
-            plans.errors.append({"file": str(files[dag_id]), "message": f"{dag_id} cannot be listed: {error}"})
-        if total > MOST_RUNS:
-            raise ValueError(f"that is more than the limit of {MOST_RUNS:,} runs. Ask for fewer days or fewer DAGs.")
-        on_dag(1)
-    return listings

@@ -11,6 +11,7 @@ from airflow_business_calendar.clock import DAY, ClockChange, clock_changes
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans.overview import MonthDay, clock_changes_on
 from airflow_business_calendar.tools.plans.plan import ASSUMED, Plan
+from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, dated, moment
 
 _NEEDS_YEARS = timedelta(days=300)
@@ -52,12 +53,8 @@ def plan_to_json(plan: Plan) -> dict[str, Any]:
 def runs_to_json(plan: Plan, runs: Sequence[PlannedRun]) -> list[dict[str, Any]]:
     return [
         {
-            "local": run.run_at.astimezone(plan.zone),
-            "utc": run.run_at,
-            "business_date": run.business_date,
+            **run_to_json(run, plan.zone),
             "assumed": plan.is_assumed(run.business_date),
-            "logical_date": run.start,
-            "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
             "clock_change": change and {"at": change.at, "description": str(change)},
         }
         for run, change in zip(runs, _changes_before(plan, runs), strict=True)

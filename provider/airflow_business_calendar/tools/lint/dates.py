@@ -23,6 +23,7 @@ _COMING_YEARS = 3 * 365 * DAY
 def periods_without_a_run(facts: DagFacts) -> Iterator[Problem]:
     plan, until = facts.plan, facts.since + _COMING_YEARS
     first, last = local_date(facts.since, plan.zone), local_date(min(until, plan.dag.end_date or until), plan.zone)
+    ignore = f"If no run is meant, give --ignore dropped-period:{plan.dag.dag_id}."
     for user, days in facts.selections.items():
         for rule, lost in days.lost_runs(first, last).items():
             words = select_days(days.calendar, [rule], days.base_day).describe()
@@ -32,9 +33,7 @@ def periods_without_a_run(facts: DagFacts) -> Iterator[Problem]:
                 "skipped-period" if is_chosen else "dropped-period",
                 f"In {user}, the rule '{words}' leaves periods without a run. Up to {last} that loses "
                 f"{listed([str(each) for each in lost])}.",
-                remedy
-                if is_chosen
-                else f"{remedy} If no run is meant, give --ignore dropped-period:{plan.dag.dag_id}.",
+                remedy if is_chosen else f"{remedy} {ignore}",
             )
 
 

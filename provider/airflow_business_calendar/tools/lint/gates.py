@@ -47,12 +47,8 @@ def partial_loads(facts: DagFacts) -> Iterator[Problem]:
         feed = gate.feed
         pattern = _TEMPLATE.sub("x", feed.key_pattern).rstrip() if isinstance(feed.key_pattern, str) else ""
         several_files = "*" in pattern or pattern.endswith("/")
-        if (
-            gate.waits
-            and several_files
-            and feed.settle == timedelta(0)
-            and not (feed.arrival_delay or feed.marker_pattern or feed.manifest)
-        ):
+        is_guarded = feed.settle != timedelta(0) or feed.arrival_delay or feed.marker_pattern or feed.manifest
+        if gate.waits and several_files and not is_guarded:
             period = _period(feed)
             each = "an hour" if period == "hour" else f"for one {period}"
             yield Problem(

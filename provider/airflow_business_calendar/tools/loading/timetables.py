@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import copy
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, timedelta
 from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
 
@@ -16,21 +16,14 @@ from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetab
 
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable, run_info, to_pendulum
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.clock import (
-    TICK,
-    get_zone,
-    local_date,
-    start_of_day,
-    to_utc,
-    zone_name,
-)
+from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
 from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.sensors.working_day import WorkingDaySensor
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, restriction_of
-from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of
+from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of, zone_in
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
@@ -87,7 +80,7 @@ class TimetablePlan(Plan):
         self._dag_zone = get_zone(dag_timezone)
         self._is_timed = timetable.can_be_scheduled and not isinstance(timetable, ContinuousTimetable)
         stored = timetable.serialize() if isinstance(timetable, _CRONS + _DELTAS) else {}
-        self.timezone = _zone_in(stored) or dag_timezone
+        self.timezone = zone_in(stored) or dag_timezone
         self.crons = tuple(stored.get("expressions") or filter(None, [stored.get("expression")]))
         self.delta = timedelta(seconds=delta) if isinstance(delta := stored.get("delta"), int | float) else None
         self.counts_from_start = isinstance(timetable, _DELTAS)
@@ -211,9 +204,3 @@ def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRest
     """Always with catchup: without it a timetable reads the real clock."""
     first, last = (to_pendulum(to_utc(bound)) if bound else None for bound in (earliest, latest))
     return TimeRestriction(first, last, catchup=True)
-
-
-def _zone_in(stored: dict[str, Any]) -> str | None:
-    """Airflow stores a zone's name, or a fixed offset in seconds."""
-    zone = stored.get("timezone")
-    return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone

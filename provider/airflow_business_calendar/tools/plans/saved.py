@@ -6,7 +6,7 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from importlib import metadata
 from operator import attrgetter
 from pathlib import Path
@@ -24,6 +24,7 @@ from airflow_business_calendar.tools.plans.plan import BranchDay, CalendarPlan, 
 
 MOST_BYTES = 1024**3
 
+_SAVED_DETAILS = [name for name in DagDetails._fields if name != "branches"]  # Those are saved as their days.
 _LIBRARIES = (
     "airflow-provider-business-calendar",
     "apache-airflow",
@@ -53,71 +54,50 @@ def installed_libraries() -> dict[str, str]:
     return versions
 
 
-def heading_to_json(plans: PlanSet, first: date, last: date, now: datetime) -> dict[str, Any]:
-    """All of a saved plan but its ``dags``."""
-    return {
-        "version": SAVED_PLAN.version,
-        "from": first.isoformat(),
-        "to": last.isoformat(),
-        "made_at": now.isoformat(),
-        "libraries": plans.libraries,
-        "errors": plans.errors,
-    }
-
-
 def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]:
-    """One of ``dags``. It holds the runs just before ``first`` too, since they decide what an edit repeats."""
-    plan, dag = listing.plan, listing.plan.dag
+    """One of a saved plan's ``dags``. It also holds the runs before ``first``, which decide what an edit repeats."""
+    plan = listing.plan
     earlier_from = first - reach_of_an_edit(plan)
     with suppress(CalendarRangeError):
         earlier_from = min([earlier_from, *map(plan.day_of, plan.up_to_day(first - DAY, 1))])
     earlier = list_runs(plan, earlier_from, first - DAY)
-    return {
-        "dag_id": dag.dag_id,
+    return {name: getattr(plan.dag, name) for name in _SAVED_DETAILS} | {
         "schedule": plan.summary,
         "timezone": plan.timezone,
         "caveat": plan.caveat,
-        "start_date": dag.start_date and dag.start_date.isoformat(),
-        "end_date": dag.end_date and dag.end_date.isoformat(),
-        "catchup": dag.catchup,
-        "depends_on_past": dag.depends_on_past,
-        "has_gate": dag.has_gate,
-        "from_airflow_3_2": dag.from_airflow_3_2,
         "timetable": plan.definition if plan.has_calendar else None,
-        "unknown": [_unknown_to_json(days) for days in listing.unknown],
-        "earlier_unknown": [_unknown_to_json(days) for days in earlier.unknown],
-        "earlier_runs": [run_to_json(each) for each in earlier.runs],
-        "runs": [run_to_json(each) | {"assumed": plan.is_assumed(each.day)} for each in listing.runs],
-        "branch_days": [
-            [task_id, day.isoformat(), _span_to_json(period.start, period.end)]
-            for task_id, day, period in plan.branch_days(earlier_from, last)
-        ],
+        "unknown": list(map(_unknown_to_json, listing.unknown)),
+        "earlier_unknown": list(map(_unknown_to_json, earlier.unknown)),
+        "earlier_runs": list(map(listed_run_to_json, earlier.runs)),
+        "runs": [listed_run_to_json(each) | {"assumed": plan.is_assumed(each.day)} for each in listing.runs],
+        "branch_days": [[task, day, period._asdict()] for task, day, period in plan.branch_days(earlier_from, last)],
     }
 
 
-def run_to_json(listed: ListedRun) -> dict[str, Any]:
-    """A run with the fields that ``preview --json`` gives it, and those of a listing."""
-    run, window, period = listed.run, listed.window, listed.period
+def run_to_json(run: PlannedRun, zone: tzinfo) -> dict[str, Any]:
+    """The fields that a run has in the JSON of every command."""
     return {
-        "day": listed.day.isoformat(),
-        "business_date": run.business_date.isoformat(),
-        "local": run.run_at.astimezone(get_zone(window.timezone)).isoformat(),
-        "utc": run.run_at.isoformat(),
-        "logical_date": run.start.isoformat(),
-        "interval": _span_to_json(run.start, run.end) if run.start < run.end else None,
-        "window": _span_to_json(window.start, window.end),
+        "business_date": run.business_date,
+        "local": run.run_at.astimezone(zone),
+        "utc": run.run_at,
+        "logical_date": run.start,
+        "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
+    }
+
+
+def listed_run_to_json(listed: ListedRun) -> dict[str, Any]:
+    return {
+        "day": listed.day,
+        **run_to_json(listed.run, get_zone(listed.window.timezone)),
+        "window": {"start": listed.window.start, "end": listed.window.end},
         "rule": listed.rule,
-        "period": period and _span_to_json(period.start, period.end),
+        "period": listed.period and listed.period._asdict(),
         "why_moved": listed.why_moved,
     }
 
 
-def _span_to_json(start: date, end: date) -> dict[str, str]:
-    return {"start": start.isoformat(), "end": end.isoformat()}
-
-
-def _unknown_to_json(days: UnknownDays) -> dict[str, str]:
-    return {"from": days.first.isoformat(), "to": days.last.isoformat(), "cause": days.cause}
+def _unknown_to_json(days: UnknownDays) -> dict[str, Any]:
+    return {"from": days.first, "to": days.last, "cause": days.cause}
 
 
 def read_saved_plan(path: Path) -> PlanSet:
@@ -139,15 +119,7 @@ class SavedPlan(Plan):
     """The runs as they were listed, whatever the holiday libraries say today."""
 
     def __init__(self, saved: StoredDagPlan, days: Span) -> None:
-        self.dag = DagDetails(
-            saved.dag_id,
-            saved.start_date,
-            saved.end_date,
-            saved.catchup,
-            saved.depends_on_past,
-            saved.has_gate,
-            saved.from_airflow_3_2,
-        )
+        self.dag = DagDetails(**{name: getattr(saved, name) for name in _SAVED_DETAILS})
         self.timezone, self.summary, self.caveat = zone_name(saved.timezone), saved.schedule, saved.caveat
         self.has_calendar = saved.timetable is not None
         self._timetable = saved.timetable
