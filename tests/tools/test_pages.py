@@ -146,7 +146,8 @@ def test_a_poll_of_the_last_hour_alone_does_not_clear_an_earlier_hours_gap():
 def test_a_gate_that_left_no_report_is_owed():
     earlier = task("load", "success", hourly_report("logs", 2))
     for task_state, status in (("failed", "held back"), ("upstream_failed", "never ran")):
-        assert health(earlier, GAP._replace(state=task_state, report=None)).status == status
+        feed = health(earlier, GAP._replace(state=task_state, report=None))
+        assert (feed.status, feed.checked_at) == (status, earlier.updated_at)
 
 
 def test_failed_checks_count_from_the_first_and_end_with_one_that_gets_through():

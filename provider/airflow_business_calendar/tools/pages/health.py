@@ -58,7 +58,8 @@ class FeedHealth:
 
     @cached_property
     def checked_at(self) -> datetime:
-        return max(run.checked_at for run in self.ledger.runs)
+        checks = [run for run in self.ledger.runs if run.deadline or run.error]
+        return max(run.checked_at for run in checks or self.ledger.runs)
 
     @cached_property
     def since(self) -> datetime | None:

@@ -33,7 +33,8 @@
     return redraw();
   };
 
-  const pageOf = async (answer) => new DOMParser().parseFromString(await answer.text(), "text/html");
+  // Without its head, whose style has another nonce and would be reported as a violation.
+  const pageOf = async (answer) => new DOMParser().parseFromString((await answer.text()).split("</head>").pop(), "text/html");
   const problemIn = (page) => page.querySelector("[role=alert] p")?.textContent ?? "Airflow did not answer.";
 
   let latestRequest = 0;
