@@ -36,8 +36,7 @@ def test_healthy_late_and_broken_feeds(http):
         assert re.search(r"region=ap: \S+ 13:00 to 16:00 UTC", text)
 
 
-def test_the_browser_shows_them_as_the_readme_does(http, stage):
-    """The README's picture is a copy of this screenshot."""
+def test_the_browser_shows_them_inside_airflow(http, stage):
     if not (chromium := shutil.which("chromium")):
         give_up_on_stand_in("chromium is not on the PATH")
     from playwright.sync_api import sync_playwright
@@ -47,7 +46,7 @@ def test_the_browser_shows_them_as_the_readme_does(http, stage):
         page.context.add_cookies([{"name": "_token", "value": http.cookies["_token"], "url": stage.airflow.url}])
         page.goto(stage.airflow.url + FEEDS)
         page.frame_locator("iframe").get_by_text("region=ap").wait_for(timeout=120_000)
-        page.screenshot(path=SCREENSHOTS / "ui.png")
+        page.screenshot(path=SCREENSHOTS / "demo.png")
 
 
 def test_a_muted_feed_holds_its_load_and_pings_only_when_the_mute_has_ended(http, stage):
