@@ -33,6 +33,8 @@ def variable_calls():
         patch.dict(os.environ, AIRFLOW_CONN_SLACK=slack.bot_connection),
         patch.object(task_runner, "SUPERVISOR_COMMS", SimpleNamespace(send=send), create=True),
     ):
+        import airflow.providers.slack.hooks.slack  # noqa: F401  (each second of a delivery takes two more calls)
+
         healthy, alert = count(report()), count(report(missing=[1]))
     reads = sum(call.startswith("Get") for call in healthy)
     yield Row("Variables that a healthy scheduled run reads", reads, 3, "", reach=1, note="against 3")

@@ -1,6 +1,7 @@
 """The README's first DAG produces the message that the README shows."""
 
 import re
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -22,7 +23,7 @@ def test_the_readme_shows_its_dags_message(slack, monkeypatch):
         monkeypatch.setenv("AIRFLOW_CONN_AWS_DEFAULT", s3.connection)
         s3.create_bucket("exports")
         for hour in set(range(24)) - {13, 14}:
-            s3.put("exports", f"2026-03-10/{hour:02}/part-0")
+            s3.put("exports", f"2026-03-10/{hour:02}/part-0", last_modified=datetime(2026, 3, 10, hour, 59, tzinfo=UTC))
         with pytest.raises(MissingHoursError):
             gate.execute(context_of(dag_file["schedule"], "2026-03-11T02:00") | {"ti": ti})
 
