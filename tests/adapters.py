@@ -56,8 +56,7 @@ def _home_of(name):
     """A public name stands for the module that defines it."""
     import airflow_business_calendar as package
 
-    module = package._MODULE_OF.get(name.removeprefix(f"{PACKAGE}."))
-    return f"{PACKAGE}.{module}" if module else name
+    return package._MODULE_OF.get(name.removeprefix(f"{PACKAGE}."), name)
 
 
 def _is_core(name):

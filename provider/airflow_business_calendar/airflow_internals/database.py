@@ -25,7 +25,7 @@ from sqlalchemy import Text, and_, cast, exists, func, or_, select, union
 
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
-__all__ = ["Database", "GetUserDep", "create_session", "requires_access_dag"]
+__all__ = ["AirflowDatabase", "GetUserDep", "create_session", "requires_access_dag"]
 
 MOST_REPORTS = 20_000
 
@@ -34,7 +34,7 @@ _XCOM, _TASK, _RUN = XComModel.__table__, TaskInstance.__table__, DagRun.__table
 _TASK_KEY = ("dag_id", "task_id", "run_id", "map_index")
 
 
-class Database:
+class AirflowDatabase:
     """Airflow's database, as one user may see it. A gate leaves its outcome under one XCom key, and waits under one."""
 
     def __init__(self, session: Any, user: Any, outcome_key: str, waiting_key: str) -> None:

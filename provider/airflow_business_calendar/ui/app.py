@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
 from airflow_business_calendar.airflow_internals.database import (
-    Database,
+    AirflowDatabase,
     GetUserDep,
     create_session,
     requires_access_dag,
@@ -75,7 +75,7 @@ Zone = Annotated[str, Depends(_chosen_zone)]
 def feeds_page(user: GetUserDep, zone: Zone) -> HTMLResponse:
     now = datetime.now(UTC)
     with create_session() as session:
-        database = Database(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        database = AirflowDatabase(session, user, XCOM_KEY, WAITING_XCOM_KEY)
         dags = _dags(database, database.allowed_dags("GET"))
         with_gates = {dag_id: dags[dag_id] for dag_id in database.with_readable(dags, *_TO_SEE_GATES)}
         feeds = _feeds(database, with_gates, now, now - RECENT, now + DAY)
@@ -98,7 +98,7 @@ def set_mute(
         raise HTTPException(HTTPStatus.FORBIDDEN)
     now = datetime.now(UTC)
     with create_session() as session:
-        database = Database(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        database = AirflowDatabase(session, user, XCOM_KEY, WAITING_XCOM_KEY)
         # The feed's DAGs include those that this user cannot see.
         feeds = _feeds(database, _dags(database), now, now - RECENT, now + DAY)["feeds"]
         dag_ids = {dag_id for feed in feeds if mute_key(feed.ledger.feed) == key for dag_id in feed.dags}
@@ -119,7 +119,7 @@ def dag_page(dag_id: str, user: GetUserDep, zone: Zone, month: str = "", day: st
     chosen_day = _parse_day(day, day, "day", "YYYY-MM-DD, such as 2026-09-22") if day else None
     chosen_month = _parse_day(f"{month}-01", month, "month", "YYYY-MM, such as 2026-09") if month else None
     with create_session() as session:
-        database = Database(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        database = AirflowDatabase(session, user, XCOM_KEY, WAITING_XCOM_KEY)
         dags, stored = _dags(database, database.allowed_dags("GET")), database.stored_dag(dag_id)
         if stored is None:
             raise HTTPException(HTTPStatus.NOT_FOUND, f"Airflow has no DAG {dag_id!r}. Choose one from its list.")
@@ -151,11 +151,11 @@ def dag_page(dag_id: str, user: GetUserDep, zone: Zone, month: str = "", day: st
     return render("dag.html", now=now, zone=zone, today=today, month=first, chosen_day=chosen_day, **page)
 
 
-def _dags(database: Database, only: Collection[str] | None = None) -> dict[str, DagInfo]:
+def _dags(database: AirflowDatabase, only: Collection[str] | None = None) -> dict[str, DagInfo]:
     return {dag_id: DagInfo(*row) for dag_id, row in database.dags().items() if only is None or dag_id in only}
 
 
-def _feeds(database: Database, dags: dict[str, DagInfo], now: datetime, since: datetime, until: datetime) -> Any:
+def _feeds(database: AirflowDatabase, dags: dict[str, DagInfo], now: datetime, since: datetime, until: datetime) -> Any:
     """What both pages show of the feeds of ``dags``."""
     rows, is_cut_short = database.gate_tasks(dags, since, until)
     tasks, variables = list(map(history.GateTask._make, rows)), database.variables(KEY_PREFIX, MUTE_PREFIX)
