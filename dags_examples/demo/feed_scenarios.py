@@ -65,7 +65,7 @@ def warehouse_table(stage: Stage) -> Story:
     ending = wednesday["state"], api.xcom(wednesday, "wait_for_orders", "completeness")["missing"]
     yield Outcome("Wednesday's run lacks an hour, and fails", ending, ("failed", ["2026-03-10T17:00:00+00:00"]))
     alerts = stage.messages("#warehouse")
-    yield Outcome("One message in Slack names it", ["13:00-14:00" in alert.plain() for alert in alerts], [True])
+    yield Outcome("One message in Slack names it", ["17:00-18:00 UTC" in alert.plain() for alert in alerts], [True])
     yield from alerts
 
 
