@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.macros import business_period as business_period
     from airflow_business_calendar.macros import data_window as data_window
     from airflow_business_calendar.macros import previous_business_day as previous_business_day
+    from airflow_business_calendar.monitor.monitor_dag import monitor_dag as monitor_dag
     from airflow_business_calendar.monitor.recovery_dag import recovery_dag as recovery_dag
     from airflow_business_calendar.notifications.notify import Notify as Notify
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier as MissingHoursSlackNotifier

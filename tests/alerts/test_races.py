@@ -48,7 +48,7 @@ class Simulation:
         monkeypatch.setattr(shared_record, "sleep", self.sleep)
         monkeypatch.setattr(shared_record, "monotonic", lambda: self._clocks[self._local.index])
         monkeypatch.setattr(shared_record, "random", self.random)
-        monkeypatch.setattr(alerter, "_in_background", self._start_delivery)
+        monkeypatch.setattr(alerter, "in_background", self._start_delivery)
         monkeypatch.setattr(alerter, "wait", self._await_delivery)
 
     def run(self, outcomes, *, store_seconds=0.05, channel_seconds=0.5, kill_after=None, is_steady=False):

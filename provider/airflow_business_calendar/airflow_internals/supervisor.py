@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
 from functools import cache, wraps
+from multiprocessing.connection import Connection, Pipe
 from threading import RLock
-from typing import Any
+from time import monotonic
+from typing import Any, NoReturn, TypeVar
 
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time import comms, task_runner
 
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS, AIRFLOW_V_3_3_PLUS
+
+T = TypeVar("T")
 
 
 class AirflowVariables:
@@ -56,6 +65,73 @@ def make_thread_safe() -> None:
             return send(*arguments, **keywords)
 
     comms.CommsDecoder.send = send_in_turn  # type: ignore[method-assign]
+
+
+def in_own_process(work: Callable[[], Iterator[T]], seconds_after: Callable[[T | None], float]) -> Iterator[T]:
+    """What ``work`` yields in a copy of this process. Raises ``ChildProcessError`` if that dies, or a step is too slow.
+
+    The copy asks the supervisor through this process, so it can be killed at any time without mixing up the replies.
+    """
+    ours, theirs = Pipe()
+    if not (pid := os.fork()):  # Not multiprocessing, which refuses to start a process from one of Celery's.
+        ours.close()
+        _LineToParent(theirs).serve(work)
+    theirs.close()
+    try:
+        began, step = monotonic(), None
+        while (left := began + seconds_after(step) - monotonic()) > 0 and ours.poll(left):
+            match ours.recv():
+                case "request", request:
+                    try:
+                        ours.send((task_runner.SUPERVISOR_COMMS.send(request), None))
+                    except AirflowRuntimeError as error:
+                        ours.send((None, error.error))
+                case "step", step:
+                    yield step
+                    began = monotonic()
+                case _:
+                    return
+        raise ChildProcessError(f"it did not finish within {seconds_after(step):g} seconds")
+    except (EOFError, ConnectionError):
+        raise ChildProcessError("it ended the process") from None
+    finally:
+        ours.close()
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+
+
+class _LineToParent:
+    """Stands in for the supervisor's socket. Any thread may use it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._lock = connection, RLock()
+
+    def serve(self, work: Callable[[], Iterator[object]]) -> NoReturn:
+        try:
+            task_runner.SUPERVISOR_COMMS = self  # type: ignore[assignment]
+            # The parent keeps the time, in place of Airflow's alarm for an import.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+            # While a task runs, these tell a factory of DAGs to build that task's DAG alone.
+            for name in ("_AIRFLOW_PARSING_CONTEXT_DAG_ID", "_AIRFLOW_PARSING_CONTEXT_TASK_ID"):
+                os.environ.pop(name, None)
+            for step in work():
+                with self._lock:
+                    self._connection.send(("step", step))
+            with self._lock:
+                self._connection.send(("end", None))
+        except BaseException:
+            traceback.print_exc()
+            sys.stderr.flush()
+        finally:
+            os._exit(0)
+
+    def send(self, msg: Any) -> Any:
+        with self._lock:
+            self._connection.send(("request", msg))
+            answer, error = self._connection.recv()
+        if error:
+            raise AirflowRuntimeError(error)
+        return answer
 
 
 def _ask(request: Any) -> Any:

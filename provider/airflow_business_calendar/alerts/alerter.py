@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from threading import Thread
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 from uuid import uuid4
 
 from airflow_business_calendar.alerts.decision import (
@@ -46,6 +46,8 @@ _MAX_RECHECKS = 20
 _MAX_INCIDENTS = 1000
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Lookups(Protocol):
@@ -141,6 +143,10 @@ def _rechecks(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> I
     windows = [part for gap in gaps for part in without(gap, [own.run.window])]
     if len(windows) > _MAX_RECHECKS:
         windows[_MAX_RECHECKS - 1 :] = [replace(windows[_MAX_RECHECKS - 1], end=windows[-1].end)]
+    if not own.periods:  # It has not asked the store, and so says nothing about a failed check.
+        windows += (
+            window for it in incidents if it.is_open and it.cause and turn.is_mine(it) for window in it.windows[-1:]
+        )
     for window in windows:
         report = lookups.check(window)
         yield Observation(Finding.of(report, now=turn.now), report=report)
@@ -322,7 +328,7 @@ class _Turn:
         return next((it for it in reports if set(it.window.days) & set(incident.days)), self.seen.report)
 
     def _deliver_in_time(self, event: AlertEvent, recipient: str) -> MessageRef | None:
-        answer = _in_background(lambda: self._channel.deliver(event, recipient))
+        answer = in_background(lambda: self._channel.deliver(event, recipient))
         for _ in range(_WAIT_FOR_ANSWER_SECONDS // _SIGN_EVERY_SECONDS):
             if wait([answer], timeout=_SIGN_EVERY_SECONDS).done:
                 return answer.result()
@@ -331,8 +337,8 @@ class _Turn:
         raise DeliveryError(reason, unconfirmed=event.news is not None)
 
 
-def _in_background(call: Callable[[], MessageRef | None]) -> Future[MessageRef | None]:
-    answer: Future[MessageRef | None] = Future()
+def in_background(call: Callable[[], T]) -> Future[T]:
+    answer: Future[T] = Future()
 
     def run() -> None:
         try:

@@ -96,17 +96,17 @@ class AlertEvent:
     key: str
     """The same for every event of the incident."""
     feed: str
-    days: tuple[date, ...]
+    days: tuple[date, ...] = ()
     status: Text
     """The incident as it stands: what its message should say."""
     news: Text | None
     """What is worth a message of its own: the alert, a reminder, a new day or reason, or the all-clear."""
     pings: bool
-    message: MessageRef | None
+    message: MessageRef | None = None
     """The incident's message, if the recipient has one that can be edited."""
-    has_stray_copy: bool
+    has_stray_copy: bool = False
     """An answer was lost, so there may be a copy of that message that cannot be edited."""
-    report: CompletenessReport | None
+    report: CompletenessReport | None = None
 
 
 class DeliveryError(Exception):

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import pairwise
+from typing import Any
 
 from airflow_business_calendar.alerts.incident import Incident, Periods, Told, kind_of_error
 from airflow_business_calendar.clock import DAY, HOUR
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.feeds.ledger import DataState, Finding, GateRun, GateState, Ledger, PeriodEntry
+from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, GateRun, GateState, Ledger, PeriodEntry
 from airflow_business_calendar.stored.incidents import digest
 
 QUIET_AFTER_A_PING = HOUR
@@ -35,6 +36,8 @@ class Observation:
     advice: tuple[str, ...] = ()
     report: CompletenessReport | None = None
     """For a channel that passes it on. It is not stored."""
+    replaces: FeedRef | None = None
+    """The feed before an edit, whose incidents go on as this one's. Only the monitor knows that ahead of a gate."""
 
     @classmethod
     def of(
@@ -52,7 +55,7 @@ class Observation:
 
 def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
     """The incidents of one destination, oldest first, once they know what a check has ``seen``."""
-    incidents = [_after_edit(incident, seen.finding) for incident in incidents]
+    incidents = [_after_edit(_renamed(incident, seen), seen.finding) for incident in incidents]
     home = _home_of(incidents, seen) if seen.audience else None
     if home and not any(incident is home for incident in incidents):
         incidents.append(home)
@@ -194,6 +197,14 @@ def _after_working_check(incident: Incident, finding: Finding) -> Incident:
     ends_quietly = has_gap and not any(owed.run.error for owed in incident.ledger.owed)
     runs = (*incident.runs, replace(finding.run, task=None))  # Its window is checked, whoever could not check it.
     return replace(incident, is_open=False, runs=runs, ends_quietly=ends_quietly, checked_at=finding.run.checked_at)
+
+
+def _renamed(incident: Incident, seen: Observation) -> Incident:
+    old, new = seen.replaces, seen.finding.feed
+    if old is None or old.is_same(new) or not incident.is_about(old):
+        return incident
+    names: dict[str, Any] = {"id": new.id, "name": new.name, "source": new.source}
+    return replace(incident, feeds=tuple(replace(it, **names) if it.is_same(old) else it for it in incident.feeds))
 
 
 def _after_edit(incident: Incident, finding: Finding) -> Incident:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, tzinfo
 from urllib.parse import quote
@@ -13,6 +13,7 @@ from airflow_business_calendar.alerts.incident import Incident, Told, kind_of_er
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds import CompletenessReport, Reason
 from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, OwedRun, PeriodEntry, TaskRef, merged
+from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import (
     counted,
     dated,
@@ -67,6 +68,22 @@ def event_for(
         message=told.message,
         has_stray_copy=told.has_stray_copy,
         report=None if incident.cause and incident.is_open else report,
+    )
+
+
+def notice_event(title: str, details: Mapping[str, str], advice: str, style: Style) -> AlertEvent:
+    """The one message about DAGs or files that share a problem. ``details`` has a line for each."""
+    lines = [_one_line(line, _MAX_REASON) for line in details.values()]
+    text = Text(
+        tone=Tone.UNKNOWN,
+        title=_one_line(title, _MAX_KEY),
+        source="Found by the monitor",
+        parts=[_bullets(lines, 2 * _MAX_ROWS), Quote([f"Next: {_one_line(advice, _MAX_REASON)}"])],
+        url=f"{style.base_url.rstrip('/')}/dags",
+        tasks=listed([_one_line(name, _MAX_NAME) for name in details], _MAX_IN_A_LINE),
+    )
+    return AlertEvent(
+        kind=EventKind.OPENED, key=f"notice-{digest(title, lines)}", feed=text.tasks, status=text, news=text, pings=True
     )
 
 

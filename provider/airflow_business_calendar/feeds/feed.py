@@ -192,7 +192,11 @@ class Feed:
         self.store_options = _as_store_options(store_options)
 
         self._check_options_together()
-        self._spec = self._compile(days, timezone_is_default)
+        # The keyword form passes on these very objects as its defaults.
+        states_due_time = any(
+            it is not None and it is not ZERO and it is not HOUR for it in (due, arrival_delay, buffer)
+        )
+        self._spec = self._compile(days, timezone_is_default, states_due_time)
         # What was given may be an iterator that is used up by now, or a list that its owner goes on to change.
         kept = ("key_pattern", "require", "rules", "optional_hours", "due", "manifest", "store_options")
         self._arguments = given | {each: getattr(self, each) for each in kept if given[each] is not None}
@@ -260,7 +264,9 @@ class Feed:
     def _everything(self) -> list[object]:
         return [self._spec.identity, *(getattr(self, name) for name, each in OPTIONS.items() if not each.identifies)]
 
-    def _compile(self, days: SelectedDays[Calendar] | None, timezone_is_default: bool) -> FeedSpec:
+    def _compile(
+        self, days: SelectedDays[Calendar] | None, timezone_is_default: bool, states_due_time: bool
+    ) -> FeedSpec:
         options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
         if self.every in WHOLE_DAYS:  # They are the feed's own, in whichever zone a table has its times.
             options["key_timezone"] = self.timezone
@@ -279,6 +285,7 @@ class Feed:
             name=self.name,
             identity=self._identity(source),
             is_templated=source.is_templated or is_template(self.conn_id),
+            states_due_time=states_due_time,
             expected=expected,
             source=source,
             checks=checks,

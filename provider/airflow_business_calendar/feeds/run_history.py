@@ -16,6 +16,7 @@ from airflow_business_calendar.feeds.report import CompletenessReport
 
 RECOVERY_PREFIX = "recovery__"
 
+_NOT_MADE = "planned__"
 _LONGEST_STOP = 2000
 """How many planned runs in a row may be missed, with the run before them still found."""
 _MOST_IN_A_QUESTION = 50
@@ -61,6 +62,10 @@ class PastRun(NamedTuple):
     window: Window | None
     outcome: CompletenessReport | PartitionCheckError | None = None
 
+    @property
+    def was_made(self) -> bool:
+        return not self.run_id.startswith(_NOT_MADE)
+
     def finding(self, runs: GateRuns, feed: FeedRef, now: datetime) -> Finding:
         """As the ledger takes it. ``feed`` and ``now`` are for a run that left no outcome."""
         task = TaskRef(runs.dag_id, runs.task_id, self.run_id)
@@ -104,6 +109,20 @@ def past_runs(runs: GateRuns, since: datetime, until: datetime) -> list[PastRun]
         if run_id not in found and not (dated and dated[1] < str((since - _MARGIN).date())):
             found[run_id] = _past_run(runs, None, run_id, task_state)
     return list(found.values())
+
+
+def latest_runs(runs: GateRuns, since: datetime, until: datetime) -> list[tuple[Slot, PastRun]]:
+    """What has become of each run that was planned from ``since`` on, and after the gate's first scheduled one."""
+    planned: list[_Planned] = []
+    missed: list[_Planned] = []
+    for each in _planned_runs(runs, until):
+        if each.is_scheduled:
+            planned, missed = planned + missed, []
+        if each.slot.run_at >= since:
+            (planned if each.run_id else missed).append(each)
+        elif not missed:
+            break
+    return [(each.slot, _past_run(runs, *each)) for each in planned]
 
 
 def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef]) -> list[Finding]:
@@ -171,4 +190,4 @@ def _past_run(runs: GateRuns, slot: Slot | None, run_id: str | None, task_state:
         state = state if window or outcome else None
     if state is GateState.NEVER_RAN and not slot:
         state = None
-    return PastRun(run_id or f"planned__{slot and slot.run_at.isoformat()}", state, window, outcome)
+    return PastRun(run_id or f"{_NOT_MADE}{slot and slot.run_at.isoformat()}", state, window, outcome)

@@ -125,6 +125,8 @@ class FeedSpec:
     """Equal, in any process, for feeds with the same patterns, connection and checks."""
     is_templated: bool
     """Whether a pattern or ``conn_id`` has yet to be rendered."""
+    states_due_time: bool
+    """Whether ``due``, ``arrival_delay`` or ``buffer`` was given, so that its due times are more than a guess."""
     expected: Expectation
     source: Source
     checks: tuple[Check, ...]

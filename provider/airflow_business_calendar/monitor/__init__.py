@@ -1,1 +1,5 @@
-"""What watches gates from outside their DAGs. ``recovery`` plans in plain Python, and ``recovery_dag`` runs it."""
+"""What watches gates from outside their DAGs.
+
+``watch`` (feeds), ``notices`` (DAGs, files and calendars) and ``recovery`` decide in plain Python. ``monitor_dag`` and
+``recovery_dag`` run them.
+"""

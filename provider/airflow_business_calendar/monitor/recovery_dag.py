@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -39,9 +39,8 @@ def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_argume
     >>> recovery_dag(gate).dag_id
     'orders_recovery'
     """
-    _check_gate(gate)
-    if type(days) is not int or not 1 <= days <= MAX_DAYS:
-        raise ValueError(f"days is {days!r}. Give a whole number from 1 to {MAX_DAYS}.")
+    check_gate(gate)
+    check_days(days)
     gate.recovery_days = days
     defaults: dict[str, Any] = {
         "dag_id": f"{gate.dag_id}_recovery",
@@ -59,13 +58,18 @@ def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_argume
         plan = PlanRecoveryOperator(
             task_id="plan", gate=gate, days=days, params=gate.params, executor_config=gate.executor_config
         )
-        TriggerDagRunOperator.partial(
-            task_id="recover",
-            trigger_dag_id=gate.dag_id,
-            logical_date=None,  # The failed run holds that date, and no two runs may share one.
-            skip_when_already_exists=True,
-        ).expand_kwargs(plan.output)
+        start_runs(plan, trigger_dag_id=gate.dag_id)
     return dag
+
+
+def start_runs(plan: BaseOperator, **arguments: Any) -> None:
+    """Add the task that starts each recovery run which ``plan`` returns."""
+    TriggerDagRunOperator.partial(
+        task_id="recover",
+        logical_date=None,  # The failed run holds that date, and no two runs may share one.
+        skip_when_already_exists=True,
+        **arguments,
+    ).expand_kwargs(plan.output)
 
 
 class PlanRecoveryOperator(BaseOperator):
@@ -79,17 +83,19 @@ class PlanRecoveryOperator(BaseOperator):
         self.days = days
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
-        runs = recover(self.gate, context, to_utc(context["dag_run"].run_after), self.days)
+        runs = recover(self.gate, context, to_utc(context["dag_run"].run_after), self.days, self.gate.notifiers)
         self.log.info("Runs to start: %s", ", ".join(run["trigger_run_id"] for run in runs) or "none")
         return runs
 
 
-def recover(gate: PartitionCompletenessSensor, context: Any, now: datetime, days: int) -> list[dict[str, Any]]:
-    """The runs to start for a gate, from any task. The gate's notifiers hear of what it gives up on."""
+def recover(
+    gate: PartitionCompletenessSensor, context: Any, now: datetime, days: int, notifiers: Sequence[Any]
+) -> list[dict[str, Any]]:
+    """The runs to start for a gate, from any task. The notifiers hear of what it gives up on."""
     recovered = _RecoveredGate(gate, context)
     plan = plan_recovery(recovered, now, days)
     recovered.note([run.run_id for run in plan.runs])
-    for notifier in gate.notifiers:
+    for notifier in notifiers:
         for finding in plan.given_up if isinstance(notifier, GateNotifier) else ():
             notifier.tell(context, Observation(finding))
     return [{"trigger_run_id": run.run_id, "conf": run.conf} for run in plan.runs]
@@ -136,7 +142,12 @@ class _RecoveredGate(AirflowGateRuns):
         return self._rendered[repr(conf)]
 
 
-def _check_gate(gate: object) -> None:
+def check_days(days: object) -> None:
+    if type(days) is not int or not 1 <= days <= MAX_DAYS:
+        raise ValueError(f"days is {days!r}. Give a whole number from 1 to {MAX_DAYS}.")
+
+
+def check_gate(gate: object) -> None:
     if not isinstance(gate, PartitionCompletenessSensor) or gate.get_closest_mapped_task_group() is not None:
         raise ValueError(
             f"gate is {gate!r}. Give one PartitionCompletenessSensor that is not mapped: a recovery run would "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseNotifier
 
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, make_thread_safe
-from airflow_business_calendar.alerts import Alerter, Channel, Incident, Lookups, Observation
+from airflow_business_calendar.alerts import Alerter, Channel, DeliveryError, Incident, Lookups, Observation
 from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.alerts.incident import Incidents
-from airflow_business_calendar.alerts.wording import Style
+from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.options import as_duration
@@ -102,10 +102,7 @@ class GateNotifier(BaseNotifier):
                 variables=AirflowVariables(),
                 channel=self._channel(context),
                 policy=PingPolicy(after=self.after, remind_every=self.remind_every),
-                style=Style(
-                    conf.get("api", "base_url", fallback=None) or Style.base_url,
-                    get_zone(self.display_timezone or "UTC"),
-                ),
+                style=self._style(),
                 team=getattr(context.get("dag_run"), "team_name", None),
             )
             inherited: list[Incident] = []
@@ -122,6 +119,36 @@ class GateNotifier(BaseNotifier):
                     alerter.variables.delete(key)
             return next_at
         return now
+
+    def announce(self, context: Context, title: str, details: Mapping[str, str], advice: str) -> bool:
+        """Send a message that belongs to no incident. It never raises; False means that it should be sent again.
+
+        :meta private:
+        """
+        with self._logging_failure():
+            channel, event = self._channel(context), notice_event(title, details, advice, self._style())
+            for recipient in channel.subscribers(failed_check=False):
+                try:
+                    channel.deliver(event, recipient)
+                except DeliveryError as error:
+                    if not error.unconfirmed:
+                        raise
+            return True
+        return False
+
+    def address(self, context: Context) -> str:
+        """Equal for notifiers that reach the same people.
+
+        :meta private:
+        """
+        with self._logging_failure():
+            channel = self._channel(context)
+            return stored.digest(channel.destination, channel.subscribers(failed_check=False))
+        return repr(self)
+
+    def _style(self) -> Style:
+        base_url = conf.get("api", "base_url", fallback=None) or Style.base_url
+        return Style(base_url, get_zone(self.display_timezone or "UTC"))
 
     @abstractmethod
     def _channel(self, context: Context) -> Channel: ...

@@ -44,7 +44,8 @@ def observe(
 
 def of_gate(finding: Finding, gate: Any) -> Finding:
     """The finding with what its gate's operator knows. A mapped operator that is not yet expanded knows neither."""
-    run, days = finding.run, getattr(gate, "recovery_days", None)
+    run = finding.run
+    days = None if run.state is GateState.PASSED else getattr(gate, "recovery_days", None)
     until = run.window.end + timedelta(days) if run.window and days else None
     is_fixed = getattr(gate, "has_fixed_feed", False) and bool(run.task and run.task.map_index < 0)
     return replace(finding, run=replace(run, recovered_until=until, has_fixed_feed=is_fixed))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
@@ -17,7 +18,7 @@ from airflow.timetables.base import TimeRestriction
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables
 from airflow_business_calendar.alerts.shared_record import SharedRecord
-from airflow_business_calendar.clock import TICK, Window, to_utc
+from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import Slot, missed_runs
@@ -37,6 +38,7 @@ _MOST_RUNS_LISTED, _RUNS_NOTED_FROM, _MOST_RUNS_NOTED = 5000, 2500, 2000
 _MOST_IN_A_QUESTION = 50
 
 RUN_IDS = Format("record of a gate's unplanned runs")
+PROMISE = Format("promise of recovery")
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +51,19 @@ class RunIds:
     is_started: bool = False
 
 
+@dataclass(frozen=True)
+class RecoveryPromise:
+    """Each run of the monitor renews it, so it lapses when the monitor stops or no longer names the DAG."""
+
+    days: int
+    expires_at: datetime
+
+
 class AirflowGateRuns:
     """The runs of a gate whose templates are not rendered. ``context`` is that of the task that asks."""
 
-    def __init__(self, gate: Any, context: Any) -> None:
-        self.gate, self.dag_id, self.task_id = gate, gate.dag_id, gate.task_id
+    def __init__(self, gate: Any, context: Any, map_index: int = -1) -> None:
+        self.gate, self.dag_id, self.task_id, self.map_index = gate, gate.dag_id, gate.task_id, map_index
         self._context, self._ti = context, context["ti"]
         self._outcomes: dict[str, CompletenessReport | PartitionCheckError | None] = {}
 
@@ -99,7 +109,7 @@ class AirflowGateRuns:
             raise RuntimeError(
                 f"the runs of {self.dag_id} that were started by hand are unknown, as a Variable failed."
             )
-        return _states_by_id(self._ti, self.dag_id, self.task_id, run_ids)
+        return _states_by_id(self._ti, self.dag_id, self.task_id, run_ids, self.map_index)
 
     def outcome(self, run_id: str) -> CompletenessReport | PartitionCheckError | None:
         if run_id not in self._outcomes:
@@ -132,10 +142,11 @@ class AirflowGateRuns:
 
     def _states(self, **which: Any) -> dict[str, str | None]:
         states = self._ti.get_task_states(dag_id=self.dag_id, task_ids=[self.task_id], **which)
-        return {run_id: of_run[self.task_id] for run_id, of_run in states.items() if self.task_id in of_run}
+        return _of_instance(states, self.task_id, self.map_index)
 
     def _pull(self, run_id: str, key: str) -> Any:
-        return self._ti.xcom_pull(dag_id=self.dag_id, task_ids=self.task_id, run_id=run_id, key=key)
+        instance = {"map_indexes": self.map_index} if self.map_index >= 0 else {}
+        return self._ti.xcom_pull(dag_id=self.dag_id, task_ids=self.task_id, run_id=run_id, key=key, **instance)
 
 
 class GateLookups:
@@ -190,15 +201,35 @@ def _needs_noting(gate: BasePartitionOperator, context: Any) -> bool:
     return next(AirflowGateRuns(gate, context).slots_until(to_utc(context["dag_run"].run_after)), None) is None
 
 
+def promise_recovery(gate: BasePartitionOperator, days: int, now: datetime) -> None:
+    """Let a gate know that the monitor recovers it, so that its messages do not advise a clear."""
+    AirflowVariables().set(f"{_key_of(gate)}-recovered", json.dumps(PROMISE.dump(RecoveryPromise(days, now + DAY))))
+
+
+def promised_recovery_days(gate: BasePartitionOperator) -> int | None:
+    try:
+        stored = AirflowVariables().get(f"{_key_of(gate)}-recovered")
+        promise = PROMISE.load(json.loads(stored), RecoveryPromise) if stored else None
+    except Exception as error:
+        log.warning("Could not read whether the monitor recovers this gate: %r", error)
+        return None
+    return promise.days if promise and datetime.now(UTC) < promise.expires_at else None
+
+
 def _states_by_id(
     ti: Any, dag_id: str, task_id: str, run_ids: Sequence[str], map_index: int = -1
 ) -> dict[str, str | None]:
-    name = task_id if map_index < 0 else f"{task_id}_{map_index}"
     states: dict[str, Mapping[str, str | None]] = {}
     for first in range(0, len(run_ids), _MOST_IN_A_QUESTION):
         some = list(run_ids[first : first + _MOST_IN_A_QUESTION])
         states |= ti.get_task_states(dag_id=dag_id, task_ids=[task_id], run_ids=some)
-    return {run_id: of_run[name] for run_id, of_run in states.items() if name in of_run}
+    return _of_instance(states, task_id, map_index)
+
+
+def _of_instance(states: Mapping[str, Mapping[str, str | None]], task_id: str, map_index: int) -> dict[str, str | None]:
+    """A mapped task has its plain id until it is expanded."""
+    names = (task_id, f"{task_id}_{map_index}")
+    return {run_id: of_run[name] for run_id, of_run in states.items() for name in names if name in of_run}
 
 
 def _key_of(gate: BasePartitionOperator) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from airflow.sdk import BaseSensorOperator
@@ -25,7 +26,7 @@ from airflow_business_calendar.notifications.metrics import send_metrics
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.notifications.observations import observe, of_gate, running_task
 from airflow_business_calendar.operators.gate_runs import WAITING_XCOM_KEY as WAITING_XCOM_KEY
-from airflow_business_calendar.operators.gate_runs import GateLookups, leave_record
+from airflow_business_calendar.operators.gate_runs import GateLookups, leave_record, promised_recovery_days
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
 from airflow_business_calendar.operators.partition_base import XCOM_KEY as XCOM_KEY
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
@@ -83,8 +84,6 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     """
 
     holds_back = True
-    recovery_days: int | None = None
-    """How long recovery goes on loading what this gate owes. ``recovery_dag`` sets it."""
 
     def __init__(
         self,
@@ -109,6 +108,14 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         check_partition_keys(partition_keys, self.outlets)
         self.partition_keys = partition_keys
         self.has_fixed_feed = not spec_of(self.feed).is_templated
+
+    @cached_property
+    def recovery_days(self) -> int | None:
+        """How long recovery goes on loading what this gate owes. ``recovery_dag`` sets it, or else the monitor says.
+
+        :meta private:
+        """
+        return promised_recovery_days(self)
 
     def lookups(self, context: Context) -> GateLookups:
         """What its notifiers can find out about the feed's other gaps and runs.

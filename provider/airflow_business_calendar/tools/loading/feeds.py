@@ -107,7 +107,7 @@ def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitio
 
 def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
     try:
-        rendered = _rendered(task) if spec_of(task.feed).is_templated else task
+        rendered = rendered_outside_a_run(task) if spec_of(task.feed).is_templated else task
         return FoundFeed(rendered.feed, rendered.access, tasks=[place])
     except Exception as error:  # A user's template can raise anything.
         # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
@@ -117,7 +117,7 @@ def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
         return FoundFeed(task.feed, None, f"its templates cannot be rendered outside a run: {cause}", [place])
 
 
-def _rendered(task: BasePartitionOperator) -> BasePartitionOperator:
+def rendered_outside_a_run(task: BasePartitionOperator) -> BasePartitionOperator:
     """A copy whose source is rendered. A template that depends on the run raises an error."""
     context: Any = context_outside_a_run(task.dag, task) | variables_and_connections()
     environment = task.dag.get_template_env().overlay(undefined=StrictUndefined)

@@ -1,0 +1,305 @@
+"""The monitor's DAG: reads the DAG files in a process of its own, and gives what it finds to the core."""
+
+from __future__ import annotations
+
+import json
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from airflow.sdk import DAG, BaseOperator
+
+from airflow_business_calendar import version_compat
+from airflow_business_calendar.airflow_internals.dag_files import files_in
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, in_own_process
+from airflow_business_calendar.alerts.alerter import in_background
+from airflow_business_calendar.feeds import Feed, spec_of
+from airflow_business_calendar.feeds.ledger import FeedRef, Ledger
+from airflow_business_calendar.monitor import notices
+from airflow_business_calendar.monitor.recovery_dag import check_days, check_gate, recover, start_runs
+from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
+from airflow_business_calendar.monitor.watched import STORE_SECONDS, MonitoredDag, MonitoredGate
+from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
+from airflow_business_calendar.operators.gate_runs import promise_recovery
+from airflow_business_calendar.safe_text import safe_text
+from airflow_business_calendar.stored.codec import Format
+from airflow_business_calendar.stored.incidents import digest
+from airflow_business_calendar.tools.loading.dag_files import read_dag_files
+from airflow_business_calendar.tools.pages import history
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+MEMORY = Format("memory of the monitor")
+
+_JOB_SECONDS = 2 * STORE_SECONDS
+# A healthy job ends within this time, so few run at once. One that hangs holds up the next for no longer.
+_HEAD_START_SECONDS = 0.5
+_MOST_RUNS_STARTED = 1000
+
+log = logging.getLogger(__name__)
+
+
+def monitor_dag(
+    path: str | Path | None = None,
+    *,
+    notifier: NotifierArgument = None,
+    recover: Sequence[str] | bool = (),
+    days: int = 14,
+    **dag_arguments: Any,
+) -> DAG:
+    """A DAG that watches every feed and schedule, whether or not their DAGs run.
+
+    Every 15 minutes it tells of overdue data, planned runs that were not made, files that no longer import and
+    calendars that end, and keeps open alerts up to date. It speaks through each gate's own notifiers.
+
+    :param path: The DAG file or folder to watch. It is relative to the monitor's own bundle, which is the default.
+    :param notifier: One notifier or a list of them, for the DAGs that have none, and for files that no longer import.
+    :param recover: The ids of the DAGs in which it loads what is owed, as ``recovery_dag`` does. True is all.
+    :param days: How many days back to look.
+    :param dag_arguments: Passed on to ``DAG``, such as ``schedule``, ``tags`` or ``default_args``.
+
+    >>> monitor_dag(notifier=MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data")).dag_id
+    'business_calendar_monitor'
+    """
+    check_days(days)
+    is_list = isinstance(recover, list | tuple | set) and all(isinstance(name, str) for name in recover)
+    if not (is_list or isinstance(recover, bool)):
+        raise ValueError(f"recover is {recover!r}. Give a list of DAG ids, such as ['orders'], or True for all.")
+    defaults: dict[str, Any] = {
+        "dag_id": history.MONITOR_DAG_ID,
+        "description": "Watches every feed and schedule, whether or not their DAGs run",
+        "schedule": "*/15 * * * *",
+        "catchup": False,
+        "max_active_runs": 1,
+        "is_paused_upon_creation": False,
+    }
+    with DAG(**defaults | dag_arguments) as dag:
+        start_runs(MonitorOperator(task_id="watch", path=path, notifier=notifier, recover=recover, days=days))
+    return dag
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """What one run leaves for the next, in a Variable. Files are named relative to the monitor's ``path``."""
+
+    first_run: datetime
+    last_run: datetime
+    feeds: dict[str, FeedMemory] = field(default_factory=dict)
+    """Each under the name of one of its gates, which outlasts an edit of the feed."""
+    imported_at: dict[str, datetime] = field(default_factory=dict)
+    """When each file that has had a DAG last imported."""
+    stuck: dict[str, str] = field(default_factory=dict)
+    """The files that hung or ended the process, with what happened."""
+    said: tuple[tuple[str, str], ...] = ()
+
+
+class _Result(NamedTuple):
+    memory: Memory
+    feeds: list[history.WatchedFeed]
+    recoveries: list[dict[str, Any]]
+
+
+class MonitorOperator(BaseOperator):
+    """One run of the monitor. Returns the arguments of a ``TriggerDagRunOperator`` for each window to recover."""
+
+    def __init__(self, *, path: Any, notifier: NotifierArgument, recover: Any, days: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.path, self.notifiers, self.recover, self.days = path, as_notifiers(notifier), recover, days
+
+    def execute(self, context: Context) -> list[dict[str, Any]]:
+        ti: Any = context["ti"]
+        now, path = datetime.now(UTC), Path(ti.bundle_instance.path, self.path or "")
+        if not path.exists():
+            raise ValueError(
+                f"there is no DAG file or folder {str(path)!r} on this worker. Correct the monitor's path."
+            )
+        variables, key = AirflowVariables(), f"business-calendar-monitor-{digest(self.dag_id)}"
+        stored = variables.get(key)
+        memory = MEMORY.load(json.loads(stored), Memory) if stored else Memory(first_run=now, last_run=now)
+        files = {str(file.relative_to(path)): file for file in files_in(path)} if path.is_dir() else {path.name: path}
+        sys.path.append(str(path if path.is_dir() else path.parent))
+
+        stuck = {name: why for name, why in memory.stuck.items() if name in files}
+        while not isinstance(end := _try(partial(_Round(self, context, now, memory).run, files, stuck)), _Result):
+            stuck |= end
+        record = history.MonitorRecord(now, tuple(end.feeds))
+        ti.xcom_push(history.MONITOR_XCOM_KEY, history.MONITOR_RECORD.dump(record))
+        # Last of all, so that a file which still hangs delays no alert.
+        mended = [name for name in memory.stuck if name in files and not _try(partial(_read_alone, name, files[name]))]
+        memory = replace(end.memory, stuck={name: why for name, why in stuck.items() if name not in mended})
+        variables.set(key, json.dumps(MEMORY.dump(memory)))
+        version_compat.Stats.incr("business_calendar.monitor_heartbeat")
+        return end.recoveries[:_MOST_RUNS_STARTED]
+
+
+def _try(work: Callable[[], Iterator[str | _Result | None]]) -> _Result | dict[str, str]:
+    """The result of work that names each file before it reads it, or else the file that stopped it, with the cause."""
+    last: str | _Result | None = None
+    seconds = version_compat.conf.getfloat("dag_processor", "dag_file_processor_timeout")
+    try:
+        for step in in_own_process(work, lambda step: seconds if isinstance(step, str) else 3 * _JOB_SECONDS):
+            last = step
+    except ChildProcessError as error:
+        if not isinstance(last, str):
+            raise
+        return {last: str(error)}
+    return last if isinstance(last, _Result) else {}
+
+
+def _read_alone(name: str, file: Path) -> Iterator[str]:
+    yield name
+    next(read_dag_files([file], verbose=True))
+
+
+class _Round:
+    """All that needs the DAG files. It runs in the process that imports them."""
+
+    def __init__(self, task: MonitorOperator, context: Any, now: datetime, memory: Memory) -> None:
+        self._task, self._context, self._now, self._memory = task, context, now, memory
+        self._oldest = now - timedelta(task.days)
+        self._dags: dict[str, MonitoredDag] = {}
+        self._shown: list[history.WatchedFeed] = []
+
+    def run(self, files: Mapping[str, Path], stuck: Mapping[str, str]) -> Iterator[str | _Result | None]:
+        errors, imported_at = dict(stuck), {name: at for name, at in self._memory.imported_at.items() if name in files}
+        for name in (name for name in files if name not in stuck):
+            yield name
+            [file] = read_dag_files([files[name]], verbose=True)
+            for dag in file.dags:
+                self._dags.setdefault(dag.dag_id, MonitoredDag(dag, self._context, self._task.notifiers))
+            if file.error:
+                errors[name] = file.error
+            elif file.dags:
+                imported_at[name] = self._now
+        yield None
+
+        looks = _side_by_side({name: partial(self._look_at, dag) for name, dag in self._dags.items() if dag.is_watched})
+        live = [self._dags[name] for name, found in looks.items() if found is not None]
+        said, due = self._announcements(looks, errors, imported_at)
+        jobs: dict[str, Callable[[], Any]] = {
+            name: partial(it.audience.announce, it.notices) for name, it in due.items()
+        }
+        feeds = self._feeds(live)
+        jobs |= {name: partial(self._watch, gates, feeds.values()) for name, gates in feeds.items()}
+        recovered = {f"the recovery of {gate.name}": gate for gate in self._recovered(live)}
+        done = _side_by_side(jobs | {name: partial(self._recover, gate) for name, gate in recovered.items()})
+
+        said.update(*(it.keys for name, it in due.items() if done.get(name)))
+        kept = {name: it for name, it in self._memory.feeds.items() if it.looked_at > self._oldest}
+        for name, gates in feeds.items():
+            if name in done:
+                kept = {key: it for key, it in kept.items() if all(key != gate.name for gate in gates)}
+                kept[name] = done[name]
+            else:
+                self._cannot_watch(gates[0].ref, gates[0].dag_id, "Its last look failed. Its log has the cause.")
+        memory = replace(
+            self._memory, last_run=self._now, feeds=kept, imported_at=imported_at, said=tuple(sorted(said))
+        )
+        yield _Result(memory, list(self._shown), [run for name in recovered for run in done.get(name, ())])
+
+    def _look_at(self, dag: MonitoredDag) -> list[notices.Notice] | None:
+        """What there is to say about a DAG. None if it has not run lately, which leaves its feeds unwatched too."""
+        slots = notices.recent_slots(dag.slots_until(self._now), self._oldest)
+        if not (made := dag.count_runs(slots)):
+            log.info("%s has made none of its recent runs, so it is not watched.", dag.dag_id)
+            return None
+        is_made = cache(lambda slot: made == len(slots) or bool(dag.count_runs([slot])))
+        return [
+            *notices.missed_run(dag.dag_id, slots, is_made, self._memory.first_run, self._memory.last_run, self._now),
+            *notices.ending_calendars(dag.dag_id, dag.calendars, dag.dag.end_date, self._now),
+        ]
+
+    def _announcements(
+        self, looks: Mapping[str, Any], errors: Mapping[str, str], imported_at: Mapping[str, datetime]
+    ) -> tuple[set[tuple[str, str]], dict[str, notices.Announcement]]:
+        """What has been said of causes that last, and the messages that are due."""
+        found = [(it, self._dags[name]) for name, each in looks.items() for it in each or ()]
+        own = MonitoredDag(self._task.dag, self._context, self._task.notifiers)
+        for name, error in errors.items():
+            log.warning("%s does not import, so it is not watched: %s", name, safe_text(error))
+            found += (
+                [(notices.broken_file(name, safe_text(error), imported_at[name]), own)] if name in imported_at else []
+            )
+        for notice, dag in found:
+            log.warning(
+                "%s: %s%s", notice.title, notice.detail, "" if dag.audience else ". There is no notifier to tell."
+            )
+        addressed = [(notice, audience) for notice, dag in found for audience in dag.audience]
+        lasting = {notices.key_of(*it) for it in addressed}
+        examined = {*looks, *(name for name, at in imported_at.items() if at == self._now)}
+        said = {key for key in self._memory.said if key in lasting or key[0] not in examined}
+        return said, {f"message {n}": it for n, it in enumerate(notices.announcements(addressed, said, self._now), 1)}
+
+    def _feeds(self, dags: Sequence[MonitoredDag]) -> dict[str, list[MonitoredGate]]:
+        """The gates of each feed, under the name of the first."""
+        feeds: dict[tuple[FeedRef, Feed], list[MonitoredGate]] = defaultdict(list)
+        for dag, task in ((it, task) for it in dags for task in it.gate_tasks):
+            try:
+                for gate in dag.gates_of(task):
+                    feeds[gate.ref, gate.rendered.feed].append(gate)
+            except Exception as error:  # A user's template can raise anything.
+                ref = FeedRef(source=spec_of(task.feed).title if hasattr(task, "feed") else task.task_id)
+                self._cannot_watch(ref, dag.dag_id, f"Only a run knows its feed: {safe_text(str(error))}")
+        return {gates[0].name: gates for gates in feeds.values()}
+
+    def _watch(self, gates: Sequence[MonitoredGate], feeds: Iterable[Sequence[MonitoredGate]]) -> FeedMemory:
+        ref, feed, dag_ids = gates[0].ref, gates[0].rendered.feed, tuple(sorted({gate.dag_id for gate in gates}))
+        # What a gate had before an edit goes on as its new feed, unless another gate still has it.
+        taken = {others[0].ref.id for others in feeds} - {ref.id}
+        known = filter(None, (self._memory.feeds.get(gate.name) for gate in gates))
+        watch = FeedWatch(feed, ref, gates, self._now, self._task.days)
+        after = watch.look(next((it for it in known if it.ledger.feed.id not in taken), None))
+        log.info("%s: %s", ref.title, after.ledger.state)
+        if spec_of(feed).states_due_time or any(gate.dag.has_fixed_times for gate in gates):
+            self._shown.append(history.WatchedFeed(after.ledger, dag_ids, watch.next_due_at()))
+        else:
+            self._cannot_watch(ref, dag_ids[0], "Its DAG has no fixed times. Give the feed due= or buffer=.")
+        return after
+
+    def _cannot_watch(self, ref: FeedRef, dag_id: str, problem: str) -> None:
+        log.warning("Cannot watch %s, in %s. %s", ref.title, dag_id, problem)
+        self._shown.append(history.WatchedFeed(Ledger(ref), (dag_id,), problem=problem))
+
+    def _recovered(self, live: Sequence[MonitoredDag]) -> Iterator[MonitoredGate]:
+        chosen = self._task.recover
+        for name in [dag.dag_id for dag in live if dag.gate_tasks] if chosen is True else chosen or ():
+            if not (gates := self._dags[name].gate_tasks if name in self._dags else ()):
+                log.error("recover= names %s, but the monitor finds no such DAG with a gate.", name)
+            for gate in gates:
+                try:
+                    check_gate(gate)
+                except ValueError as error:
+                    log.warning("%s / %s is not recovered: %s", name, gate.task_id, error)
+                    continue
+                gate.recovery_days = self._task.days
+                yield MonitoredGate(self._dags[name], gate, gate)
+
+    def _recover(self, gate: MonitoredGate) -> list[dict[str, Any]]:
+        promise_recovery(gate.gate, self._task.days, self._now)
+        runs = recover(gate.gate, gate.context, self._now, self._task.days, gate.notifiers)
+        return [{"trigger_dag_id": gate.dag_id, **run} for run in runs]
+
+
+def _side_by_side(jobs: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
+    """The results of the jobs that end in time. The others are logged, and the next run takes them up again."""
+    futures = {}
+    for name, job in jobs.items():
+        futures[name] = in_background(job)
+        wait([futures[name]], _HEAD_START_SECONDS)
+    wait(futures.values(), _JOB_SECONDS)
+    results = {}
+    for name, future in futures.items():
+        if future.done() and not future.exception():
+            results[name] = future.result()
+        else:
+            cause = repr(future.exception()) if future.done() else f"no answer within {_JOB_SECONDS} seconds"
+            log.error("Could not finish with %s: %s", name, safe_text(cause))
+    return results

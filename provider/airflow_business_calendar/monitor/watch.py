@@ -1,0 +1,212 @@
+"""One look at a feed: what has come due, what its gates' latest runs owe, and its open incidents."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import islice, takewhile
+from typing import Protocol
+
+from airflow_business_calendar.alerts import Lookups, Observation
+from airflow_business_calendar.calendars import CalendarRangeError
+from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.ledger import (
+    FeedRef,
+    Finding,
+    GateRun,
+    GateState,
+    Ledger,
+    TaskRef,
+    merged,
+    without,
+)
+from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, latest_runs, past_runs
+from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
+from airflow_business_calendar.tools.feed_status import recent_window
+from airflow_business_calendar.tools.feeds import one_of_each_period
+
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+_MOST_RUNS_AHEAD = 100
+
+
+class WatchedGate(GateRuns, Protocol):
+    """What the monitor asks about a gate, beside its runs."""
+
+    @property
+    def listeners(self) -> Mapping[str, Callable[[Observation, Lookups], object]]:
+        """How to tell each of its notifiers, under a name that is the same for equal ones."""
+
+    def slots_after(self, instant: datetime) -> Iterator[Slot] | None:
+        """The planned runs after ``instant``. None if its DAG has no fixed times."""
+
+    def finding(self, run: PastRun, feed: FeedRef, now: datetime) -> Finding:
+        """A run as the gate itself would tell of it."""
+
+    def check(self, window: Window) -> CompletenessReport: ...
+
+    def task_states(self, tasks: Collection[TaskRef]) -> Mapping[TaskRef, str | None]: ...
+
+
+@dataclass(frozen=True)
+class FeedMemory:
+    """What one look leaves for the next. It declares a stored format."""
+
+    ledger: Ledger
+    """The latest delivery, the open gaps, and the runs that were found owed."""
+    data_until: datetime
+    """Every period that has ended by then has been judged."""
+    runs_from: datetime
+    """The first planned run that needs another look."""
+    looked_at: datetime
+
+
+class FeedWatch:
+    """A look at one feed, through all of its gates. It is also the ``Lookups`` of their notifiers."""
+
+    def __init__(self, feed: Feed, ref: FeedRef, gates: Sequence[WatchedGate], now: datetime, days: int) -> None:
+        self._feed, self._ref, self._gates, self._now = feed, ref, gates, now
+        self._oldest = now - timedelta(days)
+        self._history = cache(self._read_history)
+        self._owed: list[Finding] = []
+        self._reports_of: dict[Window, CompletenessReport] = {}
+        self._outage: PartitionCheckError | None = None
+        self.task_states = gates[0].task_states
+
+    def look(self, memory: FeedMemory | None) -> FeedMemory:
+        """Tell what is new since ``memory``, which may be of the feed before an edit. Without one, start a day back."""
+        if memory is None:
+            first = recent_window(self._feed, self._now)
+            start = first.start if first else self._now
+            memory = FeedMemory(Ledger(self._ref), start, start, self._now)
+        since = max(memory.runs_from, self._oldest)
+        runs = [(gate, *run) for gate in self._gates for run in latest_runs(gate, since, self._now)]
+        settled = [(gate, run) for gate, slot, run in runs if not self._may_change(slot, run)]
+        owed = [gate.finding(run, self._ref, self._now) for gate, run in settled if run.state and run.state.is_owed]
+        known = {run.task for run in memory.ledger.runs}
+        owed = [it for it in owed if it.run.task not in known]
+        # A gate that has yet to look may wait for the very task that makes its data.
+        begun = [run for _, slot, run in runs if run.outcome or not self._may_change(slot, run)]
+        due = self._due(max(memory.data_until, self._oldest), begun)
+
+        news, data_until = [], due.end if due else memory.data_until
+        try:
+            news = list(map(self._seen, self._reports(due, [run for _, _, run in runs]))) if due else []
+            pending = (it.start for seen in news for it in Ledger(self._ref, seen.finding.periods).pending)
+            data_until = min(pending, default=data_until)
+            to_tell = news
+        except PartitionCheckError as error:
+            news, data_until = [self._seen(error)], memory.data_until
+            # A gate would try again at once. The monitor does so in its next run.
+            to_tell = news if memory.ledger.failed_checks or not error.transient else []
+        self._tell(to_tell, owed, memory.ledger.feed)
+
+        unfinished = (
+            slot.run_at
+            for _, slot, run in runs
+            if self._may_change(slot, run) or (run.window and run.window.end > data_until)
+        )
+        ledger = self._ledger(memory.ledger, [seen.finding for seen in news], owed)
+        return FeedMemory(ledger, data_until, min(unfinished, default=self._now), self._now)
+
+    def next_due_at(self) -> datetime | None:
+        with suppress(CalendarRangeError):
+            for reach in (2 * DAY, 45 * DAY):
+                window = Window(self._now - reach, self._now + reach, self._feed.timezone)
+                times = map(spec_of(self._feed).due_at, one_of_each_period(self._feed, window))
+                if due_at := next((time for time in times if time > self._now), None):
+                    return due_at
+        return None
+
+    def check(self, window: Window) -> CompletenessReport:
+        """Each window is listed once, and a store that does not answer is not asked again."""
+        if window not in self._reports_of:
+            if self._outage:
+                raise self._outage
+            try:
+                self._reports_of[window] = self._gates[0].check(window)
+            except PartitionCheckError as error:
+                self._outage = error if error.transient else None
+                raise
+        return self._reports_of[window]
+
+    def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> list[Finding]:  # noqa: ARG002
+        return [finding for finding in self._owed if finding.run.task not in known]
+
+    def _may_change(self, slot: Slot, run: PastRun) -> bool:
+        return run.state is GateState.WAITING or (not run.was_made and self._now < slot.run_at + TIME_TO_MAKE_A_RUN)
+
+    def _due(self, since: datetime, begun: Sequence[PastRun]) -> Window | None:
+        """The periods that have come due. If the feed does not say when that is, only those of the ``begun`` runs."""
+        spec, zone = spec_of(self._feed), self._feed.timezone
+        ends = (run.window.end for run in begun if run.window)
+        until = self._now if spec.states_due_time else max(ends, default=since)
+        periods = one_of_each_period(self._feed, Window(since, until, zone)) if since < until else ()
+        due = list(takewhile(lambda period: spec.due_at(period) <= self._now, periods))
+        return Window(due[0].start, due[-1].end, zone) if due else None
+
+    def _reports(self, due: Window, runs: Sequence[PastRun]) -> Iterator[CompletenessReport]:
+        """Reports on as much of ``due`` as some run is to load, and none has let through."""
+        wanted = [run.window for run in runs if run.window and run.state not in (GateState.PASSED, None)]
+        wanted += (window for gate in self._gates for window in self._windows_ahead(gate, due))
+        wanted = [replace(it, end=min(it.end, due.end)) for it in wanted if it.start < due.end and due.start < it.end]
+        for new in merged(replace(it, start=max(it.start, due.start)) for it in wanted):
+            if not self.check(new).count("missing"):
+                yield self.check(new)
+                continue
+            # allow_missing counts for a run's window. And a run may have accepted the gap, or moved its files away.
+            windows = [it for it in dict.fromkeys(wanted) if it.start < new.end and new.start < it.end]
+            ledger = self._history(new.start)
+            passed = [run.window for run in ledger.runs if run.window and run.state is GateState.PASSED]
+            for window in windows if self._feed.allow_missing else [new]:
+                yield from map(self.check, without(window, passed))
+
+    def _windows_ahead(self, gate: WatchedGate, due: Window) -> Iterator[Window]:
+        slots = gate.slots_after(self._now)
+        if slots is None:
+            yield from (Window.of_days(day, day, due.timezone) for day in due.days)
+            return
+        with suppress(CalendarRangeError):
+            windows = filter(None, map(gate.planned_window, islice(slots, _MOST_RUNS_AHEAD)))
+            yield from takewhile(lambda window: window.start < due.end, windows)
+
+    def _read_history(self, since: datetime) -> Ledger:
+        """The gates' runs, also those by hand. It takes many questions, so only bad news is held against it."""
+        runs = ((gate, run) for gate in self._gates for run in past_runs(gate, since, self._now) if run.state)
+        findings = (gate.finding(run, self._ref, self._now) for gate, run in runs)
+        return Ledger(self._ref).add(it for it in findings if it.feed.source == self._ref.source)
+
+    def _seen(self, outcome: CompletenessReport | PartitionCheckError) -> Observation:
+        return Observation.of(outcome, Finding.of(outcome, now=self._now))
+
+    def _tell(self, news: Sequence[Observation], owed: Sequence[Finding], before: FeedRef) -> None:
+        """With no news, a finding of nothing makes each notifier recheck, remind and close its incidents."""
+        no_time = Window(_LONG_AGO, _LONG_AGO, self._feed.timezone)
+        nothing = GateRun(task=None, window=no_time, state=GateState.PASSED, checked_at=self._now, deadline=self._now)
+        starts = [it.run.window.start for it in owed if it.run.window]
+        # That a run was not made is a notice, which DAGs share.
+        still_owed = {it.run.task for it in self._history(min(starts)).owed} if starts else set()
+        listeners = {name: tell for gate in self._gates for name, tell in gate.listeners.items()}
+        for name, tell in listeners.items():
+            own = {(gate.dag_id, gate.task_id) for gate in self._gates if name in gate.listeners}
+            self._owed = [it for it in owed if it.run.task in still_owed and it.run.task and it.run.task[:2] in own]
+            for seen in news or [Observation(Finding(self._ref, nothing))]:
+                tell(replace(seen, replaces=before), self)
+
+    def _ledger(self, before: Ledger, news: Sequence[Finding], owed: Sequence[Finding]) -> Ledger:
+        """What is worth keeping of ``before``, with its gaps checked again, and the news."""
+        gaps = [Window(it.start, it.end, self._feed.timezone) for it in before.gaps if it.due_at > self._oldest]
+        checks = {run.window.start: run for run in before.runs if run.deadline and run.window}
+        with_gaps = [run for run in checks.values() if run.window and [*without(run.window, gaps)] != [run.window]]
+        kept = [Finding(before.feed, run, (*before.periods_in(run.window),)) for run in with_gaps]
+        with suppress(PartitionCheckError):
+            windows = [run.window for run in with_gaps if run.window] if self._feed.allow_missing else merged(gaps)
+            kept = [self._seen(self.check(window)).finding for window in windows]
+        if not any(it.periods for it in (*kept, *news)):
+            kept = [Finding(before.feed, run, (*before.periods_in(run.window),)) for run in [*checks.values()][-1:]]
+        runs = [run for run in (*before.runs, *(it.run for it in owed)) if run.task and run.checked_at > self._oldest]
+        ref = next((it.feed for it in (*news, *kept) if it.is_report and it.feed.is_same(self._ref)), self._ref)
+        return Ledger(ref, runs=tuple(replace(run, deadline=None, error=None) for run in runs)).add([*kept, *news])

@@ -1,0 +1,148 @@
+"""A DAG and its gates as the monitor sees them from its own task: their runs, their stores and their notifiers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import wait
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any
+
+from airflow_business_calendar.alerts import Lookups, Observation
+from airflow_business_calendar.alerts.alerter import in_background
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.clock import Window
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.ledger import FeedRef, Finding, TaskRef
+from airflow_business_calendar.feeds.run_history import PastRun, Slot
+from airflow_business_calendar.monitor.notices import Notice
+from airflow_business_calendar.notifications.base import GateNotifier
+from airflow_business_calendar.notifications.observations import of_gate
+from airflow_business_calendar.operators.gate_runs import AirflowGateRuns, GateLookups
+from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.tools.loading.feeds import rendered_outside_a_run
+from airflow_business_calendar.tools.loading.timetables import plan_of
+
+STORE_SECONDS = 120
+
+
+class Listener:
+    """A notifier, with the context that its templates get."""
+
+    def __init__(self, notifier: GateNotifier, context: Any) -> None:
+        self.notifier, self.context = notifier, context
+        self.name, self.after = notifier.address(context), notifier.after
+
+    def announce(self, notices: Sequence[Notice]) -> bool:
+        first = notices[0]
+        return self.notifier.announce(
+            self.context, first.title, {it.subject: it.detail for it in notices}, first.advice
+        )
+
+
+class MonitoredDag:
+    """``fallback`` has the monitor's own notifiers."""
+
+    def __init__(self, dag: Any, context: Any, fallback: Sequence[Any]) -> None:
+        self.dag, self.dag_id, self.fallback = dag, dag.dag_id, fallback
+        self.context = {**context, "dag": dag, "params": dag.params.dump()}
+        self.gate_tasks = [task for task in dag.tasks if checks_a_feed(task) and task.operator_class.holds_back]
+        self._timetable = calendar_timetable_in(dag.timetable)
+        self.is_watched = bool(dag.tasks and (self.gate_tasks or self._timetable))
+
+    @cached_property
+    def has_fixed_times(self) -> bool:
+        """False also for a ``timedelta``, which counts from whenever the DAG was unpaused."""
+        return not (
+            self.plan.caveat or self.plan.counts_from_start or getattr(self.dag.timetable, "partitioned", False)
+        )
+
+    @cached_property
+    def plan(self) -> Any:
+        return plan_of(self.dag, self.context["dag_run"].run_after)
+
+    @property
+    def calendars(self) -> list[Calendar]:
+        own = self._timetable.schedule.days.calendars if self._timetable else ()
+        return [*own, *(it for task in self.dag.tasks for it in getattr(task, "calendars_in_use", ()))]
+
+    @cached_property
+    def audience(self) -> list[Listener]:
+        return [Listener(notifier, self.context) for notifier in self.notifiers_of(*self.gate_tasks)]
+
+    def notifiers_of(self, *gates: Any) -> list[GateNotifier]:
+        """Those that the gates have as ``notifier=`` or as a callback, and the DAG's. With none, the monitor's."""
+        arguments = [getattr(gate, "partial_kwargs", vars(gate)) for gate in gates]
+        given = [it.get(name) for it in arguments for name in ("notifiers", "notifier", "on_failure_callback")]
+        lists = (it if isinstance(it, list | tuple) else [it] for it in [*given, self.dag.on_failure_callback])
+        own = [it for each in lists for it in each if isinstance(it, GateNotifier)]
+        return own or [it for it in self.fallback if isinstance(it, GateNotifier)]
+
+    def slots_until(self, instant: datetime) -> Iterator[Slot]:
+        runs = AirflowGateRuns(self.dag.tasks[0], self.context)
+        return runs.slots_until(instant) if self.has_fixed_times else iter(())
+
+    def count_runs(self, slots: Sequence[Slot]) -> int:
+        """How many of these planned runs were made. With none given, how many runs there are."""
+        dates = [slot.logical_date for slot in slots] or None
+        return int(self.context["ti"].get_dr_count(dag_id=self.dag_id, logical_dates=dates))
+
+    def gates_of(self, task: Any) -> list[MonitoredGate]:
+        """The gate, or those that a mapped one expands to. Raises if only a run knows their feeds."""
+        instances = instances_of(task)
+        if instances is None or task.get_closest_mapped_task_group():
+            raise ValueError("the gate is mapped over another task's output, or in a task group.")
+        gates = []
+        for index, gate in enumerate(instances.values()):
+            rendered = rendered_outside_a_run(gate) if spec_of(gate.feed).is_templated else gate
+            gates.append(MonitoredGate(self, gate, rendered, -1 if gate is task else index))
+        return gates
+
+
+class MonitoredGate(AirflowGateRuns):
+    def __init__(self, dag: MonitoredDag, gate: Any, rendered: Any, map_index: int = -1) -> None:
+        self.context: Any = {**dag.context, "task": gate, "params": {**dag.context["params"], **gate.params.dump()}}
+        super().__init__(gate, self.context, map_index)
+        self.dag, self.rendered, self.notifiers = dag, rendered, dag.notifiers_of(gate)
+        self.name = f"{self.dag_id} / {self.task_id}" + (f" [{map_index}]" if map_index >= 0 else "")
+
+    @cached_property
+    def ref(self) -> FeedRef:
+        ref: FeedRef = self.rendered.feed_ref()
+        return ref
+
+    @cached_property
+    def listeners(self) -> dict[str, Callable[[Observation, Lookups], object]]:
+        return {f"{it!r} {it.address(self.context)}": partial(it.tell, self.context) for it in self.notifiers}
+
+    def slots_until(self, instant: datetime) -> Iterator[Slot]:
+        return self.dag.slots_until(instant)
+
+    def slots_after(self, instant: datetime) -> Iterator[Slot] | None:
+        runs = (Slot(run.run_at, run.start, run.end) for run in self.dag.plan.after(instant))
+        return runs if self.dag.has_fixed_times else None
+
+    def other_states(self) -> dict[str, str | None]:
+        return {run_id: it for run_id, it in super().other_states().items() if not self._is_planned(run_id)}
+
+    def finding(self, run: PastRun, feed: FeedRef, now: datetime) -> Finding:
+        finding = run.finding(self, feed, now)
+        task = TaskRef(self.dag_id, self.task_id, run.run_id, self.map_index)
+        return of_gate(replace(finding, run=replace(finding.run, task=task)), self.gate)
+
+    def check(self, window: Window) -> CompletenessReport:
+        answer = in_background(partial(self.rendered.check, self.context, window))
+        if not wait([answer], STORE_SECONDS).done:
+            error = PartitionCheckError(self.ref.source, window, f"no answer within {STORE_SECONDS} seconds.", True)
+            error.feed, error.feed_id, error.conn_id = self.ref.name, self.ref.id, self.rendered.access.conn_id
+            raise error
+        report: CompletenessReport = answer.result()
+        return report
+
+    def task_states(self, tasks: Collection[TaskRef]) -> dict[TaskRef, str | None]:
+        return GateLookups(self.gate, self.context).task_states(tasks)
+
+    def _is_planned(self, run_id: str) -> bool:
+        return self.dag.has_fixed_times and run_id.startswith("scheduled__")
