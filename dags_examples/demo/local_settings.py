@@ -24,9 +24,15 @@ def dag_policy(dag):
         dag.catchup = True
         for item in (dag, *dag.tasks):
             item.start_date, item.end_date = map(pendulum.parse, dates)
+    dag.is_paused_upon_creation = True
 
 
 def task_policy(task):
+    if (task.dag_id, task.task_id) == ("business_calendar_monitor", "watch"):
+        from airflow_business_calendar.monitor import notices
+
+        task.path = os.environ["DEMO_WATCHED"]
+        notices.CALENDAR_WARNING = timedelta(days=3 * 366)  # in place of 30 days, since calendars end with a year
     if task.dag_id in QUEUES:
         task.queue = QUEUES[task.dag_id]
     if (task.dag_id, task.task_id) in (("daily_etl", "wait_for_export"), ("spark_events", "wait_for_events")):

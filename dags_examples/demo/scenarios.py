@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 
 from demo.airflow_api import Run
 from demo.feed_scenarios import hourly_dag, manifest, three_regions, vendor_file, warehouse_table
-from demo.stage import PAYMENT_DAGS, Stage
+from demo.monitor_scenario import monitor
+from demo.stage import DAY, MONDAY, PAYMENT_DAGS, RECENT, Stage
 from demo.story import Outcome, Story
 
 
@@ -68,16 +69,16 @@ def late_writer(stage: Stage) -> Story:
 
 
 def real_outage(stage: Stage) -> Story:
-    """GH Archive's outage of 22 October 2018"""
+    """GH Archive's outage of 22 October 2018, as if it had been this week"""
     stage.s3.create_bucket("my-gh-archive")
     for hour in range(2, 24):
-        stage.s3.put("my-gh-archive", f"2018-10-22-{hour}.json.gz")
+        stage.s3.put("my-gh-archive", f"{RECENT:%F}-{hour}.json.gz")
     stage.api.unpause("gh_archive")
 
     states = [stage.api.task_states(run) for run in stage.api.wait_for_runs("gh_archive", 1)]
     expected = [{"wait_for_archive": "failed", "load": "upstream_failed"}]
     yield Outcome("Hours 0 and 1 never arrive: the gate fails and nothing is loaded", states, expected)
-    messages, facts = stage.messages("#github"), ["2018-10-22", "22 of 24", "00:00-02:00"]
+    messages, facts = stage.messages("#github"), [f"{RECENT:%F}", "22 of 24", "00:00-02:00"]
     told = [[fact for fact in facts if fact in message.plain()] for message in messages]
     yield Outcome("Slack gets exactly one message, with the count and the gap", told, [facts])
     yield from messages
@@ -89,7 +90,7 @@ def shared_outage(stage: Stage) -> Story:
 
     def deliver(hours: Iterable[int]) -> None:
         for hour in hours:
-            stage.put_settled("my-payments", f"2026/03/09/{hour:02}/part-0.json")
+            stage.put_settled("my-payments", f"{RECENT:%Y/%m/%d}/{hour:02}/part-0.json")
 
     stage.s3.create_bucket("my-payments")
     deliver(range(22))
@@ -132,7 +133,7 @@ def silver_week(stage: Stage) -> Story:
 def recovery(stage: Stage) -> Story:
     """Two outages, one over a weekend, and their recovery"""
     api = stage.api
-    friday, saturday, sunday, monday, tuesday = (str(date(2026, 3, day)) for day in range(6, 11))
+    friday, saturday, sunday, monday, tuesday = (f"{MONDAY + n * DAY:%F}" for n in range(-3, 2))
     all_hours = {(day, hour) for day in (friday, saturday, sunday, monday, tuesday) for hour in range(24)}
     lost = {(saturday, 22), (saturday, 23), *((sunday, hour) for hour in range(6)), (tuesday, 13), (tuesday, 14)}
 
@@ -192,5 +193,6 @@ SCENARIOS: tuple[Callable[[Stage], Story], ...] = (
     manifest,
     warehouse_table,
     recovery,
+    monitor,
     *([both_pages] if _HAS_PAGES else []),
 )

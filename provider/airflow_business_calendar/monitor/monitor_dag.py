@@ -246,7 +246,8 @@ class _Round:
                 for gate in dag.gates_of(task):
                     feeds[gate.ref, gate.rendered.feed].append(gate)
             except Exception as error:  # A user's template can raise anything.
-                ref = FeedRef(source=spec_of(task.feed).title if hasattr(task, "feed") else task.task_id)
+                feed = getattr(task, "feed", None)  # A mapped task has none.
+                ref = FeedRef(name=feed and feed.name, source=spec_of(feed).source.text if feed else task.task_id)
                 self._cannot_watch(ref, dag.dag_id, f"Only a run knows its feed: {safe_text(str(error))}")
         return {gates[0].name: gates for gates in feeds.values()}
 

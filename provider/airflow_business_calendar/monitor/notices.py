@@ -16,7 +16,7 @@ from airflow_business_calendar.wording import dated, describe_instant
 
 TIME_TO_MAKE_A_RUN = timedelta(minutes=30)
 
-_CALENDAR_WARNING = timedelta(days=30)
+CALENDAR_WARNING = timedelta(days=30)
 _MOST_RUNS_BACK = 50
 
 
@@ -77,7 +77,7 @@ def missed_run(
 def ending_calendars(
     dag_id: str, calendars: Iterable[Calendar], end_date: datetime | None, now: datetime
 ) -> Iterator[Notice]:
-    horizon = min(now + _CALENDAR_WARNING, end_date - DAY if end_date else now + _CALENDAR_WARNING).date()
+    horizon = min(now + CALENDAR_WARNING, end_date - DAY if end_date else now + CALENDAR_WARNING).date()
     for calendar in dict.fromkeys(calendars):
         if (last_day := calendar.last_day) and last_day <= horizon:
             title = f"The calendar {calendar.label} has no data after {dated(last_day)}"

@@ -24,6 +24,7 @@ from airflow_business_calendar.feeds.ledger import (
     merged,
     without,
 )
+from airflow_business_calendar.feeds.poll import check_what_is_left
 from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, latest_runs, past_runs
 from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
 from airflow_business_calendar.tools.feed_status import recent_window
@@ -154,14 +155,15 @@ class FeedWatch:
         wanted += (window for gate in self._gates for window in self._windows_ahead(gate, due))
         wanted = [replace(it, end=min(it.end, due.end)) for it in wanted if it.start < due.end and due.start < it.end]
         for new in merged(replace(it, start=max(it.start, due.start)) for it in wanted):
-            if not self.check(new).count("missing"):
-                yield self.check(new)
+            report = check_what_is_left(self.check, self._feed, new)
+            if not report.count("missing"):
+                yield report
                 continue
             # allow_missing counts for a run's window. And a run may have accepted the gap, or moved its files away.
             windows = [it for it in dict.fromkeys(wanted) if it.start < new.end and new.start < it.end]
             ledger = self._history(new.start)
             passed = [run.window for run in ledger.runs if run.window and run.state is GateState.PASSED]
-            for window in windows if self._feed.allow_missing else [new]:
+            for window in windows if self._feed.allow_missing and report.window == new else [report.window]:
                 yield from map(self.check, without(window, passed))
 
     def _windows_ahead(self, gate: WatchedGate, due: Window) -> Iterator[Window]:
