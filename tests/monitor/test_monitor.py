@@ -94,12 +94,13 @@ def test_a_gap_is_told_when_it_is_due_and_the_gate_that_meets_it_pings_nobody(si
     site.look(at(TUESDAY, 6, 15))
     assert slack.messages == []
     site.look(at(TUESDAY, 6, 30))
-    assert "05:00-06:00" in slack.messages[0].plain()
+    assert all(words in slack.messages[0].plain() for words in ("05:00-06:00", "No run has been held back yet."))
+    site.hours(WEDNESDAY)
     site.look(at(WEDNESDAY, 1, 45))
     as_the_gate(site, site.report(TUESDAY, at(WEDNESDAY, 2)), at(WEDNESDAY, 2))
     site.look(at(WEDNESDAY, 2, 0))
     assert "23 of 24 hours" in slack.messages[0].plain()
-    assert pings(slack) == 1, [m.as_posted().plain() for m in slack.messages]
+    assert pings(slack) == 1
 
 
 def test_an_open_incident_is_reminded_of_escalated_and_closed(site, slack):
@@ -213,7 +214,7 @@ def test_a_corrected_pattern_closes_the_alert_before_any_gate_has_run(site, slac
     site.look(at(TUESDAY, 6))
     site.add_etl()
     site.look(at(TUESDAY, 6, 15))
-    assert (pings(slack), ["Now complete" in title for title in titles(slack)]) == (1, [True, True]), slack.messages[0].plain()
+    assert (pings(slack), ["Now complete" in title for title in titles(slack)]) == (1, [True, True])
 
 
 def test_an_overwritten_file_is_judged_by_its_latest_delivery(site, slack):

@@ -34,6 +34,7 @@ _MAX_REASON = 500
 
 _CELLS = {"present": "■", "missing": "□", "unfinished": "▣", "pending": "○", "tolerated": "·", "accepted": "×"}
 _NOTHING_THERE = ("", Reason.NO_FILES, Reason.NO_ROWS, Reason.NOT_DUE)
+_MONITOR = "Found by the monitor"
 _RECOVERED = "Recovery will load it. Do not clear the task."
 
 
@@ -77,7 +78,7 @@ def notice_event(title: str, details: Mapping[str, str], advice: str, style: Sty
     text = Text(
         tone=Tone.UNKNOWN,
         title=_one_line(title, _MAX_KEY),
-        source="Found by the monitor",
+        source=_MONITOR,
         parts=[_bullets(lines, 2 * _MAX_ROWS), Quote([f"Next: {_one_line(advice, _MAX_REASON)}"])],
         url=f"{style.base_url.rstrip('/')}/dags",
         tasks=listed([_one_line(name, _MAX_NAME) for name in details], _MAX_IN_A_LINE),
@@ -114,7 +115,7 @@ def status(incident: Incident, style: Style, now: datetime) -> Text:
         parts += [Paragraph("Waiting", f"{counted(len(names), 'task')} in {_dags(held_up)}"), _bullets(names)]
     source = _one_line(incident.feeds[0].source, _MAX_KEY)
     url = _url(next(iter([*held_up, *incident.runs]), None), style)
-    return Text(tone=tone, title=title, source=source, parts=parts, url=url, tasks=listed(names, 1))
+    return Text(tone=tone, title=title, source=source, parts=parts, url=url, tasks=listed(names, 1) or _MONITOR)
 
 
 # An open gap
@@ -239,6 +240,8 @@ def _tally(incident: Incident) -> str:
 
 def _then(incident: Incident, held_up: Sequence[GateRun], when: str, now: datetime) -> str:
     """What to do once the cause is gone. It advises a clear only where that cannot load anything twice."""
+    if not any(run.task for run in incident.runs):
+        return "No run has been held back yet."
     loads = {_is_recovered(run, now) for run in held_up}
     if loads == {True}:
         return f"{when}, recovery loads what was held back. Do not clear the task."

@@ -65,7 +65,7 @@ def as_message(text: Text, mention: str = "") -> Message:
         *heading,
         _plain_section(text.source),
         *(block for part in text.parts for block in _blocks(part)),
-        *_link(text.url, "Open the task"),
+        *_link(text.url, "Open the task" if "/tasks/" in text.url else "Open Airflow"),
         _small_print(text.tasks),
     ]
     return Message(f"{escaped(text.title)} ({escaped(text.tasks)}) {mention}".rstrip(), blocks)
