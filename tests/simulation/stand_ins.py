@@ -91,6 +91,6 @@ def no_real_time():
 
     with (
         patch.multiple(shared_record, sleep=sleep, monotonic=lambda: seconds[0]),
-        patch.multiple(alerter, _in_background=at_once, event_for=noting_the_incident),
+        patch.multiple(alerter, in_background=at_once, event_for=noting_the_incident),
     ):
         yield
