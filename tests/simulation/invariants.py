@@ -9,15 +9,17 @@ from itertools import pairwise
 from airflow_business_calendar.alerts import read_incidents
 from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
 from airflow_business_calendar.tools.pages.history import GateTask
+from tests.simulation.monitor import MonitoredWorld
 from tests.simulation.stand_ins import no_real_time
 from tests.simulation.world import FIRST_DAY, World
 
 
 def check_history(seed):
+    """Every tenth history has a monitor."""
     logging.disable(logging.CRITICAL)
     try:
         with no_real_time():
-            world = World(seed).run()
+            world = (World if seed % 10 else MonitoredWorld)(seed).run()
     finally:
         logging.disable(logging.NOTSET)
     for dag in world.dags.values():

@@ -26,9 +26,9 @@ from airflow_business_calendar.feeds.ledger import (
 )
 from airflow_business_calendar.feeds.poll import check_what_is_left
 from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, latest_runs, past_runs
+from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
 from airflow_business_calendar.tools.feed_status import recent_window
-from airflow_business_calendar.tools.feeds import one_of_each_period
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _MOST_RUNS_AHEAD = 100
