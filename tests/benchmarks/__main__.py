@@ -9,7 +9,7 @@ from importlib import import_module
 import airflow_business_calendar
 import tests.conftest  # noqa: F401  (a scratch Airflow home and dummy credentials)
 
-MODULES = ("timetables", "startup", "gate", "alerts", "stores", "tables", "plans", "pages", "triggerer")
+MODULES = ("timetables", "startup", "gate", "alerts", "stores", "tables", "plans", "pages", "monitor", "triggerer")
 
 
 def main(words):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from airflow_business_calendar.alerts import read_incidents
 from airflow_business_calendar.clock import DAY, HOUR
 from airflow_business_calendar.monitor import notices
 from airflow_business_calendar.monitor.watch import FeedWatch
@@ -81,7 +82,7 @@ class MonitoredWorld(World):
         assert not untold, f"at {self.now}, nobody has been told that {min(untold)} is overdue"
 
     def _each_owed_run_is_told(self, gate):
-        told = {run.task for incident, _ in self.slack.shown for run in incident.runs}
+        told = {run.task for incident in read_incidents(self.variables) if incident.pinged_at for run in incident.runs}
         for run in gate.runs.values():
             others = (it.window for it in gate.runs.values() if it is not run)
             is_taken_up = any(it.start < run.window.end and run.window.start < it.end for it in others)
@@ -91,5 +92,5 @@ class MonitoredWorld(World):
     def _each_missed_run_is_told(self, gate):
         stopped_at = None
         for slot in (it for it in gate.windows if it.run_at + timedelta(minutes=30) <= self.now):
-            stopped_at = None if gate.is_made(slot) else stopped_at or slot.run_at
+            stopped_at = None if f"scheduled__{slot.run_at.isoformat()}" in gate.runs else stopped_at or slot.run_at
             assert stopped_at is None or stopped_at in gate.stops_told, f"at {self.now}, {slot} is untold"

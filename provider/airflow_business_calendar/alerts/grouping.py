@@ -67,7 +67,7 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
     finding, run = seen.finding, seen.finding.run
     # A live run must not hide in a backfill's incident, which people may be ignoring.
     latest_first = [it for it in reversed(incidents) if it.backfill in (None, seen.backfill) or _run_in(it, run)]
-    own = [it for it in latest_first if it.is_about(finding.feed)]
+    own = [it for it in latest_first if _is_own(it, finding)]
     open_gaps = [it for it in own if it.is_open and it.cause is None]
 
     homes: Iterator[Incident]
@@ -79,7 +79,9 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
         if any(known.note == run.note for it in incidents if (known := _run_in(it, run))):
             return None
         untold = [it for it in own if not (it.is_open or it.cause or any(t.attempts for t in it.told.values()))]
-        homes = iter([it for it in untold if not it.periods.entries] + ([] if run.note else open_gaps))
+        # In an old alert about other days, nobody would see it.
+        related = [it for it in open_gaps if _has_just_pinged(it, seen) or it.ledger.periods_in(run.window)]
+        homes = iter([it for it in untold if not it.periods.entries] + ([] if run.note else related))
     elif gaps := _unanswered_gaps(own, finding):
         listed = {period.start for it in open_gaps for period in it.awaited}
         if new := [gap for gap in gaps if gap.start not in listed]:
@@ -143,7 +145,7 @@ def _has_just_pinged(incident: Incident, seen: Observation) -> bool:
 def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
     """The incident with what the check found out about it. One that the check ``joins`` takes all of that."""
     finding, run = seen.finding, seen.finding.run
-    is_own = incident.is_about(finding.feed)
+    is_own = _is_own(incident, finding)
     if not (joins or is_own):
         return incident
     if joins:
@@ -236,6 +238,11 @@ def _after_edit(incident: Incident, finding: Finding) -> Incident:
         return replace(incident, feeds=(feed,), runs=runs)
     remaining = replace(incident, runs=tuple(run for run in runs if run.task != new.task))
     return replace(remaining, is_open=bool(incident.cause or remaining.awaited))
+
+
+def _is_own(incident: Incident, finding: Finding) -> bool:
+    """A gate that began to wait before an edit still has the old feed, and stays in the incident that it was in."""
+    return incident.is_about(finding.feed) or (incident.is_open and _run_in(incident, finding.run) is not None)
 
 
 def _run_in(incident: Incident, run: GateRun) -> GateRun | None:
