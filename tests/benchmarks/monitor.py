@@ -56,7 +56,7 @@ def healthy_run(dags=200, feeds=60):
             assert [feed.ledger.state for feed in site.record.feeds] == ["on time"] * feeds
 
         def import_only():
-            files = read_dag_files([site.bundle_instance.path], verbose=True)
+            files = read_dag_files([site.bundle_instance.path])
             list(in_own_process(lambda: (file.error for file in files), lambda _: 60))
 
         connections = {"AIRFLOW_CONN_AWS_DEFAULT": s3.connection, "AIRFLOW_CONN_SLACK": slack.bot_connection}

@@ -156,7 +156,7 @@ def _try(work: Callable[[], Iterator[str | _Result | None]]) -> _Result | dict[s
 
 def _read_alone(name: str, file: Path) -> Iterator[str]:
     yield name
-    next(read_dag_files([file], verbose=True))
+    next(read_dag_files([file]))
 
 
 class _Round:
@@ -172,7 +172,7 @@ class _Round:
         errors, imported_at = dict(stuck), {name: at for name, at in self._memory.imported_at.items() if name in files}
         for name in (name for name in files if name not in stuck):
             yield name
-            [file] = read_dag_files([files[name]], verbose=True)
+            [file] = read_dag_files([files[name]])
             for dag in file.dags:
                 self._dags.setdefault(dag.dag_id, MonitoredDag(dag, self._context, self._task.notifiers))
             if file.error:
