@@ -110,6 +110,8 @@
       $("#mute .alarm").textContent = "";
       $("#unmute").hidden = !target.matches("[data-is-muted]");
       $("#mute").showModal();
+      $("#mute [name=reason]").select();
+      $("#mute [name=reason]").focus();
     } else if (target.id === "unmute") {
       sendMute({ until: "" });
     } else if (target.id === "cancel") {
