@@ -344,6 +344,12 @@ def test_it_recovers_the_dags_that_it_is_given_and_their_gates_know(site, recove
             assert PartitionCompletenessSensor(task_id="gate", key_pattern="s3://a/%Y%m%d%H").recovery_days == days
 
 
+def test_a_wrong_id_in_recover_is_told_once(site, slack):
+    for minute in (0, 15):
+        site.look(at(TUESDAY, 6, minute), recover=["ordres"])
+    assert [message.text for message in slack.messages] == ["recover= names no DAG with a gate (ordres)"]
+
+
 def test_each_run_that_ends_sends_a_heartbeat(site, airflow, monkeypatch):
     monkeypatch.setattr(version_compat, "Stats", stats := Mock(), raising=False)
     site.look(at(TUESDAY, 6))

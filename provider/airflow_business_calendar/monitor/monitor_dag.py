@@ -129,6 +129,7 @@ class MonitorOperator(BaseOperator):
 
         stuck = {name: why for name, why in memory.stuck.items() if name in files}
         while not isinstance(end := _try(partial(_Round(self, context, now, memory).run, files, stuck)), _Result):
+            log.warning("This file is left out: %s", end)
             stuck |= end
         record = history.MonitorRecord(now, tuple(end.feeds))
         ti.xcom_push(history.MONITOR_XCOM_KEY, history.MONITOR_RECORD.dump(record))
@@ -176,7 +177,8 @@ class _Round:
             for dag in file.dags:
                 self._dags.setdefault(dag.dag_id, MonitoredDag(dag, self._context, self._task.notifiers))
             if file.error:
-                errors[name] = file.error
+                errors[name] = safe_text(file.error)
+                log.warning("%s does not import, so it is not watched: %s", name, errors[name])
             elif file.dags:
                 imported_at[name] = self._now
         yield None
@@ -223,15 +225,13 @@ class _Round:
         """What has been said of causes that last, and the messages that are due."""
         found = [(it, self._dags[name]) for name, each in looks.items() for it in each or ()]
         own = MonitoredDag(self._task.dag, self._context, self._task.notifiers)
-        for name, error in errors.items():
-            log.warning("%s does not import, so it is not watched: %s", name, safe_text(error))
-            found += (
-                [(notices.broken_file(name, safe_text(error), imported_at[name]), own)] if name in imported_at else []
-            )
+        broken = sorted(errors.keys() & imported_at.keys())
+        found += [(notices.broken_file(name, errors[name], imported_at[name]), own) for name in broken]
+        named = () if isinstance(self._task.recover, bool) or broken else self._task.recover
+        unknown = (name for name in named if not (name in self._dags and self._dags[name].gate_tasks))
+        found += [(notices.nothing_to_recover(name, self._memory.first_run), own) for name in unknown]
         for notice, dag in found:
-            log.warning(
-                "%s: %s%s", notice.title, notice.detail, "" if dag.audience else ". There is no notifier to tell."
-            )
+            log.warning("%s: %s. Notifiers: %d", notice.title, notice.detail, len(dag.audience))
         addressed = [(notice, audience) for notice, dag in found for audience in dag.audience]
         lasting = {notices.key_of(*it) for it in addressed}
         examined = {*looks, *(name for name, at in imported_at.items() if at == self._now)}
@@ -272,9 +272,7 @@ class _Round:
     def _recovered(self, live: Sequence[MonitoredDag]) -> Iterator[MonitoredGate]:
         chosen = self._task.recover
         for name in [dag.dag_id for dag in live if dag.gate_tasks] if chosen is True else chosen or ():
-            if not (gates := self._dags[name].gate_tasks if name in self._dags else ()):
-                log.error("recover= names %s, but the monitor finds no such DAG with a gate.", name)
-            for gate in gates:
+            for gate in self._dags[name].gate_tasks if name in self._dags else ():
                 try:
                     check_gate(gate)
                 except ValueError as error:

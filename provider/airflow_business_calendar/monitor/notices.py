@@ -90,6 +90,10 @@ def broken_file(file: str, error: str, imported_at: datetime) -> Notice:
     return Notice(file, "A DAG file no longer imports", f"{file}: {error}", advice, imported_at)
 
 
+def nothing_to_recover(dag_id: str, since: datetime) -> Notice:
+    return Notice(dag_id, "recover= names no DAG with a gate", dag_id, "correct the id, or the monitor's path.", since)
+
+
 class Announcement(NamedTuple):
     audience: Audience
     notices: list[Notice]
