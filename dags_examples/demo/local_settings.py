@@ -21,9 +21,9 @@ QUEUES = {
 
 def dag_policy(dag):
     if dates := json.loads(os.environ["DEMO_DATES"]).get(dag.dag_id):
-        dag.catchup = True
         for item in (dag, *dag.tasks):
             item.start_date, item.end_date = map(pendulum.parse, dates)
+        dag.catchup = True
     dag.is_paused_upon_creation = True
 
 
