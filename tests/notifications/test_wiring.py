@@ -51,7 +51,9 @@ def dag_context():
 
 @pytest.mark.slow
 def test_as_the_sensors_notifier(slack, airflow, monkeypatch):
-    gate = PartitionCompletenessSensor(task_id="gate", key_pattern=SOURCE, day="2026-03-06", notifier=bot())
+    gate = PartitionCompletenessSensor(
+        task_id="gate", key_pattern=SOURCE, day="2026-03-06", settle=timedelta(0), notifier=bot()
+    )
     ti = SimpleNamespace(dag_id="etl", task_id="gate", run_id="run_1", map_index=-1, xcom_push=lambda *_, **__: None)
     with S3Server() as s3:
         monkeypatch.setenv("AIRFLOW_CONN_AWS_DEFAULT", s3.connection)
