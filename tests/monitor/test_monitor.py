@@ -1,6 +1,7 @@
 """Whole runs of the monitor: real DAG files in a process of their own, feeds on a disk, and the Slack stand-in."""
 
 import json
+import sqlite3
 import sys
 import time
 from datetime import UTC, datetime, timedelta
@@ -227,6 +228,30 @@ def test_an_overwritten_file_is_judged_by_its_latest_delivery(site, slack):
     assert slack.messages == []
     site.look(at(WEDNESDAY, 7))
     assert [message.text[:32] for message in slack.messages] == ["rates for Wed 2026-03-11 was due"]
+
+
+def test_a_table_and_a_manifest_are_watched_through_one_mapped_gate(site, slack, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_SHOP", json.dumps({"conn_type": "sqlite", "host": f"{site.data}/shop.db"}))
+    database = sqlite3.connect(site.data / "shop.db", isolation_level=None)
+    database.execute("CREATE TABLE orders (created_at TIMESTAMP)")
+    site.deliver("20260309/list.txt")  # It lists a file named "data".
+    code = f"""
+    daily = dict(every="day", buffer="2h")
+    orders = Feed("orders", Table("orders", "created_at"), conn_id="shop", **daily)
+    stock = Feed("stock", "file://{site.data}/%Y%m%d/", manifest=Manifest("list.txt"), **daily)
+    with DAG("shop", schedule="0 9 * * *"):
+        PartitionCompletenessSensor.partial(task_id="gate", notifier=slack("#data")).expand(feed=[orders, stock])
+    """
+    site.write("shop", code)
+    site.add_run("shop", at(MONDAY, 9))
+    site.look(at(TUESDAY, 2))
+    told = sorted(message.text.partition(" was due")[0] for message in slack.messages)
+    assert told == ["orders for Mon 2026-03-09", "stock for Mon 2026-03-09"]
+    database.execute("INSERT INTO orders VALUES ('2026-03-09 12:00:00')")
+    database.close()
+    site.deliver("20260309/data")
+    site.look(at(TUESDAY, 2, 15))
+    assert ["Now complete" in title for title in titles(slack)] == [True] * 4
 
 
 def test_dags_that_stop_together_share_one_message_and_a_later_stop_has_another(site, slack):
