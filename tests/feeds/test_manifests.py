@@ -59,6 +59,7 @@ def write(path, text, written_at):
     ("text", "path"),
     [
         ("a.csv\nmärz 1.csv", None),
+        ("# Made on Sunday\n#\na.csv\nmärz 1.csv", None),
         ("\r\n a.csv \r\n\r\nmärz 1.csv\r\n", None),
         (f"{MD5}  a.csv\n{SHA256.upper()} *märz 1.csv\n", None),
         (f"MD5 (a.csv) = {MD5}\nSHA256 (märz 1.csv) = {SHA256}\n", None),
@@ -166,6 +167,7 @@ def test_a_manifest_cannot_lead_out_of_a_disks_root(tmp_path, name):
         ('{"entries": []}', "files", "gives no list"),
         ('{"files": [{"url": "a.csv"}]}', "files", "neither a name nor an object with a key"),
         ('{"files": [{"key": "a.csv", "size": -1}]}', "files", "a whole size"),
+        ('{"files": [{"url": "a.csv", "bytes": 9}]}', "files[].{key: url, size: length}", "a whole size"),
         ('{"files": ["a.csv"]}', None, "it is JSON"),
     ],
 )
@@ -205,6 +207,38 @@ def test_each_partition_under_one_manifest_needs_a_listed_file_of_its_own():
     feed = STOCK.replace(key_pattern="s3://exports/stock/%Y-%m-%d/{at}.csv", require={"at": ["us", "eu"]})
     report = check(delivery(["us.csv"], [f"{FOLDER}us.csv", f"{FOLDER}eu.csv"]), feed)
     assert [each.state for each in report.partitions] == ["present", "missing"]
+
+
+def test_a_copy_of_yesterdays_manifest_is_no_data():
+    yesterdays, todays = "stock/2026-02-28/a.csv", f"{FOLDER}a.csv"
+    keys = [yesterdays, todays, "docs/terms.pdf"]
+    assert check(delivery([yesterdays, "docs/terms.pdf"], keys)).partitions[0].reason == "a marker but no data"
+    assert len(check(delivery(keys, keys), STOCK.replace(list_files=True)).files) == 3
+
+
+def test_each_batch_with_a_manifest_of_its_own_has_to_be_whole():
+    feed, bucket = STOCK.replace(manifest="*.txt", list_files=True), Bucket([f"{FOLDER}a.csv", f"{FOLDER}c.csv"])
+    bucket.write(f"{FOLDER}1.txt", "a.csv\nb.csv", at(12))
+    bucket.write(f"{FOLDER}2.txt", "c.csv", at(24))
+    assert check(bucket, feed).partitions[0].file == "b.csv (absent)"
+    bucket.put(f"{FOLDER}b.csv")
+    assert check(bucket, feed).files == tuple(f"s3://exports/{FOLDER}{name}.csv" for name in "abc")
+
+
+@pytest.mark.parametrize("manifest", [SIZED, None])
+def test_min_files_counts_an_empty_file_only_where_those_are_normal(manifest):
+    feed = STOCK.replace(key_pattern="s3://exports/stock/%Y-%m-%d/*.csv", manifest=manifest, min_files=2)
+    bucket = delivery(["a.csv", "b.csv"], [f"{FOLDER}a.csv"])
+    bucket.put(f"{FOLDER}b.csv", 0)
+    assert check(bucket, feed).partitions[0].reason == "too few files"
+    assert check(bucket, feed.replace(min_bytes=0)).complete
+
+
+@pytest.mark.parametrize("name", ["a.csv~", "a.csv.~1~", "~$a.xlsx", "Thumbs.db", "desktop.ini"])
+def test_what_an_editor_or_windows_leaves_behind_is_not_data(name):
+    feed, bucket = STOCK.replace(manifest=None), FakeS3([FOLDER + name])
+    assert check(bucket, feed).partitions[0].reason == "no files"
+    assert check(bucket, feed.replace(key_pattern=f"s3://exports/stock/%Y-%m-%d/{name}")).complete
 
 
 def test_many_listed_files_take_few_requests():

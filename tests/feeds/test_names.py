@@ -45,6 +45,7 @@ def test_days_may_share_a_weeks_marker():
     [
         ("%Y-W%V.csv", "week", r"has no ISO year \(%G\)"),
         ("%Y-%m-%d.csv", "week", "has %d, but partitions are whole weeks.*every='day'"),
+        ("%Y/%G-W%V.csv", "week", "a week can lie in two"),
         ("%G-W%V.csv", "day", "every='week'"),
         ("%G-%m-%d.csv", "day", r"has no year \(%Y\)"),
     ],
@@ -91,6 +92,7 @@ def test_a_feed_can_be_written_in_yaml():
     durations = {"arrival_delay": timedelta(minutes=108), "buffer": timedelta(days=2), "settle": timedelta(seconds=30)}
     assert Feed(**hourly) == Feed("a", "s3://b/%s", every=timedelta(minutes=15), **durations)
     assert Feed(**daily) == Feed("b", "s3://b/%y%m%d", every="day", starts=date(2026, 3, 9), due=Due("07:00", 1))
+    assert Feed(**hourly | {"settle": 0}).settle == timedelta(0)
     assert Feed(**daily | {"due": "18:30"}).due == Due("18:30")
     table = Feed("c", {"name": "orders", "time_column": "at"}, conn_id="warehouse")
     assert table.key_pattern == Table("orders", "at")
@@ -102,6 +104,8 @@ def test_a_feed_can_be_written_in_yaml():
         ({"buffer": "90"}, "buffer: '90' is not a duration. Give units"),
         ({"every": "7m"}, "every is '7m'"),
         ({"due": {"time": "07:00"}}, "Give a Due"),
+        ({"due": {"time": "18:30"}}, "its arguments: at, business_days"),
+        ({"require": {"country": [False]}}, "In YAML, put text such as 'NO' in quotes"),
         ({"due": 1110}, "Give a Due"),  # YAML's reading of 18:30 without quotes
     ],
 )

@@ -51,6 +51,14 @@ def test_a_file_belongs_to_the_nearest_due_time_also_in_a_stored_wait(due, writt
     assert reopened.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER) == report
 
 
+def test_names_without_a_time_need_no_zone():
+    feed = Feed("batches", "s3://exports/rates*", dated_by="modified", timezone="Europe/Berlin")
+    report = feed.check(day="2026-10-25", client=rates_of("2026-10-25T01:30"), now=utc("2026-10-27"))
+    assert (len(report.expected), report.present) == (25, (utc("2026-10-25T01:00"),))
+    with pytest.raises(ValueError, match="Add key_timezone"):
+        feed.replace(key_pattern="s3://exports/%Y%m%d/rates*")
+
+
 def test_yesterdays_file_is_a_gap_and_tomorrows_is_could_not_check():
     assert RATES.check(day="2026-03-10", client=rates_of("2026-03-09T06:40"), now=MUCH_LATER).has_gap
     with pytest.raises(PartitionCheckError, match=r"rates\.csv has been overwritten for a later period"):

@@ -137,6 +137,17 @@ def test_a_day_is_recovered_once_its_manifests_files_are_there(tmp_path):
     assert platform.plan() == ["recovery__2026-03-06"]
 
 
+@pytest.mark.parametrize("pattern", ["rates.csv", "rates*"])
+def test_an_undated_file_is_loaded_for_the_day_of_its_writing_and_no_other(tmp_path, pattern):
+    platform = Platform(tmp_path, pattern, every="day", dated_by="modified", due=Due("07:00"))
+    platform.run("scheduled__2026-03-06", FRIDAY)
+    platform.run("scheduled__2026-03-09", MONDAY)
+    assert platform.plan() == []
+    platform.write("rates.csv")
+    os.utime(tmp_path / "rates.csv", (datetime(2026, 3, 9, 11, tzinfo=UTC).timestamp(),) * 2)
+    assert platform.plan() == ["recovery__2026-03-09"]
+
+
 def test_an_empty_file_in_a_gap_starts_no_load_and_the_real_ones_do_once_they_have_settled(tmp_path, clock):
     platform = Platform(tmp_path, "%Y-%m-%d/", every="day")
     platform.run("scheduled__2026-03-07", FRIDAY)

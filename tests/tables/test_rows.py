@@ -112,6 +112,13 @@ def test_a_value_that_is_no_time_is_could_not_check(warehouse):
     )
 
 
+@pytest.mark.parametrize("warehouse", ["postgres", "duckdb"], indirect=True)
+@pytest.mark.parametrize("column_type", ["INTEGER", "TEXT"])
+def test_a_column_of_numbers_or_text_is_told_to_give_its_format(warehouse, column_type):
+    warehouse.create(column_type, ["20260309"])
+    assert "Give the Table's time_format" in failure(orders(every="day")).reason
+
+
 def test_require_names_columns_and_its_values_stay_values(warehouse):
     warehouse.create()
     warehouse.sql(

@@ -77,7 +77,7 @@ EXPLANATIONS = {
         "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
     ),
     Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
-    Reason.FEW_FILES: "The data, with {file}, has fewer files than min_files. Ask the source for the rest.",
+    Reason.FEW_FILES: "The data, with {file}, has fewer non-empty files than min_files. Ask the source for the rest.",
     Reason.LOW_VOLUME: (
         "The data, with {file}, is far below its usual volume. Ask the source for the rest, or accept the gap."
     ),
@@ -92,6 +92,7 @@ class Evidence:
     """What a source holds for one partition. A file is named by its path, as people are shown it."""
 
     stats: PartitionStats = field(default_factory=PartitionStats)
+    empty_files: int = 0
     touched_at: datetime | None = None
     """When its data, or an upload beside it, was last modified."""
     file: str | None = None
@@ -107,7 +108,7 @@ class Evidence:
     marker_lag: timedelta | None = None
     """By how much that marker is older than its data: zero if it is at least as new, and None if it is absent."""
     markers: tuple[File, ...] = ()
-    """The newest marker of each folder that needs one."""
+    """The newest marker of each folder that needs one, or every manifest."""
     urls: tuple[str, ...] = ()
     """Those of its data files, if the feed has ``list_files``."""
     flaw: Objection | None = None
@@ -206,10 +207,14 @@ class MatchesManifest:
 
 @dataclass(frozen=True)
 class MinFiles:
+    """An empty file does not count, unless ``min_bytes=0``."""
+
     least: int
+    may_be_empty: bool
 
     def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
-        return Objection(Reason.FEW_FILES, found.file) if found.stats.count < self.least else None
+        files = found.stats.count - (0 if self.may_be_empty else found.empty_files)
+        return Objection(Reason.FEW_FILES, found.file) if files < self.least else None
 
 
 class HasRows:
@@ -260,7 +265,7 @@ def checks_of(feed: Feed, *, has_coarse_marker: bool) -> tuple[Check, ...]:
         HasData(may_be_empty, may_be_marker_alone=may_be_empty and not has_coarse_marker),
         HasMarker(has_settle) if feed.marker_pattern else None,
         HasSettled(),
-        MinFiles(feed.min_files) if feed.min_files else None,
+        MinFiles(feed.min_files, may_be_empty) if feed.min_files else None,
         MinSize(feed.min_bytes) if feed.min_bytes else None,
         MinVolume(feed.min_volume) if feed.min_volume else None,
     ]

@@ -165,9 +165,9 @@ class Feed:
 
         timezone_is_default = timezone is None or isinstance(timezone, DefaultTimezone)
         self.timezone = (own_zone(self.expected_on) or "UTC") if timezone is None else zone_name(timezone)
-        self.key_timezone = self._key_timezone(key_timezone, timezone_is_default)
         self.hour_label = as_choice(hour_label, ("start", "end"), "hour_label")
         self.dated_by = as_choice(dated_by, ("name", "modified"), "dated_by")
+        self.key_timezone = self._key_timezone(key_timezone, timezone_is_default)
 
         self.due = _as_due(due, arrival_delay, buffer)
         self.arrival_delay = ZERO if arrival_delay is None else as_duration(arrival_delay, "arrival_delay")
@@ -340,7 +340,8 @@ class Feed:
         table = self.key_pattern if isinstance(self.key_pattern, Table) else None
         names_dates = has_only_dates(table) if table else self.every in WHOLE_DAYS
         if given is None:
-            if names_dates:
+            names_no_time = self.dated_by == "modified" and "%" not in str(self.key_pattern)
+            if names_dates or (names_no_time and not is_template(self.key_pattern)):
                 return self.timezone
             if self.timezone in ("UTC", "Etc/UTC"):
                 return "UTC"

@@ -44,6 +44,7 @@ class _Tally:
     """One partition's files as running totals, so that memory does not grow with them."""
 
     stats: PartitionStats = field(default_factory=PartitionStats)
+    empty_files: int = 0
     newest_in: dict[str, File] = field(default_factory=dict)
     """The newest data file of each folder that needs a marker of its own. Mostly there is one, named ""."""
     archived: str | None = None
@@ -221,6 +222,7 @@ class Files:
         if (label := pattern.label_of_data(file.key)) is not None:
             if tally := tallies.get(label):
                 tally.stats.add(file.size, file.modified)
+                tally.empty_files += not file.size
                 _keep_newest(tally.newest_in, self._marked_folder(file.key) if self._marked_depth else "", file)
                 if self.keeps_keys:
                     tally.keys.append(file.key)
@@ -237,7 +239,7 @@ class Files:
     def _evidence(
         self, label: Label, tally: _Tally, marker_label: Label, markers: Mapping[str, File], finished: Collection[str]
     ) -> Evidence:
-        found = Evidence(tally.stats, urls=self.urls(tally.keys), markers=tuple(markers.values()))
+        found = Evidence(tally.stats, tally.empty_files, urls=self.urls(tally.keys), markers=tuple(markers.values()))
         if not (tally.newest_in or tally.uploads or markers):
             return found
         newest = max(tally.newest_in.values(), key=_modified, default=None)

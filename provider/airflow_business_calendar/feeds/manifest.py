@@ -17,7 +17,7 @@ from airflow_business_calendar.feeds.checks import Doubt, Evidence, Objection, R
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES
+from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, Label
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
@@ -69,15 +69,16 @@ def entries_of(content: bytes, path: str | None) -> dict[str, int | None]:
         return dict(map(_entry, entries))
     if text.lstrip().startswith(("{", "[")):
         raise ValueError("it is JSON, so give its Manifest files=, such as 'files[].key'")
-    lines = filter(None, map(str.strip, text.splitlines()))
+    lines = (line for line in map(str.strip, text.splitlines()) if line.partition(" ")[0] not in ("", "#"))
     return dict(_entry(match[1] or match[2] if (match := _CHECKSUM.fullmatch(line)) else line) for line in lines)
 
 
 def _entry(entry: object) -> tuple[str, int | None]:
-    name, size = (entry.get("key"), entry.get("size")) if isinstance(entry, dict) else (entry, None)
-    digits = str(size).removesuffix(".0")
-    if isinstance(name, str) and name and "\0" not in name and (size is None or digits.isdecimal()):
-        return name, None if size is None else int(digits)
+    fields = entry if isinstance(entry, dict) else {"key": entry}
+    # A size of null is what a mistyped JMESPath gives.
+    name, digits = fields.get("key"), str(fields.get("size", 0)).removesuffix(".0")
+    if isinstance(name, str) and name and "\0" not in name and digits.isdecimal():
+        return name, int(digits) if "size" in fields else None
     raise ValueError(f"{entry!r:.100} is neither a name nor an object with a key and a whole size")
 
 
@@ -110,19 +111,27 @@ class ManifestFiles(Files):
         delivery_of = cache(partial(self._delivery, store))
         for partition, found in evidence.items():
             if found.marker_lag is not None:
-                self._compare(partition, found, list(map(delivery_of, found.markers)))
+                self._compare(partition, found, list(map(delivery_of, sorted(set(found.markers)))))
             elif found.stats.count:
                 found.flaw = Objection(Reason.NO_MANIFEST, found.marker)
         return evidence
+
+    def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
+        """Keep every manifest, and not only a folder's newest, as each may list a batch of its own."""
+        if self.marker and (label := self.marker.label_of(file.key)) is not None and label in markers:
+            markers[label][file.key] = file
+        return super()._note_marker(file, markers)
 
     def _compare(self, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
         """Turn the evidence of the pattern's files into that of the listed ones."""
         assert found.marked_at is not None
         matched, written_at = found.stats.count, found.marked_at
         files = list({file.key: file for each in deliveries for file in each.files}.values())
-        if self.has_coarse_marker:
-            label = self.label(self.pattern, partition)
-            files = [file for file in files if self.pattern.label_of_data(file.key) == label]
+        label, labels = self.label(self.pattern, partition), [self.pattern.label_of_data(file.key) for file in files]
+        is_anothers = label not in labels and any(labels)  # such as a copy of yesterday's manifest
+        if self.has_coarse_marker or is_anothers:
+            files = [file for file, its_label in zip(files, labels, strict=True) if its_label == label]
+        found.empty_files = sum(not file.size for file in files)
         found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.keeps_keys)
         for file in files:
             found.stats.add(file.size, file.modified)

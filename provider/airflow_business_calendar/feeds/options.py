@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from datetime import timedelta
+from inspect import signature
 from itertools import islice
 from math import prod
 from numbers import Integral, Real
@@ -112,9 +113,9 @@ def as_name(value: object) -> str:
 
 
 def as_duration(value: object, argument: str) -> timedelta:
-    if isinstance(value, str):
+    if isinstance(value, str) or (type(value) is int and not value):  # Zero needs no unit.
         try:
-            value = parse_duration(value)
+            value = parse_duration(str(value))
         except ValueError as error:
             raise ValueError(f"{argument}: {error}") from None
     if not isinstance(value, timedelta):
@@ -132,7 +133,10 @@ def as_record(value: object, kind: type[T], argument: str, example: str) -> T:
     with suppress(TypeError):
         if isinstance(value, str | Mapping):
             return cast("T", make(value) if isinstance(value, str) else make(**value))
-    raise ValueError(f"{argument} is {value!r}. Give a {kind.__name__}, such as {example}, or a dict of its arguments.")
+    raise ValueError(
+        f"{argument} is {value!r}. Give a {kind.__name__}, such as {example}, or a dict of its arguments: "
+        f"{', '.join(signature(kind).parameters)}."
+    )
 
 
 def as_share(value: object, argument: str) -> float:
@@ -181,5 +185,6 @@ def _as_value(name: str, value: object) -> Value:
     if isinstance(value, str) and 0 < len(value) <= _LONGEST_TEXT:
         return str.__str__(value)  # an enum's member, as its plain text
     raise ValueError(
-        f"require[{name!r}] has {value!r}. Give whole numbers, or text of 1 to {_LONGEST_TEXT} characters."
+        f"require[{name!r}] has {value!r}. Give whole numbers, or text of 1 to {_LONGEST_TEXT} characters. "
+        "In YAML, put text such as 'NO' in quotes."
     )

@@ -77,16 +77,16 @@ STAGING_FOLDERS = ("_temporary/", ".spark-staging-", ".hive-staging", "__magic")
 # These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.
 _STAGING = re.compile(rf"/(?:{'|'.join(map(re.escape, STAGING_FOLDERS))}|\.~tmp~/)")
 _BOOKKEEPING = re.compile(r"/(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
-# As for Hadoop and Spark, to which a folder such as _id=7 is a partition.
-_HIDDEN = re.compile(r"/(?:\.|_(?![^/]*=[^/]*/))")
+# As for Hadoop and Spark, to which a folder such as _id=7 is a partition. Excel's lock files start with ~$.
+_HIDDEN = re.compile(r"/(?:\.|~\$|_(?![^/]*=[^/]*/))")
 _FOLDER_ENDINGS = ("/", "_$folder$")
 # What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
 _UPLOAD_ENDINGS = (
     *("._copying_", ".filepart", ".partial", ".part", ".tmp", ".temp"),
     *(".inprogress", ".uploading", ".writing", ".crdownload"),
 )
-# Checksums and control files may come before their data, or without it.
-_SIDECAR_ENDINGS = (".md5", ".sha1", ".sha256", ".sha512", ".ctl", ".done")
+# Checksums, control files and what editors and Windows leave behind may be there without the data.
+_SIDECAR_ENDINGS = (".md5", ".sha1", ".sha256", ".sha512", ".ctl", ".done", "~", "/thumbs.db", "/desktop.ini")
 # The name of a file that is being written. The group that matches is the name that it will have.
 _UPLOAD = re.compile(
     r"(.+)\.[0-9a-f]{8}\.partial"  # rclone
@@ -253,7 +253,7 @@ class KeyPattern:
         """A key that matches."""
         values = {name: each[0] for name, each in self.dimensions.items()}
         label = self.label_at(datetime(2026, 3, 1, 5, tzinfo=UTC), values)
-        texts = dict(zip(self._fields, label, strict=True)) | {"*": "~", "**": "~", "**/": ""}
+        texts = dict(zip(self._fields, label, strict=True)) | {"*": "^", "**": "^", "**/": ""}
         return "".join(texts.get(token, _literal(token)) for token in self._tokens)
 
     def unpadded(self, directives: Collection[str]) -> KeyPattern:
@@ -276,6 +276,8 @@ class KeyPattern:
         wanted, named = resolution_of(every), self.resolution
         noun = every if isinstance(every, str) else "period"
         is_whole = named is not None and not self._lacks(named)
+        if named == wanted == Resolution.WEEK and is_whole and self._names("Yymb"):
+            return "has a calendar year or month, but a week can lie in two. Write %G for its year, or * for any."
         if is_whole and (named == wanted or (may_be_coarser and named and named > wanted)):
             return None
         fitting = next((f"every={unit.every}" for unit in _UNITS if is_whole and unit.resolution == named), None)

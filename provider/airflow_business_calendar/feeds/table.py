@@ -102,7 +102,16 @@ class Rows:
         question = RowCount(
             self.table, self.expected.require, self._spans(ends), self.zone, self.expected.every in WHOLE_DAYS
         )
-        for time, rows, *values in cast(Database, store).query(question):
+        try:
+            groups = cast(Database, store).query(question)
+        except StoreError as error:
+            if "date_part(" not in str(error).lower() or "type cast" not in str(error):
+                raise
+            raise StoreError(
+                f"the column {self.table.time_column} is not of a date or time type. "
+                "Give the Table's time_format, such as '%Y%m%d', or '%s' for Unix time."
+            ) from error
+        for time, rows, *values in groups:
             for start in {_start_of(instant, starts, ends) for instant in self._instants(time)}:
                 # A CHAR column pads its values.
                 if found := by_place.get((start, *(str(value).rstrip(" ") for value in values))):

@@ -101,8 +101,13 @@ class _Walk:
                 raise StoreError(f"the store does not tell the size and the time of {key!r}, which a check needs.")
             yield File(key, found.size, datetime.fromtimestamp(found.modified, UTC))
         elif found and S_ISDIR(found.mode) and (is_known or not self._leads_back(key)):
+            file = None
             for name, inner in self._scan(f"{key}/"):
-                yield from self._files_at(f"{key}/{name}", inner)
+                for file in self._files_at(f"{key}/{name}", inner):
+                    yield file
+            # Spark makes this folder before its first file, so the folder stands in for that.
+            if not file and key.endswith("/_temporary") and (folder := self.stat(key)) and folder.modified:
+                yield File(f"{key}/.", 0, datetime.fromtimestamp(folder.modified, UTC))
 
     def _leads_back(self, key: str) -> bool:
         """Whether this is a link to a folder on the way to it."""
