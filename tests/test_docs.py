@@ -8,7 +8,11 @@ import pytest
 import airflow_business_calendar
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def samples(page):
@@ -16,7 +20,7 @@ def samples(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=name_of)
 def test_samples_run(page, tmp_path):
     (tmp_path / "closures.csv").write_text("2026-12-28\n")
     namespace = {"__name__": "sample", "__file__": str(tmp_path / "dag.py")}
@@ -38,7 +42,7 @@ def leads_somewhere(page, link):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not leads_somewhere(page, link)] == []
@@ -46,9 +50,21 @@ def test_links_lead_somewhere(page):
 
 def test_the_source_points_only_to_pages_and_headings_that_exist():
     sources = [*(ROOT / "provider").rglob("*.py"), *(ROOT / "dags_examples").rglob("*.py")]
-    links = {link for file in sources for link in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))}
+    links = {link for file in sources for link in re.findall(r"docs/[\w/-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))}
     assert links
     assert [link for link in sorted(links) if not leads_somewhere(ROOT / "README.md", link)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    text = "".join((ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/migration.md"))
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in (ROOT / "docs").rglob("*.md")]
+    assert [page for page in pages if not re.search(rf"\((docs/)?{page}[#)]", text)] == []
+
+
+def test_the_manual_and_the_changelog_name_this_version():
+    version = airflow_business_calendar.__version__
+    assert set(re.findall(r"calendar-([\d.]+)-py3", (ROOT / "docs" / "deployment.md").read_text("utf-8"))) == {version}
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)[1] == version
 
 
 def test_the_reference_has_every_public_name():

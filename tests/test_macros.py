@@ -1,4 +1,4 @@
-"""The table in docs/tasks.md, row by row."""
+"""The table in docs/reference/timetable.md, row by row."""
 
 from datetime import date, timedelta
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names. Type checkers read these imports, and so does ``_modules_of_names``.
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from tests.calendars.quantlib import FED
 from tests.timetables.scheduler import catch_up, run_times
 
 MANUAL = Path(__file__).parents[2] / "docs" / "calendars.md"
+REFERENCE = MANUAL.parent / "reference" / "calendars.md"
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +48,7 @@ def test_the_manuals_branch_works_on_the_first_third_and_fifth_saturday(calendar
 
 def manuals_dag(tmp_path, *replacement):
     dagfactory = pytest.importorskip("dagfactory")
-    blocks = re.findall(r"^```yaml\n(.*?)^```", MANUAL.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    blocks = re.findall(r"^```yaml\n(.*?)^```", REFERENCE.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
     (text,) = [block for block in blocks if "__type__" in block]
     (tmp_path / "dags.yaml").write_text(text.replace(*replacement) if replacement else text)
     found = {}

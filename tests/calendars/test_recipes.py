@@ -1,9 +1,7 @@
 """The calendars that the README, the manual and the example DAGs recommend, against QuantLib."""
 
-import re
 import runpy
 from datetime import date, timedelta
-from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -13,6 +11,7 @@ from airflow.sdk import DAG
 
 from airflow_business_calendar import CalendarTimetable, WorkingDaySensor, get_calendar
 from tests.calendars.quantlib import FED, NYSE, business_days, differences
+from tests.test_docs import samples
 from tests.timetables.scheduler import catch_up
 
 ROOT = Path(__file__).parents[2]
@@ -21,10 +20,11 @@ MONTHS = [(year, month) for year in YEARS for month in range(1, 13)]
 LONDON = ql.UnitedKingdom(ql.UnitedKingdom.Exchange)
 
 
-@cache
-def readme():
+def named_schedules():
+    """The README's schedule, and those of the guide's "Choose the time"."""
+    guide = samples(ROOT / "docs" / "schedules.md")
     names = {"__name__": "readme"}
-    for sample in re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"), re.S | re.M):
+    for sample in (*guide[:3], samples(ROOT / "README.md")[0]):
         exec(sample, names)
     return names
 
@@ -79,14 +79,16 @@ def test_japans_working_days_are_its_banks_and_the_new_year_break():
 
 
 @pytest.mark.slow
-def test_the_readmes_schedules():
-    names = readme()
+def test_the_manuals_schedules():
+    names = named_schedules()
     paydays = [FED.adjust(ql.Date(25, month, year), ql.Preceding).to_date() for year, month in MONTHS]
     federal = ql.UnitedStates(ql.UnitedStates.Settlement)
     checks = {
         "schedule": ("UTC", 0, business_days(federal, *YEARS)),
         "month_end": ("Asia/Tokyo", 1, month_ends(ql.Japan())),
         "payday": ("America/New_York", 0, paydays),
+        "twice_a_day": ("Europe/London", 0, sorted(business_days(ql.UnitedKingdom(), *YEARS) * 2)),
+        "office_hours": ("Europe/Berlin", 0, sorted(business_days(ql.TARGET(), *YEARS) * 10)),
         "after_the_bell": ("America/New_York", 0, business_days(NYSE, *YEARS)),
         "both_open": ("Europe/London", 0, business_days(ql.JointCalendar(NYSE, LONDON), *YEARS)),
     }
@@ -111,5 +113,5 @@ def test_the_readmes_schedules():
     ],
 )
 def test_the_manuals_calendars(calendar_id, theirs, years):
-    assert calendar_id in (ROOT / "docs" / "calendars.md").read_text(encoding="utf-8")
+    assert any(calendar_id in page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("calendars.md"))
     assert differences(get_calendar(calendar_id), theirs, *years) == []

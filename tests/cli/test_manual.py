@@ -41,4 +41,5 @@ def test_the_samples_are_real(cli, s3, tmp_path, monkeypatch):
 
 
 def test_every_code_is_listed():
-    assert tuple(re.findall(r"^\| `(\w+(?:-\w+)+)` \|", PAGE.read_text(encoding="utf-8"), re.MULTILINE)) == CODES
+    reference = PAGE.parent / "reference" / "cli.md"
+    assert tuple(re.findall(r"^\| `(\w+(?:-\w+)+)` \|", reference.read_text(encoding="utf-8"), re.MULTILINE)) == CODES

@@ -1,10 +1,11 @@
-"""The known sources of docs/feeds.md, as printed there, and awkward keys, on real servers."""
+"""The known sources of docs/reference/feeds.md, as printed there, and awkward keys, on real servers."""
 
 from datetime import date, timedelta
 
 import pytest
 
-from tests.feeds.support import LONG_AGO, MARKER, all_but, at, check, hours, key, utc
+from airflow_business_calendar import Feed
+from tests.feeds.support import DAY, LONG_AGO, MARKER, MUCH_LATER, all_but, at, check, hours, key, utc
 from tests.test_docs import ROOT, samples
 
 pytestmark = pytest.mark.slow
@@ -50,14 +51,16 @@ LAYOUTS = {
 @pytest.fixture(scope="module")
 def page():
     namespace = {}
-    for sample in samples(ROOT / "docs" / "feeds.md"):
+    for sample in samples(ROOT / "docs" / "reference" / "feeds.md"):
         exec(sample, namespace)
     return namespace
 
 
 @pytest.fixture(scope="module")
 def recipes(page):
-    return {name: value for name, value in page.items() if isinstance(value, dict) and "key_pattern" in value}
+    """The hourly ones. "events" has a day's marker, and is in test_recipes.py with the rest."""
+    feeds = {name: value for name, value in page.items() if isinstance(value, Feed) and name != "events"}
+    return {name: feed for name, feed in feeds.items() if feed.every == "hour" and not feed.require}
 
 
 def deliver(s3, shapes, numbers):
@@ -82,24 +85,25 @@ def test_kafka_connect_needs_each_kafka_partition(s3, page):
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_recipe_finds_the_gaps_and_then_the_whole_day(s3, recipes, name):
     delivered, decoys = LAYOUTS[name]
-    options = dict(recipes[name])
-    pattern = options.pop("key_pattern")
     deliver(s3, delivered, all_but(1, 13, 23))
     deliver(s3, decoys, [1, 13])
 
-    report = check(s3.client, pattern, **options)
+    report = recipes[name].check(day=DAY, now=MUCH_LATER, client=s3.client)
     assert (report.missing, report.pending, report.complete) == (hours(1, 13, 23), (), False)
 
     deliver(s3, delivered, [1, 13, 23])
-    report = check(s3.client, pattern, **options)
+    report = recipes[name].check(day=DAY, now=MUCH_LATER, client=s3.client)
     assert (report.present, report.complete) == (hours(*range(24)), True)
 
 
 def test_gh_archives_real_gap(s3, page):
+    def missing(day):
+        return page["gh_archive"].check(day=day, client=s3.client).missing
+
     deliver(s3, ["2018-10-21-{h}.json.gz"], range(23))
     deliver(s3, ["2018-10-22-{h}.json.gz"], range(2, 24))
-    assert page["missing_hours"](s3.client, date(2018, 10, 21)) == (utc("2018-10-21 23:00"),)
-    assert page["missing_hours"](s3.client, "2018-10-22") == (utc("2018-10-22 00:00"), utc("2018-10-22 01:00"))
+    assert missing(date(2018, 10, 21)) == (utc("2018-10-21 23:00"),)
+    assert missing("2018-10-22") == (utc("2018-10-22 00:00"), utc("2018-10-22 01:00"))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The recipes of docs/feeds.md, as printed there."""
+"""The recipes of docs/feeds.md and its reference, as printed there."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from airflow_business_calendar import CompletenessReport
+from airflow_business_calendar import CompletenessReport, Feed
 from tests.feeds.support import LONG_AGO, MUCH_LATER, FakeS3, utc
 from tests.feeds.test_manifests import SHA256, Bucket
 from tests.test_docs import ROOT, samples
@@ -20,7 +20,7 @@ HOURS = range(24)
 @pytest.fixture(scope="module")
 def page():
     namespace = {}
-    for sample in samples(ROOT / "docs" / "feeds.md"):
+    for sample in samples(ROOT / "docs" / "feeds.md") + samples(ROOT / "docs" / "reference" / "feeds.md"):
         exec(sample, namespace)
     return namespace
 
@@ -211,16 +211,17 @@ def test_a_holiday_is_still_held_to_the_closed_days_usual(page, trips):
     [("a.parquet", 11, LONG_AGO), ("a.parquet", 10, utc("2026-04-01")), ("b.parquet", 0, LONG_AGO)],
     ids=["bytes", "time", "files"],
 )
-def test_a_day_that_was_rewritten_after_its_load_is_seen(page, rewrite):
+def test_a_day_that_was_rewritten_after_its_load_is_seen(rewrite):
+    ledger = Feed("ledger", "s3://exports/ledger/%Y-%m-%d/*.parquet", every="day", track_changes=True)
     client, window = FakeS3(), {"start": "2026-03-09T00:00Z", "end": "2026-03-12T00:00Z"}
     for day in ("09", "10", "11"):
         client.put(f"ledger/2026-03-{day}/a.parquet", 10)
-    at_load = check(page["ledger"], client, **window).to_json()
-    assert check(page["ledger"], client, **window).changed_since(at_load) == ()
+    at_load = check(ledger, client, **window).to_json()
+    assert check(ledger, client, **window).changed_since(at_load) == ()
 
     name, size, modified = rewrite
     client.put(f"ledger/2026-03-10/{name}", size, modified)
-    assert check(page["ledger"], client, **window).changed_since(at_load) == (date(2026, 3, 10),)
+    assert check(ledger, client, **window).changed_since(at_load) == (date(2026, 3, 10),)
 
 
 def test_a_backfill_that_reaches_back_before_the_source_began_passes(page):

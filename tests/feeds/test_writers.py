@@ -50,7 +50,7 @@ class Writer:
         return (file for file in self.folder(self.now).values() if file.key.startswith(tuple(prefixes)))
 
 
-# Each writer yields wherever a crash would leave a sign. "What no listing can show" in docs/feeds.md has the rest.
+# Each writer yields wherever a crash would leave a sign. docs/reference/feeds.md#what-no-listing-can-show has the rest.
 
 
 def spark(out, marker):

@@ -44,7 +44,7 @@ STORED_CLASSES = {
 
 class Manual:
     def __init__(self, root):
-        pages = [root / "README.md", *sorted(root.glob("docs/*.md"))]
+        pages = [root / "README.md", *sorted(root.glob("docs/**/*.md"))]
         self.pages = {
             _name(page, root): page.read_text("utf-8") for page in pages if page.name not in PAGES_FOR_DEVELOPERS
         }

@@ -1,4 +1,4 @@
-"""A slow and obvious reading of docs/rules.md: lists of days, and walks of one day at a time.
+"""A slow and obvious reading of docs/reference/rules.md: lists of days, and walks of one day at a time.
 
 It shares no code with the engine, and reads only a rule's fields.
 """

@@ -1,6 +1,5 @@
 """Every recipe, as the scheduler runs it, against QuantLib's calendars and date arithmetic and dateutil's rules."""
 
-import re
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -15,13 +14,14 @@ from airflow_business_calendar import BusinessDeadline, CalendarTimetable, Sched
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.calendars.quantlib import FED, NYSE, business_days
 from tests.test_deadlines import deadline_of
+from tests.test_docs import samples
 from tests.timetables.scheduler import catch_up, shown
 
 pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "rules.md").read_text(encoding="utf-8")
-INTRODUCTION, COOKBOOK, AS_TEXT, _ = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+INTRODUCTION, COOKBOOK, *_ = samples(DOCS / "schedules.md")
+AS_TEXT, _ = samples(DOCS / "reference" / "rules.md")
 # Schedules that the manual describes without a recipe, or spells in another way.
 MORE = """
 # Payday on the 25th, or the working day before

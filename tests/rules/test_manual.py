@@ -12,7 +12,8 @@ from tests.rules.support import d, dates, monthly
 from tests.timetables.scheduler import next_run, run_times, utc
 
 DOCS = Path(__file__).parents[2] / "docs"
-REFUSED = (DOCS / "migration.md").read_text(encoding="utf-8").split("### Refused here")[1]
+DIFFERENCES = DOCS / "reference" / "airflow-timetables-calendar.md"
+REFUSED = DIFFERENCES.read_text(encoding="utf-8").split("### Refused here")[1]
 
 
 @pytest.mark.parametrize("written", re.findall(r"^\| `(\[.*?\])` \|", REFUSED, re.MULTILINE))

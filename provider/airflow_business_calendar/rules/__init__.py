@@ -1,4 +1,4 @@
-"""Which days run: rules that name days on a calendar. ``docs/rules.md`` is the reference."""
+"""Which days run: rules that name days on a calendar. ``docs/reference/rules.md`` is the reference."""
 
 from airflow_business_calendar.rules.builders import (
     between,

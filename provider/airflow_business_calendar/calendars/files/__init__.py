@@ -1,4 +1,4 @@
-"""A company's own closures, from the file that someone keeps them in. ``docs/calendars.md`` is the manual."""
+"""A company's own closures, from the file that someone keeps them in. ``docs/reference/calendars.md`` is the manual."""
 
 from __future__ import annotations
 
