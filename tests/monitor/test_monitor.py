@@ -62,7 +62,7 @@ class Site(Deployment):
             return PartitionCompletenessSensor(task_id="gate", feed=feed, day=f"2026-03-{day:02}").check({})
 
     def look(self, now, **arguments):
-        with time_machine.travel(now, tick=False):
+        with time_machine.travel(now):  # It ticks, since some versions also hold the clock of time limits.
             return self.monitor(**{"notifier": ON_CALL} | arguments)
 
 
@@ -378,7 +378,7 @@ def test_a_wrong_id_in_recover_is_told_once(site, slack):
 def test_each_run_that_ends_sends_a_heartbeat(site, airflow, monkeypatch):
     monkeypatch.setattr(version_compat, "Stats", stats := Mock(), raising=False)
     site.look(at(TUESDAY, 6))
-    assert site.record.ran_at == at(TUESDAY, 6)
+    assert site.record.ran_at.replace(second=0, microsecond=0) == at(TUESDAY, 6)
     airflow.variables = dict.fromkeys(airflow.variables, '{"version": 99}')
     with pytest.raises(FormatError, match="format version 99"):
         site.look(at(TUESDAY, 6, 15))

@@ -127,8 +127,11 @@ class _LineToParent:
 
     def send(self, msg: Any) -> Any:
         with self._lock:
-            self._connection.send(("request", msg))
-            answer, error = self._connection.recv()
+            try:
+                self._connection.send(("request", msg))
+                answer, error = self._connection.recv()
+            except (EOFError, ConnectionError):
+                os._exit(1)  # The task was killed.
         if error:
             raise AirflowRuntimeError(error)
         return answer
