@@ -329,15 +329,6 @@ def duration_text(seconds: int) -> str:
     return " ".join(parts)
 
 
-def whole_seconds(duration: object, argument: str) -> int:
-    """A timedelta in seconds. ``argument`` names the value in the error."""
-    if not isinstance(duration, timedelta):
-        raise ValueError(f"{argument} is {duration!r}, which has no unit. Give a timedelta: timedelta(minutes=15).")
-    if duration.total_seconds() % 1:
-        raise ValueError(f"{argument} is {duration}, which has a fraction of a second. Round it to whole seconds.")
-    return int(duration.total_seconds())
-
-
 class ClockChange(NamedTuple):
     """At the instant ``at``, clocks that were about to show the naive time ``before`` show ``after``."""
 

@@ -5,7 +5,7 @@ Each ``describe_`` function names its zone. ``clock`` and ``moment`` are for a t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from airflow_business_calendar.clock import TICK, Window, local_date
@@ -103,3 +103,10 @@ def listed(items: Sequence[str], most: int = 12) -> str:
 def counted(number: int, noun: str) -> str:
     """``1 run``, ``1,440 runs``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """``Did you mean 'closed'? ``, or nothing if no known word is close."""
+    from difflib import get_close_matches
+
+    return "".join(f"Did you mean {close!r}? " for close in get_close_matches(word[:100], known, n=1))

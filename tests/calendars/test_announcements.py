@@ -9,7 +9,8 @@ from pathlib import Path
 import holidays
 import pytest
 
-from airflow_business_calendar.calendars import CalendarRangeError, calendar_from_payload, get_calendar, load_calendars
+from airflow_business_calendar import load_calendars
+from airflow_business_calendar.calendars import CalendarRangeError, calendar_from_payload, get_calendar
 
 PAYLOAD_V3 = json.loads(Path(__file__).with_name("payload_v3.json").read_text(encoding="utf-8"))
 ENDING = ["NSE", "BSE", "exchange:NSE", "CN", "CNBE", "XSHG", "XSHE", "exchange:XSHG", "XSES", "exchange:XSES", "XIDX"]

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_business_calendar.calendars import WorkingDayCalendar, get_calendar
+from airflow_business_calendar import WorkingDayCalendar
+from airflow_business_calendar.calendars import get_calendar
 
 NAMES = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 days = st.dates(date(2023, 12, 1), date(2026, 1, 31))

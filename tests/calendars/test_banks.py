@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 import QuantLib as ql
 
-from airflow_business_calendar.calendars import UnknownCalendarError, banks, describe_calendars, get_calendar
+from airflow_business_calendar.calendars import UnknownCalendarError, banks, get_calendar
+from airflow_business_calendar.calendars.search import describe_calendars
 from tests.calendars.quantlib import FED, differences
 
 

@@ -11,14 +11,10 @@ import openpyxl
 import pytest
 import QuantLib as ql
 
-from airflow_business_calendar.calendars import (
-    CALENDARS_FILE_VARIABLE,
-    UnknownCalendarError,
-    calendar_from_payload,
-    describe_calendars,
-    get_calendar,
-    load_calendars,
-)
+from airflow_business_calendar import load_calendars
+from airflow_business_calendar.calendars import UnknownCalendarError, calendar_from_payload, get_calendar
+from airflow_business_calendar.calendars.search import describe_calendars
+from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
 from tests.calendars.quantlib import FED, differences
 
 PAYLOAD_V2 = json.loads(Path(__file__).with_name("payload_v2.json").read_text(encoding="utf-8"))

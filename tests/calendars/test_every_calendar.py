@@ -9,13 +9,8 @@ import holidays
 import pandas_market_calendars
 import pytest
 
-from airflow_business_calendar.calendars import (
-    CalendarRangeError,
-    available_country_calendars,
-    available_exchange_calendars,
-    calendar_from_payload,
-    get_calendar,
-)
+from airflow_business_calendar import available_country_calendars, available_exchange_calendars
+from airflow_business_calendar.calendars import CalendarRangeError, calendar_from_payload, get_calendar
 from airflow_business_calendar.calendars.exchanges import corrected_days
 
 DAY = timedelta(days=1)

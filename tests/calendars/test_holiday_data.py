@@ -8,8 +8,9 @@ import pandas_market_calendars
 import pytest
 import QuantLib as ql
 
-from airflow_business_calendar.calendars import disputed_days, get_calendar
+from airflow_business_calendar.calendars import get_calendar
 from airflow_business_calendar.calendars.corrections import CORRECTIONS, MISSING_CLOSURES, SAME_MARKET
+from airflow_business_calendar.calendars.doubts import disputed_days
 from airflow_business_calendar.calendars.exchanges import Exchange, _library_names, corrected_days, twins_of
 from airflow_business_calendar.calendars.public_holidays import market_codes, market_named
 from tests.calendars.quantlib import NYSE, differences

@@ -3,14 +3,9 @@ from datetime import date
 
 import pytest
 
-from airflow_business_calendar.calendars import (
-    ExchangeCalendarError,
-    UnknownCalendarError,
-    as_calendar,
-    available_exchange_calendars,
-    describe_calendars,
-    get_calendar,
-)
+from airflow_business_calendar import ExchangeCalendarError, available_exchange_calendars
+from airflow_business_calendar.calendars import UnknownCalendarError, as_calendar, get_calendar
+from airflow_business_calendar.calendars.search import describe_calendars
 
 
 @pytest.mark.parametrize(

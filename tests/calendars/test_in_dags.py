@@ -8,7 +8,8 @@ import pytest
 import QuantLib as ql
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE, files
+from airflow_business_calendar.calendars import files
+from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
 from tests.calendars.quantlib import FED
 from tests.timetables.scheduler import catch_up, run_times
 

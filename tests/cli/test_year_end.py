@@ -8,7 +8,7 @@ import pytest
 import time_machine
 
 from airflow_business_calendar import CalendarTimetable, get_calendar
-from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE
+from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
 from airflow_business_calendar.tools.plans.overview import month_overview
 from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails
 

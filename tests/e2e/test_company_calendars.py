@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE
+from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
 
 pytestmark = pytest.mark.e2e
 

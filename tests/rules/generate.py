@@ -5,7 +5,7 @@ from datetime import date
 
 from hypothesis import strategies as st
 
-from airflow_business_calendar.rules import RetailPeriods, ScheduleRule, Substitution, Weekday
+from airflow_business_calendar import RetailPeriods, ScheduleRule, Substitution, Weekday
 from tests.rules.support import DAY, random_calendar
 
 randoms = st.integers(0, 2**32).map(random.Random)

@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
+from airflow_business_calendar import verbose_rule
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.rules import verbose_rule
 
 DAY = timedelta(days=1)
 

@@ -4,19 +4,19 @@ from datetime import date
 
 import pytest
 
-from airflow_business_calendar import CalendarRangeError, get_calendar
-from airflow_business_calendar.rules import (
+from airflow_business_calendar import (
+    CalendarRangeError,
     build_rules,
     business_days_after,
     business_days_before,
+    get_calendar,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
-    period_for,
     resolve_rules,
-    select_days,
     simple_rule,
 )
+from airflow_business_calendar.rules import period_for, select_days
 from tests.rules.support import PlainCalendar, d, dates, every_day, monthly
 
 # Monday to Friday in 2026, closed on 1 January, and nothing known of any other year.

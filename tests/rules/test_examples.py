@@ -2,8 +2,7 @@
 
 import pytest
 
-from airflow_business_calendar import get_calendar
-from airflow_business_calendar.rules import (
+from airflow_business_calendar import (
     BUSINESS_DAY_RULES,
     PRESET_ALIASES,
     PRESET_LOOKUP,
@@ -18,15 +17,15 @@ from airflow_business_calendar.rules import (
     business_days_before,
     calendar_days_after,
     calendar_days_before,
+    get_calendar,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
-    period_for,
     resolve_rules,
-    select_days,
     simple_rule,
     verbose_rule,
 )
+from airflow_business_calendar.rules import period_for, select_days
 from tests.rules.support import d, dates, monthly
 
 

@@ -6,8 +6,17 @@ import pytest
 import time_machine
 from hypothesis import given, reject, settings
 
-from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, Feed, WorkingDaySensor, get_calendar
-from airflow_business_calendar.rules import RuleError, Weekday, resolve_rules, simple_rule
+from airflow_business_calendar import (
+    BranchWorkingDayOperator,
+    CalendarTimetable,
+    Feed,
+    Weekday,
+    WorkingDaySensor,
+    get_calendar,
+    resolve_rules,
+    simple_rule,
+)
+from airflow_business_calendar.rules import RuleError
 from tests.rules import reference
 from tests.rules.generate import randoms, some_base_day, some_calendar, some_rules
 from tests.rules.support import DAY, every_day

@@ -7,22 +7,19 @@ from datetime import date
 
 import pytest
 
-from airflow_business_calendar import get_calendar
-from airflow_business_calendar.rules import (
-    RuleError,
+from airflow_business_calendar import (
     build_rules,
     business_days_after,
+    get_calendar,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
-    period_for,
-    rules_from_payload,
-    rules_to_payload,
     run_at,
-    select_days,
     simple_rule,
     verbose_rule,
 )
+from airflow_business_calendar.rules import RuleError, period_for, select_days
+from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
 from tests.rules.support import DAY, d, dates, every_day, monthly
 
 TODAY = d("2027-01-01")

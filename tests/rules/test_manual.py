@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from airflow.timetables.base import DataInterval
 
-from airflow_business_calendar import CalendarTimetable, rules
-from airflow_business_calendar.rules import RuleError, select_days, verbose_rule
+from airflow_business_calendar import CalendarTimetable, rules, verbose_rule
+from airflow_business_calendar.rules import RuleError, select_days
 from tests.rules.support import d, dates, monthly
 from tests.timetables.scheduler import next_run, run_times, utc
 

@@ -1,16 +1,8 @@
 import json
 
-from airflow_business_calendar.rules import (
-    RetailPeriods,
-    ScheduleRule,
-    nth_business_day,
-    on_dates,
-    rules_from_payload,
-    rules_to_payload,
-    select_days,
-    simple_rule,
-    verbose_rule,
-)
+from airflow_business_calendar import RetailPeriods, ScheduleRule, nth_business_day, on_dates, simple_rule, verbose_rule
+from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
 from tests.rules.support import d
 
 # As the first release stores them. Never edit this text: every later release has to read it.

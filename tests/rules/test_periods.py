@@ -2,7 +2,8 @@ from datetime import date
 
 import pytest
 
-from airflow_business_calendar.rules import Period, RetailPeriods, ScheduleRule, period_for
+from airflow_business_calendar import RetailPeriods, ScheduleRule
+from airflow_business_calendar.rules import Period, period_for
 from tests.rules.support import DAY, d, dates, every_day
 
 

@@ -7,19 +7,17 @@ from datetime import date
 import numpy as np
 from hypothesis import given, settings
 
-from airflow_business_calendar import CalendarRangeError, get_calendar
-from airflow_business_calendar.rules import (
-    Period,
+from airflow_business_calendar import (
+    CalendarRangeError,
     ScheduleRule,
+    get_calendar,
     nth_business_day,
     nth_business_day_from_end,
-    period_for,
     resolve_rules,
-    rules_from_payload,
-    rules_to_payload,
-    select_days,
     verbose_rule,
 )
+from airflow_business_calendar.rules import Period, period_for, select_days
+from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
 from tests.rules import reference
 from tests.rules.generate import randoms, some_base_day, some_calendar, some_day, some_rule, some_rules
 from tests.rules.support import DAY, PlainCalendar, every_day, random_calendar

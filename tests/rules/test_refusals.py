@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from airflow_business_calendar.rules import (
+from airflow_business_calendar import (
     PRESET_LOOKUP,
     RetailPeriods,
     ScheduleRule,
@@ -17,10 +17,10 @@ from airflow_business_calendar.rules import (
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
-    select_days,
     simple_rule,
     verbose_rule,
 )
+from airflow_business_calendar.rules import select_days
 from tests.rules.support import d
 
 BAD_ARGUMENTS = [

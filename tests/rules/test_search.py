@@ -6,8 +6,8 @@ from datetime import date
 
 import pytest
 
-from airflow_business_calendar import get_calendar
-from airflow_business_calendar.rules import nth_business_day, on_dates, select_days, simple_rule, verbose_rule
+from airflow_business_calendar import get_calendar, nth_business_day, on_dates, simple_rule, verbose_rule
+from airflow_business_calendar.rules import select_days
 from tests.rules.support import CountingCalendar, PlainCalendar, d, dates, no_working_day
 
 LEAP_DAY = {"kind": "absolute", "day": 29, "if_missing": "skip", "substitution": "run_anyway"}

@@ -9,11 +9,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 
-from airflow_business_calendar import CalendarRangeError, get_calendar
-from airflow_business_calendar.rules import (
-    RuleError,
+from airflow_business_calendar import (
+    CalendarRangeError,
     ScheduleRule,
-    SelectedDays,
     between,
     build_rules,
     business_days_after,
@@ -22,21 +20,20 @@ from airflow_business_calendar.rules import (
     calendar_days_before,
     each_holiday,
     every_nth_business_day,
+    get_calendar,
     nth_business_day,
     on_dates,
-    period_for,
     resolve_rules,
     roll,
     rrule,
-    rules_from_payload,
-    rules_to_payload,
     run_at,
-    select_days,
     simple_rule,
     verbose_rule,
     weekday_after,
     weekday_before,
 )
+from airflow_business_calendar.rules import RuleError, SelectedDays, period_for, select_days
+from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
 from tests.rules import reference
 from tests.rules.generate import randoms, some_calendar, some_rule
 from tests.rules.support import DAY, PlainCalendar, d, dates, every_day, monthly

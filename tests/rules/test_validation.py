@@ -4,17 +4,16 @@ import re
 
 import pytest
 
-from airflow_business_calendar import get_calendar
-from airflow_business_calendar.rules import (
-    RuleError,
+from airflow_business_calendar import (
     ScheduleRule,
+    get_calendar,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
-    select_days,
     simple_rule,
     verbose_rule,
 )
+from airflow_business_calendar.rules import RuleError, select_days
 from tests.rules.support import CountingCalendar, PlainCalendar, d, dates, no_working_day
 
 TODAY = d("12-25")

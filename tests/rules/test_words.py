@@ -2,15 +2,15 @@
 
 import pytest
 
-from airflow_business_calendar.rules import (
+from airflow_business_calendar import (
     RetailPeriods,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
-    select_days,
     simple_rule,
     verbose_rule,
 )
+from airflow_business_calendar.rules import select_days
 from tests.rules.support import PlainCalendar, d, dates, monthly
 
 DESCRIPTIONS = {

@@ -90,7 +90,7 @@ class Calendar:
         >>> get_calendar("JP").is_working_day(date(2026, 8, 11))
         False
         """
-        day = _as_day(day)
+        day = as_date(day, "day")
         table, bit = year_table(self.definition, day.year), 1 << position(day)
         if not (table.open | table.closed) & bit:
             raise self._outside_data(day)
@@ -125,7 +125,7 @@ class Calendar:
         >>> get_calendar("ECB").add_working_days(date(2026, 4, 2), 2)
         datetime.date(2026, 4, 8)
         """
-        day = _as_day(day)
+        day = as_date(day, "day")
         if isinstance(n, bool) or not hasattr(n, "__index__"):
             raise ValueError(f"n is {n!r}. Give a whole number of working days.")
         return self._count_from(day, abs(n), 1 if n > 0 else -1) if n else day
@@ -167,7 +167,7 @@ class Calendar:
         >>> get_calendar("JP").holiday_name(date(2026, 8, 11))
         'Mountain Day'
         """
-        day = _as_day(day)
+        day = as_date(day, "day")
         self.is_working_day(day)
         names = (source.holiday_name(day) for source in self.definition.sources())
         return "; ".join(dict.fromkeys(filter(None, names))) or None
@@ -180,7 +180,7 @@ class Calendar:
         >>> (get_calendar("NYSE") & get_calendar("XLON")).why_closed(date(2026, 4, 6))
         'Easter Monday (XLON)'
         """
-        day = _as_day(day)
+        day = as_date(day, "day")
         return None if self.is_working_day(day) else self.definition.why_closed(day)
 
     def is_weekend(self, day: date) -> bool:
@@ -193,7 +193,7 @@ class Calendar:
         >>> get_calendar("SA").is_weekend(date(2026, 4, 3))
         True
         """
-        return self.definition.is_weekend(_as_day(day))
+        return self.definition.is_weekend(as_date(day, "day"))
 
     def is_estimated(self, day: date) -> bool:
         """Whether a day has a holiday whose date is a forecast, as for one that waits on a sighting of the moon.
@@ -203,7 +203,7 @@ class Calendar:
         >>> get_calendar("TR").is_estimated(date(2060, 1, 1))
         False
         """
-        return self.definition.is_estimated(_as_day(day))
+        return self.definition.is_estimated(as_date(day, "day"))
 
     def is_assumed(self, day: date) -> bool:
         """Whether a day depends on a year whose announced holidays the calendar lacks, so that any answer is a guess.
@@ -213,7 +213,7 @@ class Calendar:
         >>> get_calendar("CN", beyond_data="forecast").is_assumed(date(2060, 3, 1))
         True
         """
-        return self.definition.is_assumed(_as_day(day))
+        return self.definition.is_assumed(as_date(day, "day"))
 
     @property
     def label(self) -> str:
@@ -259,7 +259,7 @@ class Calendar:
                 f"the calendar {self.label} has no opening and closing times. "
                 "They need exactly one exchange id, such as 'exchange:NYSE'."
             )
-        return self.definition.exchanges[0].session(_as_day(day))
+        return self.definition.exchanges[0].session(as_date(day, "day"))
 
     def __and__(self, other: Calendar) -> Calendar:
         """Open when both are."""
@@ -363,10 +363,6 @@ def calendar_from_payload(payload: Mapping[str, Any]) -> Calendar:
 @lru_cache(maxsize=4096)
 def _working_days_in_year(calendar: Calendar, year: int) -> tuple[date, ...]:
     return tuple(calendar.working_days(date(year, 1, 1), date(year, 12, 31)))
-
-
-def _as_day(day: object) -> date:
-    return day if type(day) is date else as_date(day, "day")
 
 
 def as_days(values: Dates, argument: str) -> dict[date, str | None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -23,7 +23,7 @@ from airflow_business_calendar.calendars.ids import IdOptions, ids_in, in_holida
 from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE, configured_calendars_file
 from airflow_business_calendar.calendars.source import UnknownCalendarError
 from airflow_business_calendar.calendars.yaml_values import Mistake, Value, located, read_yaml
-from airflow_business_calendar.clock import as_date, zone_name
+from airflow_business_calendar.clock import as_date, days_from, zone_name
 from airflow_business_calendar.recurrence import check_recurrence, needs_first_day
 
 MAX_BYTES = 1_000_000
@@ -330,7 +330,7 @@ def _dates(value: Value, what: str) -> list[date]:
         raise value.mistake(f"{text!r} ends before it starts. Put the earlier day first.")
     if length > MAX_DATES:
         raise value.mistake(f"{text!r} {_TOO_MANY}")
-    return [first + timedelta(days=n) for n in range(length)]
+    return days_from(first, last)
 
 
 def _read_file(item: Value, folder: Path) -> dict[date, str | None]:

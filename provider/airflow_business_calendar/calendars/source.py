@@ -12,6 +12,8 @@ from datetime import MAXYEAR, date, datetime
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
+from airflow_business_calendar.clock import days_from
+
 NO_CALENDAR = "NONE"
 EVERY_DAY = "ALL"
 SATURDAY = 5
@@ -28,7 +30,7 @@ class YearTable(NamedTuple):
 @lru_cache(maxsize=256)
 def days_of(year: int) -> tuple[date, ...]:
     """Every day of the year. All calendars share these objects, so a table of dates costs only its pointers."""
-    return tuple(map(date.fromordinal, range(date(year, 1, 1).toordinal(), date(year, 12, 31).toordinal() + 1)))
+    return tuple(days_from(date(year, 1, 1), date(year, 12, 31)))
 
 
 def position(day: date) -> int:

@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from airflow_business_calendar.wording import did_you_mean
+
 if TYPE_CHECKING:
     from yaml import Node
 
@@ -123,13 +125,10 @@ class Value:
 
     def fields(self, what: str, known_keys: tuple[str, ...]) -> dict[str, Value]:
         """Each key's value, where every key must be one of ``known_keys``."""
-        from difflib import get_close_matches
-
         pairs = self.pairs(what)
         for name, (key, _) in pairs.items():
             if name not in known_keys:
-                matches = get_close_matches(name.lower()[:100], known_keys, n=1)
-                guess = f"Did you mean {matches[0]!r}? " if matches else ""
+                guess = did_you_mean(name.lower(), known_keys)
                 raise key.mistake(f"{what} has no key {name!r}. {guess}Its keys are {', '.join(known_keys)}.")
         return {name: value for name, (_, value) in pairs.items()}
 

@@ -118,7 +118,7 @@ def run(argv: Sequence[str], out: TextIO, err: TextIO, prog: str = "business-cal
 
 def _use_calendars_file(path: str) -> None:
     """As Airflow's setting, so that DAG files see it too."""
-    from airflow_business_calendar.calendars import CALENDARS_FILE_VARIABLE
+    from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
 
     if not Path(path).is_file():
         raise ValueError(f"--calendars-file is {path!r}, and there is no such file.")

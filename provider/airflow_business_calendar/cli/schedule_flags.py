@@ -8,7 +8,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow_business_calendar.calendars import NO_CALENDAR, get_calendar
+from airflow_business_calendar.calendars import get_calendar
+from airflow_business_calendar.calendars.source import NO_CALENDAR
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.expressions import evaluate, is_expression

@@ -265,7 +265,7 @@ class Feed:
         return [self._spec.identity, *(getattr(self, name) for name, each in OPTIONS.items() if not each.identifies)]
 
     def _compile(
-        self, days: SelectedDays[Calendar] | None, timezone_is_default: bool, states_due_time: bool
+        self, days: SelectedDays | None, timezone_is_default: bool, states_due_time: bool
     ) -> FeedSpec:
         options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
         if self.every in WHOLE_DAYS:  # They are the feed's own, in whichever zone a table has its times.
@@ -433,7 +433,7 @@ def _as_json(value: object) -> Any:
     return to_json(sorted(value) if isinstance(value, frozenset) else value)
 
 
-def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int) -> SelectedDays[Calendar] | None:
+def _delivery_days(expected_on: str | Calendar | None, rules: Any, base_day: int) -> SelectedDays | None:
     if expected_on is None:
         if rules is not None or base_day != 1:
             raise ValueError("rules and base_day select days of a calendar. Name it with expected_on=, such as 'US'.")

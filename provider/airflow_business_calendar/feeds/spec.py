@@ -33,7 +33,7 @@ class Expectation:
 
     every: Every
     require: Dimensions
-    delivery_days: SelectedDays[Calendar] | None
+    delivery_days: SelectedDays | None
     starts: date | None
     ends: date | None
     timezone: str

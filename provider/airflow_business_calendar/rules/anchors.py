@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.rules.periods import (
     Cycle,
     DayCycle,
@@ -20,7 +20,7 @@ from airflow_business_calendar.rules.periods import (
     whole_months,
 )
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind, Weekday
-from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, days_from, or_else, working_day_at
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, or_else, working_day_at
 from airflow_business_calendar.wording import MONTH_NAMES, listed, ordinal
 
 MONTHS_IN = {Frequency.MONTHLY: 1, Frequency.QUARTERLY: 3, Frequency.YEARLY: 12}

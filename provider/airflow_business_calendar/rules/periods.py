@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
-from airflow_business_calendar.clock import DAY, as_date
+from airflow_business_calendar.clock import DAY, as_date, last_of_month
 from airflow_business_calendar.rules.vocabulary import RuleError, Weekday, as_int, as_member
 
 # Rules are evaluated in these years, which leaves date arithmetic ample room on both sides.
@@ -65,7 +65,7 @@ def whole_week(day: date) -> Span:
 
 def whole_months(first: date, last: date) -> Span:
     """From the start of the calendar month of ``first`` to the end of that of ``last``."""
-    return Span(first.replace(day=1), day_in_month(month_number(last), 31))
+    return Span(first.replace(day=1), last_of_month(last))
 
 
 @dataclass(frozen=True, slots=True, order=True)

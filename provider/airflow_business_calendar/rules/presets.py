@@ -27,6 +27,7 @@ from airflow_business_calendar.rules.vocabulary import (
 )
 from airflow_business_calendar.stored.codec import Json
 from airflow_business_calendar.stored.rules import RULE, dump_rule
+from airflow_business_calendar.wording import did_you_mean
 
 RuleLike: TypeAlias = Rule | Mapping[str, Any] | str
 
@@ -108,7 +109,7 @@ def as_rule(item: object) -> Rule:
         )
     for name in item:
         if name not in FIELD_NAMES:
-            hint = _did_you_mean(str(name), FIELD_NAMES)
+            hint = did_you_mean(str(name), FIELD_NAMES)
             raise RuleError(f"a rule has no argument {name!r}. {hint}The arguments are {', '.join(FIELD_NAMES)}.")
     return ScheduleRule(**item)
 
@@ -151,13 +152,7 @@ def _preset(name: str) -> ScheduleRule:
     if spelling not in _PRESETS:
         known = ", ".join(f"{english} ({japanese})" for english, japanese in PRESET_ALIASES.items())
         raise RuleError(
-            f"unknown preset {name!r}. {_did_you_mean(spelling, _PRESETS)}The presets are {known}. "
+            f"unknown preset {name!r}. {did_you_mean(spelling, _PRESETS)}The presets are {known}. "
             "Text may also call a builder, as in 'nth_business_day(3)'."
         )
     return _PRESETS[spelling]
-
-
-def _did_you_mean(word: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    return "".join(f"Did you mean {close!r}? " for close in get_close_matches(word, known, n=1))

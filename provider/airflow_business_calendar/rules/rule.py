@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.calendars import WorkingDayCalendar
+from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay, RepeatedDate
 from airflow_business_calendar.rules.engine import CompiledRule, Engine, deciding_rule

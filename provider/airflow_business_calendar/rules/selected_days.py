@@ -9,9 +9,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, overload
+from typing import Any, NamedTuple, NoReturn
 
-from airflow_business_calendar.calendars import Calendar, WorkingDayCalendar, as_calendar, calendar_from_payload
+from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
+from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
 from airflow_business_calendar.clock import ParsedTimes, as_date
 from airflow_business_calendar.rules.engine import (
     NO_DAYS,
@@ -39,12 +40,10 @@ from airflow_business_calendar.rules.presets import RuleLike, build_rules, rules
 from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 from airflow_business_calendar.rules.validation import check_rules
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
-from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within, working_days_of
+from airflow_business_calendar.rules.working_days import refuse_to_guess, within, working_days_of
 
 _EVERY_WORKING_DAY = ScheduleRule(frequency=Frequency.DAILY)
 _CACHED_YEARS = 64
-
-_AnyCalendar = TypeVar("_AnyCalendar", bound=WorkingDayCalendar)
 
 
 class Origin(NamedTuple):
@@ -56,13 +55,13 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class SelectedDays(Generic[_AnyCalendar]):
+class SelectedDays:
     """The days that ``rules`` yield on ``calendar``; without rules, its working days. Made by ``select_days``.
 
     An answer that depends on days beyond the calendar's data raises ``CalendarRangeError``. No other does.
     """
 
-    calendar: _AnyCalendar
+    calendar: Calendar
     rules: tuple[Rule, ...] | None = field(compare=False)
     base_day: int
     _compiled: tuple[CompiledRule, ...] | None = field(repr=False)  # Selections are equal however they are spelled.
@@ -75,7 +74,7 @@ class SelectedDays(Generic[_AnyCalendar]):
 
     def first_on_or_after(self, day: date, until: date | None = None) -> date | None:
         """The first selected day from ``day`` on, or None if there is none, or none up to and including ``until``."""
-        day, until = _plain(day), date.max if until is None else _plain(until)
+        day, until = as_date(day, "day"), date.max if until is None else as_date(until, "until")
         table = self._tables.of_year(day.year)
         index = bisect_left(table.days, day)
         if index == len(table.days):
@@ -86,7 +85,7 @@ class SelectedDays(Generic[_AnyCalendar]):
 
     def last_on_or_before(self, day: date, since: date | None = None) -> date | None:
         """The last selected day up to ``day``, or None if there is none, or none from ``since`` on."""
-        day, since = _plain(day), date.min if since is None else _plain(since)
+        day, since = as_date(day, "day"), date.min if since is None else as_date(since, "since")
         table = self._tables.of_year(day.year)
         index = bisect_right(table.days, day) - 1
         if index < 0:
@@ -97,18 +96,18 @@ class SelectedDays(Generic[_AnyCalendar]):
 
     def between(self, start: date, end: date) -> list[date]:
         """The selected days from ``start`` to ``end``, inclusive."""
-        start, end = _plain(start), _plain(end)
+        start, end = as_date(start, "start"), as_date(end, "end")
         tables = map(self._tables.of_year, range(start.year, end.year + 1))
         return [self._sure(day, table) for table in tables for day in within(table.days, start, end)]
 
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
-        day = _plain(day)
+        day = as_date(day, "day")
         return self._decision_of_selected(day).anchor or self._tables.refuse_to_guess(day)
 
     def origin_of(self, day: date) -> Origin:
         """The rule that decides the selected ``day``, the period that it runs for, and why it moved."""
-        decision = self._decision_of_selected(_plain(day))
+        decision = self._decision_of_selected(as_date(day, "day"))
         engine = self._tables.engines[decision.rule_index]
         is_daily = engine.anchor.frequency is Frequency.DAILY
         if is_daily and not engine.steps:
@@ -133,7 +132,7 @@ class SelectedDays(Generic[_AnyCalendar]):
         return not adding or not all(engine.times for engine in adding)
 
     @property
-    def calendars(self) -> tuple[_AnyCalendar | Calendar, ...]:
+    def calendars(self) -> tuple[Calendar, ...]:
         """Its own calendar, and then those that steps count on."""
         others = (step.calendar for rule in self.rules or () for step in rule.steps if step.calendar)
         return (self.calendar, *(each for each in dict.fromkeys(others) if each != self.calendar))
@@ -181,13 +180,13 @@ class SelectedDays(Generic[_AnyCalendar]):
         adding = [(rule, engine) for rule, engine in zip(self.rules or (), engines, strict=False) if not rule.exclude]
         return {rule: lost for rule, engine in adding if (lost := list(lost_runs(engine, engines, span)))}
 
-    def to_payload(self: SelectedDays[Calendar]) -> dict[str, Any]:
+    def to_payload(self) -> dict[str, Any]:
         """The calendar, the rules and the base day as JSON values."""
         rules = rules_to_payload(self.rules) if self.rules else None
         return {"calendar": self.calendar.to_payload(), "rules": rules, "base_day": self.base_day}
 
     @staticmethod
-    def from_payload(payload: Mapping[str, Any]) -> SelectedDays[Calendar]:
+    def from_payload(payload: Mapping[str, Any]) -> SelectedDays:
         """The reverse of :meth:`to_payload`. It checks nothing again, and loads no holiday data."""
         rules = rules_from_payload(payload["rules"]) or None
         return select_days(calendar_from_payload(payload["calendar"]), rules, payload["base_day"])
@@ -220,7 +219,7 @@ class SelectedDays(Generic[_AnyCalendar]):
         return next((table for table in tables if table.days), NO_DAYS)
 
 
-Refusals = list[tuple[SelectedDays[Any], str]]
+Refusals = list[tuple[SelectedDays, str]]
 _noted_refusals: ContextVar[Refusals | None] = ContextVar("noted_refusals", default=None)
 
 
@@ -235,17 +234,7 @@ def noting_refusals() -> Iterator[Refusals]:
         _noted_refusals.reset(token)
 
 
-@overload
-def select_days(
-    calendar: Calendar | str, rules: Iterable[RuleLike] | None = None, base_day: int = 1
-) -> SelectedDays[Calendar]: ...
-@overload
-def select_days(
-    calendar: _AnyCalendar, rules: Iterable[RuleLike] | None = None, base_day: int = 1
-) -> SelectedDays[_AnyCalendar]: ...
-def select_days(
-    calendar: WorkingDayCalendar | str, rules: Iterable[RuleLike] | None = None, base_day: int = 1
-) -> SelectedDays[Any]:
+def select_days(calendar: Calendar | str, rules: Iterable[RuleLike] | None = None, base_day: int = 1) -> SelectedDays:
     """The days that ``rules`` yield on ``calendar``; with ``rules=None``, its working days."""
     built, base_day = tuple(build_rules(rules)), as_base_day(base_day)
     if rules is not None and not built:
@@ -254,10 +243,8 @@ def select_days(
         )
     if isinstance(calendar, str):
         calendar = as_calendar(calendar)
-    if isinstance(calendar, Calendar):
-        tables = _shared_tables(calendar, built, base_day)
-    else:
-        tables = _new_tables(calendar, built, base_day)
+    # Any object with is_working_day will do, but only a Calendar is sure not to change.
+    tables = (_shared_tables if isinstance(calendar, Calendar) else _YearTables)(calendar, built, base_day)
     return SelectedDays(calendar, built or None, base_day, tables.compiled if built else None, tables)
 
 
@@ -279,24 +266,14 @@ def resolve_rules(
     return None if index is None else built[index]
 
 
-def _new_tables(calendar: WorkingDayCalendar, rules: tuple[Rule, ...], base_day: int) -> _YearTables:
-    return _YearTables(working_days_of(calendar), rules, base_day)
-
-
-_shared_tables = lru_cache(maxsize=1024)(_new_tables)
-
-
-def _plain(day: date) -> date:
-    return day if type(day) is date else as_date(day, "day")
-
-
 class _YearTables:
     """A rule list's tables, year by year. No rules select every working day."""
 
-    def __init__(self, calendar: WorkingDays, rules: tuple[Rule, ...], base_day: int) -> None:
+    def __init__(self, calendar: WorkingDayCalendar, rules: tuple[Rule, ...], base_day: int) -> None:
         self._has_rules = bool(rules)
         self.compiled = tuple(rule.compiled() for rule in rules or [_EVERY_WORKING_DAY])
-        self.engines = [Engine(rule, calendar, base_day) for rule in self.compiled]
+        working_days = working_days_of(calendar)
+        self.engines = [Engine(rule, working_days, base_day) for rule in self.compiled]
         self.rule_times = tuple(dict.fromkeys(engine.times for engine in self.engines if engine.times))
         self.of_year = lru_cache(maxsize=_CACHED_YEARS)(self._build_table)
 
@@ -309,3 +286,6 @@ class _YearTables:
         if not self._has_rules:
             return working_day_table(self.engines[0], whole_year(year))
         return build_table(self.engines, whole_year(year))
+
+
+_shared_tables = lru_cache(maxsize=1024)(_YearTables)

@@ -9,8 +9,9 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError, WorkingDayCalendar, as_calendar
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError, as_calendar
+from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
+from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, day_in_month, month_number
 from airflow_business_calendar.rules.vocabulary import RuleError
 from airflow_business_calendar.wording import dated
@@ -36,11 +37,6 @@ class Walk(NamedTuple):
     near: date
     far: date
     arrived: bool = True  # If not, both are a day past where it gave up.
-
-
-def days_from(first: date, last: date) -> list[date]:
-    """Every day from ``first`` to ``last``, inclusive."""
-    return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
 
 
 def within(days: Sequence[date], first: date, last: date) -> Sequence[date]:

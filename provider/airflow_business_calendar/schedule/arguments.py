@@ -8,7 +8,8 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import islice, pairwise
 from typing import Any
 
-from airflow_business_calendar.calendars import NO_CALENDAR, Calendar, CalendarRangeError, as_calendar
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError, as_calendar
+from airflow_business_calendar.calendars.source import NO_CALENDAR
 from airflow_business_calendar.clock import (
     DAY,
     SECONDS_A_DAY,
@@ -21,7 +22,6 @@ from airflow_business_calendar.clock import (
     parse_clock,
     parse_times,
     start_of_day,
-    whole_seconds,
     zone_name,
 )
 from airflow_business_calendar.rules import select_days
@@ -30,7 +30,7 @@ from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
 from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, Times, TimesOfDay
-from airflow_business_calendar.validation import as_choice
+from airflow_business_calendar.validation import as_choice, whole_seconds
 
 _DEFAULT_HOUR = 9
 _LONGEST_CADENCE = timedelta(days=3660)

@@ -8,7 +8,6 @@ from datetime import UTC, date, datetime, timedelta
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule.times import BusinessClock, Times
@@ -29,7 +28,7 @@ class RunTimes:
 
     __slots__ = ("clock", "days", "times")
 
-    def __init__(self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock) -> None:
+    def __init__(self, days: SelectedDays, times: Times, clock: BusinessClock) -> None:
         self.days = days
         self.times = times
         self.clock = clock

@@ -33,9 +33,7 @@ class Schedule:
 
     __slots__ = ("clock", "days", "interval_mode", "own_times", "run_times", "times")
 
-    def __init__(
-        self, days: SelectedDays[Calendar], times: Times, clock: BusinessClock, interval_mode: IntervalMode
-    ) -> None:
+    def __init__(self, days: SelectedDays, times: Times, clock: BusinessClock, interval_mode: IntervalMode) -> None:
         self.days = days
         self.own_times = times
         self.times = with_rule_times(times, days, clock)

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError, how_to_extend
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars.calendar import how_to_extend
 from airflow_business_calendar.clock import DAY, local_date, start_of_day
 from airflow_business_calendar.schedule.next_run import Restriction
 from airflow_business_calendar.schedule.schedule import Schedule

@@ -22,10 +22,10 @@ from airflow_business_calendar.clock import (
     offsets_near,
     times_to_payload,
     to_instant,
-    whole_seconds,
 )
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.presets import usable_in_text
+from airflow_business_calendar.validation import whole_seconds
 
 _EPOCH = date(1970, 1, 1).toordinal()
 
@@ -278,7 +278,7 @@ class Opening(NamedTuple):
     at: datetime
 
 
-def first_opening(day: date, at: ParsedTimes | None, selected: SelectedDays[Calendar], clock: BusinessClock) -> Opening:
+def first_opening(day: date, at: ParsedTimes | None, selected: SelectedDays, clock: BusinessClock) -> Opening:
     """The first selected day on or after ``day``, at its rule's first ``run_at`` time, or ``at``, or its start."""
     found = selected.first_on_or_after(day)
     if found is None:
@@ -295,7 +295,7 @@ def first_opening(day: date, at: ParsedTimes | None, selected: SelectedDays[Cale
     return Opening(found, datetime.fromtimestamp(base + offsets[0], UTC))
 
 
-def with_rule_times(own: Times, days: SelectedDays[Calendar], clock: BusinessClock) -> Times:
+def with_rule_times(own: Times, days: SelectedDays, clock: BusinessClock) -> Times:
     """The timetable's ``own`` times, replaced on the days that a ``run_at`` rule decides."""
     if not days.rule_times:
         return own
@@ -310,7 +310,7 @@ def with_rule_times(own: Times, days: SelectedDays[Calendar], clock: BusinessClo
 class RuleTimes(Times):
     """Looks a day's times up in ``choices``, by the deciding rule's ``run_at``, or by None if it has none."""
 
-    def __init__(self, own: Times, days: SelectedDays[Calendar], choices: Mapping[ParsedTimes | None, Times]) -> None:
+    def __init__(self, own: Times, days: SelectedDays, choices: Mapping[ParsedTimes | None, Times]) -> None:
         self.crons, self.cadence = own.crons, own.cadence
         self._own = own
         self._days = days

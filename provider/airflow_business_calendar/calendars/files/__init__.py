@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from airflow_business_calendar.clock import days_from
+
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars.files.dates import Closure
     from airflow_business_calendar.calendars.files.where import Where
@@ -98,8 +100,8 @@ def _each_day(closures: Iterable[Closure], limit: int) -> dict[date, str | None]
                 f"with {first} to {last}, the closures cover more than {limit:,} days. Check their years, give "
                 "recurring events an end, and use weekend= for days that are closed every week."
             )
-        for ordinal in range(first.toordinal(), last.toordinal() + 1):
-            days.setdefault(date.fromordinal(ordinal), reason or None)
+        for day in days_from(first, last):
+            days.setdefault(day, reason or None)
     return dict(sorted(days.items()))
 
 

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from importlib.util import find_spec
 
-from airflow_business_calendar.calendars import CalendarInfo, describe_calendars
+from airflow_business_calendar.calendars.search import CalendarInfo, describe_calendars
 from airflow_business_calendar.cli.terminal import Terminal
 
 _HEADERS = ("Id", "Name", "Zone", "Weekend", "Last day")

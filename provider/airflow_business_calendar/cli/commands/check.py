@@ -10,7 +10,8 @@ from typing import Any
 
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.rules import Refusals, SelectedDays, noting_refusals
+from airflow_business_calendar.rules import SelectedDays
+from airflow_business_calendar.rules.selected_days import Refusals, noting_refusals
 from airflow_business_calendar.tools.lint import CODES, NOTICES, findings_of
 from airflow_business_calendar.tools.loading.dag_files import DagFile, read_dag_files
 from airflow_business_calendar.wording import counted
@@ -47,7 +48,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     with terminal.progress("Checking", "files") as advance, noting_refusals() as refusals:
         for file in read_dag_files(args.paths):
             result.errors += [{"file": str(file.path), "message": problem} for problem in file.problems]
-            selections: dict[str, list[SelectedDays[Any]]] = {}
+            selections: dict[str, list[SelectedDays]] = {}
             # Our own policy refuses a DAG that starts before its calendar's data, which is a finding too.
             for dag in (*file.dags, *file.refused):
                 selections[dag.dag_id] = _check(dag, file, args.now, ignore, result)
@@ -64,7 +65,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     return 1 if result.findings or result.errors else 0
 
 
-def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> list[SelectedDays[Any]]:
+def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> list[SelectedDays]:
     """Add the DAG's findings to ``result``, and return its rules."""
     from airflow_business_calendar.tools.loading.tasks import facts_of
 
@@ -84,7 +85,7 @@ def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Re
 
 
 def _refusal_errors(
-    file: DagFile, refusals: Refusals, selections: dict[str, list[SelectedDays[Any]]]
+    file: DagFile, refusals: Refusals, selections: dict[str, list[SelectedDays]]
 ) -> Iterator[dict[str, str]]:
     """Airflow stops at a file's first refusal. This names every one, with the DAGs that have the rules."""
     for message in dict.fromkeys(message for _, message in refusals):

@@ -5,13 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date
 
-from airflow_business_calendar.calendars import (
-    Calendar,
-    closed_make_up_days,
-    disputed_days,
-    how_to_extend,
-    long_closures,
-)
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.calendars.calendar import how_to_extend
+from airflow_business_calendar.calendars.doubts import closed_make_up_days, disputed_days, long_closures
 from airflow_business_calendar.clock import DAY, days_from, local_date
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD, Problem, coming_stop
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts

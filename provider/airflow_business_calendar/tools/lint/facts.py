@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.rules import SelectedDays
@@ -51,7 +50,7 @@ class DagFacts:
     naive_dates: Mapping[str, datetime]
     """Under the names of their places, such as "start_date in default_args"."""
     default_timezone: str
-    selections: Mapping[str, SelectedDays[Calendar]]
+    selections: Mapping[str, SelectedDays]
     """The calendars and rules in use, under the names of their users, such as ``TIMETABLE`` or "the task 'wait'"."""
     gates: Sequence[Gate]
     loads: Sequence[Load]

@@ -17,7 +17,7 @@ from airflow import settings
 
 from airflow_business_calendar import macros
 from airflow_business_calendar.airflow_internals.names import airflow_macros
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import Window, to_utc, zone_name
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.operators.day_arguments import DayArguments
@@ -41,7 +41,7 @@ _CALL_OF_DATA_WINDOW = re.compile(r"""\bdata_window\((?:[^()]*?["'](\w+/[\w/+-]+
 def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tuple[DagFacts, list[str]]:
     """The DAG for the checks, and what about it they cannot judge."""
     plan = plan_of(dag, now)
-    selections: dict[str, SelectedDays[Calendar]] = {}
+    selections: dict[str, SelectedDays] = {}
     gates: list[Gate] = []
     facts = DagFacts(plan, now, naive_dates, zone_name(settings.TIMEZONE), selections, gates, _loads(dag))
     if isinstance(plan, CalendarPlan):
@@ -91,7 +91,7 @@ def context_outside_a_run(dag: Any, task: Any) -> dict[str, Any]:
     }
 
 
-def _days_of(task: Any, dag: Any) -> SelectedDays[Calendar] | None:
+def _days_of(task: Any, dag: Any) -> SelectedDays | None:
     arguments = getattr(task, "__dict__", {}).values()
     return next((each.resolve(dag).selected for each in arguments if isinstance(each, DayArguments)), None)
 

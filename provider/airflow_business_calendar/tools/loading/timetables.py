@@ -15,7 +15,6 @@ from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable, run_info, to_pendulum
-from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
 from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
@@ -57,7 +56,7 @@ def plan_of(dag: Any, now: datetime) -> Plan:
     return plan
 
 
-def _branches(dag: Any) -> dict[str, SelectedDays[Calendar]]:
+def _branches(dag: Any) -> dict[str, SelectedDays]:
     """The tasks that let the work after them run only on the business dates that their rules select."""
     branches = {}
     for task in dag.tasks:

@@ -11,7 +11,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from itertools import islice, takewhile
 from typing import Any, NamedTuple, Self
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.window import run_window
@@ -42,7 +42,7 @@ class DagDetails(NamedTuple):
     from_airflow_3_2: bool = True
     """From then on, a timetable is told when the last run was due, and a scheduler that finds a logical date taken goes
     on from the run that took it. Before, it goes on from the run that it was offered and did not make."""
-    branches: Mapping[str, SelectedDays[Calendar]] = {}
+    branches: Mapping[str, SelectedDays] = {}
     """By task id, the business dates on which a task lets the work after it run, such as a month's close."""
 
     @property
