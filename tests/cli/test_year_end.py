@@ -9,8 +9,8 @@ import time_machine
 
 from airflow_business_calendar import CalendarTimetable, get_calendar
 from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE
+from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails
 from airflow_business_calendar.tools.plans.overview import month_overview
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails
 
 YEAR = get_calendar("NSE").last_day.year + 1
 REPUBLIC_DAY = date(YEAR, 1, 26)

@@ -17,8 +17,8 @@ from airflow_business_calendar import get_calendar
 from airflow_business_calendar.cli.commands.plan import PlanDocument, as_csv, as_ics, as_table
 from airflow_business_calendar.schedule import build_schedule
 from airflow_business_calendar.tools.loading.timetables import plan_of
+from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails
 from airflow_business_calendar.tools.plans import listing as plan_listing
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails
 from airflow_business_calendar.tools.plans.saved import PlanSet
 from tests.plans.scheduler import Scheduler
 

@@ -1,6 +1,6 @@
 """Imports a DAG file outside Airflow's DAG processor, for which Airflow has no public API.
 
-Airflow is imported only when a function is called, so that the caller can silence it first.
+Airflow is imported only when a function is called, since ``--help`` loads this module too.
 """
 
 from __future__ import annotations

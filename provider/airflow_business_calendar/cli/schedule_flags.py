@@ -17,7 +17,7 @@ from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
 from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
 from airflow_business_calendar.tools.loading.dag_files import load_dag
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails, Plan
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
 _PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "every", "anchor", "data_interval")

@@ -188,7 +188,7 @@ def build_table(engines: Sequence[Engine], span: Span) -> DayTable:
             in_doubt = (in_doubt | possible) - decisions.keys()
             continue
         in_doubt = (in_doubt | (possible & decisions.keys())) - sure.keys()
-        if _leaves_nothing_either_way(engine, engines[:index]):
+        if _is_unselected_open_or_closed(engine, engines[:index]):
             in_doubt -= possible
         for day in possible | sure.keys():
             decisions.pop(day, None)
@@ -253,7 +253,7 @@ def _dates_of(engine: Engine, index: int, span: Span) -> tuple[dict[date, Decisi
     return sure, possible
 
 
-def _leaves_nothing_either_way(exclusion: Engine, earlier: Sequence[Engine]) -> bool:
+def _is_unselected_open_or_closed(exclusion: Engine, earlier: Sequence[Engine]) -> bool:
     """Whether an unknown day is excluded if it is open, and is not selected in the first place if it is closed."""
     anchor = exclusion.anchor
     excludes_working_days = isinstance(anchor, EveryDay) and anchor.kind is Kind.OPERATING and not exclusion.steps

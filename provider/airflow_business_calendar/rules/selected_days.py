@@ -70,7 +70,7 @@ class SelectedDays:
     def __contains__(self, day: date) -> bool:
         day = as_rule_date(day, "day")
         table = self._tables.of_year(day.year)
-        return self._sure(day, table) in table.decisions
+        return self._unless_in_doubt(day, table) in table.decisions
 
     def first_on_or_after(self, day: date, until: date | None = None) -> date | None:
         """The first selected day from ``day`` on, or None if there is none, or none up to and including ``until``."""
@@ -81,7 +81,7 @@ class SelectedDays:
             table, index = self._next_table(day.year + 1, until.year, 1), 0
         if not table.days or table.days[index] > until:
             return None
-        return self._sure(table.days[index], table)
+        return self._unless_in_doubt(table.days[index], table)
 
     def last_on_or_before(self, day: date, since: date | None = None) -> date | None:
         """The last selected day up to ``day``, or None if there is none, or none from ``since`` on."""
@@ -92,13 +92,13 @@ class SelectedDays:
             table = self._next_table(day.year - 1, since.year, -1)
         if not table.days or table.days[index] < since:
             return None
-        return self._sure(table.days[index], table)
+        return self._unless_in_doubt(table.days[index], table)
 
     def between(self, start: date, end: date) -> list[date]:
         """The selected days from ``start`` to ``end``, inclusive."""
         start, end = as_date(start, "start"), as_date(end, "end")
         tables = map(self._tables.of_year, range(start.year, end.year + 1))
-        return [self._sure(day, table) for table in tables for day in within(table.days, start, end)]
+        return [self._unless_in_doubt(day, table) for table in tables for day in within(table.days, start, end)]
 
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
@@ -196,14 +196,14 @@ class SelectedDays:
 
     def _decision(self, day: date) -> Decision | None:
         table = self._tables.of_year(day.year)
-        return table.decisions.get(self._sure(day, table))
+        return table.decisions.get(self._unless_in_doubt(day, table))
 
     def _decision_of_selected(self, day: date) -> Decision:
         if decision := self._decision(day):
             return decision
         raise RuleError(f"{day} is not a selected day ({self.describe()}).")
 
-    def _sure(self, day: date, table: DayTable) -> date:
+    def _unless_in_doubt(self, day: date, table: DayTable) -> date:
         if day in table.in_doubt:
             self._tables.refuse_to_guess(day)
         return day

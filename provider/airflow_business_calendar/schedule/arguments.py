@@ -77,7 +77,7 @@ def build_schedule(
     if cron is not None:
         times = cron_times(parse_crons(cron), clock)
     elif every is not None:
-        times = _cadence(every, anchor, clock)
+        times = _fixed_step(every, anchor, clock)
     else:
         reading = clock_seconds(_DEFAULT_HOUR if hour is None else hour, 0 if minute is None else minute)
         times_of_day = (reading,) if at is None else parse_times(at, "at=")
@@ -128,7 +128,7 @@ def _roll_over(base_time: str | time) -> int:
     return seconds
 
 
-def _cadence(every: timedelta, anchor: object, clock: BusinessClock) -> FixedStep:
+def _fixed_step(every: timedelta, anchor: object, clock: BusinessClock) -> FixedStep:
     seconds = whole_seconds(every, "every")
     if not 0 < seconds <= _LONGEST_CADENCE.total_seconds():
         raise ValueError(f"every is {every}, but must be from one second to ten years.")
@@ -219,7 +219,7 @@ def _check_sessions(schedule: Schedule, since: datetime) -> None:
 def _check_logical_dates(schedule: Schedule, since: datetime) -> None:
     if schedule.interval_mode in (INTERVAL_MODES["instant"], INTERVAL_MODES["since_previous_run"]):
         return
-    for one, other in pairwise(_timely_runs(schedule, since)):
+    for one, other in pairwise(_sample_of_runs(schedule, since)):
         if other.start <= one.start:
             raise ValueError(_shared_logical_date(schedule, one, other))
 
@@ -232,7 +232,8 @@ def _shared_logical_date(schedule: Schedule, one: PlannedRun, other: PlannedRun)
     )
 
 
-def _timely_runs(schedule: Schedule, since: datetime) -> Iterator[PlannedRun]:
+def _sample_of_runs(schedule: Schedule, since: datetime) -> Iterator[PlannedRun]:
+    """The next runs, each refused if it would come before its own logical date."""
     mode, until = f"data_interval={schedule.interval_mode.name!r}", None
     for run in islice(schedule.runs_after(since), _SAMPLE_SIZE):
         # Airflow starts no task while the logical date is in the future.

@@ -112,7 +112,7 @@ class Times(ABC):
     """Nothing runs before this instant."""
     crons: tuple[str, ...] = ()
     """The expressions of ``cron=``."""
-    cadence: timedelta | None = None
+    step: timedelta | None = None
     """The step of ``every=``."""
 
     @abstractmethod
@@ -161,15 +161,15 @@ class FixedStep(Times):
     origin: datetime
 
     def __init__(self, seconds: int, anchor: datetime, clock: BusinessClock) -> None:
-        self.seconds = seconds
-        self.cadence = timedelta(seconds=seconds)
+        self._seconds = seconds
+        self.step = timedelta(seconds=seconds)
         self.origin = anchor
         self._anchor = int(anchor.timestamp())
         self._clock = clock
 
     def on(self, day: date) -> Instants:
         start, end = self._clock.first_second_of(day), self._clock.first_second_of(day + DAY)
-        return Instants(0, range(self._tick_from(start), end, self.seconds))
+        return Instants(0, range(self._tick_from(start), end, self._seconds))
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
         day = self._clock.day_at_second(timestamp)
@@ -178,18 +178,18 @@ class FixedStep(Times):
     def nearest_day(self, day: date, step: int) -> date | None:
         if step > 0:
             return self._clock.day_at_second(self._tick_from(self._clock.first_second_of(day)))
-        tick = self._tick_from(self._clock.first_second_of(day + DAY)) - self.seconds
+        tick = self._tick_from(self._clock.first_second_of(day + DAY)) - self._seconds
         return self._clock.day_at_second(tick) if tick >= self._anchor else None
 
     def describe(self) -> str:
         anchor = self.origin.astimezone(self._clock.zone)
-        return f"every {duration_text(self.seconds)} from {anchor:%Y-%m-%d %H:%M}"
+        return f"every {duration_text(self._seconds)} from {anchor:%Y-%m-%d %H:%M}"
 
     def to_payload(self) -> dict[str, Any]:
-        return {"every": self.seconds, "anchor": self.origin.isoformat()}
+        return {"every": self._seconds, "anchor": self.origin.isoformat()}
 
     def _tick_from(self, timestamp: int) -> int:
-        return max(self._anchor, timestamp + (self._anchor - timestamp) % self.seconds)
+        return max(self._anchor, timestamp + (self._anchor - timestamp) % self._seconds)
 
 
 @usable_in_text
@@ -311,7 +311,7 @@ class RuleTimes(Times):
     """Looks a day's times up in ``choices``, by the deciding rule's ``run_at``, or by None if it has none."""
 
     def __init__(self, own: Times, days: SelectedDays, choices: Mapping[ParsedTimes | None, Times]) -> None:
-        self.crons, self.cadence = own.crons, own.cadence
+        self.crons, self.step = own.crons, own.step
         self._own = own
         self._days = days
         self._choices = choices

@@ -38,8 +38,8 @@ from airflow_business_calendar.stored.incidents import KEY_PREFIX
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.pages import history
 from airflow_business_calendar.tools.pages.health import RECENT, DagInfo, health_of_feeds, latest_runs
+from airflow_business_calendar.tools.plans import Plan
 from airflow_business_calendar.tools.plans.overview import explain_day, month_overview, next_runs
-from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.ui.render import render
 
 _YEARS = range(1900, 3000)

@@ -55,7 +55,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
             result.errors += _refusal_errors(file, refusals, selections)
             refusals.clear()
             advance(1)
-    # A hook passes any file that changed. A folder without a DAG is a mistake, and must not pass for a clean one.
+    # A pre-commit hook names every changed file, with or without a DAG. But a folder without one is a mistake.
     if not (result.dags or result.errors) and any(path.is_dir() for path in args.paths):
         raise ValueError(f"Airflow finds no DAG in {', '.join(map(str, args.paths))}.")
     if args.json:

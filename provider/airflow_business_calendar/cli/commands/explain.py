@@ -13,9 +13,9 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.plans import Plan
 from airflow_business_calendar.tools.plans.listing import backfill_command
 from airflow_business_calendar.tools.plans.overview import DayExplanation, explain_day
-from airflow_business_calendar.tools.plans.plan import Plan
 from airflow_business_calendar.wording import clock, counted, dated, listed
 
 _FEW = 6

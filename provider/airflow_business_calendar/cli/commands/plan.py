@@ -19,8 +19,8 @@ from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN
 from airflow_business_calendar.tools.loading.dag_files import load_plans
+from airflow_business_calendar.tools.plans import ASSUMED, ListedRun, Plan
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
-from airflow_business_calendar.tools.plans.plan import ASSUMED, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, listing_to_json
 from airflow_business_calendar.wording import counted
 

@@ -9,8 +9,8 @@ from typing import Any
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY, ClockChange, clock_changes
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.plans import ASSUMED, Plan
 from airflow_business_calendar.tools.plans.overview import MonthDay, clock_changes_on
-from airflow_business_calendar.tools.plans.plan import ASSUMED, Plan
 from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, dated, moment
 

@@ -17,8 +17,8 @@ from airflow_business_calendar.tools.diff.branches import harmed_branches
 from airflow_business_calendar.tools.diff.deployment import MOST_RUNS_COMPARED, Deployment
 from airflow_business_calendar.tools.diff.effects import Effects, RunPair, effects_of
 from airflow_business_calendar.tools.diff.fixes import fixes_for
+from airflow_business_calendar.tools.plans import CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.tools.plans.listing import list_runs
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import PlanSet, SavedPlan
 from airflow_business_calendar.wording import counted, dated, listed, moment
 

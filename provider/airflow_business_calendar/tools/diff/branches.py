@@ -9,7 +9,7 @@ from datetime import date
 
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.tools.diff.deployment import Deployment
-from airflow_business_calendar.tools.plans.plan import BranchDay
+from airflow_business_calendar.tools.plans import BranchDay
 from airflow_business_calendar.wording import dated, listed
 
 

@@ -14,8 +14,8 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.plans import BranchDay, DagDetails, ListedRun, Plan
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
-from airflow_business_calendar.tools.plans.plan import BranchDay, DagDetails, ListedRun, Plan
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 
 MOST_RUNS_COMPARED = 30_000

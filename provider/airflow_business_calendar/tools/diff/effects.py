@@ -13,7 +13,7 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import local_date
 from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.tools.diff.deployment import Deployment
-from airflow_business_calendar.tools.plans.plan import ListedRun
+from airflow_business_calendar.tools.plans import ListedRun
 
 
 class RunPair(NamedTuple):

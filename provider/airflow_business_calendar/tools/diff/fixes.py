@@ -12,8 +12,8 @@ from itertools import islice, pairwise
 from airflow_business_calendar.clock import TICK, Window
 from airflow_business_calendar.tools.diff.deployment import Deployment
 from airflow_business_calendar.tools.diff.effects import Effects, effects_of, without
+from airflow_business_calendar.tools.plans import ListedRun
 from airflow_business_calendar.tools.plans.listing import backfill_command
-from airflow_business_calendar.tools.plans.plan import ListedRun
 from airflow_business_calendar.wording import moment
 
 _MOST_TIMES_TRIED = 30

@@ -11,7 +11,7 @@ from airflow_business_calendar.calendars.doubts import closed_make_up_days, disp
 from airflow_business_calendar.clock import DAY, days_from, local_date
 from airflow_business_calendar.schedule.stops import WARNING_PERIOD, Problem, coming_stop
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts
-from airflow_business_calendar.tools.plans.plan import CalendarPlan
+from airflow_business_calendar.tools.plans import CalendarPlan
 from airflow_business_calendar.wording import dated, listed
 
 

@@ -13,7 +13,7 @@ from airflow_business_calendar.clock import DAY, TICK, get_zone, local_date, to_
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.stops import Problem, never_runs, starts_before_data
 from airflow_business_calendar.tools.lint.facts import DagFacts
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
+from airflow_business_calendar.tools.plans import CalendarPlan, Plan
 from airflow_business_calendar.wording import clock, listed, moment
 
 _SECONDS_AN_HOUR = 3600

@@ -11,7 +11,7 @@ from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.plans.plan import Plan
+from airflow_business_calendar.tools.plans import Plan
 
 TIMETABLE = "the timetable"
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import DAY, TICK, YEAR, ClockChange, clock_changes, to_instant
 from airflow_business_calendar.schedule.stops import Problem
 from airflow_business_calendar.tools.lint.facts import DagFacts
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, Plan
+from airflow_business_calendar.tools.plans import CalendarPlan, Plan
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, clock, counted, dated, moment, ordinal
 
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
@@ -37,12 +37,12 @@ def uneven_steps(facts: DagFacts) -> Iterator[Problem]:
     for cron in facts.plan.crons:
         expanded = croniter.expand(cron)[0]
         for field, text in zip(_FIELDS, cron.split(), strict=False):
-            step, ticks = _ticks(field, text)
-            if not ticks or not _runs_on_into_the_next(field, expanded):
+            step, ticks = _step_and_values(field, text)
+            if not ticks or not _wraps_around(field, expanded):
                 continue
             gap = len(field.values) - ticks[-1] + ticks[0]
             if gap != step:
-                last = _name(field, ticks[-1], expanded[0])
+                last = _describe_value(field, ticks[-1], expanded[0])
                 effect = f"after {last} the next run is {counted(gap, field.unit)} later, not {step}"
                 yield Problem("uneven-step", f"With {cron!r}, {effect}.", _fix(field, step))
 
@@ -72,7 +72,7 @@ def both_day_fields(facts: DagFacts) -> Iterator[Problem]:
         )
 
 
-def _ticks(field: _Field, text: str) -> tuple[int, Sequence[int]]:
+def _step_and_values(field: _Field, text: str) -> tuple[int, Sequence[int]]:
     """A step and its values, if it is meant to go round the whole field. ``9-17/4`` is not."""
     if not (match := _STEP.fullmatch(text)):
         return 0, ()
@@ -83,8 +83,8 @@ def _ticks(field: _Field, text: str) -> tuple[int, Sequence[int]]:
     return step, range(first, values.stop, step)
 
 
-def _runs_on_into_the_next(field: _Field, expanded: Sequence[Sequence[object]]) -> bool:
-    """``*/7 3 * * *`` stops at 03:56 for the day, so it has no short step."""
+def _wraps_around(field: _Field, expanded: Sequence[Sequence[object]]) -> bool:
+    """Whether the field's first value directly follows its last. ``*/7 3 * * *`` stops at 03:56, so it does not."""
     for outer in {_MINUTE: (1,), _HOUR: (2, 4), _DAY: (3,)}.get(field, ()):
         values = expanded[outer]
         if "*" not in values and not any(isinstance(value, int) and value + 1 in values for value in values):
@@ -92,7 +92,7 @@ def _runs_on_into_the_next(field: _Field, expanded: Sequence[Sequence[object]]) 
     return True
 
 
-def _name(field: _Field, value: int, minutes: Sequence[object]) -> str:
+def _describe_value(field: _Field, value: int, minutes: Sequence[object]) -> str:
     if field is _MINUTE:
         return f"minute {value}"
     if field is _HOUR:
@@ -160,8 +160,8 @@ def _step_on_the_clock(plan: Plan) -> timedelta | None:
     """The step of a schedule that looks as if it kept its times of day. Every 5 hours never did."""
     if isinstance(plan, CalendarPlan):
         # every= is the explicit choice of elapsed time, but whole days of it still read as "daily at nine".
-        cadence = plan.schedule.times.cadence
-        return DAY if cadence and not cadence % DAY else None
+        step = plan.schedule.times.step
+        return DAY if step and not step % DAY else None
     if plan.delta is None:
         return DAY if plan.counts_from_start else None
     return plan.delta if not plan.delta % DAY or not DAY % plan.delta else None

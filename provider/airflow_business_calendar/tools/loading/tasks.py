@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,7 +17,7 @@ from airflow import settings
 from airflow_business_calendar import macros
 from airflow_business_calendar.airflow_internals.names import airflow_macros
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import Window, to_utc, zone_name
+from airflow_business_calendar.clock import Window, zone_name
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.operators.day_arguments import DayArguments
 from airflow_business_calendar.operators.gates import (
@@ -33,7 +32,7 @@ from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Gate, Load
 from airflow_business_calendar.tools.loading.timetables import plan_of
-from airflow_business_calendar.tools.plans.plan import CalendarPlan
+from airflow_business_calendar.tools.plans import CalendarPlan
 
 _CALL_OF_DATA_WINDOW = re.compile(r"""\bdata_window\((?:[^()]*?["'](\w+/[\w/+-]+)["'])?""")
 
@@ -68,17 +67,6 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
             if (delivery_days := spec_of(gate.feed).expected.delivery_days) is not None:
                 selections[f"the task {name!r}"] = delivery_days
     return facts, unchecked
-
-
-def planned_windows(
-    gate: BasePartitionOperator, since: datetime, until: datetime
-) -> Iterator[tuple[PlannedRun, Window]]:
-    """The runs that are planned after ``since`` and up to ``until``, each with the window that ``gate`` checks in it.
-
-    The gate's templates must not be rendered yet. One that needs a Variable or an XCom raises outside a task.
-    """
-    runs = takewhile(lambda run: run.run_at <= until, plan_of(gate.dag, until).after(to_utc(since)))
-    return ((run, _window(gate, gate.dag, run)) for run in runs)
 
 
 def context_outside_a_run(dag: Any, task: Any) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.sensors.working_day import WorkingDaySensor
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, restriction_of
 from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of, zone_in
-from airflow_business_calendar.tools.plans.plan import CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 _CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTimetable)
@@ -85,14 +85,14 @@ class TimetablePlan(Plan):
         self.counts_from_start = isinstance(timetable, _DELTAS)
         self.summary = f"{type(timetable).__name__}: {timetable.summary} ({self.timezone})."
 
-        # Cron and listed events have their runs wherever one starts to look. Others may count from their first run.
-        self._may_count = not isinstance(timetable, (*_CRONS, EventsTimetable))
-        self._origin = dag.start_date or (now if self._may_count else None)
+        # Cron and listed events give the same runs whatever the start_date. Others may count from their first run.
+        self._depends_on_first_run = not isinstance(timetable, (*_CRONS, EventsTimetable))
+        self._origin = dag.start_date or (now if self._depends_on_first_run else None)
         # Each copy of a tee starts at the first run, and the timetable is asked for each run only once.
-        self._whole_walk = tee(self._ask(self._origin or now, dag.end_date), 1)[0]
+        self._all_runs = tee(self._step_through(self._origin or now, dag.end_date), 1)[0]
         if not self._is_timed:
             self.caveat = "This DAG has no run times: it is started by hand, by assets or by its previous run."
-        elif self._may_count and dag.start_date is None:
+        elif self._depends_on_first_run and dag.start_date is None:
             self.caveat = "The DAG has no start_date, so these runs are counted as if it were unpaused now."
         elif self.counts_from_start and not dag.catchup:
             self.caveat = (
@@ -105,10 +105,10 @@ class TimetablePlan(Plan):
         return type(self._timetable), self._timetable.serialize(), self._dag_zone
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
-        return dropwhile(lambda run: run.run_at <= instant, self._reaching_back(instant, 1))
+        return dropwhile(lambda run: run.run_at <= instant, self._runs_including_last(instant, 1))
 
     def until(self, instant: datetime, count: int) -> list[PlannedRun]:
-        return list(takewhile(lambda run: run.run_at <= instant, self._reaching_back(instant, count)))[-count:]
+        return list(takewhile(lambda run: run.run_at <= instant, self._runs_including_last(instant, count)))[-count:]
 
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
         return takewhile(lambda run: self.day_of(run) <= last, self.after(start_of_day(first, self.zone) - TICK))
@@ -118,7 +118,7 @@ class TimetablePlan(Plan):
 
     def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         # The dates of a partitioned DAG's backfill name partitions, not runs.
-        return iter(()) if getattr(self._timetable, "partitioned", False) else self._ask(earliest, latest)
+        return iter(()) if getattr(self._timetable, "partitioned", False) else self._step_through(earliest, latest)
 
     def with_dag(self, dag: DagDetails) -> Self:
         plan = type(self)(self._timetable, dag, zone_name(self._dag_zone), self._now)
@@ -127,7 +127,7 @@ class TimetablePlan(Plan):
 
     def without_dates(self) -> Self:
         plan = super().without_dates()
-        plan._origin, plan._may_count = None, False
+        plan._origin, plan._depends_on_first_run = None, False
         return plan
 
     def overdue(self, now: datetime) -> PlannedRun | None:
@@ -147,31 +147,31 @@ class TimetablePlan(Plan):
             run_info(last.start, last.end, last.run_at), _restriction(self.dag.start_date, self.dag.end_date)
         )[1]
 
-    def _reaching_back(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
+    def _runs_including_last(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
         near = min(instant, self.dag.end_date or instant)
         for lookback in LOOKBACKS:
             if self._origin and near - lookback <= self._origin:
-                return self._from(self._origin)
-            runs = self._from(near - lookback)
+                return self._runs_from(self._origin)
+            runs = self._runs_from(near - lookback)
             head = list(islice(runs, count))
             if lookback is LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
                 break
         return chain(head, runs)
 
-    def _from(self, earliest: datetime) -> Iterator[PlannedRun]:
+    def _runs_from(self, earliest: datetime) -> Iterator[PlannedRun]:
         if self._origin and self.delta:
-            return self._ask(earliest - (earliest - self._origin) % self.delta, self.dag.end_date)
-        if self._origin and self._may_count:
+            return self._step_through(earliest - (earliest - self._origin) % self.delta, self.dag.end_date)
+        if self._origin and self._depends_on_first_run:
             # Too long a history is passed over, as a backfill would.
-            walk = copy(self._whole_walk)
+            walk = copy(self._all_runs)
             if first := next((run for run in islice(walk, _LONGEST_WALK) if run.start >= earliest), None):
                 return chain([first], walk)
             if next(walk, None) is None:
                 return iter(())
-        return self._ask(earliest, self.dag.end_date)
+        return self._step_through(earliest, self.dag.end_date)
 
-    def _ask(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
+    def _step_through(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
         restriction = _restriction(earliest, latest)
         info = previous = None
         while self._is_timed:

@@ -43,7 +43,7 @@ class Timing(NamedTuple):
     """When one partition came. Of its files, only the first and the last are timed."""
 
     seen_at: datetime
-    """The earliest deadline that it meets."""
+    """A gate whose deadline is this or later finds it in time."""
     counts_from: datetime
     """The earliest that a waiting gate may have counted it, with or without its last file."""
     finished_at: datetime

@@ -11,13 +11,12 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, clock_changes, days_from, local_date
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.plans.plan import ListedRun, Plan
+from airflow_business_calendar.tools.plans import NEARBY, ListedRun, Plan
 
 MOST_RUNS_OF_A_DAG = 120_000  # over a year of one every five minutes
 MOST_RUNS = 1_000_000  # about as many rows as a spreadsheet holds
 MOST_DAYS = 3_660
 
-_NEARBY = timedelta(days=4)  # a run starts up to two days before or after its business date
 _LONGEST_PERIOD = timedelta(days=400)  # a year, and a move out of it
 
 
@@ -55,7 +54,7 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
         runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
     is_cut_short = len(runs) > most
     if is_cut_short:
-        cut = max(first, runs[-1].day - _NEARBY)  # Runs of earlier days may have been still to come.
+        cut = max(first, runs[-1].day - NEARBY)  # Runs of earlier days may have been still to come.
         runs = [each for each in runs if each.day < cut]
         unknown.append(UnknownDays(cut, last, f"the DAG has over {most:,} runs. Ask for fewer days."))
     runs.sort(key=lambda each: each.run.run_at)
@@ -65,7 +64,7 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
 
 def reach_of_an_edit(*plans: Plan) -> timedelta:
     """How far apart two runs can lie and still be the same one, before and after an edit."""
-    return _LONGEST_PERIOD if any(plan.has_periods for plan in plans) else _NEARBY
+    return _LONGEST_PERIOD if any(plan.has_periods for plan in plans) else NEARBY
 
 
 def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
@@ -90,7 +89,7 @@ def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays])
 def _dates_allow_a_run(plan: Plan, day: date) -> bool:
     """Whether the DAG's dates leave room for a run on a day that its calendar does not know."""
     start_date, end_date = plan.dag.start_date, plan.dag.end_date
-    if start_date and day < local_date(start_date, plan.zone) - _NEARBY:
+    if start_date and day < local_date(start_date, plan.zone) - NEARBY:
         return False
     if end_date and day > local_date(end_date, plan.zone):
         # The end_date bounds the logical date, which can be long before the run.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes, days_from, last_of_month
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.plans.plan import ASSUMED, CalendarPlan, ListedRun, Plan
+from airflow_business_calendar.tools.plans import ASSUMED, CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
 
 MOST_RUNS_COUNTED = 99

@@ -19,8 +19,8 @@ from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.schedule.schedule import schedule_from_payload
 from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN, StoredDagPlan, StoredPlan, StoredRun
+from airflow_business_calendar.tools.plans import BranchDay, CalendarPlan, DagDetails, ListedRun, Plan
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
-from airflow_business_calendar.tools.plans.plan import BranchDay, CalendarPlan, DagDetails, ListedRun, Plan
 
 MOST_BYTES = 1024**3
 
