@@ -18,7 +18,7 @@ from airflow_business_calendar.airflow_internals.dag_files import import_file
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.hooks.store import StoreHook
 from airflow_business_calendar.monitor import watched
-from airflow_business_calendar.monitor.monitor_dag import MEMORY, Memory
+from airflow_business_calendar.monitor.monitor_dag import MEMORY, MonitorMemory
 from airflow_business_calendar.stored.codec import FormatError
 from tests.monitor.support import Deployment
 from tests.notifications.conftest import airflow, server, slack, waits  # noqa: F401
@@ -388,7 +388,7 @@ def test_each_run_that_ends_sends_a_heartbeat(site, airflow, monkeypatch):
 def test_the_first_format_of_its_variables_opens(airflow):
     airflow.variables = json.loads(Path(__file__).with_name("variables_v1.json").read_text())
     [stored] = (text for key, text in airflow.variables.items() if "-monitor-" in key)
-    memory = MEMORY.load(json.loads(stored), Memory)
+    memory = MEMORY.load(json.loads(stored), MonitorMemory)
     assert [gap.start for gap in memory.feeds["etl / gate"].ledger.gaps] == [at(TUESDAY, 5)]
     assert (memory.stuck, [subject for subject, _ in memory.said]) == ({"old.py": "it ended the process"}, ["payroll"])
     with DAG("etl"), time_machine.travel(at(TUESDAY, 11)):

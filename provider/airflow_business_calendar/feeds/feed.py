@@ -264,9 +264,7 @@ class Feed:
     def _everything(self) -> list[object]:
         return [self._spec.identity, *(getattr(self, name) for name, each in OPTIONS.items() if not each.identifies)]
 
-    def _compile(
-        self, days: SelectedDays | None, timezone_is_default: bool, states_due_time: bool
-    ) -> FeedSpec:
+    def _compile(self, days: SelectedDays | None, timezone_is_default: bool, states_due_time: bool) -> FeedSpec:
         options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
         if self.every in WHOLE_DAYS:  # They are the feed's own, in whichever zone a table has its times.
             options["key_timezone"] = self.timezone

@@ -87,7 +87,7 @@ def monitor_dag(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
+class MonitorMemory:
     """What one run leaves for the next, in a Variable. Files are named relative to the monitor's ``path``."""
 
     first_run: datetime
@@ -102,7 +102,7 @@ class Memory:
 
 
 class _Result(NamedTuple):
-    memory: Memory
+    memory: MonitorMemory
     feeds: list[history.WatchedFeed]
     recoveries: list[dict[str, Any]]
 
@@ -123,7 +123,9 @@ class MonitorOperator(BaseOperator):
             )
         variables, key = AirflowVariables(), f"business-calendar-monitor-{digest(self.dag_id)}"
         stored = variables.get(key)
-        memory = MEMORY.load(json.loads(stored), Memory) if stored else Memory(first_run=now, last_run=now)
+        memory = (
+            MEMORY.load(json.loads(stored), MonitorMemory) if stored else MonitorMemory(first_run=now, last_run=now)
+        )
         files = {str(file.relative_to(path)): file for file in files_in(path)} if path.is_dir() else {path.name: path}
         sys.path.append(str(path if path.is_dir() else path.parent))
 
@@ -163,7 +165,7 @@ def _read_alone(name: str, file: Path) -> Iterator[str]:
 class _Round:
     """All that needs the DAG files. It runs in the process that imports them."""
 
-    def __init__(self, task: MonitorOperator, context: Any, now: datetime, memory: Memory) -> None:
+    def __init__(self, task: MonitorOperator, context: Any, now: datetime, memory: MonitorMemory) -> None:
         self._task, self._context, self._now, self._memory = task, context, now, memory
         self._oldest = now - timedelta(task.days)
         self._dags: dict[str, MonitoredDag] = {}

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
 from typing import NamedTuple, Protocol
 
-from airflow_business_calendar.calendars import Calendar, how_to_extend
+from airflow_business_calendar.calendars.calendar import Calendar, how_to_extend
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.feeds.run_history import Slot
 from airflow_business_calendar.stored.incidents import digest

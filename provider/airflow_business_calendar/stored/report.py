@@ -6,12 +6,12 @@ Version 3 has that table for every feed, packed, and with each partition's file 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 from math import prod
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, ValidationError
 
@@ -92,10 +92,6 @@ def instant_of(seconds: float | None) -> datetime | None:
 def window_to_json(window: Window) -> Json:
     stored: Json = to_json(StoredWindow.of(window))
     return stored
-
-
-def window_from_json(data: Mapping[str, Any]) -> Window:
-    return from_json(data, StoredWindow).as_window()
 
 
 def _list_the_hours(report: Json) -> Json:

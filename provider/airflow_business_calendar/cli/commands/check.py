@@ -18,7 +18,7 @@ from airflow_business_calendar.wording import counted
 
 
 @dataclass
-class _Result:
+class _CheckResult:
     """Its fields are the keys of ``--json``."""
 
     dags: list[str] = field(default_factory=list)
@@ -44,7 +44,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     ignore = set(args.ignore or ())
     if unknown := sorted({each.partition(":")[0] for each in ignore}.difference(CODES)):
         raise ValueError(f"--ignore has {unknown[0]!r}, which is no code. The codes are {', '.join(CODES)}.")
-    result = _Result()
+    result = _CheckResult()
     with terminal.progress("Checking", "files") as advance, noting_refusals() as refusals:
         for file in read_dag_files(args.paths):
             result.errors += [{"file": str(file.path), "message": problem} for problem in file.problems]
@@ -65,7 +65,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     return 1 if result.findings or result.errors else 0
 
 
-def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _Result) -> list[SelectedDays]:
+def _check(dag: Any, file: DagFile, now: datetime, ignore: set[str], result: _CheckResult) -> list[SelectedDays]:
     """Add the DAG's findings to ``result``, and return its rules."""
     from airflow_business_calendar.tools.loading.tasks import facts_of
 
@@ -95,7 +95,7 @@ def _refusal_errors(
         yield {"file": str(file.path), "message": f"It fails to import{where}: {message}"}
 
 
-def _show(terminal: Terminal, result: _Result) -> None:
+def _show(terminal: Terminal, result: _CheckResult) -> None:
     for error in result.errors:
         terminal.line((error["file"], "bold"), ": ", ("error", "bold red"))
         for line in error["message"].splitlines():
