@@ -238,7 +238,7 @@ def test_what_cannot_be_read_is_never_taken_for_complete(cli, dag_file, disk):
     result = cli(f"status . --now {NOW}", fits=False)
     assert result.status == 2
     assert result.out.splitlines()[0] == "on time  fine  1 of 1 day, 2026-03-14"
-    assert all(words in result.out for words in ("ZeroDivisionError", "Only a real run", "1 complete, 2 errors"))
+    assert all(words in result.out for words in ("ZeroDivisionError", "Only a real run", "1 on time, 2 errors"))
 
 
 def test_choosing_among_the_feeds_of_dag_files(cli, dag_file, disk):
@@ -260,7 +260,7 @@ def test_choosing_among_the_feeds_of_dag_files(cli, dag_file, disk):
     ("flags", "words"),
     [
         ("s3://a/%Y%m%d", "every"),
-        ("s3://a/%Y%m%d --every week", "not a period"),
+        ("s3://a/%Y%m%d --every fortnight", "not a period"),
         ("s3://a/%Y%m%d --every day --business-days 1", "such as --due 07:00"),
         ("s3://a/%Y%m%d --every day --due 07:00 --buffer 1h", "not both"),
         ("s3://a/%s/{n} --require n", "not a dimension"),
