@@ -22,6 +22,7 @@ from airflow_business_calendar import (
     business_date,
     data_window,
 )
+from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.tools.loading.tasks import facts_of
 from airflow_business_calendar.tools.loading.timetables import plan_of
@@ -121,6 +122,7 @@ def test_a_run_by_hand(schedule, source, run_at, expected):
 
 def planned_windows(task, since, until):
     """The planned runs, each with the window that the gate `task` checks in it."""
+    since = to_utc(since)
     facts, _ = facts_of(task.dag, {}, since)
     (window_of,) = (each.window_of for each in facts.gates if each.task_id == task.task_id)
     runs = takewhile(lambda each: each.run_at <= until, facts.plan.after(since))
