@@ -1,9 +1,12 @@
 """Task contexts for each kind of run, around a real DAG."""
 
+from itertools import takewhile
 from types import SimpleNamespace
 
 from airflow.sdk import DAG
 
+from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.tools.loading.tasks import facts_of
 from tests.timetables.scheduler import utc
 
 try:
@@ -43,3 +46,12 @@ def context_of(
         "dag_run": dag_run,
         "triggering_asset_events": {"an asset": [SimpleNamespace(extra=extra) for extra in events]},
     }
+
+
+def planned_windows(task, since, until):
+    """The planned runs, each with the window that the gate `task` checks in it."""
+    since = to_utc(since)
+    facts, _ = facts_of(task.dag, {}, since)
+    (window_of,) = (each.window_of for each in facts.gates if each.task_id == task.task_id)
+    runs = takewhile(lambda each: each.run_at <= until, facts.plan.after(since))
+    return [(each, window_of(each)) for each in runs]

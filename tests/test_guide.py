@@ -7,7 +7,7 @@ import pytest
 from airflow.sdk import DAG
 
 from airflow_business_calendar import CalendarTimetable, PartitionCompletenessSensor
-from airflow_business_calendar.tools.loading.tasks import planned_windows
+from tests.contexts import planned_windows
 from tests.feeds.support import FakeS3, utc
 from tests.test_docs import ROOT, samples
 

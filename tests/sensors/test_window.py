@@ -2,7 +2,7 @@
 
 import random
 from datetime import date, timedelta
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 import pendulum
 import pytest
@@ -22,11 +22,9 @@ from airflow_business_calendar import (
     business_date,
     data_window,
 )
-from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.feeds import spec_of
-from airflow_business_calendar.tools.loading.tasks import facts_of
 from airflow_business_calendar.tools.loading.timetables import plan_of
-from tests.contexts import context_of
+from tests.contexts import context_of, planned_windows
 from tests.sensors.driver import run
 from tests.timetables.scheduler import utc
 
@@ -118,15 +116,6 @@ def test_the_gate_its_load_and_the_plan_have_the_window_of_the_run(schedule, sou
 )
 def test_a_run_by_hand(schedule, source, run_at, expected):
     assert span(data_window(load_after(context_of(schedule, run_after=f"2026-{run_at}"), source))) == expected
-
-
-def planned_windows(task, since, until):
-    """The planned runs, each with the window that the gate `task` checks in it."""
-    since = to_utc(since)
-    facts, _ = facts_of(task.dag, {}, since)
-    (window_of,) = (each.window_of for each in facts.gates if each.task_id == task.task_id)
-    runs = takewhile(lambda each: each.run_at <= until, facts.plan.after(since))
-    return [(each, window_of(each)) for each in runs]
 
 
 @pytest.mark.parametrize("schedule", ["0 1 * * *", CalendarTimetable("ALL", hour=1, timezone="Europe/Berlin")])
