@@ -126,8 +126,10 @@ def ten_times_the_manifest(many=100_000):
 
         return check_it
 
-    large, small = best_seconds(job(many), job(many // 10), rounds=3)
-    yield Row(f"a manifest of {many:,} files, against a tenth of them", large * 1e3, small * 1e3, "ms", 12)
+    # Both jobs are equally long: the best of a few short runs would fall in a quiet moment, and a long one's would not.
+    check_a_tenth = job(many // 10)
+    large, ten_small = best_seconds(job(many), lambda: [check_a_tenth() for _ in range(10)], rounds=3)
+    yield Row(f"a manifest of {many:,} files, against a tenth of them", large * 1e3, ten_small / 10 * 1e3, "ms", 12)
 
 
 def size_of_a_report():

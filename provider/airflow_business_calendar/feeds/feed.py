@@ -91,7 +91,7 @@ class Feed:
     :param settle: A partition counts only once nothing has been modified for so long. Left out, it is 10 minutes for a
         folder or a wildcard, a minute for one file on a disk or SFTP, and none for one object or under a marker.
         A table's count of rows has to stand for 10 minutes.
-    :param min_files: A partition counts only once it has so many data files.
+    :param min_files: A partition counts only once it has so many data files that are not empty.
     :param min_bytes: A partition counts only once its files add up to this size. Left out, it needs one byte. With 0,
         an empty file or a marker alone counts.
     :param min_rows: A table's partition counts only once it has so many rows. Left out, it needs one.
