@@ -20,7 +20,7 @@ from airflow_business_calendar import (
     recovery_dag,
 )
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.operators.gate_runs import RUN_IDS, AirflowGateRuns, RunIds, leave_record
+from airflow_business_calendar.operators.gate_runs import RUN_IDS, RunIds, leave_record
 from airflow_business_calendar.version_compat import AirflowSkipException
 from tests.alerts.support import waits  # noqa: F401
 from tests.notifications.support import Supervisor
@@ -341,10 +341,52 @@ def test_a_pause_that_began_before_it_looks_back_is_loaded_as_far_as_it_does(pla
     assert sorted(platform.plan(platform.gate("@daily"), days=2)) == ["recovery__2026-03-10"]
 
 
-def test_a_timedelta_names_no_planned_runs_and_what_its_gate_held_back_is_loaded(filled):
-    gate = filled.gate(timedelta(hours=1))
-    assert list(AirflowGateRuns(gate, {"ti": filled}).slots_until(NOW)) == []
-    assert filled.plan(gate) == ["recovery__2026-03-06"]
+@pytest.fixture
+def counting(platform, monkeypatch):
+    """Airflow also answers which run came before a date."""
+
+    def send(request):
+        earlier = [(time, run_id) for run_id, time in platform.dates.items() if time < request.logical_date]
+        time, run_id = max(earlier, default=(None, ""))
+        times = dict.fromkeys(["logical_date", "run_after", "data_interval_end"], time)
+        return SimpleNamespace(dag_run=time and SimpleNamespace(run_type=run_id.split("__")[0], **times))
+
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", SimpleNamespace(send=send), raising=False)
+    platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))
+    return platform
+
+
+@pytest.mark.parametrize(
+    ("runs", "days"),
+    [
+        ({"04T09:00": "success", "05T09:00": "success", "06T09:00": "success"}, []),
+        ({"04T09:00": "success", "07T16:41": "success"}, [4, 5]),
+        ({"04T09:00": "success", "07T03:00": "success", "08T03:00": "failed"}, [4, 5, 7]),
+        ({"04T23:59": "success", "06T00:01": "success"}, [4]),  # Two minutes' delay loses a day.
+        ({"04T09:00": "failed", "05T09:02": "success"}, [3]),
+        ({"04T09:00": "skipped", "05T09:02": "success"}, []),  # by a branch
+    ],
+)
+def test_what_a_timedelta_left_out_is_loaded(counting, runs, days):
+    for time, state in runs.items():
+        run_id, run_at = f"scheduled__2026-03-{time}", datetime.fromisoformat(f"2026-03-{time}Z")
+        counting.dates[run_id] = run_at
+        counting.run(run_id, run_at.date() - timedelta(1), state=state)
+        if state == "skipped":
+            del counting.xcoms[run_id]
+    counting.dates["manual__2026-03-01"] = datetime(2026, 3, 1, tzinfo=UTC)
+    assert sorted(counting.plan(counting.gate(timedelta(days=1)))) == [f"recovery__2026-03-0{day}" for day in days]
+
+
+def test_only_the_hours_that_a_timedelta_left_out_are_loaded(counting):
+    def at(hour):
+        return datetime(2026, 3, 6, hour, tzinfo=UTC)
+
+    for hour in (6, 14):
+        counting.dates[f"scheduled__2026-03-06T{hour:02}"] = at(hour)
+        counting.run(f"scheduled__2026-03-06T{hour:02}", Window(at(hour - 6), at(hour)))
+    counting.plan(counting.gate(timedelta(hours=6)))
+    assert [run["conf"] for run in counting.started] == [{"data_window": str(Window(at(6), at(8)))}]
 
 
 def test_the_days_of_a_pause_under_a_calendar_timetable_are_loaded(platform):

@@ -7,6 +7,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import cache, wraps
 from multiprocessing.connection import Connection, Pipe
 from threading import RLock
@@ -50,6 +51,13 @@ class AirflowVariables:
         from airflow.sdk import Variable
 
         return list(Variable.keys(prefix=prefix))
+
+
+def runs_before(dag_id: str, logical_date: datetime) -> Iterator[Any]:
+    """A DAG's runs with an earlier logical date, the latest first. The public method gives only one."""
+    while run := _ask(comms.GetPreviousDagRun(dag_id=dag_id, logical_date=logical_date)).dag_run:
+        yield run
+        logical_date = run.logical_date
 
 
 @cache

@@ -31,6 +31,8 @@ class Slot(NamedTuple):
     run_at: datetime
     logical_date: datetime
     interval_end: datetime
+    follows: Slot | None = None
+    """The run before it, where that is nearer than usual and so has had some of its window."""
 
 
 class GateRuns(Protocol):

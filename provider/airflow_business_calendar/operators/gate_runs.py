@@ -14,19 +14,21 @@ from typing import Any
 
 import pendulum
 from airflow.timetables.base import TimeRestriction
+from airflow.timetables.interval import DeltaDataIntervalTimetable
+from airflow.timetables.trigger import DeltaTriggerTimetable
 
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable
-from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, runs_before
 from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.ledger import Finding, TaskRef
+from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
 from airflow_business_calendar.feeds.run_history import Slot, missed_runs
 from airflow_business_calendar.notifications.observations import of_gate
 from airflow_business_calendar.operators.partition_base import XCOM_KEY, BasePartitionOperator
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest
-from airflow_business_calendar.timetables.run_facts import LOOKBACKS
+from airflow_business_calendar.timetables.run_facts import LOOKBACKS, delta_of
 
 WAITING_XCOM_KEY = "completeness_so_far"
 """What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
@@ -73,6 +75,9 @@ class AirflowGateRuns:
         if not timetable.can_be_scheduled or getattr(timetable, "partitioned", False):
             return
         timetable, given = core_timetable(timetable), None
+        if isinstance(timetable, DeltaTriggerTimetable | DeltaDataIntervalTimetable):
+            yield from self._counted_slots(instant, delta_of(timetable))
+            return
         for earliest in (pendulum.instance(instant - lookback - TICK) for lookback in LOOKBACKS[:-2]):
             restriction = TimeRestriction(max(earliest, dag.start_date or earliest), dag.end_date, catchup=True)
             slots: list[Slot] = []
@@ -80,7 +85,7 @@ class AirflowGateRuns:
             while info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction):
                 last, run_at = info.data_interval, to_utc(info.run_after)
                 if last is None or last.start == earliest:
-                    return  # One that starts wherever it is asked to, as a timedelta does, has no times of its own.
+                    return  # One that starts wherever it is asked to, as "@once" does, has no times of its own.
                 if run_at > instant or (given and run_at >= given):
                     break
                 slots.append(Slot(run_at, to_utc(last.start), to_utc(last.end)))
@@ -89,13 +94,25 @@ class AirflowGateRuns:
             if dag.start_date and earliest <= dag.start_date:
                 return
 
+    def _counted_slots(self, instant: datetime, delta: Any) -> Iterator[Slot]:
+        """A ``timedelta`` counts anew after each delay. These are the runs that it made, and those that fit between."""
+        runs = (run for run in runs_before(self.dag_id, instant + TICK) if run.run_type == "scheduled")
+        made = (Slot(*map(to_utc, (run.run_after, run.logical_date, run.data_interval_end))) for run in runs)
+        later = None
+        for slot in (slot for slot in made if slot.run_at <= instant):
+            while later and (later := Slot(*(time - delta for time in later[:3]))).run_at > slot.run_at:
+                yield later._replace(follows=slot) if later.run_at - delta < slot.run_at else later
+            yield (later := slot)
+
     def planned_window(self, slot: Slot) -> Window | None:
         start, end, run_after = map(pendulum.instance, (slot.logical_date, slot.interval_end, slot.run_at))
         dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
         run = SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", run_id="scheduled", conf={})
         stamps = {"ds": start.to_date_string(), "ds_nodash": f"{start:%Y%m%d}", "ts": start.isoformat()}
         window = self.gate.planned_window(self.context_with(dag_run=run, **dates, **stamps))
-        return window if spec_of(self.gate.feed).partitions(window) else None
+        if slot.follows and (earlier := self.planned_window(slot.follows)):
+            window = next(iter(without(window, [earlier])), None)
+        return window if window and spec_of(self.gate.feed).partitions(window) else None
 
     def states_at(self, logical_dates: Sequence[datetime]) -> dict[str, str | None]:
         return self._states(logical_dates=list(logical_dates))

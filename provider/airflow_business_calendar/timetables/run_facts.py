@@ -90,7 +90,7 @@ def cadence_of(dag: Any) -> Cadence:
     if timetable is None:
         return Cadence(schedule_zone(dag))
     if isinstance(timetable, DeltaTriggerTimetable):
-        delta = _delta_in(timetable.serialize()["delta"])
+        delta = delta_of(timetable)
         return Cadence("UTC", lambda instant: instant - delta, lambda instant: instant + delta)
     return Cadence(schedule_zone(dag), partial(_run_before, timetable), partial(_run_after, timetable))
 
@@ -101,8 +101,9 @@ def _timed_timetable(dag: Any) -> Timetable | None:
     return core_timetable(timetable) if is_timed else None
 
 
-def _delta_in(stored: Any) -> timedelta | relativedelta:
+def delta_of(timetable: Timetable) -> timedelta | relativedelta:
     """Airflow stores seconds, or the fields of a ``relativedelta``."""
+    stored = timetable.serialize()["delta"]
     if not isinstance(stored, dict):
         return timedelta(seconds=stored)
     return relativedelta(**stored | {"weekday": stored.get("weekday") and weekday(*stored["weekday"])})

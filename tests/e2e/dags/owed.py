@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 
 from airflow.sdk import DAG, task
-from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import (
     Feed,
@@ -26,7 +25,7 @@ def slack(channel, **options):
 
 @task
 def load():
-    return str(data_window())
+    return [str(day) for day in data_window().days]
 
 
 with DAG("owed-patient"):
@@ -42,14 +41,12 @@ with DAG("owed-patient"):
 with DAG("owed-strict"):
     PartitionCompletenessSensor(task_id="gate", feed=each_minute("owed"), notifier=slack("#owed"), poke_interval=3)
 
-with DAG(
-    "owed-paused",
-    schedule=CronTriggerTimetable("* * * * *", timezone="UTC"),
-    start_date=datetime(2026, 1, 1, tzinfo=UTC),
-):
-    gate = PartitionCompletenessSensor(task_id="gate", feed=each_minute("owed-paused"), notifier=slack("#owed-paused"))
-    gate >> load()
-recovery_dag(gate, days=1, schedule=None)
+for name, schedule in {"paused-cron": "@daily", "paused-timedelta": timedelta(days=1)}.items():
+    with DAG(name, schedule=schedule, start_date=datetime(2026, 1, 1, tzinfo=UTC)):
+        feed = Feed(name, f"s3://{name}/%Y-%m-%d.csv", every="day")
+        gate = PartitionCompletenessSensor(task_id="gate", feed=feed, notifier=slack(f"#{name}"))
+        gate >> load()
+    recovery_dag(gate, schedule=None)
 
 with DAG("owed-sides") as sides:
     for side in ("left", "right"):
