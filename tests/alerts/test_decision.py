@@ -155,6 +155,24 @@ def test_no_message_advises_a_clear_that_would_load_twice(channel):
     assert 'for 2026-03-07 to 2026-03-08. Trigger a run for it with "data_day"' in channel[-1].news.plain()
 
 
+def test_the_advice_for_some_hours_does_not_load_their_whole_day(channel):
+    channel.tell(report(missing=[20]))
+    channel.tell(report(window=Window(at(FRIDAY, 0), at(FRIDAY, 12)), checked_at=NOW), "morning")
+    channel.tell(report(checked_at=NOW), dag_id="other")
+    assert 'Trigger a run for it with "data_window".' in channel[-1].news.plain()
+
+
+def test_the_advice_to_accept_a_gap_names_its_day_too(channel):
+    channel.tell(report(missing=[20]))
+    channel.tell(report(missing=[20], accepted=True, checked_at=NOW), dag_id="other")
+    assert 'trigger a run for it with "data_day" and "accept_missing".' in channel[-1].news.plain()
+
+
+def test_an_alert_says_so_if_the_gate_let_the_gap_through(channel):
+    channel.tell(report(missing=[20]), state=GateState.PASSED)
+    assert "No run is held back, so a load may have gone ahead without the data." in channel[0].news.plain()
+
+
 def test_one_unmounted_disk_under_fifty_feeds_is_one_ping_and_one_all_clear(channel):
     sources = [f"file:///mnt/feed_{number}/%Y%m%d%H" for number in range(50)]
     for number, source in enumerate(sources):

@@ -163,10 +163,10 @@ def test_thirty_writers_open_one_incident_and_resolve_it_once(simulation):
     assert '"lock": "' not in "".join(simulation.variables.values())
 
 
-def test_ten_gates_are_done_in_thirteen_seconds_though_each_call_takes_three_tenths(simulation):
+def test_ten_gates_are_done_in_twelve_seconds_though_each_call_takes_three_tenths(simulation):
     took = simulation.run([one_hour(FRIDAY, missing=[0])] * 10, store_seconds=0.3, is_steady=True)
     assert (len(open_incidents(simulation.variables)[0].runs), simulation.channel.kinds.count("opened")) == (10, 1)
-    assert max(took) < 13
+    assert max(took) < 12
 
 
 def test_twenty_feeds_that_break_together_have_one_ping_each(simulation):

@@ -110,7 +110,7 @@ def test_thirty_gates_in_ten_dags_are_one_message_one_ping_and_one_all_clear(sla
     for number, ids in enumerate(THIRTY_GATES):
         tell(bot(mention="@here"), report(missing=[13], **later(10 * number)), **ids)
     [alert] = slack.messages
-    assert "Waiting: 30 tasks in 10 DAGs\n• dag_0 / gate_0\n• dag_0 / gate_1" in alert.plain()
+    assert "Held up: 30 tasks in 10 DAGs\n• dag_0 / gate_0\n• dag_0 / gate_1" in alert.plain()
     for ids in THIRTY_GATES:
         tell(bot(mention="@here"), report(**later(days=1)), **ids)
     assert (titles(slack), pings(slack)) == ([COMPLETE, COMPLETE], 1)

@@ -13,6 +13,7 @@ from airflow_business_calendar.alerts.incident import Incident, Told, kind_of_er
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds import CompletenessReport, Reason
 from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, OwedRun, PeriodEntry, TaskRef, merged
+from airflow_business_calendar.feeds.window import conf_key
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import (
     counted,
@@ -112,7 +113,7 @@ def status(incident: Incident, style: Style, now: datetime) -> Text:
         )
     names = _gate_names(held_up or incident.runs[:1])
     if incident.is_open and len(names) > 1:
-        parts += [Paragraph("Waiting", f"{counted(len(names), 'task')} in {_dags(held_up)}"), _bullets(names)]
+        parts += [Paragraph("Held up", f"{counted(len(names), 'task')} in {_dags(held_up)}"), _bullets(names)]
     source = _one_line(incident.feeds[0].source, _MAX_KEY)
     url = _url(next(iter([*held_up, *incident.runs]), None), style)
     return Text(tone=tone, title=title, source=source, parts=parts, url=url, tasks=listed(names, 1) or _MONITOR)
@@ -242,6 +243,8 @@ def _then(incident: Incident, held_up: Sequence[GateRun], when: str, now: dateti
     """What to do once the cause is gone. It advises a clear only where that cannot load anything twice."""
     if not any(run.task for run in incident.runs):
         return "No run has been held back yet."
+    if not held_up:
+        return "No run is held back, so a load may have gone ahead without the data."
     loads = {_is_recovered(run, now) for run in held_up}
     if loads == {True}:
         return f"{when}, recovery loads what was held back. Do not clear the task."
@@ -295,12 +298,13 @@ def _way_to_load(owed: OwedRun, incident: Incident, now: datetime) -> str:
     run = owed.run
     if run.note:
         return _one_line(run.note, _MAX_REASON)
+    by_hand = f'a run for it with "{conf_key(owed.windows)}"'
     if any(it.state is DataState.ACCEPTED for window in owed.windows for it in incident.ledger.periods_in(window)):
-        return 'To load it with its gap, trigger a run for it with "accept_missing".'
+        return f'To load it with its gap, trigger {by_hand} and "accept_missing".'
     if _is_recovered(run, now):
         return _RECOVERED
     if not _is_safe_to_clear(owed):
-        return 'Trigger a run for it with "data_day". A clear would load the rest of its window again.'
+        return f"Trigger {by_hand}. A clear would load the rest of its window again."
     return "Clear its run, or backfill it if there is none." if run.state is GateState.NEVER_RAN else "Clear the task."
 
 

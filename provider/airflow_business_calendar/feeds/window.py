@@ -20,6 +20,8 @@ from airflow_business_calendar.clock import (
 from airflow_business_calendar.feeds.periods import period_at
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from airflow_business_calendar.feeds.feed import Feed
     from airflow_business_calendar.feeds.periods import Every
     from airflow_business_calendar.schedule.which_day import Cadence
@@ -99,6 +101,12 @@ def _offset(zone: tzinfo, wall: datetime) -> timedelta:
 
 def _period_at(instant: datetime, every: Every, feed: Feed) -> tuple[datetime, datetime]:
     return period_at(instant, every, get_zone(feed.key_timezone if length_of(every) < DAY else feed.timezone))
+
+
+def conf_key(windows: Iterable[Window]) -> str:
+    """The key of a run's conf that can name these windows. A day would load more than an hour that is owed."""
+    are_days = all(it == Window.of_days(it.days[0], it.days[-1], it.timezone) for it in windows)
+    return "data_day" if are_days else "data_window"
 
 
 def is_given(value: object) -> bool:

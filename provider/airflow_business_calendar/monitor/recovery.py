@@ -15,12 +15,12 @@ from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckEr
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateState, Ledger, OwedRun, without
 from airflow_business_calendar.feeds.periods import periods_overlapping
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX, GateRuns, PastRun, past_runs
+from airflow_business_calendar.feeds.window import conf_key
 
 MAX_DAYS = 366
 MAX_TRIES = 3
 
 _MAX_STARTED_AT_ONCE = 500
-_BY_HAND = 'Trigger a run for it with "data_day".'
 
 log = logging.getLogger(__name__)
 
@@ -176,7 +176,8 @@ class _Planner:
             return
         # Each other gate's recovery may have made one run for the same day, in which this gate was skipped.
         if sum(run.state is not GateState.PASSED for run in earlier) >= MAX_TRIES + self._gate.other_gates:
-            raise _GiveUpError(f"Recovery has given up: its runs did not get past the gate. {_BY_HAND}")
+            by_hand = f'Trigger a run for it with "{conf_key([part])}".'
+            raise _GiveUpError(f"Recovery has given up: its runs did not get past the gate. {by_hand}")
         if task_id := self._gate.repeated_task([original_id, *(run.run_id for run in earlier)]):
             raise _GiveUpError(
                 f"Recovery would repeat the task {task_id}. Clear the task {self._gate.task_id} instead."
