@@ -96,13 +96,16 @@ class AirflowGateRuns:
 
     def _counted_slots(self, instant: datetime, delta: Any) -> Iterator[Slot]:
         """A ``timedelta`` counts anew after each delay. These are the runs that it made, and those that fit between."""
-        runs = (run for run in runs_before(self.dag_id, instant + TICK) if run.run_type == "scheduled")
-        made = (Slot(*map(to_utc, (run.run_after, run.logical_date, run.data_interval_end))) for run in runs)
-        later = None
-        for slot in (slot for slot in made if slot.run_at <= instant):
-            while later and (later := Slot(*(time - delta for time in later[:3]))).run_at > slot.run_at:
-                yield later._replace(follows=slot) if later.run_at - delta < slot.run_at else later
-            yield (later := slot)
+        later: Slot | None = None
+        for run in runs_before(self.dag_id, instant + TICK):
+            if run.run_type != "scheduled" or run.run_after > instant:
+                continue
+            made = Slot(to_utc(run.run_after), to_utc(run.logical_date), to_utc(run.data_interval_end))
+            while later and later.run_at - delta > made.run_at:
+                later = Slot(later.run_at - delta, later.logical_date - delta, later.interval_end - delta)
+                yield later._replace(follows=made) if later.run_at - delta < made.run_at else later
+            yield made
+            later = made
 
     def planned_window(self, slot: Slot) -> Window | None:
         start, end, run_after = map(pendulum.instance, (slot.logical_date, slot.interval_end, slot.run_at))
