@@ -45,7 +45,7 @@ def test_a_gap_is_reminded_of_and_escalated_and_its_all_clear_names_the_owed_run
     [escalation] = api.wait_for("the escalation", lambda: stage.messages("#owed-escalated"))
     assert "Overdue: under a minute" not in escalation.as_posted().plain()
 
-    stage.put_settled("owed", f"{start:%Y%m%d%H%M}.csv")
+    stage.s3.put("owed", f"{start:%Y%m%d%H%M}.csv")
     assert api.wait_for_run(runs["owed-patient"])["state"] == "success"
     all_clear = stage.messages("#owed")[-1]
     assert (all_clear.thread_ts, all_clear.text[:12]) == (alert.ts, "Now complete")
@@ -58,7 +58,7 @@ def test_what_a_pause_left_out_is_told_and_loaded_once(stage, name):
     api, now = stage.api, datetime.now(UTC)
     stage.s3.create_bucket(name)
     for days in range(6):
-        stage.put_settled(name, f"{now - days * DAY:%F}.csv")
+        stage.s3.put(name, f"{now - days * DAY:%F}.csv")
     first = (now - 3 * DAY).replace(hour=0, minute=0, second=0, microsecond=0)
     pause_since(stage, name, first)
     api.unpause(name)
@@ -80,13 +80,13 @@ def test_what_a_pause_left_out_is_told_and_loaded_once(stage, name):
 def test_of_two_gates_with_a_load_each_only_the_recovered_side_loads(stage):
     api, name, day = stage.api, "owed-sides", str((datetime.now(UTC) - timedelta(3)).date())
     stage.s3.create_bucket(name)
-    stage.put_settled(name, f"right/{day}.csv")
+    stage.s3.put(name, f"right/{day}.csv")
     for dag_id in (name, f"{name}_recovery"):
         api.unpause(dag_id)
     first = api.wait_for_run(api.trigger(name, conf={"data_day": day, "reason": "audit"}))
     assert (api.task_states(first)["left"], api.task_states(first)["load_right"]) == ("failed", "success")
 
-    stage.put_settled(name, f"left/{day}.csv")
+    stage.s3.put(name, f"left/{day}.csv")
     assert api.wait_for_run(api.trigger(f"{name}_recovery"))["state"] == "success"
     [recovery] = (run for run in api.wait_for_runs(name, 2) if run["dag_run_id"] == f"recovery__{day}")
     assert api.task_states(recovery) == {
