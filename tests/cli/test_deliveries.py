@@ -27,7 +27,7 @@ def root(tmp_path):
     ("source", "status", "words"),
     [
         ("%Y-%m-%d/ --day 2026-03-09 --every day --manifest list.json --manifest-files files", 1, "b.csv (absent)"),
-        ("%Y-%m-%d/ --day 2026-03-09 --every day --min-files 3", 1, "fewer files than min_files"),
+        ("%Y-%m-%d/ --day 2026-03-09 --every day --min-files 3", 1, "fewer non-empty files"),
         ("rates.csv --day 2026-03-10 --every day --dated-by modified --due 07:00", 0, "2026-03-10"),
         ("%G-W%V.csv --day 2026-03-08 --every week", 1, "2026-W10"),
     ],
