@@ -20,7 +20,7 @@ from airflow_business_calendar import (
     recovery_dag,
 )
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.operators.gate_runs import RUN_IDS, RunIds, leave_record
+from airflow_business_calendar.operators.run_history import RUN_IDS, RunIds, leave_record
 from airflow_business_calendar.version_compat import AirflowSkipException
 from tests.alerts.support import waits  # noqa: F401
 from tests.notifications.support import Supervisor

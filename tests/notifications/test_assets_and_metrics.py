@@ -9,8 +9,7 @@ from airflow.sdk.execution_time.context import OutletEventAccessors
 
 from airflow_business_calendar import PartitionCompletenessSensor, version_compat
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.notifications.assets import describe_outlets
-from airflow_business_calendar.notifications.metrics import send_metrics
+from airflow_business_calendar.notifications.assets_and_metrics import describe_outlets, send_metrics
 from tests.alerts.support import FRIDAY, SATURDAY, SOURCE, SUNDAY, at, report
 
 ASSET = Asset("exports")

@@ -12,8 +12,8 @@ from airflow_business_calendar.alerts.events import AlertEvent, Chart, EventKind
 from airflow_business_calendar.alerts.incident import Incident, Told, kind_of_error
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds import CompletenessReport, Reason
+from airflow_business_calendar.feeds.gate_window import conf_key
 from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, OwedRun, PeriodEntry, TaskRef, merged
-from airflow_business_calendar.feeds.window import conf_key
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import (
     counted,

@@ -13,7 +13,6 @@ from airflow_business_calendar.calendars.definitions import (
     BothOpen,
     Definition,
     EitherOpen,
-    FromSource,
     Inverted,
     Named,
     WithDates,
@@ -21,6 +20,7 @@ from airflow_business_calendar.calendars.definitions import (
     year_table,
 )
 from airflow_business_calendar.calendars.exchanges import Exchange
+from airflow_business_calendar.calendars.known_years import FromSource
 from airflow_business_calendar.calendars.public_holidays import Country, Market
 from airflow_business_calendar.calendars.source import (
     CalendarRangeError,

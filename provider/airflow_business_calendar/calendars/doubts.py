@@ -7,8 +7,9 @@ from datetime import date
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.calendar import Calendar
-from airflow_business_calendar.calendars.definitions import Definition, FromSource, WithDates, source_year, year_table
+from airflow_business_calendar.calendars.definitions import Definition, WithDates, year_table
 from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
+from airflow_business_calendar.calendars.known_years import FromSource, source_year
 from airflow_business_calendar.calendars.public_holidays import Market
 from airflow_business_calendar.calendars.source import YearTable, has, on_weekdays, to_days
 from airflow_business_calendar.clock import DAY

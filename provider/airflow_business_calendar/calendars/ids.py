@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars.banks import BANK_IDS, BankDays
 from airflow_business_calendar.calendars.calendar import MAX_DEPTH, Calendar, Dates, as_days, checked_calendar
-from airflow_business_calendar.calendars.definitions import BothOpen, EitherOpen, FromSource
+from airflow_business_calendar.calendars.definitions import BothOpen, EitherOpen
 from airflow_business_calendar.calendars.exchanges import INSTALL_HINT, Exchange, exchange_names, has_exchanges
+from airflow_business_calendar.calendars.known_years import FromSource
 from airflow_business_calendar.calendars.public_holidays import (
     PUBLIC,
     Country,

@@ -1,26 +1,25 @@
 """Feeds: which partitions are expected, which of them a store holds, and the wait for the rest.
 
-- The door: a ``feed`` and its ``options``. ``hourly`` makes one from the keyword form.
-- Its inner form, the ``spec``: what is expected, in ``periods`` of a ``window``; a source, which is ``files``, or
-  a ``table`` with its ``sql``; and the ``checks`` that each ``partition`` has to pass, one of which needs its
-  ``usual_volume``.
-- Which key is whose: ``pattern``, which reads wildcards with ``matching``. ``hints`` looks for a wrong pattern.
-  A ``manifest`` lists its own files, and ``undated`` ones go by their time.
-- One ``poll`` gives a ``report``, in the ``wording`` of the feed's units, or one of the ``errors``.
-- Many polls: the ``wait``.
+- ``feed`` is what a user writes, ``options`` declares its arguments, and ``keyword_form`` is the short way for hours.
+- ``spec`` is a feed's inner form: the expected partitions of its ``periods``, a source, and the ``checks``.
+- ``gate_window`` says which time a run checks.
+- ``files`` is one source. It lists ``stores`` and matches keys with ``pattern``, or goes by a ``manifest`` or by the
+  times of ``undated`` files. ``table`` is the other source, and ``sql`` writes its query.
+- One ``poll`` gives a ``report``, and a ``wait`` repeats polls until it can decide.
+- The ``ledger`` folds reports and the ``run_history`` into a feed's gaps and owed runs.
 """
 
 from airflow_business_calendar.feeds.checks import Reason
 from airflow_business_calendar.feeds.errors import PartitionCheckError
 from airflow_business_calendar.feeds.feed import Feed
-from airflow_business_calendar.feeds.hourly import check_partitions, hourly_feed
+from airflow_business_calendar.feeds.gate_window import given_window
+from airflow_business_calendar.feeds.keyword_form import check_partitions, hourly_feed
 from airflow_business_calendar.feeds.manifest import Manifest
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats, PartitionStatus
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.report import CompletenessReport
 from airflow_business_calendar.feeds.spec import spec_of
 from airflow_business_calendar.feeds.table import Table
-from airflow_business_calendar.feeds.window import given_window
 
 __all__ = [
     "CompletenessReport",

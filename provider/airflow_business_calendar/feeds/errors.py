@@ -10,7 +10,7 @@ from typing import Any
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.safe_text import safe_pattern, safe_text
-from airflow_business_calendar.stored.failed_check import FAILED_CHECK, FailedCheck, StoredWindow
+from airflow_business_calendar.stored.report import FAILED_CHECK, FailedCheck, StoredWindow
 
 
 class PartitionCheckError(Exception):

@@ -17,6 +17,7 @@ from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds.checks import checks_of, checks_of_rows
 from airflow_business_calendar.feeds.errors import as_check_error
 from airflow_business_calendar.feeds.files import Files
+from airflow_business_calendar.feeds.gate_window import given_window
 from airflow_business_calendar.feeds.manifest import Manifest, ManifestFiles
 from airflow_business_calendar.feeds.options import (
     OPTIONS,
@@ -38,7 +39,6 @@ from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, Source, own_zone, spec_of
 from airflow_business_calendar.feeds.stores import Store, open_store
 from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
-from airflow_business_calendar.feeds.window import given_window
 from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.stored.codec import Json, from_json, to_json

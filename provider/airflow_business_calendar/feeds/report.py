@@ -23,11 +23,11 @@ from airflow_business_calendar.feeds.partition import (
 from airflow_business_calendar.feeds.periods import Every, as_every, plural_of
 from airflow_business_calendar.feeds.wording import describe_partitions, explain, markers_only_warning
 from airflow_business_calendar.stored.codec import Json
-from airflow_business_calendar.stored.failed_check import StoredWindow
 from airflow_business_calendar.stored.report import (
     REPORT,
     PartitionRow,
     StoredReport,
+    StoredWindow,
     instant_of,
     pack_periods,
     seconds_of,

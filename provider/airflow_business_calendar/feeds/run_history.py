@@ -15,11 +15,11 @@ from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, Ga
 from airflow_business_calendar.feeds.report import CompletenessReport
 
 RECOVERY_PREFIX = "recovery__"
+RUNS_PER_REQUEST = 50
 
 _NOT_MADE = "planned__"
 _LONGEST_STOP = 2000
 """How many planned runs in a row may be missed, with the run before them still found."""
-_MOST_IN_A_QUESTION = 50
 _DATED_ID = re.compile(r"(?:scheduled|manual|backfill|asset_triggered|recovery)__(\d{4}-\d\d-\d\d)")
 # How far a run's window usually reaches beyond the date in its id.
 _MARGIN = timedelta(days=7)
@@ -167,7 +167,7 @@ def _planned_runs(runs: GateRuns, until: datetime) -> Iterator[_Planned]:
         for each in _located(runs, batch):
             missed_in_a_row = 0 if each.run_id else missed_in_a_row + 1
             yield each
-        size = min(4 * size, _MOST_IN_A_QUESTION)
+        size = min(4 * size, RUNS_PER_REQUEST)
 
 
 def _located(runs: GateRuns, slots: Sequence[Slot]) -> Iterator[_Planned]:

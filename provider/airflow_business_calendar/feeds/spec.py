@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from airflow_business_calendar.clock import HOUR, TICK, Window, get_zone, local_date
+from airflow_business_calendar.feeds.gate_window import checked_window
 from airflow_business_calendar.feeds.partition import Dimensions, Partition, Value, combinations_of
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, name_of, periods_overlapping
-from airflow_business_calendar.feeds.window import checked_window
 
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar

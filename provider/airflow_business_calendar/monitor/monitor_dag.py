@@ -27,7 +27,7 @@ from airflow_business_calendar.monitor.recovery_dag import check_days, check_gat
 from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
 from airflow_business_calendar.monitor.watched import STORE_SECONDS, MonitoredDag, MonitoredGate
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.gate_runs import promise_recovery
+from airflow_business_calendar.operators.run_history import promise_recovery
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Protocol
 
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.gate_window import conf_key
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateState, Ledger, OwedRun, without
 from airflow_business_calendar.feeds.periods import periods_overlapping
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX, GateRuns, PastRun, past_runs
-from airflow_business_calendar.feeds.window import conf_key
 
 MAX_DAYS = 366
 MAX_TRIES = 3

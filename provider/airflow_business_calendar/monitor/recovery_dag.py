@@ -16,8 +16,8 @@ from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckEr
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.monitor.recovery import MAX_DAYS, Conf, plan_recovery
 from airflow_business_calendar.notifications.base import GateNotifier
-from airflow_business_calendar.operators.gate_runs import AirflowGateRuns
 from airflow_business_calendar.operators.gates import gates_beside, shares_a_load
+from airflow_business_calendar.operators.run_history import AirflowGateRuns
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 
 if TYPE_CHECKING:

@@ -19,8 +19,8 @@ from airflow_business_calendar.feeds.run_history import PastRun, Slot
 from airflow_business_calendar.monitor.notices import Notice
 from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.notifications.observations import of_gate
-from airflow_business_calendar.operators.gate_runs import AirflowGateRuns, GateLookups
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
+from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.tools.loading.feeds import rendered_outside_a_run
 from airflow_business_calendar.tools.loading.timetables import plan_of

@@ -14,11 +14,11 @@ from airflow_business_calendar.alerts import Lookups, Observation
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.stored.incidents import digest
+from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, conf
 
 CheckOutcome = CompletenessReport | PartitionCheckError
 
-_XCOM_KEY = "completeness"
 _CLOCK_SKEW = timedelta(minutes=1)
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def _pushed(context: Mapping[str, Any]) -> CheckOutcome | None:
     # The DAG processor calls back for a task that was killed, and on Airflow 3.0 reading an XCom there hangs.
     if not (AIRFLOW_V_3_1_PLUS or context.get("exception") or ti.state in ("success", "skipped")):
         return None
-    stored = ti.xcom_pull(task_ids=ti.task_id, key=_XCOM_KEY, map_indexes=ti.map_index)
+    stored = ti.xcom_pull(task_ids=ti.task_id, key=XCOM_KEY, map_indexes=ti.map_index)
     return _from_json(stored) if stored else None
 
 
@@ -110,7 +110,7 @@ def _is_from_before_a_clear(outcome: CheckOutcome, dag_run: Any) -> bool:
 
 def _stored_reports(task: Any, run_id: str) -> Iterator[tuple[int, Any]]:
     """Each map index of the task that left a report, with that report. An unmapped task has index -1."""
-    where = {"key": _XCOM_KEY, "dag_id": task.dag_id, "task_id": task.task_id, "run_id": run_id}
+    where = {"key": XCOM_KEY, "dag_id": task.dag_id, "task_id": task.task_id, "run_id": run_id}
     # get_all says how many there are, but not which index each belongs to.
     count = len(XCom.get_all(**where) or ())
     indexes = range(-1, conf.getint("core", "max_map_length", fallback=1024))

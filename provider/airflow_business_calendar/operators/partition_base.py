@@ -14,11 +14,11 @@ from airflow.sdk.definitions.param import ParamsDict
 
 from airflow_business_calendar.clock import HOUR, Window, as_instant
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
-from airflow_business_calendar.feeds.hourly import FEED_OPTIONS, s3_url
+from airflow_business_calendar.feeds.gate_window import is_given
+from airflow_business_calendar.feeds.keyword_form import FEED_OPTIONS, s3_url
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
-from airflow_business_calendar.feeds.window import is_given
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.safe_text import safe_rendering
 from airflow_business_calendar.timetables.run_facts import window_in_context
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.feeds import CompletenessReport
-
-XCOM_KEY = "completeness"
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)

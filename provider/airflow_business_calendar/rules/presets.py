@@ -26,7 +26,7 @@ from airflow_business_calendar.rules.vocabulary import (
     Weekday,
 )
 from airflow_business_calendar.stored.codec import Json
-from airflow_business_calendar.stored.rules import RULE, dump_rule
+from airflow_business_calendar.stored.timetable import RULE, dump_rule
 from airflow_business_calendar.wording import did_you_mean
 
 RuleLike: TypeAlias = Rule | Mapping[str, Any] | str

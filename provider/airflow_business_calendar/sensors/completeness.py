@@ -20,17 +20,19 @@ from airflow_business_calendar.feeds.options import ZERO, as_duration
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.feeds.wait import TABLE_INTERVAL, PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
-from airflow_business_calendar.notifications.assets import check_partition_keys, describe_outlets
+from airflow_business_calendar.notifications.assets_and_metrics import (
+    check_partition_keys,
+    describe_outlets,
+    send_metrics,
+)
 from airflow_business_calendar.notifications.base import GateNotifier
-from airflow_business_calendar.notifications.metrics import send_metrics
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.notifications.observations import observe, of_gate, running_task
-from airflow_business_calendar.operators.gate_runs import WAITING_XCOM_KEY as WAITING_XCOM_KEY
-from airflow_business_calendar.operators.gate_runs import GateLookups, leave_record, promised_recovery_days
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
-from airflow_business_calendar.operators.partition_base import XCOM_KEY as XCOM_KEY
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.operators.run_history import GateLookups, leave_record, promised_recovery_days
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import (
     AirflowException,

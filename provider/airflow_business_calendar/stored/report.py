@@ -1,6 +1,6 @@
-"""A completeness report, as gates leave it in XCom and as waits carry it.
+"""What a check came to, as gates leave it in XCom and as waits carry it: a report, or the record of a failed check.
 
-Version 1 had plain hours, as lists of their starts. Version 2 added a table of periods for every other feed.
+Version 1 of a report had plain hours, as lists of their starts. Version 2 added a table of periods for other feeds.
 Version 3 has that table for every feed, packed, and with each partition's file and time of arrival.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import accumulate, pairwise
 from math import prod
 from typing import Annotated, Literal, NamedTuple
@@ -17,11 +17,43 @@ from msgspec import Meta, ValidationError
 
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.stored.codec import Format, FormatError, Json, from_json, pack, to_json, unpack
-from airflow_business_calendar.stored.failed_check import StoredWindow
+
+XCOM_KEY = "completeness"
+WAITING_XCOM_KEY = "completeness_so_far"
+"""What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
 
 Instant = Annotated[datetime, Meta(tz=True)]
 PeriodTimes = tuple[datetime, datetime, datetime]
 """A period's start, its end and its due time."""
+
+
+@dataclass(frozen=True)
+class StoredWindow:
+    """Its bounds are ISO text with an offset, as in a report. ``days`` is for those who read the JSON."""
+
+    start: str
+    end: str
+    timezone: str
+    days: tuple[date, ...] = ()
+
+    @classmethod
+    def of(cls, window: Window) -> StoredWindow:
+        return cls(window.start.isoformat(), window.end.isoformat(), window.timezone, window.days)
+
+    def as_window(self) -> Window:
+        return Window(datetime.fromisoformat(self.start), datetime.fromisoformat(self.end), self.timezone)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedCheck:
+    complete: bool = False
+    """Always False. It lets a task read this record as it would a report."""
+    error: str
+    source: str
+    window: StoredWindow | None
+    feed: str | None = None
+    feed_id: str | None = None
+    checked_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,3 +166,4 @@ def _pack_the_periods(report: Json) -> Json:
 
 
 REPORT = Format("completeness report", (_list_the_hours, _pack_the_periods))
+FAILED_CHECK = Format("record of a failed check")

@@ -33,8 +33,9 @@ from airflow_business_calendar.clock import (
     to_instant,
     zone_name,
 )
-from airflow_business_calendar.sensors.completeness import WAITING_XCOM_KEY, XCOM_KEY, PartitionCompletenessSensor
+from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 from airflow_business_calendar.stored.incidents import KEY_PREFIX
+from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.pages import history
 from airflow_business_calendar.tools.pages.health import RECENT, DagInfo, health_of_feeds, latest_runs

@@ -13,8 +13,7 @@ from itertools import islice
 from typing import Any
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
-from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.store import File, group_by_listing
+from airflow_business_calendar.feeds.stores.store import File, Location, group_by_listing
 
 GCS_OPTIONS = ("project", "token", "requester_pays", "endpoint_url", "requests_timeout", "timeout")
 AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")

@@ -14,8 +14,7 @@ from stat import S_IFDIR, S_IFLNK, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG
 from typing import Any, NamedTuple, Protocol
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
-from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing
+from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, group_by_listing
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 

@@ -12,9 +12,8 @@ from typing import Any
 from airflow_business_calendar.feeds.stores import blobs, s3
 from airflow_business_calendar.feeds.stores.errors import as_store_error
 from airflow_business_calendar.feeds.stores.folders import Disk, FolderStore, Fsspec
-from airflow_business_calendar.feeds.stores.location import Location
 from airflow_business_calendar.feeds.stores.sftp import sftp_session
-from airflow_business_calendar.feeds.stores.store import Store
+from airflow_business_calendar.feeds.stores.store import Location, Store
 from airflow_business_calendar.safe_text import holds_secret
 
 # For each store: our extra, the library that lists it, and the provider that reads its connection.

@@ -14,8 +14,7 @@ from urllib.parse import unquote_plus
 
 from airflow_business_calendar.feeds.stores import errors
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
-from airflow_business_calendar.feeds.stores.location import Location
-from airflow_business_calendar.feeds.stores.store import File, folder_of, group_by_listing, shared_start
+from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, group_by_listing, shared_start
 from airflow_business_calendar.validation import as_flag
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error
 from airflow_business_calendar.feeds.stores.folders import Stat
-from airflow_business_calendar.feeds.stores.location import Location
+from airflow_business_calendar.feeds.stores.store import Location
 
 T = TypeVar("T")
 

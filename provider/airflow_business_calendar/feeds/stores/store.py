@@ -1,13 +1,70 @@
-"""What every store can do, and the arithmetic of key prefixes that they share."""
+"""What all stores share: the ``Location`` that a URL names, the ``Store`` protocol, and helpers for key prefixes."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from os.path import commonprefix
 from typing import NamedTuple, Protocol
 
-from airflow_business_calendar.feeds.stores.location import Location
+from airflow_business_calendar.safe_text import refuse_secrets
+
+# For each store: what may stand in the bucket's place, what it is called, and an example.
+_BUCKETS = {
+    "s3": (r"[\w.-]+|arn:[\w.:/-]+", "bucket name", "exports"),
+    "gs": (r"[\w.-]+", "bucket name", "exports"),
+    "abfs": (r"[\w$-]+(@[\w.-]+)?", "container name", "exports"),
+    "sftp": (r"([\w.-]+@)?[\w.-]+(:\d{1,5})?", "host name", "sftp.example.com"),
+    "file": ("", "", ""),
+}
+_ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
+
+# The slashes in an access point's ARN belong to the bucket.
+_ACCESS_POINT = r"arn:[^/]*:(?:outpost/[^/]+/)?accesspoint/[^/]+"
+# Not urlsplit, which would cut the path at "#" or "?".
+_URL = re.compile(rf"(\w+)://({_ACCESS_POINT}|[^/]*)/?(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A place in a store. ``bucket`` is Azure's container and SFTP's host too, and is empty for a disk."""
+
+    scheme: str
+    bucket: str
+    path: str = ""
+
+    def __post_init__(self) -> None:
+        if self.scheme not in _BUCKETS:
+            raise ValueError(f"{self.scheme}:// is not a store that can be listed. Use one of {_schemes()}.")
+        regex, noun, example = _BUCKETS[self.scheme]
+        if isinstance(self.bucket, str) and re.fullmatch(regex, self.bucket, re.ASCII):
+            return
+        refuse_secrets(URL=self)
+        if self.scheme == "file":
+            raise ValueError(
+                f"{str(self)!r} is not an absolute path. Write three slashes, as in 'file:///{self.bucket}/...'."
+            )
+        raise ValueError(f"{self.bucket!r} is not a {noun}. Give the name alone, such as {example!r}.")
+
+    @classmethod
+    def parse(cls, url: str) -> Location:
+        """The location that ``url`` names. Nothing in its path is decoded."""
+        refuse_secrets(URL=url)
+        parts = _URL.fullmatch(url)
+        if parts is None:
+            raise ValueError(f"{url!r} names no store. Start it with one of {_schemes()}.")
+        scheme, bucket, path = parts.groups()
+        return cls(_ALIASES.get(scheme.lower(), scheme.lower()), bucket, path)
+
+    @property
+    def account(self) -> str:
+        """The storage account that an Azure URL names after its container, if any."""
+        return self.bucket.partition("@")[2].partition(".")[0] if self.scheme == "abfs" else ""
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.bucket}/{self.path}"
 
 
 class File(NamedTuple):
@@ -55,3 +112,7 @@ def group_by_listing(prefixes: Iterable[str], widen: Callable[[str], str] = str)
             listed = widened
         groups.setdefault(listed, []).append(prefix)
     return groups
+
+
+def _schemes() -> str:
+    return ", ".join(f"{scheme}://" for scheme in _BUCKETS)

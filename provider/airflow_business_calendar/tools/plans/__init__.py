@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone
 from airflow_business_calendar.feeds import Feed, spec_of
-from airflow_business_calendar.feeds.window import run_window
+from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run

@@ -1,4 +1,4 @@
-"""Asks Airflow, from within a task, about a gate's other runs."""
+"""The Airflow side of ``feeds.run_history``: how a task looks up a gate's other runs, and what it records for that."""
 
 from __future__ import annotations
 
@@ -23,21 +23,18 @@ from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
-from airflow_business_calendar.feeds.run_history import Slot, missed_runs
+from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, missed_runs
 from airflow_business_calendar.notifications.observations import of_gate
-from airflow_business_calendar.operators.partition_base import XCOM_KEY, BasePartitionOperator
+from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest
+from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import LOOKBACKS, delta_of
-
-WAITING_XCOM_KEY = "completeness_so_far"
-"""What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
 
 _CONF_XCOM_KEY = "completeness_conf"
 _NOT_PASSED_ON = ("data_day", "data_window", "business_date", "accept_missing", "recover")
 # Airflow's client gives up on a DAG's whole history at about 35,000 runs. Noting runs starts well before listing ends.
 _MOST_RUNS_LISTED, _RUNS_NOTED_FROM, _MOST_RUNS_NOTED = 5000, 2500, 2000
-_MOST_IN_A_QUESTION = 50
 
 RUN_IDS = Format("record of a gate's unplanned runs")
 PROMISE = Format("promise of recovery")
@@ -240,8 +237,8 @@ def _states_by_id(
     ti: Any, dag_id: str, task_id: str, run_ids: Sequence[str], map_index: int = -1
 ) -> dict[str, str | None]:
     states: dict[str, Mapping[str, str | None]] = {}
-    for first in range(0, len(run_ids), _MOST_IN_A_QUESTION):
-        some = list(run_ids[first : first + _MOST_IN_A_QUESTION])
+    for first in range(0, len(run_ids), RUNS_PER_REQUEST):
+        some = list(run_ids[first : first + RUNS_PER_REQUEST])
         states |= ti.get_task_states(dag_id=dag_id, task_ids=[task_id], run_ids=some)
     return _of_instance(states, task_id, map_index)
 
