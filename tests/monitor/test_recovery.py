@@ -20,7 +20,7 @@ from airflow_business_calendar import (
     recovery_dag,
 )
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.operators.run_history import RUN_IDS, RunIds, leave_record
+from airflow_business_calendar.operators.run_history import RUN_IDS, RunIds, record_unplanned_run
 from airflow_business_calendar.version_compat import AirflowSkipException
 from tests.alerts.support import waits  # noqa: F401
 from tests.notifications.support import Supervisor
@@ -456,7 +456,7 @@ def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform, monkeypat
     assert platform.plan(gate) == []
     platform.deliver(FRIDAY, SATURDAY)
     platform.run("by hand", SATURDAY)
-    leave_record(gate, {"dag_run": SimpleNamespace(run_type="manual", run_id="by hand", conf={})})
+    record_unplanned_run(gate, {"dag_run": SimpleNamespace(run_type="manual", run_id="by hand", conf={})})
     assert platform.plan(gate) == ["recovery__2026-03-06"]
     platform.run("recovery__2026-03-06", FRIDAY)
     assert (platform.plan(gate), platform.listings) == ([], 0)

@@ -59,7 +59,7 @@ def test_a_server_whose_clock_is_ahead_may_deliver_in_the_last_poll_interval(gat
     """No poll is quite on time, least of all a rescheduled one."""
     sleep_exactly = WaitState.seconds_to_next_poll
     monkeypatch.setattr(WaitState, "seconds_to_next_poll", lambda *arguments: sleep_exactly(*arguments) + 1)
-    monkeypatch.setattr(completeness, "safe_return", lambda instant: instant + timedelta(seconds=20))
+    monkeypatch.setattr(completeness, "safe_resume_time", lambda instant: instant + timedelta(seconds=20))
     put(gate, "22#0.gz", others)
     events = [(night("02:59"), partial(put, gate, "23#0.gz", last))]
     assert ending(gate, mode, "02:42", events) == ("success", "03:10")

@@ -7,7 +7,7 @@ from airflow_business_calendar.alerts import read_incidents
 from airflow_business_calendar.clock import DAY, HOUR
 from airflow_business_calendar.monitor import notices
 from airflow_business_calendar.monitor.watch import FeedWatch
-from airflow_business_calendar.notifications.observations import of_gate
+from airflow_business_calendar.notifications.observations import with_gate_settings
 from tests.simulation.world import ALL_DAYS, FIRST_DAY, MINUTE, Dag, World
 
 EVERY = 3 * HOUR  # in place of 15 minutes, which would make each history twelve times as costly
@@ -31,7 +31,7 @@ class Gate:
         return (slot for slot in self.windows if slot.run_at > instant)
 
     def finding(self, run, feed, now):
-        return of_gate(run.finding(self, feed, now), self.dag)
+        return with_gate_settings(run.finding(self, feed, now), self.dag)
 
     def check(self, window):
         return self.dag.check({}, window)

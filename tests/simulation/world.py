@@ -20,7 +20,7 @@ from airflow_business_calendar.feeds.run_history import Slot, missed_runs
 from airflow_business_calendar.feeds.stores import File, StoreError
 from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.monitor.recovery import plan_recovery
-from airflow_business_calendar.notifications.observations import of_gate
+from airflow_business_calendar.notifications.observations import with_gate_settings
 from tests.simulation.stand_ins import Slack, Variables
 
 FIRST_DAY = datetime(2026, 2, 20, tzinfo=UTC)
@@ -180,7 +180,7 @@ class Dag:
 
     def _tell(self, run, state):
         task = TaskRef(self.dag_id, self.task_id, run.run_id)
-        finding = of_gate(Finding.of(run.outcome, task, state, now=self.world.now), self)
+        finding = with_gate_settings(Finding.of(run.outcome, task, state, now=self.world.now), self)
         backfill = self.dag_id if run.run_id.startswith("backfill__") else None
         return self.world.tell(Observation.of(run.outcome, finding, backfill), _Lookups(self, run))
 
@@ -218,7 +218,7 @@ class _Lookups:
     def missed_runs(self, own, known):
         if not self.run.run_id.startswith("scheduled__"):
             return []
-        return [of_gate(it, self.dag) for it in missed_runs(self.dag, own, self.run.slot.run_at, known)]
+        return [with_gate_settings(it, self.dag) for it in missed_runs(self.dag, own, self.run.slot.run_at, known)]
 
 
 class World:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed
     from airflow_business_calendar.feeds.stores import File
 
-_COPIED_FIRST = HOUR  # a marker that is older than its data by more than this is from an earlier attempt
+_LONGEST_MARKER_LAG = HOUR  # a marker that is older than its data by more than this is from an earlier attempt
 
 
 class Reason(StrEnum):
@@ -110,10 +110,10 @@ class Evidence:
     markers: tuple[File, ...] = ()
     """The newest marker of each folder that needs one, or every manifest."""
     urls: tuple[str, ...] = ()
-    """Those of its data files, if the feed has ``list_files``."""
-    flaw: Objection | None = None
+    """The URLs of its data files, if the feed has ``list_files``."""
+    manifest_mismatch: Objection | None = None
     """How it differs from its manifest."""
-    doubt: Doubt | None = None
+    cannot_check: CannotCheck | None = None
 
     @property
     def has_arrived(self) -> bool:
@@ -125,17 +125,17 @@ class Evidence:
         return self.marker_lag == timedelta(0)
 
 
-class Doubt(NamedTuple):
-    """Why a source cannot tell whether a partition is there. A poll that asks about it could not check."""
+class CannotCheck(NamedTuple):
+    """Why a source cannot tell whether a partition is there. The poll then raises ``PartitionCheckError``."""
 
     reason: str
     since: datetime | None = None
-    """Until then, the cause may be a writer that is still at work."""
+    """The poll fails only from this time on. Before it, the cause may be a writer that is still at work."""
     transient: bool = False
 
 
-class Background(NamedTuple):
-    """What is known of a partition besides the latest evidence."""
+class PartitionHistory(NamedTuple):
+    """What earlier polls and earlier weeks tell of a partition."""
 
     settles_at: datetime | None = None
     """When it will have stayed unchanged for long enough, if it has not."""
@@ -152,29 +152,29 @@ class Objection(NamedTuple):
 
 
 class Check(Protocol):
-    def objection(self, found: Evidence, known: Background, /) -> Objection | None: ...
+    def objection(self, found: Evidence, history: PartitionHistory, /) -> Objection | None: ...
 
 
 @dataclass(frozen=True)
 class NoUpload:
     """No writer is at work. With an explicit ``settle``, an upload that has stopped for so long is a leftover."""
 
-    yields_to_settle: bool
+    ends_when_settled: bool
 
-    def objection(self, found: Evidence, known: Background) -> Objection | None:
+    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
         if found.upload is None:
             return None
-        return _until_settled(Objection(Reason.UPLOADING, found.upload), known, self.yields_to_settle)
+        return _until_settled(Objection(Reason.UPLOADING, found.upload), history, self.ends_when_settled)
 
 
 @dataclass(frozen=True)
 class HasData:
-    """There is a byte that can be read, unless ``min_bytes=0``."""
+    """It has a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
 
     may_be_empty: bool
     may_be_marker_alone: bool
 
-    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
         if found.archived:
             return Objection(Reason.ARCHIVED, found.archived)
         if found.stats.count:
@@ -188,37 +188,37 @@ class HasData:
 class HasMarker:
     """The marker is there, and is not left from an earlier attempt."""
 
-    yields_to_settle: bool
+    ends_when_settled: bool
 
-    def objection(self, found: Evidence, known: Background) -> Objection | None:
+    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
         if found.marker_lag is None:
             return Objection(Reason.NO_MARKER, found.marker)
-        if found.marker_lag <= _COPIED_FIRST:
+        if found.marker_lag <= _LONGEST_MARKER_LAG:
             return None
-        return _until_settled(Objection(Reason.OLD_MARKER, found.marker), known, self.yields_to_settle)
+        return _until_settled(Objection(Reason.OLD_MARKER, found.marker), history, self.ends_when_settled)
 
 
 class MatchesManifest:
     """The manifest is there, and so is each file that it lists."""
 
-    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
-        return found.flaw
+    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
+        return found.manifest_mismatch
 
 
 @dataclass(frozen=True)
 class MinFiles:
-    """An empty file does not count, unless ``min_bytes=0``."""
+    """It has at least ``min_files`` files. An empty one does not count, unless ``min_bytes=0``."""
 
     least: int
     may_be_empty: bool
 
-    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
         files = found.stats.count - (0 if self.may_be_empty else found.empty_files)
         return Objection(Reason.FEW_FILES, found.file) if files < self.least else None
 
 
 class HasRows:
-    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
         return None if found.stats.count else Objection(Reason.NO_ROWS)
 
 
@@ -228,30 +228,30 @@ class HasSettled:
 
     reason: Reason = Reason.UNSETTLED
 
-    def objection(self, found: Evidence, known: Background) -> Objection | None:
-        return Objection(self.reason, found.file, known.settles_at) if known.settles_at else None
+    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
+        return Objection(self.reason, found.file, history.settles_at) if history.settles_at else None
 
 
 @dataclass(frozen=True)
 class MinSize:
-    """In bytes, or in rows."""
+    """It has at least ``min_bytes`` bytes, or ``min_rows`` rows."""
 
     least: int
     reason: Reason = Reason.TOO_SMALL
 
-    def objection(self, found: Evidence, _known: Background, /) -> Objection | None:
+    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
         return Objection(self.reason, found.file) if found.stats.size < self.least else None
 
 
 @dataclass(frozen=True)
 class MinVolume:
-    """With too little history to say what is usual, it passes."""
+    """It has at least this share of its usual size. With too little history to say what is usual, it passes."""
 
     share: float
     reason: Reason = Reason.LOW_VOLUME
 
-    def objection(self, found: Evidence, known: Background) -> Objection | None:
-        is_low = found.stats.size < self.share * (known.usual_bytes or 0)
+    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
+        is_low = found.stats.size < self.share * (history.usual_bytes or 0)
         return Objection(self.reason, found.file) if is_low else None
 
 
@@ -283,14 +283,14 @@ def checks_of_rows(feed: Feed) -> tuple[Check, ...]:
     return tuple(filter(None, checks))
 
 
-def first_objection(checks: Iterable[Check], found: Evidence, known: Background) -> Objection | None:
+def first_objection(checks: Iterable[Check], found: Evidence, history: PartitionHistory) -> Objection | None:
     for check in checks:
-        if objection := check.objection(found, known):
+        if objection := check.objection(found, history):
             return objection
     return None
 
 
-def _until_settled(objection: Objection, known: Background, yields_to_settle: bool) -> Objection | None:
-    if not yields_to_settle:
+def _until_settled(objection: Objection, history: PartitionHistory, ends_when_settled: bool) -> Objection | None:
+    if not ends_when_settled:
         return objection
-    return objection._replace(ends_at=known.settles_at) if known.settles_at else None
+    return objection._replace(ends_at=history.settles_at) if history.settles_at else None

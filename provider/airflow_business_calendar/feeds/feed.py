@@ -266,7 +266,7 @@ class Feed:
 
     def _compile(self, days: SelectedDays | None, timezone_is_default: bool, states_due_time: bool) -> FeedSpec:
         options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
-        if self.every in WHOLE_DAYS:  # They are the feed's own, in whichever zone a table has its times.
+        if self.every in WHOLE_DAYS:  # Days follow the feed's zone, whichever zone a table's times are in.
             options["key_timezone"] = self.timezone
         expected = Expectation(delivery_days=days, timezone_is_default=timezone_is_default, **options)
         source: Files | Rows
@@ -293,7 +293,7 @@ class Feed:
 
     def _files(self, key_pattern: str, expected: Expectation) -> Files:
         options = {
-            "trusts_names": self.min_bytes == 0,
+            "may_be_empty": self.min_bytes == 0,
             "is_dated_by_time": self.dated_by == "modified",
             "keeps_keys": self.list_files,
         }

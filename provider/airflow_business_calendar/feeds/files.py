@@ -51,7 +51,7 @@ class _Tally:
     keys: list[str] = field(default_factory=list)
     """Kept only for ``list_files``."""
     uploads: dict[str, File] = field(default_factory=dict)
-    """By the key that each will have."""
+    """Unfinished uploads, by the key that each will have when it is finished."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,8 @@ class Files:
     key_pattern: str
     marker_pattern: str | None
     expected: Expectation
-    trusts_names: bool
-    """With ``min_bytes=0`` a name is enough, also one inside a table that keeps its own list of files."""
+    may_be_empty: bool
+    """True with ``min_bytes=0``, which also allows an empty manifest and a pattern inside a Delta or similar table."""
     is_dated_by_time: bool
     keeps_keys: bool
 
@@ -157,14 +157,14 @@ class Files:
         # An upload is a leftover if its finished file is there. To tell without keeping every name, list once more.
         if doubtful := [each for each, found in evidence.items() if found.upload and found.stats.count]:
             evidence |= self._read(store, doubtful, unfinished)[0]
-        if not (self.marker or self.trusts_names):
+        if not (self.marker or self.may_be_empty):
             refuse_table_format(store, self.pattern, (found.file for found in evidence.values() if found.file))
         return evidence
 
     def _read(
         self, store: Store, partitions: Collection[Partition], sought: Collection[str]
     ) -> tuple[dict[Partition, Evidence], set[str]]:
-        """The evidence, and the keys that its uploads will have. Of these, only the ``sought`` are looked for."""
+        """The evidence, and the final key of each upload. An upload whose ``sought`` key exists is a leftover."""
         pattern, marker = self.pattern, self.marker
         labels = {each: (self.label(pattern, each), self.label(marker, each) if marker else ()) for each in partitions}
         tallies = {label: _Tally() for label, _ in labels.values()}

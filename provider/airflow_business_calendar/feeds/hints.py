@@ -31,7 +31,7 @@ _LOGS = {"_delta_log/": "Delta", ".hoodie/": "Hudi"}
 
 
 class Hints(NamedTuple):
-    """They change no partition's state."""
+    """Signs that a pattern is mistyped. They change no partition's state."""
 
     nearby_keys: tuple[str, ...] = ()
     """Keys that exist close to where the data should be."""
@@ -45,16 +45,16 @@ def find_hints(store: Store, files: Files, absent: Collection[Partition], found:
     pattern = files.pattern
     prefixes = pattern.prefixes(files.label(pattern, partition) for partition in absent)
     near = _keys_near(store, pattern, prefixes)
-    strangers = [key for key in near if not _belongs_to(files, key)]
-    if not strangers:
+    unmatched = [key for key in near if not _belongs_to(files, key)]
+    if not unmatched:
         return Hints()
     padding = _padding_hint(store, files, absent, found)
     is_matched = any(pattern.label_of(key) is not None for key in near)
     if is_matched or _has_delivered_before(store, files, next(iter(absent))):
-        # The pattern is right, so these are other feeds' files, but for one with another ending or letter case.
+        # The pattern is right, so show only keys that differ from it in their ending or letter case.
         starts = tuple(map(str.lower, prefixes))
-        strangers = [key for key in strangers if key.lower().startswith(starts) and not pattern.matches_several]
-    return Hints(tuple(map(files.path, strangers)), padding)
+        unmatched = [key for key in unmatched if key.lower().startswith(starts) and not pattern.matches_several]
+    return Hints(tuple(map(files.path, unmatched)), padding)
 
 
 def refuse_table_format(store: Store, pattern: KeyPattern, data_files: Iterable[str]) -> None:
@@ -112,7 +112,7 @@ def _has_delivered_before(store: Store, files: Files, first: Partition) -> bool:
 def _padding_hint(
     store: Store, files: Files, absent: Collection[Partition], found: Collection[Partition]
 ) -> str | None:
-    """The store is asked only if no partition that was ``found`` shows that its keys are padded."""
+    """Advice to write ``%-H`` or the like, if such keys exist and no ``found`` partition has padded ones."""
     for unpadded in dict.fromkeys(map(files.pattern.unpadded, _PADDED)):
         count_respelled = partial(_count_respelled, files, unpadded)
         if unpadded == files.pattern or unpadded.syntax_problem() or any(map(count_respelled, found)):

@@ -1,6 +1,6 @@
 """The one account of a feed: which of its data is there, and which of its runs are owed.
 
-A ``Finding`` is what one check came to. A ``Ledger`` is a pure fold of a feed's findings. Alerts, recovery, ``status``
+A ``Finding`` is the result of one check. A ``Ledger`` is a pure fold of a feed's findings. Alerts, recovery, ``status``
 and the pages all read it, and use the words of ``DataState`` and ``GateState``.
 """
 
@@ -80,16 +80,16 @@ class TaskRef(NamedTuple):
 
     @property
     def gate(self) -> tuple[str, str, int]:
-        """What is the same in every run."""
+        """The gate itself, without the run."""
         return self.dag_id, self.task_id, self.map_index
 
 
 @dataclass(frozen=True, kw_only=True)
 class FeedRef:
-    """As much of a feed as it takes to recognise it and to speak of it."""
+    """Enough of a feed to recognise it and to name it in a message."""
 
     id: str | None = None
-    """``Feed.identity``. None if the check failed before that was known, or an earlier release stored it."""
+    """``FeedSpec.identity``. None if the check failed before that was known, or an earlier release stored it."""
     name: str | None = None
     source: str
     marker: str | None = None
@@ -167,7 +167,7 @@ class GateRun:
 
 @dataclass(frozen=True)
 class Finding:
-    """What one check came to. A run that left no report, such as one that never ran, has no periods."""
+    """The result of one check. A run that left no report, such as one that never ran, has no periods."""
 
     feed: FeedRef
     run: GateRun
@@ -244,7 +244,7 @@ class Ledger:
         return Ledger(self.feed, tuple(periods[start] for start in sorted(periods)), tuple(runs.values()))
 
     def as_of(self, now: datetime) -> Ledger:
-        """The ledger in which what was pending at a gate's last word is missing, once that gate's deadline is past."""
+        """The ledger at ``now``: what a gate last saw as pending is missing once that gate's deadline is past."""
         overdue = {
             period.start
             for run in self.runs
@@ -283,7 +283,7 @@ class Ledger:
 
     @cached_property
     def owed(self) -> tuple[OwedRun, ...]:
-        """The runs that were held back or never ran, without what another run of their gate has or will let through."""
+        """The runs that were held back or never ran, less the time that another run of their gate passed or awaits."""
         taken = self._windows_by_gate(GateState.PASSED, GateState.WAITING)
         owed = []
         for run in self.runs:
@@ -310,7 +310,7 @@ class Ledger:
 
     @property
     def state(self) -> DataState:
-        """The feed in a word. An open gap outweighs a failed check, and with neither, the latest period speaks."""
+        """The feed's overall state: an open gap first, then a failed check, a pending period, and the latest one."""
         if self.gaps:
             return DataState.MISSING
         if self.failed_checks:

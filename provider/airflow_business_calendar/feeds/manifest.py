@@ -13,7 +13,7 @@ from posixpath import normpath
 import jmespath
 from jmespath.exceptions import JMESPathError
 
-from airflow_business_calendar.feeds.checks import Doubt, Evidence, Objection, Reason
+from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
@@ -90,7 +90,7 @@ class _Delivery:
     absent: list[str] = field(default_factory=list)
     wrong_size: list[str] = field(default_factory=list)
     has_sizes: bool = False
-    doubt: Doubt | None = None
+    cannot_check: CannotCheck | None = None
     """Why the manifest cannot be used."""
 
 
@@ -113,7 +113,7 @@ class ManifestFiles(Files):
             if found.marker_lag is not None:
                 self._compare(partition, found, list(map(delivery_of, sorted(set(found.markers)))))
             elif found.stats.count:
-                found.flaw = Objection(Reason.NO_MANIFEST, found.marker)
+                found.manifest_mismatch = Objection(Reason.NO_MANIFEST, found.marker)
         return evidence
 
     def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
@@ -128,8 +128,8 @@ class ManifestFiles(Files):
         matched, written_at = found.stats.count, found.marked_at
         files = list({file.key: file for each in deliveries for file in each.files}.values())
         label, labels = self.label(self.pattern, partition), [self.pattern.label_of_data(file.key) for file in files]
-        is_anothers = label not in labels and any(labels)  # such as a copy of yesterday's manifest
-        if self.has_coarse_marker or is_anothers:
+        lists_another_partition = label not in labels and any(labels)  # such as a copy of yesterday's manifest
+        if self.has_coarse_marker or lists_another_partition:
             files = [file for file, its_label in zip(files, labels, strict=True) if its_label == label]
         found.empty_files = sum(not file.size for file in files)
         found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.keeps_keys)
@@ -141,20 +141,20 @@ class ManifestFiles(Files):
 
         absent = [f"{name} (absent)" for each in deliveries for name in each.absent]
         faults = absent + [text for each in deliveries for text in each.wrong_size]
-        found.doubt = next((each.doubt for each in deliveries if each.doubt), None)
-        if found.doubt:
-            found.flaw = Objection(Reason.HALF_MANIFEST, found.marker, found.doubt.since)
+        found.cannot_check = next((each.cannot_check for each in deliveries if each.cannot_check), None)
+        if found.cannot_check:
+            found.manifest_mismatch = Objection(Reason.HALF_MANIFEST, found.marker, found.cannot_check.since)
         elif faults:
             more = f" and {len(faults) - _MOST_NAMED:,} more" if len(faults) > _MOST_NAMED else ""
             named = safe_text(", ".join(faults[:_MOST_NAMED])) + more
-            found.flaw = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, named)
+            found.manifest_mismatch = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, named)
 
         # On a disk, a file grows under its name: a listed one that came after the manifest, or a list of lines itself.
         may_grow = self.pattern.scheme in FOLDER_SCHEMES and (
             (newest > written_at and not all(each.has_sizes for each in deliveries))
             or (self.files_path is None and (matched > len(files) or not files))
         )
-        found.marker_lag = MINUTE if may_grow or found.flaw else ZERO
+        found.marker_lag = MINUTE if may_grow or found.manifest_mismatch else ZERO
         found.marked_at = written_at if found.marker_lag else newest
 
     def _delivery(self, store: Store, manifest: File) -> _Delivery:
@@ -163,14 +163,16 @@ class ManifestFiles(Files):
         content = store.read(location, MAX_MANIFEST_BYTES) or b""
         try:
             sizes = entries_of(content, self.files_path)
-            if not (sizes or self.files_path or self.trusts_names):
+            if not (sizes or self.files_path or self.may_be_empty):
                 raise ValueError("it is empty")
             places = {name: self._places(name, folder_of(manifest.key)) for name in sizes}
         except (ValueError, RecursionError) as error:
             reason = f"the manifest {location} cannot be used: {error}. Check it, or ask the source for a new one."
-            return _Delivery(doubt=Doubt(reason, manifest.modified + SETTLE_OF_SEVERAL_FILES, transient=True))
+            return _Delivery(
+                cannot_check=CannotCheck(reason, manifest.modified + SETTLE_OF_SEVERAL_FILES, transient=True)
+            )
         except StoreError as error:
-            return _Delivery(doubt=Doubt(f"the manifest {location} {error}"))
+            return _Delivery(cannot_check=CannotCheck(f"the manifest {location} {error}"))
 
         delivery, files = _Delivery(has_sizes=None not in sizes.values()), self._find(store, places)
         for name, size in sizes.items():

@@ -91,7 +91,7 @@ class PartitionStatus(Partition):
     usual_bytes: int | None = None
     """What ``min_volume`` compares it with, if the store has enough history."""
     urls: tuple[str, ...] = ()
-    """Those of its data files, if it is present and the feed has ``list_files``."""
+    """The URLs of its data files, if it is present and the feed has ``list_files``."""
 
     def __hash__(self) -> int:
         return Partition.__hash__(self)

@@ -105,7 +105,7 @@ _MAX_WILDCARDS = 8
 
 
 class Upload(NamedTuple):
-    """What a key that is being written tells."""
+    """A file that is still being written, as read from its key."""
 
     finished: str
     """The key that will be there when it is done."""
@@ -114,7 +114,7 @@ class Upload(NamedTuple):
 
 
 def upload_of(key: str) -> Upload | None:
-    """None unless this is an upload or a staging file."""
+    """The upload that a key belongs to. None unless it is an upload or a staging file."""
     folder = folder_of(key)
     name = key.removeprefix(folder)
     if key.endswith(_FOLDER_ENDINGS):

@@ -8,7 +8,14 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from airflow_business_calendar.clock import DAY, Window
-from airflow_business_calendar.feeds.checks import TOO_LITTLE, Background, Evidence, Objection, Reason, first_objection
+from airflow_business_calendar.feeds.checks import (
+    TOO_LITTLE,
+    Evidence,
+    Objection,
+    PartitionHistory,
+    Reason,
+    first_objection,
+)
 from airflow_business_calendar.feeds.errors import PartitionCheckError, as_check_error
 from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
 from airflow_business_calendar.feeds.periods import MINUTE
@@ -57,9 +64,9 @@ class Memory:
     def sighting_of(self, position: int) -> Sighting | None:
         return self.sightings[position] if self.sightings else None
 
-    def times_future_files(self, statuses: Sequence[PartitionStatus]) -> bool:
+    def has_files_dated_ahead(self, statuses: Sequence[PartitionStatus]) -> bool:
         """Whether the store's clock is ahead, so that only two listings can show that some files have settled."""
-        # A file may be written during the listing. That is worth a minute's doubt only while there is time to spare.
+        # A file written during the listing also looks ahead. Allow a minute for that, but not past the due time.
         return any(
             seen.touched_at > min(seen.at + MINUTE, max(seen.at, status.due_at))
             for seen, status in zip(self.sightings, statuses, strict=False)
@@ -73,13 +80,13 @@ class Memory:
         seen = [position for position, each in enumerate(self.sightings) if each and (each.touched_at or each.files)]
         kept = set(sorted(seen, key=lambda position: report.partitions[position].state != "present")[-most:])
         sightings = [each if position in kept else None for position, each in enumerate(self.sightings)]
-        # Rows that are forgotten have to stand anew, and so get their time to settle anew.
+        # A row count that is dropped here must be watched for `settle` again, so the deadline must allow for that.
         forgets_rows = any(each and each.files and not each.touched_at for each in self.sightings) and len(seen) > most
         overdue_since = None if forgets_rows else self.overdue_since
         return replace(self, sightings=sightings, usual_bytes=None, overdue_since=overdue_since)
 
 
-class Answers:
+class SharedAnswers:
     """What a source has answered at one instant. Waits that share it ask the store each question once."""
 
     def __init__(self) -> None:
@@ -103,8 +110,8 @@ def check_window(store: Store, feed: Feed, window: Window, now: datetime) -> Com
     return poll(store, feed, unchecked_report(feed, window, now), now)
 
 
-def check_what_is_left(check: Callable[[Window], CompletenessReport], feed: Feed, window: Window) -> CompletenessReport:
-    """``check`` for a look at the recent past. Of a file that is overwritten, only the newest delivery is left."""
+def check_recent_past(check: Callable[[Window], CompletenessReport], feed: Feed, window: Window) -> CompletenessReport:
+    """``check(window)``, except that a feed whose file is overwritten is checked for its newest delivery only."""
     spec = spec_of(feed)
     window = spec.checkable(window)
     try:
@@ -153,7 +160,7 @@ def poll(
     now: datetime,
     memory: Memory | None = None,
     *,
-    answers: Answers | None = None,
+    answers: SharedAnswers | None = None,
     everything: bool = False,
 ) -> CompletenessReport:
     """The report at ``now``. Without ``memory``, it is a single check and no part of a wait.
@@ -161,7 +168,7 @@ def poll(
     The store is not asked about what cannot be there yet, nor, unless for ``everything``, about what was present.
     """
     with as_check_error(previous.source, previous.window):
-        return _Poll(store, feed, previous, now, memory, answers or Answers()).run(everything)
+        return _Poll(store, feed, previous, now, memory, answers or SharedAnswers()).run(everything)
 
 
 class _Poll:
@@ -172,7 +179,7 @@ class _Poll:
         previous: CompletenessReport,
         now: datetime,
         memory: Memory | None,
-        answers: Answers,
+        answers: SharedAnswers,
     ) -> None:
         self.store, self.feed, self.previous, self.now = store, feed, previous, now
         self.is_single_check, self.memory = memory is None, memory or Memory(overdue_since=previous.window.start)
@@ -195,8 +202,9 @@ class _Poll:
         statuses = list(before)
         for position, partition in asked.items():
             statuses[position] = self._judge(position, evidence[partition])
-        if not (memory.has_polled or self.is_single_check) and memory.times_future_files(statuses):
-            memory.overdue_since = None  # A rescheduled wait remembers from here on, so it needs no stand-in for that.
+        if not (memory.has_polled or self.is_single_check) and memory.has_files_dated_ahead(statuses):
+            # A rescheduled gate now keeps its worker, so it times this itself and not from the start of its wait.
+            memory.overdue_since = None
         memory.has_polled = True
         report = self._with_states(statuses)
         if report.lists_files and len(report.files) > MAX_LISTED_FILES:
@@ -208,7 +216,9 @@ class _Poll:
         has_data = any(status.arrived_at for status in statuses) or any(
             each and each.files for each in memory.sightings
         )
-        has_markers = self.previous.markers_only or any(each.marked_at and not each.flaw for each in evidence.values())
+        has_markers = self.previous.markers_only or any(
+            each.marked_at and not each.manifest_mismatch for each in evidence.values()
+        )
         return self._with_hints(replace(report, markers_only=has_markers and not has_data), evidence)
 
     def _read(self, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
@@ -216,12 +226,12 @@ class _Poll:
 
     def _judge(self, position: int, found: Evidence) -> PartitionStatus:
         """The partition as present or pending. Whether it is missing depends on the others too."""
-        if found.doubt and self.now >= (found.doubt.since or self.now):
-            raise StoreError(found.doubt.reason, found.doubt.transient)
+        if found.cannot_check and self.now >= (found.cannot_check.since or self.now):
+            raise StoreError(found.cannot_check.reason, found.cannot_check.transient)
         before, usual = self.previous.partitions[position], self.memory.usual_bytes
         settles_at = self._files_settle_at if self.source.has_write_times else self._count_settles_at
-        known = Background(settles_at(position, found), usual[position] if usual else None)
-        objection = first_objection(self.spec.checks, found, known)
+        history = PartitionHistory(settles_at(position, found), usual[position] if usual else None)
+        objection = first_objection(self.spec.checks, found, history)
         if self.now < self.spec.ready_at(before):
             objection = objection if objection and objection.ends_at else Objection(Reason.NOT_DUE)
         elif objection and objection.reason in TOO_LITTLE and self.spec.is_optional(before):
@@ -240,7 +250,7 @@ class _Poll:
             arrived_at=max(newest, found.marked_at or newest).replace(microsecond=0) if newest else None,
             settles_at=objection.ends_at if objection else None,
             stats=replace(found.stats, first=None) if self.feed.track_changes or self.feed.min_volume else None,
-            usual_bytes=known.usual_bytes,
+            usual_bytes=history.usual_bytes,
             urls=() if objection else found.urls,
         )
 
@@ -263,7 +273,7 @@ class _Poll:
         return settles_at if settles_at > self.now else None
 
     def _files_settle_at(self, position: int, found: Evidence) -> datetime | None:
-        """Take note of a partition, and say when it will have been unchanged for long enough, if it has not."""
+        """Record a sighting of the partition, and return when its files will have settled. None if they have."""
         status, earlier = self.previous.partitions[position], self.memory.sighting_of(position)
         files, size, touched_at = found.stats.count, found.stats.size, found.touched_at
         has_grown = earlier is not None and (earlier.files, earlier.size) != (files, size)

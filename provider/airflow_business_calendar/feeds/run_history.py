@@ -17,8 +17,8 @@ from airflow_business_calendar.feeds.report import CompletenessReport
 RECOVERY_PREFIX = "recovery__"
 RUNS_PER_REQUEST = 50
 
-_NOT_MADE = "planned__"
-_LONGEST_STOP = 2000
+_UNMADE_PREFIX = "planned__"
+_MOST_MISSED_IN_A_ROW = 2000
 """How many planned runs in a row may be missed, with the run before them still found."""
 _DATED_ID = re.compile(r"(?:scheduled|manual|backfill|asset_triggered|recovery)__(\d{4}-\d\d-\d\d)")
 # How far a run's window usually reaches beyond the date in its id.
@@ -54,7 +54,7 @@ class GateRuns(Protocol):
         """The states by run id, in at least every recent run that was not planned."""
 
     def outcome(self, run_id: str) -> CompletenessReport | PartitionCheckError | None:
-        """The last that the gate left in XCom."""
+        """The latest report or failed check that the gate left in XCom."""
 
 
 class PastRun(NamedTuple):
@@ -66,10 +66,10 @@ class PastRun(NamedTuple):
 
     @property
     def was_made(self) -> bool:
-        return not self.run_id.startswith(_NOT_MADE)
+        return not self.run_id.startswith(_UNMADE_PREFIX)
 
     def finding(self, runs: GateRuns, feed: FeedRef, now: datetime) -> Finding:
-        """As the ledger takes it. ``feed`` and ``now`` are for a run that left no outcome."""
+        """This run as a finding for the ledger. ``feed`` and ``now`` are for a run that left no outcome."""
         task = TaskRef(runs.dag_id, runs.task_id, self.run_id)
         if self.outcome:
             return Finding.of(self.outcome, task, self.state, now=now)
@@ -130,7 +130,7 @@ def latest_runs(runs: GateRuns, since: datetime, until: datetime) -> list[tuple[
 def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef]) -> list[Finding]:
     """The owed runs just before a scheduled one, apart from the ``known``: they never ran, or were stopped.
 
-    It takes one question if the run before it passed.
+    It takes one request to Airflow if the run before it passed.
     """
     known_ids = {task.run_id for task in known if task[:2] == (runs.dag_id, runs.task_id)}
     own_id, oldest = own.run.task and own.run.task.run_id, None
@@ -143,7 +143,7 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
         if run is None or (run.state and run.state.is_owed):
             oldest = each.slot
         elif each.is_scheduled and (run.state or run.outcome):
-            break  # That run has looked behind itself, or will.
+            break  # That run reports the runs that were missed before it.
     if oldest is None:
         return []
     window = runs.planned_window(oldest)
@@ -161,17 +161,17 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
 
 
 def _planned_runs(runs: GateRuns, until: datetime) -> Iterator[_Planned]:
-    """What became of each planned run, the latest first. It asks about a few, and then about ever more at once."""
+    """What became of each planned run, the latest first. Airflow is asked in batches of growing size."""
     slots, size, missed_in_a_row = runs.slots_until(until), 2, 0
-    while missed_in_a_row < _LONGEST_STOP and (batch := list(islice(slots, size))):
-        for each in _located(runs, batch):
+    while missed_in_a_row < _MOST_MISSED_IN_A_ROW and (batch := list(islice(slots, size))):
+        for each in _match_runs_to_slots(runs, batch):
             missed_in_a_row = 0 if each.run_id else missed_in_a_row + 1
             yield each
         size = min(4 * size, RUNS_PER_REQUEST)
 
 
-def _located(runs: GateRuns, slots: Sequence[Slot]) -> Iterator[_Planned]:
-    """Airflow does not say which run has which date. So halve the question until that no longer matters."""
+def _match_runs_to_slots(runs: GateRuns, slots: Sequence[Slot]) -> Iterator[_Planned]:
+    """Each slot with its run. Airflow's answer has no dates, so an ambiguous one is asked for again in halves."""
     states = runs.states_at([slot.logical_date for slot in slots])
     if not states:
         yield from (_Planned(slot, None) for slot in slots)
@@ -179,8 +179,8 @@ def _located(runs: GateRuns, slots: Sequence[Slot]) -> Iterator[_Planned]:
         # The scheduler's ids are in the order of their dates.
         yield from (_Planned(slot, *run) for slot, run in zip(slots, sorted(states.items())[::-1], strict=False))
     else:
-        yield from _located(runs, slots[: len(slots) // 2])
-        yield from _located(runs, slots[len(slots) // 2 :])
+        yield from _match_runs_to_slots(runs, slots[: len(slots) // 2])
+        yield from _match_runs_to_slots(runs, slots[len(slots) // 2 :])
 
 
 def _past_run(runs: GateRuns, slot: Slot | None, run_id: str | None, task_state: str | None) -> PastRun:
@@ -192,4 +192,4 @@ def _past_run(runs: GateRuns, slot: Slot | None, run_id: str | None, task_state:
         state = state if window or outcome else None
     if state is GateState.NEVER_RAN and not slot:
         state = None
-    return PastRun(run_id or f"{_NOT_MADE}{slot and slot.run_at.isoformat()}", state, window, outcome)
+    return PastRun(run_id or f"{_UNMADE_PREFIX}{slot and slot.run_at.isoformat()}", state, window, outcome)

@@ -97,7 +97,7 @@ class Source(Protocol):
 
     @property
     def place(self) -> tuple[str, ...]:
-        """Equal for sources of one connection that would hang together."""
+        """Its server, bucket or mount. If one source of a place stops answering, the others are likely to as well."""
 
     @property
     def has_write_times(self) -> bool:
@@ -132,7 +132,7 @@ class FeedSpec:
     checks: tuple[Check, ...]
     """The first that objects gives a partition its reason."""
     settle: timedelta | None
-    """As it was given."""
+    """The user's ``settle``. None if it was left out."""
     is_overwritten: bool
     """Whether each delivery replaces the one before, so that only the latest can be checked."""
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import TICK
-from airflow_business_calendar.feeds.checks import Doubt, Evidence
+from airflow_business_calendar.feeds.checks import CannotCheck, Evidence
 from airflow_business_calendar.feeds.periods import Span, period_at
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
         for partition, found in files.read_by_name(store, absent).items():
             written_at = max(filter(None, (found.marked_at, found.stats.newest)), default=None)
             if written_at and written_at >= spans[partition.start, partition.end][1]:
-                evidence[partition].doubt = Doubt(
+                evidence[partition].cannot_check = CannotCheck(
                     f"{found.marker or found.file} has been overwritten for a later period, so an earlier one cannot "
                     "be checked. Run the DAG before the next delivery. "
                     "For a daily, weekly or monthly file, say with due= when it comes."

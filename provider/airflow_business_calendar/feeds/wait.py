@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from airflow_business_calendar.feeds.errors import PartitionCheckError
 from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
 from airflow_business_calendar.feeds.options import ZERO
-from airflow_business_calendar.feeds.poll import Answers, Memory, poll
+from airflow_business_calendar.feeds.poll import Memory, SharedAnswers, poll
 from airflow_business_calendar.feeds.report import CompletenessReport
 from airflow_business_calendar.feeds.spec import spec_of
 from airflow_business_calendar.stored.codec import Json, from_json, pack, unpack
@@ -91,32 +91,32 @@ class WaitState:
     """When the notifiers next have something to send, though nothing changes."""
     memory: Memory = field(default_factory=Memory)
     latest: CompletenessReport | PartitionCheckError | None = None
-    """What the latest poll came to. That may be a report on the last period alone, or an outage."""
+    """The result of the latest poll. That may be a report on the last period alone, or an outage."""
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
     _is_clock_ahead: bool = False
 
     def poll(
-        self, store: Store, now: datetime, *, last_period_first: bool = False, answers: Answers | None = None
+        self, store: Store, now: datetime, *, is_rescheduled: bool = False, answers: SharedAnswers | None = None
     ) -> PollResult:
         """Poll the store and say what to do. Raises ``PartitionCheckError`` once there is no point in asking again.
 
-        ``last_period_first`` is for a caller that has polled before and remembers nothing: while the window's last
-        period is pending, nothing can be decided, so the others need not be asked about. Waits that poll at one
-        instant may share their ``answers``.
+        ``is_rescheduled`` says that the caller has polled before and remembers nothing. The window's last period is
+        then polled first, since nothing can be decided while it is pending. Waits that poll at one instant may share
+        their ``answers``.
         """
         try:
-            if last_period_first and not self._counts_rows:
+            if is_rescheduled and not self._counts_rows:
                 self.memory.overdue_since = self.policy.started_at
                 if not self.policy.has_timed_out(now) and self._awaits_last_period(store, now):
                     return PollResult.WAIT
             if self._counts_rows:
-                self.report = self._next_count(store, now, answers or Answers(), has_forgotten=last_period_first)
+                self.report = self._next_count(store, now, answers or SharedAnswers(), is_rescheduled=is_rescheduled)
             else:
                 self.report = self._next_report(store, now, answers)
-                self._is_clock_ahead |= self.memory.times_future_files(self.report.partitions)
+                self._is_clock_ahead |= self.memory.has_files_dated_ahead(self.report.partitions)
         except PartitionCheckError as error:
-            self._ride_out(error, now)
+            self._retry_or_raise(error, now)
             return PollResult.WAIT
         self.latest, self._give_up_at = self.report, None
         self._plan_next_poll(self.report, now)
@@ -130,8 +130,8 @@ class WaitState:
 
     @property
     def needs_memory(self) -> bool:
-        """Whether only this wait can go on: it is timing an outage, a count of rows, or files from the future."""
-        is_timing = _times_rows(self.report) if self._counts_rows else self._is_clock_ahead
+        """Whether a reschedule would lose a running timer: for an outage, a row count, or files dated ahead."""
+        is_timing = _awaits_only_settling(self.report) if self._counts_rows else self._is_clock_ahead
         return is_timing or self._give_up_at is not None
 
     @property
@@ -147,15 +147,17 @@ class WaitState:
     def _counts_rows(self) -> bool:
         return not spec_of(self.feed).source.has_write_times
 
-    def _next_count(self, store: Store, now: datetime, answers: Answers, *, has_forgotten: bool) -> CompletenessReport:
-        """One query for the whole window. A gate without memory times no count while a gap keeps it waiting anyway."""
-        if has_forgotten and now >= self.report.deadline:
+    def _next_count(
+        self, store: Store, now: datetime, answers: SharedAnswers, *, is_rescheduled: bool
+    ) -> CompletenessReport:
+        """One query for the whole window. While it has a gap, a rescheduled gate does not wait for counts to settle."""
+        if is_rescheduled and now >= self.report.deadline:
             once = poll(store, self.feed, self.report, now, answers=answers)
             if once.has_gap and now < self._end_of_wait(once):
                 return once
         return poll(store, self.feed, self.report, now, self.memory, answers=answers, everything=True)
 
-    def _next_report(self, store: Store, now: datetime, answers: Answers | None) -> CompletenessReport:
+    def _next_report(self, store: Store, now: datetime, answers: SharedAnswers | None) -> CompletenessReport:
         known = self.report
         if known.count("present") and now < self._end_of_wait(known):
             known = poll(store, self.feed, known, now, self.memory, answers=answers)
@@ -169,7 +171,7 @@ class WaitState:
             return False
         last_period, memory = self.report.partitions[-len(spec_of(self.feed).expected.combinations) :], Memory()
         report = poll(store, self.feed, replace(self.report, partitions=last_period), now, memory)
-        if not report.count("pending") or memory.times_future_files(report.partitions):
+        if not report.count("pending") or memory.has_files_dated_ahead(report.partitions):
             return False
         self.latest = report
         self._plan_next_poll(report, now)
@@ -186,7 +188,7 @@ class WaitState:
         return PollResult.ALERT if is_reminder_due or _digest_of_missing(report) != self.alerted else PollResult.WAIT
 
     def _plan_next_poll(self, report: CompletenessReport, now: datetime) -> None:
-        """Sleep until the last partition is worth a look. Then look at each pause, when all can count, and when due."""
+        """Sleep until the last partition can arrive. Then poll at each interval, when all can count, and when due."""
         spec, absent = spec_of(self.feed), [each for each in report.partitions if each.state != "present"]
         awaited = [each for each in absent if each.state == "pending"] or absent
         watch_from = max(map(spec.watch_from, awaited), default=now)
@@ -199,8 +201,8 @@ class WaitState:
             soonest = self.policy.within_timeout(now + min(self.policy.interval, TABLE_INTERVAL))
             self.next_poll = max(self.next_poll, soonest)
 
-    def _ride_out(self, error: PartitionCheckError, now: datetime) -> None:
-        """Before the deadline an outage costs nothing, however long it is. After it, people have to be notified."""
+    def _retry_or_raise(self, error: PartitionCheckError, now: datetime) -> None:
+        """Retry a transient error until the deadline, and for ``policy.outage`` after it. Then raise it."""
         if now >= self.report.deadline and self._give_up_at is None:
             self._give_up_at = now + self.policy.outage
         limit = self.policy.within_timeout(self._give_up_at or self.report.deadline)
@@ -264,8 +266,8 @@ def _digest_of_missing(report: CompletenessReport) -> str:
     return digest_of([position for position, status in enumerate(report.partitions) if status.state == "missing"])
 
 
-def _times_rows(report: CompletenessReport) -> bool:
-    """Whether the outcome now turns on counts standing still, and on nothing that has yet to come."""
+def _awaits_only_settling(report: CompletenessReport) -> bool:
+    """Whether the wait is only for row counts to settle, and for no data that has yet to come."""
     partitions = report.partitions
     is_more_awaited = any(each.state == "pending" and not each.settles_at for each in partitions) or (
         report.has_gap and report.checked_at < partitions[-1].due_at

@@ -33,7 +33,7 @@ _LASTING = re.compile(
 
 
 def count_rows(connection: ConnectionFields, question: RowCount, options: Mapping[str, Any]) -> list[Sequence[Any]]:
-    """The answer, from a session of its own, so that none stays open between polls."""
+    """Run the query in a session of its own, so that none stays open between polls."""
     timeout = options.get("query_timeout", _DEFAULT_TIMEOUT_SECONDS)
     dialect, is_bigquery = DIALECTS.get(connection.conn_type or "", Dialect()), connection.conn_type == _BIGQUERY
     with as_store_error(_diagnose):

@@ -72,7 +72,7 @@ class StoreHook:
         return count_rows(connection, question, self.access.options)
 
     def _ask(self, root: Location, question: Callable[[Store], Iterable[T]]) -> Iterator[T]:
-        """The store's answers. A refusal is final only if it was of up-to-date credentials."""
+        """The store's answers. If it refuses, read the connection again, and retry if its credentials may be new."""
         shared = self._shared(root)
         store, has_begun = None, False
         try:
@@ -152,5 +152,5 @@ class _SharedStore:
 
 @lru_cache(maxsize=32)
 def _shared_store(wanted: _SharedStore) -> _SharedStore:
-    """The first one that had these settings."""
+    """The cached store with the same settings as ``wanted``, or else ``wanted`` itself."""
     return wanted

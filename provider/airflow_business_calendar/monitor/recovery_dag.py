@@ -94,7 +94,7 @@ def recover(
     """The runs to start for a gate, from any task. The notifiers hear of what it gives up on."""
     recovered = _RecoveredGate(gate, context)
     plan = plan_recovery(recovered, now, days)
-    recovered.note([run.run_id for run in plan.runs])
+    recovered.record_run_ids([run.run_id for run in plan.runs])
     for notifier in notifiers:
         for finding in plan.given_up if isinstance(notifier, GateNotifier) else ():
             notifier.tell(context, Observation(finding))

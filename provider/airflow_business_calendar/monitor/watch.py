@@ -24,7 +24,7 @@ from airflow_business_calendar.feeds.ledger import (
     merged,
     without,
 )
-from airflow_business_calendar.feeds.poll import check_what_is_left
+from airflow_business_calendar.feeds.poll import check_recent_past
 from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, latest_runs, past_runs
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
@@ -155,7 +155,7 @@ class FeedWatch:
         wanted += (window for gate in self._gates for window in self._windows_ahead(gate, due))
         wanted = [replace(it, end=min(it.end, due.end)) for it in wanted if it.start < due.end and due.start < it.end]
         for new in merged(replace(it, start=max(it.start, due.start)) for it in wanted):
-            report = check_what_is_left(self.check, self._feed, new)
+            report = check_recent_past(self.check, self._feed, new)
             if not report.count("missing"):
                 yield report
                 continue

@@ -18,7 +18,7 @@ from airflow_business_calendar.feeds.ledger import FeedRef, Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import PastRun, Slot
 from airflow_business_calendar.monitor.notices import Notice
 from airflow_business_calendar.notifications.base import GateNotifier
-from airflow_business_calendar.notifications.observations import of_gate
+from airflow_business_calendar.notifications.observations import with_gate_settings
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
@@ -130,7 +130,7 @@ class MonitoredGate(AirflowGateRuns):
     def finding(self, run: PastRun, feed: FeedRef, now: datetime) -> Finding:
         finding = run.finding(self, feed, now)
         task = TaskRef(self.dag_id, self.task_id, run.run_id, self.map_index)
-        return of_gate(replace(finding, run=replace(finding.run, task=task)), self.gate)
+        return with_gate_settings(replace(finding, run=replace(finding.run, task=task)), self.gate)
 
     def check(self, window: Window) -> CompletenessReport:
         answer = in_background(partial(self.rendered.check, self.context, window))

@@ -109,7 +109,7 @@ class GateNotifier(BaseNotifier):
             leftovers: dict[str, Any] = {}
             with self._logging_failure():
                 for record in self._earlier_records(context, alerter.channel, seen):
-                    inherited += map(_as_heard, stored.INCIDENTS.load(record.data, Incidents).incidents)
+                    inherited += map(_with_topics_told, stored.INCIDENTS.load(record.data, Incidents).incidents)
                     leftovers |= record.leftovers
             is_stored, next_at = alerter.notify(seen, now, lookups=lookups, inherited=inherited)
             for key, rest in leftovers.items() if is_stored else ():
@@ -172,6 +172,6 @@ class GateNotifier(BaseNotifier):
             self.log.exception("%r failed", self)
 
 
-def _as_heard(incident: Incident) -> Incident:
-    """Whoever had the alert knows all its days and causes, which earlier releases recorded in another form."""
+def _with_topics_told(incident: Incident) -> Incident:
+    """Mark an earlier release's incident as told in full, so that its days and causes cause no new ping."""
     return replace(incident, told={name: replace(it, topics=incident.topics) for name, it in incident.told.items()})

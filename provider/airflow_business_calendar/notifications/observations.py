@@ -34,16 +34,16 @@ def observe(
 ) -> Observation:
     """What a task's outcome means for alerts. ``gate`` is its operator, which knows of its feed and its recovery."""
     if isinstance(outcome, CompletenessReport) and not outcome.feed_id:
-        # A report that no gate made tells only so much about its feed.
+        # A report from outside a gate has no feed id, so make one from what it says of its feed.
         identity = digest(outcome.source, outcome.marker, outcome.allow_missing, outcome.window.timezone)
         outcome = replace(outcome, feed_id=identity)
     is_backfill = getattr(context.get("dag_run"), "run_type", None) == "backfill"
     finding = Finding.of(outcome, task, state, now=datetime.now(UTC))
-    return Observation.of(outcome, of_gate(finding, gate), backfill=task.dag_id if is_backfill else None)
+    return Observation.of(outcome, with_gate_settings(finding, gate), backfill=task.dag_id if is_backfill else None)
 
 
-def of_gate(finding: Finding, gate: Any) -> Finding:
-    """The finding with what its gate's operator knows. A mapped operator that is not yet expanded knows neither."""
+def with_gate_settings(finding: Finding, gate: Any) -> Finding:
+    """The finding with its gate's recovery time and ``has_fixed_feed``. An unexpanded mapped operator has neither."""
     run = finding.run
     days = None if run.state is GateState.PASSED else getattr(gate, "recovery_days", None)
     until = run.window.end + timedelta(days) if run.window and days else None

@@ -76,7 +76,7 @@ class MissingHoursSlackNotifier(GateNotifier):
         records, variables = super()._earlier_records(context, channel, seen), AirflowVariables()
         run = seen.finding.run
         keys = variables.keys(VERSION_1_PREFIX)
-        # Where keys cannot be listed, each day takes a look-up, which a healthy run is spared.
+        # Where Variables cannot be listed, each day takes a look-up, so a healthy run skips them.
         is_routine = (
             getattr(context.get("dag_run"), "run_type", None) == "scheduled"
             and getattr(context.get("ti"), "try_number", None) == 1

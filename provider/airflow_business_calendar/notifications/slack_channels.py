@@ -44,7 +44,7 @@ class _Answer(NamedTuple):
 
 
 class _RefusedError(DeliveryError):
-    """Slack has said no, and will again."""
+    """A refusal by Slack that a retry would not change."""
 
     def __init__(self, reason: str, code: str) -> None:
         super().__init__(reason)

@@ -77,7 +77,7 @@ def check_literal_day(day: object) -> None:
 
 
 def business_date_of_task(context: Any, timezone: str | tzinfo | None) -> date:
-    """The run's business date. For a time named in ``conf``, the task's gate says which run would have loaded it."""
+    """The run's business date. If ``conf`` names a window, it is the date of the run that would have loaded that."""
     dag, feed = context["dag"], None
     if context.get("task") and calendar_timetable_in(dag.timetable) and (run := run_in(context)).conf_window("UTC"):
         from airflow_business_calendar.operators.gates import deciding_feed, gates_before  # They load the feeds.

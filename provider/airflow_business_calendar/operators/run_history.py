@@ -24,7 +24,7 @@ from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
 from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, missed_runs
-from airflow_business_calendar.notifications.observations import of_gate
+from airflow_business_calendar.notifications.observations import with_gate_settings
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest
@@ -32,9 +32,9 @@ from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import LOOKBACKS, delta_of
 
 _CONF_XCOM_KEY = "completeness_conf"
-_NOT_PASSED_ON = ("data_day", "data_window", "business_date", "accept_missing", "recover")
-# Airflow's client gives up on a DAG's whole history at about 35,000 runs. Noting runs starts well before listing ends.
-_MOST_RUNS_LISTED, _RUNS_NOTED_FROM, _MOST_RUNS_NOTED = 5000, 2500, 2000
+_CONF_NOT_INHERITED = ("data_day", "data_window", "business_date", "accept_missing", "recover")
+# Airflow's client gives up on a DAG's whole history at about 35,000 runs. Recording starts well before listing ends.
+_MOST_RUNS_LISTED, _RUNS_RECORDED_FROM, _MOST_RUNS_RECORDED = 5000, 2500, 2000
 
 RUN_IDS = Format("record of a gate's unplanned runs")
 PROMISE = Format("promise of recovery")
@@ -44,10 +44,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RunIds:
-    """The latest runs of a long-lived DAG that no date can find. Recovery starts the record, and gates add to it."""
+    """The latest unplanned runs of a DAG with too many to list. Recovery starts the record, and gates add to it."""
 
     run_ids: tuple[str, ...] = ()
     is_started: bool = False
+    """Keeps a record with no runs from being deleted as empty, since gates add only to one that exists."""
 
 
 @dataclass(frozen=True)
@@ -148,10 +149,10 @@ class AirflowGateRuns:
         params = {**self.gate.dag.params.dump(), **self.gate.params.dump(), **changes["dag_run"].conf}
         return {**self._context, "dag": self.gate.dag, "params": params, "triggering_asset_events": {}, **changes}
 
-    def note(self, run_ids: Collection[str]) -> None:
+    def record_run_ids(self, run_ids: Collection[str]) -> None:
         """Keep a record of unplanned runs from now on, with these, if the DAG will soon have too many to list."""
-        if self._run_count > _RUNS_NOTED_FROM:
-            _record_of(self.gate).update(lambda record: _with(record, run_ids))
+        if self._run_count > _RUNS_RECORDED_FROM:
+            _record_of(self.gate).update(lambda record: _with_run_ids(record, run_ids))
 
     @cached_property
     def _run_count(self) -> int:
@@ -193,26 +194,26 @@ class GateLookups:
         if getattr(dag_run, "run_type", None) != "scheduled" or not own.run.task or own.run.task.map_index >= 0:
             return []
         found = missed_runs(self._runs, own, to_utc(dag_run.run_after), known)
-        return [of_gate(finding, self._gate) for finding in found]
+        return [with_gate_settings(finding, self._gate) for finding in found]
 
     @cached_property
     def _runs(self) -> AirflowGateRuns:
         return AirflowGateRuns(self._context["dag"].get_task(self._gate.task_id), self._context)
 
 
-def leave_record(gate: BasePartitionOperator, context: Any) -> None:
-    """Leave what recovery cannot ask Airflow about a run that was not planned: its conf, and that it exists."""
+def record_unplanned_run(gate: BasePartitionOperator, context: Any) -> None:
+    """Record the conf and the id of a run that was not planned, since recovery cannot get them from Airflow."""
     dag_run = context.get("dag_run")
-    if not hasattr(dag_run, "run_type") or (dag_run.run_type == "scheduled" and not _needs_noting(gate, context)):
+    if not hasattr(dag_run, "run_type") or (dag_run.run_type == "scheduled" and not _needs_recording(gate, context)):
         return
-    if conf := {key: value for key, value in (dag_run.conf or {}).items() if key not in _NOT_PASSED_ON}:
+    if conf := {key: value for key, value in (dag_run.conf or {}).items() if key not in _CONF_NOT_INHERITED}:
         context["ti"].xcom_push(_CONF_XCOM_KEY, conf)
     if AirflowVariables().get(_key_of(gate)):
-        _record_of(gate).update(lambda record: _with(record, [dag_run.run_id]))
+        _record_of(gate).update(lambda record: _with_run_ids(record, [dag_run.run_id]))
 
 
-def _needs_noting(gate: BasePartitionOperator, context: Any) -> bool:
-    """Whether recovery wants a scheduled run, and cannot work its date out."""
+def _needs_recording(gate: BasePartitionOperator, context: Any) -> bool:
+    """Whether the gate has recovery, and its timetable cannot say when this scheduled run was planned."""
     if not getattr(gate, "recovery_days", None):
         return False
     return next(AirflowGateRuns(gate, context).slots_until(to_utc(context["dag_run"].run_after)), None) is None
@@ -244,7 +245,7 @@ def _states_by_id(
 
 
 def _of_instance(states: Mapping[str, Mapping[str, str | None]], task_id: str, map_index: int) -> dict[str, str | None]:
-    """A mapped task has its plain id until it is expanded."""
+    """One task instance's state by run id. A mapped task has its plain id until it is expanded."""
     names = (task_id, f"{task_id}_{map_index}")
     return {run_id: of_run[name] for run_id, of_run in states.items() for name in names if name in of_run}
 
@@ -257,5 +258,5 @@ def _record_of(gate: BasePartitionOperator) -> SharedRecord[RunIds]:
     return SharedRecord(AirflowVariables(), _key_of(gate), RUN_IDS, RunIds())
 
 
-def _with(record: RunIds, run_ids: Collection[str]) -> RunIds:
-    return RunIds(tuple(dict.fromkeys([*record.run_ids, *run_ids]))[-_MOST_RUNS_NOTED:], is_started=True)
+def _with_run_ids(record: RunIds, run_ids: Collection[str]) -> RunIds:
+    return RunIds(tuple(dict.fromkeys([*record.run_ids, *run_ids]))[-_MOST_RUNS_RECORDED:], is_started=True)

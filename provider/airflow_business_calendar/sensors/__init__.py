@@ -15,6 +15,6 @@ def given_timeout(seconds: float) -> timedelta | None:
     return None if seconds == NO_TIMEOUT.total_seconds() else timedelta(seconds=seconds)
 
 
-def safe_return(instant: datetime) -> datetime:
-    """When a task that leaves its worker now, and has work to do at ``instant``, can come back."""
+def safe_resume_time(instant: datetime) -> datetime:
+    """``instant``, or later if Airflow could not safely resume a task so soon after it leaves its worker."""
     return max(instant, datetime.now(UTC) + SHORTEST_ABSENCE)

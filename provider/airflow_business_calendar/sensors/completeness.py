@@ -27,11 +27,11 @@ from airflow_business_calendar.notifications.assets_and_metrics import (
 )
 from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.notifications.observations import observe, of_gate, running_task
+from airflow_business_calendar.notifications.observations import observe, running_task, with_gate_settings
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
-from airflow_business_calendar.operators.run_history import GateLookups, leave_record, promised_recovery_days
-from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.operators.run_history import GateLookups, promised_recovery_days, record_unplanned_run
+from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
 from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import (
@@ -140,7 +140,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             wait = WaitState(feed=feed, policy=policy, report=report, next_poll=now)
             self._warn_if_cut_short(report.deadline - now)
             store = StoreHook(self.access)
-            result = wait.poll(store, now, last_period_first=first_try_at is not None)
+            result = wait.poll(store, now, is_rescheduled=first_try_at is not None)
             if result is PollResult.WAIT and wait.latest:
                 if isinstance(wait.latest, PartitionCheckError):
                     self._name_the_feed_in(wait.latest)
@@ -182,7 +182,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             if recovered in tasks and not shares_a_load(tasks[self.task_id], tasks[recovered]):
                 raise AirflowSkipException(f"this run loads only what {recovered} held back")
         try:
-            leave_record(self, context)
+            record_unplanned_run(self, context)
         except Exception as error:
             self.log.warning("Recovery may not learn of this run: %r", error)
 
@@ -253,13 +253,13 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             self._defer(wait, access)
         # A rescheduled task remembers nothing, so it could neither time an outage nor compare two listings.
         if self.reschedule and not wait.needs_memory:
-            raise AirflowRescheduleException(safe_return(wait.next_poll))
+            raise AirflowRescheduleException(safe_resume_time(wait.next_poll))
         time.sleep(wait.seconds_to_next_poll(datetime.now(UTC)))
 
     def _defer(self, wait: WaitState, access: StoreAccess) -> NoReturn:
         from airflow_business_calendar.triggers.completeness import CompletenessTrigger
 
-        wait.next_poll = safe_return(wait.next_poll)
+        wait.next_poll = safe_resume_time(wait.next_poll)
         # Airflow applies execution_timeout only while a task is on a worker.
         time_left = None
         if self.execution_timeout:
@@ -308,10 +308,10 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
                     task=running_task(context), window=report.window, state=GateState.HELD_BACK, checked_at=now
                 )
                 for notifier in notifiers:
-                    notifier.tell(context, Observation(of_gate(Finding(self.feed_ref(), run), self)))
+                    notifier.tell(context, Observation(with_gate_settings(Finding(self.feed_ref(), run), self)))
 
     def _notify_of_crash(self, context: Context, crash: Exception) -> None:
-        """Nobody watches the feed once its trigger is gone, so people are notified, though no option skips the task."""
+        """Report a crashed trigger as "could not check". Neither ``soft_fail`` nor ``never_fail`` skips the task."""
         try:
             with self._naming_the_feed_in_errors():
                 _, report = self._expected_report(context, datetime.now(UTC))

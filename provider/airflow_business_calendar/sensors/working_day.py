@@ -11,7 +11,7 @@ from airflow_business_calendar.clock import parse_times
 from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day, day_in_question
 from airflow_business_calendar.schedule.arguments import check_times
 from airflow_business_calendar.schedule.times import Opening, first_opening
-from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_return
+from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 
@@ -77,7 +77,7 @@ class WorkingDaySensor(BaseSensorOperator):
             from airflow.providers.standard.triggers.temporal import DateTimeTrigger
 
             self.defer(
-                trigger=DateTimeTrigger(moment=safe_return(opening.at)),
+                trigger=DateTimeTrigger(moment=safe_resume_time(opening.at)),
                 method_name="execute_complete",
                 timeout=given_timeout(self.timeout),
             )

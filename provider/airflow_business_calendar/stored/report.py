@@ -1,4 +1,4 @@
-"""What a check came to, as gates leave it in XCom and as waits carry it: a report, or the record of a failed check.
+"""The result of a check, as gates leave it in XCom and as waits carry it: a report, or the record of a failed check.
 
 Version 1 of a report had plain hours, as lists of their starts. Version 2 added a table of periods for other feeds.
 Version 3 has that table for every feed, packed, and with each partition's file and time of arrival.
@@ -11,18 +11,17 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from itertools import accumulate, pairwise
 from math import prod
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from msgspec import Meta, ValidationError
+from msgspec import ValidationError
 
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.stored.codec import Format, FormatError, Json, from_json, pack, to_json, unpack
+from airflow_business_calendar.stored.codec import Format, FormatError, Instant, Json, from_json, pack, to_json, unpack
 
 XCOM_KEY = "completeness"
 WAITING_XCOM_KEY = "completeness_so_far"
 """What a gate had found when it began to wait. It is no outcome, so callbacks must not find it under ``XCOM_KEY``."""
 
-Instant = Annotated[datetime, Meta(tz=True)]
 PeriodTimes = tuple[datetime, datetime, datetime]
 """A period's start, its end and its due time."""
 
@@ -126,7 +125,7 @@ def window_to_json(window: Window) -> Json:
     return stored
 
 
-def _list_the_hours(report: Json) -> Json:
+def _from_version_1(report: Json) -> Json:
     settles_at, due_after = dict(report["unsettled"]), timedelta(seconds=report["due_after_seconds"])
     states = dict.fromkeys(report["pending"], "pending") | dict.fromkeys(report["missing"], "missing")
     reasons = (
@@ -146,7 +145,7 @@ def _list_the_hours(report: Json) -> Json:
     return report | plain | {"periods": list(map(period, report["expected"]))}
 
 
-def _pack_the_periods(report: Json) -> Json:
+def _from_version_2(report: Json) -> Json:
     combinations = prod(len(values) for _, values in report["require"])
     times, rows, nothing = [], [], [None] * combinations
     for period in report["periods"]:
@@ -165,5 +164,5 @@ def _pack_the_periods(report: Json) -> Json:
     return report | {"periods": pack_periods(times, rows)}
 
 
-REPORT = Format("completeness report", (_list_the_hours, _pack_the_periods))
+REPORT = Format("completeness report", (_from_version_1, _from_version_2))
 FAILED_CHECK = Format("record of a failed check")

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from datetime import date, datetime
-from typing import Annotated, Any
+from datetime import date
+from typing import Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
-from airflow_business_calendar.stored.codec import Format, Json
-
-Instant = Annotated[datetime, Meta(tz=True)]
+from airflow_business_calendar.stored.codec import Format, Instant, Json
 
 
 def _to_version_2(plan: Json) -> Json:

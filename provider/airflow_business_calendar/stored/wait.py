@@ -22,11 +22,11 @@ _SAME_IN_A_FEED = (
 
 
 def digest_of(positions: list[int]) -> str:
-    """Stands for some of a report's partitions, however many they are."""
+    """A short digest of some positions in a report's partitions."""
     return sha256(repr(positions).encode()).hexdigest()[:16]
 
 
-def _spell_out_the_hours(wait: Json) -> Json:
+def _wait_from_version_1(wait: Json) -> Json:
     def hours(ranges: Iterable[list[Any]]) -> list[str]:
         return [(datetime.fromisoformat(start) + n * HOUR).isoformat() for start, count in ranges for n in range(count)]
 
@@ -37,7 +37,7 @@ def _spell_out_the_hours(wait: Json) -> Json:
     return wait | {"spec": wait["spec"] | {"scheme": "s3"}, "report": report, "alerted": alerted}
 
 
-def _name_the_options(wait: Json) -> Json:
+def _wait_from_version_2(wait: Json) -> Json:
     spec, report = wait["spec"], wait["report"]
     if isinstance(report, str):
         report = _with_instants(unpack(report))
@@ -82,13 +82,13 @@ def _sighting(at: float, files: int, size: int, settles_at: float | None, *, set
     return {"at": seen_at, "files": files, "size": size, "touched_at": quiet_since, "quiet_since": quiet_since}
 
 
-WAIT = Format("completeness trigger", (_spell_out_the_hours, _name_the_options))
+WAIT = Format("completeness trigger", (_wait_from_version_1, _wait_from_version_2))
 
 
-def _name_the_store(access: Json) -> Json:
+def _access_from_version_1(access: Json) -> Json:
     """Version 1 was for S3, and had its options beside the connection."""
     options = {name: value for name, value in access.items() if name != "aws_conn_id"}
     return {"scheme": "s3", "conn_id": access["aws_conn_id"], "options": options}
 
 
-STORE_ACCESS = Format("trigger's store", (_name_the_store,))
+STORE_ACCESS = Format("trigger's store", (_access_from_version_1,))

@@ -18,7 +18,7 @@ from airflow_business_calendar.feeds import (
     spec_of,
 )
 from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
-from airflow_business_calendar.feeds.poll import check_what_is_left
+from airflow_business_calendar.feeds.poll import check_recent_past
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.feeds.stores import Store
 
@@ -52,7 +52,7 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
         if checked is None:
             return FeedStatus(DataState.ON_TIME)
         check = partial(check_window, store, feed, now=now)
-        report = check(checked) if window else check_what_is_left(check, feed, checked)
+        report = check(checked) if window else check_recent_past(check, feed, checked)
         if window is None and (outage := _outage_behind_allowance(store, feed, report, now)):
             report = outage
         judged = report.days.values() if window is None and not outage else [report]

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from asgiref.sync import sync_to_async
 
 from airflow_business_calendar.feeds import spec_of
-from airflow_business_calendar.feeds.poll import Answers
+from airflow_business_calendar.feeds.poll import SharedAnswers
 from airflow_business_calendar.feeds.wait import PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
 
@@ -101,7 +101,7 @@ class PollGroup:
                 polled.set_result(outcome)
 
     def _poll_all(self, states: list[WaitState]) -> list[Polled | Exception]:
-        now, shared = datetime.now(UTC), Answers()
+        now, shared = datetime.now(UTC), SharedAnswers()
         outcomes: list[Polled | Exception] = []
         for state in states:
             try:

@@ -28,7 +28,7 @@ _SSH_SERVER_IS_BUSY = {7, 11, 12}  # RFC 4253: service not available, by applica
 _TRANSIENT_WORDS = re.compile(r"Connect call failed|too many (\w+ )?(connections|logins|sessions|users)", re.IGNORECASE)
 _NO_TOKEN_ERRORS = {"ClientAuthenticationError", "OAuthError", "RefreshError"}
 _TOKEN_REFUSED = re.compile(r"invalid_(client|grant|request|scope|target)|unauthorized_client|_denied|AADSTS", re.I)
-# Ids, times, queries and object addresses would make each failure look like news.
+# Ids, times, queries and object addresses would make a repeated failure look like a new one.
 _DETAILS_OF_ONE_REQUEST = re.compile(r"(RequestId|Trace ID):.*|\?\w+=[^\s'\"]*[^\s'\":]| at 0x\w+", re.DOTALL)
 _UNKNOWN_HOST = (
     "Put the server's key in the connection's host_key, or in ~/.ssh/known_hosts. An unknown server is never trusted "
@@ -65,7 +65,7 @@ def diagnose(error: Exception) -> StoreError:
         or getattr(error, "errno", None) in _TRANSIENT_ERRNOS
         or ("DisconnectError" in kinds and status in _SSH_SERVER_IS_BUSY)
         or _TRANSIENT_WORDS.search(message)
-        # The libraries drop the status of a token endpoint's answer, so only a refusal in so many words is final.
+        # The libraries drop the status of a token endpoint's answer, so only an explicit refusal is final.
         or (kinds & _NO_TOKEN_ERRORS and status is None and not _TOKEN_REFUSED.search(message))
     )
     hint = _UNKNOWN_HOST if "HostKeyNotVerifiable" in kinds else ""

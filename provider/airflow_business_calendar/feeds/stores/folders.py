@@ -44,7 +44,7 @@ class FileSystem(Protocol):
 
 
 class FolderStore:
-    """``connect`` gives a file system for one question. With ``needs_root``, a feed's fixed folder has to exist."""
+    """``connect`` gives a file system for one call. With ``needs_root``, a feed's fixed folder has to exist."""
 
     def __init__(self, connect: Callable[[Location], AbstractContextManager[FileSystem]], needs_root: bool = True):
         self._connect = connect

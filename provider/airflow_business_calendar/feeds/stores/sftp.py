@@ -20,7 +20,7 @@ _NAMES_AT_A_TIME = 500
 
 @contextmanager
 def sftp_session(settings: Mapping[str, Any], location: Location) -> Iterator[Sftp]:
-    """A login for one question. Servers limit their sessions, and firewalls drop idle ones without a word.
+    """A login for one listing or read. Servers limit their sessions, and firewalls silently drop idle ones.
 
     ``settings`` are those of ``asyncssh.connect``, and each request's ``timeout``. The URL's host is the default.
     """

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, days_from, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
-from airflow_business_calendar.feeds.checks import Background, Evidence, first_objection
+from airflow_business_calendar.feeds.checks import Evidence, PartitionHistory, first_objection
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.spec import step_of
@@ -193,7 +193,7 @@ def timing_of(survey: PartitionSurvey, feed: Feed) -> Timing | None:
     """None if the partition does not count, however long a gate waits. Its volume is left to the trial."""
     spec, found, stats = spec_of(feed), survey.found, survey.found.stats
     may_be_empty = found.marked_at and not stats.count and spec.is_optional(survey.partition)
-    if first_objection(spec.checks, found, Background()) and not may_be_empty:
+    if first_objection(spec.checks, found, PartitionHistory()) and not may_be_empty:
         return None
     first, newest = stats.first or found.marked_at, stats.newest or found.marked_at
     assert first is not None
