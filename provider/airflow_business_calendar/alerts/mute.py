@@ -8,8 +8,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from airflow_business_calendar.feeds.ledger import FeedRef
-from airflow_business_calendar.stored.codec import Format, FormatError
-from airflow_business_calendar.stored.report import Instant
+from airflow_business_calendar.stored.codec import Format, FormatError, Instant
 
 MUTE = Format("mute")
 MUTE_PREFIX = "business-calendar-mute-"
