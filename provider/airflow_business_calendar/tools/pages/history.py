@@ -28,8 +28,8 @@ from airflow_business_calendar.feeds.ledger import (
     gate_state,
     ledgers_of,
 )
-from airflow_business_calendar.stored.codec import Format, unpack
-from airflow_business_calendar.stored.report import REPORT, Instant, StoredReport
+from airflow_business_calendar.stored.codec import Format, Instant, unpack
+from airflow_business_calendar.stored.report import REPORT, StoredReport
 
 MONITOR_DAG_ID, MONITOR_XCOM_KEY = "business_calendar_monitor", "monitor"
 MONITOR_RECORD = Format("record of the monitor")
