@@ -1,14 +1,17 @@
 """When people are pinged, reminded and told that it is over."""
 
+import json
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from airflow_business_calendar.alerts import Alerter, DeliveryError, Observation
+from airflow_business_calendar.alerts import Alerter, DeliveryError, Observation, read_incidents
 from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.clock import DAY, HOUR, Window
 from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
+from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
+from airflow_business_calendar.tools.pages.history import GateTask
 from tests.alerts.support import (
     FRIDAY,
     MONDAY,
@@ -218,10 +221,29 @@ def test_an_edit_of_a_shared_feeds_checks_takes_the_incident_along_for_all_its_g
     assert "Owed: 2 runs in 2 DAGs" in channel[-1].news.plain()
 
 
-def test_a_run_that_never_ran_is_told_once_and_also_while_variables_fail(channel):
+def with_friday_never_run():
     never_ran = GateRun(task=TASK, window=Window.of_days(FRIDAY, FRIDAY), state=GateState.NEVER_RAN, checked_at=NOW)
     missed = lookups()
     missed.missed_runs = lambda own, known: [Finding(own.feed, never_ran)]
+    return missed
+
+
+def test_an_alerts_title_names_only_the_days_that_it_counts(channel):
+    channel.tell(report(SATURDAY, missing=[3], checked_at=NOW), "run_2", lookups=with_friday_never_run())
+    assert channel[0].news.title == "Missing data for 2026-03-07: 23 of 24 hours present"
+
+
+def test_the_load_of_one_dags_missed_day_hides_no_other_dags_owed_run_on_the_page(channel):
+    channel.tell(report(MONDAY, checked_at=NOW), "run_2", lookups=with_friday_never_run())
+    channel.tell(report(checked_at=NOW + HOUR), "backfill")
+    held_back = GateTask("other", "gate", "run_1", -1, "failed", NOW, json.dumps(report(missing=[3]).to_json()))
+    incidents = [incident.ledger for incident in read_incidents(channel.variables)]
+    [feed], _ = health_of_feeds([held_back], dict.fromkeys(["etl", "other"], DagInfo()), NOW, incidents=incidents)
+    assert (feed.status, held_back.ref in [owed.run.task for owed in feed.ledger.owed]) == ("missing", True)
+
+
+def test_a_run_that_never_ran_is_told_once_and_also_while_variables_fail(channel):
+    missed = with_friday_never_run()
     for _ in range(2):
         channel.tell(report(MONDAY), "run_2", lookups=missed, now=NOW)
     channel.variables.get = None

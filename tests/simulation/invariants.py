@@ -69,17 +69,18 @@ def no_window_was_loaded_twice(dag):
 
 
 def each_outage_gave_one_ping_and_one_all_clear(world):
-    if "variables" in world.happened:
-        return  # With no memory, each check that meets a gap pings.
+    # While Variables fail there is no memory, so each check that meets a gap pings.
+    remembered = [post for post in world.slack.posts if not world.is_faulty("variables", post.at)]
     may_repeat = "lost answer" in world.happened
     posts_of, being_told = defaultdict(list), {}
-    for post in world.slack.posts:
+    for post in remembered:
         incident = post.incident
         posts_of[incident.key].append(post)
         outages = {world.source.outage_of[gap.start] for gap in incident.ledger.gaps}
         if post.event.kind == "opened" and outages and not incident.backfill:
             others = {outage for key, each in being_told.items() if key != incident.key for outage in each}
-            assert not outages <= others, "one outage has two open alerts"
+            # Nothing ties the feed before an edit to the one after it, if the edit falls where there is no memory.
+            assert not outages <= others or world.happened >= {"edit", "variables"}, "one outage has two open alerts"
         being_told[incident.key] = outages if incident.is_open and not incident.backfill else set()
     for posts in posts_of.values():
         pings = [post for post in posts if post.pings]
@@ -109,6 +110,14 @@ def pages_messages_and_truth_agree(world):
         # The page knows of a run that left no report only from an incident.
         reported = {it for run in dag.runs.values() if run.outcome for it in dag.source.periods(run.window)}
         known = not_loaded(dag) & reported if "variables" in world.happened else not_loaded(dag)
+        # It lists one that was cleared after a failed check, and then killed, without its window.
+        unnamed = (it.run.task for feed in feeds for it in feed.ledger.owed if it.run.window is None)
+        known -= {
+            it
+            for task in unnamed
+            if task.dag_id == dag.dag_id
+            for it in dag.source.periods(dag.runs[task.run_id].window)
+        }
         assert known <= on_the_page <= not_loaded(dag), f"the page is wrong about what {dag.dag_id} owes"
 
     accepted = {period for dag in world.dags.values() for _, lacked in dag.loads for period in lacked}

@@ -241,9 +241,10 @@ class World:
         days = [Window(FIRST_DAY + n * DAY, FIRST_DAY + (n + 1) * DAY) for n in range(ALL_DAYS)]
         self._add_dag("daily", days, 2 * HOUR)
         if source.step == HOUR:
-            # It runs for some hours around the first outage, since each run costs as much as a day's.
+            # It runs from just before the first outage, and seldom for days, since each run costs as much as a day's.
             first = min(source.outage_of, default=FIRST_DAY + DAY) - 2 * HOUR
-            self._add_dag("hourly", [Window(first + n * HOUR, first + (n + 1) * HOUR) for n in range(7)], 20 * MINUTE)
+            hours = [Window(first + n * HOUR, first + (n + 1) * HOUR) for n in range(chance.choice([7, 7, 7, 54]))]
+            self._add_dag("hourly", hours, 20 * MINUTE)
             self._faults["pause hourly"] = first + 3 * HOUR, first + chance.choice([3, 3, 5]) * HOUR
         else:
             self._add_dag("monthly", [Window(FIRST_DAY.replace(day=1), FIRST_DAY.replace(month=3, day=1))], 3 * HOUR)
@@ -272,11 +273,11 @@ class World:
             action(*arguments)
         return self
 
-    def is_faulty(self, name):
+    def is_faulty(self, name, instant=None):
         start, end = self._faults.get(name, (NEVER, NEVER))
-        if start <= self.now < end:
+        if is_faulty := start <= (instant or self.now) < end:
             self.happened.add(name)
-        return start <= self.now < end
+        return is_faulty
 
     def happens(self, name):
         if self.now < FIRST_DAY + FAULTY_DAYS * DAY and self.random.random() < self._odds[name]:

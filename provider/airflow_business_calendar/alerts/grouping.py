@@ -153,6 +153,11 @@ def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
         incident = replace(incident, told=subscribed, feeds=incident.feeds + (() if is_own else (finding.feed,)))
     ledger = incident.ledger.add([finding])
     after = replace(incident, runs=ledger.runs) if joins or _settles_a_run(incident, run) else incident
+    has_open_gap = incident.is_open and any(it.absent for it in ledger.periods_in(run.window))
+    if not (joins or has_open_gap or incident.cause or any(it.deadline for it in incident.runs if it.task == run.task)):
+        # Its periods are not kept here, and a report without them would say that none is expected.
+        runs = (replace(it, deadline=None) if it.task == run.task else it for it in after.runs)
+        after = replace(after, runs=tuple(runs))
     if incident.is_open and incident.cause is None:
         after = replace(after, periods=Periods(ledger.periods if joins else _followed(incident, ledger)))
     if after != incident:

@@ -227,7 +227,9 @@ def _look(period: PeriodEntry, incident: Incident) -> str:
 
 def _tally(incident: Incident) -> str:
     """``2026-03-06 in web_logs: 22 of 24 hours``."""
-    periods, feed, windows = incident.periods.entries, incident.feeds[0], incident.windows
+    periods, feed = incident.periods.entries, incident.feeds[0]
+    # The time of a run that left no report is not counted, so it is not named.
+    windows = merged(it.window for it in incident.runs if it.window and it.deadline) or incident.windows
     # A daily feed's window may begin or end with days on which no file is expected.
     spans = periods if feed.every == "day" else windows
     span = describe_window(Window(spans[0].start, spans[-1].end, incident.timezone))
