@@ -96,7 +96,7 @@ def test_gates_disagree(findings, due, effect):
             ["gate", "load", "alone"],
             "is Fri 2026-05-29 00:00 to Mon 2026-06-01 00:00 (UTC). Under 0.2",
         ),
-        ("'50 * * * *'", ["gate", "load"], "it was Sun 2026-05-31 00:00 to Mon 2026-06-01 00:00 (UTC)"),
+        ("'50 * * * *'", ["gate", "load", "alone"], "it was Sun 2026-05-31 00:00 to Mon 2026-06-01 00:00 (UTC)"),
         ("CalendarTimetable('ALL', hour=11, timezone='Asia/Tokyo')", ["alone"], "00:00 (Asia/Tokyo). Under"),
     ],
 )

@@ -212,6 +212,35 @@ def test_with_no_gate_the_days_are_the_schedules():
     assert days(data_window(context_of("30 0 * * 1-5", "2026-12-06T23:30", **BERLIN))) == ["12-04", "12-05", "12-06"]
 
 
+TWICE = CalendarTimetable("GBLO", at=["09:00", "16:30"])
+TWICE_ON_MONDAYS = MultipleCronTriggerTimetable("0 6 * * *", "0 18 * * 1", timezone="UTC")
+
+
+@pytest.mark.parametrize(
+    ("schedule", "run_at", "expected"),
+    [
+        (TWICE, "12-07T09:00", "12-04 16:30 to 12-07 09:00"),
+        (TWICE, "12-07T16:30", "12-07 09:00 to 12-07 16:30"),
+        ("20 * * * *", "12-07T15:20", "12-07 14:20 to 12-07 15:20"),
+        (timedelta(hours=6), "12-07T15:20", "12-07 09:20 to 12-07 15:20"),
+        (TWICE_ON_MONDAYS, "12-07T06:00", "12-06 00:00 to 12-07 06:00"),
+        (TWICE_ON_MONDAYS, "12-08T06:00", "12-07 18:00 to 12-08 00:00"),
+        (
+            CalendarTimetable("ALL", every=timedelta(hours=2), anchor=utc("2026-12-07T08:00")),
+            "12-07T08:00",
+            "12-07 06:00 to 12-07 08:00",
+        ),
+    ],
+)
+def test_with_no_gate_several_runs_a_day_each_cover_the_time_since_the_last(schedule, run_at, expected):
+    context = context_of(schedule, f"2026-{run_at}")
+    assert span(data_window(context)) == expected
+
+
+def test_with_no_gate_a_run_by_hand_repeats_the_latest_of_the_days_runs():
+    assert span(data_window(context_of(TWICE, run_after="2026-12-07T17:45"))) == "12-07 09:00 to 12-07 16:30"
+
+
 def test_a_gates_own_day_reaches_its_load():
     context = load_after(monday(), {"source": feed(), "day": "{{ params.day }}", "params": {"day": "2026-11-03"}})
     assert days(data_window(context)) == ["11-03"]

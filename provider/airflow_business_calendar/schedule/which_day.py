@@ -20,6 +20,7 @@ from airflow_business_calendar.clock import (
     get_zone,
     last_of_month,
     local_date,
+    start_of_day,
     to_instant,
     to_utc,
 )
@@ -99,8 +100,24 @@ class Cadence:
             yield run
             previous = run.run_at
 
+    def window_at(self, instant: datetime, timezone: str) -> Window:
+        """The window of a run with no gate. It starts where that of the previous planned run ends."""
+        end = self._covered_until(instant, timezone)
+        if not self.runs_several_times_a_day(instant):
+            previous = self.before(instant)
+        elif (previous := self.before(end)) is None:  # The very first run covers as much as the second.
+            return Window(end - ((self.after(end) or end + DAY) - end), end, timezone)
+        start = self._covered_until(previous, timezone) if previous else end
+        return Window(start, end, timezone) if start < end else self.days_ended(instant, timezone)
+
+    def _covered_until(self, instant: datetime, timezone: str) -> datetime:
+        """A run that shares its day covers the time up to its own, and any other the days that have ended."""
+        if self.runs_several_times_a_day(instant):
+            return self._nearest(instant) or instant
+        return start_of_day(local_date(instant, get_zone(timezone)), get_zone(timezone))
+
     def days_ended(self, run_at: datetime, timezone: str) -> Window:
-        """The window of a run with no gate: the whole days since the previous planned run, and at least the latest."""
+        """The whole days since the previous planned run, and at least the latest."""
         zone = get_zone(timezone)
         last = local_date(run_at, zone) - DAY
         return Window.of_days(min(local_date(self.before(run_at) or run_at, zone), last), last, timezone)

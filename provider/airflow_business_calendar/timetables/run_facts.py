@@ -61,7 +61,7 @@ def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | 
 
 def window_rule(cadence: Cadence, timezone: str, feed: Feed | None) -> WindowAt:
     if feed is None:
-        return partial(cadence.days_ended, timezone=timezone)
+        return partial(cadence.window_at, timezone=timezone)
     from airflow_business_calendar.feeds.gate_window import run_window  # The scheduler and the plugin need no feeds.
 
     return partial(run_window, cadence, feed=feed)

@@ -150,7 +150,7 @@ class Plan(ABC):
         if feed := self.feed:
             window = planned_window(run, feed.timezone, lambda run_at: run_window(self.cadence, run_at, feed))
             return spec_of(feed).checkable(window)
-        return planned_window(run, self.timezone, lambda run_at: self.cadence.days_ended(run_at, self.timezone))
+        return planned_window(run, self.timezone, lambda run_at: self.cadence.window_at(run_at, self.timezone))
 
     def branch_days(self, first: date, last: date) -> Iterator[BranchDay]:
         """The days from ``first`` to ``last`` that the DAG's branches select, as far as their calendars go."""
