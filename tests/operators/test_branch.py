@@ -42,15 +42,13 @@ def test_two_ways_to_name_the_day_are_refused():
         branch(calendar_id="JP", day="2026-09-18", use_task_logical_date=False)
 
 
-def test_the_log_says_so_when_its_date_is_not_the_dags(caplog):
-    task = branch(calendar_id="exchange:NYSE")
-    task.choose_branch(context_of("0 12 * * *", "2026-09-14T12:00"))
-    assert "reads the run's date" not in caplog.text
-    task.choose_branch(context_of("@daily", "2026-09-14"))
-    assert (
-        "in America/New_York, where it is 2026-09-13. business_date() reads it in the DAG's zone: 2026-09-14"
-        in caplog.text
-    )
+def test_a_run_that_is_on_another_date_in_the_calendars_zone_must_say_which_is_meant():
+    noon, midnight = context_of("0 12 * * *", "2026-09-14T12:00"), context_of("@daily", "2026-09-14")  # a Monday
+    assert branch(calendar_id="exchange:NYSE").choose_branch(noon) == "yes"
+    with pytest.raises(ValueError, match=r"For 2026-09-14, .* day='{{ .* For 2026-09-13, .*='America/New_York'"):
+        branch(calendar_id="exchange:NYSE").choose_branch(midnight)
+    assert branch(calendar_id="exchange:NYSE", timezone="America/New_York").choose_branch(midnight) == "no"
+    assert branch(calendar_id="exchange:NYSE", day="2026-09-14").choose_branch(midnight) == "yes"
 
 
 def test_its_own_calendar_is_warned_about_before_its_data_ends():

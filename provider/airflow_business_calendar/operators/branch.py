@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day, day_in_question
+from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day
 from airflow_business_calendar.version_compat import BaseBranchOperator
 
 if TYPE_CHECKING:
@@ -68,8 +68,9 @@ class BranchWorkingDayOperator(BaseBranchOperator):
 
     def choose_branch(self, context: Context) -> str | Iterable[str]:
         selected, clock = self.day_arguments.resolve(context["dag"])
-        day = (
-            day_in_question(self.day, context, clock) if self.use_task_logical_date else clock.day_at(datetime.now(UTC))
-        )
+        if self.use_task_logical_date:
+            day = self.day_arguments.day_in_question(self.day, context, clock)
+        else:
+            day = clock.day_at(datetime.now(UTC))
         self.log.info("%s: %s", day, selected.explain(day).reason)
         return self.follow_task_ids_if_true if day in selected else self.follow_task_ids_if_false

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import warnings
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.rules import SelectedDays
-
-log = logging.getLogger(__name__)
 
 
 class Days(NamedTuple):
@@ -69,6 +66,21 @@ class DayArguments:
             clock = BusinessClock(self._timezone or timetable.timezone, timetable.schedule.clock.roll_over)
         return Days(select_days(calendar, self._rules, base_day if self._base_day is None else self._base_day), clock)
 
+    def day_in_question(self, day: object, context: Any, clock: BusinessClock) -> date:
+        """The rendered ``day`` or, if that is empty, the run's business date."""
+        if day is not None and str(day).strip():
+            return as_date(day, "day")
+        in_dag, here = (business_date_of_task(context, zone) for zone in (None, clock.timezone))
+        if calendar_timetable_in(context["dag"].timetable) or here == in_dag:
+            return in_dag
+        if self._timezone:
+            return here
+        raise ValueError(
+            f"this run is on {in_dag} in the DAG's zone, but on {here} in {clock.timezone}, the calendar's. Say which "
+            f"day is meant. For {in_dag}, give the task day='{{{{ macros.business_calendar.business_date() }}}}'. "
+            f"For {here}, give it timezone={clock.timezone!r}."
+        )
+
 
 def check_literal_day(day: object) -> None:
     """Refuse a malformed ``day`` at parse time, unless it is a template or another task's output."""
@@ -84,20 +96,3 @@ def business_date_of_task(context: Any, timezone: str | tzinfo | None) -> date:
 
         feed = deciding_feed(gates_before(dag.get_task(context["task"].task_id)), cadence_of(dag), run.instant)
     return business_date_in_context(context, timezone, feed)
-
-
-def day_in_question(day: object, context: Any, clock: BusinessClock) -> date:
-    """The rendered ``day`` or, if that is empty, the run's business date."""
-    if day is not None and str(day).strip():
-        return as_date(day, "day")
-    in_dag, here = (business_date_of_task(context, zone) for zone in (None, clock.timezone))
-    if calendar_timetable_in(context["dag"].timetable) or here == in_dag:
-        return in_dag
-    log.warning(
-        "This task reads the run's date in %s, where it is %s. business_date() reads it in the DAG's zone: %s. "
-        "To make them agree, give the task day='{{ macros.business_calendar.business_date() }}'.",
-        clock.timezone,
-        here,
-        in_dag,
-    )
-    return here

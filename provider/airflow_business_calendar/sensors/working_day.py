@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow.sdk import BaseSensorOperator, PokeReturnValue
 
 from airflow_business_calendar.clock import parse_times
-from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day, day_in_question
+from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day
 from airflow_business_calendar.schedule.arguments import check_times
 from airflow_business_calendar.schedule.times import Opening, first_opening
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
@@ -95,7 +95,7 @@ class WorkingDaySensor(BaseSensorOperator):
 
     def _opening(self, context: Context) -> Opening:
         selected, clock = days = self.day_arguments.resolve(context["dag"])
-        day = day_in_question(self.day, context, clock)
+        day = self.day_arguments.day_in_question(self.day, context, clock)
         if self.if_closed != "wait" and day not in selected:
             skip = self.if_closed == "skip" or self.soft_fail or self.never_fail
             message = f"{day} is not selected on the calendar {selected.calendar.label}: {selected.explain(day).reason}"
