@@ -167,8 +167,8 @@ def test_the_list_stops_where_the_data_does(cli):
 
 
 def test_a_warning_of_the_timetable_is_passed_on(cli):
-    result = cli("preview --calendar JP --json --rule \"simple_rule(weekday='fri', day=5, shift='prev')\"")
-    assert "not every period has the 5th Friday" in result.err
+    result = cli("preview --calendar JP --json --rule \"verbose_rule(kind='operating', day=5, substitution='next')\"")
+    assert "never applies" in result.err
     assert len(result.json["runs"]) == 10
 
 

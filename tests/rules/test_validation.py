@@ -139,10 +139,10 @@ MISSING_WEEKDAYS = {
 
 
 @pytest.mark.parametrize(("builder", "arguments", "day"), MISSING_WEEKDAYS.values(), ids=MISSING_WEEKDAYS)
-def test_a_weekday_that_falls_back_on_another_day_says_so(builder, arguments, day):
+def test_a_weekday_that_falls_back_on_another_day_is_refused_but_keeps_its_dates(builder, arguments, day):
     for rule in (builder(**arguments), ScheduleRule(**builder(**arguments))):
         selected = select_days("FED", [rule])
-        with pytest.warns(UserWarning, match='not every period has.*if_missing="skip"'):
+        with pytest.raises(RuleError, match=r"(?s)not every period has.*if_missing=.skip.*if_missing=.last"):
             selected.validate(d(day))
         assert d(day) in selected
         assert "day, if there is none)" in selected.describe()

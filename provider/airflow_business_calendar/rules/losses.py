@@ -33,6 +33,7 @@ _SHIFT_CHOICES = {
     Substitution.SKIP: "no run",
 }
 _SCOPE_CHOICES = {Scope.FREE: "runs in the earlier month", Scope.PERIOD: "no run"}
+_MISSING_CHOICES = {IfMissing.SKIP: "nothing in such a period", IfMissing.LAST: "its last day"}
 _REMEDIES: dict[type[Step], str] = {
     SkipClosed: 'To move a closed day, give shift="prev" or "next", or in verbose_rule a substitution.',
     NotInEarlierMonth: 'Give the rule scope="free".',
@@ -72,6 +73,8 @@ def lost_runs(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Itera
 def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today: date) -> str | None:
     """Why ``rule`` must say more, with each choice as code. None if what it leaves unsaid costs nothing."""
     base, span = rule.base, judged_span(engine)
+    if refusal := _stand_in_refusal(base, engine, today):
+        return refusal
     if rule.exclude:
         return None
     if base.week_start is None and (week_start := _other_week_start(engine, span.start)):
@@ -224,6 +227,21 @@ def _moved_days(rule: CompiledRule, calendar: WorkingDays, base_day: int, anchor
     traces = Engine(rule, calendar, base_day).traces_anchored_in(anchors)
     results = ((never_closed.trace(trace.number).result, trace.result.known) for trace in traces if trace.result)
     return [(usual.known, day) for usual, day in results if usual and usual.known and day and usual.known != day]
+
+
+def _stand_in_refusal(rule: ScheduleRule, engine: Engine, today: date) -> str | None:
+    """Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday."""
+    anchor = engine.anchor
+    if not (rule.if_missing is None and isinstance(anchor, CountedDay) and anchor.falls_back and anchor.may_overshoot):
+        return None
+    traces = engine.traces_anchored_in(judged_span(engine))
+    short = (trace for trace in traces if trace.result and not anchor.count_in(trace.period, engine.calendar))
+    stand_in = min(filter(None, (trace.path[0].known for trace in short)), key=lambda day: day < today, default=None)
+    if stand_in is None:
+        return None
+    choices = {rule.with_values(if_missing=choice): words for choice, words in _MISSING_CHOICES.items()}
+    fault = f"would take {dated(stand_in)}, as not every period has {anchor.target}. It needs if_missing"
+    return _refusal(rule, fault, choices)
 
 
 def _first_week_refusal(rule: ScheduleRule) -> str | None:

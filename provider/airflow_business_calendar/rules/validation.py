@@ -38,15 +38,12 @@ from airflow_business_calendar.rules.vocabulary import (
     as_int,
     as_member,
 )
-from airflow_business_calendar.wording import dated, listed
 
 if TYPE_CHECKING:
     from airflow_business_calendar.rules.rule import Rule, ScheduleRule
 
 MAX_OFFSET = 3660
 MAX_DATES = 100_000
-# A warning looks at this year and the next two.
-WARNING_YEARS = 3
 
 _WORDS = {
     "kind": Kind,
@@ -277,7 +274,7 @@ def check_rules(rules: Sequence[Rule], engines: Sequence[Engine], today: date) -
         _check_count_is_reached(engine, today)
         _check_month_offset(engine)
         _check_count_starts_in_data(engine)
-        for warning in _warnings(rule.base, engine, today):
+        for warning in _warnings(rule.base, engine):
             warnings.warn(warning, stacklevel=3)
     if not _may_run(engines, today):
         if not rules:
@@ -291,7 +288,7 @@ def check_rules(rules: Sequence[Rule], engines: Sequence[Engine], today: date) -
             )
 
 
-def _warnings(rule: ScheduleRule, engine: Engine, today: date) -> Iterator[str]:
+def _warnings(rule: ScheduleRule, engine: Engine) -> Iterator[str]:
     if rule.kind is Kind.OPERATING and _rolls(rule):
         yield (
             f"substitution='{rule.substitution}' never applies to the rule '{engine.description}': "
@@ -303,18 +300,6 @@ def _warnings(rule: ScheduleRule, engine: Engine, today: date) -> Iterator[str]:
             yield (
                 f"roll() never applies in the rule '{engine.description}', which skips a closed day before "
                 "it can be moved. Leave its shift or substitution out."
-            )
-    # Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday.
-    anchor = engine.anchor
-    if rule.if_missing is None and isinstance(anchor, CountedDay) and anchor.falls_back and anchor.may_overshoot:
-        year = max(today, anchor.valid_from or today).year
-        traces = engine.traces_anchored_in(Span(date(year, 1, 1), date(year + WARNING_YEARS - 1, 12, 31)))
-        short = (trace for trace in traces if trace.result and not anchor.count_in(trace.period, engine.calendar))
-        if stand_ins := [dated(day) for trace in short if (day := trace.path[0].known) and day.year >= year]:
-            yield (
-                f"not every period has {anchor.target}, so the rule '{engine.description}' takes "
-                f"another day, such as {listed(stand_ins[:3])}. "
-                'Add if_missing="skip" for no run in such a period, or if_missing="last" if that is what you want.'
             )
 
 
