@@ -15,6 +15,8 @@ WILDCARDS = ("*", "**", "**/")
 
 # Most patterns end in their only wildcard. There it has no choice to make, so it needs no search.
 _AT_THE_END = {"*": r"[^/]*+\Z", "**": ""}
+# The digits of a time stamp or an id often hold a date by chance. That is no second reading.
+_INSIDE_A_NUMBER = re.compile(r"(?<=\d)\d{5}")
 
 Fields = dict[str, str]
 
@@ -33,6 +35,7 @@ class Matcher:
 
     def __init__(self, regexes: Sequence[str], wildcards: Sequence[str]) -> None:
         ending = r"\Z"
+        self._may_float = any("(?P<" in regex for regex in regexes[1:-1])  # a field between two wildcards
         if wildcards and not regexes[-1] and wildcards[-1] in _AT_THE_END:
             ending, regexes, wildcards = _AT_THE_END[wildcards[-1]], regexes[:-1], wildcards[:-1]
         anchored = [*regexes[:-1], regexes[-1] + ending]
@@ -51,21 +54,33 @@ class Matcher:
         return self._match_from(0, text, match.end(), match.groupdict(), {}) if self._pieces else match.groupdict()
 
     def values_of(self, text: str) -> tuple[str, ...] | None:
-        """The values of ``fields_of``, in order. This runs on every key, and most patterns are one piece."""
-        if not self._pieces:
-            return match.groups() if (match := self._first.match(text)) else None
-        return None if (fields := self.fields_of(text)) is None else tuple(fields.values())
+        """The values of ``fields_of``, in order. None if ``text`` can also be read with other values."""
+        match = self._first.match(text)
+        if match is None or not self._pieces:  # This runs on every key, and most patterns are one piece.
+            return match.groups() if match else None
+        fields = self._match_from(0, text, match.end(), match.groupdict(), {})
+        if fields and self._may_float and self._match_from(0, text, match.end(), match.groupdict(), {}, fields):
+            return None
+        return None if fields is None else tuple(fields.values())
 
     def _match_from(
-        self, index: int, text: str, start: int, fields: Fields, failed_from: dict[tuple[object, ...], int]
+        self,
+        index: int,
+        text: str,
+        start: int,
+        fields: Fields,
+        failed_from: dict[tuple[object, ...], int],
+        unlike: Fields | None = None,
     ) -> Fields | None:
+        """The leftmost reading of the pieces from ``index`` on, other than ``unlike``."""
+        is_alike = unlike is not None and fields.items() <= unlike.items()
         if index == len(self._pieces):
-            return fields
+            return None if is_alike else fields
         wildcard, regex, repeats = self._pieces[index]
         slash = text.find("/", start) if wildcard == "*" else -1
         reach = len(text) if slash < 0 else slash
         # No place is tried twice: a wildcard that failed from some position fails from each later one in its reach.
-        attempt = (index, reach, *map(fields.get, repeats))
+        attempt = (index, reach, is_alike, *map(fields.get, repeats))
         last_untried = failed_from.get(attempt, reach + 1) - 1
         position = start
         while position <= last_untried and (match := regex.search(text, position)) and match.start() <= last_untried:
@@ -73,8 +88,9 @@ class Matcher:
             found = match.groupdict()
             takes_whole_folders = wildcard != "**/" or match.start() == start or text[match.start() - 1] == "/"
             agrees = all(found.get(name, fields[name]) == fields[name] for name in repeats)
-            if takes_whole_folders and agrees:
-                whole = self._match_from(index + 1, text, match.end(), fields | found, failed_from)
+            is_chance = unlike is not None and _INSIDE_A_NUMBER.match(text, match.start(), match.end())
+            if takes_whole_folders and agrees and not is_chance:
+                whole = self._match_from(index + 1, text, match.end(), fields | found, failed_from, unlike)
                 if whole is not None:
                     return whole
         failed_from[attempt] = min(start, last_untried + 1)
