@@ -15,7 +15,7 @@ def branch(**arguments):
     ("arguments", "logical", "expected"),
     [
         ({"calendar_id": "JP"}, "2026-09-22T03:00", "no"),
-        ({"calendar_id": "JP"}, "2026-09-23T23:00", "yes"),
+        ({"calendar_id": "JP", "timezone": "Asia/Tokyo"}, "2026-09-23T23:00", "yes"),
         ({"calendar_id": "JP", "timezone": "UTC"}, "2026-09-23T23:00", "no"),
         ({"calendar_id": "JP", "day": "2026-09-18"}, "2026-09-22T03:00", "yes"),
         ({"calendar_id": "JP", "rules": ["last_business_day_of_month"]}, "2026-09-25T03:00", "no"),

@@ -18,7 +18,9 @@ def wait(mode, logical, *, start=None, schedule="@hourly", **arguments):
     def sensor():
         return WorkingDaySensor(task_id="wait", poke_interval=900, **mode, **arguments)
 
-    return run(sensor, context_of(schedule, logical), start or logical)
+    zone = get_calendar(arguments.get("calendar_id", "ALL")).timezone if "timezone" not in arguments else None
+    in_the_calendars_zone = utc("2025-01-01").in_timezone(zone or "UTC")
+    return run(sensor, context_of(schedule, logical, start_date=in_the_calendars_zone), start or logical)
 
 
 WAITS = {
