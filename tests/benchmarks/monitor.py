@@ -52,7 +52,7 @@ def healthy_run(dags=200, feeds=60):
         def run():
             """An hour after the last, so that each feed has something due."""
             with time_machine.travel(TODAY + next(hours) * HOUR):
-                site.monitor()
+                site.monitor(notifier=[])
             assert [feed.ledger.state for feed in site.record.feeds] == ["on time"] * feeds
 
         def import_only():

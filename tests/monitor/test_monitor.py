@@ -395,7 +395,9 @@ def test_the_first_format_of_its_variables_opens(airflow):
         assert PartitionCompletenessSensor(task_id="gate", key_pattern="s3://a/%Y%m%d%H").recovery_days == 14
 
 
-@pytest.mark.parametrize("arguments", [{"recover": "orders"}, {"recover": [1]}, {"days": 0}, {"notifier": print}])
+@pytest.mark.parametrize(
+    "arguments", [{"recover": "orders"}, {"recover": [1]}, {"days": 0}, {"notifier": print}, {"notifier": None}]
+)
 def test_a_bad_argument_is_refused_when_the_file_is_parsed(arguments):
     with pytest.raises(ValueError, match=f"{next(iter(arguments))} is .*Give"):
         monitor_dag(**arguments)

@@ -62,6 +62,7 @@ def monitor_dag(
 
     :param path: The DAG file or folder to watch. It is relative to the monitor's own bundle, which is the default.
     :param notifier: One notifier or a list of them, for the DAGs that have none, and for files that no longer import.
+        It is required. ``[]`` leaves those to the log.
     :param recover: The ids of the DAGs in which it loads what is owed, as ``recovery_dag`` does. True is all.
     :param days: How many days back to look.
     :param dag_arguments: Passed on to ``DAG``, such as ``schedule``, ``tags`` or ``default_args``.
@@ -73,6 +74,11 @@ def monitor_dag(
     is_list = isinstance(recover, list | tuple | set) and all(isinstance(name, str) for name in recover)
     if not (is_list or isinstance(recover, bool)):
         raise ValueError(f"recover is {recover!r}. Give a list of DAG ids, such as ['orders'], or True for all.")
+    if notifier is None:
+        raise ValueError(
+            "notifier is left out, so nobody would hear of a file that no longer imports, or of a missed run in a DAG "
+            "without a notifier. Give one, such as MissingHoursSlackNotifier(...), or notifier=[] to only log them."
+        )
     defaults: dict[str, Any] = {
         "dag_id": history.MONITOR_DAG_ID,
         "description": "Watches every feed and schedule, whether or not their DAGs run",

@@ -22,4 +22,4 @@ if get_parsing_context().dag_id in (None, "monitored"):
         tenant = Feed("tenant", "s3://monitored/{{ dag_run.conf.tenant }}/%Y%m%d.csv", every="day", buffer="0s")
         PartitionCompletenessSensor(task_id="of_a_tenant", feed=tenant)
 
-monitor_dag("monitored.py", dag_id="monitored-monitor", schedule=None)
+monitor_dag("monitored.py", notifier=[], dag_id="monitored-monitor", schedule=None)
