@@ -162,10 +162,11 @@ MONTHLY = "CronDataIntervalTimetable('0 9 25 * *', 'UTC')"
 @pytest.mark.parametrize(
     ("arguments", "day"),
     [
-        (PAYDAY.format("previous_period"), "2026-03-25"),
-        (PAYDAY.format("since_previous_run"), "2026-03-25"),
+        (PAYDAY.format("previous_period") + ", start_date=pendulum.datetime(2026, 2, 1)", "2026-03-25"),
+        (PAYDAY.format("since_previous_run"), None),
         (PAYDAY.format("instant"), None),
-        (PAYDAY.format("instant") + f", start_date={BERLIN}", "2026-03-25"),
+        (PAYDAY.format("instant") + f", start_date={BERLIN}", None),
+        (PAYDAY.format("instant") + ", start_date=pendulum.datetime(2026, 3, 1)", "2026-03-25"),
         (PAYDAY.format("instant") + f", start_date={BERLIN}, catchup=True", "2025-01-25"),
         (PAYDAY.format("previous_period") + ", start_date=pendulum.datetime(2026, 3, 1)", None),
         (MONTHLY, "2026-03-25"),

@@ -315,7 +315,7 @@ def test_a_renamed_dag_warns_of_the_run_that_starts_at_once(cli, dag_file):
     for name in ("old", "new"):
         code = f'dag = DAG("{name}", schedule={PAYDAY.format(15, [])}, start_date=datetime(2026, 1, 1, tzinfo=UTC))'
         dag_file(code, f"{name}.py")
-    result = cli("diff old.py new.py --now 2026-12-20T00:00Z")
+    result = cli("diff old.py new.py --now 2026-12-17T00:00Z")
     assert result.status == 0
     assert "Unpausing it starts the run of Tue 2026-12-15 09:00 (America/New_York) at once" in result.text
     assert "old: removed The DAG is gone, and with it 12 runs" in result.text

@@ -20,6 +20,7 @@ from airflow_business_calendar import (
     market_open,
     nth_business_day_from_end,
     on_dates,
+    simple_rule,
 )
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.timetables.scheduler import catch_up, next_run, run_times, utc
@@ -37,6 +38,8 @@ def test_dates_and_catchup_behave_as_with_airflows_own(contiguous, catchup, earl
     last = last_day and catch_up(theirs, f"2026-06-0{last_day}", count=1)[0].data_interval
     # With catchup, Airflow's trigger timetable ignores a start date that was moved past its last run. We keep to it.
     assume(contiguous or not catchup or last is None or earliest <= last.start)
+    # A new DAG of Airflow's own makes its latest missed run, however old. Ours does so if start_date names that run.
+    assume(catchup or last or now - earliest < timedelta(days=1))
     with time_machine.travel(now.timestamp() + 1, tick=False):
         found, expected = (next_run(each, last, earliest, latest, catchup) for each in (ours, theirs))
     if contiguous and expected and last and earliest <= last.end:  # Airflow's own leaves a hole for the runs it missed.
@@ -63,6 +66,24 @@ def test_without_catchup_one_run_covers_the_days_without_a_scheduler(mode, time)
 def test_with_no_start_date_only_a_run_that_has_just_passed_is_made(now, first):
     with time_machine.travel(f"2026-09-18 {now} +0000"):
         assert next_run(CalendarTimetable(), catchup=False).run_after == utc(f"2026-09-{first}T09:00")
+
+
+@pytest.mark.parametrize(
+    ("mode", "start_date", "now", "first"),
+    [
+        ("instant", "2026-01-01", "10-10", "10-25"),
+        ("instant", "1900-01-01", "10-10", "10-25"),
+        ("previous_period", "2026-01-01", "10-10", "10-25"),
+        ("since_previous_run", None, "10-10", "10-25"),
+        ("instant", "2026-01-01", "09-27", "09-25"),  # The scheduler was down on the day.
+        ("instant", "2026-09-01", "10-10", "09-25"),  # The start_date asks for that run.
+        ("previous_period", "2026-08-01", "10-10", "09-25"),
+    ],
+)
+def test_without_catchup_a_new_dag_does_not_pay_last_month_again(mode, start_date, now, first):
+    payday = CalendarTimetable("ALL", rules=[simple_rule(day=25)], data_interval=mode)
+    with time_machine.travel(f"2026-{now} 12:00 +0000"):
+        assert next_run(payday, earliest=start_date, catchup=False).run_after == utc(f"2026-{first}T09:00")
 
 
 @pytest.mark.parametrize("hour", [18, 25])

@@ -48,7 +48,7 @@ class Restriction(NamedTuple):
 def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction, now: datetime) -> PlannedRun | None:
     """The run that the scheduler is to make after ``last``."""
     if last is None:
-        return _first_run(schedule, restriction, now)
+        return _run_of_new_dag(schedule, restriction, now)
     try:
         return _run_after(schedule, last, restriction, now)
     except CalendarRangeError:
@@ -59,15 +59,38 @@ def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction,
         return afresh
 
 
+def _run_of_new_dag(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
+    """Without catchup, a past run is made only if it has just passed, or is the first from the ``start_date``.
+
+    Any other was most likely made by whatever did this work before the DAG.
+    """
+    earliest, latest, catchup, _ = restriction
+    run = _first_run(schedule, restriction, now)
+    if run is None or now - run.run_at <= _LEAST_GRACE or (earliest and catchup):
+        return run
+    with suppress(CalendarRangeError):  # A start_date before the calendar's data names no run.
+        if earliest and run == schedule.first_from(earliest, latest):
+            return run
+    try:
+        coming = next(schedule.runs_after(now), None)
+    except CalendarRangeError:
+        if latest is None or latest > now:
+            raise
+        return None  # The DAG has ended, so the calendar need not know what comes after.
+    if coming and now - run.run_at <= (coming.run_at - run.run_at) / 10:
+        return run
+    return coming if coming and (latest is None or coming.start <= latest) else None
+
+
 def _first_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
     earliest, latest, catchup, _ = restriction
     if earliest is not None and catchup:
         return schedule.first_from(earliest, latest)
     try:
-        if earliest is None:
-            run = _first_run_without_start_date(schedule, now)
-            return run if run and (latest is None or run.start <= latest) else None
         due = schedule.due_at(now)
+        if earliest is None:
+            run = due or next(schedule.runs_after(now), None)
+            return run if run and (latest is None or run.start <= latest) else None
         return schedule.first_from(max(earliest, due.start) if due else earliest, latest)
     except CalendarRangeError:
         # The latest missed run may lie before the calendar's data. Without catchup, the DAG can do without it.
@@ -80,16 +103,6 @@ def _first_coming_run(schedule: Schedule, restriction: Restriction, now: datetim
         coming = schedule.runs_after(now, latest)
         return _first_starting_from(coming, earliest) if earliest else next(coming, None)
     return schedule.first_from(max(earliest or now, now), latest)
-
-
-def _first_run_without_start_date(schedule: Schedule, now: datetime) -> PlannedRun | None:
-    """Airflow takes the last interval, or an instant that has only just passed."""
-    due = schedule.due_at(now)
-    if due and (schedule.has_intervals or now - due.run_at <= _LEAST_GRACE):
-        return due
-    coming = next(schedule.runs_after(now), None)
-    has_just_passed = due and coming and now - due.run_at <= (coming.run_at - due.run_at) / 10
-    return due if has_just_passed else coming
 
 
 def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now: datetime) -> PlannedRun | None:
