@@ -15,8 +15,7 @@ from airflow.timetables.assets import AssetOrTimeSchedule
 
 from airflow_business_calendar import *
 
-def dag(dag_id, schedule="0 3 * * *", gate=True, owner="data", tags=(), **options):
-    start = pendulum.datetime(2026, 1, 1)
+def dag(dag_id, schedule="0 3 * * *", gate=True, owner="data", tags=(), start=pendulum.datetime(2026, 1, 1), **options):
     with DAG(dag_id, schedule=schedule, start_date=start, tags=tags, is_paused_upon_creation=not gate) as dag:
         if gate:
             pattern = "s3://exports/%Y/%m/%d/%H/"
@@ -24,7 +23,9 @@ def dag(dag_id, schedule="0 3 * * *", gate=True, owner="data", tags=(), **option
     return dag
 
 dag("tokyo", CalendarTimetable("JP", hour=25), tags=["asia"])
-dag("payroll", CalendarTimetable("FED", rules=[simple_rule(day=15, shift="next")]), gate=False)
+mid_month = CalendarTimetable("FED", rules=[simple_rule(day=15, shift="next")])
+dag("payroll", mid_month, gate=False)
+dag("rent", mid_month, gate=False, start=pendulum.datetime(2099, 10, 1))
 dag("wrapped", AssetOrTimeSchedule(timetable=CalendarTimetable("JP", hour=25), assets=Asset("a")), gate=False)
 dag("plain", gate=False)
 dag("rates", owner="treasury", tags=["finance"])

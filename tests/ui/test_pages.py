@@ -161,7 +161,8 @@ def test_a_blank_month_says_why(get):
 
 
 def test_a_paused_dag_and_one_that_no_longer_imports_promise_no_wrong_run(get, server):
-    assert "Unpausing it starts the run of Thu 2099-10-15 09:00 at once" in words(get("dags/payroll"))
+    assert "Unpausing it starts the run of Thu 2099-10-15 09:00 at once" in words(get("dags/rent"))
+    assert "Unpausing it starts" not in words(get("dags/payroll"))
     server.sql("UPDATE dag SET has_import_errors = true WHERE dag_id = 'spare_1'")
     tab, feeds = words(get("dags/spare_1")), rows(get("feeds"))
     server.sql("UPDATE dag SET has_import_errors = false WHERE dag_id = 'spare_1'")
