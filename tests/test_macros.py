@@ -35,7 +35,6 @@ def row(name, schedule, day, window, **run):
         row("a Monday covers the weekend", WEEKDAYS_3, 14, (11, 13), logical="2026-09-14T03:00"),
         row("Tokyo at 08:00, where ds is the day before", TOKYO_8, 16, (14, 14), logical="2026-09-15T23:00"),
         row("hour 25", MONTH_END, 30, (1, 30), logical="2026-10-01T01:00"),
-        row("the second run of a day", TWICE, 14, (13, 13), logical="2026-09-14T15:00"),
         row("an interval", DAY_AT_27, 11, (11, 11), logical="2026-09-11", run_after="2026-09-12T03:00"),
         row(
             "by hand with a planned run's date and the interval of now",
@@ -113,14 +112,6 @@ def row(name, schedule, day, window, **run):
         ),
         row("business_date", WEEKDAYS_3, 14, (11, 13), run_after="2026-12-01", conf={"business_date": "2026-09-14"}),
         row(
-            "business_date, two planned runs",
-            TWICE,
-            14,
-            (11, 13),
-            run_after="2026-12-01",
-            conf={"business_date": "2026-09-14"},
-        ),
-        row(
             "business_date, no planned run",
             WEEKDAYS_3,
             12,
@@ -182,6 +173,20 @@ def test_the_date_and_the_window(schedule, run, day, window):
     found = data_window(context, "UTC")
     assert business_date(context) == date(2026, 9, day)
     assert (found.start, found.end) == (utc(f"2026-09-{window[0]:02}"), utc(f"2026-09-{window[1]:02}").add(days=1))
+
+
+@pytest.mark.parametrize(
+    ("run", "start"),
+    [
+        ({"logical": "2026-09-14T15:00"}, "2026-09-14T03:00"),
+        ({"run_after": "2026-12-01", "conf": {"business_date": "2026-09-14"}}, "2026-09-11T15:00"),
+    ],
+    ids=["the second", "both, by business_date"],
+)
+def test_the_date_and_the_window_of_two_runs_a_day(run, start):
+    context = context_of(TWICE, **run)
+    assert business_date(context) == date(2026, 9, 14)
+    assert bounds(data_window(context, "UTC")) == (utc(start), utc("2026-09-14T15:00"))
 
 
 def test_days_are_those_of_the_zone_asked_for():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -49,7 +49,8 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
     """The runs of the days from ``first`` to ``last``, in order. Past ``most`` of them, the rest are unknown."""
     unknown: list[UnknownDays] = []
     try:
-        runs = list(islice(map(plan.describe, plan.cadence.remembering(plan.on_days(first, last))), most + 1))
+        planned = list(islice(plan.on_days(first, last), most + 1))
+        runs = list(map(plan.describe, planned if _days_overlap(plan, planned) else plan.cadence.remembering(planned)))
     except CalendarRangeError:  # Only asking day by day tells which days are affected.
         runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
     is_cut_short = len(runs) > most
@@ -65,6 +66,12 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
 def reach_of_an_edit(*plans: Plan) -> timedelta:
     """How far apart two runs can lie and still be the same one, before and after an edit."""
     return _LONGEST_PERIOD if any(plan.has_periods for plan in plans) else NEARBY
+
+
+def _days_overlap(plan: Plan, runs: list[PlannedRun]) -> bool:
+    """Whether one day's runs may lie between another's, as with 09:00 and 34:00."""
+    days = ([run.run_at for run in group] for _, group in groupby(runs, plan.day_of))
+    return any(times[-1] - times[0] >= DAY for times in days)
 
 
 def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
