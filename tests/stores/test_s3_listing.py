@@ -23,7 +23,7 @@ LAYOUTS = [
     ("e/%Y%m%d/*=%H=*", "e/{t:%Y%m%d}/{separator}={t:%H}="),
     ("*/%Y%m%d%H/", "{separator}/{t:%Y%m%d%H}/"),
 ]
-NAMES = [start + end for start in ("", " ", "!", "a", "z", "~", "é", "😀") for end in ("a", "b", "~~")]
+NAMES = [start + end for start in ("", " ", "!", "a", "z", "~", "é", "😀") for end in ("a", "b", "~z")]
 PAGE_LIMITS = [[1000], [1], [2, 0, 7], [0, 0, 3], [30], [5, 1000]]
 
 
