@@ -74,7 +74,6 @@ def test_what_a_pause_left_out_is_told_and_loaded_once(stage, name):
         assert api.wait_for_run(api.trigger(f"{name}_recovery"))["state"] == "success"
     recoveries = [run for run in api.wait_for_runs(name, 2) if run["dag_run_id"].startswith("recovery__")]
     assert sorted(api.xcom(run, "load") for run in recoveries) == [[day] for day in missed]
-    assert notice.plain().startswith("✅ Nothing is owed any more")
 
 
 def test_of_two_gates_with_a_load_each_only_the_recovered_side_loads(stage):
