@@ -22,7 +22,8 @@ SOURCE = Path(package.__file__).parent
 
 def has_examples(module_name):
     path = SOURCE.joinpath(*module_name.split(".")[1:])
-    return ">>>" in (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text(encoding="utf-8")
+    file = path / "__init__.py" if (path / "__init__.py").exists() else path.with_suffix(".py")
+    return ">>>" in file.read_text(encoding="utf-8")
 
 
 MODULES = [module.name for module in pkgutil.walk_packages([str(SOURCE)], f"{package.__name__}.")]
@@ -48,7 +49,7 @@ def test_a_public_name_has_an_example_and_names_its_arguments(name):
     assert [argument for argument in arguments_of(PUBLIC[name]) if not re.search(rf"\b{argument}\b", text)] == []
 
 
-@pytest.mark.parametrize("module_name", filter(has_examples, MODULES))
+@pytest.mark.parametrize("module_name", list(filter(has_examples, MODULES)))
 def test_the_examples_are_true(module_name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module, report = import_module(module_name), []

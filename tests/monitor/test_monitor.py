@@ -79,6 +79,8 @@ def loaded_once(tmp_path_factory):
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path])
+    # Python would miss an edit that keeps a file's size and comes within a second.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
     return Site(tmp_path)
 
 

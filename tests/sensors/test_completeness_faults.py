@@ -97,7 +97,7 @@ def test_silent_fail_waits_for_access_to_come_back(gate, mode):
 @pytest.mark.parametrize("leniency", ["soft_fail", "never_fail", "silent_fail"])
 def test_a_bug_of_ours_is_a_plain_failure(gate, mode, monkeypatch, leniency):
     gate.deliver_all_but(23)
-    bug = night("02:02"), lambda: monkeypatch.delattr(KeyPattern, "prefix")
+    bug = night("02:02"), lambda: monkeypatch.delattr(KeyPattern, "prefixes")
     result = gate.run(mode, "02:00", [bug], **{leniency: True})
     assert result.state == "failed"
     assert not isinstance(result.error, PartitionCheckError)
