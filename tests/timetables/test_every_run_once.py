@@ -70,7 +70,7 @@ def timetable_for(reference):
         }
         arguments["rules"] = [build[kind](n)]
     if reference.month_end_time:
-        month_end = package.rules.run_at("last_business_day_of_month", "{}:{:02}".format(*reference.month_end_time))
+        month_end = package.run_at("last_business_day_of_month", "{}:{:02}".format(*reference.month_end_time))
         arguments["rules"] = ["every_business_day", month_end]
     if reference.cadence:
         arguments["every"], arguments["anchor"] = reference.cadence
