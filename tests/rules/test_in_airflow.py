@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 import time_machine
+from airflow.timetables.base import DataInterval
 from hypothesis import given, reject, settings
 
 from airflow_business_calendar import (
@@ -69,11 +70,12 @@ def test_matches_resolve_and_the_runs_agree_from_any_start(rng):
 @given(randoms)
 def test_without_catchup_the_latest_run_is_found_from_any_day(rng):
     timetable, expected = random_case(rng)
+    long_ago = DataInterval.exact(utc(f"{FIRST}T09:00").subtract(years=1))
 
     for today in rng.sample(every_day(FIRST, LAST), 10):
         due = [day for day in expected if day <= today][-1:] or expected[:1]
         with time_machine.travel(utc(f"{today}T12:00").timestamp()):
-            run = next_run(timetable, earliest=FIRST, latest=f"{LAST}T23:59", catchup=False)
+            run = next_run(timetable, long_ago, earliest=FIRST, latest=f"{LAST}T23:59", catchup=False)
         assert ([run.run_after.date()] if run else []) == due
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from airflow.timetables.base import DataInterval
 
-from airflow_business_calendar import CalendarTimetable, rules, verbose_rule
+import airflow_business_calendar as package
+from airflow_business_calendar import CalendarTimetable, verbose_rule
 from airflow_business_calendar.rules import RuleError, select_days
 from tests.rules.support import d, dates, monthly
 from tests.timetables.scheduler import next_run, run_times, utc
@@ -19,7 +20,7 @@ REFUSED = DIFFERENCES.read_text(encoding="utf-8").split("### Refused here")[1]
 @pytest.mark.parametrize("written", re.findall(r"^\| `(\[.*?\])` \|", REFUSED, re.MULTILINE))
 def test_what_the_migration_page_says_is_refused(written):
     with pytest.raises(RuleError):
-        CalendarTimetable("JP", rules=eval(written, dict(vars(rules))))
+        CalendarTimetable("JP", rules=eval(written, {name: getattr(package, name) for name in package.__all__}))
 
 
 @pytest.mark.parametrize(("timezone", "expected"), [(None, "2026-09-01 13:00"), ("Asia/Tokyo", "2026-09-02 00:00")])
