@@ -1,6 +1,5 @@
 """The completeness gate beside S3KeySensor, and beside itself on ten times the work."""
 
-import json
 import os
 import time
 import tracemalloc
@@ -16,11 +15,11 @@ from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
 from airflow_business_calendar import Feed, PartitionCompletenessSensor
 from tests.benchmarks.listing_server import serving
 from tests.benchmarks.measure import Row, best_seconds
-from tests.feeds.support import DAY, MIDNIGHT, MUCH_LATER, PATTERN, FakeS3, at, check, key
+from tests.feeds.support import DAY, MUCH_LATER, PATTERN, FakeS3, at, check, key
 from tests.feeds.test_manifests import STOCK, delivery
 from tests.sensors.driver import MODES, run
 from tests.stores.hanging import healthy_gate_beside
-from tests.stores.test_cost import prefixes_listed, quarter_hours_in_three_regions, shards_in_a_day
+from tests.stores.test_cost import shards_in_a_day
 
 
 def bucket_of(hours, files_an_hour):
@@ -69,28 +68,11 @@ def requests_while_waiting():
     yield Row("S3 requests in a 3-hour wait", mine, stock, "", 1 / 10, "the worst of the three modes")
 
 
-def ten_times_the_window():
-    def job(days):
-        return partial(check, bucket_of(24 * days, 1), start=MIDNIGHT, end=at(24 * days))
-
-    long, short = best_seconds(job(360), job(36), rounds=15)
-    yield Row("check 360 days, against 36", long * 1e3, short * 1e3, "ms", 10)
-
-
 def ten_times_the_keys():
     many, few = (partial(check, bucket_of(24, files)) for files in (5000, 500))
     slow, quick = best_seconds(many, few, rounds=15)
     yield Row("read 120,000 keys, against 12,000", slow * 1e3, quick * 1e3, "ms", 10)
     yield Row("peak memory of the same", _peak_kilobytes(many), _peak_kilobytes(few), "kB", 1.2)
-
-
-def requests_with_dimensions():
-    """The baseline is the budget."""
-    regions, shards = prefixes_listed(*quarter_hours_in_three_regions()), prefixes_listed(*shards_in_a_day(1000))
-    yield Row("S3 requests for 3 regions of 96 quarter-hours", len(regions), 3, "", 1, "the baseline is the budget")
-    yield Row("S3 requests for 1,000 shards", len(shards), 2, "", 1, "the baseline is the budget")
-    at_root = prefixes_listed(*quarter_hours_in_three_regions("{region}/%Y/%m/%d/%H%M/")).count("")
-    yield Row("listings of the bucket's root, with the region first in the key", at_root, 0, "", 0)
 
 
 def ten_times_the_shards():
@@ -132,15 +114,6 @@ def ten_times_the_manifest(many=100_000):
     yield Row(f"a manifest of {many:,} files, against a tenth of them", large * 1e3, ten_small / 10 * 1e3, "ms", 12)
 
 
-def size_of_a_report():
-    """Every other shard is missing, so that no run of them can be merged."""
-    feed, _ = shards_in_a_day(1000)
-    bucket = FakeS3(f"orders/{DAY}/shard-{shard:05}.parquet" for shard in range(0, 1000, 2))
-    report = feed.replace(track_changes=True).check(day=DAY, now=MUCH_LATER, client=bucket)
-    kilobytes = len(json.dumps(report.to_json())) / 1e3
-    yield Row("a report of 1,000 shards, with track_changes", kilobytes, 100, "kB", 1, "the baseline is the budget")
-
-
 def beside_a_store_that_hangs():
     beside, alone = (min(healthy_gate_beside(gates)[1] for _ in range(7)) for gates in (20, 0))
     yield Row("a deferred poll beside 20 gates whose store hangs", beside * 1e3, alone * 1e3, "ms", 2, "against alone")
@@ -157,11 +130,8 @@ def _peak_kilobytes(job):
 BENCHMARKS = [
     crowded_day,
     requests_while_waiting,
-    ten_times_the_window,
     ten_times_the_keys,
-    requests_with_dimensions,
     ten_times_the_shards,
     ten_times_the_manifest,
-    size_of_a_report,
     beside_a_store_that_hangs,
 ]

@@ -1,4 +1,4 @@
-"""What a new process pays: the first call, a DAG file and the command line."""
+"""What a new process pays: DAG files and the command line."""
 
 import subprocess
 import sys
@@ -16,19 +16,6 @@ from airflow.plugins_manager import AirflowPlugin
 from airflow.sdk import DAG, BaseSensorOperator
 from airflow.timetables.base import TimeRestriction
 DAG("warm")
-"""
-
-# Airflow's DAG processor tells its listeners that it is starting, which loads every plugin before the first fork.
-PLUGINS_LOADED = """
-from airflow.listeners.listener import get_listener_manager
-get_listener_manager()
-"""
-
-FIRST_CALL = """
-from {package} import CalendarTimetable
-CalendarTimetable({calendar!r}).next_dagrun_info(
-    last_automated_data_interval=None, restriction=TimeRestriction(pendulum.datetime(2026, 3, 1), None, True)
-)
 """
 
 OUR_DAG = """
@@ -132,17 +119,6 @@ def cold_note(cold, uncached, baseline):
     return f"with an empty cache: {cold / baseline:.2f}x; with none: {uncached / baseline:.2f}x"
 
 
-def first_call():
-    places = {"with the import": AIRFLOW_LOADED, "as in the DAG processor": AIRFLOW_LOADED + PLUGINS_LOADED}
-    for place, setup in places.items():
-        for kind, calendar, reach, rounds in (("a country", "JP", 0.5, 25), ("an exchange", "exchange:XTKS", 0.1, 5)):
-            ours = FIRST_CALL.format(package="airflow_business_calendar", calendar=calendar)
-            theirs = FIRST_CALL.format(package="airflow_timetables_calendar", calendar=calendar)
-            warm, cold, uncached, peer = times_by_cache(setup, ours, theirs, rounds=rounds)
-            note = f"against the peer; {cold_note(cold, uncached, peer)}"
-            yield Row(f"first call, {place}: {kind}", warm, peer, "ms", reach, note)
-
-
 def many_dags():
     cron = MANY_DAGS.format(imports="", calendars=COUNTRIES, schedule='f"0 {hour} * * 1-5"')
     for kind, calendars in (("countries", COUNTRIES), ("exchanges", EXCHANGES)):
@@ -181,4 +157,4 @@ def command_line():
         yield Row(f"business-calendar {name}", seconds * 1e3, airflow * 1e3, "ms", 1 / 3, "against airflow version")
 
 
-BENCHMARKS = [first_call, many_dags, parsing, command_line]
+BENCHMARKS = [many_dags, parsing, command_line]

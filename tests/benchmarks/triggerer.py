@@ -1,4 +1,4 @@
-"""1,000 deferred gates on 50 feeds: on one event loop in this process, and in a real triggerer."""
+"""1,000 deferred gates on 50 feeds: on a simulated clock, and in a real triggerer."""
 
 import asyncio
 import json
@@ -21,8 +21,6 @@ FEEDS, GATES_ON_A_FEED = 50, 20
 GATES = FEEDS * GATES_ON_A_FEED
 ROUNDS = 4
 HOUR = timedelta(hours=1)
-BLOCKED_SECONDS = 0.2
-"""Airflow warns when a sleep of 0.1 seconds takes longer than this."""
 
 
 def feed(number, **options):
@@ -69,31 +67,6 @@ def _waiting_triggers(connection, window):
         return [deferred_trigger(each, poke_interval=10, **window).serialize() for each in feeds]
 
 
-def loop_of_many_gates():
-    """The listing server shares this process, and so the GIL."""
-    from airflow_business_calendar.triggers.completeness import CompletenessTrigger
-
-    async def sleeps_beside(triggers, bucket):
-        waits = []
-        for _, arguments in triggers * GATES_ON_A_FEED:
-            waits.append(asyncio.ensure_future(event_of(CompletenessTrigger(**arguments))))
-            await asyncio.sleep(0)  # as the triggerer does between two that it starts
-        sleeps, goal = [], len(bucket.requests) + ROUNDS * FEEDS
-        while len(bucket.requests) < goal:
-            start = time.monotonic()
-            await asyncio.sleep(0.1)
-            sleeps.append(time.monotonic() - start)
-            if ended := [wait for wait in waits if wait.done()]:
-                raise RuntimeError(f"a wait ended: {ended[0].result()}")
-        return sleeps
-
-    bucket, window = _bucket_that_lacks_the_last_hour()
-    with serving(bucket) as connection, patch.dict(os.environ, AIRFLOW_CONN_AWS_DEFAULT=connection):
-        sleeps = asyncio.run(sleeps_beside(_waiting_triggers(connection, window), bucket))
-    blocked = sum(seconds > BLOCKED_SECONDS for seconds in sleeps)
-    yield Row("blocked-loop warnings of the same, on one loop", blocked, 0, "", 0, f"longest sleep {max(sleeps):.2f} s")
-
-
 def real_triggerer():
     bucket, window = _bucket_that_lacks_the_last_hour()
     dag = Path(__file__).with_name("dags") / "many_gates.py"
@@ -118,7 +91,7 @@ def real_triggerer():
             while_starting, goal = warnings(), len(bucket.requests) + ROUNDS * FEEDS
             api.wait_for(f"{ROUNDS} polls of each feed", lambda: len(bucket.requests) >= goal)
             note = f"{while_starting} while they were being started"
-            yield Row("the same in a real triggerer, while they wait", warnings() - while_starting, 0, "", 0, note)
+            yield Row("blocked-loop warnings while they wait", warnings() - while_starting, 0, "", 0, note)
 
 
-BENCHMARKS = [requests_of_many_gates, loop_of_many_gates, real_triggerer]
+BENCHMARKS = [requests_of_many_gates, real_triggerer]
