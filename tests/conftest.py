@@ -75,3 +75,10 @@ def no_store_from_an_earlier_test():
     """Gates share their stores within a process, and an earlier test's would still point at that test's server."""
     if hooks := sys.modules.get("airflow_business_calendar.hooks.store"):
         hooks._shared_store.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def no_secret_from_an_earlier_test():
+    """Airflow would go on hiding a dummy password, such as "second", in the errors of every later test."""
+    if names := sys.modules.get("airflow_business_calendar.airflow_internals.names"):
+        sys.modules[names.redact.__module__].reset_secrets_masker()

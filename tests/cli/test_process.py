@@ -157,7 +157,7 @@ def test_the_pre_commit_hook_finds_helpers_at_the_top_of_the_dags_folder(tmp_pat
     Path("dags/team/etl.py").write_text(
         "from airflow.sdk import DAG\nimport common\nd = DAG('a', schedule=common.CRON)"
     )
-    (entry,) = re.findall(r"entry: (.*)", PAGE.read_text(encoding="utf-8"))
+    (entry,) = re.findall(r"entry: (.*)", (PAGE.parent / "reference" / "cli.md").read_text(encoding="utf-8"))
     assert process(*entry.split(), "dags/team/etl.py").stdout == "Checked 1 DAG: no findings.\n"
     (error,) = json.loads(process("business-calendar", "check", "--json", "dags/team/etl.py").stdout)["errors"]
     assert f"If {tmp_path / 'dags'} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER" in error["message"]

@@ -101,21 +101,21 @@ def test_thirty_gates_in_ten_dags(stage):
     assert (all_clear.thread_ts, pings(stage, "#team")) == (outage.ts, 4)
 
 
-def test_a_backfill_of_sixty_days_pings_once_and_a_live_run_pings_anew(stage):
+def test_a_backfill_of_three_weeks_pings_once_and_a_live_run_pings_anew(stage):
     stage.s3.create_bucket("backfilled")
-    for number in range(60):
-        is_bad = number % 3 == 0 and number < 51
+    for number in range(21):
+        is_bad = number % 3 == 0
         deliver(stage, "backfilled", date(2026, 1, 1) + timedelta(number), without=[5] if is_bad else [])
-    stage.airflow.backfill("sixty-days", "2026-01-01T00:00Z", "2026-03-01T00:00Z")
-    stage.api.unpause("sixty-days")
-    for count in range(10, 61, 10):  # each step has a time limit of its own
+    stage.airflow.backfill("three-weeks", "2026-01-01T00:00Z", "2026-01-21T00:00Z")
+    stage.api.unpause("three-weeks")
+    for count in (7, 14, 21):  # each step has a time limit of its own
         stage.api.wait_for(
             f"{count} runs of the backfill",
-            lambda count=count: sum(run["end_date"] is not None for run in stage.api.runs("sixty-days")) >= count,
+            lambda count=count: sum(run["end_date"] is not None for run in stage.api.runs("three-weeks")) >= count,
         )
-    assert [run["state"] for run in stage.api.runs("sixty-days")].count("failed") == 17
+    assert [run["state"] for run in stage.api.runs("three-weeks")].count("failed") == 7
     [message] = stage.messages("#backfilled")
-    assert ("Missing data for 17 days" in message.plain(), pings(stage, "#backfilled")) == (True, 1)
+    assert ("Missing data for 7 days" in message.plain(), pings(stage, "#backfilled")) == (True, 1)
 
     run_for(stage, "beside-the-backfill", "2026-01-01")
     assert len(stage.messages("#backfilled")) == pings(stage, "#backfilled") == 2

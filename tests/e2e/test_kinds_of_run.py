@@ -1,21 +1,24 @@
 """Which day a run is for, from the functions and from their macros.
 
 Unless a test says otherwise, the DAG runs at 08:00 in Tokyo, which is 23:00 UTC the day before, on Japanese working
-days, and its months open on the 26th. Japan is closed from 19 to 23 September 2026. Windows are in UTC.
+days, and its months open on the 26th. Japan is closed from 19 to 23 September 2026. Windows are in Tokyo's time.
 """
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import holidays
 import pytest
 
 pytestmark = pytest.mark.e2e
 
 DAG_FILES = ["kinds_of_run.py"]
+TOKYO, DAY = ZoneInfo("Asia/Tokyo"), timedelta(days=1)
 
 
 def answers(business_date, window_start, window_end, period_start):
-    start, end = (datetime.fromisoformat(text).replace(tzinfo=UTC).isoformat() for text in (window_start, window_end))
+    bounds = (datetime.fromisoformat(text).replace(tzinfo=TOKYO) for text in (window_start, window_end))
+    start, end = (bound.astimezone(UTC).isoformat() for bound in bounds)
     return [business_date, start, end, period_start]
 
 
@@ -34,7 +37,7 @@ def only_run(stage, dag_id):
 
 def test_a_scheduled_run_and_the_same_run_cleared(stage):
     run = only_run(stage, "scheduled")
-    expected = answers("2026-09-24", "2026-09-17", "2026-09-23", "2026-08-26")
+    expected = answers("2026-09-24", "2026-09-18", "2026-09-24", "2026-08-26")
     assert_answers(stage, run, expected)
     assert stage.api.xcom(run, "probe")["ds"] == "2026-09-23"
     assert run["dag_run_id"].startswith("scheduled__2026-09-24")
@@ -46,7 +49,7 @@ def test_a_scheduled_run_and_the_same_run_cleared(stage):
 
 def test_a_dag_on_plain_cron(stage):
     run = only_run(stage, "plain_cron")
-    assert_answers(stage, run, answers("2026-09-24", "2026-09-22", "2026-09-23", "2026-09-01"))
+    assert_answers(stage, run, answers("2026-09-24", "2026-09-23", "2026-09-24", "2026-09-01"))
 
 
 def test_a_backfill_across_the_start_of_a_business_month(stage):
@@ -54,26 +57,26 @@ def test_a_backfill_across_the_start_of_a_business_month(stage):
     stage.api.unpause("backfilled")
     first, second = stage.api.wait_for_runs("backfilled", 2)
     assert (first["run_type"], second["run_type"]) == ("backfill", "backfill")
-    assert_answers(stage, first, answers("2026-08-25", "2026-08-23", "2026-08-24", "2026-07-26"))
-    assert_answers(stage, second, answers("2026-08-26", "2026-08-24", "2026-08-25", "2026-08-26"))
+    assert_answers(stage, first, answers("2026-08-25", "2026-08-24", "2026-08-25", "2026-07-26"))
+    assert_answers(stage, second, answers("2026-08-26", "2026-08-25", "2026-08-26", "2026-08-26"))
 
 
 MANUAL_RUNS = {
     "logical date of Monday's run": (
         {"logical_date": "2026-09-14T08:00:00+09:00"},
-        answers("2026-09-14", "2026-09-10", "2026-09-13", "2026-08-26"),
+        answers("2026-09-14", "2026-09-11", "2026-09-14", "2026-08-26"),
     ),
     "logical date of no run": (
         {"logical_date": "2026-09-20T01:00:00+09:00"},
-        answers("2026-09-20", "2026-09-18", "2026-09-19", "2026-08-26"),
+        answers("2026-09-20", "2026-09-18", "2026-09-20", "2026-08-26"),
     ),
     "no logical date": (
         {"run_after": "2026-09-26T05:00:00+09:00"},
-        answers("2026-09-26", "2026-09-24", "2026-09-25", "2026-09-26"),
+        answers("2026-09-26", "2026-09-25", "2026-09-26", "2026-09-26"),
     ),
     "business_date with a run": (
         {"conf": {"business_date": "2026-09-14"}},
-        answers("2026-09-14", "2026-09-10", "2026-09-13", "2026-08-26"),
+        answers("2026-09-14", "2026-09-11", "2026-09-14", "2026-08-26"),
     ),
     "business_date without a run": (
         {"conf": {"business_date": "2026-09-21"}},
@@ -95,7 +98,7 @@ def test_a_manual_run(stage, request_body, expected):
 def test_a_manual_run_on_a_timetable_with_intervals_takes_the_latest_run_due(stage):
     stage.api.unpause("manual_with_intervals")
     run = stage.api.trigger("manual_with_intervals", run_after="2026-09-22T00:00:00Z")
-    assert_answers(stage, run, answers("2026-09-18", "2026-09-17T15:00", "2026-09-18T15:00", "2026-09-01"))
+    assert_answers(stage, run, answers("2026-09-18", "2026-09-18", "2026-09-19", "2026-09-01"))
 
 
 def test_an_asset_triggered_run(stage):
@@ -106,10 +109,12 @@ def test_an_asset_triggered_run(stage):
     [run] = api.wait_for_runs("on_asset", 1)
     assert run["run_type"] == "asset_triggered"
 
-    instant = datetime.fromisoformat(run["run_after"])
-    in_tokyo, in_utc = instant.astimezone(ZoneInfo("Asia/Tokyo")).date(), instant.astimezone(UTC).date()
-    last_26th = (in_tokyo - timedelta(days=25)).replace(day=26)
-    assert_answers(stage, run, answers(*map(str, (in_tokyo, in_utc - timedelta(days=1), in_utc, last_26th))))
+    instant = datetime.fromisoformat(run["run_after"]).astimezone(TOKYO)
+    today, last_planned = instant.date(), (instant - timedelta(hours=8)).date()
+    while not holidays.country_holidays("JP").is_working_day(last_planned):
+        last_planned -= DAY
+    last_26th = (today - 25 * DAY).replace(day=26)
+    assert_answers(stage, run, answers(*map(str, (today, min(last_planned, today - DAY), today, last_26th))))
 
 
 def test_a_malformed_date_in_conf_fails_the_task_and_says_how_to_write_it(stage):
@@ -148,7 +153,7 @@ def test_a_run_that_a_gates_event_triggers_has_the_gates_window(stage):
     window = {"start": "2026-09-13T15:00:00+00:00", "end": "2026-09-14T15:00:00+00:00", "timezone": "Asia/Tokyo"}
     api.request("POST", "assets/events", json={"asset_id": asset["id"], "extra": {"feed": "orders", "window": window}})
     [run] = api.wait_for_runs("after_gate", 1)
-    assert_answers(stage, run, answers("2026-09-14", "2026-09-13T15:00", "2026-09-14T15:00", "2026-09-01"))
+    assert_answers(stage, run, answers("2026-09-14", "2026-09-14", "2026-09-15", "2026-09-01"))
 
 
 def test_a_dag_that_never_runs_is_tagged(stage):

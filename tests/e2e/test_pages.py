@@ -18,15 +18,17 @@ pytestmark = [pytest.mark.e2e, pytest.mark.skipif(not AIRFLOW_V_3_1_PLUS, reason
 DAG_FILES = [pages.DAG_FILE]
 
 
-@pytest.fixture(scope="module")
-def http(stage):
+def test_the_pages_of_real_gates(stage):
+    """One test, since the tests of this folder run at once, and the mute changes what the pages show."""
     pages.fill_pages(stage)
     with httpx.Client(base_url=f"{stage.airflow.url}/business-calendar", timeout=600, trust_env=False) as http:
         http.cookies["_token"] = http.get(f"{stage.airflow.url}/auth/token").json()["access_token"]
-        yield http
+        check_healthy_late_and_broken_feeds(http)
+        check_a_muted_feed_holds_its_load_and_pings_only_when_the_mute_has_ended(http, stage)
+        check_the_browser_shows_them_inside_airflow(http, stage)
 
 
-def test_healthy_late_and_broken_feeds(http):
+def check_healthy_late_and_broken_feeds(http):
     feeds = {title: words(row) for title, row in rows(http.get("/feeds").raise_for_status()).items()}
     assert re.match(r"✓ On time .* 100%", feeds["sales"])
     assert re.match(r"✓ On time .* 76%", feeds["stock"])  # 10 of 13 days
@@ -36,7 +38,7 @@ def test_healthy_late_and_broken_feeds(http):
         assert re.search(r"region=ap: \S+ 13:00 to 16:00 UTC", text)
 
 
-def test_the_browser_shows_them_inside_airflow(http, stage):
+def check_the_browser_shows_them_inside_airflow(http, stage):
     if not (chromium := shutil.which("chromium")):
         give_up_on_stand_in("chromium is not on the PATH")
     from playwright.sync_api import sync_playwright
@@ -49,7 +51,7 @@ def test_the_browser_shows_them_inside_airflow(http, stage):
         page.screenshot(path=SCREENSHOTS / "demo.png")
 
 
-def test_a_muted_feed_holds_its_load_and_pings_only_when_the_mute_has_ended(http, stage):
+def check_a_muted_feed_holds_its_load_and_pings_only_when_the_mute_has_ended(http, stage):
     def mute(**fields):
         key = mute_key_of(http.get("/feeds"), "clicks")
         http.post(f"/mutes/{key}", json=fields, headers={"X-Requested-With": "business-calendar"}).raise_for_status()

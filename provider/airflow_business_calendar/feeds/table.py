@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _DIRECTIVES = "YmdHMS"
 _FINEST_NEEDED = {Resolution.MONTH: "%m", Resolution.HOUR: "%H", Resolution.MINUTE: "%M"}
+# What DuckDB, and PostgreSQL through each of its drivers, say of a column of numbers or text.
+_NOT_A_TIME_COLUMN = re.compile(r'date_part\(.*type cast|syntax for type \w+: "\d{4}-\d\d', re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Rows:
         try:
             groups = cast(Database, store).query(question)
         except StoreError as error:
-            if "date_part(" not in str(error).lower() or "type cast" not in str(error):
+            if not _NOT_A_TIME_COLUMN.search(str(error)):
                 raise
             raise StoreError(
                 f"the column {self.table.time_column} is not of a date or time type. "

@@ -55,7 +55,7 @@ class Format:
             return from_json(data, shape)
         except FormatError:
             raise
-        except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise FormatError(f"this {self.name} is damaged: {type(error).__name__}: {error}") from error
 
 
@@ -67,7 +67,10 @@ def to_json(value: object) -> Any:
 
 def from_json(data: object, shape: type[T]) -> T:
     """The value of type ``shape`` that ``to_json`` wrote."""
-    return msgspec.convert(data, shape, dec_hook=lambda kind, payload: kind.from_payload(payload))
+    try:
+        return msgspec.convert(data, shape, dec_hook=lambda kind, payload: kind.from_payload(payload))
+    except msgspec.ValidationError as error:  # It is no ValueError in older releases of msgspec.
+        raise ValueError(str(error)) from error
 
 
 def pack(value: object) -> str:

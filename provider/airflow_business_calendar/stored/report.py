@@ -13,8 +13,6 @@ from itertools import accumulate, pairwise
 from math import prod
 from typing import Literal, NamedTuple
 
-from msgspec import ValidationError
-
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.stored.codec import Format, FormatError, Instant, Json, from_json, pack, to_json, unpack
 
@@ -106,7 +104,7 @@ def pack_periods(periods: Iterable[PeriodTimes], rows: Sequence[PartitionRow]) -
 def unpack_periods(text: str) -> tuple[list[PeriodTimes], list[PartitionRow]]:
     try:
         steps, rows = from_json(unpack(text), tuple[list[float], list[PartitionRow]])
-    except ValidationError as error:
+    except ValueError as error:
         raise FormatError(f"the periods of this report are damaged: {error}") from error
     times = [datetime.fromtimestamp(seconds, UTC) for seconds in accumulate(steps)]
     return list(zip(times[::3], times[1::3], times[2::3], strict=True)), rows

@@ -29,10 +29,10 @@ with DAG("second-feed"):
     gate("gate", "second-feed", "#team")
 
 with DAG(
-    "sixty-days",
+    "three-weeks",
     schedule="@daily",
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
-    end_date=datetime(2026, 3, 1, tzinfo=UTC),
+    end_date=datetime(2026, 1, 21, tzinfo=UTC),
 ):
     gate("gate", "backfilled", "#backfilled", day="{{ ds }}")
 

@@ -12,6 +12,7 @@ from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from msgspec import DecodeError
 from msgspec.json import Decoder
 
 from airflow_business_calendar.clock import Window, get_zone
@@ -180,7 +181,7 @@ _decode = Decoder(_VersionedReport).decode
 
 def _skim(task: GateTask) -> Finding | None:
     """The finding of a gate that passed with nothing absent, in which a stretch of like periods is one entry."""
-    with suppress(*_DAMAGE):
+    with suppress(DecodeError, *_DAMAGE):
         report = _decode(task.report or "")
         if task.state == "success" and report.version == REPORT.version and (stretches := _stretches(report.periods)):
             window, checked_at = report.window.as_window(), report.checked_at
