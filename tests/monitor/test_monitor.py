@@ -189,6 +189,15 @@ def test_it_is_quiet_about_closed_days_history_and_dags_that_never_ran(site, sla
     assert [feed.dag_ids for feed in site.record.feeds] == [("weekdays",)]
 
 
+def test_under_dags_test_which_has_no_bundle_it_reads_the_dags_folder(site, slack, monkeypatch):
+    site.add_etl()
+    site.hours(TUESDAY, but=[1])
+    monkeypatch.setenv("AIRFLOW__CORE__DAGS_FOLDER", str(site.bundle_instance.path))
+    del site.bundle_instance
+    site.look(at(TUESDAY, 4))
+    assert "01:00-02:00" in slack.messages[0].plain()
+
+
 def test_an_accepted_gap_is_not_told(site, slack):
     site.add_etl()
     site.hours(MONDAY, but=[5])

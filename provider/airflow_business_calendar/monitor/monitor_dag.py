@@ -122,7 +122,9 @@ class MonitorOperator(BaseOperator):
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
         ti: Any = context["ti"]
-        now, path = datetime.now(UTC), Path(ti.bundle_instance.path, self.path or "")
+        bundle = getattr(ti, "bundle_instance", None)  # A task has none under `airflow dags test`.
+        root = bundle.path if bundle else version_compat.conf.get_mandatory_value("core", "dags_folder")
+        now, path = datetime.now(UTC), Path(root, self.path or "")
         if not path.exists():
             raise ValueError(
                 f"there is no DAG file or folder {str(path)!r} on this worker. Correct the monitor's path."
