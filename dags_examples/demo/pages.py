@@ -24,13 +24,14 @@ def fill_pages(stage: Stage) -> dict[str, str]:
     """Run the gates, and return what there is to see with its address."""
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     _upload(stage, today)
-    runs = {}
     for dag_id in GATE_STATES:
-        runs[dag_id] = stage.api.trigger(dag_id)
+        stage.api.trigger(dag_id)
         stage.api.unpause(dag_id)
     for dag_id, state in GATE_STATES.items():
-        if (reached := stage.api.wait_for_task(runs[dag_id], "wait", state)) != state:
-            raise RuntimeError(f"the gate of {dag_id} is {reached}, and should be {state}")
+        for _ in range(2):  # The scheduler may add a run of its own while the first one is under way.
+            for run in stage.api.runs(dag_id):
+                if (reached := stage.api.wait_for_task(run, "wait", state)) != state:
+                    raise RuntimeError(f"the gate of {dag_id} is {reached}, and should be {state}")
     tab = f"{stage.airflow.url}/dags/click_rollup/plugin/business-calendar"
     return {
         "Healthy, late and broken feeds": f"{stage.airflow.url}/plugin/business-calendar-feeds",

@@ -33,7 +33,7 @@ def check_healthy_late_and_broken_feeds(http):
     assert re.match(r"✓ On time .* 100%", feeds["sales"])
     assert re.match(r"✓ On time .* 76%", feeds["stock"])  # 10 of 13 days
     assert re.match(r"✕ Missing .* fx_revaluation › wait waiting", feeds["fx_rates"])
-    assert re.match(r"\? Could not check .* no-such-bucket.* held back", feeds["prices"])
+    assert re.match(r"\? Could not check .* NoSuchBucket.* held back", feeds["prices"])
     for text in (feeds["clicks"], words(http.get("/dags/click_rollup").raise_for_status())):
         assert re.search(r"region=ap: \S+ 13:00 to 16:00 UTC", text)
 

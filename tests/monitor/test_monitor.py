@@ -122,6 +122,23 @@ def test_an_open_incident_is_reminded_of_escalated_and_closed(site, slack):
     assert (feed.ledger.gaps, feed.dag_ids, feed.next_due_at) == ((), ("etl",), at(TUESDAY, 10, 30))
 
 
+def test_a_gap_under_an_hourly_dag_that_has_stopped_is_still_reminded_of_after_five_days(site, slack):
+    code = f"""
+    with DAG("etl", schedule=CalendarTimetable("ALL", cron="40 * * * *", timezone="UTC")):
+        feed = Feed("etl", "file://{site.data}/etl/%Y%m%d-%H", buffer="30m")
+        PartitionCompletenessSensor(task_id="gate", feed=feed, notifier=slack("#data"))
+    """
+    site.write("etl", code)
+    for hour in range(54):
+        site.add_run("etl", at(TUESDAY, 5, 40) - timedelta(hours=hour))
+    for day in range(MONDAY, TUESDAY + 6):
+        site.hours(day, but=[5] if day == TUESDAY else [])
+    site.look(at(TUESDAY, 6, 35))
+    assert pings(slack) == 1
+    site.look(at(TUESDAY + 5, 6, 35))
+    assert ["Reminder: Missing data" in title for title in titles(slack)] == [False, True]
+
+
 def test_it_lists_only_what_has_come_due_and_the_open_gaps(site, monkeypatch, tmp_path):
     listed, files = tmp_path / "listed", StoreHook.files
 

@@ -220,10 +220,11 @@ class _Round:
     def _look_at(self, dag: MonitoredDag) -> list[notices.Notice] | None:
         """What there is to say about a DAG. None if it has not run lately, which leaves its feeds unwatched too."""
         slots = notices.recent_slots(dag.slots_until(self._now), self._oldest)
-        if not (made := dag.count_runs(slots)):
+        made, older = dag.count_runs(slots), notices.older_slots(dag.slots_until(self._now), self._oldest)
+        if not (made or any(map(dag.count_runs, older))):
             log.info("%s has made none of its recent runs, so it is not watched.", dag.dag_id)
             return None
-        is_made = cache(lambda slot: made == len(slots) or bool(dag.count_runs([slot])))
+        is_made = cache(lambda slot: made == len(slots) or bool(made and dag.count_runs([slot])))
         return [
             *notices.missed_run(dag.dag_id, slots, is_made, self._memory.first_run, self._memory.last_run, self._now),
             *notices.ending_calendars(dag.dag_id, dag.calendars, dag.dag.end_date, self._now),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple, Protocol
 
 from airflow_business_calendar.calendars.calendar import Calendar, how_to_extend
@@ -17,7 +17,8 @@ from airflow_business_calendar.wording import dated, describe_instant
 TIME_TO_MAKE_A_RUN = timedelta(minutes=30)
 
 CALENDAR_WARNING = timedelta(days=30)
-_MOST_RUNS_BACK = 50
+_MOST_RUNS_BACK = 50  # as many as one question to Airflow can name
+_MOST_RUNS_SOUGHT = 1500  # two weeks of quarter-hours
 
 
 class Notice(NamedTuple):
@@ -50,6 +51,13 @@ def recent_slots(latest_first: Iterable[Slot], since: datetime) -> list[Slot]:
         if len(slots) > 1 and slots[-2].run_at < since:
             break
     return slots
+
+
+def older_slots(latest_first: Iterable[Slot], since: datetime) -> Iterator[list[Slot]]:
+    """The planned runs since then that ``recent_slots`` has no room for, in batches."""
+    older = takewhile(lambda slot: slot.run_at >= since, islice(latest_first, _MOST_RUNS_BACK, _MOST_RUNS_SOUGHT))
+    while batch := list(islice(older, _MOST_RUNS_BACK)):
+        yield batch
 
 
 def missed_run(
