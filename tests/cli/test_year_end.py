@@ -94,6 +94,7 @@ def test_the_pages_month_marks_assumed_days():
     assert [{day.is_assumed for day in month} for month in months] == [{False}, {True}]
 
 
+@time_machine.travel(datetime(YEAR - 1, 12, 10, 9, tzinfo=UTC))
 def test_diff_shows_the_runs_and_holidays_of_an_entered_year(cli, dag_file, tmp_path):
     schedule = 'get_calendar("NSE"{}), rules=[simple_rule(day=26, shift="prev")]'
     flags = f"--now {YEAR - 1}-12-10T09:00Z --to {YEAR}-12-31 --json"

@@ -116,7 +116,7 @@ EXPECTED = {
     "The first working day of each 4-5-4 retail period": lambda: adjusted(
         ql.UnitedStates(ql.UnitedStates.Settlement), to_ql(retail_period_starts()), ql.Following
     ),
-    "Payday comes early this December. Exclude the day of the usual run, after its shift": lambda: [
+    "Payday comes early this December": lambda: [
         day - 7 if day == ql.Date(25, 12, 2026) else day for day in adjusted(TOKYO, monthly(25), ql.Preceding)
     ],
     "The 15th, or the nearest working day": lambda: adjusted(FED, monthly(15), ql.Nearest),
