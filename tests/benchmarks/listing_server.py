@@ -23,7 +23,7 @@ def serving(bucket, refusal=lambda headers: None, *, is_fixed=False):
     """
 
     def page(path):
-        return _listing(bucket, dict(parse_qsl(urlsplit(path).query))).encode()
+        return _listing(bucket, dict(parse_qsl(urlsplit(path).query, keep_blank_values=True))).encode()
 
     page_at = cache(page) if is_fixed else page
 

@@ -171,11 +171,12 @@ def test_a_missing_table_or_column_is_could_not_check(warehouse, wrong):
     assert ("nowhere" in error.reason, error.transient) == (True, False)
 
 
-def test_a_slow_query_is_given_up_and_stopped(warehouse):
+@pytest.mark.parametrize("seconds", [0.001, 0.5], ids=["while it connects", "while it runs"])
+def test_a_slow_query_is_given_up_and_stopped(warehouse, seconds):
     warehouse.create(times=["2026-03-09 00:30:00"])
     endless = "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT MAX(i) FROM n) > 0"
-    error = failure(orders(where=endless, store_options={"query_timeout": 0.5}))
-    assert ("did not answer within 0.5 seconds" in error.reason, error.transient) == (True, True)
+    error = failure(orders(where=endless, store_options={"query_timeout": seconds}))
+    assert (f"did not answer within {seconds} seconds" in error.reason, error.transient) == (True, True)
     for _ in range(100):
         if not any(each.name.startswith("completeness-query") for each in threading.enumerate()):
             return

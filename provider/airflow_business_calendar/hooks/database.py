@@ -6,11 +6,12 @@ import asyncio
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Event, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
 from math import ceil
 from threading import Thread
+from time import sleep
 from typing import Any
 
 from airflow.sdk import Connection
@@ -21,6 +22,7 @@ from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_e
 from airflow_business_calendar.hooks.connections import ConnectionFields, importing
 
 _DEFAULT_TIMEOUT_SECONDS = 120
+_CANCEL_TRIES = 30
 _BIGQUERY = "gcpbigquery"
 # DB-API has these for a lost connection or a lock, but drivers also raise them for what no wait can mend.
 # The others are Trino's.
@@ -43,17 +45,24 @@ def count_rows(connection: ConnectionFields, question: RowCount, options: Mappin
     # BigQuery's cursor takes its parameters only by name.
     parameters = {f"p{position}": value for position, value in enumerate(values)} if is_bigquery else tuple(values)
     opened: list[object] = []
+    is_given_up = Event()
 
     def run() -> list[Sequence[Any]]:
         with as_store_error(_diagnose), closing(hook.get_conn()) as session, closing(session.cursor()) as cursor:
             opened.extend((cursor, session))
-            if setup := question.setup(dialect, ceil(timeout)):
-                cursor.execute(setup)
-            cursor.execute(sql, parameters)
-            return [tuple(row.values()) if isinstance(row, Mapping) else row for row in cursor.fetchall()]
+            try:
+                if is_given_up.is_set():  # Connecting took all the time.
+                    return []
+                if setup := question.setup(dialect, ceil(timeout)):
+                    cursor.execute(setup)
+                cursor.execute(sql, parameters)
+                return [tuple(row.values()) if isinstance(row, Mapping) else row for row in cursor.fetchall()]
+            finally:
+                opened.clear()
 
     if (rows := async_to_sync(_within)(timeout, run)) is not None:
         return rows
+    is_given_up.set()
     Thread(target=_cancel, args=(opened,), daemon=True).start()  # A server that hangs would not answer this either.
     raise StoreError(
         f"the database did not answer within {timeout:g} seconds. Index or partition the table by its time_column, "
@@ -90,10 +99,14 @@ async def _within(seconds: float, run: Callable[[], list[Sequence[Any]]]) -> lis
 
 def _cancel(opened: Sequence[object]) -> None:
     """DB-API has no way to stop a query. Most drivers have one of these, on the cursor or on the session."""
-    for each in opened:
-        if stop := getattr(each, "cancel", None) or getattr(each, "interrupt", None):
-            with suppress(Exception):
-                stop()
+    for _ in range(_CANCEL_TRIES):  # A driver ignores one that comes just before the query starts.
+        for each in tuple(opened):
+            if stop := getattr(each, "cancel", None) or getattr(each, "interrupt", None):
+                with suppress(Exception):
+                    stop()
+        if not opened:
+            return
+        sleep(1)
 
 
 def _diagnose(error: Exception) -> StoreError:
