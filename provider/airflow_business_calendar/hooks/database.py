@@ -6,11 +6,11 @@ import asyncio
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Event, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
 from math import ceil
-from threading import Thread
+from threading import Event, Thread
 from time import sleep
 from typing import Any
 
