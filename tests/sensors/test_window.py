@@ -181,7 +181,7 @@ def monday(schedule="0 19 * * *", **run):
 class Reports:
     """Stands in for the task instance of a load."""
 
-    dag_id = "example"
+    dag_id, task = "example", None
 
     def __init__(self, **by_task):
         self.by_task = by_task
