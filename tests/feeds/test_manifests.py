@@ -228,7 +228,7 @@ def test_each_batch_with_a_manifest_of_its_own_has_to_be_whole():
 @pytest.mark.parametrize("manifest", [SIZED, None])
 def test_min_files_counts_an_empty_file_only_where_those_are_normal(manifest):
     feed = STOCK.replace(key_pattern="s3://exports/stock/%Y-%m-%d/*.csv", manifest=manifest, min_files=2)
-    bucket = delivery(["a.csv", "b.csv"], [f"{FOLDER}a.csv"])
+    bucket = delivery(["a.csv", {"key": "b.csv", "size": 0}], [f"{FOLDER}a.csv"])
     bucket.put(f"{FOLDER}b.csv", 0)
     assert check(bucket, feed).partitions[0].reason == "too few files"
     assert check(bucket, feed.replace(min_bytes=0)).complete
@@ -288,6 +288,22 @@ def test_the_listed_files_are_those_of_the_present_partitions_and_are_stored():
     assert stored["files"] == [f"s3://exports/{key}" for key in keys]
     by_day = CompletenessReport.from_json(stored).days
     assert (list(by_day[DAY].files), by_day[DAY + timedelta(1)].files) == (stored["files"], ())
+
+
+@pytest.mark.parametrize(
+    ("entry", "options", "is_complete"),
+    [({}, {}, False), ({"size": 0}, {}, True), ({}, {"min_bytes": 0}, True)],
+    ids=["by default", "listed as empty", "empty files are normal"],
+)
+def test_an_empty_listed_file_counts_only_if_it_is_meant_to_be_empty(tmp_path, entry, options, is_complete):
+    (folder := tmp_path / str(DAY)).mkdir()
+    (folder / "a.csv").write_text("id")
+    (folder / "b.csv").touch()
+    (folder / "manifest.json").write_text(json.dumps({"files": [{"key": "a.csv"}, {"key": "b.csv", **entry}]}))
+    manifest = Manifest("manifest.json", files="files")
+    feed = Feed("stock", f"file://{tmp_path}/%Y-%m-%d/", every="day", manifest=manifest, settle="0s", **options)
+    report = feed.check(day=DAY, now=MUCH_LATER)
+    assert (report.complete, "b.csv (empty" in " ".join(report.advice)) == (is_complete, not is_complete)
 
 
 def test_a_list_of_files_is_never_cut_short_or_silently_empty():

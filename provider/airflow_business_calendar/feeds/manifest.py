@@ -182,6 +182,8 @@ class ManifestFiles(Files):
                 delivery.files.append(file)
                 if size not in (None, file.size):
                     delivery.wrong_size.append(f"{name} ({file.size:,} bytes, not {size:,})")
+                elif size is None and not (file.size or self.may_be_empty):
+                    delivery.wrong_size.append(f"{name} (empty; give min_bytes=0 if that is normal)")
         return delivery
 
     def _places(self, name: str, beside: str) -> tuple[str, ...]:
