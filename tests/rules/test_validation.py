@@ -128,6 +128,27 @@ def test_a_substitution_for_a_working_day_is_warned_about(anchor):
         select_days("US", [{"kind": "operating", "substitution": "next", **anchor}]).validate(TODAY)
 
 
+@pytest.mark.parametrize(
+    ("builder", "arguments", "period"),
+    [
+        # January 2027 has 21 weekdays, two of them the Fed's holidays.
+        (nth_business_day_from_end, {"n": 19}, "2027-01-01 to 2027-01-31"),
+        (nth_business_day_from_end, {"n": 4, "frequency": "weekly"}, "2026-12-21 to 2026-12-27"),
+        (simple_rule, {"weekday": "fri", "day": -5, "shift": "next"}, "2026-12-01 to 2026-12-31"),
+    ],
+)
+def test_a_count_from_the_end_that_some_period_is_too_short_for_is_refused(builder, arguments, period):
+    with pytest.raises(RuleError, match=f'no run from {period}.*if_missing="skip"'):
+        select_days("FED", [builder(**arguments)]).validate(TODAY)
+    select_days("FED", [builder(**arguments, if_missing="skip")]).validate(TODAY)
+
+
+def test_a_count_from_the_end_that_every_period_reaches_needs_nothing():
+    selected = select_days("FED", [nth_business_day_from_end(17)])
+    selected.validate(TODAY)
+    assert d("02-03") in selected
+
+
 # In the Fed's calendar, Monday 19 January 2026 is Martin Luther King Jr. Day.
 MISSING_WEEKDAYS = {
     "open Monday": (verbose_rule, {"frequency": "weekly", "kind": "operating", "weekday": "mon"}, "01-23"),

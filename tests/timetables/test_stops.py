@@ -60,7 +60,17 @@ def test_a_start_date_before_the_data_is_refused_and_the_advice_works(arguments,
     assert catch_up(timetable, advised, count=1)[0].run_after.date() < date(1991, 3, 1)
 
 
-def test_so_is_a_tasks_start_date():
+@pytest.mark.filterwarnings("ignore:a catchup or a backfill")
+def test_a_catchup_over_two_runs_with_one_logical_date_is_refused():
+    rules = ["last_business_day_of_month", on_dates(["2025-06-10"])]
+    timetable = CalendarTimetable("JP", rules=rules, data_interval="previous_period")
+    with pytest.raises(ValueError, match=r"'payroll'.*lose a run.*2025-06-10.*2025-06-30.*set start_date after"):
+        parsed(timetable, start_date=utc("2025-01-01"), catchup=True)
+    assert not parsed(timetable, start_date=utc("2025-07-01"), catchup=True).tags
+    assert not parsed(timetable, start_date=utc("2025-01-01"), catchup=False).tags
+
+
+def test_a_tasks_start_date_before_the_data_is_refused():
     with pytest.raises(ValueError, match="1991-01-01"):
         parsed(CalendarTimetable("DE"), task_start=utc("1985-01-01"), start_date=utc("2026-01-01"), catchup=True)
 

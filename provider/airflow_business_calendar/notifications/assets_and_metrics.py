@@ -13,6 +13,7 @@ from airflow.sdk import Asset
 from airflow_business_calendar import version_compat
 from airflow_business_calendar.airflow_internals.names import AssetRef
 from airflow_business_calendar.feeds import CompletenessReport
+from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.report import window_to_json
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_3_PLUS
 
@@ -63,7 +64,7 @@ def send_metrics(context: Mapping[str, Any], report: CompletenessReport, *, wait
         stats.gauge(f"business_calendar.missing_partitions.{gate}", report.count("missing"), tags=tags)
         stats.gauge(f"business_calendar.seconds_late.{gate}", _lateness(report, waited).total_seconds(), tags=tags)
     except Exception as error:
-        log.warning("Could not send the gate's metrics: %r", error)
+        log.warning("Could not send the gate's metrics: %s", safe_text(repr(error)))
 
 
 def _lateness(report: CompletenessReport, waited: bool) -> timedelta:

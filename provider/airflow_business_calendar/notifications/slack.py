@@ -13,6 +13,7 @@ from airflow_business_calendar.clock import zone_name
 from airflow_business_calendar.notifications.base import REMIND_EVERY, GateNotifier
 from airflow_business_calendar.notifications.slack_channels import BotChannel, SlackChannel, WebhookChannel
 from airflow_business_calendar.notifications.slack_markup import parse_mention
+from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.incidents import VERSION_1_PREFIX, EarlierRecord, find_version_1
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class MissingHoursSlackNotifier(GateNotifier):
         try:
             return parse_mention(self._rendered(self.mention, context))
         except Exception as error:
-            self.log.warning("An alert will ping nobody: %s", error)
+            self.log.warning("An alert will ping nobody: %s", safe_text(str(error)))
             return ""
 
     def _rendered(self, value: Any, context: Context) -> Any:

@@ -26,6 +26,7 @@ from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
 from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, missed_runs
 from airflow_business_calendar.notifications.observations import with_gate_settings
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
@@ -229,7 +230,7 @@ def promised_recovery_days(gate: BasePartitionOperator) -> int | None:
         stored = AirflowVariables().get(f"{_key_of(gate)}-recovered")
         promise = PROMISE.load(json.loads(stored), RecoveryPromise) if stored else None
     except Exception as error:
-        log.warning("Could not read whether the monitor recovers this gate: %r", error)
+        log.warning("Could not read whether the monitor recovers this gate: %s", safe_text(repr(error)))
         return None
     return promise.days if promise and datetime.now(UTC) < promise.expires_at else None
 

@@ -86,7 +86,7 @@ def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today:
         lost_days = build_table([own], year).decisions.keys() - build_table([engine], year).days
         loss = f". That would lose {dated(min(lost_days))}" if lost_days else ""
         return _refusal(base, f"{fault}{loss}. It needs week_start", choices)
-    if refusal := _first_week_refusal(base):
+    if refusal := _first_week_refusal(base) or _overshoot_refusal(base, engine, today):
         return refusal
     if rule.has_moving_step:
         return None
@@ -242,6 +242,23 @@ def _stand_in_refusal(rule: ScheduleRule, engine: Engine, today: date) -> str | 
     choices = {rule.with_values(if_missing=choice): words for choice, words in _MISSING_CHOICES.items()}
     fault = f"would take {dated(stand_in)}, as not every period has {anchor.target}. It needs if_missing"
     return _refusal(rule, fault, choices)
+
+
+def _overshoot_refusal(rule: ScheduleRule, engine: Engine, today: date) -> str | None:
+    """A count from the end has no fallback, so a period that is too short for it has no run."""
+    anchor = engine.anchor
+    may_lose = isinstance(anchor, CountedDay) and anchor.count < 0 and anchor.may_overshoot
+    if not may_lose or rule.if_missing is IfMissing.SKIP:
+        return None
+    span = judged_span(engine)
+    if not any(trace.result and trace.result.known for trace in engine.traces_anchored_in(span)):
+        return None  # A rule that never runs has a refusal of its own.
+    short = (lost for lost in lost_runs(engine, [engine], span) if lost.step is None)
+    lost = min(short, key=lambda each: each.period.end < today, default=None)
+    return lost and (
+        f"{_as_code(rule, rule)} would have no run from {lost}, which has too few such days. Lower the count, or "
+        'count from the start. To go without that run, add if_missing="skip".'
+    )
 
 
 def _first_week_refusal(rule: ScheduleRule) -> str | None:

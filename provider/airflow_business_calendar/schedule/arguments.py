@@ -165,16 +165,16 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
 
 def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:
     """What is worth saying about a schedule that :func:`check_schedule` accepts."""
-    return [str(each) for each in (coming_stop(schedule, now), _past_runs_warning(schedule, now)) if each]
+    return [str(each) for each in (coming_stop(schedule, now), past_clash(schedule, now)) if each]
 
 
-def _past_runs_warning(schedule: Schedule, now: datetime) -> str | None:
-    """Two past runs that share a logical date do no harm to the coming ones, so they are not refused."""
+def past_clash(schedule: Schedule, now: datetime, earliest: datetime | None = None) -> str | None:
+    """Two recent runs, from ``earliest`` on, that share a logical date. Only a catchup or a backfill loses one."""
     if schedule.interval_mode not in _MONTHLY:
         return None
     with suppress(CalendarRangeError):
         for later, earlier in pairwise(islice(schedule.runs_until(now), _PAST_SAMPLE_SIZE)):
-            if later.start <= earlier.start:
+            if (earliest or later.start) <= later.start <= earlier.start:
                 return f"a catchup or a backfill would lose a run: {_shared_logical_date(schedule, earlier, later)}"
     return None
 

@@ -31,6 +31,7 @@ from airflow_business_calendar.notifications.observations import observe, runnin
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
 from airflow_business_calendar.operators.partition_base import BasePartitionOperator
 from airflow_business_calendar.operators.run_history import GateLookups, promised_recovery_days, record_unplanned_run
+from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
 from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.validation import as_choice
@@ -184,7 +185,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         try:
             record_unplanned_run(self, context)
         except Exception as error:
-            self.log.warning("Recovery may not learn of this run: %r", error)
+            self.log.warning("Recovery may not learn of this run: %s", safe_text(repr(error)))
 
     def _polling_policy(self, context: Context, started_at: datetime) -> PollingPolicy:
         interval = timedelta(seconds=self.poke_interval)

@@ -23,7 +23,7 @@ from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TimeOfDay, as_instant, to_utc
 from airflow_business_calendar.rules import Rule
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
-from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
+from airflow_business_calendar.schedule.arguments import check_schedule, past_clash, schedule_warnings
 from airflow_business_calendar.schedule.schedule import schedule_from_payload, schedule_to_payload
 from airflow_business_calendar.schedule.stops import (
     check_next_run,
@@ -322,6 +322,8 @@ def _check_timetable(timetable: CalendarTimetable, dag: Any) -> None:
     schedule, restriction = timetable.schedule, restriction_of(dag)
     if problem := starts_before_data(schedule, restriction):
         raise ValueError(f"the DAG {dag.dag_id!r} cannot start: {problem}")
+    if restriction.catchup and (clash := past_clash(schedule, datetime.now(UTC), restriction.earliest)):
+        raise ValueError(f"in the DAG {dag.dag_id!r}, {clash} If those runs are not wanted, set start_date after them.")
     if problem := never_runs(schedule, restriction):
         warnings.warn(f"in the DAG {dag.dag_id!r}, {problem}", stacklevel=2)
         _show(problem.code, str(problem), dag)
