@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from airflow_business_calendar import CompletenessReport, Feed
-from airflow_business_calendar.feeds.wording import describe_values
+from airflow_business_calendar.feeds.partition import describe_values
 from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at, hours
 
 REGIONS = {"region": ["us", "eu"]}

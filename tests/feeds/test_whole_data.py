@@ -7,11 +7,11 @@ import time_machine
 
 from airflow_business_calendar import Due, Feed, PartitionCheckError, Window
 from airflow_business_calendar.feeds import Reason
+from airflow_business_calendar.feeds.checks import explain
 from airflow_business_calendar.feeds.poll import unchecked_report
 from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.feeds.stores.s3 import S3Store
 from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
-from airflow_business_calendar.feeds.wording import explain
 from tests.feeds.support import DAY, DIRECTORY_BUCKET, LONG_AGO, MUCH_LATER, FakeS3, at, check, key
 
 MINUTE = timedelta(minutes=1)

@@ -6,7 +6,7 @@ import pendulum
 import pytest
 
 from airflow_business_calendar import CalendarRangeError, get_calendar
-from airflow_business_calendar.feeds.wording import merge_periods
+from airflow_business_calendar.feeds.periods import merge_periods
 from tests.feeds.support import FakeS3, at, check, hours, key, utc
 
 BERLIN = {"timezone": "Europe/Berlin", "key_timezone": "Europe/Berlin"}

@@ -13,8 +13,8 @@ from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.feed import s3_url
 from airflow_business_calendar.feeds.files import Files
-from airflow_business_calendar.feeds.keyword_form import s3_url
 from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store

@@ -1,6 +1,6 @@
 """Feeds: which partitions are expected, which of them a store holds, and the wait for the rest.
 
-- ``feed`` is what a user writes, ``options`` declares its arguments, and ``keyword_form`` is the short way for hours.
+- ``feed`` is what a user writes, and ``options`` declares its arguments.
 - ``spec`` is a feed's inner form: the expected partitions of its ``periods``, a source, and the ``checks``.
 - ``gate_window`` says which time a run checks.
 - ``files`` is one source. It lists ``stores`` and matches keys with ``pattern``, or goes by a ``manifest`` or by the
@@ -10,14 +10,12 @@
 """
 
 from airflow_business_calendar.feeds.checks import Reason
-from airflow_business_calendar.feeds.errors import PartitionCheckError
-from airflow_business_calendar.feeds.feed import Feed
+from airflow_business_calendar.feeds.feed import Feed, check_partitions, hourly_feed
 from airflow_business_calendar.feeds.gate_window import given_window
-from airflow_business_calendar.feeds.keyword_form import check_partitions, hourly_feed
 from airflow_business_calendar.feeds.manifest import Manifest
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats, PartitionStatus
 from airflow_business_calendar.feeds.poll import check_window
-from airflow_business_calendar.feeds.report import CompletenessReport
+from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.spec import spec_of
 from airflow_business_calendar.feeds.table import Table
 

@@ -17,10 +17,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds.errors import PartitionCheckError
-from airflow_business_calendar.feeds.partition import PartitionStatus
-from airflow_business_calendar.feeds.report import CompletenessReport
-from airflow_business_calendar.feeds.wording import describe_values
+from airflow_business_calendar.feeds.partition import PartitionStatus, describe_values
+from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
 
 
 class DataState(StrEnum):

@@ -15,15 +15,14 @@ from airflow_business_calendar.feeds.checks import (
     PartitionHistory,
     Reason,
     first_objection,
+    read_usual_bytes,
 )
-from airflow_business_calendar.feeds.errors import PartitionCheckError, as_check_error
 from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
 from airflow_business_calendar.feeds.periods import MINUTE
-from airflow_business_calendar.feeds.report import CompletenessReport
+from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError, as_check_error
 from airflow_business_calendar.feeds.spec import Source, spec_of
 from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.feeds.undated import neighbours
-from airflow_business_calendar.feeds.usual_volume import read_usual_bytes
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed

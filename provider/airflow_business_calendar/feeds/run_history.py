@@ -10,9 +10,8 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 from airflow_business_calendar.clock import DAY, Window
-from airflow_business_calendar.feeds.errors import PartitionCheckError
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState, Ledger, TaskRef, gate_state
-from airflow_business_calendar.feeds.report import CompletenessReport
+from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
 
 RECOVERY_PREFIX = "recovery__"
 RUNS_PER_REQUEST = 50

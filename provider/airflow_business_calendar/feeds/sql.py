@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from airflow_business_calendar.clock import DAY, HOUR, TICK
 from airflow_business_calendar.feeds.options import ZERO
-from airflow_business_calendar.feeds.wording import merge_periods
+from airflow_business_calendar.feeds.periods import merge_periods
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.partition import Dimensions, Value

@@ -8,11 +8,10 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from airflow_business_calendar.feeds.errors import PartitionCheckError
 from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.poll import Memory, SharedAnswers, poll
-from airflow_business_calendar.feeds.report import CompletenessReport
+from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.spec import spec_of
 from airflow_business_calendar.stored.codec import Json, from_json, pack, unpack
 from airflow_business_calendar.stored.wait import WAIT, digest_of

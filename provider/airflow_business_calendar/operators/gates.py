@@ -14,7 +14,7 @@ from airflow_business_calendar.airflow_internals.names import MappedOperator
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.gate_window import gate_period, length_of
-from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import cadence_of, run_in
 from airflow_business_calendar.version_compat import XComNotFound

@@ -25,7 +25,7 @@ from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckEr
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
 from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, missed_runs
 from airflow_business_calendar.notifications.observations import with_gate_settings
-from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest

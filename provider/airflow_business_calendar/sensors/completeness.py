@@ -29,7 +29,7 @@ from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.notifications.observations import observe, running_task, with_gate_settings
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
-from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.operators.run_history import GateLookups, promised_recovery_days, record_unplanned_run
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time

@@ -23,8 +23,8 @@ from airflow_business_calendar.cli.views.hour_grid import (
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.feeds import CompletenessReport, Feed, Partition, PartitionStatus, check_window, spec_of
 from airflow_business_calendar.feeds.ledger import DataState
+from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
-from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.tools.feed_status import FeedStatus, feed_status
 from airflow_business_calendar.wording import counted, describe_instant, describe_window, moment
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, spec_of
-from airflow_business_calendar.feeds.keyword_form import FEED_OPTIONS
+from airflow_business_calendar.feeds.feed import FEED_OPTIONS
 from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice
 
 _TEMPLATED = ("key_pattern", "marker_pattern")

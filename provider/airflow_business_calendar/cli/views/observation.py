@@ -16,9 +16,9 @@ from airflow_business_calendar.cli.views.hour_grid import GridRow, Mark, marks_b
 from airflow_business_calendar.clock import DAY, HOUR, get_zone
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
+from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.spec import step_of
-from airflow_business_calendar.feeds.wording import describe_partitions
 from airflow_business_calendar.stored.report import window_to_json
 from airflow_business_calendar.tools.observe import ArrivalReport
 from airflow_business_calendar.tools.observe.advice import Advice, DelayAdvice, rounded_up

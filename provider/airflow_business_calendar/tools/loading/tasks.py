@@ -27,7 +27,7 @@ from airflow_business_calendar.operators.gates import (
     gates_before,
     instances_of,
 )
-from airflow_business_calendar.operators.partition_base import BasePartitionOperator
+from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Gate, Load

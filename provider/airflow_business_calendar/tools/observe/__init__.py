@@ -10,9 +10,8 @@ from typing import Literal
 
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
-from airflow_business_calendar.feeds.errors import as_check_error
+from airflow_business_calendar.feeds.report import as_check_error, markers_only_warning
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.feeds.wording import markers_only_warning
 from airflow_business_calendar.tools.observe.advice import Advice, advise
 from airflow_business_calendar.tools.observe.history import Arrival, History, Lags, PartitionSurvey, history_of
 from airflow_business_calendar.tools.observe.trials import Replay, replay

@@ -10,8 +10,8 @@ from functools import partial
 from typing import NamedTuple
 
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
+from airflow_business_calendar.feeds.checks import read_usual_bytes
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.feeds.usual_volume import read_usual_bytes
 from airflow_business_calendar.tools.observe.history import History, Timing, timing_of
 
 THRESHOLDS = (0.5, 0.25, 0.1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Partition
 from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, Ledger, TaskRef, merged, worst
-from airflow_business_calendar.feeds.wording import describe_partitions
+from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.tools.pages.history import GateTask, MonitorRecord, WatchedFeed, read_ledgers
 from airflow_business_calendar.wording import counted
 
