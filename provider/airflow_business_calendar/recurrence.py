@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from datetime import MAXYEAR, date, datetime, time
 from functools import lru_cache
@@ -21,6 +22,9 @@ _PARTS = {
 }
 # The parts that take a list, each with the highest number that it may hold.
 _LISTS = {"BYDAY": 53, "BYMONTHDAY": 31, "BYYEARDAY": 366, "BYWEEKNO": 53, "BYMONTH": 12, "BYSETPOS": 366}
+_NAMING_DAYS = {"BYDAY", "BYMONTHDAY", "BYYEARDAY"}
+# The highest number that every period has, of the parts where a short one may lack a higher.
+_ALWAYS_THERE = {"BYDAY": 52, "BYMONTHDAY": 28, "BYYEARDAY": 365, "BYWEEKNO": 52, "BYSETPOS": 1}
 # After 400 years, dates fall on the same weekdays again, leap days included.
 _GREGORIAN_CYCLE = 400
 
@@ -62,7 +66,7 @@ def never_recurs(text: str, starting: date) -> bool:
 def needs_first_day(text: str) -> bool:
     """Whether a checked rule counts from its first day, or takes its weekday or its day of the month from it."""
     parts = _split(text)
-    names_days = parts["FREQ"] == "DAILY" or bool(parts.keys() & {"BYDAY", "BYMONTHDAY", "BYYEARDAY"})
+    names_days = parts["FREQ"] == "DAILY" or bool(parts.keys() & _NAMING_DAYS)
     return "COUNT" in parts or parts.get("INTERVAL", "1") != "1" or not names_days
 
 
@@ -85,8 +89,45 @@ def _is_empty(parts: Mapping[str, str], starting: date) -> bool:
 @lru_cache(maxsize=1024)
 def days_in_year(text: str, starting: date, year: int) -> frozenset[date]:
     """The days of ``year`` that a checked rule yields."""
-    first, last = datetime.combine(date(year, 1, 1), time.min), datetime.combine(date(year, 12, 31), time.min)
+    first, last = _midnight(date(year, 1, 1)), _midnight(date(year, 12, 31))
     return frozenset(each.date() for each in _parsed(text, starting).between(first, last, inc=True))
+
+
+def short_months(text: str, starting: date, year: int) -> list[date]:
+    """The first days of the months in which a checked rule goes without a day that they lack, such as the 31st.
+
+    They have fewer days than under the same rule with each number lowered to one that is always there.
+    """
+    parts = _split(text)
+    if parts["FREQ"] in ("MONTHLY", "YEARLY") and not parts.keys() & {*_NAMING_DAYS, "BYWEEKNO"}:
+        parts["BYMONTHDAY"] = str(starting.day)
+        if parts["FREQ"] == "YEARLY":
+            parts.setdefault("BYMONTH", str(starting.month))
+    highest = _ALWAYS_THERE | ({"BYDAY": 4} if _counts_weekdays_in_month(parts) else {})
+    if parts["FREQ"] == "WEEKLY":
+        del highest["BYSETPOS"]
+    lowered = parts | {name: _lowered(parts[name], highest[name]) for name in parts.keys() & highest}
+    if lowered == parts:
+        return []
+    is_counted = lowered.pop("COUNT", None)  # The lowered rule would use it up sooner.
+    own, usual = (
+        Counter(day.replace(day=1) for day in days_in_year(each, starting, year)) for each in (text, _joined(lowered))
+    )
+    if parts["FREQ"] == "YEARLY" and usual.total() <= own.total():
+        return []  # A lower number has only moved a day to another month.
+    return [month for month in sorted(usual - own) if not is_counted or _parsed(text, starting).after(_midnight(month))]
+
+
+def _lowered(value: str, highest: int) -> str:
+    return re.sub(r"\d+", lambda number: str(min(int(number[0]), highest)), value)
+
+
+def _counts_weekdays_in_month(parts: Mapping[str, str]) -> bool:
+    return parts.get("FREQ") == "MONTHLY" or "BYMONTH" in parts
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time.min)
 
 
 def years_per_cycle(text: str) -> int:
@@ -99,7 +140,7 @@ def years_per_cycle(text: str) -> int:
 def _parsed(text: str, starting: date) -> Any:
     from dateutil.rrule import rrulestr
 
-    return rrulestr(text, dtstart=datetime.combine(starting, time.min), ignoretz=True, cache=True)
+    return rrulestr(text, dtstart=_midnight(starting), ignoretz=True, cache=True)
 
 
 def _split(text: str) -> dict[str, str]:
@@ -123,8 +164,7 @@ def _check_parts(parts: Mapping[str, str]) -> None:
         if name.startswith("DTSTART"):
             raise ValueError("its first day goes in starting=, not in DTSTART")
         if name in _LISTS:
-            counts_in_month = name == "BYDAY" and (parts.get("FREQ") == "MONTHLY" or "BYMONTH" in parts)
-            _check_list(name, value, 5 if counts_in_month else _LISTS[name])
+            _check_list(name, value, 5 if name == "BYDAY" and _counts_weekdays_in_month(parts) else _LISTS[name])
         elif name not in _PARTS:
             raise ValueError(f"{name[:40]!r} is none of {', '.join([*_PARTS, *_LISTS])}")
         elif not re.fullmatch(_PARTS[name][0], value):

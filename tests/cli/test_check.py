@@ -309,6 +309,11 @@ def test_a_period_that_is_skipped_by_default_fails(findings):
     assert_finds(findings(schedule), "dropped-period", "Sat 2026-08-15")
 
 
+def test_a_month_that_lacks_a_recurrences_day_fails(findings):
+    schedule = "CalendarTimetable('JP', rules=['rrule(\"FREQ=MONTHLY;BYMONTHDAY=31\", \"2026-01-01\")'])"
+    assert_finds(findings(schedule), "dropped-period", "2026-09-01 to 2026-09-30")
+
+
 def test_every_dag_of_a_file_that_would_lose_a_run_is_named(cli, dag_file):
     path = dag_file(
         "with DAG('pay', schedule=CalendarTimetable('USNY', rules=['simple_rule(day=25)'])): pass\n"

@@ -14,6 +14,8 @@ from airflow_business_calendar import (
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
+    roll,
+    rrule,
     run_at,
     simple_rule,
     verbose_rule,
@@ -167,6 +169,60 @@ def test_every_second_week_from_a_later_weekday_needs_its_first_day(calendar, we
     rule = simple_rule("weekly", weekday=weekday, interval=2, valid_from=since, shift="next")
     choices = choices_in(refusal(calendar, rule))
     assert [runs_in_2027(accepted(calendar, code))[0] for code in choices] == dates(firsts)
+
+
+@pytest.mark.parametrize(
+    ("rule", "base_day", "firsts"),
+    [
+        (simple_rule(day=15, shift="anyway", interval=2, valid_from="2027-01-20"), 1, "2027-02-15 2027-03-15"),
+        (simple_rule(day=15, shift="anyway", interval=2, valid_from="2027-01-15"), 26, "2027-01-15 2027-02-15"),
+        (nth_business_day(1, interval=3, valid_from="2027-01-15"), 1, "2027-02-01 2027-04-01"),
+    ],
+)
+def test_an_interval_that_passes_over_the_first_day_from_valid_from_is_refused(rule, base_day, firsts):
+    with pytest.raises(RuleError, match=f"would pass over ... {firsts[:10]}") as caught:
+        select_days("USNY", [rule], base_day).validate(TODAY)
+    choices = [select_days("USNY", [code], base_day) for code in choices_in(str(caught.value))]
+    assert [choice.validate(TODAY) for choice in choices] == [None, None]
+    assert [runs_in_2027(choice)[0] for choice in choices] == dates(firsts)
+
+
+@pytest.mark.parametrize(
+    ("recurrence", "starting", "months"),
+    [
+        ("FREQ=MONTHLY;BYMONTHDAY=31", "01-01", [2, 4, 6, 9, 11]),
+        ("FREQ=MONTHLY;BYMONTHDAY=-31", "01-01", [2, 4, 6, 9, 11]),
+        ("FREQ=MONTHLY;BYMONTHDAY=29", "01-01", [2]),
+        ("FREQ=MONTHLY;BYMONTHDAY=15,30", "01-01", [2]),
+        ("FREQ=MONTHLY", "01-30", [2]),
+        ("FREQ=MONTHLY;BYMONTHDAY=31;COUNT=4", "01-01", [2, 4, 6]),
+        ("FREQ=MONTHLY;BYMONTHDAY=31;UNTIL=20260630", "03-01", [4, 6]),
+        ("FREQ=MONTHLY;BYMONTHDAY=31;INTERVAL=2", "01-01", [9, 11]),
+        ("FREQ=MONTHLY;BYDAY=5FR", "01-01", [2, 3, 4, 6, 8, 9, 11, 12]),
+        ("FREQ=MONTHLY;BYDAY=FR;BYSETPOS=5", "01-01", [2, 3, 4, 6, 8, 9, 11, 12]),
+        ("FREQ=YEARLY;BYMONTH=3,6,9,12;BYMONTHDAY=31", "01-01", [6, 9]),
+        ("FREQ=YEARLY", "2024-02-29", [2]),
+        ("FREQ=YEARLY;BYYEARDAY=366", "01-01", [12]),
+        ("FREQ=YEARLY", "01-31", []),
+        ("FREQ=MONTHLY;BYMONTHDAY=-1", "01-01", []),
+        ("FREQ=MONTHLY;BYMONTHDAY=28,29,30,31;BYSETPOS=-1", "01-01", []),
+        ("FREQ=MONTHLY;BYMONTHDAY=31;BYMONTH=1,7", "01-01", []),
+        ("FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=3", "01-01", []),
+        ("FREQ=MONTHLY;BYDAY=FR;BYMONTHDAY=13", "01-01", []),
+        ("FREQ=WEEKLY;BYDAY=MO,FR;BYSETPOS=2", "01-01", []),
+        ("FREQ=YEARLY;BYDAY=20MO", "01-01", []),
+    ],
+)
+def test_a_recurrence_tells_of_the_months_that_lack_its_day(recurrence, starting, months):
+    selected = accepted("USNY", roll(rrule(recurrence, d(starting)), "previous"))
+    lost = [each for runs in selected.lost_runs(d("01-01"), d("12-31")).values() for each in runs]
+    assert [each.period.start.month for each in lost] == months
+    assert ("(skipping a month that has no such day)" in selected.describe()) == bool(months)
+
+
+def test_another_rule_can_make_up_for_a_short_month():
+    rules = [rrule(f"FREQ=MONTHLY;{days}", "2026-01-01") for days in ("BYMONTHDAY=30", "BYMONTH=2;BYMONTHDAY=-1")]
+    assert select_days("USNY", rules).lost_runs(d("01-01"), d("12-31")) == {}
 
 
 def test_rules_are_not_blamed_long_after_the_data_has_ended():

@@ -62,7 +62,7 @@ MAY_RUN = {
     "excluded since long ago": (["every_business_day", no_working_day(valid_from="1970-01-01")], "1969-12-31"),
     "excluded for long": (["every_business_day", no_working_day(valid_until="2079-12-31")], "2080-01-02"),
     "an empty exclusion": (["every_business_day", on_dates([], exclude=True)], "2026-06-01"),
-    "every 50th year": ([nth_business_day(1, frequency="yearly", interval=50, valid_from="1990-06-01")], "2040-01-02"),
+    "every 50th year": ([nth_business_day(1, frequency="yearly", interval=50, valid_from="1990-01-01")], "2040-01-02"),
 }
 
 

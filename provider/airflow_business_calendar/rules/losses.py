@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
@@ -13,8 +14,8 @@ from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay
 from airflow_business_calendar.rules.engine import CompiledRule, Engine, Trace, build_table
-from airflow_business_calendar.rules.periods import Span, whole_months
-from airflow_business_calendar.rules.steps import NotInEarlierMonth, Pattern, Roll, SkipClosed, Step
+from airflow_business_calendar.rules.periods import Span, span_of, whole_months
+from airflow_business_calendar.rules.steps import NotInEarlierMonth, Pattern, Recurrence, Roll, SkipClosed, Step
 from airflow_business_calendar.rules.vocabulary import UNSAID, Frequency, IfMissing, Kind, Scope, Substitution, Weekday
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, working_days_of
 from airflow_business_calendar.wording import dated
@@ -37,6 +38,7 @@ _MISSING_CHOICES = {IfMissing.SKIP: "nothing in such a period", IfMissing.LAST: 
 _REMEDIES: dict[type[Step], str] = {
     SkipClosed: 'To move a closed day, give shift="prev" or "next", or in verbose_rule a substitution.',
     NotInEarlierMonth: 'Give the rule scope="free".',
+    Recurrence: "Count from the end, as in BYMONTHDAY=-1, or use simple_rule, which falls back on the last day.",
 }
 
 
@@ -52,7 +54,7 @@ class LostRun(NamedTuple):
 
     def is_chosen_by(self, rule: ScheduleRule) -> bool:
         """Whether the rule says in so many words that such a period has no run."""
-        if self.step is None:
+        if self.day is None:
             return rule.if_missing is IfMissing.SKIP
         return rule.substitution == Substitution.SKIP or not isinstance(self.step, SkipClosed)
 
@@ -68,6 +70,12 @@ def lost_runs(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Itera
     for lost in _own_losses(engine.rule, engine.calendar, engine.base_day, anchors):
         if not (lost.day and _is_made_up_for(lost.day, engine, engines)):
             yield lost
+    for step in engine.rule.steps:
+        for month in step.short_months(anchors) if isinstance(step, Recurrence) else ():
+            last_day = Span(month.end, month.end)
+            traces = (trace for each in engines if not each.exclude for trace in each.traces_anchored_in(last_day))
+            if not any(trace.result and trace.path[0].known == month.end for trace in traces):
+                yield LostRun(month, None, step)
 
 
 def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today: date) -> str | None:
@@ -86,7 +94,7 @@ def unsaid_refusal(rule: Rule, engine: Engine, engines: Sequence[Engine], today:
         lost_days = build_table([own], year).decisions.keys() - build_table([engine], year).days
         loss = f". That would lose {dated(min(lost_days))}" if lost_days else ""
         return _refusal(base, f"{fault}{loss}. It needs week_start", choices)
-    if refusal := _first_week_refusal(base) or _overshoot_refusal(base, engine, today):
+    if refusal := _first_period_refusal(base, engine) or _overshoot_refusal(base, engine, today):
         return refusal
     if rule.has_moving_step:
         return None
@@ -261,16 +269,29 @@ def _overshoot_refusal(rule: ScheduleRule, engine: Engine, today: date) -> str |
     )
 
 
-def _first_week_refusal(rule: ScheduleRule) -> str | None:
+def _first_period_refusal(rule: ScheduleRule, engine: Engine) -> str | None:
     """Every second Friday from a Saturday on may begin with the next Friday, or count from the one just past."""
-    if not (rule.week_start is None and rule.interval > 1 and rule.weekday and rule.valid_from):
+    anchor, cycle, since = engine.anchor, engine.cycle, rule.valid_from
+    if not (isinstance(anchor, CountedDay) and anchor.interval > 1 and since) or anchor.month_offset:
         return None
-    days_past = rule.valid_from.weekday() - list(Weekday).index(rule.weekday)
-    if days_past <= 0:
+
+    def named(number: int) -> date | None:
+        day = anchor.name_day(span_of(cycle, number), 0, engine.calendar)
+        return day and day.known
+
+    start = cycle.number_of(since)
+    first = next(number for number in count(start) if (named(number) or since) >= since)
+    if engine.is_on_interval(first):
         return None
-    firsts = (rule.valid_from + (7 * weeks - days_past) * DAY for weeks in (1, rule.interval))
-    choices = {rule.with_values(valid_from=day): f"begins on {dated(day)}" for day in firsts}
-    fault = f"would pass over {dated(rule.valid_from + (7 - days_past) * DAY)}, as it counts from the week before"
+    # Under a base day, a day of the calendar month may lie in the period before its own.
+    choices = {
+        rule.with_values(valid_from=day, month_offset=number - cycle.number_of(day)): f"begins on {dated(day)}"
+        for number in (first, start + anchor.interval)
+        if (day := named(number))
+    }
+    if len(choices) < 2:
+        return None
+    fault = f"would pass over {dated(named(first) or since)}, as it counts from the period before"
     return _refusal(rule, f"{fault}. It needs its first day as valid_from", choices)
 
 

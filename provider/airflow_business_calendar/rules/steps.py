@@ -7,7 +7,7 @@ builder in ``builders``. A step's name and fields are its stored form, so they m
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -16,7 +16,7 @@ from typing import Any, ClassVar, get_type_hints
 
 from airflow_business_calendar.calendars import Calendar, calendar_from_payload
 from airflow_business_calendar.clock import DAY, ParsedTimes, describe_times, times_from_payload, times_to_payload
-from airflow_business_calendar.recurrence import days_in_year, years_per_cycle
+from airflow_business_calendar.recurrence import days_in_year, short_months, years_per_cycle
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.rules.vocabulary import Count, Weekday
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, add_working_days, one_of, or_else
@@ -406,7 +406,15 @@ class Recurrence(Pattern):
         return day in days_in_year(self.text, self.starting, day.year)
 
     def describe(self, _text: str, /) -> str:
-        return f"the days of {self.text} from {self.starting}"
+        eight_years = Span(self.starting, self.starting + 8 * 365 * DAY)
+        skips = " (skipping a month that has no such day)" if any(self.short_months(eight_years)) else ""
+        return f"the days of {self.text} from {self.starting}{skips}"
+
+    def short_months(self, days: Span) -> Iterator[Span]:
+        """The months, touching ``days``, that lack a day which it names."""
+        for year in range(days.start.year, days.end.year + 1):
+            months = (whole_months(first, first) for first in short_months(self.text, self.starting, year))
+            yield from (month for month in months if days.start <= month.end and month.start <= days.end)
 
     @property
     def cycle_years(self) -> int:
