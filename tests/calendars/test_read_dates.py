@@ -1,6 +1,7 @@
 import re
 from datetime import date, timedelta
 
+import holidays
 import pytest
 
 from airflow_business_calendar.calendars import read_dates
@@ -53,7 +54,7 @@ def test_spelling(read, spelling, layout):
 LAYOUTS = {
     "bom-crlf": "\ufeffdate,name\r\n2026-04-03,Easter\r\n2026-12-24,Eve\r\n",
     "cr": "2026-04-03\r2026-12-24",
-    "semicolons": "Name;Datum\nOstern, Freitag;03.04.2026\nHeiligabend;24.12.2026\n",
+    "semicolons": "Name;Datum\nM. L. King, Jr. Tag;03.04.2026\nHeiligabend;24.12.2026\n",
     "tabs": "Easter\tApril 3, 2026\nEve\tDec 24, 2026\n",
     "pipes": "date | name\n2026-04-03 | Easter\n2026-12-24 | Eve\n",
     "excel-sep": "sep=;\ndate;name\n2026-04-03;Easter\n2026-12-24;Eve\n",
@@ -65,12 +66,12 @@ LAYOUTS = {
     "title-with-a-number": "Plant 2 closures\nWhen,Why\n2026-04-03,Easter\n2026-12-24,Eve\n",
     "titles-with-years": "Company holidays 2026\nFY26, Q2 to Q4\n令和8年度 休業日\n2026-04-03\n2026-12-24\n",
     "named-after-its-day": "2026-04-03,3rd of April\n2026-12-24,24. Dezember\n",
-    "numbers-beside": "2026-04-03,Easter 2026,7.5,all sites\n2026-12-24,2. Weihnachtstag,8,3 markets\n",
+    "numbers-beside": "2026-04-03,Easter 2026,7.5,all sites\n2026-12-24,2. Weihnachtstag,7.5,all sites\n",
     "empty-end-column": "Start,End\n2026-04-03,\n2026-12-24,\n",
     "commented-out": "#closures\n2026-04-03\n# 2026-05-01 cancelled\n#2026-05-04,May\n## 3,2026-05-05\n2026-12-24\n",
     "quoted-number-sign": '"#1",2026-04-03\n"#2",2026-12-24\n',
-    "footnotes": "Date,Name\n2026-04-03,Easter*\n2026-12-24,Eve\n\nSource: the central bank\n1 Banks only, 2026\n",
-    "footnote-on-a-listed-day": "2026-04-03\n2026-12-24\n* 24 December is a Thursday\n",
+    "footnotes": "Date,Name\n2026-04-03,Easter\n2026-12-24,Eve\n\nSource: the central bank\n1 Banks only, 2026\n",
+    "harmless-remarks": "2026-04-03,Easter (observed)\n2026-12-24,Eve (substitute day)\n",
     "names-under-holiday": "Date,Holiday\n2026-04-03,Easter\n2026-12-24,Eve\n",
     "header-that-starts-with-is": "Date,Islamic holiday\n2026-04-03,First\n2026-12-24,Second\n",
     "norway": "Date,Holiday country\n2026-04-03,NO\n2026-12-24,NO\n",
@@ -91,7 +92,7 @@ LAYOUTS = {
     "nul-in-a-note": "2026-04-03,Eas\0ter\n2026-12-24,Eve\n",
     "bullets": "- 2026-04-03\n- 2026-12-24\n",
     "unordered-and-twice": "2026-12-24\n2026-04-03\n2026-12-24\n",
-    "note-on-two-lines": 'date,note\n2026-04-03,"Easter\nall sites"\n2026-12-24,Eve\n',
+    "note-on-two-lines": 'date,type\n2026-04-03,"Shut\nall sites"\n2026-12-24,"Shut\nall sites"\n',
     "day-first-settled": "03/04/2026\n24/12/2026\n",
     "month-first-settled": "4/3/2026\n12/24/2026\n",
     "short-year-settled": "4/3/26\n12/24/26\n",
@@ -118,7 +119,7 @@ def test_a_range_is_inclusive(read, text):
         ("Closed,Early\n2026-01-01,2026-04-03\n2026-01-19,\n,2026-12-24", {"column": "Early"}),
         ("2026-01-05,exported\nName,Date\nEaster,2026-04-03\nEve,2026-12-24", {"column": 1}),
         ("2025-01-01,2026-04-03\n2025-01-01,2026-12-24", {"column": 1}),
-        ("04/03/2026 Easter\n2026-12-24", {"date_format": "%m/%d/%Y"}),
+        ("04/03/2026 Easter\n2026-12-24 Eve", {"date_format": "%m/%d/%Y"}),
         ("2026-04-03 09:00\n2026-12-24 13:00", {"date_format": "%Y-%m-%d %H:%M"}),
         ("2026年4月3日\n2026年12月24日".encode("cp932"), {"encoding": "cp932"}),
         ("2026-04-03\n2026-12-24".encode("utf-16"), {"encoding": "utf-16"}),
@@ -171,6 +172,8 @@ REFUSED = {
     "name-with-a-sign": ("Eve;20261224\n#hackday;20260403", "line 2.*comment or a closure"),
     "no-header-and-no-dates": ("Company holidays\n", "no dates"),
     "day-in-a-footnote": ("2026-04-03\nSource: HR\nAlso closed on 27 Dec", "line 3 has no date"),
+    "footnote-on-a-listed-day": ("2026-04-03\n2026-12-24\n* 24. Dezember: nur kurz", "line 3 has no date.*limits"),
+    "footnote-on-half-days": ("2026-04-03\n2026-12-24\nNote: Christmas Eve is a half day", "line 3 has no date"),
     "last-row-without-date": ("name,date\nEve,2026-12-24\nEaster,", "line 3 has no date"),
     "named-like-a-note": ("name,date\nEve,2026-12-24\nTotal shutdown,TBD", "line 3 has no date"),
     "labelled-like-a-note": ("2026-12-24\nShutdown: TBD", "line 2 has no date"),
@@ -389,6 +392,9 @@ def test_it_asks_which_rows_count(read, content, options):
         ("Date,Paid,State\n2026-04-03,Y,NY\n2026-12-24,N,CA", {"Paid": "(any)"}),
         ("Date,Type\n2026-04-03,Public\n2026-12-24,Half day\n2026-12-31,Optional", {"Type": ["Public", "Half day"]}),
         ("2026-04-03\n2026-12-24 Half day", lambda row: True),
+        ("Date,Name\n2026-04-03,Easter*\n2026-12-24,Eve (Heiligabend)", {"Name": "(any)"}),
+        ("2026-04-03,Easter,7.5,all sites\n2026-12-24,Eve,8,3 markets", {2: "(any)", 3: "(any)"}),
+        ("Date,London,Paris\n2026-04-03,x,\n2026-07-14,,x\n2026-12-24,x,x", {"London": "x"}),
         ("Date,Bank Holiday,Shop Holiday\n2026-04-03,Y,Y\n2026-05-01,N,Y\n2026-12-24,Y,N", {"Bank Holiday": "Y"}),
         ("Date,Bank closed,Shop closed\n2026-04-03,x,x\n2026-12-24,x,", {"Bank closed": "x"}),
         ('Date,At\n2026-04-03,"London, Mumbai"\n2026-05-01,Londonderry\n2026-12-24,Paris/London', {"At": "London"}),
@@ -398,6 +404,55 @@ def test_it_asks_which_rows_count(read, content, options):
 )
 def test_where_answers_the_question(read, content, where):
     assert read(content, where=where) == EXPECTED
+
+
+# No word of these is known to the reader: they are Polish, Finnish, Turkish and Korean.
+SHAPES = {
+    "remark in brackets": "Data;Święto\n24.12.2027;Wigilia (pół dnia)\n27.12.2027;Zima",
+    "remark after a dash": "24.12.2027 Jouluaatto - puoli päivää\n27.12.2027 Talvi",
+    "remark after a comma": "28.10.2027;Arife, yarım gün\n29.10.2027;Cumhuriyet Bayramı",
+    "remark in wide brackets": "2027-12-24,성탄 전야（반일）\n2027-12-27,겨울",
+    "remark on its own line": 'Data,Święto\n2027-12-24,"Wigilia\npół dnia"\n2027-12-27,Zima',
+    "remark beside the date": "24.12.2027 pół dnia;Wigilia\n27.12.2027;Zima",
+    "remark on one row": "2027-12-24 yarım gün\n2027-12-27",
+    "mark on a name": "Data;Święto\n24.12.2027;Wigilia*\n27.12.2027;Zima\n* pół dnia",
+    "mark on a date": "24.12.2027*\n27.12.2027",
+    "hour in a name": "24.12.2027;Jouluaatto klo 12 asti\n27.12.2027;Talvi",
+    "two kinds on two rows": "Data;Święto;Zakres\n24.12.2027;Wigilia;pół dnia\n27.12.2027;Zima;cały dzień",
+    "kinds and no names": "Data;Rodzaj\n01.01.2027;wolne\n03.05.2027;wolne\n24.12.2027;skrócony",
+}
+
+
+@pytest.mark.parametrize("content", SHAPES.values(), ids=SHAPES)
+def test_a_rows_shape_raises_the_question_in_any_language(read, content):
+    with pytest.raises(ValueError, match=r"no full closure\. Give where="):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        *("halber Tag", "Heiligabend nachmittags", "meio expediente", "ponto facultativo", "media jornada"),
+        *("día laborable", "demi-journée", "à partir de 14h", "半日", "午後休業", "调休上班", "Abend ½", "Abend 50%"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["2027-12-24 {}", "Datum;Name;X\n24.12.2027;Abend;{}"])
+def test_words_raise_the_question_where_no_row_differs(read, layout, remark):
+    with pytest.raises(ValueError, match=r"no full closure\. Give where="):
+        read(layout.format(remark))
+
+
+def test_a_flag_that_only_marks_some_of_the_chosen_rows_is_a_question(read):
+    with pytest.raises(ValueError, match="under 'skrócony'"):
+        read("data,wolne,skrócony\n2027-12-23,0,0\n2027-12-24,1,1\n2027-12-27,1,0", where={"wolne": 1})
+
+
+@pytest.mark.parametrize(
+    ("country", "language"), [("DE", "de"), ("ES", "es"), ("BR", "pt_BR"), ("FR", "fr"), ("JP", "ja"), ("US", "en_US")]
+)
+def test_a_countrys_own_names_raise_no_question(read, country, language):
+    listed = holidays.country_holidays(country, years=[2026, 2027], language=language)
+    assert read("\n".join(f"{day};{name}" for day, name in listed.items())) == sorted(listed)
 
 
 @pytest.mark.parametrize("everywhere", ["All", "All offices", "Company-wide", "全社", "London (HQ)", ""])

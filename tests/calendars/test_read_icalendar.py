@@ -69,6 +69,11 @@ def test_an_endless_event_runs_to_2100(read):
     assert read(calendar_of(f"{CHRISTMAS} RRULE:FREQ=YEARLY")) == [date(year, 12, 25) for year in range(2026, 2101)]
 
 
+def test_a_recurring_event_is_no_kind_of_day(read):
+    text = calendar_of(CHRISTMAS, "DTSTART:20260102 RRULE:FREQ=MONTHLY;COUNT=12").replace("Closed", "Christmas", 1)
+    assert len(read(text)) == 13
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r", " \r\n"])
 def test_line_endings(read, ending):
     assert read(calendar_of(CHRISTMAS).replace("\r\n", ending)) == [date(2026, 12, 25)]
@@ -93,6 +98,13 @@ REFUSED = {
     "timed": (calendar_of("DTSTART:20261224T130000 DTEND:20261224T170000"), "'Closed' runs from 2026-12-24 13:00"),
     "half-day": (calendar_of(CHRISTMAS).replace("Closed", "Half day"), "'Half day'.*no full closure. Give where="),
     "observance": (calendar_of(f"{CHRISTMAS} DESCRIPTION:Observance"), "under 'description'.*Give where="),
+    "observance-in-polish": (
+        calendar_of(f"{CHRISTMAS} DESCRIPTION:Święto", "DTSTART:20261206 DESCRIPTION:Obchody"),
+        "'Święto', 'Obchody' under 'description'.*Give where=",
+    ),
+    "two-categories": (calendar_of(f"{CHRISTMAS} CATEGORIES:A", "DTSTART:20261206"), "under 'categories'"),
+    "unmarked-observance": (calendar_of("DTSTART:20261031").replace("Closed", "Halloween"), "'Halloween'.*where="),
+    "remark": (calendar_of(CHRISTMAS).replace("Closed", "春节（班）"), "under 'summary'.*Give where="),
     "every-second": (calendar_of(f"{CHRISTMAS} RRULE:FREQ=SECONDLY"), "more than once a day"),
     "dense": (calendar_of(f"{CHRISTMAS} DURATION:P400D RRULE:FREQ=MONTHLY"), "more than 100,000 days"),
     "no-start": (calendar_of("UID:a"), "DTSTART"),

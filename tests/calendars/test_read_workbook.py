@@ -151,7 +151,7 @@ def test_without_openpyxl_the_error_names_the_extra(path, monkeypatch):
 
 
 def test_a_mark_merged_across_holds_for_each_column_but_a_title_does_not(read):
-    book = workbook_of(Sites=[["Closures"], ["When", "US", "UK"], [EASTER, "x"], [EVE, None, "x"]])
+    book = workbook_of(Sites=[["Closures"], ["When", "US", "UK"], [EASTER, "x"], [EVE, None, "x"], ["2026-07-03", "x"]])
     book["Sites"].merge_cells("A1:C1")
     book["Sites"].merge_cells("B3:C3")
     assert read(book, where={"UK": "x"}) == EXPECTED
@@ -169,3 +169,18 @@ def test_an_empty_list_does_not_lose_to_a_date_on_another_sheet(read):
     with pytest.raises(ValueError, match="sheet="):
         read(book)
     assert read(book, sheet="Closures") == []
+
+
+def test_a_hidden_row_is_a_question(read):
+    book = workbook_of(Closures=[*PLAIN, [date(2026, 12, 28), "Stocktaking"]])
+    book["Closures"].row_dimensions[4].hidden = True
+    with pytest.raises(ValueError, match=r"'visible', 'hidden' under '\(visibility\)'.*Give where="):
+        read(book)
+    assert read(book, where={"(visibility)": "visible"}) == EXPECTED
+    assert read(book, where={"(visibility)": "(any)"}) == [*EXPECTED, date(2026, 12, 28)]
+
+
+def test_a_filter_that_agrees_with_where_is_no_question(read):
+    book = workbook_of(Closures=[["Date", "Site"], [EASTER, "US"], [date(2026, 5, 1), "DE"], [EVE, "US"]])
+    book["Closures"].row_dimensions[3].hidden = True
+    assert read(book, where={"Site": "US"}) == EXPECTED

@@ -31,7 +31,7 @@ _SPELLINGS = [
         rf"(?P<m>{_MONTH}){_GAP}{_DAY}[ ,./-]{{1,3}}(?P<y>\d{{4}})",
         # No country writes the month first with dots.
         r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
-        r"(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d{4}|\d\d)",
+        r"\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(?P<last>\d{4}|\d\d)",
     )
 ]
 _MIDNIGHT = r"(?:[T ]|, )(?:0?0:00(?::00(?:\.0+)?)?(?! ?pm)|12:00(?::00)? ?am)(?: ?(?:am|Z|UTC|[+-]\d\d(?::?\d\d)?))?"
@@ -44,28 +44,20 @@ _RANGE_MARK = re.compile(rf"(?:[-–—~〜/]{{1,2}}|\.{{2,3}}|から|(?:{_UNTIL
 _MORE_DATE = re.compile(
     r"\W*(?:(?:and|und|T) ?)?\d+(?![^\W\d]{2}\b \D|\d)"  # "- 26", "and 27", "13:00", but not "80th party"
     rf"|\W*(?:{_UNTIL}|onwards?)\b|から|[~〜]"  # "until Monday"
-    r"|[a-z](?![a-z])",  # A stray letter, as in "2026-04-1O"
+    r"|[a-z](?![^\W\d])",  # A stray letter, as in "2026-04-1O"
     re.IGNORECASE,
 )
-_ORDERS = {"dmy": ("%d", "%m", "{}"), "mdy": ("%m", "%d", "{}"), "ymd": ("{}", "%m", "%d")}
 
 # Signs of a day or a length in other text. They only ever stop a file; no date comes from them.
-_MONTH_NAMES = (  # In English, German, French and Spanish.
-    "jan|januar|january|janvier|enero",
-    "feb|februar|february|février|febrero",
-    "mar|march|märz|mars|marzo",
-    "apr|april|avril|abril",
-    "may|mai|mayo",
-    "jun|june|juni|juin|junio",
-    "jul|july|juli|juillet|julio",
-    "aug|august|août|agosto",
-    "sep|sept|september|septembre|septiembre",
-    "oct|october|okt|oktober|octobre|octubre",
-    "nov|november|novembre|noviembre",
-    "dec|december|dez|dezember|décembre|diciembre",
+_FOREIGN_MONTHS = (
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "jan feb mär apr mai jun jul aug sep okt nov dez",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
 )
-_MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split("|")}
-_NAME = rf"(?P<m>{'|'.join(_MONTH_NUMBERS)})\b"
+_MONTH_NUMBERS = {name: number for year in _FOREIGN_MONTHS for number, name in enumerate(year.split(), 1)}
+_NAME = rf"(?P<m>{'|'.join(_MONTH_NUMBERS)}|{_MONTH.lower()})\b"
 _DAY_AND_MONTH = [
     re.compile(rf"(?<![\d:]){_DAY}(?:er)?(?: of| de)?{_GAP}{_NAME}"),
     re.compile(rf"\b{_NAME}{_GAP}{_DAY}\b(?!:)"),
@@ -95,8 +87,8 @@ class Written(NamedTuple):
     """A date as it stands in a file."""
 
     text: str
-    style: str  # Dates of one style share their order of day and month.
-    readings: dict[str, date]  # The date under each order, such as "dmy", that gives a real one.
+    readings: dict[str, date]  # The date under each format, such as "%d/%m/%Y", that gives a real one.
+    formats: tuple[str, ...] = ("",)  # All that were tried. Dates that share these are written in the same one.
 
 
 class Entry(NamedTuple):
@@ -129,7 +121,7 @@ def parser_for(date_format: str | None) -> Parse:
 
 def days_in(entries: dict[int, Entry]) -> dict[int, tuple[date, date]]:
     """The first and last day of each entry. The keys are line numbers."""
-    orders = _settle_orders((line, written) for line, entry in entries.items() for written in entry.dates)
+    fitting = _fitting_formats(entries)
     days = {}
     for line, entry in entries.items():
         remark = entry.remark
@@ -139,49 +131,38 @@ def days_in(entries: dict[int, Entry]) -> dict[int, tuple[date, date]]:
                 "date a line or a range such as '2026-12-24 to 2026-12-31'. "
                 "If it is only a time, and the whole of that date is closed, give date_format= for the whole cell."
             )
-        first, last = (_read(written, orders[written.style], line) for written in (entry.dates[0], entry.dates[-1]))
+        first, last = (_read(each, fitting[each.formats], line) for each in (entry.dates[0], entry.dates[-1]))
         if last < first:
             raise ValueError(f"line {line} has a range that ends on {last}, before it starts on {first}.")
         days[line] = first, last
     return days
 
 
-def _settle_orders(dates: Iterable[tuple[int, Written]]) -> dict[str, set[str]]:
-    """For each style, the orders of day and month that fit all its dates: 25/12/2026 settles 03/04/2026."""
-    orders: dict[str, set[str]] = {}
-    for line, written in dates:
-        if not written.readings:
+def _fitting_formats(entries: dict[int, Entry]) -> dict[tuple[str, ...], set[str]]:
+    """Of each choice of formats, those that fit all its dates: 25/12/2026 settles 03/04/2026."""
+    fitting: dict[tuple[str, ...], set[str]] = {}
+    for line, written in ((line, each) for line, entry in entries.items() for each in entry.dates):
+        fitting.setdefault(written.formats, set(written.formats)).intersection_update(written.readings)
+        if not fitting[written.formats]:
             raise ValueError(
-                f"line {line} has {written.text!r}, which is not a real date or does not fit its weekday or format. "
-                "Correct it, or give the date_format= that it is written in."
+                f"line {line} has {written.text!r}, which is not a real date, does not fit its weekday, or has day and "
+                "month in another order than the lines above. Correct it, or give the date_format= of all the dates."
             )
-        orders[written.style] = orders.get(written.style, set(written.readings)) & set(written.readings)
-        if not orders[written.style]:
-            raise ValueError(
-                f"line {line} has {written.text!r}, with day and month in another order than the lines above. "
-                "Write all dates in one way, such as YYYY-MM-DD."
-            )
-    return orders
+    return fitting
 
 
-def _read(written: Written, orders: set[str], line: int) -> date:
-    readings = {order: day for order, day in written.readings.items() if order in orders}
+def _read(written: Written, formats: set[str], line: int) -> date:
+    readings = {each: day for each, day in written.readings.items() if each in formats}
     if len(set(readings.values())) > 1:
-        mark, year = written.style[0], "%Y" if written.style[1] == "4" else "%y"
-        choices = (
-            f"date_format={mark.join(_ORDERS[order]).format(year)!r} for {day}" for order, day in readings.items()
-        )
-        raise ValueError(
-            f"line {line} has {written.text!r}, and nothing in the file says how to read it. "
-            f"Give {' or '.join(choices)}."
-        )
+        choices = " or ".join(f"date_format={each!r} for {day}" for each, day in readings.items())
+        raise ValueError(f"line {line} has {written.text!r}, which can be read in several ways. Give {choices}.")
     return next(iter(readings.values()))
 
 
 def mentions_day(text: str, besides: Iterable[date] = ()) -> bool:
     """Whether a day stands anywhere in ``text``. "4th of July" is only a name if that day is among ``besides``."""
     found = (match for pattern in _DAY_AND_MONTH for match in pattern.finditer(text.casefold()))
-    named = {(_MONTH_NUMBERS[match["m"]], int(match["d"])) for match in found}
+    named = {(_MONTH_NUMBERS.get(match["m"]) or _ENGLISH.month(match["m"]), int(match["d"])) for match in found}
     holds_date = any(pattern.search(text) for pattern in (_UNREAD_DATE, *_SPELLINGS))
     return holds_date or bool(named - {(day.month, day.day) for day in besides})
 
@@ -204,42 +185,33 @@ def _parse_entry(cell: str, date_format: str | None) -> Entry | None:
 def _split_date(text: str, date_format: str | None) -> tuple[Written, str] | None:
     """The date that ``text`` starts with and what follows it, or None if it does not start with one."""
     if date_format and (day := _formatted(text, date_format)):
-        return Written(text, "", {"": day}), ""
+        return Written(text, {"": day}), ""
     match = next(filter(None, (spelling.match(text) for spelling in _SPELLINGS)), None)
     if match is None:
         return None
-    readings = _readings(match, date_format)
-    if match["weekday"]:
-        weekday = _ENGLISH.weekday(match["weekday"][:3])
-        readings = {order: day for order, day in readings.items() if day.weekday() == weekday}
-    style = f"{match['mark']}{len(match['c'])}" if "c" in match.re.groupindex and not date_format else ""
-    return Written(match[0], style, readings), _TRIMMINGS.sub("", text[match.end() :], count=1).strip()
+    candidates = _candidates(match, date_format)
+    weekdays = [_ENGLISH.weekday(match["weekday"][:3])] if match["weekday"] else range(7)
+    readings = {
+        each: day for each, day in candidates.items() if day and day.year in _YEARS and day.weekday() in weekdays
+    }
+    return Written(match[0], readings, tuple(candidates)), _TRIMMINGS.sub("", text[match.end() :], count=1).strip()
 
 
-def _readings(match: re.Match[str], date_format: str | None) -> dict[str, date]:
-    if date_format and (day := _formatted(match["date"], date_format)):
-        return {"": day}
-    # A format for 03/04/2026 has no quarrel with 2026-04-03 or 3 Apr 2026 elsewhere in the file.
-    if date_format and (date_format.startswith("%Y") or not re.match(r"\d{4}|.*[A-Za-z]", match["date"])):
-        return {}
-    if "c" not in match.re.groupindex:
-        parts = {"": match.group("y", "m", "d")}
-    else:
-        a, b, c = match.group("a", "b", "c")
-        parts = {"dmy": (c, b, a)}
-        if match["mark"] != ".":
-            parts["mdy"] = (c, a, b)
-        if len(a) == len(c):
-            parts["ymd"] = (a, b, c)
-    return {order: day for order, each in parts.items() if (day := _date(*each))}
-
-
-def _date(year: str, month: str, day: str) -> date | None:
-    number = int(month) if month.isdigit() else _ENGLISH.month(month)
-    with suppress(ValueError):
-        found = datetime.strptime(year, "%y").year if len(year) == 2 else int(year)  # noqa: DTZ007
-        return date(found, number, int(day)) if found in _YEARS else None
-    return None
+def _candidates(match: re.Match[str], date_format: str | None) -> dict[str, date | None]:
+    """What a date is under each format that it may have. If it can only have one, that is called ""."""
+    text = match["date"]
+    if date_format:
+        day = _formatted(text, date_format)
+        # A format for 03/04/2026 has no quarrel with 2026-04-03 or 3 Apr 2026 elsewhere in the file.
+        if day or date_format.startswith("%Y") or not re.match(r"\d{4}|.*[A-Za-z]", text):
+            return {"": day}
+    if "y" in match.re.groupindex:
+        year, month, number = match.group("y", "m", "d")
+        text = f"{year}-{_ENGLISH.month(month) or month}-{number}"
+        return {"": _formatted(text, "%Y-%m-%d" if len(year) == 4 else "%y-%m-%d")}
+    orders = ("%d/%m/%Y", "%m/%d/%Y") if len(match["last"]) == 4 else ("%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
+    formats = [order.replace("/", match["mark"]) for order in orders]
+    return {each: _formatted(text, each) for each in formats if not each.startswith("%m.")}
 
 
 def _formatted(text: str, date_format: str) -> date | None:

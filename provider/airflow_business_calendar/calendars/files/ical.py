@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -35,13 +35,14 @@ def read_events(text: str, where: Where | None) -> Iterator[Closure]:
     if not records:
         raise ValueError("the file has no events. Export the calendar that holds the closures.")
     selection = Selection(where, records)
-    for calendar in calendars:
-        if str(calendar.get("METHOD")).upper() != "CANCEL":
-            for series in _series(calendar.walk("VEVENT"), selection.keeps):
-                for each in _expand(series, calendar):
-                    if str(each.get("STATUS")).upper() != "CANCELLED" and selection.keeps(record := _record(each)):
-                        selection.ask_about_words(_name(each), record)
-                        yield *_days_of(each), record["summary"]
+    rows: dict[tuple[Any, ...], Record] = {}  # By first day and text: an event is one row, however often it recurs.
+    for calendar in (each for each in calendars if str(each.get("METHOD")).upper() != "CANCEL"):
+        for series in _series(calendar, selection):
+            for event in _expand(series, calendar):
+                if str(event.get("STATUS")).upper() != "CANCELLED" and selection.keeps(record := _record(event)):
+                    rows[_wall(series[0]["DTSTART"].dt).date(), *record.values()] = record
+                    yield *_days_of(event), record["summary"]
+    selection.ask(list(rows.values()), [first for first, *_ in rows])
 
 
 def _record(event: Any) -> Record:
@@ -57,9 +58,10 @@ def _all(event: Any, name: str) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _series(events: list[Any], keeps: Callable[[Record], bool]) -> Iterator[list[Any]]:
-    """Each event with the changes to its single occurrences. One that ``keeps`` leaves out is not even checked."""
-    wanted = {event.get("UID", n) for n, event in enumerate(events) if keeps(_record(event))}
+def _series(calendar: Any, selection: Selection) -> Iterator[list[Any]]:
+    """Each event with the changes to its single occurrences. One that ``where`` leaves out is not even checked."""
+    events = calendar.walk("VEVENT")
+    wanted = {event.get("UID", n) for n, event in enumerate(events) if selection.keeps(_record(event))}
     originals: dict[object, list[Any]] = defaultdict(list)
     changes: dict[object, list[Any]] = defaultdict(list)
     for n, event in enumerate(events):

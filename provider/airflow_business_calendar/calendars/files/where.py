@@ -1,4 +1,8 @@
-"""Which rows of a table, or events of a calendar, are full closures: ``where=``, and the questions that it answers."""
+"""Which rows of a table, or events of a calendar, are full closures: ``where=``, and the questions that it answers.
+
+The questions follow from a table's shape, and so hold in any language. Beside its date, a row may have a name. Anything
+else that tells it from other rows is a question, and so is a remark or an hour in its name.
+"""
 
 from __future__ import annotations
 
@@ -14,17 +18,27 @@ Where: TypeAlias = Mapping[Any, Any] | Callable[[Record], object]
 ANY = "(any)"
 
 _SHOWN = 10
-_NO = {"", "-", "0", "0.0", "n", "no", "f", "false", "nein"}
-_YES_OR_NO = _NO | {"1", "1.0", "x", "y", "yes", "t", "true", "ja"}
+# February and March: a table with every day of two months is more likely a calendar than a list of closures.
+_DAY_BY_DAY = 59
 _LIST_MARK = re.compile(r"[,;|&+]| and |(?<=\w\w) ?/ ?(?=\w\w)")
+_REMARK_MARK = re.compile(r"[(\[【*†‡※:;,、–—\n]|\s-|-\s")
+_HOUR = re.compile(r"(?<!\d)1\d(?!\d|th)")
+
+# The words by which rows are judged, for what has no shape: a name that is all remark, or a column with one value.
+_NO = {"", "-", "0", "0.0", "n", "no", "f", "false", "nein", "non", "não", "否"}
+_YES_OR_NO = _NO | {"1", "1.0", "x", "y", "yes", "t", "true", "ja", "oui", "sí", "sim", "是"}
 _EVERYWHERE = re.compile(r"(?:alle?|both|global|national|everywhere)\b|.*wide$|全")
 _NAME_HEADER = re.compile(r"(?:name|reason|description|holiday|occasion|event|summary|grund|名称?)(?: ?\(.*\))?$")
 _PLACE_HEADER = re.compile(r"site|location|office|region|country")
-_KIND_HEADER = re.compile(r"status|type|kind|category|flag|open|closed|confirm|hours|\?|区分|フラグ|是否")
+_KIND_HEADER = re.compile(r"status|type|kind|category|flag|open|closed|confirm|hours|visib|\?|区分|フラグ|是否")
+_HARMLESS_REMARK = re.compile(r"(?i)\((?:observed|substitute(?: day)?|in lieu|day \d|\d+ days?)\)|, jr\b")
 _NOT_A_FULL_CLOSURE = re.compile(
-    r"\d:\d\d|\d ?a\.?m\b|(?<![a-z])p\.?m\b|noon|morning"  # A time of day
-    r"|partial|^0[.,]\d*[1-9]|(?:half|1.2).?day|\bhalb(?:er )?tag|半[日休天]|\bearly.clos|clos\w+ early"  # A part of it
-    r"|optional|restricted|floating|observance|cancel|^(?:open|half)$|(?<!non.)\bwork(?:ing)?.?day\b|[补補]班"
+    r"\d[:h]\d\d|\d ?(?:h\b|a\.?m\b|uhr|[時时点])|(?<![a-z])p\.?m\b|noon|morning|mittag|midi\b|午[前後]|[上下]午"
+    r"|partial|\b0[.,]\d*[1-9]|\d ?%|1⁄2|(?:half|1.2).?day|^half$|\bearly.clos|clos\w+ early"  # A part of the day
+    r"|\bhalb\w* ?t[aä]g|\bdemi.?j|\bme(?:io|di[ao]).?(?:d[ií]a|exped|jorn|per)|半[日休天]"
+    r"|op[tc]ion|fa[ck]ultati|restricted|floating|cancel|annul|abgesagt|中止|取消"  # Not for all, or called off
+    r"|^open$|(?<!non.)\bwork(?:ing)?.?day\b|arbeitstag|(?<!no )laborable|(?<!non )travaillé|出勤|[上补補]班"  # Worked
+    r"|observance|halloween|valentin"  # A public feed that has these lists other days on which people work too.
 )
 
 
@@ -33,17 +47,16 @@ class Selection:
 
     def __init__(self, where: Where | None, records: Sequence[Record]) -> None:
         self._function = where if callable(where) else None
-        self._given = dict(where) if isinstance(where, Mapping) and records else {}
-        self._values = {key: {comparable(row[key]) for row in records} for key in (records[0] if records else ())}
-        self._flags = {column for column, values in self._values.items() if values <= _YES_OR_NO}
+        self._cells = {key: [comparable(row[key]) for row in records] for key in (records[0] if records else ())}
+        self._flags = {column for column, cells in self._cells.items() if set(cells) <= _YES_OR_NO}
         self._wanted: dict[object, set[str]] = {}
-        for name, value in self._given.items():
-            column = next((column for column in self._values if comparable(column) == comparable(name)), None)
+        for name, value in where.items() if isinstance(where, Mapping) and records else ():
+            column = next((column for column in self._cells if comparable(column) == comparable(name)), None)
             if column is None:
-                raise ValueError(f"where names the column {name!r}, and there are only {quoted(self._values)}.")
+                raise ValueError(f"where names the column {name!r}, and there are only {quoted(self._cells)}.")
             values = value if isinstance(value, list | tuple | set | frozenset) else [value]
             self._wanted[column] = set(map(comparable, values))
-            if not any(self._matches(column, cell) for cell in self._values[column]):
+            if not any(self._matches(column, cell) for cell in self._cells[column]):
                 raise ValueError(
                     f"no row has {value!r} under {column!r}, only {quoted(row[column] for row in records)}. "
                     "Correct where=. If none of these rows is a closure, remove them, or give where= a function."
@@ -60,37 +73,40 @@ class Selection:
             )
         return not unmatched
 
-    def ask_about_words(self, place: str, record: Record) -> None:
-        """Refuse a row that speaks of hours or of a day that is not off, unless ``where`` asks for those very words."""
-        for column, cell in ({} if self._function else record).items():
-            text = comparable(cell)
-            if text in _NO or self._wanted.get(column, set()) & {text, ANY}:
-                continue
-            if _NOT_A_FULL_CLOSURE.search(comparable(column) if text in _YES_OR_NO else text):
-                raise self._question(f"{place} has {cell[:60]!r} under {column!r}, so it may be", column)
+    def ask(self, records: Sequence[Record], days: Sequence[date]) -> object:
+        """Refuse rows that may be less than full closures, unless ``where`` answers. Return the column of their names.
 
-    def ask_about_columns(self, columns: Mapping[object, list[str]], days: Sequence[date]) -> object:
-        """Refuse a column that sorts the rows into kinds, unless ``where`` names it. Return the column of their names.
-
-        :param columns: The cells of the rows that are kept, apart from their dates.
+        :param records: The rows that are kept, without their dates.
         :param days: Each row's first day.
         """
-        headed = [each for each in columns if any(p.search(comparable(each)) for p in (_KIND_HEADER, _PLACE_HEADER))]
-        plain = [each for each in columns if each not in self._flags and each not in headed]
-        dates_again = [each for each in plain if _restates(columns[each], days)]
-        words = [each for each in plain if each not in dates_again and any(map(str.isalpha, "".join(columns[each])))]
-        names = [each for each in words if _NAME_HEADER.search(comparable(each))]
-        names = names or sorted(words, key=lambda each: -len(set(columns[each]) - {""}))[:1]
+        columns = {column: [record[column] for record in records] for column in (records[0] if records else ())}
+        columns = {each: cells for each, cells in columns.items() if each in self._flags or not _restates(cells, days)}
+        names = _name_column({column: cells for column, cells in columns.items() if column not in self._flags})
+        if self._function:
+            return names
         for column, cells in columns.items():
-            if self._function or column in (*self._wanted, *names, *dates_again) or self._is_another_list(column):
-                continue
-            # A flag counts even if the rows that are kept agree in it: they may all say "no".
-            kinds = self._values[column] if column in self._flags else set(map(comparable, cells))
-            is_free_text = column in plain and len(kinds - {""}) == len(cells)
-            none_is_closed = kinds <= _NO - {""} and comparable(column).rstrip("?").endswith(("closed", "holiday"))
-            if none_is_closed or (len(kinds) > 1 and not is_free_text):
-                raise self._question(f"the column {column!r} holds {quoted(cells)}, so some rows may be", column)
-        return names[0] if names else None
+            wanted = self._wanted.get(column, set())
+            doubts = [cell for cell in cells if says_less(cell, column) and not wanted & {ANY, comparable(cell)}]
+            if not wanted and column == names:
+                doubts += [cell for cell, day in zip(cells, days, strict=True) if _has_remark(cell, day)]
+            if not wanted and self._differ(column, cells) and not (column == names and _are_names(column, cells, days)):
+                doubts += cells
+            if doubts:
+                # It never proposes a value: which one means "closed" is for the user to say.
+                raise ValueError(
+                    f"the rows have {quoted(doubts)} under {column!r}, so some may be no full closure. "
+                    f"Give where={{{column!r}: ...}}, beside any other columns, with the value or the list of values "
+                    f"that mean closed all day, or with {ANY!r} if all do. Or give where= a function of the row."
+                )
+        listed = sorted(set(days))
+        if any(
+            (last - first).days < _DAY_BY_DAY for first, last in zip(listed, listed[_DAY_BY_DAY - 1 :], strict=False)
+        ):
+            raise ValueError(
+                "the file lists every day for two months or more, so it may list the open days too. "
+                "Give where= the column and value that mark a closure. If all are closed, write them as a range."
+            )
+        return names
 
     def _matches(self, column: object, cell: str) -> bool:
         """A cell may list several values, as "London, Mumbai" does."""
@@ -104,23 +120,19 @@ class Selection:
         may_be_all = _EVERYWHERE.match(text) if text else _PLACE_HEADER.search(header) and column not in self._flags
         return bool(extends_one or may_be_all) and not _NAME_HEADER.search(header)
 
-    def _is_another_list(self, column: object) -> bool:
-        """Once ``where`` has chosen the flag "Bank closed", the flags "Shop closed" and "Paris" are others' days."""
-        header, last_word = comparable(column), re.split(r"[ _]", comparable(column))[-1]
-        chosen = [comparable(each) for each in self._flags & self._wanted.keys() if ANY not in self._wanted[each]]
-        return column in self._flags and any(
-            each.endswith(last_word) or not _KIND_HEADER.search(header) for each in chosen
-        )
-
-    def _question(self, finding: str, column: object) -> ValueError:
-        """It never proposes a value: which one means "closed" is for the user to say."""
-        others = [
-            f"{key!r}: {value!r}, " for key, value in self._given.items() if comparable(key) != comparable(column)
-        ]
-        return ValueError(
-            f"{finding} no full closure. Give where={{{''.join(others)}{column!r}: ...}} with the value, or a list of "
-            f"the values, that mean closed all day, or with {ANY!r} if all do. Or give where= a function of the row."
-        )
+    def _differ(self, column: object, cells: list[str]) -> bool:
+        """Whether a column tells rows apart. A flag counts even if the rows that are kept agree: all may say "no"."""
+        kept, header = list(map(comparable, cells)), comparable(column)
+        if column not in self._flags:
+            return len(set(kept)) > 1
+        # Once "Bank closed" is chosen, the flag "Shop closed" is another's list. So is "Paris", if it marks other days.
+        marks_others = sum(cell not in _NO for cell in self._cells[column]) > sum(cell not in _NO for cell in kept)
+        for chosen in (each for each in self._flags & self._wanted.keys() if ANY not in self._wanted[each]):
+            is_its_like = comparable(chosen).endswith(re.split("[ _]", header)[-1])
+            if is_its_like or (marks_others and not _KIND_HEADER.search(header)):
+                return False
+        kinds = set(self._cells[column])
+        return len(kinds) > 1 or (kinds <= _NO - {""} and header.rstrip("?").endswith(("closed", "holiday")))
 
 
 def comparable(value: object) -> str:
@@ -136,12 +148,43 @@ def quoted(values: Iterable[object]) -> str:
 
 
 def _restates(cells: list[str], days: Sequence[date]) -> bool:
-    """Whether a column only gives each day's year, month or weekday. A weekday may be in any language."""
+    """Whether a column only numbers the rows, or gives their year, month or weekday. A weekday is in any language."""
     pairs = set(zip(map(comparable, cells), days, strict=True))
-    if all(cell and cell in f"{day:%Y %B %m %A}".casefold() for cell, day in pairs):
+    if all(re.fullmatch(r"#?\d{1,9}", cell) for cell, _ in pairs):
+        numbers = [int(comparable(cell).lstrip("#")) for cell in cells]
+        counts_rows = numbers == sorted(set(numbers)) and (numbers[:2] == [1, 2] or len(numbers) > 3)
+        return counts_rows or all(number in (day.year, day.month) for number, day in zip(numbers, days, strict=True))
+    if all(cell[1:] and f" {cell}" in f"{day: %B %A}".casefold() for cell, day in pairs):
         return True
     texts, weekdays = {cell for cell, _ in pairs}, {(cell, day.weekday()) for cell, day in pairs}
     return 2 < len(texts) == len(weekdays) == len({day.weekday() for day in days}) < len(cells)
+
+
+def _name_column(columns: Mapping[object, list[str]]) -> object:
+    """The column of words that is headed as names, or else the most varied one that is not headed as anything else."""
+    words = [column for column, cells in columns.items() if any(map(str.isalpha, "".join(cells)))]
+    plain = [each for each in words if not any(p.search(comparable(each)) for p in (_KIND_HEADER, _PLACE_HEADER))]
+    headed = [each for each in plain if _NAME_HEADER.search(comparable(each))]
+    return headed[0] if headed else max(plain, key=lambda each: len(set(columns[each]) - {""}), default=None)
+
+
+def _are_names(column: object, cells: list[str], days: Sequence[date]) -> bool:
+    """Names seldom come back within a year, as kinds of day do. Text on only some rows is a note, unless so headed."""
+    occasions = {(comparable(cell), day.year, day.month) for cell, day in zip(cells, days, strict=True) if cell}
+    come_back = len(occasions) >= 1.5 * len({(name, year) for name, year, _ in occasions})
+    return not come_back and (all(cells) or bool(_NAME_HEADER.search(comparable(column))))
+
+
+def _has_remark(name: str, day: date) -> bool:
+    """Whether a name has a part that is set off, or a number that may be an hour, unlike that in "14 juillet"."""
+    name = _HARMLESS_REMARK.sub("", unicodedata.normalize("NFKC", name))
+    return bool(_REMARK_MARK.search(name)) or any(int(number) != day.day for number in _HOUR.findall(name))
+
+
+def says_less(cell: str, column: object = "") -> bool:
+    """Whether a cell has words for less than a full closure, or says yes under a header that has."""
+    text = comparable(cell)
+    return text not in _NO and bool(_NOT_A_FULL_CLOSURE.search(comparable(column) if text in _YES_OR_NO else text))
 
 
 def _call(where: Callable[[Record], object], record: Record) -> bool:
