@@ -169,6 +169,15 @@ def test_a_manifest_cannot_lead_out_of_a_disks_root(tmp_path, name):
         ('{"files": [{"key": "a.csv", "size": -1}]}', "files", "a whole size"),
         ('{"files": [{"url": "a.csv", "bytes": 9}]}', "files[].{key: url, size: length}", "a whole size"),
         ('{"files": ["a.csv"]}', None, "it is JSON"),
+        ('{"files": [{"key": "a.csv"}, {"Key": "b.csv"}]}', "files[].key", "entry {'Key': 'b.csv'} lacks the field"),
+        ('{"files": [{"key": "a.csv"}, {"key": null}]}', "files[*].key | sort(@)", "lacks the field"),
+        ('{"files": ["a.csv", null]}', "files[]", "lacks the field"),
+        ('{"us": {"key": "a.csv"}, "eu": {}}', "*.key", "lacks the field"),
+        ('[{"files": ["a.csv"]}, {"error": "timeout"}]', "[].files[]", "lacks the field"),
+        ('[{"key": "a.csv", "rows": 1}, {"rows": 1}]', "[?rows > `0`].key", "lacks the field"),
+        ("name,bytes\na.csv,1", None, "it has columns, as in 'name,bytes'. A manifest has one name on each line"),
+        ("a.csv\t1", None, "it has columns"),
+        ("name,bytes\na.csv,1", "name", "it is not whole JSON.*one name on each line"),
     ],
 )
 def test_half_written_is_not_yet_and_staying_malformed_is_could_not_check(text, path, cause):
@@ -178,6 +187,14 @@ def test_half_written_is_not_yet_and_staying_malformed_is_could_not_check(text, 
     assert (status.state, status.reason) == ("pending", "manifest half written")
     with pytest.raises(PartitionCheckError, match=f"manifest.json cannot be used: .*{cause}"):
         check(bucket, feed, at(24, 40))
+
+
+def test_a_filter_may_leave_entries_out_and_a_name_may_have_a_comma():
+    listed = b'[{"key": "a.csv", "kind": "data"}, {"kind": "note"}]'
+    assert entries_of(listed, "[?kind == 'data'].key") == {"a.csv": None}
+    bucket = Bucket([f"{FOLDER}Smith, J.csv"])
+    bucket.write(f"{FOLDER}files.txt", "Smith, J.csv")
+    assert check(bucket, STOCK.replace(manifest="files.txt")).complete
 
 
 def test_a_manifest_has_a_size_limit(tmp_path):
@@ -261,6 +278,7 @@ def test_how_a_manifest_is_read_is_part_of_a_feeds_identity():
         ({"manifest": ""}, "Give its name"),
         ({"manifest": True}, "Give a Manifest"),
         ({"manifest": "lists/m.json"}, "manifest 'lists/m.json' has no year"),
+        ({"key_pattern": "s3://exports/%Y%m%d.csv"}, r"%d/manifest\.json'\. If the names have no date, give the Feed"),
         ({"marker_pattern": "_SUCCESS"}, "Give one of the two"),
         ({"min_files": 0}, "asks for nothing"),
         ({"list_files": "yes"}, "Give True or False"),

@@ -80,6 +80,37 @@ def test_a_months_name_is_not_found_inside_a_word():
     assert not feed.check(day="2026-03-01", client=FakeS3(["2026/summary.csv"]), now=MUCH_LATER).complete
 
 
+@pytest.mark.parametrize(
+    ("pattern", "name", "day"),
+    [
+        ("*%y%m%d*", "sales_260309.csv", "2026-03-09"),
+        ("*%y%m%d*", "order_12603094.csv", None),
+        ("*%y%m%d*", "order_26030912.csv", None),
+        ("*%y%m%d*", "order_9260310_260309.csv", "2026-03-09"),
+        ("*%y%m%d*", "sales_20110305.csv", None),  # not 3 November 2020
+        ("*%y%m%d.csv", "order_7260309.csv", None),
+        ("*%d-%m-%y*", "2026-03-27.csv", None),  # not 26 March 2027
+        ("%d%m%y*", "09032026.csv", None),  # not in 2020
+        ("%d%m%y*", "090320.csv", "2020-03-09"),
+        ("%d%b%y*", "09Mar2026.csv", None),
+        ("%y%j*", "2026030.csv", None),
+        ("%y%m%d*", "201103051200.csv", None),
+        ("%y%m%d*", "2603091.csv", None),
+        ("*_%y%m%d*", "sales_260309235959.csv", "2026-03-09"),
+        ("*%Y%m%d*", "events_1772026031234.csv", None),  # Unix time in milliseconds
+        ("*%Y%m%d*", "events_1772026031234_20260225.csv", "2026-02-25"),
+        ("*%Y%m%d*", "events_20260312010101123.csv", "2026-03-12"),
+        ("*%Y%m%d.csv", "shop1220260309.csv", "2026-03-09"),
+        ("%Y%m/*%d.csv", "202603/0912.csv", None),
+    ],
+)
+def test_a_date_is_not_read_from_a_part_of_another_number(pattern, name, day):
+    feed, bucket = Feed("sales", f"s3://exports/{pattern}", every="day"), FakeS3([name])
+    windows = [("2020-03-01", "2020-12-01"), ("2026-02-01", "2027-04-01")]
+    reports = [feed.check(start=utc(start), end=utc(end), client=bucket, now=MUCH_LATER) for start, end in windows]
+    assert [f"{start:%F}" for report in reports for start in report.present] == ([day] if day else [])
+
+
 def test_a_feed_can_be_written_in_yaml():
     hourly, daily = yaml.safe_load("""
         - {name: a, key_pattern: "s3://b/%s", every: 15m, arrival_delay: 1h48m, buffer: 2d, settle: 30s}

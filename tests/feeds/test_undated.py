@@ -10,6 +10,7 @@ from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at, hours, utc
 from tests.feeds.test_manifests import Bucket
 
 RATES = Feed("rates", "s3://exports/rates.csv", every="day", dated_by="modified", expected_on="NONE", due=Due("07:00"))
+BATCHES = Feed("batches", "s3://exports/out/batch_*.csv", dated_by="modified", arrival_delay="0s")
 
 
 def rates_of(written_at):
@@ -22,7 +23,7 @@ def test_files_with_a_sequence_number_belong_to_the_hour_of_their_writing():
     bucket = FakeS3(["out/batch_0001.csv"])
     for number, written_at in enumerate([at(0), at(0, 59, 59), at(2), at(24)], 2):
         bucket.put(f"out/batch_{number:04}.csv", last_modified=written_at)
-    feed = Feed("batches", "s3://exports/out/batch_*.csv", dated_by="modified", list_files=True, allow_missing=22)
+    feed = BATCHES.replace(list_files=True, allow_missing=22)
     report = feed.check(day=DAY, client=bucket, now=at(24))
     assert report.present == hours(0, 2)
     assert report.files == tuple(f"s3://exports/out/batch_000{number}.csv" for number in (2, 3, 4))
@@ -38,21 +39,35 @@ def test_files_with_a_sequence_number_belong_to_the_hour_of_their_writing():
         (Due("07:00"), "2026-03-10T18:59", "2026-03-10"),
         (Due("07:00"), "2026-03-10T19:00", "2026-03-11"),
         (Due("07:00"), "2026-03-07T18:00", "2026-03-06"),  # Saturday is nearer to Friday
-        (Due("07:00"), "2026-03-08T09:00", "2026-03-09"),
+        (Due("07:00"), "2026-03-08T09:00", "2026-03-06"),  # Sunday's rewrite is not Monday's file
+        (Due("07:00"), "2026-03-08T23:59", "2026-03-06"),
+        (Due("07:00"), "2026-03-09T00:00", "2026-03-09"),
+        (Due("00:30"), "2026-03-08T23:50", "2026-03-09"),
+        (Due("03:00", calendar_days=1), "2026-03-07T02:00", "2026-03-06"),
+        (Due("03:00", calendar_days=1), "2026-03-08T20:00", "2026-03-06"),
+        (Due("03:00", calendar_days=1), "2026-03-10T02:00", "2026-03-09"),
         (Due("07:00", business_days=1), "2026-03-09T06:40", "2026-03-06"),
         (None, "2026-03-10T23:59", "2026-03-10"),
     ],
 )
 def test_a_file_belongs_to_the_nearest_due_time_also_in_a_stored_wait(due, written_at, day):
-    feed, bucket = RATES.replace(key_pattern="s3://exports/rates*", due=due), rates_of(written_at)
+    feed = RATES.replace(key_pattern="s3://exports/rates*", due=due, arrival_delay=None if due else "0s")
+    bucket = rates_of(written_at)
     report = feed.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER)
     assert report.present == (utc(day),)
     reopened = feed_from_json(feed_to_json(feed), report)
     assert reopened.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER) == report
 
 
+def test_an_export_that_is_written_after_its_hour_belongs_to_that_hour():
+    feed = BATCHES.replace(key_pattern="s3://exports/rates.csv", arrival_delay="30m")
+    two_to_three = {"start": at(14), "end": at(15), "now": at(15, 30)}
+    assert feed.check(client=rates_of("2026-03-01T15:05"), **two_to_three).complete
+    assert not feed.check(client=rates_of("2026-03-01T14:05"), **two_to_three).complete
+
+
 def test_names_without_a_time_need_no_zone():
-    feed = Feed("batches", "s3://exports/rates*", dated_by="modified", timezone="Europe/Berlin")
+    feed = BATCHES.replace(key_pattern="s3://exports/rates*", timezone="Europe/Berlin")
     report = feed.check(day="2026-10-25", client=rates_of("2026-10-25T01:30"), now=utc("2026-10-27"))
     assert (len(report.expected), report.present) == (25, (utc("2026-10-25T01:00"),))
     with pytest.raises(ValueError, match="Add key_timezone"):
@@ -93,6 +108,9 @@ def test_a_new_manifest_does_not_vouch_for_yesterdays_files():
         ({"dated_by": "name"}, "give the Feed dated_by='modified'"),
         ({"dated_by": "created"}, "Give one of 'name', 'modified'"),
         ({"every": "hour"}, "share one due time"),
+        ({"due": None}, r"or the one before. Say when it comes: due=Due\('18:30'\).*calendar_days=1.*'0s'"),
+        ({"due": None, "arrival_delay": "2h"}, "Say when it comes: due="),
+        ({"due": None, "every": "hour"}, "Say when it comes: arrival_delay='30m'"),
         ({"min_volume": 0.5}, "needs earlier deliveries"),
     ],
 )

@@ -1,13 +1,16 @@
 """Which period each row counts for, in PostgreSQL, SQLite and DuckDB."""
 
+import os
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from airflow_business_calendar import Feed, PartitionCheckError, Table
 from airflow_business_calendar.feeds.sql import Dialect
+from airflow_business_calendar.hooks import database
 from demo.processes import free_port
 
 BERLIN = {"timezone": "Europe/Berlin", "key_timezone": "Europe/Berlin"}
@@ -112,11 +115,37 @@ def test_a_value_that_is_no_time_is_could_not_check(warehouse):
     )
 
 
-@pytest.mark.parametrize("warehouse", ["postgres", "duckdb"], indirect=True)
-@pytest.mark.parametrize("column_type", ["INTEGER", "TEXT"])
+@pytest.mark.parametrize("column_type", ["INTEGER", "REAL", "TEXT"])
 def test_a_column_of_numbers_or_text_is_told_to_give_its_format(warehouse, column_type):
     warehouse.create(column_type, ["20260309"])
     assert "Give the Table's time_format" in failure(orders(every="day")).reason
+
+
+def test_in_sqlite_a_wrong_format_is_told_from_an_empty_window(in_sqlite):
+    in_sqlite.create("TEXT", ["2026-01-05 12:00:00"])
+    assert counts(orders()) == {}
+    assert (
+        "has '2026-01-05 12:00:00', which is not a time like '%Y%m%d'" in failure(orders("%Y%m%d", every="day")).reason
+    )
+
+
+def test_another_database_is_asked_only_what_standard_sql_can_tell(in_postgres, monkeypatch):
+    in_postgres.create(times=["2026-03-09 00:30:00"])
+    in_postgres.sql("UPDATE orders SET shard = 20260309")
+    monkeypatch.setattr(
+        database, "_hook_of", lambda fields, hook_of=database._hook_of: hook_of(replace(fields, conn_type="postgres"))
+    )
+    monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", os.environ["AIRFLOW_CONN_WAREHOUSE"].replace('"postgres"', '"odbc"'))
+    error = failure(orders())
+    assert ("type 'odbc'" in error.reason, "{'dialect': 'postgres'}" in error.reason, error.transient) == (
+        True,
+        True,
+        False,
+    )
+    assert counts(orders(store_options={"dialect": "postgres"})) == {"03-09 00:00": 1}
+    assert counts(orders("%Y%m%d", column="shard", every="day")) == {"03-09 00:00": 1}
+    with pytest.raises(ValueError, match="dialect is 'oracle'"):
+        orders(store_options={"dialect": "oracle"})
 
 
 def test_require_names_columns_and_its_values_stay_values(warehouse):

@@ -41,6 +41,7 @@ from airflow_business_calendar.feeds.report import as_check_error
 from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, Source, own_zone, spec_of
 from airflow_business_calendar.feeds.stores import Location, Store, open_store
 from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
+from airflow_business_calendar.feeds.undated import check_time_of_writing
 from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
@@ -99,8 +100,8 @@ class Feed:
     :param key_timezone: The zone in which keys finer than a day are named, or that of a table's times that have
         none. Needed unless ``timezone`` is UTC.
     :param hour_label: Whether keys are named after their period's ``"start"`` or its ``"end"``.
-    :param dated_by: With ``"modified"``, a file belongs to the period in which it was last written or, with ``due``,
-        to the one whose due time is nearest. The pattern then needs no date.
+    :param dated_by: With ``"modified"``, a file belongs to the period whose ``due`` time is nearest to its writing or,
+        with ``arrival_delay``, to the one that was running so long before. Give one. The pattern then needs no date.
     :param arrival_delay: How long after its end a partition has usually arrived. Left out, no time.
     :param buffer: How much longer it may take before it is missing. Left out, an hour.
     :param due: When a day's partitions are missing, in place of ``arrival_delay`` and ``buffer``.
@@ -211,6 +212,8 @@ class Feed:
         self.store_options = _as_store_options(store_options)
 
         self._check_options_together()
+        if self.dated_by == "modified":
+            check_time_of_writing(self.every, self.due, None if arrival_delay is None else self.arrival_delay)
         # The keyword form passes on these very objects as its defaults.
         states_due_time = any(
             it is not None and it is not ZERO and it is not HOUR for it in (due, arrival_delay, buffer)
@@ -390,11 +393,6 @@ class Feed:
             raise ValueError("a manifest is the feed's marker, so marker_pattern has no effect. Give one of the two.")
         if self.min_files == 0:
             raise ValueError("min_files is 0, which asks for nothing. To let a marker alone count, give min_bytes=0.")
-        if self.dated_by == "modified" and self.due and self.every not in WHOLE_DAYS:
-            raise ValueError(
-                f"with every={self.every!r}, a day's periods share one due time, so it cannot date their files. "
-                "Give arrival_delay and buffer in place of due, or every='day'."
-            )
         if self.starts and self.ends and self.ends < self.starts:
             raise ValueError(f"ends is {self.ends}, before starts, {self.starts}. Give the first and the last day.")
         if self.min_volume and self.every == "month":

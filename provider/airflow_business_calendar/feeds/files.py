@@ -67,6 +67,7 @@ class Files:
     keeps_keys: bool
 
     marker_argument: ClassVar[str] = "marker_pattern"
+    marker_example: ClassVar[str] = "_SUCCESS"
 
     has_write_times = True
 
@@ -304,7 +305,7 @@ class Files:
 
     def _parse(self, argument: str, text: object, relative_to: Location | None) -> KeyPattern:
         is_marker = relative_to is not None
-        example = example_pattern(self.expected.every) + ("_SUCCESS" if is_marker else "")
+        example = example_pattern(self.expected.every) + (self.marker_example if is_marker else "")
         if not isinstance(text, str):
             raise ValueError(f"{argument} is {text!r}, which is not text. Write it like {example!r}.")
         require_rendered(argument, text)
@@ -356,7 +357,7 @@ class Files:
             )
         else:
             return
-        example = example_pattern(self.expected.every) + "_SUCCESS"
+        example = example_pattern(self.expected.every) + self.marker_example
         raise ValueError(
             f"{self.marker_argument} {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}."
         )

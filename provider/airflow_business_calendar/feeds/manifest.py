@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from posixpath import normpath
+from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
+from jmespath.visitor import TreeInterpreter
 
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
@@ -29,6 +31,8 @@ _MOST_NAMED = 5
 _MOST_ASKED_BY_NAME = 8  # More files of one folder are found in one listing.
 # A line of sha256sum or md5sum, without --tag and with it.
 _CHECKSUM = re.compile(r"[0-9a-fA-F]{32,128}[ \t]+\*?(.+)|(?:MD5|SHA\d+) ?\((.+)\) ?= [0-9a-fA-F]+")
+_COLUMN_SEPARATOR = re.compile(r"[,;|\t]")
+_FORMATS = "A manifest has one name on each line, or is JSON and its Manifest has files=, such as 'files[].key'"
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,11 @@ def entries_of(content: bytes, path: str | None) -> dict[str, int | None]:
     """Each name in a manifest, with its size if it has one. ``ValueError`` says why it cannot be read."""
     text = content.decode(json.detect_encoding(content))
     if path is not None:
-        entries = jmespath.search(path, json.loads(text))
+        try:
+            document = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not whole JSON ({error}). {_FORMATS}") from None
+        entries = _StrictSearch().visit(jmespath.compile(path).parsed, document)
         if not isinstance(entries, list):
             raise ValueError(f"files={path!r} gives no list in it")
         return dict(map(_entry, entries))
@@ -71,6 +79,21 @@ def entries_of(content: bytes, path: str | None) -> dict[str, int | None]:
         raise ValueError("it is JSON, so give its Manifest files=, such as 'files[].key'")
     lines = (line for line in map(str.strip, text.splitlines()) if line.partition(" ")[0] not in ("", "#"))
     return dict(_entry(match[1] or match[2] if (match := _CHECKSUM.fullmatch(line)) else line) for line in lines)
+
+
+class _StrictSearch(TreeInterpreter):  # type: ignore[misc]
+    """JMESPath, except that ``files[].key`` refuses an entry without a key, which the standard leaves out."""
+
+    def visit(self, node: Any, value: Any) -> Any:
+        if node["type"].endswith("projection"):
+            entries, of_each, *condition = node["children"]
+            node = node | {"children": [entries, {"type": "required", "children": [of_each]}, *condition]}
+        return super().visit(node, value)
+
+    def visit_required(self, node: Any, entry: Any) -> Any:
+        if (found := self.visit(node["children"][0], entry)) is None:
+            raise ValueError(f"its entry {entry!r:.100} lacks the field that files= asks for")
+        return found
 
 
 def _entry(entry: object) -> tuple[str, int | None]:
@@ -101,6 +124,7 @@ class ManifestFiles(Files):
     files_path: str | None
 
     marker_argument = "manifest"
+    marker_example = "manifest.json"
 
     @property
     def is_overwritten(self) -> bool:
@@ -167,14 +191,14 @@ class ManifestFiles(Files):
                 raise ValueError("it is empty")
             places = {name: self._places(name, folder_of(manifest.key)) for name in sizes}
         except (ValueError, RecursionError) as error:
-            reason = f"the manifest {location} cannot be used: {error}. Check it, or ask the source for a new one."
-            return _Delivery(
-                cannot_check=CannotCheck(reason, manifest.modified + SETTLE_OF_SEVERAL_FILES, transient=True)
-            )
+            return _malformed(location, manifest, error)
         except StoreError as error:
             return _Delivery(cannot_check=CannotCheck(f"the manifest {location} {error}"))
 
         delivery, files = _Delivery(has_sizes=None not in sizes.values()), self._find(store, places)
+        # A name may have a comma, so only the absence of every file shows that these are rows.
+        if sizes and not (files or self.files_path) and all(map(_COLUMN_SEPARATOR.search, sizes)):
+            return _malformed(location, manifest, f"it has columns, as in {next(iter(sizes))!r:.100}. {_FORMATS}")
         for name, size in sizes.items():
             if (file := files.get(name)) is None:
                 delivery.absent.append(name)
@@ -219,6 +243,11 @@ class ManifestFiles(Files):
                 break
             found |= {name: listed[key] for name, key in sought.items() if key in listed}
         return found
+
+
+def _malformed(location: Location, manifest: File, cause: object) -> _Delivery:
+    reason = f"the manifest {location} cannot be used: {cause}. Check it, or ask the source for a new one."
+    return _Delivery(cannot_check=CannotCheck(reason, manifest.modified + SETTLE_OF_SEVERAL_FILES, transient=True))
 
 
 def _keys_in_bucket(url: str, root: Location) -> list[str]:

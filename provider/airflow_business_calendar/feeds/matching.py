@@ -15,8 +15,6 @@ WILDCARDS = ("*", "**", "**/")
 
 # Most patterns end in their only wildcard. There it has no choice to make, so it needs no search.
 _AT_THE_END = {"*": r"[^/]*+\Z", "**": ""}
-# The digits of a time stamp or an id often hold a date by chance. That is no second reading.
-_INSIDE_A_NUMBER = re.compile(r"(?<=\d)\d{5}")
 
 Fields = dict[str, str]
 
@@ -88,8 +86,7 @@ class Matcher:
             found = match.groupdict()
             takes_whole_folders = wildcard != "**/" or match.start() == start or text[match.start() - 1] == "/"
             agrees = all(found.get(name, fields[name]) == fields[name] for name in repeats)
-            is_chance = unlike is not None and _INSIDE_A_NUMBER.match(text, match.start(), match.end())
-            if takes_whole_folders and agrees and not is_chance:
+            if takes_whole_folders and agrees:
                 whole = self._match_from(index + 1, text, match.end(), fields | found, failed_from, unlike)
                 if whole is not None:
                     return whole

@@ -71,6 +71,7 @@ _UNITS = (
 _TOKEN = r"(?<![^/])\*\*/|\*+|%%|%:z|%-?[A-Za-z]|[%{]|[^*%{]+"
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::0(\d\d?)d?)?\}")
 _WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
+_TIME_OF_DAY = r"(?:[0-5]\d){1,3}(?!\d)"
 
 # Where Hadoop, Spark and Hive keep a job's files until it commits them.
 STAGING_FOLDERS = ("_temporary/", ".spark-staging-", ".hive-staging", "__magic")
@@ -100,6 +101,7 @@ _DETOUR = re.compile(r"(?:^|/)\.{0,2}/")
 
 FOLDER_SCHEMES = ("file", "sftp")
 
+_SOME_TIME = datetime(2026, 3, 1, 5, tzinfo=UTC)
 _MAX_LENGTH = 1024  # S3's own limit for a key
 _MAX_WILDCARDS = 8
 
@@ -252,7 +254,7 @@ class KeyPattern:
     def example(self) -> str:
         """A key that matches."""
         values = {name: each[0] for name, each in self.dimensions.items()}
-        label = self.label_at(datetime(2026, 3, 1, 5, tzinfo=UTC), values)
+        label = self.label_at(_SOME_TIME, values)
         texts = dict(zip(self._fields, label, strict=True)) | {"*": "^", "**": "^", "**/": ""}
         return "".join(texts.get(token, _literal(token)) for token in self._tokens)
 
@@ -282,8 +284,8 @@ class KeyPattern:
             return None
         fitting = next((f"every={unit.every}" for unit in _UNITS if is_whole and unit.resolution == named), None)
         advice = f" If the keys are right, they are those of a Feed with {fitting}." if fitting else ""
-        if _DIRECTIVES.keys().isdisjoint(self._fields) and not may_be_coarser:
-            advice = " If the files have no date in their names, give the Feed dated_by='modified'."
+        if _DIRECTIVES.keys().isdisjoint(self._fields):
+            advice = " If the names have no date, give the Feed dated_by='modified'."
         if named and named < wanted:
             finest = next(token for token in self._fields if token[-1] in _unit_of(named).letters and token[0] == "%")
             whole = f"{every}s" if isinstance(every, str) else f"periods of {every // timedelta(hours=1)} hours"
@@ -357,18 +359,14 @@ class KeyPattern:
                 pieces.append([])
             else:
                 pieces[-1].append(token)
-        last = len(pieces) - 1
-        regexes = [self._regex_of(piece, index > 0, index < last) for index, piece in enumerate(pieces)]
-        return Matcher(regexes, [token for token in self._tokens if token in WILDCARDS])
+        wildcards = [token for token in self._tokens if token in WILDCARDS]
+        return Matcher(list(map(self._regex_of, ["", *wildcards], pieces, [*wildcards, ""])), wildcards)
 
-    def _regex_of(self, piece: list[str], follows_wildcard: bool, precedes_wildcard: bool) -> str:
-        parts = [self._regex_of_token(token, is_repeat=token in piece[:index]) for index, token in enumerate(piece)]
-        # A wildcard must not swallow part of a value, or "_%-H*" and "_{shard}*" would take 10 for 1.
-        if piece and follows_wildcard:
-            parts.insert(0, self._boundary(piece[0]))
-        if piece and precedes_wildcard:
-            parts.append(self._boundary(piece[-1]))
-        return "".join(parts)
+    def _regex_of(self, wildcard_before: str, piece: list[str], wildcard_after: str) -> str:
+        regex = "".join(self._regex_of_token(token, is_repeat=token in piece[:at]) for at, token in enumerate(piece))
+        follows_wildcard = wildcard_before.endswith("*")
+        start = self._start_of(piece, bool(wildcard_after)) if piece and follows_wildcard else ""
+        return start + regex + (self._end_of(piece, follows_wildcard) if piece and wildcard_after else "")
 
     def _regex_of_token(self, token: str, *, is_repeat: bool) -> str:
         if token not in self._fields:
@@ -378,8 +376,29 @@ class KeyPattern:
             return f"(?i:(?P={group}))" if token == "%b" else f"(?P={group})"
         return f"(?P<{group}>{_DIRECTIVES[token].regex if token in _DIRECTIVES else any_of(self._spellings(token))})"
 
-    def _boundary(self, token: str) -> str:
-        return _WORD_BOUNDARY if token.startswith(("%-", "%b")) or token in self._placeholders else ""
+    def _start_of(self, piece: list[str], precedes_wildcard: bool) -> str:
+        """What must hold where a wildcard ends: a number is read from its first digit, or 20110305 has many dates."""
+        number = _number_at_start(piece)
+        # A whole date at the end of a name is plain to see, also after a shop's number.
+        is_plain = "%Y" in number and (not precedes_wildcard or "/" in "".join(piece))
+        return _WORD_BOUNDARY if self._is_word(piece[0]) or (number and not is_plain) else ""
+
+    def _end_of(self, piece: list[str], follows_wildcard: bool) -> str:
+        """What must hold where a wildcard starts. It may take the smaller units of a number whose start is certain."""
+        number = _number_at_start(piece[::-1])[::-1]
+        could_be_an_id = follows_wildcard and number == piece and "%Y" not in number
+        if self._is_word(piece[-1]) or could_be_an_id:
+            return _WORD_BOUNDARY
+        if "%y" not in number:
+            return ""
+        # More digits may be a time of day, unless what was read as the year is the century of a longer one.
+        after_year = number[number.index("%y") + 1 :]
+        width = sum(len(_DIRECTIVES[it].render(_SOME_TIME) if it in _DIRECTIVES else it) for it in after_year)
+        return rf"(?:(?!\d)|(?<!(?:19|20)\d{{{width}}})(?={_TIME_OF_DAY}))"
+
+    def _is_word(self, token: str) -> bool:
+        """Whether a wildcard must leave it whole, or "_%-H*" and "_{shard}*" would take 10 for 1."""
+        return token.startswith(("%-", "%b")) or token in self._placeholders
 
     def _token_problem(self, token: str) -> str | None:
         if token.startswith("***"):
@@ -426,6 +445,12 @@ class KeyPattern:
         needed = (unit for unit in _UNITS if resolution <= unit.resolution != Resolution.WEEK)
         units = [unit.wording for unit in needed if not self._names(unit.letters)]
         return units if self._names("Yy") else ["year (%Y)", *units]
+
+
+def _number_at_start(tokens: list[str]) -> list[str]:
+    """The first tokens, as far as they are all digits. Empty unless a directive is among them."""
+    number = list(takewhile(lambda it: it.isdigit() or it in _DIRECTIVES.keys() - {"%b", "%z"}, tokens))
+    return [] if "".join(number).isdigit() else number
 
 
 def _unit_of(resolution: Resolution) -> _Unit:

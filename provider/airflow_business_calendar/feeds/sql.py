@@ -43,20 +43,29 @@ class Dialect(NamedTuple):
     """Gives a bound such as '20260309' and its column one type, whether that holds text or numbers."""
     margin: timedelta = ZERO
     is_upper_case: bool = False
+    compares_any_types: bool = False
+    """It finds no rows, and no fault, if the column does not hold times. So the query also gives a sample of it."""
 
+
+STANDARD_SQL = Dialect(setup=None)
+"""For any other database. It can count only by a ``time_format``, since no standard says in which zone times come."""
 
 DIALECTS = {
+    "duckdb": Dialect(),
     "gcpbigquery": Dialect("`{}`", None, "UNIX_SECONDS(CAST({} AS TIMESTAMP))", digits="CAST({} AS INT64)"),
     "mssql": Dialect("[{}]", None, "DATEDIFF_BIG(second, '19700101', {})", time="CAST({} AS DATETIME2)"),
     # Its driver gives a TIMESTAMP without a zone, so the session has to be in the zone of such times.
-    "mysql": Dialect("`{}`", "SET time_zone = '{zone}'", "TIMESTAMPDIFF(SECOND, '1970-01-01', {})"),
+    "mysql": Dialect(
+        "`{}`", "SET time_zone = '{zone}'", "TIMESTAMPDIFF(SECOND, '1970-01-01', {})", compares_any_types=True
+    ),
+    "postgres": Dialect(),
     "snowflake": Dialect(
         setup="ALTER SESSION SET TIMEZONE = 'UTC', STATEMENT_TIMEOUT_IN_SECONDS = {timeout}",
         seconds="DATE_PART(epoch_second, CAST({} AS TIMESTAMP_LTZ))",
         is_upper_case=True,
     ),
     # It takes an unknown name in double quotes for text. Its times are text too, perhaps with any offset.
-    "sqlite": Dialect("`{}`", None, "STRFTIME('%s', {})", margin=DAY),
+    "sqlite": Dialect("`{}`", None, "STRFTIME('%s', {})", margin=DAY, compares_any_types=True),
     "trino": Dialect(seconds="TO_UNIXTIME({})", time="CAST({} AS TIMESTAMP)", digits="CAST({} AS VARCHAR)"),
 }
 """By the type of the Airflow connection."""
@@ -93,11 +102,14 @@ class RowCount:
         for column, values in zip(others, self.require.values(), strict=True):
             if len(values) <= _MOST_VALUES:
                 conditions.append(f"{column} IN ({', '.join(map(sql.bind, values))})")
-        if self.table.where:
-            conditions.append(f"({sql.text(self.table.where)}\n)")  # It may end in a comment.
+        own = [f"({sql.text(self.table.where)}\n)"] if self.table.where else []  # It may end in a comment.
         columns = ", ".join([f"MIN({time}) AS first_time", "COUNT(*) AS row_count", *others])
-        text = f"SELECT {columns} FROM {sql.name(self.table.name)} WHERE {' AND '.join(conditions)}"
-        return f"{text} GROUP BY {', '.join([step, *others])}", sql.parameters
+        rows = f"FROM {sql.name(self.table.name)} WHERE"
+        text = f"SELECT {columns} {rows} {' AND '.join(conditions + own)} GROUP BY {', '.join([step, *others])}"
+        if dialect.compares_any_types:
+            sample = f"SELECT {', '.join([time, '0', *others])} {rows} {' AND '.join([f'{time} IS NOT NULL', *own])}"
+            text += f" UNION ALL SELECT * FROM ({sample} LIMIT 1) AS sample"
+        return text, sql.parameters
 
     def _times(self, sql: _Writer, column: str) -> tuple[str, str]:
         """What to group the times by, and the condition that they lie in the spans."""

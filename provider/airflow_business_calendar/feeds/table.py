@@ -14,14 +14,16 @@ from airflow_business_calendar.feeds.checks import Evidence
 from airflow_business_calendar.feeds.hints import Hints
 from airflow_business_calendar.feeds.options import ZERO, is_template
 from airflow_business_calendar.feeds.periods import MINUTE, WHOLE_DAYS, Resolution, Span, resolution_of
-from airflow_business_calendar.feeds.sql import NAME, UNIX_TIMES, Database, RowCount
+from airflow_business_calendar.feeds.sql import DIALECTS, NAME, UNIX_TIMES, Database, RowCount
 from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.validation import as_choice
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.partition import Partition
     from airflow_business_calendar.feeds.spec import Expectation
 
 _DIRECTIVES = "YmdHMS"
+_GIVE_A_FORMAT = "Give the Table's time_format, such as '%Y%m%d', or '%s' for Unix time."
 _FINEST_NEEDED = {Resolution.MONTH: "%m", Resolution.HOUR: "%H", Resolution.MINUTE: "%M"}
 # What DuckDB, and PostgreSQL through each of its drivers, say of a column of numbers or text.
 _NOT_A_TIME_COLUMN = re.compile(r'date_part\(.*type cast|syntax for type \w+: "\d{4}-\d\d', re.IGNORECASE | re.DOTALL)
@@ -109,11 +111,10 @@ class Rows:
         except StoreError as error:
             if not _NOT_A_TIME_COLUMN.search(str(error)):
                 raise
-            raise StoreError(
-                f"the column {self.table.time_column} is not of a date or time type. "
-                "Give the Table's time_format, such as '%Y%m%d', or '%s' for Unix time."
-            ) from error
-        for time, rows, *values in groups:
+            reason = f"the column {self.table.time_column} is not of a date or time type. {_GIVE_A_FORMAT}"
+            raise StoreError(reason) from error
+        # A sample has a count of 0. It is read only to tell an empty window from a column of the wrong kind.
+        for time, rows, *values in [group for group in groups if group[1]] or groups:
             for start in {_start_of(instant, starts, ends) for instant in self._instants(time)}:
                 # A CHAR column pads its values.
                 if found := by_place.get((start, *(str(value).rstrip(" ") for value in values))):
@@ -136,13 +137,13 @@ class Rows:
 
     def _instants(self, value: object) -> list[datetime]:
         """What a time in the column means. When clocks go back, one without a zone stands for two instants."""
+        form = self.table.time_format
         try:
             time = self._parse(value)
         except (ValueError, OverflowError, OSError):
             raise StoreError(
                 f"the column {self.table.time_column} has {value!r}, which is not a time"
-                + (f" like {self.table.time_format!r}. Correct" if self.table.time_format else ". Give")
-                + " the Table's time_format."
+                + (f" like {form!r}. Correct the Table's time_format." if form else f". {_GIVE_A_FORMAT}")
             ) from None
         if not isinstance(time, datetime):
             if self.expected.every in WHOLE_DAYS:
@@ -160,17 +161,20 @@ class Rows:
         if form:
             time = datetime.strptime(str(value), form)  # noqa: DTZ007
             return time.date() if has_only_dates(self.table) else time
-        if isinstance(value, float):  # BigQuery's hook gives a TIMESTAMP so
-            return datetime.fromtimestamp(value, UTC)
         text = str(value)  # SQLite has only text, and each other driver's classes print as ISO 8601
-        return date.fromisoformat(text) if len(text) <= len("2026-03-09") else datetime.fromisoformat(text)
+        day = datetime.strptime(text[: len("2026-03-09")], "%Y-%m-%d").date()  # noqa: DTZ007
+        return day if text == str(day) else datetime.fromisoformat(text)
 
     def validate(self, store_options: Mapping[str, Any], conn_id: str | None) -> None:
         if conn_id is None:
             raise ValueError(f"the table {self.text} is in no database yet. Give conn_id=, an Airflow SQL connection.")
         for name, value in store_options.items():
-            if name != "query_timeout" or type(value) not in (int, float) or not value > 0:
-                raise ValueError(f"store_options has {name}. A table takes only seconds, as {{'query_timeout': 600}}.")
+            if name == "dialect":
+                as_choice(value, tuple(DIALECTS), "dialect")
+            elif name != "query_timeout" or type(value) not in (int, float) or not value > 0:
+                raise ValueError(
+                    f"store_options has {name}. A table takes only seconds, as {{'query_timeout': 600}}, and a dialect."
+                )
         form, needed = self.table.time_format, _FINEST_NEEDED.get(resolution_of(self.expected.every), "%d")
         if form and form not in UNIX_TIMES and needed not in form:
             raise ValueError(

@@ -7,22 +7,24 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import TICK
+from airflow_business_calendar.clock import HOUR, TICK
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence
-from airflow_business_calendar.feeds.periods import Span, period_at
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span, period_at
 
 if TYPE_CHECKING:
+    from airflow_business_calendar.due import Due
     from airflow_business_calendar.feeds.files import Files
     from airflow_business_calendar.feeds.partition import Partition
     from airflow_business_calendar.feeds.spec import Expectation
     from airflow_business_calendar.feeds.stores import File, Location, Store
 
 _FURTHEST_NEIGHBOUR = 400  # periods; a yearly file has its next one within so many days
+_EARLY_ON_A_CLOSED_DAY = 3 * HOUR  # a file that is due on Monday at 00:30 may come late on Sunday
 _modified = attrgetter("modified")
 
 
@@ -47,8 +49,7 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
             if written_at and written_at >= spans[partition.start, partition.end][1]:
                 evidence[partition].cannot_check = CannotCheck(
                     f"{found.marker or found.file} has been overwritten for a later period, so an earlier one cannot "
-                    "be checked. Run the DAG before the next delivery. "
-                    "For a daily, weekly or monthly file, say with due= when it comes."
+                    "be checked. Run the DAG before the next delivery, and check that due or arrival_delay fits it."
                 )
     return evidence
 
@@ -63,20 +64,47 @@ def neighbours(expected: Expectation, period: Span, *, later: bool) -> Iterator[
                 yield period
 
 
+def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelta | None) -> None:
+    """Refuse a feed that leaves open whether a file holds the period in which it is written, or the one before."""
+    if due and every not in WHOLE_DAYS:
+        raise ValueError(
+            f"with every={every!r}, a day's periods share one due time, so it cannot date their files. "
+            "Give arrival_delay and buffer in place of due, or every='day'."
+        )
+    if due or (arrival_delay is not None and not (arrival_delay and every in WHOLE_DAYS)):
+        return
+    choices = (
+        "due=Due('18:30') if it comes by then on its own day, due=Due('03:00', calendar_days=1) if in the night after"
+        if every in WHOLE_DAYS
+        else "arrival_delay='30m' if it is written at most so long after its period"
+    )
+    raise ValueError(
+        "with dated_by='modified', a file may hold the period in which it is written, or the one before. "
+        f"Say when it comes: {choices}, or arrival_delay='0s' if files come all through their own period."
+    )
+
+
 def _times_of_writing(expected: Expectation, period: Span) -> Span:
-    """When a period's files are written: within it or, with ``due``, nearer to its due time than to any other."""
+    """When a period's files are written: ``arrival_delay`` after their data or, with ``due``, around its due time."""
     if expected.due is None:
-        return period
+        return period[0] + expected.arrival_delay, period[1] + expected.arrival_delay
     due = expected.due_after(period[1])
 
-    def halfway(*, later: bool) -> datetime:
+    def border(*, later: bool) -> datetime:
         with suppress(CalendarRangeError):
-            for _, end in neighbours(expected, period, later=later):
-                if (other := expected.due_after(end)) != due:
-                    return due + (other - due) / 2
+            for other in neighbours(expected, period, later=later):
+                if expected.due_after(other[1]) != due:
+                    return _border_between(expected, *sorted([period, other]))
         return due + (period[1] - period[0]) / (2 if later else -2)
 
-    return halfway(later=False), halfway(later=True)
+    return border(later=False), border(later=True)
+
+
+def _border_between(expected: Expectation, earlier: Span, later: Span) -> datetime:
+    """From when a file is the later delivery's: halfway between the due times, but not on the closed days between."""
+    first_due, next_due = expected.due_after(earlier[1]), expected.due_after(later[1])
+    halfway = first_due + (next_due - first_due) / 2
+    return halfway if earlier[1] == later[0] else max(halfway, min(later[0], next_due - _EARLY_ON_A_CLOSED_DAY))
 
 
 @dataclass(frozen=True)

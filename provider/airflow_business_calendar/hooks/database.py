@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
+from datetime import UTC, datetime
 from math import ceil
 from threading import Event, Thread
 from time import sleep
@@ -17,7 +18,7 @@ from typing import Any
 from airflow.sdk import Connection
 from asgiref.sync import async_to_sync, sync_to_async
 
-from airflow_business_calendar.feeds.sql import DIALECTS, Dialect, RowCount
+from airflow_business_calendar.feeds.sql import DIALECTS, STANDARD_SQL, Dialect, RowCount
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, diagnose
 from airflow_business_calendar.hooks.connections import ConnectionFields, importing
 
@@ -37,10 +38,11 @@ _LASTING = re.compile(
 def count_rows(connection: ConnectionFields, question: RowCount, options: Mapping[str, Any]) -> list[Sequence[Any]]:
     """Run the query in a session of its own, so that none stays open between polls."""
     timeout = options.get("query_timeout", _DEFAULT_TIMEOUT_SECONDS)
-    dialect, is_bigquery = DIALECTS.get(connection.conn_type or "", Dialect()), connection.conn_type == _BIGQUERY
+    is_bigquery = connection.conn_type == _BIGQUERY
     with as_store_error(_diagnose):
         hook = _hook_of(connection)
         placeholder = "%(p{})s" if is_bigquery else hook.placeholder
+    dialect = _dialect_of(options.get("dialect", connection.conn_type), question)
     sql, values = question.statement(dialect, placeholder)
     # BigQuery's cursor takes its parameters only by name.
     parameters = {f"p{position}": value for position, value in enumerate(values)} if is_bigquery else tuple(values)
@@ -61,6 +63,8 @@ def count_rows(connection: ConnectionFields, question: RowCount, options: Mappin
                 opened.clear()
 
     if (rows := async_to_sync(_within)(timeout, run)) is not None:
+        if is_bigquery and not question.table.time_format:  # Its hook gives a TIMESTAMP as seconds.
+            return [(datetime.fromtimestamp(at, UTC) if isinstance(at, float) else at, *rest) for at, *rest in rows]
         return rows
     is_given_up.set()
     Thread(target=_cancel, args=(opened,), daemon=True).start()  # A server that hangs would not answer this either.
@@ -69,6 +73,16 @@ def count_rows(connection: ConnectionFields, question: RowCount, options: Mappin
         f"or allow more, as in store_options={{'query_timeout': {timeout * 5:g}}}.",
         transient=True,
     )
+
+
+def _dialect_of(name: str, question: RowCount) -> Dialect:
+    if name not in DIALECTS and not question.table.time_format:
+        raise StoreError(
+            f"it is not known how a database of the type {name!r} tells time zones, so its rows could count for the "
+            "wrong period. Count by a text or number column, with time_format=. Or, if it speaks the SQL of one of "
+            f"{', '.join(DIALECTS)}, say which, as in store_options={{'dialect': 'postgres'}}."
+        )
+    return DIALECTS.get(name, STANDARD_SQL)
 
 
 def _hook_of(fields: ConnectionFields) -> Any:
