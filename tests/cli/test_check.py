@@ -221,7 +221,11 @@ def test_odd_minute(findings, schedule, start, effect):
     ("schedule", "start", "effect"),
     [
         ("CronDataIntervalTimetable('0 */6 * * *', 'UTC')", ODD, "01:30, the start_date, to Sun 2026-11-01 06:00"),
-        ("CalendarTimetable('ALL', cron='0 */6 * * *', data_interval='since_previous_run')", ODD, "06:00 (UTC)"),
+        (
+            "CalendarTimetable('ALL', cron='0 */6 * * *', data_interval='since_previous_run')",
+            ODD,
+            "to Sun 2026-11-01 06:00.",
+        ),
         (
             "CalendarTimetable('JP', hour=27, data_interval='business_day')",
             "pendulum.datetime(2026, 1, 5)",

@@ -20,7 +20,7 @@ from airflow_business_calendar.cli.views.runs import (
 )
 from airflow_business_calendar.clock import DAY, last_of_month, local_date
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.lint.dates import run_dropped_at_start
+from airflow_business_calendar.tools.lint import run_dropped_at_start
 from airflow_business_calendar.tools.plans import Plan
 from airflow_business_calendar.tools.plans.listing import backfill_command
 from airflow_business_calendar.tools.plans.overview import month_overview

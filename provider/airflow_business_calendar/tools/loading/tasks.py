@@ -30,7 +30,7 @@ from airflow_business_calendar.operators.gates import (
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.lint.facts import TIMETABLE, DagFacts, Gate, Load
+from airflow_business_calendar.tools.lint import TIMETABLE, DagFacts, Gate, Load
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import CalendarPlan
 
