@@ -57,6 +57,16 @@ def start_of_day(day: date, zone: tzinfo) -> datetime:
     return to_instant(datetime.combine(day, time.min), zone, first_pass=True)
 
 
+def day_around(instant: datetime, zone: tzinfo) -> tuple[datetime, datetime]:
+    """The start and the end of the day in ``zone`` that holds ``instant``."""
+    return _bounds_of_day(local_date(instant, zone), zone)
+
+
+@lru_cache(maxsize=4096)
+def _bounds_of_day(day: date, zone: tzinfo) -> tuple[datetime, datetime]:
+    return start_of_day(day, zone), start_of_day(day + DAY, zone)
+
+
 def days_from(first: date, last: date) -> list[date]:
     """Every day from ``first`` to ``last``, inclusive."""
     return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))

@@ -62,7 +62,7 @@ def year_of_daily_dags():
             seconds,
             runs * _airflows_seconds_for_a_run(),
             "s",
-            reach=0.8 if kind == "calendar" else 2,  # For cron, `plan` itself asks Airflow for each run.
+            reach=0.8,
             note=f"{verdict} {TARGET_SECONDS} s; against stepping Airflow's cron through as many runs, {runs:,}",
         )
 

@@ -11,11 +11,13 @@ import pendulum
 import pytest
 from airflow.sdk import DAG
 from airflow.timetables.interval import CronDataIntervalTimetable
-from airflow.timetables.trigger import CronTriggerTimetable
+from airflow.timetables.trigger import CronTriggerTimetable, MultipleCronTriggerTimetable
+from dateutil.relativedelta import relativedelta
 
 from airflow_business_calendar import get_calendar
 from airflow_business_calendar.cli.commands.plan import PlanDocument, as_csv, as_ics, as_table
 from airflow_business_calendar.schedule import build_schedule
+from airflow_business_calendar.timetables.run_facts import cadence_of
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails
 from airflow_business_calendar.tools.plans import listing as plan_listing
@@ -233,6 +235,34 @@ def test_cron_runs_are_airflows_own_across_clock_changes(seed):
     listed = plan_listing.list_runs(plan_of(dag, NOW), date(2027, 1, 1), date(2027, 12, 31)).runs
     real = Scheduler().run(dag, start, end.add(years=1))
     assert [(each.run.run_at, each.run.start, each.run.end) for each in listed] == [run[:3] for run in real]
+
+
+@pytest.mark.parametrize(
+    "timetable",
+    [
+        CronTriggerTimetable("30 2 * * sun", timezone="Europe/Berlin", interval=timedelta(days=7)),
+        CronTriggerTimetable("0 9 * * 5", timezone="America/New_York", interval=relativedelta(months=1)),
+        CronTriggerTimetable("0 9 * * 5#2", timezone="UTC"),
+        CronTriggerTimetable("0 0 * * L5", timezone=pendulum.FixedTimezone(9 * 3600)),
+        CronTriggerTimetable("0 0,23 * * sat,sun", timezone="Africa/Casablanca"),
+        CronDataIntervalTimetable("0 2 * * 1", timezone="Australia/Lord_Howe"),
+        CronDataIntervalTimetable("@daily", timezone="America/Havana"),
+        MultipleCronTriggerTimetable("0 9 * * 1", "30 2 * * 0", timezone="Europe/Berlin"),
+        MultipleCronTriggerTimetable("0 9 * * 1", "0 9 15 * *", timezone="Europe/Berlin"),
+    ],
+    ids=lambda timetable: timetable.summary,
+)
+def test_every_week_of_a_cron_has_airflows_own_runs_and_their_windows(timetable):
+    start, end = pendulum.datetime(2027, 1, 2), pendulum.datetime(2027, 11, 20)
+    dag = DAG("cron", schedule=timetable, start_date=start, end_date=end, catchup=True)
+    plan = plan_of(dag, NOW)
+    listed = plan_listing.list_runs(plan, date(2027, 1, 1), date(2027, 12, 31)).runs
+
+    real = Scheduler().run(dag, start, end.add(years=1))
+    assert [(each.run.run_at, each.run.start, each.run.end) for each in listed] == [run[:3] for run in real]
+    for each in listed[::7]:
+        if each.run.start == each.run.end:
+            assert each.window == cadence_of(dag).window_at(each.run.run_at, plan.timezone)
 
 
 @pytest.mark.parametrize("times", [{"hour": -1}, {"at": ["09:00", "34:00"]}, {"cron": "0 0,12 * * 1,4"}, {"hour": 25}])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
@@ -17,10 +17,10 @@ from airflow_business_calendar.clock import (
     Window,
     as_date,
     as_instant,
+    day_around,
     get_zone,
     last_of_month,
     local_date,
-    start_of_day,
     to_instant,
     to_utc,
 )
@@ -55,6 +55,7 @@ class Cadence:
         self._find_before, self._find_after = before, after
         self._before: dict[datetime, datetime | None] = {}
         self._after: dict[datetime, datetime | None] = {}
+        self._shares_its_day: dict[datetime, bool] = {}
 
     @classmethod
     def of(cls, schedule: Schedule) -> Cadence:
@@ -79,11 +80,11 @@ class Cadence:
 
     def runs_several_times_a_day(self, instant: datetime) -> bool:
         """Whether the run planned at ``instant``, or last before it, shares its day with another."""
-        if (run_at := self._nearest(instant)) is None:
-            return False
-        zone = get_zone(self.timezone)
-        neighbours = (find(run_at) for find in (self.before, self.after))
-        return any(other and local_date(other, zone) == local_date(run_at, zone) for other in neighbours)
+        if instant not in self._shares_its_day and (run_at := self._nearest(instant)):
+            start, end = day_around(run_at, get_zone(self.timezone))
+            shares = (self.before(run_at) or start - TICK) >= start or (self.after(run_at) or end) < end
+            self._shares_its_day[instant] = shares
+        return self._shares_its_day.get(instant, False)
 
     def usual_gap(self, instant: datetime) -> timedelta | None:
         """The mean time between the planned runs around ``instant``."""
@@ -91,14 +92,9 @@ class Cadence:
         before, after = (self.before(run_at), self.after(run_at)) if run_at else (None, None)
         return (after - before) / 2 if before and after else None
 
-    def remembering(self, runs: Iterable[PlannedRun]) -> Iterator[PlannedRun]:
-        """Pass consecutive runs on, and note each one's neighbours, which saves a search for them."""
-        previous = None
-        for run in runs:
-            if previous:
-                self._before[run.run_at], self._after[previous] = previous, run.run_at
-            yield run
-            previous = run.run_at
+    def remember(self, run_at: datetime, following: datetime) -> None:
+        """Note that two run times are neighbours, which saves a search for them."""
+        self._before[following], self._after[run_at] = run_at, following
 
     def window_at(self, instant: datetime, timezone: str) -> Window:
         """The window of a run with no gate. It starts where that of the previous planned run ends."""
@@ -114,7 +110,7 @@ class Cadence:
         """A run that shares its day covers the time up to its own, and any other the days that have ended."""
         if self.runs_several_times_a_day(instant):
             return self._nearest(instant) or instant
-        return start_of_day(local_date(instant, get_zone(timezone)), get_zone(timezone))
+        return day_around(instant, get_zone(timezone))[0]
 
     def days_ended(self, run_at: datetime, timezone: str) -> Window:
         """The whole days since the previous planned run, and at least the latest."""

@@ -10,6 +10,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import lru_cache
 from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from airflow_business_calendar.tools.loading.dag_files import load_plans
 from airflow_business_calendar.tools.plans import ASSUMED, ListedRun, Plan
 from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet, listing_to_json
-from airflow_business_calendar.wording import counted
+from airflow_business_calendar.wording import counted, dated
 
 _REST_OF_A_YEAR = timedelta(days=365)
 _json = json.JSONEncoder(default=methodcaller("isoformat")).encode
@@ -135,7 +136,7 @@ def as_table(document: PlanDocument) -> Iterator[str]:
 def _table_row(listed: ListedRun, plan: Plan) -> tuple[str, ...]:
     run, zone, mark = listed.run, plan.zone, " ?" if plan.is_assumed(listed.day) else ""
     local, utc = _short(run.run_at, zone), _short(run.run_at, UTC)
-    return f"{run.business_date:%a %Y-%m-%d}{mark}", local, utc, _window(listed, zone), listed.why_moved or ""
+    return dated(run.business_date) + mark, local, utc, _window(listed, zone), listed.why_moved or ""
 
 
 def as_csv(document: PlanDocument) -> Iterator[str]:
@@ -241,7 +242,7 @@ def _ics_text(text: str) -> str:
 
 
 def _ics_instant(instant: datetime) -> str:
-    return f"{instant:%Y%m%dT%H%M%SZ}"
+    return instant.strftime("%Y%m%dT%H%M%SZ")
 
 
 def as_json(document: PlanDocument) -> Iterator[str]:
@@ -273,9 +274,10 @@ def _window(listed: ListedRun, zone: tzinfo) -> str:
     return f"{_short(listed.window.start, zone)} to {_short(listed.window.end, zone)}"
 
 
+@lru_cache(maxsize=4096)  # Most windows start and end at a midnight.
 def _wall(instant: datetime, zone: tzinfo) -> str:
     """``2027-01-04 09:00:00``, which spreadsheets read as a time."""
-    return instant.astimezone(zone).replace(tzinfo=None).isoformat(" ", "seconds")
+    return instant.astimezone(zone).isoformat(" ")[:19]
 
 
 def _short(instant: datetime, zone: tzinfo) -> str:

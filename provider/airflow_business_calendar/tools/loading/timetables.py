@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from copy import copy
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 from airflow.timetables.base import TimeRestriction
 from airflow.timetables.events import EventsTimetable
@@ -15,7 +17,16 @@ from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable, run_info, to_pendulum
-from airflow_business_calendar.clock import TICK, get_zone, local_date, start_of_day, to_utc, zone_name
+from airflow_business_calendar.clock import (
+    DAY,
+    TICK,
+    get_zone,
+    local_date,
+    offsets_near,
+    start_of_day,
+    to_utc,
+    zone_name,
+)
 from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
 from airflow_business_calendar.rules import SelectedDays
@@ -30,6 +41,8 @@ _CRONS = (CronTriggerTimetable, CronDataIntervalTimetable, MultipleCronTriggerTi
 _DELTAS = (DeltaTriggerTimetable, DeltaDataIntervalTimetable)
 
 _LONGEST_WALK = 10_000
+_SECONDS_A_WEEK = 7 * 86_400
+_SAME_EVERY_WEEK = re.compile(r"[\d*/,-]+ [\d*/,-]+ \* \* ([\d*/,-]|[a-z]{3})+", re.IGNORECASE)
 
 
 def plan_of(dag: Any, now: datetime) -> Plan:
@@ -85,6 +98,10 @@ class TimetablePlan(Plan):
         self.counts_from_start = isinstance(timetable, _DELTAS)
         self.summary = f"{type(timetable).__name__}: {timetable.summary} ({self.timezone})."
 
+        is_weekly = type(timetable) in _CRONS and all(map(_SAME_EVERY_WEEK.fullmatch, self.crons))
+        has_months = isinstance(stored.get("interval"), dict)  # a relativedelta
+        self._week = WeeklySteps(stored["timezone"]) if is_weekly and not has_months else None
+
         # Cron and listed events give the same runs whatever the start_date. Others may count from their first run.
         self._depends_on_first_run = not isinstance(timetable, (*_CRONS, EventsTimetable))
         self._origin = dag.start_date or (now if self._depends_on_first_run else None)
@@ -111,7 +128,9 @@ class TimetablePlan(Plan):
         return list(takewhile(lambda run: run.run_at <= instant, self._runs_including_last(instant, count)))[-count:]
 
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
-        return takewhile(lambda run: self.day_of(run) <= last, self.after(start_of_day(first, self.zone) - TICK))
+        since, until = start_of_day(first, self.zone), start_of_day(last + DAY, self.zone)
+        runs = self._runs_including_last(since - TICK, 2)  # The first one's window depends on the two before it.
+        return takewhile(lambda run: run.run_at < until, dropwhile(lambda run: run.run_at < since, runs))
 
     def day_of(self, run: PlannedRun) -> date:
         return local_date(run.run_at, self.zone)
@@ -143,9 +162,7 @@ class TimetablePlan(Plan):
     def _following(self, last: PlannedRun) -> PlannedRun | None:
         if not self._is_timed or getattr(self._timetable, "partitioned", False):
             return super()._following(last)
-        return self._next(
-            run_info(last.start, last.end, last.run_at), _restriction(self.dag.start_date, self.dag.end_date)
-        )[1]
+        return self._next(_as_info(last), _restriction(self.dag.start_date, self.dag.end_date))[1]
 
     def _runs_including_last(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
@@ -173,11 +190,21 @@ class TimetablePlan(Plan):
 
     def _step_through(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
         restriction = _restriction(earliest, latest)
-        info = previous = None
+        info: Any = None
+        run: PlannedRun | None
+        previous: PlannedRun | None = None
         while self._is_timed:
-            info, run = self._next(info, restriction)
+            known = self._week.after(previous) if previous and self._week else None
+            if known and (latest is None or known[0] <= latest):
+                info, run = None, self._run(*known)
+            else:
+                info, run = self._next(info or (previous and _as_info(previous)), restriction)
+                if run and previous and self._week:
+                    self._week.learn(previous, run)
             if run is None:
                 return
+            if previous and self.crons:
+                self.cadence.remember(previous.run_at, run.run_at)
             if previous and run.start <= previous.start and run.run_at <= previous.run_at:
                 raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {run.run_at.isoformat()}.")
             yield run
@@ -196,7 +223,45 @@ class TimetablePlan(Plan):
         if info is None:
             return None, None
         start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
-        return info, PlannedRun(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
+        return info, self._run(to_utc(info.run_after), start, end)
+
+    def _run(self, run_at: datetime, start: datetime, end: datetime) -> PlannedRun:
+        return PlannedRun(run_at, local_date(start, self._dag_zone), start, end)
+
+
+class WeeklySteps:
+    """Airflow's answers for a cron that is the same every week, so that each is asked for once and not 52 times.
+
+    They hold again at the same time of any week, unless the clocks change about then.
+    """
+
+    def __init__(self, timezone: str | int) -> None:
+        # The system's zone, as Airflow uses it. Ours may have newer rules.
+        self._zone = ZoneInfo(timezone) if isinstance(timezone, str) else UTC
+        self._steps: dict[float, tuple[timedelta, timedelta]] = {}
+
+    def learn(self, last: PlannedRun, run: PlannedRun) -> None:
+        if self._is_steady(last.run_at, run.run_at):
+            self._steps[self._time_of_week(last.run_at)] = run.run_at - last.run_at, run.end - run.start
+
+    def after(self, last: PlannedRun) -> tuple[datetime, datetime, datetime] | None:
+        """The next run's time, and the start and end of its interval. None if Airflow has to be asked."""
+        if (known := self._steps.get(self._time_of_week(last.run_at))) is None:
+            return None
+        step, length = known
+        run_at = last.run_at + step
+        return (run_at, run_at - length, run_at) if self._is_steady(last.run_at, run_at) else None
+
+    def _time_of_week(self, instant: datetime) -> float:
+        timestamp = instant.timestamp()
+        return (timestamp + offsets_near(timestamp, self._zone)[0]) % _SECONDS_A_WEEK
+
+    def _is_steady(self, first: datetime, last: datetime) -> bool:
+        return len({*offsets_near(first.timestamp(), self._zone), *offsets_near(last.timestamp(), self._zone)}) == 1
+
+
+def _as_info(run: PlannedRun) -> Any:
+    return run_info(run.start, run.end, run.run_at)
 
 
 def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRestriction:

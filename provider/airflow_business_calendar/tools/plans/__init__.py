@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from datetime import date, datetime, timedelta, tzinfo
-from itertools import islice, takewhile
+from functools import cached_property
+from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone
+from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone, to_utc
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
@@ -94,7 +95,7 @@ class Plan(ABC):
     has_calendar: bool = False
     """Whether a ``CalendarTimetable`` chooses the business dates. Other timetables' follow from the logical date."""
 
-    @property
+    @cached_property
     def zone(self) -> tzinfo:
         return get_zone(self.timezone)
 
@@ -146,6 +147,16 @@ class Plan(ABC):
         day = self.day_of(run)
         return ListedRun(run, day, self.window_of(run), period=self._cron_period(day))
 
+    def describe_all(self, runs: Sequence[PlannedRun]) -> list[ListedRun]:
+        """The same for what :meth:`on_days` gave. A window depends on the neighbouring runs, which are at hand."""
+        if runs:
+            # Near either end, a run of a day outside may lie between two of these, as with 09:00 and 34:00.
+            since, until = self._noon(self.day_of(runs[0])) + NEARBY, self._noon(self.day_of(runs[-1])) - NEARBY
+            since, until = to_utc(since), to_utc(until)
+            for neighbours in pairwise(sorted(run.run_at for run in runs if since < run.run_at < until)):
+                self.cadence.remember(*neighbours)
+        return list(map(self.describe, runs))
+
     def window_of(self, run: PlannedRun) -> Window:
         if feed := self.feed:
             window = planned_window(run, feed.timezone, lambda run_at: run_window(self.cadence, run_at, feed))
@@ -195,11 +206,15 @@ class Plan(ABC):
 
     def _cron_period(self, day: date) -> Span | None:
         """The month or the week that holds ``day``, if the schedule is a cron expression with one day in each."""
-        if len(self.crons) != 1:
-            return None
-        if _MONTHLY_CRON.fullmatch(self.crons[0]):
-            return whole_months(day, day)
-        return whole_week(day) if _WEEKLY_CRON.fullmatch(self.crons[0]) else None
+        return whole_months(day, day) if self._is_monthly else whole_week(day) if self._is_weekly else None
+
+    @cached_property
+    def _is_monthly(self) -> bool:
+        return len(self.crons) == 1 and bool(_MONTHLY_CRON.fullmatch(self.crons[0]))
+
+    @cached_property
+    def _is_weekly(self) -> bool:
+        return len(self.crons) == 1 and bool(_WEEKLY_CRON.fullmatch(self.crons[0]))
 
     def _noon(self, day: date) -> datetime:
         return datetime(day.year, day.month, day.day, 12, tzinfo=self.zone)
@@ -217,6 +232,7 @@ class CalendarPlan(Plan):
         self.timezone = schedule.clock.timezone
         self.summary = schedule.description()
         self.crons = schedule.times.crons
+        self._calendars = schedule.days.calendars
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -241,16 +257,15 @@ class CalendarPlan(Plan):
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
         while first <= last and (day := self.schedule.days.first_on_or_after(first, last)):
             first = day + DAY
-            for run in filter(self._is_within_dates, self.schedule.runs_on(day)):
-                # An instant that two dates ask for belongs to the earlier.
-                if self.schedule.run_times.first_after(run.run_at - TICK, day) == (run.run_at, day):
+            for run in self.schedule.runs_on(day):
+                if self._is_within_dates(run) and not self._belongs_to_an_earlier_day(run):
                     yield run
 
     def day_of(self, run: PlannedRun) -> date:
         return run.business_date
 
     def is_assumed(self, day: date) -> bool:
-        return any(calendar.is_assumed(day) for calendar in self.schedule.days.calendars)
+        return any(calendar.is_assumed(day) for calendar in self._calendars)
 
     def backfilled(self, earliest: datetime, latest: datetime) -> Iterator[PlannedRun]:
         last = None
@@ -275,6 +290,12 @@ class CalendarPlan(Plan):
             first = self.next_run([], now)
             return first if first and first.run_at <= now else None
         return None
+
+    def _belongs_to_an_earlier_day(self, run: PlannedRun) -> bool:
+        """An instant that two dates ask for belongs to the earlier."""
+        run_at, day, *_ = run
+        may_be_shared = self.schedule.times.days_around(run_at.timestamp())[0] < day
+        return may_be_shared and self.schedule.run_times.first_after(run_at - TICK, day) != (run_at, day)
 
     def _is_within_dates(self, run: PlannedRun) -> bool:
         return (self.dag.start_date or run.start) <= run.start <= (self.dag.end_date or run.start)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
-from itertools import groupby, islice
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, clock_changes, days_from, local_date
+from airflow_business_calendar.clock import DAY, TICK, ClockChange, clock_changes, days_from, local_date
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans import NEARBY, ListedRun, Plan
 
@@ -49,8 +50,7 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
     """The runs of the days from ``first`` to ``last``, in order. Past ``most`` of them, the rest are unknown."""
     unknown: list[UnknownDays] = []
     try:
-        planned = list(islice(plan.on_days(first, last), most + 1))
-        runs = list(map(plan.describe, planned if _days_overlap(plan, planned) else plan.cadence.remembering(planned)))
+        runs = plan.describe_all(list(islice(plan.on_days(first, last), most + 1)))
     except CalendarRangeError:  # Only asking day by day tells which days are affected.
         runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
     is_cut_short = len(runs) > most
@@ -66,12 +66,6 @@ def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DA
 def reach_of_an_edit(*plans: Plan) -> timedelta:
     """How far apart two runs can lie and still be the same one, before and after an edit."""
     return _LONGEST_PERIOD if any(plan.has_periods for plan in plans) else NEARBY
-
-
-def _days_overlap(plan: Plan, runs: list[PlannedRun]) -> bool:
-    """Whether one day's runs may lie between another's, as with 09:00 and 34:00."""
-    days = ([run.run_at for run in group] for _, group in groupby(runs, plan.day_of))
-    return any(times[-1] - times[0] >= DAY for times in days)
 
 
 def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
@@ -112,9 +106,8 @@ def _note_clock_changes(runs: list[ListedRun], plan: Plan) -> None:
     if not runs or plan.delta:
         return
     zone = plan.zone
-    for change in clock_changes(zone, runs[0].run.run_at - TICK, runs[-1].run.run_at):
-        if not change.skips:
-            continue
+    years = range(runs[0].run.run_at.year, runs[-1].run.run_at.year + 1)
+    for change in (change for year in years for change in _skips_in(year, zone)):
         gap = change.after - change.before
         just_after = [index for index, each in enumerate(runs) if change.at <= each.run.run_at < change.at + gap]
         if not just_after:
@@ -125,6 +118,12 @@ def _note_clock_changes(runs: list[ListedRun], plan: Plan) -> None:
             if has_skipped_time and runs[index].run.run_at.astimezone(zone).time() not in usual_times:
                 reasons = filter(None, [runs[index].why_moved, f"On this day {change}"])
                 runs[index] = runs[index]._replace(why_moved=". ".join(reasons))
+
+
+@cache
+def _skips_in(year: int, zone: tzinfo) -> list[ClockChange]:
+    start, end = (datetime(each, 1, 1, tzinfo=UTC) - TICK for each in (year, year + 1))
+    return [change for change in clock_changes(zone, start, end) if change.skips]
 
 
 def backfill_command(plan: Plan, runs: Sequence[PlannedRun], *, again: bool = False) -> list[str] | None:

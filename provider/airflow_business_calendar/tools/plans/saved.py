@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, tzinfo
+from functools import lru_cache
 from importlib import metadata
 from operator import attrgetter
 from pathlib import Path
@@ -58,9 +59,11 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
     """One of a saved plan's ``dags``. It also holds the runs before ``first``, which decide what an edit repeats."""
     plan = listing.plan
     earlier_from = first - reach_of_an_edit(plan)
-    with suppress(CalendarRangeError):
-        earlier_from = min([earlier_from, *map(plan.day_of, plan.up_to_day(first - DAY, 1))])
     earlier = list_runs(plan, earlier_from, first - DAY)
+    if not earlier.runs:
+        with suppress(CalendarRangeError):
+            earlier_from = min([earlier_from, *map(plan.day_of, plan.up_to_day(first - DAY, 1))])
+        earlier = list_runs(plan, earlier_from, first - DAY)
     return {name: getattr(plan.dag, name) for name in _SAVED_DETAILS} | {
         "schedule": plan.summary,
         "timezone": plan.timezone,
@@ -77,23 +80,29 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
 def run_to_json(run: PlannedRun, zone: tzinfo) -> dict[str, Any]:
     """The fields that a run has in the JSON of every command."""
     return {
-        "business_date": run.business_date,
-        "local": run.run_at.astimezone(zone),
-        "utc": run.run_at,
-        "logical_date": run.start,
-        "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
+        "business_date": _iso(run.business_date),
+        "local": run.run_at.astimezone(zone).isoformat(),
+        "utc": _iso(run.run_at),
+        "logical_date": _iso(run.start),
+        "interval": {"start": _iso(run.start), "end": _iso(run.end)} if run.start < run.end else None,
     }
 
 
 def listed_run_to_json(listed: ListedRun) -> dict[str, Any]:
     return {
-        "day": listed.day,
+        "day": _iso(listed.day),
         **run_to_json(listed.run, get_zone(listed.window.timezone)),
-        "window": {"start": listed.window.start, "end": listed.window.end},
+        "window": {"start": _iso(listed.window.start), "end": _iso(listed.window.end)},
         "rule": listed.rule,
         "period": listed.period and listed.period._asdict(),
         "why_moved": listed.why_moved,
     }
+
+
+@lru_cache(maxsize=4096)
+def _iso(value: date) -> str:
+    """A day, or an instant in UTC. Most come again, in the same run or in the next DAG."""
+    return value.isoformat()
 
 
 def _unknown_to_json(days: UnknownDays) -> dict[str, Any]:
