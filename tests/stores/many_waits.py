@@ -59,6 +59,9 @@ class _Loop(asyncio.SelectorEventLoop):
                 return super().select(timeout)
 
         super().__init__(Selector())
+        # asyncio runs the timers before `time() + resolution`. A nanosecond is lost in so large a float, and as this
+        # clock stands still, the loop would spin for ever on a timer that is due exactly now.
+        self._clock_resolution = 5e-7
 
     def time(self):
         return time.time() - LONG_AGO.timestamp()

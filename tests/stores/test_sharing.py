@@ -135,3 +135,14 @@ def test_cancelling_the_gate_that_called_a_round_harms_no_other(bucket, monkeypa
         return await other, caller.cancelled()
 
     assert run_from(at(24), cancel_during_the_listing()) == (("complete", at(24, 1), ()), True)
+
+
+def test_the_simulated_clock_runs_a_timer_that_it_has_jumped_exactly_to():
+    async def sleep_until_now():
+        loop = asyncio.get_running_loop()
+        loop.call_at(loop.time(), (woken := asyncio.Event()).set)
+        for _ in range(3):
+            await asyncio.sleep(0)
+        return woken.is_set()
+
+    assert run_from(at(24), sleep_until_now())
