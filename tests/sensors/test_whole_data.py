@@ -39,6 +39,19 @@ def test_a_late_writer_is_waited_out(gate, mode):
     assert gate.notifier.told == [("02:47", [])]
 
 
+@pytest.mark.parametrize(("start", "first", "end"), [("02:00", 5, "02:45"), ("01:30", 20, "02:48")])
+def test_a_late_copy_that_keeps_old_times_is_waited_out(gate, mode, start, first, end):
+    """The last file comes at 02:35. Polls are five minutes apart, from the start or else from 01:38."""
+    times = [f"02:{minute:02}" for minute in range(first, 36, 5)]
+    events = [(night(time), partial(put, gate, f"23#{time}.gz", "00:05")) for time in times]
+    assert ending(gate, mode, start, events) == ("success", end)
+
+
+def test_data_that_came_early_is_loaded_at_its_usual_time(gate, mode):
+    put(gate, "23#0.gz", "00:05")
+    assert ending(gate, mode, "01:00") == ("success", "01:48")
+
+
 def test_an_empty_file_is_a_gap(gate, mode):
     put(gate, "23#0.gz", "01:48", b"")
     assert ending(gate, mode, "02:50") == ("failed", "03:00")

@@ -17,6 +17,7 @@ from airflow_business_calendar import (
     CalendarTimetable,
     Due,
     Feed,
+    PartitionCheckError,
     PartitionCheckOperator,
     PartitionCompletenessSensor,
     business_date,
@@ -126,6 +127,33 @@ def test_a_daily_run_in_berlin_checks_each_day_of_a_utc_feed_once(schedule, firs
     since = utc(f"{first}T12:00")
     checked = [window.days for _, window in planned_windows(wait, since, since + timedelta(days=6))]
     assert checked == [(first + timedelta(days=n),) for n in range(6)]
+
+
+def checked_in(zone, source, run_at, **run):
+    context = context_of("0 2 * * *", f"2026-{run_at}", start_date=pendulum.datetime(2026, 1, 1, tz=zone), **run)
+    return days(gate("wait", source).check(context).window)
+
+
+def test_a_daily_feed_with_no_zone_is_refused_where_the_schedules_zone_means_another_file(tmp_path):
+    """02:00 on 8 December in Tokyo is still the 7th in UTC."""
+    choices = "checks 2026-12-07 if .* schedule, and 2026-12-06 if .* timezone='Asia/Tokyo' or timezone='UTC'"
+    with pytest.raises(PartitionCheckError, match=choices):
+        checked_in("Asia/Tokyo", feed("day", tmp_path), "12-07T17:00")
+
+
+@pytest.mark.parametrize(
+    ("zone", "options", "run_at", "run", "expected"),
+    [
+        ("Asia/Tokyo", {"timezone": "Asia/Tokyo"}, "12-07T17:00", {}, ["12-07"]),
+        ("Asia/Tokyo", {"timezone": "UTC"}, "12-07T17:00", {}, ["12-06"]),
+        ("Asia/Tokyo", {}, "12-07T17:00", {"conf": {"data_day": "2026-12-03"}}, ["12-03"]),
+        ("Asia/Tokyo", {}, "12-06T17:00", {"interval": ("2026-12-06T17:00", "2026-12-07T17:00")}, ["12-06", "12-07"]),
+        ("Europe/Berlin", {}, "12-08T01:00", {}, ["12-07"]),
+        ("America/New_York", {}, "12-08T07:00", {}, ["12-07"]),
+    ],
+)
+def test_a_daily_feed_is_checked_where_its_dates_are_clear(tmp_path, zone, options, run_at, run, expected):
+    assert checked_in(zone, feed("day", tmp_path, **options), run_at, **run) == expected
 
 
 ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Asia/Kolkata"]

@@ -105,8 +105,19 @@ def _period_at(instant: datetime, every: Every, feed: Feed) -> tuple[datetime, d
 
 def conf_key(windows: Iterable[Window]) -> str:
     """The key of a run's conf that can name these windows. A day would load more than an hour that is owed."""
-    are_days = all(it == Window.of_days(it.days[0], it.days[-1], it.timezone) for it in windows)
-    return "data_day" if are_days else "data_window"
+    return "data_day" if all(map(is_whole_days, windows)) else "data_window"
+
+
+def is_whole_days(window: Window) -> bool:
+    return window == Window.of_days(window.days[0], window.days[-1], window.timezone)
+
+
+def window_text(window: Window) -> str:
+    """Its dates, or its instants if it is not whole days."""
+    if not is_whole_days(window):
+        return str(window)
+    first, last = window.days[0], window.days[-1]
+    return str(first) if first == last else f"{first} to {last}"
 
 
 def is_given(value: object) -> bool:

@@ -93,7 +93,8 @@ class WaitState:
     """The result of the latest poll. That may be a report on the last period alone, or an outage."""
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
-    _is_clock_ahead: bool = False
+    _distrusts_file_times: bool = False
+    """The store's clock is ahead, or a copy has kept old times, so only polls that agree show that files settled."""
 
     def poll(
         self, store: Store, now: datetime, *, is_rescheduled: bool = False, answers: SharedAnswers | None = None
@@ -112,8 +113,12 @@ class WaitState:
             if self._counts_rows:
                 self.report = self._next_count(store, now, answers or SharedAnswers(), is_rescheduled=is_rescheduled)
             else:
-                self.report = self._next_report(store, now, answers)
-                self._is_clock_ahead |= self.memory.has_files_dated_ahead(self.report.partitions)
+                report = self._next_report(store, now, answers)
+                if is_rescheduled and report.complete and self._came_later_than_dated(report, now):
+                    self.memory, self._distrusts_file_times = Memory(has_polled=True), True
+                    report = poll(store, self.feed, self.report, now, self.memory)
+                self.report = report
+                self._distrusts_file_times |= self.memory.has_files_dated_ahead(report.partitions)
         except PartitionCheckError as error:
             self._retry_or_raise(error, now)
             return PollResult.WAIT
@@ -129,8 +134,8 @@ class WaitState:
 
     @property
     def needs_memory(self) -> bool:
-        """Whether a reschedule would lose a running timer: for an outage, a row count, or files dated ahead."""
-        is_timing = _awaits_only_settling(self.report) if self._counts_rows else self._is_clock_ahead
+        """Whether a reschedule would lose a running timer: for an outage, a row count, or wrongly dated files."""
+        is_timing = _awaits_only_settling(self.report) if self._counts_rows else self._distrusts_file_times
         return is_timing or self._give_up_at is not None
 
     @property
@@ -175,6 +180,20 @@ class WaitState:
         self.latest = report
         self._plan_next_poll(report, now)
         return True
+
+    def _came_later_than_dated(self, report: CompletenessReport, now: datetime) -> bool:
+        """Whether an earlier poll would have passed, had the files been there when their times say."""
+        spec = spec_of(self.feed)
+        settle = spec.usual_settle
+        counts_from = (
+            max(spec.ready_at(each), max(each.arrived_at, spec.quiet_from(each)) + settle)
+            if each.state == "present" and each.arrived_at and not spec.is_optional(each)
+            else each.due_at
+            for each in report.partitions
+        )
+        # The time of the previous poll is not known. The scheduler may be as much as `settle` late with this one.
+        polled_at = max(self.policy.started_at, now - self.policy.pause(now) - settle)
+        return bool(settle) and max(counts_from, default=now) <= polled_at
 
     def _result(self, report: CompletenessReport, now: datetime) -> PollResult:
         if report.complete:

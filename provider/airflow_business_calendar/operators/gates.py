@@ -13,7 +13,7 @@ from airflow.sdk import XComArg
 from airflow_business_calendar.airflow_internals.names import MappedOperator
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.gate_window import gate_period, length_of
+from airflow_business_calendar.feeds.gate_window import gate_period, length_of, window_text
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import cadence_of, run_in
@@ -100,7 +100,7 @@ def deciding_feed(gates: list[Any], cadence: Cadence, run_at: datetime) -> Feed 
 
 def disagreement(found: list[GateWindow]) -> str | None:
     """How the gates differ, unless all have the same time, or the same dates, each in its own zone."""
-    texts = [_window_text(each.window) for each in found]
+    texts = [window_text(each.window) for each in found]
     for other, text in zip(found, texts, strict=True):
         if text != texts[0] and str(other.window) != str(found[0].window):
             return f"the gate {found[0].task.task_id!r} checks {texts[0]}, but {other.task.task_id!r} checks {text}"
@@ -116,13 +116,6 @@ def load_expects_other_data(context: Any) -> bool:
     if not isinstance(gate, MappedOperator):
         others.pop(gate.task_id, None)
     return any(_expects_anything(other, context) for other in others.values())
-
-
-def _window_text(window: Window) -> str:
-    first, last = window.days[0], window.days[-1]
-    if window != Window.of_days(first, last, window.timezone):
-        return str(window)
-    return str(first) if first == last else f"{first} to {last}"
 
 
 def _is_gate(task: Any) -> bool:

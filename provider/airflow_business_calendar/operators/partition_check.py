@@ -15,13 +15,14 @@ from airflow.sdk.definitions.param import ParamsDict
 from airflow_business_calendar.clock import HOUR, Window, as_instant
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
 from airflow_business_calendar.feeds.feed import FEED_OPTIONS, s3_url
-from airflow_business_calendar.feeds.gate_window import is_given
+from airflow_business_calendar.feeds.gate_window import is_given, is_whole_days, window_text
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
 from airflow_business_calendar.safe_text import safe_rendering
-from airflow_business_calendar.timetables.run_facts import window_in_context
+from airflow_business_calendar.timetables.run_facts import schedule_zone, window_in_context
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -150,8 +151,9 @@ class BasePartitionOperator(BaseOperator):
         """
         params = {**ParamsDict(self.params).dump(), **context.get("params", {})}
         own: Any = {**context, "task": self, "params": params}
-        given = [self.day, self.start, self.end]
-        return self._window(own, self.feed, *(self.render_template(given, own) if any(given) else given))
+        given, feed = [self.day, self.start, self.end], self.feed
+        day, start, end = self.render_template(given, own) if any(given) else given
+        return given_window(day, start, end, feed.timezone) or window_in_context(own, feed.timezone, feed)
 
     def check(self, context: Context, window: Window | None = None) -> CompletenessReport:
         """Check once, from within a run. Raises ``PartitionCheckError`` if that is not possible.
@@ -210,13 +212,10 @@ class BasePartitionOperator(BaseOperator):
         with _bad_input_as_check_error(str(self.key_pattern), None):
             feed = self._connected_feed()
         with _bad_input_as_check_error(spec_of(feed).source.text, None):
-            window = window or self._window(context, feed, self.day, self.start, self.end)
+            window = window or given_window(self.day, self.start, self.end, feed.timezone)
+            window = window or _unambiguous_window(context, feed)
         with _bad_input_as_check_error(spec_of(feed).source.text, window):
             return feed, replace(unchecked_report(feed, window, now), feed_id=spec_of(feed).identity)
-
-    @staticmethod
-    def _window(context: Any, feed: Feed, day: object, start: object, end: object) -> Window:
-        return given_window(day, start, end, feed.timezone) or window_in_context(context, feed.timezone, feed)
 
     @contextmanager
     def _naming_the_feed_in_errors(self) -> Iterator[None]:
@@ -259,6 +258,20 @@ def _option_of_the_feed(name: str) -> property:
 
 for _name in set(FEED_OPTIONS).difference(BasePartitionOperator.template_fields):
     setattr(BasePartitionOperator, _name, _option_of_the_feed(_name))
+
+
+def _unambiguous_window(context: Any, feed: Feed) -> Window:
+    """The run's window. If the feed names no zone, and the schedule's would mean other dates, neither is guessed."""
+    window = window_in_context(context, feed.timezone, feed)
+    is_utc_by_default = feed.timezone == "UTC" and spec_of(feed).expected.timezone_is_default
+    if is_utc_by_default and feed.every in WHOLE_DAYS and (zone := schedule_zone(context["dag"])) != "UTC":
+        local = window_in_context(context, zone, feed.replace(timezone=zone, key_timezone=zone))
+        if is_whole_days(window) and is_whole_days(local) and window.days != local.days:
+            raise ValueError(
+                f"the feed has no timezone. This run checks {window_text(local)} if its dates are those of the "
+                f"schedule, and {window_text(window)} if they are UTC's. Give it timezone={zone!r} or timezone='UTC'."
+            )
+    return window
 
 
 def _marker_of(feed: Feed) -> str | None:
