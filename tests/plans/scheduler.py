@@ -8,8 +8,9 @@ import time_machine
 from airflow.timetables.base import TimeRestriction
 
 from airflow_business_calendar import CalendarTimetable
-from airflow_business_calendar.airflow_internals.scheduling import RunInfoWithHistory, core_timetable
+from airflow_business_calendar.airflow_internals.scheduling import core_timetable
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
+from tests.timetables.scheduler import Versions
 
 LAG = timedelta(seconds=1)
 
@@ -26,6 +27,7 @@ class Scheduler:
 
     def __init__(self):
         self._infos = {}
+        self._versions = Versions()
         self.runs = []
 
     def run(self, dag, since, until):
@@ -34,9 +36,11 @@ class Scheduler:
         restriction = TimeRestriction(dag.start_date, dag.end_date, dag.catchup)
         last = self._infos[max(self._infos)] if self._infos else None
         now = since
+        self._versions.add(timetable, since)
         with time_machine.travel(now.timestamp(), tick=False) as clock:
             for _ in range(5000):
-                info = _next(timetable, last and self._with_history(last), restriction)
+                with self._versions.on_record():
+                    info = _next(timetable, last, restriction)
                 if info is None or info.run_after > until or _stalls(dag, last, info):
                     self.runs += made
                     return made
@@ -48,13 +52,6 @@ class Scheduler:
                 now = max(now, info.run_after + LAG)
                 clock.move_to(now.timestamp())
         raise AssertionError("the scheduler goes round in circles")
-
-    def _with_history(self, info):
-        """As a `CalendarTimetable` reads a run back from Airflow's database."""
-        earlier = [logical_date for logical_date in self._infos if logical_date < info.logical_date]
-        info = RunInfoWithHistory(*info)
-        info.previous_run_at = self._infos[max(earlier)].run_after if earlier else None
-        return info
 
 
 def deploy(old, new, now, until):

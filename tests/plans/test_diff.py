@@ -313,7 +313,7 @@ def test_harmless_edits_are_listed_and_exit_0(edit):
 
 def test_a_renamed_dag_warns_of_the_run_that_starts_at_once(cli, dag_file):
     for name in ("old", "new"):
-        code = f'dag = DAG("{name}", schedule={PAYDAY.format(15, [])}, start_date=datetime(2026, 1, 1, tzinfo=UTC))'
+        code = f'dag = DAG("{name}", schedule={PAYDAY.format(15, [])}, start_date=datetime(2026, 12, 1, tzinfo=UTC))'
         dag_file(code, f"{name}.py")
     result = cli("diff old.py new.py --now 2026-12-17T00:00Z")
     assert result.status == 0

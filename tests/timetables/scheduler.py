@@ -1,15 +1,19 @@
 """Asks a timetable for its runs as Airflow's scheduler does."""
 
-from datetime import datetime, timedelta
+from contextlib import contextmanager
+from contextvars import Context
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pendulum
 import pytest
 import time_machine
 from airflow.timetables.base import TimeRestriction, Timetable
 from airflow.utils.types import DagRunType
+
+from airflow_business_calendar.airflow_internals.scheduling import scheduled_dag
+from airflow_business_calendar.timetables import calendar
 
 
 def utc(text):
@@ -71,14 +75,29 @@ def in_asset_wrapper(timetable, name="AssetOrTimeSchedule"):
     return wrapper.deserialize(wrapper(timetable=timetable, assets=[Asset("prices")]).serialize())
 
 
-def runs_in_the_database(runs):
-    """Answers the timetable's one query from `runs`. test_edits.py puts the same to a real database."""
+class Versions:
+    """A DAG's timetables as Airflow's database has them. test_history.py asks the same of a real database."""
 
-    def previous_run_time(last):
-        earlier = [run for run in runs if run.run_type != "manual" and run.logical_date < last.logical_date]
-        return max(earlier, key=lambda run: run.logical_date).run_after if earlier else None
+    def __init__(self):
+        self._versions = []
 
-    return patch("airflow_business_calendar.timetables.calendar.previous_run_time", previous_run_time)
+    def add(self, timetable, at):
+        self._versions.append((at, timetable))
+
+    @contextmanager
+    def on_record(self):
+        token = scheduled_dag.set(SimpleNamespace(is_paused=False, next_dagrun=None, next_dagrun_create_after=None))
+        real, calendar.next_run_times = calendar.next_run_times, self._next_run_times
+        try:
+            yield
+        finally:
+            calendar.next_run_times = real
+            scheduled_dag.reset(token)
+
+    def _next_run_times(self, _row, last, since):
+        first = max((n for n, (at, _) in enumerate(self._versions) if at <= since), default=0)
+        infos = [Context().run(next_run, timetable, last) for _, timetable in self._versions[first:]]
+        return [info.run_after for info in infos if info]
 
 
 class Scheduler:
@@ -88,10 +107,10 @@ class Scheduler:
     """
 
     def __init__(self, timetable, earliest, *, catchup=True, v2=READS_RUNS_BACK):
-        self.timetable, self.v2 = timetable, v2
+        self.v2 = v2
         self.restriction = TimeRestriction(utc(str(earliest)), None, catchup)
-        self.runs = {}
-        self.parse()
+        self.runs, self._versions = {}, Versions()
+        self.deploy(timetable)
 
     def parse(self):
         automated = [run for run in self.runs.values() if run.run_type != "manual"]
@@ -100,6 +119,7 @@ class Scheduler:
 
     def deploy(self, timetable):
         self.timetable = timetable
+        self._versions.add(timetable, datetime.now(UTC))
         self.parse()
 
     def step(self):
@@ -150,9 +170,9 @@ class Scheduler:
         )
 
     def _after(self, run, restriction):
-        if not self.v2:
-            last = run and run.data_interval
-            return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)
-        with runs_in_the_database(self.runs.values()):
+        with self._versions.on_record():
+            if not self.v2:
+                last = run and run.data_interval
+                return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)
             last = run and self.timetable.run_info_from_dag_run(dag_run=run)
-        return self.timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)
+            return self.timetable.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)

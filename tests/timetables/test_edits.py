@@ -4,7 +4,6 @@ from datetime import date, timedelta
 
 import pytest
 import time_machine
-from airflow.timetables.base import TimeRestriction
 from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import CalendarTimetable, nth_business_day, nth_business_day_from_end, simple_rule
@@ -96,43 +95,9 @@ def test_a_daily_dag_that_turns_monthly_in_the_middle_of_a_month_still_closes_it
 @pytest.mark.parametrize("mode", ["instant", "business_day", "since_previous_run", "days_since_previous_run"])
 @pytest.mark.parametrize("edited_on", ["2026-12-28", "2026-12-29", "2026-12-30"])
 def test_a_daily_dag_that_turns_monthly_just_before_the_months_end_still_closes_it(edited_on, mode, v2):
-    if not v2:
-        pytest.skip("before Airflow 3.2, a timetable cannot tell this from a withdrawn closure")
     daily = CalendarTimetable("NONE", data_interval=mode)
     month_end = CalendarTimetable("NONE", rules=["last_business_day_of_month"], data_interval=mode)
     assert run_times(runs_after_edit(daily, month_end, f"{edited_on}T12:00", v2, count=1)) == ["2026-12-31 09:00"]
-
-
-@pytest.mark.parametrize(
-    ("days", "then"),
-    [
-        ({"09-23": "scheduled", "09-24": "scheduled"}, "2026-09-25 09:00"),
-        ({"09-17": "backfill", "09-24": "scheduled"}, "2026-09-25 09:00"),
-        ({"08-25": "scheduled", "09-23": "manual", "09-24": "scheduled"}, "2026-10-23 09:00"),
-        ({"09-24": "scheduled"}, "2026-10-23 09:00"),
-    ],
-    ids=["was daily", "was weekly", "payday had moved", "the first payday had moved"],
-)
-def test_airflows_own_records_tell_a_daily_run_from_a_moved_payday(days, then, v2):
-    if not v2:
-        pytest.skip("before Airflow 3.2, a timetable is given no run")
-    from airflow.models.dagrun import DagRun
-    from sqlalchemy import create_engine, insert, select
-    from sqlalchemy.orm import Session
-
-    engine = create_engine("sqlite://")
-    DagRun.__table__.create(engine)
-    rows = [("payroll", day, run_type) for day, run_type in days.items()] + [("another", "09-23", "scheduled")]
-    payday = CalendarTimetable("NONE", rules=[simple_rule(day=25, shift="prev")])
-    with Session(engine) as session:
-        for dag_id, day, run_type in rows:
-            columns = ("logical_date", "run_after", "data_interval_start", "data_interval_end")
-            dates = dict.fromkeys(columns, utc(f"2026-{day}T09:00"))
-            row = {"dag_id": dag_id, "run_id": day, "run_type": run_type, "log_template_id": 1}
-            session.execute(insert(DagRun.__table__).values(row | dates))
-        last = payday.run_info_from_dag_run(dag_run=session.scalar(select(DagRun).where(DagRun.run_id == "09-24")))
-    restriction = TimeRestriction(utc("2026-01-01"), None, True)
-    assert run_times([payday.next_dagrun_info_v2(last_dagrun_info=last, restriction=restriction)]) == [then]
 
 
 def test_a_daily_crons_run_on_a_saturday_is_not_taken_for_the_payday_that_moves_off_it(v2):

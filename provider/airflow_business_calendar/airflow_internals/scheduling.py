@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import datetime
+from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
 import pendulum
-from airflow.timetables.base import DagRunInfo, Timetable
+from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
+
+from airflow_business_calendar.clock import to_utc
 
 if TYPE_CHECKING:
+    from airflow.models.dag import DagModel
     from sqlalchemy.orm import Session
 
 AUTOMATED_RUNS = ("scheduled", "backfill")
 """The run types that a timetable plans."""
 
+scheduled_dag: ContextVar[DagModel | None] = ContextVar("scheduled_dag", default=None)
+"""The DAG whose next run Airflow is working out. See :func:`patch_next_run_calculation`."""
+
+_MOST_VERSIONS = 20
 _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
 
@@ -57,26 +68,59 @@ def run_info(start: datetime, end: datetime, run_at: datetime) -> DagRunInfo:
     return DagRunInfo.interval(to_pendulum(start), to_pendulum(end))._replace(run_after=to_pendulum(run_at))
 
 
-class RunInfoWithHistory(DagRunInfo):
-    """The last run. Airflow hands it back to the timetable as it is, so it can carry one more fact."""
+def patch_next_run_calculation() -> None:
+    """Keep the DAG's row in ``scheduled_dag`` while Airflow works out its next run. Nothing else changes.
 
-    previous_run_at: datetime | None = None
+    A timetable is told neither which DAG it serves, nor whether that is paused, nor what schedule it had before.
+    """
+    model = getattr(sys.modules.get("airflow.models.dag"), "DagModel", None)  # If it is not loaded, nothing schedules.
+    calculate = getattr(model, "calculate_dagrun_date_fields", None)
+    if model is None or calculate is None or hasattr(calculate, "keeps_scheduled_dag"):
+        return
+
+    @wraps(calculate)
+    def calculate_for(row: DagModel, *arguments: Any, **keywords: Any) -> Any:
+        with _scheduling(row):
+            return calculate(row, *arguments, **keywords)
+
+    vars(calculate_for)["keeps_scheduled_dag"] = True
+    model.calculate_dagrun_date_fields = calculate_for
 
 
-def previous_run_time(dag_run: Any) -> datetime | None:
-    """When the scheduled or backfilled run before ``dag_run`` was due. A timetable is told only of the last one."""
-    from airflow.models.dagrun import DagRun
+@contextmanager
+def _scheduling(row: DagModel | None) -> Iterator[None]:
+    token = scheduled_dag.set(row)
+    try:
+        yield
+    finally:
+        scheduled_dag.reset(token)
+
+
+def overdue_logical_date(row: DagModel, now: datetime) -> datetime | None:
+    """That of the next run on Airflow's record, if its time has come and the DAG is not paused."""
+    is_due = (row.next_dagrun_create_after or now) <= now  # Airflow 3.0 clears this at max_active_runs.
+    return row.next_dagrun if is_due and not row.is_paused else None
+
+
+def next_run_times(row: DagModel, last: DataInterval, since: datetime) -> list[datetime]:
+    """When each version of the DAG would run after ``last``, back to the one that was in force at ``since``."""
+    from airflow.models.dag_version import DagVersion
+    from airflow.serialization.serialized_objects import LazyDeserializedDAG
     from sqlalchemy import select
     from sqlalchemy.orm import object_session
 
     # The scheduler's own session: a second one would commit in the middle of its transaction.
-    session = object_session(dag_run)
-    earlier = select(DagRun.run_after).where(
-        DagRun.dag_id == dag_run.dag_id,
-        DagRun.run_type.in_(AUTOMATED_RUNS),
-        DagRun.logical_date < dag_run.logical_date,
-    )
-    return session.scalar(earlier.order_by(DagRun.logical_date.desc()).limit(1)) if session else None
+    session = object_session(row)
+    versions = select(DagVersion).where(DagVersion.dag_id == row.dag_id).order_by(DagVersion.version_number.desc())
+    times, any_time = [], TimeRestriction(None, None, catchup=True)
+    for version in session.scalars(versions.limit(_MOST_VERSIONS)).all() if session else ():
+        with _scheduling(None), suppress(Exception):  # An old timetable's plugin may be gone.
+            timetable = LazyDeserializedDAG(data=version.serialized_dag.data).timetable
+            if info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=any_time):
+                times.append(to_utc(info.run_after))
+        if version.created_at <= since:
+            break
+    return times
 
 
 def to_pendulum(at: datetime) -> pendulum.DateTime:

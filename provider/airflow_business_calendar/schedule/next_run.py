@@ -1,12 +1,12 @@
 """Which run the scheduler makes next, given the last run, the DAG's dates and catchup.
 
 If the last run is one that the schedule plans, the answer is the next one that it plans. Otherwise the DAG had
-another schedule then. Airflow never says which, so ``first_run_after_edit`` has to infer it.
+another schedule then. That one is not at hand, so ``first_run_after_edit`` infers what the run has covered.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from itertools import chain
@@ -19,7 +19,7 @@ from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 NUDGE = timedelta(seconds=1)
 """How much later an interval starts when the last run has taken its logical date."""
 
-_LEAST_GRACE = timedelta(minutes=5)
+_JUST_PASSED = timedelta(minutes=5)
 _DAYS_A_CLOSURE_REACHES = 31
 _LONGEST_WITHDRAWN_CLOSURE = 3  # working days
 _WEEK_OR_SO = 8 * DAY
@@ -31,8 +31,8 @@ class LastRun(NamedTuple):
     start: datetime
     end: datetime
     run_at: datetime | None = None
-    previous_run_at: datetime | None = None
-    """When the run before that one was due, if that is known. It tells a daily DAG's run from a moved payday."""
+    next_before_edit: Callable[[datetime], Iterable[datetime]] = lambda _since: ()
+    """When each schedule that the DAG has had since an instant would run next. It tells a daily run from a payday."""
 
 
 class Restriction(NamedTuple):
@@ -43,6 +43,8 @@ class Restriction(NamedTuple):
     catchup: bool = True
     resumes_from_existing_run: bool = True
     """Whether a scheduler that finds a logical date taken goes on from the run that took it, as from Airflow 3.2."""
+    overdue_from: datetime | None = None
+    """The logical date of a run that the scheduler was to make and has not, as when it was down."""
 
 
 def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction, now: datetime) -> PlannedRun | None:
@@ -60,30 +62,29 @@ def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction,
 
 
 def _run_of_new_dag(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
-    """Without catchup, a past run is made only if it has just passed, or is the first from the ``start_date``.
+    """Without catchup, a past run is made only if the DAG was on at its time, or the ``start_date`` asks for it.
 
     Any other was most likely made by whatever did this work before the DAG.
     """
-    earliest, latest, catchup, _ = restriction
+    earliest, latest, catchup, _, overdue_from = restriction
     run = _first_run(schedule, restriction, now)
-    if run is None or now - run.run_at <= _LEAST_GRACE or (earliest and catchup):
+    if run is None or now - run.run_at <= _JUST_PASSED or (earliest and catchup):
+        return run
+    if overdue_from and overdue_from <= run.start:
         return run
     with suppress(CalendarRangeError):  # A start_date before the calendar's data names no run.
         if earliest and run == schedule.first_from(earliest, latest):
             return run
     try:
-        coming = next(schedule.runs_after(now), None)
+        return next(schedule.runs_after(now, latest), None)
     except CalendarRangeError:
         if latest is None or latest > now:
             raise
         return None  # The DAG has ended, so the calendar need not know what comes after.
-    if coming and now - run.run_at <= (coming.run_at - run.run_at) / 10:
-        return run
-    return coming if coming and (latest is None or coming.start <= latest) else None
 
 
 def _first_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
-    earliest, latest, catchup, _ = restriction
+    earliest, latest, catchup, *_ = restriction
     if earliest is not None and catchup:
         return schedule.first_from(earliest, latest)
     try:
@@ -106,7 +107,7 @@ def _first_coming_run(schedule: Schedule, restriction: Restriction, now: datetim
 
 
 def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now: datetime) -> PlannedRun | None:
-    earliest, latest, catchup, resumes_from_existing_run = restriction
+    earliest, latest, catchup, resumes_from_existing_run, _ = restriction
     # No later run has a logical date before this one, so the calendar need not know what comes after.
     reached = last.end if schedule.interval_mode.contiguous else last.start
     if latest is not None and reached > latest:
@@ -237,18 +238,19 @@ def _was_moved_by_closure(schedule: Schedule, run: PlannedRun, last: LastRun) ->
             and was.end == last.end
             and was.business_date not in schedule.days
             and run.business_date not in as_it_was.days
-            and not _ran_more_often(as_it_was, was, last.previous_run_at)
+            and not any(_comes_sooner(run_at, as_it_was, was) for run_at in last.next_before_edit(was.run_at))
         ):
             return True
     return False
 
 
-def _ran_more_often(schedule: Schedule, run: PlannedRun, previous_run_at: datetime | None) -> bool:
-    """Whether the DAG also ran shortly before ``run``, when ``schedule`` plans nothing: it was daily or weekly then."""
-    if previous_run_at is None or not run.run_at - _WEEK_OR_SO <= previous_run_at < run.run_at:
+def _comes_sooner(run_at: datetime, schedule: Schedule, run: PlannedRun) -> bool:
+    """Whether ``run_at`` follows ``run`` within a week or so, while ``schedule`` rests: a daily or weekly DAG's."""
+    by = run_at + DAY / 2  # The time of day may have been edited too.
+    if run_at > run.run_at + _WEEK_OR_SO:
         return False
-    planned = next(schedule.runs_after(previous_run_at - DAY / 2))  # The time of day may have been edited too.
-    return planned.run_at > previous_run_at + DAY / 2
+    planned = schedule.run_times.first_after(run.run_at, schedule.clock.day_at(by))
+    return planned is None or planned.at > by
 
 
 def _calendars_one_closure_away(calendar: Calendar, day: date) -> Iterator[Calendar]:

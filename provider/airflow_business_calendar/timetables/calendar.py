@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pendulum
@@ -13,10 +13,12 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 
 from airflow_business_calendar.airflow_internals.scheduling import (
     AUTOMATED_RUNS,
-    RunInfoWithHistory,
+    next_run_times,
+    overdue_logical_date,
     patch_asset_wrappers,
-    previous_run_time,
+    patch_next_run_calculation,
     run_info,
+    scheduled_dag,
     to_pendulum,
 )
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
@@ -174,7 +176,9 @@ class CalendarTimetable(Timetable):
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Self:
-        patch_asset_wrappers(CalendarTimetable)  # The scheduler gets every timetable from here.
+        # Airflow gets every timetable from here, before it asks for a run.
+        patch_asset_wrappers(CalendarTimetable)
+        patch_next_run_calculation()
         timetable = cls.__new__(cls)
         timetable.schedule = schedule_from_payload(data)
         return timetable
@@ -182,21 +186,28 @@ class CalendarTimetable(Timetable):
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
-        return self._next_run(_last_run(last_automated_data_interval), restriction)
+        return self._next_run(last_automated_data_interval, None, restriction)
 
     def next_dagrun_info_v2(
         self, *, last_dagrun_info: DagRunInfo | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         # Airflow 3.2 and later ask here, and also say when the last run was due.
-        last = last_dagrun_info and _last_run(last_dagrun_info.data_interval, last_dagrun_info.run_after)
-        if last and isinstance(last_dagrun_info, RunInfoWithHistory):
-            last = last._replace(previous_run_at=last_dagrun_info.previous_run_at)
-        return self._next_run(last, restriction)
+        if last_dagrun_info is None:
+            return self._next_run(None, None, restriction)
+        return self._next_run(last_dagrun_info.data_interval, last_dagrun_info.run_after, restriction)
 
-    def _next_run(self, last: LastRun | None, restriction: TimeRestriction) -> DagRunInfo | None:
+    def _next_run(
+        self, interval: DataInterval | None, run_at: datetime | None, restriction: TimeRestriction
+    ) -> DagRunInfo | None:
         earliest, latest, catchup = restriction
-        bounds = Restriction(earliest and to_utc(earliest), latest and to_utc(latest), catchup, AIRFLOW_V_3_2_PLUS)
-        now = datetime.now(UTC)
+        now, row = datetime.now(UTC), scheduled_dag.get()
+        overdue = row and overdue_logical_date(row, now)
+        bounds = Restriction(
+            earliest and to_utc(earliest), latest and to_utc(latest), catchup, AIRFLOW_V_3_2_PLUS, overdue
+        )
+        last = interval and LastRun(to_utc(interval.start), to_utc(interval.end), run_at and to_utc(run_at))
+        if last and interval and row:
+            last = last._replace(next_before_edit=partial(next_run_times, row, interval))
         try:
             planned = next_run(self.schedule, last, bounds, now)
         except CalendarRangeError:
@@ -225,16 +236,7 @@ class CalendarTimetable(Timetable):
             instant = to_utc(logical_date)
             planned = self.schedule.starting_at(instant)
             return _run_info(planned) if planned else run_info(instant, instant, instant)
-        info = RunInfoWithHistory(*super().run_info_from_dag_run(dag_run=dag_run))
-        # Only a run that the rules no longer plan is worth a query.
-        if logical_date and self.rules and not self._plans(to_utc(logical_date), to_utc(info.run_after)):
-            previous = previous_run_time(dag_run)
-            info.previous_run_at = previous and to_utc(previous)
-        return info
-
-    def _plans(self, logical_date: datetime, run_at: datetime) -> bool:
-        planned = self.schedule.starting_at(logical_date)
-        return planned is not None and planned.run_at == run_at
+        return super().run_info_from_dag_run(dag_run=dag_run)
 
     def generate_run_id(
         self, *, run_type: DagRunType, run_after: pendulum.DateTime, data_interval: DataInterval | None, **extra: Any
@@ -285,14 +287,6 @@ def working_calendar_of(dag: Any, way_out: str) -> Calendar:
     """The calendar on which to count the DAG's working days. ``run_on="closed"`` changes when it runs, not these."""
     calendar = timetable_of(dag, way_out).calendar
     return calendar.inverted() if calendar.is_inverted else calendar
-
-
-def _last_run(interval: DataInterval | None, run_at: datetime | None = None) -> LastRun | None:
-    if interval is None:
-        return None
-    start = to_utc(interval.start)
-    end = start if interval.end == interval.start else to_utc(interval.end)
-    return LastRun(start, end, run_at and to_utc(run_at))
 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:

@@ -217,7 +217,7 @@ def _new_dag(dag_id: str, plan: Plan, now: datetime, last_day: date) -> Change:
     runs = _coming_runs(plan, now, last_day)
     message = f"A new DAG, with {counted(len(runs), 'run')} up to {last_day}."
     try:
-        first = plan.next_run([], now)
+        first = plan.next_run(None, now)
     except CalendarRangeError:
         first = None
     if first and first.run_at <= now:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, local_date
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
-from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule import LastRun, PlannedRun
 from airflow_business_calendar.tools.plans import BranchDay, DagDetails, ListedRun, Plan
 from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
 from airflow_business_calendar.tools.plans.saved import SavedPlan
@@ -113,10 +113,10 @@ class Deployment:
         made: list[ListedRun] = []
         existing = {each.run.start: each.run for each in self.done}
         passed: set[PlannedRun] = set()
-        history, now = [existing[start] for start in sorted(existing)], self.now
-        last_old = history[-1] if history else None
+        last = last_old = existing[max(existing)] if existing else None
+        now = self.now
         with suppress(CalendarRangeError):  # The listing says where the data ends.
-            while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(history, now)):
+            while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(last and self._as_last(last), now)):
                 if run.start in existing:
                     # Airflow makes one run for each logical date. When this one is due, it moves on or stalls.
                     last = existing[run.start] if plan.dag.from_airflow_3_2 else run
@@ -124,17 +124,21 @@ class Deployment:
                     if last in passed:
                         break
                     passed.add(last)
-                    history.append(last)
                     continue
                 if run in position and (last_old is None or run.start > last_old.start):
                     return made + planned[position[run] :]  # From a run of its own, a schedule follows its plan.
                 if plan.day_of(run) > end_of_listing:
                     break
                 made.append(plan.describe(run))
-                existing[run.start] = run
-                history.append(run)
+                last = existing[run.start] = run
                 now = max(now, run.run_at)
         return made
+
+    def _as_last(self, run: PlannedRun) -> LastRun:
+        next_before_edit = [each.run.run_at for each in self.old.runs if each.run.run_at > self.now][:1]
+        return LastRun(
+            run.start, run.end, run.run_at, lambda _since: next_before_edit if run.run_at <= self.now else ()
+        )
 
     @cached_property
     def passed_over(self) -> list[ListedRun]:

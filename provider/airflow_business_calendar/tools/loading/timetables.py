@@ -30,7 +30,7 @@ from airflow_business_calendar.clock import (
 from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule import LastRun, PlannedRun
 from airflow_business_calendar.sensors.working_day import WorkingDaySensor
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, restriction_of
 from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of, zone_in
@@ -159,7 +159,7 @@ class TimetablePlan(Plan):
             return latest[0] if latest and latest == self.without_dates().until(now, 1) else None
         return None
 
-    def _following(self, last: PlannedRun) -> PlannedRun | None:
+    def _following(self, last: LastRun) -> PlannedRun | None:
         if not self._is_timed or getattr(self._timetable, "partitioned", False):
             return super()._following(last)
         return self._next(_as_info(last), _restriction(self.dag.start_date, self.dag.end_date))[1]
@@ -260,8 +260,8 @@ class WeeklySteps:
         return len({*offsets_near(first.timestamp(), self._zone), *offsets_near(last.timestamp(), self._zone)}) == 1
 
 
-def _as_info(run: PlannedRun) -> Any:
-    return run_info(run.start, run.end, run.run_at)
+def _as_info(run: PlannedRun | LastRun) -> Any:
+    return run_info(run.start, run.end, run.run_at or run.end)
 
 
 def _restriction(earliest: datetime | None, latest: datetime | None) -> TimeRestriction:

@@ -171,9 +171,8 @@ class Plan(ABC):
                     if day in days and (period := days.origin_of(day).period):
                         yield BranchDay(task_id, day, period)
 
-    def next_run(self, made: Sequence[PlannedRun], now: datetime) -> PlannedRun | None:
-        """The run that the scheduler takes at ``now``, after the last runs ``made``, maybe by another schedule."""
-        last = made[-1] if made else None
+    def next_run(self, last: LastRun | None, now: datetime) -> PlannedRun | None:
+        """The run that the scheduler takes at ``now``, after the ``last``, which another schedule may have made."""
         if last is None and self.dag.start_date is None:
             return self.overdue(now) or next(self.after(now), None)
         following = self._following(last) if last else None
@@ -200,7 +199,7 @@ class Plan(ABC):
         near = self.on_days(day - 2 * NEARBY, day)
         return sorted({*earlier, *near})[-count:]
 
-    def _following(self, last: PlannedRun) -> PlannedRun | None:
+    def _following(self, last: LastRun) -> PlannedRun | None:
         """The run after ``last`` with catchup on, as Airflow's cron timetables choose it."""
         return next((run for run in self.after(last.end) if run.start > last.start), None)
 
@@ -279,15 +278,14 @@ class CalendarPlan(Plan):
         period = origin.period or self._cron_period(day)
         return ListedRun(run, day, self.window_of(run), origin.rule, period, origin.why_moved)
 
-    def next_run(self, made: Sequence[PlannedRun], now: datetime) -> PlannedRun | None:
-        last = LastRun(made[-1].start, made[-1].end) if made else None
-        if last and self.dag.from_airflow_3_2:
-            last = last._replace(run_at=made[-1].run_at, previous_run_at=made[-2].run_at if len(made) > 1 else None)
+    def next_run(self, last: LastRun | None, now: datetime) -> PlannedRun | None:
+        if last and not self.dag.from_airflow_3_2:
+            last = last._replace(run_at=None)
         return next_run(self.schedule, last, self.dag.restriction, now)
 
     def overdue(self, now: datetime) -> PlannedRun | None:
         with suppress(CalendarRangeError):
-            first = self.next_run([], now)
+            first = self.next_run(None, now)
             return first if first and first.run_at <= now else None
         return None
 
