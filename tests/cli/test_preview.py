@@ -110,7 +110,6 @@ def test_a_run_in_full(cli):
             "assumed": False,
             "logical_date": "2026-01-01T15:00:00+00:00",
             "interval": {"start": "2026-01-01T15:00:00+00:00", "end": "2026-01-02T15:00:00+00:00"},
-            "clock_change": None,
         }
     ]
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from datetime import UTC, date
-from typing import Any
 
 from airflow_business_calendar.cli import flags
-from airflow_business_calendar.cli.schedule_flags import add_schedule_flags, plan_from
+from airflow_business_calendar.cli.schedules import add_schedule_flags, plan_from, plan_to_json, show_heading, show_runs
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.runs import plan_to_json, runs_to_json, show_heading, show_runs
 from airflow_business_calendar.clock import local_date
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans import Plan
 from airflow_business_calendar.tools.plans.listing import backfill_command
 from airflow_business_calendar.tools.plans.overview import DayExplanation, explain_day
+from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import clock, counted, dated, listed
 
 _FEW = 6
@@ -33,7 +32,11 @@ def run(args: Namespace, terminal: Terminal) -> int:
     # Unlike a run that is triggered with conf, a backfill has the logical date that upstream_run waits for.
     command = backfill_command(plan, explanation.runs, again=True) if is_past else None
     if args.json:
-        terminal.json(_to_json(plan, args.date, explanation) | {"run_again": command and " ".join(command)})
+        answer = plan_to_json(plan) | explanation._asdict()
+        answer |= {"date": args.date, "selected": bool(explanation.runs), "assumed": plan.is_assumed(args.date)}
+        answer |= {name: answer[name] and run_to_json(plan, answer[name]) for name in ("previous", "next")}
+        answer["runs"] = [run_to_json(plan, run) for run in explanation.runs]
+        terminal.json(answer | {"run_again": command and " ".join(command)})
         return 0
     _show(terminal, plan, args.date, explanation)
     if command:
@@ -41,20 +44,6 @@ def run(args: Namespace, terminal: Terminal) -> int:
         terminal.say("To run this date again, so that DAGs that wait for it see the run:")
         terminal.command(command)
     return 0
-
-
-def _to_json(plan: Plan, day: date, explanation: DayExplanation) -> dict[str, Any]:
-    return plan_to_json(plan) | {
-        "date": day,
-        "selected": bool(explanation.runs),
-        "assumed": plan.is_assumed(day),
-        "reason": explanation.reason,
-        "steps": explanation.steps,
-        "notes": explanation.notes,
-        "runs": runs_to_json(plan, explanation.runs),
-        "previous": explanation.previous and runs_to_json(plan, [explanation.previous])[0],
-        "next": explanation.next and runs_to_json(plan, [explanation.next])[0],
-    }
 
 
 def _show(terminal: Terminal, plan: Plan, day: date, explanation: DayExplanation) -> None:

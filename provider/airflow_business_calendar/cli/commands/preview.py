@@ -4,32 +4,27 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
+from datetime import date
 from itertools import islice
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.cli import flags
-from airflow_business_calendar.cli.schedule_flags import add_schedule_flags, plan_from
-from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.runs import (
-    month_to_json,
-    plan_to_json,
-    runs_to_json,
-    show_heading,
-    show_month,
-    show_runs,
-)
+from airflow_business_calendar.cli.schedules import add_schedule_flags, plan_from, plan_to_json, show_heading, show_runs
+from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY, last_of_month, local_date
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.lint import run_dropped_at_start
-from airflow_business_calendar.tools.plans import Plan
+from airflow_business_calendar.tools.plans import ASSUMED, Plan
 from airflow_business_calendar.tools.plans.listing import backfill_command
-from airflow_business_calendar.tools.plans.overview import month_overview
-from airflow_business_calendar.wording import counted, moment
+from airflow_business_calendar.tools.plans.overview import MonthDay, clock_changes_on, month_overview
+from airflow_business_calendar.tools.plans.saved import run_to_json
+from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, counted, moment
 
 _DEFAULT_COUNT = 10
 _MOST_IN_A_MONTH = 50_000  # a run every minute
 _MOST_RUNS = 10_000
 _FEW = 5
+_CELL = 6
 _THIS_MONTH = object()
 
 
@@ -47,31 +42,29 @@ def run(args: Namespace, terminal: Terminal) -> int:
     _refuse_mixed_ranges(args)
     plan = plan_from(args, terminal)
     month = local_date(args.now, plan.zone).replace(day=1) if args.month is _THIS_MONTH else args.month
-    runs = (
-        _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH) if month else _runs(plan, args, terminal)
-    )
-    days = month_overview(plan, month, most=None) if month else []
+    if month:
+        runs = _at_most(plan.on_days(month, last_of_month(month)), _MOST_IN_A_MONTH)
+    else:
+        runs = _runs(plan, args, terminal)
     command = backfill_command(plan, runs)
     overdue = plan.overdue(args.now) if args.file else None
 
     if args.json:
-        answer = plan_to_json(plan) | {"runs": runs_to_json(plan, runs), "backfill": command and " ".join(command)}
-        answer["first_run_at_once"] = overdue and runs_to_json(plan, [overdue])[0]
-        terminal.json(answer | ({"days": month_to_json(plan, days)} if month else {}))
+        answer = plan_to_json(plan) | {"runs": [run_to_json(plan, run) for run in runs]}
+        answer["backfill"] = command and " ".join(command)
+        terminal.json(answer | {"first_run_at_once": overdue and run_to_json(plan, overdue)})
         return 0
     show_heading(terminal, plan)
-    if overdue:
-        _show_overdue(terminal, plan, overdue)
-    if dropped := run_dropped_at_start(plan, args.now):
-        terminal.say(str(dropped), "yellow")
+    for warning in filter(None, [overdue and _starts_at_once(plan, overdue), run_dropped_at_start(plan, args.now)]):
+        terminal.say(str(warning), "yellow")
     if month:
-        show_month(terminal, plan, days)
+        _show_month(terminal, plan, month)
     terminal.line()
     if runs and (not month or len(runs) <= _FEW):
         show_runs(terminal, plan, runs)
         terminal.line()
     if runs:
-        _show_backfill(terminal, command, runs, sum(run.end >= args.now for run in runs))
+        _show_backfill(terminal, command, runs, is_past=runs[-1].end < args.now)
     else:
         terminal.say("No runs." + _dates_of(plan))
     return 0
@@ -133,24 +126,48 @@ def _dates_of(plan: Plan) -> str:
     return "".join(f" The DAG's {name} is {at.astimezone(plan.zone).isoformat()}." for name, at in dates.items() if at)
 
 
-def _show_overdue(terminal: Terminal, plan: Plan, run: PlannedRun) -> None:
+def _starts_at_once(plan: Plan, run: PlannedRun) -> str:
     when = moment(run.run_at, plan.zone)
     if plan.dag.catchup:
-        terminal.say(f"With catchup, a new DAG starts all its runs from {when} at once.", "yellow")
-        return
-    terminal.say(
+        return f"With catchup, a new DAG starts all its runs from {when} at once."
+    return (
         f"If this DAG has never run, unpausing it now starts the run of {when} at once. "
-        f"A start_date after {run.start.astimezone(plan.zone).isoformat()} leaves that run out.",
-        "yellow",
+        f"A start_date after {run.start.astimezone(plan.zone).isoformat()} leaves that run out."
     )
 
 
-def _show_backfill(terminal: Terminal, command: list[str] | None, runs: Sequence[PlannedRun], unfinished: int) -> None:
-    these = "this run" if len(runs) == 1 else f"these {len(runs):,} runs"
+def _show_backfill(terminal: Terminal, command: list[str] | None, runs: Sequence[PlannedRun], *, is_past: bool) -> None:
+    these, lie = ("this run", "it lies") if len(runs) == 1 else (f"these {len(runs):,} runs", "they lie")
     if command is None:
         terminal.say(f"No backfill by date gives exactly {these}.")
         return
     # Airflow leaves out of a backfill every run whose interval has not ended.
-    when = f", once {'it lies' if len(runs) == 1 else 'they lie'} in the past" if unfinished else ""
-    terminal.say(f"To backfill {these}{when}:")
+    terminal.say(f"To backfill {these}:" if is_past else f"To backfill {these}, once {lie} in the past:")
     terminal.command(command)
+
+
+def _show_month(terminal: Terminal, plan: Plan, month: date) -> None:
+    days = month_overview(plan, month)
+    notes = ["; ".join(filter(None, [day.holiday, *clock_changes_on(plan, day.date)])) for day in days]
+    cells = [*[" " * _CELL] * month.weekday(), *map(_cell, days, notes)]
+    terminal.line()
+    terminal.line((f"{MONTH_NAMES[month.month - 1]} {month.year}".center(7 * _CELL - 2), "bold"))
+    terminal.line("".join(name[:3].ljust(_CELL) for name in WEEKDAYS))
+    for start in range(0, len(cells), 7):
+        terminal.line(*cells[start : start + 7])
+    has_closed_day = any(day.is_closed and not day.runs for day in days)
+    terminal.line(("[ ] runs   ( ) closed" if has_closed_day else "[ ] runs", "dim"))
+    if any(day.is_assumed for day in days):
+        terminal.say(ASSUMED, "yellow")
+    for day, note in zip(days, notes, strict=True):
+        terminal.say(note, lead=f"{day.date.day:>3}* ")
+
+
+def _cell(day: MonthDay, note: str) -> Styled:
+    if day.runs:
+        shape, style = "[{:>2}]", "bold green"
+    elif day.is_closed:
+        shape, style = "({:>2})", "red" if note else "dim"
+    else:
+        shape, style = " {:>2}", ""
+    return (shape.format(day.date.day) + ("*" if note else "")).ljust(_CELL), style

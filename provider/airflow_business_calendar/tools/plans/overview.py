@@ -98,14 +98,14 @@ class MonthDay(NamedTuple):
     is_assumed: bool = False
 
 
-def month_overview(plan: Plan, month: date, most: int | None = MOST_RUNS_COUNTED + 1) -> list[MonthDay]:
-    """Each day of the month that starts on ``month``, with up to ``most`` of its runs."""
-    return [_month_day(plan, day, most) for day in days_from(month, last_of_month(month))]
+def month_overview(plan: Plan, month: date) -> list[MonthDay]:
+    """Each day of the month that starts on ``month``, with at most one run more than are counted."""
+    return [_month_day(plan, day) for day in days_from(month, last_of_month(month))]
 
 
-def _month_day(plan: Plan, day: date, most: int | None) -> MonthDay:
+def _month_day(plan: Plan, day: date) -> MonthDay:
     try:
-        runs = list(islice(plan.on_days(day, day), most))
+        runs = list(islice(plan.on_days(day, day), MOST_RUNS_COUNTED + 1))
         if not isinstance(plan, CalendarPlan):
             return MonthDay(day, runs)
         days = plan.schedule.days

@@ -77,7 +77,11 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
     }
 
 
-def run_to_json(run: PlannedRun, zone: tzinfo) -> dict[str, Any]:
+def run_to_json(plan: Plan, run: PlannedRun) -> dict[str, Any]:
+    return _run_to_json(run, plan.zone) | {"assumed": plan.is_assumed(run.business_date)}
+
+
+def _run_to_json(run: PlannedRun, zone: tzinfo) -> dict[str, Any]:
     """The fields that a run has in the JSON of every command."""
     return {
         "business_date": _iso(run.business_date),
@@ -91,7 +95,7 @@ def run_to_json(run: PlannedRun, zone: tzinfo) -> dict[str, Any]:
 def listed_run_to_json(listed: ListedRun) -> dict[str, Any]:
     return {
         "day": _iso(listed.day),
-        **run_to_json(listed.run, get_zone(listed.window.timezone)),
+        **_run_to_json(listed.run, get_zone(listed.window.timezone)),
         "window": {"start": _iso(listed.window.start), "end": _iso(listed.window.end)},
         "rule": listed.rule,
         "period": listed.period and listed.period._asdict(),

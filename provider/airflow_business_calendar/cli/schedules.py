@@ -1,10 +1,11 @@
-"""The flags of ``preview`` and ``explain``, named after the timetable's arguments, and the plan that they give."""
+"""What ``preview`` and ``explain`` share: the flags that give one schedule's plan, and the table of its runs."""
 
 from __future__ import annotations
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +13,32 @@ from airflow_business_calendar.calendars import get_calendar
 from airflow_business_calendar.calendars.source import NO_CALENDAR
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
+from airflow_business_calendar.clock import DAY, ClockChange, clock_changes
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.presets import NAMES_IN_TEXT
-from airflow_business_calendar.schedule import Schedule, build_schedule, market_close, market_open
+from airflow_business_calendar.schedule import PlannedRun, Schedule, build_schedule, market_close, market_open
 from airflow_business_calendar.schedule.arguments import check_schedule, schedule_warnings
 from airflow_business_calendar.tools.loading.dag_files import load_dag
-from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.tools.plans import ASSUMED, CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.wording import clock, dated, moment
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
 _PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "every", "anchor", "data_interval")
 _ALL = ("calendar", *_CALENDAR_OPTIONS, "exclude_dates", "include_dates", "rules", "at", "cron", *_PLAIN)
 
+_NEEDS_YEARS = timedelta(days=300)
 _MARKET_TIME = re.compile(r"(open|close)(?:([+-])(.*))?")
 
 
 def add_schedule_flags(parser: ArgumentParser) -> None:
+    """They are named after the timetable's arguments."""
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a DAG file, in place of the flags below")
     parser.add_argument("--dag-id", metavar="ID", help="which DAG of the file; without one, the id to show")
     flags.add_verbose(parser)
 
-    days = parser.add_argument_group("days")
+    days = parser.add_argument_group("days (default: Monday to Friday)")
     flag = days.add_argument
-    flag(
-        "--calendar",
-        "--calendar-id",
-        metavar="ID",
-        help="such as JP, 'USNY & TARGET' or company:BANK (default: Monday to Friday)",
-    )
+    flag("--calendar", "--calendar-id", metavar="ID", help="such as JP, 'USNY & TARGET' or company:BANK")
     flag("--weekend", type=flags.words, metavar="DAY,...", help="in place of the calendar's own, such as fri,sat")
     flag("--categories", type=flags.words, metavar="NAME,...", help="further kinds of holiday, such as bank")
     flag("--beyond-data", choices=("error", "forecast", "weekdays"), help="what to do in years that have no data")
@@ -108,3 +108,44 @@ def _time_of_day(item: Any) -> Any:
     except ArgumentTypeError as error:
         raise ValueError(f"--at {item}: {error}") from None
     return (market_open if event == "open" else market_close)(-offset if sign == "-" else offset)
+
+
+def plan_to_json(plan: Plan) -> dict[str, Any]:
+    return {"dag_id": plan.dag.dag_id, "schedule": plan.summary, "timezone": plan.timezone, "caveat": plan.caveat}
+
+
+def show_heading(terminal: Terminal, plan: Plan) -> None:
+    terminal.say(f"{plan.dag.dag_id}: {plan.summary}" if plan.dag.dag_id else plan.summary, "bold")
+    if plan.caveat:
+        terminal.say(plan.caveat, "yellow")
+
+
+def show_runs(terminal: Terminal, plan: Plan, runs: Sequence[PlannedRun]) -> None:
+    zone, longest = plan.zone, max(run.end - run.start for run in runs)
+    rows, changes = [], []
+    previous = min(runs[0].start, runs[0].run_at - DAY)
+    for run in runs:
+        changes.append(change := _change_between(previous, run.run_at, zone))
+        previous = run.run_at
+        # With intervals, 80 columns have no room for every year.
+        row = [moment(run.run_at, zone) + (" *" if change else ""), _stamp(run.run_at, UTC, year=not longest)]
+        row.append(dated(run.business_date) + (" ?" if plan.is_assumed(run.business_date) else ""))
+        if longest:
+            row.append(" to ".join(_stamp(at, zone, year=longest > _NEEDS_YEARS) for at in (run.start, run.end)))
+        rows.append(row)
+    interval = ["Interval, local"] if longest else []
+    terminal.table(["Local time", "UTC", "Business date", *interval], rows, wrap=interval)
+    for change in filter(None, changes):
+        terminal.say(f"On {dated(change.before.date())} {change}.", "yellow", lead="* ")
+    if any(plan.is_assumed(run.business_date) for run in runs):
+        terminal.say(ASSUMED, "yellow", lead="? ")
+
+
+def _change_between(first: datetime, last: datetime, zone: tzinfo) -> ClockChange | None:
+    """The clock change that gives ``last`` another offset than ``first``."""
+    is_same_offset = first.astimezone(zone).utcoffset() == last.astimezone(zone).utcoffset()
+    return None if is_same_offset else max(clock_changes(zone, first, last))
+
+
+def _stamp(instant: datetime, zone: tzinfo, *, year: bool) -> str:
+    return f"{instant.astimezone(zone):{'%Y-%m-%d' if year else '%m-%d'}} {clock(instant, zone)}"
