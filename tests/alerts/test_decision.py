@@ -249,3 +249,57 @@ def test_a_run_that_never_ran_is_told_once_and_also_while_variables_fail(channel
     channel.variables.get = None
     channel.tell(report(MONDAY), "run_2", lookups=missed, now=NOW)
     assert [event.news.title for event in channel] == ["Not loaded: 2026-03-06"] * 2
+
+
+def test_not_loaded_follows_what_is_loaded_and_turns_green_by_edits(channel):
+    never_ran = GateRun(task=TASK, window=Window.of_days(FRIDAY, SATURDAY), state=GateState.NEVER_RAN, checked_at=NOW)
+    missed = lookups()
+    missed.missed_runs = lambda own, known: [Finding(own.feed, never_ran)]
+    channel.tell(report(MONDAY, checked_at=NOW), "run_2", lookups=missed)
+    for day in (FRIDAY, SATURDAY, SUNDAY):
+        channel.tell(report(day, checked_at=NOW + HOUR), f"recovery__{day}")
+    assert [(event.status.tone, event.status.title) for event in channel] == [
+        ("partly_resolved", "Not loaded: 2026-03-06 to 2026-03-07"),
+        ("partly_resolved", "Not loaded: 2026-03-07"),
+        ("resolved", "Nothing is owed any more for 2026-03-06 to 2026-03-07"),
+    ]
+    assert [(event.news, event.pings, event.message) for event in channel[1:]] == [(None, False, ("C1", "1"))] * 2
+
+
+@pytest.mark.parametrize(("task_state", "tone"), [(None, "partly_resolved"), ("success", "resolved")])
+def test_not_loaded_turns_green_for_a_gate_that_is_marked_successful_and_not_for_a_clear(channel, task_state, tone):
+    channel.tell(report(MONDAY, checked_at=NOW), "run_2", lookups=with_friday_never_run())
+    changed = lookups()
+    changed.task_states = lambda tasks: dict.fromkeys(tasks, task_state)
+    channel.tell(report(SUNDAY, checked_at=NOW + HOUR), "run_3", lookups=changed)
+    assert (channel.kinds, channel[-1].status.tone) == (["owed", "updated"], tone)
+
+
+def test_an_alert_that_is_over_stops_advising_a_clear_once_its_run_has_loaded(channel):
+    channel.tell(report(missing=[1]))
+    channel.tell(report(checked_at=NOW), dag_id="other")
+    channel.tell(report(checked_at=NOW + HOUR))
+    assert ["Clear the task." in event.status.plain() for event in channel] == [False, True, False]
+    assert (channel[-1].kind, channel[-1].news) == ("updated", None)
+
+
+@pytest.mark.parametrize(("checked_before", "expected"), [("before", 1), ("after", 2), (None, 2)])
+def test_a_gate_that_had_an_open_alerts_feed_before_an_edit_joins_that_alert(channel, checked_before, expected):
+    channel.tell(report(missing=[1], feed_id="before"), dag_id="daily")
+    seen = observation(report(missing=[1], feed_id="after", checked_at=NOW), TASK._replace(dag_id="monthly"))
+    seen = replace(seen, finding=replace(seen.finding, run=replace(seen.finding.run, has_fixed_feed=True)))
+    earlier = lookups()
+    earlier.feed_id_at = {DEADLINE: checked_before}.get
+    Alerter(variables=channel.variables, channel=channel).notify(seen, NOW, lookups=earlier)
+    assert len(pings(channel)) == expected
+
+
+def test_the_page_knows_the_window_of_a_run_that_was_cleared_after_a_failed_check_and_then_killed(channel):
+    channel.tell(check_error(FRIDAY))
+    tasks = [
+        GateTask(*TASK, "failed", NOW, None),
+        GateTask("etl", "gate", "run_2", -1, "success", NOW, json.dumps(report(SATURDAY).to_json()), True),
+    ]
+    incidents = [incident.ledger_for_pages for incident in read_incidents(channel.variables)]
+    [feed], _ = health_of_feeds(tasks, {"etl": DagInfo()}, NOW, incidents=incidents)
+    assert [owed.windows for owed in feed.ledger.owed] == [(Window.of_days(FRIDAY, FRIDAY),)]

@@ -8,7 +8,7 @@ import pytest
 from airflow_business_calendar.alerts.mute import MUTE_PREFIX, Mute, mute_key
 from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.feeds.ledger import FeedRef
-from tests.alerts.support import SATURDAY, DictStore, ListChannel, at, check_error, notify, report, waits  # noqa: F401
+from tests.alerts.support import SATURDAY, TASK, DictStore, ListChannel, at, check_error, notify, report, waits  # noqa: F401
 
 FROZEN = Path(__file__).with_name("mute_v1.json").read_text()
 UNTIL = at(SATURDAY, 12)
@@ -74,5 +74,5 @@ def test_a_mute_that_cannot_be_fetched_silences_nothing_and_a_healthy_run_fetche
     notify(variables, channel, GAP)
     notify(variables, channel, report(feed_id="one", checked_at=UNTIL))
     asked.clear()
-    notify(variables, channel, report(SATURDAY, feed_id="one"))
+    notify(variables, channel, report(SATURDAY, feed_id="one"), TASK._replace(run_id="run_2"))
     assert (channel.kinds, asked) == (["opened", "resolved"], [])

@@ -163,10 +163,13 @@ def test_thirty_writers_open_one_incident_and_resolve_it_once(simulation):
     assert '"lock": "' not in "".join(simulation.variables.values())
 
 
-def test_ten_gates_are_done_in_twelve_seconds_though_each_call_takes_three_tenths(simulation):
+@pytest.mark.parametrize("seed", range(8))
+def test_ten_gates_are_done_in_under_ten_seconds_though_each_call_takes_three_tenths(seed, monkeypatch):
+    simulation = Simulation(seed, monkeypatch)
     took = simulation.run([one_hour(FRIDAY, missing=[0])] * 10, store_seconds=0.3, is_steady=True)
     assert (len(open_incidents(simulation.variables)[0].runs), simulation.channel.kinds.count("opened")) == (10, 1)
-    assert max(took) < 12
+    assert "Held up: 10 tasks" in simulation.channel[-1].status.plain()
+    assert max(took) < 9.5
 
 
 def test_twenty_feeds_that_break_together_have_one_ping_each(simulation):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -81,7 +82,7 @@ def test_reads_that_fail_erase_no_open_incident(first_failure, failures):
     notify(variables, channel, report(MONDAY, missing=[1]), NEXT_RUN)
     assert [event.days for event in channel] == [(FRIDAY,), (MONDAY,)]
     stored = [incident.days for incident in open_incidents(variables)]
-    is_never_written = failures == 99 and first_failure < 3
+    is_never_written = failures == 99 and first_failure == 0
     assert stored == ([(FRIDAY,)] if is_never_written else [(FRIDAY,), (MONDAY,)])
 
 
@@ -107,9 +108,19 @@ def test_a_healthy_run_reads_the_record_once_writes_nothing_and_does_not_pause(e
     assert (variables.calls, waits, channel) == (["get"] * (1 + has_open_incident), [], [])
 
 
-def test_an_alert_takes_eight_calls():
+def test_an_alert_takes_seven_calls():
     notify(variables := Counting(), ListChannel(), report(missing=[1]))
-    assert variables.calls == ["get", "get", "get", "set", "get", "get", "set", "get"]  # one is for a mute
+    assert variables.calls == ["get", "set", "get", "get", "get", "set", "get"]  # one is for a mute
+
+
+def test_what_is_written_during_a_slow_look_up_is_not_overwritten(waits):
+    def let_another_task_write(own, known):
+        notify(variables, ListChannel(), check_error(MONDAY), NEXT_RUN)
+        return []
+
+    variables = DictStore()
+    notify(variables, ListChannel(), report(missing=[1]), lookups=SimpleNamespace(missed_runs=let_another_task_write))
+    assert [incident.days for incident in open_incidents(variables)] == [(MONDAY,), (FRIDAY,)]
 
 
 def test_each_team_has_its_own_incident():

@@ -6,12 +6,12 @@ from unittest.mock import patch
 
 from airflow.sdk.execution_time import task_runner
 
-from airflow_business_calendar.alerts import shared_record
 from airflow_business_calendar.clock import HOUR, Window
 from demo.slack_server import SlackServer
 from tests.alerts.support import FRIDAY, TASK, DictStore, ListChannel, at, notify, report
 from tests.benchmarks.measure import Row, best_seconds
 from tests.notifications.support import Supervisor, bot, tell
+from tests.simulation.stand_ins import no_real_time
 
 SHORT_OUTAGE_HOURS, LONG_OUTAGE_HOURS = 42, 168
 
@@ -48,7 +48,7 @@ def growth_with_an_outage():
         return report(window=window, missing=[0]), TASK._replace(run_id=f"scheduled__{window.end.isoformat()}")
 
     variables, after = DictStore(), {}
-    with patch.object(shared_record, "sleep", lambda seconds: None):
+    with no_real_time():
         for number in range(LONG_OUTAGE_HOURS):
             notify(variables, ListChannel(), *hour(number))
             after[number + 1] = dict(variables)

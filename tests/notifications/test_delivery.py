@@ -97,6 +97,14 @@ def test_a_deleted_message_is_posted_anew_without_a_ping_and_gets_the_all_clear(
     assert (all_clear.thread_ts, airflow.open_incidents) == (alert.ts, [])
 
 
+def test_a_message_that_is_deleted_after_its_all_clear_is_not_posted_anew(slack):
+    tell(bot(), GAP)
+    tell(bot(), report(), dag_id="other")
+    slack.delete(slack.messages[0])
+    tell(bot(), report())
+    assert (len(slack.messages), slack.requests[-1]) == (1, "chat.update")
+
+
 def test_the_all_clear_of_a_deleted_message_goes_to_the_channel(slack):
     tell(bot(), GAP)
     slack.delete(slack.messages[0])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, reduce
 from threading import Thread
 from typing import NamedTuple, Protocol, TypeVar
 from uuid import uuid4
@@ -22,14 +23,23 @@ from airflow_business_calendar.alerts.decision import (
     next_ping_at,
 )
 from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, MessageRef
-from airflow_business_calendar.alerts.grouping import Observation, add_observation
+from airflow_business_calendar.alerts.grouping import Observation, add_observation, edit_holds_for_all
 from airflow_business_calendar.alerts.incident import Incident, Incidents, Told
 from airflow_business_calendar.alerts.mute import Mute, mute_key
 from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS, KeyValueStore, SharedRecord
 from airflow_business_calendar.alerts.wording import Style, event_for
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport
-from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, merged, without
+from airflow_business_calendar.feeds.ledger import (
+    DataState,
+    FeedRef,
+    Finding,
+    GateState,
+    TaskRef,
+    gate_state,
+    merged,
+    without,
+)
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.incidents import INCIDENTS, KEY_PREFIX, key_of
 
@@ -62,6 +72,9 @@ class Lookups(Protocol):
     def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> Sequence[Finding]:
         """The gate's earlier runs that are owed and could not say so, apart from the ``known`` ones."""
 
+    def feed_id_at(self, instant: datetime) -> str | None:
+        """The feed that the gate had last checked by then, if that is known."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Alerter:
@@ -85,21 +98,9 @@ class Alerter:
 
         :param inherited: Incidents that an earlier release stored.
         """
-        record = SharedRecord(self.variables, key_of(self.channel.destination, self.team), INCIDENTS, Incidents())
-        turn = _Turn(self, record, self.addressed(seen), now, inherited)
-        stored = record.read()
-        if lookups:
-            incidents = turn.with_news(stored)
-            for look_up in (_changed_tasks, _rechecks, _missed_runs):
-                try:
-                    turn.news += look_up(incidents, turn, lookups)
-                except Exception as error:
-                    log.warning("Could not look at the feed's other gaps and runs: %s", safe_text(repr(error)))
-        return turn.take(stored)
-
-    def addressed(self, seen: Observation) -> Observation:
         names = self.channel.subscribers(failed_check=seen.finding.run.error is not None)
-        return replace(seen, audience=dict.fromkeys(names, self.policy.after))
+        turn = _Turn(self, replace(seen, audience=dict.fromkeys(names, self.policy.after)), now, inherited)
+        return turn.take(lookups)
 
 
 class Progress(NamedTuple):
@@ -114,28 +115,33 @@ def read_incidents(variables: Mapping[str, str]) -> list[Incident]:
     return [incident for text in texts for incident in INCIDENTS.load(json.loads(text), Incidents).incidents]
 
 
-def _changed_tasks(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> Iterator[Observation]:
+def _edits(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[FeedRef]:
+    """The feeds of open incidents that are this one before an edit, since its gate checked them when they opened."""
+    if own.run.has_fixed_feed and any(period.absent for period in own.periods):
+        others = (it for it in incidents if it.is_open and not it.is_about(own.feed))
+        for incident in (it for it in others if edit_holds_for_all(it, own.feed)):
+            if (old := incident.feeds[0]).id and lookups.feed_id_at(incident.opened_at) == old.id:
+                yield old
+
+
+def _changed_tasks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Observation]:
     """What has become of the runs that are owed or waiting: they may have been cleared, stopped or marked."""
-    for incident in incidents:
-        if not (turn.is_mine(incident) and (incident.is_open or any(turn.due([incident])))):
-            continue
-        ledger = incident.ledger
-        runs = {run.task: run for run in (*ledger.waiting, *(owed.run for owed in ledger.owed)) if run.task}
-        runs = {task: run for task, run in runs.items() if task != turn.seen.finding.run.task}
+    for incident in (it for it in incidents if it.concerns(own)):
+        runs = {run.task: run for run in incident.held_up if run.task and run.task != own.run.task}
         for task, task_state in lookups.task_states(runs).items() if runs else ():
             run, state = runs[task], gate_state(task_state, None) or GateState.HELD_BACK
             # A gate that has just held back its load is still running for a moment.
             if state is not run.state and task_state != "running":
                 periods = tuple(
                     replace(it, state=DataState.ACCEPTED) if it.absent and state is GateState.PASSED else it
-                    for it in ledger.periods_in(run.window)
+                    for it in incident.ledger.periods_in(run.window)
                 )
-                yield Observation(Finding(ledger.feed, replace(run, state=state, checked_at=turn.now), periods))
+                changed = replace(run, state=state, checked_at=max(own.run.checked_at, run.checked_at))
+                yield Observation(Finding(incident.feeds[0], changed, periods))
 
 
-def _rechecks(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> Iterator[Observation]:
+def _rechecks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Observation]:
     """The feed's open gaps outside the check's own window, as they are now."""
-    own = turn.seen.finding
     if not (own.is_report and own.run.window):
         return
     open_gaps = (it for it in incidents if it.is_open and it.is_about(own.feed))
@@ -145,17 +151,19 @@ def _rechecks(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> I
         windows[_MAX_RECHECKS - 1 :] = [replace(windows[_MAX_RECHECKS - 1], end=windows[-1].end)]
     if not own.periods:  # It has not asked the store, and so says nothing about a failed check.
         windows += (
-            window for it in incidents if it.is_open and it.cause and turn.is_mine(it) for window in it.windows[-1:]
+            last for it in incidents if it.is_open and it.cause and it.concerns(own) for last in it.windows[-1:]
         )
     for window in windows:
         report = lookups.check(window)
-        yield Observation(Finding.of(report, now=turn.now), report=report)
+        yield Observation(Finding.of(report, now=report.checked_at), report=report)
 
 
-def _missed_runs(incidents: Sequence[Incident], turn: _Turn, lookups: Lookups) -> Iterator[Observation]:
-    known = {run.task for incident in incidents for run in incident.runs if run.task}
-    for finding in lookups.missed_runs(turn.seen.finding, known):
-        yield turn.alerter.addressed(Observation(finding))
+@contextmanager
+def _unless_it_fails(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning("Could not %s: %s", action, safe_text(repr(error)))
 
 
 class _Due(NamedTuple):
@@ -175,61 +183,68 @@ class _Due(NamedTuple):
 class _Turn:
     """One task's work on the record: it stores its news, locks what is due, sends that, and stores the answers."""
 
-    def __init__(
-        self,
-        alerter: Alerter,
-        record: SharedRecord[Incidents],
-        seen: Observation,
-        now: datetime,
-        inherited: Sequence[Incident],
-    ) -> None:
-        self.alerter, self.seen, self.news, self.now = alerter, seen, [seen], now
-        self._record, self._channel, self._inherited = record, alerter.channel, inherited
-        self._me = uuid4().hex[:12]
+    def __init__(self, alerter: Alerter, seen: Observation, now: datetime, inherited: Sequence[Incident]) -> None:
+        self._alerter, self._channel, self._now = alerter, alerter.channel, now
+        self._own, self._news, self._inherited = seen.finding, [seen], inherited
+        key = key_of(alerter.channel.destination, alerter.team)
+        self._record = SharedRecord(alerter.variables, key, INCIDENTS, Incidents())
+        self._found = self._record.read()
+        self._me = self._signature = uuid4().hex[:12]
         self._mute = cache(self._read_mute)
-        self._signature = self._me
+        self._written: Incidents | None = None
         self._answers: dict[tuple[str, str], Told] = {}
         self._failed: set[tuple[str, str]] = set()
 
-    def take(self, stored: Incidents) -> Progress:
-        record = self._record
-        if self._wanted(stored) != stored:
-            stored = record.read()  # Look-ups have taken time, and a write must follow its read at once.
-        last, has_paused = stored, True
+    def take(self, lookups: Lookups | None) -> Progress:
+        record, has_only_edited = self._record, False
+        stored = self._found
+        if lookups:
+            self._look_up(lookups)
         while True:
             wanted = self._wanted(stored)
-            is_safe = (wanted == stored == last and has_paused) or record.age > GIVE_UP_AFTER_SECONDS
+            if wanted != stored and self._written is None and (latest := record.fresh()) is not stored:
+                stored, wanted = latest, self._wanted(latest)
             if wanted != stored:
-                record.write(wanted)
-            due = [it for it in self.due(wanted.incidents) if it.address not in self._failed]
-            has_paused = wanted == stored or stored == last
-            if is_safe and (mine := [it for it in due if self._holds(it.told)]):
-                for each in sorted(mine, key=lambda it: not it.kind.pings):
-                    self._send(each)
-            elif is_safe and (not due or self._may_leave(due)):
+                self._write(wanted)
+            due = [it for it in self._due(wanted.incidents) if it.address not in self._failed]
+            mine = [it for it in due if self._holds(it.told)] if record.is_settled else []
+            # If the note of an edit is lost, the edit is made again, which does no harm.
+            if not mine and (record.is_settled or (has_only_edited and not due)) and self._may_leave(due):
                 return Progress(not record.is_detached, self._next_at(wanted.incidents))
-            elif has_paused:
+            for each in sorted(mine, key=lambda it: not it.kind.pings):
+                self._send(each)
+            if not mine:
                 record.pause()
-            else:
-                record.give_way()
-            last, stored = wanted, record.read()
+            has_only_edited = bool(mine) and all(it.kind is EventKind.UPDATED and it.told.message for it in mine)
+            stored = record.read()
 
-    def with_news(self, stored: Incidents) -> list[Incident]:
+    def _look_up(self, lookups: Lookups) -> None:
+        """Add to the news what else can be found out about the feed's incidents."""
+        seen = self._news[0]
+        with _unless_it_fails("look at the gate's earlier runs"):
+            before = next(_edits(self._found.incidents, self._own, lookups), seen.replaces)
+            self._news = [replace(seen, replaces=before)]
+        incidents = self._with_news(self._found)
+        for look_up in (_changed_tasks, _rechecks):
+            with _unless_it_fails("look at the feed's other gaps and runs"):
+                self._news += look_up(incidents, self._own, lookups)
+        with _unless_it_fails("look for runs that were missed"):
+            known = {run.task for incident in incidents for run in incident.runs if run.task}
+            audience = dict.fromkeys(self._channel.subscribers(failed_check=False), self._alerter.policy.after)
+            self._news += (Observation(finding, audience) for finding in lookups.missed_runs(self._own, known))
+
+    def _with_news(self, stored: Incidents) -> Sequence[Incident]:
+        if stored is self._written:
+            return stored.incidents
         keys = {incident.key for incident in stored.incidents}
         incidents = [*stored.incidents, *(it for it in self._inherited if it.key not in keys)]
-        for seen in self.news:
-            incidents = add_observation(incidents, seen)
-        return incidents
+        return reduce(add_observation, self._news, incidents)
 
-    def is_mine(self, incident: Incident) -> bool:
+    def _due(self, incidents: Iterable[Incident]) -> Iterator[_Due]:
         """A task speaks only of its own feed, since a notifier's templates get its context."""
-        finding = self.seen.finding
-        return incident.is_about(finding.feed) or any(it.task and it.task == finding.run.task for it in incident.runs)
-
-    def due(self, incidents: Sequence[Incident]) -> Iterator[_Due]:
-        for incident in filter(self.is_mine, incidents):
+        for incident in (it for it in incidents if it.concerns(self._own)):
             kinds = {
-                name: decide(incident, told, self._policy(incident, name), self.now)
+                name: decide(incident, told, self._policy(incident, name), self._now)
                 for name, told in incident.told.items()
             }
             events = {
@@ -239,46 +254,47 @@ class _Turn:
                 for recipient in self._channel.recipients(kind, subscribed)
             }
             due = (_Due(incident, recipient, kind) for recipient, kind in events.items())
-            yield from (it for it in due if not it.told.has_all_clear)
+            yield from (it for it in due if it.kind is EventKind.UPDATED or not it.told.has_all_clear)
 
     def _policy(self, incident: Incident, recipient: str) -> PingPolicy:
-        """Only a recipient's own notifier knows how often it wants a reminder."""
-        is_own = recipient in self._channel.subscribers(failed_check=incident.cause is not None)
-        policy = self.alerter.policy if is_own else replace(self.alerter.policy, remind_every=None)
-        may_ping = incident.is_open or (incident.ledger.owed and not incident.told[recipient].has_all_clear)
-        mute = self._mute() if may_ping else None
+        policy = self._alerter.policy
+        # Only a recipient's own notifier knows how often it wants a reminder.
+        if recipient not in self._channel.subscribers(failed_check=incident.cause is not None):
+            policy = replace(policy, remind_every=None)
+        may_ping = incident.is_open or (not incident.told[recipient].has_all_clear and incident.ledger.owed)
+        # A new incident is stored in any case, so its mute can be read in the pause after that.
+        is_stored = self._written or any(it.key == incident.key for it in self._found.incidents)
+        mute = self._mute() if may_ping and is_stored else None
         return replace(policy, muted_until=mute.until) if mute else policy
 
     def _read_mute(self) -> Mute | None:
         """Read only when there may be a ping, so that a healthy run does not pay for it."""
-        try:
-            return Mute.from_text(self.alerter.variables.get(mute_key(self.seen.finding.feed)))
-        except Exception as error:
-            log.warning("Could not read whether the feed is muted, so it counts as not: %s", safe_text(repr(error)))
-            return None
+        with _unless_it_fails("read whether the feed is muted, so it counts as not"):
+            return Mute.from_text(self._alerter.variables.get(mute_key(self._own.feed)))
+        return None
 
     def _next_at(self, incidents: Sequence[Incident]) -> datetime | None:
-        if any(self.due(incidents)):
-            return self.now
-        mine = [(it, name, told) for it in filter(self.is_mine, incidents) for name, told in it.told.items()]
-        times = (next_ping_at(it, told, self._policy(it, name)) for it, name, told in mine)
-        return min((time for time in times if time and time > self.now), default=None)
+        if any(self._due(incidents)):
+            return self._now
+        mine = ((it, name) for it in incidents if it.concerns(self._own) for name in it.told)
+        times = (next_ping_at(it, it.told[name], self._policy(it, name)) for it, name in mine)
+        return min((time for time in times if time and time > self._now), default=None)
 
     # The lock
 
     def _wanted(self, stored: Incidents) -> Incidents:
         """The record with this task's news and answers, and its signature on whatever is due and free."""
-        incidents = {incident.key: incident for incident in self.with_news(stored)}
+        incidents = {incident.key: incident for incident in self._with_news(stored)}
         for (key, recipient), answer in self._answers.items():
             if key in incidents and incidents[key].told.get(recipient, Told()).attempts < answer.attempts:
                 incidents[key] = incidents[key].with_told(recipient, answer)
-        unsent = list(self.due(list(incidents.values())))
+        unsent = list(self._due(incidents.values()))
         for it in unsent:
             if it.address not in self._failed and (self._holds(it.told) or self._is_free(it.told.lock)):
                 signed = replace(it.told, lock=self._signature)
                 incidents[it.incident.key] = incidents[it.incident.key].with_told(it.recipient, signed)
         needed = {it.incident.key for it in unsent}
-        kept = [it for it in incidents.values() if it.key in needed or not it.has_expired(self.now)]
+        kept = [it for it in incidents.values() if it.key in needed or not it.has_expired(self._now)]
         surplus = {it.key for it in sorted(kept, key=lambda it: it.is_open)[:-_MAX_INCIDENTS]}
         return Incidents(tuple(it for it in kept if it.key not in surplus))
 
@@ -286,17 +302,20 @@ class _Turn:
         return told.lock is not None and told.lock.startswith(self._me)
 
     def _is_free(self, lock: str | None) -> bool:
-        record = self._record
-        return lock is None or record.is_detached or record.still_for > _ABANDONED_AFTER_SECONDS + record.slowness
+        return lock is None or self._record.is_detached or self._record.is_unchanged_for(_ABANDONED_AFTER_SECONDS)
 
     def _may_leave(self, due: Sequence[_Due]) -> bool:
-        """Whether this task has waited long enough for others, who have shown that they are sending."""
+        """Whether nothing is due, or this task has waited long enough for others who have shown that they are alive."""
         are_sending = all(" " in (it.told.lock or "") for it in due)
-        return self._record.age > (_WAIT_FOR_LOCK_SECONDS if are_sending else GIVE_UP_AFTER_SECONDS)
+        return not due or self._record.age > (_WAIT_FOR_LOCK_SECONDS if are_sending else GIVE_UP_AFTER_SECONDS)
+
+    def _write(self, wanted: Incidents) -> None:
+        self._record.write(wanted)
+        self._written = wanted
 
     def _sign_again(self) -> None:
         self._signature = f"{self._me} {self._record.age:.1f}"
-        self._record.write(self._wanted(self._record.read()))
+        self._write(self._wanted(self._record.read()))
 
     # Sending
 
@@ -304,12 +323,12 @@ class _Turn:
         incident, recipient, kind = due
         told = replace(due.told, lock=None, attempts=due.told.attempts + 1)
         for backoff in (*_BACKOFF_SECONDS, None):
-            event = event_for(incident, kind, told, self.alerter.style, self.now, self._report_on(incident))
+            event = event_for(incident, kind, told, self._alerter.style, self._now, self._report_on(incident))
             try:
-                told = after_delivery(incident, told, kind, self._deliver_in_time(event, recipient), self.now)
+                told = after_delivery(incident, told, kind, self._deliver_in_time(event, recipient), self._now)
                 break
             except DeliveryError as error:
-                if error.unconfirmed and not (told := after_lost_answer(incident, told, kind, self.now)).lost_answers:
+                if error.unconfirmed and not (told := after_lost_answer(incident, told, kind, self._now)).lost_answers:
                     break
                 seconds = error.retry_after or backoff or 0
                 if not (error.transient and backoff) or self._record.age + seconds > _RETRY_FOR_SECONDS:
@@ -321,11 +340,12 @@ class _Turn:
                     self._sign_again()
                     seconds -= _SIGN_EVERY_SECONDS
         self._answers[due.address] = told
+        self._signature = f"{self._me} {self._record.age:.1f}"
 
     def _report_on(self, incident: Incident) -> CompletenessReport | None:
         """This task's report about the incident's days, or else its own."""
-        reports = [seen.report for seen in self.news if seen.report]
-        return next((it for it in reports if set(it.window.days) & set(incident.days)), self.seen.report)
+        reports = [seen.report for seen in self._news if seen.report]
+        return next((it for it in reports if set(it.window.days) & set(incident.days)), self._news[0].report)
 
     def _deliver_in_time(self, event: AlertEvent, recipient: str) -> MessageRef | None:
         answer = in_background(lambda: self._channel.deliver(event, recipient))

@@ -26,7 +26,8 @@ class PingPolicy:
 def decide(incident: Incident, told: Told, policy: PingPolicy, now: datetime) -> EventKind | None:
     """The event that is due to one recipient, if any."""
     if told.has_all_clear:
-        return None
+        # Its message goes on saying which runs are owed, where that takes only an edit.
+        return EventKind.UPDATED if told.message and told.revision != incident.revision else None
     has_heard = told.pinged_at is not None
     if not incident.is_open and (has_heard or told.has_stray_copy):
         return EventKind.RESOLVED

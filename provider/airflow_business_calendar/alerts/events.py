@@ -102,6 +102,7 @@ class AlertEvent:
     news: Text | None
     """What is worth a message of its own: the alert, a reminder, a new day or reason, or the all-clear."""
     pings: bool
+    is_open: bool = True
     message: MessageRef | None = None
     """The incident's message, if the recipient has one that can be edited."""
     has_stray_copy: bool = False

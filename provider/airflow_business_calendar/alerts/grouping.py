@@ -37,7 +37,7 @@ class Observation:
     report: CompletenessReport | None = None
     """For a channel that passes it on. It is not stored."""
     replaces: FeedRef | None = None
-    """The feed before an edit, whose incidents go on as this one's. Only the monitor knows that ahead of a gate."""
+    """The feed before an edit, whose incidents go on as this one's. It is for those that the gate has no run in."""
 
     @classmethod
     def of(
@@ -146,13 +146,14 @@ def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
     """The incident with what the check found out about it. One that the check ``joins`` takes all of that."""
     finding, run = seen.finding, seen.finding.run
     is_own = _is_own(incident, finding)
-    if not (joins or is_own):
+    takes_the_run = joins or (is_own and _settles_a_run(incident, run))
+    if not (takes_the_run or (is_own and incident.is_open)):
         return incident
     if joins:
         subscribed = {name: Told(after=after) for name, after in seen.audience.items()} | incident.told
         incident = replace(incident, told=subscribed, feeds=incident.feeds + (() if is_own else (finding.feed,)))
     ledger = incident.ledger.add([finding])
-    after = replace(incident, runs=ledger.runs) if joins or _settles_a_run(incident, run) else incident
+    after = replace(incident, runs=ledger.runs) if takes_the_run else incident
     has_open_gap = incident.is_open and any(it.absent for it in ledger.periods_in(run.window))
     if not (joins or has_open_gap or incident.cause or any(it.deadline for it in incident.runs if it.task == run.task)):
         # Its periods are not kept here, and a report without them would say that none is expected.
@@ -163,6 +164,8 @@ def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
     if after != incident:
         advice = seen.advice if joins or _run_in(incident, run) else after.advice
         after = replace(after, advice=advice, checked_at=max(incident.checked_at, run.checked_at))
+    else:
+        after = incident  # It has its ledger worked out already.
     if not incident.is_open:
         return after
     return _after_working_check(after, finding) if incident.cause else _after_delivery(after, finding)
@@ -215,11 +218,7 @@ def _renamed(incident: Incident, seen: Observation) -> Incident:
 
 
 def _after_edit(incident: Incident, finding: Finding) -> Incident:
-    """The incident once a gate of it has run with another feed, as with a corrected pattern or connection.
-
-    Gates share a feed's definition, so an edit of its checks or connection holds for all of them. Another pattern, or
-    more tolerance, holds only once they all have it: a gate that has become lenient must clear no strict one's gap.
-    """
+    """The incident once a gate of it has run with another feed, as with a corrected pattern or connection."""
     feed, new = finding.feed, finding.run
     if feed.id is None or new.task is None:
         return incident
@@ -233,16 +232,24 @@ def _after_edit(incident: Incident, finding: Finding) -> Incident:
         is_same_gate = bool(run.task and new.task and run.task.gate == new.task.gate and new.has_fixed_feed)
         return (is_same_gate or run.task == new.task) and run.feed_id != feed.id and run.checked_at <= new.checked_at
 
-    if not (incident.is_open and any(map(is_edited, incident.runs))):
+    if not ((incident.is_open or incident.held_up) and any(map(is_edited, incident.runs))):
         return incident
     runs = tuple(replace(run, feed_id=feed.id) if is_edited(run) else run for run in incident.runs)
     old_ids = {None, *(it.id for it in incident.feeds)}
-    old = incident.feeds[0]
-    holds_for_all = not incident.cause and old.source == feed.source and old.allow_missing >= feed.allow_missing
-    if holds_for_all or not any(it.feed_id in old_ids for it in runs if it.task and it.state is not GateState.PASSED):
+    is_still_used = any(it.feed_id in old_ids for it in runs if it.task and it.state is not GateState.PASSED)
+    if edit_holds_for_all(incident, feed) or not is_still_used:
         return replace(incident, feeds=(feed,), runs=runs)
     remaining = replace(incident, runs=tuple(run for run in runs if run.task != new.task))
-    return replace(remaining, is_open=bool(incident.cause or remaining.awaited))
+    return replace(remaining, is_open=incident.is_open and bool(incident.cause or remaining.awaited))
+
+
+def edit_holds_for_all(incident: Incident, edited: FeedRef) -> bool:
+    """Gates share a feed's definition, so an edit of its checks or connection holds for all of them.
+
+    Another pattern, or more tolerance, holds only once they all have it: a lenient gate must clear no strict one's gap.
+    """
+    old = incident.feeds[0]
+    return not incident.cause and old.source == edited.source and old.allow_missing >= edited.allow_missing
 
 
 def _is_own(incident: Incident, finding: Finding) -> bool:

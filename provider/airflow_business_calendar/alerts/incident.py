@@ -13,7 +13,16 @@ from typing import Any
 
 from airflow_business_calendar.alerts.events import MessageRef
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds.ledger import DataState, FeedRef, GateRun, Ledger, PeriodEntry, merged
+from airflow_business_calendar.feeds.ledger import (
+    DataState,
+    FeedRef,
+    Finding,
+    GateRun,
+    GateState,
+    Ledger,
+    PeriodEntry,
+    merged,
+)
 from airflow_business_calendar.stored.incidents import digest
 
 KEEP_OPEN_FOR = timedelta(days=90)
@@ -106,10 +115,21 @@ class Incident:
     def ledger(self) -> Ledger:
         return Ledger(self.feeds[0], self.periods.entries, self.runs)
 
+    @property
+    def ledger_for_pages(self) -> Ledger:
+        """What is known of one feed. Failed checks may be of several, so they tell only the windows of their tasks."""
+        failed = (replace(run, state=GateState.HELD_BACK) for run in self.runs if run.task and run.error)
+        return Ledger(self.feeds[0], runs=tuple(failed)) if self.cause else self.ledger
+
     @cached_property
     def awaited(self) -> list[PeriodEntry]:
         """The periods that keep it open."""
         return sorted((*self.ledger.gaps, *self.ledger.pending), key=lambda period: period.start)
+
+    @cached_property
+    def held_up(self) -> tuple[GateRun, ...]:
+        """The runs that are owed or waiting."""
+        return (*(owed.run for owed in self.ledger.owed), *self.ledger.waiting)
 
     @property
     def pinged_at(self) -> datetime | None:
@@ -143,11 +163,17 @@ class Incident:
     def revision(self) -> str:
         """Changes whenever the incident's message would say something else."""
         periods = [(it.start.timestamp(), it.state, it.absent, it.values, it.reason) for it in self.awaited]
-        runs = (*self.ledger.waiting, *(owed.run for owed in self.ledger.owed))
-        return digest(periods, sorted({run.task.gate for run in runs if run.task}), self.topics)
+        gates = sorted({run.task.gate for run in self.held_up if run.task})
+        # Only once it is over does its message list the runs that are owed.
+        owed = [(it.run.state, *map(str, it.windows)) for it in (() if self.is_open else self.ledger.owed)]
+        return digest(periods, gates, owed, self.topics)
 
     def is_about(self, feed: FeedRef) -> bool:
         return any(map(feed.is_same, self.feeds))
+
+    def concerns(self, finding: Finding) -> bool:
+        """Whether it is about the finding's feed, or has its task."""
+        return self.is_about(finding.feed) or any(it.task and it.task == finding.run.task for it in self.runs)
 
     def has_expired(self, now: datetime) -> bool:
         return now - max(self.checked_at, self.pinged_at or self.checked_at) > (

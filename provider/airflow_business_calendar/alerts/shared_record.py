@@ -19,6 +19,8 @@ from airflow_business_calendar.stored.codec import Format, FormatError
 GIVE_UP_AFTER_SECONDS = 30
 
 _PAUSE_SECONDS = 0.5
+_BETWEEN_READS_SECONDS = 0.1
+_FRESH_FOR_SECONDS = 0.05
 _MAX_FAILURES = 3
 
 log = logging.getLogger(__name__)
@@ -42,9 +44,10 @@ class SharedRecord(Generic[T]):
         self._store, self._key, self._format = store, key, stored_as
         self._empty = self._value = empty
         self._text: str | None = None
-        self._failures = 0
-        self._call_seconds = 0.0
+        self._failures = self._rival_writes = 0
+        self._call_seconds = self._still_for = 0.0
         self._began = self._changed_at = self._read_at = monotonic()
+        self._has_stood_still = True
 
     @property
     def age(self) -> float:
@@ -52,38 +55,43 @@ class SharedRecord(Generic[T]):
         return monotonic() - self._began
 
     @property
-    def still_for(self) -> float:
-        """The seconds for which its reads have found no change."""
-        return self._read_at - self._changed_at
-
-    @property
-    def slowness(self) -> float:
-        """How much longer everything takes because the store is slow, in seconds."""
-        return 5 * self._call_seconds
-
-    @property
     def is_detached(self) -> bool:
         """Whether the store has failed, or holds what this release cannot read."""
         return self._failures >= _MAX_FAILURES
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether what is left of this task's last write is safe, or there is no point in waiting for that."""
+        return self._has_stood_still or self.is_detached or self.age > GIVE_UP_AFTER_SECONDS
+
+    def is_unchanged_for(self, seconds: float) -> bool:
+        """Whether reads have found no change for so long, and for five calls more, in case the store is slow."""
+        return self._still_for > seconds + 5 * self._call_seconds
 
     def read(self) -> T:
         while not self.is_detached:
             try:
                 began, text = monotonic(), self._store.get(self._key)
-                self._call_seconds = max(self._call_seconds, monotonic() - began)
+                self._read_at = monotonic()
                 if text != self._text:
                     self._value = self._empty if text is None else self._format.load(_json(text), type(self._empty))
-                    self._text, self._changed_at = text, monotonic()
-                self._read_at = monotonic()
+                    self._text, self._changed_at = text, self._read_at
+                    self._rival_writes += not self._has_stood_still
+                self._call_seconds = max(self._call_seconds, self._read_at - began)
+                self._still_for = began - self._changed_at
+                self._has_stood_still |= self._still_for >= max(_PAUSE_SECONDS, self._call_seconds)
                 break
             except Exception as error:
                 self._note_failure("read", error)
         return self._value
 
+    def fresh(self) -> T:
+        """The latest ``read``, or a new one if time has passed: a write must follow its read at once."""
+        return self._value if monotonic() - self._read_at < _FRESH_FOR_SECONDS else self.read()
+
     def write(self, value: T) -> None:
         """Store a value that was made from the latest ``read``."""
-        began = self._changed_at = monotonic()
-        self._value = value
+        began, self._value = monotonic(), value
         if self.is_detached:
             return
         self._text = None if value == self._empty else json.dumps(self._format.dump(value))
@@ -92,37 +100,42 @@ class SharedRecord(Generic[T]):
                 self._store.delete(self._key)
             else:
                 self._store.set(self._key, self._text)
+            self._call_seconds = max(self._call_seconds, monotonic() - began)
         except Exception as error:
             self._note_failure("write", error)
-        self._call_seconds = max(self._call_seconds, monotonic() - began)
+        self._changed_at, self._still_for, self._has_stood_still = monotonic(), 0, False
 
     def pause(self) -> None:
-        """Long enough for a rival's write to land."""
+        """Wait until another read is worth making."""
+        seconds = max(_PAUSE_SECONDS, self._call_seconds)
+        if self._rival_writes and not self._has_stood_still:
+            # Of rivals who write in step, one wins each round. If half of them sit out one call, two do.
+            sits_out = self._rival_writes == 1 and random.random() < 0.5
+            seconds = max(_BETWEEN_READS_SECONDS - self._call_seconds, 0) + sits_out * 1.1 * self._call_seconds
+        elif not self._has_stood_still:
+            seconds = max(self._changed_at + seconds - monotonic(), 0) + 0.001  # A sleep can end a little early.
         if not self.is_detached:
-            sleep(max(_PAUSE_SECONDS, self._call_seconds))
-
-    def give_way(self) -> None:
-        """After a write was overwritten: pause for a random time, so that rivals do not meet again."""
-        sleep(random.uniform(0, self._call_seconds))
+            sleep(seconds)
 
     def wait(self, seconds: float) -> None:
         sleep(seconds)
 
     def update(self, change: Callable[[T], T]) -> None:
         """Make a change that does no harm when it is made twice."""
-        last = stored = self.read()
-        while ((wanted := change(stored)) != stored or stored != last) and self.age < GIVE_UP_AFTER_SECONDS:
-            if wanted != stored:
+        while True:
+            if (wanted := change(stored := self.read())) != stored:
                 self.write(wanted)
+            if self.is_settled:
+                return
             self.pause()
-            last, stored = wanted, self.read()
 
     def _note_failure(self, action: str, error: Exception) -> None:
         self._failures += _MAX_FAILURES if isinstance(error, FormatError) else 1
         if self.is_detached:
             problem = safe_text(f"{type(error).__name__}: {error}")
             log.error("Could not %s the Variable %s, so an alert may be repeated. %s", action, self._key, problem)
-        self.pause()
+        else:
+            sleep(_PAUSE_SECONDS)
 
 
 def _json(text: str) -> dict[str, object]:

@@ -54,7 +54,7 @@ def event_for(
     news = text = status(incident, style, now)
     if kind is EventKind.REMINDER:
         news = replace(text, title=f"Reminder: {text.title}")
-    elif kind is EventKind.UPDATED and set(incident.topics) <= set(told.topics):
+    elif kind is EventKind.UPDATED and (told.has_all_clear or set(incident.topics) <= set(told.topics)):
         news = None
     elif kind is EventKind.RESOLVED:
         parts = [part for part in text.parts if not isinstance(part, Chart)]
@@ -67,6 +67,7 @@ def event_for(
         status=text,
         news=news,
         pings=kind.pings and not told.lost_answers,
+        is_open=incident.is_open,
         message=told.message,
         has_stray_copy=told.has_stray_copy,
         report=None if incident.cause and incident.is_open else report,
@@ -91,8 +92,7 @@ def notice_event(title: str, details: Mapping[str, str], advice: str, style: Sty
 
 def status(incident: Incident, style: Style, now: datetime) -> Text:
     """The incident's own message: the alert, and what each edit turns it into."""
-    ledger = incident.ledger
-    held_up = [run for run in (*(owed.run for owed in ledger.owed), *ledger.waiting) if run.task]
+    held_up = incident.held_up
     if not incident.is_open:
         tone, title = _ending(incident)
         parts = [*_chart(incident), *_owed(incident, now)]
@@ -106,7 +106,7 @@ def status(incident: Incident, style: Style, now: datetime) -> Text:
         ]
     else:
         tone, (title, parts) = Tone.MISSING, _gaps(incident, style, now)
-        feed = ledger.feed
+        feed = incident.feeds[0]
         what, when = (f"these {feed.unit}", "they are") if _has_times(incident) else ("the data", "it is")
         parts.append(
             Paragraph("Next", f"ask the source for {what}. {_then(incident, held_up, f'When {when} in', now)}")
@@ -269,8 +269,10 @@ def _ending(incident: Incident) -> tuple[Tone, str]:
             return Tone.PARTLY_RESOLVED, f"{title}. Still unchecked: {_windows_of(unchecked)}"
         return Tone.RESOLVED, title
     if not periods:
-        if owed:
-            return Tone.PARTLY_RESOLVED, f"Not loaded: {_windows_of(owed)}{_in_feeds(incident)}"
+        if incident.held_up:
+            parts = [part for it in incident.ledger.owed for part in it.windows or [None]]
+            unloaded = _named([*parts, *(run.window for run in incident.ledger.waiting)])
+            return Tone.PARTLY_RESOLVED, f"Not loaded: {unloaded}{_in_feeds(incident)}"
         return Tone.RESOLVED, f"Nothing is owed any more for {_windows_of(incident.runs)}{_in_feeds(incident)}"
     counts = {
         look: count
@@ -330,8 +332,12 @@ def _has_times(incident: Incident) -> bool:
 
 
 def _windows_of(runs: Sequence[GateRun]) -> str:
-    names = [describe_window(window) for window in merged(run.window for run in runs if run.window)]
-    return listed(names + ["a run's data"] * any(run.window is None for run in runs), _MAX_IN_A_LINE)
+    return _named([run.window for run in runs])
+
+
+def _named(windows: Sequence[Window | None]) -> str:
+    names = [describe_window(window) for window in merged(filter(None, windows))]
+    return listed(names + ["a run's data"] * (None in windows), _MAX_IN_A_LINE)
 
 
 def _in_feeds(incident: Incident, preposition: str = "in") -> str:

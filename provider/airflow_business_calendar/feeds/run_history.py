@@ -159,6 +159,12 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
     ]
 
 
+def feed_id_at(runs: GateRuns, instant: datetime) -> str | None:
+    """The feed that the gate had last checked by then, in one of its recent planned runs."""
+    outcomes = (runs.outcome(it.run_id) for it in islice(_planned_runs(runs, instant), RUNS_PER_REQUEST) if it.run_id)
+    return next((it.feed_id for it in outcomes if it and it.feed_id and (it.checked_at or instant) <= instant), None)
+
+
 def _planned_runs(runs: GateRuns, until: datetime) -> Iterator[_Planned]:
     """What became of each planned run, the latest first. Airflow is asked in batches of growing size."""
     slots, size, missed_in_a_row = runs.slots_until(until), 2, 0

@@ -137,6 +137,9 @@ class FeedWatch:
     def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> list[Finding]:  # noqa: ARG002
         return [finding for finding in self._owed if finding.run.task not in known]
 
+    def feed_id_at(self, instant: datetime) -> None:
+        """Not needed: the monitor's observations say which feed they replace."""
+
     def _may_change(self, slot: Slot, run: PastRun) -> bool:
         return run.state is GateState.WAITING or (not run.was_made and self._now < slot.run_at + TIME_TO_MAKE_A_RUN)
 

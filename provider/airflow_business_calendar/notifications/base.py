@@ -174,4 +174,6 @@ class GateNotifier(BaseNotifier):
 
 def _with_topics_told(incident: Incident) -> Incident:
     """Mark an earlier release's incident as told in full, so that its days and causes cause no new ping."""
-    return replace(incident, told={name: replace(it, topics=incident.topics) for name, it in incident.told.items()})
+    revision = "" if incident.is_open else incident.revision
+    told = {name: replace(it, topics=incident.topics, revision=revision) for name, it in incident.told.items()}
+    return replace(incident, told=told)

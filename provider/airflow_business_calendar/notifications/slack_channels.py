@@ -87,7 +87,7 @@ class BotChannel(SlackChannel):
                 self._reply(message if is_edited and not is_hidden else None, as_message(event.news, mention))
             return message
         was_deleted = message is not None and not is_edited
-        if was_deleted or (event.news and not is_edited):
+        if (was_deleted and event.is_open) or (event.news and not is_edited):
             return self._post(as_message(event.news or event.status, mention))
         return message
 

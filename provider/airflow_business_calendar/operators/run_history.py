@@ -23,7 +23,7 @@ from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
-from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, missed_runs
+from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, feed_id_at, missed_runs
 from airflow_business_calendar.notifications.observations import with_gate_settings
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.safe_text import safe_text
@@ -196,6 +196,9 @@ class GateLookups:
             return []
         found = missed_runs(self._runs, own, to_utc(dag_run.run_after), known)
         return [with_gate_settings(finding, self._gate) for finding in found]
+
+    def feed_id_at(self, instant: datetime) -> str | None:
+        return feed_id_at(self._runs, instant)
 
     @cached_property
     def _runs(self) -> AirflowGateRuns:

@@ -163,7 +163,7 @@ def _feeds(database: AirflowDatabase, dags: dict[str, DagInfo], now: datetime, s
     may_see_monitor = bool(database.with_readable([history.MONITOR_DAG_ID], "XCOM"))
     incidents, monitor, damage = [], None, []
     try:
-        incidents = [incident.ledger for incident in read_incidents(variables) if not incident.cause]
+        incidents = [incident.ledger_for_pages for incident in read_incidents(variables)]
     except ValueError as error:
         damage.append(str(error))
     try:
