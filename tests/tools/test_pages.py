@@ -150,6 +150,13 @@ def test_a_gate_that_left_no_report_is_owed():
         assert (feed.status, feed.checked_at) == (status, earlier.updated_at)
 
 
+def test_a_gate_that_left_no_report_is_owed_until_recovery_has_loaded_its_own_day():
+    killed = task("load", "failed", hourly_report("logs", 50), report=None)
+    for days_ago, runs in ((51, [("load", "held back")]), (50, []), (49, [("load", "held back")])):
+        loaded = task("load", "success", hourly_report("logs", days_ago, checked_at=NOW), run_id="recovery__a_day")
+        assert owed(health(killed, loaded)) == runs
+
+
 def test_failed_checks_count_from_the_first_and_end_with_one_that_gets_through():
     times = {2: NOW - 30 * HOUR, 1: NOW - 6 * HOUR}
     failures = [task("load", "failed", failed_check("logs", at, day_window(ago))) for ago, at in times.items()]

@@ -124,7 +124,7 @@ class Server:
                         where | {"dag_run_id": number, "key": key, "value": value, "timestamp": stamp}
                     )
         with self._engine.begin() as database:
-            for name, rows in tables.items():
+            for name, rows in filter(lambda item: item[1], tables.items()):
                 table = sqlalchemy.table(name, *map(sqlalchemy.column, rows[0]))
                 database.execute(table.insert(), rows)
 

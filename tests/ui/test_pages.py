@@ -1,13 +1,15 @@
 import html
 import json
 import re
+from contextlib import contextmanager
+from itertools import product
 
 import pytest
 
 from airflow_business_calendar.feeds.ledger import TaskRef
 from tests.alerts.support import DictStore, ListChannel, notify
 from tests.ui.conftest import MARKUP
-from tests.ui.reports import NOW, hourly_report
+from tests.ui.reports import HOUR, NOW, hourly_report, task
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +53,31 @@ def test_an_old_gap_is_shown_unless_a_later_run_has_closed_it(get):
     row = words(rows(get("feeds"))["ledger"])
     assert "2097-05-19 01:00 to 02:00 UTC 1 hour · no files ledger › wait held back for 2097-05-19" in row
     assert "2098" not in row
+
+
+@contextmanager
+def with_tasks(server, *tasks):
+    server.store(tasks)
+    try:
+        yield
+    finally:
+        for table, each in product(("xcom", "task_instance", "dag_run"), tasks):
+            statement = f"DELETE FROM {table} WHERE dag_id = :dag_id AND run_id = :run_id"
+            server.sql(statement, dag_id=each.dag_id, run_id=each.run_id)
+
+
+def test_a_gate_that_was_killed_long_ago_is_still_owed(get, server):
+    with with_tasks(server, task("spare_2", "failed", hourly_report("spare_feed_2", 300), report=None)):
+        assert words(rows(get("feeds"))["spare_feed_2"]).startswith("■ Held back")
+
+
+def test_a_failed_rerun_of_a_day_that_was_loaded_long_ago_is_not_owed(get, server):
+    rerun = task("spare_3", "failed", hourly_report("spare_feed_3", 300, missing=[1], checked_at=NOW + 9 * HOUR))
+    with with_tasks(server, task("spare_3", "success", hourly_report("spare_feed_3", 300))):
+        assert words(rows(get("feeds"))["spare_feed_3"]).startswith("✓ On time")
+        with with_tasks(server, rerun):
+            row = words(rows(get("feeds"))["spare_feed_3"])
+    assert (row.startswith("✕ Missing"), "held back" in row) == (True, False)
 
 
 def test_times_are_in_the_chosen_zone(get):

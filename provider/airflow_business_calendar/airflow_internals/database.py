@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -21,24 +23,30 @@ from airflow.models.taskinstance import TaskInstance
 from airflow.models.variable import Variable
 from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
-from sqlalchemy import Text, and_, cast, exists, func, or_, select, union
+from sqlalchemy import Text, and_, bindparam, cast, exists, func, or_, select, union
 
+from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
+from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 __all__ = ["AirflowDatabase", "GetUserDep", "create_session", "requires_access_dag"]
 
 MOST_REPORTS = 20_000
 
+_KEYS = (XCOM_KEY, WAITING_XCOM_KEY)
+_STOPPED = ("failed", "upstream_failed")
 _LONGEST_SILENCE = timedelta(days=100)  # after which a gate that has no open gap is taken to be gone
 _XCOM, _TASK, _RUN = XComModel.__table__, TaskInstance.__table__, DagRun.__table__
 _TASK_KEY = ("dag_id", "task_id", "run_id", "map_index")
+_IS_REPORT = _XCOM.c.key.in_(_KEYS)
+_IN_ITS_RUN = and_(_RUN.c.dag_id == _TASK.c.dag_id, _RUN.c.run_id == _TASK.c.run_id)
 
 
 class AirflowDatabase:
-    """Airflow's database, as one user may see it. A gate leaves its outcome under one XCom key, and waits under one."""
+    """Airflow's database, as one user may see it."""
 
-    def __init__(self, session: Any, user: Any, outcome_key: str, waiting_key: str) -> None:
-        self._session, self._user, self._keys = session, user, (outcome_key, waiting_key)
+    def __init__(self, session: Any, user: Any) -> None:
+        self._session, self._user = session, user
 
     def dags(self) -> dict[str, tuple[Any, ...]]:
         """The fields of a ``DagInfo`` for every DAG that exists, or whose file only fails to import."""
@@ -78,69 +86,80 @@ class AirflowDatabase:
 
     def sharing_a_source(self, dag_id: str, dag_ids: Collection[str]) -> list[str]:
         """Those of ``dag_ids`` with a report on a pattern that ``dag_id`` has one on."""
-        source, is_report = _text(_XCOM.c.value["source"]), _XCOM.c.key.in_(self._keys)
-        own = list(self._session.scalars(select(source).where(is_report, _XCOM.c.dag_id == dag_id).distinct()))
-        query = select(_XCOM.c.dag_id).where(is_report, _XCOM.c.dag_id.in_(dag_ids), source.in_(own))
+        source = _text(_XCOM.c.value["source"])
+        own = list(self._session.scalars(select(source).where(_IS_REPORT, _XCOM.c.dag_id == dag_id).distinct()))
+        query = select(_XCOM.c.dag_id).where(_IS_REPORT, _XCOM.c.dag_id.in_(dag_ids), source.in_(own))
         return list({dag_id, *self._session.scalars(query.distinct())})
 
     def gate_tasks(self, dag_ids: Collection[str], since: datetime, until: datetime) -> tuple[list[Any], bool]:
         """The fields of a ``GateTask`` for each task that bears on this time, and whether healthy ones are left out.
 
-        Those are the tasks that ran in it or checked a part of it, up to :data:`MOST_REPORTS`. At any age, they are
-        each gate's last task, each whose report is not complete, and all others that checked the same data.
+        Those are the tasks that changed in it, up to :data:`MOST_REPORTS`, and at any age those that failed or never
+        ran, those of recovery runs, and those that a search of all reports finds.
         """
-        outcome, so_far, returned, task = _XCOM.alias(), _XCOM.alias(), _XCOM.alias(), _TASK.c
-        is_report = and_(_XCOM.c.key.in_(self._keys), _XCOM.c.dag_id.in_(dag_ids))
-        newest = select(_XCOM.c.timestamp).where(is_report, _XCOM.c.timestamp.between(since, until))
-        cut = self._session.scalar(newest.order_by(_XCOM.c.timestamp.desc()).offset(MOST_REPORTS).limit(1))
+        task = _TASK.c
+        gates = select(_XCOM.c.task_id).where(_IS_REPORT, _XCOM.c.dag_id.in_(dag_ids)).distinct()
+        is_gate = and_(task.dag_id.in_(dag_ids), task.task_id.in_(list(self._session.scalars(gates))))
+        newest = select(task.updated_at).where(is_gate, task.updated_at.between(since, until))
+        cut = self._session.scalar(newest.order_by(task.updated_at.desc()).offset(MOST_REPORTS).limit(1))
         since = cut or since
 
-        gates = select(_XCOM.c.dag_id, _XCOM.c.task_id).where(is_report).distinct().subquery()
-        with_reports = _TASK.outerjoin(outcome, _of_task(outcome, self._keys[0])).outerjoin(
-            so_far, and_(_of_task(so_far, self._keys[1]), outcome.c.key.is_(None))
-        )
+        # The search is slow. What changed after the last one is read anyway, so that serves until an old window fails.
+        search, now = _last_search(frozenset(dag_ids)), datetime.now(UTC)
+        if not (search.at and since < search.at and now < until) or self._old_window_failed(is_gate, search.at, since):
+            search.runs, search.at = self._search(dag_ids, since, until), now
 
-        def field(*path: str) -> Any:
-            return func.coalesce(*(_text(each.c.value[path]) for each in (outcome, so_far)))
-
-        stored_at = func.coalesce(outcome.c.timestamp, so_far.c.timestamp)
-        is_incomplete = and_(stored_at.is_not(None), func.coalesce(field("complete"), "").not_in(("true", "1")))
-        brief = (
-            select(
-                *(task[name] for name in ("id", "dag_id", "task_id", "state")),
-                func.coalesce(stored_at, task.updated_at).label("at"),
-                field("source").label("source"),
-                field("window", "start").label("start"),
-                field("window", "end").label("end"),
-                or_(is_incomplete, and_(stored_at.is_not(None), task.state == "failed")).label("is_open"),
-            )
-            .select_from(with_reports.join(gates, and_(task.dag_id == gates.c.dag_id, task.task_id == gates.c.task_id)))
-            .cte("brief")
+        is_wanted = or_(
+            task.updated_at.between(since, until),
+            task.state.in_(_STOPPED),
+            task.run_id.startswith(RECOVERY_PREFIX),
+            _RUN.c.id.in_(bindparam("runs", search.runs, expanding=True, literal_execute=True)),
         )
-        it, opened = brief.c, brief.alias().c
-        last = select(it.dag_id, it.task_id, func.max(it.at).label("at")).group_by(it.dag_id, it.task_id)
-        lasts = last.where(it.source.is_not(None), it.state != "skipped", it.at > since - _LONGEST_SILENCE).subquery().c
-        # A window is stored as ISO text in UTC, whose order is that of time.
-        is_in_time = or_(it.at.between(since, until), and_(it.end > since.isoformat(), it.start < until.isoformat()))
-        wanted = union(
-            select(it.id).where(or_(it.is_open, is_in_time)),
-            select(it.id).where(*(it[name] == column for name, column in lasts.items())),
-            select(it.id).where(
-                opened.is_open, it.source == opened.source, it.start < opened.end, opened.start < it.end
-            ),
-        ).subquery()
         query = select(
             *(task[name] for name in (*_TASK_KEY, "state", "updated_at")),
-            # As text, so that a value that is no report spoils only its own row.
-            func.coalesce(cast(outcome.c.value, Text), cast(so_far.c.value, Text)),
-            exists().where(_of_task(returned, "return_value")),
+            _of_report(cast(_XCOM.c.value, Text)),  # As text, so that a value that is no report spoils only its row.
+            exists().where(_is_xcom_of_task("return_value")),
             func.coalesce(cast(_RUN.c.conf, Text), "null").not_in(("null", "{}")),
-        ).select_from(
-            with_reports.join(wanted, task.id == wanted.c.id).join(
-                _RUN, and_(_RUN.c.dag_id == task.dag_id, _RUN.c.run_id == task.run_id)
-            )
         )
-        return self._session.execute(query).all(), cut is not None
+        return self._session.connection().execute(query.where(is_gate, _IN_ITS_RUN, is_wanted)).all(), bool(cut)
+
+    def _search(self, dag_ids: Collection[str], since: datetime, until: datetime) -> list[int]:
+        """The runs with a gate's last report, an open one, one on an open one's data, or one on a part of this time."""
+        report, task = _XCOM.alias().c, _TASK.c
+        outcome = exists().where(_XCOM.c.key == XCOM_KEY, *(_XCOM.c[name] == report[name] for name in _TASK_KEY))
+        is_latest = and_(report.key.in_(_KEYS), or_(report.key == XCOM_KEY, ~outcome))
+        is_incomplete = func.coalesce(_text(report.value["complete"]), "").not_in(("true", "1"))
+        brief = (
+            select(
+                *(report[name] for name in ("dag_run_id", "dag_id", "task_id", "timestamp")),
+                _text(report.value["source"]).label("source"),
+                _text(report.value["window", "start"]).label("start"),
+                _text(report.value["window", "end"]).label("end"),
+                or_(is_incomplete, task.state == "failed").label("is_open"),
+                task.state,
+                task.updated_at,
+            )
+            .where(is_latest, report.dag_id.in_(dag_ids), *(report[name] == task[name] for name in _TASK_KEY))
+            .cte("brief")
+        )
+        it, opened, runs = brief.c, brief.alias().c, select(brief.c.dag_run_id)
+        last = select(it.dag_id, it.task_id, func.max(it.timestamp).label("timestamp")).group_by(it.dag_id, it.task_id)
+        last = last.where(it.source.is_not(None), it.state != "skipped", it.timestamp > since - _LONGEST_SILENCE)
+        # A window is stored as ISO text in UTC, whose order is that of time.
+        is_in_time = and_(it.end > since.isoformat(), it.start < until.isoformat())
+        found = union(
+            runs.where(or_(it.is_open, and_(is_in_time, ~it.updated_at.between(since, until)))),
+            runs.where(*(it[name] == column for name, column in last.subquery().c.items())),
+            runs.where(opened.is_open, it.source == opened.source, it.start < opened.end, opened.start < it.end),
+        )
+        return list(self._session.scalars(found))
+
+    def _old_window_failed(self, is_gate: Any, after: datetime, since: datetime) -> bool:
+        """Whether a gate has since been stopped on a window that is unknown, or that began before ``since``."""
+        task, start = _TASK.c, _of_report(_text(_XCOM.c.value["window", "start"]))
+        has_ended = and_(task.state.in_((*_STOPPED, "skipped")), task.updated_at > after)
+        is_old = or_(start < since.isoformat(), and_(start.is_(None), task.state.in_(_STOPPED)))
+        return bool(self._session.scalar(select(_RUN.c.id).where(is_gate, _IN_ITS_RUN, has_ended, is_old).limit(1)))
 
     def latest_xcom(self, dag_id: str, key: str) -> Any:
         """Its JSON text, or None."""
@@ -156,8 +175,20 @@ class AirflowDatabase:
         Variable.set(key, value, description, session=self._session)
 
 
-def _of_task(xcom: Any, key: str) -> Any:
-    return and_(xcom.c.key == key, *(xcom.c[name] == _TASK.c[name] for name in _TASK_KEY))
+@lru_cache(maxsize=1000)
+def _last_search(_dag_ids: frozenset[str]) -> SimpleNamespace:
+    """When this process last searched the reports of these DAGs, and the runs that it found."""
+    return SimpleNamespace(at=None, runs=[])
+
+
+def _of_report(column: Any) -> Any:
+    """That of a task's outcome or, without one, of what it had found when it began to wait."""
+    return func.coalesce(*(select(column).where(_is_xcom_of_task(key)).scalar_subquery() for key in _KEYS))
+
+
+def _is_xcom_of_task(key: str) -> Any:
+    of_task = (_XCOM.c[name] == _TASK.c[name] for name in ("task_id", "map_index"))
+    return and_(_XCOM.c.dag_run_id == _RUN.c.id, *of_task, _XCOM.c.key == key)
 
 
 def _text(json_field: Any) -> Any:

@@ -35,7 +35,6 @@ from airflow_business_calendar.clock import (
 )
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 from airflow_business_calendar.stored.incidents import KEY_PREFIX
-from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.pages import history
 from airflow_business_calendar.tools.pages.health import RECENT, DagInfo, health_of_feeds, latest_runs
@@ -76,7 +75,7 @@ Zone = Annotated[str, Depends(_chosen_zone)]
 def feeds_page(user: GetUserDep, zone: Zone) -> HTMLResponse:
     now = datetime.now(UTC)
     with create_session() as session:
-        database = AirflowDatabase(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        database = AirflowDatabase(session, user)
         dags = _dags(database, database.allowed_dags("GET"))
         with_gates = {dag_id: dags[dag_id] for dag_id in database.with_readable(dags, *_TO_SEE_GATES)}
         feeds = _feeds(database, with_gates, now, now - RECENT, now + DAY)
@@ -99,7 +98,7 @@ def set_mute(
         raise HTTPException(HTTPStatus.FORBIDDEN)
     now = datetime.now(UTC)
     with create_session() as session:
-        database = AirflowDatabase(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        database = AirflowDatabase(session, user)
         # The feed's DAGs include those that this user cannot see.
         feeds = _feeds(database, _dags(database), now, now - RECENT, now + DAY)["feeds"]
         dag_ids = {dag_id for feed in feeds if mute_key(feed.ledger.feed) == key for dag_id in feed.dags}
@@ -120,7 +119,7 @@ def dag_page(dag_id: str, user: GetUserDep, zone: Zone, month: str = "", day: st
     chosen_day = _parse_day(day, day, "day", "YYYY-MM-DD, such as 2026-09-22") if day else None
     chosen_month = _parse_day(f"{month}-01", month, "month", "YYYY-MM, such as 2026-09") if month else None
     with create_session() as session:
-        database = AirflowDatabase(session, user, XCOM_KEY, WAITING_XCOM_KEY)
+        database = AirflowDatabase(session, user)
         dags, stored = _dags(database, database.allowed_dags("GET")), database.stored_dag(dag_id)
         if stored is None:
             raise HTTPException(HTTPStatus.NOT_FOUND, f"Airflow has no DAG {dag_id!r}. Choose one from its list.")

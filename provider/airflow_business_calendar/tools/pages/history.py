@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from airflow_business_calendar.feeds.ledger import (
     gate_state,
     ledgers_of,
 )
+from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.stored.codec import Format, Instant, unpack
 from airflow_business_calendar.stored.report import REPORT, StoredReport
 
@@ -38,6 +40,7 @@ MONITOR_RECORD = Format("record of the monitor")
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _MOST_DAYS_IN_A_WINDOW = 40_000
 _MOST_REMEMBERED = 40_000
+_PAUSED = "Its DAG is paused. Unpause it."
 
 _findings: dict[object, Finding | None] = {}
 
@@ -122,11 +125,23 @@ def read_ledgers(
             found[task.ref] = Finding(feed, run)
 
     others = [finding for ledger in other_ledgers for finding in _add_to(found, ledger)]
+    recoveries = [it.run for ref, it in found.items() if ref.run_id.startswith(RECOVERY_PREFIX)]
     for ref, finding in found.items():
-        if ref.dag_id in paused and finding.run.state is GateState.WAITING:
-            run = replace(finding.run, state=GateState.HELD_BACK, note="Its DAG is paused. Unpause it.")
-            found[ref] = replace(finding, run=run)
+        run = finding.run
+        if ref.dag_id in paused and run.state is GateState.WAITING:
+            found[ref] = replace(finding, run=replace(run, state=GateState.HELD_BACK, note=_PAUSED))
+        elif run.window is None and run.state.is_owed and not run.error:
+            found[ref] = replace(finding, run=replace(run, window=_recovered_window(run, recoveries)))
     return ledgers_of(_aligned([*found.values(), *others])), unreadable
+
+
+def _recovered_window(run: GateRun, recoveries: Iterable[GateRun]) -> Window | None:
+    """The window of a run that left no report, if recovery has since taken up the last one to end before it."""
+    for later in recoveries:
+        window = later.window if later.task and run.task and later.task.gate == run.task.gate else None
+        if window and window.end <= run.checked_at < min(later.checked_at, window.end + (window.end - window.start)):
+            return window
+    return None
 
 
 def _finding_of(task: GateTask) -> Finding | None:
@@ -210,17 +225,17 @@ def _skim(task: GateTask) -> Finding | None:
 def _stretches(packed: str) -> Sequence[tuple[datetime, datetime, datetime, DataState]]:
     """The start, the end, the last due time and the state of each. There is none if anything is absent."""
     steps, rows = unpack(packed)
-    if not rows or any(row[0] != "present" for row in rows):
+    if {row[0] for row in rows} != {"present"}:
         return ()
-    times, width = list(accumulate(steps)), 3 * len(rows) // len(steps)
-    stretches: list[list[Any]] = []
-    for number, (start, end, due_at) in enumerate(zip(times[::3], times[1::3], times[2::3], strict=True)):
-        is_late = any(row[2] and end + row[2] > due_at for row in rows[number * width : (number + 1) * width])
-        if stretches and stretches[-1][1] == start and stretches[-1][3] == is_late:
-            start = stretches.pop()[0]
-        stretches.append([start, end, due_at, is_late])
-    instant, states = datetime.fromtimestamp, (DataState.ON_TIME, DataState.ARRIVED_LATE)
-    return [(instant(a, UTC), instant(b, UTC), instant(due, UTC), states[late]) for a, b, due, late in stretches]
+    times = list(accumulate(steps))
+    starts, ends, dues, width = times[::3], times[1::3], times[2::3], 3 * len(rows) // len(times)
+    late = {at // width for at, row in enumerate(rows) if row[2] and ends[at // width] + row[2] > dues[at // width]}
+    breaks = [at for at in range(1, len(starts)) if starts[at] != ends[at - 1] or (at in late) != (at - 1 in late)]
+    instant, states = partial(datetime.fromtimestamp, tz=UTC), (DataState.ON_TIME, DataState.ARRIVED_LATE)
+    return [
+        (instant(starts[first]), instant(ends[after - 1]), instant(dues[after - 1]), states[first in late])
+        for first, after in pairwise([0, *breaks, len(starts)])
+    ]
 
 
 def _aligned(findings: Sequence[Finding]) -> Iterator[Finding]:
