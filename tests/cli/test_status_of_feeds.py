@@ -260,7 +260,7 @@ def test_choosing_among_the_feeds_of_dag_files(cli, dag_file, disk):
     ("flags", "words"),
     [
         ("s3://a/%Y%m%d", "every"),
-        ("s3://a/%Y%m%d --every fortnight", "not a period"),
+        ("s3://a/%Y%m%d --every fortnight", "every is 'fortnight'. Give 'hour'"),
         ("s3://a/%Y%m%d --every day --business-days 1", "such as --due 07:00"),
         ("s3://a/%Y%m%d --every day --due 07:00 --buffer 1h", "not both"),
         ("s3://a/%s/{n} --require n", "not a dimension"),

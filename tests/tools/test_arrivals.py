@@ -5,12 +5,11 @@ from datetime import date, timedelta
 
 import pytest
 
-from airflow_business_calendar.cli.views.observation import observation_to_json
+from airflow_business_calendar.cli.commands.observe import history_to_json
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import PartitionStats, hourly_feed, spec_of
 from airflow_business_calendar.feeds.checks import Evidence
-from airflow_business_calendar.tools.observe import ArrivalReport
-from airflow_business_calendar.tools.observe.history import PartitionSurvey, history_of
+from airflow_business_calendar.tools.observe import ArrivalHistory
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, steady
 
 MINUTE = timedelta(minutes=1)
@@ -25,10 +24,8 @@ def observe(landed, days=14, now=None, **options):
         each = times if isinstance(times, tuple) else (times,)
         return PartitionStats(len(each), len(each), each[0], each[-1]) if times else PartitionStats()
 
-    surveys = [
-        PartitionSurvey(each, Evidence(files(landed.get(each.start)))) for each in spec_of(feed).partitions(window)
-    ]
-    return observation_to_json(ArrivalReport(feed, window, now or at(days + 1, 9), history_of(surveys, feed, window)))
+    evidence = {each: Evidence(files(landed.get(each.start))) for each in spec_of(feed).partitions(window)}
+    return history_to_json(ArrivalHistory(feed, window, now or at(days + 1, 9), evidence))
 
 
 def advice(seen):

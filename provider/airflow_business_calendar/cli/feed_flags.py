@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.feed import s3_url
 from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
-from airflow_business_calendar.feeds.periods import WHOLE_DAYS
-from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError, open_store
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, as_every
+from airflow_business_calendar.feeds.stores import Store, StoreError, open_store
 
 _GROUPS = {
     "expected": "what is expected",
@@ -30,7 +29,6 @@ _READERS: dict[str, Callable[[str], object]] = {
     "DURATION": flags.duration,
     "HOURS": flags.hours,
     "N": int,
-    "PERIOD": flags.period,
     "SHARE": float,
 }
 _PLAIN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
@@ -97,7 +95,7 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
     is_relative = args.bucket_name is not None or "://" not in pattern
     arguments = {"key_pattern": s3_url(pattern, args.bucket_name) if is_relative else pattern}
     arguments |= {name: as_rendered(value) for name in _PLAIN if (value := getattr(args, name)) is not None}
-    if args.expected_on is not None and args.every not in WHOLE_DAYS:
+    if args.expected_on is not None and as_every(args.every or "hour") not in WHOLE_DAYS:
         arguments.setdefault("timezone", "UTC")  # as in the sensor's keyword form
     if args.manifest_files is not None:
         if args.manifest is None:
@@ -120,40 +118,20 @@ def store_for(feed: Feed) -> Store:
     """The store of a feed from flags. Only a connection needs Airflow."""
     source = spec_of(feed).source
     if feed.conn_id is None and isinstance(source, Files):
-        with _as_failure_of_the_command():
-            return open_store(source.pattern.location, options=feed.store_options)
+        return open_store(source.pattern.location, options=feed.store_options)
     from airflow_business_calendar.tools.loading.feeds import store_of
 
     return store_of(feed)
 
 
 @contextmanager
-def listing(store: Store, terminal: Terminal) -> Iterator[Store]:
-    """The store, with its listings shown as progress."""
-    with _as_failure_of_the_command(), terminal.progress("Listing", "keys") as advance:
-        yield _CountingStore(store, advance)
-
-
-@contextmanager
-def _as_failure_of_the_command() -> Iterator[None]:
+def listing(terminal: Terminal) -> Iterator[None]:
+    """Show that a store is being listed. If it does not answer, the command could not run."""
     try:
-        yield
+        with terminal.progress("Listing"):
+            yield
     except (PartitionCheckError, StoreError) as error:
         raise OSError(str(error)) from error
-
-
-@dataclass(frozen=True)
-class _CountingStore:
-    store: Store
-    count: Callable[[int], None]
-
-    def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
-        for file in self.store.files(root, prefixes, limit):
-            self.count(1)
-            yield file
-
-    def read(self, location: Location, limit: int) -> bytes | None:
-        return self.store.read(location, limit)
 
 
 def _each_once(pairs: Sequence[tuple[str, Any]], flag: str) -> dict[str, Any]:

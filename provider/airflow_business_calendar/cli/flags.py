@@ -113,18 +113,6 @@ def hours(text: str) -> list[int]:
     return found
 
 
-def period(text: str) -> str | timedelta:
-    """A feed's ``every``."""
-    if text in ("hour", "day", "week", "month"):
-        return text
-    try:
-        return duration(text)
-    except ArgumentTypeError:
-        raise ArgumentTypeError(
-            f"{text!r} is not a period. Give hour, day, week, month, or a duration such as 15m."
-        ) from None
-
-
 def dimension(text: str) -> tuple[str, list[str] | range]:
     """``region=us,eu``, or ``shard=0..99``, which includes both ends."""
     name, _, listed = text.partition("=")

@@ -5,21 +5,44 @@ from __future__ import annotations
 import json
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, timedelta
 from functools import cached_property
 from io import TextIOWrapper
+from itertools import chain
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+from airflow_business_calendar.clock import DAY, HOUR, get_zone, start_of_day
+from airflow_business_calendar.wording import dated
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from airflow_business_calendar.feeds import Partition
 
 Styled = str | tuple[str, str]
 """Text, or text and its style. A style never carries a meaning that the text lacks."""
 
 _WIDEST_PARAGRAPH = 100
 _NARROWEST_TABLE = 80
+_DAY_LABEL = len("Sun 2026-03-01  ")
+
+
+class Mark(NamedTuple):
+    """One character of a grid."""
+
+    sign: str
+    style: str
+    meaning: str
+
+
+class GridRow(NamedTuple):
+    day: date
+    marks: Sequence[tuple[Partition, Mark]]
+    remark: str
 
 
 def printable(text: str) -> str:
@@ -88,6 +111,25 @@ class Terminal:
             is_header = number == 0
             self.line(("".join(segment.text for segment in segments), "bold" if is_header else ""))
 
+    def hour_grid(
+        self, rows: Iterable[GridRow], timezone: str, legend: Sequence[Mark], *, heading: str, solid: bool
+    ) -> None:
+        """A row for each day. An hour shows the worst of its marks, which is the last in ``legend``.
+
+        Columns are two characters wide, so both passes of a repeated hour fit. ``solid`` fills the whole width.
+        """
+        self.line((" " * _DAY_LABEL + "".join(f"{hour:02}    " for hour in range(0, 24, 3)) + f"  {heading}", "dim"))
+        for row in rows:
+            cells: list[Styled] = []
+            for column in _by_wall_hour(row, timezone):
+                worst = [max(marks, key=legend.index)[:2] for marks in column]
+                shown = worst * 2 if solid and len(worst) == 1 else worst
+                cells += [*shown, " " * (2 - len(shown))]
+            self.line(dated(row.day).ljust(_DAY_LABEL), *cells, f"  {row.remark}")
+        for first in range(0, len(legend), 3):
+            entries = [(mark[:2], (f" {mark.meaning}   ", "dim")) for mark in legend[first : first + 3]]
+            self.line(" " * _DAY_LABEL, *chain(*entries))
+
     def json(self, value: Any) -> None:
         self._write(json.dumps(value, indent=2, default=methodcaller("isoformat")) + "\n")
 
@@ -130,3 +172,20 @@ class Terminal:
     def _write(self, text: str) -> None:
         self._out.write(text)
         self._out.flush()
+
+
+def _by_wall_hour(row: GridRow, timezone: str) -> list[list[list[Mark]]]:
+    """For each of the clock's 24 hours, and each time that it comes, the marks of the periods that touch it."""
+    zone, by_hour = get_zone(timezone), defaultdict(list)
+    day_start, day_end = start_of_day(row.day, zone), start_of_day(row.day + DAY, zone)
+    for period, mark in row.marks:
+        hour = period.start
+        if period.end - period.start < HOUR:
+            hour -= timedelta(minutes=hour.astimezone(zone).minute)
+        while hour < min(period.end, day_end):
+            if hour + HOUR > day_start:
+                by_hour[hour].append(mark)
+            hour += HOUR
+    # In a zone such as India's, a day's first hour starts on the day before.
+    columns = {hour: max(hour, day_start).astimezone(zone).hour for hour in by_hour}
+    return [[by_hour[hour] for hour in by_hour if columns[hour] == column] for column in range(24)]

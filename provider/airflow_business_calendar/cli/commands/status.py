@@ -11,15 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, listing, store_for
-from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.cli.views.hour_grid import (
-    GridRow,
-    Mark,
-    marks_by_hour,
-    show_hours,
-    show_legend,
-    show_nearby_keys,
-)
+from airflow_business_calendar.cli.terminal import GridRow, Mark, Terminal
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.feeds import CompletenessReport, Feed, Partition, PartitionStatus, check_window, spec_of
 from airflow_business_calendar.feeds.ledger import DataState
@@ -34,7 +26,10 @@ if TYPE_CHECKING:
 _STYLES = {DataState.COULD_NOT_CHECK: "bold red", DataState.MISSING: "bold red", DataState.PENDING: "yellow"}
 _ONE_WINDOW = "give one window: --day, or --from and --to, or --start and --end."
 
-_MARKS = {"present": Mark("#", "green"), "pending": Mark(".", "yellow"), "missing": Mark("X", "bold red")}
+_MARKS = {
+    mark.meaning: mark
+    for mark in (Mark("#", "green", "present"), Mark(".", "yellow", "pending"), Mark("X", "bold red", "missing"))
+}
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -57,8 +52,8 @@ def _of_pattern(args: Namespace, terminal: Terminal) -> int:
     window = _window(args, feed.timezone)
     if window is None:
         raise ValueError(_ONE_WINDOW)
-    with listing(store_for(feed), terminal) as store:
-        report = check_window(store, feed, window, args.now)
+    with listing(terminal):
+        report = check_window(store_for(feed), feed, window, args.now)
     if args.json:
         terminal.json(report.to_json())
     else:
@@ -175,6 +170,13 @@ def _show_report(terminal: Terminal, report: CompletenessReport) -> None:
     show_nearby_keys(terminal, report.nearby_keys)
 
 
+def show_nearby_keys(terminal: Terminal, keys: Sequence[str]) -> None:
+    if keys:
+        terminal.say("Nothing matched. Compare the pattern with these keys, which do exist:")
+    for key in keys:
+        terminal.line(f"  {key}")
+
+
 def _describe(statuses: Iterable[PartitionStatus], report: CompletenessReport, limit: int = 8) -> str:
     return describe_partitions(statuses, report.every, report.window.timezone, limit)
 
@@ -185,13 +187,11 @@ def _share_present(report: CompletenessReport) -> str:
 
 
 def _show_grid(terminal: Terminal, report: CompletenessReport) -> None:
-    zone, worst_first = get_zone(report.window.timezone), list(reversed(_MARKS.values()))
-    rows = []
-    for day, part in report.days.items():
-        marks = marks_by_hour(((status, _MARKS[status.state]) for status in part.partitions), day, zone, worst_first)
-        rows.append(GridRow(day, marks, _count(part.partitions) if part.partitions else "none expected"))
-    show_hours(terminal, rows, zone, heading="present", solid=False)
-    show_legend(terminal, {mark: state for state, mark in _MARKS.items()}, per_line=3)
+    rows = [
+        GridRow(day, [(each, _MARKS[each.state]) for each in part.partitions], _count(part.partitions))
+        for day, part in report.days.items()
+    ]
+    terminal.hour_grid(rows, report.window.timezone, list(_MARKS.values()), heading="present", solid=False)
 
 
 def _show_table(terminal: Terminal, report: CompletenessReport) -> None:
@@ -211,7 +211,8 @@ def _show_table(terminal: Terminal, report: CompletenessReport) -> None:
 
 
 def _count(statuses: Sequence[PartitionStatus]) -> str:
-    return f"{sum(status.state == 'present' for status in statuses):,} of {len(statuses):,}"
+    present = sum(status.state == "present" for status in statuses)
+    return f"{present:,} of {len(statuses):,}" if statuses else "none expected"
 
 
 def _verdict(report: CompletenessReport) -> str:
