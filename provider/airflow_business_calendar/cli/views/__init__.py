@@ -1,1 +1,0 @@
-"""How results look: grids, tables, a picture and code to paste."""
