@@ -44,7 +44,11 @@ if TYPE_CHECKING:
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier as MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator as BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator as PartitionCheckOperator
+    from airflow_business_calendar.rules.builders import BUSINESS_DAY_RULES as BUSINESS_DAY_RULES
+    from airflow_business_calendar.rules.builders import PRESET_ALIASES as PRESET_ALIASES
+    from airflow_business_calendar.rules.builders import PRESET_LOOKUP as PRESET_LOOKUP
     from airflow_business_calendar.rules.builders import between as between
+    from airflow_business_calendar.rules.builders import build_rules as build_rules
     from airflow_business_calendar.rules.builders import business_days_after as business_days_after
     from airflow_business_calendar.rules.builders import business_days_before as business_days_before
     from airflow_business_calendar.rules.builders import calendar_days_after as calendar_days_after
@@ -64,10 +68,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.rules.periods import Period as Period
     from airflow_business_calendar.rules.periods import RetailPeriods as RetailPeriods
     from airflow_business_calendar.rules.periods import period_for as period_for
-    from airflow_business_calendar.rules.presets import BUSINESS_DAY_RULES as BUSINESS_DAY_RULES
-    from airflow_business_calendar.rules.presets import PRESET_ALIASES as PRESET_ALIASES
-    from airflow_business_calendar.rules.presets import PRESET_LOOKUP as PRESET_LOOKUP
-    from airflow_business_calendar.rules.presets import build_rules as build_rules
     from airflow_business_calendar.rules.rule import ScheduleRule as ScheduleRule
     from airflow_business_calendar.rules.selected_days import resolve_rules as resolve_rules
     from airflow_business_calendar.rules.vocabulary import Count as Count

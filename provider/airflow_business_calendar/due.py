@@ -7,6 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import clock_text, get_zone, parse_clock, to_instant
+from airflow_business_calendar.validation import as_int
 
 _MOST_DAYS = 366
 
@@ -39,9 +40,7 @@ class Due:
 
     def __init__(self, at: str | time, business_days: int = 0, calendar_days: int = 0) -> None:
         for name, days in (("business_days", business_days), ("calendar_days", calendar_days)):
-            if type(days) is not int or not 0 <= days <= _MOST_DAYS:
-                raise ValueError(f"{name} is {days!r}. Give a whole number from 0 to {_MOST_DAYS}.")
-            object.__setattr__(self, name, days)
+            object.__setattr__(self, name, as_int(days, name, 0, _MOST_DAYS))
         object.__setattr__(self, "at", clock_text(parse_clock(at, "the due time")))
 
     def instant(self, day: date, calendar: Calendar | None, timezone: str) -> datetime:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import TypeVar
 
@@ -12,18 +13,27 @@ _Choice = TypeVar("_Choice", bound=str)
 _DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,6})h)?(?:(\d{1,7})m(?:in)?)?(?:(\d{1,9})s)?")
 
 
-def as_choice(value: object, choices: Collection[_Choice], argument: str) -> _Choice:
-    """One of ``choices``, in any letter case."""
+def as_choice(value: object, choices: Iterable[_Choice], argument: str) -> _Choice:
+    """One of ``choices``, which may be an enum, in any letter case."""
     for choice in choices:
         if isinstance(value, str) and value.strip().lower() == choice:
             return choice
-    raise ValueError(f"{argument} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
+    raise ValueError(f"{argument} is {value!r}. Give one of {', '.join(repr(str(choice)) for choice in choices)}.")
 
 
 def as_flag(value: object, argument: str) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"{argument} is {value!r}. Give True or False.")
     return value
+
+
+def as_int(value: object, argument: str, lowest: int, highest: int, hint: str = "") -> int:
+    """A whole number within inclusive limits. ``True`` and ``5.0`` are refused as likely mistakes."""
+    if hasattr(value, "__index__") and not isinstance(value, bool):
+        number = operator.index(value)
+        if lowest <= number <= highest:
+            return number
+    raise ValueError(f"{argument} is {value!r}. Give a whole number from {lowest} to {highest}{hint}.")
 
 
 def as_count(value: object, argument: str) -> int:

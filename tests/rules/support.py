@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
-from airflow_business_calendar import verbose_rule
+from airflow_business_calendar import build_rules, verbose_rule
 from airflow_business_calendar.calendars import CalendarRangeError
 
 DAY = timedelta(days=1)
@@ -25,6 +25,10 @@ def every_day(first, last):
 
 def monthly(day, substitution=None, **more):
     return verbose_rule(kind="absolute", day=day, substitution=substitution, **more)
+
+
+def rules_to_payload(rules):
+    return [rule.to_payload() for rule in build_rules(rules)]
 
 
 def no_working_day(**validity):

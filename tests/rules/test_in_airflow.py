@@ -18,6 +18,7 @@ from airflow_business_calendar import (
     simple_rule,
 )
 from airflow_business_calendar.rules import RuleError
+from airflow_business_calendar.rules.selected_days import noting_refusals
 from tests.rules import reference
 from tests.rules.generate import randoms, some_base_day, some_calendar, some_rules
 from tests.rules.support import DAY, every_day
@@ -35,8 +36,10 @@ def random_case(rng):
     calendar = get_calendar("ALL", weekend=[list(Weekday)[n] for n in plain.weekend], exclude_dates=plain.holidays)
     expected = sorted(reference.selected(rules, plain, base_day, FIRST, LAST))
     try:
-        with time_machine.travel(utc("2026-06-01").timestamp()):
+        with time_machine.travel(utc("2026-06-01").timestamp()), noting_refusals() as noted:
             parsed = CalendarTimetable(calendar, rules=rules, base_day=base_day)
+        # An earlier release may have stored these, so the scheduler must still run them.
+        assert all("would pass over" in message or "too few such days" in message for _, message in noted)
     except RuleError as refusal:
         assert "no period has" in str(refusal) or not expected, (rules, base_day)  # noqa: PT017
         reject()

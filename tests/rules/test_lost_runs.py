@@ -21,8 +21,8 @@ from airflow_business_calendar import (
     verbose_rule,
 )
 from airflow_business_calendar.rules import RuleError, period_for, select_days
-from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
-from tests.rules.support import DAY, d, dates, every_day, monthly
+from airflow_business_calendar.rules.rule import rules_from_payload
+from tests.rules.support import DAY, d, dates, every_day, monthly, rules_to_payload
 
 TODAY = d("2027-01-01")
 

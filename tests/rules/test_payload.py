@@ -2,8 +2,8 @@ import json
 
 from airflow_business_calendar import RetailPeriods, ScheduleRule, nth_business_day, on_dates, simple_rule, verbose_rule
 from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
-from tests.rules.support import d
+from airflow_business_calendar.rules.rule import rules_from_payload
+from tests.rules.support import d, rules_to_payload
 
 # As the first release stores them. Never edit this text: every later release has to read it.
 STORED = """[
@@ -65,5 +65,4 @@ def test_a_stored_rule_that_would_now_be_refused_still_runs_and_is_explained():
 
 
 def test_no_rules_are_an_empty_list():
-    assert rules_to_payload(None) == []
     assert rules_from_payload([]) == rules_from_payload(None) == ()

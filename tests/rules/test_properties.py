@@ -17,10 +17,10 @@ from airflow_business_calendar import (
     verbose_rule,
 )
 from airflow_business_calendar.rules import Period, period_for, select_days
-from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
+from airflow_business_calendar.rules.rule import rules_from_payload
 from tests.rules import reference
 from tests.rules.generate import randoms, some_base_day, some_calendar, some_day, some_rule, some_rules
-from tests.rules.support import DAY, PlainCalendar, every_day, random_calendar
+from tests.rules.support import DAY, PlainCalendar, every_day, random_calendar, rules_to_payload
 
 FIRST, LAST = date(2025, 11, 1), date(2027, 2, 28)
 ROLLS = {

@@ -33,10 +33,10 @@ from airflow_business_calendar import (
     weekday_before,
 )
 from airflow_business_calendar.rules import RuleError, SelectedDays, period_for, select_days
-from airflow_business_calendar.rules.presets import rules_from_payload, rules_to_payload
+from airflow_business_calendar.rules.rule import rules_from_payload
 from tests.rules import reference
 from tests.rules.generate import randoms, some_calendar, some_rule
-from tests.rules.support import DAY, PlainCalendar, d, dates, every_day, monthly
+from tests.rules.support import DAY, PlainCalendar, d, dates, every_day, monthly, rules_to_payload
 
 TODAY = d("12-26")
 FIRST, LAST = date(2025, 11, 1), date(2027, 2, 28)
@@ -122,7 +122,7 @@ def test_steps_apply_in_the_order_written(rng):
     [stored] = rules_from_payload(json.loads(json.dumps(rules_to_payload([rule]))))
     selected, expected = select_days(calendar, [stored]), sorted(day for day in days if FIRST <= day <= LAST)
 
-    assert stored.compiled() == rule.compiled()
+    assert selected == select_days(calendar, [rule])
     assert selected.between(FIRST, LAST) == expected, rule
     for day in [*rng.sample(every_day(FIRST, LAST), 3), *expected[:2]]:
         assert selected.first_on_or_after(day, LAST) == min((each for each in expected if each >= day), default=None)

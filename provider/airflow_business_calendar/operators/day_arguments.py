@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from airflow_business_calendar.calendars import as_calendar
 from airflow_business_calendar.clock import as_date, zone_name
 from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.rules.presets import build_rules
+from airflow_business_calendar.rules.builders import build_rules
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.stops import data_end_warning
 from airflow_business_calendar.schedule.times import BusinessClock

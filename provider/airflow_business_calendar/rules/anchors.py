@@ -4,26 +4,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.rules.periods import (
-    Cycle,
-    DayCycle,
-    MonthCycle,
-    RetailCycle,
     RetailPeriods,
     Span,
     day_in_month,
     month_number,
+    retail_period_start,
     whole_months,
 )
-from airflow_business_calendar.rules.vocabulary import Frequency, Kind, Weekday
+from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES, WEEKDAY_NUMBERS, Frequency, Kind, Weekday
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, or_else, working_day_at
 from airflow_business_calendar.wording import MONTH_NAMES, listed, ordinal
 
 MONTHS_IN = {Frequency.MONTHLY: 1, Frequency.QUARTERLY: 3, Frequency.YEARLY: 12}
+_DAYS_IN = {Frequency.DAILY: 1, Frequency.WEEKLY: 7}
 _FEWEST_DAYS = {Frequency.WEEKLY: 7, Frequency.MONTHLY: 28, Frequency.QUARTERLY: 89, Frequency.YEARLY: 364}
 _DAY_OF_KIND = {Kind.OPERATING: "working day", Kind.CLOSED: "closed day"}
 
@@ -37,6 +35,7 @@ class Anchor(ABC):
     week_start: Weekday
     year_start: int
     periods: RetailPeriods | None
+    base_day: int
     interval: int
     months: tuple[int, ...] | None
     month_offset: int
@@ -45,15 +44,15 @@ class Anchor(ABC):
     dates: tuple[date, ...] | None
 
     @abstractmethod
-    def name_day(self, period: Span, index: int, calendar: WorkingDays, /) -> Candidates | None:
-        """The day that it names in ``period``, which comes ``index`` periods after that of ``origin``."""
+    def name_day(self, period: Span, calendar: WorkingDays, /) -> Candidates | None:
+        """The day that it names in ``period``."""
 
     @abstractmethod
     def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
         """What ``name_day`` found, as a sentence."""
 
     @abstractmethod
-    def _phrase(self, base_day: int, /) -> str:
+    def _phrase(self) -> str:
         """The named days as a noun phrase."""
 
     @property
@@ -68,14 +67,32 @@ class Anchor(ABC):
         firsts = filter(None, (self.valid_from, self.origin, *dates[:1]))
         return max(firsts, default=None), min(filter(None, (self.valid_until, *dates[-1:])), default=None)
 
-    def cycle(self, base_day: int) -> Cycle:
-        if self.frequency is Frequency.DAILY:
-            return DayCycle(1)
-        if self.frequency is Frequency.WEEKLY:
-            return DayCycle(7, self.week_start.number)
+    def number_of(self, day: date) -> int:
+        """The number of the period that holds ``day``. Periods follow one another without gap or overlap."""
+        if self.frequency in _DAYS_IN:
+            return (day.toordinal() - 1 - WEEKDAY_NUMBERS[self.week_start]) // _DAYS_IN[self.frequency]
+        first_month = self.periods.year_end_month if self.periods else self.year_start - 1
+        # A retail period may open in the month before its own, so the search starts a month late.
+        number = (month_number(day) + 1 - first_month) // MONTHS_IN[self.frequency]
+        while self._start_of(number) > day:
+            number -= 1
+        return number
+
+    def period(self, number: int) -> Span:
+        return Span(self._start_of(number), self._start_of(number + 1) - DAY)
+
+    def is_on_interval(self, number: int) -> bool:
+        if self.interval == 1:
+            return True
+        return (number - self.month_offset - self.number_of(self.origin or date.min)) % self.interval == 0
+
+    def _start_of(self, number: int) -> date:
+        if self.frequency in _DAYS_IN:
+            return date.fromordinal(number * _DAYS_IN[self.frequency] + 1 + WEEKDAY_NUMBERS[self.week_start])
+        months = number * MONTHS_IN[self.frequency]
         if self.periods:
-            return RetailCycle(MONTHS_IN[self.frequency], self.periods)
-        return MonthCycle(MONTHS_IN[self.frequency], self.year_start - 1, base_day)
+            return retail_period_start(self.periods, months)
+        return day_in_month(months + self.year_start - 1, self.base_day)
 
     def keep(self, named: Candidates) -> Candidates | None:
         """``named``, if it is within ``months`` and the validity."""
@@ -93,9 +110,9 @@ class Anchor(ABC):
             return f"that is after valid_until, {self.valid_until}"
         return f"that is not in months={list(self.months or ())}"
 
-    def describe(self, base_day: int) -> str:
+    def describe(self) -> str:
         parts = [
-            self._phrase(base_day),
+            self._phrase(),
             self.months and f"in {listed([MONTH_NAMES[month - 1] for month in self.months])}",
             self.valid_from and f"from {self.valid_from}",
             self.valid_until and f"until {self.valid_until}",
@@ -115,7 +132,7 @@ class Anchor(ABC):
 class EveryDay(Anchor):
     """Each day of its ``kind``, or each of its ``dates``."""
 
-    def name_day(self, period: Span, _index: int, calendar: WorkingDays, /) -> Candidates | None:
+    def name_day(self, period: Span, calendar: WorkingDays, /) -> Candidates | None:
         if self.kind not in _DAY_OF_KIND:
             return Candidates((period.start,))
         is_open = calendar.is_open(period.start)
@@ -128,7 +145,7 @@ class EveryDay(Anchor):
             return f"{named}{'' if self.dates is None else ' is listed'}"
         return f"{calendar.describe(period.start)}, so it is no anchor"
 
-    def _phrase(self, _base_day: int, /) -> str:
+    def _phrase(self) -> str:
         if self.dates is not None:
             return listed([str(day) for day in self.dates], most=3) or "no date"
         if self.interval == 1:
@@ -147,11 +164,12 @@ class RepeatedDate(Anchor):
     def origin(self) -> date:
         return self.first
 
-    def name_day(self, _period: Span, index: int, _calendar: WorkingDays, /) -> Candidates | None:
+    def name_day(self, period: Span, _calendar: WorkingDays, /) -> Candidates | None:
+        index = self.number_of(period.start) - self.number_of(self.first)
         if index < 0:
             return None
-        if self.frequency not in MONTHS_IN:
-            return Candidates((self.first + index * (7 if self.frequency is Frequency.WEEKLY else 1) * DAY,))
+        if self.frequency in _DAYS_IN:
+            return Candidates((self.first + index * _DAYS_IN[self.frequency] * DAY,))
         day = day_in_month(month_number(self.first) + index * MONTHS_IN[self.frequency], self.first.day)
         return Candidates((day,)) if day.day == self.first.day or self.falls_back else None
 
@@ -159,7 +177,7 @@ class RepeatedDate(Anchor):
         repeat = f"is {named}" if named else f"has no day from {period.start} to {period.end}"
         return f"the {self.frequency} repeat of {self.first} {repeat}"
 
-    def _phrase(self, _base_day: int, /) -> str:
+    def _phrase(self) -> str:
         text = f"{self.first} and {self._every} {self._unit} after it"
         months = (month_number(self.first) + n * MONTHS_IN.get(self.frequency, 0) for n in range(12))
         if all(day_in_month(month, self.first.day).day == self.first.day for month in months):
@@ -175,15 +193,26 @@ class CountedDay(Anchor):
     weekday: Weekday | None
     falls_back: bool  # On the last day of its kind, in a period that has too few.
 
-    def name_day(self, period: Span, _index: int, calendar: WorkingDays, /) -> Candidates | None:
+    def name_day(self, period: Span, calendar: WorkingDays, /) -> Candidates | None:
         found = self.count_in(period, calendar)
         if (found and found.certain) or not self.falls_back:
             return found
-        return or_else(found, _count(self.kind, self._counted_days(period), -1, None, calendar))
+        return or_else(found, replace(self, count=-1, weekday=None).count_in(period, calendar))
 
     def count_in(self, period: Span, calendar: WorkingDays) -> Candidates | None:
         """The day that the count reaches, with no fallback."""
-        return _count(self.kind, self._counted_days(period), self.count, self.weekday, calendar)
+        start, end = self._counted_days(period)
+        unknown = calendar.unknown(start, end) if self.kind in _DAY_OF_KIND else set()
+        if unknown and self.kind is Kind.OPERATING and self.weekday is None:
+            origin, position = (start - DAY, self.count) if self.count > 0 else (end, self.count + 1)
+            found = working_day_at(origin, position, calendar)
+            return found and found.clipped(start, end)
+        days = calendar.possible(start, end) if self.kind is Kind.OPERATING else days_from(start, end)
+        if self.kind is Kind.CLOSED:
+            days = [day for day in days if not calendar.is_open(day)]
+        if self.weekday:
+            days = [day for day in days if day.weekday() == WEEKDAY_NUMBERS[self.weekday]]
+        return _nth(days if self.count > 0 else days[::-1], abs(self.count), unknown)
 
     def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
         start, end = self._counted_days(period)
@@ -200,7 +229,7 @@ class CountedDay(Anchor):
         rank = {1: "first", -1: "last"}.get(self.count) or ordinal(abs(self.count)) + "-to-last" * (self.count < 0)
         if self.weekday:
             state = {Kind.OPERATING: "open ", Kind.CLOSED: "closed "}.get(self.kind, "")
-            return f"the {rank} {state}{self.weekday.full_name}"
+            return f"the {rank} {state}{WEEKDAY_NAMES[self.weekday]}"
         if self.kind in _DAY_OF_KIND or self.count < 0:
             return f"the {rank} {_DAY_OF_KIND.get(self.kind, 'day')}"
         return f"day {self.count}"
@@ -218,10 +247,10 @@ class CountedDay(Anchor):
     def _counted_days(self, period: Span) -> Span:
         return whole_months(period.start, period.start) if self.kind is Kind.ABSOLUTE else period
 
-    def _phrase(self, base_day: int, /) -> str:
+    def _phrase(self) -> str:
         if self.frequency is Frequency.WEEKLY and self.weekday and self.kind is Kind.RELATIVE:
-            return f"{self._every} {self.weekday.full_name}"
-        text = f"{self.target} of {self._periods}{self._opening(base_day)}"
+            return f"{self._every} {WEEKDAY_NAMES[self.weekday]}"
+        text = f"{self.target} of {self._periods}{self._opening}"
         if not self.may_overshoot:
             return text
         fallback = f"or the last {_DAY_OF_KIND.get(self.kind, 'day')}, if there is none"
@@ -240,27 +269,14 @@ class CountedDay(Anchor):
             text = f"the first month of {text}"
         return text
 
-    def _opening(self, base_day: int) -> str:
+    @property
+    def _opening(self) -> str:
         if self.frequency is Frequency.WEEKLY:
-            return "" if self.week_start is Weekday.MON else f" from {self.week_start.full_name}"
-        day = base_day if self.kind is not Kind.ABSOLUTE and not self.periods else 1
+            return "" if self.week_start is Weekday.MON else f" from {WEEKDAY_NAMES[self.week_start]}"
+        day = self.base_day if self.kind is not Kind.ABSOLUTE and not self.periods else 1
         if self.year_start != 1:
             return f" from {day} {MONTH_NAMES[self.year_start - 1]}"
         return "" if day == 1 else f" from the {ordinal(day)}"
-
-
-def _count(kind: Kind, period: Span, count: int, weekday: Weekday | None, calendar: WorkingDays) -> Candidates | None:
-    unknown = calendar.unknown(*period) if kind in _DAY_OF_KIND else set()
-    if unknown and kind is Kind.OPERATING and weekday is None:
-        origin, position = (period.start - DAY, count) if count > 0 else (period.end, count + 1)
-        found = working_day_at(origin, position, calendar)
-        return found and found.clipped(*period)
-    days = calendar.possible(*period) if kind is Kind.OPERATING else days_from(*period)
-    if kind is Kind.CLOSED:
-        days = [day for day in days if not calendar.is_open(day)]
-    if weekday:
-        days = [day for day in days if day.weekday() == weekday.number]
-    return _nth(days if count > 0 else days[::-1], abs(count), unknown)
 
 
 def _nth(days: Sequence[date], count: int, unknown: set[date]) -> Candidates | None:

@@ -1,31 +1,23 @@
-"""The functions that build rules. Each checks its arguments at once, so an error points at the line at fault."""
+"""The ways to write a rule: builders, presets, dicts and text such as ``nth_business_day(3)``.
+
+Each builder checks its arguments at once, so an error points at the line at fault.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from datetime import date
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, timedelta
+from itertools import islice
+from typing import Any, TypeAlias, TypeVar
 
-from airflow_business_calendar.calendars import Calendar, as_calendar
+from airflow_business_calendar.calendars import Calendar, as_calendar, get_calendar, read_dates
 from airflow_business_calendar.clock import TimeOfDay, parse_times
+from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.recurrence import check_recurrence
-from airflow_business_calendar.rules.periods import as_rule_date
-from airflow_business_calendar.rules.presets import RuleLike, as_rule, usable_in_text
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
-from airflow_business_calendar.rules.steps import (
-    EveryNth,
-    NotWeekend,
-    Offset,
-    Recurrence,
-    Roll,
-    RollTo,
-    RunAt,
-    Step,
-    ToWeekday,
-    YearlySpan,
-)
-from airflow_business_calendar.rules.validation import MAX_OFFSET
+from airflow_business_calendar.rules import steps
+from airflow_business_calendar.rules.periods import RetailPeriods, as_rule_date
+from airflow_business_calendar.rules.rule import FIELD_NAMES, MAX_OFFSET, Rule, ScheduleRule, SteppedRule
 from airflow_business_calendar.rules.vocabulary import (
     UNSAID,
     Count,
@@ -33,13 +25,18 @@ from airflow_business_calendar.rules.vocabulary import (
     IfMissing,
     Kind,
     RuleError,
+    Scope,
     StartDay,
     Substitution,
     Weekday,
-    as_int,
-    as_member,
+    as_weekday,
 )
+from airflow_business_calendar.validation import as_choice, as_int
+from airflow_business_calendar.wording import did_you_mean
 
+RuleLike: TypeAlias = Rule | Mapping[str, Any] | str
+
+MAX_RULES = 1000
 MAX_STEPS = 20
 MAX_STRIDE = 1000
 
@@ -52,6 +49,100 @@ _SHIFTS = {
     "anyway": Substitution.RUN_ANYWAY,
     "none": Substitution.SKIP,
 } | {substitution.value: substitution for substitution in Substitution}
+
+PRESET_ALIASES = {
+    "every_business_day": "毎営業日",
+    "first_business_day_of_month": "月初営業日",
+    "last_business_day_of_month": "当月末営業日",
+    "business_day_before_month_end": "月末前営業日",
+    "last_business_day_of_previous_month": "前月末営業日",
+    "next_business_day": "翌営業日",
+    "previous_business_day": "前営業日",
+}
+BUSINESS_DAY_RULES: dict[str, dict[str, Any]] = {
+    "毎営業日": {"kind": Kind.OPERATING, "frequency": Frequency.DAILY},
+    "月初営業日": {"kind": Kind.OPERATING, "start_day": StartDay.DAY, "day": 1},
+    "当月末営業日": {"kind": Kind.OPERATING, "start_day": StartDay.MONTH_END, "day": 0},
+    "月末前営業日": {"kind": Kind.OPERATING, "start_day": StartDay.MONTH_END, "day": 1},
+    "前月末営業日": {"kind": Kind.OPERATING, "start_day": StartDay.MONTH_END, "day": 0, "month_offset": -1},
+    "翌営業日": {"kind": Kind.CLOSED, "frequency": Frequency.DAILY, "substitution": Substitution.NEXT},
+    "前営業日": {"kind": Kind.CLOSED, "frequency": Frequency.DAILY, "substitution": Substitution.PREVIOUS},
+}
+PRESET_LOOKUP = PRESET_ALIASES | {name: name for name in BUSINESS_DAY_RULES}
+
+_PRESETS = {spelling: ScheduleRule(**BUSINESS_DAY_RULES[name]) for spelling, name in PRESET_LOOKUP.items()}
+
+
+# What text may call. The builders add themselves.
+NAMES_IN_TEXT: dict[str, Any] = {
+    each.__name__: each
+    for each in (
+        *(ScheduleRule, RetailPeriods, Count, Frequency, Kind, Scope, StartDay, Substitution, Weekday),
+        *(get_calendar, read_dates, date, timedelta),
+    )
+}
+
+_Builder = TypeVar("_Builder", bound=Callable[..., Any])
+
+
+def usable_in_text(builder: _Builder) -> _Builder:
+    """Let rules that are written as text call ``builder``."""
+    NAMES_IN_TEXT[builder.__name__] = builder
+    return builder
+
+
+def build_rules(items: Iterable[RuleLike] | None) -> list[Rule]:
+    """The rule objects for a list of rules, however each is written, in the same order.
+
+    :param items: Preset names, text such as ``"nth_business_day(3)"``, builders' results and ``ScheduleRule`` objects.
+
+    >>> build_rules(["first_business_day_of_month", "nth_business_day(3)"])
+    [ScheduleRule(kind="operating", day=1), ScheduleRule(kind="operating", day=3)]
+    """
+    if items is None:
+        return []
+    if isinstance(items, str) and is_expression(items):
+        value = evaluate(items, NAMES_IN_TEXT)
+        items = value if isinstance(value, list) else [value]
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise RuleError(f"rules is {items!r}, not a list. Put a single rule in brackets: rules=[...].")
+    if isinstance(items, set | frozenset):
+        raise RuleError("rules is a set, which has no order, and the order of rules is their priority. Give a list.")
+    items = list(islice(items, MAX_RULES + 1))
+    if len(items) > MAX_RULES:
+        raise RuleError(f"rules has more than {MAX_RULES:,} items. Put literal dates in one on_dates([...]).")
+    return [as_rule(item) for item in items]
+
+
+def as_rule(item: object) -> Rule:
+    """The rule object for one item of a list of rules."""
+    if isinstance(item, str) and is_expression(item):
+        item = evaluate(item, NAMES_IN_TEXT)
+    if isinstance(item, Rule):
+        return item
+    if isinstance(item, str):
+        return _preset(item)
+    if not isinstance(item, Mapping):
+        raise RuleError(
+            f"{item!r} is not a rule. Give a preset name, a builder's dict or a ScheduleRule; "
+            "literal dates go in on_dates([...])."
+        )
+    for name in item:
+        if name not in FIELD_NAMES:
+            hint = did_you_mean(str(name), FIELD_NAMES)
+            raise RuleError(f"a rule has no argument {name!r}. {hint}The arguments are {', '.join(FIELD_NAMES)}.")
+    return ScheduleRule(**item)
+
+
+def _preset(name: str) -> ScheduleRule:
+    spelling = name.strip().lower()
+    if spelling not in _PRESETS:
+        known = ", ".join(f"{english} ({japanese})" for english, japanese in PRESET_ALIASES.items())
+        raise RuleError(
+            f"unknown preset {name!r}. {did_you_mean(spelling, _PRESETS)}The presets are {known}. "
+            "Text may also call a builder, as in 'nth_business_day(3)'."
+        )
+    return _PRESETS[spelling]
 
 
 @usable_in_text
@@ -122,11 +213,11 @@ def simple_rule(
     """
     if "frequency" in more and period == "monthly":
         period = more.pop("frequency")
-    frequency = as_member(Frequency, period, "period")
+    frequency = as_choice(period, Frequency, "period")
     arguments = {
         **_simple_anchor(day, weekday, frequency, is_retail=bool(more.get("periods"))),
         "frequency": frequency,
-        "substitution": UNSAID if shift is None else _shift(shift),
+        "substitution": UNSAID if shift is None else _SHIFTS[as_choice(shift, _SHIFTS, "shift")],
         "offset": as_int(relative, "relative", -MAX_OFFSET, MAX_OFFSET),
     }
     _refuse_overrides("simple_rule", [*arguments, "count"], more)
@@ -188,7 +279,7 @@ def each_holiday(*, exclude: bool = False) -> SteppedRule:
     >>> eve.matches(date(2026, 1, 16), "FED")  # The Friday before Martin Luther King Jr. Day
     True
     """
-    return SteppedRule(_every_day(Kind.CLOSED, exclude=exclude), (NotWeekend(),))
+    return SteppedRule(_every_day(Kind.CLOSED, exclude=exclude), (steps.NotWeekend(),))
 
 
 @usable_in_text
@@ -204,7 +295,7 @@ def every_nth_business_day(n: int, starting: date | str, *, exclude: bool = Fals
     """
     n, starting = as_int(n, "n", 1, MAX_STRIDE), as_rule_date(starting, "starting")
     working_days = _every_day(Kind.OPERATING, valid_from=starting, exclude=exclude)
-    return working_days if n == 1 else SteppedRule(working_days, (EveryNth(n, starting),))
+    return working_days if n == 1 else SteppedRule(working_days, (steps.EveryNth(n, starting),))
 
 
 @usable_in_text
@@ -221,7 +312,7 @@ def between(start: date | str, end: date | str, exclude: bool = False) -> Rule:
     kind = Kind.RELATIVE if exclude else Kind.OPERATING
     first, last = _month_and_day(start, "start"), _month_and_day(end, "end")
     if first and last:
-        return SteppedRule(_every_day(kind, exclude=exclude), (YearlySpan(first, last),))
+        return SteppedRule(_every_day(kind, exclude=exclude), (steps.YearlySpan(first, last),))
     if first or last:
         raise RuleError(
             f"between({start!r}, {end!r}) has a year at one end only. Give both as MM-DD for every year, or both as "
@@ -245,7 +336,7 @@ def rrule(recurrence: str, starting: date | str, *, exclude: bool = False) -> St
     datetime.date(2026, 6, 19)
     """
     starting = as_rule_date(starting, "starting")
-    step = Recurrence(check_recurrence(recurrence, starting), starting)
+    step = steps.Recurrence(check_recurrence(recurrence, starting), starting)
     return SteppedRule(_every_day(Kind.RELATIVE, valid_from=starting, exclude=exclude), (step,))
 
 
@@ -261,7 +352,7 @@ def roll(rule: RuleLike, how: str, calendar: Calendar | str | None = None) -> St
     >>> roll(simple_rule(day=15), "nearest").resolve(period_for(date(2026, 8, 1)), "FED")
     datetime.date(2026, 8, 14)
     """
-    return _followed_by(rule, Roll(as_member(RollTo, how, "how"), calendar=_step_calendar(calendar)))
+    return _followed_by(rule, steps.Roll(as_choice(how, steps.RollTo, "how"), calendar=_step_calendar(calendar)))
 
 
 @usable_in_text
@@ -275,7 +366,7 @@ def business_days_before(rule: RuleLike, n: int, calendar: Calendar | str | None
     >>> business_days_before("last_business_day_of_month", 2).resolve(period_for(date(2026, 1, 1)), "FED")
     datetime.date(2026, 1, 28)
     """
-    return _moved(rule, Offset(-_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
+    return _moved(rule, steps.Offset(-_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
 
 
 @usable_in_text
@@ -290,7 +381,7 @@ def business_days_after(rule: RuleLike, n: int, calendar: Calendar | str | None 
     >>> settlement.resolve(period_for(date(2026, 4, 1)), "JP")
     datetime.date(2026, 5, 4)
     """
-    return _moved(rule, Offset(_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
+    return _moved(rule, steps.Offset(_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
 
 
 @usable_in_text
@@ -303,7 +394,7 @@ def calendar_days_before(rule: RuleLike, n: int) -> Rule:
     >>> calendar_days_before("last_business_day_of_month", 7).resolve(period_for(date(2026, 1, 1)), "FED")
     datetime.date(2026, 1, 23)
     """
-    return _moved(rule, Offset(-_distance(n), Count.CALENDAR))
+    return _moved(rule, steps.Offset(-_distance(n), Count.CALENDAR))
 
 
 @usable_in_text
@@ -316,7 +407,7 @@ def calendar_days_after(rule: RuleLike, n: int) -> Rule:
     >>> calendar_days_after("last_business_day_of_month", 7).resolve(period_for(date(2026, 1, 1)), "FED")
     datetime.date(2026, 2, 6)
     """
-    return _moved(rule, Offset(_distance(n), Count.CALENDAR))
+    return _moved(rule, steps.Offset(_distance(n), Count.CALENDAR))
 
 
 @usable_in_text
@@ -329,7 +420,7 @@ def weekday_before(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
     >>> weekday_before(simple_rule(day=15), "fri").resolve(period_for(date(2026, 5, 1)), "FED")
     datetime.date(2026, 5, 8)
     """
-    return _followed_by(rule, ToWeekday(as_member(Weekday, weekday, "weekday"), -1))
+    return _followed_by(rule, steps.ToWeekday(as_weekday(weekday, "weekday"), -1))
 
 
 @usable_in_text
@@ -342,7 +433,7 @@ def weekday_after(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
     >>> weekday_after("last_business_day_of_month", "sat").resolve(period_for(date(2026, 3, 1)), "FED")
     datetime.date(2026, 4, 4)
     """
-    return _followed_by(rule, ToWeekday(as_member(Weekday, weekday, "weekday"), 1))
+    return _followed_by(rule, steps.ToWeekday(as_weekday(weekday, "weekday"), 1))
 
 
 @usable_in_text
@@ -357,14 +448,14 @@ def run_at(rule: RuleLike, at: TimeOfDay | Iterable[TimeOfDay]) -> SteppedRule:
     '...the last working day of each month at 22:00...'
     """
     rule = as_rule(rule)
-    if rule.exclude:
+    if rule.base.exclude:
         raise RuleError("run_at() has no effect on an exclusion, whose days do not run. Leave it out.")
-    if any(isinstance(step, RunAt) for step in rule.steps):
+    if any(isinstance(step, steps.RunAt) for step in rule.steps):
         raise RuleError("the rule already has a run_at(). Give all its times in one, as in ['09:00', '22:00'].")
-    return _followed_by(rule, RunAt(parse_times(at, "run_at()")))
+    return _followed_by(rule, steps.RunAt(parse_times(at, "run_at()")))
 
 
-def _followed_by(item: RuleLike, step: Step) -> SteppedRule:
+def _followed_by(item: RuleLike, step: steps.Step) -> SteppedRule:
     rule = as_rule(item)
     if len(rule.steps) >= MAX_STEPS:
         raise RuleError(f"the rule has over {MAX_STEPS} steps, the most that one takes. Add its offsets together.")
@@ -394,8 +485,7 @@ def _month_and_day(value: object, argument: str) -> str | None:
 def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
     """The anchor and the arguments that were given, as ``ScheduleRule`` reads them."""
     rule = as_rule(arguments).base
-    counts_back = rule.start_day is StartDay.MONTH_END or rule.day < 0
-    if arguments.get("if_missing") and rule.if_missing is IfMissing.LAST and counts_back:
+    if arguments.get("if_missing") and rule.if_missing is IfMissing.LAST and rule.counts_back:
         raise RuleError(
             "if_missing='last' has no effect on a count from the end, which gives no run where it overshoots. "
             "Leave it out, or count from the start."
@@ -434,18 +524,11 @@ def _simple_anchor(day: object, weekday: object, frequency: Frequency, *, is_ret
     return {"kind": kind, "start_day": StartDay.DAY, "day": number}
 
 
-def _shift(shift: object) -> Substitution:
-    spelling = str(shift).strip().lower()
-    if spelling not in _SHIFTS:
-        raise RuleError(f"shift is {shift!r}. Give one of {', '.join(map(repr, _SHIFTS))}.")
-    return _SHIFTS[spelling]
-
-
 def _distance(n: int) -> int:
     return as_int(n, "n", 0, MAX_OFFSET, "; the function's name gives the direction")
 
 
-def _moved(rule: RuleLike, step: Offset) -> Rule:
+def _moved(rule: RuleLike, step: steps.Offset) -> Rule:
     if step.calendar and not step.offset:
         raise RuleError(
             "calendar= has no effect on a move of 0 working days, which leaves a closed day where it is. "

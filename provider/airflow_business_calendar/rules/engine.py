@@ -3,35 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, ParsedTimes
 from airflow_business_calendar.rules.anchors import MONTHS_IN, Anchor, EveryDay
-from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, span_of, whole_year
-from airflow_business_calendar.rules.steps import RunAt, Step
+from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, whole_year
+from airflow_business_calendar.rules.steps import Roll, RunAt, Step
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind
-from airflow_business_calendar.rules.working_days import (
-    Candidates,
-    WorkingDays,
-    refuse_to_guess,
-    within,
-    working_days_of,
-)
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, refuse_to_guess, within
+from airflow_business_calendar.wording import dated
 
 # The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.
 SEARCH_YEARS = 40
 _PERIODS_A_YEAR = dict(zip(Frequency, (365, 52, 12, 4, 1), strict=True))
-
-
-class CompiledRule(NamedTuple):
-    """What every way of writing a rule comes down to. Nothing is left unsaid in it."""
-
-    anchor: Anchor
-    steps: tuple[Step, ...] = ()
-    exclude: bool = False
 
 
 class Trace(NamedTuple):
@@ -44,57 +32,56 @@ class Trace(NamedTuple):
     result: Candidates | None
 
 
+@dataclass(frozen=True)
 class Engine:
-    """One rule on one calendar."""
+    """What every way of writing a rule compiles to, on one calendar. Nothing is left unsaid in it."""
 
-    def __init__(self, rule: CompiledRule, calendar: WorkingDays, base_day: int) -> None:
-        self.rule, self.calendar, self.base_day = rule, calendar, base_day
-        self.anchor, self.exclude = rule.anchor, rule.exclude
-        self.steps = [(step, working_days_of(step.calendar) if step.calendar else calendar) for step in rule.steps]
-        self.calendars = list(dict.fromkeys([calendar, *(each for _, each in self.steps)]))
-        self.times = next((step.times for step in rule.steps if isinstance(step, RunAt)), None)
-        self.cycle = self.anchor.cycle(base_day)
-        self._first_number = self.cycle.number_of(self.anchor.origin) if self.anchor.origin else 0
+    anchor: Anchor
+    steps: tuple[Step, ...]
+    exclude: bool
+    calendar: WorkingDays
 
     @cached_property
     def description(self) -> str:
         """A noun phrase for the rule's dates, whether it adds or excludes them."""
-        text = self.anchor.describe(self.base_day)
-        for step in self.rule.steps:
+        text = self.anchor.describe()
+        for step in self.steps:
             text = step.describe(text)
         return text
 
-    def is_on_interval(self, number: int) -> bool:
-        return (number - self.anchor.month_offset - self._first_number) % self.anchor.interval == 0
+    @cached_property
+    def times(self) -> ParsedTimes | None:
+        """Those of its ``run_at``, if it has one."""
+        return next((step.times for step in self.steps if isinstance(step, RunAt)), None)
+
+    @cached_property
+    def _stages(self) -> list[tuple[Step, WorkingDays]]:
+        """Each step, with the calendar that it counts on."""
+        return [(step, WorkingDays.of(step.calendar) if step.calendar else self.calendar) for step in self.steps]
 
     def trace(self, number: int) -> Trace:
         """Name the anchor of period ``number``, and take it through the steps."""
-        period, index = span_of(self.cycle, number), number - self._first_number
-        named = self.anchor.name_day(period, index, self.calendar) if self.is_on_interval(number) else None
+        period = self.anchor.period(number)
+        named = self.anchor.name_day(period, self.calendar) if self.anchor.is_on_interval(number) else None
         day = named and self.anchor.keep(named)
         path: tuple[Candidates, ...] = ()
-        for step, calendar in self.steps:
+        for step, calendar in self._stages:
             if day:
                 path, day = (*path, day), step.apply(day, calendar, period)
         return Trace(number, period, named, (*path, day) if day else path, day)
 
-    def steps_taken(self, trace: Trace) -> Iterator[tuple[Step, WorkingDays, Candidates, Candidates | None]]:
-        """Each step that was given a date, with its calendar, that date and what it made of it."""
-        for (step, calendar), before, after in zip(self.steps, trace.path, (*trace.path[1:], None), strict=False):
-            yield step, calendar, before, after
-
     def resolve(self, period: Span) -> date | None:
         """The first date of the periods that open in ``period`` or, if none does, of the one that holds it."""
-        last = self.cycle.number_of(period.end)
-        first = min(self.cycle.number_of(period.start - DAY) + 1, last)
+        last = self.anchor.number_of(period.end)
+        first = min(self.anchor.number_of(period.start - DAY) + 1, last)
         for number in self._numbers(first, last):
             if result := self.trace(number + self.anchor.month_offset).result:
-                return result.known or refuse_to_guess(result.days[0], self.calendars)
+                return result.known or refuse_to_guess(result.days[0], calendars_of([self]))
         return None
 
     def traces_reaching(self, days: Span) -> Iterator[Trace]:
         """The traces of all the periods that can yield a date in ``days``, in order."""
-        for step, calendar in reversed(self.steps):
+        for step, calendar in reversed(self._stages):
             if step.gives_working_days and not calendar.possible(*days):
                 return iter(())
             days = step.reach(days, -1, calendar)
@@ -107,19 +94,19 @@ class Engine:
             return iter(())
         # These kinds follow the calendar month, so with a base day their anchor may lie in a neighbouring period.
         margin = self.anchor.kind in (Kind.ABSOLUTE, Kind.REGISTERED) and self.anchor.frequency in MONTHS_IN
-        first, last = self.cycle.number_of(days.start) - margin, self.cycle.number_of(days.end) + margin
+        first, last = self.anchor.number_of(days.start) - margin, self.anchor.number_of(days.end) + margin
         return map(self.trace, self._numbers(first, last))
 
     def reach_of(self, anchors: Span) -> Span:
         """A span that holds every date that an anchor in ``anchors`` can move to."""
-        for step, calendar in self.steps:
+        for step, calendar in self._stages:
             anchors = step.reach(anchors, 1, calendar)
         return anchors
 
     @property
     def gives_working_days(self) -> bool:
         """Whether every date that it yields is a working day."""
-        for step, calendar in reversed(self.steps):
+        for step, calendar in reversed(self._stages):
             if step.gives_working_days or step.moves:
                 return step.gives_working_days and calendar is self.calendar
         return self.anchor.kind is Kind.OPERATING
@@ -128,7 +115,7 @@ class Engine:
     def cycle_years(self) -> int:
         """How many years the rule's pattern takes to come round."""
         interval_years = -(-self.anchor.interval // _PERIODS_A_YEAR[self.anchor.frequency])
-        return max([interval_years, *(step.cycle_years for step in self.rule.steps)])
+        return max([interval_years, *(step.cycle_years for step in self.steps)])
 
     @cached_property
     def lifetime(self) -> range:
@@ -147,11 +134,47 @@ class Engine:
         years = {day.year for span in spans for day in self.reach_of(span)}
         return years if self.exclude else years | {self.lifetime.start, self.lifetime.stop - 1}
 
+    def narrate(self, trace: Trace) -> list[tuple[str, str]]:
+        """The name of the anchor and of each step, with what it did, up to the one that gave the date or found none."""
+        anchor, (start, end) = self.anchor, trace.period
+        if not anchor.is_on_interval(trace.number):
+            period = dated(start) if start == end else f"the period {start} to {end}"
+            return [("anchor", f"interval={anchor.interval}, counted from {anchor.origin}, skips {period}")]
+        story = [("anchor", anchor.narrate(trace.period, trace.named, self.calendar))]
+        if trace.named and not trace.path:
+            story.append(("anchor", anchor.why_not_kept(trace.named)))
+        for (step, calendar), (before, after) in zip(self._stages, pairwise((*trace.path, None)), strict=False):
+            if before and (sentence := step.narrate(before, after, calendar)):
+                story.append((step.name, sentence))
+        return story
+
+    def why_moved(self, trace: Trace) -> str | None:
+        """Which closed days made a period's date move, if any did."""
+        reasons = [
+            f"{calendar.describe(before.known)}{step.on_calendar}, so it moves to {after}"
+            for (step, calendar), (before, after) in zip(self._stages, pairwise(trace.path), strict=False)
+            if isinstance(step, Roll) and before.known and before.known != after.known
+        ]
+        return "; ".join(reasons) or None
+
+    def trace_to_explain(self, day: date) -> Trace | None:
+        """Best is the period that yields ``day``; then the one that took it furthest; then the one that holds it."""
+        anchored = list(self.traces_anchored_in(Span(day, day)))
+        visits = [
+            (position, trace)
+            for trace in (*anchored, *self.traces_reaching(Span(day, day)))
+            for position, each in enumerate((trace.named, *trace.path))
+            if each and each.known == day
+        ]
+        if visits:
+            return max(visits, key=lambda visit: visit[0])[1]
+        return next((trace for trace in anchored if trace.period.contains(day)), None)
+
     def _numbers(self, first: int, last: int) -> Sequence[int]:
         if self.anchor.dates is None:
             return range(first, last + 1)
-        dates = within(self.anchor.dates, self.cycle.start_of(first), self.cycle.start_of(last))
-        return list(map(self.cycle.number_of, dates))
+        dates = within(self.anchor.dates, self.anchor.period(first).start, self.anchor.period(last).end)
+        return list(map(self.anchor.number_of, dates))
 
 
 class Decision(NamedTuple):
@@ -201,7 +224,7 @@ def working_day_table(engine: Engine, span: Span) -> DayTable:
     Most DAGs have no rules, and tracing each day of the year would be half of what it costs to parse one.
     """
     days, unknown = engine.calendar.possible(*span), engine.calendar.unknown(*span)
-    decisions = {day: Decision(0, day, engine.cycle.number_of(day)) for day in days if day not in unknown}
+    decisions = {day: Decision(0, day, engine.anchor.number_of(day)) for day in days if day not in unknown}
     return DayTable(tuple(days), decisions, frozenset(unknown))
 
 
@@ -232,8 +255,16 @@ def deciding_rule(engines: Sequence[Engine], day: date) -> int | None:
 
 
 def calendars_of(engines: Sequence[Engine]) -> list[WorkingDays]:
-    """Every calendar that the rules count on, once each."""
-    return list(dict.fromkeys(calendar for engine in engines for calendar in engine.calendars))
+    """The calendar of the rules, and then those that their steps count on, once each."""
+    of_steps = (WorkingDays.of(step.calendar) for engine in engines for step in engine.steps if step.calendar)
+    return list(dict.fromkeys([engines[0].calendar, *of_steps]))
+
+
+def describe_rules(engines: Sequence[Engine]) -> str:
+    """A noun phrase for the whole list."""
+    first, *others = engines
+    later = "".join(f"; {'except' if engine.exclude else 'and'} {engine.description}" for engine in others)
+    return f"{'no day, except ' if first.exclude else ''}{first.description}{later}"
 
 
 def _dates_of(engine: Engine, index: int, span: Span) -> tuple[dict[date, Decision], set[date]]:

@@ -1,23 +1,18 @@
-"""Periods: the business month, retail fiscal periods, and the numbered cycles that the engine steps through."""
+"""Periods: spans of days, the business month, and retail fiscal periods."""
 
 from __future__ import annotations
 
 from calendar import monthrange
-from dataclasses import dataclass
-from datetime import date, timedelta
-from itertools import accumulate
-from typing import NamedTuple, Protocol
+from dataclasses import KW_ONLY, dataclass
+from datetime import date
+from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, as_date, last_of_month
-from airflow_business_calendar.rules.vocabulary import RuleError, Weekday, as_int, as_member
+from airflow_business_calendar.rules.vocabulary import WEEKDAY_NUMBERS, RuleError, Weekday, as_weekday
+from airflow_business_calendar.validation import as_flag, as_int
 
 # Rules are evaluated in these years, which leaves date arithmetic ample room on both sides.
 FIRST_YEAR, LAST_YEAR = 1000, 9000
-
-_RETAIL_PATTERNS = {
-    pattern: tuple(accumulate([int(weeks) for weeks in pattern.split("-")] * 4, initial=0))
-    for pattern in ("4-4-5", "4-5-4", "5-4-4")
-}
 
 
 def as_rule_date(value: object, argument: str) -> date:
@@ -116,8 +111,7 @@ class Period:
         >>> Period(2026, 12).next()
         Period(year=2027, month=1, base_day=1)
         """
-        year, month = (self.year + 1, 1) if self.month == 12 else (self.year, self.month + 1)
-        return Period(year, month, self.base_day)
+        return period_for(self.end + DAY, self.base_day)
 
     def prev(self) -> Period:
         """The business month before it.
@@ -152,7 +146,7 @@ def period_for(day: date, base_day: int = 1) -> Period:
     return period if period.start <= day else period.prev()
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, slots=True)
 class RetailPeriods:
     """A 52/53-week fiscal year, cut into twelve periods of whole weeks. A 53rd week joins the last period.
 
@@ -165,89 +159,25 @@ class RetailPeriods:
     datetime.date(2026, 4, 4)
     """
 
-    pattern: str
-    year_end_month: int
-    year_end_weekday: Weekday
-    nearest: bool
+    pattern: str = "4-5-4"
+    _: KW_ONLY
+    year_end_month: int = 1
+    year_end_weekday: str = Weekday.SAT
+    nearest: bool = True
 
-    def __init__(
-        self,
-        pattern: str = "4-5-4",
-        *,
-        year_end_month: int = 1,
-        year_end_weekday: Weekday | str = Weekday.SAT,
-        nearest: bool = True,
-    ) -> None:
-        if not isinstance(pattern, str) or pattern not in _RETAIL_PATTERNS:
-            raise RuleError(f"the retail pattern is {pattern!r}. Give '4-4-5', '4-5-4' or '5-4-4'.")
-        if not isinstance(nearest, bool):
-            raise RuleError(f"nearest is {nearest!r}. Give True or False.")
-        object.__setattr__(self, "pattern", pattern)
-        object.__setattr__(self, "year_end_month", as_int(year_end_month, "year_end_month", 1, 12))
-        object.__setattr__(self, "year_end_weekday", as_member(Weekday, year_end_weekday, "year_end_weekday"))
-        object.__setattr__(self, "nearest", nearest)
+    def __post_init__(self) -> None:
+        if self.pattern not in ("4-4-5", "4-5-4", "5-4-4"):
+            raise RuleError(f"the retail pattern is {self.pattern!r}. Give '4-4-5', '4-5-4' or '5-4-4'.")
+        as_flag(self.nearest, "nearest")
+        object.__setattr__(self, "year_end_month", as_int(self.year_end_month, "year_end_month", 1, 12))
+        object.__setattr__(self, "year_end_weekday", as_weekday(self.year_end_weekday, "year_end_weekday"))
 
 
-class Cycle(Protocol):
-    """Numbered periods that follow one another without gap or overlap."""
-
-    def number_of(self, day: date) -> int:
-        """The number of the period that holds ``day``."""
-
-    def start_of(self, number: int) -> date:
-        """The first day of that period."""
-
-
-def span_of(cycle: Cycle, number: int) -> Span:
-    return Span(cycle.start_of(number), cycle.start_of(number + 1) - DAY)
-
-
-class DayCycle(NamedTuple):
-    """Single days, or weeks that open on the weekday ``first`` (0 is Monday)."""
-
-    length: int
-    first: int = 0
-
-    def number_of(self, day: date) -> int:
-        return (day.toordinal() - 1 - self.first) // self.length
-
-    def start_of(self, number: int) -> date:
-        return date.fromordinal(number * self.length + 1 + self.first)
-
-
-class MonthCycle(NamedTuple):
-    """Runs of ``length`` business months, one of which opens in the month ``first`` (0 is January)."""
-
-    length: int
-    first: int
-    base_day: int
-
-    def number_of(self, day: date) -> int:
-        number = (month_number(day) - self.first) // self.length
-        return number if self.start_of(number) <= day else number - 1
-
-    def start_of(self, number: int) -> date:
-        return day_in_month(number * self.length + self.first, self.base_day)
-
-
-class RetailCycle(NamedTuple):
-    """Runs of ``length`` retail periods."""
-
-    length: int
-    periods: RetailPeriods
-
-    def number_of(self, day: date) -> int:
-        # A retail period opens within two weeks of its calendar month, so this starts at most two periods late.
-        number = (month_number(day) + 1 - self.periods.year_end_month) // self.length + 1
-        while self.start_of(number) > day:
-            number -= 1
-        return number
-
-    def start_of(self, number: int) -> date:
-        year, period = divmod(number * self.length, 12)
-        return self._year_end(year) + DAY + timedelta(weeks=_RETAIL_PATTERNS[self.periods.pattern][period])
-
-    def _year_end(self, year: int) -> date:
-        month_end = day_in_month(year * 12 + self.periods.year_end_month - 1, 31)
-        latest = month_end + 3 * DAY if self.periods.nearest else month_end
-        return latest - (latest.weekday() - self.periods.year_end_weekday.number) % 7 * DAY
+def retail_period_start(periods: RetailPeriods, number: int) -> date:
+    """The first day of retail period ``number``, where each year has twelve."""
+    year, earlier_periods = divmod(number, 12)
+    month_end = day_in_month(year * 12 + periods.year_end_month - 1, 31)
+    latest = month_end + 3 * DAY if periods.nearest else month_end
+    year_end = latest - (latest.weekday() - WEEKDAY_NUMBERS[Weekday(periods.year_end_weekday)]) % 7 * DAY
+    weeks = [int(length) for length in periods.pattern.split("-")] * 4
+    return year_end + (1 + 7 * sum(weeks[:earlier_periods])) * DAY

@@ -1,27 +1,21 @@
-"""Rules as users write them, ``ScheduleRule`` and ``SteppedRule``, and how they compile to an anchor and steps."""
+"""Rules as users write them: their arguments, the checks of those, their stored form, and how they compile."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from datetime import date
+from functools import lru_cache
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay, RepeatedDate
-from airflow_business_calendar.rules.engine import CompiledRule, Engine, deciding_rule
-from airflow_business_calendar.rules.periods import (
-    Period,
-    RetailPeriods,
-    RulePeriod,
-    Span,
-    as_base_day,
-    as_rule_date,
-    span_of,
-)
+from airflow_business_calendar.rules.engine import Engine, deciding_rule
+from airflow_business_calendar.rules.periods import Period, RetailPeriods, RulePeriod, Span, as_base_day, as_rule_date
 from airflow_business_calendar.rules.steps import NotInEarlierMonth, Offset, Roll, RollTo, SkipClosed, Step
-from airflow_business_calendar.rules.validation import check_fields, read_arguments
 from airflow_business_calendar.rules.vocabulary import (
     UNSAID,
     Count,
@@ -33,21 +27,53 @@ from airflow_business_calendar.rules.vocabulary import (
     StartDay,
     Substitution,
     Weekday,
+    as_weekday,
 )
-from airflow_business_calendar.rules.working_days import working_days_of
+from airflow_business_calendar.rules.working_days import WorkingDays
+from airflow_business_calendar.stored.codec import Json
+from airflow_business_calendar.stored.timetable import RULE, dump_rule
+from airflow_business_calendar.validation import as_choice, as_flag, as_int
+
+MAX_OFFSET = 3660
+MAX_DATES = 100_000
+
+_WORDS = {
+    "kind": Kind,
+    "start_day": StartDay,
+    "substitution": Substitution,
+    "count": Count,
+    "scope": Scope,
+    "frequency": Frequency,
+    "if_missing": IfMissing,
+}
+_RANGES = {
+    "day": (-400, 400),
+    "month_offset": (-120, 120),
+    "grace_days": (0, 31),
+    "offset": (-MAX_OFFSET, MAX_OFFSET),
+    "offset_grace_days": (0, 2 * MAX_OFFSET),
+    "year_start": (1, 12),
+    "interval": (1, 400),
+}
+# The most days in a period: of business months, and of retail periods.
+_LONGEST = {
+    Frequency.DAILY: (1, 1),
+    Frequency.WEEKLY: (7, 7),
+    Frequency.MONTHLY: (31, 42),
+    Frequency.QUARTERLY: (92, 98),
+    Frequency.YEARLY: (366, 371),
+}
 
 
 class Rule:
     """What any rule can be asked. Its ``base`` is a ``ScheduleRule``, and its ``steps`` follow that."""
 
+    steps: tuple[Step, ...] = ()
+
     if TYPE_CHECKING:
 
         @property
         def base(self) -> ScheduleRule: ...
-        @property
-        def steps(self) -> tuple[Step, ...]: ...
-        @property
-        def exclude(self) -> bool: ...
 
     def period_for(self, day: date, base_day: int = 1) -> RulePeriod:
         """This rule's own period that holds ``day``: its week, quarter and so on. It has ``start`` and ``end``.
@@ -58,8 +84,8 @@ class Rule:
         >>> ScheduleRule(frequency="quarterly").period_for(date(2026, 8, 15)).start
         datetime.date(2026, 7, 1)
         """
-        cycle = self.compiled().anchor.cycle(as_base_day(base_day))
-        return RulePeriod(*span_of(cycle, cycle.number_of(as_rule_date(day, "day"))), base_day)
+        anchor = _anchor_of(self.settled(), base_day)
+        return RulePeriod(*anchor.period(anchor.number_of(as_rule_date(day, "day"))), base_day)
 
     def resolve(self, period: Period | RulePeriod, calendar: WorkingDayCalendar | str) -> date | None:
         """The date this rule yields for ``period``, or None if it yields none.
@@ -76,7 +102,7 @@ class Rule:
         if not isinstance(period, Period | RulePeriod):
             raise RuleError(f"period is {period!r}. Give period_for(day), or rule.period_for(day).")
         days = Span(as_rule_date(period.start, "the period's start"), period.end)
-        return Engine(self.compiled(), working_days_of(calendar), period.base_day).resolve(days)
+        return self.compiled(WorkingDays.of(calendar), period.base_day).resolve(days)
 
     def matches(self, day: date, calendar: WorkingDayCalendar | str, base_day: int = 1) -> bool:
         """Whether this rule yields ``day`` for any period.
@@ -88,7 +114,7 @@ class Rule:
         >>> ScheduleRule(day=3).matches(date(2026, 1, 6), "FED")
         True
         """
-        engine = Engine(self.compiled()._replace(exclude=False), working_days_of(calendar), as_base_day(base_day))
+        engine = replace(self.compiled(WorkingDays.of(calendar), base_day), exclude=False)
         return deciding_rule([engine], as_rule_date(day, "day")) is not None
 
     @property
@@ -109,13 +135,13 @@ class Rule:
             answers["scope"] = Scope.FREE if is_moved or base.exclude else Scope.PERIOD
         return base.with_values(**answers)
 
-    def compiled(self) -> CompiledRule:
+    def compiled(self, calendar: WorkingDays, base_day: int) -> Engine:
         base = self.settled()
-        return CompiledRule(_anchor_of(base), (*_steps_of(base), *self.steps), base.exclude)
+        return Engine(_anchor_of(base, base_day), (*_steps_of(base), *self.steps), base.exclude, calendar)
 
-    def with_base(self, **values: Any) -> Rule:
-        """The same steps, on a base with these other values."""
-        return SteppedRule(self.base.with_values(**values), self.steps)
+    def to_payload(self) -> Json:
+        """Its stored form. That leaves nothing unsaid, so no later release can read other dates into it."""
+        return dump_rule(self.settled().changed_fields(), [step.to_payload() for step in self.steps])
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -210,8 +236,9 @@ class ScheduleRule(Rule):
         exclude: bool = False,
     ) -> None:
         given = locals()
-        vars(self).update(_DEFAULTS | read_arguments({name: given[name] for name in _DEFAULTS}))
-        check_fields(self)
+        vars(self).update(_DEFAULTS | _read_arguments({name: given[name] for name in _DEFAULTS}))
+        for fault in chain(_faults_of_dates(self), _faults_of_anchor(self), _faults_of_idle_arguments(self)):
+            raise RuleError(fault)
         vars(self).update({name: None for name in self._open_questions() if given[name] is None})
 
     @property
@@ -224,13 +251,13 @@ class ScheduleRule(Rule):
         return self
 
     @property
-    def steps(self) -> tuple[Step, ...]:
-        """The steps that follow the four stages: for a ``ScheduleRule``, none.
+    def rolls(self) -> bool:
+        """Whether its substitution moves a closed day."""
+        return self.substitution in list(RollTo)
 
-        >>> ScheduleRule(day=3).steps
-        ()
-        """
-        return ()
+    @property
+    def counts_back(self) -> bool:
+        return self.start_day is StartDay.MONTH_END or self.day < 0
 
     def with_values(self, **values: Any) -> ScheduleRule:
         """A copy with these fields changed. It is not checked, as a stored rule may be one that is refused now."""
@@ -259,7 +286,7 @@ class ScheduleRule(Rule):
 
 _DEFAULTS: dict[str, Any] = {each.name: each.default for each in fields(ScheduleRule)}
 _MAY_BE_NONE = ("substitution", "week_start", "if_missing")
-_ANCHOR_FIELDS = tuple(each.name for each in fields(Anchor))
+_ANCHOR_FIELDS = tuple(each.name for each in fields(Anchor) if each.name in _DEFAULTS)
 FIELD_NAMES = tuple(_DEFAULTS)
 
 
@@ -270,14 +297,10 @@ class SteppedRule(Rule):
     base: ScheduleRule
     steps: tuple[Step, ...]
 
-    @property
-    def exclude(self) -> bool:
-        """Whether it removes its dates from the rules before it."""
-        return self.base.exclude
 
-
-def _anchor_of(rule: ScheduleRule) -> Anchor:
+def _anchor_of(rule: ScheduleRule, base_day: int) -> Anchor:
     shared = {name: getattr(rule, name) for name in _ANCHOR_FIELDS}
+    shared["base_day"] = as_base_day(base_day)
     falls_back = rule.if_missing is IfMissing.LAST
     if rule.registered_on:
         return RepeatedDate(**shared, first=rule.registered_on, falls_back=falls_back)
@@ -298,3 +321,166 @@ def _steps_of(rule: ScheduleRule) -> Iterator[Step]:
         is_last = (rule.start_day, rule.day) in ((StartDay.MONTH_END, 0), (StartDay.WEEKDAY, -1))
         is_late = is_last or (rule.kind is Kind.ABSOLUTE and rule.day >= 15)
         yield NotInEarlierMonth(is_remote=is_late and rule.frequency is not Frequency.WEEKLY and rule.offset >= -3)
+
+
+@dataclass
+class _StoredRule:
+    rule: ScheduleRule
+    steps: tuple[Step, ...]
+
+
+def rules_from_payload(payload: list[Json] | None) -> tuple[Rule, ...]:
+    """The stored rules, without any check: a stricter release must still run what an earlier one stored."""
+    return _read_stored(json.dumps(payload)) if payload else ()
+
+
+@lru_cache(maxsize=1024)  # The scheduler reads a DAG's timetable anew for each run.
+def _read_stored(text: str) -> tuple[Rule, ...]:
+    stored = (RULE.load(each, _StoredRule) for each in json.loads(text))
+    return tuple(SteppedRule(each.rule, each.steps) if each.steps else each.rule for each in stored)
+
+
+def _read_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that are not None, in canonical form, with ``kind``, ``start_day`` and ``day`` filled in."""
+    values = {name: _read(name, value) for name, value in arguments.items() if value is not None}
+    start_day = values.setdefault("start_day", StartDay.WEEKDAY if "weekday" in values else StartDay.DAY)
+    values.setdefault("day", 0 if start_day is StartDay.MONTH_END else 1)
+    if "kind" not in values:
+        values["kind"] = _implied_kind(values)
+    if values.get("count") is Count.CALENDAR and "offset" not in values:
+        raise RuleError(
+            "count='calendar' is the unit of offset=, and this rule has none. Leave count out. To say what "
+            "day= counts, use kind='absolute' for days of the month or kind='operating' for working days."
+        )
+    return values
+
+
+def _read(name: str, value: Any) -> object:
+    match name:
+        case "substitution" | "scope" if value == UNSAID:
+            return UNSAID
+        case "weekday" | "week_start":
+            return as_weekday(value, name)
+        case "valid_from" | "valid_until" | "registered_on":
+            return as_rule_date(value, name)
+        case "months":
+            months = _items(value, name, "[3, 6, 9, 12]")
+            return tuple(sorted({as_int(month, "a month in months", 1, 12) for month in months}))
+        case "dates":
+            return tuple(sorted({as_rule_date(day, "a listed date") for day in _items(value, name, "['2026-04-03']")}))
+        case "periods":
+            if not isinstance(value, RetailPeriods):
+                raise RuleError(f"periods is {value!r}. Give a RetailPeriods, such as RetailPeriods('4-5-4').")
+            return value
+        case "exclude":
+            return as_flag(value, name)
+    return as_choice(value, _WORDS[name], name) if name in _WORDS else as_int(value, name, *_RANGES[name])
+
+
+def _items(value: object, argument: str, example: str) -> list[object]:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise RuleError(f"{argument} is {value!r}, not a list. Give a list, such as {example}.")
+    items = list(islice(value, MAX_DATES + 1))
+    if len(items) > MAX_DATES:
+        raise RuleError(f"{argument} has more than {MAX_DATES:,} items, the most that a rule takes.")
+    return items
+
+
+def _implied_kind(values: Mapping[str, Any]) -> Kind:
+    if "registered_on" in values:
+        return Kind.REGISTERED
+    if values["start_day"] is StartDay.WEEKDAY:
+        return Kind.RELATIVE
+    substitution = values.get("substitution", Substitution.SKIP)
+    if substitution is not Substitution.SKIP:
+        raise RuleError(
+            f"day={values['day']} with substitution='{substitution}' needs a kind. Without one it counts working "
+            "days, which are never closed. Add kind='absolute' for a day of the calendar month or kind='relative' for "
+            "a day of the period; or drop the substitution if you do mean working days."
+        )
+    return Kind.OPERATING
+
+
+def _faults_of_dates(rule: ScheduleRule) -> Iterator[str]:
+    if rule.months == ():
+        yield "months is empty, so the rule would never run. Leave it out to keep every month."
+    if (rule.valid_from or date.min) > (rule.valid_until or date.max):
+        yield f"valid_from ({rule.valid_from}) is after valid_until ({rule.valid_until}), so the rule would never run."
+    if rule.dates is not None and (rule.kind, rule.frequency, rule.interval) != (Kind.ABSOLUTE, Frequency.DAILY, 1):
+        yield "listed dates have no kind, frequency or interval. Write on_dates([...]) without them."
+    if rule.kind is not Kind.REGISTERED:
+        if rule.registered_on:
+            yield f"registered_on has no effect with kind='{rule.kind}'. Use 'registered'."
+    elif not rule.registered_on:
+        yield "kind='registered' needs registered_on=, the date of its first anchor."
+    elif _names_a_day(rule) or rule.periods or rule.year_start != 1 or rule.week_start is not Weekday.MON:
+        yield (
+            "a registered rule repeats registered_on, so day, start_day, weekday, week_start, year_start and periods "
+            "have no effect. Leave them out."
+        )
+    elif rule.interval > 1 and rule.valid_from not in (None, rule.registered_on):
+        yield (
+            f"interval={rule.interval} could count from registered_on ({rule.registered_on}) or from valid_from "
+            f"({rule.valid_from}). Leave valid_from out, and set registered_on to the first anchor that you want."
+        )
+
+
+def _faults_of_anchor(rule: ScheduleRule) -> Iterator[str]:
+    if rule.frequency is Frequency.DAILY:
+        if _names_a_day(rule) or rule.month_offset or rule.if_missing is IfMissing.SKIP:
+            yield (
+                "in a daily rule or a list of dates every day is its own anchor, so day, start_day, weekday, "
+                "month_offset and if_missing have no effect. Leave them out, or choose a longer frequency such as "
+                "'weekly'."
+            )
+        return
+    if rule.start_day is StartDay.WEEKDAY and not rule.weekday:
+        yield "start_day='weekday' needs weekday=, such as weekday='fri'."
+    if rule.start_day is not StartDay.WEEKDAY and rule.weekday:
+        yield (
+            f"weekday='{rule.weekday}' has no effect with start_day='{rule.start_day}'. "
+            "Use start_day='weekday', with day=1 for the first such weekday or day=-1 for the last."
+        )
+    if rule.kind is Kind.ABSOLUTE and (rule.frequency is Frequency.WEEKLY or rule.periods):
+        yield (
+            "kind='absolute' counts in a calendar month, which weeks and retail periods do not follow. "
+            "Use kind='relative' to count the days of the period."
+        )
+    if rule.kind is Kind.ABSOLUTE and rule.frequency is not Frequency.MONTHLY and rule.counts_back:
+        yield (
+            f"kind='absolute' counts back from the end of a month, and a {rule.frequency} period has several. "
+            "Use kind='relative' for the end of the period, or a monthly rule with months=[...] for that of a month."
+        )
+    longest = 31 if rule.kind is Kind.ABSOLUTE else _LONGEST[rule.frequency][bool(rule.periods)]
+    weeks = -(-longest // 7)
+    if rule.start_day is StartDay.DAY:
+        as_int(rule.day, "day", 1, longest, "; to count back from the end, use start_day='month_end'")
+    elif rule.start_day is StartDay.MONTH_END:
+        as_int(rule.day, "day", 0, longest - 1, "; counting back from the end, 0 is the last day")
+    elif not 1 <= abs(rule.day) <= weeks:
+        yield f"day is {rule.day}. With a weekday it says which one: from 1, the first, to {weeks}; or -1 for the last."
+
+
+def _faults_of_idle_arguments(rule: ScheduleRule) -> Iterator[str]:
+    frequency = f"frequency='{rule.frequency}'"
+    if rule.week_start is not Weekday.MON and rule.frequency is not Frequency.WEEKLY:
+        yield f"week_start has no effect with {frequency}. Leave it out, or use frequency='weekly'."
+    if rule.year_start != 1 and rule.frequency not in (Frequency.QUARTERLY, Frequency.YEARLY):
+        yield f"year_start has no effect with {frequency}. Leave it out, or use 'quarterly' or 'yearly'."
+    if rule.periods and rule.frequency in (Frequency.DAILY, Frequency.WEEKLY):
+        yield f"periods has no effect with {frequency}. Leave it out; week_start='sun' gives retail weeks."
+    if rule.periods and rule.year_start != 1:
+        yield "year_start has no effect on retail periods. Use RetailPeriods(..., year_end_month=) instead."
+    if rule.interval > 1 and not (rule.valid_from or rule.registered_on):
+        yield f"interval={rule.interval} does not say which periods to keep. Add valid_from=, a date in the first."
+    if rule.grace_days and not rule.rolls:
+        yield (
+            f"grace_days limits how far a closed anchor moves, and substitution='{rule.substitution}' does not move "
+            "it. Leave grace_days out, or use 'next' or 'previous'."
+        )
+    if rule.offset_grace_days and not (rule.offset and rule.count is Count.OPERATING):
+        yield "offset_grace_days limits an offset in working days, and this rule has none. Leave it out."
+
+
+def _names_a_day(rule: ScheduleRule) -> bool:
+    return (rule.start_day, rule.day, rule.weekday) != (StartDay.DAY, 1, None)

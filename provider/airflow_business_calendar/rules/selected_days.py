@@ -8,39 +8,31 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import lru_cache
-from typing import Any, NamedTuple, NoReturn
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
 from airflow_business_calendar.clock import ParsedTimes, as_date
+from airflow_business_calendar.rules.builders import RuleLike, build_rules
 from airflow_business_calendar.rules.engine import (
     NO_DAYS,
-    CompiledRule,
     DayTable,
     Decision,
     Engine,
     build_table,
     calendars_of,
     deciding_rule,
+    describe_rules,
     working_day_table,
     years_to_search,
 )
-from airflow_business_calendar.rules.explanations import Explanation, describe_rules, explain_rules, why_moved
-from airflow_business_calendar.rules.losses import (
-    LostRun,
-    closed_month_refusal,
-    exclusion_refusal,
-    lost_runs,
-    times_refusal,
-    unsaid_refusal,
-)
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
-from airflow_business_calendar.rules.presets import RuleLike, build_rules, rules_from_payload, rules_to_payload
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule
-from airflow_business_calendar.rules.validation import check_rules
+from airflow_business_calendar.rules.refusals import HasTime, LostRun, check_meaning, losing_refusals, lost_runs
+from airflow_business_calendar.rules.rule import Rule, ScheduleRule, rules_from_payload
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
-from airflow_business_calendar.rules.working_days import refuse_to_guess, within, working_days_of
+from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within
+from airflow_business_calendar.wording import dated
 
 _EVERY_WORKING_DAY = ScheduleRule(frequency=Frequency.DAILY)
 _CACHED_YEARS = 64
@@ -54,7 +46,15 @@ class Origin(NamedTuple):
     why_moved: str | None  # The closed day that it stands in for, if any.
 
 
-@dataclass(frozen=True, slots=True)
+class Explanation(NamedTuple):
+    """Whether a day is selected, the reason in one sentence, and what each rule's anchor and steps did."""
+
+    selected: bool
+    reason: str
+    steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class SelectedDays:
     """The days that ``rules`` yield on ``calendar``; without rules, its working days. Made by ``select_days``.
 
@@ -64,18 +64,17 @@ class SelectedDays:
     calendar: Calendar
     rules: tuple[Rule, ...] | None = field(compare=False)
     base_day: int
-    _compiled: tuple[CompiledRule, ...] | None = field(repr=False)  # Selections are equal however they are spelled.
-    _tables: _YearTables = field(compare=False, repr=False)
+    _meaning: tuple[object, ...] = field(repr=False)  # Anchors and steps, so that the spelling does not count.
+    _engines: list[Engine] = field(compare=False, repr=False)
+    _table_of: Callable[[int], DayTable] = field(compare=False, repr=False)  # By year.
 
     def __contains__(self, day: date) -> bool:
-        day = as_rule_date(day, "day")
-        table = self._tables.of_year(day.year)
-        return self._unless_in_doubt(day, table) in table.decisions
+        return self._decision(as_rule_date(day, "day")) is not None
 
     def first_on_or_after(self, day: date, until: date | None = None) -> date | None:
         """The first selected day from ``day`` on, or None if there is none, or none up to and including ``until``."""
         day, until = as_date(day, "day"), date.max if until is None else as_date(until, "until")
-        table = self._tables.of_year(day.year)
+        table = self._table_of(day.year)
         index = bisect_left(table.days, day)
         if index == len(table.days):
             table, index = self._next_table(day.year + 1, until.year, 1), 0
@@ -86,7 +85,7 @@ class SelectedDays:
     def last_on_or_before(self, day: date, since: date | None = None) -> date | None:
         """The last selected day up to ``day``, or None if there is none, or none from ``since`` on."""
         day, since = as_date(day, "day"), date.min if since is None else as_date(since, "since")
-        table = self._tables.of_year(day.year)
+        table = self._table_of(day.year)
         index = bisect_right(table.days, day) - 1
         if index < 0:
             table = self._next_table(day.year - 1, since.year, -1)
@@ -97,38 +96,38 @@ class SelectedDays:
     def between(self, start: date, end: date) -> list[date]:
         """The selected days from ``start`` to ``end``, inclusive."""
         start, end = as_date(start, "start"), as_date(end, "end")
-        tables = map(self._tables.of_year, range(start.year, end.year + 1))
+        tables = map(self._table_of, range(start.year, end.year + 1))
         return [self._unless_in_doubt(day, table) for table in tables for day in within(table.days, start, end)]
 
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
         day = as_date(day, "day")
-        return self._decision_of_selected(day).anchor or self._tables.refuse_to_guess(day)
+        return self._decision_of_selected(day).anchor or refuse_to_guess(day, calendars_of(self._engines))
 
     def origin_of(self, day: date) -> Origin:
         """The rule that decides the selected ``day``, the period that it runs for, and why it moved."""
         decision = self._decision_of_selected(as_date(day, "day"))
-        engine = self._tables.engines[decision.rule_index]
+        engine = self._engines[decision.rule_index]
         is_daily = engine.anchor.frequency is Frequency.DAILY
         if is_daily and not engine.steps:
             return Origin(engine.description, None, None)
         trace = engine.trace(decision.period_number)
-        return Origin(engine.description, None if is_daily else trace.period, why_moved(engine, trace))
+        return Origin(engine.description, None if is_daily else trace.period, engine.why_moved(trace))
 
     def times_on(self, day: date) -> ParsedTimes | None:
         """The ``run_at`` times of the rule that decides ``day``; None if it has none, or the day is not selected."""
         decision = self._decision(day)
-        return None if decision is None else self._tables.engines[decision.rule_index].times
+        return None if decision is None else self._engines[decision.rule_index].times
 
-    @property
+    @cached_property
     def rule_times(self) -> tuple[ParsedTimes, ...]:
         """The times of each ``run_at`` in the rules, without repeats."""
-        return self._tables.rule_times
+        return tuple(dict.fromkeys(engine.times for engine in self._engines if engine.times))
 
     @property
     def uses_own_times(self) -> bool:
         """Whether the timetable's times ever apply: False if every rule that adds days has a ``run_at``."""
-        adding = [engine for engine in self._tables.engines if not engine.exclude]
+        adding = [engine for engine in self._engines if not engine.exclude]
         return not adding or not all(engine.times for engine in adding)
 
     @property
@@ -139,50 +138,57 @@ class SelectedDays:
 
     def last_day_reached_from(self, first: date, last: date) -> date:
         """The latest day that an anchor from ``first`` to ``last`` can move to; at least ``last``."""
-        return max(last, *(engine.reach_of(Span(first, last)).end for engine in self._tables.engines))
+        return max(last, *(engine.reach_of(Span(first, last)).end for engine in self._engines))
 
     def explain(self, day: date) -> Explanation:
         """Why ``day`` is selected or not, step by step."""
         day = as_rule_date(day, "day")
-        selected = day in self
-        if self.rules:
-            return explain_rules(self._tables.engines, day, selected=selected)
-        reason = self._tables.engines[0].calendar.describe(day)
-        return Explanation(selected, reason, (f"calendar: {reason}", "rules: none, so every working day is selected"))
+        selected, lines = day in self, []
+        if not self.rules:
+            reason = self._engines[0].calendar.describe(day)
+            lines += [f"calendar: {reason}", "rules: none, so every working day is selected"]
+            return Explanation(selected, reason, tuple(lines))
+        reason, added = f"no rule yields {dated(day)}", False
+        for number, engine in enumerate(self._engines, start=1):
+            trace = engine.trace_to_explain(day)
+            story = engine.narrate(trace) if trace else [("anchor", f"{dated(day)} is not listed")]
+            result = trace and trace.result
+            lines.append(f"rule {number}{' (exclusion)' if engine.exclude else ''}: {engine.description}")
+            lines += [f"{name}: {sentence}" for name, sentence in story]
+            if result and result.known == day and (added or not engine.exclude):
+                added = not engine.exclude
+                reason = f"rule {number} {'yields' if added else 'excludes'} {dated(day)}: {engine.description}"
+                if added and engine.calendar.is_open(day) is False:
+                    lines.append(f"result: {engine.calendar.describe(day)}; it stands all the same")
+            elif len(self._engines) == 1:
+                reason += f"; the rule yields {result} instead" if result else f"; {story[-1][1]}"
+        return Explanation(selected, reason, tuple(lines))
 
     def describe(self) -> str:
         """The selection as a noun phrase, such as "the last working day of each month"."""
-        return describe_rules(self._tables.engines)
+        return describe_rules(self._engines)
 
-    def validate(
-        self, today: date | None = None, *, has_time: Callable[[date], bool] | None = None, is_monthly: bool = False
-    ) -> None:
+    def validate(self, today: date | None = None, *, has_time: HasTime | None = None, is_monthly: bool = False) -> None:
         """Refuse a list that would lose a run, or can never run.
 
         ``has_time`` says on which days a cron fires, and ``is_monthly`` whether those are days of the month.
         """
-        today, rules, engines = today or datetime.now(UTC).date(), self.rules or (), self._tables.engines
-        refusals = [unsaid_refusal(rule, engine, engines, today) for rule, engine in zip(rules, engines, strict=False)]
-        refusals.append(exclusion_refusal(engines, today))
-        if has_time:
-            refusals.append(times_refusal(engines, has_time, today))
-        if has_time and is_monthly and not rules:
-            refusals.append(closed_month_refusal(engines[0], has_time, today))
-        if message := "\n".join(filter(None, refusals)):
+        today, rules = today or datetime.now(UTC).date(), self.rules or ()
+        if message := "\n".join(losing_refusals(rules, self._engines, today, has_time, is_monthly)):
             if (noted := _noted_refusals.get()) is None:
                 raise RuleError(message)
             noted.append((self, message))
-        check_rules(rules, engines, today)
+        check_meaning(rules, self._engines, today)
 
     def lost_runs(self, start: date, end: date) -> dict[Rule, list[LostRun]]:
         """The periods from ``start`` to ``end`` that get no run, under each rule that has any."""
-        engines, span = self._tables.engines, Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
-        adding = [(rule, engine) for rule, engine in zip(self.rules or (), engines, strict=False) if not rule.exclude]
+        engines, span = self._engines, Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
+        adding = [(rule, engine) for rule, engine in zip(self.rules or (), engines, strict=False) if not engine.exclude]
         return {rule: lost for rule, engine in adding if (lost := list(lost_runs(engine, engines, span)))}
 
     def to_payload(self) -> dict[str, Any]:
         """The calendar, the rules and the base day as JSON values."""
-        rules = rules_to_payload(self.rules) if self.rules else None
+        rules = [rule.to_payload() for rule in self.rules] if self.rules else None
         return {"calendar": self.calendar.to_payload(), "rules": rules, "base_day": self.base_day}
 
     @staticmethod
@@ -195,7 +201,7 @@ class SelectedDays:
         return select_days, (self.calendar, self.rules, self.base_day)
 
     def _decision(self, day: date) -> Decision | None:
-        table = self._tables.of_year(day.year)
+        table = self._table_of(day.year)
         return table.decisions.get(self._unless_in_doubt(day, table))
 
     def _decision_of_selected(self, day: date) -> Decision:
@@ -205,7 +211,7 @@ class SelectedDays:
 
     def _unless_in_doubt(self, day: date, table: DayTable) -> date:
         if day in table.in_doubt:
-            self._tables.refuse_to_guess(day)
+            refuse_to_guess(day, calendars_of(self._engines))
         return day
 
     def _next_table(self, start: int, stop: int, step: int) -> DayTable:
@@ -213,9 +219,9 @@ class SelectedDays:
         if (stop - start) * step < 0:
             return NO_DAYS
         # Nearly always it is the very next, so the plan for a long search is made only when needed.
-        if (table := self._tables.of_year(start)).days:
+        if (table := self._table_of(start)).days:
             return table
-        tables = map(self._tables.of_year, years_to_search(self._tables.engines, start, stop, step))
+        tables = map(self._table_of, years_to_search(self._engines, start, stop, step))
         return next((table for table in tables if table.days), NO_DAYS)
 
 
@@ -244,8 +250,24 @@ def select_days(calendar: Calendar | str, rules: Iterable[RuleLike] | None = Non
     if isinstance(calendar, str):
         calendar = as_calendar(calendar)
     # Any object with is_working_day will do, but only a Calendar is sure not to change.
-    tables = (_shared_tables if isinstance(calendar, Calendar) else _YearTables)(calendar, built, base_day)
-    return SelectedDays(calendar, built or None, base_day, tables.compiled if built else None, tables)
+    return (_shared_selection if isinstance(calendar, Calendar) else _selection)(calendar, built, base_day)
+
+
+def _selection(calendar: Calendar, rules: tuple[Rule, ...], base_day: int) -> SelectedDays:
+    working_days = WorkingDays.of(calendar)
+    engines = [rule.compiled(working_days, base_day) for rule in rules or [_EVERY_WORKING_DAY]]
+
+    @lru_cache(maxsize=_CACHED_YEARS)
+    def table_of(year: int) -> DayTable:
+        if not FIRST_YEAR <= year <= LAST_YEAR:
+            return NO_DAYS
+        return build_table(engines, whole_year(year)) if rules else working_day_table(engines[0], whole_year(year))
+
+    meaning = tuple((engine.anchor, engine.steps, engine.exclude) for engine in engines) if rules else ()
+    return SelectedDays(calendar, rules or None, base_day, meaning, engines, table_of)
+
+
+_shared_selection = lru_cache(maxsize=1024)(_selection)
 
 
 def resolve_rules(
@@ -261,31 +283,6 @@ def resolve_rules(
     >>> resolve_rules(["every_business_day", nth_business_day(3)], date(2026, 1, 6), "FED")
     ScheduleRule(kind="operating", day=3)
     """
-    day, built, working_days = as_rule_date(day, "day"), build_rules(rules), working_days_of(calendar)
-    index = deciding_rule([Engine(rule.compiled(), working_days, as_base_day(base_day)) for rule in built], day)
+    day, built, working_days = as_rule_date(day, "day"), build_rules(rules), WorkingDays.of(calendar)
+    index = deciding_rule([rule.compiled(working_days, base_day) for rule in built], day)
     return None if index is None else built[index]
-
-
-class _YearTables:
-    """A rule list's tables, year by year. No rules select every working day."""
-
-    def __init__(self, calendar: WorkingDayCalendar, rules: tuple[Rule, ...], base_day: int) -> None:
-        self._has_rules = bool(rules)
-        self.compiled = tuple(rule.compiled() for rule in rules or [_EVERY_WORKING_DAY])
-        working_days = working_days_of(calendar)
-        self.engines = [Engine(rule, working_days, base_day) for rule in self.compiled]
-        self.rule_times = tuple(dict.fromkeys(engine.times for engine in self.engines if engine.times))
-        self.of_year = lru_cache(maxsize=_CACHED_YEARS)(self._build_table)
-
-    def refuse_to_guess(self, day: date) -> NoReturn:
-        refuse_to_guess(day, calendars_of(self.engines))
-
-    def _build_table(self, year: int) -> DayTable:
-        if not FIRST_YEAR <= year <= LAST_YEAR:
-            return NO_DAYS
-        if not self._has_rules:
-            return working_day_table(self.engines[0], whole_year(year))
-        return build_table(self.engines, whole_year(year))
-
-
-_shared_tables = lru_cache(maxsize=1024)(_YearTables)

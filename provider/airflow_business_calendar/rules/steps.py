@@ -18,7 +18,7 @@ from airflow_business_calendar.calendars import Calendar, calendar_from_payload
 from airflow_business_calendar.clock import DAY, ParsedTimes, describe_times, times_from_payload, times_to_payload
 from airflow_business_calendar.recurrence import days_in_year, short_months, years_per_cycle
 from airflow_business_calendar.rules.periods import Span, whole_months
-from airflow_business_calendar.rules.vocabulary import Count, Weekday
+from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES, WEEKDAY_NUMBERS, Count, Weekday
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, add_working_days, one_of, or_else
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
 from airflow_business_calendar.wording import MONTH_NAMES, counted, dated, ordinal
@@ -95,6 +95,9 @@ class RollTo(StrEnum):
     NEAREST = "nearest"
 
 
+_WAYS = {-1: "previous", 0: "nearest", 1: "next"}
+
+
 @dataclass(frozen=True)
 class Roll(Step):
     """Moves a closed day to a working day, at most ``grace_days`` away."""
@@ -120,12 +123,12 @@ class Roll(Step):
     def describe(self, text: str, /) -> str:
         if text == "every closed day" and self in (Roll(RollTo.NEXT), Roll(RollTo.PREVIOUS)):
             return f"the {'first working day after' if self._direction > 0 else 'last working day before'} each closure"
-        turn = f" in the month, else the {self._way(-self._direction)}" if self._stays_in_month else ""
+        turn = f" in the month, else the {_WAYS[-self._direction]}" if self._stays_in_month else ""
         grace = f", within {counted(self.grace_days, 'calendar day')}" if self.grace_days else ""
-        return f"{text} (if closed{self.on_calendar}, the {self._way(self._direction)} working day{turn}{grace})"
+        return f"{text} (if closed{self.on_calendar}, the {_WAYS[self._direction]} working day{turn}{grace})"
 
     def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
-        day, way = before.days[0], self._way(self._direction)
+        day, way = before.days[0], _WAYS[self._direction]
         state = f"{calendar.describe(day) if before.known else 'it may be closed'}{self.on_calendar}"
         if before.known and calendar.is_open(day):
             return f"{state}, so it stands"
@@ -133,7 +136,7 @@ class Roll(Step):
             limit = f" within grace_days={self.grace_days}" if self.grace_days else ""
             return f"{state}; there is no {way} working day{' in the month' if self._stays_in_month else ''}{limit}"
         if after.known and (after.known - day).days * self._direction < 0:
-            other = self._way(-self._direction)
+            other = _WAYS[-self._direction]
             return f"{state}; the {way} working day is in another month, so it takes the {other}, {after}"
         return f"{state}; the {way} working day is {after}"
 
@@ -145,10 +148,6 @@ class Roll(Step):
     @property
     def _stays_in_month(self) -> bool:
         return self.how.startswith("modified")
-
-    @staticmethod
-    def _way(direction: int) -> str:
-        return {-1: "previous", 0: "nearest", 1: "next"}[direction]
 
     def _roll(self, day: date, calendar: WorkingDays) -> Candidates | None:
         if calendar.is_open(day):
@@ -244,8 +243,8 @@ class ToWeekday(Step):
     direction: int
 
     def apply(self, day: Candidates, _calendar: WorkingDays, _period: Span, /) -> Candidates | None:
-        distances = {each: (self.weekday.number - each.weekday()) * self.direction % 7 or 7 for each in day.days}
-        moved = {each + self.direction * distance * DAY for each, distance in distances.items()}
+        number, way = WEEKDAY_NUMBERS[self.weekday], self.direction
+        moved = {each + way * ((number - each.weekday()) * way % 7 or 7) * DAY for each in day.days}
         return Candidates(tuple(sorted(moved)), day.certain)
 
     def reach(self, days: Span, sign: int, _calendar: WorkingDays, /) -> Span:
@@ -261,27 +260,7 @@ class ToWeekday(Step):
 
     @property
     def _move(self) -> str:
-        return f"the {self.weekday.full_name} {'after' if self.direction > 0 else 'before'}"
-
-
-@dataclass(frozen=True)
-class SkipClosed(Step):
-    """Drops a closed day."""
-
-    name = "skip"
-    gives_working_days = True
-
-    def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
-        if all(map(calendar.is_open, day.days)):
-            return day
-        possible = tuple(each for each in day.days if calendar.is_open(each) is not False)
-        return Candidates(possible, certain=False) if possible else None
-
-    def describe(self, text: str, /) -> str:
-        return f"{text} (if it is a working day)"
-
-    def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
-        return f"{calendar.describe(before.days[0])}, so it {'stands' if after else 'is skipped'}"
+        return f"the {WEEKDAY_NAMES[self.weekday]} {'after' if self.direction > 0 else 'before'}"
 
 
 @dataclass(frozen=True)
@@ -326,25 +305,43 @@ class RunAt(Step):
         return times_from_payload(value)
 
 
-class Pattern(Step):
-    """Picks some days of a daily anchor. It is always the first step, so it sees one day at a time."""
+class Filter(Step):
+    """Keeps some days and drops the others. All but ``SkipClosed`` pick their days from a daily anchor."""
 
     @abstractmethod
     def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
         """Whether ``day`` is one of them, or None if that depends on days beyond the calendar's data."""
 
     def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
-        kept = self.keeps(day.days[0], calendar)
-        if kept is None:
-            return day._replace(certain=False)
-        return day if kept else None
+        kept = {each: self.keeps(each, calendar) for each in day.days}
+        if all(kept.values()):
+            return day
+        possible = tuple(each for each in kept if kept[each] is not False)
+        return Candidates(possible, certain=False) if possible else None
 
     def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
         return f"{dated(before.days[0])} is {'' if after else 'not '}among {self.describe('the days')}"
 
 
 @dataclass(frozen=True)
-class NotWeekend(Pattern):
+class SkipClosed(Filter):
+    """Drops a closed day."""
+
+    name = "skip"
+    gives_working_days = True
+
+    def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
+        return calendar.is_open(day)
+
+    def describe(self, text: str, /) -> str:
+        return f"{text} (if it is a working day)"
+
+    def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
+        return f"{calendar.describe(before.days[0])}, so it {'stands' if after else 'is skipped'}"
+
+
+@dataclass(frozen=True)
+class NotWeekend(Filter):
     """Of the closed days, the holidays."""
 
     name = "not_weekend"
@@ -360,7 +357,7 @@ class NotWeekend(Pattern):
 
 
 @dataclass(frozen=True)
-class EveryNth(Pattern):
+class EveryNth(Filter):
     """Of the working days from ``starting`` on, the first and then every ``n``-th."""
 
     name = "every_nth"
@@ -376,7 +373,7 @@ class EveryNth(Pattern):
 
 
 @dataclass(frozen=True)
-class YearlySpan(Pattern):
+class YearlySpan(Filter):
     """The days from ``first`` to ``last`` of each year. Both are ``MM-DD``, and the span may cross New Year."""
 
     name = "yearly_span"
@@ -395,7 +392,7 @@ class YearlySpan(Pattern):
 
 
 @dataclass(frozen=True)
-class Recurrence(Pattern):
+class Recurrence(Filter):
     """The days of an iCalendar recurrence rule."""
 
     name = "rrule"

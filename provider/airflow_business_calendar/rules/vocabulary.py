@@ -1,11 +1,10 @@
-"""The words that rules are written in, and how a user's values become them."""
+"""The words that rules are written in."""
 
 from __future__ import annotations
 
-import operator
 from enum import StrEnum
-from typing import TypeVar
 
+from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.wording import WEEKDAYS
 
 # As a ``substitution`` or a ``scope``: ``simple_rule`` was not told. The rule is refused if that would cost a run.
@@ -117,7 +116,7 @@ class IfMissing(StrEnum):
 
 
 class Weekday(StrEnum):
-    """A day of the week. Full names are accepted too.
+    """A day of the week. Arguments take its full name too.
 
     >>> rule = ScheduleRule(weekday=Weekday.FRI, day=3)
     >>> rule.resolve(period_for(date(2026, 1, 1)), "FED")
@@ -132,49 +131,12 @@ class Weekday(StrEnum):
     SAT = "sat"
     SUN = "sun"
 
-    @classmethod
-    def _missing_(cls, value: object) -> Weekday | None:
-        text = str(value).strip().lower()
-        return next((day for day in cls if text in (day.value, day.full_name.lower())), None)
 
-    @property
-    def number(self) -> int:
-        """0 for Monday, as in ``date.weekday()``.
-
-        >>> Weekday.FRI.number
-        4
-        """
-        return _WEEKDAY_NUMBERS[self]
-
-    @property
-    def full_name(self) -> str:
-        """Its English name.
-
-        >>> Weekday.FRI.full_name
-        'Friday'
-        """
-        return WEEKDAYS[self.number]
+WEEKDAY_NUMBERS = {day: number for number, day in enumerate(Weekday)}  # As in ``date.weekday()``.
+WEEKDAY_NAMES = dict(zip(Weekday, WEEKDAYS, strict=True))
 
 
-_WEEKDAY_NUMBERS = {day: number for number, day in enumerate(Weekday)}
-
-_Word = TypeVar("_Word", bound=StrEnum)
-
-
-def as_member(words: type[_Word], value: object, argument: str) -> _Word:
-    """The member of ``words`` that ``value`` spells. ``argument`` names the value in the error."""
-    if isinstance(value, str):
-        try:
-            return words(value.strip().lower())
-        except ValueError:
-            pass
-    raise RuleError(f"{argument} is {value!r}. Give one of {', '.join(repr(word.value) for word in words)}.")
-
-
-def as_int(value: object, argument: str, lowest: int, highest: int, hint: str = "") -> int:
-    """A whole number within inclusive limits. ``True`` and ``5.0`` are refused as likely mistakes."""
-    if hasattr(value, "__index__") and not isinstance(value, bool):
-        number = operator.index(value)
-        if lowest <= number <= highest:
-            return number
-    raise RuleError(f"{argument} is {value!r}. Give a whole number from {lowest} to {highest}{hint}.")
+def as_weekday(value: object, argument: str) -> Weekday:
+    """The weekday that ``value`` spells, in three letters or in full."""
+    is_full_name = isinstance(value, str) and value.strip().title() in WEEKDAYS
+    return as_choice(str(value).strip()[:3] if is_full_name else value, Weekday, argument)

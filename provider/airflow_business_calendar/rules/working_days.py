@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -52,6 +52,15 @@ class WorkingDays:
         self._month = lru_cache(maxsize=_CACHED_MONTHS)(self._compile)
         self._count_once = lru_cache(maxsize=_CACHED_MONTHS)(self._count_until)
 
+    @staticmethod
+    def of(calendar: WorkingDayCalendar | str) -> WorkingDays:
+        """Those of a calendar or calendar id. Only a ``Calendar`` is sure not to change, so only its are shared."""
+        if isinstance(calendar, Calendar | str):
+            return _shared(as_calendar(calendar))
+        if not callable(getattr(calendar, "is_working_day", None)):
+            raise RuleError(f"the calendar is {calendar!r}. Give a calendar id, or an object with is_working_day(day).")
+        return WorkingDays(calendar)
+
     def is_open(self, day: date) -> bool | None:
         """Whether ``day`` is a working day, or None if the calendar does not know."""
         month = self._month(month_number(day))
@@ -87,49 +96,33 @@ class WorkingDays:
         """How many working days lie from ``first`` to the day before ``day``, or None if any of those is unknown."""
         if first < day and self.is_open(first) is None:
             return None
-        # In three parts, so that the years since ``first`` are counted once a year, and not for every day.
-        this_year, this_month = max(first, date(day.year, 1, 1)), max(first, day.replace(day=1))
-        years, months = self._count_once(first, this_year), self._count_once(this_year, this_month)
-        days = self._count_until(this_month, day)
-        return None if years is None or months is None or days is None else years + months + days
+        # In two parts, so that the months since ``first`` are counted once a month, and not for every day.
+        this_month = max(first, day.replace(day=1))
+        months, days = self._count_once(first, this_month), self._count_until(this_month, day)
+        return None if months is None or days is None else months + days
 
     def walk(self, origin: date, count: int) -> Walk:
         """To the ``count``-th working day after ``origin``, or before it if ``count`` is negative."""
-        step, left = (1, count) if count > 0 else (-1, -count)
-        number, empty, met_unknown = month_number(origin), 0, False
+        step, near, last, unknown = 1 if count > 0 else -1, None, origin, 0
+        for passed, (last, is_unknown) in enumerate(self._possible_past(origin, step), start=1):
+            unknown += is_unknown
+            near = last if passed == abs(count) else near
+            if near and passed - unknown + self._fewest_open(unknown) >= abs(count):
+                return Walk(near, last)
+        limit = day_in_month(month_number(last) + (GIVE_UP_MONTHS + 3) * step, 1)
+        return Walk(near or limit, limit, arrived=near is not None)
+
+    def _possible_past(self, origin: date, step: int) -> Iterator[tuple[date, bool]]:
+        """Each day that is open or unknown, in the order in which a walk meets them, and whether it is unknown."""
+        number, empty = month_number(origin), 0
         while empty < GIVE_UP_MONTHS and number in _WALKABLE_MONTHS:
-            month = self._month(number)
-            ahead = _ahead(month.possible, origin, step)
-            met_unknown = met_unknown or bool(month.unknown)
-            if len(ahead) >= left:
-                near = ahead[left - 1]
-                return Walk(near, self._slowest_walk(origin, abs(count), step) if met_unknown else near)
-            left -= len(ahead)
-            empty = 0 if ahead else empty + 1
-            number += step
-        limit = day_in_month(number + 2 * step, 1)
-        return Walk(limit, limit, arrived=False)
+            days, unknown = self._month(number)
+            ahead = days[bisect_right(days, origin) :] if step > 0 else days[: bisect_left(days, origin)][::-1]
+            yield from ((day, day in unknown) for day in ahead)
+            number, empty = number + step, 0 if ahead else empty + 1
 
     def _count_until(self, first: date, stop: date) -> int | None:
         return None if self.unknown(first, stop - DAY) else len(self.possible(first, stop - DAY))
-
-    def _slowest_walk(self, origin: date, count: int, step: int) -> date:
-        number, opened, unknown = month_number(origin), 0, 0
-        while number in _WALKABLE_MONTHS:
-            month = self._month(number)
-            ahead = _ahead(month.possible, origin, step)
-            whole = len(ahead) == len(month.possible)
-            opened_after, unknown_after = opened + len(ahead) - len(month.unknown), unknown + len(month.unknown)
-            if whole and opened_after + self._fewest_open(unknown_after) < count:
-                opened, unknown = opened_after, unknown_after
-            else:
-                for day in ahead:
-                    unknown += day in month.unknown
-                    opened += day not in month.unknown
-                    if opened + self._fewest_open(unknown) >= count:
-                        return day
-            number += step
-        return day_in_month(number, 1)
 
     def _fewest_open(self, unknown: int) -> int:
         """How many of that many unknown days in a row are taken to be open, at the very least."""
@@ -168,21 +161,7 @@ class WorkingDays:
         return _Month(tuple(possible), frozenset(unknown))
 
 
-def _ahead(days: tuple[date, ...], origin: date, step: int) -> tuple[date, ...]:
-    """The sorted ``days`` that lie past ``origin``, in the order in which a walk meets them."""
-    return days[bisect_right(days, origin) :] if step > 0 else days[: bisect_left(days, origin)][::-1]
-
-
 _shared = lru_cache(maxsize=64)(WorkingDays)
-
-
-def working_days_of(calendar: WorkingDayCalendar | str) -> WorkingDays:
-    """The tables of a calendar or calendar id. Only a ``Calendar`` is sure not to change, so only its are shared."""
-    if isinstance(calendar, Calendar | str):
-        return _shared(as_calendar(calendar))
-    if not callable(getattr(calendar, "is_working_day", None)):
-        raise RuleError(f"the calendar is {calendar!r}. Give a calendar id, or an object with is_working_day(day).")
-    return WorkingDays(calendar)
 
 
 class Position(NamedTuple):

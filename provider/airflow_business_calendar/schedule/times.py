@@ -24,7 +24,7 @@ from airflow_business_calendar.clock import (
     to_instant,
 )
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.rules.presets import usable_in_text
+from airflow_business_calendar.rules.builders import usable_in_text
 from airflow_business_calendar.validation import whole_seconds
 
 _EPOCH = date(1970, 1, 1).toordinal()
