@@ -11,7 +11,7 @@ import time_machine
 from airflow.sdk.execution_time import task_runner
 
 from airflow_business_calendar.airflow_internals.supervisor import in_own_process
-from airflow_business_calendar.tools.loading.dag_files import read_dag_files
+from airflow_business_calendar.tools.loading import read_dag_files
 from demo.s3_server import S3Server
 from demo.slack_server import SlackServer
 from tests.benchmarks.measure import Row, best_seconds

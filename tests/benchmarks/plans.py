@@ -11,7 +11,7 @@ from airflow.timetables.trigger import CronTriggerTimetable
 from airflow_business_calendar import CalendarTimetable
 from airflow_business_calendar.cli.commands.plan import FORMATS, PlanDocument
 from airflow_business_calendar.tools.loading.timetables import plan_of
-from airflow_business_calendar.tools.plans.listing import list_runs
+from airflow_business_calendar.tools.plans import list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet
 from tests.benchmarks.measure import Row
 

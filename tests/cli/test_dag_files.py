@@ -7,7 +7,7 @@ from pathlib import Path
 import airflow.sdk
 import pytest
 
-from airflow_business_calendar.tools.loading.dag_files import load_dag
+from airflow_business_calendar.tools.loading import load_dag
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_4_PLUS
 
 NOW = "--now 2026-03-28T12:00Z"

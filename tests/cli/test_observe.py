@@ -8,7 +8,7 @@ import pytest
 
 from airflow_business_calendar import macros
 from airflow_business_calendar.cli.main import run
-from airflow_business_calendar.tools.loading.dag_files import load_dag
+from airflow_business_calendar.tools.loading import load_dag
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, key, steady, upload
 
 pytestmark = pytest.mark.slow

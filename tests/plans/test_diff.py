@@ -7,7 +7,7 @@ from pathlib import Path
 import pendulum
 import pytest
 
-from airflow_business_calendar.tools.loading.dag_files import load_dag
+from airflow_business_calendar.tools.loading import load_dag
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 from tests.plans.scheduler import deploy
 

@@ -19,8 +19,7 @@ from airflow_business_calendar.cli.commands.plan import PlanDocument, as_csv, as
 from airflow_business_calendar.schedule import build_schedule
 from airflow_business_calendar.timetables.run_facts import cadence_of
 from airflow_business_calendar.tools.loading.timetables import plan_of
-from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails
-from airflow_business_calendar.tools.plans import listing as plan_listing
+from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails, list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet
 from tests.plans.scheduler import Scheduler
 
@@ -132,7 +131,7 @@ def document_with(text):
     """A plan of one run, with `text` wherever a user's words can appear."""
     plan = CalendarPlan(build_schedule("ALL", timezone="+09:00"), DagDetails(text))
     day = date(2027, 1, 4)
-    listing = plan_listing.list_runs(plan, day, day)
+    listing = list_runs(plan, day, day)
     listing.runs[0] = listing.runs[0]._replace(why_moved=text)
     return PlanDocument(PlanSet({}, [{"file": text, "message": text}], {}), [listing], day, day, NOW)
 
@@ -183,19 +182,15 @@ def test_a_file_that_fails_is_named_and_the_others_are_listed(cli, dag_file, for
     assert "payroll" in result.out
 
 
-def test_a_time_that_the_clocks_skip_is_a_move(plan):
-    code = """
-        ours = DAG("ours", schedule=CalendarTimetable("ALL", hour=2, minute=30, timezone="Europe/Berlin"))
-        later = DAG("later", schedule=CalendarTimetable("ALL", hour=3, minute=30, timezone="Europe/Berlin"))
-    """
-    moved = [row for row in rows(plan("--from 2027-03-27 --to 2027-03-29 --format csv", code).out) if row["why_moved"]]
-    assert [(row["dag_id"], row["local_time"]) for row in moved] == [("ours", "2027-03-28 03:30:00")]
-    assert "clocks go forward" in moved[0]["why_moved"]
+def test_a_time_that_the_clocks_skip_is_listed_as_it_runs(plan):
+    code = 'ours = DAG("ours", schedule=CalendarTimetable("ALL", hour=2, minute=30, timezone="Europe/Berlin"))'
+    listed = rows(plan("--from 2027-03-27 --to 2027-03-29 --format csv", code).out)
+    assert [row["local_time"][5:16] for row in listed] == ["03-27 02:30", "03-28 03:30", "03-29 02:30"]
 
 
 def test_too_many_runs_end_at_a_whole_day_and_say_so():
     plan = CalendarPlan(build_schedule("ALL", cron="0 * * * *"), DagDetails("hourly"))
-    listing = plan_listing.list_runs(plan, date(2027, 1, 1), date(2027, 1, 31), most=200)
+    listing = list_runs(plan, date(2027, 1, 1), date(2027, 1, 31), most=200)
     assert len(listing.runs) == 4 * 24
     assert [str(days) for days in listing.unknown] == [
         "The runs from 2027-01-05 to 2027-01-31 are not listed: the DAG has over 200 runs. Ask for fewer days."
@@ -232,7 +227,7 @@ def test_cron_runs_are_airflows_own_across_clock_changes(seed):
     start, end = pendulum.datetime(2027, 2, 20, tz=zone), pendulum.datetime(2027, 11, 10, tz=zone)
     dag = DAG("cron", schedule=kind(cron, timezone=zone), start_date=start, end_date=end, catchup=True)
 
-    listed = plan_listing.list_runs(plan_of(dag, NOW), date(2027, 1, 1), date(2027, 12, 31)).runs
+    listed = list_runs(plan_of(dag, NOW), date(2027, 1, 1), date(2027, 12, 31)).runs
     real = Scheduler().run(dag, start, end.add(years=1))
     assert [(each.run.run_at, each.run.start, each.run.end) for each in listed] == [run[:3] for run in real]
 
@@ -256,7 +251,7 @@ def test_every_week_of_a_cron_has_airflows_own_runs_and_their_windows(timetable)
     start, end = pendulum.datetime(2027, 1, 2), pendulum.datetime(2027, 11, 20)
     dag = DAG("cron", schedule=timetable, start_date=start, end_date=end, catchup=True)
     plan = plan_of(dag, NOW)
-    listed = plan_listing.list_runs(plan, date(2027, 1, 1), date(2027, 12, 31)).runs
+    listed = list_runs(plan, date(2027, 1, 1), date(2027, 12, 31)).runs
 
     real = Scheduler().run(dag, start, end.add(years=1))
     assert [(each.run.run_at, each.run.start, each.run.end) for each in listed] == [run[:3] for run in real]
@@ -269,7 +264,7 @@ def test_every_week_of_a_cron_has_airflows_own_runs_and_their_windows(timetable)
 def test_a_listed_window_is_the_one_that_the_run_gets(times):
     plan = CalendarPlan(build_schedule("DE-BY", **times), DagDetails("windows"))
     first, last = date(2027, 3, 1), date(2027, 4, 30)
-    listed = plan_listing.list_runs(plan, first, last).runs
+    listed = list_runs(plan, first, last).runs
     assert [each.run for each in listed] == sorted(plan.on_days(first, last))
     one_by_one = [CalendarPlan(plan.schedule, plan.dag).window_of(each.run) for each in listed]
     assert [each.window for each in listed] == one_by_one

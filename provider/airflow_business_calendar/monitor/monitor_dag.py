@@ -31,7 +31,7 @@ from airflow_business_calendar.operators.run_history import promise_recovery
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest
-from airflow_business_calendar.tools.loading.dag_files import read_dag_files
+from airflow_business_calendar.tools.loading import read_dag_files
 from airflow_business_calendar.tools.pages import history
 
 if TYPE_CHECKING:

@@ -39,6 +39,7 @@ class StoredRun(Struct):
     rule: str | None
     period: StoredDays | None
     why_moved: str | None
+    assumed: bool = False
 
 
 class StoredUnknownDays(Struct):

@@ -13,7 +13,7 @@ from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.selected_days import Refusals, noting_refusals
 from airflow_business_calendar.tools.lint import CODES, NOTICES, findings_of
-from airflow_business_calendar.tools.loading.dag_files import DagFile, read_dag_files
+from airflow_business_calendar.tools.loading import DagFile, read_dag_files
 from airflow_business_calendar.wording import counted
 
 

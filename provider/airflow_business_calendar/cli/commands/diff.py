@@ -12,8 +12,8 @@ from airflow_business_calendar.calendars.settings import configured_calendars_fi
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.tools.diff import Change, Diff, compare
-from airflow_business_calendar.tools.loading.dag_files import load_plans, own_imports
-from airflow_business_calendar.tools.plans.listing import MOST_DAYS
+from airflow_business_calendar.tools.loading import load_plans, own_imports
+from airflow_business_calendar.tools.plans import MOST_DAYS
 from airflow_business_calendar.tools.plans.saved import PlanSet, listed_run_to_json, read_saved_plan
 from airflow_business_calendar.wording import counted
 
@@ -49,13 +49,18 @@ def run(args: Namespace, terminal: Terminal) -> int:
             "To see it, save OLD with `plan --format json` before the edit, and compare with that."
         )
     if args.json:
-        terminal.json(_to_json(diff, old, new, last_day) | {"now": args.now, "errors": errors, "warnings": warnings})
+        answer = {
+            "changes": list(map(_change_to_json, diff.changes)),
+            "notes": [{"dag_id": dag_id, "message": message} for dag_id, message in diff.notes],
+            "libraries": {"old": old.libraries, "new": new.libraries},
+        }
+        terminal.json(answer | {"to": last_day, "now": args.now, "errors": errors, "warnings": warnings})
     else:
         _show(terminal, diff, old, new, last_day, is_complete=not errors)
     for kind, messages in (("warning", warnings), ("error", errors)):
         for message in messages:
             terminal.complain(kind, message)
-    if any(change.is_harmful for change in diff.changes):
+    if any(change.fix for change in diff.changes):
         return 1
     return 2 if errors else 0
 
@@ -66,20 +71,11 @@ def _load(path: Path, now: datetime, terminal: Terminal) -> PlanSet:
     if _is_saved_plan(path):
         return read_saved_plan(path)
     with terminal.progress("Importing", "files") as advance, own_imports(path):
-        return load_plans([path], now, advance)[0]
+        return load_plans([path], now, advance)
 
 
 def _is_saved_plan(path: Path) -> bool:
     return path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip", ".yaml", ".yml")
-
-
-def _to_json(diff: Diff, old: PlanSet, new: PlanSet, last_day: date) -> dict[str, Any]:
-    return {
-        "changes": [_change_to_json(change) for change in diff.changes],
-        "notes": [{"dag_id": dag_id, "message": message} for dag_id, message in diff.notes],
-        "libraries": {"old": old.libraries, "new": new.libraries},
-        "to": last_day,
-    }
 
 
 def _change_to_json(change: Change) -> dict[str, Any]:
@@ -95,7 +91,7 @@ def _show(terminal: Terminal, diff: Diff, old: PlanSet, new: PlanSet, last_day: 
         if before != after:
             terminal.say(f"{name} was {before}, and is {after}.", "cyan")
     for change in diff.changes:
-        terminal.line((change.dag_id, "bold"), ": ", (change.kind, "bold red" if change.is_harmful else "bold yellow"))
+        terminal.line((change.dag_id, "bold"), ": ", (change.kind, "bold red" if change.fix else "bold yellow"))
         terminal.say(change.message, lead="  ")
         if change.fix:
             _show_fix(terminal, change.fix)
@@ -103,7 +99,7 @@ def _show(terminal: Terminal, diff: Diff, old: PlanSet, new: PlanSet, last_day: 
     for dag_id, message in diff.notes:
         terminal.say(f"Note on {dag_id}: {message}", "dim")
 
-    harmful = sum(change.is_harmful for change in diff.changes)
+    harmful = sum(bool(change.fix) for change in diff.changes)
     if harmful:
         verdict = f"{counted(len(diff.changes), 'change')}, of which {harmful} would do harm"
     elif diff.changes:

@@ -11,8 +11,7 @@ from airflow_business_calendar.cli.schedules import add_schedule_flags, plan_fro
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.clock import local_date
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.plans import Plan
-from airflow_business_calendar.tools.plans.listing import backfill_command
+from airflow_business_calendar.tools.plans import Plan, backfill_command
 from airflow_business_calendar.tools.plans.overview import DayExplanation, explain_day
 from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import clock, counted, dated, listed

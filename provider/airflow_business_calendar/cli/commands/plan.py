@@ -12,33 +12,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from operator import methodcaller
-from pathlib import Path
 from typing import NamedTuple
 
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal, printable
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN
-from airflow_business_calendar.tools.loading.dag_files import load_plans
-from airflow_business_calendar.tools.plans import ASSUMED, ListedRun, Plan
-from airflow_business_calendar.tools.plans.listing import MOST_DAYS, MOST_RUNS, Listing, list_runs
+from airflow_business_calendar.tools.loading import load_plans
+from airflow_business_calendar.tools.plans import ASSUMED, MOST_DAYS, ListedRun, Listing, list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet, listing_to_json
 from airflow_business_calendar.wording import counted, dated
 
+_MOST_RUNS = 1_000_000  # about as many rows as a spreadsheet holds
 _REST_OF_A_YEAR = timedelta(days=365)
 _json = json.JSONEncoder(default=methodcaller("isoformat")).encode
 
-_CSV_COLUMNS = (
-    "dag_id",
-    "business_date",
-    "local_time",
-    "timezone",
-    "utc_time",
-    "window_start",
-    "window_end",
-    "why_moved",
-    "note",
-)
+_CSV_HEADER = "dag_id,business_date,local_time,timezone,utc_time,window_start,window_end,why_moved,note\r\n"
 # Where the list separator is a semicolon, a spreadsheet starts a cell after each, even within quotes.
 _FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
 _ICS_LINE_OCTETS = 75
@@ -69,9 +58,9 @@ def run(args: Namespace, terminal: Terminal) -> int:
     write = FORMATS["json" if args.json else args.format or "table"]
     first, last = _days(args)
     with terminal.progress("Importing", "files") as advance:
-        plans, files = load_plans(args.paths, args.now, advance)
+        plans = load_plans(args.paths, args.now, advance)
     with terminal.progress("Planning", "DAGs") as advance:
-        listings = _list_all(plans, files, first, last, advance)
+        listings = _list_all(plans, first, last, advance)
 
     terminal.write_file(write(PlanDocument(plans, listings, first, last, args.now)))
     for listing in listings:
@@ -93,9 +82,7 @@ def _days(args: Namespace) -> tuple[date, date]:
     return first, last
 
 
-def _list_all(
-    plans: PlanSet, files: dict[str, Path], first: date, last: date, on_dag: Callable[[int], None]
-) -> list[Listing]:
+def _list_all(plans: PlanSet, first: date, last: date, on_dag: Callable[[int], None]) -> list[Listing]:
     """Each DAG's listing. One whose timetable fails joins the errors of ``plans``."""
     listings, total = [], 0
     for dag_id, plan in sorted(plans.plans.items()):
@@ -103,9 +90,9 @@ def _list_all(
             listings.append(list_runs(plan, first, last))
             total += len(listings[-1].runs)
         except ValueError as error:
-            plans.errors.append({"file": str(files[dag_id]), "message": f"{dag_id} cannot be listed: {error}"})
-        if total > MOST_RUNS:
-            raise ValueError(f"that is more than the limit of {MOST_RUNS:,} runs. Ask for fewer days or fewer DAGs.")
+            plans.errors.append({"file": plan.file, "message": f"{dag_id} cannot be listed: {error}"})
+        if total > _MOST_RUNS:
+            raise ValueError(f"that is more than the limit of {_MOST_RUNS:,} runs. Ask for fewer days or fewer DAGs.")
         on_dag(1)
     return listings
 
@@ -115,7 +102,7 @@ def as_table(document: PlanDocument) -> Iterator[str]:
     for listing in document.listings:
         plan = listing.plan
         lines = [f"{plan.dag.dag_id}: {plan.summary}", *filter(None, [plan.caveat])]
-        rows = [_table_row(each, plan) for each in listing.runs]
+        rows = [_table_row(each, plan.zone) for each in listing.runs]
         if rows:
             has_moves = any(each.why_moved for each in listing.runs)
             rows.insert(0, ("Business date", "Local time", "UTC", "Data window, local", "Moved" if has_moves else ""))
@@ -123,7 +110,7 @@ def as_table(document: PlanDocument) -> Iterator[str]:
             lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         elif not listing.unknown:
             lines.append("No runs.")
-        if any(plan.is_assumed(each.day) for each in listing.runs):
+        if any(each.is_assumed for each in listing.runs):
             lines.append(f"? {ASSUMED}")
         lines += map(str, listing.unknown)
         yield "\n".join(map(printable, lines)) + "\n\n"
@@ -133,45 +120,34 @@ def as_table(document: PlanDocument) -> Iterator[str]:
     yield f"{runs} of {counted(len(document.listings), 'DAG')}, from {document.first} to {document.last}.\n"
 
 
-def _table_row(listed: ListedRun, plan: Plan) -> tuple[str, ...]:
-    run, zone, mark = listed.run, plan.zone, " ?" if plan.is_assumed(listed.day) else ""
-    local, utc = _short(run.run_at, zone), _short(run.run_at, UTC)
-    return dated(run.business_date) + mark, local, utc, _window(listed, zone), listed.why_moved or ""
+def _table_row(listed: ListedRun, zone: tzinfo) -> tuple[str, ...]:
+    day, run_at = dated(listed.run.business_date) + (" ?" if listed.is_assumed else ""), listed.run.run_at
+    return day, _short(run_at, zone), _short(run_at, UTC), _window(listed, zone), listed.why_moved or ""
 
 
 def as_csv(document: PlanDocument) -> Iterator[str]:
-    yield "\ufeff"  # Without a byte order mark, Excel does not read UTF-8.
-    yield _csv_rows([_CSV_COLUMNS])
+    yield "\ufeff" + _CSV_HEADER  # Without a byte order mark, Excel does not read UTF-8.
     for listing in document.listings:
         plan, zone = listing.plan, listing.plan.zone
         dag_id, timezone, caveat = map(_csv_text, (plan.dag.dag_id, plan.timezone, plan.caveat))
-        yield _csv_rows(
-            (
-                dag_id,
-                each.run.business_date.isoformat(),
-                _wall(each.run.run_at, zone),
-                timezone,
-                _wall(each.run.run_at, UTC),
-                _wall(each.window.start, zone),
-                _wall(each.window.end, zone),
-                _csv_text(each.why_moved),
-                ASSUMED if plan.is_assumed(each.day) else caveat,
-            )
-            for each in listing.runs
-        )
-        yield _csv_rows(_csv_note(dag_id, str(days)) for days in listing.unknown)
+        rows = []
+        for each in listing.runs:
+            times = _wall(each.run.run_at, zone), timezone, _wall(each.run.run_at, UTC)
+            window = _wall(each.window.start, zone), _wall(each.window.end, zone)
+            note = ASSUMED if each.is_assumed else caveat
+            rows.append([dag_id, each.run.business_date, *times, *window, _csv_text(each.why_moved), note])
+        yield _csv_rows([*rows, *(_csv_note(dag_id, str(days)) for days in listing.unknown)])
     yield _csv_rows(_csv_note("", _describe_error(error)) for error in document.plans.errors)
 
 
-def _csv_rows(rows: Iterable[Sequence[str]]) -> str:
+def _csv_rows(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue()
 
 
 def _csv_note(dag_id: str, note: str) -> list[str]:
-    blanks = [""] * (len(_CSV_COLUMNS) - 2)
-    return [dag_id, *blanks, _csv_text(note)]
+    return [dag_id, *[""] * (_CSV_HEADER.count(",") - 1), _csv_text(note)]
 
 
 def _csv_text(text: str | None) -> str:
@@ -183,13 +159,8 @@ def as_ics(document: PlanDocument) -> Iterator[str]:
     """Line by line, since building the library's event objects would take ten times as long as all the rest."""
     description = [f"Planned runs from {document.first} to {document.last}."]
     description += map(_describe_error, document.plans.errors)
-    yield _ics_lines(
-        "BEGIN:VCALENDAR",
-        "VERSION:2.0",
-        "PRODID:-//airflow-provider-business-calendar//plan//EN",
-        f"DESCRIPTION:{_ics_text(' '.join(description))}",
-        *_ICS_UTC,
-    )
+    yield _ics_lines("BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:-//airflow-provider-business-calendar//plan//EN")
+    yield _ics_lines(f"DESCRIPTION:{_ics_text(' '.join(description))}", *_ICS_UTC)
     stamp = f"DTSTAMP:{_ics_instant(document.now)}"
     for listing in document.listings:
         yield "".join(_ics_events(listing, stamp))
@@ -211,18 +182,14 @@ def _ics_events(listing: Listing, stamp: str) -> Iterator[str]:
         details = f"Business date {each.run.business_date}\\nData window {_window(each, zone)} ({plan.timezone})"
         if each.why_moved:
             details += f"\\n{_ics_text(each.why_moved)}"
-        if plan.is_assumed(each.day):
+        if each.is_assumed:
             details += f"\\n{ASSUMED}"
         start = f"DTSTART:{_ics_instant(each.run.run_at)}"
         yield event(f"{each.day}/{runs_so_far[each.day]}", start, f"SUMMARY:{name}", f"DESCRIPTION:{details}")
     for days in listing.unknown:
-        yield event(
-            f"{days.first}/unknown",
-            f"DTSTART;VALUE=DATE:{days.first:%Y%m%d}",
-            f"DTEND;VALUE=DATE:{days.last + DAY:%Y%m%d}",
-            f"SUMMARY:{name}: runs not known",
-            f"DESCRIPTION:{_ics_text(str(days))}",
-        )
+        dates = f"DTSTART;VALUE=DATE:{days.first:%Y%m%d}", f"DTEND;VALUE=DATE:{days.last + DAY:%Y%m%d}"
+        words = f"SUMMARY:{name}: runs not known", f"DESCRIPTION:{_ics_text(str(days))}"
+        yield event(f"{days.first}/unknown", *dates, *words)
 
 
 def _ics_lines(*lines: str) -> str:
@@ -250,17 +217,11 @@ def as_json(document: PlanDocument) -> Iterator[str]:
     plans, listings, first, last, now = document
     heading = {"version": SAVED_PLAN.version, "from": first, "to": last, "made_at": now}
     heading |= {"libraries": plans.libraries, "errors": plans.errors}
-    yield "{\n" + "".join(f'  "{name}": {_json(value)},\n' for name, value in heading.items()) + '  "dags": ['
+    yield _json(heading).removesuffix("}") + ', "dags": ['
     for number, listing in enumerate(listings):
-        fields = []
-        for name, value in listing_to_json(listing, first, last).items():
-            if isinstance(value, list) and value:
-                items = ",\n".join(f"        {_json(item)}" for item in value)
-                fields.append(f'      "{name}": [\n{items}\n      ]')
-            else:
-                fields.append(f'      "{name}": {_json(value)}')
-        yield ("," if number else "") + "\n    {\n" + ",\n".join(fields) + "\n    }"
-    yield "\n  ]\n}\n"
+        text = _json(listing_to_json(listing, first, last)).replace('{"day": ', '\n  {"day": ')
+        yield (",\n" if number else "\n") + text
+    yield "\n]}\n"
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "ics": as_ics, "json": as_json}

@@ -14,8 +14,7 @@ from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY, last_of_month, local_date
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.lint import run_dropped_at_start
-from airflow_business_calendar.tools.plans import ASSUMED, Plan
-from airflow_business_calendar.tools.plans.listing import backfill_command
+from airflow_business_calendar.tools.plans import ASSUMED, Plan, backfill_command
 from airflow_business_calendar.tools.plans.overview import MonthDay, clock_changes_on, month_overview
 from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, counted, moment

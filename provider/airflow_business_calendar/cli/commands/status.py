@@ -108,7 +108,7 @@ def _to_json(found: FoundFeed, status: FeedStatus) -> dict[str, Any]:
         "state": status.json_state,
         "summary": _summary(status),
         "warnings": status.report.warnings if status.report else [],
-        "tasks": [task._asdict() for task in found.tasks],
+        "tasks": found.tasks,
         "report": status.report and status.report.to_json(),
     }
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,27 +12,24 @@ from airflow_business_calendar.airflow_internals.dag_files import allow_reading_
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
-from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
+from airflow_business_calendar.operators.gates import (
+    checks_a_feed,
+    instances_of,
+)
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
-from airflow_business_calendar.tools.loading.dag_files import DagFile, read_dag_files
+from airflow_business_calendar.tools.loading import read_dag_files
 from airflow_business_calendar.tools.loading.tasks import context_outside_a_run
 
 _WINDOW_FIELDS = ("day", "start", "end")
 
 
-class TaskPlace(NamedTuple):
-    file: str
-    dag_id: str
-    task_id: str
-
-
-@dataclass
-class FoundFeed:
+class FoundFeed(NamedTuple):
     feed: Feed
     access: StoreAccess | None
-    problem: str | None = None
+    problem: str | None
     """Why there is no ``access``."""
-    tasks: list[TaskPlace] = field(default_factory=list)
+    tasks: list[dict[str, str]]
+    """The ``file``, ``dag_id`` and ``task_id`` of each gate that checks it."""
 
     @property
     def store(self) -> Store | None:
@@ -49,9 +44,10 @@ def find_feeds(paths: list[Path], name: str | None) -> tuple[list[FoundFeed], li
     unrendered, at_top_level = set(), []
     for file in read_dag_files(paths):
         problems = [f"It fails to import: {file.error}"] if file.error else []
-        for task, place in _gates_in(file, problems):
-            unrendered.add(task.feed)
-            _add(feeds, _of_gate(task, place))
+        for gate in (task for dag in file.dags for task in dag.tasks if checks_a_feed(task)):
+            for task_id, instance in _instances(gate, problems).items():
+                unrendered.add(instance.feed)
+                _add(feeds, _of_gate(instance, {"file": str(file.path), "dag_id": gate.dag_id, "task_id": task_id}))
         at_top_level += _top_level_feeds(file.path)
         errors += [{"file": str(file.path), "message": problem} for problem in problems]
     for feed in at_top_level:
@@ -90,25 +86,21 @@ def store_of(feed: Feed) -> Store:
     return StoreHook(_access(feed))
 
 
-def _gates_in(file: DagFile, problems: list[str]) -> Iterator[tuple[BasePartitionOperator, TaskPlace]]:
-    """The gates that the file alone describes. Why any other is left out goes to ``problems``."""
-    for dag in file.dags:
-        for task in filter(checks_a_feed, dag.tasks):
-            try:
-                instances = instances_of(task)
-            except (ValueError, TypeError) as error:
-                problems.append(f"The mapped gate {task.task_id!r} of {dag.dag_id} cannot be built: {error}")
-                continue
-            if instances is None:
-                problems.append(f"Only a real run knows the feeds of the mapped gate {task.task_id!r} of {dag.dag_id}.")
-            for name, instance in (instances or {}).items():
-                yield instance, TaskPlace(str(file.path), dag.dag_id, name)
+def _instances(gate: Any, problems: list[str]) -> dict[str, BasePartitionOperator]:
+    """Those that the file alone describes. Why there are none goes to ``problems``."""
+    try:
+        if (instances := instances_of(gate)) is not None:
+            return instances
+        problems.append(f"Only a real run knows the feeds of the mapped gate {gate.task_id!r} of {gate.dag_id}.")
+    except (ValueError, TypeError) as error:
+        problems.append(f"The mapped gate {gate.task_id!r} of {gate.dag_id} cannot be built: {error}")
+    return {}
 
 
-def _of_gate(task: BasePartitionOperator, place: TaskPlace) -> FoundFeed:
+def _of_gate(task: BasePartitionOperator, place: dict[str, str]) -> FoundFeed:
     try:
         rendered = rendered_outside_a_run(task) if spec_of(task.feed).is_templated else task
-        return FoundFeed(rendered.feed, rendered.access, tasks=[place])
+        return FoundFeed(rendered.feed, rendered.access, None, [place])
     except Exception as error:  # A user's template can raise anything.
         # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
         cause = (
@@ -137,8 +129,8 @@ def _top_level_feeds(path: Path) -> list[Feed]:
 
 def _without_gate(feed: Feed) -> FoundFeed:
     if spec_of(feed).is_templated:
-        return FoundFeed(feed, None, "it has templates, and no gate to render them.")
-    return FoundFeed(feed, _access(feed))
+        return FoundFeed(feed, None, "it has templates, and no gate to render them.", [])
+    return FoundFeed(feed, _access(feed), None, [])
 
 
 def _access(feed: Feed) -> StoreAccess:
@@ -150,7 +142,7 @@ def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:
     """Equal feeds are one, unless their gates' ``default_args`` lead to different stores."""
     alike = feeds.setdefault(found.feed, [])
     if same := next((each for each in alike if each.access == found.access), None):
-        same.tasks += found.tasks
+        same.tasks.extend(found.tasks)
     else:
         alike.append(found)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from copy import copy
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -17,16 +17,7 @@ from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable, run_info, to_pendulum
-from airflow_business_calendar.clock import (
-    DAY,
-    TICK,
-    get_zone,
-    local_date,
-    offsets_near,
-    start_of_day,
-    to_utc,
-    zone_name,
-)
+from airflow_business_calendar.clock import TICK, Window, get_zone, local_date, offsets_near, to_utc, zone_name
 from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
 from airflow_business_calendar.rules import SelectedDays
@@ -100,7 +91,7 @@ class TimetablePlan(Plan):
 
         is_weekly = type(timetable) in _CRONS and all(map(_SAME_EVERY_WEEK.fullmatch, self.crons))
         has_months = isinstance(stored.get("interval"), dict)  # a relativedelta
-        self._week = WeeklySteps(stored["timezone"]) if is_weekly and not has_months else None
+        self._week = WeeklySteps(stored["timezone"], self._dag_zone) if is_weekly and not has_months else None
 
         # Cron and listed events give the same runs whatever the start_date. Others may count from their first run.
         self._depends_on_first_run = not isinstance(timetable, (*_CRONS, EventsTimetable))
@@ -128,9 +119,9 @@ class TimetablePlan(Plan):
         return list(takewhile(lambda run: run.run_at <= instant, self._runs_including_last(instant, count)))[-count:]
 
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
-        since, until = start_of_day(first, self.zone), start_of_day(last + DAY, self.zone)
-        runs = self._runs_including_last(since - TICK, 2)  # The first one's window depends on the two before it.
-        return takewhile(lambda run: run.run_at < until, dropwhile(lambda run: run.run_at < since, runs))
+        days = Window.of_days(first, last, self.timezone)
+        runs = self._runs_including_last(days.start - TICK, 2)  # The first one's window depends on the two before it.
+        return takewhile(lambda run: run.run_at < days.end, dropwhile(lambda run: run.run_at < days.start, runs))
 
     def day_of(self, run: PlannedRun) -> date:
         return local_date(run.run_at, self.zone)
@@ -190,25 +181,18 @@ class TimetablePlan(Plan):
 
     def _step_through(self, earliest: datetime, latest: datetime | None) -> Iterator[PlannedRun]:
         restriction = _restriction(earliest, latest)
-        info: Any = None
-        run: PlannedRun | None
-        previous: PlannedRun | None = None
-        while self._is_timed:
-            known = self._week.after(previous) if previous and self._week else None
-            if known and (latest is None or known[0] <= latest):
-                info, run = None, self._run(*known)
-            else:
-                info, run = self._next(info or (previous and _as_info(previous)), restriction)
-                if run and previous and self._week:
-                    self._week.learn(previous, run)
-            if run is None:
-                return
-            if previous and self.crons:
-                self.cadence.remember(previous.run_at, run.run_at)
-            if previous and run.start <= previous.start and run.run_at <= previous.run_at:
+        info, run = self._next(None, restriction) if self._is_timed else (None, None)
+        while last := run:
+            yield last
+            run = self._week.after(last) if self._week else None
+            if run is None or (latest and run.run_at > latest):
+                info, run = self._next(_as_info(last) if self._week else info, restriction)
+                if run and self._week:
+                    self._week.learn(last, run)
+            if run and run.start <= last.start and run.run_at <= last.run_at:
                 raise ValueError(f"the timetable of {self.dag.dag_id} does not get past {run.run_at.isoformat()}.")
-            yield run
-            previous = run
+            if run and self.crons:
+                self.cadence.remember(last.run_at, run.run_at)
 
     def _next(self, last: Any, restriction: TimeRestriction) -> tuple[Any, PlannedRun | None]:
         """The timetable's next run, in Airflow's form and in ours."""
@@ -223,10 +207,7 @@ class TimetablePlan(Plan):
         if info is None:
             return None, None
         start, end = map(to_utc, info.data_interval or (info.run_after, info.run_after))
-        return info, self._run(to_utc(info.run_after), start, end)
-
-    def _run(self, run_at: datetime, start: datetime, end: datetime) -> PlannedRun:
-        return PlannedRun(run_at, local_date(start, self._dag_zone), start, end)
+        return info, PlannedRun(to_utc(info.run_after), local_date(start, self._dag_zone), start, end)
 
 
 class WeeklySteps:
@@ -235,29 +216,32 @@ class WeeklySteps:
     They hold again at the same time of any week, unless the clocks change about then.
     """
 
-    def __init__(self, timezone: str | int) -> None:
+    def __init__(self, timezone: str | int, dag_zone: tzinfo) -> None:
         # The system's zone, as Airflow uses it. Ours may have newer rules.
         self._zone = ZoneInfo(timezone) if isinstance(timezone, str) else UTC
+        self._dag_zone = dag_zone
         self._steps: dict[float, tuple[timedelta, timedelta]] = {}
 
     def learn(self, last: PlannedRun, run: PlannedRun) -> None:
-        if self._is_steady(last.run_at, run.run_at):
-            self._steps[self._time_of_week(last.run_at)] = run.run_at - last.run_at, run.end - run.start
+        time_of_week, offsets = self._place(last.run_at)
+        if len({*offsets, *self._place(run.run_at)[1]}) == 1:
+            self._steps[time_of_week] = run.run_at - last.run_at, run.end - run.start
 
-    def after(self, last: PlannedRun) -> tuple[datetime, datetime, datetime] | None:
-        """The next run's time, and the start and end of its interval. None if Airflow has to be asked."""
-        if (known := self._steps.get(self._time_of_week(last.run_at))) is None:
+    def after(self, last: PlannedRun) -> PlannedRun | None:
+        """The next run, or None if Airflow has to be asked."""
+        time_of_week, offsets = self._place(last.run_at)
+        if time_of_week not in self._steps:
             return None
-        step, length = known
-        run_at = last.run_at + step
-        return (run_at, run_at - length, run_at) if self._is_steady(last.run_at, run_at) else None
+        step, length = self._steps[time_of_week]
+        end = last.run_at + step
+        run = PlannedRun(end, local_date(end - length, self._dag_zone), end - length, end)
+        return run if len({*offsets, *self._place(end)[1]}) == 1 else None
 
-    def _time_of_week(self, instant: datetime) -> float:
+    def _place(self, instant: datetime) -> tuple[float, tuple[float, float]]:
+        """Its time of the week on the wall, and the UTC offsets of the days around it."""
         timestamp = instant.timestamp()
-        return (timestamp + offsets_near(timestamp, self._zone)[0]) % _SECONDS_A_WEEK
-
-    def _is_steady(self, first: datetime, last: datetime) -> bool:
-        return len({*offsets_near(first.timestamp(), self._zone), *offsets_near(last.timestamp(), self._zone)}) == 1
+        offsets = offsets_near(timestamp, self._zone)
+        return (timestamp + offsets[0]) % _SECONDS_A_WEEK, offsets
 
 
 def _as_info(run: PlannedRun | LastRun) -> Any:

@@ -1,8 +1,9 @@
-"""A plan answers which runs a DAG has, whatever its timetable."""
+"""A plan answers which runs a DAG has, whatever its timetable, and a listing holds those of a range of days."""
 
 from __future__ import annotations
 
 import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone, to_utc
+from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
@@ -25,6 +26,10 @@ from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
 _CRON_OF_DAYS_IN_A_ROW = re.compile(r"\S+ \S+ \* \S+ (\*|\w+-\w+)")
 _WEEKLY_CRON = re.compile(r"\S+ \S+ \* \S+ (\d|[a-z]{3})", re.IGNORECASE)
+
+LONGEST_PERIOD = timedelta(days=400)  # a year, and a move out of it
+MOST_RUNS_OF_A_DAG = 120_000  # over a year of one every five minutes
+MOST_DAYS = 3_660
 
 NEARBY = timedelta(days=4)
 """No run starts further than this from the noon of the day under which it is listed."""
@@ -66,6 +71,7 @@ class ListedRun(NamedTuple):
     period: Span | None = None
     """The week, month, quarter or year for which it runs, if the schedule picks one day in each."""
     why_moved: str | None = None
+    is_assumed: bool = False
 
 
 class BranchDay(NamedTuple):
@@ -83,6 +89,8 @@ class Plan(ABC):
     timezone: str
     summary: str
     cadence: Cadence
+    file: str = ""
+    """The DAG's file, if it was read from one."""
     feed: Feed | None = None
     """That of the gate which decides the runs' windows."""
     caveat: str | None = None
@@ -105,9 +113,10 @@ class Plan(ABC):
         return self
 
     @property
-    def has_periods(self) -> bool:
-        """Whether a run may stand for a whole week, month, quarter or year."""
-        return bool(self.dag.branches) or not all(map(_CRON_OF_DAYS_IN_A_ROW.fullmatch, self.crons))
+    def reach(self) -> timedelta:
+        """How far an edit can move a run that is still the same one: far, if a run may stand for a month or a year."""
+        is_daily = not self.dag.branches and all(map(_CRON_OF_DAYS_IN_A_ROW.fullmatch, self.crons))
+        return NEARBY if is_daily else LONGEST_PERIOD
 
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
@@ -146,16 +155,6 @@ class Plan(ABC):
     def describe(self, run: PlannedRun) -> ListedRun:
         day = self.day_of(run)
         return ListedRun(run, day, self.window_of(run), period=self._cron_period(day))
-
-    def describe_all(self, runs: Sequence[PlannedRun]) -> list[ListedRun]:
-        """The same for what :meth:`on_days` gave. A window depends on the neighbouring runs, which are at hand."""
-        if runs:
-            # Near either end, a run of a day outside may lie between two of these, as with 09:00 and 34:00.
-            since, until = self._noon(self.day_of(runs[0])) + NEARBY, self._noon(self.day_of(runs[-1])) - NEARBY
-            since, until = to_utc(since), to_utc(until)
-            for neighbours in pairwise(sorted(run.run_at for run in runs if since < run.run_at < until)):
-                self.cadence.remember(*neighbours)
-        return list(map(self.describe, runs))
 
     def window_of(self, run: PlannedRun) -> Window:
         if feed := self.feed:
@@ -205,15 +204,10 @@ class Plan(ABC):
 
     def _cron_period(self, day: date) -> Span | None:
         """The month or the week that holds ``day``, if the schedule is a cron expression with one day in each."""
-        return whole_months(day, day) if self._is_monthly else whole_week(day) if self._is_weekly else None
-
-    @cached_property
-    def _is_monthly(self) -> bool:
-        return len(self.crons) == 1 and bool(_MONTHLY_CRON.fullmatch(self.crons[0]))
-
-    @cached_property
-    def _is_weekly(self) -> bool:
-        return len(self.crons) == 1 and bool(_WEEKLY_CRON.fullmatch(self.crons[0]))
+        cron = " ".join(self.crons)  # Several match neither pattern.
+        if _MONTHLY_CRON.fullmatch(cron):
+            return whole_months(day, day)
+        return whole_week(day) if _WEEKLY_CRON.fullmatch(cron) else None
 
     def _noon(self, day: date) -> datetime:
         return datetime(day.year, day.month, day.day, 12, tzinfo=self.zone)
@@ -238,8 +232,8 @@ class CalendarPlan(Plan):
         return schedule_to_payload(self.schedule)
 
     @property
-    def has_periods(self) -> bool:
-        return super().has_periods or bool(self.schedule.days.rules)
+    def reach(self) -> timedelta:
+        return LONGEST_PERIOD if self.schedule.days.rules else super().reach
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date
@@ -254,8 +248,7 @@ class CalendarPlan(Plan):
         return sorted(islice(filter(self._is_within_dates, runs), count))
 
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
-        while first <= last and (day := self.schedule.days.first_on_or_after(first, last)):
-            first = day + DAY
+        for day in self.schedule.days.between(first, last):
             for run in self.schedule.runs_on(day):
                 if self._is_within_dates(run) and not self._belongs_to_an_earlier_day(run):
                     yield run
@@ -276,7 +269,7 @@ class CalendarPlan(Plan):
         day = run.business_date
         origin = self.schedule.days.origin_of(day)
         period = origin.period or self._cron_period(day)
-        return ListedRun(run, day, self.window_of(run), origin.rule, period, origin.why_moved)
+        return ListedRun(run, day, self.window_of(run), origin.rule, period, origin.why_moved, self.is_assumed(day))
 
     def next_run(self, last: LastRun | None, now: datetime) -> PlannedRun | None:
         if last and not self.dag.from_airflow_3_2:
@@ -297,3 +290,110 @@ class CalendarPlan(Plan):
 
     def _is_within_dates(self, run: PlannedRun) -> bool:
         return (self.dag.start_date or run.start) <= run.start <= (self.dag.end_date or run.start)
+
+
+class UnknownDays(NamedTuple):
+    """Days whose runs are not listed, though there may be some."""
+
+    first: date
+    last: date
+    cause: str
+
+    @property
+    def is_beyond_data(self) -> bool:
+        """Whether a calendar does not know them. A saved plan keeps no more of the cause than its words."""
+        return self.cause.startswith("the calendar ")
+
+    def __str__(self) -> str:
+        days = f"of {self.first}" if self.first == self.last else f"from {self.first} to {self.last}"
+        return f"The runs {days} are not listed: {self.cause}"
+
+
+class Listing(NamedTuple):
+    plan: Plan
+    runs: list[ListedRun]
+    unknown: list[UnknownDays]
+    is_cut_short: bool = False
+    """Whether there were too many runs, so that the last days are among the unknown."""
+
+
+def list_runs(plan: Plan, first: date, last: date, most: int = MOST_RUNS_OF_A_DAG) -> Listing:
+    """The runs of the days from ``first`` to ``last``, in order. Past ``most`` of them, the rest are unknown."""
+    unknown: list[UnknownDays] = []
+    try:
+        runs = _described(plan, list(islice(plan.on_days(first, last), most + 1)))
+    except CalendarRangeError:  # Only asking day by day tells which days are affected.
+        runs = list(islice(_known_runs(plan, first, last, unknown), most + 1))
+    is_cut_short = len(runs) > most
+    if is_cut_short:
+        cut = max(first, runs[-1].day - NEARBY)  # Runs of earlier days may have been still to come.
+        runs = [each for each in runs if each.day < cut]
+        unknown.append(UnknownDays(cut, last, f"the DAG has over {most:,} runs. Ask for fewer days."))
+    runs.sort(key=lambda each: each.run.run_at)
+    return Listing(plan, runs, unknown, is_cut_short)
+
+
+def _described(plan: Plan, runs: list[PlannedRun]) -> list[ListedRun]:
+    """A window depends on the neighbouring runs. Here they are at hand, which saves a search for each."""
+    if times := sorted(run.run_at for run in runs):
+        # Near either end, a run of a day outside may lie between two of these, as with 09:00 and 34:00.
+        since, until = times[0] + 2 * NEARBY, times[-1] - 2 * NEARBY
+        for neighbours in pairwise(at for at in times if since < at < until):
+            plan.cadence.remember(*neighbours)
+    return list(map(plan.describe, runs))
+
+
+def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays]) -> Iterator[ListedRun]:
+    """Yield what the calendar's data settles, and add the other days to ``unknown``."""
+    last_known_run = date.min
+    for day in days_from(first, last):
+        try:
+            for run in list(map(plan.describe, plan.on_days(day, day))):
+                last_known_run = day
+                yield run
+        except CalendarRangeError as error:
+            days = UnknownDays(day, day, str(error))
+            goes_on = (
+                unknown and unknown[-1].last > last_known_run and unknown[-1].is_beyond_data == days.is_beyond_data
+            )
+            if goes_on and (unknown[-1].last == day - DAY or _dates_allow_a_run(plan, day)):
+                unknown[-1] = unknown[-1]._replace(last=day)
+            elif _dates_allow_a_run(plan, day):
+                unknown.append(days)
+
+
+def _dates_allow_a_run(plan: Plan, day: date) -> bool:
+    """Whether the DAG's dates leave room for a run on a day that its calendar does not know."""
+    start_date, end_date = plan.dag.start_date, plan.dag.end_date
+    if start_date and day < local_date(start_date, plan.zone) - NEARBY:
+        return False
+    if end_date and day > local_date(end_date, plan.zone):
+        # The end_date bounds the logical date, which can be long before the run.
+        try:
+            return any(plan.day_of(run) >= day for run in plan.after(end_date - TICK))
+        except CalendarRangeError:
+            return True
+    return True
+
+
+def backfill_command(plan: Plan, runs: Sequence[PlannedRun], *, again: bool = False) -> list[str] | None:
+    """The command in shell-quoted pieces, or None if no pair of dates gives these runs and no others.
+
+    With ``again``, it also runs those that exist already.
+    """
+    if not runs:
+        return None
+    first, last = runs[0], runs[-1]
+    # Most timetables bound the logical date, but Airflow's trigger timetables bound the run time. So try it out.
+    for earliest, latest in ((first.start, last.start), (first.run_at, last.run_at)):
+        if list(islice(plan.backfilled(earliest, latest), len(runs) + 1)) == list(runs):
+            dag_id = plan.dag.dag_id or "DAG_ID"
+            separator = "=" if dag_id.startswith("-") else " "
+            pieces = [
+                f"airflow backfill create --dag-id{separator}{shlex.quote(dag_id)}",
+                shlex.join(["--from-date", earliest.isoformat(), "--to-date", latest.isoformat()]),
+            ]
+            if again or plan.dag.depends_on_past:  # Airflow refuses to backfill such a DAG without this flag.
+                pieces.append(f"--reprocess-behavior {'completed' if again else 'failed'}")
+            return pieces
+    return None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
-from importlib import metadata
-from operator import attrgetter
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -20,12 +20,22 @@ from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.schedule.schedule import schedule_from_payload
 from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN, StoredDagPlan, StoredPlan, StoredRun
-from airflow_business_calendar.tools.plans import BranchDay, CalendarPlan, DagDetails, ListedRun, Plan
-from airflow_business_calendar.tools.plans.listing import Listing, UnknownDays, list_runs, reach_of_an_edit
+from airflow_business_calendar.tools.plans import (
+    LONGEST_PERIOD,
+    NEARBY,
+    BranchDay,
+    CalendarPlan,
+    DagDetails,
+    ListedRun,
+    Listing,
+    Plan,
+    list_runs,
+)
 
 MOST_BYTES = 1024**3
 
 _SAVED_DETAILS = [name for name in DagDetails._fields if name != "branches"]  # Those are saved as their days.
+_UNKNOWN_KEYS = ("from", "to", "cause")
 _LIBRARIES = (
     "airflow-provider-business-calendar",
     "apache-airflow",
@@ -48,17 +58,13 @@ class PlanSet(NamedTuple):
 
 
 def installed_libraries() -> dict[str, str]:
-    versions = {}
-    for name in _LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
+    return {name: installed.version for name in _LIBRARIES for installed in islice(distributions(name=name), 1)}
 
 
 def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]:
     """One of a saved plan's ``dags``. It also holds the runs before ``first``, which decide what an edit repeats."""
     plan = listing.plan
-    earlier_from = first - reach_of_an_edit(plan)
+    earlier_from = first - plan.reach
     earlier = list_runs(plan, earlier_from, first - DAY)
     if not earlier.runs:
         with suppress(CalendarRangeError):
@@ -69,10 +75,10 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
         "timezone": plan.timezone,
         "caveat": plan.caveat,
         "timetable": plan.definition if plan.has_calendar else None,
-        "unknown": list(map(_unknown_to_json, listing.unknown)),
-        "earlier_unknown": list(map(_unknown_to_json, earlier.unknown)),
+        "unknown": [dict(zip(_UNKNOWN_KEYS, days, strict=True)) for days in listing.unknown],
+        "earlier_unknown": [dict(zip(_UNKNOWN_KEYS, days, strict=True)) for days in earlier.unknown],
         "earlier_runs": list(map(listed_run_to_json, earlier.runs)),
-        "runs": [listed_run_to_json(each) | {"assumed": plan.is_assumed(each.day)} for each in listing.runs],
+        "runs": list(map(listed_run_to_json, listing.runs)),
         "branch_days": [[task, day, period._asdict()] for task, day, period in plan.branch_days(earlier_from, last)],
     }
 
@@ -100,6 +106,7 @@ def listed_run_to_json(listed: ListedRun) -> dict[str, Any]:
         "rule": listed.rule,
         "period": listed.period and listed.period._asdict(),
         "why_moved": listed.why_moved,
+        "assumed": listed.is_assumed,
     }
 
 
@@ -107,10 +114,6 @@ def listed_run_to_json(listed: ListedRun) -> dict[str, Any]:
 def _iso(value: date) -> str:
     """A day, or an instant in UTC. Most come again, in the same run or in the next DAG."""
     return value.isoformat()
-
-
-def _unknown_to_json(days: UnknownDays) -> dict[str, Any]:
-    return {"from": days.first, "to": days.last, "cause": days.cause}
 
 
 def read_saved_plan(path: Path) -> PlanSet:
@@ -142,13 +145,12 @@ class SavedPlan(Plan):
         runs = sorted(_listed_run(run, self.timezone) for run in [*saved.earlier_runs, *saved.runs])
         self._listed = {each.run: each for each in runs}
         self._runs = list(self._listed)
-        self._by_day = sorted(self._runs, key=self.day_of)
-        self._days = Span(min([days.start - reach_of_an_edit(self), *(each.day for each in runs)]), days.end)
+        self._days = Span(min([days.start - self.reach, *(each.day for each in runs)]), days.end)
         self._unknown = [*saved.earlier_unknown, *saved.unknown]
 
     @property
-    def has_periods(self) -> bool:
-        return bool(self._branch_days) or any(each.period for each in self._listed.values())
+    def reach(self) -> timedelta:
+        return LONGEST_PERIOD if self._branch_days or any(each.period for each in self._listed.values()) else NEARBY
 
     def branch_days(self, first: date, last: date) -> Iterator[BranchDay]:
         return (each for each in self._branch_days if first <= each.day <= last)
@@ -163,10 +165,10 @@ class SavedPlan(Plan):
         return self
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
-        return iter(self._runs[bisect_right(self._runs, instant, key=attrgetter("run_at")) :])
+        return iter(self._runs[self._count_until(instant) :])
 
     def until(self, instant: datetime, count: int) -> list[PlannedRun]:
-        return self._runs[: bisect_right(self._runs, instant, key=attrgetter("run_at"))][-count:]
+        return self._runs[: self._count_until(instant)][-count:]
 
     def on_days(self, first: date, last: date) -> Iterator[PlannedRun]:
         if not (self._days.contains(first) and self._days.contains(last)):
@@ -174,8 +176,8 @@ class SavedPlan(Plan):
         for unknown in self._unknown:
             if first <= unknown.last and unknown.first <= last:
                 raise CalendarRangeError(unknown.cause, unknown.first)
-        start, stop = (bisect_left(self._by_day, day, key=self.day_of) for day in (first, last + DAY))
-        return iter(self._by_day[start:stop])
+        near = self._runs[self._count_until(self._noon(first) - NEARBY) : self._count_until(self._noon(last) + NEARBY)]
+        return (run for run in near if first <= self.day_of(run) <= last)
 
     def day_of(self, run: PlannedRun) -> date:
         return self._listed[run].day
@@ -190,8 +192,10 @@ class SavedPlan(Plan):
         plan = super().with_dag(dag)
         if dag.start_date and dag.start_date != self.dag.start_date:
             plan._runs = [run for run in self._runs if run.start >= dag.start_date]
-            plan._by_day = sorted(plan._runs, key=self.day_of)
         return plan
+
+    def _count_until(self, instant: datetime) -> int:
+        return bisect_right(self._runs, instant, key=lambda run: run.run_at)
 
 
 def _listed_run(saved: StoredRun, timezone: str) -> ListedRun:
@@ -199,4 +203,4 @@ def _listed_run(saved: StoredRun, timezone: str) -> ListedRun:
     run = PlannedRun(saved.utc, saved.business_date, saved.logical_date, end)
     period = Span(saved.period.start, saved.period.end) if saved.period else None
     window = Window(saved.window.start, saved.window.end, timezone)
-    return ListedRun(run, saved.day, window, saved.rule, period, saved.why_moved)
+    return ListedRun(run, saved.day, window, saved.rule, period, saved.why_moved, saved.assumed)
