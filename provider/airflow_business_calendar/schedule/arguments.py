@@ -199,7 +199,7 @@ def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
 
 def _check_sessions(schedule: Schedule, since: datetime) -> None:
     days, own_times = schedule.days, schedule.own_times
-    own_market_times = own_times.market_times if isinstance(own_times, TimesOfDay) else []
+    own_market_times = [moment for _, moment in own_times.market_times]
     covers_sessions = schedule.interval_mode is INTERVAL_MODES["session"]
     if not (covers_sessions or own_market_times or days.rule_times):
         return

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.clock import DAY, SECONDS_A_DAY
-from airflow_business_calendar.schedule.times import BusinessClock, Instants, Times, merged, widest
+from airflow_business_calendar.schedule.times import BusinessClock, Instants, Times, merged
 
 PRESETS = {
     "@hourly": "0 * * * *",
@@ -85,17 +85,14 @@ class CronTimes(Times):
         self.crons = (expression,)
         minutes, hours, self._dates = expression.split(maxsplit=2)
         self._readings = _readings(minutes, hours, clock.roll_over)
-        self._clock = clock
+        super().__init__(clock, (self._readings.both[0], self._readings.both[-1]))
 
     def on(self, day: date) -> Instants:
         own_date, next_date, readings, hourly = self._readings
         if self._dates != _EVERY_DATE:
             own, following = self._matches(day), bool(next_date) and self._matches(day + DAY)
             readings = readings if own and following else own_date if own else next_date if following else ()
-        return self._clock.place(day, readings, both_passes=hourly)
-
-    def days_around(self, timestamp: float) -> tuple[date, date]:
-        return self._clock.days_around(timestamp, self._readings.both[0], self._readings.both[-1])
+        return self.clock.place(day, readings, both_passes=hourly)
 
     def nearest_day(self, day: date, step: int) -> date | None:
         if self._dates == _EVERY_DATE:
@@ -146,14 +143,12 @@ class CronList(Times):
     """Several expressions. An instant that two of them name is one run."""
 
     def __init__(self, parts: Sequence[CronTimes]) -> None:
+        super().__init__(parts[0].clock, [reading for part in parts for reading in part.span])
         self.crons = tuple(part.expression for part in parts)
         self._parts = parts
 
     def on(self, day: date) -> Instants:
         return merged([part.on(day) for part in self._parts])
-
-    def days_around(self, timestamp: float) -> tuple[date, date]:
-        return widest([part.days_around(timestamp) for part in self._parts])
 
     def nearest_day(self, day: date, step: int) -> date | None:
         days = [found for part in self._parts if (found := part.nearest_day(day, step))]

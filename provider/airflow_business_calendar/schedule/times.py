@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from math import ceil, floor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import (
@@ -28,6 +28,9 @@ from airflow_business_calendar.rules.builders import usable_in_text
 from airflow_business_calendar.validation import whole_seconds
 
 _EPOCH = date(1970, 1, 1).toordinal()
+
+MarketTimeOn = tuple[Calendar, MarketTime]
+"""A moment of the session, and the calendar that has the sessions."""
 
 
 class Instants(NamedTuple):
@@ -115,13 +118,25 @@ class Times(ABC):
     step: timedelta | None = None
     """The step of ``every=``."""
 
+    def __init__(
+        self, clock: BusinessClock, readings: Sequence[int], market_times: Sequence[MarketTimeOn] = ()
+    ) -> None:
+        self.clock = clock
+        self.span = (min(readings), max(readings)) if readings else ()
+        """The earliest and the latest clock reading that a day can have."""
+        self.market_times = market_times
+
     @abstractmethod
     def on(self, day: date) -> Instants:
         """The instants that belong to the business date ``day``."""
 
-    @abstractmethod
     def days_around(self, timestamp: float) -> tuple[date, date]:
         """The first and last business date that could have an instant at ``timestamp``."""
+        days = self.span and self.clock.days_around(timestamp, *self.span)
+        for calendar, moment in self.market_times:
+            first, last = sessions_around(calendar, moment, timestamp)
+            days = (min(days[0], first), max(days[1], last)) if days else (first, last)
+        return cast("tuple[date, date]", days)
 
     def nearest_day(self, day: date, step: int) -> date | None:  # noqa: ARG002
         """Skip from ``day``, forward (1) or back (-1), over days that surely have no instant. None if all do."""
@@ -149,40 +164,30 @@ class Times(ABC):
         """The times' part of the stored timetable."""
 
 
-def widest(spans: Sequence[tuple[date, date]]) -> tuple[date, date]:
-    """:meth:`Times.days_around` for several times together."""
-    firsts, lasts = zip(*spans, strict=True)
-    return min(firsts), max(lasts)
-
-
 class FixedStep(Times):
     """Every so many seconds of elapsed time from an anchor, whatever the wall clock does."""
 
     origin: datetime
 
     def __init__(self, seconds: int, anchor: datetime, clock: BusinessClock) -> None:
+        super().__init__(clock, (clock.roll_over, clock.roll_over + SECONDS_A_DAY - 1))
         self._seconds = seconds
         self.step = timedelta(seconds=seconds)
         self.origin = anchor
         self._anchor = int(anchor.timestamp())
-        self._clock = clock
 
     def on(self, day: date) -> Instants:
-        start, end = self._clock.first_second_of(day), self._clock.first_second_of(day + DAY)
+        start, end = self.clock.first_second_of(day), self.clock.first_second_of(day + DAY)
         return Instants(0, range(self._tick_from(start), end, self._seconds))
-
-    def days_around(self, timestamp: float) -> tuple[date, date]:
-        day = self._clock.day_at_second(timestamp)
-        return day, day
 
     def nearest_day(self, day: date, step: int) -> date | None:
         if step > 0:
-            return self._clock.day_at_second(self._tick_from(self._clock.first_second_of(day)))
-        tick = self._tick_from(self._clock.first_second_of(day + DAY)) - self._seconds
-        return self._clock.day_at_second(tick) if tick >= self._anchor else None
+            return self.clock.day_at_second(self._tick_from(self.clock.first_second_of(day)))
+        tick = self._tick_from(self.clock.first_second_of(day + DAY)) - self._seconds
+        return self.clock.day_at_second(tick) if tick >= self._anchor else None
 
     def describe(self) -> str:
-        anchor = self.origin.astimezone(self._clock.zone)
+        anchor = self.origin.astimezone(self.clock.zone)
         return f"every {duration_text(self._seconds)} from {anchor:%Y-%m-%d %H:%M}"
 
     def to_payload(self) -> dict[str, Any]:
@@ -228,34 +233,26 @@ class TimesOfDay(Times):
 
     def __init__(self, times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> None:
         self.readings = sorted({clock.within_day(time) for time in times if isinstance(time, int)})
-        self.market_times = [time for time in times if isinstance(time, MarketTime)]
-        self._clock = clock
+        self._moments = [time for time in times if isinstance(time, MarketTime)]
+        super().__init__(clock, self.readings, [(calendar, moment) for moment in self._moments])
         self._calendar = calendar
         self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
 
     def on(self, day: date) -> Instants:
-        placed = self._clock.place(day, self.readings, both_passes=self._hourly)
-        if not self.market_times or (session := self._calendar.session(day)) is None:
+        placed = self.clock.place(day, self.readings, both_passes=self._hourly)
+        if not self._moments or (session := self._calendar.session(day)) is None:
             return placed
-        instants = {int(getattr(session, event).timestamp()) + seconds for event, seconds in self.market_times}
+        instants = {int(getattr(session, event).timestamp()) + seconds for event, seconds in self._moments}
         return merged([placed, Instants(0, list(instants))])
-
-    def days_around(self, timestamp: float) -> tuple[date, date]:
-        if not self.market_times:
-            return self._clock.days_around(timestamp, self.readings[0], self.readings[-1])
-        spans = [sessions_around(self._calendar, time, timestamp) for time in self.market_times]
-        if self.readings:
-            spans.append(self._clock.days_around(timestamp, self.readings[0], self.readings[-1]))
-        return widest(spans)
 
     def on_clock(self, clock: BusinessClock) -> Times | None:
         return TimesOfDay(tuple(self.readings), clock, self._calendar) if self.readings and not self._hourly else None
 
     def describe(self) -> str:
-        return describe_times((*self.readings, *self.market_times))
+        return describe_times((*self.readings, *self._moments))
 
     def to_payload(self) -> dict[str, Any]:
-        return {"at": times_to_payload((*self.readings, *self.market_times))}
+        return {"at": times_to_payload((*self.readings, *self._moments))}
 
 
 def sessions_around(calendar: Calendar, time: MarketTime, timestamp: float) -> tuple[date, date]:
@@ -304,13 +301,18 @@ def with_rule_times(own: Times, days: SelectedDays, clock: BusinessClock) -> Tim
     }
     if days.uses_own_times:
         choices[None] = own
-    return RuleTimes(own, days, choices)
+    return RuleTimes(own, days, choices, clock)
 
 
 class RuleTimes(Times):
     """Looks a day's times up in ``choices``, by the deciding rule's ``run_at``, or by None if it has none."""
 
-    def __init__(self, own: Times, days: SelectedDays, choices: Mapping[ParsedTimes | None, Times]) -> None:
+    def __init__(
+        self, own: Times, days: SelectedDays, choices: Mapping[ParsedTimes | None, Times], clock: BusinessClock
+    ) -> None:
+        readings = [reading for times in choices.values() for reading in times.span]
+        market_times = [each for times in choices.values() for each in times.market_times]
+        super().__init__(clock, readings, market_times)
         self.crons, self.step = own.crons, own.step
         self._own = own
         self._days = days
@@ -323,12 +325,9 @@ class RuleTimes(Times):
     def leaves_out(self, day: date) -> bool:
         return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
 
-    def days_around(self, timestamp: float) -> tuple[date, date]:
-        return widest([times.days_around(timestamp) for times in self._choices.values()])
-
     def on_clock(self, clock: BusinessClock) -> Times | None:
         choices = {key: moved for key, times in self._choices.items() if (moved := times.on_clock(clock))}
-        return RuleTimes(self._own, self._days, choices) if choices else None
+        return RuleTimes(self._own, self._days, choices, clock) if choices else None
 
     def describe(self) -> str:
         return self._own.describe()  # The rules describe theirs.

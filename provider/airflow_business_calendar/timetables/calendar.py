@@ -39,6 +39,7 @@ from airflow_business_calendar.stored.timetable import scheduled_run_id
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 if TYPE_CHECKING:
+    from airflow.models.dag import DagModel
     from airflow.models.dagrun import DagRun
     from airflow.utils.types import DagRunType
 
@@ -205,9 +206,7 @@ class CalendarTimetable(Timetable):
         bounds = Restriction(
             earliest and to_utc(earliest), latest and to_utc(latest), catchup, AIRFLOW_V_3_2_PLUS, overdue
         )
-        last = interval and LastRun(to_utc(interval.start), to_utc(interval.end), run_at and to_utc(run_at))
-        if last and interval and row:
-            last = last._replace(next_before_edit=partial(next_run_times, row, interval))
+        last = interval and _last_run(interval, run_at, row)
         try:
             planned = next_run(self.schedule, last, bounds, now)
         except CalendarRangeError:
@@ -287,6 +286,12 @@ def working_calendar_of(dag: Any, way_out: str) -> Calendar:
     """The calendar on which to count the DAG's working days. ``run_on="closed"`` changes when it runs, not these."""
     calendar = timetable_of(dag, way_out).calendar
     return calendar.inverted() if calendar.is_inverted else calendar
+
+
+def _last_run(interval: DataInterval, run_at: datetime | None, row: DagModel | None) -> LastRun:
+    start = to_utc(interval.start)
+    last = LastRun(start, start if interval.end == interval.start else to_utc(interval.end), run_at and to_utc(run_at))
+    return last._replace(next_before_edit=partial(next_run_times, row, interval)) if row else last
 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:
