@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
-from functools import lru_cache
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from airflow_business_calendar.clock import DAY, HOUR, get_zone, local_date, to_instant
+from airflow_business_calendar.clock import DAY, HOUR, get_zone, to_instant
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.periods import Span, period_at
 from airflow_business_calendar.feeds.spec import spec_of
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.stores import File
 
 _LONGEST_MARKER_LAG = HOUR  # a marker that is older than its data by more than this is from an earlier attempt
-
-WEEKS = 6
+_WEEKS_OF_HISTORY = 6
 _FEWEST_SAMPLES = 3
 
 
@@ -50,6 +48,14 @@ class Reason(StrEnum):
     FEW_ROWS = "too few rows"
     LOW_ROWS = "far below its usual rows"
 
+
+# A table has the same checks, in its own words.
+_OF_ROWS = {
+    Reason.NO_FILES: Reason.NO_ROWS,
+    Reason.UNSETTLED: Reason.LOADING,
+    Reason.TOO_SMALL: Reason.FEW_ROWS,
+    Reason.LOW_VOLUME: Reason.LOW_ROWS,
+}
 
 # An optional hour may be empty or small. It may not be unfinished.
 TOO_LITTLE = (
@@ -163,204 +169,129 @@ class Objection(NamedTuple):
     """When it will no longer hold, if nothing changes."""
 
 
-class Check(Protocol):
-    def objection(self, found: Evidence, history: PartitionHistory, /) -> Objection | None: ...
-
-
-@dataclass(frozen=True)
-class NoUpload:
-    """No writer is at work. With an explicit ``settle``, an upload that has stopped for so long is a leftover."""
-
-    ends_when_settled: bool
-
-    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
-        if found.upload is None:
-            return None
-        return _until_settled(Objection(Reason.UPLOADING, found.upload), history, self.ends_when_settled)
-
-
-@dataclass(frozen=True)
-class HasData:
-    """It has a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
-
-    may_be_empty: bool
-    may_be_marker_alone: bool
-
-    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
-        if found.archived:
-            return Objection(Reason.ARCHIVED, found.archived)
-        if found.stats.count:
-            return None if found.stats.size or self.may_be_empty else Objection(Reason.EMPTY, found.file)
-        if found.marked_at:
-            return None if self.may_be_marker_alone else Objection(Reason.MARKER_ONLY, found.file)
-        return Objection(Reason.NO_FILES)
-
-
-@dataclass(frozen=True)
-class HasMarker:
-    """The marker is there, and is not left from an earlier attempt."""
-
-    ends_when_settled: bool
-
-    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
-        if found.marker_lag is None:
-            return Objection(Reason.NO_MARKER, found.marker)
-        if found.marker_lag <= _LONGEST_MARKER_LAG:
-            return None
-        return _until_settled(Objection(Reason.OLD_MARKER, found.marker), history, self.ends_when_settled)
-
-
-class MatchesManifest:
-    """The manifest is there, and so is each file that it lists."""
-
-    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
-        return found.manifest_mismatch
-
-
-@dataclass(frozen=True)
-class MinFiles:
-    """It has at least ``min_files`` files. An empty one does not count, unless ``min_bytes=0``."""
-
-    least: int
-    may_be_empty: bool
-
-    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
-        files = found.stats.count - (0 if self.may_be_empty else found.empty_files)
-        return Objection(Reason.FEW_FILES, found.file) if files < self.least else None
-
-
-class HasRows:
-    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
-        return None if found.stats.count else Objection(Reason.NO_ROWS)
-
-
-@dataclass(frozen=True)
-class HasSettled:
-    """Nothing has changed for ``settle``."""
-
-    reason: Reason = Reason.UNSETTLED
-
-    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
-        return Objection(self.reason, found.file, history.settles_at) if history.settles_at else None
-
-
-@dataclass(frozen=True)
-class MinSize:
-    """It has at least ``min_bytes`` bytes, or ``min_rows`` rows."""
-
-    least: int
-    reason: Reason = Reason.TOO_SMALL
-
-    def objection(self, found: Evidence, _history: PartitionHistory, /) -> Objection | None:
-        return Objection(self.reason, found.file) if found.stats.size < self.least else None
-
-
-@dataclass(frozen=True)
-class MinVolume:
-    """It has at least this share of its usual size. With too little history to say what is usual, it passes."""
-
-    share: float
-    reason: Reason = Reason.LOW_VOLUME
-
-    def objection(self, found: Evidence, history: PartitionHistory) -> Objection | None:
-        is_low = found.stats.size < self.share * (history.usual_bytes or 0)
-        return Objection(self.reason, found.file) if is_low else None
-
-
-def checks_of(feed: Feed, *, has_coarse_marker: bool) -> tuple[Check, ...]:
-    """The checks that a feed's options ask for, in the order in which they are asked."""
-    has_settle, may_be_empty = feed.settle is not None, feed.min_bytes == 0
-    checks: list[Check | None] = [
-        MatchesManifest() if feed.manifest else None,
-        NoUpload(has_settle),
-        # A partition's own marker can say "finished, and empty". A coarse one says nothing about one partition.
-        HasData(may_be_empty, may_be_marker_alone=may_be_empty and not has_coarse_marker),
-        HasMarker(has_settle) if feed.marker_pattern else None,
-        HasSettled(),
-        MinFiles(feed.min_files, may_be_empty) if feed.min_files else None,
-        MinSize(feed.min_bytes) if feed.min_bytes else None,
-        MinVolume(feed.min_volume) if feed.min_volume else None,
-    ]
-    return tuple(filter(None, checks))
-
-
-def checks_of_rows(feed: Feed) -> tuple[Check, ...]:
-    """As ``checks_of``, for a table."""
-    checks: list[Check | None] = [
-        HasRows(),
-        HasSettled(Reason.LOADING),
-        MinSize(feed.min_rows, Reason.FEW_ROWS) if feed.min_rows else None,
-        MinVolume(feed.min_volume, Reason.LOW_ROWS) if feed.min_volume else None,
-    ]
-    return tuple(filter(None, checks))
-
-
-def first_objection(checks: Iterable[Check], found: Evidence, history: PartitionHistory) -> Objection | None:
-    for check in checks:
-        if objection := check.objection(found, history):
-            return objection
+def first_objection(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
+    """Why a partition does not count, by the first of the ``CHECKS`` that it fails. None if it counts."""
+    for check in CHECKS:
+        if objection := check(feed, found, history):
+            is_of_rows = spec_of(feed).source.scheme == "sql"
+            return objection._replace(reason=_OF_ROWS[objection.reason]) if is_of_rows else objection
     return None
 
 
-def _until_settled(objection: Objection, history: PartitionHistory, ends_when_settled: bool) -> Objection | None:
-    if not ends_when_settled:
+def _matches_manifest(_feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
+    """The manifest is there, and so is each file that it lists."""
+    return found.manifest_mismatch
+
+
+def _has_no_upload(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
+    """No writer is at work."""
+    return _until_settled(Objection(Reason.UPLOADING, found.upload), feed, history) if found.upload else None
+
+
+def _has_data(feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
+    """It has a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
+    if found.archived:
+        return Objection(Reason.ARCHIVED, found.archived)
+    if found.stats.count:
+        return None if found.stats.size or feed.min_bytes == 0 else Objection(Reason.EMPTY, found.file)
+    if not found.marked_at:
+        return Objection(Reason.NO_FILES)
+    # A partition's own marker can say "finished, and empty". A coarse one says nothing about one partition.
+    is_enough = feed.min_bytes == 0 and not spec_of(feed).has_coarse_marker
+    return None if is_enough else Objection(Reason.MARKER_ONLY, found.file)
+
+
+def _has_marker(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
+    """The marker is there, and is not left from an earlier attempt."""
+    if feed.marker_pattern is None:
+        return None
+    if found.marker_lag is None:
+        return Objection(Reason.NO_MARKER, found.marker)
+    is_old = found.marker_lag > _LONGEST_MARKER_LAG
+    return _until_settled(Objection(Reason.OLD_MARKER, found.marker), feed, history) if is_old else None
+
+
+def _has_settled(_feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
+    """Nothing has changed for ``settle``."""
+    return Objection(Reason.UNSETTLED, found.file, history.settles_at) if history.settles_at else None
+
+
+def _has_min_files(feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
+    """It has at least ``min_files`` files. An empty one does not count, unless ``min_bytes=0``."""
+    files = found.stats.count - (0 if feed.min_bytes == 0 else found.empty_files)
+    return Objection(Reason.FEW_FILES, found.file) if files < (feed.min_files or 0) else None
+
+
+def _has_min_size(feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
+    """It has at least ``min_bytes`` bytes, or ``min_rows`` rows."""
+    is_small = found.stats.size < (feed.min_bytes or feed.min_rows or 0)
+    return Objection(Reason.TOO_SMALL, found.file) if is_small else None
+
+
+def _has_min_volume(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
+    """It has at least ``min_volume`` of its usual size. With too little history to say what is usual, it passes."""
+    is_low = found.stats.size < (feed.min_volume or 0) * (history.usual_bytes or 0)
+    return Objection(Reason.LOW_VOLUME, found.file) if is_low else None
+
+
+Check: TypeAlias = Callable[["Feed", Evidence, PartitionHistory], Objection | None]
+"""Reads its own option of the feed, and passes if that is left out."""
+
+CHECKS: tuple[Check, ...] = (
+    _matches_manifest,
+    _has_no_upload,
+    _has_data,
+    _has_marker,
+    _has_settled,
+    _has_min_files,
+    _has_min_size,
+    _has_min_volume,
+)
+
+
+def _until_settled(objection: Objection, feed: Feed, history: PartitionHistory) -> Objection | None:
+    """With an explicit ``settle``, an upload or an old marker is a leftover once all has been quiet for so long."""
+    if feed.settle is None:
         return objection
     return objection._replace(ends_at=history.settles_at) if history.settles_at else None
-
-
-def _usual_bytes(feed: Feed, partition: Partition, sizes: Mapping[Partition, int]) -> int | None:
-    """What ``min_volume`` compares a partition with, or None if there is too little history to say.
-
-    ``sizes`` has the bytes of earlier partitions, and leaves out those without files. A holiday is held to the lower
-    of its weekday's usual and the closed days' usual, and to nothing if either is unknown.
-    """
-    medians = []
-    for group in _comparable(feed, partition):
-        samples = [sizes[earlier] for earlier in group if earlier in sizes]
-        if len(samples) < _FEWEST_SAMPLES:
-            return None
-        medians.append(median(samples))
-    return round(min(medians))
 
 
 def read_usual_bytes(
     read: Callable[[Collection[Partition]], Mapping[Partition, Evidence]], feed: Feed, partitions: Collection[Partition]
 ) -> list[int | None]:
-    """The usual bytes of each partition in turn, from the earlier ones that it has to ``read``."""
-    history = {earlier for partition in partitions for group in _comparable(feed, partition) for earlier in group}
-    sizes = {earlier: found.stats.size for earlier, found in read(frozenset(history)).items() if found.stats.count}
-    return [_usual_bytes(feed, partition, sizes) for partition in partitions]
+    """What ``min_volume`` compares each partition with in turn: the median of the earlier ones that it has to ``read``.
+
+    A holiday is held to the lower of its weekday's median and that of the closed days. With too little history for
+    either, the answer is None.
+    """
+    periods = {start: _comparable_periods(feed, start) for start in {partition.start for partition in partitions}}
+
+    def comparable(partition: Partition) -> list[list[Partition]]:
+        return [[Partition(*period, partition.values) for period in group] for group in periods[partition.start]]
+
+    def usual(partition: Partition) -> int | None:
+        samples = [[sizes[earlier] for earlier in group if earlier in sizes] for group in comparable(partition)]
+        return round(min(map(median, samples))) if min(map(len, samples)) >= _FEWEST_SAMPLES else None
+
+    history = frozenset(earlier for partition in partitions for group in comparable(partition) for earlier in group)
+    sizes = {earlier: found.stats.size for earlier, found in read(history).items() if found.stats.count}
+    return list(map(usual, partitions))
 
 
-def _comparable(feed: Feed, partition: Partition) -> list[list[Partition]]:
-    groups = _comparable_periods(feed, partition.start)
-    return [[Partition(start, end, partition.values) for start, end in periods] for periods in groups]
-
-
-@lru_cache(maxsize=256)
 def _comparable_periods(feed: Feed, start: datetime) -> list[list[Span]]:
-    """The same period on earlier days: those of the same weekday and, for a holiday, the closed ones."""
-    day = local_date(start, get_zone(feed.timezone))
-    earlier_days = [day - n * DAY for n in range(1, 7 * WEEKS + 1)]
-    same_weekdays = earlier_days[6::7]
-    groups = [same_weekdays]
-    calendar = feed.volume_calendar or feed.expected_on
-    if calendar and _is_holiday(calendar, day):
-        groups.append([earlier for earlier in _known(calendar, earlier_days) if not calendar.is_working_day(earlier)])
-    return [[_same_period_on(earlier, feed, start) for earlier in group] for group in groups]
+    """The same period on the days of the last six weeks: those of its weekday and, for a holiday, the closed ones."""
+    zone, key_zone = get_zone(feed.timezone), spec_of(feed).expected.key_zone
+    local, calendar = start.astimezone(zone), feed.volume_calendar or feed.expected_on
+    earlier_days = [local.date() - n * DAY for n in range(1, 7 * _WEEKS_OF_HISTORY + 1)]
+    groups = [earlier_days[6::7]]
+    if calendar and _is_holiday(calendar, local.date()):
+        known_days = (day for day in earlier_days if day >= (calendar.first_day or date.min))
+        groups.append([day for day in known_days if not calendar.is_working_day(day)])
+    starts = ([to_instant(datetime.combine(day, local.time()), zone) for day in days] for days in groups)
+    return [[period_at(instant, feed.every, key_zone) for instant in group] for group in starts]
 
 
 def _is_holiday(calendar: Calendar, day: date) -> bool:
     if calendar.is_working_day(day):
         return False
     return not calendar.is_weekend(day) or calendar.holiday_name(day) is not None
-
-
-def _known(calendar: Calendar, days: Iterable[date]) -> list[date]:
-    return [day for day in days if day >= (calendar.first_day or date.min)]
-
-
-def _same_period_on(day: date, feed: Feed, start: datetime) -> Span:
-    zone = get_zone(feed.timezone)
-    same_time = to_instant(datetime.combine(day, start.astimezone(zone).time()), zone)
-    return period_at(same_time, feed.every, spec_of(feed).expected.key_zone)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.clock import HOUR, Window, as_date, as_instant, zone_name
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.feeds.checks import checks_of, checks_of_rows
 from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.gate_window import given_window
 from airflow_business_calendar.feeds.manifest import Manifest, ManifestFiles
@@ -214,10 +213,7 @@ class Feed:
         self._check_options_together()
         if self.dated_by == "modified":
             check_time_of_writing(self.every, self.due, None if arrival_delay is None else self.arrival_delay)
-        # The keyword form passes on these very objects as its defaults.
-        states_due_time = any(
-            it is not None and it is not ZERO and it is not HOUR for it in (due, arrival_delay, buffer)
-        )
+        states_due_time = any(it is not None for it in (due, arrival_delay, buffer))
         self._spec = self._compile(days, timezone_is_default, states_due_time)
         # What was given may be an iterator that is used up by now, or a list that its owner goes on to change.
         kept = ("key_pattern", "require", "rules", "optional_hours", "due", "manifest", "store_options")
@@ -291,12 +287,7 @@ class Feed:
         if self.every in WHOLE_DAYS:  # Days follow the feed's zone, whichever zone a table's times are in.
             options["key_timezone"] = self.timezone
         expected = Expectation(delivery_days=days, timezone_is_default=timezone_is_default, **options)
-        source: Files | Rows
-        if isinstance(self.key_pattern, Table):
-            source, checks = Rows(self.key_pattern, expected, self.key_timezone), checks_of_rows(self)
-        else:
-            source = self._files(self.key_pattern, expected)
-            checks = checks_of(self, has_coarse_marker=source.has_coarse_marker)
+        source = self._source(expected)
         source.validate(self.store_options, self.conn_id)
         is_overwritten = isinstance(source, Files) and source.is_overwritten
         if is_overwritten and self.min_volume:
@@ -308,22 +299,23 @@ class Feed:
             states_due_time=states_due_time,
             expected=expected,
             source=source,
-            checks=checks,
             settle=self.settle,
+            has_coarse_marker=isinstance(source, Files) and source.has_coarse_marker,
             is_overwritten=is_overwritten,
         )
 
-    def _files(self, key_pattern: str, expected: Expectation) -> Files:
+    def _source(self, expected: Expectation) -> Files | Rows:
+        pattern, manifest = self.key_pattern, self.manifest
+        if isinstance(pattern, Table):
+            return Rows(pattern, expected, self.key_timezone)
         options = {
             "may_be_empty": self.min_bytes == 0,
             "is_dated_by_time": self.dated_by == "modified",
             "keeps_keys": self.list_files,
         }
-        if self.manifest:
-            return ManifestFiles(
-                key_pattern, self.manifest.pattern, expected, files_path=self.manifest.files, **options
-            )
-        return Files(key_pattern, self.marker_pattern, expected, **options)
+        if manifest:
+            return ManifestFiles(pattern, manifest.pattern, expected, files_path=manifest.files, **options)
+        return Files(pattern, self.marker_pattern, expected, **options)
 
     def _identity(self, source: Source) -> str:
         values = {name: _as_json(getattr(self, name)) for name, option in OPTIONS.items() if option.identifies}
@@ -439,12 +431,8 @@ def feed_from_json(stored: Mapping[str, Any], report: CompletenessReport) -> Fee
 
 
 def _as_json(value: object) -> Any:
-    if isinstance(value, str):
-        return str.__str__(value)
     if isinstance(value, Calendar | SelectedDays):
         return value.to_payload()
-    if isinstance(value, Manifest):
-        return {"pattern": _as_json(value.pattern), "files": value.files}
     return to_json(sorted(value) if isinstance(value, frozenset) else value)
 
 

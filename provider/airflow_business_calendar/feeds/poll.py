@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,7 +20,7 @@ from airflow_business_calendar.feeds.checks import (
 from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError, as_check_error
-from airflow_business_calendar.feeds.spec import Source, spec_of
+from airflow_business_calendar.feeds.spec import FeedSpec, spec_of
 from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.feeds.undated import neighbours
 
@@ -56,21 +56,12 @@ class Memory:
     sightings: list[Sighting | None] = field(default_factory=list)
     usual_bytes: list[int | None] | None = None
     """None until the history has been read."""
+    is_single_check: bool = False
     has_polled: bool = False
     overdue_since: datetime | None = None
     """When the wait first looked after the last due time. Files that are fresh then have ``settle`` from then."""
-
-    def sighting_of(self, position: int) -> Sighting | None:
-        return self.sightings[position] if self.sightings else None
-
-    def has_files_dated_ahead(self, statuses: Sequence[PartitionStatus]) -> bool:
-        """Whether the store's clock is ahead, so that only two listings can show that some files have settled."""
-        # A file written during the listing also looks ahead. Allow a minute for that, but not past the due time.
-        return any(
-            seen.touched_at > min(seen.at + MINUTE, max(seen.at, status.due_at))
-            for seen, status in zip(self.sightings, statuses, strict=False)
-            if status.settles_at and seen and seen.touched_at
-        )
+    distrusts_times: bool = False
+    """The store's clock is ahead, or a copy has kept old times, so only polls that agree show that files settled."""
 
     def shortened(self, report: CompletenessReport, most: int) -> Memory:
         """With the details of at most so many partitions: first those that are not present, and then the latest."""
@@ -166,44 +157,40 @@ def poll(
 
     The store is not asked about what cannot be there yet, nor, unless for ``everything``, about what was present.
     """
+    memory = memory or Memory(overdue_since=previous.window.start, is_single_check=True)
     with as_check_error(previous.source, previous.window):
-        return _Poll(store, feed, previous, now, memory, answers or SharedAnswers()).run(everything)
+        return _Poll(store, feed, spec_of(feed), previous, now, memory, answers or SharedAnswers()).run(everything)
 
 
+@dataclass
 class _Poll:
-    def __init__(
-        self,
-        store: Store,
-        feed: Feed,
-        previous: CompletenessReport,
-        now: datetime,
-        memory: Memory | None,
-        answers: SharedAnswers,
-    ) -> None:
-        self.store, self.feed, self.previous, self.now = store, feed, previous, now
-        self.is_single_check, self.memory = memory is None, memory or Memory(overdue_since=previous.window.start)
-        self.answers, self.spec = answers, spec_of(feed)
-        self.source: Source = self.spec.source
-        self.real_now = datetime.now(UTC)
+    store: Store
+    feed: Feed
+    spec: FeedSpec
+    previous: CompletenessReport
+    now: datetime
+    memory: Memory
+    answers: SharedAnswers
+    real_now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def run(self, everything: bool) -> CompletenessReport:
-        before, memory = self.previous.partitions, self.memory
+        statuses, memory = list(self.previous.partitions), self.memory
         asked = {
             position: status.partition
-            for position, status in enumerate(before)
+            for position, status in enumerate(statuses)
             if (everything or status.state != "present") and self.spec.watch_from(status) <= self.now
         }
         evidence = self._read(tuple(asked.values())) if asked else {}
         if self.feed.min_volume and memory.usual_bytes is None and any(each.has_arrived for each in evidence.values()):
-            memory.usual_bytes = read_usual_bytes(self._read, self.feed, [status.partition for status in before])
+            memory.usual_bytes = read_usual_bytes(self._read, self.feed, [status.partition for status in statuses])
 
-        memory.sightings = memory.sightings or [None] * len(before)
-        statuses = list(before)
+        memory.sightings = memory.sightings or [None] * len(statuses)
         for position, partition in asked.items():
             statuses[position] = self._judge(position, evidence[partition])
-        if not (memory.has_polled or self.is_single_check) and memory.has_files_dated_ahead(statuses):
+        if not memory.is_single_check and any(map(_is_dated_ahead, memory.sightings, statuses)):
+            memory.distrusts_times = True
             # A rescheduled gate now keeps its worker, so it times this itself and not from the start of its wait.
-            memory.overdue_since = None
+            memory.overdue_since = memory.overdue_since if memory.has_polled else None
         memory.has_polled = True
         report = self._with_states(statuses)
         if report.lists_files and len(report.files) > MAX_LISTED_FILES:
@@ -212,32 +199,28 @@ class _Poll:
                 "Check a shorter window, or leave list_files out."
             )
 
-        has_data = any(status.arrived_at for status in statuses) or any(
-            each and each.files for each in memory.sightings
-        )
-        has_markers = self.previous.markers_only or any(
-            each.marked_at and not each.manifest_mismatch for each in evidence.values()
-        )
-        return self._with_hints(replace(report, markers_only=has_markers and not has_data), evidence)
+        has_data = any(each.arrived_at for each in statuses) or any(seen and seen.files for seen in memory.sightings)
+        has_markers = any(each.marked_at and not each.manifest_mismatch for each in evidence.values())
+        markers_only = (has_markers or self.previous.markers_only) and not has_data
+        return self._with_hints(replace(report, markers_only=markers_only), evidence)
 
     def _read(self, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
-        return self.answers.ask(self.source.read, self.store, partitions)
+        return self.answers.ask(self.spec.source.read, self.store, partitions)
 
     def _judge(self, position: int, found: Evidence) -> PartitionStatus:
         """The partition as present or pending. Whether it is missing depends on the others too."""
         if found.cannot_check and self.now >= (found.cannot_check.since or self.now):
             raise StoreError(found.cannot_check.reason, found.cannot_check.transient)
         before, usual = self.previous.partitions[position], self.memory.usual_bytes
-        settles_at = self._files_settle_at if self.source.has_write_times else self._count_settles_at
-        history = PartitionHistory(settles_at(position, found), usual[position] if usual else None)
-        objection = first_objection(self.spec.checks, found, history)
+        seen = self.memory.sightings[position] = self._sighting(before, self.memory.sightings[position], found)
+        history = PartitionHistory(self._settles_at(before, seen, found), usual[position] if usual else None)
+        objection = first_objection(self.feed, found, history)
         if self.now < self.spec.ready_at(before):
             objection = objection if objection and objection.ends_at else Objection(Reason.NOT_DUE)
         elif objection and objection.reason in TOO_LITTLE and self.spec.is_optional(before):
             # Only its marker or its due time tells an empty hour from a late one.
             objection = None if found.marked_at or self.now >= before.due_at else objection
-        seen = self.memory.sightings[position]
-        newest = found.stats.newest or (seen.changed_at if seen else None)
+        newest = found.stats.newest or seen.changed_at
         return PartitionStatus(
             before.start,
             before.end,
@@ -253,58 +236,48 @@ class _Poll:
             urls=() if objection else found.urls,
         )
 
-    def _count_settles_at(self, position: int, found: Evidence) -> datetime | None:
-        """As ``_files_settle_at``, for rows. They have no time of writing, so their count has to stand still."""
-        status, earlier = self.previous.partitions[position], self.memory.sighting_of(position)
-        rows, settle = found.stats.count, self.spec.usual_settle
-        is_history = self.now >= (status.due_at if self.is_single_check else status.due_at + DAY)
-        if earlier and earlier.files == rows:
-            seen = replace(earlier, at=self.now)
-        else:
-            changed_at = self.now if earlier and rows else None
-            seen = Sighting(
-                at=self.now, files=rows, size=rows, touched_at=None, quiet_since=self.now, changed_at=changed_at
-            )
-        self.memory.sightings[position] = seen
-        if not (rows and settle) or (is_history and not seen.changed_at):
-            return None
-        settles_at = max(seen.quiet_since, self.spec.quiet_from(status)) + settle
-        return settles_at if settles_at > self.now else None
-
-    def _files_settle_at(self, position: int, found: Evidence) -> datetime | None:
-        """Record a sighting of the partition, and return when its files will have settled. None if they have."""
-        status, earlier = self.previous.partitions[position], self.memory.sighting_of(position)
-        files, size, touched_at = found.stats.count, found.stats.size, found.touched_at
+    def _sighting(self, status: PartitionStatus, earlier: Sighting | None, found: Evidence) -> Sighting:
+        """What to remember of a partition: above all, since when it has not changed."""
+        now, files, size, touched_at = self.now, found.stats.count, found.stats.size, found.touched_at
         has_grown = earlier is not None and (earlier.files, earlier.size) != (files, size)
         has_same_marker = earlier is not None and found.marked_at is not None and earlier.marked_at == found.marked_at
-        grew_after_marker = bool(earlier and has_same_marker and (has_grown or earlier.grew_after_marker))
-        settle = self.spec.settle_for(is_marked=found.is_marked and not grew_after_marker)
-
-        if touched_at is None:
-            quiet_since = self.now
-        elif earlier is None and (status.state == "present" or not self.memory.has_polled):
-            # There is only the files' own time to go by. One after a `now` in the past is judged by the real clock.
-            is_long_ago = self.now < touched_at <= self.real_now - settle
-            quiet_since = self.now - settle if is_long_ago else min(touched_at, max(self.now, self.real_now))
-        elif earlier and not has_grown and earlier.touched_at and touched_at <= earlier.touched_at:
+        quiet_since, changed_at = now, None
+        if touched_at is None:  # Rows have no time of writing, so their count has to stand still.
+            if earlier and files:
+                quiet_since, changed_at = (now, now) if has_grown else (earlier.quiet_since, earlier.changed_at)
+        elif earlier is None:
+            if status.state == "present" or not self.memory.has_polled:
+                # There is only the files' own time to go by. One after a `now` in the past goes by the real clock.
+                settle = self.spec.settle_for(is_marked=found.is_marked)
+                is_long_ago = now < touched_at <= self.real_now - settle
+                quiet_since = now - settle if is_long_ago else min(touched_at, max(now, self.real_now))
+        elif not has_grown and earlier.touched_at and touched_at <= earlier.touched_at:
             quiet_since = earlier.quiet_since
-        else:
-            # It has changed, perhaps later than its time says: S3 dates a multipart upload by its start, some copies
+        elif earlier.at <= touched_at <= now < touched_at + self.spec.settle_for(is_marked=False):
+            # Any other change may be later than its time says: S3 dates a multipart upload by its start, some copies
             # keep the original's time, and a server's clock may be wrong.
-            is_plausible = earlier and earlier.at <= touched_at <= self.now < touched_at + settle
-            quiet_since = touched_at if is_plausible else self.now
-
-        self.memory.sightings[position] = Sighting(
-            at=self.now,
+            quiet_since = touched_at
+        return Sighting(
+            at=now,
             files=files,
             size=size,
             touched_at=touched_at,
             quiet_since=quiet_since,
             marked_at=found.marked_at,
-            grew_after_marker=grew_after_marker,
+            grew_after_marker=bool(earlier and has_same_marker and (has_grown or earlier.grew_after_marker)),
+            changed_at=changed_at,
         )
-        settles_at = max(quiet_since, self.spec.quiet_from(status)) + settle
-        return settles_at if settle and touched_at and settles_at > self.now else None
+
+    def _settles_at(self, status: PartitionStatus, seen: Sighting, found: Evidence) -> datetime | None:
+        """When the partition will have stayed unchanged for long enough. None if it has, or if nothing is there."""
+        if self.spec.source.has_write_times:
+            may_be_growing = seen.touched_at is not None
+        else:
+            is_history = self.now >= (status.due_at if self.memory.is_single_check else status.due_at + DAY)
+            may_be_growing = bool(seen.changed_at or (seen.files and not is_history))
+        settle = self.spec.settle_for(is_marked=found.is_marked and not seen.grew_after_marker)
+        settles_at = max(seen.quiet_since, self.spec.quiet_from(status)) + settle
+        return settles_at if may_be_growing and settle and settles_at > self.now else None
 
     def _with_states(self, statuses: list[PartitionStatus]) -> CompletenessReport:
         """What is overdue is missing. What is only settling stays pending until ``settle`` after the last due time."""
@@ -330,6 +303,14 @@ class _Poll:
         if not self.previous.count("missing"):
             missing = (status.partition for status in report.partitions if status.state == "missing")
             absent = tuple(partition for partition in missing if partition not in found)
-            nearby_keys, hint = self.answers.ask(self.source.hints, self.store, absent, found)
+            nearby_keys, hint = self.answers.ask(self.spec.source.hints, self.store, absent, found)
             report = replace(report, nearby_keys=nearby_keys, hint=hint)
         return replace(report, nearby_keys=()) if found else report
+
+
+def _is_dated_ahead(seen: Sighting | None, status: PartitionStatus) -> bool:
+    """Whether the files are held back only by the store's clock, which is ahead."""
+    if not (seen and seen.touched_at and status.settles_at):
+        return False
+    # A file written during the listing also looks ahead. Allow a minute for that, but not past the due time.
+    return seen.touched_at > min(seen.at + MINUTE, max(seen.at, status.due_at))

@@ -1,4 +1,4 @@
-"""A feed's inner form: what is expected, a ``Source`` of evidence, and the checks that the evidence has to pass."""
+"""A feed's inner form: what is expected and when, and the ``Source`` of the evidence that its checks judge."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, name_of, 
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars import Calendar
     from airflow_business_calendar.due import Due
-    from airflow_business_calendar.feeds.checks import Check, Evidence
+    from airflow_business_calendar.feeds.checks import Evidence
     from airflow_business_calendar.feeds.feed import Feed
     from airflow_business_calendar.feeds.hints import Hints
     from airflow_business_calendar.feeds.stores import Store
@@ -129,10 +129,10 @@ class FeedSpec:
     """Whether ``due``, ``arrival_delay`` or ``buffer`` was given, so that its due times are more than a guess."""
     expected: Expectation
     source: Source
-    checks: tuple[Check, ...]
-    """The first that objects gives a partition its reason."""
     settle: timedelta | None
     """The user's ``settle``. None if it was left out."""
+    has_coarse_marker: bool
+    """Whether one marker stands for several partitions."""
     is_overwritten: bool
     """Whether each delivery replaces the one before, so that only the latest can be checked."""
 

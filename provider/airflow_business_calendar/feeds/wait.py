@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
@@ -25,6 +26,9 @@ _OUTAGE_POLLS = 10
 TABLE_INTERVAL = timedelta(minutes=5)
 """Between polls of a table, unless ``poke_interval`` is given, as queries cost money."""
 _SHORTEST_OUTAGE, _LONGEST_OUTAGE = timedelta(seconds=30), timedelta(minutes=15)
+
+_Ask = Callable[..., CompletenessReport]
+"""``poll``, for one store and one instant."""
 
 
 class PollResult(StrEnum):
@@ -93,8 +97,6 @@ class WaitState:
     """The result of the latest poll. That may be a report on the last period alone, or an outage."""
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
-    _distrusts_file_times: bool = False
-    """The store's clock is ahead, or a copy has kept old times, so only polls that agree show that files settled."""
 
     def poll(
         self, store: Store, now: datetime, *, is_rescheduled: bool = False, answers: SharedAnswers | None = None
@@ -105,20 +107,16 @@ class WaitState:
         then polled first, since nothing can be decided while it is pending. Waits that poll at one instant may share
         their ``answers``.
         """
+        ask = partial(poll, store, self.feed, now=now, answers=answers or SharedAnswers())
         try:
-            if is_rescheduled and not self._counts_rows:
-                self.memory.overdue_since = self.policy.started_at
-                if not self.policy.has_timed_out(now) and self._awaits_last_period(store, now):
-                    return PollResult.WAIT
             if self._counts_rows:
-                self.report = self._next_count(store, now, answers or SharedAnswers(), is_rescheduled=is_rescheduled)
+                self.report = self._count_rows(ask, now, is_rescheduled=is_rescheduled)
+            elif not is_rescheduled:
+                self.report = self._list_files(ask, now)
+            elif self._awaits_last_period(ask, now):
+                return PollResult.WAIT
             else:
-                report = self._next_report(store, now, answers)
-                if is_rescheduled and report.complete and self._came_later_than_dated(report, now):
-                    self.memory, self._distrusts_file_times = Memory(has_polled=True), True
-                    report = poll(store, self.feed, self.report, now, self.memory)
-                self.report = report
-                self._distrusts_file_times |= self.memory.has_files_dated_ahead(report.partitions)
+                self.report = self._list_files_afresh(ask, now)
         except PartitionCheckError as error:
             self._retry_or_raise(error, now)
             return PollResult.WAIT
@@ -135,7 +133,7 @@ class WaitState:
     @property
     def needs_memory(self) -> bool:
         """Whether a reschedule would lose a running timer: for an outage, a row count, or wrongly dated files."""
-        is_timing = _awaits_only_settling(self.report) if self._counts_rows else self._distrusts_file_times
+        is_timing = _awaits_only_settling(self.report) if self._counts_rows else self.memory.distrusts_times
         return is_timing or self._give_up_at is not None
 
     @property
@@ -151,31 +149,38 @@ class WaitState:
     def _counts_rows(self) -> bool:
         return not spec_of(self.feed).source.has_write_times
 
-    def _next_count(
-        self, store: Store, now: datetime, answers: SharedAnswers, *, is_rescheduled: bool
-    ) -> CompletenessReport:
+    def _count_rows(self, ask: _Ask, now: datetime, *, is_rescheduled: bool) -> CompletenessReport:
         """One query for the whole window. While it has a gap, a rescheduled gate does not wait for counts to settle."""
         if is_rescheduled and now >= self.report.deadline:
-            once = poll(store, self.feed, self.report, now, answers=answers)
+            once = ask(self.report)
             if once.has_gap and now < self._end_of_wait(once):
                 return once
-        return poll(store, self.feed, self.report, now, self.memory, answers=answers, everything=True)
+        return ask(self.report, memory=self.memory, everything=True)
 
-    def _next_report(self, store: Store, now: datetime, answers: SharedAnswers | None) -> CompletenessReport:
+    def _list_files(self, ask: _Ask, now: datetime) -> CompletenessReport:
         known = self.report
         if known.count("present") and now < self._end_of_wait(known):
-            known = poll(store, self.feed, known, now, self.memory, answers=answers)
+            known = ask(known, memory=self.memory)
             if self._result(known, now) is PollResult.WAIT:
                 return known
         # Something is about to be decided, and what was there at an earlier poll may be deleted or half rewritten.
-        return poll(store, self.feed, known, now, self.memory, answers=answers, everything=True)
+        return ask(known, memory=self.memory, everything=True)
 
-    def _awaits_last_period(self, store: Store, now: datetime) -> bool:
-        if now >= self.report.deadline or len(self.report.expected) <= 1:
+    def _list_files_afresh(self, ask: _Ask, now: datetime) -> CompletenessReport:
+        """A rescheduled gate goes by its files' times, unless its own earlier polls show that those are wrong."""
+        self.memory.overdue_since = self.policy.started_at
+        report = ask(self.report, memory=self.memory)
+        if report.complete and self._came_later_than_dated(report, now):
+            self.memory = Memory(has_polled=True, distrusts_times=True)
+            return ask(self.report, memory=self.memory)
+        return report
+
+    def _awaits_last_period(self, ask: _Ask, now: datetime) -> bool:
+        if now >= self.policy.within_timeout(self.report.deadline) or len(self.report.expected) <= 1:
             return False
         last_period, memory = self.report.partitions[-len(spec_of(self.feed).expected.combinations) :], Memory()
-        report = poll(store, self.feed, replace(self.report, partitions=last_period), now, memory)
-        if not report.count("pending") or memory.has_files_dated_ahead(report.partitions):
+        report = ask(replace(self.report, partitions=last_period), memory=memory)
+        if not report.count("pending") or memory.distrusts_times:
             return False
         self.latest = report
         self._plan_next_poll(report, now)

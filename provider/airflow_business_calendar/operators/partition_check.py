@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from airflow.sdk import BaseOperator, XComArg
 from airflow.sdk.definitions.param import ParamsDict
 
-from airflow_business_calendar.clock import HOUR, Window, as_instant
+from airflow_business_calendar.clock import Window, as_instant
 from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
 from airflow_business_calendar.feeds.feed import FEED_OPTIONS, s3_url
 from airflow_business_calendar.feeds.gate_window import is_given, is_whole_days, window_text
 from airflow_business_calendar.feeds.ledger import FeedRef
-from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, ZERO, as_rendered, is_template
+from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, as_rendered, is_template
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
@@ -86,8 +86,8 @@ class BasePartitionOperator(BaseOperator):
         timezone: str | tzinfo = DEFAULT_TIMEZONE,
         key_timezone: str | tzinfo | None = None,
         hour_label: Literal["start", "end"] = "start",
-        arrival_delay: timedelta = ZERO,
-        buffer: timedelta = HOUR,
+        arrival_delay: timedelta | None = None,
+        buffer: timedelta | None = None,
         settle: timedelta | None = None,
         min_bytes: int | None = None,
         optional_hours: Iterable[int] | None = None,

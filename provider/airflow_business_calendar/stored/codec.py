@@ -87,7 +87,9 @@ def unpack(text: str) -> Any:
 
 
 def _encode(value: Any) -> object:
-    # msgspec takes no subclass of datetime or timedelta, and Airflow's are pendulum's.
+    # msgspec takes no subclass of str, datetime or timedelta, and Airflow's times are pendulum's.
+    if isinstance(value, str):
+        return str.__str__(value)
     if isinstance(value, timedelta):
         return timedelta(seconds=value.total_seconds())
     return value.isoformat() if isinstance(value, datetime) else value.to_payload()

@@ -437,7 +437,7 @@ def _timing(partition: Partition, found: Evidence, feed: Feed) -> Timing | None:
     spec, stats = spec_of(feed), found.stats
     first, newest = stats.first or found.marked_at, stats.newest or found.marked_at
     may_be_empty = not stats.count and spec.is_optional(partition)
-    if not (first and newest) or (first_objection(spec.checks, found, PartitionHistory()) and not may_be_empty):
+    if not (first and newest) or (first_objection(feed, found, PartitionHistory()) and not may_be_empty):
         return None
     settle, spread = spec.settle_for(is_marked=found.is_marked), newest - first
     # Files that follow each other within `settle` hold the gate until the last of them.
