@@ -12,6 +12,7 @@ from unittest.mock import Mock
 import pytest
 import time_machine
 from airflow.sdk import DAG
+from airflow.sdk.execution_time import comms
 
 from airflow_business_calendar import Feed, PartitionCompletenessSensor, get_calendar, monitor_dag, version_compat
 from airflow_business_calendar.airflow_internals.dag_files import import_file
@@ -122,7 +123,8 @@ def test_an_open_incident_is_reminded_of_escalated_and_closed(site, slack):
     assert (feed.ledger.gaps, feed.dag_ids, feed.next_due_at) == ((), ("etl",), at(TUESDAY, 10, 30))
 
 
-def test_a_gap_under_an_hourly_dag_that_has_stopped_is_still_reminded_of_after_five_days(site, slack):
+@pytest.mark.parametrize("days", [5, 20])
+def test_a_gap_under_an_hourly_dag_that_has_stopped_is_still_reminded_of(site, slack, days):
     code = f"""
     with DAG("etl", schedule=CalendarTimetable("ALL", cron="40 * * * *", timezone="UTC")):
         feed = Feed("etl", "file://{site.data}/etl/%Y%m%d-%H", buffer="30m")
@@ -135,8 +137,14 @@ def test_a_gap_under_an_hourly_dag_that_has_stopped_is_still_reminded_of_after_f
         site.hours(day, but=[5] if day == TUESDAY else [])
     site.look(at(TUESDAY, 6, 35))
     assert pings(slack) == 1
-    site.look(at(TUESDAY + 5, 6, 35))
-    assert ["Reminder: Missing data" in title for title in titles(slack)] == [False, True]
+    site.look(at(TUESDAY + days, 6, 35))
+    assert "Reminder: Missing data" in titles(slack)[-1]
+    # The monitor has been away all that time, and says nothing of what is older than its days.
+    assert sum("A planned run was not made" in title for title in titles(slack)) == (days < 14)
+    assert len(slack.messages) == 2 + (days < 14)
+    site.hours(TUESDAY)
+    site.look(at(TUESDAY + days, 6, 50))
+    assert "Now complete" in titles(slack)[-1]
 
 
 def test_it_lists_only_what_has_come_due_and_the_open_gaps(site, monkeypatch, tmp_path):
@@ -200,8 +208,9 @@ def test_it_is_quiet_about_closed_days_history_and_dags_that_never_ran(site, sla
     site.add_payroll("new_payroll", days=[])
     site.add_payroll("long_paused", days=[2])
     del site.runs["new"]
-    site.write("never_imported", "import nothing_of_the_kind")
     site.look(at(8, 12))
+    site.write("never_imported", "import nothing_of_the_kind")
+    site.look(at(8, 12, 15))
     assert slack.messages == []
     assert [feed.dag_ids for feed in site.record.feeds] == [("weekdays",)]
 
@@ -345,6 +354,40 @@ def test_a_file_that_breaks_is_told_of_once_and_hides_no_other_feed(site, slack,
     for minute in (30, 45):
         site.look(at(WEDNESDAY, 9, minute))
     assert any("a_payroll, planned for" in message.plain() for message in slack.messages)
+
+
+def test_files_that_were_broken_before_its_first_look_are_told_of_once(site, slack):
+    for name in ("payroll", "pensions"):
+        site.write(name, "import payroll_rules")
+    for minute in (0, 15):
+        site.look(at(TUESDAY, 6, minute))
+    [message] = slack.messages
+    assert all(f"{name}.py: ModuleNotFoundError" in message.plain() for name in ("payroll", "pensions"))
+
+
+def test_a_timedelta_that_stops_is_told_of_and_one_that_drifts_is_not(site, slack, airflow, monkeypatch):
+    def send(msg, otherwise=airflow.send):
+        if not isinstance(msg, comms.GetPreviousDagRun):
+            return otherwise(msg)
+        earlier = (run.logical_date for run in site.runs["etl"].values() if run.logical_date < msg.logical_date)
+        times = dict.fromkeys(["logical_date", "run_after", "data_interval_end"], time := max(earlier, default=None))
+        return SimpleNamespace(dag_run=time and SimpleNamespace(run_type="scheduled", **times))
+
+    monkeypatch.setattr(airflow, "send", send)
+    gate = f'PartitionCompletenessSensor(task_id="gate", feed=Feed("etl", "file://{site.data}/etl/%Y%m%d-%H"))'
+    site.write("etl", f'with DAG("etl", schedule=timedelta(days=1)):\n    {gate}')
+    for day in (8, MONDAY, TUESDAY):
+        site.hours(day)
+    site.add_run("etl", at(MONDAY, 2))
+    site.look(at(TUESDAY, 2, 5))
+    site.add_run("etl", at(TUESDAY, 2, 10))
+    for now in (at(TUESDAY, 3), at(WEDNESDAY, 2, 30)):
+        site.look(now)
+    assert slack.messages == []
+    for minute in (45, 59):
+        site.look(at(WEDNESDAY, 2, minute))
+    [message] = slack.messages
+    assert "etl, planned for 2026-03-11 02:10 UTC" in message.plain()
 
 
 def test_a_hanging_store_and_a_failing_notifier_delay_no_other_feed(site, slack, monkeypatch):

@@ -31,7 +31,7 @@ class Gate:
         return (slot for slot in self.windows if slot.run_at > instant)
 
     def finding(self, run, feed, now):
-        return with_gate_settings(run.finding(self, feed, now), self.dag)
+        return with_gate_settings(run.finding(feed, now), self.dag)
 
     def check(self, window):
         return self.dag.check({}, window)
@@ -40,8 +40,8 @@ class Gate:
         runs = {task: self.world.dags[task.dag_id].runs.get(task.run_id) for task in tasks}
         return {task: run.state for task, run in runs.items() if run}
 
-    def is_made(self, slot):
-        return bool(self.states_at([slot.logical_date]))
+    def count_runs(self, logical_dates):
+        return len(self.states_at(logical_dates))
 
 
 class MonitoredWorld(World):
@@ -64,8 +64,9 @@ class MonitoredWorld(World):
         watch = FeedWatch(self.source.feed, gates[0].feed({}), gates, self.now, 14)
         self._memory = watch.look(self._memory)
         for gate in gates:
-            slots = notices.recent_slots(gate.slots_until(self.now), self.now - 14 * DAY)
-            found = notices.missed_run(gate.dag_id, slots, gate.is_made, self._first_look, self._last_look, self.now)
+            slots, since = gate.slots_until(self.now), self.now - 14 * DAY
+            runs = notices.recent_runs(slots, gate.count_runs, since, self._last_look)
+            found = notices.missed_run(gate.dag_id, runs, self._first_look, self.now)
             gate.stops_told.update(notice.since for notice in found)
             self._each_missed_run_is_told(gate)
         self._last_look = self.now

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import islice
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from itertools import islice, zip_longest
+from typing import NamedTuple, Protocol, TypeVar
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState, Ledger, TaskRef, gate_state
@@ -15,13 +16,14 @@ from airflow_business_calendar.feeds.report import CompletenessReport, Partition
 
 RECOVERY_PREFIX = "recovery__"
 RUNS_PER_REQUEST = 50
-
-_UNMADE_PREFIX = "planned__"
-_MOST_MISSED_IN_A_ROW = 2000
+MOST_MISSED_IN_A_ROW = 2000
 """How many planned runs in a row may be missed, with the run before them still found."""
+
 _DATED_ID = re.compile(r"(?:scheduled|manual|backfill|asset_triggered|recovery)__(\d{4}-\d\d-\d\d)")
 # How far a run's window usually reaches beyond the date in its id.
 _MARGIN = timedelta(days=7)
+
+T = TypeVar("T")
 
 
 class Slot(NamedTuple):
@@ -56,74 +58,80 @@ class GateRuns(Protocol):
         """The latest report or failed check that the gate left in XCom."""
 
 
-class PastRun(NamedTuple):
+@dataclass
+class PastRun:
+    """A gate in one run. What only its report can say is asked for when it is first needed."""
+
+    gate: GateRuns
+    slot: Slot | None
+    """None for a run that was not planned."""
     run_id: str
-    state: GateState | None
-    """None if the gate was skipped with nothing to load."""
-    window: Window | None
-    outcome: CompletenessReport | PartitionCheckError | None = None
+    task_state: str | None
 
     @property
     def was_made(self) -> bool:
-        return not self.run_id.startswith(_UNMADE_PREFIX)
+        return not self.run_id.startswith("planned__")
 
-    def finding(self, runs: GateRuns, feed: FeedRef, now: datetime) -> Finding:
+    @property
+    def is_scheduled(self) -> bool:
+        return self.run_id.startswith("scheduled__")
+
+    @cached_property
+    def outcome(self) -> CompletenessReport | PartitionCheckError | None:
+        return self.gate.outcome(self.run_id) if self.was_made else None
+
+    @cached_property
+    def window(self) -> Window | None:
+        if self.outcome and self.outcome.window:
+            return self.outcome.window
+        return self.gate.planned_window(self.slot) if self.slot and gate_state(self.task_state, self.outcome) else None
+
+    @property
+    def state(self) -> GateState | None:
+        """None if the run had nothing to load."""
+        state = gate_state(self.task_state, self.outcome)
+        has_load = (self.window or self.outcome) if self.slot else state is not GateState.NEVER_RAN
+        return state if has_load else None
+
+    @property
+    def is_owed(self) -> bool:
+        return self.state is not None and self.state.is_owed
+
+    def finding(self, feed: FeedRef, now: datetime) -> Finding:
         """This run as a finding for the ledger. ``feed`` and ``now`` are for a run that left no outcome."""
-        task = TaskRef(runs.dag_id, runs.task_id, self.run_id)
+        task = TaskRef(self.gate.dag_id, self.gate.task_id, self.run_id)
         if self.outcome:
             return Finding.of(self.outcome, task, self.state, now=now)
         state = self.state or GateState.PASSED
         return Finding(feed, GateRun(task=task, window=self.window, state=state, checked_at=now, feed_id=feed.id))
 
 
-class _Planned(NamedTuple):
-    slot: Slot
-    run_id: str | None
-    """None if the run was not made."""
-    task_state: str | None = None
+def planned_runs(runs: GateRuns, since: datetime, until: datetime, *, with_overdue: bool) -> list[tuple[Slot, PastRun]]:
+    """What has become of each run that was planned from ``since`` on, and after the gate's first scheduled one.
 
-    @property
-    def is_scheduled(self) -> bool:
-        return self.run_id is not None and self.run_id.startswith("scheduled__")
+    :param with_overdue: Also those after the last scheduled run. The scheduler may yet make them.
+    """
+    found: list[tuple[Slot, PastRun]] = []
+    missed: list[tuple[Slot, PastRun]] = []
+    counts_as_missed = with_overdue
+    for slot, run in _latest_first(runs, until):
+        if run.is_scheduled:
+            found, missed, counts_as_missed = found + missed, [], True
+        if slot.run_at < since and not missed:
+            break
+        if slot.run_at >= since and (run.was_made or counts_as_missed):
+            (found if run.was_made else missed).append((slot, run))
+    return found
 
 
 def past_runs(runs: GateRuns, since: datetime, until: datetime) -> list[PastRun]:
-    """Every run that may have checked the time from ``since`` on, and those that never ran, in no order.
-
-    A planned run never ran only if the scheduler made one before it and one after it. Until then, it may yet.
-    """
-    planned: list[_Planned] = []
-    missed: list[_Planned] = []
-    has_later_run = False
-    for each in _planned_runs(runs, until):
-        is_old = each.slot.run_at < since - DAY
-        if each.is_scheduled:
-            planned += missed
-            missed, has_later_run = [], True
-        if is_old and not missed:
-            break
-        if not is_old and (each.run_id or has_later_run):
-            (planned if each.run_id else missed).append(each)
-    found = {run.run_id: run for run in (_past_run(runs, *each) for each in planned)}
+    """Every run that may have checked the time from ``since`` on, and those that never ran, in no order."""
+    found = {run.run_id: run for _, run in planned_runs(runs, since - DAY, until, with_overdue=False)}
     for run_id, task_state in runs.other_states().items():
         dated = _DATED_ID.match(run_id)
-        if run_id not in found and not (dated and dated[1] < str((since - _MARGIN).date())):
-            found[run_id] = _past_run(runs, None, run_id, task_state)
+        if not (dated and dated[1] < str((since - _MARGIN).date())):
+            found.setdefault(run_id, PastRun(runs, None, run_id, task_state))
     return list(found.values())
-
-
-def latest_runs(runs: GateRuns, since: datetime, until: datetime) -> list[tuple[Slot, PastRun]]:
-    """What has become of each run that was planned from ``since`` on, and after the gate's first scheduled one."""
-    planned: list[_Planned] = []
-    missed: list[_Planned] = []
-    for each in _planned_runs(runs, until):
-        if each.is_scheduled:
-            planned, missed = planned + missed, []
-        if each.slot.run_at >= since:
-            (planned if each.run_id else missed).append(each)
-        elif not missed:
-            break
-    return [(each.slot, _past_run(runs, *each)) for each in planned]
 
 
 def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef]) -> list[Finding]:
@@ -133,15 +141,14 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
     """
     known_ids = {task.run_id for task in known if task[:2] == (runs.dag_id, runs.task_id)}
     own_id, oldest = own.run.task and own.run.task.run_id, None
-    for each in _planned_runs(runs, run_at):
-        if each.run_id == own_id:
+    for slot, run in _latest_first(runs, run_at):
+        if run.run_id == own_id:
             continue
-        if each.is_scheduled and (each.run_id in known_ids or each.task_state == "success"):
+        if run.is_scheduled and (run.run_id in known_ids or run.task_state == "success"):
             break
-        run = _past_run(runs, *each) if each.run_id else None
-        if run is None or (run.state and run.state.is_owed):
-            oldest = each.slot
-        elif each.is_scheduled and (run.state or run.outcome):
+        if not run.was_made or run.is_owed:
+            oldest = slot
+        elif run.is_scheduled and (run.state or run.outcome):
             break  # That run reports the runs that were missed before it.
     if oldest is None:
         return []
@@ -149,7 +156,7 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
     since = min(window.start, oldest.run_at) if window else oldest.run_at
     past = [run for run in past_runs(runs, since, run_at) if run.state and run.run_id != own_id]
     # Another tenant's run of a templated gate lets nothing of this feed through.
-    findings = [run.finding(runs, own.feed, own.run.checked_at) for run in past]
+    findings = [run.finding(own.feed, own.run.checked_at) for run in past]
     findings = [it for it in findings if own.run.has_fixed_feed or it.feed.source == own.feed.source]
     return [
         Finding(own.feed, replace(owed.run, window=rest, deadline=None, error=None, checked_at=own.run.checked_at))
@@ -161,40 +168,42 @@ def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collectio
 
 def feed_id_at(runs: GateRuns, instant: datetime) -> str | None:
     """The feed that the gate had last checked by then, in one of its recent planned runs."""
-    outcomes = (runs.outcome(it.run_id) for it in islice(_planned_runs(runs, instant), RUNS_PER_REQUEST) if it.run_id)
+    outcomes = (run.outcome for _, run in islice(_latest_first(runs, instant), RUNS_PER_REQUEST))
     return next((it.feed_id for it in outcomes if it and it.feed_id and (it.checked_at or instant) <= instant), None)
 
 
-def _planned_runs(runs: GateRuns, until: datetime) -> Iterator[_Planned]:
-    """What became of each planned run, the latest first. Airflow is asked in batches of growing size."""
-    slots, size, missed_in_a_row = runs.slots_until(until), 2, 0
-    while missed_in_a_row < _MOST_MISSED_IN_A_ROW and (batch := list(islice(slots, size))):
-        for each in _match_runs_to_slots(runs, batch):
-            missed_in_a_row = 0 if each.run_id else missed_in_a_row + 1
-            yield each
+def made_runs(
+    slots: Iterable[Slot], ask: Callable[[list[datetime]], Sequence[T] | None]
+) -> Iterator[tuple[Slot, T | None]]:
+    """Each slot with its run, or None. Airflow is asked in batches of growing size, and only as far as is needed.
+
+    :param ask: Gives the runs on some logical dates, in their order, or None if it cannot tell that order.
+    """
+
+    def matched(batch: Sequence[Slot]) -> Iterator[tuple[Slot, T | None]]:
+        found = ask([slot.logical_date for slot in batch])
+        if found is not None and len(found) in (0, len(batch)):
+            yield from zip_longest(batch, found)
+        else:  # Airflow's answers have no dates, so it is asked again in halves.
+            yield from matched(batch[: len(batch) // 2])
+            yield from matched(batch[len(batch) // 2 :])
+
+    slots, size, missed_in_a_row = iter(slots), 2, 0
+    while missed_in_a_row < MOST_MISSED_IN_A_ROW and (batch := list(islice(slots, size))):
+        for slot, run in matched(batch):
+            missed_in_a_row = 0 if run else missed_in_a_row + 1
+            yield slot, run
         size = min(4 * size, RUNS_PER_REQUEST)
 
 
-def _match_runs_to_slots(runs: GateRuns, slots: Sequence[Slot]) -> Iterator[_Planned]:
-    """Each slot with its run. Airflow's answer has no dates, so an ambiguous one is asked for again in halves."""
-    states = runs.states_at([slot.logical_date for slot in slots])
-    if not states:
-        yield from (_Planned(slot, None) for slot in slots)
-    elif len(slots) == 1 or (len(states) == len(slots) and all(it.startswith("scheduled__") for it in states)):
+def _latest_first(runs: GateRuns, until: datetime) -> Iterator[tuple[Slot, PastRun]]:
+    def ask(dates: list[datetime]) -> list[tuple[str, str | None]] | None:
+        states = sorted(runs.states_at(dates).items(), reverse=True)
         # The scheduler's ids are in the order of their dates.
-        yield from (_Planned(slot, *run) for slot, run in zip(slots, sorted(states.items())[::-1], strict=False))
-    else:
-        yield from _match_runs_to_slots(runs, slots[: len(slots) // 2])
-        yield from _match_runs_to_slots(runs, slots[len(slots) // 2 :])
+        return (
+            states[: len(dates)] if len(dates) == 1 or all(it.startswith("scheduled__") for it, _ in states) else None
+        )
 
-
-def _past_run(runs: GateRuns, slot: Slot | None, run_id: str | None, task_state: str | None) -> PastRun:
-    outcome = runs.outcome(run_id) if run_id else None
-    state = gate_state(task_state, outcome) if run_id else GateState.NEVER_RAN
-    window = outcome.window if outcome else None
-    if window is None and state and slot:
-        window = runs.planned_window(slot)
-        state = state if window or outcome else None
-    if state is GateState.NEVER_RAN and not slot:
-        state = None
-    return PastRun(run_id or f"{_UNMADE_PREFIX}{slot and slot.run_at.isoformat()}", state, window, outcome)
+    for slot, made in made_runs(runs.slots_until(until), ask):
+        # A run that was not made is like one that never reached its gate.
+        yield slot, PastRun(runs, slot, *made or (f"planned__{slot.run_at.isoformat()}", "upstream_failed"))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -101,7 +101,7 @@ class MonitorMemory:
     feeds: dict[str, FeedMemory] = field(default_factory=dict)
     """Each under the name of one of its gates, which outlasts an edit of the feed."""
     imported_at: dict[str, datetime] = field(default_factory=dict)
-    """When each file that has had a DAG last imported."""
+    """When each file that has had a DAG last imported. One that was broken at the first run may have had one."""
     stuck: dict[str, str] = field(default_factory=dict)
     """The files that hung or ended the process, with what happened."""
     said: tuple[tuple[str, str], ...] = ()
@@ -191,20 +191,21 @@ class _Round:
                 log.warning("%s does not import, so it is not watched: %s", name, errors[name])
             elif file.dags:
                 imported_at[name] = self._now
+        if self._memory.first_run == self._now:
+            imported_at |= dict.fromkeys(errors, self._now)
         yield None
 
         looks = _side_by_side({name: partial(self._look_at, dag) for name, dag in self._dags.items() if dag.is_watched})
         live = [self._dags[name] for name, found in looks.items() if found is not None]
         said, due = self._announcements(looks, errors, imported_at)
-        jobs: dict[str, Callable[[], Any]] = {
-            name: partial(it.audience.announce, it.notices) for name, it in due.items()
-        }
         feeds = self._feeds(live)
+        jobs: dict[str, Callable[[], Any]] = {name: it.send for name, it in due.items()}
         jobs |= {name: partial(self._watch, gates, feeds.values()) for name, gates in feeds.items()}
+        jobs |= {name: partial(self._remind, self._dags[name]) for name, found in looks.items() if found is None}
         recovered = {f"the recovery of {gate.name}": gate for gate in self._recovered(live)}
         done = _side_by_side(jobs | {name: partial(self._recover, gate) for name, gate in recovered.items()})
 
-        said.update(*(it.keys for name, it in due.items() if done.get(name)))
+        said.update(*(done.get(name, ()) for name in due))
         kept = {name: it for name, it in self._memory.feeds.items() if it.looked_at > self._oldest}
         for name, gates in feeds.items():
             if name in done:
@@ -218,15 +219,13 @@ class _Round:
         yield _Result(memory, list(self._shown), [run for name in recovered for run in done.get(name, ())])
 
     def _look_at(self, dag: MonitoredDag) -> list[notices.Notice] | None:
-        """What there is to say about a DAG. None if it has not run lately, which leaves its feeds unwatched too."""
-        slots = notices.recent_slots(dag.slots_until(self._now), self._oldest)
-        made, older = dag.count_runs(slots), notices.older_slots(dag.slots_until(self._now), self._oldest)
-        if not (made or any(map(dag.count_runs, older))):
-            log.info("%s has made none of its recent runs, so it is not watched.", dag.dag_id)
+        """What there is to say about a DAG. None if it has not run lately, so that its feeds may well have ended."""
+        runs = notices.recent_runs(dag.slots_until(self._now), dag.count_runs, self._oldest, self._memory.last_run)
+        if not (any(runs.values()) if runs else dag.count_runs()):
+            log.info("%s has made none of its recent runs, so only its open alerts are watched.", dag.dag_id)
             return None
-        is_made = cache(lambda slot: made == len(slots) or bool(made and dag.count_runs([slot])))
         return [
-            *notices.missed_run(dag.dag_id, slots, is_made, self._memory.first_run, self._memory.last_run, self._now),
+            *notices.missed_run(dag.dag_id, runs, self._memory.first_run, self._now),
             *notices.ending_calendars(dag.dag_id, dag.calendars, dag.dag.end_date, self._now),
         ]
 
@@ -270,11 +269,15 @@ class _Round:
         watch = FeedWatch(feed, ref, gates, self._now, self._task.days)
         after = watch.look(next((it for it in known if it.ledger.feed.id not in taken), None))
         log.info("%s: %s", ref.title, after.ledger.state)
-        if spec_of(feed).states_due_time or any(gate.dag.has_fixed_times for gate in gates):
+        if spec_of(feed).states_due_time or any(gate.dag.has_run_times for gate in gates):
             self._shown.append(history.WatchedFeed(after.ledger, dag_ids, watch.next_due_at()))
         else:
-            self._cannot_watch(ref, dag_ids[0], "Its DAG has no fixed times. Give the feed due= or buffer=.")
+            self._cannot_watch(ref, dag_ids[0], "Its DAG has no run times. Give the feed due= or buffer=.")
         return after
+
+    def _remind(self, dag: MonitoredDag) -> None:
+        for gates in self._feeds([dag] if dag.count_runs() else []).values():
+            FeedWatch(gates[0].rendered.feed, gates[0].ref, gates, self._now, self._task.days).remind()
 
     def _cannot_watch(self, ref: FeedRef, dag_id: str, problem: str) -> None:
         log.warning("Cannot watch %s, in %s. %s", ref.title, dag_id, problem)

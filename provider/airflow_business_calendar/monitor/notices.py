@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise, takewhile
-from typing import NamedTuple, Protocol
+from itertools import pairwise
+from typing import NamedTuple
 
 from airflow_business_calendar.calendars.calendar import Calendar, how_to_extend
 from airflow_business_calendar.clock import DAY
-from airflow_business_calendar.feeds.run_history import Slot
+from airflow_business_calendar.feeds.run_history import Slot, made_runs
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import dated, describe_instant
 
 TIME_TO_MAKE_A_RUN = timedelta(minutes=30)
-
 CALENDAR_WARNING = timedelta(days=30)
-_MOST_RUNS_BACK = 50  # as many as one question to Airflow can name
-_MOST_RUNS_SOUGHT = 1500  # two weeks of quarter-hours
 
 
 class Notice(NamedTuple):
@@ -32,50 +29,36 @@ class Notice(NamedTuple):
     """When the harm began, or will begin."""
 
 
-class Audience(Protocol):
+class Audience(NamedTuple):
     """A notifier, for one DAG."""
 
     name: str
     """The same for all that reach the same people."""
     after: timedelta
-
-    def announce(self, notices: Sequence[Notice]) -> bool:
-        """Send one message. False if that failed."""
-
-
-def recent_slots(latest_first: Iterable[Slot], since: datetime) -> list[Slot]:
-    """The planned runs since then and two more, so that a monthly DAG has some, the latest first."""
-    slots: list[Slot] = []
-    for slot in islice(latest_first, _MOST_RUNS_BACK):
-        slots.append(slot)
-        if len(slots) > 1 and slots[-2].run_at < since:
-            break
-    return slots
+    announce: Callable[[str, Mapping[str, str], str], bool]
+    """Sends a title, each subject's detail and the advice. False if that failed."""
 
 
-def older_slots(latest_first: Iterable[Slot], since: datetime) -> Iterator[list[Slot]]:
-    """The planned runs since then that ``recent_slots`` has no room for, in batches."""
-    older = takewhile(lambda slot: slot.run_at >= since, islice(latest_first, _MOST_RUNS_BACK, _MOST_RUNS_SOUGHT))
-    while batch := list(islice(older, _MOST_RUNS_BACK)):
-        yield batch
+def recent_runs(
+    slots: Iterable[Slot], count_runs: Callable[[list[datetime]], int], since: datetime, last_look: datetime
+) -> dict[Slot, bool]:
+    """Whether each planned run was made, the latest first, back to one that was made before ``last_look``.
 
-
-def missed_run(
-    dag_id: str,
-    slots: Sequence[Slot],
-    is_made: Callable[[Slot], bool],
-    watched_from: datetime,
-    last_look: datetime,
-    now: datetime,
-) -> Iterator[Notice]:
-    """The first run that was not made, if the DAG is stopped now, or has been since ``last_look``.
-
-    :param slots: The planned runs up to now, the latest first.
+    Without one, it ends two runs before ``since``, so that a monthly DAG has some.
     """
-    for slot, before in pairwise(it for it in slots if it.run_at + TIME_TO_MAKE_A_RUN <= now):
-        if slot.run_at < watched_from - DAY or (is_made(slot) and slot.run_at + TIME_TO_MAKE_A_RUN <= last_look):
-            return
-        if not is_made(slot) and is_made(before):
+    found, older = {}, 0
+    # A run that is nearer than usual to the one before stands only for the time that a timedelta has drifted.
+    for slot, is_made in made_runs((it for it in slots if not it.follows), lambda dates: [True] * count_runs(dates)):
+        found[slot], older = bool(is_made), older + (slot.run_at < since)
+        if older == 2 or (is_made and slot.run_at + TIME_TO_MAKE_A_RUN <= last_look):
+            break
+    return found
+
+
+def missed_run(dag_id: str, is_made: Mapping[Slot, bool], watched_from: datetime, now: datetime) -> Iterator[Notice]:
+    """Of the ``recent_runs``, the first that was not made when the DAG last stopped."""
+    for slot, before in pairwise(it for it in is_made if it.run_at + TIME_TO_MAKE_A_RUN <= now):
+        if slot.run_at >= watched_from - DAY and is_made[before] and not is_made[slot]:
             detail = f"{dag_id}, planned for {describe_instant(slot.run_at, UTC)}"
             advice = "see whether the DAG is paused, an earlier run holds it up, or the scheduler was down."
             yield Notice(dag_id, "A planned run was not made", detail, advice, slot.run_at)
@@ -106,9 +89,11 @@ class Announcement(NamedTuple):
     audience: Audience
     notices: list[Notice]
 
-    @property
-    def keys(self) -> set[tuple[str, str]]:
-        return {key_of(notice, self.audience) for notice in self.notices}
+    def send(self) -> list[tuple[str, str]]:
+        """Send one message. Returns what to remember of it, which is nothing if it failed."""
+        first, details = self.notices[0], {it.subject: it.detail for it in self.notices}
+        is_sent = self.audience.announce(first.title, details, first.advice)
+        return [key_of(notice, self.audience) for notice in self.notices if is_sent]
 
 
 def key_of(notice: Notice, audience: Audience) -> tuple[str, str]:
@@ -124,4 +109,4 @@ def announcements(
     for notice, audience in found:
         if key_of(notice, audience) not in said and (not audience.after or notice.since + audience.after <= now):
             groups[notice.title, audience.name].append((notice, audience))
-    return [Announcement(group[0][1], list(dict.fromkeys(it for it, _ in group))) for group in groups.values()]
+    return [Announcement(group[0][1], [it for it, _ in group]) for group in groups.values()]

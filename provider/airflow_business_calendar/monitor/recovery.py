@@ -66,7 +66,7 @@ def plan_recovery(gate: RecoveredGate, now: datetime, days: int) -> RecoveryPlan
     since = now - timedelta(days)
     runs = past_runs(gate, since, now)
     # A monthly run is recovered whole, so whatever has loaded its first days counts too.
-    starts = [it.window.start for it in runs if it.window and it.state and it.state.is_owed and it.window.end > since]
+    starts = [it.window.start for it in runs if it.window and it.is_owed and it.window.end > since]
     if min(starts, default=since) < since:
         runs = past_runs(gate, max(min(starts), since - timedelta(MAX_DAYS)), now)
     planner = _Planner(gate, runs, since, now)
@@ -81,7 +81,7 @@ def _by_feed(gate: RecoveredGate, runs: Sequence[PastRun]) -> dict[FeedRef | Non
     by_feed: dict[FeedRef | None, list[PastRun]] = defaultdict(list)
     for run in runs:
         # A recovery run only ever settles what another run owes.
-        if run.state and not (run.run_id.startswith(RECOVERY_PREFIX) and run.state.is_owed):
+        if run.state and not (run.run_id.startswith(RECOVERY_PREFIX) and run.is_owed):
             try:
                 feed = gate.feed({} if gate.has_fixed_feed else gate.conf(run.run_id))
             except PartitionCheckError:
@@ -100,7 +100,7 @@ class _Planner:
 
     def add_owed(self, feed: FeedRef | None, runs: Sequence[PastRun]) -> None:
         known = feed or FeedRef(source=next((run.outcome.source for run in runs if run.outcome), "its feed"))
-        ledger = Ledger(known).add(run.finding(self._gate, known, self._now) for run in runs)
+        ledger = Ledger(known).add(run.finding(known, self._now) for run in runs)
         for owed in ledger.owed:
             run = self._runs[owed.run.task.run_id] if owed.run.task else None
             if run is None or (run.window and run.window.end <= self._since):

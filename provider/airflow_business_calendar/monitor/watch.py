@@ -25,7 +25,7 @@ from airflow_business_calendar.feeds.ledger import (
     without,
 )
 from airflow_business_calendar.feeds.poll import check_recent_past
-from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, latest_runs, past_runs
+from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, past_runs, planned_runs
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
 from airflow_business_calendar.tools.feed_status import recent_window
@@ -84,11 +84,11 @@ class FeedWatch:
             start = first.start if first else self._now
             memory = FeedMemory(Ledger(self._ref), start, start, self._now)
         since = max(memory.runs_from, self._oldest)
-        runs = [(gate, *run) for gate in self._gates for run in latest_runs(gate, since, self._now)]
-        settled = [(gate, run) for gate, slot, run in runs if not self._may_change(slot, run)]
-        owed = [gate.finding(run, self._ref, self._now) for gate, run in settled if run.state and run.state.is_owed]
+        runs = [(gate, *it) for gate in self._gates for it in planned_runs(gate, since, self._now, with_overdue=True)]
         known = {run.task for run in memory.ledger.runs}
-        owed = [it for it in owed if it.run.task not in known]
+        settled = ((gate, run) for gate, slot, run in runs if run.is_owed and not self._may_change(slot, run))
+        findings = (gate.finding(run, self._ref, self._now) for gate, run in settled)
+        owed = [it for it in findings if it.run.task not in known]
         # A gate that has yet to look may wait for the very task that makes its data.
         begun = [run for _, slot, run in runs if run.outcome or not self._may_change(slot, run)]
         due = self._due(max(memory.data_until, self._oldest), begun)
@@ -112,6 +112,10 @@ class FeedWatch:
         )
         ledger = self._ledger(memory.ledger, [seen.finding for seen in news], owed)
         return FeedMemory(ledger, data_until, min(unfinished, default=self._now), self._now)
+
+    def remind(self) -> None:
+        """Keep the feed's open incidents up to date, and look for no new gap."""
+        self._tell([], [], self._ref)
 
     def next_due_at(self) -> datetime | None:
         with suppress(CalendarRangeError):

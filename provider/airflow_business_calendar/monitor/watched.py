@@ -16,7 +16,7 @@ from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import PastRun, Slot
-from airflow_business_calendar.monitor.notices import Notice
+from airflow_business_calendar.monitor.notices import Audience
 from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.notifications.observations import with_gate_settings
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
@@ -28,35 +28,20 @@ from airflow_business_calendar.tools.loading.timetables import plan_of
 STORE_SECONDS = 120
 
 
-class Listener:
-    """A notifier, with the context that its templates get."""
-
-    def __init__(self, notifier: GateNotifier, context: Any) -> None:
-        self.notifier, self.context = notifier, context
-        self.name, self.after = notifier.address(context), notifier.after
-
-    def announce(self, notices: Sequence[Notice]) -> bool:
-        first = notices[0]
-        return self.notifier.announce(
-            self.context, first.title, {it.subject: it.detail for it in notices}, first.advice
-        )
-
-
 class MonitoredDag:
     """``fallback`` has the monitor's own notifiers."""
 
     def __init__(self, dag: Any, context: Any, fallback: Sequence[Any]) -> None:
         self.dag, self.dag_id, self.fallback = dag, dag.dag_id, fallback
-        self.context = {**context, "dag": dag, "params": dag.params.dump()}
+        self.context: Any = {**context, "dag": dag, "params": dag.params.dump()}
         self.gate_tasks = [task for task in dag.tasks if checks_a_feed(task) and task.operator_class.holds_back]
         self._timetable = calendar_timetable_in(dag.timetable)
         self.is_watched = bool(dag.tasks and (self.gate_tasks or self._timetable))
 
-    @cached_property
-    def has_fixed_times(self) -> bool:
-        """False also for a ``timedelta``, which counts from whenever the DAG was unpaused."""
+    @property
+    def has_run_times(self) -> bool:
         return not (
-            self.plan.caveat or self.plan.counts_from_start or getattr(self.dag.timetable, "partitioned", False)
+            (self.plan.caveat and not self.plan.counts_from_start) or getattr(self.dag.timetable, "partitioned", False)
         )
 
     @cached_property
@@ -69,8 +54,9 @@ class MonitoredDag:
         return [*own, *(it for task in self.dag.tasks for it in getattr(task, "calendars_in_use", ()))]
 
     @cached_property
-    def audience(self) -> list[Listener]:
-        return [Listener(notifier, self.context) for notifier in self.notifiers_of(*self.gate_tasks)]
+    def audience(self) -> list[Audience]:
+        notifiers, context = self.notifiers_of(*self.gate_tasks), self.context
+        return [Audience(it.address(context), it.after, partial(it.announce, context)) for it in notifiers]
 
     def notifiers_of(self, *gates: Any) -> list[GateNotifier]:
         """Those that the gates have as ``notifier=`` or as a callback, and the DAG's. With none, the monitor's."""
@@ -82,12 +68,10 @@ class MonitoredDag:
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         runs = AirflowGateRuns(self.dag.tasks[0], self.context)
-        return runs.slots_until(instant) if self.has_fixed_times else iter(())
+        return runs.slots_until(instant) if self.has_run_times else iter(())
 
-    def count_runs(self, slots: Sequence[Slot]) -> int:
-        """How many of these planned runs were made. With none given, how many runs there are."""
-        dates = [slot.logical_date for slot in slots] or None
-        return int(self.context["ti"].get_dr_count(dag_id=self.dag_id, logical_dates=dates))
+    def count_runs(self, logical_dates: list[datetime] | None = None) -> int:
+        return int(self.context["ti"].get_dr_count(dag_id=self.dag_id, logical_dates=logical_dates))
 
     def gates_of(self, task: Any) -> list[MonitoredGate]:
         """The gate, or those that a mapped one expands to. Raises if only a run knows their feeds."""
@@ -122,13 +106,16 @@ class MonitoredGate(AirflowGateRuns):
 
     def slots_after(self, instant: datetime) -> Iterator[Slot] | None:
         runs = (Slot(run.run_at, run.start, run.end) for run in self.dag.plan.after(instant))
-        return runs if self.dag.has_fixed_times else None
+        # A timedelta counts from whenever the DAG was unpaused.
+        return runs if self.dag.has_run_times and not self.dag.plan.counts_from_start else None
 
     def other_states(self) -> dict[str, str | None]:
-        return {run_id: it for run_id, it in super().other_states().items() if not self._is_planned(run_id)}
+        """Without the scheduled runs, if their slots find them."""
+        states = super().other_states().items()
+        return {name: it for name, it in states if not (self.dag.has_run_times and name.startswith("scheduled__"))}
 
     def finding(self, run: PastRun, feed: FeedRef, now: datetime) -> Finding:
-        finding = run.finding(self, feed, now)
+        finding = run.finding(feed, now)
         task = TaskRef(self.dag_id, self.task_id, run.run_id, self.map_index)
         return with_gate_settings(replace(finding, run=replace(finding.run, task=task)), self.gate)
 
@@ -143,6 +130,3 @@ class MonitoredGate(AirflowGateRuns):
 
     def task_states(self, tasks: Collection[TaskRef]) -> dict[TaskRef, str | None]:
         return GateLookups(self.gate, self.context).task_states(tasks)
-
-    def _is_planned(self, run_id: str) -> bool:
-        return self.dag.has_fixed_times and run_id.startswith("scheduled__")

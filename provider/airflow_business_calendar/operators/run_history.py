@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,7 +24,13 @@ from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
-from airflow_business_calendar.feeds.run_history import RUNS_PER_REQUEST, Slot, feed_id_at, missed_runs
+from airflow_business_calendar.feeds.run_history import (
+    MOST_MISSED_IN_A_ROW,
+    RUNS_PER_REQUEST,
+    Slot,
+    feed_id_at,
+    missed_runs,
+)
 from airflow_business_calendar.notifications.observations import with_gate_settings
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.safe_text import safe_text
@@ -94,14 +101,18 @@ class AirflowGateRuns:
                 return
 
     def _counted_slots(self, instant: datetime, delta: Any) -> Iterator[Slot]:
-        """A ``timedelta`` counts anew after each delay. These are the runs that it made, and those that fit between."""
+        """A ``timedelta`` counts anew after each delay. These are its runs, and those that fit between and after."""
         later: Slot | None = None
+        end = min(instant, self.gate.dag.end_date or instant)
         for run in runs_before(self.dag_id, instant + TICK):
             if run.run_type != "scheduled" or run.run_after > instant:
                 continue
             made = Slot(to_utc(run.run_after), to_utc(run.logical_date), to_utc(run.data_interval_end))
+            if later is None:
+                following = (_moved(made, delta * number) for number in range(1, MOST_MISSED_IN_A_ROW))
+                yield from reversed(list(takewhile(lambda slot: slot.run_at <= end, following)))
             while later and later.run_at - delta > made.run_at:
-                later = Slot(later.run_at - delta, later.logical_date - delta, later.interval_end - delta)
+                later = _moved(later, -delta)
                 yield later._replace(follows=made) if later.run_at - delta < made.run_at else later
             yield made
             later = made
@@ -236,6 +247,10 @@ def promised_recovery_days(gate: BasePartitionOperator) -> int | None:
         log.warning("Could not read whether the monitor recovers this gate: %s", safe_text(repr(error)))
         return None
     return promise.days if promise and datetime.now(UTC) < promise.expires_at else None
+
+
+def _moved(slot: Slot, delta: Any) -> Slot:
+    return Slot(slot.run_at + delta, slot.logical_date + delta, slot.interval_end + delta)
 
 
 def _states_by_id(
