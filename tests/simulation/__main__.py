@@ -1,5 +1,6 @@
 """Runs histories, and prints each seed that fails: `make simulate ARGS=10000`, or ARGS="1 417" for seed 417."""
 
+import gc
 import sys
 import time
 
@@ -8,6 +9,7 @@ from tests.simulation.invariants import check_history
 
 
 def main(number=1000, first_seed=0):
+    gc.freeze()  # Airflow's objects live to the end, and searching them for garbage is waste.
     began, failures = time.process_time(), 0
     for seed in range(first_seed, first_seed + number):
         try:

@@ -10,7 +10,6 @@ from airflow_business_calendar.alerts import read_incidents
 from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
 from airflow_business_calendar.tools.pages.history import GateTask
 from tests.simulation.monitor import MonitoredWorld
-from tests.simulation.stand_ins import no_real_time
 from tests.simulation.world import FIRST_DAY, World
 
 
@@ -18,8 +17,7 @@ def check_history(seed):
     """Every tenth history has a monitor."""
     logging.disable(logging.CRITICAL)
     try:
-        with no_real_time():
-            world = (World if seed % 10 else MonitoredWorld)(seed).run()
+        world = (World if seed % 10 else MonitoredWorld)(seed).run()
     finally:
         logging.disable(logging.NOTSET)
     for dag in world.dags.values():
@@ -79,8 +77,7 @@ def each_outage_gave_one_ping_and_one_all_clear(world):
         outages = {world.source.outage_of[gap.start] for gap in incident.ledger.gaps}
         if post.event.kind == "opened" and outages and not incident.backfill:
             others = {outage for key, each in being_told.items() if key != incident.key for outage in each}
-            # Nothing ties the feed before an edit to the one after it, if the edit falls where there is no memory.
-            assert not outages <= others or world.happened >= {"edit", "variables"}, "one outage has two open alerts"
+            assert not outages <= others, "one outage has two open alerts"
         being_told[incident.key] = outages if incident.is_open and not incident.backfill else set()
     for posts in posts_of.values():
         pings = [post for post in posts if post.pings]
@@ -91,8 +88,7 @@ def each_outage_gave_one_ping_and_one_all_clear(world):
 
 
 def _as_stored(dag, run, now):
-    outcome = run.outcome
-    text = outcome and json.dumps(outcome.to_json() if isinstance(outcome, Exception) else outcome.to_record())
+    text = run.stored and json.dumps(run.stored)
     has_returned = run.state == "success" and not run.is_marked
     return GateTask(dag.dag_id, dag.task_id, run.run_id, -1, run.state, now, text, has_returned)
 
@@ -103,21 +99,13 @@ def pages_messages_and_truth_agree(world):
         [_as_stored(dag, run, world.now) for dag in world.dags.values() for run in dag.runs.values()],
         dict.fromkeys(world.dags, DagInfo()),
         world.now,
-        incidents=[incident.ledger for incident in incidents if not incident.cause],
+        incidents=[incident.ledger_for_pages for incident in incidents],
     )
     for dag in world.dags.values():
         on_the_page = {period for feed in feeds for period in owed_in(feed.ledger, dag)}
         # The page knows of a run that left no report only from an incident.
-        reported = {it for run in dag.runs.values() if run.outcome for it in dag.source.periods(run.window)}
+        reported = {it for run in dag.runs.values() if run.stored for it in dag.source.periods(run.window)}
         known = not_loaded(dag) & reported if "variables" in world.happened else not_loaded(dag)
-        # It lists one that was cleared after a failed check, and then killed, without its window.
-        unnamed = (it.run.task for feed in feeds for it in feed.ledger.owed if it.run.window is None)
-        known -= {
-            it
-            for task in unnamed
-            if task.dag_id == dag.dag_id
-            for it in dag.source.periods(dag.runs[task.run_id].window)
-        }
         assert known <= on_the_page <= not_loaded(dag), f"the page is wrong about what {dag.dag_id} owes"
 
     accepted = {period for dag in world.dags.values() for _, lacked in dag.loads for period in lacked}
@@ -129,5 +117,19 @@ def pages_messages_and_truth_agree(world):
             if told.message:
                 text = world.slack.posts[int(told.message.message_id)].text
                 assert text.startswith(("Missing", "Could not check", "day for")) == incident.is_open, text
+                if not incident.is_open:
+                    _names_what_is_owed(world, incident, world.slack.posts[int(told.message.message_id)].status)
     alerted = {gap.start for incident, _ in world.slack.shown for gap in incident.ledger.gaps}
     assert (missing & alerted) - accepted <= shown or "variables" in world.happened, "a gap is open, and no message red"
+
+
+def _names_what_is_owed(world, incident, text):
+    """A message names a DAG, and stays yellow, only until its load. While Variables fail, no load can be noted."""
+    owing = set()
+    for dag in world.dags.values():
+        unnoted = (run for run, _ in dag.loads if world.is_faulty("variables", run.loaded_at))
+        owed = owed_in(incident.ledger, dag)
+        assert owed <= not_loaded(dag) | {it for run in unnoted for it in dag.source.periods(run.window)}, text
+        assert (f"• {dag.dag_id} / gate, " in text) == bool(owed), text
+        owing |= owed
+    assert owing or not text.startswith("Not loaded"), text

@@ -52,11 +52,6 @@ class MonitoredWorld(World):
         for number in range((ALL_DAYS - 1) * DAY // EVERY + 1):
             self.at(self._first_look + number * EVERY, self._look)
 
-    def _edit_the_feed(self):
-        super()._edit_the_feed()
-        if self._memory:
-            self._look()
-
     def _look(self):
         if self.is_faulty("variables"):
             return  # Its run fails, as it cannot read its memory.

@@ -1,34 +1,32 @@
-"""Airflow's Variables, and Slack's server behind the real channel, each of which can fail."""
+"""What lies around the real gate and notifier: Airflow's Variables, Slack's server, the store and the clock."""
 
+import sys
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from types import SimpleNamespace
 from unittest.mock import patch
 
-from airflow_business_calendar.alerts import AlertEvent, Incident, alerter, shared_record
+from airflow.sdk.execution_time import task_runner
+
+from airflow_business_calendar import Feed, MissingHoursSlackNotifier, PartitionCheckError, PartitionCompletenessSensor
+from airflow_business_calendar.alerts import AlertEvent, DeliveryError, Incident, alerter, shared_record
+from airflow_business_calendar.hooks.store import StoreHook
 from airflow_business_calendar.notifications.slack_channels import BotChannel, _Answer
+from airflow_business_calendar.operators import run_history
+from tests.notifications.support import Supervisor
 
 
-class Variables(dict):
+class Variables(Supervisor):
     def __init__(self, world):
+        super().__init__()
         self.world = world
 
-    def get(self, key):
-        self._fail_if_faulty()
-        return super().get(key)
-
-    def set(self, key, value):
-        self._fail_if_faulty()
-        self[key] = value
-
-    def delete(self, key):
-        self._fail_if_faulty()
-        self.pop(key, None)
-
-    def _fail_if_faulty(self):
+    def send(self, msg):
         if self.world.is_faulty("variables"):
             raise ConnectionError
+        return super().send(msg)
 
 
 @dataclass
@@ -39,43 +37,84 @@ class Post:
     pings: bool
     is_reply: bool
     text: str
-    """As its latest edit left it."""
+    """Its first line, as its latest edit left it."""
+    status: str
+    """All of it."""
 
 
-class Slack(BotChannel):
-    incident = None
-    """What the event on its way is about."""
-
+class Slack:
     def __init__(self, world):
-        super().__init__("slack", "#data", "<!here>")
         self.world, self.posts, self.shown = world, [], []
+        self._word = alerter.event_for
 
-    def deliver(self, event, recipient):
-        self.event = event
-        return super().deliver(event, recipient)
+    def note(self, incident, *arguments):
+        """Keeps the event that is on its way, and what it is about."""
+        self._incident, self._event = incident, self._word(incident, *arguments)
+        return self._event
 
-    def _call(self, method, body):
+    def answer(self, method, body):
         if self.world.is_faulty("slack"):
             return _Answer(403, {}, {})
-        self.shown.append((Slack.incident, self.event.status.plain()))
+        incident, status = self._incident, self._event.status.plain()
+        self.shown.append((incident, status))
         if method == "chat.update":
-            self.posts[int(body["ts"])].text = body["text"]
+            post = self.posts[int(body["ts"])]
+            post.text, post.status = body["text"], status
         else:
             pings, is_reply = "<!here>" in body["text"], "thread_ts" in body
-            self.posts.append(Post(self.world.now, self.event, Slack.incident, pings, is_reply, body["text"]))
-            self.world.read(Slack.incident, self.event.status.plain())
+            self.posts.append(Post(self.world.now, self._event, incident, pings, is_reply, body["text"], status))
+            self.world.read(incident, status)
         if self.world.happens("lost answer"):
             return _Answer(504, {}, {})
         return _Answer(200, {}, {"ok": True, "channel": "C1", "ts": str(len(self.posts) - 1)})
 
 
+class Log:
+    """Alerts log an error and go on. Here, only the faults that the world makes may be passed over."""
+
+    def info(self, *_):
+        pass
+
+    def warning(self, *_):
+        error = sys.exc_info()[1]
+        if error and not isinstance(error, ConnectionError | PartitionCheckError | DeliveryError):
+            raise error
+
+    error = exception = warning
+
+
+_replace, _replaced = Feed.replace, {}
+
+
+def _replace_once(feed, **changes):
+    """A gate makes its feed anew several times in each check, which would take a quarter of a history's time."""
+    key = feed, repr(changes)
+    return _replaced.get(key) or _replaced.setdefault(key, _replace(feed, **changes))
+
+
+@contextmanager
+def stand_ins(world):
+    with (
+        no_real_time(),
+        patch.object(task_runner, "SUPERVISOR_COMMS", world.airflow, create=True),
+        patch.object(run_history, "AirflowGateRuns", lambda gate, context: world.dags[gate.dag_id]),
+        patch.object(Feed, "replace", _replace_once),
+        patch.object(StoreHook, "files", world.source.files),
+        patch.object(BotChannel, "_call", world.slack.answer),
+        patch.multiple(alerter, event_for=world.slack.note, log=Log()),
+        patch.object(PartitionCompletenessSensor, "log", Log()),
+        patch.object(MissingHoursSlackNotifier, "log", Log()),
+    ):
+        yield
+
+
 @contextmanager
 def no_real_time():
     """Pauses take no time and deliveries no thread. Races have tests of their own."""
-    seconds, event_for = [0], alerter.event_for
+    clock = SimpleNamespace(seconds=0)
 
-    def sleep(duration):
-        seconds[0] += duration
+    def sleep(seconds):
+        clock.seconds += seconds
 
     def at_once(call):
         answer = Future()
@@ -85,12 +124,8 @@ def no_real_time():
             answer.set_exception(error)
         return answer
 
-    def noting_the_incident(incident, *arguments):
-        Slack.incident = incident
-        return event_for(incident, *arguments)
-
     with (
-        patch.multiple(shared_record, sleep=sleep, monotonic=lambda: seconds[0]),
-        patch.multiple(alerter, in_background=at_once, event_for=noting_the_incident),
+        patch.multiple(shared_record, sleep=sleep, monotonic=lambda: clock.seconds),
+        patch.object(alerter, "in_background", at_once),
     ):
         yield

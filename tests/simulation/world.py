@@ -1,32 +1,64 @@
 """One seeded history: a source, three kinds of DAG, people who do as they are told, and what goes wrong.
 
-Only Airflow, the store, Slack's server and the clock are stand-ins. The source knows when its data is really whole.
+The gate is the real sensor, deferrable, with the real notifier. Only Airflow, the store, Slack's server and the clock
+are stand-ins. The source knows when its data is really whole.
 """
 
 import heapq
 import random
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from functools import cache
+from itertools import count, pairwise
+from types import SimpleNamespace
 
-from airflow_business_calendar import Feed, PartitionCheckError
-from airflow_business_calendar.alerts import Alerter, Observation
-from airflow_business_calendar.alerts.decision import PingPolicy
+import time_machine
+from airflow.sdk import DAG
+
+from airflow_business_calendar import Feed, MissingHoursSlackNotifier, PartitionCheckError, PartitionCompletenessSensor
+from airflow_business_calendar.alerts import Observation
 from airflow_business_calendar.clock import DAY, HOUR, Window
-from airflow_business_calendar.feeds import check_window, spec_of
-from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateState, TaskRef
-from airflow_business_calendar.feeds.poll import unchecked_report
-from airflow_business_calendar.feeds.run_history import Slot, missed_runs
+from airflow_business_calendar.feeds import CompletenessReport
+from airflow_business_calendar.feeds.run_history import Slot
 from airflow_business_calendar.feeds.stores import File, StoreError
-from airflow_business_calendar.feeds.wait import PollingPolicy, PollResult, WaitState
+from airflow_business_calendar.feeds.wait import PollResult, WaitState
 from airflow_business_calendar.monitor.recovery import plan_recovery
-from airflow_business_calendar.notifications.observations import with_gate_settings
-from tests.simulation.stand_ins import Slack, Variables
+from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
+from airflow_business_calendar.version_compat import AirflowFailException, TaskDeferred
+from tests.simulation.stand_ins import Slack, Variables, stand_ins
 
 FIRST_DAY = datetime(2026, 2, 20, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
 NEVER = datetime.max.replace(tzinfo=UTC)
 FAULTY_DAYS, ALL_DAYS = 11, 15
+FORMATS = {"hour": "%Y%m%d%H", "day": "%Y%m%d"}
+FEEDS = {it: Feed(it, f"s3://{it}/{FORMATS[it]}.csv", every=it, buffer=30 * MINUTE) for it in FORMATS}
+NOTIFIER = MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data", mention="@here")
+
+
+@cache
+def gate_of(dag_id, feed, keep_waiting, recovery_days):
+    with DAG(dag_id):
+        gate = PartitionCompletenessSensor(
+            task_id="gate",
+            feed=feed,
+            notifier=NOTIFIER,
+            keep_waiting=keep_waiting,
+            deferrable=True,
+            poke_interval=4 * HOUR,
+        )
+    gate.recovery_days = recovery_days
+    return gate
+
+
+@cache
+def feed_ref_of(feed):
+    return gate_of("any", feed, None, None).feed_ref()
+
+
+@cache
+def period_of(key, every):
+    return datetime.strptime(key.removesuffix(".csv") + "Z", FORMATS[every] + "%z")
 
 
 class Source:
@@ -34,9 +66,8 @@ class Source:
 
     def __init__(self, world, every):
         self.world, self.step = world, {"hour": HOUR, "day": DAY}[every]
-        self.format = {"hour": "%Y%m%d%H", "day": "%Y%m%d"}[every]
-        self.feed = Feed(every, f"s3://{every}/{self.format}.csv", every=every, buffer=30 * MINUTE)
-        self.whole_at, self.empty_at, self.outage_of, self._starts = {}, {}, {}, {}
+        self.feed = FEEDS[every]
+        self.every, self.whole_at, self.empty_at, self.outage_of = every, {}, {}, {}
         chance, free_from = world.random, FIRST_DAY + DAY
         for outage in range(chance.choice([0, 1, 1, 2, 2])):
             start = free_from + self.step * chance.randrange(4 * DAY // self.step)
@@ -65,9 +96,7 @@ class Source:
         if self.world.is_faulty("store"):
             raise StoreError("access denied")
         for key in prefixes if limit is None else ():
-            if key not in self._starts:
-                self._starts[key] = datetime.strptime(key.removesuffix(".csv") + "Z", self.format + "%z")
-            period = self._starts[key]
+            period = period_of(key, self.every)
             if self.arrives(period) <= now:
                 yield File(key, 100, self.arrives(period))
             elif self.empty_at.get(period, NEVER) <= now:
@@ -81,9 +110,26 @@ class Run:
     slot: Slot | None = None
     accepts: bool = False
     state: str | None = None
-    outcome: object = None
     is_marked: bool = False
     retries: int = 0
+    loaded_at: datetime | None = None
+    xcoms: dict = field(default_factory=dict)
+    _outcome: object = None
+
+    def xcom_push(self, key, value):
+        self.xcoms[key], self._outcome = value, None
+
+    @property
+    def stored(self):
+        return self.xcoms.get(XCOM_KEY) or self.xcoms.get(WAITING_XCOM_KEY)
+
+    @property
+    def outcome(self):
+        try:
+            self._outcome = self.stored and (self._outcome or CompletenessReport.from_json(self.stored))
+        except PartitionCheckError as error:
+            self._outcome = error
+        return self._outcome
 
 
 @dataclass
@@ -120,76 +166,90 @@ class Dag:
     def conf(self, run_id):
         return {}
 
+    @property
+    def gate(self):
+        return gate_of(self.dag_id, self.source.feed, self.keep_waiting, self.recovery_days)
+
     def feed(self, conf):
-        spec = spec_of(self.source.feed)
-        return FeedRef(id=spec.identity, name=self.source.feed.name, source=spec.source.text)
+        return feed_ref_of(self.source.feed)
 
     def check(self, conf, window):
-        report = check_window(self.source, self.source.feed, window, self.world.now)
-        return replace(report, feed_id=spec_of(self.source.feed).identity)
+        return self.gate.check({}, window)
 
     def repeated_task(self, run_ids):
         return None
 
     def start(self, run):
         """Make a run, or clear one."""
-        self.runs[run.run_id], run.state, run.outcome = run, None, None
-        self.world.at(self.world.now + MINUTE, self._begin, run)
+        self.runs[run.run_id], run.state, run.xcoms = run, None, {}
+        self.world.at(self.world.now + MINUTE, self._execute, run)
 
-    def _begin(self, run):
-        now, feed = self.world.now, self.source.feed
-        keep_waiting = timedelta(0) if run.accepts else self.keep_waiting
-        policy = PollingPolicy(started_at=now, interval=4 * HOUR, longest_interval=4 * HOUR, keep_waiting=keep_waiting)
-        report = replace(unchecked_report(feed, run.window, now), feed_id=spec_of(feed).identity)
-        self._poll(run, WaitState(feed=feed, policy=policy, report=report, next_poll=now))
-
-    def _poll(self, run, wait):
-        world = self.world
-        run.state = "running"
-        if self._may_be_stopped(run) and world.happens("kill"):
-            run.state = "failed"
+    def _execute(self, run, event=None):
+        """What a worker does with a task, or with one that its trigger has handed back."""
+        world, gate = self.world, self.gate
+        run.state, run.xcoms = "running", run.xcoms if event else {}
+        if not event and self._is_killed(run):
             return
+        gate.start, gate.end = run.window.start, run.window.end
         try:
-            result = wait.poll(self.source, world.now)
-        except PartitionCheckError as error:
-            error.checked_at, error.feed, error.feed_id = world.now, wait.feed.name, spec_of(wait.feed).identity
-            run.outcome = error
-            self._tell(run, GateState.HELD_BACK)
+            gate.execute_complete(self._context(run), event) if event else gate.execute(self._context(run))
+        except TaskDeferred as deferral:
+            run.state, wait = "deferred", WaitState.from_json(deferral.trigger.watch)
+            world.at(wait.next_poll, self._trigger, run, wait)
+        except AirflowFailException:
+            run.state = "failed"
+        except PartitionCheckError:
             run.state, run.retries = "up_for_retry" if run.retries else "failed", max(run.retries - 1, 0)
             if run.state == "up_for_retry":
-                world.at(world.now + HOUR, self._begin, run)
-            return
-        run.outcome = replace(wait.report, accepted=True) if run.accepts and wait.report.has_gap else wait.report
-        is_waiting = result in (PollResult.WAIT, PollResult.ALERT)
-        has_passed = run.outcome.complete or run.outcome.accepted
-        if result is not PollResult.WAIT:
-            state = GateState.WAITING if is_waiting else GateState.PASSED if has_passed else GateState.HELD_BACK
-            wait.remind_at = self._tell(run, state)
-        run.state = "deferred" if is_waiting else "success" if has_passed else "failed"
-        if is_waiting:
-            world.at(wait.next_poll, self._poll, run, wait)
-        elif has_passed:
+                world.at(world.now + HOUR, self._execute, run)
+        else:
+            run.state = "success"
             self.load(run)
 
+    def _trigger(self, run, wait):
+        if self._is_killed(run):
+            return
+        try:
+            result = wait.poll(self.source, self.world.now)
+        except PartitionCheckError as error:
+            self._execute(run, error.to_json())
+        else:
+            if result is PollResult.WAIT:
+                self.world.at(wait.next_poll, self._trigger, run, wait)
+            else:
+                self._execute(run, wait.to_event(result))
+
+    def _context(self, run):
+        ids = {"dag_id": self.dag_id, "task_id": self.task_id, "run_id": run.run_id, "map_index": -1}
+        ti = SimpleNamespace(**ids, xcom_push=run.xcom_push, get_task_states=self.world.get_task_states)
+        dag_run = SimpleNamespace(
+            run_id=run.run_id,
+            run_type=run.run_id.split("__")[0].replace("recovery", "manual"),
+            run_after=run.slot and run.slot.run_at,
+            conf={"accept_missing": run.accepts},
+        )
+        return {"ti": ti, "task": self.gate, "dag": self.gate.dag, "dag_run": dag_run}
+
     def load(self, run):
+        run.loaded_at = self.world.now
         self.loads.append((run, self.source.lacks(run.window)))
+
+    def _is_killed(self, run):
+        if is_killed := self._may_be_stopped(run) and self.world.happens("kill"):
+            run.state = "failed"
+        return is_killed
 
     def _may_be_stopped(self, run):
         """Only a monitor could tell of a run that no scheduled one follows."""
         return run.run_id.startswith("scheduled__") and run.slot != next(reversed(self.windows))
-
-    def _tell(self, run, state):
-        task = TaskRef(self.dag_id, self.task_id, run.run_id)
-        finding = with_gate_settings(Finding.of(run.outcome, task, state, now=self.world.now), self)
-        backfill = self.dag_id if run.run_id.startswith("backfill__") else None
-        return self.world.tell(Observation.of(run.outcome, finding, backfill), _Lookups(self, run))
 
     def schedule(self, slot):
         run = Run(f"scheduled__{slot.run_at.isoformat()}", self.windows[slot], slot, retries=self.world.retries)
         if self._may_be_stopped(run) and self.runs and self.world.is_faulty(f"pause {self.dag_id}"):
             return
         if self._may_be_stopped(run) and self.world.happens("upstream failure"):
-            self.runs[run.run_id] = replace(run, state="upstream_failed")
+            self.runs[run.run_id] = run
+            run.state = "upstream_failed"
         else:
             self.start(run)
 
@@ -203,29 +263,12 @@ class Dag:
             self.start(Run(run_id, Window(*bounds)))
 
 
-@dataclass
-class _Lookups:
-    dag: Dag
-    run: Run
-
-    def check(self, window):
-        return self.dag.check({}, window)
-
-    def task_states(self, tasks):
-        runs = {task: self.dag.world.dags[task.dag_id].runs.get(task.run_id) for task in tasks}
-        return {task: run.state for task, run in runs.items() if run}
-
-    def missed_runs(self, own, known):
-        if not self.run.run_id.startswith("scheduled__"):
-            return []
-        return [with_gate_settings(it, self.dag) for it in missed_runs(self.dag, own, self.run.slot.run_at, known)]
-
-
 class World:
     def __init__(self, seed):
         self.random = chance = random.Random(seed)
         self.now, self._events, self._order = FIRST_DAY, [], count()
-        self.variables, self.slack, self.dags = Variables(self), Slack(self), {}
+        self.airflow, self.slack, self.dags = Variables(self), Slack(self), {}
+        self.variables = self.airflow.variables
         self.retries = chance.choice([0, 1])
         self.happened, self._done = set(), set()
         self._odds = {name: chance.choice([0, 0, 0.1]) for name in ("kill", "upstream failure", "lost answer")}
@@ -247,7 +290,8 @@ class World:
             self._add_dag("hourly", hours, 20 * MINUTE)
             self._faults["pause hourly"] = first + 3 * HOUR, first + chance.choice([3, 3, 5]) * HOUR
         else:
-            self._add_dag("monthly", [Window(FIRST_DAY.replace(day=1), FIRST_DAY.replace(month=3, day=1))], 3 * HOUR)
+            firsts = (FIRST_DAY.replace(month=month, day=1) for month in (1, 2, 3))
+            self._add_dag("monthly", [Window(*month) for month in pairwise(firsts)], 3 * HOUR)
         if chance.random() < 0.3:
             self._faults["pause daily"] = stretch([24, 70])
         # The hourly DAG stops, so it would never learn of a later edit.
@@ -268,9 +312,11 @@ class World:
         heapq.heappush(self._events, (instant, next(self._order), action, arguments))
 
     def run(self):
-        while self._events:
-            self.now, _, action, arguments = heapq.heappop(self._events)
-            action(*arguments)
+        with stand_ins(self), time_machine.travel(0, tick=False) as clock:
+            while self._events:
+                self.now, _, action, arguments = heapq.heappop(self._events)
+                clock.move_to(self.now.timestamp())
+                action(*arguments)
         return self
 
     def is_faulty(self, name, instant=None):
@@ -280,14 +326,17 @@ class World:
         return is_faulty
 
     def happens(self, name):
-        if self.now < FIRST_DAY + FAULTY_DAYS * DAY and self.random.random() < self._odds[name]:
+        if FIRST_DAY <= self.now < FIRST_DAY + FAULTY_DAYS * DAY and self.random.random() < self._odds[name]:
             self.happened.add(name)
             return True
         return False
 
     def tell(self, seen, lookups):
-        alerter = Alerter(variables=self.variables, channel=self.slack, policy=PingPolicy(remind_every=DAY))
-        return alerter.notify(seen, self.now, lookups=lookups).next_at
+        NOTIFIER.tell({}, seen, lookups)
+
+    def get_task_states(self, dag_id, task_ids, run_ids):
+        runs = self.dags[dag_id].runs
+        return {run_id: dict.fromkeys(task_ids, runs[run_id].state) for run_id in run_ids if run_id in runs}
 
     def _edit_the_feed(self):
         self.happened.add("edit")

@@ -10,8 +10,9 @@ import json
 import logging
 import random
 from collections.abc import Callable
+from functools import lru_cache
 from time import monotonic, sleep
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format, FormatError
@@ -74,7 +75,7 @@ class SharedRecord(Generic[T]):
                 began, text = monotonic(), self._store.get(self._key)
                 self._read_at = monotonic()
                 if text != self._text:
-                    self._value = self._empty if text is None else self._format.load(_json(text), type(self._empty))
+                    self._value = self._empty if text is None else _load(text, self._format, type(self._empty))
                     self._text, self._changed_at = text, self._read_at
                     self._rival_writes += not self._has_stood_still
                 self._call_seconds = max(self._call_seconds, self._read_at - began)
@@ -138,8 +139,10 @@ class SharedRecord(Generic[T]):
             sleep(_PAUSE_SECONDS)
 
 
-def _json(text: str) -> dict[str, object]:
+@lru_cache(maxsize=4)  # The monitor reads the same record for each of its feeds.
+def _load(text: str, stored_as: Format, shape: Any) -> Any:
     try:
-        return dict(json.loads(text))
+        data = dict(json.loads(text))
     except (TypeError, ValueError):
         raise FormatError("it is not the JSON that was stored. Delete it.") from None
+    return stored_as.load(data, shape)
