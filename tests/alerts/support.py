@@ -6,8 +6,9 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from airflow_business_calendar.alerts import Alerter, MessageRef, Observation, read_incidents, shared_record, wording
+from airflow_business_calendar.alerts import Alerter, Observation, read_incidents, shared_record, wording
 from airflow_business_calendar.alerts.grouping import add_observation
+from airflow_business_calendar.alerts.incident import MessageRef
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef

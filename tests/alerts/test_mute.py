@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_business_calendar.alerts.mute import MUTE_PREFIX, Mute, mute_key
+from airflow_business_calendar.alerts.decision import MUTE_PREFIX, Mute, mute_key
 from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.feeds.ledger import FeedRef
 from tests.alerts.support import SATURDAY, TASK, DictStore, ListChannel, at, check_error, notify, report, waits  # noqa: F401

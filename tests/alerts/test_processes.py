@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_business_calendar.alerts import MessageRef
+from airflow_business_calendar.alerts.incident import MessageRef
 from tests.alerts.support import FRIDAY, NOW, TASK, ListChannel, notify, open_incidents, report
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from airflow_business_calendar import Due, Feed
 from airflow_business_calendar.alerts import wording
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import Reason
-from airflow_business_calendar.notifications.slack_markup import as_message, parse_mention
+from airflow_business_calendar.notifications.slack import as_message, parse_mention
 from airflow_business_calendar.wording import describe_duration
 from demo.slack_server import Message
 from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, STYLE, TASK, at, incident_of, report, summary

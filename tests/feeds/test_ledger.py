@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from itertools import groupby
 
 import pytest
 
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState, TaskRef, gate_state, ledgers_of
+from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState, TaskRef, gate_state, ledgers_of, worst
 from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, SUNDAY, at, check_error, closed_day, report
 
 
@@ -19,13 +20,18 @@ def ledger_of(*findings):
     return ledger
 
 
+def days(ledger):
+    by_day = groupby(ledger.periods, key=lambda period: period.start.date())
+    return {day: worst(map(ledger.state_of, periods)) for day, periods in by_day}
+
+
 def owed(ledger):
     return [(run.task.dag_id, [day for window in windows for day in window.days]) for run, windows in ledger.owed]
 
 
 def test_a_dag_stays_owed_when_the_data_has_come_and_another_has_passed():
     ledger = ledger_of(found(report(missing=[3])), found(report(checked_at=NOW), dag_id="other"))
-    assert (ledger.gaps, ledger.days("UTC"), owed(ledger)) == ((), {FRIDAY: "arrived late"}, [("etl", [FRIDAY])])
+    assert (ledger.gaps, days(ledger), owed(ledger)) == ((), {FRIDAY: "arrived late"}, [("etl", [FRIDAY])])
 
 
 def test_a_weekend_is_owed_once_and_only_for_the_days_that_no_run_has_let_through():
@@ -35,7 +41,7 @@ def test_a_weekend_is_owed_once_and_only_for_the_days_that_no_run_has_let_throug
         found(report(SUNDAY, missing=[2], checked_at=NOW), "rerun"),
     )
     assert owed(ledger) == [("etl", [FRIDAY, SUNDAY])]
-    assert ledger.days("UTC") == {FRIDAY: "on time", SATURDAY: "on time", SUNDAY: "missing"}
+    assert days(ledger) == {FRIDAY: "on time", SATURDAY: "on time", SUNDAY: "missing"}
 
 
 def test_two_tenants_are_two_feeds_and_an_edited_gate_keeps_its_runs():
@@ -49,7 +55,7 @@ def test_two_tenants_are_two_feeds_and_an_edited_gate_keeps_its_runs():
 
 def test_marking_a_gate_successful_accepts_its_gap_and_continuing_does_not():
     gap = report(missing=[3])
-    assert ledger_of(found(gap, marked_successful=True)).days("UTC") == {FRIDAY: "accepted"}
+    assert days(ledger_of(found(gap, marked_successful=True))) == {FRIDAY: "accepted"}
     continued = ledger_of(found(gap, state=GateState.PASSED))
     assert (continued.state, continued.owed) == ("missing", ())
 
@@ -57,7 +63,7 @@ def test_marking_a_gate_successful_accepts_its_gap_and_continuing_does_not():
 def test_a_failed_check_hides_no_gap():
     ledger = ledger_of(found(report(missing=[3])), found(check_error(MONDAY), "mistyped"))
     assert (ledger.state, [run.error for run in ledger.failed_checks]) == ("missing", ["access denied"])
-    assert ledger.days("UTC") == {FRIDAY: "missing", MONDAY: "could not check"}
+    assert (days(ledger), [window.days for window in ledger.unchecked]) == ({FRIDAY: "missing"}, [(MONDAY,)])
 
 
 def test_tolerance_counts_in_each_window():

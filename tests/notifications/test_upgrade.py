@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from airflow_business_calendar.airflow_internals import supervisor
-from airflow_business_calendar.alerts import MessageRef, read_incidents
+from airflow_business_calendar.alerts import read_incidents
+from airflow_business_calendar.alerts.incident import MessageRef
 from airflow_business_calendar.clock import HOUR, Window
 from airflow_business_calendar.stored.incidents import digest
 from demo.slack_server import Message

@@ -7,7 +7,7 @@ from airflow_business_calendar.alerts import read_incidents
 from airflow_business_calendar.clock import DAY, HOUR
 from airflow_business_calendar.monitor import notices
 from airflow_business_calendar.monitor.watch import FeedWatch
-from airflow_business_calendar.notifications.observations import with_gate_settings
+from airflow_business_calendar.notifications.base import with_gate_settings
 from tests.simulation.world import ALL_DAYS, FIRST_DAY, MINUTE, Dag, World
 
 EVERY = 3 * HOUR  # in place of 15 minutes, which would make each history twelve times as costly
@@ -31,7 +31,7 @@ class Gate:
         return (slot for slot in self.windows if slot.run_at > instant)
 
     def finding(self, run, feed, now):
-        return with_gate_settings(run.finding(feed, now), self.dag)
+        return with_gate_settings(run.finding(feed, now), self.gate)
 
     def check(self, window):
         return self.dag.check({}, window)
@@ -67,8 +67,9 @@ class MonitoredWorld(World):
         self._last_look = self.now
         if not (self.is_faulty("store") or self.is_faulty("slack")):
             self._each_overdue_period_is_told()
+            told = {run.task for it in read_incidents(self.variables) if it.pinged_at for run in it.runs}
             for gate in gates:
-                self._each_owed_run_is_told(gate)
+                self._each_owed_run_is_told(gate, told)
 
     def _each_overdue_period_is_told(self):
         told = {gap.start for incident, _ in self.slack.shown for gap in incident.ledger.gaps}
@@ -77,8 +78,7 @@ class MonitoredWorld(World):
         untold = {it for it in due if self.source.arrives(it) > self.now} - told - accepted
         assert not untold, f"at {self.now}, nobody has been told that {min(untold)} is overdue"
 
-    def _each_owed_run_is_told(self, gate):
-        told = {run.task for incident in read_incidents(self.variables) if incident.pinged_at for run in incident.runs}
+    def _each_owed_run_is_told(self, gate, told):
         for run in gate.runs.values():
             others = (it.window for it in gate.runs.values() if it is not run)
             is_taken_up = any(it.start < run.window.end and run.window.start < it.end for it in others)

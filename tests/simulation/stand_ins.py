@@ -5,15 +5,19 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from types import SimpleNamespace
 from unittest.mock import patch
 
 from airflow.sdk.execution_time import task_runner
 
 from airflow_business_calendar import Feed, MissingHoursSlackNotifier, PartitionCheckError, PartitionCompletenessSensor
-from airflow_business_calendar.alerts import AlertEvent, DeliveryError, Incident, alerter, shared_record
+from airflow_business_calendar.alerts import DeliveryError, alerter, shared_record
+from airflow_business_calendar.alerts.incident import Incident
+from airflow_business_calendar.alerts.wording import AlertEvent, Style
+from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.hooks.store import StoreHook
-from airflow_business_calendar.notifications.slack_channels import BotChannel, _Answer
+from airflow_business_calendar.notifications.slack import SlackChannel, _Answer
 from airflow_business_calendar.operators import run_history
 from tests.notifications.support import Supervisor
 
@@ -83,11 +87,12 @@ class Log:
     error = exception = warning
 
 
+# Two pure functions that took a third of the time. Each is run once for the same arguments, which most histories share.
 _replace, _replaced = Feed.replace, {}
+_to_json_once = lru_cache(maxsize=1000)(CompletenessReport.to_json)
 
 
 def _replace_once(feed, **changes):
-    """A gate makes its feed anew several times in each check, which would take a quarter of a history's time."""
     key = feed, repr(changes)
     return _replaced.get(key) or _replaced.setdefault(key, _replace(feed, **changes))
 
@@ -99,8 +104,10 @@ def stand_ins(world):
         patch.object(task_runner, "SUPERVISOR_COMMS", world.airflow, create=True),
         patch.object(run_history, "AirflowGateRuns", lambda gate, context: world.dags[gate.dag_id]),
         patch.object(Feed, "replace", _replace_once),
+        patch.object(CompletenessReport, "to_json", _to_json_once),
+        patch.object(MissingHoursSlackNotifier, "_style", Style),
         patch.object(StoreHook, "files", world.source.files),
-        patch.object(BotChannel, "_call", world.slack.answer),
+        patch.object(SlackChannel, "_call", world.slack.answer),
         patch.multiple(alerter, event_for=world.slack.note, log=Log()),
         patch.object(PartitionCompletenessSensor, "log", Log()),
         patch.object(MissingHoursSlackNotifier, "log", Log()),

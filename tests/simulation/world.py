@@ -57,6 +57,11 @@ def feed_ref_of(feed):
 
 
 @cache
+def periods_of(window, step):
+    return tuple(window.start + n * step for n in range((window.end - window.start) // step))
+
+
+@cache
 def period_of(key, every):
     return datetime.strptime(key.removesuffix(".csv") + "Z", FORMATS[every] + "%z")
 
@@ -86,7 +91,7 @@ class Source:
         return self.whole_at.get(period, period + self.step + 5 * MINUTE)
 
     def periods(self, window):
-        return [window.start + n * self.step for n in range((window.end - window.start) // self.step)]
+        return periods_of(window, self.step)
 
     def lacks(self, window):
         return [period for period in self.periods(window) if self.arrives(period) > self.world.now]

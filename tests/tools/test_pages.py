@@ -88,7 +88,7 @@ def test_a_report_of_the_first_release_is_answered_by_one_with_a_feed_id():
 
 def test_the_first_releases_frozen_report_is_read():
     feed = health(GAP._replace(report=(TESTS / "feeds" / "report_v1.json").read_text()))
-    assert date(2026, 3, 1) in feed.ledger.days(feed.timezone)
+    assert date(2026, 3, 1) in {period.start.date() for period in feed.ledger.periods}
 
 
 def test_late_accepted_and_long_unchecked_are_each_what_they_are():

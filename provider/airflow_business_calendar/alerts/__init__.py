@@ -5,20 +5,7 @@ yet to hear, and ``wording`` how to put it. The ``Alerter`` takes these steps on
 ``AlertEvent`` to a ``Channel``.
 """
 
-from airflow_business_calendar.alerts.alerter import Alerter, Lookups, read_incidents
-from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, MessageRef
+from airflow_business_calendar.alerts.alerter import Alerter, Channel, DeliveryError, Lookups, read_incidents
 from airflow_business_calendar.alerts.grouping import Observation
-from airflow_business_calendar.alerts.incident import Incident
 
-__all__ = [
-    "AlertEvent",
-    "Alerter",
-    "Channel",
-    "DeliveryError",
-    "EventKind",
-    "Incident",
-    "Lookups",
-    "MessageRef",
-    "Observation",
-    "read_incidents",
-]
+__all__ = ["Alerter", "Channel", "DeliveryError", "Lookups", "Observation", "read_incidents"]

@@ -15,19 +15,12 @@ from threading import Thread
 from typing import NamedTuple, Protocol, TypeVar
 from uuid import uuid4
 
-from airflow_business_calendar.alerts.decision import (
-    PingPolicy,
-    after_delivery,
-    after_lost_answer,
-    decide,
-    next_ping_at,
-)
-from airflow_business_calendar.alerts.events import AlertEvent, Channel, DeliveryError, EventKind, MessageRef
+from airflow_business_calendar.alerts import decision
+from airflow_business_calendar.alerts.decision import EventKind, Mute, PingPolicy, decide, mute_key, next_ping_at
 from airflow_business_calendar.alerts.grouping import Observation, add_observation, edit_holds_for_all
-from airflow_business_calendar.alerts.incident import Incident, Incidents, Told
-from airflow_business_calendar.alerts.mute import Mute, mute_key
+from airflow_business_calendar.alerts.incident import Incident, Incidents, MessageRef, Told
 from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS, KeyValueStore, SharedRecord
-from airflow_business_calendar.alerts.wording import Style, event_for
+from airflow_business_calendar.alerts.wording import AlertEvent, Style, event_for
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.feeds.ledger import (
@@ -58,6 +51,40 @@ _MAX_INCIDENTS = 1000
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+
+class DeliveryError(Exception):
+    """An event was not delivered, or not for certain. The text is safe to log.
+
+    :param transient: Trying again in a moment may work.
+    :param retry_after: How many seconds the other side asked us to wait.
+    :param unconfirmed: The answer was lost, so the message may have arrived.
+    """
+
+    def __init__(
+        self, reason: str, *, transient: bool = False, retry_after: float | None = None, unconfirmed: bool = False
+    ) -> None:
+        super().__init__(reason)
+        self.transient = transient
+        self.retry_after = retry_after
+        self.unconfirmed = unconfirmed
+
+
+class Channel(Protocol):
+    """Delivers events to recipients, each of which has a name that is safe to store."""
+
+    @property
+    def destination(self) -> str:
+        """Channels with the same destination share their incidents."""
+
+    def subscribers(self, *, failed_check: bool) -> Sequence[str]:
+        """Whom this task's notifier tells of a gap, or of a failed check."""
+
+    def recipients(self, kind: EventKind, subscribed: Collection[str]) -> Sequence[str]:
+        """Whom this task can give an event that is due to these subscribers."""
+
+    def deliver(self, event: AlertEvent, recipient: str) -> MessageRef | None:
+        """Deliver the event, or raise ``DeliveryError``. Returns the incident's message, if it can be edited."""
 
 
 class Lookups(Protocol):
@@ -115,6 +142,11 @@ def read_incidents(variables: Mapping[str, str]) -> list[Incident]:
     return [incident for text in texts for incident in INCIDENTS.load(json.loads(text), Incidents).incidents]
 
 
+def _concerns(incident: Incident, own: Finding) -> bool:
+    """A task speaks only of its own feed, since a notifier's templates get its context."""
+    return incident.is_about(own.feed) or incident.known(own.run) is not None
+
+
 def _edits(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[FeedRef]:
     """The feeds of open incidents that are this one before an edit, since its gate checked them when they opened."""
     if own.run.has_fixed_feed and any(period.absent for period in own.periods):
@@ -126,7 +158,7 @@ def _edits(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Ite
 
 def _changed_tasks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Observation]:
     """What has become of the runs that are owed or waiting: they may have been cleared, stopped or marked."""
-    for incident in (it for it in incidents if it.concerns(own)):
+    for incident in (it for it in incidents if _concerns(it, own)):
         runs = {run.task: run for run in incident.held_up if run.task and run.task != own.run.task}
         for task, task_state in lookups.task_states(runs).items() if runs else ():
             run, state = runs[task], gate_state(task_state, None) or GateState.HELD_BACK
@@ -151,7 +183,7 @@ def _rechecks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> 
         windows[_MAX_RECHECKS - 1 :] = [replace(windows[_MAX_RECHECKS - 1], end=windows[-1].end)]
     if not own.periods:  # It has not asked the store, and so says nothing about a failed check.
         windows += (
-            last for it in incidents if it.is_open and it.cause and it.concerns(own) for last in it.windows[-1:]
+            last for it in incidents if it.is_open and it.cause and _concerns(it, own) for last in it.windows[-1:]
         )
     for window in windows:
         report = lookups.check(window)
@@ -241,8 +273,7 @@ class _Turn:
         return reduce(add_observation, self._news, incidents)
 
     def _due(self, incidents: Iterable[Incident]) -> Iterator[_Due]:
-        """A task speaks only of its own feed, since a notifier's templates get its context."""
-        for incident in (it for it in incidents if it.concerns(self._own)):
+        for incident in (it for it in incidents if _concerns(it, self._own)):
             kinds = {
                 name: decide(incident, told, self._policy(incident, name), self._now)
                 for name, told in incident.told.items()
@@ -276,7 +307,7 @@ class _Turn:
     def _next_at(self, incidents: Sequence[Incident]) -> datetime | None:
         if any(self._due(incidents)):
             return self._now
-        mine = ((it, name) for it in incidents if it.concerns(self._own) for name in it.told)
+        mine = ((it, name) for it in incidents if _concerns(it, self._own) for name in it.told)
         times = (next_ping_at(it, it.told[name], self._policy(it, name)) for it, name in mine)
         return min((time for time in times if time and time > self._now), default=None)
 
@@ -325,10 +356,12 @@ class _Turn:
         for backoff in (*_BACKOFF_SECONDS, None):
             event = event_for(incident, kind, told, self._alerter.style, self._now, self._report_on(incident))
             try:
-                told = after_delivery(incident, told, kind, self._deliver_in_time(event, recipient), self._now)
+                message = self._deliver_in_time(event, recipient)
+                told = decision.after_delivery(incident, told, kind, message, self._now)
                 break
             except DeliveryError as error:
-                if error.unconfirmed and not (told := after_lost_answer(incident, told, kind, self._now)).lost_answers:
+                told = decision.after_lost_answer(incident, told, kind, self._now) if error.unconfirmed else told
+                if error.unconfirmed and not told.lost_answers:
                     break
                 seconds = error.retry_after or backoff or 0
                 if not (error.transient and backoff) or self._record.age + seconds > _RETRY_FOR_SECONDS:

@@ -1,17 +1,38 @@
-"""What to send: one pure decision from an incident, what a recipient has been told of it, and the time."""
+"""What to send: one pure decision from an incident, what a recipient has been told of it, any mute, and the time."""
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import StrEnum
 
-from airflow_business_calendar.alerts.events import EventKind, MessageRef
-from airflow_business_calendar.alerts.grouping import QUIET_AFTER_A_PING
-from airflow_business_calendar.alerts.incident import Incident, Told
+from airflow_business_calendar.alerts.incident import QUIET_AFTER_A_PING, Incident, MessageRef, Told
+from airflow_business_calendar.feeds.ledger import FeedRef
+from airflow_business_calendar.stored.codec import Format, FormatError, Instant
+from airflow_business_calendar.stored.incidents import digest
+
+MUTE = Format("mute")
+MUTE_PREFIX = "business-calendar-mute-"
+LONGEST_MUTE = timedelta(days=60)
+LONGEST_REASON = 200
 
 _MAX_LOST_ANSWERS = 2
 # A daily run starts a little earlier on some days, and must not put its reminder off for a whole day.
 _EARLY_SHARE = 0.01
+
+
+class EventKind(StrEnum):
+    OPENED = "opened"
+    REMINDER = "reminder"
+    OWED = "owed"
+    """Runs are owed, though no data is missing, and the recipient has not heard of them."""
+    UPDATED = "updated"
+    RESOLVED = "resolved"
+
+    @property
+    def pings(self) -> bool:
+        return self in (EventKind.OPENED, EventKind.REMINDER, EventKind.OWED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,3 +98,36 @@ def after_lost_answer(incident: Incident, told: Told, kind: EventKind, now: date
     if told.lost_answers < _MAX_LOST_ANSWERS:
         return told
     return replace(after_delivery(incident, told, kind, told.message, now), is_in_doubt=is_opening)
+
+
+@dataclass(frozen=True)
+class Mute:
+    """The Feeds page stores it in a Variable. One that has ended is kept, since an open gap pings for its end."""
+
+    until: Instant
+    reason: str
+    set_by: str
+    set_at: Instant
+
+    def to_text(self) -> str:
+        return json.dumps(MUTE.dump(self))
+
+    @classmethod
+    def from_text(cls, text: str | None) -> Mute | None:
+        """None if there is none, or it cannot be read: a ping too many is better than silence."""
+        try:
+            return MUTE.load(json.loads(text), cls) if text else None
+        except (FormatError, json.JSONDecodeError):
+            return None
+
+
+def new_mute(until: datetime, reason: str, set_by: str, now: datetime) -> Mute:
+    if not now < until <= now + LONGEST_MUTE:
+        raise ValueError(f"A mute must end within the next {LONGEST_MUTE.days} days. Choose another time.")
+    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+        raise ValueError(f"Give a reason of up to {LONGEST_REASON} characters, for whoever is on call next.")
+    return Mute(until, reason.strip(), set_by, now)
+
+
+def mute_key(feed: FeedRef) -> str:
+    return MUTE_PREFIX + digest(feed.source, feed.id)

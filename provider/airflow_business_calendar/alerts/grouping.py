@@ -11,13 +11,11 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
-from airflow_business_calendar.alerts.incident import Incident, Periods, Told, kind_of_error
-from airflow_business_calendar.clock import DAY, HOUR
+from airflow_business_calendar.alerts.incident import QUIET_AFTER_A_PING, Incident, Periods, Told, kind_of_error
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, GateRun, GateState, Ledger, PeriodEntry
 from airflow_business_calendar.stored.incidents import digest
-
-QUIET_AFTER_A_PING = HOUR
 
 _MAX_KEYS = 5
 
@@ -66,7 +64,7 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
     """The incident that bad news joins or opens. None for good news, and for what is known to be over."""
     finding, run = seen.finding, seen.finding.run
     # A live run must not hide in a backfill's incident, which people may be ignoring.
-    latest_first = [it for it in reversed(incidents) if it.backfill in (None, seen.backfill) or _run_in(it, run)]
+    latest_first = [it for it in reversed(incidents) if it.backfill in (None, seen.backfill) or it.known(run)]
     own = [it for it in latest_first if _is_own(it, finding)]
     open_gaps = [it for it in own if it.is_open and it.cause is None]
 
@@ -76,7 +74,7 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
             return None
         homes = (it for it in latest_first if it.is_open and _shares_cause(it, seen))
     elif not finding.is_report:
-        if any(known.note == run.note for it in incidents if (known := _run_in(it, run))):
+        if any(known.note == run.note for it in incidents if (known := it.known(run))):
             return None
         untold = [it for it in own if not (it.is_open or it.cause or any(t.attempts for t in it.told.values()))]
         # In an old alert about other days, nobody would see it.
@@ -89,7 +87,7 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
         else:
             starts = {gap.start for gap in gaps}
             sharing = (it for it in open_gaps if any(period.start in starts for period in it.awaited))
-            homes = iter(sorted(sharing, key=lambda it: _run_in(it, run) is None))
+            homes = iter(sorted(sharing, key=lambda it: it.known(run) is None))
     else:
         return None
     return next(homes, None) or Incident(
@@ -105,13 +103,13 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
 
 def _unanswered_gaps(incidents: Sequence[Incident], finding: Finding) -> list[PeriodEntry]:
     """What a report lacks, without what a later check has found, or someone has accepted for this run."""
-    run, alone = finding.run, Ledger(finding.feed, finding.periods, (finding.run,))
+    run, alone = finding.run, finding.ledger
     lacking = (*alone.gaps, *alone.pending) if alone.gaps or run.state.is_owed else ()
     gaps = {period.start: period for period in lacking}
     for incident in incidents if gaps else ():
         for known in incident.ledger.periods_in(run.window):
             is_filled = known.checked_at > run.checked_at and known not in incident.awaited
-            if is_filled or (known.state is DataState.ACCEPTED and _run_in(incident, run)):
+            if is_filled or (known.state is DataState.ACCEPTED and incident.known(run)):
                 gaps.pop(known.start, None)
     return list(gaps.values())
 
@@ -162,13 +160,13 @@ def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
     if incident.is_open and incident.cause is None:
         after = replace(after, periods=Periods(ledger.periods if joins else _followed(incident, ledger)))
     if after != incident:
-        advice = seen.advice if joins or _run_in(incident, run) else after.advice
+        advice = seen.advice if joins or incident.known(run) else after.advice
         after = replace(after, advice=advice, checked_at=max(incident.checked_at, run.checked_at))
     else:
         after = incident  # It has its ledger worked out already.
     if not incident.is_open:
         return after
-    return _after_working_check(after, finding) if incident.cause else _after_delivery(after, finding)
+    return _after_working_check(after, finding) if incident.cause else _after_arrivals(after, finding)
 
 
 def _followed(incident: Incident, ledger: Ledger) -> list[PeriodEntry]:
@@ -179,15 +177,11 @@ def _followed(incident: Incident, ledger: Ledger) -> list[PeriodEntry]:
 
 def _settles_a_run(incident: Incident, run: GateRun) -> bool:
     """Whether the run is one of the incident's, or lets through a window that its gate owes there."""
-    if _run_in(incident, run):
-        return True
-    if not (run.task and run.window) or run.state.is_owed:
-        return False
-    owed = (it.window for it in incident.runs if it.task and it.task.gate == run.task.gate and it.state.is_owed)
-    return any(it and it.start < run.window.end and run.window.start < it.end for it in owed)
+    owed = (it for it in incident.runs if it.gate == run.gate and it.state.is_owed and it.overlaps(run.window))
+    return bool(incident.known(run) or (run.task and not run.state.is_owed and any(owed)))
 
 
-def _after_delivery(incident: Incident, finding: Finding) -> Incident:
+def _after_arrivals(incident: Incident, finding: Finding) -> Incident:
     if not incident.awaited:
         return replace(incident, is_open=False)
     last_gap = incident.awaited[-1].start
@@ -203,8 +197,7 @@ def _after_working_check(incident: Incident, finding: Finding) -> Incident:
     if not has_worked or finding.run.checked_at < max(run.checked_at for run in incident.runs):
         return incident
     # Beside an alert about a gap, "works again" would read as its all-clear.
-    has_gap = bool(Ledger(finding.feed, finding.periods, (finding.run,)).gaps)
-    ends_quietly = has_gap and not any(owed.run.error for owed in incident.ledger.owed)
+    ends_quietly = bool(finding.ledger.gaps) and not any(owed.run.error for owed in incident.ledger.owed)
     runs = (*incident.runs, replace(finding.run, task=None))  # Its window is checked, whoever could not check it.
     return replace(incident, is_open=False, runs=runs, ends_quietly=ends_quietly, checked_at=finding.run.checked_at)
 
@@ -224,13 +217,13 @@ def _after_edit(incident: Incident, finding: Finding) -> Incident:
         return incident
     if incident.is_about(feed):
         # An earlier release knew the feed by another id, or a failed check by none.
-        learns_id = any(run.task and run.task.gate == new.task.gate for run in incident.runs)
+        learns_id = any(run.gate == new.gate for run in incident.runs)
         feeds = tuple(feed if learns_id and it.id is None and it.is_same(feed) else it for it in incident.feeds)
         return replace(incident, feeds=feeds) if feeds != incident.feeds else incident
 
     def is_edited(run: GateRun) -> bool:
-        is_same_gate = bool(run.task and new.task and run.task.gate == new.task.gate and new.has_fixed_feed)
-        return (is_same_gate or run.task == new.task) and run.feed_id != feed.id and run.checked_at <= new.checked_at
+        is_same_gate = run.gate == new.gate if new.has_fixed_feed else run.task == new.task
+        return is_same_gate and run.feed_id != feed.id and run.checked_at <= new.checked_at
 
     if not ((incident.is_open or incident.held_up) and any(map(is_edited, incident.runs))):
         return incident
@@ -254,9 +247,4 @@ def edit_holds_for_all(incident: Incident, edited: FeedRef) -> bool:
 
 def _is_own(incident: Incident, finding: Finding) -> bool:
     """A gate that began to wait before an edit still has the old feed, and stays in the incident that it was in."""
-    return incident.is_about(finding.feed) or (incident.is_open and _run_in(incident, finding.run) is not None)
-
-
-def _run_in(incident: Incident, run: GateRun) -> GateRun | None:
-    """What the incident knows of the same task instance."""
-    return next((known for known in incident.runs if run.task and known.task == run.task), None)
+    return incident.is_about(finding.feed) or (incident.is_open and incident.known(finding.run) is not None)

@@ -9,25 +9,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from airflow_business_calendar.alerts.events import MessageRef
-from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds.ledger import (
-    DataState,
-    FeedRef,
-    Finding,
-    GateRun,
-    GateState,
-    Ledger,
-    PeriodEntry,
-    merged,
-)
+from airflow_business_calendar.clock import HOUR, Window
+from airflow_business_calendar.feeds.ledger import DataState, FeedRef, GateRun, GateState, Ledger, PeriodEntry, merged
 from airflow_business_calendar.stored.incidents import digest
 
+QUIET_AFTER_A_PING = HOUR
 KEEP_OPEN_FOR = timedelta(days=90)
 # Long enough for a monthly DAG to send an all-clear that is still due.
 KEEP_RESOLVED_FOR = timedelta(days=35)
+
+
+class MessageRef(NamedTuple):
+    """Where a message is, so that it can be edited and replied to."""
+
+    channel_id: str
+    message_id: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +161,7 @@ class Incident:
     def revision(self) -> str:
         """Changes whenever the incident's message would say something else."""
         periods = [(it.start.timestamp(), it.state, it.absent, it.values, it.reason) for it in self.awaited]
-        gates = sorted({run.task.gate for run in self.held_up if run.task})
+        gates = sorted({run.gate for run in self.held_up if run.gate})
         # Only once it is over does its message list the runs that are owed.
         owed = [(it.run.state, *map(str, it.windows)) for it in (() if self.is_open else self.ledger.owed)]
         return digest(periods, gates, owed, self.topics)
@@ -171,14 +169,13 @@ class Incident:
     def is_about(self, feed: FeedRef) -> bool:
         return any(map(feed.is_same, self.feeds))
 
-    def concerns(self, finding: Finding) -> bool:
-        """Whether it is about the finding's feed, or has its task."""
-        return self.is_about(finding.feed) or any(it.task and it.task == finding.run.task for it in self.runs)
+    def known(self, run: GateRun) -> GateRun | None:
+        """What it knows of the same task instance."""
+        return next((it for it in self.runs if run.task and it.task == run.task), None)
 
     def has_expired(self, now: datetime) -> bool:
-        return now - max(self.checked_at, self.pinged_at or self.checked_at) > (
-            KEEP_OPEN_FOR if self.is_open else KEEP_RESOLVED_FOR
-        )
+        last_news = max(self.checked_at, self.pinged_at or self.checked_at)
+        return now - last_news > (KEEP_OPEN_FOR if self.is_open else KEEP_RESOLVED_FOR)
 
     def with_told(self, recipient: str, told: Told) -> Incident:
         return replace(self, told={**self.told, recipient: told})

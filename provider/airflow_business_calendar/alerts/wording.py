@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, tzinfo
+from enum import StrEnum
+from typing import NamedTuple
 from urllib.parse import quote
 
-from airflow_business_calendar.alerts.events import AlertEvent, Chart, EventKind, Paragraph, Part, Quote, Text, Tone
-from airflow_business_calendar.alerts.incident import Incident, Told, kind_of_error
+from airflow_business_calendar.alerts.decision import EventKind
+from airflow_business_calendar.alerts.incident import Incident, MessageRef, Told, kind_of_error
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds import CompletenessReport, Reason
 from airflow_business_calendar.feeds.gate_window import conf_key
-from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, OwedRun, PeriodEntry, TaskRef, merged
+from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, OwedRun, PeriodEntry, merged
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import (
     counted,
@@ -34,9 +36,9 @@ _MAX_NAME = 80
 _MAX_REASON = 500
 
 _CELLS = {"present": "■", "missing": "□", "unfinished": "▣", "pending": "○", "tolerated": "·", "accepted": "×"}
+_LEFT_OUT = ("tolerated", "accepted")
 _NOTHING_THERE = ("", Reason.NO_FILES, Reason.NO_ROWS, Reason.NOT_DUE)
 _MONITOR = "Found by the monitor"
-_RECOVERED = "Recovery will load it. Do not clear the task."
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,90 @@ class Style:
     """A zone whose times are shown beside UTC."""
 
 
+class Tone(StrEnum):
+    MISSING = "missing"
+    UNKNOWN = "unknown"
+    PARTLY_RESOLVED = "partly_resolved"
+    RESOLVED = "resolved"
+
+
+class Paragraph(NamedTuple):
+    """Our own words, which hold nothing that a user or a store wrote."""
+
+    label: str = ""
+    text: str = ""
+    items: Sequence[str] = ()
+
+    def lines(self, label_format: str = "{}:") -> list[str]:
+        label = label_format.format(self.label) if self.label else ""
+        return [f"{label} {self.text}".strip(), *(f"• {item}" for item in self.items)]
+
+
+class Quote(NamedTuple):
+    """Lines with keys, names or error texts in them. A channel must show them as they are."""
+
+    lines: Sequence[str]
+
+
+class Chart(NamedTuple):
+    """Rows for a fixed-width font."""
+
+    rows: Sequence[str]
+    legend: str
+
+
+Part = Paragraph | Quote | Chart
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    """One message. The title, the source and the tasks may hold other people's text."""
+
+    tone: Tone
+    title: str
+    source: str
+    parts: Sequence[Part]
+    url: str
+    tasks: str
+    """The tasks concerned, in a few words."""
+
+    def plain(self) -> str:
+        lines = [self.title, self.source]
+        for part in self.parts:
+            if isinstance(part, Chart):
+                lines += [*part.rows, part.legend]
+            else:
+                lines += part.lines if isinstance(part, Quote) else part.lines()
+        return "\n".join([*lines, self.tasks, self.url])
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlertEvent:
+    """Something that one recipient has yet to hear about an incident."""
+
+    kind: EventKind
+    key: str
+    """The same for every event of the incident."""
+    feed: str
+    days: tuple[date, ...] = ()
+    status: Text
+    """The incident as it stands: what its message should say."""
+    news: Text | None
+    """What is worth a message of its own: the alert, a reminder, a new day or reason, or the all-clear."""
+    pings: bool
+    is_open: bool = True
+    message: MessageRef | None = None
+    """The incident's message, if the recipient has one that can be edited."""
+    has_stray_copy: bool = False
+    """An answer was lost, so there may be a copy of that message that cannot be edited."""
+    report: CompletenessReport | None = None
+
+
 def event_for(
     incident: Incident, kind: EventKind, told: Told, style: Style, now: datetime, report: CompletenessReport | None
 ) -> AlertEvent:
-    news: Text | None
-    news = text = status(incident, style, now)
+    text = status(incident, style, now)
+    news: Text | None = text
     if kind is EventKind.REMINDER:
         news = replace(text, title=f"Reminder: {text.title}")
     elif kind is EventKind.UPDATED and (told.has_all_clear or set(incident.topics) <= set(told.topics)):
@@ -97,20 +178,18 @@ def status(incident: Incident, style: Style, now: datetime) -> Text:
         tone, title = _ending(incident)
         parts = [*_chart(incident), *_owed(incident, now)]
     elif incident.cause:
-        tone, title = Tone.UNKNOWN, f"Could not check {_windows_of(incident.runs)}{_in_feeds(incident)}"
+        tone, windows = Tone.UNKNOWN, _named([run.window for run in incident.runs])
+        title = f"Could not check {windows}{_in_feeds(incident)}"
         reasons = {kind_of_error(reason): _one_line(reason, _MAX_REASON) for reason in incident.reasons[::-1]}
         parts = [
             Quote(list(reasons.values())[:_MAX_LINES]),
             Paragraph(text="The data may well be there."),
-            Paragraph("Next", f"fix the cause above. {_then(incident, held_up, 'After that', now)}"),
+            Paragraph("Next", f"fix the cause above. {_then(incident, 'After that', now)}"),
         ]
     else:
         tone, (title, parts) = Tone.MISSING, _gaps(incident, style, now)
-        feed = incident.feeds[0]
-        what, when = (f"these {feed.unit}", "they are") if _has_times(incident) else ("the data", "it is")
-        parts.append(
-            Paragraph("Next", f"ask the source for {what}. {_then(incident, held_up, f'When {when} in', now)}")
-        )
+        what, are = (f"these {incident.feeds[0].unit}", "they are") if _has_times(incident) else ("the data", "it is")
+        parts.append(Paragraph("Next", f"ask the source for {what}. {_then(incident, f'When {are} in', now)}"))
     names = _gate_names(held_up or incident.runs[:1])
     if incident.is_open and len(names) > 1:
         parts += [Paragraph("Held up", f"{counted(len(names), 'task')} in {_dags(held_up)}"), _bullets(names)]
@@ -241,11 +320,11 @@ def _tally(incident: Incident) -> str:
     return f"{when}{_in_feeds(incident)}: {present:,} of {counted(expected, feed.unit.removesuffix('s'))}"
 
 
-def _then(incident: Incident, held_up: Sequence[GateRun], when: str, now: datetime) -> str:
+def _then(incident: Incident, when: str, now: datetime) -> str:
     """What to do once the cause is gone. It advises a clear only where that cannot load anything twice."""
     if not any(run.task for run in incident.runs):
         return "No run has been held back yet."
-    if not held_up:
+    if not (held_up := incident.held_up):
         return "No run is held back, so a load may have gone ahead without the data."
     loads = {_is_recovered(run, now) for run in held_up}
     if loads == {True}:
@@ -262,25 +341,20 @@ def _ending(incident: Incident) -> tuple[Tone, str]:
     periods, owed = incident.periods.entries, [it.run for it in incident.ledger.owed]
     if incident.cause:
         title = f"The check works again{_in_feeds(incident, 'for')}"
-        unchecked = [
-            it for it in owed if it.error and (not it.window or _overlaps(it.window, incident.ledger.unchecked))
-        ]
-        if unchecked:
-            return Tone.PARTLY_RESOLVED, f"{title}. Still unchecked: {_windows_of(unchecked)}"
+        unchecked = incident.ledger.unchecked
+        if failed := [it.window for it in owed if it.error and (not it.window or any(map(it.overlaps, unchecked)))]:
+            return Tone.PARTLY_RESOLVED, f"{title}. Still unchecked: {_named(failed)}"
         return Tone.RESOLVED, title
+    if not periods and incident.held_up:
+        parts = [part for it in incident.ledger.owed for part in it.windows or [None]]
+        unloaded = _named([*parts, *(run.window for run in incident.ledger.waiting)])
+        return Tone.PARTLY_RESOLVED, f"Not loaded: {unloaded}{_in_feeds(incident)}"
     if not periods:
-        if incident.held_up:
-            parts = [part for it in incident.ledger.owed for part in it.windows or [None]]
-            unloaded = _named([*parts, *(run.window for run in incident.ledger.waiting)])
-            return Tone.PARTLY_RESOLVED, f"Not loaded: {unloaded}{_in_feeds(incident)}"
-        return Tone.RESOLVED, f"Nothing is owed any more for {_windows_of(incident.runs)}{_in_feeds(incident)}"
-    counts = {
-        look: count
-        for look in ("tolerated", "accepted")
-        if (count := sum(period.absent for period in periods if _look(period, incident) == look))
-    }
-    opening = "Gap accepted" if "accepted" in counts else "Now complete enough" if counts else "Now complete"
-    left_out = "".join(f", {count:,} {look}" for look, count in counts.items())
+        loaded = _named([run.window for run in incident.runs])
+        return Tone.RESOLVED, f"Nothing is owed any more for {loaded}{_in_feeds(incident)}"
+    counts = {look: sum(it.absent for it in periods if _look(it, incident) == look) for look in _LEFT_OUT}
+    left_out = "".join(f", {count:,} {look}" for look, count in counts.items() if count)
+    opening = "Gap accepted" if counts["accepted"] else "Now complete enough" if left_out else "Now complete"
     return Tone.RESOLVED, f"{opening} for {_tally(incident)}{left_out}"
 
 
@@ -306,7 +380,7 @@ def _way_to_load(owed: OwedRun, incident: Incident, now: datetime) -> str:
     if any(it.state is DataState.ACCEPTED for window in owed.windows for it in incident.ledger.periods_in(window)):
         return f'To load it with its gap, trigger {by_hand} and "accept_missing".'
     if _is_recovered(run, now):
-        return _RECOVERED
+        return "Recovery will load it. Do not clear the task."
     if not _is_safe_to_clear(owed):
         return f"Trigger {by_hand}. A clear would load the rest of its window again."
     return "Clear its run, or backfill it if there is none." if run.state is GateState.NEVER_RAN else "Clear the task."
@@ -323,16 +397,8 @@ def _is_safe_to_clear(owed: OwedRun) -> bool:
 # Shared
 
 
-def _overlaps(window: Window, others: Iterable[Window]) -> bool:
-    return any(window.start < other.end and other.start < window.end for other in others)
-
-
 def _has_times(incident: Incident) -> bool:
     return incident.feeds[0].every in ("hour", "interval")
-
-
-def _windows_of(runs: Sequence[GateRun]) -> str:
-    return _named([run.window for run in runs])
 
 
 def _named(windows: Sequence[Window | None]) -> str:
@@ -347,12 +413,10 @@ def _in_feeds(incident: Incident, preposition: str = "in") -> str:
 
 
 def _gate_names(runs: Iterable[GateRun]) -> list[str]:
-    return list(dict.fromkeys(_gate_name(run.task) for run in runs if run.task))
-
-
-def _gate_name(task: TaskRef) -> str:
-    name = f"{_one_line(task.dag_id, _MAX_NAME)} / {_one_line(task.task_id, _MAX_NAME)}"
-    return f"{name} [{task.map_index}]" if task.map_index >= 0 else name
+    return [
+        f"{_one_line(dag_id, _MAX_NAME)} / {_one_line(task_id, _MAX_NAME)}" + (f" [{index}]" if index >= 0 else "")
+        for dag_id, task_id, index in dict.fromkeys(run.gate for run in runs if run.gate)
+    ]
 
 
 def _dags(runs: Iterable[GateRun]) -> str:

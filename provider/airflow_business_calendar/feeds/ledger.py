@@ -10,7 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
@@ -162,6 +162,13 @@ class GateRun:
     note: str | None = None
     """Why recovery has given it up, and what to do."""
 
+    @property
+    def gate(self) -> tuple[str, str, int] | None:
+        return self.task.gate if self.task else None
+
+    def overlaps(self, window: Window | None) -> bool:
+        return self.window is not None and window is not None and _overlap(self.window, window)
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -207,6 +214,11 @@ class Finding:
     @property
     def is_report(self) -> bool:
         return self.run.deadline is not None
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """What it shows by itself."""
+        return Ledger(self.feed, self.periods, (self.run,))
 
 
 class OwedRun(NamedTuple):
@@ -320,18 +332,6 @@ class Ledger:
         is_tolerated = period.state is DataState.MISSING and period.start not in self._gap_starts
         return DataState.ACCEPTED if is_tolerated else period.state
 
-    def days(self, timezone: str) -> dict[date, DataState]:
-        """The worst state of each day on which something was expected, or could not be checked."""
-        states: dict[date, set[DataState]] = defaultdict(set)
-        for state, group in groupby(self.periods, key=self.state_of):
-            for window in merged(Window(period.start, period.end, timezone) for period in group):
-                for day in window.days:
-                    states[day].add(state)
-        for window in self.unchecked:
-            for day in replace(window, timezone=timezone).days:
-                states[day].add(DataState.COULD_NOT_CHECK)
-        return {day: worst(states[day]) for day in sorted(states)}
-
     @cached_property
     def _gap_starts(self) -> set[datetime]:
         return {period.start for period in self.gaps}
@@ -348,7 +348,7 @@ class Ledger:
         return defaultdict(list, {gate: list(merged(each)) for gate, each in windows.items()})
 
     def _parts_owed(self, run: GateRun, taken: dict[object, list[Window]]) -> tuple[Window, ...]:
-        parts = without(run.window, taken[run.task and run.task.gate]) if run.window else ()
+        parts = without(run.window, taken[run.gate]) if run.window else ()
         return tuple(part for part in parts if run.deadline is None or self.periods_in(part))
 
     @staticmethod
@@ -358,7 +358,7 @@ class Ledger:
         # While it waits, a rescheduled gate reports only its last period.
         if not (finding.is_report and run.window) or any(it.state is DataState.PENDING for it in finding.periods):
             return []
-        if sum((it.end - it.start).total_seconds() for it in finding.periods) >= _seconds(run.window):
+        if sum((it.end - it.start for it in finding.periods), timedelta(0)) >= run.window.end - run.window.start:
             return []
         inside = (it for it in known.values() if _overlap(it, run.window))
         return [it for it in inside if it.start not in found and it.checked_at <= run.checked_at]
@@ -367,13 +367,11 @@ class Ledger:
 def ledgers_of(findings: Iterable[Finding]) -> list[Ledger]:
     """A ledger for each feed. A gate whose fixed feed was edited takes its earlier runs along to the new one."""
     in_order = sorted(findings, key=lambda finding: finding.run.checked_at)
-    fixed = [it for it in in_order if it.run.task and it.run.has_fixed_feed]
-    latest_feed = {it.run.task.gate: it.feed for it in fixed if it.run.task and it.feed.id}
+    latest_feed = {it.run.gate: it.feed for it in in_order if it.run.task and it.run.has_fixed_feed and it.feed.id}
     id_of_source = {it.feed.source: it.feed.id for it in in_order if it.feed.id}
     by_feed: dict[object, list[Finding]] = defaultdict(list)
     for finding in in_order:
-        run = finding.run
-        feed = latest_feed.get(run.task.gate, finding.feed) if run.task and run.has_fixed_feed else finding.feed
+        feed = latest_feed.get(finding.run.gate, finding.feed) if finding.run.has_fixed_feed else finding.feed
         by_feed[feed.source, feed.id or id_of_source.get(feed.source)].append(finding)
     return [
         Ledger(next((it for it in reversed(group) if it.is_report), group[-1]).feed).add(group)
@@ -405,10 +403,6 @@ def without(window: Window, others: Iterable[Window]) -> Iterator[Window]:
 
 def _overlap(one: Window | PeriodEntry, other: Window) -> bool:
     return one.start < other.end and other.start < one.end
-
-
-def _seconds(window: Window) -> float:
-    return (window.end - window.start).total_seconds()
 
 
 def _period(partitions: Sequence[PartitionStatus], checked_at: datetime, accepted: bool) -> PeriodEntry:

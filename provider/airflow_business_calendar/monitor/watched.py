@@ -17,8 +17,7 @@ from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckEr
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import PastRun, Slot
 from airflow_business_calendar.monitor.notices import Audience
-from airflow_business_calendar.notifications.base import GateNotifier
-from airflow_business_calendar.notifications.observations import with_gate_settings
+from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in

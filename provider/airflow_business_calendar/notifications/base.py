@@ -1,28 +1,32 @@
-"""What every notifier of a gate does, whichever channel it delivers to."""
+"""What every notifier does, whatever its channel: learn from a context what gates have found, and pass that on."""
 
 from __future__ import annotations
 
 import json
+import logging
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseNotifier
 
+from airflow_business_calendar.airflow_internals.names import XCom
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, make_thread_safe
-from airflow_business_calendar.alerts import Alerter, Channel, DeliveryError, Incident, Lookups, Observation
+from airflow_business_calendar.alerts import Alerter, Channel, DeliveryError, Lookups, Observation
 from airflow_business_calendar.alerts.decision import PingPolicy
-from airflow_business_calendar.alerts.incident import Incidents
+from airflow_business_calendar.alerts.incident import Incident, Incidents
 from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.feeds.options import as_duration
-from airflow_business_calendar.notifications.observations import callback_observations, observe, running_task
 from airflow_business_calendar.stored import incidents as stored
-from airflow_business_calendar.version_compat import conf
+from airflow_business_calendar.stored.report import XCOM_KEY
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, conf
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -30,6 +34,11 @@ if TYPE_CHECKING:
 REMIND_EVERY = timedelta(hours=24)
 
 _SHORTEST_REMINDER = timedelta(minutes=1)
+_CLOCK_SKEW = timedelta(minutes=1)
+
+CheckOutcome = CompletenessReport | PartitionCheckError
+
+log = logging.getLogger(__name__)
 
 
 class GateNotifier(BaseNotifier):
@@ -87,7 +96,7 @@ class GateNotifier(BaseNotifier):
         >>> dag = DAG("etl", on_failure_callback=hook, on_success_callback=hook)
         """
         with self._logging_failure():
-            for seen, lookups in callback_observations(context):
+            for seen, lookups in _callback_observations(context):
                 self.tell(context, seen, lookups)
 
     def tell(self, context: Context, seen: Observation, lookups: Lookups | None = None) -> datetime | None:
@@ -173,7 +182,108 @@ class GateNotifier(BaseNotifier):
 
 
 def _with_topics_told(incident: Incident) -> Incident:
-    """Mark an earlier release's incident as told in full, so that its days and causes cause no new ping."""
+    """Mark an earlier release's incident as told in full, so that the upgrade itself is no news."""
     revision = "" if incident.is_open else incident.revision
     told = {name: replace(it, topics=incident.topics, revision=revision) for name, it in incident.told.items()}
     return replace(incident, told=told)
+
+
+def running_task(context: Mapping[str, Any]) -> TaskRef:
+    ti = context["ti"]
+    return TaskRef(ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index)
+
+
+def observe(
+    context: Mapping[str, Any], task: TaskRef, outcome: CheckOutcome, state: GateState | None = None, gate: Any = None
+) -> Observation:
+    """What a task's outcome means for alerts. ``gate`` is its operator, which knows of its feed and its recovery."""
+    if isinstance(outcome, CompletenessReport) and not outcome.feed_id:
+        # A report from outside a gate has no feed id, so make one from what it says of its feed.
+        identity = stored.digest(outcome.source, outcome.marker, outcome.allow_missing, outcome.window.timezone)
+        outcome = replace(outcome, feed_id=identity)
+    is_backfill = getattr(context.get("dag_run"), "run_type", None) == "backfill"
+    finding = Finding.of(outcome, task, state, now=datetime.now(UTC))
+    return Observation.of(outcome, with_gate_settings(finding, gate), backfill=task.dag_id if is_backfill else None)
+
+
+def with_gate_settings(finding: Finding, gate: Any) -> Finding:
+    """The finding with its gate's recovery time and ``has_fixed_feed``. An unexpanded mapped operator has neither."""
+    run = finding.run
+    days = None if run.state is GateState.PASSED else getattr(gate, "recovery_days", None)
+    until = run.window.end + timedelta(days) if run.window and days else None
+    is_fixed = getattr(gate, "has_fixed_feed", False) and bool(run.task and run.task.map_index < 0)
+    return replace(finding, run=replace(run, recovered_until=until, has_fixed_feed=is_fixed))
+
+
+def _callback_observations(context: Mapping[str, Any]) -> Iterator[tuple[Observation, Lookups | None]]:
+    """What the task that called back has found, or each gate in the DAG that did."""
+
+    def ended(task: TaskRef, outcome: CheckOutcome, gate: Any) -> Observation:
+        on_missing = getattr(gate, "partial_kwargs", vars(gate)).get("on_missing")
+        has_passed = isinstance(outcome, CompletenessReport) and (
+            outcome.complete or outcome.accepted or (on_missing == "continue" and not outcome.pending)
+        )
+        return observe(context, task, outcome, GateState.PASSED if has_passed else GateState.HELD_BACK, gate)
+
+    # Only a DAG's callback has a reason. Its "ti", if any, is just the run's last task.
+    if "reason" in context:
+        for task, outcome in _dag_outcomes(context["dag"], context["run_id"], context.get("dag_run")):
+            yield ended(task, outcome, context["dag"].get_task(task.task_id)), None
+    elif own := _raised(context.get("exception")) or _pushed(context):
+        gate = context["task"]
+        yield ended(running_task(context), own, gate), gate.lookups(context) if hasattr(gate, "lookups") else None
+
+
+def _raised(error: object) -> CheckOutcome | None:
+    outcome = getattr(error, "report", error)
+    return outcome if isinstance(outcome, CheckOutcome) else None
+
+
+def _pushed(context: Mapping[str, Any]) -> CheckOutcome | None:
+    ti = context["ti"]
+    if not _is_gate(context["task"]):
+        return None
+    # The DAG processor calls back for a task that was killed, and on Airflow 3.0 reading an XCom there hangs.
+    if not (AIRFLOW_V_3_1_PLUS or context.get("exception") or ti.state in ("success", "skipped")):
+        return None
+    pushed = ti.xcom_pull(task_ids=ti.task_id, key=XCOM_KEY, map_indexes=ti.map_index)
+    return _from_json(pushed) if pushed else None
+
+
+def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[TaskRef, CheckOutcome]]:
+    if not AIRFLOW_V_3_1_PLUS:
+        log.warning(
+            "No alert is sent: a DAG's callback cannot read XComs before Airflow 3.1. "
+            "Give the notifier to the sensor as notifier= instead."
+        )
+        return
+    # Clearing a finished run starts it anew. What its other gates had found was sent then, and may be over by now.
+    restarted_at = dag_run and dag_run.clear_number and dag_run.start_date
+    for task in filter(_is_gate, dag.tasks):
+        for map_index, pushed in _pushed_reports(task, run_id):
+            outcome = _from_json(pushed)
+            if outcome and not (restarted_at and (outcome.checked_at or restarted_at) < restarted_at - _CLOCK_SKEW):
+                yield TaskRef(dag.dag_id, task.task_id, run_id, map_index), outcome
+
+
+def _pushed_reports(task: Any, run_id: str) -> Iterator[tuple[int, Any]]:
+    """Each map index of the task that left a report, with that report. An unmapped task has index -1."""
+    where = {"key": XCOM_KEY, "dag_id": task.dag_id, "task_id": task.task_id, "run_id": run_id}
+    # get_all says how many there are, but not which index each belongs to.
+    count = len(XCom.get_all(**where) or ())
+    indexes = range(-1, conf.getint("core", "max_map_length", fallback=1024))
+    return islice(((index, pushed) for index in indexes if (pushed := XCom.get_one(**where, map_index=index))), count)
+
+
+def _is_gate(task: Any) -> bool:
+    return getattr(task.operator_class, "holds_back", False) is True
+
+
+def _from_json(pushed: Mapping[str, Any]) -> CheckOutcome | None:
+    try:
+        return CompletenessReport.from_json(pushed)
+    except PartitionCheckError as error:
+        return error
+    except Exception:
+        log.exception("A gate's report cannot be read, so no alert is sent about it")
+        return None

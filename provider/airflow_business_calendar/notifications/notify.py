@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import html
 import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -13,10 +14,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from airflow.sdk import BaseNotifier
 from jinja2.sandbox import SandboxedEnvironment
 
-from airflow_business_calendar.alerts import AlertEvent, DeliveryError, EventKind
+from airflow_business_calendar.alerts import DeliveryError
+from airflow_business_calendar.alerts.decision import EventKind
+from airflow_business_calendar.alerts.wording import AlertEvent
 from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.notifications.base import REMIND_EVERY, GateNotifier
-from airflow_business_calendar.notifications.slack_markup import escaped
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.incidents import digest
 
@@ -146,9 +148,9 @@ class _NotifierChannel:
         try:
             _call(notifier, self.context, gap)
         except Exception as error:
-            raise DeliveryError(
-                f"{recipient} raised {type(error).__name__}: {_without_urls(safe_text(str(error)))}"
-            ) from None
+            # A webhook's URL is its secret, and HTTP libraries quote it, or its path, in their errors.
+            problem = re.sub(r"\S*/\S*", "<url>", safe_text(str(error)))
+            raise DeliveryError(f"{recipient} raised {type(error).__name__}: {problem}") from None
 
 
 def _without_mentions(text: str) -> str:
@@ -157,7 +159,7 @@ def _without_mentions(text: str) -> str:
 
 
 _CHAT_ESCAPES: dict[str, Callable[[str], str]] = {
-    "airflow.providers.slack.": lambda text: _without_mentions(escaped(text)),
+    "airflow.providers.slack.": lambda text: _without_mentions(html.escape(text, quote=False)),
     "airflow.providers.discord.": _without_mentions,
 }
 
@@ -233,8 +235,3 @@ def _as_list(notifiers: object) -> list[Any]:
     if notifiers is None:
         return []
     return list(notifiers) if isinstance(notifiers, list | tuple) else [notifiers]
-
-
-def _without_urls(text: str) -> str:
-    """A webhook's URL is its secret, and HTTP libraries quote it, or its path, in their errors."""
-    return re.sub(r"\S*/\S*", "<url>", text)

@@ -31,7 +31,7 @@ from airflow_business_calendar.feeds.run_history import (
     feed_id_at,
     missed_runs,
 )
-from airflow_business_calendar.notifications.observations import with_gate_settings
+from airflow_business_calendar.notifications.base import with_gate_settings
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format

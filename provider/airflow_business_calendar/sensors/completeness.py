@@ -25,9 +25,8 @@ from airflow_business_calendar.notifications.assets_and_metrics import (
     describe_outlets,
     send_metrics,
 )
-from airflow_business_calendar.notifications.base import GateNotifier
+from airflow_business_calendar.notifications.base import GateNotifier, observe, running_task, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.notifications.observations import observe, running_task, with_gate_settings
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.operators.run_history import GateLookups, promised_recovery_days, record_unplanned_run

@@ -21,7 +21,7 @@ from airflow_business_calendar.airflow_internals.database import (
     requires_access_dag,
 )
 from airflow_business_calendar.alerts import read_incidents
-from airflow_business_calendar.alerts.mute import MUTE_PREFIX, Mute, mute_key, new_mute
+from airflow_business_calendar.alerts.decision import MUTE_PREFIX, Mute, mute_key, new_mute
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import (
     DAY,

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from airflow_business_calendar import clock, wording
-from airflow_business_calendar.alerts import mute
+from airflow_business_calendar.alerts import decision
 from airflow_business_calendar.feeds.ledger import GateState, TaskRef
 from airflow_business_calendar.tools.plans import overview
 from airflow_business_calendar.ui import root_path
@@ -60,7 +60,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(cached=cache, clock=clock, wording=wording, overview=overview, muting=mute)
+_templates.globals.update(cached=cache, clock=clock, wording=wording, overview=overview, muting=decision)
 _templates.filters.update(
     counted=wording.counted,
     dag_url=_dag_url,
