@@ -24,10 +24,10 @@ from airflow_business_calendar.schedule.schedule import schedule_to_payload
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
-_CRON_OF_DAYS_IN_A_ROW = re.compile(r"\S+ \S+ \* \S+ (\*|\w+-\w+)")
+_DAILY_CRON = re.compile(r"\S+ \S+ \* \S+ (\*|\w+-\w+)")  # or on some days in a row
 _WEEKLY_CRON = re.compile(r"\S+ \S+ \* \S+ (\d|[a-z]{3})", re.IGNORECASE)
+_LONGEST_PERIOD = timedelta(days=400)  # a year, and a move out of it
 
-LONGEST_PERIOD = timedelta(days=400)  # a year, and a move out of it
 MOST_RUNS_OF_A_DAG = 120_000  # over a year of one every five minutes
 MOST_DAYS = 3_660
 
@@ -102,6 +102,8 @@ class Plan(ABC):
     """That ``timedelta``."""
     has_calendar: bool = False
     """Whether a ``CalendarTimetable`` chooses the business dates. Other timetables' follow from the logical date."""
+    has_periods: bool = False
+    """Whether rules pick days in a week, month, quarter or year."""
 
     @cached_property
     def zone(self) -> tzinfo:
@@ -115,8 +117,8 @@ class Plan(ABC):
     @property
     def reach(self) -> timedelta:
         """How far an edit can move a run that is still the same one: far, if a run may stand for a month or a year."""
-        is_daily = not self.dag.branches and all(map(_CRON_OF_DAYS_IN_A_ROW.fullmatch, self.crons))
-        return NEARBY if is_daily else LONGEST_PERIOD
+        is_daily = not (self.has_periods or self.dag.branches) and all(map(_DAILY_CRON.fullmatch, self.crons))
+        return NEARBY if is_daily else _LONGEST_PERIOD
 
     @abstractmethod
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
@@ -225,15 +227,12 @@ class CalendarPlan(Plan):
         self.timezone = schedule.clock.timezone
         self.summary = schedule.description()
         self.crons = schedule.times.crons
+        self.has_periods = bool(schedule.days.rules)
         self._calendars = schedule.days.calendars
 
     @property
     def definition(self) -> dict[str, Any]:
         return schedule_to_payload(self.schedule)
-
-    @property
-    def reach(self) -> timedelta:
-        return LONGEST_PERIOD if self.schedule.days.rules else super().reach
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date
@@ -352,10 +351,8 @@ def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays])
                 last_known_run = day
                 yield run
         except CalendarRangeError as error:
-            days = UnknownDays(day, day, str(error))
-            goes_on = (
-                unknown and unknown[-1].last > last_known_run and unknown[-1].is_beyond_data == days.is_beyond_data
-            )
+            days, gap = UnknownDays(day, day, str(error)), unknown[-1] if unknown else None
+            goes_on = gap and gap.last > last_known_run and gap.is_beyond_data == days.is_beyond_data
             if goes_on and (unknown[-1].last == day - DAY or _dates_allow_a_run(plan, day)):
                 unknown[-1] = unknown[-1]._replace(last=day)
             elif _dates_allow_a_run(plan, day):
@@ -368,11 +365,8 @@ def _dates_allow_a_run(plan: Plan, day: date) -> bool:
     if start_date and day < local_date(start_date, plan.zone) - NEARBY:
         return False
     if end_date and day > local_date(end_date, plan.zone):
-        # The end_date bounds the logical date, which can be long before the run.
-        try:
+        with suppress(CalendarRangeError):  # The end_date bounds the logical date, which can be long before the run.
             return any(plan.day_of(run) >= day for run in plan.after(end_date - TICK))
-        except CalendarRangeError:
-            return True
     return True
 
 

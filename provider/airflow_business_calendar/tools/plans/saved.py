@@ -6,7 +6,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, tzinfo
 from functools import lru_cache
 from importlib.metadata import distributions
 from itertools import islice
@@ -21,7 +21,6 @@ from airflow_business_calendar.schedule.schedule import schedule_from_payload
 from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN, StoredDagPlan, StoredPlan, StoredRun
 from airflow_business_calendar.tools.plans import (
-    LONGEST_PERIOD,
     NEARBY,
     BranchDay,
     CalendarPlan,
@@ -145,12 +144,9 @@ class SavedPlan(Plan):
         runs = sorted(_listed_run(run, self.timezone) for run in [*saved.earlier_runs, *saved.runs])
         self._listed = {each.run: each for each in runs}
         self._runs = list(self._listed)
+        self.has_periods = bool(self._branch_days) or any(each.period for each in runs)
         self._days = Span(min([days.start - self.reach, *(each.day for each in runs)]), days.end)
         self._unknown = [*saved.earlier_unknown, *saved.unknown]
-
-    @property
-    def reach(self) -> timedelta:
-        return LONGEST_PERIOD if self._branch_days or any(each.period for each in self._listed.values()) else NEARBY
 
     def branch_days(self, first: date, last: date) -> Iterator[BranchDay]:
         return (each for each in self._branch_days if first <= each.day <= last)
