@@ -104,6 +104,10 @@ class BusinessClock:
 @lru_cache(maxsize=16_384)
 def _timestamp(zone: tzinfo, day: date, reading: int, first_pass: bool) -> int:
     """A scheduler asks about the same few days over and over, with a new timetable each time."""
+    as_utc = (day.toordinal() - _EPOCH) * SECONDS_A_DAY + reading
+    least, greatest = offsets_near(as_utc, zone)
+    if least == greatest:  # No clock change is near.
+        return as_utc - int(least)
     wall = datetime.combine(day, time.min) + timedelta(seconds=reading)
     return int(to_instant(wall, zone, first_pass=first_pass).timestamp())
 
