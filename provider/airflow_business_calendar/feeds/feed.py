@@ -9,7 +9,8 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import partial
 from hashlib import sha256
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal
+from inspect import signature
+from typing import Any, Literal
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.clock import HOUR, Window, as_date, as_instant, zone_name
@@ -36,7 +37,7 @@ from airflow_business_calendar.feeds.partition import Value
 from airflow_business_calendar.feeds.pattern import example_pattern
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, as_every
 from airflow_business_calendar.feeds.poll import check_window
-from airflow_business_calendar.feeds.report import as_check_error
+from airflow_business_calendar.feeds.report import CompletenessReport, as_check_error
 from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, Source, own_zone, spec_of
 from airflow_business_calendar.feeds.stores import Location, Store, open_store
 from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
@@ -46,18 +47,7 @@ from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
 from airflow_business_calendar.validation import as_choice, as_count, as_flag
 
-if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.report import CompletenessReport
-
-_ONLY_FOR_FILES = {
-    "marker_pattern": None,
-    "manifest": None,
-    "min_files": None,
-    "min_bytes": None,
-    "hour_label": "start",
-    "dated_by": "name",
-    "list_files": False,
-}
+_ONLY_FOR_FILES = ("marker_pattern", "manifest", "min_files", "min_bytes", "hour_label", "dated_by", "list_files")
 
 FEED_OPTIONS = (
     "marker_pattern",
@@ -374,8 +364,8 @@ class Feed:
 
     def _check_options_together(self) -> None:
         if isinstance(self.key_pattern, Table):
-            for name, default in _ONLY_FOR_FILES.items():
-                if getattr(self, name) != default:
+            for name in _ONLY_FOR_FILES:
+                if getattr(self, name) != signature(Feed).parameters[name].default:
                     raise ValueError(f"{name} is for files, and has no effect on a Table. Leave it out.")
         elif self.min_rows is not None:
             raise ValueError("min_rows is for a Table, as files are not opened. Give min_bytes instead.")

@@ -31,15 +31,15 @@ from airflow_business_calendar.stored.report import (
     FailedCheck,
     PartitionRow,
     StoredReport,
-    StoredWindow,
     instant_of,
     pack_periods,
     seconds_of,
     unpack_periods,
+    window_to_json,
 )
 
 _START_LISTS = ("expected", "present", "pending", "missing")
-_CONVERTED = ("window", "due_after_seconds", "every", "require", "track_changes", "periods")
+_CONVERTED = ("due_after_seconds", "every", "require", "track_changes", "periods")
 _SAME_WHEN_STORED = [name for name in StoredReport.__annotations__ if name not in _CONVERTED]
 _ONLY_WHERE_THEY_APPLY = (
     "feed",
@@ -301,14 +301,13 @@ class CompletenessReport:
         periods = [(first.start, first.end, first.due_at) for first, *_ in _by_start(self.partitions)]
         record = StoredReport(
             **{name: getattr(self, name) for name in _SAME_WHEN_STORED},
-            window=StoredWindow.of(self.window),
             due_after_seconds=self.due_after.total_seconds(),
             every=int(self.every.total_seconds()) if isinstance(self.every, timedelta) else self.every,
             require=list(self.require.items()),
             track_changes=self.tracks_changes,
             periods=pack_periods(periods, list(map(_to_row, self.partitions))),
         )
-        return REPORT.dump(record)
+        return REPORT.dump(record) | {"window": window_to_json(self.window)}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> CompletenessReport:
@@ -328,7 +327,6 @@ class CompletenessReport:
         places = product(periods, combinations_of(require))
         return cls(
             **{name: getattr(record, name) for name in _SAME_WHEN_STORED},
-            window=record.window.as_window(),
             due_after=timedelta(seconds=record.due_after_seconds),
             every=as_every(record.every if isinstance(record.every, str) else timedelta(seconds=record.every)),
             require=require,
@@ -442,16 +440,10 @@ class PartitionCheckError(Exception):
         >>> PartitionCheckError("s3://logs/%s", None, "denied").to_json()
         {'version': 1, 'complete': False, 'error': 'denied', 'source': 's3://logs/%s', 'window': None}
         """
-        record = FailedCheck(
-            error=self.reason,
-            source=self.source,
-            window=StoredWindow.of(self.window) if self.window else None,
-            feed=self.feed,
-            feed_id=self.feed_id,
-            checked_at=self.checked_at,
-        )
-        stored = FAILED_CHECK.dump(record)
-        return {name: value for name, value in stored.items() if value is not None or name == "window"}
+        # "complete" lets a task read this record as it would a report.
+        record = {"complete": False, "error": self.reason, "source": self.source}
+        of_gate = {name: value for name in ("feed", "feed_id", "checked_at") if (value := getattr(self, name))}
+        return FAILED_CHECK.dump(record | {"window": self.window and window_to_json(self.window)} | of_gate)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> PartitionCheckError:
@@ -463,7 +455,7 @@ class PartitionCheckError(Exception):
         'denied'
         """
         record = FAILED_CHECK.load(data, FailedCheck)
-        error = cls(record.source, record.window.as_window() if record.window else None, record.error)
+        error = cls(record.source, record.window, record.error)
         error.feed, error.feed_id, error.checked_at = record.feed, record.feed_id, record.checked_at
         return error
 

@@ -166,9 +166,12 @@ class BasePartitionOperator(BaseOperator):
         24
         """
         now = datetime.now(UTC)
-        with self._naming_the_feed_in_errors():
+        try:
             feed, report = self._expected_report(context, now, window)
             return poll(StoreHook(self.access), feed, report, now)
+        except PartitionCheckError as error:
+            self._name_the_feed_in(error)
+            raise
 
     def feed_ref(self) -> FeedRef:
         """The feed as the ledger knows it. Its templates have to be rendered first.
@@ -217,17 +220,8 @@ class BasePartitionOperator(BaseOperator):
         with _bad_input_as_check_error(spec_of(feed).source.text, window):
             return feed, replace(unchecked_report(feed, window, now), feed_id=spec_of(feed).identity)
 
-    @contextmanager
-    def _naming_the_feed_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except PartitionCheckError as error:
-            self._name_the_feed_in(error)
-            raise
-
     def _name_the_feed_in(self, error: PartitionCheckError) -> None:
-        error.checked_at = datetime.now(UTC)
-        error.feed = self._feed.name
+        error.feed, error.checked_at = self._feed.name, datetime.now(UTC)
         with suppress(ValueError):  # The error may be that the feed cannot be rendered.
             feed = self._connected_feed()
             error.feed_id, error.conn_id = spec_of(feed).identity, feed.conn_id

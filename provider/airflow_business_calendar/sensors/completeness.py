@@ -142,8 +142,6 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
             store = StoreHook(self.access)
             result = wait.poll(store, now, is_rescheduled=first_try_at is not None)
             if result is PollResult.WAIT and wait.latest:
-                if isinstance(wait.latest, PartitionCheckError):
-                    self._name_the_feed_in(wait.latest)
                 self._push(context, WAITING_XCOM_KEY, wait.latest)
             waited = first_try_at is not None
             while not self._publish(context, wait, result, waited=waited):
@@ -242,7 +240,9 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         return min(filter(None, times), default=None)
 
     def _push(self, context: Context, key: str, outcome: CompletenessReport | PartitionCheckError) -> None:
-        """Leave an outcome in XCom. If that fails, the wait and its alerts go on."""
+        """Leave an outcome in XCom, with its feed. If that fails, the wait and its alerts go on."""
+        if isinstance(outcome, PartitionCheckError):
+            self._name_the_feed_in(outcome)
         try:
             context["ti"].xcom_push(key, outcome.to_json())
         except Exception:
@@ -274,7 +274,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         if result is PollResult.TIMED_OUT:
             message = f"timeout={wait.policy.timeout} ran out before the deadline, {report.deadline}: {report}"
             raise (AirflowSkipException if is_soft else AirflowSensorTimeout)(message)
-        if report.complete or report.accepted or self.on_missing == "continue":
+        if self._state_after(report, result) is GateState.PASSED:
             describe_outlets(context, self.outlets, report, partition_keys=self.partition_keys)
             return report.to_json()
         if self.on_missing == "skip" or is_soft:
@@ -284,8 +284,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     @contextmanager
     def _notifying_of_failed_check(self, context: Context) -> Iterator[None]:
         try:
-            with self._naming_the_feed_in_errors():
-                yield
+            yield
         except PartitionCheckError as error:
             self._publish_failed_check(context, error)
             if self.never_fail:
@@ -313,10 +312,9 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     def _notify_of_crash(self, context: Context, crash: Exception) -> None:
         """Report a crashed trigger as "could not check". Neither ``soft_fail`` nor ``never_fail`` skips the task."""
         try:
-            with self._naming_the_feed_in_errors():
-                _, report = self._expected_report(context, datetime.now(UTC))
-                reason = f"the trigger crashed ({crash}). The triggerer's log has the cause."
-                raise PartitionCheckError(report.source, report.window, reason)
+            _, report = self._expected_report(context, datetime.now(UTC))
+            reason = f"the trigger crashed ({crash}). The triggerer's log has the cause."
+            raise PartitionCheckError(report.source, report.window, reason)
         except PartitionCheckError as error:
             self._publish_failed_check(context, error)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 from math import prod
 from typing import Literal, NamedTuple
@@ -24,30 +24,17 @@ PeriodTimes = tuple[datetime, datetime, datetime]
 """A period's start, its end and its due time."""
 
 
-@dataclass(frozen=True)
-class StoredWindow:
-    """Its bounds are ISO text with an offset, as in a report. ``days`` is for those who read the JSON."""
-
-    start: str
-    end: str
-    timezone: str
-    days: tuple[date, ...] = ()
-
-    @classmethod
-    def of(cls, window: Window) -> StoredWindow:
-        return cls(window.start.isoformat(), window.end.isoformat(), window.timezone, window.days)
-
-    def as_window(self) -> Window:
-        return Window(datetime.fromisoformat(self.start), datetime.fromisoformat(self.end), self.timezone)
+def window_to_json(window: Window) -> Json:
+    """Its bounds are ISO text with an offset, like a report's other times. ``days`` is for those who read the JSON."""
+    bounds = {"start": window.start.isoformat(), "end": window.end.isoformat()}
+    return bounds | {"timezone": window.timezone, "days": to_json(window.days)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class FailedCheck:
-    complete: bool = False
-    """Always False. It lets a task read this record as it would a report."""
     error: str
     source: str
-    window: StoredWindow | None
+    window: Window | None
     feed: str | None = None
     feed_id: str | None = None
     checked_at: datetime | None = None
@@ -57,7 +44,7 @@ class FailedCheck:
 class StoredReport:
     source: str
     marker: str | None
-    window: StoredWindow
+    window: Window
     checked_at: Instant
     deadline: Instant
     nearby_keys: tuple[str, ...]
@@ -116,11 +103,6 @@ def seconds_of(instant: datetime | None) -> float | None:
 
 def instant_of(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
-
-
-def window_to_json(window: Window) -> Json:
-    stored: Json = to_json(StoredWindow.of(window))
-    return stored
 
 
 def _from_version_1(report: Json) -> Json:

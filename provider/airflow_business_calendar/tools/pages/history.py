@@ -199,7 +199,7 @@ def _skim(task: GateTask) -> Finding | None:
     with suppress(DecodeError, *_DAMAGE):
         report = _decode(task.report or "")
         if task.state == "success" and report.version == REPORT.version and (stretches := _stretches(report.periods)):
-            window, checked_at = report.window.as_window(), report.checked_at
+            window, checked_at = report.window, report.checked_at
             _check(window, checked_at)
             every = report.every if isinstance(report.every, str) else "interval"
             feed = FeedRef(
