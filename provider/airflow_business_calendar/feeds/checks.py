@@ -271,7 +271,7 @@ def read_usual_bytes(
 
     def usual(partition: Partition) -> int | None:
         samples = [[sizes[earlier] for earlier in group if earlier in sizes] for group in comparable(partition)]
-        return round(min(map(median, samples))) if min(map(len, samples)) >= _FEWEST_SAMPLES else None
+        return round(min(median(each) for each in samples)) if min(map(len, samples)) >= _FEWEST_SAMPLES else None
 
     history = frozenset(earlier for partition in partitions for group in comparable(partition) for earlier in group)
     sizes = {earlier: found.stats.size for earlier, found in read(history).items() if found.stats.count}
