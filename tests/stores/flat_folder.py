@@ -1,9 +1,12 @@
 """A check of an absent day in one folder of many files, on each store, through its real client where it has one.
 
-The emulators are too slow to fill, or do not list in pages, so a server here answers for GCS and Azure.
+The emulators are too slow to fill, or do not list in pages, so a server here answers for GCS, Azure and SFTP. Each
+runs in a process of its own, so that its memory is not counted as the check's.
 """
 
 import json
+import logging
+import multiprocessing
 import os
 import threading
 import tracemalloc
@@ -11,7 +14,9 @@ from bisect import bisect_left
 from contextlib import contextmanager
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
+from pathlib import Path
+from stat import S_IFREG
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 from urllib.parse import parse_qsl, urlsplit
 
@@ -23,6 +28,7 @@ from tests.feeds.support import DAY, MUCH_LATER, FakeS3
 
 SCHEMES = ("s3", "gs", "abfs", "sftp", "file")
 
+_PROCESSES = multiprocessing.get_context("fork")
 _AZURE_BLOB = (
     "<Blob><Name>{}</Name><Properties><Last-Modified>Sun, 01 Mar 2026 00:00:00 GMT</Last-Modified>"
     "<Content-Length>1</Content-Length><BlobType>BlockBlob</BlobType></Properties><Metadata/></Blob>"
@@ -34,29 +40,65 @@ def absent_day(scheme, count):
 
     The date comes after a wildcard, so no prefix narrows the listing. Other feeds' files make it look for hints too.
     """
-    keys = sorted(
-        f"out/{number:06}_{DAY - timedelta(100):%Y%m%d}.{('csv', 'txt')[number % 2]}" for number in range(count)
-    )
-    seen = SimpleNamespace(names=0)
-    serve = {"s3": _s3, "gs": _blobs, "abfs": _blobs, "sftp": _folder, "file": _folder}[scheme]
-    with serve(scheme, keys, seen) as (url, connection), patch.dict(os.environ, AIRFLOW_CONN_FLAT=connection):
+    logging.getLogger("asyncssh").setLevel(logging.WARNING)
+    names = _PROCESSES.RawValue("q")
+    with (
+        _server(scheme, count, names) as (url, connection),
+        _counting_scans(Sftp if scheme == "sftp" else Disk, names),
+        patch.dict(os.environ, AIRFLOW_CONN_FLAT=connection),
+    ):
         feed = Feed("orders", f"{url}/out/*_%Y%m%d.csv", every="day", conn_id="flat" if connection else None)
         feed.replace(key_pattern=f"{url}/empty/%Y%m%d.csv").check(day=DAY)  # loads the libraries
-        seen.names = 0
+        names.value = 0
         tracemalloc.start()
         try:
             assert len(feed.check(day=DAY, now=MUCH_LATER).missing) == 1
-            return seen.names, tracemalloc.get_traced_memory()[1]
+            return names.value, tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
 
 @contextmanager
-def _s3(scheme, keys, seen):
+def _server(scheme, count, names):
+    """The store's URL and its Airflow connection."""
+    ours, theirs = _PROCESSES.Pipe()
+
+    def run():
+        ours.close()
+        ending = f"{DAY - timedelta(100):%Y%m%d}"
+        keys = [f"out/{number:06}_{ending}.{('csv', 'txt')[number % 2]}" for number in range(count)]
+        serve = {"s3": _s3, "gs": _blobs, "abfs": _blobs, "sftp": _sftp, "file": _disk}[scheme]
+        with serve(scheme, keys, names) as address:
+            theirs.send(address)
+            theirs.poll(None)  # until our end is closed
+
+    process = _PROCESSES.Process(target=run)
+    process.start()
+    theirs.close()
+    try:
+        yield ours.recv()
+    finally:
+        ours.close()
+        process.join()
+
+
+def _counting_scans(filesystem, names):
+    scan = filesystem.scan
+
+    def counting(self, folder):
+        for entry in scan(self, folder):
+            names.value += 1
+            yield entry
+
+    return patch.object(filesystem, "scan", counting)
+
+
+@contextmanager
+def _s3(scheme, keys, names):
     class Counting(FakeS3):
         def list_objects_v2(self, **request):
             page = super().list_objects_v2(**request)
-            seen.names += page["KeyCount"]
+            names.value += page["KeyCount"]
             return page
 
     with serving(Counting(keys)) as connection:
@@ -64,7 +106,7 @@ def _s3(scheme, keys, seen):
 
 
 @contextmanager
-def _blobs(scheme, keys, seen):
+def _blobs(scheme, keys, names):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             query = dict(parse_qsl(urlsplit(self.path).query))
@@ -72,7 +114,7 @@ def _blobs(scheme, keys, seen):
             first = int(query.get("pageToken", query.get("marker", bisect_left(keys, prefix))))
             page = [key for key in keys[first : first + size] if key.startswith(prefix)]
             token = str(first + size) if page and len(page) == size else ""
-            seen.names += len(page)
+            names.value += len(page)
             if scheme == "gs":
                 items = [{"name": key, "size": "1", "timeCreated": "2026-03-01T00:00:00.000Z"} for key in page]
                 body = json.dumps({"items": items, "nextPageToken": token or None})
@@ -98,20 +140,27 @@ def _blobs(scheme, keys, seen):
 
 
 @contextmanager
-def _folder(scheme, keys, seen):
+def _sftp(scheme, keys, names):
+    import asyncssh
+
     from demo.sftp_server import SftpServer
 
-    filesystem = Sftp if scheme == "sftp" else Disk
-    scan = filesystem.scan
+    async def scandir(_server, folder):
+        one_byte = asyncssh.SFTPAttrs(size=1, permissions=S_IFREG, atime=0, mtime=0)
+        for key in keys if folder == b"/out/" else ():
+            yield asyncssh.SFTPName(key.removeprefix("out/").encode(), b"-", one_byte)
 
-    def counting(self, folder):
-        for entry in scan(self, folder):
-            seen.names += 1
-            yield entry
-
-    with SftpServer() as server, patch.object(filesystem, "scan", counting):
+    with patch.object(asyncssh.SFTPServer, "scandir", scandir), SftpServer() as server:
         for name in ("out", "empty"):
             server.create_bucket(name)
+        yield "sftp://vendor", server.connection
+
+
+@contextmanager
+def _disk(scheme, keys, names):
+    with TemporaryDirectory() as folder:
+        for name in ("out", "empty"):
+            Path(folder, name).mkdir()
         for key in keys:
-            (server.folder / key).write_bytes(b"x")
-        yield ("sftp://vendor", server.connection) if scheme == "sftp" else (f"file://{server.folder}", "")
+            Path(folder, key).touch()
+        yield f"file://{folder}", ""

@@ -8,9 +8,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
 from itertools import islice
 from typing import Any
+from urllib.parse import unquote
+from xml.etree import ElementTree
 
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.store import File, Location, group_by_listing
@@ -99,10 +103,13 @@ class GcsStore(_BlobStore):
         from google.api_core.exceptions import NotFound
 
         fields = "items(name,size,timeCreated),nextPageToken"
+        blobs = self._bucket(root).list_blobs(prefix=prefix, page_size=_PAGE, fields=fields, **self._limits)
+        # A Blob refers to itself, so those of many pages would wait for the garbage collector.
+        blobs.item_to_value = lambda _blobs, fields: fields
         try:
-            for blob in self._bucket(root).list_blobs(prefix=prefix, page_size=_PAGE, fields=fields, **self._limits):
+            for blob in blobs:
                 # Each write creates the object anew, whereas "updated" also moves with its metadata or storage class.
-                yield File(blob.name, blob.size, blob.time_created.astimezone(UTC))
+                yield File(blob["name"], int(blob["size"]), datetime.fromisoformat(blob["timeCreated"]).astimezone(UTC))
         except NotFound:
             raise _no_bucket(root.bucket) from None
 
@@ -130,11 +137,13 @@ class AzureStore(_BlobStore):
         from azure.core.exceptions import ResourceNotFoundError
 
         container = self._container(root)
+        # Not list_blobs, whose objects take a minute to make for 200,000 files. The same XML comes with the names.
+        responses: list[Any] = []
+        request = {"name_starts_with": prefix, "include": ["metadata"], "results_per_page": _PAGE, **self._limits}
         try:
-            for blob in container.list_blobs(prefix, include=["metadata"], results_per_page=_PAGE, **self._limits):
-                # ADLS and Hadoop keep a folder as an empty blob with this mark.
-                if "hdi_isfolder" not in map(str.lower, blob.metadata or ()):
-                    yield File(blob.name, blob.size, blob.last_modified.astimezone(UTC), blob.blob_tier == "Archive")
+            for _ in container.list_blob_names(raw_response_hook=responses.append, **request).by_page():
+                yield from _azure_files(responses[-1].http_response.text())
+                responses.clear()
         except ResourceNotFoundError:
             raise _no_bucket(container.container_name) from None
 
@@ -146,6 +155,18 @@ class AzureStore(_BlobStore):
                 "Correct one of them."
             )
         return self._client.get_container_client(location.bucket.partition("@")[0])
+
+
+def _azure_files(listing: str) -> Iterator[File]:
+    parse_time = cache(parsedate_to_datetime)  # Many files are written in one second.
+    for blob in ElementTree.fromstring(listing).iterfind("Blobs/Blob"):
+        parts = {part.tag: part for part in blob}
+        # ADLS and Hadoop keep a folder as an empty blob with this mark.
+        if not any(each.tag.lower() == "hdi_isfolder" for each in parts.get("Metadata", ())):
+            name, found = parts["Name"].text or "", parts["Properties"].findtext
+            key = unquote(name) if parts["Name"].get("Encoded") == "true" else name
+            size, modified = int(found("Content-Length", "")), parse_time(found("Last-Modified", ""))
+            yield File(key, size, modified, is_archived=found("AccessTier") == "Archive")
 
 
 def machine_azure_client(location: Location, options: Mapping[str, Any]) -> Any:
