@@ -4,6 +4,7 @@ import json
 import traceback
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -143,11 +144,11 @@ def test_a_secret_or_a_key_that_is_refused_is_final(site, connect, tokens, monke
 def test_each_way_to_name_the_account_leads_to_its_blob_endpoint(azure, fields, bucket, monkeypatch):
     asked = []
 
-    def list_blobs(container, *arguments, **options):
+    def list_blob_names(container, **options):
         asked.append(container.url)
-        return []
+        return SimpleNamespace(by_page=list)
 
-    monkeypatch.setattr("azure.storage.blob.ContainerClient.list_blobs", list_blobs)
+    monkeypatch.setattr("azure.storage.blob.ContainerClient.list_blob_names", list_blob_names)
     monkeypatch.setenv("AIRFLOW_CONN_VENDOR", json.dumps(fields))
     list(StoreHook(StoreAccess("abfs", "vendor")).files(Location("abfs", bucket), ["day/"]))
     assert asked == ["https://acme.blob.core.windows.net/exports"]

@@ -159,7 +159,10 @@ class AzureStore(_BlobStore):
 
 def _azure_files(listing: str) -> Iterator[File]:
     parse_time = cache(parsedate_to_datetime)  # Many files are written in one second.
-    for blob in ElementTree.fromstring(listing).iterfind("Blobs/Blob"):
+    blobs = ElementTree.fromstring(listing).find("Blobs")
+    if blobs is None:
+        raise StoreError("the endpoint answered, but not with a listing of blobs. Check the endpoint and any proxy.")
+    for blob in blobs:
         parts = {part.tag: part for part in blob}
         # ADLS and Hadoop keep a folder as an empty blob with this mark.
         if not any(each.tag.lower() == "hdi_isfolder" for each in parts.get("Metadata", ())):
