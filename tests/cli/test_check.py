@@ -318,6 +318,14 @@ def test_a_month_that_lacks_a_recurrences_day_fails(findings):
     assert_finds(findings(schedule), "dropped-period", "2026-09-01 to 2026-09-30")
 
 
+def test_a_count_from_the_end_that_would_lose_a_month_is_an_error_until_it_says_so(cli, dag_file, findings):
+    schedule = "CalendarTimetable('FED', rules=[nth_business_day_from_end(19{})])"
+    (error,) = cli(f"check {NOW} --json", dag_file(f"dag = DAG('pay', schedule={schedule.format('')})")).json["errors"]
+    assert error["message"].startswith("It fails to import, because of pay: nth_business_day_from_end(19) would have")
+    found = findings(schedule.format(", if_missing='skip'"), kind="notices")
+    assert_finds(found, "skipped-period", "2027-01-01 to 2027-01-31")
+
+
 def test_every_dag_of_a_file_that_would_lose_a_run_is_named(cli, dag_file):
     path = dag_file(
         "with DAG('pay', schedule=CalendarTimetable('USNY', rules=['simple_rule(day=25)'])): pass\n"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice, takewhile
 from math import gcd
 from typing import Literal, NamedTuple
@@ -110,6 +110,18 @@ class DagFacts:
             for calendar in days.calendars:
                 names.setdefault(calendar, f"{calendar.label}, in {user}")
         return names
+
+    @cached_property
+    def waits(self) -> list[_Wait]:
+        """For runs all through the year, the wait of the slowest gate."""
+        gates = [(gate, gate.window_of) for gate in self.gates if gate.waits and gate.window_of]
+        slowest = []
+        with suppress(CalendarRangeError):
+            for run in self.runs_at(_ALL_YEAR) if gates else ():
+                if waits := [wait for gate, window_of in gates if (wait := _Wait.of(gate, run, window_of(run)))]:
+                    deadline = max(wait.deadline for wait in waits)
+                    slowest.append(max(waits, key=lambda wait: wait.usual or wait.deadline)._replace(deadline=deadline))
+        return slowest
 
     def days_ahead(self, first: datetime, length: timedelta) -> tuple[date, date]:
         """The first and the last day of so much time, cut short at ``end_date``."""
@@ -382,6 +394,14 @@ class _Wait(NamedTuple):
     """None for a feed with ``due``, which does not say when its data usually comes."""
     deadline: datetime
 
+    @classmethod
+    def of(cls, gate: Gate, run: PlannedRun, window: Window) -> _Wait | None:
+        """None if the gate expects nothing."""
+        if not (periods := one_of_each_period(gate.feed, window)):
+            return None
+        due_at = spec_of(gate.feed).due_at(periods[-1])
+        return cls(run.run_at, gate, periods[-1].end, None if gate.feed.due else due_at - gate.feed.buffer, due_at)
+
     def time_of(self, instant: datetime, zone: tzinfo) -> str:
         """With its date only if that is not the run's."""
         return (clock if local_date(instant, zone) == local_date(self.run_at, zone) else moment)(instant, zone)
@@ -391,26 +411,8 @@ class _Wait(NamedTuple):
         return f"Start {from_when} the deadline, {self.time_of(self.deadline, zone)}."
 
 
-def _waits(facts: DagFacts) -> list[_Wait]:
-    """For runs all through the year, the wait of the slowest gate."""
-    gates = [(gate, gate.window_of) for gate in facts.gates if gate.waits and gate.window_of]
-    slowest = []
-    with suppress(CalendarRangeError):
-        for run in facts.runs_at(_ALL_YEAR) if gates else ():
-            waits = []
-            for gate, window_of in gates:
-                for last in one_of_each_period(gate.feed, window_of(run))[-1:]:
-                    due_at = spec_of(gate.feed).due_at(last)
-                    usual = None if gate.feed.due else due_at - gate.feed.buffer
-                    waits.append(_Wait(run.run_at, gate, last.end, usual, due_at))
-            if waits:
-                deadline = max(wait.deadline for wait in waits)
-                slowest.append(max(waits, key=lambda wait: wait.usual or wait.deadline)._replace(deadline=deadline))
-    return slowest
-
-
 def _runs_before_data(facts: DagFacts) -> _Faults:
-    waits, zone = _waits(facts), facts.plan.zone
+    waits, zone = facts.waits, facts.plan.zone
     early = [(wait, wait.usual) for wait in waits if wait.usual and wait.run_at < wait.usual]
     # A whole summer of early runs counts, but not the one short night of a clock change.
     if early and len(early) >= len(waits) / 4:
@@ -425,7 +427,7 @@ def _runs_before_data(facts: DagFacts) -> _Faults:
 
 
 def _runs_long_after_data(facts: DagFacts) -> _Faults:
-    waits, zone = _waits(facts), facts.plan.zone
+    waits, zone = facts.waits, facts.plan.zone
     late = [wait for wait in waits if wait.run_at > wait.deadline + _LONG_AFTER]
     # A Monday's run is long after Friday's data, and that is no fault of its time.
     if len(late) > len(waits) / 2:

@@ -49,7 +49,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
         for file in read_dag_files(args.paths):
             result.errors += [{"file": str(file.path), "message": problem} for problem in file.problems]
             selections: dict[str, list[SelectedDays]] = {}
-            # Our own policy refuses a DAG that starts before its calendar's data, which is a finding too.
+            # What our own policy refuses, such as a start before the calendar's data, may be a finding too.
             for dag in (*file.dags, *file.refused):
                 selections[dag.dag_id] = _check(dag, file, args.now, ignore, result)
             result.errors += _refusal_errors(file, refusals, selections)
