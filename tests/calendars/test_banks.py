@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 import QuantLib as ql
 
-from airflow_business_calendar.calendars import UnknownCalendarError, banks, get_calendar
+from airflow_business_calendar.calendars import UnknownCalendarError, get_calendar, public_holidays
 from airflow_business_calendar.calendars.search import describe_calendars
 from tests.calendars.quantlib import FED, differences
 
@@ -107,7 +107,7 @@ def test_a_countrys_days_are_not_its_banks(country, centre, day, banks_open):
     assert get_calendar(country).is_working_day(day) is not banks_open
 
 
-@pytest.mark.parametrize("calendar_id", sorted(banks.BANK_IDS))
+@pytest.mark.parametrize("calendar_id", sorted(public_holidays.BANK_IDS))
 def test_every_year_of_the_data_has_its_holidays(calendar_id):
     calendar = get_calendar(f"financial:{calendar_id.lower()}")
     assert calendar.label == calendar_id
@@ -115,9 +115,11 @@ def test_every_year_of_the_data_has_its_holidays(calendar_id):
 
 
 def test_a_holiday_that_the_library_renamed_is_an_error(monkeypatch):
-    monkeypatch.setattr(banks, "named_holidays", lambda code, year, category: {date(year, 2, 1): "Shrovetide"})
+    monkeypatch.setattr(
+        public_holidays, "named_holidays", lambda code, year, category: {date(year, 2, 1): "Shrovetide"}
+    )
     with pytest.raises(UnknownCalendarError, match="no 'Carnival' for BR in 2150"):
-        banks.BankDays("BRBD").year(2150, ())
+        public_holidays.BankDays("BRBD").year(2150, ())
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ import pytest
 
 from airflow_business_calendar import available_country_calendars, available_exchange_calendars
 from airflow_business_calendar.calendars import CalendarRangeError, calendar_from_payload, get_calendar
-from airflow_business_calendar.calendars.exchanges import corrected_days
+from airflow_business_calendar.calendars.exchanges import Exchange
 
 DAY = timedelta(days=1)
 HOLIDAYS_IDS, EXCHANGE_IDS = available_country_calendars(), available_exchange_calendars()
@@ -30,7 +30,7 @@ def library_working_days(calendar_id, days):
         market = pandas_market_calendars.get_calendar(calendar_id.removeprefix("exchange:"))
         trading = set(library_exchange(type(market)).valid_days(days[0], days[-1]).date)
         # test_holiday_data.py checks the corrections.
-        return sorted(trading ^ set(corrected_days(market.aliases[0], days[0].year)))
+        return sorted(trading ^ set(Exchange(market.aliases[0]).corrected_days(days[0].year)))
     code, _, subdivision = calendar_id.partition("-")
     # Neighbouring years are loaded too: a year compiled alone must not miss what they move into it.
     entity = getattr(holidays, code)(years=range(days[0].year - 1, days[0].year + 2), subdiv=subdivision or None)

@@ -11,7 +11,7 @@ import QuantLib as ql
 from airflow_business_calendar.calendars import get_calendar
 from airflow_business_calendar.calendars.corrections import CORRECTIONS, MISSING_CLOSURES, SAME_MARKET
 from airflow_business_calendar.calendars.doubts import disputed_days
-from airflow_business_calendar.calendars.exchanges import Exchange, _library_names, corrected_days, twins_of
+from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
 from airflow_business_calendar.calendars.public_holidays import market_codes, market_named
 from tests.calendars.quantlib import NYSE, differences
 
@@ -108,10 +108,10 @@ def test_a_correction_is_still_needed(correction):
     exchange = Exchange(correction.exchange)
     assert exchange.main_code == correction.exchange
     years = range(max(2024, correction.first_year), min(2029, correction.last_year) + 1)
-    years = [year for year in years if exchange.has_data(year)]
-    changed = {day: name for year in years for day, name in corrected_days(exchange.code, year).items()}
+    years = [year for year in years if year in exchange.extent().years]
+    changed = {day: name for year in years for day, name in exchange.corrected_days(year).items()}
     assert changed or correction.hours
-    changed_names = [changed[day] or _library_names(exchange.code, day.year)[day] for day in changed]
+    changed_names = [changed[day] or exchange.library_names(day.year)[day] for day in changed]
     assert [each for each in correction.holidays if not any(each in name for name in changed_names)] == []
     if correction.hours:
         library = pandas_market_calendars.get_calendar(correction.exchange)

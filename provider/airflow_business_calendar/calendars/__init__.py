@@ -7,9 +7,9 @@ from datetime import date
 from typing import Literal
 
 from airflow_business_calendar.calendars.calendar import Calendar, Dates, calendar_from_payload
-from airflow_business_calendar.calendars.company import company_calendar, company_name
+from airflow_business_calendar.calendars.company import configured_calendar
 from airflow_business_calendar.calendars.files import read_dates
-from airflow_business_calendar.calendars.ids import IdOptions, join_ids
+from airflow_business_calendar.calendars.ids import finished, id_options, join_ids
 from airflow_business_calendar.calendars.source import CalendarRangeError, UnknownCalendarError
 from airflow_business_calendar.expressions import evaluate
 
@@ -53,19 +53,13 @@ def get_calendar(
     >>> treasury.why_closed(date(2026, 12, 28))
     'Year-end freeze'
     """
-    options = IdOptions.of(weekend, categories, beyond_data, years)
-
-    def calendar_of(one_id: str) -> Calendar:
-        name = company_name(one_id)
-        return options.calendar_of(one_id) if name is None else options.finished(company_calendar(name))
-
+    options = id_options(weekend, categories, beyond_data, years)
     if isinstance(calendar_id, str) and "get_calendar(" in calendar_id:
         calendar_id = evaluate(calendar_id, {"get_calendar": get_calendar, "read_dates": read_dates, "date": date})
     if isinstance(calendar_id, Calendar):
-        calendar = options.finished(calendar_id)
+        calendar = finished(calendar_id, options)
     else:
-        options.check_fit(_as_text(calendar_id))
-        calendar = join_ids(calendar_id, calendar_of)
+        calendar = join_ids(_as_text(calendar_id), options, configured_calendar)
     return calendar.with_dates(exclude_dates, include_dates)
 
 

@@ -11,20 +11,17 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache, wraps
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from airflow_business_calendar.calendars.settings import configured_cache_folder
+from airflow_business_calendar.calendars.source import F
 from airflow_business_calendar.stored.codec import from_json, to_json
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # Each library that has a say in an answer: its module, with the name that it is installed under.
 _LIBRARIES = {
@@ -58,26 +55,26 @@ def _digest_of_our_code() -> str | None:
 _OUR_CODE = _digest_of_our_code()
 
 
-def on_disk(function: Callable[P, T]) -> Callable[P, T]:
-    """Keep a function's results. Its arguments must be JSON values, and its annotation says how to read the result."""
+def on_disk(function: F) -> F:
+    """Keep a function's results, by the ``repr`` of its arguments. Its annotation says how to read the result."""
 
     @wraps(function)
-    def cached(*args: P.args, **kwargs: P.kwargs) -> T:
+    def cached(*args: object) -> object:
         folder = _folder()
         if folder is None or (installed := _installed()) is None:
-            return function(*args, **kwargs)
-        key = json.dumps([_OUR_CODE, installed, function.__module__, function.__name__, args, kwargs]).encode()
+            return function(*args)
+        key = repr([_OUR_CODE, installed, function.__qualname__, args]).encode()
+        entry = folder / (sha256(key).hexdigest()[:32] + _SUFFIX)
         with suppress(OSError, ValueError):
-            stored: T = from_json(json.loads(_read(folder, key)), get_type_hints(function).get("return", Any))
-            return stored
-        result = function(*args, **kwargs)
+            return from_json(json.loads(_read(entry, key)), get_type_hints(function).get("return", Any))
+        result = function(*args)
         if _is_loaded(installed):
             with suppress(OSError):
-                _write(folder, key, json.dumps(to_json(result)).encode())
+                _write(entry, key, json.dumps(to_json(result)).encode())
                 _remove_old_entries(folder)
         return result
 
-    return cached
+    return cast("F", cached)
 
 
 @lru_cache(maxsize=1)
@@ -116,65 +113,45 @@ def _is_loaded(installed: dict[str, tuple[str, int]]) -> bool:
     return all(version in (None, installed[module][0]) for module, version in loaded.items())
 
 
-def _read(folder: Path, key: bytes) -> bytes:
-    with _opened(folder) as directory:
-        # Without O_NONBLOCK, a pipe in the entry's place would hang the process.
-        descriptor = os.open(_name(key), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
-    try:
-        _require_private(descriptor)
-        checksum, _, data = os.read(descriptor, _MAX_BYTES).partition(b"\n")
-    finally:
-        os.close(descriptor)
+def _read(entry: Path, key: bytes) -> bytes:
+    with open(entry, "rb", opener=_open_privately) as file:
+        _require_private(os.fstat(file.fileno()))
+        checksum, _, data = os.read(file.fileno(), _MAX_BYTES).partition(b"\n")
     if checksum != _checksum(key, data):
         raise ValueError("the entry is damaged")
     return data
 
 
-def _write(folder: Path, key: bytes, data: bytes) -> None:
+def _write(entry: Path, key: bytes, data: bytes) -> None:
     """Write under another name and rename, so that a reader never sees half an entry."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    temporary = f"{os.urandom(8).hex()}.tmp{_SUFFIX}"
-    with _opened(folder) as directory:
-        try:
-            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(_checksum(key, data) + b"\n" + data)
-            os.replace(temporary, _name(key), src_dir_fd=directory, dst_dir_fd=directory)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(temporary, dir_fd=directory)
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    temporary = entry.with_name(f"{os.urandom(8).hex()}.tmp{_SUFFIX}")
+    try:
+        with open(temporary, "xb", opener=_open_privately) as file:
+            file.write(_checksum(key, data) + b"\n" + data)
+        temporary.replace(entry)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 @lru_cache(maxsize=1)
 def _remove_old_entries(folder: Path) -> None:
     """Once in a process that writes, as after an upgrade. An old entry that is still needed is simply made again."""
-    oldest_kept = time.time() - _MAX_AGE.total_seconds()
-    with _opened(folder) as directory, os.scandir(directory) as entries:
-        for entry in entries:
-            with suppress(OSError):
-                if entry.name.endswith(_SUFFIX) and entry.stat(follow_symlinks=False).st_mtime < oldest_kept:
-                    os.unlink(entry.name, dir_fd=directory)
+    for entry in folder.glob(f"*{_SUFFIX}"):
+        with suppress(OSError):
+            if entry.lstat().st_mtime < time.time() - _MAX_AGE.total_seconds():
+                entry.unlink()
 
 
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    """The folder as a descriptor, so that the one that is checked is the one that is used."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        _require_private(descriptor)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _open_privately(path: str, flags: int) -> int:
+    _require_private(Path(path).parent.stat())
+    # Without O_NONBLOCK, a pipe in the entry's place would hang the process.
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
 
 
-def _require_private(descriptor: int) -> None:
-    status = os.fstat(descriptor)
+def _require_private(status: os.stat_result) -> None:
     if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         raise PermissionError("another user could have written this")
-
-
-def _name(key: bytes) -> str:
-    return sha256(key).hexdigest()[:32] + _SUFFIX
 
 
 def _checksum(key: bytes, data: bytes) -> bytes:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import MAXYEAR, MINYEAR, date
+from datetime import date
 from functools import lru_cache
+from itertools import compress, islice
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from airflow_business_calendar.calendars.banks import BankDays
 from airflow_business_calendar.calendars.definitions import (
     BothOpen,
     Definition,
     EitherOpen,
+    FromSource,
     Inverted,
     Named,
     WithDates,
@@ -20,19 +22,14 @@ from airflow_business_calendar.calendars.definitions import (
     year_table,
 )
 from airflow_business_calendar.calendars.exchanges import Exchange
-from airflow_business_calendar.calendars.known_years import FromSource
-from airflow_business_calendar.calendars.public_holidays import Country, Market
+from airflow_business_calendar.calendars.public_holidays import BankDays, Country, Market
 from airflow_business_calendar.calendars.source import (
+    ALL_YEARS,
     CalendarRangeError,
     CalendarSource,
     PlainWeek,
     Session,
-    has,
-    position,
-    span,
-    to_days,
-    walk,
-    whole_year,
+    days_of,
 )
 from airflow_business_calendar.clock import as_date
 from airflow_business_calendar.stored.calendar import StoredCalendar, dump_calendar, load_calendar
@@ -91,10 +88,9 @@ class Calendar:
         False
         """
         day = as_date(day, "day")
-        table, bit = year_table(self.definition, day.year), 1 << position(day)
-        if not (table.open | table.closed) & bit:
+        if (is_open := self.definition.is_open(day)) is None:
             raise self._outside_data(day)
-        return bool(table.open & bit)
+        return is_open
 
     def next_working_day(self, day: date) -> date:
         """The first working day strictly after a day.
@@ -128,7 +124,13 @@ class Calendar:
         day = as_date(day, "day")
         if isinstance(n, bool) or not hasattr(n, "__index__"):
             raise ValueError(f"n is {n!r}. Give a whole number of working days.")
-        return self._count_from(day, abs(n), 1 if n > 0 else -1) if n else day
+        found = next(islice(self._working_days_beyond(day, 1 if n > 0 else -1), abs(n) - 1, None), None) if n else day
+        if found is None:
+            raise ValueError(
+                f"the calendar {self.label} runs out of working days {'after' if n > 0 else 'before'} {day}. "
+                "Check the count, and that the calendar is ever open."
+            )
+        return found
 
     def working_days(self, start: date, end: date) -> list[date]:
         """The working days of a span, in order.
@@ -140,14 +142,14 @@ class Calendar:
         [datetime.date(2026, 4, 2), datetime.date(2026, 4, 7)]
         """
         start, end = as_date(start, "start"), as_date(end, "end")
-        days: list[date] = []
-        for year in range(start.year, end.year + 1) if start <= end else ():
-            table = year_table(self.definition, year)
-            wanted = span(max(start, date(year, 1, 1)), min(end, date(year, 12, 31)))
-            if unknown := wanted & ~(table.open | table.closed):
-                raise self._outside_data(to_days(unknown, year)[0])
-            days += to_days(wanted & table.open, year)
-        return days
+        found: list[date] = []
+        for year in range(start.year, end.year + 1):
+            wanted = slice(bisect_left(days_of(year), start), bisect_right(days_of(year), end))
+            days, table = days_of(year)[wanted], year_table(self.definition, year)[wanted]
+            if None in table:
+                raise self._outside_data(days[table.index(None)])
+            found += compress(days, table)
+        return found
 
     def working_days_in_year(self, year: int) -> tuple[date, ...]:
         """A year's working days, in order. Equal calendars share the result.
@@ -308,33 +310,25 @@ class Calendar:
         return f"<Calendar {self.label}>"
 
     def _known_years(self) -> list[range]:
-        return [years for source in self.definition.sources() if (years := source.known_years)]
+        return [years for source in self.definition.sources() if (years := source.known_years) != ALL_YEARS]
 
     def _outside_data(self, day: date) -> CalendarRangeError:
         return next(source for source in self.definition.sources() if not source.knows(day.year)).range_error(day)
 
-    def _count_from(self, day: date, count: int, step: int) -> date:
-        """Count over the days not known to be closed, so that an unknown day matters only before the answer."""
-        bit = 1 << position(day)
-        all_days, days_before, days_after = -1, bit - 1, -2 * bit
-        ahead = days_after if step > 0 else days_before
+    def _working_days_beyond(self, day: date, step: int) -> Iterator[date]:
+        """One at a time, so that an unknown day matters only if it comes before the answer."""
         last_open_year = day.year
-        for year in range(day.year, MAXYEAR + 1) if step > 0 else range(day.year, MINYEAR - 1, -1):
-            table = year_table(self.definition, year)
-            candidates = whole_year(year) & ahead & ~table.closed
-            for candidate in walk(candidates, year, step):
-                if not has(table.open, candidate):
-                    raise self._outside_data(candidate)
-                if (count := count - 1) == 0:
-                    return candidate
-                last_open_year = year
-            if abs(year - last_open_year) >= MAX_CLOSED_YEARS:
-                break
-            ahead = all_days
-        raise ValueError(
-            f"the calendar {self.label} runs out of working days {'after' if step > 0 else 'before'} {day}. "
-            "Check the count, and that the calendar is ever open."
-        )
+        for year in ALL_YEARS[ALL_YEARS.index(day.year) :: step]:
+            if abs(year - last_open_year) > MAX_CLOSED_YEARS:
+                return
+            days, table = days_of(year)[::step], year_table(self.definition, year)[::step]
+            passed = abs((day - days[0]).days) + 1 if year == day.year else 0
+            for each, is_open in zip(days[passed:], table[passed:], strict=True):
+                if is_open is None:
+                    raise self._outside_data(each)
+                if is_open:
+                    last_open_year = year
+                    yield each
 
 
 def checked_calendar(definition: Definition) -> Calendar:

@@ -1,9 +1,14 @@
-"""A company's calendars, by name, from one YAML file. They are built when a DAG is parsed, and stored with it."""
+"""A company's calendars, by name, from one YAML file. They are built when a DAG is parsed, and stored with it.
+
+YAML is read as it was typed: every value is text and knows its line. So ``NO`` stays Norway, and no key hides another.
+"""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import lru_cache
 from os import PathLike
@@ -19,14 +24,15 @@ from airflow_business_calendar.calendars.calendar import (
     checked_calendar,
 )
 from airflow_business_calendar.calendars.definitions import Named, WithRecurrence
-from airflow_business_calendar.calendars.ids import IdOptions, ids_in, in_holidays, join_ids
+from airflow_business_calendar.calendars.ids import id_options, in_holidays, join_ids, resolve
 from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE, configured_calendars_file
 from airflow_business_calendar.calendars.source import UnknownCalendarError
-from airflow_business_calendar.calendars.yaml_values import Mistake, Value, located, read_yaml
 from airflow_business_calendar.clock import as_date, days_from, zone_name
 from airflow_business_calendar.recurrence import check_recurrence, needs_first_day
+from airflow_business_calendar.wording import did_you_mean
 
 MAX_BYTES = 1_000_000
+MAX_NESTING = 10
 MAX_CALENDARS = 1_000
 MAX_DATES_IN_ALL = 250_000
 
@@ -36,6 +42,7 @@ _NAME = re.compile(r"\w[\w .-]{0,63}")
 _FILE_KEYS = ("file", "sheet", "column", "end_column", "where", "date_format", "encoding")
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?\b")
 _TOO_MANY = f"has over {MAX_DATES:,} dates. Give only the years that you schedule."
+_KINDS = {"scalar": "text", "sequence": "a list", "mapping": "keys with values"}
 
 
 def load_calendars(path: str | PathLike[str]) -> dict[str, Calendar]:
@@ -55,147 +62,328 @@ def load_calendars(path: str | PathLike[str]) -> dict[str, Calendar]:
     >>> bank.label, bank.why_closed(date(2026, 12, 24))
     ('BANK', 'Christmas Eve')
     """
-    file = _CalendarsFile(Path(path))
-    return {entry.name: file.calendar(entry.name) for entry in file.entries.values()}
+    file = CalendarsFile(Path(path))
+    return {name: file.calendar(name) for name in file.names.values()}
 
 
-def company_name(calendar_id: str) -> str | None:
-    """The name in an id such as ``company:BANK``, or None for any other id."""
-    prefix, colon, name = calendar_id.partition(":")
-    return name.strip() if colon and prefix.strip().lower() == "company" else None
-
-
-def company_calendar(name: str) -> Calendar:
-    """One calendar of the configured file. The others are not built, so their mistakes stop only their own DAGs."""
-    path = configured_calendars_file()
-    if path is None:
+def configured_calendar(calendar_id: str) -> Calendar | None:
+    """The calendar of an id such as ``company:BANK``, or None for any other id."""
+    if (name := _company_name(calendar_id)) is None:
+        return None
+    if (path := configured_calendars_file()) is None:
         raise UnknownCalendarError(
             f"no calendar 'company:{name}': no file of calendars is set. Give its path as Airflow's setting "
             f"[business_calendar] calendars_file, or in the environment as {CALENDARS_FILE_VARIABLE}. "
             "On the command line, --calendars-file does the same."
         )
-    return _CalendarsFile(path).calendar(name)
+    return CalendarsFile(path).calendar(name)
 
 
-def company_names() -> list[str]:
-    """The names in the configured file, or none if no file is set."""
-    path = configured_calendars_file()
-    return [] if path is None else [entry.name for entry in _CalendarsFile(path).entries.values()]
+def _company_name(calendar_id: str) -> str | None:
+    prefix, colon, name = calendar_id.partition(":")
+    return name.strip() if colon and prefix.strip().lower() == "company" else None
 
 
-class _Entry(NamedTuple):
-    """A calendar as it stands in the file."""
-
-    name: str
-    key: Value
-    body: Value
-
-
-class _CalendarsFile:
-    """Builds each calendar when it is first asked for."""
+class CalendarsFile:
+    """Builds each calendar when it is first asked for, so that its mistakes stop only its own DAGs."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.built: dict[str, Calendar] = {}
+        self._entries = _read_yaml(path, _read_text(path)).pairs("the file")
+        #: Each calendar's name, under its spelling in lower case.
+        self.names: dict[str, str] = {}
+        self._built: dict[str, Calendar] = {}
         #: The calendars that are being built, each on the next.
-        self.chain: list[str] = []
-        self.date_count = 0
-        with located(path):
-            self.entries = _entries(read_yaml(_read_text(path)))
+        self._chain: list[str] = []
+        self._date_count = 0
+        for name, (key, body) in self._entries.items():
+            # A key that has lost its indentation would leave the calendar above it working, without those days.
+            if name.lower() in _CALENDAR_KEYS or body.kind == "a list":
+                raise key.mistake(
+                    f"{name}: belongs to no calendar. Indent it below a name, such as 'BANK:'. If it is a name itself, "
+                    "give it 'base: FED & ECB' and list its days under 'closed:'."
+                )
+            if not _NAME.fullmatch(name):
+                raise key.mistake(f"{name!r} cannot be a name. Use up to 64 letters, digits, spaces, '_', '.' and '-'.")
+            if (same := self.names.setdefault(name.casefold(), name)) != name:
+                raise key.mistake(f"{name!r} differs from {same!r} only in case, which ids ignore. Rename one.")
+            if len(self.names) > MAX_CALENDARS:
+                raise key.mistake(f"the file is over the limit of {MAX_CALENDARS:,} calendars. Split it.")
 
-    def calendar(self, name: str) -> Calendar:
-        entry = self.entries.get(name.casefold())
-        if entry is None:
-            raise UnknownCalendarError(f"no calendar 'company:{name}' in {self.path}. {self.nearest(name)}")
-        if entry.name in self.chain:
-            circle = " -> ".join([*self.chain[self.chain.index(entry.name) :], entry.name])
+    def calendar(self, typed: str) -> Calendar:
+        """The calendar of a name in any letter case."""
+        if (name := self.names.get(typed.casefold())) is None:
+            raise UnknownCalendarError(f"no calendar 'company:{typed}' in {self.path}. {self._nearest(typed)}")
+        if name in self._chain:
+            circle = " -> ".join([*self._chain[self._chain.index(name) :], name])
             raise ValueError(f"these are based on each other in a circle: {circle}. Base one on an id such as FED.")
-        if len(self.chain) == MAX_DEPTH:
+        if len(self._chain) == MAX_DEPTH:
             raise ValueError(f"calendars are based on each other over the limit of {MAX_DEPTH} levels. Use fewer.")
-        if entry.name not in self.built:
-            self.chain.append(entry.name)
-            with located(self.path, f"calendar {entry.name}"), entry.key.blamed():
-                self.built[entry.name] = self.build(entry)
-            self.chain.pop()
-        return self.built[entry.name]
+        if name not in self._built:
+            key, body = (value._replace(calendar=name) for value in self._entries[name])
+            self._chain.append(name)
+            with key.blamed():
+                self._built[name] = self._build(name, body)
+            self._chain.pop()
+        return self._built[name]
 
-    def nearest(self, name: str) -> str:
+    def _nearest(self, name: str) -> str:
         from difflib import get_close_matches
 
-        matches = get_close_matches(name.casefold()[:100], self.entries, n=8, cutoff=0)
-        return f"The file's nearest names are: {', '.join(self.entries[match].name for match in matches)}."
+        matches = get_close_matches(name.casefold()[:100], self.names, n=8, cutoff=0)
+        return f"The file's nearest names are: {', '.join(self.names[match] for match in matches)}."
 
-    def build(self, entry: _Entry) -> Calendar:
-        fields = {"base": entry.body} if entry.body.is_text else entry.body.fields("a calendar", _CALENDAR_KEYS)
-        calendar = self.with_dates(self.base(entry, fields), fields)
-        zone = None
-        if "timezone" in fields:
-            with fields["timezone"].blamed():
-                zone = zone_name(fields["timezone"].text("timezone"))
-        return checked_calendar(Named(calendar.definition, entry.name, zone))
-
-    def base(self, entry: _Entry, fields: dict[str, Value]) -> Calendar:
+    def _build(self, name: str, body: _Value) -> Calendar:
+        fields = {"base": body} if body.kind == "text" else body.fields("a calendar", _CALENDAR_KEYS)
         if "base" not in fields or fields["base"].is_empty:
-            raise entry.key.mistake("it has no base. Add one such as 'base: FED', or 'base: NONE' for plain weekdays.")
-        options = _options(fields, self.path.parent)
-        self.date_count += len(options.holidays)
+            raise ValueError("it has no base. Add one such as 'base: FED', or 'base: NONE' for plain weekdays.")
+        options = _options(fields)
         with fields["base"].blamed():
-            text = fields["base"].text("base")
-            options.check_fit(text)
-            members = {each: self.member(each, entry, options) for each in ids_in(text)}
-            return join_ids(text, members.__getitem__)
-
-    def with_dates(self, base: Calendar, fields: dict[str, Value]) -> Calendar:
-        closed = listed_days(fields.get("closed"), "closed", self.path.parent)
-        opened = listed_days(fields.get("open"), "open", self.path.parent)
-        if contradictions := closed.singled_out.keys() & opened.reasons.keys():
-            day = min(contradictions)
-            where = f"on line {opened.singled_out[day].line}" if day in opened.singled_out else "in a range or a file"
-            raise closed.singled_out[day].mistake(
-                f"{day} is closed here, but open {where}. Take it out of one of them."
-            )
-        self.date_count += len(closed.reasons) + len(opened.reasons)
-        if self.date_count > MAX_DATES_IN_ALL:
+            calendar = join_ids(fields["base"].text("base"), options, self._own_calendar)
+        closed, opened = _listed_days(fields.get("closed"), "closed"), _listed_days(fields.get("open"), "open")
+        if day := min(closed.singled_out.keys() & opened.reasons.keys(), default=None):
+            place = f"on line {opened.singled_out[day].line}" if day in opened.singled_out else "in a range or a file"
+            raise closed.singled_out[day].mistake(f"{day} is closed here, but open {place}. Take it out of one.")
+        self._date_count += len(options.get("own_holidays", ())) + len(closed.reasons) + len(opened.reasons)
+        if self._date_count > MAX_DATES_IN_ALL:
             raise ValueError(f"the calendars have over {MAX_DATES_IN_ALL:,} dates in all. Split the file.")
         for recurrence in closed.recurrences:
-            base = checked_calendar(WithRecurrence(base.definition, *recurrence))
-        return base.with_dates(closed.reasons, opened.reasons)
+            calendar = checked_calendar(WithRecurrence(calendar.definition, *recurrence))
+        zone = None
+        if value := fields.get("timezone"):
+            with value.blamed():
+                zone = zone_name(value.text("timezone"))
+        return checked_calendar(Named(calendar.with_dates(closed.reasons, opened.reasons).definition, name, zone))
 
-    def member(self, calendar_id: str, entry: _Entry, options: IdOptions) -> Calendar:
-        """One id in a base: another calendar of this file, or one from the libraries."""
-        if (name := company_name(calendar_id)) is not None:
-            return options.finished(self.calendar(name))
-        other = self.entries.get(calendar_id.casefold())
-        if other is None:
+    def _own_calendar(self, calendar_id: str) -> Calendar | None:
+        """The calendar of this file that an id in a base names, or None if it names one from the libraries."""
+        if (name := _company_name(calendar_id)) is not None:
+            return self.calendar(name)
+        if (name := self.names.get(calendar_id.casefold())) is None:
             try:
-                return options.calendar_of(calendar_id)
+                resolve(calendar_id)
             except UnknownCalendarError as error:
-                raise UnknownCalendarError(f"{error} {self.nearest(calendar_id)}") from None
-        library_id = in_holidays(calendar_id)
-        if library_id and other is entry:
-            return options.calendar_of(calendar_id)
-        if library_id:
+                raise UnknownCalendarError(f"{error} {self._nearest(calendar_id)}") from None
+            return None
+        if (library_id := in_holidays(calendar_id)) and name != self._chain[-1]:
             raise ValueError(
                 f"{calendar_id!r} is both a calendar of this file and an id. "
-                f"Write 'company:{other.name}' or {library_id!r}, or rename yours."
+                f"Write 'company:{name}' or {library_id!r}, or rename yours."
             )
-        return options.finished(self.calendar(calendar_id))
+        return None if library_id else self.calendar(name)
 
 
-def _options(fields: dict[str, Value], folder: Path) -> IdOptions:
-    given: dict[str, Any] = {}
+def _options(fields: dict[str, _Value]) -> dict[str, Any]:
+    """Each is checked alone, so that a mistake gets its own line."""
+    options: dict[str, Any] = {}
     for key in ("weekend", "categories", "beyond_data"):
         if value := fields.get(key):
-            given[key] = value.text(key) if key == "beyond_data" else value.texts(key)
-            # Each is checked as it is added, so that a mistake gets its own line.
+            given: dict[str, Any] = {key: value.text(key) if key == "beyond_data" else value.texts(key)}
             with value.blamed():
-                IdOptions.of(**given)
-    years = fields["years"].pairs("years") if "years" in fields else {}
-    for year, (place, days) in years.items():
-        given.setdefault("years", {})[year] = listed_days(days, year, folder).reasons
+                options |= id_options(**given)
+    years: dict[Any, Any] = {}
+    for year, (place, days) in fields["years"].pairs("years").items() if "years" in fields else ():
+        years[year] = _listed_days(days, year).reasons
         with place.blamed():
-            IdOptions.of(**given)
-    return IdOptions.of(**given)
+            options |= id_options(years=years)
+    return options
+
+
+class _ListedDays(NamedTuple):
+    reasons: dict[date, str | None]
+    #: The days that have an entry to themselves, as opposed to being part of a range or a file.
+    singled_out: dict[date, _Value]
+    #: Each recurrence rule, with its first day and its reason.
+    recurrences: list[tuple[str, date | None, str]]
+
+
+def _listed_days(value: _Value | None, key: str) -> _ListedDays:
+    """The days under ``key``, whose value may be absent. An entry is a file, a rule, or dates with any reasons."""
+    listed, what, count = _ListedDays({}, {}, []), f"an entry of {key}", 0
+
+    def add(place: _Value, reasons: dict[date, str | None], *, is_file: bool = False) -> None:
+        nonlocal count
+        if (count := count + len(reasons)) > MAX_DATES:
+            raise place.mistake(f"{key} {_TOO_MANY}")
+        listed.reasons.update({day: reason or listed.reasons.get(day) for day, reason in reasons.items()})
+        if len(reasons) == 1 and not is_file:
+            listed.singled_out.update(dict.fromkeys(reasons, place))
+
+    for item in value.items() if value else ():
+        if item.kind == "text":
+            add(item, dict.fromkeys(_dates(item, what)))
+        elif "rrule" in item.pairs(what):
+            if key != "closed":
+                raise item.mistake(f"rrule: goes only under closed. List the days of {key} as dates or in a file.")
+            listed.recurrences.append(_recurrence(item))
+        elif item.pairs(what).keys() & set(_FILE_KEYS):
+            add(item, _read_file(item), is_file=True)
+        else:
+            for place, reason in item.pairs(what).values():
+                add(place, dict.fromkeys(_dates(place, what), _reason(reason)))
+    return listed
+
+
+def _recurrence(item: _Value) -> tuple[str, date | None, str]:
+    fields = item.fields("an entry for a recurrence", ("rrule", "starting", "reason"))
+    with item.blamed():
+        starting = as_date(fields["starting"].text("starting"), "starting") if "starting" in fields else None
+        rrule = check_recurrence(fields["rrule"].text("rrule"), starting or date(2000, 1, 1))
+    if starting is None and needs_first_day(rrule):
+        raise item.mistake(
+            f"the days of {rrule!r} depend on when it starts. Add its first day: 'starting: 2027-01-02'."
+        )
+    reason = _reason(fields["reason"]) if "reason" in fields else None
+    return rrule, starting, (reason or "recurring closure")[:MAX_REASON_LENGTH]
+
+
+def _reason(value: _Value) -> str | None:
+    if value.is_empty:
+        return None
+    reason = value.text("a reason")
+    if _DATE.match(reason):
+        raise value.mistake(f"the reason is a date, {reason!r}. Write a range as '2026-12-24 to 2026-12-31'.")
+    if value.node.style in ("'", '"') and value.node.start_mark.line == value.node.end_mark.line:
+        return reason
+    # YAML takes an entry that is indented too far for the rest of the reason above it.
+    if swallowed := _DATE.search(reason):
+        raise value.mistake(
+            f"the reason {reason[:80]!r} has {swallowed[0]!r} in it, which would be read as mere text. If that is an "
+            "entry, start it with a '-' directly below the one above; write a range as '2026-12-24 to 2026-12-31'. "
+            "If it is only a remark, put the reason in quotes, on one line."
+        )
+    if reason.lower() == "false":
+        raise value.mistake(f"the reason is {reason!r}, but every day that is listed counts. Remove the entry.")
+    return reason
+
+
+def _dates(value: _Value, what: str) -> list[date]:
+    """The days of ``2026-12-24``, or of ``2026-12-24 to 2026-12-31``."""
+    text = value.text(what)
+    try:
+        ends = [as_date(each, what) for each in text.split(" to ", 1)]
+    except ValueError as error:
+        raise value.mistake(
+            f"{error} An entry is '- 2026-12-24: Christmas Eve', '- 2026-12-28 to 2026-12-31' or '- file: days.csv'."
+        ) from None
+    first, last = ends[0], ends[-1]
+    length = (last - first).days + 1
+    if length < 1:
+        raise value.mistake(f"{text!r} ends before it starts. Put the earlier day first.")
+    if length > MAX_DATES:
+        raise value.mistake(f"{text!r} {_TOO_MANY}")
+    return days_from(first, last)
+
+
+def _read_file(item: _Value) -> dict[date, str | None]:
+    fields = item.fields("an entry for a file", _FILE_KEYS)
+    if "file" not in fields:
+        raise item.mistake(f"{next(iter(fields))}: has no file: beside it. Put the two in the same entry.")
+    path = item.path.parent / fields.pop("file").text("file")
+    arguments = json.dumps({key: _file_argument(key, value) for key, value in fields.items()})
+    try:
+        with item.blamed(), path.open("rb") as file:
+            return _closures_in(path, hash(file.read(files.MAX_BYTES + 1)), arguments)
+    except OSError as error:
+        raise item.mistake(
+            f"cannot read {path.absolute()} ({error.strerror}). Put it there on every machine that parses DAGs. "
+            "A relative path starts beside the file of calendars."
+        ) from None
+
+
+def _file_argument(key: str, value: _Value) -> object:
+    if key == "where":
+        return {column: wanted.texts(column) for column, (_, wanted) in value.pairs(key).items()}
+    text = value.text(key)
+    # A longer number is a name, as sheets and columns are often called after their year.
+    is_small_number = not value.node.style and re.fullmatch("[0-9]{1,2}", text)
+    return int(text) if is_small_number and key in ("sheet", "column", "end_column") else text
+
+
+# One DAG file may make hundreds of DAGs on one calendar, and a workbook is slow to open.
+@lru_cache(maxsize=64)
+def _closures_in(path: Path, _content_hash: int, arguments: str) -> dict[date, str | None]:
+    return files.read_closures(path, **json.loads(arguments))
+
+
+class _Mistake(ValueError):
+    """An error that already names its file and its line."""
+
+
+class _Value(NamedTuple):
+    """A YAML node, which is read only as far as it is asked for. So an alias of an alias costs nothing until then."""
+
+    node: Any
+    path: Path
+    calendar: str = ""
+
+    @property
+    def line(self) -> int:
+        return int(self.node.start_mark.line) + 1
+
+    @property
+    def kind(self) -> str:
+        return _KINDS[self.node.id]
+
+    @property
+    def is_empty(self) -> bool:
+        return self.kind == "text" and not self.node.style and self.node.value in ("", "~", "null", "Null", "NULL")
+
+    def mistake(self, message: str) -> _Mistake:
+        calendar = f", calendar {self.calendar}" if self.calendar else ""
+        return _Mistake(f"{self.path}, line {self.line}{calendar}: {message}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give this value's line to an error from code that knows nothing of the file."""
+        try:
+            yield
+        except _Mistake:
+            raise
+        except ValueError as error:
+            raise self.mistake(str(error)) from None
+
+    def text(self, what: str) -> str:
+        """The value as text. ``what`` names it in the error."""
+        if self.is_empty:
+            raise self.mistake(f"{what} is empty. Give it a value, or remove it.")
+        if self.kind != "text":
+            raise self.mistake(f"{what} is {self.kind}, but should be text. Put it in quotes if it is.")
+        return str(self.node.value).strip()
+
+    def texts(self, what: str) -> list[str]:
+        """A list of text, or one text as a list."""
+        return [item.text(what) for item in self.items()] if self.kind == "a list" else [self.text(what)]
+
+    def items(self) -> list[_Value]:
+        """A list's items. Any other value is a list of one, or of none if it is empty."""
+        if self.kind == "a list":
+            return [self._replace(node=item) for item in self.node.value]
+        return [] if self.is_empty else [self]
+
+    def pairs(self, what: str) -> dict[str, tuple[_Value, _Value]]:
+        """Each key as text, with the key and its value."""
+        if self.kind != "keys with values":
+            raise self.mistake(f"{what} is {self.kind}, but should be lines of the form 'key: value'.")
+        pairs: dict[str, tuple[_Value, _Value]] = {}
+        for key_node, value_node in self.node.value:
+            key = self._replace(node=key_node)
+            name = key.text("a key")
+            if name == "<<":
+                raise key.mistake("the merge key '<<' is not read. Name the other calendar in base: instead.")
+            if name in pairs:
+                raise key.mistake(f"{name!r} is given again, after line {pairs[name][0].line}. Put the two together.")
+            pairs[name] = key, self._replace(node=value_node)
+        return pairs
+
+    def fields(self, what: str, known_keys: tuple[str, ...]) -> dict[str, _Value]:
+        """Each key's value, where every key must be one of ``known_keys``."""
+        pairs = self.pairs(what)
+        for name, (key, _) in pairs.items():
+            if name not in known_keys:
+                guess = did_you_mean(name.lower(), known_keys)
+                raise key.mistake(f"{what} has no key {name!r}. {guess}Its keys are {', '.join(known_keys)}.")
+        return {name: value for name, (_, value) in pairs.items()}
 
 
 def _read_text(path: Path) -> str:
@@ -214,155 +402,35 @@ def _read_text(path: Path) -> str:
         raise ValueError(f"{path} is not text in the encoding UTF-8. Save it as UTF-8.") from None
 
 
-def _entries(root: Value | None) -> dict[str, _Entry]:
-    """The file's calendars, under their names in lower case."""
-    if root is None or root.is_empty:
-        raise Mistake(1, "the file has no calendars. Write one as 'BANK:' and, indented below it, 'base: FED'.")
-    entries: dict[str, _Entry] = {}
-    for name, (key, body) in root.pairs("the file").items():
-        # A key that has lost its indentation would leave the calendar above it working, without those days.
-        if name.lower() in _CALENDAR_KEYS or body.is_list:
-            raise key.mistake(
-                f"{name}: belongs to no calendar. Indent it below a name, such as 'BANK:'. If it is a name itself, "
-                "give it 'base: FED & ECB' and list its days under 'closed:'."
-            )
-        if not _NAME.fullmatch(name):
-            raise key.mistake(f"{name!r} cannot be a name. Use up to 64 letters, digits, spaces, '_', '.' and '-'.")
-        if same := entries.get(name.casefold()):
-            raise key.mistake(f"{name!r} differs from {same.name!r} only in case, which ids ignore. Rename one.")
-        if len(entries) == MAX_CALENDARS:
-            raise key.mistake(f"the file is over the limit of {MAX_CALENDARS:,} calendars. Split it.")
-        entries[name.casefold()] = _Entry(name, key, body)
-    return entries
+@lru_cache(maxsize=4)
+def _read_yaml(path: Path, text: str) -> _Value:
+    """The one document in ``text``. No tag is acted on, so nothing is built or run."""
+    import yaml
 
-
-class ListedDays(NamedTuple):
-    reasons: dict[date, str | None]
-    #: The days that have an entry to themselves, as opposed to being part of a range or a file.
-    singled_out: dict[date, Value]
-    #: Each recurrence rule, with its first day and its reason.
-    recurrences: list[tuple[str, date | None, str]]
-
-
-class _Listed(NamedTuple):
-    place: Value
-    reasons: dict[date, str | None]
-    is_from_file: bool = False
-
-
-def listed_days(value: Value | None, key: str, folder: Path) -> ListedDays:
-    """The days under ``key``, whose value may be absent. Relative paths start in ``folder``."""
-    listed, count = ListedDays({}, {}, []), 0
-    for item in value.items() if value else ():
-        what = f"an entry of {key}"
-        if not item.is_text and "rrule" in item.pairs(what):
-            if key != "closed":
-                raise item.mistake(f"rrule: goes only under closed. List the days of {key} as dates or in a file.")
-            listed.recurrences.append(_recurrence(item))
-            continue
-        for entry in _days_of_item(item, what, folder):
-            count += len(entry.reasons)
-            if count > MAX_DATES:
-                raise entry.place.mistake(f"{key} {_TOO_MANY}")
-            for day, reason in entry.reasons.items():
-                listed.reasons[day] = reason or listed.reasons.get(day)
-            if len(entry.reasons) == 1 and not entry.is_from_file:
-                listed.singled_out.update(dict.fromkeys(entry.reasons, entry.place))
-    return listed
-
-
-def _days_of_item(item: Value, what: str, folder: Path) -> Iterator[_Listed]:
-    """An item is a date or a range, or some of those with their reasons, or a file."""
-    if item.is_text:
-        yield _Listed(item, dict.fromkeys(_dates(item, what)))
-    elif item.pairs(what).keys() & set(_FILE_KEYS):
-        yield _Listed(item, _read_file(item, folder), is_from_file=True)
-    else:
-        for dates, reason in item.pairs(what).values():
-            yield _Listed(dates, dict.fromkeys(_dates(dates, what), _reason(reason)))
-
-
-def _recurrence(item: Value) -> tuple[str, date | None, str]:
-    fields = item.fields("an entry for a recurrence", ("rrule", "starting", "reason"))
-    with item.blamed():
-        starting = as_date(fields["starting"].text("starting"), "starting") if "starting" in fields else None
-        rrule = check_recurrence(fields["rrule"].text("rrule"), starting or date(2000, 1, 1))
-    if starting is None and needs_first_day(rrule):
-        raise item.mistake(
-            f"the days of {rrule!r} depend on when it starts. Add its first day: 'starting: 2027-01-02'."
-        )
-    reason = _reason(fields["reason"]) if "reason" in fields else None
-    return rrule, starting, (reason or "recurring closure")[:MAX_REASON_LENGTH]
-
-
-def _reason(value: Value) -> str | None:
-    if value.is_empty:
-        return None
-    reason = value.text("a reason")
-    if _DATE.match(reason):
-        raise value.mistake(f"the reason is a date, {reason!r}. Write a range as '2026-12-24 to 2026-12-31'.")
-    if value.is_quoted_on_one_line:
-        return reason
-    # YAML takes an entry that is indented too far for the rest of the reason above it.
-    if swallowed := _DATE.search(reason):
-        raise value.mistake(
-            f"the reason {reason[:80]!r} has {swallowed[0]!r} in it, which would be read as mere text. If that is an "
-            "entry, start it with a '-' directly below the one above; write a range as '2026-12-24 to 2026-12-31'. "
-            "If it is only a remark, put the reason in quotes, on one line."
-        )
-    if reason.lower() == "false":
-        raise value.mistake(f"the reason is {reason!r}, but every day that is listed counts. Remove the entry.")
-    return reason
-
-
-def _dates(value: Value, what: str) -> list[date]:
-    """The days of ``2026-12-24``, or of ``2026-12-24 to 2026-12-31``."""
-    text = value.text(what)
+    # Text that is pasted from a wiki or a mail has no-break spaces, which look the same but are no spaces to YAML.
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
-        ends = [as_date(each, what) for each in text.split(" to ", 1)]
-    except ValueError as error:
-        raise value.mistake(
-            f"{error} An entry is '- 2026-12-24: Christmas Eve', '- 2026-12-28 to 2026-12-31' or '- file: days.csv'."
+        # Composing is recursive, so the depth is checked first.
+        depth = 0
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            place = _Value(event, path)
+            if depth > MAX_NESTING:
+                raise place.mistake(f"this is nested over the limit of {MAX_NESTING} levels. Check the indentation.")
+            if (tag := getattr(event, "tag", None)) and tag != "tag:yaml.org,2002:str":
+                raise place.mistake(f"the tag {tag!r} is not read. Remove it, or put the text in quotes.")
+        root = _Value(yaml.compose(text, loader), path)
+    except yaml.MarkedYAMLError as error:
+        cause = " ".join(filter(None, [error.context, error.problem]))
+        index = error.problem_mark.line if error.problem_mark else 0
+        quoted = "".join(text.splitlines()[index : index + 1])[:60]
+        raise _Mistake(
+            f"{path}, line {index + 1}: this is not valid YAML: {quoted!r} ({cause}). Indent with spaces, and put text "
+            "in quotes if it has ': ' or begins with a sign."
         ) from None
-    first, last = ends[0], ends[-1]
-    length = (last - first).days + 1
-    if length < 1:
-        raise value.mistake(f"{text!r} ends before it starts. Put the earlier day first.")
-    if length > MAX_DATES:
-        raise value.mistake(f"{text!r} {_TOO_MANY}")
-    return days_from(first, last)
-
-
-def _read_file(item: Value, folder: Path) -> dict[date, str | None]:
-    fields = item.fields("an entry for a file", _FILE_KEYS)
-    if "file" not in fields:
-        raise item.mistake(f"{next(iter(fields))}: has no file: beside it. Put the two in the same entry.")
-    path = folder / fields.pop("file").text("file")
-    arguments = tuple((key, _file_argument(key, value)) for key, value in fields.items())
-    try:
-        with item.blamed(), path.open("rb") as file:
-            return _closures_in(path, hash(file.read(files.MAX_BYTES + 1)), arguments)
-    except OSError as error:
-        raise item.mistake(
-            f"cannot read {path.absolute()} ({error.strerror}). Put it there on every machine that parses DAGs. "
-            "A relative path starts beside the file of calendars."
-        ) from None
-
-
-def _file_argument(key: str, value: Value) -> object:
-    """An argument of ``read_closures``, in a form that can be hashed."""
-    if key == "where":
-        return tuple((column, tuple(wanted.texts(column))) for column, (_, wanted) in value.pairs(key).items())
-    text = value.text(key)
-    # A longer number is a name, as sheets and columns are often called after their year.
-    is_small_number = value.is_unquoted and re.fullmatch("[0-9]{1,2}", text)
-    return int(text) if is_small_number and key in ("sheet", "column", "end_column") else text
-
-
-# One DAG file may make hundreds of DAGs on one calendar, and a workbook is slow to open.
-@lru_cache(maxsize=64)
-def _closures_in(path: Path, _content_hash: int, arguments: tuple[tuple[str, Any], ...]) -> dict[date, str | None]:
-    keywords: dict[str, Any] = dict(arguments)
-    if "where" in keywords:
-        keywords["where"] = {column: list(values) for column, values in keywords["where"]}
-    return files.read_closures(path, **keywords)
+    except yaml.YAMLError as error:
+        raise _Mistake(f"{path} is not plain text ({str(error).splitlines()[0]}). Save it as UTF-8.") from None
+    if root.node is None or root.is_empty:
+        raise _Mistake(f"{path} has no calendars. Write one as 'BANK:' and, indented below it, 'base: FED'.")
+    return root

@@ -7,12 +7,11 @@ from datetime import date
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.calendar import Calendar
-from airflow_business_calendar.calendars.definitions import Definition, WithDates, year_table
+from airflow_business_calendar.calendars.definitions import Definition, FromSource, WithDates, YearTable, year_table
 from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
-from airflow_business_calendar.calendars.known_years import FromSource, source_year
 from airflow_business_calendar.calendars.public_holidays import Market
-from airflow_business_calendar.calendars.source import YearTable, has, on_weekdays, to_days
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.calendars.source import days_of
+from airflow_business_calendar.clock import days_from
 
 #: A whole month, as when a plant shuts for August.
 LONGEST_USUAL_CLOSURE = 31
@@ -46,24 +45,19 @@ def disputed_days(calendar: Calendar, start: date, end: date) -> list[DisputedDa
 
 
 def _disputes(whole: Definition, member: FromSource, twin: Market | Exchange, year: int) -> Iterator[DisputedDay]:
-    if member.own_year(year) or not (member.source.has_data(year) and twin.has_data(year)):
+    if member.own_year(year) or not (year in member.source.extent().years and year in twin.extent().years):
         return
     ours = FromSource(member.source, member.label)
     theirs = FromSource(twin, twin.id if isinstance(twin, Exchange) else twin.main_code)
-    our_table, their_table = year_table(ours, year), year_table(theirs, year)
-    differing = our_table.open ^ their_table.open
-    if member.weekend is not None:
-        differing &= ~on_weekdays(member.weekend, year)
-
-    table = year_table(member, year)
-    if_they_are_right = YearTable(
-        open=table.open & ~differing | their_table.open & differing,
-        closed=table.closed & ~differing | their_table.closed & differing,
+    differing = ours.year(year).closed ^ theirs.year(year).closed
+    if_they_are_right = tuple(
+        theirs.is_open(day) if day in differing and day.weekday() not in (member.weekend or ()) else is_open
+        for day, is_open in zip(days_of(year), year_table(member, year), strict=True)
     )
-    changed = year_table(whole, year).open ^ _table_with(whole, year, member, if_they_are_right).open
-    for day in to_days(changed, year):
-        opens, closes = (ours, theirs) if has(our_table.open, day) else (theirs, ours)
-        yield DisputedDay(day, opens.label, closes.label, closes.why_closed(day))
+    for day, would_be_open in zip(days_of(year), _table_with(whole, year, member, if_they_are_right), strict=True):
+        if day in differing and bool(would_be_open) != bool(whole.is_open(day)):
+            opens, closes = (ours, theirs) if ours.is_open(day) else (theirs, ours)
+            yield DisputedDay(day, opens.label, closes.label, closes.why_closed(day))
 
 
 def _table_with(definition: Definition, year: int, member: FromSource, table: YearTable) -> YearTable:
@@ -107,14 +101,8 @@ def closed_make_up_days(calendar: Calendar) -> list[date]:
     >>> closed_make_up_days(get_calendar("CN", exclude_dates=["2025-09-28", "2025-09-29"]))
     [datetime.date(2025, 9, 28)]
     """
-    days = set()
-    for edit in _edits(calendar):
-        sources = edit.sources()
-        for day in edit.excluded:
-            is_make_up_day = any(has(source_year(source, day.year).make_up, day) for source in sources)
-            if is_make_up_day and not edit.base.closes(day):
-                days.add(day)
-    return sorted(days)
+    edited = ((day, edit) for edit in _edits(calendar) for day in edit.excluded if not edit.base.closes(day))
+    return sorted({day for day, edit in edited if any(day in each.year(day.year).make_up for each in edit.sources())})
 
 
 def _edits(calendar: Calendar) -> list[WithDates]:
@@ -126,12 +114,8 @@ def _closures(edit: WithDates) -> list[Closure]:
     own_days = {day for node in edit.nodes() if isinstance(node, WithDates) for day in node.excluded}
     closures: list[Closure] = []
     for day in sorted(filter(edit.closes, own_days)):
-        if closures and _is_closed_between(edit, closures[-1].last, day):
+        if closures and all(map(edit.closes, days_from(closures[-1].last, day))):
             closures[-1] = Closure(closures[-1].first, day)
         else:
             closures.append(Closure(day, day))
     return closures
-
-
-def _is_closed_between(edit: WithDates, earlier: date, later: date) -> bool:
-    return all(edit.closes(earlier + n * DAY) for n in range(1, (later - earlier).days))

@@ -6,12 +6,12 @@ import sys
 import warnings
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import MAXYEAR, MINYEAR, date, datetime
 from functools import lru_cache
 from threading import RLock
 from types import ModuleType
-from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from airflow_business_calendar.calendars.cache import on_disk
 from airflow_business_calendar.calendars.corrections import Correction, correction_of, same_market
@@ -19,22 +19,18 @@ from airflow_business_calendar.calendars.public_holidays import Country, Market,
 from airflow_business_calendar.calendars.source import (
     CalendarSource,
     ExchangeCalendarError,
+    Extent,
+    F,
     Session,
     SourceYear,
     UnknownCalendarError,
     days_of,
-    has,
     on_weekdays,
-    to_bits,
-    to_days,
-    whole_year,
+    remembered,
 )
-from airflow_business_calendar.calendars.zones import exchange_zone
+from airflow_business_calendar.calendars.zones import EXCHANGE_ZONES
 from airflow_business_calendar.clock import get_zone, to_instant
 from airflow_business_calendar.wording import WEEKDAYS
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _MODULE = "pandas_market_calendars"
 INSTALL_HINT = "Install the 'exchanges' extra on every Airflow component, or `pip install pandas-market-calendars`."
@@ -66,74 +62,192 @@ _FEWEST_LISTED = {
 _ENDS_WITH_LIST = frozenset({"XNZE"})
 
 
+def _cached(method: F) -> F:
+    """Keep results in memory and on disk. A program's own calendar stays off the disk, as no version describes it."""
+    stored = on_disk(method)
+    return cast("F", remembered(lambda exchange, *args: (stored if exchange.is_built_in else method)(exchange, *args)))
+
+
+class _Facts(NamedTuple):
+    """What the library says of an exchange, whatever the year."""
+
+    name: str
+    full_name: str
+    main_code: str
+    zone: str
+    weekend: tuple[int, ...]
+
+
 class Exchange(CalendarSource):
     """An exchange, under the library's own spelling of its name.
 
     It ends with its *reference*, the same market in ``holidays``, whose days it takes where the library has none.
+    Its *hours* are sessions on its wall clock, which stay right when a zone's rules change.
     """
 
-    __slots__ = ()
-    kind: ClassVar[str] = "exchange"
+    kind = "exchange"
 
     @property
     def name(self) -> str:
-        return _facts(self.code).full_name
+        return self._facts().full_name
 
     @property
     def timezone(self) -> str:
-        facts = _facts(self.code)
-        return exchange_zone(facts.name, facts.zone)
-
-    @property
-    def years(self) -> range | None:
-        extent = _extent(self.code)
-        return range(extent.first, extent.last + 1) if extent else None
-
-    @property
-    def forecast_years(self) -> range | None:
-        extent = _extent(self.code)
-        return range(extent.first, extent.last_forecast + 1) if extent else None
-
-    @property
-    def last_final_year(self) -> int:
-        extent = _extent(self.code)
-        return extent.last_final if extent else MAXYEAR
+        return EXCHANGE_ZONES.get(self._facts().name, self._facts().zone)
 
     @property
     def main_code(self) -> str:
         """The first of the library's names for it, which all its aliases share."""
-        return _facts(self.code).main_code
+        return self._facts().main_code
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is the library's own. A program may register its own class, even under a built-in name."""
+        return _MODULE not in sys.modules or type(_market(self.code)).__module__.startswith(f"{_MODULE}.")
 
     def usual_weekend(self, _year: int) -> tuple[int, ...]:
-        return _facts(self.code).weekend
+        return self._facts().weekend
 
-    def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
-        return _year(self.code, year)
+    @_cached
+    def extent(self) -> Extent:
+        own, reference = self._library_extent(), self._reference()
+        return reference.extent()._replace(first=own.first) if reference and own != Extent() else own
 
-    def holiday_names(self, year: int, _categories: tuple[str, ...]) -> dict[date, str]:
-        return _holiday_names(self.code, year)
+    @_cached
+    def year(self, year: int, _categories: tuple[str, ...] = ()) -> SourceYear:
+        if successor := self._successor(year):
+            return successor.year(year)
+        days, changes = self._library_year(year), self.corrected_days(year)
+        return days._replace(holidays=days.holidays.difference(changes).union(filter(changes.get, changes)))
 
-    def estimated_days(self, year: int, _categories: tuple[str, ...]) -> set[date]:
-        return _estimated_days(self.code, year)
+    @_cached
+    def holiday_names(self, year: int, _categories: tuple[str, ...] = ()) -> dict[date, str]:
+        if successor := self._successor(year):
+            return successor.holiday_names(year)
+        return {day: name for day, name in (self.library_names(year) | self.corrected_days(year)).items() if name}
 
-    def session(self, day: date) -> Session | None:
-        """The session on a day of ``forecast_years``."""
-        return self._in_utc(_hours(self.code, day.year).get(day))
+    @_cached
+    def estimated_days(self, year: int, _categories: tuple[str, ...] = ()) -> set[date]:
+        """The library marks no estimates, so they are the reference's."""
+        reference = self._reference()
+        return reference.estimated_days(year) if reference and year in reference.extent().forecast_years else set()
 
-    def regular_session(self, day: date) -> Session | None:
-        """The session that a day has if it is no holiday."""
-        return self._in_utc(_regular_hours(self.code, day.year).get(day))
+    def session(self, day: date, *, is_regular: bool = False) -> Session | None:
+        """The session on a day of a year that it has. With ``is_regular``, the one that any day but a holiday has."""
+        hours = (self._regular_hours if is_regular else self._hours)(day.year).get(day)
+        return hours and Session(*(to_instant(each, get_zone(self._facts().zone)) for each in hours))
 
-    def _in_utc(self, hours: _Hours | None) -> Session | None:
-        zone = get_zone(_facts(self.code).zone)
-        return hours and Session(to_instant(hours.open, zone), to_instant(hours.close, zone))
+    @remembered
+    def corrected_days(self, year: int) -> dict[date, str | None]:
+        """The days that a correction changes: each with its holiday if it closes, or None if it opens."""
+        correction = self._correction(year)
+        if correction is None or year not in (twin := _twin(correction)).extent().years:
+            return {}
+        ours, theirs = self._library_year(year), twin.year(year)
+        changes: dict[date, str | None] = {}
+        for day in (ours.closed ^ theirs.closed) - ours.weekend - theirs.weekend:
+            closes = day in theirs.closed
+            holiday = (twin.holiday_names if closes else self.library_names)(year)[day]
+            if correction.covers(holiday):
+                changes[day] = holiday if closes else None
+        return changes
 
+    @remembered
+    def library_names(self, year: int) -> dict[date, str]:
+        """The names of the holidays before any correction."""
+        closures = self._library_year(year).holidays
+        with _LOCK:
+            rules = _market(self.code).regular_holidays
+            named = rules.holidays(date(year, 1, 1), date(year, 12, 31), return_name=True) if rules and closures else {}
+        names = {stamp.date(): name for stamp, name in named.items()}
+        return {day: names.get(day, "Exchange holiday") for day in closures}
 
-class _Hours(NamedTuple):
-    """A session on the exchange's wall clock, which stays right when a zone's rules change."""
+    @_cached
+    def _facts(self) -> _Facts:
+        market = _market(self.code)
+        weekend = tuple(n for n, name in enumerate(WEEKDAYS) if name[:3] not in market.weekmask)
+        main_code = getattr(market, "aliases", [self.code])[0]
+        return _Facts(market.name, market.full_name, main_code, str(market.tz), weekend)
 
-    open: datetime
-    close: datetime
+    @remembered
+    def _reference(self) -> Market | Exchange | None:
+        """The twin that decides where a market ends: the one in ``holidays``, or else the last in ``SAME_MARKET``."""
+        last_listed = same_market(self.main_code)[-1]
+        twins = twins_of(self) if self.is_built_in else []
+        return next((twin for twin in twins if isinstance(twin, Market) or twin.main_code == last_listed), None)
+
+    def _successor(self, year: int) -> Market | Exchange | None:
+        """The reference, if ``year`` lies past the library's own data."""
+        return self._reference() if year > self._library_extent().last else None
+
+    def _correction(self, year: int) -> Correction | None:
+        """A program's own calendar is never corrected: following the twin would undo the closures that it added."""
+        return correction_of(self.main_code, year) if self.is_built_in else None
+
+    @_cached
+    def _library_extent(self) -> Extent:
+        """The library answers for any year, and past its data says "open". Without closures, it has no limits."""
+        with _LOCK:
+            firsts, lasts = zip((MINYEAR, MAXYEAR), *_limits(_market(self.code)), strict=True)
+        return Extent(max(firsts), min(lasts), min(lasts))
+
+    @remembered
+    def _library_year(self, year: int) -> SourceYear:
+        market = _market(self.code)
+        with _LOCK:
+            shut = frozenset(days_of(year)).difference(market.valid_days(date(year, 1, 1), date(year, 12, 31)).date)
+            closures = market.holidays().holidays
+        start, stop = (bisect_left(closures, each, key=lambda day: day.item().year) for each in (year, year + 1))
+        holidays = shut.intersection(day.item() for day in closures[start:stop])
+        # The weekmask is today's. A day that is shut without being a holiday was the weekend of its time.
+        return SourceYear(shut - (holidays - on_weekdays(self.usual_weekend(year), year)), holidays)
+
+    @_cached
+    def _hours(self, year: int) -> dict[date, Session]:
+        listed, closed = {} if self._successor(year) else self._library_hours(year), self.year(year).closed
+        trading = (day for day in days_of(year) if day not in closed)
+        hours = {day: each for day in trading if (each := listed.get(day) or self._regular_hours(year).get(day))}
+        correction = self._correction(year)
+        twin = _twin(correction) if correction and correction.hours else None
+        if isinstance(twin, Exchange) and year in twin.extent().years:
+            return {day: twin._hours(year).get(day, each) for day, each in hours.items()}
+        return _with_half_days(hours, twin, year)
+
+    def _library_hours(self, year: int) -> dict[date, Session]:
+        with _LOCK:
+            if self.code in _TIMES_FROM_ORIGINAL:
+                schedule = self._original_schedule().loc[str(year)]
+                return self._on_the_wall_clock(schedule["open"], schedule["close"])
+            schedule = _market(self.code).schedule(date(year, 1, 1), date(year, 12, 31))
+        return self._on_the_wall_clock(schedule["market_open"], schedule["market_close"])
+
+    @remembered
+    def _original_schedule(self) -> Any:
+        """All years at once, since one year takes nearly as long."""
+        import exchange_calendars
+
+        extent = self._library_extent()
+        return exchange_calendars.get_calendar(self.code, f"{extent.first}-01-01", f"{extent.last}-12-31").schedule
+
+    @_cached
+    def _regular_hours(self, year: int) -> dict[date, Session]:
+        """The hours of every day but the weekend, with the reference's half days."""
+        import pandas
+
+        market, weekend = _market(self.code), self.usual_weekend(year)
+        if "market_close" not in market.regular_market_times:
+            raise ValueError(f"{self.id} has no regular hours to assume for {year}. Schedule by the clock instead.")
+        days = pandas.DatetimeIndex([day for day in days_of(year) if day.weekday() not in weekend])
+        with _LOCK:
+            opens, closes = market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close")
+        return _with_half_days(self._on_the_wall_clock(opens, closes), self._reference(), year)
+
+    def _on_the_wall_clock(self, opens: Any, closes: Any) -> dict[date, Session]:
+        zone = _market(self.code).tz
+        return {
+            day: Session(*(stamp.tz_convert(zone).tz_localize(None).to_pydatetime() for stamp in stamps))
+            for day, *stamps in zip(opens.index.date, opens, closes, strict=True)
+        }
 
 
 def exchange_names() -> list[str]:
@@ -145,21 +259,6 @@ def exchange_names() -> list[str]:
 @on_disk
 def _built_in_names() -> list[str]:
     return list(_library().get_calendar_names())
-
-
-def _is_built_in(code: str) -> bool:
-    """Whether a calendar is the library's own. A program may register its own class, even under a built-in name."""
-    return _MODULE not in sys.modules or type(_market(code)).__module__.startswith(f"{_MODULE}.")
-
-
-def _cached(function: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
-    """Keep results in memory and on disk. A program's own calendar stays off the disk, as no version describes it."""
-    stored = on_disk(function)
-
-    def answer(code: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return (stored if _is_built_in(code) else function)(code, *args, **kwargs)
-
-    return cast("Callable[Concatenate[str, P], T]", lru_cache(maxsize=2048)(answer))
 
 
 def has_exchanges() -> bool:
@@ -192,23 +291,6 @@ def _market(code: str) -> Any:
         return _library().get_calendar(code)
 
 
-class _Facts(NamedTuple):
-    """What the library says of an exchange, whatever the year."""
-
-    name: str
-    full_name: str
-    main_code: str
-    zone: str
-    weekend: tuple[int, ...]
-
-
-@_cached
-def _facts(code: str) -> _Facts:
-    market = _market(code)
-    weekend = tuple(n for n, name in enumerate(WEEKDAYS) if name[:3] not in market.weekmask)
-    return _Facts(market.name, market.full_name, getattr(market, "aliases", [code])[0], str(market.tz), weekend)
-
-
 def twins_of(source: CalendarSource) -> list[Market | Exchange]:
     """The other installed calendars of the same market, with those in ``holidays`` first."""
     if not isinstance(source, Market | Exchange):
@@ -222,43 +304,15 @@ def twins_of(source: CalendarSource) -> list[Market | Exchange]:
     return [each for key, each in distinct.items() if key != (source.kind, source.main_code)]
 
 
-@lru_cache(maxsize=256)
-def _reference(code: str) -> Market | Exchange | None:
-    """The twin that decides where a market ends: the one in ``holidays``, or else the last in ``SAME_MARKET``."""
-    exchange = Exchange(code)
-    last_listed = same_market(exchange.main_code)[-1]
-    twins = twins_of(exchange) if _is_built_in(code) else []
-    return next((twin for twin in twins if isinstance(twin, Market) or twin.main_code == last_listed), None)
+def _twin(correction: Correction) -> CalendarSource:
+    kind, _, code = correction.twin.partition(":")
+    return next(each(code) for each in (Exchange, Market, Country) if each.kind == kind)
 
 
-class _Extent(NamedTuple):
-    """The years that an exchange has."""
-
-    first: int
-    last_in_library: int
-    last: int
-    last_forecast: int
-    last_final: int
-
-
-@_cached
-def _extent(code: str) -> _Extent | None:
-    """The library answers for any year, and past its data says "open". None if the exchange has no closures at all."""
-    with _LOCK:
-        limits = list(_limits(_market(code)))
-    if not limits:
-        return None
-    first, last = max(first for first, _ in limits), min(last for _, last in limits)
-    reference = _reference(code)
-    if not (reference and reference.years and reference.forecast_years):
-        return _Extent(first, last, last, last, MAXYEAR)
-    return _Extent(first, last, reference.years[-1], reference.forecast_years[-1], reference.last_final_year)
-
-
-def _successor(code: str, year: int) -> Market | Exchange | None:
-    """The reference, if ``year`` lies past the library's own data."""
-    extent = _extent(code)
-    return _reference(code) if extent and year > extent.last_in_library else None
+def _with_half_days(hours: dict[date, Session], twin: CalendarSource | None, year: int) -> dict[date, Session]:
+    closes = twin.early_closes(year) if isinstance(twin, Market) and year in twin.extent().forecast_years else {}
+    half_days = closes.keys() & hours.keys()
+    return hours | {day: Session(hours[day].open, datetime.combine(day, closes[day])) for day in half_days}
 
 
 def _limits(market: Any) -> Iterator[tuple[int, int]]:
@@ -300,137 +354,3 @@ def _subclasses(parent: Any) -> Iterator[Any]:
     for child in parent.__subclasses__():
         yield child
         yield from _subclasses(child)
-
-
-@_cached
-def _year(code: str, year: int) -> SourceYear:
-    if successor := _successor(code, year):
-        return successor.year(year, ())
-    facts, changes = _library_year(code, year), corrected_days(code, year)
-    closed = (day for day, holiday in changes.items() if holiday)
-    return facts._replace(holidays=facts.holidays & ~to_bits(changes, year) | to_bits(closed, year))
-
-
-@_cached
-def _holiday_names(code: str, year: int) -> dict[date, str]:
-    if successor := _successor(code, year):
-        return successor.holiday_names(year, ())
-    return {day: name for day, name in (_library_names(code, year) | corrected_days(code, year)).items() if name}
-
-
-@_cached
-def _estimated_days(code: str, year: int) -> set[date]:
-    """The library marks no estimates, so they are the reference's."""
-    reference = _reference(code)
-    return reference.estimated_days(year, ()) if reference and year in (reference.forecast_years or ()) else set()
-
-
-@lru_cache(maxsize=2048)
-def _library_year(code: str, year: int) -> SourceYear:
-    market = _market(code)
-    with _LOCK:
-        trading = to_bits(market.valid_days(date(year, 1, 1), date(year, 12, 31)).date, year)
-        closures = market.holidays().holidays
-    start, stop = (bisect_left(closures, each, key=lambda day: day.item().year) for each in (year, year + 1))
-    holidays = to_bits((day.item() for day in closures[start:stop]), year) & ~trading
-    # The weekmask is today's. A day that is shut without being a holiday was the weekend of its time.
-    weekend = (on_weekdays(Exchange(code).usual_weekend(year), year) | whole_year(year) & ~holidays) & ~trading
-    return SourceYear(weekend, holidays)
-
-
-def _library_names(code: str, year: int) -> dict[date, str]:
-    closures = to_days(_library_year(code, year).holidays, year)
-    with _LOCK:
-        rules = _market(code).regular_holidays
-        named = rules.holidays(date(year, 1, 1), date(year, 12, 31), return_name=True) if rules and closures else {}
-    names = {stamp.date(): name for stamp, name in named.items()}
-    return {day: names.get(day, "Exchange holiday") for day in closures}
-
-
-@lru_cache(maxsize=2048)
-def corrected_days(code: str, year: int) -> dict[date, str | None]:
-    """The days that a correction changes: each with its holiday if it closes, or None if it opens."""
-    correction = _correction(code, year)
-    if correction is None or not (twin := _twin(correction)).has_data(year):
-        return {}
-    ours, theirs = _library_year(code, year), twin.year(year, ())
-    differing = (ours.closed ^ theirs.closed) & ~(ours.weekend | theirs.weekend)
-    own_names = _library_names(code, year) if differing else {}
-    changes: dict[date, str | None] = {}
-    for day in to_days(differing, year):
-        closes = has(theirs.closed, day)
-        holiday = twin.holiday_names(year, ())[day] if closes else own_names[day]
-        if correction.covers(holiday):
-            changes[day] = holiday if closes else None
-    return changes
-
-
-def _correction(code: str, year: int) -> Correction | None:
-    """A program's own calendar is never corrected: following the twin would undo the closures that it added."""
-    return correction_of(Exchange(code).main_code, year) if _is_built_in(code) else None
-
-
-def _twin(correction: Correction) -> CalendarSource:
-    kind, _, code = correction.twin.partition(":")
-    sources: dict[str, type[CalendarSource]] = {each.kind: each for each in (Exchange, Market, Country)}
-    return sources[kind](code)
-
-
-@_cached
-def _hours(code: str, year: int) -> dict[date, _Hours]:
-    listed = {} if _successor(code, year) else _library_hours(code, year)
-    trading_days = to_days(whole_year(year) & ~_year(code, year).closed, year)
-    hours = {day: each for day in trading_days if (each := listed.get(day) or _regular_hours(code, year).get(day))}
-    correction = _correction(code, year)
-    twin = _twin(correction) if correction and correction.hours else None
-    if isinstance(twin, Exchange) and twin.has_data(year):
-        return {day: _hours(twin.code, year).get(day, each) for day, each in hours.items()}
-    return _with_half_days(hours, twin, year)
-
-
-def _library_hours(code: str, year: int) -> dict[date, _Hours]:
-    with _LOCK:
-        if code in _TIMES_FROM_ORIGINAL:
-            schedule = _original_schedule(code).loc[str(year)]
-            return _on_the_wall_clock(code, schedule["open"], schedule["close"])
-        schedule = _market(code).schedule(date(year, 1, 1), date(year, 12, 31))
-    return _on_the_wall_clock(code, schedule["market_open"], schedule["market_close"])
-
-
-@lru_cache(maxsize=len(_TIMES_FROM_ORIGINAL))
-def _original_schedule(code: str) -> Any:
-    """All years at once, since one year takes nearly as long."""
-    import exchange_calendars
-
-    extent = _extent(code)
-    assert extent is not None
-    first, last = f"{extent.first}-01-01", f"{extent.last_in_library}-12-31"
-    return exchange_calendars.get_calendar(code, start=first, end=last).schedule
-
-
-@_cached
-def _regular_hours(code: str, year: int) -> dict[date, _Hours]:
-    """The hours of every day but the weekend, with the reference's half days."""
-    import pandas
-
-    market, weekend = _market(code), _facts(code).weekend
-    if "market_close" not in market.regular_market_times:
-        raise ValueError(f"exchange:{code} has no regular hours to assume for {year}. Schedule by the clock instead.")
-    days = pandas.DatetimeIndex([day for day in days_of(year) if day.weekday() not in weekend])
-    with _LOCK:
-        opens, closes = market.days_at_time(days, "market_open"), market.days_at_time(days, "market_close")
-    return _with_half_days(_on_the_wall_clock(code, opens, closes), _reference(code), year)
-
-
-def _with_half_days(hours: dict[date, _Hours], twin: CalendarSource | None, year: int) -> dict[date, _Hours]:
-    closes = twin.early_closes(year) if isinstance(twin, Market) and year in twin.forecast_years else {}
-    half_days = closes.keys() & hours.keys()
-    return hours | {day: _Hours(hours[day].open, datetime.combine(day, closes[day])) for day in half_days}
-
-
-def _on_the_wall_clock(code: str, opens: Any, closes: Any) -> dict[date, _Hours]:
-    zone = _market(code).tz
-    return {
-        day: _Hours(*(stamp.tz_convert(zone).tz_localize(None).to_pydatetime() for stamp in stamps))
-        for day, *stamps in zip(opens.index.date, opens, closes, strict=True)
-    }

@@ -4,55 +4,40 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
-from airflow_business_calendar.calendars.banks import BANK_IDS, BankDays
 from airflow_business_calendar.calendars.calendar import MAX_DEPTH, Calendar, Dates, as_days, checked_calendar
-from airflow_business_calendar.calendars.definitions import BothOpen, EitherOpen
+from airflow_business_calendar.calendars.definitions import BothOpen, Definition, EitherOpen, FromSource
 from airflow_business_calendar.calendars.exchanges import INSTALL_HINT, Exchange, exchange_names, has_exchanges
-from airflow_business_calendar.calendars.known_years import FromSource
 from airflow_business_calendar.calendars.public_holidays import (
+    BANK_IDS,
     PUBLIC,
+    BankDays,
     Country,
     Market,
     country_codes,
-    entity_facts,
+    entity_class,
     market_codes,
     market_named,
     subdivision_name,
 )
-from airflow_business_calendar.calendars.source import (
-    EVERY_DAY,
-    NO_CALENDAR,
-    CalendarSource,
-    PlainWeek,
-    UnknownCalendarError,
-)
+from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, UnknownCalendarError
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.wording import WEEKDAYS
 
 MAX_LENGTH = 10_000
 
-_SYMBOLS = ("&", "|", "(", ")")
-
 # Any start of a name from three letters on. Numbers are refused: 5 is Saturday to Python, but Friday to cron and ISO.
 _WEEKDAY_NUMBERS = {name[:size].lower(): n for n, name in enumerate(WEEKDAYS) for size in range(3, len(name) + 1)}
 
 
-class ResolvedId(NamedTuple):
-    """A source, and the id that the user knows it by."""
-
-    source: CalendarSource
-    alias: str
-
-
 @lru_cache(maxsize=1024)
-def resolve(calendar_id: str) -> ResolvedId:
+def resolve(calendar_id: str) -> FromSource:
     """The source for an id. A bare id tries ``holidays`` first, so that it imports pandas only if it must."""
     prefix, colon, code = (part.strip() for part in calendar_id.rpartition(":"))
     finders = {PlainWeek.kind: _plain, Country.kind: _country, Market.kind: _market, Exchange.kind: _exchange}
@@ -87,7 +72,7 @@ def available_country_calendars() -> list[str]:
     True
     """
     countries = sorted(set(country_codes().values()))
-    subdivisions = [f"{code}-{subdivision}" for code in countries for subdivision in entity_facts(code)["subdivisions"]]
+    subdivisions = [f"{code}-{subdivision}" for code in countries for subdivision in entity_class(code).subdivisions]
     return sorted([*countries, *subdivisions, *market_codes()])
 
 
@@ -106,24 +91,24 @@ def all_ids() -> list[str]:
     return [NO_CALENDAR, EVERY_DAY, *sorted(BANK_IDS), *available_country_calendars(), *exchanges]
 
 
-def _plain(code: str) -> ResolvedId | None:
+def _plain(code: str) -> FromSource | None:
     code = code.upper()
-    return ResolvedId(PlainWeek(code), code) if code in (NO_CALENDAR, EVERY_DAY) else None
+    return FromSource(PlainWeek(code), code) if code in (NO_CALENDAR, EVERY_DAY) else None
 
 
-def _country(text: str) -> ResolvedId | None:
+def _country(text: str) -> FromSource | None:
     head, hyphen, tail = text.partition("-")
     if (code := country_codes().get(head.strip().upper())) is None:
         return None
     if hyphen:
         code = f"{code}-{_subdivision(code, tail.strip())}"
-    return ResolvedId(Country(code), code)
+    return FromSource(Country(code), code)
 
 
 def _subdivision(country: str, text: str) -> str:
-    facts = entity_facts(country)
-    spellings = {**facts["subdivision_aliases"], **{code: code for code in facts["subdivisions"]}}
-    spellings = {spelling.casefold(): code for spelling, code in spellings.items()}
+    entity = entity_class(country)
+    pairs = [*entity.subdivisions_aliases.items(), *((code, code) for code in entity.subdivisions)]
+    spellings = {spelling.casefold(): code for spelling, code in pairs}
     if text.casefold() in spellings:
         return spellings[text.casefold()]
     given = f"{country}-{text}"
@@ -135,16 +120,16 @@ def _subdivision(country: str, text: str) -> str:
     )
 
 
-def _market(text: str) -> ResolvedId | None:
+def _market(text: str) -> FromSource | None:
     alias = text.upper()
     if alias in BANK_IDS:
-        return ResolvedId(BankDays(BANK_IDS[alias]), alias)
-    return ResolvedId(market_named(alias), alias) if alias in market_codes() else None
+        return FromSource(BankDays(BANK_IDS[alias]), alias)
+    return FromSource(market_named(alias), alias) if alias in market_codes() else None
 
 
-def _exchange(text: str) -> ResolvedId | None:
+def _exchange(text: str) -> FromSource | None:
     name = next((name for name in sorted(exchange_names()) if name.casefold() == text.casefold()), None)
-    return None if name is None else ResolvedId(Exchange(name), Exchange(name).id)
+    return None if name is None else FromSource(Exchange(name), Exchange(name).id)
 
 
 def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
@@ -176,58 +161,40 @@ def _did_you_mean(names: dict[str, str]) -> str:
     return f"Did you mean {' or '.join(options)}? " if options else ""
 
 
-@dataclass(frozen=True, slots=True)
-class IdOptions:
-    """Checked values of the arguments of ``get_calendar`` that have these names."""
+def id_options(
+    weekend: Iterable[str] | None = None,
+    categories: Iterable[str] | None = None,
+    beyond_data: str = "error",
+    years: Mapping[int, Dates] | None = None,
+) -> dict[str, Any]:
+    """Those of these arguments of ``get_calendar`` that were given, checked, as the fields of a ``FromSource``."""
+    beyond_data = as_choice(beyond_data, ("error", "forecast", "weekdays"), "beyond_data")
+    options = {
+        "weekend": None if weekend is None else _weekend(weekend),
+        "categories": None if categories is None else _words(categories, "categories", "['bank']"),
+        "beyond_data": None if beyond_data == "error" else beyond_data,
+        "own_holidays": None if years is None else _holidays(years) or None,
+    }
+    return {field: value for field, value in options.items() if value is not None}
 
-    weekend: tuple[int, ...] | None
-    categories: frozenset[str] | None
-    beyond_data: str
-    #: The days of ``years``, each with its name.
-    holidays: frozenset[tuple[date, str]]
 
-    @classmethod
-    def of(
-        cls,
-        weekend: Iterable[str] | None = None,
-        categories: Iterable[str] | None = None,
-        beyond_data: str = "error",
-        years: Mapping[int, Dates] | None = None,
-    ) -> IdOptions:
-        return cls(
-            weekend=None if weekend is None else _weekend(weekend),
-            categories=None if categories is None else frozenset(_words(categories, "categories", "['bank']")),
-            beyond_data=as_choice(beyond_data, ("error", "forecast", "weekdays"), "beyond_data"),
-            holidays=frozenset() if years is None else _holidays(years),
+def finished(calendar: Calendar, options: Mapping[str, Any]) -> Calendar:
+    """``calendar``, which can take no options, if none were given."""
+    if options:
+        raise ValueError(
+            f"weekend, categories, years and beyond_data apply to an id, and {calendar.label} is a finished "
+            "calendar. Give them where it is defined."
         )
+    return calendar
 
-    def check_fit(self, text: str) -> None:
-        """Refuse one list of holidays for several ids: it would replace those of each."""
-        if self.holidays and len(ids_in(text)) > 1:
-            raise ValueError(
-                f"years lists one id's holidays, but {text!r} joins several. "
-                "Give it to the id that it belongs to, and join that calendar with the others."
-            )
 
-    def calendar_of(self, calendar_id: str) -> Calendar:
-        """The calendar of one id from the libraries, with these options."""
-        source, alias = resolve(calendar_id)
-        categories = self.categories or frozenset()
-        if categories and (unknown := sorted(categories.difference(source.supported_categories))):
-            supported = ", ".join(sorted(source.supported_categories))
-            way_out = f"It has: {supported}." if supported else "It has none: leave categories out."
-            raise ValueError(f"the calendar {alias} has no holiday category {unknown[0]!r}. {way_out}")
-        added = tuple(sorted(categories - {PUBLIC}))
-        return Calendar(FromSource(source, alias, self.weekend, added, self.beyond_data, self.holidays))
-
-    def finished(self, calendar: Calendar) -> Calendar:
-        """``calendar``, which can take no options, if none were given."""
-        if self.weekend is not None or self.categories is not None or self.beyond_data != "error" or self.holidays:
-            raise ValueError(
-                f"weekend, categories, years and beyond_data apply to an id, and {calendar.label} is a finished "
-                "calendar. Give them where it is defined."
-            )
-        return calendar
+def _with_options(plain: FromSource, options: Mapping[str, Any]) -> FromSource:
+    categories = set(options.get("categories", ()))
+    if categories and (unknown := categories.difference(plain.source.supported_categories)):
+        supported = ", ".join(sorted(plain.source.supported_categories))
+        way_out = f"It has: {supported}." if supported else "It has none: leave categories out."
+        raise ValueError(f"the calendar {plain.alias} has no holiday category {min(unknown)!r}. {way_out}")
+    return replace(plain, **{**options, "categories": tuple(sorted(categories - {PUBLIC}))})
 
 
 def _holidays(years: Mapping[int, Dates]) -> frozenset[tuple[date, str]]:
@@ -264,64 +231,46 @@ def _weekend(names: Iterable[str]) -> tuple[int, ...]:
     return weekend
 
 
-def join_ids(text: str, calendar_of: Callable[[str], Calendar]) -> Calendar:
-    """The calendar that ``text`` describes, where ``calendar_of`` gives that of one id. ``&`` binds before ``|``."""
-    parser = _Parser(text, calendar_of)
-    calendar = parser.either(depth=0)
-    if parser.tokens:
-        raise parser.unexpected("'&' or '|'")
-    return calendar
+def join_ids(text: str, options: Mapping[str, Any], own_calendar: Callable[[str], Calendar | None]) -> Calendar:
+    """The calendar that ``text`` describes, with ``options`` on each id. ``&`` binds before ``|``.
 
-
-def ids_in(text: str) -> list[str]:
-    """The ids that ``join_ids`` would ask for, once each."""
-    return [token for token in dict.fromkeys(_tokens(text)) if token not in _SYMBOLS]
-
-
-def _tokens(text: str) -> list[str]:
+    :param own_calendar: Gives the company's calendar that an id names, or None for an id of the libraries.
+    """
     if len(text) > MAX_LENGTH:
         raise UnknownCalendarError(f"a calendar's text is over the limit of {MAX_LENGTH:,} characters. Join fewer ids.")
-    return [token.strip() for token in re.split(r"([&|()])", text) if token.strip()]
-
-
-class _Parser:
-    def __init__(self, text: str, calendar_of: Callable[[str], Calendar]) -> None:
-        self.text = text
-        self.calendar_of = calendar_of
-        self.tokens = deque(_tokens(text))
-
-    def either(self, depth: int) -> Calendar:
-        operands = [self.both(depth)]
-        while self.take("|"):
-            operands.append(self.both(depth))
-        return checked_calendar(EitherOpen.of(*(each.definition for each in operands)))
-
-    def both(self, depth: int) -> Calendar:
-        operands = [self.operand(depth)]
-        while self.take("&"):
-            operands.append(self.operand(depth))
-        return checked_calendar(BothOpen.of(*(each.definition for each in operands)))
-
-    def operand(self, depth: int) -> Calendar:
-        if self.tokens and self.tokens[0] not in _SYMBOLS:
-            return self.calendar_of(self.tokens.popleft())
-        if not self.take("("):
-            raise self.unexpected("an id")
-        if depth == MAX_DEPTH:
-            raise UnknownCalendarError(f"a calendar's brackets are nested over the limit of {MAX_DEPTH}. Use fewer.")
-        inside = self.either(depth + 1)
-        if not self.take(")"):
-            raise self.unexpected("')'")
-        return inside
-
-    def take(self, symbol: str) -> bool:
-        is_next = bool(self.tokens) and self.tokens[0] == symbol
-        if is_next:
-            self.tokens.popleft()
-        return is_next
-
-    def unexpected(self, wanted: str) -> UnknownCalendarError:
-        found = f"has {self.tokens[0]!r}" if self.tokens else "ends"
-        return UnknownCalendarError(
-            f"no calendar {self.text!r}: it {found} where {wanted} should be. Join ids as in 'FED & (ECB | GBLO)'."
+    tokens = deque(token.strip() for token in re.split(r"([&|()])", text) if token.strip())
+    ids = [token for token in dict.fromkeys(tokens) if token not in ("&", "|", "(", ")")]
+    if "own_holidays" in options and len(ids) > 1:
+        raise ValueError(
+            f"years lists one id's holidays, but {text!r} joins several. "
+            "Give it to the id that it belongs to, and join that calendar with the others."
         )
+    members: dict[str, Definition] = {}
+    for each in ids:
+        own = own_calendar(each)
+        members[each] = finished(own, options).definition if own else _with_options(resolve(each), options)
+
+    def take(allowed: Container[str], wanted: str) -> str:
+        """The next token, or "" at the end."""
+        if (token := tokens.popleft() if tokens else "") not in allowed:
+            raise UnknownCalendarError(
+                f"no calendar {text!r}: it {f'has {token!r}' if token else 'ends'} where {wanted} should be. "
+                "Join ids as in 'FED & (ECB | GBLO)'."
+            )
+        return token
+
+    def group(depth: int) -> Definition:
+        """What stands before the closing bracket, or at depth 0, before the end."""
+        if depth > MAX_DEPTH:
+            raise UnknownCalendarError(f"a calendar's brackets are nested over the limit of {MAX_DEPTH}. Use fewer.")
+        alternatives: list[list[Definition]] = []
+        symbol = "|"
+        while symbol in ("&", "|"):
+            if symbol == "|":
+                alternatives.append([])
+            operand = take([*members, "("], "an id")
+            alternatives[-1].append(group(depth + 1) if operand == "(" else members[operand])
+            symbol = take(("&", "|", ")"), "')'") if depth else take(("&", "|", ""), "'&' or '|'")
+        return EitherOpen.of(*(BothOpen.of(*each) for each in alternatives))
+
+    return checked_calendar(group(0))

@@ -1,4 +1,4 @@
-"""Countries, subdivisions and markets, from the ``holidays`` library."""
+"""Everything that comes from the ``holidays`` library: countries, their subdivisions, markets and bank days."""
 
 from __future__ import annotations
 
@@ -7,19 +7,21 @@ import re
 import warnings
 from datetime import MAXYEAR, date, time
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_business_calendar.calendars.corrections import MISSING_CLOSURES
 from airflow_business_calendar.calendars.source import (
-    SATURDAY,
+    SATURDAY_AND_SUNDAY,
     CalendarSource,
+    Extent,
     SourceYear,
     UnknownCalendarError,
     days_of,
-    has,
-    to_bits,
+    on_weekdays,
+    remembered,
 )
-from airflow_business_calendar.calendars.zones import country_zone, market_zone
+from airflow_business_calendar.calendars.zones import MARKET_ZONES, country_zone
+from airflow_business_calendar.clock import DAY
 
 if TYPE_CHECKING:
     from holidays import HolidayBase
@@ -76,42 +78,40 @@ _CLOSING_TIME = re.compile(r"close at (\d\d?):(\d\d) ?(p?)")
 class _Entity(CalendarSource):
     """Anything in ``holidays``. The code is the library's own, then any subdivision after a hyphen."""
 
-    __slots__ = ()
-
     @property
     def name(self) -> str:
         code, _, subdivision = self.code.partition("-")
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", entity_facts(code)["class_name"])
+        name = next(each.__name__ for each in entity_class(code).__mro__ if each.__name__ != code)
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
         name = re.sub(r" (And|Of|The|De|Y)(?= )", lambda word: word[0].lower(), name)
         return f"{name}, {subdivision_name(code, subdivision)}" if subdivision else name
 
     @property
-    def years(self) -> range:
-        years, evidence = self.forecast_years, _ENDS_WITH_ANNOUNCEMENTS.get(self.code.partition("-")[0])
-        return range(years.start, min(_last_announced_year(evidence) + 1, years.stop)) if evidence else years
-
-    @property
-    def forecast_years(self) -> range:
-        return _calculated_years(self.code)
-
-    @property
-    def last_final_year(self) -> int:
-        evidence = _PROVISIONAL_AFTER_ANNOUNCEMENTS.get(self.code.partition("-")[0])
-        return _last_announced_year(evidence) if evidence else MAXYEAR
-
-    @property
     def supported_categories(self) -> tuple[str, ...]:
-        return tuple(entity_facts(self.code.partition("-")[0])["categories"])
+        return entity_class(self.code).supported_categories
+
+    @remembered
+    def extent(self) -> Extent:
+        code, years = self.code.partition("-")[0], _calculated_years(self.code)
+        ends_with, final_with = _ENDS_WITH_ANNOUNCEMENTS.get(code), _PROVISIONAL_AFTER_ANNOUNCEMENTS.get(code)
+        last = min(_last_announced_year(ends_with), years[-1]) if ends_with else years[-1]
+        return Extent(years[0], last, years[-1], _last_announced_year(final_with) if final_with else MAXYEAR)
 
     def usual_weekend(self, year: int) -> tuple[int, ...]:
-        year = min(max(year, self.years[0]), self.years[-1])
-        weekend = _year(self.code, year, ()).weekend
-        return tuple(sorted(day.weekday() for day in days_of(year)[-7:] if has(weekend, day)))
+        year = min(max(year, self.extent().first), self.extent().last)
+        return tuple(sorted(day.weekday() for day in self.year(year).weekend.intersection(days_of(year)[-7:])))
 
-    def year(self, year: int, categories: tuple[str, ...]) -> SourceYear:
-        return _year(self.code, year, tuple(category for category in categories if category != HALF_DAY))
+    @remembered
+    def year(self, year: int, categories: tuple[str, ...] = ()) -> SourceYear:
+        public = _load(self.code, year)
+        weekend = frozenset(filter(public.is_weekend, days_of(year)))
+        holidays = frozenset([*public, *_missing_closures(self.code, year)])
+        added = {day for each in set(categories) - {HALF_DAY} for day in named_holidays(self.code, year, each)}
+        # No market trades on its country's make-up days, though holidays opens Taiwan's on them.
+        make_up = frozenset(filter(public.is_working_day, weekend if isinstance(self, Country) else ()))
+        return SourceYear(weekend, holidays | added, make_up - (added - holidays))
 
-    def holiday_names(self, year: int, categories: tuple[str, ...]) -> dict[date, str]:
+    def holiday_names(self, year: int, categories: tuple[str, ...] = ()) -> dict[date, str]:
         names: dict[date, str] = {}
         for category in (*categories, PUBLIC):
             names |= named_holidays(self.code, year, category)
@@ -121,38 +121,28 @@ class _Entity(CalendarSource):
 class Country(_Entity):
     """A country or one of its subdivisions."""
 
-    __slots__ = ()
-    kind: ClassVar[str] = "country"
+    kind = "country"
 
     @property
     def timezone(self) -> str | None:
         return country_zone(self.code)
 
-    def categories_implied_by(self, weekend: tuple[int, ...]) -> tuple[str, ...]:
-        # Hong Kong's public holidays are the legal minimum of a six-day week. Offices, which close on Saturdays, keep
-        # the longer list of general holidays.
-        is_hong_kong_office = self.code == "HK" and SATURDAY in weekend
-        return ("optional",) if is_hong_kong_office else ()
-
 
 class Market(_Entity):
     """A market or a payment system. It has days but no times."""
 
-    __slots__ = ()
-    kind: ClassVar[str] = "financial"
+    kind = "financial"
 
     @property
     def timezone(self) -> str | None:
-        return market_zone(self.code)
+        entity = entity_class(self.code)
+        country = getattr(entity, "country", None) or getattr(entity.parent_entity, "country", "")
+        return MARKET_ZONES.get(self.code) or country_zone(country)
 
     @property
     def main_code(self) -> str:
         """The one code that all its aliases share, such as ``XNYS`` or ``XOSL``."""
         return self.code.rpartition("-")[2]
-
-    def year(self, year: int, categories: tuple[str, ...]) -> SourceYear:
-        # No market trades on its country's make-up days, though holidays opens Taiwan's on them.
-        return super().year(year, categories)._replace(make_up=0)
 
     def early_closes(self, year: int) -> dict[date, time]:
         """The half days whose names give a closing time, with that time on the market's clock."""
@@ -164,8 +154,115 @@ class Market(_Entity):
         }
 
 
-def entity_named(code: str) -> Country | Market:
-    """The country or the market that has this code in ``holidays``."""
+class Holidays(NamedTuple):
+    """One category of a country or market in ``holidays``: all of it, or ``only`` the holidays with these names."""
+
+    code: str
+    category: str = PUBLIC
+    only: tuple[str, ...] = ()
+    #: Whether the banks close on the day after each, rather than on the holiday itself.
+    day_after: bool = False
+
+    def names(self, year: int) -> dict[date, str]:
+        names = named_holidays(self.code, year, self.category)
+        # A release that renames a holiday must not open the banks on it.
+        if absent := [wanted for wanted in self.only if not any(wanted in name for name in names.values())]:
+            raise UnknownCalendarError(
+                f"the installed holidays has no {absent[0]!r} for {self.code} in {year}, and bank days are built from "
+                "it. Upgrade airflow-provider-business-calendar, or install holidays 0.111."
+            )
+        names = {day: name for day, name in names.items() if not self.only or any(each in name for each in self.only)}
+        return {day + DAY: f"Day after {name}" for day, name in names.items()} if self.day_after else names
+
+
+class Centre(NamedTuple):
+    """A place that settles from Monday to Friday, but for some holidays. It works on its country's make-up days."""
+
+    name: str
+    timezone: str
+    closed_on: list[Holidays]
+    #: TARGET's first year. In earlier decades some centres worked on Saturdays, which holidays does not record.
+    first_year: int = 1999
+
+
+# By FpML's codes for business centres. USNY and USGS are not here, since holidays has them as markets.
+CENTRES = {
+    "AUSY": Centre("Sydney banks", "Australia/Sydney", [Holidays("AU-NSW"), Holidays("AU-NSW", "bank")]),
+    "BRBD": Centre(
+        "Brazil's banks (ANBIMA)",
+        "America/Sao_Paulo",
+        [Holidays("BR"), Holidays("BR", "optional", only=("Carnival", "Corpus Christi"))],
+    ),
+    "CATO": Centre(
+        "Toronto banks",
+        "America/Toronto",
+        [Holidays("CA", "government"), Holidays("CA-ON"), Holidays("CA-ON", "optional", only=("Civic Holiday",))],
+    ),
+    # 2 January is no holiday in the canton of Zurich, but its banks keep it.
+    "CHZU": Centre("Zurich banks (SIC)", "Europe/Zurich", [Holidays("CH-ZH"), Holidays("CH-BE", only=("Berchtold",))]),
+    "CNBE": Centre("Beijing banks", "Asia/Shanghai", [Holidays("CN")], first_year=2001),
+    # The Friday after Ascension has been a bank holiday since 2009. Banks work on 1 May.
+    "DKCO": Centre(
+        "Copenhagen banks",
+        "Europe/Copenhagen",
+        [
+            Holidays("DK"),
+            Holidays("DK", "optional", only=("Constitution Day", "Christmas Eve", "New Year's Eve")),
+            Holidays("DK", only=("Ascension",), day_after=True),
+        ],
+        first_year=2009,
+    ),
+    "EUTA": Centre("Euro payments (TARGET)", "Europe/Berlin", [Holidays("XECB")]),
+    "GBLO": Centre("London banks", "Europe/London", [Holidays("GB-ENG")]),
+    # Hong Kong's "public" holidays are the statutory ones. Banks keep the longer list of general holidays.
+    "HKHK": Centre("Hong Kong banks", "Asia/Hong_Kong", [Holidays("HK", "optional")]),
+    "JPTO": Centre("Tokyo banks", "Asia/Tokyo", [Holidays("JP"), Holidays("JP", "bank")]),
+    # Norges Bank has not settled on Christmas Eve since 2002. holidays lists that day for Denmark, but not for Norway.
+    "NOOS": Centre(
+        "Oslo banks",
+        "Europe/Oslo",
+        [Holidays("NO"), Holidays("DK", "optional", only=("Christmas Eve",))],
+        first_year=2002,
+    ),
+    "SEST": Centre("Stockholm banks", "Europe/Stockholm", [Holidays("SE"), Holidays("SE", "de_facto")]),
+    "SGSI": Centre("Singapore banks", "Asia/Singapore", [Holidays("SG")]),
+    # No rate is published for Good Friday, even in a year when the bond market opens that morning.
+    "SOFR": Centre("SOFR fixing days", "America/New_York", [Holidays("XSIF"), Holidays("XNYS", only=("Good Friday",))]),
+}
+
+#: Each id, with the code of its centre.
+BANK_IDS = {**{code: code for code in CENTRES}, "ANBIMA": "BRBD", "SIC": "CHZU", "TARGET": "EUTA", "TARGET2": "EUTA"}
+
+
+class BankDays(CalendarSource):
+    """The days on which one of ``CENTRES`` settles payments. A country's public holidays are not its banks'."""
+
+    kind = "bank"
+
+    @property
+    def name(self) -> str:
+        return CENTRES[self.code].name
+
+    @property
+    def timezone(self) -> str:
+        return CENTRES[self.code].timezone
+
+    @remembered
+    def extent(self) -> Extent:
+        centre = CENTRES[self.code]
+        _, *last_years = zip(*(_entity_named(each.code).extent() for each in centre.closed_on), strict=True)
+        return Extent(centre.first_year, *map(min, last_years))
+
+    def year(self, year: int, _categories: tuple[str, ...] = ()) -> SourceYear:
+        make_up = _entity_named(CENTRES[self.code].closed_on[0].code).year(year).make_up
+        return SourceYear(on_weekdays(SATURDAY_AND_SUNDAY, year), frozenset(self.holiday_names(year)), make_up)
+
+    @remembered
+    def holiday_names(self, year: int, _categories: tuple[str, ...] = ()) -> dict[date, str]:
+        return {day: name for each in reversed(CENTRES[self.code].closed_on) for day, name in each.names(year).items()}
+
+
+def _entity_named(code: str) -> Country | Market:
     return Market(code) if code in market_codes() else Country(code)
 
 
@@ -173,7 +270,7 @@ def market_named(alias: str) -> Market:
     """The market for one of ``market_codes()``."""
     code = market_codes()[alias]
     # Euronext's markets are its subdivisions, and each has a code of its own.
-    return Market(f"{code}-{alias}" if alias in entity_facts(code)["subdivisions"] else code)
+    return Market(f"{code}-{alias}" if alias in entity_class(code).subdivisions else code)
 
 
 @lru_cache(maxsize=1)
@@ -193,56 +290,43 @@ def market_codes() -> dict[str, str]:
     return {alias: codes[0] for _, *codes in FINANCIAL.values() for alias in codes if alias.isupper()}
 
 
-class EntityFacts(TypedDict):
-    """What the library says of a country or a market, whatever the year."""
-
-    class_name: str
-    categories: list[str]
-    #: Each subdivision's code, with the longest of its aliases, which is its name.
-    subdivisions: dict[str, str]
-    #: Each alias of a subdivision, with its code.
-    subdivision_aliases: dict[str, str]
-
-
-@lru_cache(maxsize=512)
-def entity_facts(code: str) -> EntityFacts:
-    entity = _entity_class(code)
-    aliases = entity.get_subdivision_aliases()
-    return EntityFacts(
-        class_name=next(cls.__name__ for cls in entity.__mro__ if cls.__name__ != code),
-        categories=list(entity.supported_categories),
-        subdivisions={each: max(aliases.get(each, []), key=len, default=each) for each in entity.subdivisions},
-        subdivision_aliases=dict(entity.subdivisions_aliases),
-    )
-
-
-@lru_cache(maxsize=512)
-def _entity_class(code: str) -> type[HolidayBase]:
-    """The library's class for a country or market code. Only its own module is imported."""
+@remembered
+def entity_class(full_code: str) -> type[HolidayBase]:
+    """The library's class for a country, a market or a subdivision of one. Only its own module is imported."""
     import holidays
 
-    if code not in country_codes() and code not in market_codes():
-        raise _dropped(code)
-    entity: type[HolidayBase] = getattr(holidays, code).get_entity()
-    return entity
-
-
-def _dropped(code: str) -> UnknownCalendarError:
-    return UnknownCalendarError(
-        f"the installed holidays has no calendar {code!r}. Install the same release of it on every Airflow component."
+    code, _, subdivision = full_code.partition("-")
+    if code in country_codes() or code in market_codes():
+        entity: type[HolidayBase] = getattr(holidays, code).get_entity()
+        if subdivision in ("", *entity.subdivisions, *entity.subdivisions_aliases):
+            return entity
+    raise UnknownCalendarError(
+        f"the installed holidays has no calendar {full_code!r}. "
+        "Install the same release of it on every Airflow component."
     )
 
 
 def subdivision_name(code: str, subdivision: str) -> str:
-    return entity_facts(code)["subdivisions"].get(subdivision, subdivision)
+    """The longest of its aliases."""
+    aliases = [alias for alias, each in entity_class(code).subdivisions_aliases.items() if each == subdivision]
+    return max(aliases, key=len, default=subdivision)
 
 
-def _load(full_code: str, year: int, category: str = PUBLIC, **options: Any) -> HolidayBase:
+@remembered
+def named_holidays(code: str, year: int, category: str) -> dict[date, str]:
+    """One category's holidays in a year, with their English names."""
+    return (_missing_closures(code, year) if category == PUBLIC else {}) | dict(_load(code, year, category))
+
+
+def _missing_closures(code: str, year: int) -> dict[date, str]:
+    return {day: name for day, name in MISSING_CLOSURES.get(code, {}).items() if day.year == year}
+
+
+def _load(code: str, year: int, category: str = PUBLIC, **options: Any) -> HolidayBase:
     """A new instance for one year: a shared one fills itself in as it is read, which is not thread-safe."""
-    code, _, subdivision = full_code.partition("-")
-    entity = _entity_class(code)
-    if subdivision and subdivision not in (*entity.subdivisions, *entity.subdivisions_aliases):
-        raise _dropped(full_code)
+    entity = entity_class(code)
+    # Some countries, Saudi Arabia among them, mark their estimated dates only on request.
+    options |= {name: True for name in inspect.signature(entity).parameters if name.endswith("show_estimated")}
     return entity(
         years=year,
         expand=False,
@@ -250,23 +334,15 @@ def _load(full_code: str, year: int, category: str = PUBLIC, **options: Any) -> 
         categories=(category,),
         # Left to itself, the library names holidays in the language of the machine's locale.
         language="en_US" if "en_US" in entity.supported_languages else entity.default_language,
-        subdiv=subdivision or None,
-        **_estimate_options(code),
+        subdiv=code.partition("-")[2] or None,
         **options,
     )
 
 
-@lru_cache(maxsize=512)
-def _estimate_options(code: str) -> dict[str, Any]:
-    """Some countries, Saudi Arabia among them, mark their estimated dates only on request."""
-    return {name: True for name in inspect.signature(_entity_class(code)).parameters if name.endswith("show_estimated")}
-
-
-@lru_cache(maxsize=512)
 def _calculated_years(full_code: str) -> range:
     """The years for which the library has, or can calculate, all of a country's or a market's holidays."""
     code = full_code.partition("-")[0]
-    entity = _entity_class(code)
+    entity = entity_class(full_code)
     first, last = _FIRST_SOUND_YEAR.get(full_code, entity.start_year), entity.end_year
     if code in _SHORT_TABLES:
         table_start, last, holiday = _SHORT_TABLES[code]
@@ -297,20 +373,3 @@ def _last_announced_year(code: str) -> int:
     later = range(_ANNOUNCED_AT_LEAST + 1, _calculated_years(code).stop)
     estimated = (year for year in later if _load(code, year, **keep_weekends).get_named("estimated"))
     return next(estimated, later.stop) - 1
-
-
-@lru_cache(maxsize=8192)
-def _year(code: str, year: int, categories: tuple[str, ...]) -> SourceYear:
-    public = _load(code, year)
-    weekend = [day for day in days_of(year) if public.is_weekend(day)]
-    holidays = to_bits([*public, *MISSING_CLOSURES.get(code, ())], year)
-    added = to_bits((day for each in categories for day in named_holidays(code, year, each)), year) & ~holidays
-    make_up = to_bits(filter(public.is_working_day, weekend), year)
-    return SourceYear(to_bits(weekend, year), holidays | added, make_up & ~added)
-
-
-@lru_cache(maxsize=1024)
-def named_holidays(code: str, year: int, category: str) -> dict[date, str]:
-    """One category's holidays in a year, with their English names."""
-    missing = MISSING_CLOSURES.get(code, {}) if category == PUBLIC else {}
-    return {day: name for day, name in missing.items() if day.year == year} | dict(_load(code, year, category))

@@ -7,10 +7,12 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from airflow_business_calendar.calendars.company import company_calendar, company_names
+from airflow_business_calendar.calendars.calendar import Calendar
+from airflow_business_calendar.calendars.company import CalendarsFile
 from airflow_business_calendar.calendars.ids import all_ids, resolve
 from airflow_business_calendar.calendars.public_holidays import Country
-from airflow_business_calendar.calendars.source import days_of
+from airflow_business_calendar.calendars.settings import configured_calendars_file
+from airflow_business_calendar.calendars.source import ALL_YEARS, days_of
 from airflow_business_calendar.wording import WEEKDAYS
 
 # holidays names a region only in its own language.
@@ -102,7 +104,11 @@ def describe_calendars(text: str | None = None, *, year: int | None = None) -> l
     ids, wanted, year = all_ids(), _plain(text or ""), year or datetime.now(UTC).year
     if len(wanted) == 2 and wanted.upper() in ids:
         return [_describe(each, year) for each in ids if each.partition("-")[0] == wanted.upper()]
-    own = [_describe_own(name, year) for name in company_names() if _matches(wanted, _plain(f"company:{name}"))]
+    own = []
+    if path := configured_calendars_file():
+        file = CalendarsFile(path)
+        names = [name for name in file.names.values() if _matches(wanted, _plain(f"company:{name}"))]
+        own = [_describe_own(file.calendar(name), year) for name in names]
     return own + [_describe(each, year) for each in ids if not wanted or _matches(wanted, _search_text(each))]
 
 
@@ -124,11 +130,10 @@ def _plain(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _describe_own(name: str, year: int) -> CalendarInfo:
-    calendar = company_calendar(name)
+def _describe_own(calendar: Calendar, year: int) -> CalendarInfo:
     weekend = sorted(day.weekday() for day in days_of(year)[-7:] if calendar.is_weekend(day))
     return CalendarInfo(
-        id=f"company:{name}",
+        id=f"company:{calendar.label}",
         name=f"Based on {calendar.definition.children[0].label}",
         kind="company",
         timezone=calendar.timezone,
@@ -145,5 +150,5 @@ def _describe(calendar_id: str, year: int) -> CalendarInfo:
         kind=source.kind,
         timezone=source.timezone,
         weekend=tuple(WEEKDAYS[n][:3] for n in source.usual_weekend(year)),
-        last_day=date(source.years[-1], 12, 31) if source.years else None,
+        last_day=None if source.extent().years == ALL_YEARS else date(source.extent().last, 12, 31),
     )

@@ -1,30 +1,28 @@
-"""What a calendar needs from whoever supplies its data: each year as sets of days, and errors for what is missing.
-
-A set of days is an integer whose bit 0 is 1 January.
-"""
+"""What a calendar needs from whoever supplies its data: which years it has, their days, and errors for the others."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import MAXYEAR, date, datetime
+from datetime import MAXYEAR, MINYEAR, date, datetime
 from functools import lru_cache
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar, cast
 
 from airflow_business_calendar.clock import days_from
+
+F = TypeVar("F", bound=Callable[..., object])
 
 NO_CALENDAR = "NONE"
 EVERY_DAY = "ALL"
 SATURDAY = 5
 SATURDAY_AND_SUNDAY = (5, 6)
+ALL_YEARS = range(MINYEAR, MAXYEAR + 1)
 
 
-class YearTable(NamedTuple):
-    """The days known to be open and those known to be closed. A day in neither set lies outside the data."""
-
-    open: int
-    closed: int
+def remembered(function: F) -> F:
+    """Keep recent results for the whole process. On a method of a frozen dataclass, equal instances share them."""
+    return cast("F", lru_cache(maxsize=2048)(function))
 
 
 @lru_cache(maxsize=256)
@@ -33,49 +31,10 @@ def days_of(year: int) -> tuple[date, ...]:
     return tuple(days_from(date(year, 1, 1), date(year, 12, 31)))
 
 
-def position(day: date) -> int:
-    """The bit that stands for ``day`` in its year."""
-    return day.toordinal() - date(day.year, 1, 1).toordinal()
-
-
-def to_bits(days: Iterable[date], year: int) -> int:
-    """The set of those ``days`` that are in ``year``."""
-    new_year = date(year, 1, 1).toordinal()
-    return sum({1 << day.toordinal() - new_year for day in days if day.year == year})
-
-
-def to_days(bits: int, year: int) -> tuple[date, ...]:
-    """The days in a set, in order."""
-    return tuple(day for day, bit in zip(days_of(year), reversed(f"{bits:b}"), strict=False) if bit == "1")
-
-
-def walk(bits: int, year: int, step: int) -> Iterator[date]:
-    """The days in a set, one at a time: from the first if ``step`` is 1, from the last if it is -1."""
-    days = days_of(year)
-    while bits:
-        nearest = (bits & -bits if step > 0 else bits).bit_length() - 1
-        yield days[nearest]
-        bits ^= 1 << nearest
-
-
-def has(bits: int, day: date) -> bool:
-    """Whether a set for the year of ``day`` holds it."""
-    return bool(bits >> position(day) & 1)
-
-
-def span(first: date, last: date) -> int:
-    """The set of days from ``first`` to ``last``, inclusive, which are in one year."""
-    return (2 << position(last)) - (1 << position(first))
-
-
-def whole_year(year: int) -> int:
-    """The set of all days of the year."""
-    return span(date(year, 1, 1), date(year, 12, 31))
-
-
-def on_weekdays(weekdays: Collection[int], year: int) -> int:
-    """The set of days that fall on ``weekdays``, where Monday is 0."""
-    return to_bits((day for day in days_of(year) if day.weekday() in weekdays), year)
+@remembered
+def on_weekdays(weekdays: tuple[int, ...], year: int) -> frozenset[date]:
+    """The days that fall on ``weekdays``, where Monday is 0."""
+    return frozenset(day for day in days_of(year) if day.weekday() in weekdays)
 
 
 class UnknownCalendarError(ValueError):
@@ -124,20 +83,39 @@ class Session(NamedTuple):
     close: datetime
 
 
-class SourceYear(NamedTuple):
-    """A source's facts about one year, as sets of days."""
+class Extent(NamedTuple):
+    """The years that a source has."""
 
-    weekend: int
-    holidays: int = 0
-    #: Days that are worked although they fall on the weekend.
-    make_up: int = 0
+    first: int = MINYEAR
+    last: int = MAXYEAR
+    #: Up to this year, the library can calculate holidays that are not yet announced.
+    last_forecast: int = MAXYEAR
+    #: Later years are answered, but are provisional: a yearly decree may still change them.
+    last_final: int = MAXYEAR
 
     @property
-    def closed(self) -> int:
-        return (self.weekend | self.holidays) & ~self.make_up
+    def years(self) -> range:
+        return range(self.first, self.last + 1)
+
+    @property
+    def forecast_years(self) -> range:
+        return range(self.first, self.last_forecast + 1)
 
 
-@dataclass(frozen=True, slots=True)
+class SourceYear(NamedTuple):
+    """A source's days in one year."""
+
+    weekend: frozenset[date]
+    holidays: frozenset[date] = frozenset()
+    #: Days that are worked although they fall on the weekend.
+    make_up: frozenset[date] = frozenset()
+
+    @property
+    def closed(self) -> frozenset[date]:
+        return (self.weekend | self.holidays) - self.make_up
+
+
+@dataclass(frozen=True)
 class CalendarSource(ABC):
     """Names a body of data. Making one loads nothing; the data is read on first use and shared by the process."""
 
@@ -160,47 +138,26 @@ class CalendarSource(ABC):
         """The IANA zone, or None where no one zone is evident."""
 
     @property
-    @abstractmethod
-    def years(self) -> range | None:
-        """The years that have data, or None if all do."""
-
-    @property
-    def forecast_years(self) -> range | None:
-        """``years``, and any later ones that the library can calculate before they are announced."""
-        return self.years
-
-    @property
-    def last_final_year(self) -> int:
-        """In later ``years`` the holidays are answered, but are provisional: a yearly decree may still change them."""
-        return MAXYEAR
-
-    @property
     def supported_categories(self) -> tuple[str, ...]:
         """The kinds of holiday that it can tell apart."""
         return ()
 
-    def categories_implied_by(self, _weekend: tuple[int, ...], /) -> tuple[str, ...]:
-        """The kinds of holiday that everyone with this weekend keeps, beside the public ones."""
-        return ()
+    def extent(self) -> Extent:
+        return Extent()
 
-    def has_data(self, year: int) -> bool:
-        """Whether ``year`` is one of ``years``."""
-        years = self.years
-        return years is None or year in years
+    def usual_weekend(self, _year: int, /) -> tuple[int, ...]:
+        """The weekend at the end of a year, or of the nearest year that has data. Monday is 0."""
+        return SATURDAY_AND_SUNDAY
 
-    @abstractmethod
-    def usual_weekend(self, year: int, /) -> tuple[int, ...]:
-        """The weekend at the end of ``year``, or of the nearest year that has data. Monday is 0."""
+    def year(self, year: int, _categories: tuple[str, ...] = (), /) -> SourceYear:
+        """The days of a year that it has or can forecast."""
+        return SourceYear(on_weekdays(self.usual_weekend(year), year))
 
-    @abstractmethod
-    def year(self, year: int, categories: tuple[str, ...], /) -> SourceYear:
-        """The facts about one of ``forecast_years``."""
-
-    @abstractmethod
-    def holiday_names(self, year: int, categories: tuple[str, ...], /) -> dict[date, str]:
+    def holiday_names(self, _year: int, _categories: tuple[str, ...] = (), /) -> dict[date, str]:
         """The English names of a year's holidays."""
+        return {}
 
-    def estimated_days(self, year: int, categories: tuple[str, ...]) -> set[date]:
+    def estimated_days(self, year: int, categories: tuple[str, ...] = (), /) -> set[date]:
         """The holidays whose date the library marks as an estimate."""
         return {day for day, name in self.holiday_names(year, categories).items() if "estimated" in name}
 
@@ -208,8 +165,7 @@ class CalendarSource(ABC):
 class PlainWeek(CalendarSource):
     """``NONE`` and ``ALL``: a week without holidays."""
 
-    __slots__ = ()
-    kind: ClassVar[str] = "plain"
+    kind = "plain"
 
     @property
     def name(self) -> str:
@@ -219,15 +175,5 @@ class PlainWeek(CalendarSource):
     def timezone(self) -> str:
         return "UTC"
 
-    @property
-    def years(self) -> None:
-        return None
-
     def usual_weekend(self, _year: int) -> tuple[int, ...]:
         return SATURDAY_AND_SUNDAY if self.code == NO_CALENDAR else ()
-
-    def year(self, year: int, _categories: tuple[str, ...]) -> SourceYear:
-        return SourceYear(weekend=on_weekdays(self.usual_weekend(year), year))
-
-    def holiday_names(self, _year: int, _categories: tuple[str, ...]) -> dict[date, str]:
-        return {}

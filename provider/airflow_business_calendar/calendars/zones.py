@@ -128,64 +128,32 @@ _SUBDIVISION_ZONES = {
     "FR-WF": "Pacific/Wallis",
 }
 
-_MARKET_ZONES = _by_code(
+# Markets that holidays does not build on a country. The others are in their country's zone.
+MARKET_ZONES = _by_code(
     {
-        "Africa/Johannesburg": "XJSE",
-        "America/Argentina/Buenos_Aires": "XBUE",
-        "America/Bogota": "XBOG",
         "America/Chicago": "XCME",
-        "America/Mexico_City": "XMEX",
         "America/New_York": "XFED XNAS XNYS XSIF",
         "America/Sao_Paulo": "BVMF",
         "America/Toronto": "XTSE",
-        "Asia/Bangkok": "XBKK",
-        "Asia/Dubai": "XDFM",
-        "Asia/Ho_Chi_Minh": "XSTC",
-        "Asia/Hong_Kong": "XHKG",
-        "Asia/Jakarta": "XIDX",
-        "Asia/Karachi": "XKAR",
         "Asia/Kolkata": "XBOM XNSE",
-        "Asia/Kuala_Lumpur": "XKLS",
-        "Asia/Manila": "XPHS",
-        "Asia/Muscat": "XMUS",
-        "Asia/Qatar": "DSMD",
         "Asia/Riyadh": "XSAU",
-        "Asia/Seoul": "XKRX",
-        "Asia/Shanghai": "XSHE XSHG",
-        "Asia/Singapore": "XSES",
-        "Asia/Taipei": "XTAI",
-        "Asia/Tokyo": "XJPX",
-        "Atlantic/Reykjavik": "XICE",
         "Australia/Sydney": "XASX",
         "Europe/Amsterdam": "ENX-XAMS",
         "Europe/Athens": "ENX-XATH",
         "Europe/Berlin": "XECB XETR",
         "Europe/Brussels": "ENX-XBRU",
-        "Europe/Budapest": "XBUD",
-        "Europe/Copenhagen": "XCSE",
         "Europe/Dublin": "ENX-XDUB",
-        "Europe/Helsinki": "XHEL",
-        "Europe/Istanbul": "XIST",
         "Europe/Lisbon": "ENX-XLIS",
-        "Europe/Ljubljana": "XLJU",
-        "Europe/London": "IFEU XLON",
+        "Europe/London": "IFEU",
         "Europe/Madrid": "XMAD",
         "Europe/Oslo": "ENX-XOSL",
         "Europe/Paris": "ENX ENX-XPAR",
-        "Europe/Prague": "XPRA",
         "Europe/Rome": "ENX-XMIL",
-        "Europe/Stockholm": "XSTO",
-        "Europe/Tallinn": "XTAL",
-        "Europe/Vienna": "XWBO",
-        "Europe/Warsaw": "XWAR",
-        "Europe/Zagreb": "XZAG",
-        "Europe/Zurich": "XSWX",
-        "Pacific/Auckland": "XNZE",
     }
 )
 
 # pandas_market_calendars gives these an obsolete name, or the zone in which their hours are easiest to write.
-_EXCHANGE_ZONES = _by_code(
+EXCHANGE_ZONES = _by_code(
     {
         "America/Bogota": "XBOG",
         "America/New_York": "ICE",
@@ -204,16 +172,6 @@ def country_zone(code: str) -> str | None:
     if code in _SUBDIVISION_ZONES or (subdivision and country in _WIDE_COUNTRIES):
         return _SUBDIVISION_ZONES.get(code)
     return _MAIN_ZONES.get(country) or _only_zones().get(country)
-
-
-def market_zone(code: str) -> str | None:
-    """The zone of a market in ``holidays``, or None for one that is newer than the table."""
-    return _MARKET_ZONES.get(code)
-
-
-def exchange_zone(name: str, library_zone: str) -> str:
-    """The zone of the place where an exchange is."""
-    return _EXCHANGE_ZONES.get(name, library_zone)
 
 
 @lru_cache(maxsize=1)
