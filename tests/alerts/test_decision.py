@@ -10,8 +10,7 @@ from airflow_business_calendar.alerts import Alerter, DeliveryError, Observation
 from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.clock import DAY, HOUR, Window
 from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
-from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
-from airflow_business_calendar.tools.pages.history import GateTask
+from airflow_business_calendar.tools.pages import DagInfo, GateTask, health_of_feeds
 from tests.alerts.support import (
     FRIDAY,
     MONDAY,

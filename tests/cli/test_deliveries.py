@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
+from airflow_business_calendar.tools.pages import DagInfo, health_of_feeds
 from tests.feeds.support import utc
 from tests.feeds.test_manifests import write
 from tests.ui.reports import task

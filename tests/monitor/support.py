@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from airflow_business_calendar import monitor_dag
-from airflow_business_calendar.tools.pages.history import MONITOR_RECORD, MonitorRecord
+from airflow_business_calendar.tools.pages import MONITOR_RECORD, MonitorRecord
 
 HEADER = """
 from datetime import *

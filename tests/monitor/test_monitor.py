@@ -18,7 +18,6 @@ from airflow_business_calendar import Feed, PartitionCompletenessSensor, get_cal
 from airflow_business_calendar.airflow_internals.dag_files import import_file
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.hooks.store import StoreHook
-from airflow_business_calendar.monitor import watched
 from airflow_business_calendar.monitor.monitor_dag import MEMORY, MonitorMemory
 from airflow_business_calendar.stored.codec import FormatError
 from tests.monitor.support import Deployment
@@ -398,7 +397,7 @@ def test_a_hanging_store_and_a_failing_notifier_delay_no_other_feed(site, slack,
         return files(self, root, prefixes, limit)
 
     monkeypatch.setattr(StoreHook, "files", hanging)
-    monkeypatch.setattr(watched, "STORE_SECONDS", 1.5)
+    monkeypatch.setattr("airflow_business_calendar.monitor.monitor_dag._STORE_SECONDS", 1.5)
     site.add_etl("a_silent")
     site.add_etl("b_unheard", notifier='MissingHoursSlackNotifier(slack_conn_id="no_such", channel="#b")')
     site.add_etl()

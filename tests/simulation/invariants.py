@@ -7,8 +7,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 from airflow_business_calendar.alerts import read_incidents
-from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds
-from airflow_business_calendar.tools.pages.history import GateTask
+from airflow_business_calendar.tools.pages import DagInfo, GateTask, health_of_feeds
 from tests.simulation.monitor import MonitoredWorld
 from tests.simulation.world import FIRST_DAY, World
 

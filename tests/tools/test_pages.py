@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from airflow_business_calendar import Feed, Window
 from airflow_business_calendar.feeds import Reason
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState, Ledger, TaskRef, ledgers_of
-from airflow_business_calendar.tools.pages.health import DagInfo, health_of_feeds, latest_runs
-from airflow_business_calendar.tools.pages.history import MONITOR_RECORD, MonitorRecord
+from airflow_business_calendar.tools.pages import MONITOR_RECORD, DagInfo, MonitorRecord, health_of_feeds, latest_runs
 from tests.ui.reports import HOUR, NOW, day_window, failed_check, hourly_report, task
 
 TESTS = Path(__file__).parents[1]

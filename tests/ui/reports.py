@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from airflow_business_calendar import CompletenessReport, PartitionCheckError, Window
-from airflow_business_calendar.tools.pages.history import GateTask
+from airflow_business_calendar.tools.pages import GateTask
 from tests.feeds.support import hourly_partitions
 
 NOW = datetime(2099, 11, 5, 12, tzinfo=UTC)

@@ -6,11 +6,11 @@ import json
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,27 +19,36 @@ from airflow.sdk import DAG, BaseOperator
 from airflow_business_calendar import version_compat
 from airflow_business_calendar.airflow_internals.dag_files import files_in
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, in_own_process
+from airflow_business_calendar.alerts import Lookups, Observation
 from airflow_business_calendar.alerts.alerter import in_background
-from airflow_business_calendar.feeds import Feed, spec_of
-from airflow_business_calendar.feeds.ledger import FeedRef, Ledger
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.clock import Window
+from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.ledger import FeedRef, Finding, Ledger, TaskRef
+from airflow_business_calendar.feeds.run_history import PastRun, Slot
 from airflow_business_calendar.monitor import notices
 from airflow_business_calendar.monitor.recovery_dag import check_days, check_gate, recover, start_runs
 from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
-from airflow_business_calendar.monitor.watched import STORE_SECONDS, MonitoredDag, MonitoredGate
+from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.run_history import promise_recovery
+from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
+from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, promise_recovery
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
 from airflow_business_calendar.stored.incidents import digest
+from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.tools import pages
 from airflow_business_calendar.tools.loading import read_dag_files
-from airflow_business_calendar.tools.pages import history
+from airflow_business_calendar.tools.loading.feeds import rendered_outside_a_run
+from airflow_business_calendar.tools.loading.timetables import plan_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
 MEMORY = Format("memory of the monitor")
 
-_JOB_SECONDS = 2 * STORE_SECONDS
+_STORE_SECONDS = 120
+_JOB_SECONDS = 2 * _STORE_SECONDS
 # A healthy job ends within this time, so few run at once. One that hangs holds up the next for no longer.
 _HEAD_START_SECONDS = 0.5
 _MOST_RUNS_STARTED = 1000
@@ -80,7 +89,7 @@ def monitor_dag(
             "without a notifier. Give one, such as MissingHoursSlackNotifier(...), or notifier=[] to only log them."
         )
     defaults: dict[str, Any] = {
-        "dag_id": history.MONITOR_DAG_ID,
+        "dag_id": pages.MONITOR_DAG_ID,
         "description": "Watches every feed and schedule, whether or not their DAGs run",
         "schedule": "*/15 * * * *",
         "catchup": False,
@@ -109,7 +118,7 @@ class MonitorMemory:
 
 class _Result(NamedTuple):
     memory: MonitorMemory
-    feeds: list[history.WatchedFeed]
+    feeds: list[pages.WatchedFeed]
     recoveries: list[dict[str, Any]]
 
 
@@ -141,8 +150,8 @@ class MonitorOperator(BaseOperator):
         while not isinstance(end := _try(partial(_Round(self, context, now, memory).run, files, stuck)), _Result):
             log.warning("This file is left out: %s", end)
             stuck |= end
-        record = history.MonitorRecord(now, tuple(end.feeds))
-        ti.xcom_push(history.MONITOR_XCOM_KEY, history.MONITOR_RECORD.dump(record))
+        record = pages.MonitorRecord(now, tuple(end.feeds))
+        ti.xcom_push(pages.MONITOR_XCOM_KEY, pages.MONITOR_RECORD.dump(record))
         # Last of all, so that a file which still hangs delays no alert.
         mended = [name for name in memory.stuck if name in files and not _try(partial(_read_alone, name, files[name]))]
         memory = replace(end.memory, stuck={name: why for name, why in stuck.items() if name not in mended})
@@ -177,7 +186,7 @@ class _Round:
         self._task, self._context, self._now, self._memory = task, context, now, memory
         self._oldest = now - timedelta(task.days)
         self._dags: dict[str, MonitoredDag] = {}
-        self._shown: list[history.WatchedFeed] = []
+        self._shown: list[pages.WatchedFeed] = []
 
     def run(self, files: Mapping[str, Path], stuck: Mapping[str, str]) -> Iterator[str | _Result | None]:
         errors, imported_at = dict(stuck), {name: at for name, at in self._memory.imported_at.items() if name in files}
@@ -270,7 +279,7 @@ class _Round:
         after = watch.look(next((it for it in known if it.ledger.feed.id not in taken), None))
         log.info("%s: %s", ref.title, after.ledger.state)
         if spec_of(feed).states_due_time or any(gate.dag.has_run_times for gate in gates):
-            self._shown.append(history.WatchedFeed(after.ledger, dag_ids, watch.next_due_at()))
+            self._shown.append(pages.WatchedFeed(after.ledger, dag_ids, watch.next_due_at()))
         else:
             self._cannot_watch(ref, dag_ids[0], "Its DAG has no run times. Give the feed due= or buffer=.")
         return after
@@ -281,7 +290,7 @@ class _Round:
 
     def _cannot_watch(self, ref: FeedRef, dag_id: str, problem: str) -> None:
         log.warning("Cannot watch %s, in %s. %s", ref.title, dag_id, problem)
-        self._shown.append(history.WatchedFeed(Ledger(ref), (dag_id,), problem=problem))
+        self._shown.append(pages.WatchedFeed(Ledger(ref), (dag_id,), problem=problem))
 
     def _recovered(self, live: Sequence[MonitoredDag]) -> Iterator[MonitoredGate]:
         chosen = self._task.recover
@@ -316,3 +325,108 @@ def _side_by_side(jobs: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
             cause = repr(future.exception()) if future.done() else f"no answer within {_JOB_SECONDS} seconds"
             log.error("Could not finish with %s: %s", name, safe_text(cause))
     return results
+
+
+class MonitoredDag:
+    """A DAG as the monitor sees it from its own task. ``fallback`` has the monitor's own notifiers."""
+
+    def __init__(self, dag: Any, context: Any, fallback: Sequence[Any]) -> None:
+        self.dag, self.dag_id, self.fallback = dag, dag.dag_id, fallback
+        self.context: Any = {**context, "dag": dag, "params": dag.params.dump()}
+        self.gate_tasks = [task for task in dag.tasks if checks_a_feed(task) and task.operator_class.holds_back]
+        self._timetable = calendar_timetable_in(dag.timetable)
+        self.is_watched = bool(dag.tasks and (self.gate_tasks or self._timetable))
+
+    @property
+    def has_run_times(self) -> bool:
+        is_partitioned = getattr(self.dag.timetable, "partitioned", False)
+        return (self.plan.counts_from_start or not self.plan.caveat) and not is_partitioned
+
+    @cached_property
+    def plan(self) -> Any:
+        return plan_of(self.dag, self.context["dag_run"].run_after)
+
+    @property
+    def calendars(self) -> list[Calendar]:
+        own = self._timetable.schedule.days.calendars if self._timetable else ()
+        return [*own, *(it for task in self.dag.tasks for it in getattr(task, "calendars_in_use", ()))]
+
+    @cached_property
+    def audience(self) -> list[notices.Audience]:
+        notifiers, context = self.notifiers_of(*self.gate_tasks), self.context
+        return [notices.Audience(it.address(context), it.after, partial(it.announce, context)) for it in notifiers]
+
+    def notifiers_of(self, *gates: Any) -> list[GateNotifier]:
+        """Those that the gates have as ``notifier=`` or as a callback, and the DAG's. With none, the monitor's."""
+        arguments = [getattr(gate, "partial_kwargs", vars(gate)) for gate in gates]
+        given = [it.get(name) for it in arguments for name in ("notifiers", "notifier", "on_failure_callback")]
+        lists = (it if isinstance(it, list | tuple) else [it] for it in [*given, self.dag.on_failure_callback])
+        own = [it for each in lists for it in each if isinstance(it, GateNotifier)]
+        return own or [it for it in self.fallback if isinstance(it, GateNotifier)]
+
+    def slots_until(self, instant: datetime) -> Iterator[Slot]:
+        runs = AirflowGateRuns(self.dag.tasks[0], self.context)
+        return runs.slots_until(instant) if self.has_run_times else iter(())
+
+    def count_runs(self, logical_dates: list[datetime] | None = None) -> int:
+        return int(self.context["ti"].get_dr_count(dag_id=self.dag_id, logical_dates=logical_dates))
+
+    def gates_of(self, task: Any) -> list[MonitoredGate]:
+        """The gate, or those that a mapped one expands to. Raises if only a run knows their feeds."""
+        instances = instances_of(task)
+        if instances is None or task.get_closest_mapped_task_group():
+            raise ValueError("the gate is mapped over another task's output, or in a task group.")
+        gates = []
+        for index, gate in enumerate(instances.values()):
+            rendered = rendered_outside_a_run(gate) if spec_of(gate.feed).is_templated else gate
+            gates.append(MonitoredGate(self, gate, rendered, -1 if gate is task else index))
+        return gates
+
+
+class MonitoredGate(AirflowGateRuns):
+    """A gate's runs, its store and its notifiers. ``rendered`` is the gate with its feed's templates rendered."""
+
+    def __init__(self, dag: MonitoredDag, gate: Any, rendered: Any, map_index: int = -1) -> None:
+        self.context: Any = {**dag.context, "task": gate, "params": {**dag.context["params"], **gate.params.dump()}}
+        super().__init__(gate, self.context, map_index)
+        self.dag, self.rendered, self.notifiers = dag, rendered, dag.notifiers_of(gate)
+        self.name = f"{self.dag_id} / {self.task_id}" + (f" [{map_index}]" if map_index >= 0 else "")
+
+    @cached_property
+    def ref(self) -> FeedRef:
+        ref: FeedRef = self.rendered.feed_ref()
+        return ref
+
+    @cached_property
+    def listeners(self) -> dict[str, Callable[[Observation, Lookups], object]]:
+        return {f"{it!r} {it.address(self.context)}": partial(it.tell, self.context) for it in self.notifiers}
+
+    def slots_until(self, instant: datetime) -> Iterator[Slot]:
+        return self.dag.slots_until(instant)
+
+    def slots_after(self, instant: datetime) -> Iterator[Slot] | None:
+        runs = (Slot(run.run_at, run.start, run.end) for run in self.dag.plan.after(instant))
+        # A timedelta counts from whenever the DAG was unpaused.
+        return runs if self.dag.has_run_times and not self.dag.plan.counts_from_start else None
+
+    def other_states(self) -> dict[str, str | None]:
+        """Without the scheduled runs, if their slots find them."""
+        states = super().other_states().items()
+        return {name: it for name, it in states if not (self.dag.has_run_times and name.startswith("scheduled__"))}
+
+    def finding(self, run: PastRun, feed: FeedRef, now: datetime) -> Finding:
+        finding = run.finding(feed, now)
+        task = TaskRef(self.dag_id, self.task_id, run.run_id, self.map_index)
+        return with_gate_settings(replace(finding, run=replace(finding.run, task=task)), self.gate)
+
+    def check(self, window: Window) -> CompletenessReport:
+        answer = in_background(partial(self.rendered.check, self.context, window))
+        if not wait([answer], _STORE_SECONDS).done:
+            error = PartitionCheckError(self.ref.source, window, f"no answer within {_STORE_SECONDS} seconds.", True)
+            error.feed, error.feed_id, error.conn_id = self.ref.name, self.ref.id, self.rendered.access.conn_id
+            raise error
+        report: CompletenessReport = answer.result()
+        return report
+
+    def task_states(self, tasks: Collection[TaskRef]) -> dict[TaskRef, str | None]:
+        return GateLookups(self.gate, self.context).task_states(tasks)

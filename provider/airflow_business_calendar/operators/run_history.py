@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -72,7 +72,7 @@ class AirflowGateRuns:
 
     def __init__(self, gate: Any, context: Any, map_index: int = -1) -> None:
         self.gate, self.dag_id, self.task_id, self.map_index = gate, gate.dag_id, gate.task_id, map_index
-        self._context, self._ti = context, context["ti"]
+        self._context, self._ti, self._gate_id = context, context["ti"], (gate.dag_id, gate.task_id, map_index)
         self._outcomes: dict[str, CompletenessReport | PartitionCheckError | None] = {}
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
@@ -128,18 +128,18 @@ class AirflowGateRuns:
         return window if window and spec_of(self.gate.feed).partitions(window) else None
 
     def states_at(self, logical_dates: Sequence[datetime]) -> dict[str, str | None]:
-        return self._states(logical_dates=list(logical_dates))
+        return _states(self._ti, self._gate_id, logical_dates=list(logical_dates))
 
     def other_states(self) -> dict[str, str | None]:
         if self._run_count <= _MOST_RUNS_LISTED:
-            return self._states()
+            return _states(self._ti, self._gate_id)
         record = _record_of(self.gate)
         run_ids = record.read().run_ids
         if record.is_detached:
             raise RuntimeError(
                 f"the runs of {self.dag_id} that were started by hand are unknown, as a Variable failed."
             )
-        return _states_by_id(self._ti, self.dag_id, self.task_id, run_ids, self.map_index)
+        return _states_by_id(self._ti, self._gate_id, run_ids)
 
     def outcome(self, run_id: str) -> CompletenessReport | PartitionCheckError | None:
         if run_id not in self._outcomes:
@@ -170,10 +170,6 @@ class AirflowGateRuns:
     def _run_count(self) -> int:
         return int(self._ti.get_dr_count(dag_id=self.dag_id))
 
-    def _states(self, **which: Any) -> dict[str, str | None]:
-        states = self._ti.get_task_states(dag_id=self.dag_id, task_ids=[self.task_id], **which)
-        return _of_instance(states, self.task_id, self.map_index)
-
     def _pull(self, run_id: str, key: str) -> Any:
         instance = {"map_indexes": self.map_index} if self.map_index >= 0 else {}
         return self._ti.xcom_pull(dag_id=self.dag_id, task_ids=self.task_id, run_id=run_id, key=key, **instance)
@@ -198,7 +194,7 @@ class GateLookups:
         return {
             TaskRef(dag_id, task_id, run_id, index): state
             for (dag_id, task_id, index), ids in run_ids.items()
-            for run_id, state in _states_by_id(self._context["ti"], dag_id, task_id, ids, index).items()
+            for run_id, state in _states_by_id(self._context["ti"], (dag_id, task_id, index), ids).items()
         }
 
     def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> list[Finding]:
@@ -253,18 +249,15 @@ def _moved(slot: Slot, delta: Any) -> Slot:
     return Slot(slot.run_at + delta, slot.logical_date + delta, slot.interval_end + delta)
 
 
-def _states_by_id(
-    ti: Any, dag_id: str, task_id: str, run_ids: Sequence[str], map_index: int = -1
-) -> dict[str, str | None]:
-    states: dict[str, Mapping[str, str | None]] = {}
-    for first in range(0, len(run_ids), RUNS_PER_REQUEST):
-        some = list(run_ids[first : first + RUNS_PER_REQUEST])
-        states |= ti.get_task_states(dag_id=dag_id, task_ids=[task_id], run_ids=some)
-    return _of_instance(states, task_id, map_index)
+def _states_by_id(ti: Any, gate_id: tuple[str, str, int], run_ids: Sequence[str]) -> dict[str, str | None]:
+    batches = (list(run_ids[at : at + RUNS_PER_REQUEST]) for at in range(0, len(run_ids), RUNS_PER_REQUEST))
+    return {run_id: state for some in batches for run_id, state in _states(ti, gate_id, run_ids=some).items()}
 
 
-def _of_instance(states: Mapping[str, Mapping[str, str | None]], task_id: str, map_index: int) -> dict[str, str | None]:
+def _states(ti: Any, gate_id: tuple[str, str, int], **which_runs: Any) -> dict[str, str | None]:
     """One task instance's state by run id. A mapped task has its plain id until it is expanded."""
+    dag_id, task_id, map_index = gate_id
+    states = ti.get_task_states(dag_id=dag_id, task_ids=[task_id], **which_runs)
     names = (task_id, f"{task_id}_{map_index}")
     return {run_id: of_run[name] for run_id, of_run in states.items() for name in names if name in of_run}
 
