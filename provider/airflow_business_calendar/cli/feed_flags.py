@@ -118,7 +118,7 @@ def store_for(feed: Feed) -> Store:
     """The store of a feed from flags. Only a connection needs Airflow."""
     source = spec_of(feed).source
     if feed.conn_id is None and isinstance(source, Files):
-        return open_store(source.pattern.location, options=feed.store_options)
+        return open_store(source.pattern.root, options=feed.store_options)
     from airflow_business_calendar.tools.loading.feeds import store_of
 
     return store_of(feed)

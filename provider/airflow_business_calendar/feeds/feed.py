@@ -326,7 +326,7 @@ class Feed:
             if not isinstance(source, Files):
                 raise ValueError(f"client is given, but the table {source.text} is read through conn_id. Leave it out.")
             with as_check_error(source.text, window):
-                return open_store(source.pattern.location, client, self.store_options)
+                return open_store(source.pattern.root, client, self.store_options)
         require_rendered("conn_id", self.conn_id)
         if find_spec("airflow") is None:
             raise ValueError(

@@ -16,7 +16,6 @@ from airflow_business_calendar.feeds.hints import Hints, files_beside_data, find
 from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import (
-    FOLDER_SCHEMES,
     STAGING_FOLDERS,
     KeyPattern,
     Label,
@@ -26,7 +25,7 @@ from airflow_business_calendar.feeds.pattern import (
 from airflow_business_calendar.feeds.periods import MINUTE, Every, as_every, period_at, resolution_of
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
-from airflow_business_calendar.feeds.stores.store import folder_of
+from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
 from airflow_business_calendar.feeds.undated import read_by_time
 from airflow_business_calendar.safe_text import safe_text
 
@@ -83,7 +82,7 @@ class Files:
         require_rendered(self.marker_argument, text)
         if _is_file_name(text):
             text = as_rendered(f"{self.pattern.folder}{text.strip()}")
-        return self._parse(self.marker_argument, text, self.pattern.location)
+        return self._parse(self.marker_argument, text, self.pattern)
 
     @cached_property
     def is_templated(self) -> bool:
@@ -111,8 +110,7 @@ class Files:
     @property
     def place(self) -> tuple[str, ...]:
         # A disk has no bucket. Its first folders, as in /mnt/vendor, tell one mount from another.
-        location = self.pattern.location
-        return (self.scheme, location.bucket) if location.bucket else (self.scheme, *location.path.split("/")[:2])
+        return self.scheme, self.pattern.bucket or "/".join(self.pattern.path.split("/")[:2])
 
     @property
     def is_overwritten(self) -> bool:
@@ -124,7 +122,7 @@ class Files:
         if self.is_templated or self.marker or self.pattern.matches_several:
             return SETTLE_OF_SEVERAL_FILES
         # An object appears whole. A file on a disk grows under its name.
-        return MINUTE if self.pattern.scheme in FOLDER_SCHEMES else ZERO
+        return MINUTE if self.pattern.has_folders else ZERO
 
     def finishes_with(self, partition: Partition) -> datetime:
         if self._marker_period is None:
@@ -141,7 +139,7 @@ class Files:
 
     def path(self, key: str) -> str:
         """A key as people are shown it."""
-        return safe_text(f"/{key}" if self.pattern.scheme in FOLDER_SCHEMES else key)
+        return safe_text(f"/{key}" if self.pattern.has_folders else key)
 
     def urls(self, keys: Iterable[str]) -> tuple[str, ...]:
         """For ``list_files``, in order."""
@@ -198,7 +196,7 @@ class Files:
         for prefix in (pattern.folder if pattern.has_own_folder else pattern).prefixes(labels):
             yield prefix
             folder = folder_of(prefix)
-            if pattern.scheme in FOLDER_SCHEMES and pattern.matches_several and prefix != folder:
+            if pattern.has_folders and pattern.matches_several and prefix != folder:
                 yield from (folder + hidden + prefix.removeprefix(folder) for hidden in (".", ".in."))
 
     def _staged_above(self, store: Store, labels: Iterable[Label]) -> Iterator[File]:
@@ -272,8 +270,8 @@ class Files:
 
     @cached_property
     def _marked_depth(self) -> int:
-        folder = folder_of(self.marker.text) if self.marker else ""
-        return folder.count("/") if "*" in folder and "**" not in folder and self.pattern.text.startswith(folder) else 0
+        folder = folder_of(self.marker.path) if self.marker else ""
+        return folder.count("/") if "*" in folder and "**" not in folder and self.pattern.path.startswith(folder) else 0
 
     @cached_property
     def _marker_period(self) -> Every | None:
@@ -310,11 +308,11 @@ class Files:
             raise ValueError(f"{argument} is {text!r}, which is not text. Write it like {example!r}.")
         require_rendered(argument, text)
         if relative_to and "://" not in text:
-            path = text.strip().removeprefix("/") if relative_to.scheme in FOLDER_SCHEMES else text.strip()
+            path = text.strip().removeprefix("/") if relative_to.has_folders else text.strip()
             location = Location(relative_to.scheme, relative_to.bucket, path)
         else:
             location = Location.parse(text.strip())
-        pattern = KeyPattern(location, self.expected.require)
+        pattern = KeyPattern(location.scheme, location.bucket, location.path, self.expected.require)
         problem = pattern.syntax_problem()
         if not (problem or self.is_dated_by_time):
             problem = pattern.period_problem(self.expected.every, example, may_be_coarser=is_marker)
@@ -337,20 +335,21 @@ class Files:
 
     def _check_marker(self, marker: KeyPattern, data: KeyPattern) -> None:
         looks_relative = not str(self.marker_pattern).strip().lower().startswith(("/", "file://"))
-        in_another_tree = marker.text.partition("/")[0] != data.text.partition("/")[0]
+        in_another_tree = marker.path.partition("/")[0] != data.path.partition("/")[0]
+        own_part = marker.path.removeprefix(shared_start([marker.path, data.path]))
         if marker.scheme == data.scheme == "file" and looks_relative and in_another_tree:
             raise ValueError(
                 f"{self.marker_argument} {self.marker_pattern!r} would be read from the root of the disk, "
-                f"as /{marker.text}. Write its whole path, from /. "
+                f"as /{marker.path}. Write its whole path, from /. "
                 "For a marker in each partition's folder, write its name alone."
             )
-        if _server_of(marker.location) != _server_of(data.location):
+        if _server_of(marker) != _server_of(data):
             problem = "is in another store than the data, and a feed has one connection"
         elif marker.label_of(marker.example()) is None:
             problem = "matches only folder markers or staging files, which never count"
         elif marker.bucket == data.bucket and marker.label_of(data.example()) is not None:
             problem = "matches the data files too, so a partition would count as finished at its first file"
-        elif self.has_coarse_marker and marker.has_wildcard_for_field_of(data):
+        elif self.has_coarse_marker and marker.bucket == data.bucket and own_part.startswith("*"):
             problem = (
                 "has a wildcard where the data's keys tell partitions apart, so one partition's marker would count "
                 "for the others. Spell that part as key_pattern does"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
-from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, KeyPattern, is_bookkeeping
+from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
 from airflow_business_calendar.feeds.stores import File, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import shared_start
@@ -87,7 +87,7 @@ def _keys_near(store: Store, pattern: KeyPattern, prefixes: Collection[str]) -> 
     shared = shared_start(prefixes)
     folders = [shared[: index + 1] for index in reversed(range(len(shared))) if shared[index] == "/"]
     # Above its root, a disk holds files that have nothing to do with the feed.
-    top = pattern.root.path if pattern.scheme in FOLDER_SCHEMES else ""
+    top = pattern.root.path if pattern.has_folders else ""
     places = [place for place in dict.fromkeys([shared, *folders, ""]) if place.startswith(top)]
     with suppress(StoreError):  # Credentials that are limited to one prefix may not list its parents.
         for place in places[:_NEARBY_PLACES]:

@@ -19,7 +19,7 @@ from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Object
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import FOLDER_SCHEMES, Label
+from airflow_business_calendar.feeds.pattern import Label
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
@@ -174,7 +174,7 @@ class ManifestFiles(Files):
             found.manifest_mismatch = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, named)
 
         # On a disk, a file grows under its name: a listed one that came after the manifest, or a list of lines itself.
-        may_grow = self.pattern.scheme in FOLDER_SCHEMES and (
+        may_grow = self.pattern.has_folders and (
             (newest > written_at and not all(each.has_sizes for each in deliveries))
             or (self.files_path is None and (matched > len(files) or not files))
         )
@@ -212,7 +212,7 @@ class ManifestFiles(Files):
 
     def _places(self, name: str, beside: str) -> tuple[str, ...]:
         """The keys that a name may mean, in turn. Raises ``StoreError`` if none is in the feed's bucket or root."""
-        root, is_on_disk = self.pattern.root, self.pattern.scheme in FOLDER_SCHEMES
+        root, is_on_disk = self.pattern.root, self.pattern.has_folders
         top = root.path if is_on_disk else ""
         if "://" in name:
             keys = _keys_in_bucket(name, root)

@@ -7,10 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import product, takewhile
+from itertools import groupby, pairwise, product, takewhile
 from typing import NamedTuple
 
-from airflow_business_calendar.feeds.matching import WILDCARDS, Matcher, any_of
 from airflow_business_calendar.feeds.partition import Dimensions, Value
 from airflow_business_calendar.feeds.periods import Every, Resolution, resolution_of
 from airflow_business_calendar.feeds.stores import Location
@@ -52,7 +51,6 @@ _DIRECTIVES = {
 
 
 class _Unit(NamedTuple):
-    resolution: Resolution
     letters: str
     """The last letters of the directives that name it."""
     wording: str
@@ -60,16 +58,19 @@ class _Unit(NamedTuple):
     example: str
 
 
-_UNITS = (
-    _Unit(Resolution.MONTH, "mjb", "month (%m)", "'month'", "%Y/%m/"),
-    _Unit(Resolution.WEEK, "V", "week (%V)", "'week'", "%G-W%V/"),
-    _Unit(Resolution.DAY, "dj", "day (%d)", "'day'", "%Y/%m/%d/"),
-    _Unit(Resolution.HOUR, "H", "hour (%H or %-H)", "'hour'", "%Y/%m/%d/%H/"),
-    _Unit(Resolution.MINUTE, "M", "minute (%M)", "timedelta(minutes=15) or the like", "%Y/%m/%d/%H%M/"),
-)
+_UNITS = {
+    Resolution.MONTH: _Unit("mjb", "month (%m)", "'month'", "%Y/%m/"),
+    Resolution.WEEK: _Unit("V", "week (%V)", "'week'", "%G-W%V/"),
+    Resolution.DAY: _Unit("dj", "day (%d)", "'day'", "%Y/%m/%d/"),
+    Resolution.HOUR: _Unit("H", "hour (%H or %-H)", "'hour'", "%Y/%m/%d/%H/"),
+    Resolution.MINUTE: _Unit("M", "minute (%M)", "timedelta(minutes=15) or the like", "%Y/%m/%d/%H%M/"),
+}
 
 _TOKEN = r"(?<![^/])\*\*/|\*+|%%|%:z|%-?[A-Za-z]|[%{]|[^*%{]+"
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::0(\d\d?)d?)?\}")
+# No key has a NUL, so a search for a second reading can put the first one after it.
+_WILDCARDS = {"*": r"[^/\0]*?", "**": r"[^\0]*?", "**/": r"[^\0]*?(?<![^/])"}
+_END_OF_KEY = r"(?![^\0])"
 _WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
 _TIME_OF_DAY = r"(?:[0-5]\d){1,3}(?!\d)"
 
@@ -98,8 +99,6 @@ _UPLOAD = re.compile(
 )
 # A key in a bucket may have these, but no listing of a folder shows them.
 _DETOUR = re.compile(r"(?:^|/)\.{0,2}/")
-
-FOLDER_SCHEMES = ("file", "sftp")
 
 _SOME_TIME = datetime(2026, 3, 1, 5, tzinfo=UTC)
 _MAX_LENGTH = 1024  # S3's own limit for a key
@@ -137,40 +136,30 @@ def is_bookkeeping(key: str) -> bool:
 
 def example_pattern(every: Every) -> str:
     """A pattern that suits ``every``, for an error to show."""
-    return "s3://exports/events/" + next(unit.example for unit in _UNITS if unit.resolution == resolution_of(every))
+    return "s3://exports/events/" + _UNITS[resolution_of(every)].example
+
+
+class _Placeholder(NamedTuple):
+    dimension: str
+    width: int
+    spellings: set[str]
 
 
 @dataclass(frozen=True)
-class KeyPattern:
+class KeyPattern(Location):
     """The keys of a feed's data, or of its markers. Only the names in ``dimensions`` are placeholders."""
 
-    location: Location
     dimensions: Dimensions = field(default_factory=dict, hash=False)
-
-    @property
-    def scheme(self) -> str:
-        return self.location.scheme
-
-    @property
-    def bucket(self) -> str:
-        return self.location.bucket
-
-    @property
-    def text(self) -> str:
-        return self.location.path
-
-    def __str__(self) -> str:
-        return str(self.location)
 
     @cached_property
     def root(self) -> Location:
         """The deepest folder that holds the keys of every partition."""
-        return replace(self.location, path=folder_of(self.fixed_start))
+        return Location(self.scheme, self.bucket, folder_of(self.fixed_start))
 
     @cached_property
     def folder(self) -> KeyPattern:
         """The pattern of the folder that holds a partition's files. With a wildcard in it, there may be several."""
-        return replace(self, location=replace(self.location, path=folder_of(self.text.partition("**")[0])))
+        return replace(self, path=folder_of(self.path.partition("**")[0]))
 
     @cached_property
     def has_own_folder(self) -> bool:
@@ -180,44 +169,84 @@ class KeyPattern:
     @cached_property
     def fixed_start(self) -> str:
         """What the keys of every partition start with."""
-        return "".join(map(_literal, takewhile(self._is_literal, self._tokens)))
+        return "".join(map(_literal, takewhile(lambda token: token not in self._fields, self._pieces[0])))
 
     @cached_property
     def matches_several(self) -> bool:
         """Whether more than one key can match for a partition."""
-        return any(token in WILDCARDS for token in self._tokens)
+        return len(self._pieces) > 1
 
     @property
     def placeholders(self) -> set[str]:
         """The names of the dimensions that the keys tell apart."""
-        return {name for name, _width in self._placeholders.values()}
+        return {each.dimension for each in self._placeholders.values()}
 
     @cached_property
     def resolution(self) -> Resolution | None:
         """The smallest unit of time that the keys name. None for ``%s``, which suits any, or if they name none."""
         if "%s" in self._fields:
             return None
-        return min((unit.resolution for unit in _UNITS if self._names(unit.letters)), default=None)
+        return min((each for each, unit in _UNITS.items() if self._names(unit.letters)), default=None)
+
+    # From a partition to its keys
 
     def label_at(self, time: datetime, values: Mapping[str, Value]) -> Label:
         """The label of the keys that are named after ``values`` and ``time``, as its own zone shows it."""
         return tuple([
-            _DIRECTIVES[token].render(time) if token in _DIRECTIVES else self._spell(token, values)
+            str(values[it.dimension]).zfill(it.width)
+            if (it := self._placeholders.get(token))
+            else _DIRECTIVES[token].render(time)
             for token in self._fields
         ])  # fmt: skip
 
-    def label_of(self, key: str) -> Label | None:
-        """The label of a finished file whose whole key matches, else None."""
-        if key.lower().endswith(self._excluded_endings) or _STAGING.search(f"/{key}"):
-            return None
-        return self.label_of_any(key)
+    def name(self, label: Label) -> str:
+        """The pattern of one partition's keys: only its wildcards are left."""
+        return self._fill(self._split(self.path), label)
+
+    def prefixes(self, labels: Iterable[Label]) -> set[str]:
+        """Every key with one of these labels starts with one of these."""
+        tokens = self._pieces[0]
+        if "%b" not in tokens:
+            return {self._fill(tokens, label) for label in labels}
+        # No further than a month's name: a disk that ignores case would show Mar/ again as MAR/.
+        return {
+            prefix[:-3] + "".join(month)
+            for prefix in {self._fill(tokens[: tokens.index("%b") + 1], label) for label in labels}
+            for month in product(*((letter.upper(), letter.lower()) for letter in prefix[-3:]))
+        }
+
+    def example(self) -> str:
+        """A key that matches."""
+        label = self.label_at(_SOME_TIME, {name: each[0] for name, each in self.dimensions.items()})
+        return self._fill([{"*": "^", "**": "^", "**/": ""}.get(token, token) for token in self._tokens], label)
+
+    def unpadded(self, directives: Collection[str]) -> KeyPattern:
+        """This pattern with ``%-H`` for ``%H``, and so on for each of ``directives``."""
+        return replace(self, path="".join(f"%-{it[1]}" if it in directives else it for it in self._split(self.path)))
+
+    def _fill(self, tokens: list[str], label: Label) -> str:
+        texts = dict(zip(self._fields, label, strict=True))
+        return "".join([texts.get(token) or _literal(token) for token in tokens])
+
+    # From a key to its partition
 
     def label_of_any(self, key: str) -> Label | None:
-        """The label of any key that matches, be it a folder, an upload or a staging file."""
-        label = self._matcher.values_of(key)
-        if label and (at := self._month_name_at) is not None:
-            return (*label[:at], label[at].title(), *label[at + 1 :])
+        """The label of any key that matches in only one way, be it a folder, an upload or a staging file."""
+        match = self._regex.match(key)
+        if match is None:
+            return None
+        label = match.groups()
+        if self._other_reading and self._other_reading.match("\0".join([key, *label])):
+            return None
+        if "%b" in self._fields:
+            return tuple(text.title() if it == "%b" else text for it, text in zip(self._fields, label, strict=True))
         return label
+
+    def label_of(self, key: str) -> Label | None:
+        """The label of a finished file whose whole key matches, else None."""
+        if key.lower().endswith(self._endings_of_no_file) or _STAGING.search(f"/{key}"):
+            return None
+        return self.label_of_any(key)
 
     def label_of_data(self, key: str) -> Label | None:
         """The label of a data file: not hidden by a . or a _, nor a sidecar, unless the pattern spells that."""
@@ -230,164 +259,67 @@ class KeyPattern:
         is_spelled_out = label is not None and hidden <= len(_HIDDEN.findall(f"/{self.name(label)}"))
         return label if is_spelled_out and not is_bookkeeping(key) else None
 
-    def name(self, label: Label) -> str:
-        """The pattern of one partition's keys: only its wildcards are left."""
-        texts = dict(zip(self._fields, label, strict=True))
-        return "".join(texts.get(token, _literal(token)) for token in self._split(self.text))
-
-    def has_wildcard_for_field_of(self, other: KeyPattern) -> bool:
-        """Whether this pattern starts like ``other``, and goes on with a wildcard where the two part."""
-        shared = len(shared_start([self.text, other.text]))
-        return self.bucket == other.bucket and self.text[shared:].startswith("*")
-
-    def prefixes(self, labels: Iterable[Label]) -> set[str]:
-        """Every key with one of these labels starts with one of these."""
-        prefixes = {self._prefix_template.format(*label) for label in labels}
-        if "%b" not in self._prefix_tokens:
-            return prefixes
-        return {
-            prefix[:-3] + "".join(month)
-            for prefix in prefixes
-            for month in product(*((letter.upper(), letter.lower()) for letter in prefix[-3:]))
-        }
-
-    def example(self) -> str:
-        """A key that matches."""
-        values = {name: each[0] for name, each in self.dimensions.items()}
-        label = self.label_at(_SOME_TIME, values)
-        texts = dict(zip(self._fields, label, strict=True)) | {"*": "^", "**": "^", "**/": ""}
-        return "".join(texts.get(token, _literal(token)) for token in self._tokens)
-
-    def unpadded(self, directives: Collection[str]) -> KeyPattern:
-        """This pattern with ``%-H`` for ``%H``, and so on for each of ``directives``."""
-        tokens = (f"%-{token[1]}" if token in directives else token for token in self._split(self.text))
-        return replace(self, location=replace(self.location, path="".join(tokens)))
-
-    def syntax_problem(self) -> str | None:
-        """What is wrong with the text, to follow the pattern in a sentence."""
-        if len(self.text) > _MAX_LENGTH or sum(token in WILDCARDS for token in self._tokens) > _MAX_WILDCARDS:
-            return f"is over the limit of {_MAX_LENGTH} characters and {_MAX_WILDCARDS} wildcards. Shorten it."
-        if self.location.scheme in FOLDER_SCHEMES and (detour := _DETOUR.search(self.text)):
-            return f"has {'/' + detour[0].removeprefix('/')!r}, which is in no file's path. Write the path without it."
-        return next(filter(None, map(self._token_problem, self._tokens)), None) or self._ambiguity()
-
-    def period_problem(self, every: Every, example: str, *, may_be_coarser: bool = False) -> str | None:
-        """How the keys fail to name periods of ``every``, to follow the pattern in a sentence."""
-        if "%s" in self._fields:
-            return None
-        wanted, named = resolution_of(every), self.resolution
-        noun = every if isinstance(every, str) else "period"
-        is_whole = named is not None and not self._lacks(named)
-        if named == wanted == Resolution.WEEK and is_whole and self._names("Yymb"):
-            return "has a calendar year or month, but a week can lie in two. Write %G for its year, or * for any."
-        if is_whole and (named == wanted or (may_be_coarser and named and named > wanted)):
-            return None
-        fitting = next((f"every={unit.every}" for unit in _UNITS if is_whole and unit.resolution == named), None)
-        advice = f" If the keys are right, they are those of a Feed with {fitting}." if fitting else ""
-        if _DIRECTIVES.keys().isdisjoint(self._fields):
-            advice = " If the names have no date, give the Feed dated_by='modified'."
-        if named and named < wanted:
-            finest = next(token for token in self._fields if token[-1] in _unit_of(named).letters and token[0] == "%")
-            whole = f"{every}s" if isinstance(every, str) else f"periods of {every // timedelta(hours=1)} hours"
-            return f"has {finest}, but partitions are whole {whole}. Write 00 for a fixed time, or * for any.{advice}"
-        lacks = " and no ".join(self._lacks(wanted))
-        return f"has no {lacks}, so it cannot tell one {noun} from another. Write it like {example!r}.{advice}"
-
-    def _split(self, text: str) -> list[str]:
-        placeholders = [rf"\{{{name}(?:[:!][^{{}}]*)?\}}" for name in self.dimensions]
-        return re.findall("|".join([*placeholders, _TOKEN]), text)
-
     @cached_property
-    def _tokens(self) -> list[str]:
-        return self._split(self.text + "**" if self.text.endswith("/") else self.text)
-
-    @cached_property
-    def _placeholders(self) -> dict[str, tuple[str, int]]:
-        """The name of each placeholder's dimension, and the width to which it pads."""
-        matches = filter(None, map(_PLACEHOLDER.fullmatch, self._tokens))
-        return {match[0]: (match[1], int(match[2] or 0)) for match in matches}
-
-    @cached_property
-    def _fields(self) -> list[str]:
-        """The tokens that differ between partitions, in the order in which they first come."""
-        return list(dict.fromkeys(token for token in self._tokens if token in _DIRECTIVES | self._placeholders))
-
-    @cached_property
-    def _month_name_at(self) -> int | None:
-        return self._fields.index("%b") if "%b" in self._fields else None
-
-    @cached_property
-    def _prefix_tokens(self) -> list[str]:
-        tokens = list(takewhile(lambda token: token not in WILDCARDS, self._tokens))
-        # No further than a month's name: a disk that ignores case would show Mar/ again as MAR/.
-        return tokens[: tokens.index("%b") + 1] if "%b" in tokens else tokens
-
-    @cached_property
-    def _prefix_template(self) -> str:
-        places = {token: f"{{{index}}}" for index, token in enumerate(self._fields)}
-        tokens = self._prefix_tokens
-        return "".join(places.get(token) or _literal(token).replace("{", "{{").replace("}", "}}") for token in tokens)
-
-    @cached_property
-    def _excluded_endings(self) -> tuple[str, ...]:
+    def _endings_of_no_file(self) -> tuple[str, ...]:
         return _FOLDER_ENDINGS + self._unless_spelled(_UPLOAD_ENDINGS)
 
     @cached_property
     def _endings_of_no_data(self) -> tuple[str, ...]:
-        return self._excluded_endings + self._unless_spelled(_SIDECAR_ENDINGS if self._tokens[-1] in WILDCARDS else ())
+        return self._endings_of_no_file + self._unless_spelled(() if self._pieces[-1] else _SIDECAR_ENDINGS)
 
     def _unless_spelled(self, endings: Iterable[str]) -> tuple[str, ...]:
-        file_name = self.text.lower().rpartition("/")[2].rstrip("*")
+        file_name = self.path.lower().rpartition("/")[2].rstrip("*")
         return tuple(ending for ending in endings if not file_name.endswith(ending))
 
-    def _is_literal(self, token: str) -> bool:
-        return token not in WILDCARDS and token not in self._fields
-
-    def _spell(self, placeholder: str, values: Mapping[str, Value]) -> str:
-        name, width = self._placeholders[placeholder]
-        return str(values[name]).zfill(width)
-
-    def _spellings(self, placeholder: str) -> set[str]:
-        name, _width = self._placeholders[placeholder]
-        return {self._spell(placeholder, {name: value}) for value in self.dimensions[name]}
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        """It has a group for each field. Of several readings it gives the leftmost."""
+        wildcards = [token for token in self._tokens if token in _WILDCARDS]
+        regex, seen = "", set[str]()
+        for before, piece, after in zip(["", *wildcards], self._pieces, [*wildcards, ""], strict=True):
+            fixed = "".join(self._regex_of(token, seen) for token in piece)
+            ending = self._end_of(piece, before) if after else _END_OF_KEY
+            part = f"{_WILDCARDS.get(before, '')}(?>{self._start_of(piece, before, after)}{fixed}{ending})"
+            if before and not (piece or after):  # Most patterns end so, and a greedy wildcard is much the quicker.
+                part = part.replace("*?", "*+")
+            # Plain text is best found leftmost if the next wildcard can take the rest. To try each place would take
+            # seconds, with eight wildcards and a key of 50 fields that does not match.
+            is_settled = set(piece).isdisjoint(self._fields) and (before == "*" or after != "*")
+            regex += f"(?>{part})" if is_settled else part
+        return re.compile(regex, re.ASCII)
 
     @cached_property
-    def _matcher(self) -> Matcher:
-        pieces: list[list[str]] = [[]]
-        for token in self._tokens:
-            if token in WILDCARDS:
-                pieces.append([])
-            else:
-                pieces[-1].append(token)
-        wildcards = [token for token in self._tokens if token in WILDCARDS]
-        return Matcher(list(map(self._regex_of, ["", *wildcards], pieces, [*wildcards, ""])), wildcards)
+    def _other_reading(self) -> re.Pattern[str] | None:
+        """Matches a key that is followed by one label, and has another. That takes a field between two wildcards."""
+        if not any(token in self._fields for piece in self._pieces[1:-1] for token in piece):
+            return None
+        same_label = "".join(rf"\x00(?P=field{index})" for index in range(len(self._fields)))
+        return re.compile(rf"{self._regex.pattern}(?!{same_label}\Z)", re.ASCII)
 
-    def _regex_of(self, wildcard_before: str, piece: list[str], wildcard_after: str) -> str:
-        regex = "".join(self._regex_of_token(token, is_repeat=token in piece[:at]) for at, token in enumerate(piece))
-        follows_wildcard = wildcard_before.endswith("*")
-        start = self._start_of(piece, bool(wildcard_after)) if piece and follows_wildcard else ""
-        return start + regex + (self._end_of(piece, follows_wildcard) if piece and wildcard_after else "")
-
-    def _regex_of_token(self, token: str, *, is_repeat: bool) -> str:
+    def _regex_of(self, token: str, seen: set[str]) -> str:
         if token not in self._fields:
             return re.escape(_literal(token))
         group = f"field{self._fields.index(token)}"
-        if is_repeat:
+        if token in seen:
             return f"(?i:(?P={group}))" if token == "%b" else f"(?P={group})"
-        return f"(?P<{group}>{_DIRECTIVES[token].regex if token in _DIRECTIVES else any_of(self._spellings(token))})"
+        seen.add(token)
+        placeholder = self._placeholders.get(token)
+        return f"(?P<{group}>{_any_of(placeholder.spellings) if placeholder else _DIRECTIVES[token].regex})"
 
-    def _start_of(self, piece: list[str], precedes_wildcard: bool) -> str:
+    def _start_of(self, piece: list[str], wildcard_before: str, wildcard_after: str) -> str:
         """What must hold where a wildcard ends: a number is read from its first digit, or 20110305 has many dates."""
+        if not (piece and wildcard_before):
+            return ""
         number = _number_at_start(piece)
         # A whole date at the end of a name is plain to see, also after a shop's number.
-        is_plain = "%Y" in number and (not precedes_wildcard or "/" in "".join(piece))
+        is_plain = "%Y" in number and (not wildcard_after or "/" in "".join(piece))
         return _WORD_BOUNDARY if self._is_word(piece[0]) or (number and not is_plain) else ""
 
-    def _end_of(self, piece: list[str], follows_wildcard: bool) -> str:
+    def _end_of(self, piece: list[str], wildcard_before: str) -> str:
         """What must hold where a wildcard starts. It may take the smaller units of a number whose start is certain."""
         number = _number_at_start(piece[::-1])[::-1]
-        could_be_an_id = follows_wildcard and number == piece and "%Y" not in number
-        if self._is_word(piece[-1]) or could_be_an_id:
+        could_be_an_id = wildcard_before.endswith("*") and number == piece and "%Y" not in number
+        if piece and (self._is_word(piece[-1]) or could_be_an_id):
             return _WORD_BOUNDARY
         if "%y" not in number:
             return ""
@@ -400,6 +332,39 @@ class KeyPattern:
         """Whether a wildcard must leave it whole, or "_%-H*" and "_{shard}*" would take 10 for 1."""
         return token.startswith(("%-", "%b")) or token in self._placeholders
 
+    # Bad patterns. Each problem is worded to follow the pattern in a sentence.
+
+    def syntax_problem(self) -> str | None:
+        """What is wrong with the text."""
+        if len(self.path) > _MAX_LENGTH or len(self._pieces) - 1 > _MAX_WILDCARDS:
+            return f"is over the limit of {_MAX_LENGTH} characters and {_MAX_WILDCARDS} wildcards. Shorten it."
+        if self.has_folders and (detour := _DETOUR.search(self.path)):
+            return f"has {'/' + detour[0].removeprefix('/')!r}, which is in no file's path. Write the path without it."
+        return next(filter(None, map(self._token_problem, self._tokens)), None) or self._ambiguity()
+
+    def period_problem(self, every: Every, example: str, *, may_be_coarser: bool = False) -> str | None:
+        """How the keys fail to name periods of ``every``."""
+        if "%s" in self._fields:
+            return None
+        wanted, named = resolution_of(every), self.resolution
+        noun = every if isinstance(every, str) else "period"
+        is_whole = named is not None and not self._lacks(named)
+        if named == wanted == Resolution.WEEK and is_whole and self._names("Yymb"):
+            return "has a calendar year or month, but a week can lie in two. Write %G for its year, or * for any."
+        if is_whole and (named == wanted or (may_be_coarser and named and named > wanted)):
+            return None
+        advice = ""
+        if named and is_whole:
+            advice = f" If the keys are right, they are those of a Feed with every={_UNITS[named].every}."
+        elif _DIRECTIVES.keys().isdisjoint(self._fields):
+            advice = " If the names have no date, give the Feed dated_by='modified'."
+        if named and named < wanted:
+            finest = next(it for it in self._fields if it in _DIRECTIVES and it[-1] in _UNITS[named].letters)
+            whole = f"{every}s" if isinstance(every, str) else f"periods of {every // timedelta(hours=1)} hours"
+            return f"has {finest}, but partitions are whole {whole}. Write 00 for a fixed time, or * for any.{advice}"
+        lacks = " and no ".join(self._lacks(wanted))
+        return f"has no {lacks}, so it cannot tell one {noun} from another. Write it like {example!r}.{advice}"
+
     def _token_problem(self, token: str) -> str | None:
         if token.startswith("***"):
             return f"has {token!r}. Use * within one path segment, or ** across segments."
@@ -409,17 +374,16 @@ class KeyPattern:
             return f"has {token}, which is none of {' '.join(_DIRECTIVES)}. Write %% for a percent sign."
         if token.startswith("{") and token != "{" and token not in self._placeholders:
             return f"has {token}. Write the name alone, or pad it with zeros as in {{shard:03}}."
-        if token in self._placeholders:
-            name, _width = self._placeholders[token]
-            if len(self._spellings(token)) < len(self.dimensions[name]):
-                return f"has {token}, which spells two of its values alike. Give each value once."
+        if (it := self._placeholders.get(token)) and len(it.spellings) < len(self.dimensions[it.dimension]):
+            return f"has {token}, which spells two of its values alike. Give each value once."
         return None
 
     def _ambiguity(self) -> str | None:
         """Two fields of varying width, with only digits between them, can be read in two ways."""
         run: list[str] = []
         for token in self._tokens:
-            if self._varies_in_width(token):
+            placeholder = self._placeholders.get(token)
+            if token.startswith("%-") or (placeholder and len(set(map(len, placeholder.spellings))) > 1):
                 if run:
                     clash = "".join([*run, token])
                     return f"has {clash}, in which 1 and 11 read the same as 11 and 1. Pad one, or add the separator."
@@ -430,11 +394,6 @@ class KeyPattern:
                 run = []
         return None
 
-    def _varies_in_width(self, token: str) -> bool:
-        if token in self._placeholders:
-            return len(set(map(len, self._spellings(token)))) > 1
-        return token.startswith("%-")
-
     def _names(self, letters: str) -> bool:
         return any(token[-1] in letters for token in self._fields if token in _DIRECTIVES)
 
@@ -442,9 +401,38 @@ class KeyPattern:
         """The units from the year down to ``resolution`` that the keys do not name."""
         if resolution == Resolution.WEEK:  # Around New Year, a week's year is not that of all its days.
             return [name for name in ("ISO year (%G)", "week (%V)") if not self._names(name[-2])]
-        needed = (unit for unit in _UNITS if resolution <= unit.resolution != Resolution.WEEK)
+        needed = (unit for each, unit in _UNITS.items() if resolution <= each != Resolution.WEEK)
         units = [unit.wording for unit in needed if not self._names(unit.letters)]
         return units if self._names("Yy") else ["year (%Y)", *units]
+
+    # The text, as tokens
+
+    def _split(self, text: str) -> list[str]:
+        placeholders = [rf"\{{{name}(?:[:!][^{{}}]*)?\}}" for name in self.dimensions]
+        return re.findall("|".join([*placeholders, _TOKEN]), text)
+
+    @cached_property
+    def _tokens(self) -> list[str]:
+        return self._split(self.path + "**" if self.path.endswith("/") else self.path)
+
+    @cached_property
+    def _pieces(self) -> list[list[str]]:
+        """The tokens before, between and after the wildcards."""
+        cuts = [-1, *(at for at, token in enumerate(self._tokens) if token in _WILDCARDS), len(self._tokens)]
+        return [self._tokens[start + 1 : end] for start, end in pairwise(cuts)]
+
+    @cached_property
+    def _placeholders(self) -> dict[str, _Placeholder]:
+        found = {}
+        for match in filter(None, map(_PLACEHOLDER.fullmatch, self._tokens)):
+            name, width = match[1], int(match[2] or 0)
+            found[match[0]] = _Placeholder(name, width, {str(value).zfill(width) for value in self.dimensions[name]})
+        return found
+
+    @cached_property
+    def _fields(self) -> list[str]:
+        """The tokens that differ between partitions, in the order in which they first come."""
+        return list(dict.fromkeys(token for token in self._tokens if token in _DIRECTIVES | self._placeholders))
 
 
 def _number_at_start(tokens: list[str]) -> list[str]:
@@ -453,8 +441,14 @@ def _number_at_start(tokens: list[str]) -> list[str]:
     return [] if "".join(number).isdigit() else number
 
 
-def _unit_of(resolution: Resolution) -> _Unit:
-    return next(unit for unit in _UNITS if unit.resolution == resolution)
+def _any_of(texts: Collection[str]) -> str:
+    """A regular expression for any of ``texts``, longest first. As a tree, it is as quick for 10,000 as for ten."""
+    shared = shared_start(texts)
+    endings = sorted(text[len(shared) :] for text in texts if text != shared)
+    if not endings:
+        return re.escape(shared)
+    branches = "|".join(_any_of(list(group)) for _, group in groupby(endings, key=lambda ending: ending[0]))
+    return f"{re.escape(shared)}(?:{branches}){'?' if shared in texts else ''}"
 
 
 def _literal(token: str) -> str:

@@ -19,6 +19,7 @@ _BUCKETS = {
     "sftp": (r"([\w.-]+@)?[\w.-]+(:\d{1,5})?", "host name", "sftp.example.com"),
     "file": ("", "", ""),
 }
+_SCHEMES = ", ".join(f"{scheme}://" for scheme in _BUCKETS)
 _ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs"}
 
 # The slashes in an access point's ARN belong to the bucket.
@@ -27,7 +28,7 @@ _ACCESS_POINT = r"arn:[^/]*:(?:outpost/[^/]+/)?accesspoint/[^/]+"
 _URL = re.compile(rf"(\w+)://({_ACCESS_POINT}|[^/]*)/?(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Location:
     """A place in a store. ``bucket`` is Azure's container and SFTP's host too, and is empty for a disk."""
 
@@ -37,7 +38,7 @@ class Location:
 
     def __post_init__(self) -> None:
         if self.scheme not in _BUCKETS:
-            raise ValueError(f"{self.scheme}:// is not a store that can be listed. Use one of {_schemes()}.")
+            raise ValueError(f"{self.scheme}:// is not a store that can be listed. Use one of {_SCHEMES}.")
         regex, noun, example = _BUCKETS[self.scheme]
         if isinstance(self.bucket, str) and re.fullmatch(regex, self.bucket, re.ASCII):
             return
@@ -54,9 +55,14 @@ class Location:
         refuse_secrets(URL=url)
         parts = _URL.fullmatch(url)
         if parts is None:
-            raise ValueError(f"{url!r} names no store. Start it with one of {_schemes()}.")
+            raise ValueError(f"{url!r} names no store. Start it with one of {_SCHEMES}.")
         scheme, bucket, path = parts.groups()
         return cls(_ALIASES.get(scheme.lower(), scheme.lower()), bucket, path)
+
+    @property
+    def has_folders(self) -> bool:
+        """Whether it is on a disk, where folders exist and a file grows under its name. An object appears whole."""
+        return self.scheme in ("file", "sftp")
 
     @property
     def account(self) -> str:
@@ -112,7 +118,3 @@ def group_by_listing(prefixes: Iterable[str], widen: Callable[[str], str] = str)
             listed = widened
         groups.setdefault(listed, []).append(prefix)
     return groups
-
-
-def _schemes() -> str:
-    return ", ".join(f"{scheme}://" for scheme in _BUCKETS)
