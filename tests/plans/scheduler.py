@@ -26,7 +26,7 @@ class Scheduler:
     """Holds one DAG's runs, through any number of edits."""
 
     def __init__(self):
-        self._infos = {}
+        self._infos, self._run_ids = {}, {}
         self._versions = Versions()
         self.runs = []
 
@@ -39,7 +39,7 @@ class Scheduler:
         self._versions.add(timetable, since)
         with time_machine.travel(now.timestamp(), tick=False) as clock:
             for _ in range(5000):
-                with self._versions.on_record():
+                with self._versions.on_record(self._run_ids.get(last and last.logical_date, "")):
                     info = _next(timetable, last, restriction)
                 if info is None or info.run_after > until or _stalls(dag, last, info):
                     self.runs += made
@@ -47,6 +47,8 @@ class Scheduler:
                 if info.logical_date not in self._infos:
                     self._infos[info.logical_date] = info
                     made.append(Run(info.run_after, *info.data_interval, _business_date(dag, info)))
+                    if isinstance(dag.timetable, CalendarTimetable):
+                        self._run_ids[info.logical_date] = f"scheduled__{made[-1].business_date}__"
                 # Before 3.2, the scheduler goes on from the interval that it was offered, even if it made no run.
                 last = self._infos[info.logical_date] if AIRFLOW_V_3_2_PLUS else info
                 now = max(now, info.run_after + LAG)

@@ -174,9 +174,14 @@ def test_a_lost_business_date_comes_with_the_backfill_that_makes_it(edit):
     # The old run of the 9th has the logical date that the new run of the 10th would have.
     assert '"business_date": "2026-12-10"' in edit.changes["lost"]["fix"]
 
-    assert edit(EVERY_DAY.format("hour=34"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == ["lost"]
+    twice = EVERY_DAY.format('at=["09:00", "09:30"]')
+    assert edit(EVERY_DAY.format("hour=34"), twice, "2026-12-10T12:00").harm == ["lost"]
     command = shlex.split(re.search("`(airflow backfill .*?)`", edit.changes["lost"]["fix"])[1])
-    assert [pendulum.parse(command[-3]), pendulum.parse(command[-1])] == [at("2026-12-10T09:00")] * 2
+    assert [pendulum.parse(command[-3]), pendulum.parse(command[-1])] == [at("2026-12-10T09:30")] * 2
+
+
+def test_a_time_that_moves_to_before_the_last_run_loses_no_date(edit):
+    assert edit(EVERY_DAY.format("hour=34"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == []
 
 
 @pytest.mark.parametrize("new", [CRON.format("0 9 5 * *"), 'CalendarTimetable("FED", rules=[nth_business_day(4)])'])

@@ -49,6 +49,10 @@ def daily(pick, now, mode="instant"):
     )
 
 
+def same_or_next_morning(pick, now):
+    return CalendarTimetable("FED", hour=pick.choice([9, 33]), exclude_dates=closures(pick, now))
+
+
 def monthly(pick, now):
     day = pick.randint(6, 24)
     rule = pick.choice([simple_rule(day=day, shift="next"), nth_business_day(day // 2), nth_business_day_from_end(4)])
@@ -149,7 +153,7 @@ def test_a_month_is_repeated_or_lost_exactly_when_diff_says_so_and_the_fix_preve
 def test_a_business_date_is_repeated_or_lost_exactly_when_diff_says_so_and_the_fix_prevents_it():
     seen = Counter()
     for seed in range(50):
-        edit = Edit(seed, daily)
+        edit = Edit(seed, daily if seed < 15 else same_or_next_morning)
         assert ("repeated" in edit.changes) == bool(repeated_dates(edit.done + edit.made)), seed
         assert ("lost" in edit.changes) == bool(lost_dates(edit, edit.done + edit.made)), seed
         for kind in {"repeated", "lost"} & set(edit.changes):

@@ -46,12 +46,16 @@ def run(dag_ids):
         for dag_id in dag_ids:
             row = session.get(DagModel, dag_id)
             assert row.next_dagrun.date() == datetime.now(UTC).date()
-            SerializedDagModel.get_dag(dag_id, session=session).create_dagrun(
-                run_id=f"scheduled__{row.next_dagrun.isoformat()}",
+            dag = SerializedDagModel.get_dag(dag_id, session=session)
+            facts = {
+                "run_type": DagRunType.SCHEDULED,
+                "run_after": row.next_dagrun_create_after,
+                "data_interval": row.next_dagrun_data_interval,
+            }
+            dag.create_dagrun(
+                **facts,
+                run_id=dag.timetable.generate_run_id(**facts),
                 logical_date=row.next_dagrun,
-                data_interval=row.next_dagrun_data_interval,
-                run_after=row.next_dagrun_create_after,
-                run_type=DagRunType.SCHEDULED,
                 triggered_by=DagRunTriggeredByType.TIMETABLE,
                 state=DagRunState.SUCCESS,
                 session=session,

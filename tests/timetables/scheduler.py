@@ -85,13 +85,14 @@ class Versions:
         self._versions.append((at, timetable))
 
     @contextmanager
-    def on_record(self):
+    def on_record(self, last_run_id):
         token = scheduled_dag.set(SimpleNamespace(is_paused=False, next_dagrun=None, next_dagrun_create_after=None))
-        real, calendar.next_run_times = calendar.next_run_times, self._next_run_times
+        real = calendar.next_run_times, calendar.run_id_at
+        calendar.next_run_times, calendar.run_id_at = self._next_run_times, lambda *_: last_run_id
         try:
             yield
         finally:
-            calendar.next_run_times = real
+            calendar.next_run_times, calendar.run_id_at = real
             scheduled_dag.reset(token)
 
     def _next_run_times(self, _row, last, since):
@@ -170,7 +171,7 @@ class Scheduler:
         )
 
     def _after(self, run, restriction):
-        with self._versions.on_record():
+        with self._versions.on_record(getattr(run, "run_id", "")):
             if not self.v2:
                 last = run and run.data_interval
                 return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)

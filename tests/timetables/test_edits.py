@@ -86,6 +86,23 @@ def test_a_closure_that_moves_a_run_which_was_made_gives_its_month_no_second_one
         assert business_dates([scheduler.step()]) == [then]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "edited_at", "then"),
+    [
+        ({"hour": 25}, {"hour": 23}, "2026-12-08T12:00", 8),
+        ({"hour": 33}, {"hour": 2}, "2026-12-08T12:00", 8),
+        ({"hour": 2}, {"hour": 33}, "2026-12-08T12:00", 9),
+        ({"hour": 23}, {"hour": 25}, "2026-12-08T23:30", 9),
+        ({"hour": -1}, {"hour": 9}, "2026-12-07T23:30", 9),
+        ({"timezone": "Asia/Tokyo"}, {"timezone": "America/New_York"}, "2026-12-08T06:00", 9),
+        ({"hour": 18, "timezone": "America/New_York"}, {"hour": 18, "timezone": "Asia/Tokyo"}, "2026-12-08T06:00", 8),
+    ],
+)
+def test_a_time_that_moves_across_midnight_runs_each_business_date_once(before, after, edited_at, then, v2):
+    runs = runs_after_edit(CalendarTimetable("ALL", **before), CalendarTimetable("ALL", **after), edited_at, v2)
+    assert business_dates(runs) == [date(2026, 12, then), date(2026, 12, then + 1)]
+
+
 def test_a_daily_dag_that_turns_monthly_in_the_middle_of_a_month_still_closes_it(v2):
     month_end = CalendarTimetable("NONE", rules=["last_business_day_of_month"])
     runs = runs_after_edit(CalendarTimetable("NONE"), month_end, "2026-12-24T12:00", v2)

@@ -17,6 +17,7 @@ EDITED = {
     "was_monthly_cron": '"0 9 24 * *"',
 }
 PAYDAY = "payday()"
+NEXT_MORNING, SAME_EVENING = 'CalendarTimetable("ALL", hour=33)', 'CalendarTimetable("ALL", hour=23)'
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +37,13 @@ def play(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def after_the_edit(play):
-    """Each edited DAG makes its only run on Thursday the 24th, and is then to run on the 25th of each month."""
+    """Each edited DAG makes its only run at 09:00 on Thursday the 24th. All but one then run on each 25th."""
     return play(
         ("09-23 12:00", "migrate", None),
-        ("09-24 09:01", "deploy", EDITED | {"scheduler_was_down": PAYDAY, "was_paused": PAYDAY}),
+        ("09-24 09:01", "deploy", EDITED | {"scheduler_was_down": PAYDAY, "was_paused": PAYDAY, "late": NEXT_MORNING}),
         ("09-24 09:02", "pause", {"was_paused": True}),
-        ("09-24 09:03", "run", [*EDITED]),
-        ("09-24 12:00", "deploy", dict.fromkeys(EDITED, PAYDAY)),
+        ("09-24 09:03", "run", [*EDITED, "late"]),
+        ("09-24 12:00", "deploy", dict.fromkeys(EDITED, PAYDAY) | {"late": SAME_EVENING}),
     )
 
 
@@ -64,6 +65,10 @@ def test_a_dag_that_turns_monthly_the_day_before_payday_pays(after_the_edit, dag
 @pytest.mark.parametrize("dag_id", ["payday_had_moved", "was_monthly_cron"])
 def test_a_monthly_dag_that_has_paid_a_day_early_does_not_pay_again(after_the_edit, dag_id):
     assert after_the_edit[dag_id] == "10-23"
+
+
+def test_this_mornings_run_for_yesterday_does_not_stand_for_tonights(after_the_edit):
+    assert after_the_edit["late"] == "09-24"
 
 
 def test_a_first_run_is_made_however_long_the_scheduler_was_down(after_payday):

@@ -102,18 +102,24 @@ def overdue_logical_date(row: DagModel, now: datetime) -> datetime | None:
     return row.next_dagrun if is_due and not row.is_paused else None
 
 
+def run_id_at(row: DagModel, logical_date: datetime) -> str:
+    """The id of the DAG's run with this logical date. It is empty if there is none."""
+    from airflow.models.dagrun import DagRun
+    from sqlalchemy import select
+
+    run_ids = select(DagRun.run_id).where(DagRun.dag_id == row.dag_id, DagRun.logical_date == logical_date)
+    return "".join(_query(row, run_ids))
+
+
 def next_run_times(row: DagModel, last: DataInterval, since: datetime) -> list[datetime]:
     """When each version of the DAG would run after ``last``, back to the one that was in force at ``since``."""
     from airflow.models.dag_version import DagVersion
     from airflow.serialization.serialized_objects import LazyDeserializedDAG
     from sqlalchemy import select
-    from sqlalchemy.orm import object_session
 
-    # The scheduler's own session: a second one would commit in the middle of its transaction.
-    session = object_session(row)
     versions = select(DagVersion).where(DagVersion.dag_id == row.dag_id).order_by(DagVersion.version_number.desc())
     times, any_time = [], TimeRestriction(None, None, catchup=True)
-    for version in session.scalars(versions.limit(_MOST_VERSIONS)).all() if session else ():
+    for version in _query(row, versions.limit(_MOST_VERSIONS)):
         with _scheduling(None), suppress(Exception):  # An old timetable's plugin may be gone.
             timetable = LazyDeserializedDAG(data=version.serialized_dag.data).timetable
             if info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=any_time):
@@ -121,6 +127,13 @@ def next_run_times(row: DagModel, last: DataInterval, since: datetime) -> list[d
         if version.created_at <= since:
             break
     return times
+
+
+def _query(row: DagModel, statement: Any) -> list[Any]:
+    """In the scheduler's own session: a second one would commit in the middle of its transaction."""
+    from sqlalchemy.orm import object_session
+
+    return list(session.scalars(statement)) if (session := object_session(row)) else []
 
 
 def to_pendulum(at: datetime) -> pendulum.DateTime:

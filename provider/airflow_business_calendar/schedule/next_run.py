@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from itertools import chain
+from itertools import chain, dropwhile, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
@@ -26,11 +26,16 @@ _WEEK_OR_SO = 8 * DAY
 
 
 class LastRun(NamedTuple):
-    """What Airflow tells a timetable of the run before: its interval and, from 3.2, when it was due."""
+    """What Airflow tells a timetable of the run before: its interval and, from 3.2, when it was due.
+
+    The rest takes a query, which is made only after an edit.
+    """
 
     start: datetime
     end: datetime
     run_at: datetime | None = None
+    business_date: Callable[[], date | None] = lambda: None
+    """Looks up the day that it was made for. Only a ``CalendarTimetable`` records one."""
     next_before_edit: Callable[[datetime], Iterable[datetime]] = lambda _since: ()
     """When each schedule that the DAG has had since an instant would run next. It tells a daily run from a payday."""
 
@@ -176,9 +181,22 @@ def _new_runs(schedule: Schedule, last: LastRun, latest: datetime | None) -> Ite
         runs = (run for run in runs if _covers_new_time(schedule, run, last))
 
     first = next(runs, None)
-    if first and not (_was_moved_later(schedule, first, last) or _was_moved_by_closure(schedule, first, last)):
-        runs = chain([first], runs)
+    if first is None:
+        return runs
+    runs = chain([first], runs)
+    has_no_intervals = last.start == last.end and not schedule.has_intervals
+    if has_no_intervals and _is_only_run_of_its_day(schedule, first) and (ran_for := last.business_date()):
+        # Each later business date is owed its run, even one whose time the edit has moved to before the last run.
+        overtaken = takewhile(lambda run: run.business_date > ran_for, schedule.runs_until(last.start - TICK))
+        runs = chain(sorted(overtaken), (run for run in runs if run.business_date > ran_for))
+        return dropwhile(lambda run: run == first and _was_moved_by_closure(schedule, run, last), runs)
+    if _was_moved_later(schedule, first, last) or _was_moved_by_closure(schedule, first, last):
+        next(runs)
     return (run for run in runs if run.end > last.end)
+
+
+def _is_only_run_of_its_day(schedule: Schedule, run: PlannedRun) -> bool:
+    return len(schedule.times.on(run.business_date).offsets) == 1
 
 
 def _covers_new_time(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool:
@@ -218,7 +236,7 @@ def _was_moved_later(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool
     if is_for_a_later_day or run.run_at < ran_at or schedule.times.includes(ran_at):
         return False
     before = schedule.run_times.last_at_or_before(ran_at)
-    if len(schedule.times.on(run.business_date).offsets) == 1:
+    if _is_only_run_of_its_day(schedule, run):
         return before is None or local_date(before.at, zone) < ran_on
     # With several runs a day, the edit may instead have removed that time. So only a small shift counts as a move.
     neighbours = schedule.run_times.on(run.business_date)

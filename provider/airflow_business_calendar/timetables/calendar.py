@@ -17,6 +17,7 @@ from airflow_business_calendar.airflow_internals.scheduling import (
     overdue_logical_date,
     patch_asset_wrappers,
     patch_next_run_calculation,
+    run_id_at,
     run_info,
     scheduled_dag,
     to_pendulum,
@@ -35,7 +36,7 @@ from airflow_business_calendar.schedule.stops import (
     starts_before_data,
 )
 from airflow_business_calendar.schedule.which_day import business_date_at
-from airflow_business_calendar.stored.timetable import scheduled_run_id
+from airflow_business_calendar.stored.timetable import business_date_in, scheduled_run_id
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 if TYPE_CHECKING:
@@ -291,7 +292,12 @@ def working_calendar_of(dag: Any, way_out: str) -> Calendar:
 def _last_run(interval: DataInterval, run_at: datetime | None, row: DagModel | None) -> LastRun:
     start = to_utc(interval.start)
     last = LastRun(start, start if interval.end == interval.start else to_utc(interval.end), run_at and to_utc(run_at))
-    return last._replace(next_before_edit=partial(next_run_times, row, interval)) if row else last
+    if row is None:
+        return last
+    return last._replace(
+        business_date=lambda: business_date_in(run_id_at(row, start)),
+        next_before_edit=partial(next_run_times, row, interval),
+    )
 
 
 def _run_info(planned: PlannedRun) -> DagRunInfo:

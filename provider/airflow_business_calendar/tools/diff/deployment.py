@@ -142,10 +142,11 @@ class Deployment:
         return made
 
     def _as_last(self, run: PlannedRun) -> LastRun:
-        next_before_edit = [each.run.run_at for each in self.old.runs if each.run.run_at > self.now][:1]
-        return LastRun(
-            run.start, run.end, run.run_at, lambda _since: next_before_edit if run.run_at <= self.now else ()
-        )
+        """``run`` with what Airflow's database would say of it."""
+        is_old = run.run_at <= self.now
+        business_date = run.business_date if (self.old if is_old else self.new).plan.has_calendar else None
+        old_next = [each.run.run_at for each in self.old.runs if is_old and each.run.run_at > self.now][:1]
+        return LastRun(run.start, run.end, run.run_at, lambda: business_date, lambda _since: old_next)
 
     @cached_property
     def passed_over(self) -> list[ListedRun]:
