@@ -80,6 +80,7 @@ class TimetablePlan(Plan):
         self.dag = dag
         self._timetable = timetable
         self._now = now
+        self._lookback = LOOKBACKS[0]
         self._dag_zone = get_zone(dag_timezone)
         self._is_timed = timetable.can_be_scheduled and not isinstance(timetable, ContinuousTimetable)
         stored = timetable.serialize() if isinstance(timetable, _CRONS + _DELTAS) else {}
@@ -158,12 +159,13 @@ class TimetablePlan(Plan):
     def _runs_including_last(self, instant: datetime, count: int) -> Iterator[PlannedRun]:
         """The runs from early enough to hold the last ``count`` up to ``instant``. A timetable only looks forward."""
         near = min(instant, self.dag.end_date or instant)
-        for lookback in LOOKBACKS:
+        for lookback in LOOKBACKS[LOOKBACKS.index(self._lookback) :]:
             if self._origin and near - lookback <= self._origin:
                 return self._runs_from(self._origin)
             runs = self._runs_from(near - lookback)
             head = list(islice(runs, count))
-            if lookback is LOOKBACKS[-1] or (len(head) == count and head[-1].run_at <= instant):
+            if len(head) == count and head[-1].run_at <= instant:
+                self._lookback = lookback  # The next search will need about as much.
                 break
         return chain(head, runs)
 
