@@ -23,16 +23,7 @@ from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS
 from airflow_business_calendar.alerts.wording import AlertEvent, Style, event_for
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport
-from airflow_business_calendar.feeds.ledger import (
-    DataState,
-    FeedRef,
-    Finding,
-    GateState,
-    TaskRef,
-    gate_state,
-    merged,
-    without,
-)
+from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, merged, without
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.incidents import INCIDENTS, KEY_PREFIX, key_of
 
@@ -114,20 +105,13 @@ class Alerter:
     team: str | None = None
 
     def notify(
-        self,
-        seen: Observation,
-        now: datetime,
-        *,
-        lookups: Lookups | None = None,
-        inherited: Sequence[Incident] = (),
+        self, seen: Observation, now: datetime, *, lookups: Lookups | None = None, inherited: Sequence[Incident] = ()
     ) -> Progress:
         """Open, join, update, remind of or resolve the incidents of the observation's feed.
 
         :param inherited: Incidents that an earlier release stored.
         """
-        names = self.channel.subscribers(failed_check=seen.finding.run.error is not None)
-        turn = _Turn(self, replace(seen, audience=dict.fromkeys(names, self.policy.after)), now, inherited)
-        return turn.take(lookups)
+        return _Turn(self, seen, now, inherited).take(lookups)
 
 
 class Progress(NamedTuple):
@@ -147,13 +131,12 @@ def _concerns(incident: Incident, own: Finding) -> bool:
     return incident.is_about(own.feed) or incident.known(own.run) is not None
 
 
-def _edits(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[FeedRef]:
-    """The feeds of open incidents that are this one before an edit, since its gate checked them when they opened."""
+def _edited(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Incident]:
+    """The open incidents of this feed before an edit: when they opened, its gate was checking their feed."""
     if own.run.has_fixed_feed and any(period.absent for period in own.periods):
-        others = (it for it in incidents if it.is_open and not it.is_about(own.feed))
-        for incident in (it for it in others if edit_holds_for_all(it, own.feed)):
-            if (old := incident.feeds[0]).id and lookups.feed_id_at(incident.opened_at) == old.id:
-                yield old
+        others = (it for it in incidents if it.is_open and it.feeds[0].id and not it.is_about(own.feed))
+        alike = (it for it in others if edit_holds_for_all(it, own.feed))
+        yield from (it for it in alike if lookups.feed_id_at(it.opened_at) == it.feeds[0].id)
 
 
 def _changed_tasks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Observation]:
@@ -182,9 +165,8 @@ def _rechecks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> 
     if len(windows) > _MAX_RECHECKS:
         windows[_MAX_RECHECKS - 1 :] = [replace(windows[_MAX_RECHECKS - 1], end=windows[-1].end)]
     if not own.periods:  # It has not asked the store, and so says nothing about a failed check.
-        windows += (
-            last for it in incidents if it.is_open and it.cause and _concerns(it, own) for last in it.windows[-1:]
-        )
+        failed_checks = (it for it in incidents if it.is_open and it.cause and _concerns(it, own))
+        windows += (it.windows[-1] for it in failed_checks if it.windows)
     for window in windows:
         report = lookups.check(window)
         yield Observation(Finding.of(report, now=report.checked_at), report=report)
@@ -217,7 +199,7 @@ class _Turn:
 
     def __init__(self, alerter: Alerter, seen: Observation, now: datetime, inherited: Sequence[Incident]) -> None:
         self._alerter, self._channel, self._now = alerter, alerter.channel, now
-        self._own, self._news, self._inherited = seen.finding, [seen], inherited
+        self._own, self._news, self._inherited = seen.finding, [self._addressed(seen)], inherited
         key = key_of(alerter.channel.destination, alerter.team)
         self._record = SharedRecord(alerter.variables, key, INCIDENTS, Incidents())
         self._found = self._record.read()
@@ -228,42 +210,41 @@ class _Turn:
         self._failed: set[tuple[str, str]] = set()
 
     def take(self, lookups: Lookups | None) -> Progress:
-        record, has_only_edited = self._record, False
-        stored = self._found
         if lookups:
             self._look_up(lookups)
+        record, stored = self._record, self._found
+        mine: list[_Due] = []
         while True:
-            wanted = self._wanted(stored)
-            if wanted != stored and self._written is None and (latest := record.fresh()) is not stored:
-                stored, wanted = latest, self._wanted(latest)
-            if wanted != stored:
-                self._write(wanted)
-            due = [it for it in self._due(wanted.incidents) if it.address not in self._failed]
-            mine = [it for it in due if self._holds(it.told)] if record.is_settled else []
-            # If the note of an edit is lost, the edit is made again, which does no harm.
-            if not mine and (record.is_settled or (has_only_edited and not due)) and self._may_leave(due):
-                return Progress(not record.is_detached, self._next_at(wanted.incidents))
-            for each in sorted(mine, key=lambda it: not it.kind.pings):
-                self._send(each)
-            if not mine:
-                record.pause()
+            incidents = self._merge_into(stored)
+            due = [it for it in self._due(incidents) if it.address not in self._failed]
+            # The note of an edit need not be confirmed: if it is lost, the edit is made again, which does no harm.
             has_only_edited = bool(mine) and all(it.kind is EventKind.UPDATED and it.told.message for it in mine)
+            is_safe = record.is_settled or (has_only_edited and not due)
+            if mine := [it for it in due if is_safe and self._holds(it.told)]:
+                for each in sorted(mine, key=lambda it: not it.kind.pings):
+                    self._send(each)
+            elif is_safe and self._may_leave(due):
+                return Progress(not record.is_detached, self._next_at(incidents))
+            else:
+                record.pause()
             stored = record.read()
 
     def _look_up(self, lookups: Lookups) -> None:
         """Add to the news what else can be found out about the feed's incidents."""
-        seen = self._news[0]
         with _unless_it_fails("look at the gate's earlier runs"):
-            before = next(_edits(self._found.incidents, self._own, lookups), seen.replaces)
-            self._news = [replace(seen, replaces=before)]
+            for old in _edited(self._found.incidents, self._own, lookups):
+                self._news[0] = replace(self._news[0], replaces=old.feeds[0])
         incidents = self._with_news(self._found)
         for look_up in (_changed_tasks, _rechecks):
             with _unless_it_fails("look at the feed's other gaps and runs"):
                 self._news += look_up(incidents, self._own, lookups)
         with _unless_it_fails("look for runs that were missed"):
             known = {run.task for incident in incidents for run in incident.runs if run.task}
-            audience = dict.fromkeys(self._channel.subscribers(failed_check=False), self._alerter.policy.after)
-            self._news += (Observation(finding, audience) for finding in lookups.missed_runs(self._own, known))
+            self._news += (self._addressed(Observation(it)) for it in lookups.missed_runs(self._own, known))
+
+    def _addressed(self, seen: Observation) -> Observation:
+        names = self._channel.subscribers(failed_check=seen.finding.run.error is not None)
+        return replace(seen, audience=dict.fromkeys(names, self._alerter.policy.after))
 
     def _with_news(self, stored: Incidents) -> Sequence[Incident]:
         if stored is self._written:
@@ -274,10 +255,7 @@ class _Turn:
 
     def _due(self, incidents: Iterable[Incident]) -> Iterator[_Due]:
         for incident in (it for it in incidents if _concerns(it, self._own)):
-            kinds = {
-                name: decide(incident, told, self._policy(incident, name), self._now)
-                for name, told in incident.told.items()
-            }
+            kinds = {name: decide(incident, name, self._policy(incident, name), self._now) for name in incident.told}
             events = {
                 recipient: kind
                 for kind in EventKind
@@ -307,11 +285,21 @@ class _Turn:
     def _next_at(self, incidents: Sequence[Incident]) -> datetime | None:
         if any(self._due(incidents)):
             return self._now
-        mine = ((it, name) for it in incidents if _concerns(it, self._own) for name in it.told)
-        times = (next_ping_at(it, it.told[name], self._policy(it, name)) for it, name in mine)
+        mine = (it for it in incidents if _concerns(it, self._own))
+        times = (next_ping_at(it, told, self._policy(it, name)) for it in mine for name, told in it.told.items())
         return min((time for time in times if time and time > self._now), default=None)
 
     # The lock
+
+    def _merge_into(self, stored: Incidents) -> Sequence[Incident]:
+        wanted = self._wanted(stored)
+        # Look-ups may have come between the first read and the first write.
+        if wanted != stored and not self._written and (latest := self._record.fresh()) is not stored:
+            stored, wanted = latest, self._wanted(latest)
+        if wanted != stored:
+            self._record.write(wanted)
+            self._written = wanted
+        return wanted.incidents
 
     def _wanted(self, stored: Incidents) -> Incidents:
         """The record with this task's news and answers, and its signature on whatever is due and free."""
@@ -340,13 +328,9 @@ class _Turn:
         are_sending = all(" " in (it.told.lock or "") for it in due)
         return not due or self._record.age > (_WAIT_FOR_LOCK_SECONDS if are_sending else GIVE_UP_AFTER_SECONDS)
 
-    def _write(self, wanted: Incidents) -> None:
-        self._record.write(wanted)
-        self._written = wanted
-
     def _sign_again(self) -> None:
         self._signature = f"{self._me} {self._record.age:.1f}"
-        self._write(self._wanted(self._record.read()))
+        self._merge_into(self._record.read())
 
     # Sending
 

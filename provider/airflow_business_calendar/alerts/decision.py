@@ -44,8 +44,9 @@ class PingPolicy:
     """Nobody is pinged before this. An incident that is still open pings then."""
 
 
-def decide(incident: Incident, told: Told, policy: PingPolicy, now: datetime) -> EventKind | None:
+def decide(incident: Incident, recipient: str, policy: PingPolicy, now: datetime) -> EventKind | None:
     """The event that is due to one recipient, if any."""
+    told = incident.told[recipient]
     if told.has_all_clear:
         # Its message goes on saying which runs are owed, where that takes only an edit.
         return EventKind.UPDATED if told.message and told.revision != incident.revision else None

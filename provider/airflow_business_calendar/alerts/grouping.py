@@ -35,7 +35,7 @@ class Observation:
     report: CompletenessReport | None = None
     """For a channel that passes it on. It is not stored."""
     replaces: FeedRef | None = None
-    """The feed before an edit, whose incidents go on as this one's. It is for those that the gate has no run in."""
+    """The feed before an edit, whose incidents go on as this one's even if they have no run of its gate."""
 
     @classmethod
     def of(
@@ -152,13 +152,14 @@ def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
         incident = replace(incident, told=subscribed, feeds=incident.feeds + (() if is_own else (finding.feed,)))
     ledger = incident.ledger.add([finding])
     after = replace(incident, runs=ledger.runs) if takes_the_run else incident
-    has_open_gap = incident.is_open and any(it.absent for it in ledger.periods_in(run.window))
-    if not (joins or has_open_gap or incident.cause or any(it.deadline for it in incident.runs if it.task == run.task)):
-        # Its periods are not kept here, and a report without them would say that none is expected.
-        runs = (replace(it, deadline=None) if it.task == run.task else it for it in after.runs)
-        after = replace(after, runs=tuple(runs))
     if incident.is_open and incident.cause is None:
         after = replace(after, periods=Periods(ledger.periods if joins else _followed(incident, ledger)))
+    has_open_gap = incident.is_open and any(it.absent for it in ledger.periods_in(run.window))
+    has_reported_here = any(it.deadline for it in incident.runs if it.task == run.task)
+    if not (joins or has_open_gap or has_reported_here or incident.cause):
+        # Its periods are not kept here. With a deadline it would count as a report, which says that none is expected.
+        runs = (replace(it, deadline=None) if it.task == run.task else it for it in after.runs)
+        after = replace(after, runs=tuple(runs))
     if after != incident:
         advice = seen.advice if joins or incident.known(run) else after.advice
         after = replace(after, advice=advice, checked_at=max(incident.checked_at, run.checked_at))

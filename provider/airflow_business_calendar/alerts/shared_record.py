@@ -44,6 +44,7 @@ class SharedRecord(Generic[T]):
     def __init__(self, store: KeyValueStore, key: str, stored_as: Format, empty: T) -> None:
         self._store, self._key, self._format = store, key, stored_as
         self._empty = self._value = empty
+        self._shape: type = type(empty)
         self._text: str | None = None
         self._failures = self._rival_writes = 0
         self._call_seconds = self._still_for = 0.0
@@ -75,7 +76,7 @@ class SharedRecord(Generic[T]):
                 began, text = monotonic(), self._store.get(self._key)
                 self._read_at = monotonic()
                 if text != self._text:
-                    self._value = self._empty if text is None else _load(text, self._format, type(self._empty))
+                    self._value = self._empty if text is None else _load(text, self._format, self._shape)
                     self._text, self._changed_at = text, self._read_at
                     self._rival_writes += not self._has_stood_still
                 self._call_seconds = max(self._call_seconds, self._read_at - began)

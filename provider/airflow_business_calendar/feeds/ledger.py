@@ -277,13 +277,16 @@ class Ledger:
     @cached_property
     def gaps(self) -> tuple[PeriodEntry, ...]:
         """The missing periods of each window that lacks more than ``allow_missing``. Any others are tolerated."""
+        if not any(period.state is DataState.MISSING for period in self.periods):
+            return ()
         gaps: dict[datetime, PeriodEntry] = {}
+        passed = self._windows_by_gate(GateState.PASSED)
         for run in filter(lambda run: run.deadline, self.runs):
             missing = [period for period in self.periods_in(run.window) if period.state is DataState.MISSING]
             if sum(period.absent for period in missing) <= self.feed.allow_missing:
                 continue
             # Where the same gate has since passed a part of the window, that part's own tolerance counts.
-            parts = self._parts_owed(run, self._passed) if run.state.is_owed else None
+            parts = self._parts_owed(run, passed) if run.state.is_owed else None
             gaps |= {it.start: it for it in missing if parts is None or any(_overlap(it, part) for part in parts)}
         return tuple(gaps[start] for start in sorted(gaps))
 
@@ -335,10 +338,6 @@ class Ledger:
     @cached_property
     def _gap_starts(self) -> set[datetime]:
         return {period.start for period in self.gaps}
-
-    @cached_property
-    def _passed(self) -> dict[object, list[Window]]:
-        return self._windows_by_gate(GateState.PASSED)
 
     def _windows_by_gate(self, *states: GateState) -> dict[object, list[Window]]:
         windows: dict[object, list[Window]] = defaultdict(list)
