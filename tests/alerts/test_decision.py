@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -302,3 +303,16 @@ def test_the_page_knows_the_window_of_a_run_that_was_cleared_after_a_failed_chec
     incidents = [incident.ledger_for_pages for incident in read_incidents(channel.variables)]
     [feed], _ = health_of_feeds(tasks, {"etl": DagInfo()}, NOW, incidents=incidents)
     assert [owed.windows for owed in feed.ledger.owed] == [(Window.of_days(FRIDAY, FRIDAY),)]
+
+
+@pytest.mark.parametrize(("broken", "is_left"), [(["get"], False), (["deliver"], False), (["get", "deliver"], True)])
+def test_a_missed_run_that_can_be_neither_told_nor_stored_is_left_to_the_gates_next_run(channel, broken, is_left):
+    def fail(*_):
+        raise DeliveryError("down")
+
+    missed = with_friday_never_run()
+    missed.leave_to_next_run = Mock()
+    for method in broken:
+        setattr(channel if method == "deliver" else channel.variables, method, fail)
+    channel.tell(report(MONDAY), "run_2", lookups=missed, now=NOW)
+    assert missed.leave_to_next_run.called is is_left

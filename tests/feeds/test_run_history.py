@@ -38,16 +38,21 @@ class Runs:
     def outcome(self, run_id):
         return self.recovered.get(run_id)
 
-    def missed(self, known=()):
+    def missed(self, known=(), unheard=()):
         task = TaskRef("etl", "gate", f"scheduled__{MIDNIGHT}")
         own = Finding.of(report(window=self.planned_window(self.slots[0])), task, now=NOW)
-        found = missed_runs(self, own, MIDNIGHT, known)
+        found = missed_runs(self, own, MIDNIGHT, known, [f"scheduled__{self.slots[n].run_at}" for n in unheard].count)
         return sorted(((MIDNIGHT - it.run.window.end).days, it.run.state) for it in found)
 
 
 def test_a_healthy_run_asks_one_question():
     runs = Runs("ssssr")
     assert (runs.missed(), runs.questions) == ([], 1)
+
+
+def test_a_run_whose_alerts_were_neither_sent_nor_stored_hides_no_missed_run_before_it():
+    runs = Runs("s-ssr")
+    assert [runs.missed(unheard=back) for back in ([1], [1, 2])] == [[], [(3, "never ran")]]
 
 
 def test_a_pause_a_failed_upstream_task_and_a_killed_gate_are_owed_and_a_branch_is_not():

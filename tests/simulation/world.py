@@ -226,7 +226,8 @@ class Dag:
 
     def _context(self, run):
         ids = {"dag_id": self.dag_id, "task_id": self.task_id, "run_id": run.run_id, "map_index": -1}
-        ti = SimpleNamespace(**ids, xcom_push=run.xcom_push, get_task_states=self.world.get_task_states)
+        ti = SimpleNamespace(**ids, xcom_push=run.xcom_push, xcom_pull=self._xcom_pull)
+        ti.get_task_states = self.world.get_task_states
         dag_run = SimpleNamespace(
             run_id=run.run_id,
             run_type=run.run_id.split("__")[0].replace("recovery", "manual"),
@@ -234,6 +235,9 @@ class Dag:
             conf={"accept_missing": run.accepts},
         )
         return {"ti": ti, "task": self.gate, "dag": self.gate.dag, "dag_run": dag_run}
+
+    def _xcom_pull(self, task_ids, run_id, key):
+        return self.runs[run_id].xcoms.get(key)
 
     def load(self, run):
         run.loaded_at = self.world.now

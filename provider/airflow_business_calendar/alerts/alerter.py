@@ -90,6 +90,9 @@ class Lookups(Protocol):
     def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> Sequence[Finding]:
         """The gate's earlier runs that are owed and could not say so, apart from the ``known`` ones."""
 
+    def leave_to_next_run(self) -> None:
+        """Have the gate's next run look for those again, since they could be neither told nor stored."""
+
     def feed_id_at(self, instant: datetime) -> str | None:
         """The feed that the gate had last checked by then, if that is known."""
 
@@ -111,7 +114,10 @@ class Alerter:
 
         :param inherited: Incidents that an earlier release stored.
         """
-        return _Turn(self, seen, now, inherited).take(lookups)
+        progress = _Turn(self, seen, now, inherited).take(lookups)
+        if lookups and not progress.is_stored and progress.next_at == now:
+            lookups.leave_to_next_run()
+        return progress
 
 
 class Progress(NamedTuple):

@@ -134,22 +134,24 @@ def past_runs(runs: GateRuns, since: datetime, until: datetime) -> list[PastRun]
     return list(found.values())
 
 
-def missed_runs(runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef]) -> list[Finding]:
+def missed_runs(
+    runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef], was_unheard: Callable[[str], object]
+) -> list[Finding]:
     """The owed runs just before a scheduled one, apart from the ``known``: they never ran, or were stopped.
 
-    It takes one request to Airflow if the run before it passed.
+    It looks back to a run that has reported those before it, which is not so if that run's id ``was_unheard``.
     """
     known_ids = {task.run_id for task in known if task[:2] == (runs.dag_id, runs.task_id)}
     own_id, oldest = own.run.task and own.run.task.run_id, None
     for slot, run in _latest_first(runs, run_at):
         if run.run_id == own_id:
             continue
-        if run.is_scheduled and (run.run_id in known_ids or run.task_state == "success"):
+        is_known = run.run_id in known_ids or run.task_state == "success"
+        has_reported = run.is_scheduled and (is_known or (not run.is_owed and (run.state or run.outcome)))
+        if has_reported and not was_unheard(run.run_id):
             break
         if not run.was_made or run.is_owed:
             oldest = slot
-        elif run.is_scheduled and (run.state or run.outcome):
-            break  # That run reports the runs that were missed before it.
     if oldest is None:
         return []
     window = runs.planned_window(oldest)

@@ -141,6 +141,9 @@ class FeedWatch:
     def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> list[Finding]:  # noqa: ARG002
         return [finding for finding in self._owed if finding.run.task not in known]
 
+    def leave_to_next_run(self) -> None:
+        """Not needed: without Variables, the monitor's memory stays as it was."""
+
     def feed_id_at(self, instant: datetime) -> None:
         """Not needed: the monitor's observations say which feed they replace."""
 

@@ -40,6 +40,7 @@ from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import LOOKBACKS, delta_of
 
 _CONF_XCOM_KEY = "completeness_conf"
+_UNHEARD_XCOM_KEY = "completeness_unheard"
 _CONF_NOT_INHERITED = ("data_day", "data_window", "business_date", "accept_missing", "recover")
 # Airflow's client gives up on a DAG's whole history at about 35,000 runs. Recording starts well before listing ends.
 _MOST_RUNS_LISTED, _RUNS_RECORDED_FROM, _MOST_RUNS_RECORDED = 5000, 2500, 2000
@@ -201,8 +202,14 @@ class GateLookups:
         dag_run = self._context.get("dag_run")
         if getattr(dag_run, "run_type", None) != "scheduled" or not own.run.task or own.run.task.map_index >= 0:
             return []
-        found = missed_runs(self._runs, own, to_utc(dag_run.run_after), known)
+        found = missed_runs(self._runs, own, to_utc(dag_run.run_after), known, self._was_unheard)
         return [with_gate_settings(finding, self._gate) for finding in found]
+
+    def leave_to_next_run(self) -> None:
+        self._context["ti"].xcom_push(_UNHEARD_XCOM_KEY, True)
+
+    def _was_unheard(self, run_id: str) -> object:
+        return self._context["ti"].xcom_pull(task_ids=self._gate.task_id, run_id=run_id, key=_UNHEARD_XCOM_KEY)
 
     def feed_id_at(self, instant: datetime) -> str | None:
         return feed_id_at(self._runs, instant)
