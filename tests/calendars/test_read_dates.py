@@ -75,7 +75,7 @@ LAYOUTS = {
     "names-under-holiday": "Date,Holiday\n2026-04-03,Easter\n2026-12-24,Eve\n",
     "header-that-starts-with-is": "Date,Islamic holiday\n2026-04-03,First\n2026-12-24,Second\n",
     "norway": "Date,Holiday country\n2026-04-03,NO\n2026-12-24,NO\n",
-    "names-that-sound-partial": "2026-04-03,Early May and half-yearly closing\n2026-12-24,Non-working day\n",
+    "names-that-sound-partial": "2026-04-03,Adoption Day and half-yearly closing\n2026-12-24,Non-working day\n",
     "year-month-and-day": "Y,M,D,Name\n2026,4,3,Easter\n2026,12,24,Eve\n",
     "day-month-and-year": "Closures\nName;Day;Month;Year\nEaster;3;April;2026\nEve;24;Dec;2026\nSource: HR\n",
     "date-and-its-parts": "Date,Year,Month,Day\n2026-04-03,2026,April,Friday\n2026-12-24,2026,December,Thursday\n",
