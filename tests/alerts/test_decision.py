@@ -316,3 +316,11 @@ def test_a_missed_run_that_can_be_neither_told_nor_stored_is_left_to_the_gates_n
         setattr(channel if method == "deliver" else channel.variables, method, fail)
     channel.tell(report(MONDAY), "run_2", lookups=missed, now=NOW)
     assert missed.leave_to_next_run.called is is_left
+
+
+def test_an_owed_run_that_is_first_found_after_an_edit_is_told_as_the_edited_feeds(channel):
+    held_back = observation(report(missing=[1], feed_id="before")).finding
+    missed = lookups()
+    missed.missed_runs = lambda own, known: [replace(held_back, run=replace(held_back.run, has_fixed_feed=True))]
+    channel.tell(report(MONDAY, feed_id="after"), "run_2", lookups=missed)
+    assert (pings(channel), channel[0].days) == (["opened"], (FRIDAY,))

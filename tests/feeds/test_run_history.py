@@ -41,7 +41,8 @@ class Runs:
     def missed(self, known=(), unheard=()):
         task = TaskRef("etl", "gate", f"scheduled__{MIDNIGHT}")
         own = Finding.of(report(window=self.planned_window(self.slots[0])), task, now=NOW)
-        found = missed_runs(self, own, MIDNIGHT, known, [f"scheduled__{self.slots[n].run_at}" for n in unheard].count)
+        silent = [f"scheduled__{self.slots[n].run_at}" for n in unheard]
+        found = missed_runs(self, own, MIDNIGHT, known, lambda run: run.run_id in silent)
         return sorted(((MIDNIGHT - it.run.window.end).days, it.run.state) for it in found)
 
 

@@ -14,9 +14,13 @@ from tests.simulation.world import FIRST_DAY, World
 
 def check_history(seed):
     """Every tenth history has a monitor."""
+    return check_world((World if seed % 10 else MonitoredWorld)(seed))
+
+
+def check_world(world):
     logging.disable(logging.CRITICAL)
     try:
-        world = (World if seed % 10 else MonitoredWorld)(seed).run()
+        world.run()
     finally:
         logging.disable(logging.NOTSET)
     for dag in world.dags.values():

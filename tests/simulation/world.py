@@ -280,16 +280,14 @@ class World:
         self.variables = self.airflow.variables
         self.retries = chance.choice([0, 1])
         self.happened, self._done = set(), set()
-        self._odds = {name: chance.choice([0, 0, 0.1]) for name in ("kill", "upstream failure", "lost answer")}
+        self.odds = {name: chance.choice([0, 0, 0.1]) for name in ("kill", "upstream failure", "lost answer")}
         self.source = source = Source(self, chance.choice(["hour", "day", "day"]))
 
         def stretch(hours):
             start = FIRST_DAY + chance.randrange(24, (FAULTY_DAYS - 3) * 24) * HOUR
             return start, start + chance.choice(hours) * HOUR
 
-        self._faults = {
-            name: stretch([3, 26, 60]) for name in ("store", "slack", "variables") if chance.random() < 0.25
-        }
+        self.faults = {name: stretch([3, 26, 60]) for name in ("store", "slack", "variables") if chance.random() < 0.25}
         days = [Window(FIRST_DAY + n * DAY, FIRST_DAY + (n + 1) * DAY) for n in range(ALL_DAYS)]
         self._add_dag("daily", days, 2 * HOUR)
         if source.step == HOUR:
@@ -297,12 +295,12 @@ class World:
             first = min(source.outage_of, default=FIRST_DAY + DAY) - 2 * HOUR
             hours = [Window(first + n * HOUR, first + (n + 1) * HOUR) for n in range(chance.choice([7, 7, 7, 54]))]
             self._add_dag("hourly", hours, 20 * MINUTE)
-            self._faults["pause hourly"] = first + 3 * HOUR, first + chance.choice([3, 3, 5]) * HOUR
+            self.faults["pause hourly"] = first + 3 * HOUR, first + chance.choice([3, 3, 5]) * HOUR
         else:
             firsts = (FIRST_DAY.replace(month=month, day=1) for month in (1, 2, 3))
             self._add_dag("monthly", [Window(*month) for month in pairwise(firsts)], 3 * HOUR)
         if chance.random() < 0.3:
-            self._faults["pause daily"] = stretch([24, 70])
+            self.faults["pause daily"] = stretch([24, 70])
         # The hourly DAG stops, so it would never learn of a later edit.
         if chance.random() < 0.3 and source.step == DAY:
             self.at(stretch([0])[0], self._edit_the_feed)
@@ -329,13 +327,13 @@ class World:
         return self
 
     def is_faulty(self, name, instant=None):
-        start, end = self._faults.get(name, (NEVER, NEVER))
+        start, end = self.faults.get(name, (NEVER, NEVER))
         if is_faulty := start <= (instant or self.now) < end:
             self.happened.add(name)
         return is_faulty
 
     def happens(self, name):
-        if FIRST_DAY <= self.now < FIRST_DAY + FAULTY_DAYS * DAY and self.random.random() < self._odds[name]:
+        if FIRST_DAY <= self.now < FIRST_DAY + FAULTY_DAYS * DAY and self.random.random() < self.odds[name]:
             self.happened.add(name)
             return True
         return False

@@ -246,7 +246,10 @@ class _Turn:
                 self._news += look_up(incidents, self._own, lookups)
         with _unless_it_fails("look for runs that were missed"):
             known = {run.task for incident in incidents for run in incident.runs if run.task}
-            self._news += (self._addressed(Observation(it)) for it in lookups.missed_runs(self._own, known))
+            for missed in lookups.missed_runs(self._own, known):
+                if missed.run.has_fixed_feed and self._own.feed.id:  # Its report may be from before an edit.
+                    missed = replace(missed, feed=replace(missed.feed, id=self._own.feed.id))
+                self._news.append(self._addressed(Observation(missed)))
 
     def _addressed(self, seen: Observation) -> Observation:
         names = self._channel.subscribers(failed_check=seen.finding.run.error is not None)

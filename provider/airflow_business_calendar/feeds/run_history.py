@@ -135,11 +135,11 @@ def past_runs(runs: GateRuns, since: datetime, until: datetime) -> list[PastRun]
 
 
 def missed_runs(
-    runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef], was_unheard: Callable[[str], object]
+    runs: GateRuns, own: Finding, run_at: datetime, known: Collection[TaskRef], was_unheard: Callable[[PastRun], bool]
 ) -> list[Finding]:
     """The owed runs just before a scheduled one, apart from the ``known``: they never ran, or were stopped.
 
-    It looks back to a run that has reported those before it, which is not so if that run's id ``was_unheard``.
+    It looks back to a run that has reported those before it, which is not so if that run ``was_unheard``.
     """
     known_ids = {task.run_id for task in known if task[:2] == (runs.dag_id, runs.task_id)}
     own_id, oldest = own.run.task and own.run.task.run_id, None
@@ -148,7 +148,7 @@ def missed_runs(
             continue
         is_known = run.run_id in known_ids or run.task_state == "success"
         has_reported = run.is_scheduled and (is_known or (not run.is_owed and (run.state or run.outcome)))
-        if has_reported and not was_unheard(run.run_id):
+        if has_reported and not was_unheard(run):
             break
         if not run.was_made or run.is_owed:
             oldest = slot

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
@@ -27,6 +27,7 @@ from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
 from airflow_business_calendar.feeds.run_history import (
     MOST_MISSED_IN_A_ROW,
     RUNS_PER_REQUEST,
+    PastRun,
     Slot,
     feed_id_at,
     missed_runs,
@@ -208,8 +209,10 @@ class GateLookups:
     def leave_to_next_run(self) -> None:
         self._context["ti"].xcom_push(_UNHEARD_XCOM_KEY, True)
 
-    def _was_unheard(self, run_id: str) -> object:
-        return self._context["ti"].xcom_pull(task_ids=self._gate.task_id, run_id=run_id, key=_UNHEARD_XCOM_KEY)
+    def _was_unheard(self, run: PastRun) -> bool:
+        """Whether its alerts were lost, or it has not got as far as its notifiers."""
+        pull = partial(self._context["ti"].xcom_pull, task_ids=self._gate.task_id, run_id=run.run_id)
+        return bool(pull(key=_UNHEARD_XCOM_KEY)) or not (run.task_state == "success" or pull(key=XCOM_KEY))
 
     def feed_id_at(self, instant: datetime) -> str | None:
         return feed_id_at(self._runs, instant)
