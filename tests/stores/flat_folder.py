@@ -21,8 +21,7 @@ from unittest.mock import patch
 from urllib.parse import parse_qsl, urlsplit
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.feeds.stores.folders import Disk
-from airflow_business_calendar.feeds.stores.sftp import Sftp
+from airflow_business_calendar.feeds.stores.folders import Disk, Sftp
 from tests.benchmarks.listing_server import serving
 from tests.feeds.support import DAY, MUCH_LATER, FakeS3
 

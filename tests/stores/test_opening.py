@@ -10,7 +10,8 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 
 from airflow_business_calendar import Feed
-from airflow_business_calendar.feeds.stores import Location, StoreError, check_store, open_store, opening
+from airflow_business_calendar.feeds import stores
+from airflow_business_calendar.feeds.stores import Location, StoreError, check_store, open_store
 
 ACCESS_POINT = "arn:aws:s3:eu-west-1:123456789012:accesspoint/reports"
 OUTPOST = "arn:aws:s3-outposts:eu-west-1:123456789012:outpost/op-01ac5d28a6a232904/accesspoint/reports"
@@ -72,7 +73,7 @@ def test_a_bad_url(url, message):
     ],
 )
 def test_bad_options(scheme, options, message, monkeypatch):
-    monkeypatch.setattr(opening, "distribution", lambda name: None)
+    monkeypatch.setattr(stores, "distribution", lambda name: None)
     with pytest.raises(ValueError, match=message) as caught:
         check_store(scheme, options)
     assert "hunter2" not in str(caught.value)
@@ -94,7 +95,7 @@ def test_a_missing_extra_names_the_pip_install(scheme, absent, extra, monkeypatc
         if name == absent:
             raise PackageNotFoundError(name)
 
-    monkeypatch.setattr(opening, "distribution", distribution)
+    monkeypatch.setattr(stores, "distribution", distribution)
     with pytest.raises(ValueError, match=rf'{absent}.*pip install "airflow-provider-business-calendar\[{extra}\]"'):
         Feed("logs", f"{scheme}://exports/%Y%m%d%H.gz", conn_id="vendor")
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_business_calendar import Feed, PartitionCheckError, Table
-from airflow_business_calendar.feeds.sql import Dialect
+from airflow_business_calendar.feeds.table import Dialect
 from airflow_business_calendar.hooks import database
 from demo.processes import free_port
 

@@ -4,7 +4,7 @@
 - ``spec`` is a feed's inner form: the expected partitions of its ``periods``, a source, and the ``checks``.
 - ``gate_window`` says which time a run checks.
 - ``files`` is one source. It lists ``stores`` and matches keys with ``pattern``, or goes by a ``manifest`` or by the
-  times of ``undated`` files. ``table`` is the other source, and ``sql`` writes its query.
+  times of ``undated`` files. ``table`` is the other source.
 - One ``poll`` gives a ``report``, and a ``wait`` repeats polls until it can decide.
 - The ``ledger`` folds reports and the ``run_history`` into a feed's gaps and owed runs.
 """

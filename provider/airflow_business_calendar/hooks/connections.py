@@ -6,17 +6,13 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 
 from airflow_business_calendar.airflow_internals.names import redact
-from airflow_business_calendar.feeds.stores import Location, Store, StoreError, blobs, open_store, s3
+from airflow_business_calendar.feeds.stores import Location, Store, StoreError, blobs, open_store, require_extra, s3
 from airflow_business_calendar.feeds.stores.errors import as_store_error
-from airflow_business_calendar.feeds.stores.folders import FolderStore
-from airflow_business_calendar.feeds.stores.opening import require_extra
-from airflow_business_calendar.feeds.stores.sftp import sftp_session
 from airflow_business_calendar.safe_text import also_mask
 from airflow_business_calendar.version_compat import AirflowNotFoundException, BaseHook
 
@@ -86,36 +82,33 @@ def open_connected(root: Location, connection: ConnectionFields | None, options:
     if connection is None:
         return open_store(root, options=options)
     if root.scheme == "s3":
-        return _open_s3(connection, options)
+        return open_store(root, _s3_client(connection, options), options)
     with as_store_error():
         require_extra(root.scheme, reads_connection=True)
         if root.scheme == "gs":
             return _open_gcs(connection, options)
         if root.scheme == "abfs":
             return _open_azure(root, connection, options)
-        return FolderStore(partial(sftp_session, {**_ssh_settings(connection), **options}))
+        return open_store(root, options={**_ssh_settings(connection), **options})
 
 
-def _open_s3(connection: ConnectionFields, options: Mapping[str, Any]) -> Store:
+def _s3_client(connection: ConnectionFields, options: Mapping[str, Any]) -> Any:
     with importing:
         from airflow.providers.amazon.aws.hooks.s3 import S3Hook
         from airflow.providers.amazon.aws.utils.connection_wrapper import AwsConnectionWrapper
-        from botocore.config import Config
 
-    config = options.get("botocore_config")
     with as_store_error(s3.diagnose):
         # Given the id, S3Hook would only warn of a connection that it cannot read, and use the machine's credentials.
         hook = S3Hook(aws_conn_id=None)
         hook.conn_config = AwsConnectionWrapper(
             conn=cast(Any, connection),
             region_name=options.get("region_name"),
-            botocore_config=Config(**config) if config else None,
+            botocore_config=s3.config_of(options),
             verify=options.get("verify"),
         )
         # Not hook.get_conn(): for its user agent that loads every provider's metadata, which takes a second.
         session, endpoint_url = hook.get_session(hook.region_name), hook.conn_config.get_service_endpoint_url("s3")
-        client = s3.new_client(session, hook.config, endpoint_url=endpoint_url, verify=hook.verify)
-    return s3.S3Store(client, requester_pays=options.get("requester_pays", False))
+        return s3.new_client(session, hook.config, endpoint_url=endpoint_url, verify=hook.verify)
 
 
 def _open_gcs(connection: ConnectionFields, options: Mapping[str, Any]) -> Store:

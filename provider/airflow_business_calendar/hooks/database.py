@@ -18,8 +18,8 @@ from typing import Any
 from airflow.sdk import Connection
 from asgiref.sync import async_to_sync, sync_to_async
 
-from airflow_business_calendar.feeds.sql import DIALECTS, STANDARD_SQL, Dialect, RowCount
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, diagnose
+from airflow_business_calendar.feeds.table import RowCount
 from airflow_business_calendar.hooks.connections import ConnectionFields, importing
 
 _DEFAULT_TIMEOUT_SECONDS = 120
@@ -42,7 +42,7 @@ def count_rows(connection: ConnectionFields, question: RowCount, options: Mappin
     with as_store_error(_diagnose):
         hook = _hook_of(connection)
         placeholder = "%(p{})s" if is_bigquery else hook.placeholder
-    dialect = _dialect_of(options.get("dialect", connection.conn_type), question)
+    dialect = question.dialect(options.get("dialect", connection.conn_type))
     sql, values = question.statement(dialect, placeholder)
     # BigQuery's cursor takes its parameters only by name.
     parameters = {f"p{position}": value for position, value in enumerate(values)} if is_bigquery else tuple(values)
@@ -63,7 +63,7 @@ def count_rows(connection: ConnectionFields, question: RowCount, options: Mappin
                 opened.clear()
 
     if (rows := async_to_sync(_within)(timeout, run)) is not None:
-        if is_bigquery and not question.table.time_format:  # Its hook gives a TIMESTAMP as seconds.
+        if is_bigquery and not question.source.table.time_format:  # Its hook gives a TIMESTAMP as seconds.
             return [(datetime.fromtimestamp(at, UTC) if isinstance(at, float) else at, *rest) for at, *rest in rows]
         return rows
     is_given_up.set()
@@ -73,16 +73,6 @@ def count_rows(connection: ConnectionFields, question: RowCount, options: Mappin
         f"or allow more, as in store_options={{'query_timeout': {timeout * 5:g}}}.",
         transient=True,
     )
-
-
-def _dialect_of(name: str, question: RowCount) -> Dialect:
-    if name not in DIALECTS and not question.table.time_format:
-        raise StoreError(
-            f"it is not known how a database of the type {name!r} tells time zones, so its rows could count for the "
-            "wrong period. Count by a text or number column, with time_format=. Or, if it speaks the SQL of one of "
-            f"{', '.join(DIALECTS)}, say which, as in store_options={{'dialect': 'postgres'}}."
-        )
-    return DIALECTS.get(name, STANDARD_SQL)
 
 
 def _hook_of(fields: ConnectionFields) -> Any:

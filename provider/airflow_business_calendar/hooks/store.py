@@ -10,8 +10,8 @@ from threading import Lock
 from time import monotonic
 from typing import Any, TypeVar
 
-from airflow_business_calendar.feeds.sql import RowCount
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
+from airflow_business_calendar.feeds.table import RowCount
 from airflow_business_calendar.hooks.connections import ConnectionFields, open_connected, read_connection
 from airflow_business_calendar.hooks.database import count_rows
 from airflow_business_calendar.stored.wait import STORE_ACCESS

@@ -41,9 +41,16 @@ _LAST_DIGIT = re.compile(r"[0-9][^0-9]*\Z")
 class _BlobStore(ABC):
     """A store in which one listing finds, page by page, every key that starts with some text."""
 
+    _not_found: type[Exception]
+    """The library's error for a bucket or a blob that is not there."""
+
     def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
         with as_store_error():
-            yield from islice((file for each in _fewer_listings(prefixes) for file in self._list(root, each)), limit)
+            try:
+                yield from islice((file for it in _fewer_listings(prefixes) for file in self._list(root, it)), limit)
+            except self._not_found:
+                reason = f"there is no bucket or container {root.bucket!r}. Check its name and the connection."
+                raise StoreError(reason) from None
 
     @abstractmethod
     def _list(self, root: Location, prefix: str) -> Iterator[File]: ...
@@ -62,19 +69,17 @@ def _fewer_listings(prefixes: Collection[str]) -> list[str]:
     return list(group_by_listing(listings))
 
 
-def _no_bucket(bucket: str) -> StoreError:
-    return StoreError(f"there is no bucket or container {bucket!r}. Check its name and the connection.")
-
-
 class GcsStore(_BlobStore):
     """Without ``credentials`` or the option ``token``, Google's library finds the machine's own."""
 
     def __init__(self, options: Mapping[str, Any], credentials: Any = None) -> None:
+        from google.api_core.exceptions import NotFound
         from google.auth import default, load_credentials_from_file
         from google.auth.credentials import AnonymousCredentials
         from google.cloud.storage import Client
         from google.cloud.storage.retry import DEFAULT_RETRY
 
+        self._not_found = NotFound
         token, project = options.get("token") or "", options.get("project")
         if token == "anon":
             credentials = AnonymousCredentials()  # type: ignore[no-untyped-call]
@@ -88,9 +93,7 @@ class GcsStore(_BlobStore):
         self._limits = {"timeout": options.get("requests_timeout") or 30, "retry": retry}
 
     def read(self, location: Location, limit: int) -> bytes | None:
-        from google.api_core.exceptions import NotFound
-
-        with as_store_error(), suppress(NotFound):
+        with as_store_error(), suppress(self._not_found):
             bucket = self._bucket(location)
             if found := bucket.get_blob(location.path, **self._limits):
                 check_size(location, found.size, limit)
@@ -100,18 +103,13 @@ class GcsStore(_BlobStore):
         return None
 
     def _list(self, root: Location, prefix: str) -> Iterator[File]:
-        from google.api_core.exceptions import NotFound
-
         fields = "items(name,size,timeCreated),nextPageToken"
         blobs = self._bucket(root).list_blobs(prefix=prefix, page_size=_PAGE, fields=fields, **self._limits)
         # A Blob refers to itself, so those of many pages would wait for the garbage collector.
         blobs.item_to_value = lambda _blobs, fields: fields
-        try:
-            for blob in blobs:
-                # Each write creates the object anew, whereas "updated" also moves with its metadata or storage class.
-                yield File(blob["name"], int(blob["size"]), datetime.fromisoformat(blob["timeCreated"]).astimezone(UTC))
-        except NotFound:
-            raise _no_bucket(root.bucket) from None
+        for blob in blobs:
+            # Each write creates the object anew, whereas "updated" also moves with its metadata or storage class.
+            yield File(blob["name"], int(blob["size"]), datetime.fromisoformat(blob["timeCreated"]).astimezone(UTC))
 
     def _bucket(self, location: Location) -> Any:
         return self._client.bucket(location.bucket, user_project=self._paying_project)
@@ -121,31 +119,25 @@ class AzureStore(_BlobStore):
     """``client`` is a ``BlobServiceClient``. Only the container is asked, so a container's own SAS is enough."""
 
     def __init__(self, client: Any, options: Mapping[str, Any]) -> None:
-        self._client = client
+        from azure.core.exceptions import ResourceNotFoundError
+
+        self._client, self._not_found = client, ResourceNotFoundError
         self._limits = {name: options[name] for name in (*AZURE_TIMEOUTS, "location_mode") if name in options}
 
     def read(self, location: Location, limit: int) -> bytes | None:
-        from azure.core.exceptions import ResourceNotFoundError
-
-        with as_store_error(), suppress(ResourceNotFoundError):
+        with as_store_error(), suppress(self._not_found):
             download = self._container(location).download_blob(location.path, **self._limits)
             check_size(location, download.size, limit)
             return bytes(download.readall())
         return None
 
     def _list(self, root: Location, prefix: str) -> Iterator[File]:
-        from azure.core.exceptions import ResourceNotFoundError
-
-        container = self._container(root)
         # Not list_blobs, whose objects take a minute to make for 200,000 files. The same XML comes with the names.
         responses: list[Any] = []
         request = {"name_starts_with": prefix, "include": ["metadata"], "results_per_page": _PAGE, **self._limits}
-        try:
-            for _ in container.list_blob_names(raw_response_hook=responses.append, **request).by_page():
-                yield from _azure_files(responses[-1].http_response.text())
-                responses.clear()
-        except ResourceNotFoundError:
-            raise _no_bucket(container.container_name) from None
+        for _ in self._container(root).list_blob_names(raw_response_hook=responses.append, **request).by_page():
+            yield from _azure_files(responses[-1].http_response.text())
+            responses.clear()
 
     def _container(self, location: Location) -> Any:
         wanted, connected = location.account, self._client.account_name

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -15,7 +16,6 @@ from urllib.parse import unquote_plus
 from airflow_business_calendar.feeds.stores import errors
 from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
 from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, group_by_listing, shared_start
-from airflow_business_calendar.validation import as_flag
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
@@ -26,15 +26,7 @@ _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 _LONGEST_MESSAGE = 500
 _LISTING_FIELDS = frozenset({"Contents", "Files", "IsTruncated", "KeyCount"})
 # These come with status 400. Some are from STS, which is asked first when the credentials are a role's.
-_TRANSIENT_CODES = {
-    "IDPCommunicationError",
-    "PriorRequestNotComplete",
-    "RequestThrottled",
-    "RequestTimeout",
-    "RequestTimeoutException",
-    "Throttling",
-    "ThrottlingException",
-}
+_TRANSIENT_CODE = re.compile("Throttl|Timeout|IDPCommunicationError|PriorRequestNotComplete")
 _HINTS = {
     "AccessDenied": (
         "The credentials need s3:ListBucket on the bucket; a requester-pays one needs requester_pays=True. "
@@ -84,25 +76,24 @@ class _Page(NamedTuple):
         return [file.key for file in self.files]
 
 
+@dataclass
 class _Bucket:
-    def __init__(self, client: Any, name: str, payer: Mapping[str, str]) -> None:
-        self._client = client
-        self._every_request = {"Bucket": name, **payer}
-        # S3 Express's directory buckets also list in no order, and cannot start after a key.
-        self.lists_only_folders = name.endswith(DIRECTORY_BUCKETS)
-        self.is_known_to_sort = False
+    client: Any
+    name: str
+    payer: Mapping[str, str]
+    is_known_to_sort: bool = False
 
     def page(self, prefix: str, *, size: int = _FULL_PAGE, after: str = "", token: str | None = None) -> _Page:
-        request: dict[str, Any] = {**self._every_request, "Prefix": prefix, "MaxKeys": size}
+        request: dict[str, Any] = {"Bucket": self.name, **self.payer, "Prefix": prefix, "MaxKeys": size}
         if token:
             request["ContinuationToken"] = token
         elif after.startswith(prefix) and after != prefix:
             request["StartAfter"] = after
         with as_store_error(diagnose):
-            response = _list_objects(self._client, request)
+            response = _list_objects(self.client, request)
             # Asked only of an archive, since other services that speak S3 may not know this request.
             if any(each.get("StorageClass") in _ARCHIVES for each in response.get("Contents", ())):
-                response = self._client.list_objects_v2(**request, OptionalObjectAttributes=["RestoreStatus"])
+                response = self.client.list_objects_v2(**request, OptionalObjectAttributes=["RestoreStatus"])
         # botocore reads any well-formed page, such as a proxy's, as a listing without keys.
         if _LISTING_FIELDS.isdisjoint(response):
             raise StoreError("the endpoint answered, but not with an S3 listing. Check the endpoint and any proxy.")
@@ -150,8 +141,8 @@ def _as_file(listed: Mapping[str, Any]) -> File:
 
 def _scan(bucket: _Bucket, prefixes: Collection[str]) -> Iterator[_Page]:
     """Pages that hold each key under ``prefixes`` once, among others."""
-    if bucket.lists_only_folders:
-        yield from _scan_unordered(bucket, prefixes)
+    if bucket.name.endswith(DIRECTORY_BUCKETS):  # S3 Express lists only whole folders, and in no order.
+        yield from _scan_unordered(bucket, prefixes, folder_of)
         return
     # Prefixes that share nothing are listed apart, since credentials are often denied the bucket's root.
     for _, alike in groupby(group_by_listing(prefixes), key=lambda prefix: prefix[:1]):
@@ -218,9 +209,8 @@ def _just_before(prefix: str) -> str:
     return prefix[:-1]
 
 
-def _scan_unordered(bucket: _Bucket, prefixes: Collection[str]) -> Iterator[_Page]:
+def _scan_unordered(bucket: _Bucket, prefixes: Collection[str], widen: Callable[[str], str] = str) -> Iterator[_Page]:
     """One request if all that the prefixes share fits on a page, else one listing after another."""
-    widen = folder_of if bucket.lists_only_folders else str
     groups = group_by_listing(prefixes, widen)
     shared = widen(shared_start(groups))
     if len(groups) > 1 and shared:
@@ -238,31 +228,31 @@ def new_client(session: Any, config: Any, **settings: Any) -> Any:
     """With botocore's own minute for each try, an endpoint that hangs would hold a check for five."""
     from botocore.config import Config
 
-    return session.client("s3", config=Config(connect_timeout=10, read_timeout=30).merge(config), **settings)
+    return session.client(
+        "s3", config=Config(connect_timeout=10, read_timeout=30).merge(config or Config()), **settings
+    )
 
 
 def machine_client(options: Mapping[str, Any]) -> Any:
     """A client with boto3's own credentials and settings."""
     import boto3
-    from botocore.config import Config
 
     with as_store_error(diagnose):
-        config = Config(**options.get("botocore_config") or {})
-        return new_client(boto3.Session(), config, region_name=options.get("region_name"), verify=options.get("verify"))
+        settings = {name: options.get(name) for name in ("region_name", "verify")}
+        return new_client(boto3.Session(), config_of(options), **settings)
 
 
-def check_options(options: Mapping[str, Any]) -> None:
-    as_flag(options.get("requester_pays", False), "requester_pays")
-    if options.get("botocore_config"):
-        from botocore.config import Config
-        from botocore.exceptions import BotoCoreError
+def config_of(options: Mapping[str, Any]) -> Any:
+    """The option ``botocore_config`` as botocore's ``Config``, or None if it is left out."""
+    if not options.get("botocore_config"):
+        return None
+    from botocore.config import Config
+    from botocore.exceptions import BotoCoreError
 
-        try:
-            Config(**options["botocore_config"])
-        except (TypeError, BotoCoreError) as error:
-            raise ValueError(
-                f"botocore_config is not valid: {error}. Give the arguments of botocore's Config."
-            ) from None
+    try:
+        return Config(**options["botocore_config"])
+    except (TypeError, BotoCoreError) as error:
+        raise ValueError(f"botocore_config is not valid: {error}. Give the arguments of botocore's Config.") from None
 
 
 def diagnose(error: Exception) -> StoreError:
@@ -276,5 +266,5 @@ def diagnose(error: Exception) -> StoreError:
         message = (details.get("Message") or "no details").rstrip(".")[:_LONGEST_MESSAGE]
         hint = _HINTS.get(code, "") if error.operation_name == "ListObjectsV2" else ""
         reason = f"{code} from {error.operation_name}: {message}. {hint}".rstrip()
-        return StoreError(reason, status in errors.TRANSIENT_STATUSES or code in _TRANSIENT_CODES)
+        return StoreError(reason, status in errors.TRANSIENT_STATUSES or bool(_TRANSIENT_CODE.search(code)))
     return errors.diagnose(error)
