@@ -324,3 +324,17 @@ def test_an_owed_run_that_is_first_found_after_an_edit_is_told_as_the_edited_fee
     missed.missed_runs = lambda own, known: [replace(held_back, run=replace(held_back.run, has_fixed_feed=True))]
     channel.tell(report(MONDAY, feed_id="after"), "run_2", lookups=missed)
     assert (pings(channel), channel[0].days) == (["opened"], (FRIDAY,))
+
+
+def test_an_all_clear_that_could_not_be_sent_before_an_edit_is_sent_after_it(channel):
+    def refuse(*_):
+        raise DeliveryError("down")
+
+    channel.tell(report(missing=[1], feed_id="before"))
+    channel.deliver = refuse
+    channel.tell(report(feed_id="before", checked_at=NOW))
+    del channel.deliver
+    seen = observation(report(MONDAY, feed_id="after", checked_at=NOW + HOUR), TASK._replace(run_id="run_2"))
+    seen = replace(seen, finding=replace(seen.finding, run=replace(seen.finding.run, has_fixed_feed=True)))
+    Alerter(variables=channel.variables, channel=channel).notify(seen, NOW + HOUR)
+    assert channel.kinds == ["opened", "resolved"]

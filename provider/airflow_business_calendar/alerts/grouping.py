@@ -226,7 +226,7 @@ def _after_edit(incident: Incident, finding: Finding) -> Incident:
         is_same_gate = run.gate == new.gate if new.has_fixed_feed else run.task == new.task
         return is_same_gate and run.feed_id != feed.id and run.checked_at <= new.checked_at
 
-    if not ((incident.is_open or incident.held_up) and any(map(is_edited, incident.runs))):
+    if not any(map(is_edited, incident.runs)):
         return incident
     runs = tuple(replace(run, feed_id=feed.id) if is_edited(run) else run for run in incident.runs)
     old_ids = {None, *(it.id for it in incident.feeds)}
