@@ -86,7 +86,8 @@ class MonitoredWorld(World):
                 assert (gate.dag_id, gate.task_id, run.run_id, -1) in told, f"at {self.now}, {run.run_id} is untold"
 
     def _each_missed_run_is_told(self, gate):
-        stopped_at = None
+        is_told, made = False, {run.slot for run in gate.runs.values()}  # A backfill may have made it since.
         for slot in (it for it in gate.windows if it.run_at + timedelta(minutes=30) <= self.now):
-            stopped_at = None if f"scheduled__{slot.run_at.isoformat()}" in gate.runs else stopped_at or slot.run_at
-            assert stopped_at is None or stopped_at in gate.stops_told, f"at {self.now}, {slot} is untold"
+            has_resumed = f"scheduled__{slot.run_at.isoformat()}" in gate.runs
+            is_told = not has_resumed and (is_told or slot.run_at in gate.stops_told)
+            assert slot in made or is_told, f"at {self.now}, {slot} is untold"
