@@ -106,15 +106,13 @@ class _RecoveredGate(AirflowGateRuns):
         super().__init__(gate, context)
         self.has_fixed_feed = gate.has_fixed_feed
         self.other_gates = len(gates_beside(gate))
-        self._rendered: dict[str, Any] = {}
+        self._rendered: dict[str, PartitionCompletenessSensor] = {}
 
     def feed(self, conf: Conf) -> FeedRef:
-        feed: FeedRef = self._gate_with(conf).feed_ref()
-        return feed
+        return self._gate_with(conf).feed_ref()
 
     def check(self, conf: Conf, window: Window) -> CompletenessReport:
-        report: CompletenessReport = self._gate_with(conf).check(self._context, window)
-        return report
+        return self._gate_with(conf).check(self._context, window)
 
     def repeated_task(self, run_ids: Collection[str]) -> str | None:
         again = (other for other in gates_beside(self.gate) if shares_a_load(self.gate, other))
@@ -128,7 +126,7 @@ class _RecoveredGate(AirflowGateRuns):
                 return str(task_id)
         return None
 
-    def _gate_with(self, conf: Conf) -> Any:
+    def _gate_with(self, conf: Conf) -> PartitionCompletenessSensor:
         """A copy of the gate, with its feed rendered as in a run with that conf."""
         if repr(conf) not in self._rendered:
             gate = self.gate.prepare_for_execution()
