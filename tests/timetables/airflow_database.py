@@ -20,8 +20,8 @@ import pendulum
 from airflow.sdk import DAG, BaseOperator
 from airflow_business_calendar import CalendarTimetable, simple_rule
 
-def payday(*closed):
-    return CalendarTimetable("NONE", rules=[simple_rule(day=25, shift="prev")], exclude_dates=closed)
+def payday(*closed, hour=9):
+    return CalendarTimetable("NONE", hour=hour, rules=[simple_rule(day=25, shift="prev")], exclude_dates=closed)
 
 def dag(dag_id, schedule):
     with DAG(dag_id, schedule=schedule, start_date=pendulum.datetime(2026, 1, 1), is_paused_upon_creation=False):
@@ -29,7 +29,7 @@ def dag(dag_id, schedule):
 """
 
 
-def airflow(*words):
+def airflow(words):
     arguments = get_parser().parse_args(words)
     arguments.func(arguments)
 
@@ -37,7 +37,7 @@ def airflow(*words):
 def deploy(schedules):
     for dag_id, schedule in schedules.items():
         Path(settings.DAGS_FOLDER, f"{dag_id}.py").write_text(f"{HEADER}dag({dag_id!r}, {schedule})\n")
-    airflow("dags", "reserialize")
+    airflow(["dags", "reserialize"])
 
 
 def run(dag_ids):
@@ -69,7 +69,7 @@ def pause(states):
 
 
 if __name__ == "__main__":
-    steps = {"migrate": lambda _: airflow("db", "migrate"), "deploy": deploy, "run": run, "pause": pause}
+    steps = {step.__name__: step for step in (airflow, deploy, run, pause)}
     for at, step, argument in json.loads(sys.argv[1]):
         with time_machine.travel(f"2026-{at}+00:00"):
             steps[step](argument)

@@ -86,19 +86,20 @@ class Versions:
 
     @contextmanager
     def on_record(self, last_run_id):
-        token = scheduled_dag.set(SimpleNamespace(is_paused=False, next_dagrun=None, next_dagrun_create_after=None))
-        real = calendar.next_run_times, calendar.run_id_at
-        calendar.next_run_times, calendar.run_id_at = self._next_run_times, lambda *_: last_run_id
+        fakes = {"next_run_time": self._next_run_time, "run_id_at": lambda *_: last_run_id, "new_dag": lambda _: None}
+        real = {name: vars(calendar)[name] for name in fakes}
+        token = scheduled_dag.set("the DAG's row")
+        vars(calendar).update(fakes)
         try:
             yield
         finally:
-            calendar.next_run_times, calendar.run_id_at = real
+            vars(calendar).update(real)
             scheduled_dag.reset(token)
 
-    def _next_run_times(self, _row, last, since):
-        first = max((n for n, (at, _) in enumerate(self._versions) if at <= since), default=0)
-        infos = [Context().run(next_run, timetable, last) for _, timetable in self._versions[first:]]
-        return [info.run_after for info in infos if info]
+    def _next_run_time(self, _row, last, at):
+        in_force = [timetable for since, timetable in self._versions if since <= at] or [self._versions[0][1]]
+        info = Context().run(next_run, in_force[-1], last)
+        return info and info.run_after
 
 
 class Scheduler:

@@ -17,6 +17,7 @@ EDITED = {
     "was_monthly_cron": '"0 9 24 * *"',
 }
 PAYDAY = "payday()"
+WHOLE_DAYS = 'CalendarTimetable("ALL", data_interval="days_since_previous_run")'
 NEXT_MORNING, SAME_EVENING = 'CalendarTimetable("ALL", hour=33)', 'CalendarTimetable("ALL", hour=23)'
 
 
@@ -38,12 +39,13 @@ def play(tmp_path_factory):
 @pytest.fixture(scope="module")
 def after_the_edit(play):
     """Each edited DAG makes its only run at 09:00 on Thursday the 24th. All but one then run on each 25th."""
+    new = {"scheduler_was_down": PAYDAY, "was_paused": PAYDAY, "moved_into_the_past": "payday(hour=15)"}
     return play(
-        ("09-23 12:00", "migrate", None),
-        ("09-24 09:01", "deploy", EDITED | {"scheduler_was_down": PAYDAY, "was_paused": PAYDAY, "late": NEXT_MORNING}),
+        ("09-23 12:00", "airflow", ["db", "migrate"]),
+        ("09-24 09:01", "deploy", EDITED | new | {"late": NEXT_MORNING}),
         ("09-24 09:02", "pause", {"was_paused": True}),
         ("09-24 09:03", "run", [*EDITED, "late"]),
-        ("09-24 12:00", "deploy", dict.fromkeys(EDITED, PAYDAY) | {"late": SAME_EVENING}),
+        ("09-24 12:00", "deploy", dict.fromkeys(EDITED, PAYDAY) | {"late": SAME_EVENING, "days": WHOLE_DAYS}),
     )
 
 
@@ -51,9 +53,10 @@ def after_the_edit(play):
 def after_payday(play, after_the_edit):
     """A new process, as after an outage."""
     return play(
-        ("09-26 12:00", "deploy", {"deployed_after_payday": PAYDAY}),
+        ("09-25 12:00", "deploy", {"moved_into_the_past": PAYDAY, "payday_had_moved": "payday(hour=10)"}),
+        ("09-26 12:00", "deploy", dict.fromkeys(["deployed_after_payday", "corrected"], PAYDAY)),
         ("09-26 13:00", "pause", {"was_paused": False}),
-        ("10-10 12:00", "deploy", {}),
+        ("10-10 12:00", "deploy", {"corrected": "payday(hour=10)"}),
     )
 
 
@@ -67,14 +70,23 @@ def test_a_monthly_dag_that_has_paid_a_day_early_does_not_pay_again(after_the_ed
     assert after_the_edit[dag_id] == "10-23"
 
 
+def test_nor_does_it_when_its_time_is_edited_later(after_payday):
+    assert after_payday["payday_had_moved"] == "10-23"
+
+
 def test_this_mornings_run_for_yesterday_does_not_stand_for_tonights(after_the_edit):
     assert after_the_edit["late"] == "09-24"
 
 
-def test_a_first_run_is_made_however_long_the_scheduler_was_down(after_payday):
-    assert after_payday["scheduler_was_down"] == "09-25"
+@pytest.mark.parametrize("dag_id", ["scheduler_was_down", "moved_into_the_past"])
+def test_a_dag_that_was_on_at_its_first_payday_pays_however_late(after_payday, dag_id):
+    assert after_payday[dag_id] == "09-25"
 
 
-@pytest.mark.parametrize("dag_id", ["deployed_after_payday", "was_paused"])
+def test_a_first_run_after_an_outage_covers_every_day_of_it(after_payday):
+    assert after_payday["days"] == "09-24"
+
+
+@pytest.mark.parametrize("dag_id", ["deployed_after_payday", "was_paused", "corrected"])
 def test_a_dag_that_is_turned_on_the_day_after_payday_does_not_pay_again(after_payday, dag_id):
     assert after_payday[dag_id] == "10-23"

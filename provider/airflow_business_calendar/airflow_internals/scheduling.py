@@ -14,6 +14,7 @@ import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.schedule.next_run import NewDag
 
 if TYPE_CHECKING:
     from airflow.models.dag import DagModel
@@ -25,7 +26,6 @@ AUTOMATED_RUNS = ("scheduled", "backfill")
 scheduled_dag: ContextVar[DagModel | None] = ContextVar("scheduled_dag", default=None)
 """The DAG whose next run Airflow is working out. See :func:`patch_next_run_calculation`."""
 
-_MOST_VERSIONS = 20
 _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
 
@@ -96,10 +96,15 @@ def _scheduling(row: DagModel | None) -> Iterator[None]:
         scheduled_dag.reset(token)
 
 
-def overdue_logical_date(row: DagModel, now: datetime) -> datetime | None:
-    """That of the next run on Airflow's record, if its time has come and the DAG is not paused."""
-    is_due = (row.next_dagrun_create_after or now) <= now  # Airflow 3.0 clears this at max_active_runs.
-    return row.next_dagrun if is_due and not row.is_paused else None
+def new_dag(row: DagModel) -> NewDag | None:
+    """None if the DAG is being stored for the first time."""
+    from airflow.models.dag_version import DagVersion
+    from sqlalchemy import select
+
+    versions = select(DagVersion.created_at).where(DagVersion.dag_id == row.dag_id)
+    deployed_at = _first(row, versions.order_by(DagVersion.version_number))
+    awaited = None if row.is_paused else row.next_dagrun
+    return NewDag(to_utc(deployed_at), awaited and to_utc(awaited)) if deployed_at else None
 
 
 def run_id_at(row: DagModel, logical_date: datetime) -> str:
@@ -108,32 +113,31 @@ def run_id_at(row: DagModel, logical_date: datetime) -> str:
     from sqlalchemy import select
 
     run_ids = select(DagRun.run_id).where(DagRun.dag_id == row.dag_id, DagRun.logical_date == logical_date)
-    return "".join(_query(row, run_ids))
+    return _first(row, run_ids) or ""
 
 
-def next_run_times(row: DagModel, last: DataInterval, since: datetime) -> list[datetime]:
-    """When each version of the DAG would run after ``last``, back to the one that was in force at ``since``."""
+def next_run_time(row: DagModel, last: DataInterval, at: datetime) -> datetime | None:
+    """When the DAG would run after ``last`` by the version that it had ``at`` that time, or else by its first."""
     from airflow.models.dag_version import DagVersion
     from airflow.serialization.serialized_objects import LazyDeserializedDAG
     from sqlalchemy import select
 
-    versions = select(DagVersion).where(DagVersion.dag_id == row.dag_id).order_by(DagVersion.version_number.desc())
-    times, any_time = [], TimeRestriction(None, None, catchup=True)
-    for version in _query(row, versions.limit(_MOST_VERSIONS)):
-        with _scheduling(None), suppress(Exception):  # An old timetable's plugin may be gone.
-            timetable = LazyDeserializedDAG(data=version.serialized_dag.data).timetable
-            if info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=any_time):
-                times.append(to_utc(info.run_after))
-        if version.created_at <= since:
-            break
-    return times
+    versions = select(DagVersion).where(DagVersion.dag_id == row.dag_id)
+    in_force = versions.where(DagVersion.created_at <= at).order_by(DagVersion.version_number.desc())
+    version = _first(row, in_force) or _first(row, versions.order_by(DagVersion.version_number))
+    with _scheduling(None), suppress(Exception):  # An old timetable's plugin may be gone.
+        timetable = LazyDeserializedDAG(data=version.serialized_dag.data).timetable
+        any_time = TimeRestriction(None, None, catchup=True)
+        if info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=any_time):
+            return to_utc(info.run_after)
+    return None
 
 
-def _query(row: DagModel, statement: Any) -> list[Any]:
-    """In the scheduler's own session: a second one would commit in the middle of its transaction."""
+def _first(row: DagModel, statement: Any) -> Any:
+    """Asks in the scheduler's own session: a second one would commit in the middle of its transaction."""
     from sqlalchemy.orm import object_session
 
-    return list(session.scalars(statement)) if (session := object_session(row)) else []
+    return session.scalar(statement.limit(1)) if (session := object_session(row)) else None
 
 
 def to_pendulum(at: datetime) -> pendulum.DateTime:

@@ -6,7 +6,7 @@ another schedule then. That one is not at hand, so ``first_run_after_edit`` infe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from itertools import chain, dropwhile, takewhile
@@ -36,8 +36,16 @@ class LastRun(NamedTuple):
     run_at: datetime | None = None
     business_date: Callable[[], date | None] = lambda: None
     """Looks up the day that it was made for. Only a ``CalendarTimetable`` records one."""
-    next_before_edit: Callable[[datetime], Iterable[datetime]] = lambda _since: ()
-    """When each schedule that the DAG has had since an instant would run next. It tells a daily run from a payday."""
+    next_before_edit: Callable[[datetime], datetime | None] = lambda _at: None
+    """Looks up when the schedule that the DAG had at an instant would run next. It tells a daily run from a payday."""
+
+
+class NewDag(NamedTuple):
+    """What Airflow's database knows of a DAG that the scheduler has yet to run."""
+
+    deployed_at: datetime
+    awaited: datetime | None
+    """The logical date of the next run on record. It is None while the DAG is paused."""
 
 
 class Restriction(NamedTuple):
@@ -48,8 +56,8 @@ class Restriction(NamedTuple):
     catchup: bool = True
     resumes_from_existing_run: bool = True
     """Whether a scheduler that finds a logical date taken goes on from the run that took it, as from Airflow 3.2."""
-    overdue_from: datetime | None = None
-    """The logical date of a run that the scheduler was to make and has not, as when it was down."""
+    new_dag: Callable[[], NewDag | None] = lambda: None
+    """Looks up a DAG that has no last run."""
 
 
 def next_run(schedule: Schedule, last: LastRun | None, restriction: Restriction, now: datetime) -> PlannedRun | None:
@@ -71,21 +79,25 @@ def _run_of_new_dag(schedule: Schedule, restriction: Restriction, now: datetime)
 
     Any other was most likely made by whatever did this work before the DAG.
     """
-    earliest, latest, catchup, _, overdue_from = restriction
+    earliest, latest, catchup, _, new_dag = restriction
     run = _first_run(schedule, restriction, now)
-    if run is None or now - run.run_at <= _JUST_PASSED or (earliest and catchup):
+    if run is None or run.run_at >= now or (earliest and catchup):
         return run
-    if overdue_from and overdue_from <= run.start:
-        return run
+    deployed_at, awaited = new_dag() or (now, None)
+    if awaited and awaited <= run.start:  # The scheduler was down.
+        return run._replace(start=max(awaited, earliest or awaited)) if schedule.interval_mode.contiguous else run
     with suppress(CalendarRangeError):  # A start_date before the calendar's data names no run.
-        if earliest and run == schedule.first_from(earliest, latest):
+        if now - run.run_at <= _JUST_PASSED or (earliest and run == schedule.first_from(earliest, latest)):
             return run
     try:
-        return next(schedule.runs_after(now, latest), None)
+        coming = next(schedule.runs_after(now, latest), None)
     except CalendarRangeError:
         if latest is None or latest > now:
             raise
         return None  # The DAG has ended, so the calendar need not know what comes after.
+    # An edit may have moved the awaited run into the past.
+    was_moved = awaited and coming and awaited - run.start < coming.start - awaited
+    return run if was_moved and deployed_at <= run.run_at else coming
 
 
 def _first_run(schedule: Schedule, restriction: Restriction, now: datetime) -> PlannedRun | None:
@@ -248,17 +260,19 @@ def _was_moved_by_closure(schedule: Schedule, run: PlannedRun, last: LastRun) ->
     """Whether ``last`` was this very run, before a closure was added or withdrawn and the rules moved it."""
     if not schedule.days.rules:
         return False
+    ran_for = last.business_date()  # It finds the run even if its time has been edited since.
     for calendar in _calendars_one_closure_away(schedule.days.calendar, run.business_date):
         as_it_was = schedule.on_calendar(calendar)
-        was = as_it_was.starting_at(last.start)
+        was = max(as_it_was.runs_on(ran_for), default=None) if ran_for else as_it_was.starting_at(last.start)
         if (
             was
-            and was.end == last.end
+            and (ran_for or was.end == last.end)
             and was.business_date not in schedule.days
             and run.business_date not in as_it_was.days
-            and not any(_comes_sooner(run_at, as_it_was, was) for run_at in last.next_before_edit(was.run_at))
         ):
-            return True
+            following = last.next_before_edit(last.run_at or (last.end if last.start == last.end else was.run_at))
+            if following is None or not _comes_sooner(following, as_it_was, was):
+                return True
     return False
 
 

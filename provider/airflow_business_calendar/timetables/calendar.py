@@ -13,8 +13,8 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 
 from airflow_business_calendar.airflow_internals.scheduling import (
     AUTOMATED_RUNS,
-    next_run_times,
-    overdue_logical_date,
+    new_dag,
+    next_run_time,
     patch_asset_wrappers,
     patch_next_run_calculation,
     run_id_at,
@@ -203,10 +203,9 @@ class CalendarTimetable(Timetable):
     ) -> DagRunInfo | None:
         earliest, latest, catchup = restriction
         now, row = datetime.now(UTC), scheduled_dag.get()
-        overdue = row and overdue_logical_date(row, now)
-        bounds = Restriction(
-            earliest and to_utc(earliest), latest and to_utc(latest), catchup, AIRFLOW_V_3_2_PLUS, overdue
-        )
+        bounds = Restriction(earliest and to_utc(earliest), latest and to_utc(latest), catchup, AIRFLOW_V_3_2_PLUS)
+        if row:
+            bounds = bounds._replace(new_dag=partial(new_dag, row))
         last = interval and _last_run(interval, run_at, row)
         try:
             planned = next_run(self.schedule, last, bounds, now)
@@ -296,7 +295,7 @@ def _last_run(interval: DataInterval, run_at: datetime | None, row: DagModel | N
         return last
     return last._replace(
         business_date=lambda: business_date_in(run_id_at(row, start)),
-        next_before_edit=partial(next_run_times, row, interval),
+        next_before_edit=partial(next_run_time, row, interval),
     )
 
 

@@ -145,8 +145,8 @@ class Deployment:
         """``run`` with what Airflow's database would say of it."""
         is_old = run.run_at <= self.now
         business_date = run.business_date if (self.old if is_old else self.new).plan.has_calendar else None
-        old_next = [each.run.run_at for each in self.old.runs if is_old and each.run.run_at > self.now][:1]
-        return LastRun(run.start, run.end, run.run_at, lambda: business_date, lambda _since: old_next)
+        old_next = next((each.run.run_at for each in self.old.runs if is_old and each.run.run_at > self.now), None)
+        return LastRun(run.start, run.end, run.run_at, lambda: business_date, lambda _at: old_next)
 
     @cached_property
     def passed_over(self) -> list[ListedRun]:
