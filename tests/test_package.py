@@ -37,7 +37,7 @@ def test_the_core_works_without_airflow():
         from datetime import UTC, datetime
         import airflow_business_calendar.alerts
         from airflow_business_calendar import check_partitions, get_calendar, market_close, nth_business_day
-        from airflow_business_calendar.schedule import build_schedule
+        from airflow_business_calendar.schedule.arguments import build_schedule
         schedule = build_schedule(get_calendar("JP"), rules=[nth_business_day(1)], cron="0 9 * * *")
         print(json.dumps(str(schedule.first_from(datetime(2026, 1, 1, tzinfo=UTC)).business_date)))
     """)

@@ -77,8 +77,8 @@ if TYPE_CHECKING:
     from airflow_business_calendar.rules.vocabulary import StartDay as StartDay
     from airflow_business_calendar.rules.vocabulary import Substitution as Substitution
     from airflow_business_calendar.rules.vocabulary import Weekday as Weekday
-    from airflow_business_calendar.schedule import market_close as market_close
-    from airflow_business_calendar.schedule import market_open as market_open
+    from airflow_business_calendar.schedule.times import market_close as market_close
+    from airflow_business_calendar.schedule.times import market_open as market_open
     from airflow_business_calendar.sensors.completeness import MissingHoursError as MissingHoursError
     from airflow_business_calendar.sensors.completeness import (
         PartitionCompletenessSensor as PartitionCompletenessSensor,

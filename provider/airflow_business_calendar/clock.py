@@ -23,6 +23,8 @@ TICK = timedelta(microseconds=1)
 SECONDS_A_DAY = 86_400
 MAX_HOUR = 47
 
+Interval = tuple[datetime, datetime]
+
 _OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
 _CLOCK_TEXT = re.compile(r"(-?\d\d?):([0-5]\d)(?::([0-5]\d))?")
 

@@ -16,7 +16,7 @@ from dateutil.relativedelta import relativedelta
 
 from airflow_business_calendar import get_calendar
 from airflow_business_calendar.cli.commands.plan import PlanDocument, as_csv, as_ics, as_table
-from airflow_business_calendar.schedule import build_schedule
+from airflow_business_calendar.schedule.arguments import build_schedule
 from airflow_business_calendar.timetables.run_facts import cadence_of
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails, list_runs

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, tzinfo
+from typing import Any
 
+from airflow.sdk import Context
+
+from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.operators.day_arguments import DayArguments, check_literal_day
 from airflow_business_calendar.version_compat import BaseBranchOperator
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from datetime import tzinfo
-
-    from airflow.sdk import Context
-
-    from airflow_business_calendar.calendars import Calendar
 
 
 class BranchWorkingDayOperator(BaseBranchOperator):

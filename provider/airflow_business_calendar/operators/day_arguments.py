@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, tzinfo
+from typing import Any, NamedTuple
 
-from airflow_business_calendar.calendars import as_calendar
+from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import as_date, zone_name
-from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.rules.builders import build_rules
 from airflow_business_calendar.schedule.arguments import resolve_zone
 from airflow_business_calendar.schedule.stops import data_end_warning
 from airflow_business_calendar.schedule.times import BusinessClock
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, timetable_of
 from airflow_business_calendar.timetables.run_facts import business_date_in_context, cadence_of, run_in
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from datetime import tzinfo
-
-    from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.rules import SelectedDays
 
 
 class Days(NamedTuple):

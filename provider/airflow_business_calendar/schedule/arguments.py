@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import islice, pairwise
@@ -25,11 +25,10 @@ from airflow_business_calendar.clock import (
     zone_name,
 )
 from airflow_business_calendar.rules import select_days
-from airflow_business_calendar.schedule.cron import cron_times, names_days_of_month, parse_crons
-from airflow_business_calendar.schedule.intervals import INTERVAL_MODES
-from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
+from airflow_business_calendar.schedule.cron import CronTimes, names_days_of_month, parse_crons
+from airflow_business_calendar.schedule.schedule import INTERVAL_MODES, OwnTimes, PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
-from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, Times, TimesOfDay
+from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, TimesOfDay
 from airflow_business_calendar.validation import as_choice, whole_seconds
 
 _DEFAULT_HOUR = 9
@@ -37,7 +36,6 @@ _LONGEST_CADENCE = timedelta(days=3660)
 _SAMPLE_SIZE = 400
 _SAMPLE_YEARS = timedelta(days=8 * 366)
 _PAST_SAMPLE_SIZE = 36
-_MONTHLY = (INTERVAL_MODES["previous_period"], INTERVAL_MODES["period_to_date"])
 
 
 def build_schedule(
@@ -59,7 +57,9 @@ def build_schedule(
     data_interval: str = "instant",
 ) -> Schedule:
     """The schedule for ``CalendarTimetable``'s arguments. :func:`check_schedule` looks at its runs."""
-    _refuse_mixed_times(hour=hour if minute is None else minute, at=at, cron=cron, every=every)
+    ways = {"hour=/minute=": hour if minute is None else minute, "at=": at, "cron=": cron, "every=": every}
+    if len(given := [name for name, value in ways.items() if value is not None]) > 1:
+        raise ValueError(f"{' and '.join(given)} each say when to run. Keep one; at= takes several times.")
     if (every is None) != (anchor is None):
         raise ValueError("every= and anchor= go together: the cadence counts elapsed time from the aware anchor.")
     if calendar_id is None and (cron is not None or every is not None):
@@ -68,14 +68,16 @@ def build_schedule(
             "Give 'ALL' for every day, 'NONE' for Monday to Friday, or a calendar such as 'US'."
         )
     calendar = as_calendar(NO_CALENDAR if calendar_id is None else calendar_id)
-    clock = BusinessClock(resolve_zone(timezone, calendar), _roll_over(base_time))
+    clock = BusinessClock(resolve_zone(timezone, calendar), parse_clock(base_time, "base_time"))
+    if not 0 <= clock.roll_over < SECONDS_A_DAY:
+        raise ValueError(f"base_time is {base_time!r}, but must be a time from '00:00' to '23:59'.")
     calendar = calendar.with_dates(exclude_dates, include_dates)
     if as_choice(run_on, ("open", "closed"), "run_on") == "closed":
         calendar = calendar.inverted()
 
-    times: Times
+    times: OwnTimes
     if cron is not None:
-        times = cron_times(parse_crons(cron), clock)
+        times = CronTimes(parse_crons(cron), clock)
     elif every is not None:
         times = _fixed_step(every, anchor, clock)
     else:
@@ -85,12 +87,12 @@ def build_schedule(
         times = TimesOfDay(times_of_day, clock, calendar)
 
     interval_mode = INTERVAL_MODES[as_choice(data_interval, INTERVAL_MODES, "data_interval")]
-    if interval_mode is INTERVAL_MODES["session"]:
+    if interval_mode.name == "session":
         _require_sessions(calendar, "data_interval='session'")
     days = select_days(calendar, rules, base_day)
     for rule_times in days.rule_times:
         check_times(rule_times, clock, calendar)
-    return Schedule(days, times, clock, interval_mode)
+    return Schedule(days, times, interval_mode)
 
 
 def resolve_zone(timezone: str | tzinfo | None, calendar: Calendar) -> str:
@@ -113,19 +115,6 @@ def check_times(times: ParsedTimes, clock: BusinessClock, calendar: Calendar) ->
                 f"{clock_text(each)} and base_time={clock_text(clock.roll_over)!r} both move a run to another date. "
                 "With base_time, keep the hour in 0..23: a time before the roll-over is the next morning."
             )
-
-
-def _refuse_mixed_times(**arguments: object) -> None:
-    given = [name.replace("hour", "hour=/minute") for name, value in arguments.items() if value is not None]
-    if len(given) > 1:
-        raise ValueError(f"{'= and '.join(given)}= each say when to run. Keep one; at= takes several times.")
-
-
-def _roll_over(base_time: str | time) -> int:
-    seconds = parse_clock(base_time, "base_time")
-    if not 0 <= seconds < SECONDS_A_DAY:
-        raise ValueError(f"base_time is {base_time!r}, but must be a time from '00:00' to '23:59'.")
-    return seconds
 
 
 def _fixed_step(every: timedelta, anchor: object, clock: BusinessClock) -> FixedStep:
@@ -154,9 +143,11 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
     times = schedule.own_times
     schedule.days.validate(
         has_time=None if isinstance(times, TimesOfDay) else lambda day: bool(times.on(day).offsets),
-        is_monthly=any(map(names_days_of_month, schedule.times.crons)),
+        is_monthly=any(map(names_days_of_month, times.crons)),
     )
-    since = _sample_start(schedule, now)
+    # The sample starts a month ago, or a year before a calendar's data ends if that is earlier.
+    last_days = filter(None, (calendar.last_day for calendar in schedule.days.calendars))
+    since = min([now - 31 * DAY, *(start_of_day(day, schedule.clock.zone) - 366 * DAY for day in last_days)])
     # Sessions come first, or the next check would search decades for one.
     for check in (_check_sessions, _check_times_meet_days, _check_logical_dates):
         with suppress(CalendarRangeError):  # Where the data ends is no fault of the arguments; see check_next_run.
@@ -170,7 +161,7 @@ def schedule_warnings(schedule: Schedule, now: datetime) -> list[str]:
 
 def past_clash(schedule: Schedule, now: datetime, earliest: datetime | None = None) -> str | None:
     """Two recent runs, from ``earliest`` on, that share a logical date. Only a catchup or a backfill loses one."""
-    if schedule.interval_mode not in _MONTHLY:
+    if schedule.interval_mode.name not in ("previous_period", "period_to_date"):
         return None
     with suppress(CalendarRangeError):
         for later, earlier in pairwise(islice(schedule.runs_until(now), _PAST_SAMPLE_SIZE)):
@@ -179,28 +170,17 @@ def past_clash(schedule: Schedule, now: datetime, earliest: datetime | None = No
     return None
 
 
-def _sample_start(schedule: Schedule, now: datetime) -> datetime:
-    """A month ago, or a year before a calendar's data ends if that is earlier."""
-    since = now - 31 * DAY
-    for last_day in filter(None, (calendar.last_day for calendar in schedule.days.calendars)):
-        since = min(since, start_of_day(last_day, schedule.clock.zone) - 366 * DAY)
-    return since
-
-
 def _check_times_meet_days(schedule: Schedule, since: datetime) -> None:
-    if isinstance(schedule.times, TimesOfDay):
-        return
-    if schedule.run_times.first_after(since) is None and schedule.run_times.last_at_or_before(since) is None:
+    if not (isinstance(schedule.times, TimesOfDay) or schedule.next_run_time(since) or schedule.last_run_time(since)):
         raise ValueError(
-            f"this schedule never runs: no time {schedule.times.describe()} falls on {schedule.days.describe()} "
+            f"this schedule never runs: no time {schedule.own_times.describe()} falls on {schedule.days.describe()} "
             f"of the calendar {schedule.days.calendar.label}. Change one of them, or use calendar_id='ALL'."
         )
 
 
 def _check_sessions(schedule: Schedule, since: datetime) -> None:
-    days, own_times = schedule.days, schedule.own_times
-    own_market_times = [moment for _, moment in own_times.market_times]
-    covers_sessions = schedule.interval_mode is INTERVAL_MODES["session"]
+    days, own_market_times = schedule.days, schedule.own_times.market_times
+    covers_sessions = schedule.interval_mode.name == "session"
     if not (covers_sessions or own_market_times or days.rule_times):
         return
     calendar, day = days.calendar, since.date()
@@ -217,11 +197,22 @@ def _check_sessions(schedule: Schedule, since: datetime) -> None:
 
 
 def _check_logical_dates(schedule: Schedule, since: datetime) -> None:
-    if schedule.interval_mode in (INTERVAL_MODES["instant"], INTERVAL_MODES["since_previous_run"]):
+    if (mode := schedule.interval_mode.name) in ("instant", "since_previous_run"):
         return
-    for one, other in pairwise(_sample_of_runs(schedule, since)):
-        if other.start <= one.start:
-            raise ValueError(_shared_logical_date(schedule, one, other))
+    previous, until = None, None
+    for run in islice(schedule.runs_after(since), _SAMPLE_SIZE):
+        # Airflow starts no task while the logical date is in the future.
+        if run.start > run.run_at:
+            raise ValueError(
+                f"data_interval={mode!r} would give the run at {_local(schedule, run.run_at)} the later logical date "
+                f"{_local(schedule, run.start)}, and Airflow would hold it until then. "
+                "Run once the interval has begun, or use 'instant'."
+            )
+        if previous and run.start <= previous.start:
+            raise ValueError(_shared_logical_date(schedule, previous, run))
+        previous, until = run, until or run.run_at + _SAMPLE_YEARS
+        if run.run_at > until:
+            return
 
 
 def _shared_logical_date(schedule: Schedule, one: PlannedRun, other: PlannedRun) -> str:
@@ -230,22 +221,6 @@ def _shared_logical_date(schedule: Schedule, one: PlannedRun, other: PlannedRun)
         f"{_local(schedule, other.run_at)} the same logical date, and Airflow makes one run for each. "
         "Run once for each interval, or use 'since_previous_run' or 'instant'."
     )
-
-
-def _sample_of_runs(schedule: Schedule, since: datetime) -> Iterator[PlannedRun]:
-    """The next runs, each refused if it would come before its own logical date."""
-    mode, until = f"data_interval={schedule.interval_mode.name!r}", None
-    for run in islice(schedule.runs_after(since), _SAMPLE_SIZE):
-        # Airflow starts no task while the logical date is in the future.
-        if run.start > run.run_at:
-            raise ValueError(
-                f"{mode} would give the run at {_local(schedule, run.run_at)} the later logical date "
-                f"{_local(schedule, run.start)}, and Airflow would hold it until then. "
-                "Run once the interval has begun, or use 'instant'."
-            )
-        yield run
-        if run.run_at > (until := until or run.run_at + _SAMPLE_YEARS):
-            return
 
 
 def _local(schedule: Schedule, instant: datetime) -> str:

@@ -6,10 +6,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.clock import DAY, SECONDS_A_DAY
+from airflow_business_calendar.rules.periods import day_in_month, month_number
 from airflow_business_calendar.schedule.times import BusinessClock, Instants, Times, merged
 
 PRESETS = {
@@ -39,12 +41,6 @@ def parse_crons(cron: str | Iterable[str]) -> list[str]:
     return sorted(set(map(_parse_cron, items)))
 
 
-def cron_times(expressions: Sequence[str], clock: BusinessClock) -> Times:
-    """The times that any of the five-field ``expressions`` names."""
-    parts = [CronTimes(expression, clock) for expression in expressions]
-    return parts[0] if len(parts) == 1 else CronList(parts)
-
-
 def names_days_of_month(expression: str) -> bool:
     """Whether it picks days such as the 25th, the last, or the third Friday."""
     _, _, day, _, weekday = expression.lower().split()
@@ -68,113 +64,89 @@ def _parse_cron(cron: object) -> str:
     return expression
 
 
-class _Readings(NamedTuple):
-    """A business date's readings: those on its own date, those after midnight, and both."""
-
-    own_date: tuple[int, ...]
-    next_date: tuple[int, ...]
-    both: tuple[int, ...]
-    hourly: bool
-
-
 class CronTimes(Times):
-    """The day fields are matched against the date on the wall, which after midnight is not the business date."""
+    """The times that any of some five-field expressions names. An instant that two of them name is one run."""
 
-    def __init__(self, expression: str, clock: BusinessClock) -> None:
-        self.expression = expression
-        self.crons = (expression,)
-        minutes, hours, self._dates = expression.split(maxsplit=2)
-        self._readings = _readings(minutes, hours, clock.roll_over)
-        super().__init__(clock, (self._readings.both[0], self._readings.both[-1]))
+    def __init__(self, expressions: Sequence[str], clock: BusinessClock) -> None:
+        self.crons = tuple(expressions)
+        self._parsed = [_Cron.of(expression, clock.roll_over) for expression in expressions]
+        self._has_every_date = any(cron.dates == _EVERY_DATE for cron in self._parsed)
+        super().__init__(clock, [cron.readings[end] for cron in self._parsed for end in (0, -1)])
 
     def on(self, day: date) -> Instants:
-        own_date, next_date, readings, hourly = self._readings
-        if self._dates != _EVERY_DATE:
-            own, following = self._matches(day), bool(next_date) and self._matches(day + DAY)
-            readings = readings if own and following else own_date if own else next_date if following else ()
-        return self.clock.place(day, readings, both_passes=hourly)
+        return merged([self.clock.place(day, cron.on(day), both_passes=cron.is_hourly) for cron in self._parsed])
 
     def nearest_day(self, day: date, step: int) -> date | None:
-        if self._dates == _EVERY_DATE:
+        if self._has_every_date:
             return day
-        spill = DAY if self._readings.next_date else timedelta()
-        match = self._nearest_match(day if step > 0 else day + spill, step)
-        if match is None:
-            return None
-        return max(day, match - spill) if step > 0 else min(day, match)
+        days = [found for cron in self._parsed if (found := cron.nearest_day(day, step))]
+        return (min if step > 0 else max)(days) if days else None
 
-    def on_clock(self, clock: BusinessClock) -> Times | None:
-        return None if self._readings.hourly else CronTimes(self.expression, clock)
+    def fixed_readings(self, day: date) -> Sequence[int]:
+        return [reading for cron in self._parsed if not cron.is_hourly for reading in cron.on(day)]
 
     def describe(self) -> str:
-        from cron_descriptor import ExpressionDescriptor, FormatException
-
-        minute, hour, day, month, weekday = self.expression.split()
-        # With both day fields given, cron runs when either matches, which the library's wording hides.
-        days = [(day, "*"), ("*", weekday)] if "*" not in (day, weekday) else [(day, weekday)]
-        try:
-            sentences = [
-                ExpressionDescriptor(
-                    f"{minute} {hour} {d} {month} {w}", use_24hour_time_format=True, locale_code="en_US"
-                ).get_description()
-                for d, w in days
-            ]
-        except FormatException:
-            return f"at cron {self.expression}"
-        return " or ".join(sentence[0].lower() + sentence[1:] for sentence in sentences)
+        return " and ".join(map(_describe, self.crons))
 
     def to_payload(self) -> dict[str, Any]:
-        return {"cron": self.expression}
+        return {"cron": self.crons[0] if len(self.crons) == 1 else list(self.crons)}
 
-    def _matches(self, day: date) -> bool:
-        return day in _matching_dates(self._dates, day.year * 12 + day.month - 1)
 
-    def _nearest_match(self, day: date, step: int) -> date | None:
-        start = day.year * 12 + day.month - 1
+class _Cron(NamedTuple):
+    """One expression. Its ``dates`` are matched against the wall, which after midnight is not the business date."""
+
+    dates: str
+    readings: tuple[int, ...]
+    before_midnight: tuple[int, ...]
+    after_midnight: tuple[int, ...]
+    is_hourly: bool
+
+    @staticmethod
+    @lru_cache(maxsize=2048)
+    def of(expression: str, roll_over: int) -> _Cron:
+        from croniter import croniter
+
+        minute_field, hour_field, dates = expression.split(maxsplit=2)
+        minutes, hours, *_ = croniter.expand(f"{minute_field} {hour_field} {_EVERY_DATE}")[0]
+        minutes, hours = range(60) if minutes == ["*"] else minutes, range(24) if hours == ["*"] else hours
+        readings = sorted(hour * 3600 + minute * 60 for hour in hours for minute in minutes)
+        before = tuple(reading for reading in readings if reading >= roll_over)
+        after = tuple(reading + SECONDS_A_DAY for reading in readings if reading < roll_over)
+        return _Cron(dates, before + after, before, after, is_hourly=len(hours) == 24)
+
+    def on(self, day: date) -> tuple[int, ...]:
+        """The readings of the business date ``day``."""
+        if self.dates == _EVERY_DATE:
+            return self.readings
+        before = self.before_midnight if self._matches(day) else ()
+        return before + self.after_midnight if self.after_midnight and self._matches(day + DAY) else before
+
+    def nearest_day(self, day: date, step: int) -> date | None:
+        spill = DAY if self.after_midnight else timedelta()
+        start = month_number(day if step > 0 else day + spill)
         for month in range(start, start + step * _LONGEST_WAIT_MONTHS, step):
-            dates = _matching_dates(self._dates, month)
-            index = bisect_left(dates, day) if step > 0 else bisect_right(dates, day) - 1
+            dates = _matching_dates(self.dates, month)
+            index = bisect_left(dates, day) if step > 0 else bisect_right(dates, day + spill) - 1
             if 0 <= index < len(dates):
-                return dates[index]
+                return max(day, dates[index] - spill) if step > 0 else min(day, dates[index])
         return None
 
-
-class CronList(Times):
-    """Several expressions. An instant that two of them name is one run."""
-
-    def __init__(self, parts: Sequence[CronTimes]) -> None:
-        super().__init__(parts[0].clock, [reading for part in parts for reading in part.span])
-        self.crons = tuple(part.expression for part in parts)
-        self._parts = parts
-
-    def on(self, day: date) -> Instants:
-        return merged([part.on(day) for part in self._parts])
-
-    def nearest_day(self, day: date, step: int) -> date | None:
-        days = [found for part in self._parts if (found := part.nearest_day(day, step))]
-        return min(days, key=lambda found: abs(found - day), default=None)
-
-    def on_clock(self, clock: BusinessClock) -> Times | None:
-        expressions = [part.expression for part in self._parts if part.on_clock(clock)]
-        return cron_times(expressions, clock) if expressions else None
-
-    def describe(self) -> str:
-        return " and ".join(part.describe() for part in self._parts)
-
-    def to_payload(self) -> dict[str, Any]:
-        return {"cron": list(self.crons)}
+    def _matches(self, day: date) -> bool:
+        return day in _matching_dates(self.dates, month_number(day))
 
 
-@lru_cache(maxsize=2048)
-def _readings(minute_field: str, hour_field: str, roll_over: int) -> _Readings:
-    from croniter import croniter
+def _describe(expression: str) -> str:
+    from cron_descriptor import ExpressionDescriptor, FormatException
 
-    minutes, hours, *_ = croniter.expand(f"{minute_field} {hour_field} {_EVERY_DATE}")[0]
-    minutes, hours = range(60) if minutes == ["*"] else minutes, range(24) if hours == ["*"] else hours
-    readings = sorted(hour * 3600 + minute * 60 for hour in hours for minute in minutes)
-    own_date = tuple(reading for reading in readings if reading >= roll_over)
-    next_date = tuple(reading + SECONDS_A_DAY for reading in readings if reading < roll_over)
-    return _Readings(own_date, next_date, own_date + next_date, hourly=len(hours) == 24)
+    minute, hour, day, month, weekday = expression.split()
+    # With both day fields given, cron runs when either matches, which the library's wording hides.
+    days = [(day, "*"), ("*", weekday)] if "*" not in (day, weekday) else [(day, weekday)]
+    describer = partial(ExpressionDescriptor, use_24hour_time_format=True, locale_code="en_US")
+    try:
+        sentences = [describer(f"{minute} {hour} {d} {month} {w}").get_description() for d, w in days]
+    except FormatException:
+        return f"at cron {expression}"
+    return " or ".join(sentence[0].lower() + sentence[1:] for sentence in sentences)
 
 
 @lru_cache(maxsize=4096)
@@ -182,9 +154,6 @@ def _matching_dates(day_fields: str, month: int) -> tuple[date, ...]:
     """The dates that the day fields match in a month, which is counted from January of year 0."""
     from croniter import croniter
 
-    first, following = (date(m // 12, m % 12 + 1, 1) for m in (month, month + 1))
-    midnights = croniter(f"0 0 {day_fields}", datetime.combine(first - DAY, time.min))
-    dates = []
-    while (day := midnights.get_next(datetime).date()) < following:
-        dates.append(day)
-    return tuple(dates)
+    midnights = croniter(f"0 0 {day_fields}", datetime.combine(day_in_month(month, 1) - DAY, time.min))
+    dates = (midnight.date() for midnight in iter(partial(midnights.get_next, datetime), None))
+    return tuple(takewhile(lambda day: month_number(day) == month, dates))

@@ -247,11 +247,11 @@ def _was_moved_later(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool
     is_for_a_later_day = run.business_date > ran_on and local_date(run.run_at, zone) > ran_on
     if is_for_a_later_day or run.run_at < ran_at or schedule.times.includes(ran_at):
         return False
-    before = schedule.run_times.last_at_or_before(ran_at)
+    before = schedule.last_run_time(ran_at)
     if _is_only_run_of_its_day(schedule, run):
         return before is None or local_date(before.at, zone) < ran_on
     # With several runs a day, the edit may instead have removed that time. So only a small shift counts as a move.
-    neighbours = schedule.run_times.on(run.business_date)
+    neighbours = schedule.run_times_on(run.business_date)
     gap = run.run_at - before.at if before and before in neighbours else neighbours[1].at - neighbours[0].at
     return run.run_at - ran_at <= gap / 10
 
@@ -281,7 +281,7 @@ def _comes_sooner(run_at: datetime, schedule: Schedule, run: PlannedRun) -> bool
     by = run_at + DAY / 2  # The time of day may have been edited too.
     if run_at > run.run_at + _WEEK_OR_SO:
         return False
-    planned = schedule.run_times.first_after(run.run_at, schedule.clock.day_at(by))
+    planned = schedule.next_run_time(run.run_at, schedule.clock.day_at(by))
     return planned is None or planned.at > by
 
 

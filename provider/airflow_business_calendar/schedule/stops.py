@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -68,17 +68,13 @@ def coming_stop(schedule: Schedule, now: datetime) -> Problem | None:
 
 
 def _unknown_next_run(schedule: Schedule, now: datetime) -> CalendarRangeError | None:
-    try:
-        schedule.run_times.first_after(now - _TIME_FOR_LAST_RUN)
-    except CalendarRangeError as error:
-        return error
-    return None
+    return _range_error(schedule.next_run_time, now - _TIME_FOR_LAST_RUN)
 
 
 def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem | None:
     """With catchup, a start date so early that the first run depends on days before the calendar's data."""
     earliest, zone = restriction.earliest, schedule.clock.zone
-    if earliest is None or not restriction.catchup or (error := _error_from(schedule, earliest)) is None:
+    if earliest is None or not restriction.catchup or (error := _range_error(schedule.first_from, earliest)) is None:
         return None
     begins_later = [
         (first, each) for each in schedule.days.calendars if (first := each.first_day) and error.day < first
@@ -88,7 +84,7 @@ def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem 
     first_day, calendar = max(begins_later, key=lambda pair: pair[0])
     # The first days may not do either: a run at hour 25 needs the day before, and an offset needs more.
     days = (first_day + n * DAY for n in range(_LONGEST_DOUBT_DAYS))
-    usable = next((day for day in days if _error_from(schedule, start_of_day(day, zone)) is None), first_day)
+    usable = next((day for day in days if not _range_error(schedule.first_from, start_of_day(day, zone))), first_day)
     return Problem(
         "starts-before-data",
         f"the calendar {calendar.label} has no data before {first_day}, but with catchup the first run from start_date "
@@ -100,7 +96,7 @@ def starts_before_data(schedule: Schedule, restriction: Restriction) -> Problem 
 def never_runs(schedule: Schedule, restriction: Restriction) -> Problem | None:
     """Dates between which the schedule plans no run."""
     earliest, latest, *_ = restriction
-    if earliest is None or _error_from(schedule, earliest, latest) or schedule.first_from(earliest, latest):
+    if not earliest or _range_error(schedule.first_from, earliest, latest) or schedule.first_from(earliest, latest):
         return None
     dates = f"from start_date {earliest.isoformat()} " + (f"to end_date {latest.isoformat()}" if latest else "on")
     return Problem(
@@ -126,9 +122,9 @@ def _ended_before(day: date, calendars: Iterable[Calendar]) -> tuple[Calendar, d
     return min(ended, key=lambda pair: pair[1], default=None)
 
 
-def _error_from(schedule: Schedule, earliest: datetime, latest: datetime | None = None) -> CalendarRangeError | None:
+def _range_error(look_up: Callable[..., object], *instants: datetime | None) -> CalendarRangeError | None:
     try:
-        schedule.first_from(earliest, latest)
+        look_up(*instants)
     except CalendarRangeError as error:
         return error
     return None

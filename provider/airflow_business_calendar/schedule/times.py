@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
-from math import ceil, floor
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import (
@@ -29,8 +28,12 @@ from airflow_business_calendar.validation import whole_seconds
 
 _EPOCH = date(1970, 1, 1).toordinal()
 
-MarketTimeOn = tuple[Calendar, MarketTime]
-"""A moment of the session, and the calendar that has the sessions."""
+
+class RunTime(NamedTuple):
+    """An instant, in UTC, and the business date that it belongs to."""
+
+    at: datetime
+    day: date
 
 
 class Instants(NamedTuple):
@@ -40,18 +43,13 @@ class Instants(NamedTuple):
     offsets: Sequence[int]
 
 
-NO_INSTANTS = Instants(0, ())
-
-
-def merged(parts: Iterable[Instants]) -> Instants:
+def merged(parts: Sequence[Instants]) -> Instants:
     """The instants of all ``parts``, each once."""
-    return Instants(0, sorted({base + offset for base, offsets in parts for offset in offsets}))
+    return parts[0] if len(parts) == 1 else Instants(0, sorted({base + n for base, offsets in parts for n in offsets}))
 
 
 class BusinessClock:
     """A zone, and when its business date rolls over. A *reading* is a wall-clock time, in seconds from midnight."""
-
-    __slots__ = ("roll_over", "timezone", "zone")
 
     def __init__(self, timezone: str, roll_over: int = 0) -> None:
         self.timezone = timezone
@@ -78,27 +76,15 @@ class BusinessClock:
             day -= DAY
         return day
 
-    def within_day(self, reading: int) -> int:
-        """A reading before the roll-over belongs to the next morning."""
-        return reading + SECONDS_A_DAY if 0 <= reading < self.roll_over else reading
-
     def place(self, day: date, readings: Sequence[int], *, both_passes: bool) -> Instants:
         """The instants of ascending ``readings`` on ``day``. Those that a clock change brings together merge."""
         if not readings:
-            return NO_INSTANTS
+            return Instants(0, ())
         first = _timestamp(self.zone, day, readings[0], True)
         if _timestamp(self.zone, day, readings[-1], False) - first == readings[-1] - readings[0]:
             return Instants(first - readings[0], readings)
         passes = (True, False) if both_passes else (False,)
         return Instants(0, sorted({_timestamp(self.zone, day, r, p) for r in readings for p in passes}))
-
-    def days_around(self, timestamp: float, earliest: int, latest: int) -> tuple[date, date]:
-        """The first and last day on which ``timestamp`` could lie between the readings ``earliest`` and ``latest``."""
-        least, greatest = offsets_near(timestamp, self.zone)
-        return (
-            date.fromordinal(_EPOCH + ceil((timestamp + least - latest) / SECONDS_A_DAY)),
-            date.fromordinal(_EPOCH + floor((timestamp + greatest - earliest) / SECONDS_A_DAY)),
-        )
 
 
 @lru_cache(maxsize=16_384)
@@ -121,14 +107,15 @@ class Times(ABC):
     """The expressions of ``cron=``."""
     step: timedelta | None = None
     """The step of ``every=``."""
+    market_times: Sequence[MarketTime] = ()
+    """The moments of the session that a day can have."""
+    calendar: Calendar
+    """The one that has those sessions."""
 
-    def __init__(
-        self, clock: BusinessClock, readings: Sequence[int], market_times: Sequence[MarketTimeOn] = ()
-    ) -> None:
+    def __init__(self, clock: BusinessClock, readings: Sequence[int]) -> None:
         self.clock = clock
         self.span = (min(readings), max(readings)) if readings else ()
         """The earliest and the latest clock reading that a day can have."""
-        self.market_times = market_times
 
     @abstractmethod
     def on(self, day: date) -> Instants:
@@ -136,36 +123,28 @@ class Times(ABC):
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
         """The first and last business date that could have an instant at ``timestamp``."""
-        days = self.span and self.clock.days_around(timestamp, *self.span)
-        for calendar, moment in self.market_times:
-            first, last = sessions_around(calendar, moment, timestamp)
-            days = (min(days[0], first), max(days[1], last)) if days else (first, last)
-        return cast("tuple[date, date]", days)
+        first, last = date.max, date.min
+        if self.span:
+            least, greatest = offsets_near(timestamp, self.clock.zone)
+            first = date.fromordinal(_EPOCH - int((self.span[1] - timestamp - least) // SECONDS_A_DAY))
+            last = date.fromordinal(_EPOCH + int((timestamp + greatest - self.span[0]) // SECONDS_A_DAY))
+        for moment in self.market_times:
+            earliest, latest = _sessions_around(self.calendar, moment, timestamp)
+            first, last = min(first, earliest), max(last, latest)
+        return first, last
 
     def nearest_day(self, day: date, step: int) -> date | None:  # noqa: ARG002
         """Skip from ``day``, forward (1) or back (-1), over days that surely have no instant. None if all do."""
         return day
-
-    def leaves_out(self, day: date) -> bool:  # noqa: ARG002
-        """Whether the selected ``day`` has no instant, for a reason that :meth:`nearest_day` cannot see."""
-        return False
 
     def includes(self, instant: datetime) -> bool:
         timestamp = instant.timestamp()
         days = map(self.on, days_from(*self.days_around(timestamp)))
         return any(timestamp - base in offsets for base, offsets in days)
 
-    def on_clock(self, clock: BusinessClock) -> Times | None:  # noqa: ARG002
-        """The same wall-clock times on another clock. None for times that a clock change never skips or repeats."""
-        return None
-
-    @abstractmethod
-    def describe(self) -> str:
-        """The times in plain English, such as "at 09:00"."""
-
-    @abstractmethod
-    def to_payload(self) -> dict[str, Any]:
-        """The times' part of the stored timetable."""
+    def fixed_readings(self, _day: date, /) -> Sequence[int]:
+        """The readings of a day that a clock change can disturb: not elapsed time, sessions or hourly runs."""
+        return ()
 
 
 class FixedStep(Times):
@@ -236,30 +215,32 @@ class TimesOfDay(Times):
     """Clock readings and moments of the session: ``hour`` and ``minute``, or ``at``."""
 
     def __init__(self, times: ParsedTimes, clock: BusinessClock, calendar: Calendar) -> None:
-        self.readings = sorted({clock.within_day(time) for time in times if isinstance(time, int)})
-        self._moments = [time for time in times if isinstance(time, MarketTime)]
-        super().__init__(clock, self.readings, [(calendar, moment) for moment in self._moments])
-        self._calendar = calendar
-        self._hourly = len({reading // 3600 % 24 for reading in self.readings}) == 24
+        # A reading before the roll-over belongs to the next morning.
+        readings = {at + SECONDS_A_DAY if 0 <= at < clock.roll_over else at for at in times if isinstance(at, int)}
+        self._readings = sorted(readings)
+        super().__init__(clock, self._readings)
+        self.market_times = [at for at in times if isinstance(at, MarketTime)]
+        self.calendar = calendar
+        self._is_hourly = len({reading // 3600 % 24 for reading in readings}) == 24
 
     def on(self, day: date) -> Instants:
-        placed = self.clock.place(day, self.readings, both_passes=self._hourly)
-        if not self._moments or (session := self._calendar.session(day)) is None:
+        placed = self.clock.place(day, self._readings, both_passes=self._is_hourly)
+        if not self.market_times or (session := self.calendar.session(day)) is None:
             return placed
-        instants = {int(getattr(session, event).timestamp()) + seconds for event, seconds in self._moments}
-        return merged([placed, Instants(0, list(instants))])
+        instants = [int(getattr(session, event).timestamp()) + seconds for event, seconds in self.market_times]
+        return merged([placed, Instants(0, instants)])
 
-    def on_clock(self, clock: BusinessClock) -> Times | None:
-        return TimesOfDay(tuple(self.readings), clock, self._calendar) if self.readings and not self._hourly else None
+    def fixed_readings(self, _day: date) -> Sequence[int]:
+        return () if self._is_hourly else self._readings
 
     def describe(self) -> str:
-        return describe_times((*self.readings, *self._moments))
+        return describe_times((*self._readings, *self.market_times))
 
     def to_payload(self) -> dict[str, Any]:
-        return {"at": times_to_payload((*self.readings, *self._moments))}
+        return {"at": times_to_payload((*self._readings, *self.market_times))}
 
 
-def sessions_around(calendar: Calendar, time: MarketTime, timestamp: float) -> tuple[date, date]:
+def _sessions_around(calendar: Calendar, time: MarketTime, timestamp: float) -> tuple[date, date]:
     """:meth:`Times.days_around` for one moment of the session."""
     if calendar.timezone is None:
         day = datetime.fromtimestamp(timestamp - time.seconds, UTC).date()
@@ -272,69 +253,39 @@ def sessions_around(calendar: Calendar, time: MarketTime, timestamp: float) -> t
     return day if day == calendar.first_day else day - DAY, day
 
 
-class Opening(NamedTuple):
-    """The day that is waited for, and the instant at which the wait ends."""
-
-    day: date
-    at: datetime
-
-
-def first_opening(day: date, at: ParsedTimes | None, selected: SelectedDays, clock: BusinessClock) -> Opening:
+def first_opening(day: date, at: ParsedTimes | None, selected: SelectedDays, clock: BusinessClock) -> RunTime:
     """The first selected day on or after ``day``, at its rule's first ``run_at`` time, or ``at``, or its start."""
     found = selected.first_on_or_after(day)
     if found is None:
         raise ValueError(f"the rules select no day on or after {day}, so the wait would never end. Extend the rules.")
     times = selected.times_on(found) or at
     if times is None:
-        return Opening(found, clock.start_of(found))
+        return RunTime(clock.start_of(found), found)
     base, offsets = TimesOfDay(times, clock, selected.calendar).on(found)
     if not offsets:
         raise ValueError(
             f"{selected.calendar.label} has no session on {found}, so there is no moment {describe_times(times)}. "
             "Select trading days only, or give a clock time."
         )
-    return Opening(found, datetime.fromtimestamp(base + offsets[0], UTC))
-
-
-def with_rule_times(own: Times, days: SelectedDays, clock: BusinessClock) -> Times:
-    """The timetable's ``own`` times, replaced on the days that a ``run_at`` rule decides."""
-    if not days.rule_times:
-        return own
-    choices: dict[ParsedTimes | None, Times] = {
-        times: TimesOfDay(times, clock, days.calendar) for times in days.rule_times
-    }
-    if days.uses_own_times:
-        choices[None] = own
-    return RuleTimes(own, days, choices, clock)
+    return RunTime(datetime.fromtimestamp(base + offsets[0], UTC), found)
 
 
 class RuleTimes(Times):
-    """Looks a day's times up in ``choices``, by the deciding rule's ``run_at``, or by None if it has none."""
+    """The timetable's ``own`` times, replaced on the days that a ``run_at`` rule decides."""
 
-    def __init__(
-        self, own: Times, days: SelectedDays, choices: Mapping[ParsedTimes | None, Times], clock: BusinessClock
-    ) -> None:
-        readings = [reading for times in choices.values() for reading in times.span]
-        market_times = [each for times in choices.values() for each in times.market_times]
-        super().__init__(clock, readings, market_times)
-        self.crons, self.step = own.crons, own.step
-        self._own = own
+    def __init__(self, own: Times, days: SelectedDays) -> None:
         self._days = days
-        self._choices = choices
+        # By the times of the deciding rule, which are None if it has no run_at.
+        self._choices: dict[ParsedTimes | None, Times] = {None: own} if days.uses_own_times else {}
+        self._choices.update({times: TimesOfDay(times, own.clock, days.calendar) for times in days.rule_times})
+        super().__init__(own.clock, [reading for times in self._choices.values() for reading in times.span])
+        self.market_times = [moment for times in self._choices.values() for moment in times.market_times]
+        self.calendar = days.calendar
 
     def on(self, day: date) -> Instants:
         times = self._choices.get(self._days.times_on(day))
-        return times.on(day) if times else NO_INSTANTS
+        return times.on(day) if times else Instants(0, ())
 
-    def leaves_out(self, day: date) -> bool:
-        return not isinstance(self._own, TimesOfDay) and not self.on(day).offsets
-
-    def on_clock(self, clock: BusinessClock) -> Times | None:
-        choices = {key: moved for key, times in self._choices.items() if (moved := times.on_clock(clock))}
-        return RuleTimes(self._own, self._days, choices, clock) if choices else None
-
-    def describe(self) -> str:
-        return self._own.describe()  # The rules describe theirs.
-
-    def to_payload(self) -> dict[str, Any]:
-        return self._own.to_payload()  # The rules store theirs.
+    def fixed_readings(self, day: date) -> Sequence[int]:
+        times = self._choices.get(self._days.times_on(day))
+        return times.fixed_readings(day) if times else ()

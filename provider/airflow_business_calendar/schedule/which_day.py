@@ -14,6 +14,7 @@ from airflow_business_calendar.clock import (
     DAY,
     HOUR,
     TICK,
+    Interval,
     Window,
     as_date,
     as_instant,
@@ -24,7 +25,6 @@ from airflow_business_calendar.clock import (
     to_instant,
     to_utc,
 )
-from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.next_run import NUDGE
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
@@ -59,15 +59,11 @@ class Cadence:
 
     @classmethod
     def of(cls, schedule: Schedule) -> Cadence:
-        def before(instant: datetime) -> datetime | None:
-            run_time = schedule.run_times.last_at_or_before(instant - TICK)
-            return run_time.at if run_time else None
-
-        def after(instant: datetime) -> datetime | None:
-            run_time = schedule.run_times.first_after(instant)
-            return run_time.at if run_time else None
-
-        return cls("UTC" if schedule.times.origin else schedule.clock.timezone, before, after)
+        return cls(
+            "UTC" if schedule.times.origin else schedule.clock.timezone,
+            before=lambda instant: (found := schedule.last_run_time(instant - TICK)) and found.at,
+            after=lambda instant: (found := schedule.next_run_time(instant)) and found.at,
+        )
 
     def before(self, instant: datetime) -> datetime | None:
         return _looked_up(self._before, self._find_before, instant)
@@ -202,12 +198,6 @@ def business_date_of(run: RunFacts, schedule: Schedule, timezone: str, window_at
     return planned.business_date if planned else schedule.clock.day_at(run.instant)
 
 
-def business_date_at(schedule: Schedule, instant: datetime) -> date:
-    """The business date of a run that starts at ``instant``."""
-    planned = schedule.due_at(instant) if schedule.has_intervals else schedule.starting_at(instant)
-    return planned.business_date if planned else schedule.clock.day_at(instant)
-
-
 def plain_business_date(run: RunFacts, timezone: str) -> date:
     """The business date under any other timetable."""
     data_day, business_date = run.conf_days()
@@ -316,19 +306,14 @@ def dates_of_events(windows: Sequence[Window]) -> AssetDates:
 def dates_of_partition(partition: RunPartition, timezone: str) -> AssetDates:
     """The month, day or hour that the key names, read in ``timezone`` unless it is known to have another."""
     try:
-        return _whole_days(partition.key.strip(), timezone) or _from_an_instant(partition, timezone)
+        if _DAY.fullmatch(key := partition.key.strip()):
+            first = last = date.fromisoformat(key)
+        elif _MONTH.fullmatch(key):
+            last = last_of_month(first := date.fromisoformat(f"{key}-01"))
+        else:
+            return _from_an_instant(partition, timezone)
     except ValueError as error:
         raise ValueError(f"the run's partition_key {partition.key!r} names no time ({error}). {_USE_KEYS}") from None
-
-
-def _whole_days(key: str, timezone: str) -> AssetDates | None:
-    if _DAY.fullmatch(key):
-        first = last = date.fromisoformat(key)
-    elif _MONTH.fullmatch(key):
-        first = date.fromisoformat(f"{key}-01")
-        last = last_of_month(first)
-    else:
-        return None
     return AssetDates(Window.of_days(first, last, timezone), last)
 
 

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pendulum
 
 from airflow_business_calendar.airflow_internals.scheduling import wait_for_nothing
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.macros import business_date
-from airflow_business_calendar.timetables.calendar import calendar_timetable_in
+from airflow_business_calendar.timetables.calendar import CalendarTimetable, calendar_timetable_in
 from airflow_business_calendar.validation import as_choice
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from airflow_business_calendar.timetables.calendar import CalendarTimetable
 
 
 def upstream_run(
@@ -47,7 +43,7 @@ def upstream_run(
         if match == "same" and not upstream.schedule.runs_on(day):
             wait_for_nothing(context["ti"].task)
             return []
-        found = upstream.schedule.run_times.last_day_on_or_before(day)
+        found = upstream.schedule.last_day_on_or_before(day)
         if found is None or not (runs := upstream.schedule.runs_on(found)):
             raise ValueError(
                 f"the upstream schedule ({upstream.summary}) has no run for {day} or earlier. Start this DAG later."

@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import Any, Literal
 
-from airflow.sdk import BaseSensorOperator, PokeReturnValue
+from airflow.sdk import BaseSensorOperator, Context, PokeReturnValue
 
-from airflow_business_calendar.clock import parse_times
+from airflow_business_calendar.calendars import Calendar
+from airflow_business_calendar.clock import ParsedTimes, TimeOfDay, parse_times
 from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day
 from airflow_business_calendar.schedule.arguments import check_times
-from airflow_business_calendar.schedule.times import Opening, first_opening
+from airflow_business_calendar.schedule.times import RunTime, first_opening
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from datetime import tzinfo
-
-    from airflow.sdk import Context
-
-    from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.clock import ParsedTimes, TimeOfDay
 
 
 class WorkingDaySensor(BaseSensorOperator):
@@ -93,7 +86,7 @@ class WorkingDaySensor(BaseSensorOperator):
             return self.execute(context)  # The day was closed while the task slept.
         return opening.day.isoformat()
 
-    def _opening(self, context: Context) -> Opening:
+    def _opening(self, context: Context) -> RunTime:
         selected, clock = days = self.day_arguments.resolve(context["dag"])
         day = self.day_arguments.day_in_question(self.day, context, clock)
         if self.if_closed != "wait" and day not in selected:

@@ -25,9 +25,8 @@ from airflow_business_calendar.airflow_internals.scheduling import (
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TimeOfDay, as_instant, to_utc
 from airflow_business_calendar.rules import Rule
-from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, build_schedule, next_run
-from airflow_business_calendar.schedule.arguments import check_schedule, past_clash, schedule_warnings
-from airflow_business_calendar.schedule.schedule import schedule_from_payload, schedule_to_payload
+from airflow_business_calendar.schedule import LastRun, Restriction, Schedule, next_run
+from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, past_clash, schedule_warnings
 from airflow_business_calendar.schedule.stops import (
     check_next_run,
     coming_stop,
@@ -35,7 +34,6 @@ from airflow_business_calendar.schedule.stops import (
     never_runs,
     starts_before_data,
 )
-from airflow_business_calendar.schedule.which_day import business_date_at
 from airflow_business_calendar.stored.timetable import business_date_in, scheduled_run_id
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
@@ -96,23 +94,7 @@ class CalendarTimetable(Timetable):
         anchor: datetime | None = None,
         data_interval: str = "instant",
     ) -> None:
-        self.schedule = build_schedule(
-            calendar_id,
-            hour,
-            minute,
-            timezone,
-            exclude_dates,
-            include_dates,
-            rules,
-            base_day,
-            run_on,
-            base_time=base_time,
-            at=at,
-            cron=cron,
-            every=every,
-            anchor=anchor,
-            data_interval=data_interval,
-        )
+        self.schedule = build_schedule(**{name: value for name, value in locals().items() if name != "self"})
         now = datetime.now(UTC)
         check_schedule(self.schedule, now)
         for warning in schedule_warnings(self.schedule, now):
@@ -156,7 +138,9 @@ class CalendarTimetable(Timetable):
         >>> CalendarTimetable("JP", hour=25).business_date(datetime(2026, 9, 30, 16, tzinfo=UTC))
         datetime.date(2026, 9, 30)
         """
-        return business_date_at(self.schedule, as_instant(run_instant, "run_instant"))
+        schedule, instant = self.schedule, as_instant(run_instant, "run_instant")
+        planned = schedule.due_at(instant) if schedule.has_intervals else schedule.starting_at(instant)
+        return planned.business_date if planned else schedule.clock.day_at(instant)
 
     @cached_property
     def summary(self) -> str:
@@ -174,7 +158,7 @@ class CalendarTimetable(Timetable):
             check_next_run(self.schedule, datetime.now(UTC))
 
     def serialize(self) -> dict[str, Any]:
-        return schedule_to_payload(self.schedule)
+        return self.schedule.to_payload()
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Self:
@@ -182,7 +166,7 @@ class CalendarTimetable(Timetable):
         patch_asset_wrappers(CalendarTimetable)
         patch_next_run_calculation()
         timetable = cls.__new__(cls)
-        timetable.schedule = schedule_from_payload(data)
+        timetable.schedule = Schedule.from_payload(data)
         return timetable
 
     def next_dagrun_info(
@@ -214,18 +198,15 @@ class CalendarTimetable(Timetable):
             if last and last.start > now and not catchup:
                 return None
             raise
-        return planned and _run_info(planned)
+        return planned and run_info(planned.start, planned.end, planned.run_at)
 
     def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
-        if not self.schedule.has_intervals:
-            return DataInterval.exact(run_after)
         # A run that takes a coming run's logical date must take its interval too, or the scheduler, which goes on
         # from that run, would arrive at the same date for ever.
-        instant = to_utc(run_after)
-        planned = self.schedule.starting_at(instant) or self.schedule.due_at(instant)
-        if planned is None:
-            return DataInterval.exact(run_after)
-        return DataInterval(to_pendulum(planned.start), to_pendulum(planned.end))
+        schedule, instant = self.schedule, to_utc(run_after)
+        if schedule.has_intervals and (planned := schedule.starting_at(instant) or schedule.due_at(instant)):
+            return DataInterval(to_pendulum(planned.start), to_pendulum(planned.end))
+        return DataInterval.exact(run_after)
 
     def run_info_from_dag_run(self, *, dag_run: DagRun) -> DagRunInfo:
         # A run made by hand stands in for the planned run whose logical date it took. Its own interval and time can be
@@ -233,8 +214,9 @@ class CalendarTimetable(Timetable):
         logical_date = dag_run.logical_date
         if logical_date and (logical_date != dag_run.data_interval_start or dag_run.run_type not in AUTOMATED_RUNS):
             instant = to_utc(logical_date)
-            planned = self.schedule.starting_at(instant)
-            return _run_info(planned) if planned else run_info(instant, instant, instant)
+            if planned := self.schedule.starting_at(instant):
+                return run_info(planned.start, planned.end, planned.run_at)
+            return run_info(instant, instant, instant)
         return super().run_info_from_dag_run(dag_run=dag_run)
 
     def generate_run_id(
@@ -297,10 +279,6 @@ def _last_run(interval: DataInterval, run_at: datetime | None, row: DagModel | N
         business_date=lambda: business_date_in(run_id_at(row, start)),
         next_before_edit=partial(next_run_time, row, interval),
     )
-
-
-def _run_info(planned: PlannedRun) -> DagRunInfo:
-    return run_info(planned.start, planned.end, planned.run_at)
 
 
 def check_dag(dag: Any) -> None:

@@ -15,9 +15,8 @@ from airflow.timetables.trigger import DeltaTriggerTimetable
 from dateutil.relativedelta import relativedelta, weekday
 
 from airflow_business_calendar.airflow_internals.scheduling import AUTOMATED_RUNS, core_timetable
-from airflow_business_calendar.clock import DAY, TICK, Window, as_instant, to_utc, zone_name
+from airflow_business_calendar.clock import DAY, TICK, Interval, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
-from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.schedule.which_day import Cadence, RunFacts, RunPartition, WindowAt
 from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in

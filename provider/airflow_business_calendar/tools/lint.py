@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property, partial
 from itertools import islice, takewhile
 from math import gcd
@@ -152,6 +152,7 @@ def findings_of(facts: DagFacts) -> Iterator[Problem]:
 
 # Run times
 
+_SECOND = timedelta(seconds=1)
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
 _WEEKS_OF_A_MONTH = [list(range(first, first + 7)) for first in (1, 8, 15, 22)]
 
@@ -255,7 +256,7 @@ def _step_on_the_clock(plan: Plan) -> timedelta | None:
     """The step of a schedule that looks as if it kept its times of day. Every 5 hours never did."""
     if isinstance(plan, CalendarPlan):
         # every= is the explicit choice of elapsed time, but whole days of it still read as "daily at nine".
-        step = plan.schedule.times.step
+        step = plan.schedule.own_times.step
         return DAY if step and not step % DAY else None
     if plan.delta is None:
         return DAY if plan.counts_from_start else None
@@ -267,15 +268,14 @@ def _run_time_within(plan: Plan, change: ClockChange) -> datetime | None:
     from croniter import croniter
 
     first, end = change.walls
-    walls: list[datetime] = []
     if not isinstance(plan, CalendarPlan):
         crons = (cron for cron in plan.crons if "*" not in (hours := croniter.expand(cron)[0][1]) and len(hours) < 24)
-        walls += [croniter(cron, first - timedelta(seconds=1)).get_next(datetime) for cron in crons]
-    elif run_times := plan.schedule.on_wall_clock():
-        _, last_day = run_times.times.days_around(end.replace(tzinfo=UTC).timestamp())
-        if run_time := run_times.first_after(first.replace(tzinfo=UTC) - TICK, last_day):
-            walls.append(run_time.at.replace(tzinfo=None))
-    return min((wall for wall in walls if wall < end), default=None)
+        walls = (croniter(cron, first - _SECOND).get_next(datetime) for cron in crons)
+        return min((wall for wall in walls if wall < end), default=None)
+    times = plan.schedule.times
+    days = days_from(first.date() - 2 * DAY, end.date() + 2 * DAY)  # Hours go from -47 to 47.
+    runs = ((day, datetime.combine(day, time.min) + n * _SECOND) for day in days for n in times.fixed_readings(day))
+    return min((wall for day, wall in runs if first <= wall < end and day in plan.schedule.days), default=None)
 
 
 # Runs that a DAG goes without: through its start_date, its end_date or its rules

@@ -13,10 +13,9 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, local_date
+from airflow_business_calendar.clock import DAY, Interval, local_date
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun
-from airflow_business_calendar.schedule.intervals import Interval
 from airflow_business_calendar.tools.plans import BranchDay, ListedRun, Listing, Plan, UnknownDays, list_runs
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 from airflow_business_calendar.wording import moment

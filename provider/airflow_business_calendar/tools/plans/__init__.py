@@ -20,7 +20,6 @@ from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
-from airflow_business_calendar.schedule.schedule import schedule_to_payload
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
@@ -226,13 +225,13 @@ class CalendarPlan(Plan):
         self.dag = dag
         self.timezone = schedule.clock.timezone
         self.summary = schedule.description()
-        self.crons = schedule.times.crons
+        self.crons = schedule.own_times.crons
         self.has_periods = bool(schedule.days.rules)
         self._calendars = schedule.days.calendars
 
     @property
     def definition(self) -> dict[str, Any]:
-        return schedule_to_payload(self.schedule)
+        return self.schedule.to_payload()
 
     def after(self, instant: datetime) -> Iterator[PlannedRun]:
         start_date, end_date = self.dag.start_date, self.dag.end_date
@@ -285,7 +284,7 @@ class CalendarPlan(Plan):
         """An instant that two dates ask for belongs to the earlier."""
         run_at, day, *_ = run
         may_be_shared = self.schedule.times.days_around(run_at.timestamp())[0] < day
-        return may_be_shared and self.schedule.run_times.first_after(run_at - TICK, day) != (run_at, day)
+        return may_be_shared and self.schedule.next_run_time(run_at - TICK, day) != (run_at, day)
 
     def _is_within_dates(self, run: PlannedRun) -> bool:
         return (self.dag.start_date or run.start) <= run.start <= (self.dag.end_date or run.start)

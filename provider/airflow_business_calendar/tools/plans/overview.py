@@ -48,7 +48,7 @@ def _reason_and_steps(plan: Plan, day: date, *, runs: bool) -> tuple[str, list[s
     explanation = schedule.days.explain(day)
     reason = explanation.reason
     if explanation.selected and not runs:
-        reason = outside or f"it is selected, but no run {schedule.times.describe()} belongs to it"
+        reason = outside or f"it is selected, but no run {schedule.own_times.describe()} belongs to it"
     return reason, list(explanation.steps)
 
 

@@ -16,8 +16,7 @@ from typing import Any, NamedTuple, Self
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, Window, get_zone, zone_name
 from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.schedule.schedule import schedule_from_payload
+from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN, StoredDagPlan, StoredPlan, StoredRun
 from airflow_business_calendar.tools.plans import (
@@ -155,7 +154,7 @@ class SavedPlan(Plan):
         """The plan of the saved ``CalendarTimetable``, which can be asked, if it gives these very runs; else this."""
         if self._timetable:
             with suppress(ValueError, KeyError, TypeError):
-                plan = CalendarPlan(schedule_from_payload(self._timetable), self.dag)
+                plan = CalendarPlan(Schedule.from_payload(self._timetable), self.dag)
                 if [each.run for each in list_runs(plan, *self._days).runs] == self._runs:
                     return plan
         return self
