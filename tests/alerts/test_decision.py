@@ -320,7 +320,7 @@ def test_a_missed_run_that_can_be_neither_told_nor_stored_is_left_to_the_gates_n
 
 def test_an_owed_run_that_is_first_found_after_an_edit_is_told_as_the_edited_feeds(channel):
     held_back = observation(report(missing=[1], feed_id="before")).finding
-    missed = lookups()
+    missed = lookups(lambda window: report(window=window, missing=[0], checked_at=NOW, feed_id="after"))
     missed.missed_runs = lambda own, known: [replace(held_back, run=replace(held_back.run, has_fixed_feed=True))]
     channel.tell(report(MONDAY, feed_id="after"), "run_2", lookups=missed)
     assert (pings(channel), channel[0].days) == (["opened"], (FRIDAY,))
@@ -338,3 +338,30 @@ def test_an_all_clear_that_could_not_be_sent_before_an_edit_is_sent_after_it(cha
     seen = replace(seen, finding=replace(seen.finding, run=replace(seen.finding.run, has_fixed_feed=True)))
     Alerter(variables=channel.variables, channel=channel).notify(seen, NOW + HOUR)
     assert channel.kinds == ["opened", "resolved"]
+
+
+def test_a_run_that_was_killed_while_it_waited_is_not_owed_once_another_has_loaded_its_day(channel):
+    channel.tell(report(missing=[1]), state=GateState.WAITING)
+    channel.tell(report(checked_at=NOW), "recovery", lookups=lookups(states="failed"))
+    assert (channel.kinds, "Owed" in channel[-1].news.plain()) == (["opened", "resolved"], False)
+
+
+@pytest.mark.parametrize("own_day", [FRIDAY, MONDAY])
+def test_an_old_report_of_a_gap_that_has_been_filled_is_no_alert_about_missing_data(channel, own_day):
+    missed = lookups()
+    missed.missed_runs = lambda own, known: [observation(report(missing=[1])).finding]
+    channel.tell(report(own_day, checked_at=NOW), dag_id="other", lookups=missed)
+    assert [(event.kind, event.status.tone) for event in channel] == [("owed", "resolved")]
+
+
+def test_an_unsent_alert_joins_the_one_that_shows_all_its_remaining_gaps(channel):
+    def refuse(*_):
+        raise DeliveryError("down")
+
+    channel.tell(report(FRIDAY, missing=[1]))
+    channel.deliver = refuse
+    channel.tell(report(FRIDAY, 3, missing=[1, 60], checked_at=NOW), dag_id="weekly")
+    del channel.deliver
+    channel.tell(report(SUNDAY, checked_at=NOW + HOUR), "run_2")
+    assert (pings(channel), len(read_incidents(channel.variables))) == (["opened"], 1)
+    assert "Held up: 2 tasks in 2 DAGs" in channel[-1].status.plain()

@@ -31,6 +31,7 @@ FIRST_DAY = datetime(2026, 2, 20, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
 NEVER = datetime.max.replace(tzinfo=UTC)
 FAULTY_DAYS, ALL_DAYS = 11, 15
+LAST_DAY = FIRST_DAY + (ALL_DAYS - 1) * DAY
 FORMATS = {"hour": "%Y%m%d%H", "day": "%Y%m%d"}
 FEEDS = {it: Feed(it, f"s3://{it}/{FORMATS[it]}.csv", every=it, buffer=30 * MINUTE) for it in FORMATS}
 NOTIFIER = MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data", mention="@here")
@@ -306,6 +307,9 @@ class World:
             self.at(stretch([0])[0], self._edit_the_feed)
 
     def _add_dag(self, dag_id, windows, delay):
+        # What can be neither sent nor stored is left to the DAG's next run, so there has to be one.
+        if self.faults.keys() >= {"slack", "variables"} and windows[-1].end < LAST_DAY - DAY:
+            windows = [*windows, Window(LAST_DAY - self.source.step, LAST_DAY)]
         slots = {Slot(window.end + delay, window.end + delay, window.end + delay): window for window in windows}
         recovery_days, keep_waiting = self.random.choice([None, 14]), self.random.choice([0, 0, 6]) * HOUR
         self.dags[dag_id] = dag = Dag(self, dag_id, self.source, slots, recovery_days, keep_waiting)

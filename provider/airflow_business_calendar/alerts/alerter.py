@@ -240,16 +240,18 @@ class _Turn:
         with _unless_it_fails("look at the gate's earlier runs"):
             for old in _edited(self._found.incidents, self._own, lookups):
                 self._news[0] = replace(self._news[0], replaces=old.feeds[0])
-        incidents = self._with_news(self._found)
-        for look_up in (_changed_tasks, _rechecks):
-            with _unless_it_fails("look at the feed's other gaps and runs"):
-                self._news += look_up(incidents, self._own, lookups)
         with _unless_it_fails("look for runs that were missed"):
-            known = {run.task for incident in incidents for run in incident.runs if run.task}
+            known = {run.task for it in (*self._found.incidents, *self._inherited) for run in it.runs if run.task}
             for missed in lookups.missed_runs(self._own, known):
                 if missed.run.has_fixed_feed and self._own.feed.id:  # Its report may be from before an edit.
                     missed = replace(missed, feed=replace(missed.feed, id=self._own.feed.id))
                 self._news.append(self._addressed(Observation(missed)))
+        if any(seen.finding.is_report for seen in self._news[1:]):
+            self._news.append(self._news[0])  # It may have found what an older report lacks.
+        incidents = self._with_news(self._found)
+        for look_up in (_changed_tasks, _rechecks):
+            with _unless_it_fails("look at the feed's other gaps and runs"):
+                self._news += look_up(incidents, self._own, lookups)
 
     def _addressed(self, seen: Observation) -> Observation:
         names = self._channel.subscribers(failed_check=seen.finding.run.error is not None)

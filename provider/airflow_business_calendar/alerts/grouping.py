@@ -57,7 +57,24 @@ def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[In
     home = _home_of(incidents, seen) if seen.audience else None
     if home and not any(incident is home for incident in incidents):
         incidents.append(home)
-    return [_updated(incident, seen, joins=incident is home) for incident in incidents]
+    return _without_repeats([_updated(incident, seen, joins=incident is home) for incident in incidents])
+
+
+def _without_repeats(incidents: Sequence[Incident]) -> list[Incident]:
+    """An alert that has not gone out joins an earlier one, once that shows every gap that it still has."""
+    kept: list[Incident] = []
+    for new in incidents:
+        is_unsent = not any(told.pinged_at or told.has_stray_copy or told.lock for told in new.told.values())
+        for index, old in enumerate(kept if is_unsent and new.is_open and not new.cause else ()):
+            is_alike = old.is_open and old.is_about(new.feeds[0]) and old.backfill == new.backfill
+            if is_alike and {it.start for it in new.awaited} <= {it.start for it in old.awaited}:
+                findings = (Finding(new.feeds[0], it, (*new.ledger.periods_in(it.window),)) for it in new.runs)
+                both = old.ledger.add(findings)
+                kept[index] = replace(old, runs=both.runs, periods=Periods(both.periods), told=new.told | old.told)
+                break
+        else:
+            kept.append(new)
+    return kept
 
 
 def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | None:
@@ -177,9 +194,10 @@ def _followed(incident: Incident, ledger: Ledger) -> list[PeriodEntry]:
 
 
 def _settles_a_run(incident: Incident, run: GateRun) -> bool:
-    """Whether the run is one of the incident's, or lets through a window that its gate owes there."""
-    owed = (it for it in incident.runs if it.gate == run.gate and it.state.is_owed and it.overlaps(run.window))
-    return bool(incident.known(run) or (run.task and not run.state.is_owed and any(owed)))
+    """Whether the run is one of the incident's, or takes over a window that its gate holds up there."""
+    held_up = (it for it in incident.runs if it.gate == run.gate and it.state is not GateState.PASSED)
+    takes_over = run.task and not run.state.is_owed and any(it.overlaps(run.window) for it in held_up)
+    return bool(takes_over or incident.known(run))
 
 
 def _after_arrivals(incident: Incident, finding: Finding) -> Incident:
