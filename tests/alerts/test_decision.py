@@ -365,3 +365,18 @@ def test_an_unsent_alert_joins_the_one_that_shows_all_its_remaining_gaps(channel
     channel.tell(report(SUNDAY, checked_at=NOW + HOUR), "run_2")
     assert (pings(channel), len(read_incidents(channel.variables))) == (["opened"], 1)
     assert "Held up: 2 tasks in 2 DAGs" in channel[-1].status.plain()
+
+
+@pytest.mark.parametrize(("between", "expected"), [(check_error(SATURDAY), 1), (report(SATURDAY), 2)])
+def test_an_earlier_gap_joins_across_time_that_no_run_could_check(channel, between, expected):
+    channel.tell(between, "saturday", now=at(SUNDAY, 1))
+    channel.tell(report(SUNDAY, missing=[0]), "sunday")
+    channel.tell(report(FRIDAY, missing=[23], checked_at=NOW), "friday")
+    assert sum(event.pings and event.status.tone == "missing" for event in channel) == expected
+
+
+def test_a_failed_check_that_is_heard_of_after_the_all_clear_is_told_as_an_owed_run(channel):
+    channel.tell(check_error(FRIDAY), now=DEADLINE)
+    channel.tell(report(FRIDAY, checked_at=NOW))
+    channel.tell(check_error(SATURDAY), "run_2", now=DEADLINE + DAY)
+    assert (channel.kinds, channel[-1].news.title) == (["opened", "resolved", "owed"], "Not loaded: 2026-03-07")

@@ -35,3 +35,8 @@ def test_a_killed_run_that_the_monitor_has_told_of_hides_no_missed_run_before_it
     world = world_with({"pause daily": (day(3), day(4))}, MonitoredWorld)
     world.happens = lambda name: name == "kill" and world.now.date() == day(4).date()
     assert [post.incident.days for post in check_world(world).slack.posts] == [(day(3).date(),), (day(2).date(),)]
+
+
+def test_a_run_that_finds_a_missed_one_keeps_its_own_failed_check():
+    world = check_world(world_with({"pause daily": (day(3), day(4)), "store": (day(4), day(5))}))
+    assert [post.incident.reasons for post in world.slack.posts if post.pings] == [("access denied",), ()]

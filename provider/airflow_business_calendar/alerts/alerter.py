@@ -241,8 +241,8 @@ class _Turn:
             for old in _edited(self._found.incidents, self._own, lookups):
                 self._news[0] = replace(self._news[0], replaces=old.feeds[0])
         with _unless_it_fails("look for runs that were missed"):
-            known = {run.task for it in (*self._found.incidents, *self._inherited) for run in it.runs if run.task}
-            for missed in lookups.missed_runs(self._own, known):
+            runs = (self._own.run, *(run for it in (*self._found.incidents, *self._inherited) for run in it.runs))
+            for missed in lookups.missed_runs(self._own, {run.task for run in runs if run.task}):
                 if missed.run.has_fixed_feed and self._own.feed.id:  # Its report may be from before an edit.
                     missed = replace(missed, feed=replace(missed.feed, id=self._own.feed.id))
                 self._news.append(self._addressed(Observation(missed)))

@@ -12,9 +12,18 @@ from itertools import pairwise
 from typing import Any
 
 from airflow_business_calendar.alerts.incident import QUIET_AFTER_A_PING, Incident, Periods, Told, kind_of_error
-from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, GateRun, GateState, Ledger, PeriodEntry
+from airflow_business_calendar.feeds.ledger import (
+    DataState,
+    FeedRef,
+    Finding,
+    GateRun,
+    GateState,
+    Ledger,
+    PeriodEntry,
+    without,
+)
 from airflow_business_calendar.stored.incidents import digest
 
 _MAX_KEYS = 5
@@ -86,12 +95,12 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
     open_gaps = [it for it in own if it.is_open and it.cause is None]
 
     homes: Iterator[Incident]
-    if run.error:
-        if any(it.cause and not it.is_open and run.checked_at < it.checked_at for it in own):
-            return None
+    works_again = any(it.cause and not it.is_open and run.checked_at < it.checked_at for it in own)
+    cause = (seen.cause or finding.feed.source) if run.error and not works_again else None
+    if cause:
         homes = (it for it in latest_first if it.is_open and _shares_cause(it, seen))
     elif not finding.is_report:
-        if any(known.note == run.note for it in incidents if (known := it.known(run))):
+        if not run.task or any(known.note == run.note for it in incidents if (known := it.known(run))):
             return None
         untold = [it for it in own if not (it.is_open or it.cause or any(t.attempts for t in it.told.values()))]
         # In an old alert about other days, nobody would see it.
@@ -100,7 +109,8 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
     elif gaps := _unanswered_gaps(own, finding):
         listed = {period.start for it in open_gaps for period in it.awaited}
         if new := [gap for gap in gaps if gap.start not in listed]:
-            homes = (it for it in open_gaps if _continues(it, new, seen))
+            unchecked = [past.window for it in own for past in it.held_up if past.window and not past.deadline]
+            homes = (it for it in open_gaps if _continues(it, new, unchecked, seen))
         else:
             starts = {gap.start for gap in gaps}
             sharing = (it for it in open_gaps if any(period.start in starts for period in it.awaited))
@@ -111,7 +121,7 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
         # The prefix keeps a template that renders to native types from reading the digits as a number.
         key=f"gap-{digest(finding.feed.source, run.task, str(run.checked_at), [it.key for it in own])}",
         feeds=(finding.feed,),
-        cause=(seen.cause or finding.feed.source) if run.error else None,
+        cause=cause,
         backfill=seen.backfill,
         opened_at=run.checked_at,
         checked_at=run.checked_at,
@@ -131,14 +141,17 @@ def _unanswered_gaps(incidents: Sequence[Incident], finding: Finding) -> list[Pe
     return list(gaps.values())
 
 
-def _continues(incident: Incident, new_gaps: Sequence[PeriodEntry], seen: Observation) -> bool:
+def _continues(incident: Incident, new_gaps: Sequence[PeriodEntry], unchecked: list[Window], seen: Observation) -> bool:
     """Whether new gaps join an open incident without a ping: no good delivery lies between, or it has just pinged."""
     now = seen.finding.run.checked_at
     if incident.backfill != seen.backfill:
         return False
     if incident.backfill:
         return now - incident.checked_at <= DAY
-    if _has_just_pinged(incident, seen) or any(gap.end == incident.awaited[0].start for gap in new_gaps):
+    # Deliveries before its first gap are not kept, so an earlier gap joins only across time that no run has checked.
+    first = incident.awaited[0].start
+    between = (Window(gap.end, first) for gap in new_gaps if gap.end <= first)
+    if _has_just_pinged(incident, seen) or any(not any(without(it, unchecked)) for it in between):
         return True
     marks = {it.start: "good" for it in (*incident.periods.entries, *seen.finding.periods) if it.state.is_present}
     marks |= {incident.delivered_at: "good"} if incident.delivered_at else {}
