@@ -45,6 +45,16 @@ def test_the_core_works_without_airflow():
 
 
 @pytest.mark.slow
+def test_a_rule_in_text_may_name_a_market_time_before_any_timetable_is_imported():
+    answer = python("""
+        import json
+        from airflow_business_calendar import build_rules
+        print(json.dumps(str(build_rules(["run_at('every_business_day', market_close())"])[0].steps[0].times[0])))
+    """)
+    assert answer == "the close"
+
+
+@pytest.mark.slow
 def test_the_plugin_and_deserialize_load_nothing_heavy():
     payload = CalendarTimetable("exchange:NYSE", at=market_close(), rules=["last_business_day_of_month"]).serialize()
     loaded = modules_loaded_by(f"""

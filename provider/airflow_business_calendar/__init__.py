@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from airflow_business_calendar.calendars.source import ExchangeCalendarError as ExchangeCalendarError
     from airflow_business_calendar.calendars.source import UnknownCalendarError as UnknownCalendarError
     from airflow_business_calendar.clock import Window as Window
+    from airflow_business_calendar.clock import market_close as market_close
+    from airflow_business_calendar.clock import market_open as market_open
     from airflow_business_calendar.deadlines import BusinessDeadline as BusinessDeadline
     from airflow_business_calendar.due import Due as Due
     from airflow_business_calendar.feeds import CompletenessReport as CompletenessReport
@@ -77,8 +79,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.rules.vocabulary import StartDay as StartDay
     from airflow_business_calendar.rules.vocabulary import Substitution as Substitution
     from airflow_business_calendar.rules.vocabulary import Weekday as Weekday
-    from airflow_business_calendar.schedule.times import market_close as market_close
-    from airflow_business_calendar.schedule.times import market_open as market_open
     from airflow_business_calendar.sensors.completeness import MissingHoursError as MissingHoursError
     from airflow_business_calendar.sensors.completeness import (
         PartitionCompletenessSensor as PartitionCompletenessSensor,

@@ -199,6 +199,15 @@ def as_instant(value: object, argument: str) -> datetime:
     return to_utc(instant)
 
 
+def whole_seconds(duration: object, argument: str) -> int:
+    """A timedelta in seconds. ``argument`` names the value in the error."""
+    if not isinstance(duration, timedelta):
+        raise ValueError(f"{argument} is {duration!r}, which has no unit. Give a timedelta: timedelta(minutes=15).")
+    if duration.total_seconds() % 1:
+        raise ValueError(f"{argument} is {duration}, which has a fraction of a second. Round it to whole seconds.")
+    return int(duration.total_seconds())
+
+
 @dataclass(frozen=True, slots=True)
 class Window:
     """The time from ``start`` up to, but not including, ``end``. Both are in UTC; ``timezone`` says what a day is.
@@ -249,6 +258,35 @@ class MarketTime(NamedTuple):
         if not self.seconds:
             return f"the {self.event}"
         return f"{duration_text(abs(self.seconds))} {'after' if self.seconds > 0 else 'before'} the {self.event}"
+
+
+def market_open(offset: timedelta = timedelta()) -> MarketTime:
+    """A time of day that follows the exchange's open, late opens included. It needs an ``exchange:`` calendar.
+
+    :param offset: How long after the open, or before it if negative. At most 48 hours.
+
+    >>> CalendarTimetable("exchange:NYSE", at=market_open(-timedelta(minutes=30))).summary
+    'At 30 minutes before the open (America/New_York) on every working day, calendar ...'
+    """
+    return MarketTime("open", _market_offset(offset))
+
+
+def market_close(offset: timedelta = timedelta()) -> MarketTime:
+    """A time of day that follows the exchange's close, early closes included. It needs an ``exchange:`` calendar.
+
+    :param offset: How long after the close, or before it if negative. At most 48 hours.
+
+    >>> CalendarTimetable("exchange:NYSE", at=market_close(timedelta(minutes=15))).summary
+    'At 15 minutes after the close (America/New_York) on every working day, calendar ...'
+    """
+    return MarketTime("close", _market_offset(offset))
+
+
+def _market_offset(offset: timedelta) -> int:
+    seconds = whole_seconds(offset, "the offset from the market's open or close")
+    if abs(seconds) > 2 * SECONDS_A_DAY:
+        raise ValueError(f"the offset {offset} is more than 48 hours from the session. Move whole days with a rule.")
+    return seconds
 
 
 TimeOfDay = str | time | MarketTime
@@ -365,19 +403,14 @@ class ClockChange(NamedTuple):
 
 def clock_changes(zone: tzinfo, start: datetime, end: datetime) -> Iterator[ClockChange]:
     """The changes after ``start``, up to and including ``end``."""
-    # The standard library does not list a zone's transitions. No zone has two within a day.
-    step, last = int(DAY.total_seconds()), int(end.timestamp())
-    for first in range(int(start.timestamp()), last, step):
-        if change := _change_within(range(first, min(first + step, last) + 1), zone):
-            yield change
 
-
-def _change_within(seconds: range, zone: tzinfo) -> ClockChange | None:
     def offset(timestamp: int) -> timedelta:
         return datetime.fromtimestamp(timestamp, zone).utcoffset() or timedelta()
 
-    old, new = offset(seconds[0]), offset(seconds[-1])
-    if old == new:
-        return None
-    at = datetime.fromtimestamp(seconds[bisect_left(seconds, True, key=lambda second: offset(second) == new)], UTC)
-    return ClockChange(at, (at + old).replace(tzinfo=None), (at + new).replace(tzinfo=None))
+    # The standard library does not list a zone's transitions. No zone has two within a day.
+    last = int(end.timestamp())
+    for first in range(int(start.timestamp()), last, SECONDS_A_DAY):
+        day = range(first, min(first + SECONDS_A_DAY, last) + 1)
+        if (old := offset(first)) != (new := offset(day[-1])):
+            at = datetime.fromtimestamp(day[bisect_left(day, True, key=lambda second: offset(second) != old)], UTC)
+            yield ClockChange(at, (at + old).replace(tzinfo=None), (at + new).replace(tzinfo=None))

@@ -49,12 +49,3 @@ def parse_duration(text: str) -> timedelta:
         raise ValueError(f"{text!r} is not a duration. Give units, as in 1h48m, 90m, 30s or 2d.")
     days, hours, minutes, seconds = (int(amount or 0) for amount in match.groups())
     return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
-
-
-def whole_seconds(duration: object, argument: str) -> int:
-    """A timedelta in seconds. ``argument`` names the value in the error."""
-    if not isinstance(duration, timedelta):
-        raise ValueError(f"{argument} is {duration!r}, which has no unit. Give a timedelta: timedelta(minutes=15).")
-    if duration.total_seconds() % 1:
-        raise ValueError(f"{argument} is {duration}, which has a fraction of a second. Round it to whole seconds.")
-    return int(duration.total_seconds())

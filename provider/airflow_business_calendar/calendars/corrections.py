@@ -57,12 +57,10 @@ MISSING_CLOSURES = {
 
 
 class Correction(NamedTuple):
-    """An exchange follows ``twin``, on the days where the two differ."""
+    """An exchange follows a twin, on the days where the two differ."""
 
     #: The first of its names in ``pandas_market_calendars``.
     exchange: str
-    #: The id of another calendar of the same market, or of its country.
-    twin: str
     #: Why the twin is right.
     source: str
     #: Only for holidays with one of these in their name, on whichever side is closed. Empty means all.
@@ -71,6 +69,8 @@ class Correction(NamedTuple):
     last_year: int = MAXYEAR
     #: Whether it takes the twin's hours too: an exchange's sessions, or a market's half days.
     hours: bool = False
+    #: The id of another calendar of the same market, or of its country. Left out, the one of its name in ``holidays``.
+    follows: str = ""
 
     def covers(self, holiday: str) -> bool:
         return not self.holidays or any(name in holiday for name in self.holidays)
@@ -80,51 +80,47 @@ _CME_CALENDAR = "CME's holiday calendar, by https://github.com/rsheftel/pandas_m
 _HALF_DAYS = "holidays 0.111 gives the half days with their closing times"
 
 CORRECTIONS = (
-    Correction("CMEGlobex_Grains", "exchange:CME_Agriculture", _CME_CALENDAR, holidays=("Juneteenth",)),
-    Correction("CMEGlobex_Livestock", "exchange:CME_Agriculture", _CME_CALENDAR, holidays=("Juneteenth",)),
-    Correction("EUREX", "exchange:XEUR", "QuantLib 1.44, Germany(Eurex)"),
-    Correction("EUREX_PrePost", "exchange:XEUR", "QuantLib 1.44, Germany(Eurex)"),
+    Correction("CMEGlobex_Grains", _CME_CALENDAR, holidays=("Juneteenth",), follows="exchange:CME_Agriculture"),
+    Correction("CMEGlobex_Livestock", _CME_CALENDAR, holidays=("Juneteenth",), follows="exchange:CME_Agriculture"),
+    Correction("EUREX", "QuantLib 1.44, Germany(Eurex)", follows="exchange:XEUR"),
+    Correction("EUREX_PrePost", "QuantLib 1.44, Germany(Eurex)", follows="exchange:XEUR"),
     Correction(
         "HKEX",
-        "exchange:XHKG",
         "holidays 0.111 has the same half days and typhoon closures for XHKG",
         first_year=2014,
         hours=True,
+        follows="exchange:XHKG",
     ),
     Correction(
         "IEX",
-        "exchange:NYSE",
         "QuantLib 1.44, UnitedStates(NYSE); the library's own notes on IEX say that its holidays are NYSE's",
         hours=True,
+        follows="exchange:NYSE",
     ),
-    Correction("SIFMAUS", "financial:XSIF", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
-    Correction("TASE", "exchange:XTAE", "QuantLib 1.44, Israel(TASE)", first_year=2024, last_year=2024),
-    Correction("XBKK", "financial:XBKK", "QuantLib 1.44, Thailand", first_year=2024, last_year=2024),
-    Correction("XBOG", "financial:XBOG", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
+    Correction("SIFMAUS", _HALF_DAYS, first_year=2025, last_year=2025, hours=True, follows="financial:XSIF"),
+    Correction("TASE", "QuantLib 1.44, Israel(TASE)", first_year=2024, last_year=2024, follows="exchange:XTAE"),
+    Correction("XBKK", "QuantLib 1.44, Thailand", first_year=2024, last_year=2024),
+    Correction("XBOG", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
     Correction(
         "XBOG",
-        "financial:XBOG",
         "Colombia's Law 2578 of 2026, by https://github.com/commenthol/date-holidays/issues/625",
         holidays=("Chiquinquirá",),
         first_year=2026,
     ),
     Correction(
         "XBUE",
-        "financial:XBUE",
         "QuantLib 1.44, Argentina(Merval); the law on movable holidays, by https://github.com/azuyalabs/yasumi/pull/367",
         holidays=("Güemes", "Guemes", "Year-end"),
     ),
     Correction(
         "XHKG",
-        "financial:XHKG",
         "the library's own HKEX also closes the Monday when the day after the festival is a Sunday",
         holidays=("Second Day following Mid-Autumn",),
     ),
-    Correction("XJSE", "financial:XJSE", "QuantLib 1.44, SouthAfrica", first_year=2019, hours=True),
-    Correction("XKLS", "financial:XKLS", "QuantLib 1.44, Malaysia(KLSE)", first_year=2024, last_year=2025),
+    Correction("XJSE", "QuantLib 1.44, SouthAfrica", first_year=2019, hours=True),
+    Correction("XKLS", "QuantLib 1.44, Malaysia(KLSE)", first_year=2024, last_year=2025),
     Correction(
         "XKLS",
-        "financial:XKLS",
         "QuantLib 1.44, Malaysia(KLSE)",
         holidays=("Eid al-Fitr (additional holiday)",),
         first_year=2026,
@@ -132,25 +128,16 @@ CORRECTIONS = (
     ),
     Correction(
         "XKRX",
-        "financial:XKRX",
         "https://github.com/gerrymanoim/exchange_calendars/pull/583 and https://github.com/lballabio/QuantLib/pull/2685",
         holidays=("Constitution Day",),
         first_year=2026,
     ),
-    Correction("XMEX", "financial:XMEX", "QuantLib 1.44, Mexico", first_year=2024, last_year=2024),
-    Correction("XPHS", "financial:XPHS", "QuantLib 1.44, Philippines(PSE)", first_year=2024, last_year=2024),
-    Correction(
-        "XPHS",
-        "financial:XPHS",
-        "QuantLib 1.44, Philippines(PSE)",
-        holidays=("All Souls",),
-        first_year=2026,
-        last_year=2026,
-    ),
-    Correction("XSES", "financial:XSES", _HALF_DAYS, first_year=2024, hours=True),
+    Correction("XMEX", "QuantLib 1.44, Mexico", first_year=2024, last_year=2024),
+    Correction("XPHS", "QuantLib 1.44, Philippines(PSE)", first_year=2024, last_year=2024),
+    Correction("XPHS", "QuantLib 1.44, Philippines(PSE)", holidays=("All Souls",), first_year=2026, last_year=2026),
+    Correction("XSES", _HALF_DAYS, first_year=2024, hours=True),
     Correction(
         "XTAI",
-        "financial:XTAI",
         "the government's office calendar, by data/2027.json in https://github.com/ruyut/TaiwanCalendar",
         holidays=("Adjusted Holiday",),
         first_year=2027,
@@ -158,10 +145,10 @@ CORRECTIONS = (
     ),
     Correction(
         "XTAL",
-        # Not the market of that name in holidays, whose data begins only in 2021.
-        "country:EE",
         "an Estonian public holiday, which the library closes in Riga and Vilnius, the other Nasdaq Baltic markets",
         holidays=("Christmas Day",),
+        # Not the market of that name in holidays, whose data begins only in 2021.
+        follows="country:EE",
     ),
 )
 

@@ -305,7 +305,7 @@ def twins_of(source: CalendarSource) -> list[Market | Exchange]:
 
 
 def _twin(correction: Correction) -> CalendarSource:
-    kind, _, code = correction.twin.partition(":")
+    kind, _, code = (correction.follows or f"{Market.kind}:{correction.exchange}").partition(":")
     return next(each(code) for each in (Exchange, Market, Country) if each.kind == kind)
 
 

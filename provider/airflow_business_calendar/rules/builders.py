@@ -6,13 +6,13 @@ Each builder checks its arguments at once, so an error points at the line at fau
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, get_calendar, read_dates
-from airflow_business_calendar.clock import TimeOfDay, parse_times
+from airflow_business_calendar.clock import TimeOfDay, market_close, market_open, parse_times
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.recurrence import check_recurrence
 from airflow_business_calendar.rules import steps
@@ -73,24 +73,6 @@ PRESET_LOOKUP = PRESET_ALIASES | {name: name for name in BUSINESS_DAY_RULES}
 _PRESETS = {spelling: ScheduleRule(**BUSINESS_DAY_RULES[name]) for spelling, name in PRESET_LOOKUP.items()}
 
 
-# What text may call. The builders add themselves.
-NAMES_IN_TEXT: dict[str, Any] = {
-    each.__name__: each
-    for each in (
-        *(ScheduleRule, RetailPeriods, Count, Frequency, Kind, Scope, StartDay, Substitution, Weekday),
-        *(get_calendar, read_dates, date, timedelta),
-    )
-}
-
-_Builder = TypeVar("_Builder", bound=Callable[..., Any])
-
-
-def usable_in_text(builder: _Builder) -> _Builder:
-    """Let rules that are written as text call ``builder``."""
-    NAMES_IN_TEXT[builder.__name__] = builder
-    return builder
-
-
 def build_rules(items: Iterable[RuleLike] | None) -> list[Rule]:
     """The rule objects for a list of rules, however each is written, in the same order.
 
@@ -145,7 +127,6 @@ def _preset(name: str) -> ScheduleRule:
     return _PRESETS[spelling]
 
 
-@usable_in_text
 def verbose_rule(
     *,
     kind: Kind | str | None = None,
@@ -186,7 +167,6 @@ def verbose_rule(
     return arguments
 
 
-@usable_in_text
 def simple_rule(
     period: Frequency | str = "monthly",
     day: int | str = 1,
@@ -224,7 +204,6 @@ def simple_rule(
     return _checked(arguments | more | {"scope": UNSAID if more.get("scope") is None else more["scope"]})
 
 
-@usable_in_text
 def nth_business_day(n: int, **more: Any) -> dict[str, Any]:
     """The period's ``n``-th working day.
 
@@ -238,7 +217,6 @@ def nth_business_day(n: int, **more: Any) -> dict[str, Any]:
     return _working_day("nth_business_day", StartDay.DAY, as_int(n, "n", 1, 371, hint), more)
 
 
-@usable_in_text
 def nth_business_day_from_end(n: int, **more: Any) -> dict[str, Any]:
     """The working day ``n`` before the period's last, so 0 is the last.
 
@@ -252,7 +230,6 @@ def nth_business_day_from_end(n: int, **more: Any) -> dict[str, Any]:
     return _working_day("nth_business_day_from_end", StartDay.MONTH_END, as_int(n, "n", 0, 370, hint), more)
 
 
-@usable_in_text
 def on_dates(dates: Iterable[date | str], **more: Any) -> dict[str, Any]:
     """Exactly these dates, open or closed, unless a ``substitution`` is given.
 
@@ -269,7 +246,6 @@ def on_dates(dates: Iterable[date | str], **more: Any) -> dict[str, Any]:
     return _checked(arguments | more | {"substitution": more.get("substitution") or Substitution.RUN_ANYWAY})
 
 
-@usable_in_text
 def each_holiday(*, exclude: bool = False) -> SteppedRule:
     """The closed days that are not weekend days.
 
@@ -282,7 +258,6 @@ def each_holiday(*, exclude: bool = False) -> SteppedRule:
     return SteppedRule(_every_day(Kind.CLOSED, exclude=exclude), (steps.NotWeekend(),))
 
 
-@usable_in_text
 def every_nth_business_day(n: int, starting: date | str, *, exclude: bool = False) -> Rule:
     """Every ``n``-th working day, across months.
 
@@ -298,7 +273,6 @@ def every_nth_business_day(n: int, starting: date | str, *, exclude: bool = Fals
     return working_days if n == 1 else SteppedRule(working_days, (steps.EveryNth(n, starting),))
 
 
-@usable_in_text
 def between(start: date | str, end: date | str, exclude: bool = False) -> Rule:
     """The working days of a span, both ends included: each year for ``"MM-DD"``, and once for full dates.
 
@@ -324,7 +298,6 @@ def between(start: date | str, end: date | str, exclude: bool = False) -> Rule:
     return _every_day(kind, valid_from=start, valid_until=end, exclude=exclude)
 
 
-@usable_in_text
 def rrule(recurrence: str, starting: date | str, *, exclude: bool = False) -> SteppedRule:
     """The days of an iCalendar recurrence, open or closed. Wrap it in ``roll`` to move the closed ones.
 
@@ -340,7 +313,6 @@ def rrule(recurrence: str, starting: date | str, *, exclude: bool = False) -> St
     return SteppedRule(_every_day(Kind.RELATIVE, valid_from=starting, exclude=exclude), (step,))
 
 
-@usable_in_text
 def roll(rule: RuleLike, how: str, calendar: Calendar | str | None = None) -> SteppedRule:
     """``rule``, with each closed date moved to a working day.
 
@@ -355,7 +327,6 @@ def roll(rule: RuleLike, how: str, calendar: Calendar | str | None = None) -> St
     return _followed_by(rule, steps.Roll(as_choice(how, steps.RollTo, "how"), calendar=_step_calendar(calendar)))
 
 
-@usable_in_text
 def business_days_before(rule: RuleLike, n: int, calendar: Calendar | str | None = None) -> Rule:
     """``rule``, moved ``n`` working days earlier.
 
@@ -369,7 +340,6 @@ def business_days_before(rule: RuleLike, n: int, calendar: Calendar | str | None
     return _moved(rule, steps.Offset(-_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
 
 
-@usable_in_text
 def business_days_after(rule: RuleLike, n: int, calendar: Calendar | str | None = None) -> Rule:
     """``rule``, moved ``n`` working days later.
 
@@ -384,7 +354,6 @@ def business_days_after(rule: RuleLike, n: int, calendar: Calendar | str | None 
     return _moved(rule, steps.Offset(_distance(n), Count.OPERATING, calendar=_step_calendar(calendar)))
 
 
-@usable_in_text
 def calendar_days_before(rule: RuleLike, n: int) -> Rule:
     """``rule``, moved ``n`` calendar days earlier, whether that day is open or closed.
 
@@ -397,7 +366,6 @@ def calendar_days_before(rule: RuleLike, n: int) -> Rule:
     return _moved(rule, steps.Offset(-_distance(n), Count.CALENDAR))
 
 
-@usable_in_text
 def calendar_days_after(rule: RuleLike, n: int) -> Rule:
     """``rule``, moved ``n`` calendar days later, whether that day is open or closed.
 
@@ -410,7 +378,6 @@ def calendar_days_after(rule: RuleLike, n: int) -> Rule:
     return _moved(rule, steps.Offset(_distance(n), Count.CALENDAR))
 
 
-@usable_in_text
 def weekday_before(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
     """``rule``, moved to the nearest such weekday strictly before its date, whether that day is open or closed.
 
@@ -423,7 +390,6 @@ def weekday_before(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
     return _followed_by(rule, steps.ToWeekday(as_weekday(weekday, "weekday"), -1))
 
 
-@usable_in_text
 def weekday_after(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
     """``rule``, moved to the nearest such weekday strictly after its date, whether that day is open or closed.
 
@@ -436,7 +402,6 @@ def weekday_after(rule: RuleLike, weekday: Weekday | str) -> SteppedRule:
     return _followed_by(rule, steps.ToWeekday(as_weekday(weekday, "weekday"), 1))
 
 
-@usable_in_text
 def run_at(rule: RuleLike, at: TimeOfDay | Iterable[TimeOfDay]) -> SteppedRule:
     """``rule``, with times of its own for the days that it decides, in place of the timetable's. No day changes.
 
@@ -453,6 +418,20 @@ def run_at(rule: RuleLike, at: TimeOfDay | Iterable[TimeOfDay]) -> SteppedRule:
     if any(isinstance(step, steps.RunAt) for step in rule.steps):
         raise RuleError("the rule already has a run_at(). Give all its times in one, as in ['09:00', '22:00'].")
     return _followed_by(rule, steps.RunAt(parse_times(at, "run_at()")))
+
+
+# What a rule that is written as text may call.
+NAMES_IN_TEXT: dict[str, Any] = {
+    each.__name__: each
+    for each in (
+        *(ScheduleRule, RetailPeriods, Count, Frequency, Kind, Scope, StartDay, Substitution, Weekday),
+        *(verbose_rule, simple_rule, nth_business_day, nth_business_day_from_end),
+        *(on_dates, each_holiday, every_nth_business_day, between, rrule),
+        *(business_days_before, business_days_after, calendar_days_before, calendar_days_after),
+        *(roll, weekday_before, weekday_after, run_at, market_open, market_close),
+        *(get_calendar, read_dates, date, timedelta),
+    )
+}
 
 
 def _followed_by(item: RuleLike, step: steps.Step) -> SteppedRule:

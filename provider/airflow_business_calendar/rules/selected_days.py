@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
-from airflow_business_calendar.clock import ParsedTimes, as_date
+from airflow_business_calendar.clock import ParsedTimes
 from airflow_business_calendar.rules.builders import RuleLike, build_rules
 from airflow_business_calendar.rules.engine import (
     NO_DAYS,
@@ -73,8 +73,7 @@ class SelectedDays:
 
     def first_on_or_after(self, day: date, until: date | None = None) -> date | None:
         """The first selected day from ``day`` on, or None if there is none, or none up to and including ``until``."""
-        day, until = as_date(day, "day"), date.max if until is None else as_date(until, "until")
-        table = self._table_of(day.year)
+        table, until = self._table_of(day.year), until or date.max
         index = bisect_left(table.days, day)
         if index == len(table.days):
             table, index = self._next_table(day.year + 1, until.year, 1), 0
@@ -84,8 +83,7 @@ class SelectedDays:
 
     def last_on_or_before(self, day: date, since: date | None = None) -> date | None:
         """The last selected day up to ``day``, or None if there is none, or none from ``since`` on."""
-        day, since = as_date(day, "day"), date.min if since is None else as_date(since, "since")
-        table = self._table_of(day.year)
+        table, since = self._table_of(day.year), since or date.min
         index = bisect_right(table.days, day) - 1
         if index < 0:
             table = self._next_table(day.year - 1, since.year, -1)
@@ -95,18 +93,16 @@ class SelectedDays:
 
     def between(self, start: date, end: date) -> list[date]:
         """The selected days from ``start`` to ``end``, inclusive."""
-        start, end = as_date(start, "start"), as_date(end, "end")
         tables = map(self._table_of, range(start.year, end.year + 1))
         return [self._unless_in_doubt(day, table) for table in tables for day in within(table.days, start, end)]
 
     def anchor_of(self, day: date) -> date:
         """The anchor that the deciding rule moved to the selected ``day``; of several, the nearest."""
-        day = as_date(day, "day")
         return self._decision_of_selected(day).anchor or refuse_to_guess(day, calendars_of(self._engines))
 
     def origin_of(self, day: date) -> Origin:
         """The rule that decides the selected ``day``, the period that it runs for, and why it moved."""
-        decision = self._decision_of_selected(as_date(day, "day"))
+        decision = self._decision_of_selected(day)
         engine = self._engines[decision.rule_index]
         is_daily = engine.anchor.frequency is Frequency.DAILY
         if is_daily and not engine.steps:

@@ -22,6 +22,7 @@ from airflow_business_calendar.clock import (
     parse_clock,
     parse_times,
     start_of_day,
+    whole_seconds,
     zone_name,
 )
 from airflow_business_calendar.rules import select_days
@@ -29,7 +30,7 @@ from airflow_business_calendar.schedule.cron import CronTimes, names_days_of_mon
 from airflow_business_calendar.schedule.schedule import INTERVAL_MODES, OwnTimes, PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
 from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, TimesOfDay
-from airflow_business_calendar.validation import as_choice, whole_seconds
+from airflow_business_calendar.validation import as_choice
 
 _DEFAULT_HOUR = 9
 _LONGEST_CADENCE = timedelta(days=3660)
@@ -142,7 +143,7 @@ def check_schedule(schedule: Schedule, now: datetime) -> None:
     """Refuse a schedule that never runs, or whose runs Airflow could not tell apart or start on time."""
     times = schedule.own_times
     schedule.days.validate(
-        has_time=None if isinstance(times, TimesOfDay) else lambda day: bool(times.on(day).offsets),
+        has_time=None if isinstance(times, TimesOfDay) else lambda day: times.count_on(day) > 0,
         is_monthly=any(map(names_days_of_month, times.crons)),
     )
     # The sample starts a month ago, or a year before a calendar's data ends if that is earlier.

@@ -208,7 +208,7 @@ def _new_runs(schedule: Schedule, last: LastRun, latest: datetime | None) -> Ite
 
 
 def _is_only_run_of_its_day(schedule: Schedule, run: PlannedRun) -> bool:
-    return len(schedule.times.on(run.business_date).offsets) == 1
+    return schedule.times.count_on(run.business_date) == 1
 
 
 def _covers_new_time(schedule: Schedule, run: PlannedRun, last: LastRun) -> bool:

@@ -271,7 +271,7 @@ class Schedule:
     def last_day_on_or_before(self, day: date) -> date | None:
         """The latest business date up to ``day`` that runs."""
         found = self._day_from(day, -1, None)
-        while found is not None and not self.times.on(found).offsets:
+        while found is not None and not self.times.count_on(found):
             found = self._day_from(found - DAY, -1, None)
         return found
 
@@ -282,7 +282,7 @@ class Schedule:
             possible = self.times.nearest_day(day, step)
             if possible is None or (found := find(possible, bound)) is None:
                 return None
-            if self._may_lack_times and not self.times.on(found).offsets:
+            if self._may_lack_times and not self.times.count_on(found):
                 day = found + step * DAY
             elif found == possible or self.times.nearest_day(found, step) == found:
                 return found

@@ -23,10 +23,11 @@ from airflow_business_calendar.clock import (
     to_instant,
 )
 from airflow_business_calendar.rules import SelectedDays
-from airflow_business_calendar.rules.builders import usable_in_text
-from airflow_business_calendar.validation import whole_seconds
 
 _EPOCH = date(1970, 1, 1).toordinal()
+
+Instants = tuple[int, Sequence[int]]
+"""Ascending POSIX times, as a base and offsets from it, so that ordinary days share one table however long it is."""
 
 
 class RunTime(NamedTuple):
@@ -36,16 +37,9 @@ class RunTime(NamedTuple):
     day: date
 
 
-class Instants(NamedTuple):
-    """Ascending POSIX times, as ``base + offset``, so that ordinary days share one table however long it is."""
-
-    base: int
-    offsets: Sequence[int]
-
-
 def merged(parts: Sequence[Instants]) -> Instants:
     """The instants of all ``parts``, each once."""
-    return parts[0] if len(parts) == 1 else Instants(0, sorted({base + n for base, offsets in parts for n in offsets}))
+    return parts[0] if len(parts) == 1 else (0, sorted({base + n for base, offsets in parts for n in offsets}))
 
 
 class BusinessClock:
@@ -79,12 +73,12 @@ class BusinessClock:
     def place(self, day: date, readings: Sequence[int], *, both_passes: bool) -> Instants:
         """The instants of ascending ``readings`` on ``day``. Those that a clock change brings together merge."""
         if not readings:
-            return Instants(0, ())
+            return 0, ()
         first = _timestamp(self.zone, day, readings[0], True)
         if _timestamp(self.zone, day, readings[-1], False) - first == readings[-1] - readings[0]:
-            return Instants(first - readings[0], readings)
+            return first - readings[0], readings
         passes = (True, False) if both_passes else (False,)
-        return Instants(0, sorted({_timestamp(self.zone, day, r, p) for r in readings for p in passes}))
+        return 0, sorted({_timestamp(self.zone, day, r, p) for r in readings for p in passes})
 
 
 @lru_cache(maxsize=16_384)
@@ -120,6 +114,9 @@ class Times(ABC):
     @abstractmethod
     def on(self, day: date) -> Instants:
         """The instants that belong to the business date ``day``."""
+
+    def count_on(self, day: date) -> int:
+        return len(self.on(day)[1])
 
     def days_around(self, timestamp: float) -> tuple[date, date]:
         """The first and last business date that could have an instant at ``timestamp``."""
@@ -161,7 +158,7 @@ class FixedStep(Times):
 
     def on(self, day: date) -> Instants:
         start, end = self.clock.first_second_of(day), self.clock.first_second_of(day + DAY)
-        return Instants(0, range(self._tick_from(start), end, self._seconds))
+        return 0, range(self._tick_from(start), end, self._seconds)
 
     def nearest_day(self, day: date, step: int) -> date | None:
         if step > 0:
@@ -178,37 +175,6 @@ class FixedStep(Times):
 
     def _tick_from(self, timestamp: int) -> int:
         return max(self._anchor, timestamp + (self._anchor - timestamp) % self._seconds)
-
-
-@usable_in_text
-def market_open(offset: timedelta = timedelta()) -> MarketTime:
-    """A time of day that follows the exchange's open, late opens included. It needs an ``exchange:`` calendar.
-
-    :param offset: How long after the open, or before it if negative. At most 48 hours.
-
-    >>> CalendarTimetable("exchange:NYSE", at=market_open(-timedelta(minutes=30))).summary
-    'At 30 minutes before the open (America/New_York) on every working day, calendar ...'
-    """
-    return MarketTime("open", _market_offset(offset))
-
-
-@usable_in_text
-def market_close(offset: timedelta = timedelta()) -> MarketTime:
-    """A time of day that follows the exchange's close, early closes included. It needs an ``exchange:`` calendar.
-
-    :param offset: How long after the close, or before it if negative. At most 48 hours.
-
-    >>> CalendarTimetable("exchange:NYSE", at=market_close(timedelta(minutes=15))).summary
-    'At 15 minutes after the close (America/New_York) on every working day, calendar ...'
-    """
-    return MarketTime("close", _market_offset(offset))
-
-
-def _market_offset(offset: timedelta) -> int:
-    seconds = whole_seconds(offset, "the offset from the market's open or close")
-    if abs(seconds) > 2 * SECONDS_A_DAY:
-        raise ValueError(f"the offset {offset} is more than 48 hours from the session. Move whole days with a rule.")
-    return seconds
 
 
 class TimesOfDay(Times):
@@ -228,7 +194,7 @@ class TimesOfDay(Times):
         if not self.market_times or (session := self.calendar.session(day)) is None:
             return placed
         instants = [int(getattr(session, event).timestamp()) + seconds for event, seconds in self.market_times]
-        return merged([placed, Instants(0, instants)])
+        return merged([placed, (0, instants)])
 
     def fixed_readings(self, _day: date) -> Sequence[int]:
         return () if self._is_hourly else self._readings
@@ -284,7 +250,7 @@ class RuleTimes(Times):
 
     def on(self, day: date) -> Instants:
         times = self._choices.get(self._days.times_on(day))
-        return times.on(day) if times else Instants(0, ())
+        return times.on(day) if times else (0, ())
 
     def fixed_readings(self, day: date) -> Sequence[int]:
         times = self._choices.get(self._days.times_on(day))

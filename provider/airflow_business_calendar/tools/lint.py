@@ -55,6 +55,7 @@ from airflow_business_calendar.wording import (
 
 TIMETABLE = "the timetable"
 
+WindowBy = Literal["day", "instants", "run"]
 _Faults = Iterator[tuple[str, str]]
 
 
@@ -65,7 +66,7 @@ class Gate(NamedTuple):
     feed: Feed
     waits: bool
     """True for the sensor, False for the operator that checks once."""
-    window_by: Literal["day", "instants", "run"]
+    window_by: WindowBy
     """Whether the task has ``day``, has ``start`` and ``end``, or takes its run's window."""
     window_of: Callable[[PlannedRun], Window] | None
     """The window that it checks in a run. None if only a real run can tell."""

@@ -12,10 +12,7 @@ from airflow_business_calendar.airflow_internals.dag_files import allow_reading_
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
-from airflow_business_calendar.operators.gates import (
-    checks_a_feed,
-    instances_of,
-)
+from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.tools.loading import read_dag_files
 from airflow_business_calendar.tools.loading.tasks import context_outside_a_run

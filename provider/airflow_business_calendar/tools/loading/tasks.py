@@ -30,7 +30,7 @@ from airflow_business_calendar.operators.gates import (
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.lint import TIMETABLE, DagFacts, Gate, Load
+from airflow_business_calendar.tools.lint import TIMETABLE, DagFacts, Gate, Load, WindowBy
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import CalendarPlan
 
@@ -49,14 +49,15 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
     unchecked = []
     for task in dag.tasks:
         if not checks_a_feed(task):
-            if (days := _days_of(task, dag)) is not None:
-                selections[f"the task {task.task_id!r}"] = days
+            if isinstance(arguments := getattr(task, "day_arguments", None), DayArguments):
+                selections[f"the task {task.task_id!r}"] = arguments.resolve(dag).selected
             continue
         instances = instances_of(task)
         if instances is None:
             unchecked.append(f"the mapped gate {task.task_id!r}, as only a real run knows its arguments")
         for name, instance in (instances or {}).items():
-            gate = _gate(name, instance, dag)
+            window_by: WindowBy = "day" if instance.day else "instants" if instance.start else "run"
+            gate = Gate(name, instance.feed, instance.holds_back, window_by, partial(_window, instance, dag))
             if problem := _why_no_window(gate, facts):
                 gate = gate._replace(window_of=None)
                 if gate.waits:
@@ -77,21 +78,6 @@ def context_outside_a_run(dag: Any, task: Any) -> dict[str, Any]:
         "params": {**dag.params.dump(), **task.params.dump()},
         "macros": SimpleNamespace(**{**vars(airflow_macros), "business_calendar": macros}),
     }
-
-
-def _days_of(task: Any, dag: Any) -> SelectedDays | None:
-    arguments = getattr(task, "__dict__", {}).values()
-    return next((each.resolve(dag).selected for each in arguments if isinstance(each, DayArguments)), None)
-
-
-def _gate(name: str, task: BasePartitionOperator, dag: Any) -> Gate:
-    return Gate(
-        name,
-        task.feed,
-        waits=task.holds_back,
-        window_by="day" if task.day else "instants" if task.start else "run",
-        window_of=partial(_window, task, dag),
-    )
 
 
 def _loads(dag: Any) -> list[Load]:
