@@ -40,6 +40,8 @@ class Bucket(FakeS3):
 
 def delivery(listed, keys=()):
     bucket = Bucket(keys)
+    for key in keys:
+        bucket.put(key, last_modified=at(24))
     bucket.write(f"{FOLDER}manifest.json", json.dumps({"files": listed}))
     return bucket
 
@@ -205,15 +207,15 @@ def test_a_manifest_has_a_size_limit(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("lines", "data_at", "counts_at_once"),
+    ("lines", "others", "data_at", "counts_at_once"),
     [
-        ("a.csv\nb.csv\nfiles.txt\n", at(24), True),
-        ("a.csv\nb.csv\n", at(24, 6), False),  # b.csv may still be growing
-        ("a.csv\n", at(24), False),  # and so may the list
+        ("a.csv\nb.csv\nfiles.txt\n", [], at(24), True),
+        ("a.csv\nb.csv\n", [], at(24, 6), False),  # b.csv may still be growing
+        ("a.csv\nb.csv\n", ["c.pdf"], at(24), False),  # and so may a list that leaves a file out
     ],
 )
-def test_on_a_disk_what_may_still_grow_has_to_settle(tmp_path, lines, data_at, counts_at_once):
-    for name in ("a.csv", "b.csv"):
+def test_on_a_disk_what_may_still_grow_has_to_settle(tmp_path, lines, others, data_at, counts_at_once):
+    for name in ("a.csv", "b.csv", *others):
         write(tmp_path / "2026-03-01" / name, "1", data_at)
     write(tmp_path / "2026-03-01/files.txt", lines, at(24, 5))
     feed = Feed("stock", f"file://{tmp_path}/%Y-%m-%d/", every="day", manifest="files.txt")
@@ -231,6 +233,57 @@ def test_a_copy_of_yesterdays_manifest_is_no_data():
     keys = [yesterdays, todays, "docs/terms.pdf"]
     assert check(delivery([yesterdays, "docs/terms.pdf"], keys)).partitions[0].reason == "a marker but no data"
     assert len(check(delivery(keys, keys), STOCK.replace(list_files=True)).files) == 3
+
+
+@pytest.mark.parametrize("name", ["o_20260228.csv", "README.txt"])
+def test_a_manifest_does_not_switch_off_a_pattern_that_names_files(name):
+    feed = STOCK.replace(key_pattern="s3://exports/stock/%Y-%m-%d/o_%Y%m%d.csv", list_files=True)
+    keys = [FOLDER + name, f"{FOLDER}o_20260301.csv"]
+    assert check(delivery([name], keys), feed).partitions[0].reason == "a marker but no data"
+    assert check(delivery(keys, keys), feed).files == (f"s3://exports/{keys[1]}",)
+    assert check(delivery(keys, keys[1:]), feed).partitions[0].reason == "listed files absent"
+
+
+@pytest.mark.parametrize("name", ["_SUCCESS", "a.csv.md5"])
+def test_a_listed_marker_or_checksum_is_not_data(name):
+    keys = [FOLDER + name, f"{FOLDER}_a.csv"]
+    assert check(delivery([name], keys)).partitions[0].reason == "a marker but no data"
+    assert check(delivery(keys, keys), STOCK.replace(list_files=True)).files == (f"s3://exports/{keys[1]}",)
+
+
+@pytest.mark.parametrize(
+    ("data_at", "manifest_at", "options", "counts"),
+    [
+        (at(-22), at(2), {}, False),
+        (at(-22), at(2), {"min_bytes": 0}, True),
+        (at(2), at(30), {}, True),
+        (at(-22), at(-22, 5), {}, True),
+    ],
+    ids=["yesterday's", "nothing new is normal", "a late manifest", "delivered ahead"],
+)
+def test_files_that_lie_elsewhere_are_told_by_their_times(data_at, manifest_at, options, counts):
+    bucket = Bucket()
+    bucket.put("stock/data/a.gz", last_modified=data_at)
+    bucket.write(f"{FOLDER}manifest.json", '{"files": ["stock/data/a.gz"]}', manifest_at)
+    assert check(bucket, STOCK.replace(**options)).complete is counts
+
+
+@pytest.mark.parametrize(
+    ("other", "written_at", "counts"),
+    [("b.csv", at(24), False), ("b.csv", at(22), True), ("README.txt", at(24), True), ("a.csv.sig", at(24), True)],
+)
+def test_a_list_of_lines_may_not_leave_out_a_file_like_its_own(other, written_at, counts):
+    bucket = delivery([], [f"{FOLDER}a.csv"])
+    bucket.put(FOLDER + other, last_modified=written_at)
+    bucket.write(f"{FOLDER}SHA256SUMS", f"{SHA256}  a.csv\n")
+    report = check(bucket, STOCK.replace(manifest="SHA256SUMS"))
+    assert (report.complete, f"leaves out {FOLDER}{other}" in " ".join(report.advice)) == (counts, not counts)
+
+
+@pytest.mark.parametrize("field", ["Size", "bytes", "sizeInBytes", "file_size", "ContentLength"])
+def test_a_size_is_compared_however_it_is_spelled(field):
+    bucket = delivery([{"key": "a", field: 40}], [f"{FOLDER}a"])
+    assert check(bucket).partitions[0].file == "a (1 bytes, not 40)"
 
 
 def test_each_batch_with_a_manifest_of_its_own_has_to_be_whole():

@@ -81,7 +81,7 @@ def test_what_is_never_data(name):
     assert check(FakeS3([key(5, name)])).present == ()
 
 
-@pytest.mark.parametrize("name", ["_id=7/part-0", "not_temporary/a", "NO_SUCCESS", "a.crc"])
+@pytest.mark.parametrize("name", ["_id=7/part-0", "not_temporary/a", "NO_SUCCESS", "a.crc.gz"])
 def test_a_look_alike_is_data(name):
     assert check(FakeS3([key(5, name)])).present == hours(5)
 

@@ -69,7 +69,7 @@ def test_a_manifests_recipe_waits_for_the_listed_file_and_no_other(page, recipe,
     feed, bucket = page[recipe].replace(list_files=True), Bucket(others)
     bucket.write(manifest, content if isinstance(content, str) else json.dumps(content))
     assert [reason for *_, reason in gaps(check(feed, bucket, day="2026-03-01"))] == ["listed files absent"]
-    bucket.put(data)
+    bucket.put(data, last_modified=utc("2026-03-01 05:00"))
     assert [url.split("/", 3)[3] for url in check(feed, bucket, day="2026-03-01").files] == [data]
 
 

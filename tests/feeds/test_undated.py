@@ -3,6 +3,7 @@
 import pytest
 
 from airflow_business_calendar import Due, Feed, PartitionCheckError
+from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.feed import feed_from_json, feed_to_json
 from airflow_business_calendar.feeds.stores.s3 import S3Store
 from airflow_business_calendar.tools.feed_status import feed_status
@@ -57,6 +58,35 @@ def test_a_file_belongs_to_the_nearest_due_time_also_in_a_stored_wait(due, writt
     assert report.present == (utc(day),)
     reopened = feed_from_json(feed_to_json(feed), report)
     assert reopened.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER) == report
+
+
+@pytest.mark.parametrize(
+    ("every", "due", "written_at", "counts"),
+    [
+        ("month", Due("09:00", calendar_days=5), "2026-03-23T06:30", False),
+        ("month", Due("09:00", calendar_days=5), "2026-04-01T00:00", True),
+        ("day", Due("03:00", business_days=1), "2026-03-09T16:00", False),
+        ("day", Due("27:00"), "2026-03-09T16:00", True),
+    ],
+)
+def test_what_is_due_on_a_later_day_is_not_written_before_its_period_ends(every, due, written_at, counts):
+    feed = RATES.replace(every=every, due=due)
+    assert feed.check(day="2026-03-09", client=rates_of(written_at), now=MUCH_LATER).complete is counts
+
+
+def test_a_marked_folder_that_is_being_overwritten_is_told_from_one_that_gains_files():
+    feed, bucket = RATES.replace(key_pattern="s3://exports/o/", marker_pattern="_SUCCESS", list_files=True), FakeS3()
+    for name, written_at in {"a.csv": "09T06:30", "_SUCCESS": "09T06:31", "b.csv": "10T06:30"}.items():
+        bucket.put(f"o/{name}", last_modified=utc(f"2026-03-{written_at}"))
+    with pytest.raises(PartitionCheckError, match=r"o/b\.csv has been overwritten"):
+        feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER)
+    bucket.put("o/fridays.csv", last_modified=utc("2026-03-06T06:30"))
+    assert feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER).files == ("s3://exports/o/a.csv",)
+
+
+def test_a_name_with_its_date_is_not_overwritten():
+    feed = RATES.replace(key_pattern="s3://exports/rates_%Y%m%d.csv")
+    assert (spec_of(RATES).source.is_overwritten, spec_of(feed).source.is_overwritten) == (True, False)
 
 
 def test_an_export_that_is_written_after_its_hour_belongs_to_that_hour():

@@ -37,6 +37,7 @@ def first_hour(files, pattern="", now=MUCH_LATER, **options):
     [
         (["_metadata", "_success", ".keep", ".a.crc"], {}, "no files", None, ""),
         (["a.csv.md5", "a.csv.SHA256", "a.ctl", "a.done"], {}, "no files", None, ""),
+        (["a.sha256sum", "a.md5sum", "a.crc", "a.sig", "a.ok", "a.trg", "SHA256SUMS"], {}, "no files", None, ""),
         ([("a", 0, 0)], {}, "only empty files", "a", "min_bytes=0"),
         (["_SUCCESS"], MARKED, "a marker but no data", "", "min_bytes=0"),
         (["a"], MARKED, "no marker", "_SUCCESS", "The data is there"),

@@ -57,7 +57,7 @@ def test_each_statement_parses_with_its_names_quoted(sent, conn_type, time_forma
     table = Table("my-project.shop.order", "from", time_format=time_format, where="note LIKE '%x'")
     *_, sql = sent(conn_type, table, every=every, require={"Region": ["us"]})
     query = sqlglot.parse_one(sql, DATABASES[conn_type][0])
-    query = query.this if isinstance(query, exp.Union) else query  # MySQL is also asked for a sample
+    query = query.ctes[0].this if isinstance(query, exp.Union) else query  # MySQL is also asked for a sample
     fold = str.upper if conn_type == "snowflake" else str
     assert [part.name for part in query.find(exp.Table).parts] == [fold("my-project"), fold("shop"), fold("order")]
     assert {each.name for each in query.find_all(exp.Column) if each.this.quoted} == {fold("from"), "Region"}

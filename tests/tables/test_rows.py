@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_business_calendar import Feed, PartitionCheckError, Table
-from airflow_business_calendar.feeds.table import Dialect
+from airflow_business_calendar.feeds.table import DIALECTS, Dialect
 from airflow_business_calendar.hooks import database
 from demo.processes import free_port
 
@@ -97,6 +97,8 @@ def test_a_day_of_23_hours_is_complete(warehouse):
         ("INTEGER", "%Y%m%d", "day", [20260308, 20260309, 20260310], "03-09 00:00"),
         ("TEXT", "%Y%m%d", "day", ["20260308", "20260309", "20260310"], "03-09 00:00"),
         ("TEXT", "%d/%m/%Y", "day", ["09/02/2026", "09/03/2026", "09/03/2027"], "03-09 00:00"),
+        ("INTEGER", "%m%d%Y", "day", [3082026, 3092026], "03-09 00:00"),
+        ("INTEGER", "%d%m%Y", "month", [1022026, 1032026], "03-01 00:00"),
         ("INTEGER", "%Y%m", "month", [202602, 202603, 202604], "03-01 00:00"),
         ("TEXT", "%Y-%m-%dT%H:%M:%SZ", "hour", ["2026-03-09T05:59:59Z", "2026-03-10T00:00:00Z"], "03-09 05:00"),
         ("BIGINT", "%s", "hour", [1773014399, 1773017999], "03-09 00:00"),  # date -ud 2026-03-09 +%s is 1773014400
@@ -127,6 +129,50 @@ def test_in_sqlite_a_wrong_format_is_told_from_an_empty_window(in_sqlite):
     assert (
         "has '2026-01-05 12:00:00', which is not a time like '%Y%m%d'" in failure(orders("%Y%m%d", every="day")).reason
     )
+
+
+@pytest.mark.parametrize(("time_format", "value"), [("%Y%m%d", "2026-03-09"), ("%m/%d/%Y", "3/9/2026")])
+def test_a_format_that_does_not_fit_is_could_not_check(warehouse, time_format, value):
+    warehouse.create("TEXT", [value])
+    assert (
+        f"has {value!r}, which is not a time like {time_format!r}" in failure(orders(time_format, every="day")).reason
+    )
+
+
+def test_a_stray_value_or_one_that_where_leaves_out_does_not_spoil_an_empty_window(warehouse):
+    warehouse.create("TEXT", ["n/a", "20260105"])
+    assert counts(orders("%Y%m%d", every="day")) == {}
+    assert counts(orders("%Y-%m-%d", where="region LIKE 'e%'", every="day")) == {}
+
+
+def test_postgres_takes_no_sample_of_a_window_with_rows(in_postgres, queries):
+    in_postgres.create("TEXT", ["20260309"])
+    orders("%Y%m%d", every="day").check(day="2026-03-09")
+    sql, values = queries[0][1].statement(DIALECTS["postgres"], "%s")
+    plan = in_postgres.sql("EXPLAIN ANALYZE " + sql % tuple(map(repr, values)))
+    assert ["never executed" in line for line in plan.splitlines() if "Scan on orders" in line] == [False, True]
+
+
+@pytest.mark.parametrize(("offset", "hours"), [("+00", (5, 6)), ("-0400", (9, 10)), ("-04:00", (9, 10))])
+def test_in_sqlite_an_offset_may_lack_its_colon_or_minutes(in_sqlite, offset, hours):
+    in_sqlite.create("TEXT", [f"2026-03-09 {time}:00{offset}" for time in ("05:10", "05:20", "06:10")])
+    assert counts(orders()) == {f"03-09 {hours[0]:02}:00": 2, f"03-09 {hours[1]:02}:00": 1}
+
+
+@pytest.mark.parametrize("column_type", ["DOUBLE PRECISION", "NUMERIC(5, 2)"])
+def test_a_required_number_is_found_in_a_column_with_fractions(warehouse, column_type):
+    warehouse.sql(f"CREATE TABLE orders (at_time TIMESTAMP, shard {column_type})")
+    warehouse.sql("INSERT INTO orders VALUES ('2026-03-09 01:00:00', 10), ('2026-03-09 01:00:00', 2.5)")
+    for shards in ([1, 2, 10], range(1000)):
+        report = orders(every="day", require={"shard": shards}).check(day="2026-03-09")
+        assert [each.values["shard"] for each in report.partitions if each.state == "present"] == [10]
+
+
+@pytest.mark.parametrize(("collation", "rows"), [("NOCASE", 2), ("BINARY", 1)])
+def test_the_columns_collation_says_whether_letter_case_counts(in_sqlite, collation, rows):
+    in_sqlite.sql(f"CREATE TABLE orders (at_time TIMESTAMP, region TEXT COLLATE {collation})")
+    in_sqlite.sql("INSERT INTO orders VALUES ('2026-03-09 01:00:00', 'US'), ('2026-03-09 02:00:00', 'us')")
+    assert counts(orders(every="day", require={"region": ["us"]})) == {"03-09 00:00": rows}
 
 
 def test_another_database_is_asked_only_what_standard_sql_can_tell(in_postgres, monkeypatch):

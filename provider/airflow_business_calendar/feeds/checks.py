@@ -39,6 +39,7 @@ class Reason(StrEnum):
     HALF_MANIFEST = "manifest half written"
     LISTED_ABSENT = "listed files absent"
     WRONG_SIZE = "listed files of the wrong size"
+    UNLISTED = "files not in the manifest"
     UNSETTLED = "files still changing"
     TOO_SMALL = "files too small"
     FEW_FILES = "too few files"
@@ -86,6 +87,10 @@ EXPLANATIONS = {
     Reason.HALF_MANIFEST: "The manifest {file} cannot be read yet. Ask the source whether it has finished.",
     Reason.LISTED_ABSENT: "Ask the source for these files of the manifest: {file}.",
     Reason.WRONG_SIZE: "Ask the source to send these files of the manifest again: {file}.",
+    Reason.UNLISTED: (
+        "The manifest may be cut short, as it leaves out {file}. Ask the source for a whole one. "
+        "If that is not data, delete it or narrow the key pattern."
+    ),
     Reason.UNSETTLED: (
         "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
     ),

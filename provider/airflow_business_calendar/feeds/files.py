@@ -114,7 +114,13 @@ class Files:
 
     @property
     def is_overwritten(self) -> bool:
-        return self.is_dated_by_time and not is_template(self.key_pattern) and not self.pattern.matches_several
+        return self.is_dated_by_time and not is_template(self.key_pattern) and self.reuses_name(self.pattern)
+
+    def reuses_name(self, pattern: KeyPattern | None) -> bool:
+        """Whether a pattern names one file, and the same one from period to period."""
+        return bool(
+            pattern and not pattern.matches_several and pattern.resolution != resolution_of(self.expected.every)
+        )
 
     def default_settle(self, *, is_marked: bool) -> timedelta:
         if is_marked:

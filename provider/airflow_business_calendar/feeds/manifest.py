@@ -7,19 +7,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache, partial
-from posixpath import normpath
+from posixpath import normpath, splitext
 from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.visitor import TreeInterpreter
 
+from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import Label
+from airflow_business_calendar.feeds.pattern import Label, is_sidecar
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
@@ -31,6 +33,7 @@ _MOST_NAMED = 5
 _MOST_ASKED_BY_NAME = 8  # More files of one folder are found in one listing.
 # A line of sha256sum or md5sum, without --tag and with it.
 _CHECKSUM = re.compile(r"[0-9a-fA-F]{32,128}[ \t]+\*?(.+)|(?:MD5|SHA\d+) ?\((.+)\) ?= [0-9a-fA-F]+")
+_SIZE_FIELD = re.compile(r"(file_?)?size(_?(in_?)?bytes)?|bytes|content_?length", re.IGNORECASE)
 _COLUMN_SEPARATOR = re.compile(r"[,;|\t]")
 _FORMATS = "A manifest has one name on each line, or is JSON and its Manifest has files=, such as 'files[].key'"
 
@@ -98,10 +101,11 @@ class _StrictSearch(TreeInterpreter):  # type: ignore[misc]
 
 def _entry(entry: object) -> tuple[str, int | None]:
     fields = entry if isinstance(entry, dict) else {"key": entry}
+    size_field = "size" if "size" in fields else next(filter(_SIZE_FIELD.fullmatch, fields), None)
     # A size of null is what a mistyped JMESPath gives.
-    name, digits = fields.get("key"), str(fields.get("size", 0)).removesuffix(".0")
+    name, digits = fields.get("key"), str(fields[size_field] if size_field else 0).removesuffix(".0")
     if isinstance(name, str) and name and "\0" not in name and digits.isdecimal():
-        return name, int(digits) if "size" in fields else None
+        return name, int(digits) if size_field else None
     raise ValueError(f"{entry!r:.100} is neither a name nor an object with a key and a whole size")
 
 
@@ -119,7 +123,7 @@ class _Delivery:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ManifestFiles(Files):
-    """Files whose marker is a manifest. A partition's data is what that lists, whatever else its pattern matches."""
+    """Files whose marker is a manifest. A partition needs all that this lists, and has no data but that."""
 
     files_path: str | None
 
@@ -128,14 +132,14 @@ class ManifestFiles(Files):
 
     @property
     def is_overwritten(self) -> bool:
-        return self.is_dated_by_time and not self.is_templated and not (self.marker or self.pattern).matches_several
+        return self.is_dated_by_time and not self.is_templated and self.reuses_name(self.marker)
 
     def read_by_name(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
         evidence = super().read_by_name(store, partitions)
         delivery_of = cache(partial(self._delivery, store))
         for partition, found in evidence.items():
             if found.marker_lag is not None:
-                self._compare(partition, found, list(map(delivery_of, sorted(set(found.markers)))))
+                self._compare(store, partition, found, list(map(delivery_of, sorted(set(found.markers)))))
             elif found.stats.count:
                 found.manifest_mismatch = Objection(Reason.NO_MANIFEST, found.marker)
         return evidence
@@ -146,15 +150,12 @@ class ManifestFiles(Files):
             markers[label][file.key] = file
         return super()._note_marker(file, markers)
 
-    def _compare(self, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
+    def _compare(self, store: Store, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
         """Turn the evidence of the pattern's files into that of the listed ones."""
         assert found.marked_at is not None
         matched, written_at = found.stats.count, found.marked_at
-        files = list({file.key: file for each in deliveries for file in each.files}.values())
-        label, labels = self.label(self.pattern, partition), [self.pattern.label_of_data(file.key) for file in files]
-        lists_another_partition = label not in labels and any(labels)  # such as a copy of yesterday's manifest
-        if self.has_coarse_marker or lists_another_partition:
-            files = [file for file, its_label in zip(files, labels, strict=True) if its_label == label]
+        listed = {file.key: file for each in deliveries for file in each.files}
+        files = self._data_among(list(listed.values()), partition, written_at)
         found.empty_files = sum(not file.size for file in files)
         found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.keeps_keys)
         for file in files:
@@ -163,23 +164,49 @@ class ManifestFiles(Files):
         found.archived = next((self.path(file.key) for file in files if file.is_archived), None)
         found.touched_at = newest = max(written_at, found.stats.newest or written_at)
 
+        # JSON shows where it ends. A list of lines does not.
+        may_be_cut = self.files_path is None and (matched > len(files) or not files)
         absent = [f"{name} (absent)" for each in deliveries for name in each.absent]
         faults = absent + [text for each in deliveries for text in each.wrong_size]
         found.cannot_check = next((each.cannot_check for each in deliveries if each.cannot_check), None)
         if found.cannot_check:
             found.manifest_mismatch = Objection(Reason.HALF_MANIFEST, found.marker, found.cannot_check.since)
         elif faults:
-            more = f" and {len(faults) - _MOST_NAMED:,} more" if len(faults) > _MOST_NAMED else ""
-            named = safe_text(", ".join(faults[:_MOST_NAMED])) + more
-            found.manifest_mismatch = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, named)
+            found.manifest_mismatch = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, _named(faults))
+        elif may_be_cut and files and (unlisted := self._left_out(store, partition, files)):
+            found.manifest_mismatch = Objection(Reason.UNLISTED, _named(unlisted))
 
         # On a disk, a file grows under its name: a listed one that came after the manifest, or a list of lines itself.
         may_grow = self.pattern.has_folders and (
-            (newest > written_at and not all(each.has_sizes for each in deliveries))
-            or (self.files_path is None and (matched > len(files) or not files))
+            may_be_cut or (newest > written_at and not all(each.has_sizes for each in deliveries))
         )
         found.marker_lag = MINUTE if may_grow or found.manifest_mismatch else ZERO
         found.marked_at = written_at if found.marker_lag else newest
+
+    def _data_among(self, listed: list[File], partition: Partition, written_at: datetime) -> list[File]:
+        """The listed files that are this partition's data. A copy of yesterday's manifest has none."""
+        label, labels = self.label(self.pattern, partition), [self.pattern.label_of_data(file.key) for file in listed]
+        names_files = self.pattern.path.rpartition("/")[2].strip("*")
+        if names_files or self.has_coarse_marker or (label not in labels and any(labels)):
+            return [file for file, its_label in zip(listed, labels, strict=True) if its_label == label]
+        files = [file for file in listed if not is_sidecar(file.key)]
+        if label in labels or self.is_dated_by_time or self.may_be_empty:
+            return files
+        # They all lie elsewhere, as S3 Inventory's do, so only their times can show that they are an earlier delivery.
+        too_early = min(partition.start, written_at - HOUR)
+        return files if any(file.modified >= too_early for file in files) else []
+
+    def _left_out(self, store: Store, partition: Partition, files: list[File]) -> list[str]:
+        """The partition's other files that have the extension of a listed one, and are not from an earlier attempt."""
+        assert self.marker is not None
+        keys, extensions = {file.key for file in files}, {splitext(file.key)[1] for file in files}
+        label, since = self.label(self.pattern, partition), min(file.modified for file in files) - HOUR
+        return sorted(
+            self.path(file.key)
+            for file in store.files(self.pattern.root, self.pattern.prefixes([label]))
+            if file.key not in keys and file.size and file.modified >= since and splitext(file.key)[1] in extensions
+            if self.pattern.label_of_data(file.key) == label and self.marker.label_of(file.key) is None
+        )
 
     def _delivery(self, store: Store, manifest: File) -> _Delivery:
         assert self.marker is not None
@@ -243,6 +270,11 @@ class ManifestFiles(Files):
                 break
             found |= {name: listed[key] for name, key in sought.items() if key in listed}
         return found
+
+
+def _named(files: list[str]) -> str:
+    more = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
+    return safe_text(", ".join(files[:_MOST_NAMED])) + more
 
 
 def _malformed(location: Location, manifest: File, cause: object) -> _Delivery:

@@ -88,7 +88,10 @@ _UPLOAD_ENDINGS = (
     *(".inprogress", ".uploading", ".writing", ".crdownload"),
 )
 # Checksums, control files and what editors and Windows leave behind may be there without the data.
-_SIDECAR_ENDINGS = (".md5", ".sha1", ".sha256", ".sha512", ".ctl", ".done", "~", "/thumbs.db", "/desktop.ini")
+_SIDECAR_ENDINGS = (
+    *(form.format(name) for name in ("md5", "sha1", "sha256", "sha512") for form in (".{}", ".{}sum", "{}sums")),
+    *(".checksum", ".crc", ".sig", ".ctl", ".done", ".ok", ".trg", "~", "/thumbs.db", "/desktop.ini"),
+)
 # The name of a file that is being written. The group that matches is the name that it will have.
 _UPLOAD = re.compile(
     r"(.+)\.[0-9a-f]{8}\.partial"  # rclone
@@ -132,6 +135,11 @@ def upload_of(key: str) -> Upload | None:
 def is_bookkeeping(key: str) -> bool:
     """Whether this key is a folder, or one that a job wrote about its data, such as ``_SUCCESS``. It is never data."""
     return key.endswith(_FOLDER_ENDINGS) or _BOOKKEEPING.search(f"/{key}") is not None
+
+
+def is_sidecar(key: str) -> bool:
+    """Whether this key is a checksum, a control file or a leftover, by its name."""
+    return key.lower().endswith(_SIDECAR_ENDINGS) or is_bookkeeping(key)
 
 
 def example_pattern(every: Every) -> str:

@@ -31,6 +31,7 @@ _FINEST_NEEDED = {Resolution.MONTH: "%m", Resolution.HOUR: "%H", Resolution.MINU
 _NOT_A_TIME_COLUMN = re.compile(r'date_part\(.*type cast|syntax for type \w+: "\d{4}-\d\d', re.IGNORECASE | re.DOTALL)
 # Databases limit the terms and the parameters of a statement. Past these, more is counted than is needed.
 _MOST_RANGES, _MOST_VALUES = 100, 500
+_SAMPLE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -135,13 +136,36 @@ class Rows:
                 raise
             reason = f"the column {self.table.time_column} is not of a date or time type. {_GIVE_A_FORMAT}"
             raise StoreError(reason) from error
-        # A sample has a count of 0. It is read only to tell an empty window from a column of the wrong kind.
-        for time, rows, *values in [group for group in groups if group[1]] or groups:
+        self._check_sample([time for time, rows, *_ in groups if not rows and time is not None])
+        required = [set(map(str, values)) for values in self.expected.require.values()]
+        for time, rows, *values in (group for group in groups if group[1]):
             for start in {start_of(instant) for instant in self._instants(time)}:
-                # A CHAR column pads its values.
-                if found := by_place.get((start, *(str(value).rstrip(" ") for value in values))):
+                if found := by_place.get((start, *map(_as_required, values, required))):
                     found.stats.count = found.stats.size = found.stats.count + int(rows)
         return evidence
+
+    def _check_sample(self, times: list[object]) -> None:
+        """Tell an empty window from a column in which no time could have been found."""
+        form, errors = self.table.time_format, []
+        for time in times:
+            try:
+                self._instants(time)
+            except StoreError as error:
+                errors.append(error)
+                continue
+            # Python reads 3/9/2026 as %m/%d/%Y, but the query asks for 03/09/2026.
+            if form in (None, *_UNIX_TIMES) or not isinstance(time, str) or time == f"{self._parse(time):{form}}":
+                return
+            errors.append(self._not_a_time(time))
+        if errors:
+            raise errors[0]
+
+    def _not_a_time(self, value: object) -> StoreError:
+        form = self.table.time_format
+        return StoreError(
+            f"the column {self.table.time_column} has {value!r}, which is not a time"
+            + (f" like {form!r}. Correct the Table's time_format." if form else f". {_GIVE_A_FORMAT}")
+        )
 
     def _spans(self, ends: Mapping[datetime, datetime]) -> list[Span]:
         """Each period on every clock that the column may follow. Only the answer shows which that is."""
@@ -159,14 +183,10 @@ class Rows:
 
     def _instants(self, value: object) -> list[datetime]:
         """What a time in the column means. When clocks go back, one without a zone stands for two instants."""
-        form = self.table.time_format
         try:
             time = self._parse(value)
         except (ValueError, OverflowError, OSError):
-            raise StoreError(
-                f"the column {self.table.time_column} has {value!r}, which is not a time"
-                + (f" like {form!r}. Correct the Table's time_format." if form else f". {_GIVE_A_FORMAT}")
-            ) from None
+            raise self._not_a_time(value) from None
         if not isinstance(time, datetime):
             if self.expected.every in WHOLE_DAYS:
                 return [start_of_day(time, self.expected.key_zone)]
@@ -181,7 +201,9 @@ class Rows:
         if form in _UNIX_TIMES:
             return datetime.fromtimestamp(float(value) / _UNIX_TIMES[form], UTC)
         if form:
-            time = datetime.strptime(str(value), form)  # noqa: DTZ007
+            # A number has lost the zero that a day or a month starts with.
+            width = len(f"{date(2000, 1, 1):{form}}") if isinstance(value, int) and form[1] != "Y" else 0
+            time = datetime.strptime(str(value).zfill(width), form)  # noqa: DTZ007
             return time.date() if has_only_dates(self.table) else time
         text = str(value)  # SQLite has only text, and each other driver's classes print as ISO 8601
         day = datetime.strptime(text[: len("2026-03-09")], "%Y-%m-%d").date()  # noqa: DTZ007
@@ -205,6 +227,17 @@ class Rows:
             )
 
 
+def _as_required(value: object, required: Collection[str]) -> str:
+    """The value of ``require`` that one in a column equals. CHAR pads it, and a number may have a fraction of zero."""
+    text = str(value).rstrip(" ")
+    if text in required:
+        return text
+    text = text if isinstance(value, str) else re.sub(r"\.0+$", "", text)
+    # The query asked for these values, so another letter case shows that the column's collation ignores it.
+    asked = required if len(required) <= _MOST_VALUES else ()
+    return next((each for each in asked if each.casefold() == text.casefold()), text)
+
+
 class Dialect(NamedTuple):
     """What differs between databases. The defaults are PostgreSQL's and DuckDB's."""
 
@@ -219,25 +252,31 @@ class Dialect(NamedTuple):
     margin: timedelta = ZERO
     is_upper_case: bool = False
     compares_any_types: bool = False
-    """It finds no rows, and no fault, if the column does not hold times. So the query also gives a sample of it."""
+    """It finds no rows, and no fault, if the column does not hold times. Any database does so with a wrong format."""
+    gives_samples: bool = False
+    """``LIMIT`` reads only so many rows, so an empty window can be answered with a sample of the column."""
 
 
 DIALECTS = {
-    "duckdb": Dialect(),
+    "duckdb": Dialect(gives_samples=True),
     "gcpbigquery": Dialect("`{}`", None, "UNIX_SECONDS(CAST({} AS TIMESTAMP))", digits="CAST({} AS INT64)"),
     "mssql": Dialect("[{}]", None, "DATEDIFF_BIG(second, '19700101', {})", time="CAST({} AS DATETIME2)"),
     # Its driver gives a TIMESTAMP without a zone, so the session has to be in the zone of such times.
     "mysql": Dialect(
-        "`{}`", "SET time_zone = '{zone}'", "TIMESTAMPDIFF(SECOND, '1970-01-01', {})", compares_any_types=True
+        "`{}`",
+        "SET time_zone = '{zone}'",
+        "TIMESTAMPDIFF(SECOND, '1970-01-01', {})",
+        compares_any_types=True,
+        gives_samples=True,
     ),
-    "postgres": Dialect(),
+    "postgres": Dialect(gives_samples=True),
     "snowflake": Dialect(
         setup="ALTER SESSION SET TIMEZONE = 'UTC', STATEMENT_TIMEOUT_IN_SECONDS = {timeout}",
         seconds="DATE_PART(epoch_second, CAST({} AS TIMESTAMP_LTZ))",
         is_upper_case=True,
     ),
     # It takes an unknown name in double quotes for text. Its times are text too, perhaps with any offset.
-    "sqlite": Dialect("`{}`", None, "STRFTIME('%s', {})", margin=DAY, compares_any_types=True),
+    "sqlite": Dialect("`{}`", None, "STRFTIME('%s', {})", margin=DAY, compares_any_types=True, gives_samples=True),
     "trino": Dialect(seconds="TO_UNIXTIME({})", time="CAST({} AS TIMESTAMP)", digits="CAST({} AS VARCHAR)"),
 }
 """By the type of the Airflow connection."""
@@ -286,11 +325,16 @@ class RowCount:
                 conditions.append(f"{column} IN ({', '.join(map(sql.bind, values))})")
         own = [f"({sql.text(table.where)}\n)"] if table.where else []  # It may end in a comment.
         columns = ", ".join([f"MIN({time}) AS first_time", "COUNT(*) AS row_count", *others])
-        rows = f"FROM {sql.name(table.name)} WHERE"
-        text = f"SELECT {columns} {rows} {' AND '.join(conditions + own)} GROUP BY {', '.join([step, *others])}"
-        if dialect.compares_any_types:
-            sample = f"SELECT {', '.join([time, '0', *others])} {rows} {' AND '.join([f'{time} IS NOT NULL', *own])}"
-            text += f" UNION ALL SELECT * FROM ({sample} LIMIT 1) AS sample"
+        rows = f"FROM {sql.name(table.name)} WHERE {' AND '.join(conditions + own)}"
+        text = f"SELECT {columns} {rows} GROUP BY {', '.join([step, *others])}"
+        if dialect.gives_samples and (table.time_format or dialect.compares_any_types):
+            # A sample has a count of 0. As a filter, `where` could make it scan the table.
+            sampled = f"CASE WHEN {own[0]} THEN {time} END" if own else time
+            sample = f"SELECT {', '.join([sampled, '0', *others])} FROM {sql.name(table.name)} LIMIT {_SAMPLE_ROWS}"
+            text = (
+                f"WITH counted_rows AS ({text}) SELECT * FROM counted_rows UNION ALL "
+                f"SELECT * FROM ({sample}) AS sample WHERE NOT EXISTS (SELECT 1 FROM counted_rows)"
+            )
         return text, sql.parameters
 
     def _times(self, sql: _Writer, column: str) -> tuple[str, str]:
@@ -302,7 +346,10 @@ class RowCount:
             has_dates = self.source.expected.every in WHOLE_DAYS or bool(dialect.margin)
             spans = [_whole_days(span, dialect.margin) for span in self.spans] if has_dates else self.spans
             bounds = _bounds(spans, "%Y-%m-%d" if has_dates else "%Y-%m-%d %H:%M:%S")
-            return f"FLOOR({dialect.seconds.format(column)} / {step})", sql.within(column, bounds, dialect.time)
+            steps = f"FLOOR({dialect.seconds.format(column)} / {step})"
+            # A time that the database cannot read, as SQLite cannot with "+00", is a group of its own.
+            steps = f"COALESCE({steps}, {column})" if dialect.compares_any_types else steps
+            return steps, sql.within(column, bounds, dialect.time)
         if unit := _UNIX_TIMES.get(form):
             numbers = [(int(start.timestamp()) * unit, int(end.timestamp()) * unit) for start, end in _few(self.spans)]
             return f"FLOOR({column} / {step * unit})", sql.within(column, numbers, "{}")

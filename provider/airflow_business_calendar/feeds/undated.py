@@ -42,15 +42,20 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     for period, span in spans.items():
         evidence |= files.read_by_name(replace(view, span=span), of_period[period])
 
-    absent = [each for each, found in evidence.items() if not found.stats.count or (files.marker and not found.markers)]
-    if absent and files.is_overwritten:
-        for partition, found in files.read_by_name(store, absent).items():
-            written_at = max(filter(None, (found.marked_at, found.stats.newest)), default=None)
-            if written_at and written_at >= spans[partition.start, partition.end][1]:
-                evidence[partition].cannot_check = CannotCheck(
-                    f"{found.marker or found.file} has been overwritten for a later period, so an earlier one cannot "
-                    "be checked. Run the DAG before the next delivery, and check that due or arrival_delay fits it."
-                )
+    present = {each for each, found in evidence.items() if found.stats.count and (found.markers or not files.marker)}
+    doubtful = evidence.keys() - present if files.is_overwritten else set()
+    doubtful |= present if files.reuses_name(files.marker) else set()
+    for partition, ever in files.read_by_name(store, doubtful).items() if doubtful else ():
+        start, end = spans[partition.start, partition.end]
+        # A newer file may have replaced one of this period's, unless an older one shows that the folder keeps them.
+        if partition in present and ever.stats.first and ever.stats.first < start:
+            continue
+        written = ((ever.marker, ever.marked_at), (ever.file, ever.stats.newest))
+        if newer := [name or ever.file for name, at in written if at and at >= end]:
+            evidence[partition].cannot_check = CannotCheck(
+                f"{newer[0]} has been overwritten for a later period, so an earlier one cannot be checked. "
+                "Run the DAG before the next delivery, and check that due or arrival_delay fits it."
+            )
     return evidence
 
 
@@ -97,7 +102,9 @@ def _times_of_writing(expected: Expectation, period: Span) -> Span:
                     return _border_between(expected, *sorted([period, other]))
         return due + (period[1] - period[0]) / (2 if later else -2)
 
-    return border(later=False), border(later=True)
+    # What is due on a later day holds its whole period, so it cannot be written before that ends.
+    start, is_due_later = border(later=False), expected.due.calendar_days or expected.due.business_days
+    return max(start, period[1]) if is_due_later else start, border(later=True)
 
 
 def _border_between(expected: Expectation, earlier: Span, later: Span) -> datetime:
