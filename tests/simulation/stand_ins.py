@@ -2,7 +2,7 @@
 
 import sys
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -16,9 +16,11 @@ from airflow_business_calendar.alerts import DeliveryError, alerter, shared_reco
 from airflow_business_calendar.alerts.incident import Incident
 from airflow_business_calendar.alerts.wording import AlertEvent, Style
 from airflow_business_calendar.feeds import CompletenessReport
+from airflow_business_calendar.feeds.files import Files
+from airflow_business_calendar.feeds.pattern import KeyPattern
 from airflow_business_calendar.hooks.store import StoreHook
 from airflow_business_calendar.notifications.slack import SlackChannel, _Answer
-from airflow_business_calendar.operators import run_history
+from airflow_business_calendar.operators import partition_check, run_history
 from tests.notifications.support import Supervisor
 
 
@@ -87,9 +89,18 @@ class Log:
     error = exception = warning
 
 
-# Two pure functions that took a third of the time. Each is run once for the same arguments, which most histories share.
+# Pure functions that took two fifths of the time. Each runs once for the same arguments, which most histories share.
+_PURE = [
+    (owner, name, lru_cache(maxsize=2000)(getattr(owner, name)))
+    for owner, name in [
+        (CompletenessReport, "to_json"),
+        (Files, "label"),
+        (Files, "path"),
+        (KeyPattern, "label_of_data"),
+        (partition_check, "unchecked_report"),
+    ]
+]
 _replace, _replaced = Feed.replace, {}
-_to_json_once = lru_cache(maxsize=1000)(CompletenessReport.to_json)
 
 
 def _replace_once(feed, **changes):
@@ -100,11 +111,11 @@ def _replace_once(feed, **changes):
 @contextmanager
 def stand_ins(world):
     with (
+        ExitStack() as patches,
         no_real_time(),
         patch.object(task_runner, "SUPERVISOR_COMMS", world.airflow, create=True),
         patch.object(run_history, "AirflowGateRuns", lambda gate, context: world.dags[gate.dag_id]),
         patch.object(Feed, "replace", _replace_once),
-        patch.object(CompletenessReport, "to_json", _to_json_once),
         patch.object(MissingHoursSlackNotifier, "_style", Style),
         patch.object(StoreHook, "files", world.source.files),
         patch.object(SlackChannel, "_call", world.slack.answer),
@@ -112,6 +123,8 @@ def stand_ins(world):
         patch.object(PartitionCompletenessSensor, "log", Log()),
         patch.object(MissingHoursSlackNotifier, "log", Log()),
     ):
+        for cached in _PURE:
+            patches.enter_context(patch.object(*cached))
         yield
 
 
