@@ -168,7 +168,7 @@ def test_each_argument_is_declared_so_that_no_deferred_gate_can_miss_one():
 )
 def test_the_zone(arguments, zone, is_default):
     daily = feed(**DAILY, **arguments)
-    assert (daily.timezone, daily.key_timezone, spec_of(daily).expected.timezone_is_default) == (zone, zone, is_default)
+    assert (daily.timezone, daily.key_timezone, spec_of(daily).timezone_is_default) == (zone, zone, is_default)
 
 
 @pytest.mark.parametrize("calendar", ["NONE", get_calendar("NONE").with_dates(["2026-03-03"])], ids=["plain", "dates"])

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from airflow_business_calendar.airflow_internals.dag_files import allow_reading_the_database
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.feeds import Feed, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.feed import s3_url
-from airflow_business_calendar.feeds.files import Files
+from airflow_business_calendar.feeds import Feed, PartitionCheckError
+from airflow_business_calendar.feeds.feed import s3_url, store_of
 from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, as_every
-from airflow_business_calendar.feeds.stores import Store, StoreError, open_store
+from airflow_business_calendar.feeds.stores import Store, StoreError
 
 _GROUPS = {
     "expected": "what is expected",
@@ -116,11 +116,8 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
 
 def store_for(feed: Feed) -> Store:
     """The store of a feed from flags. Only a connection needs Airflow."""
-    source = spec_of(feed).source
-    if feed.conn_id is None and isinstance(source, Files):
-        return open_store(source.pattern.root, options=feed.store_options)
-    from airflow_business_calendar.tools.loading.feeds import store_of
-
+    if feed.conn_id:
+        allow_reading_the_database()
     return store_of(feed)
 
 

@@ -202,7 +202,7 @@ def _has_data(feed: Feed, found: Evidence, _history: PartitionHistory) -> Object
     if not found.marked_at:
         return Objection(Reason.NO_FILES)
     # A partition's own marker can say "finished, and empty". A coarse one says nothing about one partition.
-    is_enough = feed.min_bytes == 0 and not spec_of(feed).has_coarse_marker
+    is_enough = feed.min_bytes == 0 and not spec_of(feed).source.has_coarse_marker
     return None if is_enough else Objection(Reason.MARKER_ONLY, found.file)
 
 
@@ -285,7 +285,7 @@ def read_usual_bytes(
 
 def _comparable_periods(feed: Feed, start: datetime) -> list[list[Span]]:
     """The same period on the days of the last six weeks: those of its weekday and, for a holiday, the closed ones."""
-    zone, key_zone = get_zone(feed.timezone), spec_of(feed).expected.key_zone
+    zone, key_zone = get_zone(feed.timezone), spec_of(feed).key_zone
     local, calendar = start.astimezone(zone), feed.volume_calendar or feed.expected_on
     earlier_days = [local.date() - n * DAY for n in range(1, 7 * _WEEKS_OF_HISTORY + 1)]
     groups = [earlier_days[6::7]]

@@ -13,7 +13,7 @@ from inspect import signature
 from typing import Any, Literal
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
-from airflow_business_calendar.clock import HOUR, Window, as_date, as_instant, zone_name
+from airflow_business_calendar.clock import HOUR, as_date, as_instant, zone_name
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.gate_window import given_window
@@ -38,7 +38,7 @@ from airflow_business_calendar.feeds.pattern import example_pattern
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, as_every
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.report import CompletenessReport, as_check_error
-from airflow_business_calendar.feeds.spec import Expectation, FeedSpec, Source, own_zone, spec_of
+from airflow_business_calendar.feeds.spec import FeedSpec, Source, own_zone, spec_of
 from airflow_business_calendar.feeds.stores import Location, Store, open_store
 from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
 from airflow_business_calendar.feeds.undated import check_time_of_writing
@@ -204,7 +204,10 @@ class Feed:
         if self.dated_by == "modified":
             check_time_of_writing(self.every, self.due, None if arrival_delay is None else self.arrival_delay)
         states_due_time = any(it is not None for it in (due, arrival_delay, buffer))
-        self._spec = self._compile(days, timezone_is_default, states_due_time)
+        source = self._source()
+        if source.is_overwritten and self.min_volume:
+            raise ValueError("min_volume needs earlier deliveries, but this feed's are overwritten. Give min_bytes.")
+        self._spec = FeedSpec(self, source, self._identity(source), days, timezone_is_default, states_due_time)
         # What was given may be an iterator that is used up by now, or a list that its owner goes on to change.
         kept = ("key_pattern", "require", "rules", "optional_hours", "due", "manifest", "store_options")
         self._arguments = given | {each: getattr(self, each) for each in kept if given[each] is not None}
@@ -235,7 +238,8 @@ class Feed:
         if window is None:
             raise ValueError("there is no window to check. Give day=, or start= and end=.")
         now = datetime.now(UTC) if now is None else as_instant(now, "now")
-        return check_window(self._store(client, window), self, window, now)
+        with as_check_error(self._spec.source.text, window):
+            return check_window(store_of(self, client), self, window, now)
 
     def replace(self, **changes: Any) -> Feed:
         """A feed like this one, with some arguments changed.
@@ -272,40 +276,12 @@ class Feed:
     def _everything(self) -> list[object]:
         return [self._spec.identity, *(getattr(self, name) for name, each in OPTIONS.items() if not each.identifies)]
 
-    def _compile(self, days: SelectedDays | None, timezone_is_default: bool, states_due_time: bool) -> FeedSpec:
-        options = {name: getattr(self, name) for name in OPTIONS.keys() & Expectation.__annotations__.keys()}
-        if self.every in WHOLE_DAYS:  # Days follow the feed's zone, whichever zone a table's times are in.
-            options["key_timezone"] = self.timezone
-        expected = Expectation(delivery_days=days, timezone_is_default=timezone_is_default, **options)
-        source = self._source(expected)
-        source.validate(self.store_options, self.conn_id)
-        is_overwritten = isinstance(source, Files) and source.is_overwritten
-        if is_overwritten and self.min_volume:
-            raise ValueError("min_volume needs earlier deliveries, but this feed's are overwritten. Give min_bytes.")
-        return FeedSpec(
-            name=self.name,
-            identity=self._identity(source),
-            is_templated=source.is_templated or is_template(self.conn_id),
-            states_due_time=states_due_time,
-            expected=expected,
-            source=source,
-            settle=self.settle,
-            has_coarse_marker=isinstance(source, Files) and source.has_coarse_marker,
-            is_overwritten=is_overwritten,
-        )
-
-    def _source(self, expected: Expectation) -> Files | Rows:
-        pattern, manifest = self.key_pattern, self.manifest
-        if isinstance(pattern, Table):
-            return Rows(pattern, expected, self.key_timezone)
-        options = {
-            "may_be_empty": self.min_bytes == 0,
-            "is_dated_by_time": self.dated_by == "modified",
-            "keeps_keys": self.list_files,
-        }
-        if manifest:
-            return ManifestFiles(pattern, manifest.pattern, expected, files_path=manifest.files, **options)
-        return Files(pattern, self.marker_pattern, expected, **options)
+    def _source(self) -> Source:
+        if isinstance(self.key_pattern, Table):
+            return Rows(self, self.key_pattern)
+        if self.manifest:
+            return ManifestFiles(self, self.key_pattern, self.manifest)
+        return Files(self, self.key_pattern, self.marker_pattern)
 
     def _identity(self, source: Source) -> str:
         values = {name: _as_json(getattr(self, name)) for name, option in OPTIONS.items() if option.identifies}
@@ -319,24 +295,6 @@ class Feed:
         # Without the options that are left out, so that a release which adds one changes no identity.
         given = {name: value for name, value in values.items() if value is not None}
         return sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:20]
-
-    def _store(self, client: Any, window: Window) -> Store:
-        source = spec_of(self).source
-        if client is not None or self.conn_id is None:
-            if not isinstance(source, Files):
-                raise ValueError(f"client is given, but the table {source.text} is read through conn_id. Leave it out.")
-            with as_check_error(source.text, window):
-                return open_store(source.pattern.root, client, self.store_options)
-        require_rendered("conn_id", self.conn_id)
-        if find_spec("airflow") is None:
-            raise ValueError(
-                f"conn_id is {self.conn_id!r}, an Airflow connection, but Airflow is not installed. Give client=, "
-                "or use the machine's own credentials with feed.replace(conn_id=None)."
-            )
-        # The core's only use of Airflow, which nothing but a connection needs.
-        from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
-
-        return StoreHook(StoreAccess(source.scheme, self.conn_id, self.store_options))
 
     def _key_timezone(self, given: str | tzinfo | None, timezone_is_default: bool) -> str:
         table = self.key_pattern if isinstance(self.key_pattern, Table) else None
@@ -392,13 +350,32 @@ class Feed:
             )
 
 
+def store_of(feed: Feed, client: Any = None) -> Store:
+    """A feed's store outside a gate: through ``client``, its ``conn_id``, or else the machine's own credentials."""
+    source = spec_of(feed).source
+    if client is not None or feed.conn_id is None:
+        if not isinstance(source, Files):
+            raise ValueError(f"client is given, but the table {source.text} is read through conn_id. Leave it out.")
+        return open_store(source.pattern.root, client, feed.store_options)
+    require_rendered("conn_id", feed.conn_id)
+    if find_spec("airflow") is None:
+        raise ValueError(
+            f"conn_id is {feed.conn_id!r}, an Airflow connection, but Airflow is not installed. Give client=, "
+            "or use the machine's own credentials with feed.replace(conn_id=None)."
+        )
+    # The core's only use of Airflow, which nothing but a connection needs.
+    from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
+
+    return StoreHook(StoreAccess(source.scheme, feed.conn_id, feed.store_options))
+
+
 def feed_to_json(feed: Feed) -> Json:
     """The options that a deferred wait needs in order to poll again."""
     stored = {name: getattr(feed, name) for name, option in OPTIONS.items() if option.stored_as}
     if isinstance(feed.key_pattern, Table):  # Its name says nothing without its database.
         stored["conn_id"] = feed.conn_id
     if feed.dated_by == "modified":  # The days around a period decide which files are its own.
-        stored["expected_on"] = spec_of(feed).expected.delivery_days
+        stored["expected_on"] = spec_of(feed).delivery_days
     return {name: _as_json(value) for name, value in stored.items() if value is not None}
 
 

@@ -9,20 +9,15 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING
 
 from airflow_business_calendar.feeds.checks import Evidence
-from airflow_business_calendar.feeds.hints import Hints, files_beside_data, find_hints, refuse_table_format
+from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import (
-    STAGING_FOLDERS,
-    KeyPattern,
-    Label,
-    example_pattern,
-    upload_of,
-)
+from airflow_business_calendar.feeds.pattern import STAGING_FOLDERS, KeyPattern, Label, example_pattern, upload_of
 from airflow_business_calendar.feeds.periods import MINUTE, Every, as_every, period_at, resolution_of
+from airflow_business_calendar.feeds.spec import Hints, Source
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
@@ -30,7 +25,7 @@ from airflow_business_calendar.feeds.undated import read_by_time
 from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.spec import Expectation
+    from airflow_business_calendar.feeds.feed import Feed
 
 SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
@@ -53,22 +48,31 @@ class _Tally:
     """Unfinished uploads, by the key that each will have when it is finished."""
 
 
-@dataclass(frozen=True, eq=False)
-class Files:
+class Files(Source):
     """The files of a feed. A pattern is parsed when first used, as it may be a template until a task renders it."""
 
-    key_pattern: str
-    marker_pattern: str | None
-    expected: Expectation
-    may_be_empty: bool
-    """True with ``min_bytes=0``, which also allows an empty manifest and a pattern inside a Delta or similar table."""
-    is_dated_by_time: bool
-    keeps_keys: bool
-
-    marker_argument: ClassVar[str] = "marker_pattern"
-    marker_example: ClassVar[str] = "_SUCCESS"
-
+    marker_argument, marker_example = "marker_pattern", "_SUCCESS"
     has_write_times = True
+
+    def __init__(self, feed: Feed, key_pattern: str, marker_pattern: str | None) -> None:
+        super().__init__(feed)
+        self.key_pattern, self.marker_pattern = key_pattern, marker_pattern
+        self.is_templated = is_template(key_pattern) or is_template(marker_pattern)
+        self.is_dated_by_time = feed.dated_by == "modified"
+        self.may_be_empty = feed.min_bytes == 0
+        """That also allows an empty manifest, and a pattern inside a Delta or similar table."""
+        self.text, self.marker_text = key_pattern, marker_pattern
+        if is_template(key_pattern):
+            self._check_before_rendering()
+            return
+        self._check_key_pattern(self.pattern)
+        check_store(self.scheme, feed.store_options, feed.conn_id)
+        self.text = str(self.pattern)
+        self.is_overwritten = self.is_dated_by_time and self.reuses_name(self.pattern)
+        if not self.is_templated and self.marker:
+            self.marker_text = str(self.marker)
+            self.has_coarse_marker = bool(self._marker_period or self.marker.placeholders != set(feed.require))
+            self._check_marker(self.marker, self.pattern)
 
     @cached_property
     def pattern(self) -> KeyPattern:
@@ -84,25 +88,6 @@ class Files:
             text = as_rendered(f"{self.pattern.folder}{text.strip()}")
         return self._parse(self.marker_argument, text, self.pattern)
 
-    @cached_property
-    def is_templated(self) -> bool:
-        return is_template(self.key_pattern) or is_template(self.marker_pattern)
-
-    @cached_property
-    def text(self) -> str:
-        return self.key_pattern if is_template(self.key_pattern) else str(self.pattern)
-
-    @cached_property
-    def marker_text(self) -> str | None:
-        return self.marker_pattern if self.is_templated or not self.marker else str(self.marker)
-
-    @cached_property
-    def has_coarse_marker(self) -> bool:
-        """Whether one marker stands for several partitions."""
-        if self.is_templated or not self.marker:
-            return False
-        return bool(self._marker_period or self.marker.placeholders != set(self.expected.require))
-
     @property
     def scheme(self) -> str:
         return self.pattern.scheme
@@ -112,15 +97,9 @@ class Files:
         # A disk has no bucket. Its first folders, as in /mnt/vendor, tell one mount from another.
         return self.scheme, self.pattern.bucket or "/".join(self.pattern.path.split("/")[:2])
 
-    @property
-    def is_overwritten(self) -> bool:
-        return self.is_dated_by_time and not is_template(self.key_pattern) and self.reuses_name(self.pattern)
-
     def reuses_name(self, pattern: KeyPattern | None) -> bool:
         """Whether a pattern names one file, and the same one from period to period."""
-        return bool(
-            pattern and not pattern.matches_several and pattern.resolution != resolution_of(self.expected.every)
-        )
+        return bool(pattern and not pattern.matches_several and pattern.resolution != resolution_of(self.feed.every))
 
     def default_settle(self, *, is_marked: bool) -> timedelta:
         if is_marked:
@@ -133,7 +112,7 @@ class Files:
     def finishes_with(self, partition: Partition) -> datetime:
         if self._marker_period is None:
             return partition.end
-        _, marker_end = period_at(self.expected.key_time(partition), self._marker_period, self.expected.key_zone)
+        _, marker_end = period_at(self.spec.key_time(partition), self._marker_period, self.spec.key_zone)
         return max(partition.end, marker_end)
 
     def hints(self, store: Store, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
@@ -141,7 +120,7 @@ class Files:
 
     def label(self, pattern: KeyPattern, partition: Partition) -> Label:
         """What a partition's keys have in place of each directive and placeholder."""
-        return pattern.label_at(self.expected.key_time(partition), partition.values)
+        return pattern.label_at(self.spec.key_time(partition), partition.values)
 
     def path(self, key: str) -> str:
         """A key as people are shown it."""
@@ -187,7 +166,7 @@ class Files:
                 finished.add(file.key)
             if not (has_markers_among and self._note_marker(file, markers)):
                 self._note_file(file, tallies)
-        may_count = [label for label, tally in tallies.items() if tally.stats.count or self.expected.optional_hours]
+        may_count = [label for label, tally in tallies.items() if tally.stats.count or self.feed.optional_hours]
         for file in self._staged_above(store, may_count):
             self._note_file(file, tallies)
         evidence = {
@@ -229,7 +208,7 @@ class Files:
                 tally.stats.add(file.size, file.modified)
                 tally.empty_files += not file.size
                 _keep_newest(tally.newest_in, self._marked_folder(file.key) if self._marked_depth else "", file)
-                if self.keeps_keys:
+                if self.feed.list_files:
                     tally.keys.append(file.key)
                 if file.is_archived:
                     tally.archived = file.key
@@ -282,34 +261,26 @@ class Files:
     @cached_property
     def _marker_period(self) -> Every | None:
         """The period that one marker stands for, if that is longer than a partition's."""
-        resolution = (
-            self.marker.resolution if not (self.is_templated or self.is_dated_by_time) and self.marker else None
-        )
-        if resolution and resolution > resolution_of(self.expected.every):
-            return as_every(resolution.name.lower())
-        return None
+        if self.is_templated or self.is_dated_by_time or not (self.marker and self.marker.resolution):
+            return None
+        is_longer = self.marker.resolution > resolution_of(self.feed.every)
+        return as_every(self.marker.resolution.name.lower()) if is_longer else None
 
     # Bad patterns
 
-    def validate(self, store_options: Mapping[str, Any], conn_id: str | None) -> None:
-        """Check all that is known before templates are rendered."""
-        if is_template(self.key_pattern):
-            scheme, is_url, _ = self.key_pattern.strip().partition("://")
-            if is_url and scheme.isalnum():
-                anywhere = Location.parse(f"{scheme}://{'' if scheme == 'file' else 'any'}/")
-                check_store(anywhere.scheme, store_options, conn_id)
-            marker = self.marker_pattern
-            if marker is not None and not is_template(marker) and not _is_file_name(marker):
-                self._parse(self.marker_argument, marker, Location("s3", "any"))
-            return
-        self._check_key_pattern(self.pattern)
-        check_store(self.pattern.scheme, store_options, conn_id)
-        if not is_template(self.marker_pattern) and self.marker:
-            self._check_marker(self.marker, self.pattern)
+    def _check_before_rendering(self) -> None:
+        """Check all that is known while the key pattern is a template."""
+        scheme, is_url, _ = self.key_pattern.strip().partition("://")
+        if is_url and scheme.isalnum():
+            anywhere = Location.parse(f"{scheme}://{'' if scheme == 'file' else 'any'}/")
+            check_store(anywhere.scheme, self.feed.store_options, self.feed.conn_id)
+        marker = self.marker_pattern
+        if marker is not None and not is_template(marker) and not _is_file_name(marker):
+            self._parse(self.marker_argument, marker, Location("s3", "any"))
 
     def _parse(self, argument: str, text: object, relative_to: Location | None) -> KeyPattern:
         is_marker = relative_to is not None
-        example = example_pattern(self.expected.every) + (self.marker_example if is_marker else "")
+        example = example_pattern(self.feed.every) + (self.marker_example if is_marker else "")
         if not isinstance(text, str):
             raise ValueError(f"{argument} is {text!r}, which is not text. Write it like {example!r}.")
         require_rendered(argument, text)
@@ -318,16 +289,16 @@ class Files:
             location = Location(relative_to.scheme, relative_to.bucket, path)
         else:
             location = Location.parse(text.strip())
-        pattern = KeyPattern(location.scheme, location.bucket, location.path, self.expected.require)
+        pattern = KeyPattern(location.scheme, location.bucket, location.path, self.feed.require)
         problem = pattern.syntax_problem()
         if not (problem or self.is_dated_by_time):
-            problem = pattern.period_problem(self.expected.every, example, may_be_coarser=is_marker)
+            problem = pattern.period_problem(self.feed.every, example, may_be_coarser=is_marker)
         if problem:
             raise ValueError(f"{argument} {text!r} {problem}")
         return pattern
 
     def _check_key_pattern(self, pattern: KeyPattern) -> None:
-        for name in self.expected.require:
+        for name in self.feed.require:
             if name not in pattern.placeholders:
                 raise ValueError(
                     f"require has {name!r}, but key_pattern {self.key_pattern!r} has no {{{name}}}. "
@@ -362,7 +333,7 @@ class Files:
             )
         else:
             return
-        example = example_pattern(self.expected.every) + self.marker_example
+        example = example_pattern(self.feed.every) + self.marker_example
         raise ValueError(
             f"{self.marker_argument} {self.marker_pattern!r} {problem}. Name the marker itself, like {example!r}."
         )

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import (
-    DAY,
     HOUR,
     TICK,
     Window,
@@ -17,13 +17,10 @@ from airflow_business_calendar.clock import (
     start_of_day,
     to_instant,
 )
-from airflow_business_calendar.feeds.periods import period_at
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, period_at
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from airflow_business_calendar.feeds.feed import Feed
-    from airflow_business_calendar.feeds.periods import Every
     from airflow_business_calendar.schedule.which_day import Cadence
 
 _LONGEST_WAIT_FOR_TODAY = 3 * HOUR
@@ -49,20 +46,13 @@ def run_window(cadence: Cadence, run_at: datetime, feed: Feed) -> Window:
 
 def gate_period(cadence: Cadence, run_at: datetime, every: Every) -> Every:
     """The period by which a gate goes: its feed's, but no less than a day unless the DAG runs several times a day."""
-    return "day" if length_of(every) < DAY and not cadence.runs_several_times_a_day(run_at) else every
-
-
-def length_of(every: Every) -> timedelta:
-    """Roughly how long a period is, to tell the finer of two."""
-    return (
-        every if isinstance(every, timedelta) else {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}[every]
-    )
+    return "day" if every not in WHOLE_DAYS and not cadence.runs_several_times_a_day(run_at) else every
 
 
 def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:
     """The end of the last period that belongs to this run or to an earlier one."""
     every = gate_period(cadence, run_at, feed.every)
-    if length_of(every) < DAY:
+    if every not in WHOLE_DAYS:
         return _period_at(run_at, every, feed)[0]
     usual_time = _usual_time(cadence, run_at, feed.timezone)
     start, end = _period_at(usual_time, every, feed)
@@ -100,7 +90,7 @@ def _offset(zone: tzinfo, wall: datetime) -> timedelta:
 
 
 def _period_at(instant: datetime, every: Every, feed: Feed) -> tuple[datetime, datetime]:
-    return period_at(instant, every, get_zone(feed.key_timezone if length_of(every) < DAY else feed.timezone))
+    return period_at(instant, every, get_zone(feed.timezone if every in WHOLE_DAYS else feed.key_timezone))
 
 
 def conf_key(windows: Iterable[Window]) -> str:

@@ -8,12 +8,13 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from operator import ne
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
 from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
+from airflow_business_calendar.feeds.spec import Hints
 from airflow_business_calendar.feeds.stores import File, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import shared_start
 from airflow_business_calendar.safe_text import safe_text
@@ -28,15 +29,6 @@ _NEARBY_PLACES, _NEARBY_SAMPLE, _NEARBY_KEYS = 8, 25, 5
 # A table's folder, and then its first column, as in orders/dt=2026-03-01/. Iceberg keeps its files in data/.
 _TABLE = re.compile(r"((?:[^/=]*/)*?)(data/)?[^/=]+=")
 _LOGS = {"_delta_log/": "Delta", ".hoodie/": "Hudi"}
-
-
-class Hints(NamedTuple):
-    """Signs that a pattern is mistyped. They change no partition's state."""
-
-    nearby_keys: tuple[str, ...] = ()
-    """Keys that exist close to where the data should be."""
-    padding: str | None = None
-    """A sentence that says to write ``%-H`` or the like."""
 
 
 def find_hints(store: Store, files: Files, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
@@ -103,9 +95,9 @@ def _belongs_to(files: Files, key: str) -> bool:
 
 
 def _has_delivered_before(store: Store, files: Files, first: Partition) -> bool:
-    every = files.expected.every
+    every = files.feed.every
     before = Window(first.start - (70 if every in WHOLE_DAYS else 8) * DAY, first.start)
-    periods = periods_overlapping(before, every, files.expected.key_zone)
+    periods = periods_overlapping(before, every, files.spec.key_zone)
     return any(_data_keys(store, files, files.pattern, [Partition(*period, first.values) for period in periods]))
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 from posixpath import normpath, splitext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -26,6 +26,9 @@ from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
 from airflow_business_calendar.safe_text import refuse_secrets, safe_text
+
+if TYPE_CHECKING:
+    from airflow_business_calendar.feeds.feed import Feed
 
 MAX_MANIFEST_BYTES = 50_000_000
 
@@ -121,18 +124,15 @@ class _Delivery:
     """Why the manifest cannot be used."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class ManifestFiles(Files):
     """Files whose marker is a manifest. A partition needs all that this lists, and has no data but that."""
 
-    files_path: str | None
+    marker_argument, marker_example = "manifest", "manifest.json"
 
-    marker_argument = "manifest"
-    marker_example = "manifest.json"
-
-    @property
-    def is_overwritten(self) -> bool:
-        return self.is_dated_by_time and not self.is_templated and self.reuses_name(self.marker)
+    def __init__(self, feed: Feed, key_pattern: str, manifest: Manifest) -> None:
+        super().__init__(feed, key_pattern, manifest.pattern)
+        self.files_path = manifest.files
+        self.is_overwritten = self.is_dated_by_time and not self.is_templated and self.reuses_name(self.marker)
 
     def read_by_name(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
         evidence = super().read_by_name(store, partitions)
@@ -157,7 +157,7 @@ class ManifestFiles(Files):
         listed = {file.key: file for each in deliveries for file in each.files}
         files = self._data_among(list(listed.values()), partition, written_at)
         found.empty_files = sum(not file.size for file in files)
-        found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.keeps_keys)
+        found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.feed.list_files)
         for file in files:
             found.stats.add(file.size, file.modified)
         found.file = self.path(files[-1].key) if files else found.file

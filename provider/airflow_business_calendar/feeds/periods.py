@@ -20,6 +20,7 @@ WEEK = timedelta(weeks=1)
 WHOLE_DAYS = ("day", "week", "month")
 """The periods that are named by a date, and not by a time of day."""
 
+_LENGTHS = {"hour": HOUR, "day": DAY, "week": WEEK, "month": 30 * DAY}
 _PLURALS = {15 * MINUTE: "quarter-hours", 30 * MINUTE: "half-hours"}
 
 
@@ -52,6 +53,11 @@ def as_every(value: object) -> Every:
     )
 
 
+def length_of(every: Every) -> timedelta:
+    """Roughly how long a period is, to tell the finer of two."""
+    return every if isinstance(every, timedelta) else _LENGTHS[every]
+
+
 def resolution_of(every: Every) -> Resolution:
     """What a key has to name to tell these periods apart."""
     if isinstance(every, timedelta):
@@ -69,10 +75,9 @@ def plural_of(every: Every) -> str:
 
 def periods_overlapping(window: Window, every: Every, zone: tzinfo) -> Iterator[Span]:
     """The periods that overlap ``window``, in order. They follow the clocks of ``zone``."""
-    step = HOUR if every == "hour" else every
-    if isinstance(step, timedelta) and not HOUR % step:
-        return _elapsed_periods(window, step, zone)
-    return _wall_clock_periods(window, step, zone)
+    if HOUR % length_of(every):
+        return _wall_clock_periods(window, every, zone)
+    return _elapsed_periods(window, length_of(every), zone)
 
 
 def period_at(instant: datetime, every: Every, zone: tzinfo) -> Span:

@@ -22,7 +22,6 @@ from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError, as_check_error
 from airflow_business_calendar.feeds.spec import FeedSpec, spec_of
 from airflow_business_calendar.feeds.stores import StoreError
-from airflow_business_calendar.feeds.undated import neighbours
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed
@@ -107,10 +106,10 @@ def check_recent_past(check: Callable[[Window], CompletenessReport], feed: Feed,
     try:
         return check(window)
     except PartitionCheckError as error:
-        if error.transient or not spec.is_overwritten:
+        if error.transient or not spec.source.is_overwritten:
             raise
         last = spec.partitions(window)[-1]
-        for early in neighbours(spec.expected, (last.start, last.end), later=True):
+        for early in spec.neighbours((last.start, last.end), later=True):
             return check(Window(*early, window.timezone))
         raise
 
@@ -119,7 +118,7 @@ def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessR
     """What is known before the store is asked: every expected partition is pending."""
     spec = spec_of(feed)
     partitions = spec.partitions(window)
-    due_times = {each.start: spec.due_at(each) for each in partitions[:: len(spec.expected.combinations)]}
+    due_times = {each.start: spec.due_at(each) for each in partitions[:: len(spec.combinations)]}
     return CompletenessReport(
         source=spec.source.text,
         marker=spec.source.marker_text,

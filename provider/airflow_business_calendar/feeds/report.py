@@ -460,6 +460,14 @@ class PartitionCheckError(Exception):
         return error
 
 
+CheckOutcome = CompletenessReport | PartitionCheckError
+
+
+def outcome_from_json(data: Mapping[str, Any]) -> CheckOutcome:
+    """What a gate left in XCom."""
+    return (PartitionCheckError if "error" in data else CompletenessReport).from_json(data)
+
+
 @contextmanager
 def as_check_error(source: str, window: Window | None) -> Iterator[None]:
     """Turn a store's failure into "could not check". Any other error is a bug, and stays what it is."""

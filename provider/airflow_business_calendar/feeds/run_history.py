@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState, Ledger, TaskRef, gate_state
-from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.report import CheckOutcome
 
 RECOVERY_PREFIX = "recovery__"
 RUNS_PER_REQUEST = 50
@@ -54,7 +54,7 @@ class GateRuns(Protocol):
     def other_states(self) -> Mapping[str, str | None]:
         """The states by run id, in at least every recent run that was not planned."""
 
-    def outcome(self, run_id: str) -> CompletenessReport | PartitionCheckError | None:
+    def outcome(self, run_id: str) -> CheckOutcome | None:
         """The latest report or failed check that the gate left in XCom."""
 
 
@@ -77,7 +77,7 @@ class PastRun:
         return self.run_id.startswith("scheduled__")
 
     @cached_property
-    def outcome(self) -> CompletenessReport | PartitionCheckError | None:
+    def outcome(self) -> CheckOutcome | None:
         return self.gate.outcome(self.run_id) if self.was_made else None
 
     @cached_property

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from airflow_business_calendar.clock import DAY, HOUR, TICK, get_zone, start_of_day
 from airflow_business_calendar.feeds.checks import Evidence
-from airflow_business_calendar.feeds.hints import Hints
 from airflow_business_calendar.feeds.options import ZERO, is_template
+from airflow_business_calendar.feeds.partition import Partition, Value
 from airflow_business_calendar.feeds.periods import MINUTE, WHOLE_DAYS, Resolution, Span, merge_periods, resolution_of
+from airflow_business_calendar.feeds.spec import Source
 from airflow_business_calendar.feeds.stores import Store, StoreError
 from airflow_business_calendar.validation import as_choice
 
 if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.partition import Partition, Value
-    from airflow_business_calendar.feeds.spec import Expectation
+    from airflow_business_calendar.feeds.feed import Feed
 
 _NAME = r'"[^"`\[\]\\]+"|[^."`\[\]\\]+'  # one part of a name, with none of the characters that could end a quotation
 _UNIX_TIMES = {"%s": 1, "%s000": 1000}
@@ -89,33 +89,21 @@ def _is_time_format(form: object) -> bool:
     return letters == wanted or (sorted(letters) == sorted(wanted) and "M" not in letters)
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(Source):
     """The rows of a table. A partition's ``stats`` have its rows as both their count and their size."""
 
-    table: Table
-    expected: Expectation
-    zone: str
-    """That of times without one."""
-
-    scheme = "sql"
-    place = ("sql",)
-    marker_text = None
-    is_templated = False
+    scheme, place = "sql", ("sql",)
     has_write_times = False
 
-    @property
-    def text(self) -> str:
-        return self.table.name
+    def __init__(self, feed: Feed, table: Table) -> None:
+        super().__init__(feed)
+        self.table, self.text = table, table.name
+        self.zone = feed.key_timezone
+        """That of times without one."""
+        self._check_options()
 
     def default_settle(self, *, is_marked: bool) -> timedelta:  # noqa: ARG002
         return 10 * MINUTE
-
-    def finishes_with(self, partition: Partition) -> datetime:
-        return partition.end
-
-    def hints(self, _store: Store, _absent: Collection[Partition], _found: Collection[Partition], /) -> Hints:
-        return Hints()
 
     def read(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, Evidence]:
         evidence = {partition: Evidence(file=self.text) for partition in partitions}
@@ -137,7 +125,7 @@ class Rows:
             reason = f"the column {self.table.time_column} is not of a date or time type. {_GIVE_A_FORMAT}"
             raise StoreError(reason) from error
         self._check_sample([time for time, rows, *_ in groups if not rows and time is not None])
-        required = [set(map(str, values)) for values in self.expected.require.values()]
+        required = [set(map(str, values)) for values in self.feed.require.values()]
         for time, rows, *values in (group for group in groups if group[1]):
             for start in {start_of(instant) for instant in self._instants(time)}:
                 if found := by_place.get((start, *map(_as_required, values, required))):
@@ -170,11 +158,11 @@ class Rows:
     def _spans(self, ends: Mapping[datetime, datetime]) -> list[Span]:
         """Each period on every clock that the column may follow. Only the answer shows which that is."""
         if self.table.time_format is None:
-            zones = {UTC, get_zone(self.zone), self.expected.key_zone}
+            zones = {UTC, get_zone(self.zone), self.spec.key_zone}
         elif self.table.time_format in _UNIX_TIMES:
             zones = {UTC}
         else:
-            zones = {self.expected.key_zone if has_only_dates(self.table) else get_zone(self.zone)}
+            zones = {self.spec.key_zone if has_only_dates(self.table) else get_zone(self.zone)}
         spans = set()
         for start, end in ends.items():
             offsets = {each.astimezone(zone).utcoffset() or ZERO for zone in zones for each in (start, end - TICK)}
@@ -188,8 +176,8 @@ class Rows:
         except (ValueError, OverflowError, OSError):
             raise self._not_a_time(value) from None
         if not isinstance(time, datetime):
-            if self.expected.every in WHOLE_DAYS:
-                return [start_of_day(time, self.expected.key_zone)]
+            if self.feed.every in WHOLE_DAYS:
+                return [start_of_day(time, self.spec.key_zone)]
             raise StoreError(f"the column {self.table.time_column} has dates, with no time of day. Give every='day'.")
         if time.tzinfo:
             return [time.astimezone(UTC)]
@@ -209,21 +197,21 @@ class Rows:
         day = datetime.strptime(text[: len("2026-03-09")], "%Y-%m-%d").date()  # noqa: DTZ007
         return day if text == str(day) else datetime.fromisoformat(text)
 
-    def validate(self, store_options: Mapping[str, Any], conn_id: str | None) -> None:
-        if conn_id is None:
+    def _check_options(self) -> None:
+        if self.feed.conn_id is None:
             raise ValueError(f"the table {self.text} is in no database yet. Give conn_id=, an Airflow SQL connection.")
-        for name, value in store_options.items():
+        for name, value in self.feed.store_options.items():
             if name == "dialect":
                 as_choice(value, tuple(DIALECTS), "dialect")
             elif name != "query_timeout" or type(value) not in (int, float) or not value > 0:
                 raise ValueError(
                     f"store_options has {name}. A table takes only seconds, as {{'query_timeout': 600}}, and a dialect."
                 )
-        form, needed = self.table.time_format, _FINEST_NEEDED.get(resolution_of(self.expected.every), "%d")
+        form, needed = self.table.time_format, _FINEST_NEEDED.get(resolution_of(self.feed.every), "%d")
         if form and form not in _UNIX_TIMES and needed not in form:
             raise ValueError(
                 f"time_format {form!r} has no {needed}, so it cannot tell the periods of "
-                f"every={self.expected.every!r} apart. Give a longer period, or a finer column."
+                f"every={self.feed.every!r} apart. Give a longer period, or a finer column."
             )
 
 
@@ -316,7 +304,7 @@ class RowCount:
 
     def statement(self, dialect: Dialect, placeholder: str) -> tuple[str, list[Value]]:
         """The SQL and its parameters. ``{}`` in ``placeholder`` stands for a parameter's position."""
-        sql, table, require = _Writer(dialect, placeholder), self.source.table, self.source.expected.require
+        sql, table, require = _Writer(dialect, placeholder), self.source.table, self.source.feed.require
         time, others = sql.name(table.time_column), list(map(sql.name, require))
         step, in_spans = self._times(sql, time)
         conditions = [in_spans]
@@ -343,7 +331,7 @@ class RowCount:
         step = gcd(*(int(bound.timestamp()) for span in self.spans for bound in span), int(DAY.total_seconds()))
         if form is None:
             # BigQuery compares a DATE only with a date, and in SQLite only a date sorts before both "T" and " ".
-            has_dates = self.source.expected.every in WHOLE_DAYS or bool(dialect.margin)
+            has_dates = self.source.feed.every in WHOLE_DAYS or bool(dialect.margin)
             spans = [_whole_days(span, dialect.margin) for span in self.spans] if has_dates else self.spans
             bounds = _bounds(spans, "%Y-%m-%d" if has_dates else "%Y-%m-%d %H:%M:%S")
             steps = f"FLOOR({dialect.seconds.format(column)} / {step})"

@@ -12,18 +12,17 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import HOUR, TICK
+from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence
-from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span, period_at
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
 if TYPE_CHECKING:
     from airflow_business_calendar.due import Due
     from airflow_business_calendar.feeds.files import Files
     from airflow_business_calendar.feeds.partition import Partition
-    from airflow_business_calendar.feeds.spec import Expectation
+    from airflow_business_calendar.feeds.spec import FeedSpec
     from airflow_business_calendar.feeds.stores import File, Location, Store
 
-_FURTHEST_NEIGHBOUR = 400  # periods; a yearly file has its next one within so many days
 _EARLY_ON_A_CLOSED_DAY = 3 * HOUR  # a file that is due on Monday at 00:30 may come late on Sunday
 _modified = attrgetter("modified")
 
@@ -35,7 +34,7 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
         of_period[partition.start, partition.end].append(partition)
     if not of_period:
         return {}
-    spans = {period: _times_of_writing(files.expected, period) for period in of_period}
+    spans = {period: _times_of_writing(files.spec, period) for period in of_period}
     everything = (min(start for start, _ in spans.values()), max(end for _, end in spans.values()))
     view = _WrittenIn(store, everything, everything)
     evidence: dict[Partition, Evidence] = {}
@@ -59,16 +58,6 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     return evidence
 
 
-def neighbours(expected: Expectation, period: Span, *, later: bool) -> Iterator[Span]:
-    """The periods with a delivery before or after this one, the nearest first, whatever ``starts`` and ``ends`` say."""
-    always = replace(expected, starts=None, ends=None)
-    with suppress(CalendarRangeError):
-        for _ in range(_FURTHEST_NEIGHBOUR):
-            period = period_at(period[1] if later else period[0] - TICK, expected.every, expected.key_zone)
-            if always.has_period(*period):
-                yield period
-
-
 def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelta | None) -> None:
     """Refuse a feed that leaves open whether a file holds the period in which it is written, or the one before."""
     if due and every not in WHOLE_DAYS:
@@ -89,27 +78,27 @@ def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelt
     )
 
 
-def _times_of_writing(expected: Expectation, period: Span) -> Span:
+def _times_of_writing(spec: FeedSpec, period: Span) -> Span:
     """When a period's files are written: ``arrival_delay`` after their data or, with ``due``, around its due time."""
-    if expected.due is None:
-        return period[0] + expected.arrival_delay, period[1] + expected.arrival_delay
-    due = expected.due_after(period[1])
+    if spec.feed.due is None:
+        return period[0] + spec.feed.arrival_delay, period[1] + spec.feed.arrival_delay
+    due = spec.due_after(period[1])
 
     def border(*, later: bool) -> datetime:
         with suppress(CalendarRangeError):
-            for other in neighbours(expected, period, later=later):
-                if expected.due_after(other[1]) != due:
-                    return _border_between(expected, *sorted([period, other]))
+            for other in spec.neighbours(period, later=later):
+                if spec.due_after(other[1]) != due:
+                    return _border_between(spec, *sorted([period, other]))
         return due + (period[1] - period[0]) / (2 if later else -2)
 
     # What is due on a later day holds its whole period, so it cannot be written before that ends.
-    start, is_due_later = border(later=False), expected.due.calendar_days or expected.due.business_days
+    start, is_due_later = border(later=False), spec.feed.due.calendar_days or spec.feed.due.business_days
     return max(start, period[1]) if is_due_later else start, border(later=True)
 
 
-def _border_between(expected: Expectation, earlier: Span, later: Span) -> datetime:
+def _border_between(spec: FeedSpec, earlier: Span, later: Span) -> datetime:
     """From when a file is the later delivery's: halfway between the due times, but not on the closed days between."""
-    first_due, next_due = expected.due_after(earlier[1]), expected.due_after(later[1])
+    first_due, next_due = spec.due_after(earlier[1]), spec.due_after(later[1])
     halfway = first_due + (next_due - first_due) / 2
     return halfway if earlier[1] == later[0] else max(halfway, min(later[0], next_due - _EARLY_ON_A_CLOSED_DAY))
 

@@ -7,18 +7,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.poll import Memory, SharedAnswers, poll
-from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds.report import CheckOutcome, CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.spec import spec_of
+from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.stored.codec import Json, from_json, pack, unpack
 from airflow_business_calendar.stored.wait import WAIT, digest_of
-
-if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.stores import Store
 
 # On MySQL a trigger's arguments must fit 64 kB, encrypted. What is left out is listed again, and has to settle anew.
 _PARTITIONS_STORED_IN_DETAIL = 300
@@ -93,7 +91,7 @@ class WaitState:
     remind_at: datetime | None = None
     """When the notifiers next have something to send, though nothing changes."""
     memory: Memory = field(default_factory=Memory)
-    latest: CompletenessReport | PartitionCheckError | None = None
+    latest: CheckOutcome | None = None
     """The result of the latest poll. That may be a report on the last period alone, or an outage."""
     _give_up_at: datetime | None = None
     """While the store is out of reach after the deadline: when that becomes "could not check"."""
@@ -178,7 +176,7 @@ class WaitState:
     def _awaits_last_period(self, ask: _Ask, now: datetime) -> bool:
         if now >= self.policy.within_timeout(self.report.deadline) or len(self.report.expected) <= 1:
             return False
-        last_period, memory = self.report.partitions[-len(spec_of(self.feed).expected.combinations) :], Memory()
+        last_period, memory = self.report.partitions[-len(spec_of(self.feed).combinations) :], Memory()
         report = ask(replace(self.report, partitions=last_period), memory=memory)
         if not report.count("pending") or memory.distrusts_times:
             return False

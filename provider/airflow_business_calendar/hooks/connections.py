@@ -54,27 +54,18 @@ def read_connection(conn_id: str) -> ConnectionFields | None:
     Airflow says "not found" both for a connection that does not exist and when its secrets backend fails, so that
     answer is believed only after a few tries.
     """
-    for pause in _PAUSES_BETWEEN_TRIES:
-        if connection := _read_once(conn_id):
-            return connection
-        time.sleep(pause)
-    return _read_once(conn_id)
 
-
-def _read_once(conn_id: str) -> ConnectionFields | None:
     def diagnose(error: Exception) -> StoreError:
         reason = f"the Airflow connection {conn_id!r} could not be read: {type(error).__name__}: {error}"
         return StoreError(reason, transient=not isinstance(error, PermissionError))
 
-    with as_store_error(diagnose):
-        try:
+    for pause in (*_PAUSES_BETWEEN_TRIES, 0):
+        with as_store_error(diagnose), suppress(AirflowNotFoundException):
             found = BaseHook.get_connection(conn_id)
-        except AirflowNotFoundException:
-            return None
-        extra = found.extra_dejson
-    return ConnectionFields(
-        conn_id, found.conn_type, found.host, found.port, found.schema, found.login, found.password, extra
-    )
+            server = found.conn_type, found.host, found.port, found.schema
+            return ConnectionFields(conn_id, *server, found.login, found.password, found.extra_dejson)
+        time.sleep(pause)
+    return None
 
 
 def open_connected(root: Location, connection: ConnectionFields | None, options: Mapping[str, Any]) -> Store:

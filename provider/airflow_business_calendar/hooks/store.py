@@ -18,15 +18,10 @@ from airflow_business_calendar.stored.wait import STORE_ACCESS
 
 T = TypeVar("T")
 
-
 # SFTP has none: it would be used in place of the server that the URL names.
-_DEFAULT_CONN_IDS = {"s3": "aws_default", "gs": "google_cloud_default", "abfs": "wasb_default"}
+DEFAULT_CONN_IDS = {"s3": "aws_default", "gs": "google_cloud_default", "abfs": "wasb_default"}
+"""The connection that Airflow's own operators use for each store unless told otherwise. It need not exist."""
 _RENEWAL_SECONDS = 60
-
-
-def default_conn_id(scheme: str) -> str | None:
-    """The connection that Airflow's own operators use for this store unless told otherwise. It need not exist."""
-    return _DEFAULT_CONN_IDS.get(scheme)
 
 
 @dataclass(frozen=True)
@@ -116,7 +111,7 @@ class StoreHook:
                 "It was deleted, or the secrets backend does not answer.",
                 transient=True,
             )
-        if conn_id != default_conn_id(self.access.scheme):
+        if conn_id != DEFAULT_CONN_IDS.get(self.access.scheme):
             or_none = "" if self.access.scheme == "sql" else ", or give None to use the machine's own credentials"
             raise StoreError(
                 f"there is no Airflow connection {conn_id!r}, or the secrets backend does not answer. "

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from airflow.sdk import DAG, BaseOperator
+from airflow.sdk import DAG, BaseOperator, Context
 
 from airflow_business_calendar import version_compat
 from airflow_business_calendar.airflow_internals.dag_files import files_in
@@ -27,11 +27,12 @@ from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionC
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, Ledger, TaskRef
 from airflow_business_calendar.feeds.run_history import PastRun, Slot
 from airflow_business_calendar.monitor import notices
-from airflow_business_calendar.monitor.recovery_dag import check_days, check_gate, recover, start_runs
+from airflow_business_calendar.monitor.recovery import MAX_DAYS
+from airflow_business_calendar.monitor.recovery_dag import check_gate, recover, start_runs
 from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
 from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
+from airflow_business_calendar.operators.gates import instances_of, is_gate
 from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, promise_recovery
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
@@ -41,9 +42,7 @@ from airflow_business_calendar.tools import pages
 from airflow_business_calendar.tools.loading import read_dag_files
 from airflow_business_calendar.tools.loading.feeds import rendered_outside_a_run
 from airflow_business_calendar.tools.loading.timetables import plan_of
-
-if TYPE_CHECKING:
-    from airflow.sdk import Context
+from airflow_business_calendar.validation import as_int
 
 MEMORY = Format("memory of the monitor")
 
@@ -79,7 +78,7 @@ def monitor_dag(
     >>> monitor_dag(notifier=MissingHoursSlackNotifier(slack_conn_id="slack", channel="#data")).dag_id
     'business_calendar_monitor'
     """
-    check_days(days)
+    days = as_int(days, "days", 1, MAX_DAYS)
     is_list = isinstance(recover, list | tuple | set) and all(isinstance(name, str) for name in recover)
     if not (is_list or isinstance(recover, bool)):
         raise ValueError(f"recover is {recover!r}. Give a list of DAG ids, such as ['orders'], or True for all.")
@@ -333,7 +332,7 @@ class MonitoredDag:
     def __init__(self, dag: Any, context: Any, fallback: Sequence[Any]) -> None:
         self.dag, self.dag_id, self.fallback = dag, dag.dag_id, fallback
         self.context: Any = {**context, "dag": dag, "params": dag.params.dump()}
-        self.gate_tasks = [task for task in dag.tasks if checks_a_feed(task) and task.operator_class.holds_back]
+        self.gate_tasks = list(filter(is_gate, dag.tasks))
         self._timetable = calendar_timetable_in(dag.timetable)
         self.is_watched = bool(dag.tasks and (self.gate_tasks or self._timetable))
 
@@ -378,8 +377,7 @@ class MonitoredDag:
             raise ValueError("the gate is mapped over another task's output, or in a task group.")
         gates = []
         for index, gate in enumerate(instances.values()):
-            rendered = rendered_outside_a_run(gate) if spec_of(gate.feed).is_templated else gate
-            gates.append(MonitoredGate(self, gate, rendered, -1 if gate is task else index))
+            gates.append(MonitoredGate(self, gate, rendered_outside_a_run(gate), -1 if gate is task else index))
         return gates
 
 

@@ -198,10 +198,7 @@ class _Planner:
 
 def _parts(window: Window, every: object) -> list[Window]:
     """What is loaded by one run each: a window of up to a day whole, and a longer one by days or a feed's weeks."""
-    if every == "week":
-        weeks = periods_overlapping(window, "week", get_zone(window.timezone))
-        return [Window(max(start, window.start), min(end, window.end), window.timezone) for start, end in weeks]
-    if window.end - window.start <= DAY + HOUR:
+    if every != "week" and window.end - window.start <= DAY + HOUR:
         return [window]
-    days = (Window.of_days(day, day, window.timezone) for day in window.days)
-    return [Window(max(day.start, window.start), min(day.end, window.end), window.timezone) for day in days]
+    periods = periods_overlapping(window, "week" if every == "week" else "day", get_zone(window.timezone))
+    return [Window(max(start, window.start), min(end, window.end), window.timezone) for start, end in periods]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import DAG, BaseOperator
+from airflow.sdk import DAG, BaseOperator, Context
 
 from airflow_business_calendar.alerts import Observation
 from airflow_business_calendar.clock import Window, to_utc
@@ -19,9 +19,7 @@ from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.operators.gates import gates_beside, shares_a_load
 from airflow_business_calendar.operators.run_history import AirflowGateRuns
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
-
-if TYPE_CHECKING:
-    from airflow.sdk import Context
+from airflow_business_calendar.validation import as_int
 
 
 def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_arguments: Any) -> DAG:
@@ -40,8 +38,7 @@ def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_argume
     'orders_recovery'
     """
     check_gate(gate)
-    check_days(days)
-    gate.recovery_days = days
+    gate.recovery_days = days = as_int(days, "days", 1, MAX_DAYS)
     defaults: dict[str, Any] = {
         "dag_id": f"{gate.dag_id}_recovery",
         "description": f"Runs {gate.dag_id} for what {gate.task_id} held back, once its data is complete",
@@ -138,11 +135,6 @@ class _RecoveredGate(AirflowGateRuns):
                 raise PartitionCheckError(str(self.gate.key_pattern), None, repr(error)) from error
             self._rendered[repr(conf)] = gate
         return self._rendered[repr(conf)]
-
-
-def check_days(days: object) -> None:
-    if type(days) is not int or not 1 <= days <= MAX_DAYS:
-        raise ValueError(f"days is {days!r}. Give a whole number from 1 to {MAX_DAYS}.")
 
 
 def check_gate(gate: object) -> None:

@@ -25,6 +25,7 @@ from airflow_business_calendar.feeds.ledger import (
     without,
 )
 from airflow_business_calendar.feeds.poll import check_recent_past
+from airflow_business_calendar.feeds.report import CheckOutcome
 from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, past_runs, planned_runs
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
@@ -191,7 +192,7 @@ class FeedWatch:
         findings = (gate.finding(run, self._ref, self._now) for gate, run in runs)
         return Ledger(self._ref).add(it for it in findings if it.feed.source == self._ref.source)
 
-    def _seen(self, outcome: CompletenessReport | PartitionCheckError) -> Observation:
+    def _seen(self, outcome: CheckOutcome) -> Observation:
         return Observation.of(outcome, Finding.of(outcome, now=self._now))
 
     def _tell(self, news: Sequence[Observation], owed: Sequence[Finding], before: FeedRef) -> None:

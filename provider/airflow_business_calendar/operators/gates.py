@@ -6,22 +6,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from airflow.sdk import XComArg
 
 from airflow_business_calendar.airflow_internals.names import MappedOperator
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.gate_window import gate_period, length_of, window_text
+from airflow_business_calendar.feeds.gate_window import gate_period, window_text
+from airflow_business_calendar.feeds.periods import Every, length_of
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
+from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import cadence_of, run_in
 from airflow_business_calendar.version_compat import XComNotFound
-
-if TYPE_CHECKING:
-    from airflow_business_calendar.feeds.periods import Every
-    from airflow_business_calendar.schedule.which_day import Cadence
 
 _SKIPPED_WITH_AN_UPSTREAM_TASK = ("all_success", "none_skipped")
 
@@ -40,6 +38,10 @@ def checks_a_feed(task: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, BasePartitionOperator)
 
 
+def is_gate(task: Any) -> bool:
+    return checks_a_feed(task) and task.operator_class.holds_back
+
+
 def instances_of(task: Any) -> dict[str, BasePartitionOperator] | None:
     """A gate by its id, or those that a mapped one expands to, as ``id[index]``. None if they come from XCom."""
     if isinstance(task, BasePartitionOperator):
@@ -54,12 +56,12 @@ def instances_of(task: Any) -> dict[str, BasePartitionOperator] | None:
 
 def gates_before(task: Any) -> list[Any]:
     """The gates that hold a task back, however far upstream, in the order of their ids."""
-    return sorted(filter(_is_gate, task.get_flat_relatives(upstream=True)), key=lambda gate: gate.task_id)
+    return sorted(filter(is_gate, task.get_flat_relatives(upstream=True)), key=lambda gate: gate.task_id)
 
 
 def gates_beside(gate: Any) -> list[Any]:
     """The other gates of a gate's DAG."""
-    return [task for task in gate.dag.tasks if _is_gate(task) and task.task_id != gate.task_id]
+    return [task for task in gate.dag.tasks if is_gate(task) and task.task_id != gate.task_id]
 
 
 def shares_a_load(gate: Any, other: Any) -> bool:
@@ -93,7 +95,7 @@ def deciding_gates(context: Any) -> list[GateWindow]:
 
 def deciding_feed(gates: list[Any], cadence: Cadence, run_at: datetime) -> Feed | None:
     """The feed with the finest period, of those tasks that are gates and take their window from the run."""
-    instances = [each for gate in filter(_is_gate, gates) for each in (instances_of(gate) or {}).values()]
+    instances = [each for gate in filter(is_gate, gates) for each in (instances_of(gate) or {}).values()]
     feeds = [each.feed for each in instances if not (each.day or each.start)]
     return next((feeds[index] for index in _finest([feed.every for feed in feeds], cadence, run_at)), None)
 
@@ -118,10 +120,6 @@ def load_expects_other_data(context: Any) -> bool:
     return any(_expects_anything(other, context) for other in others.values())
 
 
-def _is_gate(task: Any) -> bool:
-    return checks_a_feed(task) and task.operator_class.holds_back
-
-
 def _finest(periods: list[Every], cadence: Cadence, run_at: datetime) -> list[int]:
     """The positions of the finest periods. One that spans several runs, as a month in a daily DAG, does not count."""
     lengths: dict[int, timedelta] = {}
@@ -144,9 +142,7 @@ def _reports_of(gate: Any, context: Any) -> list[CompletenessReport]:
     if "ti" in context:
         with suppress(XComNotFound, PartitionCheckError):
             stored = XComArg(gate, XCOM_KEY).resolve(context) or []
-            return [
-                CompletenessReport.from_json(each) for each in ([stored] if isinstance(stored, Mapping) else stored)
-            ]
+            return list(map(CompletenessReport.from_json, [stored] if isinstance(stored, Mapping) else stored))
     return []
 
 

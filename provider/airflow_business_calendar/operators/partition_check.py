@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from inspect import signature
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from airflow.sdk import BaseOperator, XComArg
+from airflow.sdk import BaseOperator, Context, XComArg
 from airflow.sdk.definitions.param import ParamsDict
 
+from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window, as_instant
-from airflow_business_calendar.feeds import Feed, PartitionCheckError, given_window, hourly_feed, spec_of
+from airflow_business_calendar.feeds import (
+    CompletenessReport,
+    Feed,
+    PartitionCheckError,
+    given_window,
+    hourly_feed,
+    spec_of,
+)
 from airflow_business_calendar.feeds.feed import FEED_OPTIONS, s3_url
 from airflow_business_calendar.feeds.gate_window import is_given, is_whole_days, window_text
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, as_rendered, is_template
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
-from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
+from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
 from airflow_business_calendar.timetables.run_facts import schedule_zone, window_in_context
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-    from datetime import tzinfo
-
-    from airflow.sdk import Context
-
-    from airflow_business_calendar.calendars import Calendar
-    from airflow_business_calendar.feeds import CompletenessReport
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)
@@ -121,7 +120,7 @@ class BasePartitionOperator(BaseOperator):
             options = {name: _as_text_if_xcom(keywords[name]) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
             feed = hourly_feed(**options, conn_id=_as_text_if_xcom(aws_conn_id), store_options=self._s3_options)
         self._feed = feed
-        if (delivery_days := spec_of(feed).expected.delivery_days) is not None:
+        if (delivery_days := spec_of(feed).delivery_days) is not None:
             self.calendars_in_use = delivery_days.calendars
         self._check_literal_window(feed.timezone)
 
@@ -201,8 +200,8 @@ class BasePartitionOperator(BaseOperator):
     def _connected_feed(self) -> Feed:
         """The feed of a run, with the connection that is used, so that its identity is the same in either form."""
         feed = self._feed_from_fields(as_rendered)
-        if spec_of(feed).source.scheme != "s3":
-            return feed.replace(conn_id=feed.conn_id or default_conn_id(spec_of(feed).source.scheme))
+        if (scheme := spec_of(feed).source.scheme) != "s3":
+            return feed.replace(conn_id=feed.conn_id or DEFAULT_CONN_IDS.get(scheme))
         # As for the Amazon provider's operators, default_args can hold these.
         return feed.replace(
             conn_id=feed.conn_id or self.aws_conn_id, store_options=self._s3_options | feed.store_options
@@ -257,7 +256,7 @@ for _name in set(FEED_OPTIONS).difference(BasePartitionOperator.template_fields)
 def _unambiguous_window(context: Any, feed: Feed) -> Window:
     """The run's window. If the feed names no zone, and the schedule's would mean other dates, neither is guessed."""
     window = window_in_context(context, feed.timezone, feed)
-    is_utc_by_default = feed.timezone == "UTC" and spec_of(feed).expected.timezone_is_default
+    is_utc_by_default = feed.timezone == "UTC" and spec_of(feed).timezone_is_default
     if is_utc_by_default and feed.every in WHOLE_DAYS and (zone := schedule_zone(context["dag"])) != "UTC":
         local = window_in_context(context, zone, feed.replace(timezone=zone, key_timezone=zone))
         if is_whole_days(window) and is_whole_days(local) and window.days != local.days:

@@ -22,8 +22,9 @@ from airflow_business_calendar.airflow_internals.scheduling import core_timetabl
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, runs_before
 from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
-from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds import CompletenessReport, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
+from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import (
     MOST_MISSED_IN_A_ROW,
     RUNS_PER_REQUEST,
@@ -75,7 +76,7 @@ class AirflowGateRuns:
     def __init__(self, gate: Any, context: Any, map_index: int = -1) -> None:
         self.gate, self.dag_id, self.task_id, self.map_index = gate, gate.dag_id, gate.task_id, map_index
         self._context, self._ti, self._gate_id = context, context["ti"], (gate.dag_id, gate.task_id, map_index)
-        self._outcomes: dict[str, CompletenessReport | PartitionCheckError | None] = {}
+        self._outcomes: dict[str, CheckOutcome | None] = {}
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         dag = self.gate.dag
@@ -120,11 +121,7 @@ class AirflowGateRuns:
             later = made
 
     def planned_window(self, slot: Slot) -> Window | None:
-        start, end, run_after = map(pendulum.instance, (slot.logical_date, slot.interval_end, slot.run_at))
-        dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
-        run = SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", run_id="scheduled", conf={})
-        stamps = {"ds": start.to_date_string(), "ds_nodash": f"{start:%Y%m%d}", "ts": start.isoformat()}
-        window = self.gate.planned_window(self.context_with(dag_run=run, **dates, **stamps))
+        window = self.gate.planned_window(self.context_with(**scheduled_run(slot)))
         if slot.follows and (earlier := self.planned_window(slot.follows)):
             window = next(iter(without(window, [earlier])), None)
         return window if window and spec_of(self.gate.feed).partitions(window) else None
@@ -143,13 +140,11 @@ class AirflowGateRuns:
             )
         return _states_by_id(self._ti, self._gate_id, run_ids)
 
-    def outcome(self, run_id: str) -> CompletenessReport | PartitionCheckError | None:
+    def outcome(self, run_id: str) -> CheckOutcome | None:
         if run_id not in self._outcomes:
             stored = self._pull(run_id, XCOM_KEY) or self._pull(run_id, WAITING_XCOM_KEY)
             try:
-                self._outcomes[run_id] = CompletenessReport.from_json(stored) if stored else None
-            except PartitionCheckError as error:
-                self._outcomes[run_id] = error
+                self._outcomes[run_id] = outcome_from_json(stored) if stored else None
             except (ValueError, TypeError) as error:
                 log.warning("The report of %s cannot be read, so it goes by its planned window: %s", run_id, error)
                 self._outcomes[run_id] = None
@@ -220,6 +215,15 @@ class GateLookups:
     @cached_property
     def _runs(self) -> AirflowGateRuns:
         return AirflowGateRuns(self._context["dag"].get_task(self._gate.task_id), self._context)
+
+
+def scheduled_run(slot: Slot) -> dict[str, Any]:
+    """The dates of a scheduled run's context. Variables, connections and XComs would need a database."""
+    start, end, run_after = map(pendulum.instance, (slot.logical_date, slot.interval_end, slot.run_at))
+    dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
+    run = SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", run_id="scheduled", conf={})
+    stamps = {"ds": start.to_date_string(), "ds_nodash": f"{start:%Y%m%d}", "ts": start.isoformat()}
+    return {"dag_run": run, **dates, **stamps}
 
 
 def record_unplanned_run(gate: BasePartitionOperator, context: Any) -> None:

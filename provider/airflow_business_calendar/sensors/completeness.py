@@ -8,15 +8,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
-from airflow.sdk import BaseSensorOperator
+from airflow.sdk import BaseSensorOperator, Context
 
 from airflow_business_calendar.alerts import Observation
 from airflow_business_calendar.clock import to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, Table, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
 from airflow_business_calendar.feeds.options import ZERO, as_duration
+from airflow_business_calendar.feeds.report import CheckOutcome
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.feeds.wait import TABLE_INTERVAL, PollingPolicy, PollResult, WaitState
 from airflow_business_calendar.hooks.store import StoreAccess, StoreHook
@@ -43,9 +44,6 @@ from airflow_business_calendar.version_compat import (
     AirflowTaskTimeout,
     conf,
 )
-
-if TYPE_CHECKING:
-    from airflow.sdk import Context
 
 _LONGEST_BACKOFF = timedelta(hours=1)
 
@@ -224,9 +222,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
         continues = self.on_missing == "continue" and result is not PollResult.TIMED_OUT
         return GateState.PASSED if report.complete or report.accepted or continues else GateState.HELD_BACK
 
-    def _notify(
-        self, context: Context, outcome: CompletenessReport | PartitionCheckError, state: GateState
-    ) -> datetime | None:
+    def _notify(self, context: Context, outcome: CheckOutcome, state: GateState) -> datetime | None:
         """Tell every notifier, and say when one of them next has something to send."""
         times, lookups = [], self.lookups(context)
         for notifier in self.notifiers:
@@ -239,7 +235,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
                 times.append(datetime.now(UTC))
         return min(filter(None, times), default=None)
 
-    def _push(self, context: Context, key: str, outcome: CompletenessReport | PartitionCheckError) -> None:
+    def _push(self, context: Context, key: str, outcome: CheckOutcome) -> None:
         """Leave an outcome in XCom, with its feed. If that fails, the wait and its alerts go on."""
         if isinstance(outcome, PartitionCheckError):
             self._name_the_feed_in(outcome)

@@ -18,6 +18,7 @@ from airflow_business_calendar.feeds import (
     spec_of,
 )
 from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
+from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.poll import check_recent_past
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.feeds.stores import Store
@@ -78,7 +79,7 @@ def _outage_behind_allowance(
 ) -> CompletenessReport | None:
     """The report of a feed that has stopped, though ``allow_missing`` excuses each of its days by itself."""
     is_wholly_excused = recent.count("missing") and not recent.count("present") and not recent.has_gap
-    if not is_wholly_excused or spec_of(feed).is_overwritten:
+    if not is_wholly_excused or spec_of(feed).source.is_overwritten:
         return None
     report = check_window(store, feed, recent_window(feed, now, days=feed.allow_missing + 1) or recent.window, now)
     return report if report.has_gap and not report.count("present") else None
@@ -105,9 +106,6 @@ def recent_window(feed: Feed, now: datetime, days: int = 1) -> Window | None:
 
 def _usually_counts_at(feed: Feed, partition: Partition) -> datetime:
     """When a partition that comes at its usual time is present. With ``due``, or if optional, when it is due."""
-    due_at = spec_of(feed).due_at(partition)
-    return (
-        due_at
-        if spec_of(feed).is_optional(partition)
-        else min(due_at, due_at - feed.buffer + spec_of(feed).usual_settle)
-    )
+    spec = spec_of(feed)
+    time_to_spare = ZERO if spec.is_optional(partition) else max(ZERO, feed.buffer - spec.usual_settle)
+    return spec.due_at(partition) - time_to_spare

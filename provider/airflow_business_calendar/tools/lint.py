@@ -479,7 +479,7 @@ def _period(feed: Feed) -> str:
 def _default_zones(facts: DagFacts) -> _Faults:
     plan = facts.plan
     for task_id, feed, _, window_by, window_of in facts.gates:
-        if feed.timezone != "UTC" or not spec_of(feed).expected.timezone_is_default:
+        if feed.timezone != "UTC" or not spec_of(feed).timezone_is_default:
             continue
         runs = facts.runs_at(_A_WEEK_AND_THE_OTHER_SEASON)
         if not any(run.run_at.astimezone(plan.zone).utcoffset() for run in runs):

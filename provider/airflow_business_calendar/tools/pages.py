@@ -20,7 +20,7 @@ from msgspec import DecodeError
 from msgspec.json import Decoder
 
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date
-from airflow_business_calendar.feeds import CompletenessReport, Partition, PartitionCheckError
+from airflow_business_calendar.feeds import Partition
 from airflow_business_calendar.feeds.ledger import (
     DataState,
     FeedRef,
@@ -36,6 +36,7 @@ from airflow_business_calendar.feeds.ledger import (
     worst,
 )
 from airflow_business_calendar.feeds.partition import describe_partitions
+from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.stored.codec import Format, Instant, unpack
 from airflow_business_calendar.stored.report import REPORT, StoredReport
@@ -93,11 +94,8 @@ class GateTask(NamedTuple):
     def ref(self) -> TaskRef:
         return TaskRef._make(self[:4])
 
-    def outcome(self) -> CompletenessReport | PartitionCheckError | None:
-        try:
-            return CompletenessReport.from_json(xcom_value(self.report)) if self.report else None
-        except PartitionCheckError as error:
-            return error
+    def outcome(self) -> CheckOutcome | None:
+        return outcome_from_json(xcom_value(self.report)) if self.report else None
 
 
 def xcom_value(text: str) -> Any:

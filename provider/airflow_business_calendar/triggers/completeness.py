@@ -92,7 +92,9 @@ class PollGroup:
 
     def __init__(self, access: StoreAccess, place: tuple[str, ...]) -> None:
         self._store = StoreHook(access)
-        self._threads = _threads_for(access.conn_id, place)
+        # Each store has threads of its own, so that one that hangs holds up no other.
+        threads = ThreadPoolExecutor(_THREADS_FOR_A_STORE, thread_name_prefix="completeness")
+        self._threads = _store_threads.setdefault((access.conn_id, *place), threads)
         self._waiting: dict[asyncio.Future[Polled], _Member] = {}
         self._one_round_at_a_time = asyncio.Lock()
 
@@ -163,9 +165,3 @@ async def _take_turn() -> None:
     _next_round_at[loop] = starts_at + _SECONDS_BETWEEN_ROUNDS
     if starts_at > now:
         await asyncio.sleep(starts_at - now)
-
-
-def _threads_for(conn_id: str | None, place: tuple[str, ...]) -> ThreadPoolExecutor:
-    """Each store has threads of its own, so that one that hangs holds up no other."""
-    threads = ThreadPoolExecutor(_THREADS_FOR_A_STORE, thread_name_prefix="completeness")
-    return _store_threads.setdefault((conn_id, *place), threads)

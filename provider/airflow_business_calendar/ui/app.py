@@ -135,10 +135,8 @@ def dag_page(dag_id: str, user: GetUserDep, zone: Zone, month: str = "", day: st
         plan = page["plan"]
         today = clock.local_date(now, plan.zone if plan else UTC)
         first = chosen_month or (chosen_day or today).replace(day=1)
-        since, until = (
-            clock.start_of_day(first, UTC) - _MARGIN,
-            clock.start_of_day(clock.last_of_month(first), UTC) + _MARGIN,
-        )
+        since = clock.start_of_day(first, UTC) - _MARGIN
+        until = clock.start_of_day(clock.last_of_month(first), UTC) + _MARGIN
         runs = database.runs(dag_id, since, until) if database.with_readable([dag_id], "RUN") else None
         readable = database.with_readable(dags, *_TO_SEE_GATES)
         sharing = database.sharing_a_source(dag_id, readable) if dag_id in readable else []
@@ -200,9 +198,8 @@ def _schedule(plan: Plan, month: date, day: date | None, runs: list[Any] | None,
             return str(error)
 
     days, ran = overview.month_overview(plan, month), defaultdict(list)
-    earlier = overview.month_overview(
-        plan, (month - clock.DAY).replace(day=1)
-    )  # whose last run may start in this month
+    # The last run of the month before may start in this one.
+    earlier = overview.month_overview(plan, (month - clock.DAY).replace(day=1))
     day_of = {run.run_at: each.date for each in (*earlier, *days) for run in each.runs}
     for run in runs or ():
         ran[day_of.get(run.run_after) or clock.local_date(run.run_after, plan.zone)].append(run)

@@ -11,7 +11,7 @@ from jinja2 import StrictUndefined
 from airflow_business_calendar.airflow_internals.dag_files import allow_reading_the_database, variables_and_connections
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.hooks.store import StoreAccess, StoreHook, default_conn_id
+from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.tools.loading import read_dag_files
@@ -77,12 +77,6 @@ def one_feed(paths: list[Path], name: str | None) -> tuple[Feed, Store]:
     return feeds[0].feed, store
 
 
-def store_of(feed: Feed) -> Store:
-    """A feed's store, through its Airflow connection."""
-    allow_reading_the_database()
-    return StoreHook(_access(feed))
-
-
 def _instances(gate: Any, problems: list[str]) -> dict[str, BasePartitionOperator]:
     """Those that the file alone describes. Why there are none goes to ``problems``."""
     try:
@@ -96,7 +90,7 @@ def _instances(gate: Any, problems: list[str]) -> dict[str, BasePartitionOperato
 
 def _of_gate(task: BasePartitionOperator, place: dict[str, str]) -> FoundFeed:
     try:
-        rendered = rendered_outside_a_run(task) if spec_of(task.feed).is_templated else task
+        rendered = rendered_outside_a_run(task)
         return FoundFeed(rendered.feed, rendered.access, None, [place])
     except Exception as error:  # A user's template can raise anything.
         # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
@@ -107,7 +101,9 @@ def _of_gate(task: BasePartitionOperator, place: dict[str, str]) -> FoundFeed:
 
 
 def rendered_outside_a_run(task: BasePartitionOperator) -> BasePartitionOperator:
-    """A copy whose source is rendered. A template that depends on the run raises an error."""
+    """The task, or a copy whose source is rendered. A template that depends on the run raises an error."""
+    if not spec_of(task.feed).is_templated:
+        return task
     context: Any = context_outside_a_run(task.dag, task) | variables_and_connections()
     environment = task.dag.get_template_env().overlay(undefined=StrictUndefined)
     copy = task.prepare_for_execution()
@@ -127,12 +123,9 @@ def _top_level_feeds(path: Path) -> list[Feed]:
 def _without_gate(feed: Feed) -> FoundFeed:
     if spec_of(feed).is_templated:
         return FoundFeed(feed, None, "it has templates, and no gate to render them.", [])
-    return FoundFeed(feed, _access(feed), None, [])
-
-
-def _access(feed: Feed) -> StoreAccess:
     scheme = spec_of(feed).source.scheme
-    return StoreAccess(scheme, feed.conn_id or default_conn_id(scheme), feed.store_options)
+    access = StoreAccess(scheme, feed.conn_id or DEFAULT_CONN_IDS.get(scheme), feed.store_options)
+    return FoundFeed(feed, access, None, [])
 
 
 def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:

@@ -11,7 +11,6 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-import pendulum
 from airflow import settings
 
 from airflow_business_calendar import macros
@@ -19,6 +18,7 @@ from airflow_business_calendar.airflow_internals.names import airflow_macros
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import Window, zone_name
 from airflow_business_calendar.feeds import spec_of
+from airflow_business_calendar.feeds.run_history import Slot
 from airflow_business_calendar.operators.day_arguments import DayArguments
 from airflow_business_calendar.operators.gates import (
     checks_a_feed,
@@ -28,6 +28,7 @@ from airflow_business_calendar.operators.gates import (
     instances_of,
 )
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
+from airflow_business_calendar.operators.run_history import scheduled_run
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.lint import TIMETABLE, DagFacts, Gate, Load, WindowBy
@@ -65,7 +66,7 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
                         f"the run time against {name!r}, whose window takes a real run to work out ({problem})"
                     )
             gates.append(gate)
-            if (delivery_days := spec_of(gate.feed).expected.delivery_days) is not None:
+            if (delivery_days := spec_of(gate.feed).delivery_days) is not None:
                 selections[f"the task {name!r}"] = delivery_days
     return facts, unchecked
 
@@ -127,14 +128,4 @@ def _window(task: BasePartitionOperator, dag: Any, run: PlannedRun) -> Window:
 
 
 def _context(dag: Any, task: Any, run: PlannedRun) -> dict[str, Any]:
-    """The dates of a scheduled run's context. Variables, connections and XComs would need a database."""
-    start, end, run_after = map(pendulum.instance, (run.start, run.end, run.run_at))
-    dates = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
-    return {
-        **context_outside_a_run(dag, task),
-        **dates,
-        "dag_run": SimpleNamespace(**dates, run_after=run_after, run_type="scheduled", run_id="scheduled", conf={}),
-        "ds": start.to_date_string(),
-        "ds_nodash": f"{start:%Y%m%d}",
-        "ts": start.isoformat(),
-    }
+    return context_outside_a_run(dag, task) | scheduled_run(Slot(run.run_at, run.start, run.end))
