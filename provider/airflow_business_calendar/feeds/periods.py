@@ -20,7 +20,7 @@ WEEK = timedelta(weeks=1)
 WHOLE_DAYS = ("day", "week", "month")
 """The periods that are named by a date, and not by a time of day."""
 
-_LENGTHS = {"hour": HOUR, "day": DAY, "week": WEEK, "month": 30 * DAY}
+_LENGTHS: dict[Every, timedelta] = {"hour": HOUR, "day": DAY, "week": WEEK, "month": 30 * DAY}
 _PLURALS = {15 * MINUTE: "quarter-hours", 30 * MINUTE: "half-hours"}
 
 
@@ -36,14 +36,12 @@ class Resolution(IntEnum):
 
 def as_every(value: object) -> Every:
     """``every=``, checked. An hour, a day and a week have one spelling each."""
-    names: dict[Every, Every] = {"hour": "hour", "day": "day", "week": "week", "month": "month"}
-    names |= {HOUR: "hour", DAY: "day", WEEK: "week"}
     step = timedelta(seconds=value.total_seconds()) if isinstance(value, timedelta) else None  # not pendulum's
     if isinstance(value, str):
         with suppress(ValueError):
             step = parse_duration(value)
-    for spelling, name in names.items():
-        if spelling == (step or value):
+    for name, length in _LENGTHS.items():
+        if value == name or (step == length and name != "month"):
             return name
     if step and step >= MINUTE and not step % MINUTE and not DAY % step:
         return step

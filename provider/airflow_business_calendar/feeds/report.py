@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import groupby, product
@@ -41,17 +41,7 @@ from airflow_business_calendar.stored.report import (
 _START_LISTS = ("expected", "present", "pending", "missing")
 _CONVERTED = ("due_after_seconds", "every", "require", "track_changes", "periods")
 _SAME_WHEN_STORED = [name for name in StoredReport.__annotations__ if name not in _CONVERTED]
-_ONLY_WHERE_THEY_APPLY = (
-    "feed",
-    "feed_id",
-    "accepted",
-    "partial",
-    "markers_only",
-    "hint",
-    "warnings",
-    "advice",
-    "lists_files",
-)
+_ONLY_WHERE_THEY_APPLY = [it.name for it in fields(StoredReport) if it.default is not MISSING] + ["warnings", "advice"]
 _LONGEST_LIST = 10_000
 
 

@@ -202,9 +202,8 @@ def _latest_first(runs: GateRuns, until: datetime) -> Iterator[tuple[Slot, PastR
     def ask(dates: list[datetime]) -> list[tuple[str, str | None]] | None:
         states = sorted(runs.states_at(dates).items(), reverse=True)
         # The scheduler's ids are in the order of their dates.
-        return (
-            states[: len(dates)] if len(dates) == 1 or all(it.startswith("scheduled__") for it, _ in states) else None
-        )
+        is_in_order = len(dates) == 1 or all(run_id.startswith("scheduled__") for run_id, _ in states)
+        return states[: len(dates)] if is_in_order else None
 
     for slot, made in made_runs(runs.slots_until(until), ask):
         # A run that was not made is like one that never reached its gate.

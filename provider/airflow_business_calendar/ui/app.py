@@ -107,9 +107,8 @@ def set_mute(
         try:
             if until:
                 given = datetime.fromisoformat(until)
-                mute = decision.new_mute(
-                    clock.to_instant(given, given.tzinfo or clock.get_zone(zone)), reason, mute.set_by, now
-                )
+                ends_at = clock.to_instant(given, given.tzinfo or clock.get_zone(zone))
+                mute = decision.new_mute(ends_at, reason, mute.set_by, now)
         except (ValueError, OverflowError) as error:
             raise HTTPException(HTTPStatus.BAD_REQUEST, str(error)) from None
         database.set_variable(key, mute.to_text(), "Set on the Feeds page.")

@@ -200,13 +200,9 @@ def _show_table(terminal: Terminal, report: CompletenessReport) -> None:
         statuses = list(group)
         first = statuses[0]
         state = next(state for state in reversed(_MARKS) if any(status.state == state for status in statuses))
-        rows.append(
-            (
-                describe_partitions([Partition(first.start, first.end)], report.every, timezone),
-                f"{state}, {_count(statuses)} present" if report.require else state,
-                moment(first.due_at, get_zone(timezone)),
-            )
-        )
+        period = describe_partitions([Partition(first.start, first.end)], report.every, timezone)
+        count = f", {_count(statuses)} present" if report.require else ""
+        rows.append((period, state + count, moment(first.due_at, get_zone(timezone))))
     terminal.table((str(report.every).capitalize(), "State", "Due"), rows)
 
 
