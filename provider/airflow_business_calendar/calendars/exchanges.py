@@ -188,7 +188,7 @@ class Exchange(CalendarSource):
     def _library_extent(self) -> Extent:
         """The library answers for any year, and past its data says "open". Without closures, it has no limits."""
         with _LOCK:
-            firsts, lasts = zip((MINYEAR, MAXYEAR), *_limits(_market(self.code)), strict=True)
+            firsts, lasts = zip((MINYEAR, MAXYEAR), *_known_year_ranges(_market(self.code)), strict=True)
         return Extent(max(firsts), min(lasts), min(lasts))
 
     @remembered
@@ -315,7 +315,7 @@ def _with_half_days(hours: dict[date, Session], twin: CalendarSource | None, yea
     return hours | {day: Session(hours[day].open, datetime.combine(day, closes[day])) for day in half_days}
 
 
-def _limits(market: Any) -> Iterator[tuple[int, int]]:
+def _known_year_ranges(market: Any) -> Iterator[tuple[int, int]]:
     """Each first and last year that the data is known to be confined to."""
     import pandas
 

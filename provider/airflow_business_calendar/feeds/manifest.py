@@ -216,7 +216,7 @@ class ManifestFiles(Files):
             sizes = entries_of(content, self.files_path)
             if not (sizes or self.files_path or self.may_be_empty):
                 raise ValueError("it is empty")
-            places = {name: self._places(name, folder_of(manifest.key)) for name in sizes}
+            places = {name: self._keys_inside_root(name, folder_of(manifest.key)) for name in sizes}
         except (ValueError, RecursionError) as error:
             return _malformed(location, manifest, error)
         except StoreError as error:
@@ -237,7 +237,7 @@ class ManifestFiles(Files):
                     delivery.wrong_size.append(f"{name} (empty; give min_bytes=0 if that is normal)")
         return delivery
 
-    def _places(self, name: str, beside: str) -> tuple[str, ...]:
+    def _keys_inside_root(self, name: str, beside: str) -> tuple[str, ...]:
         """The keys that a name may mean, in turn. Raises ``StoreError`` if none is in the feed's bucket or root."""
         root, is_on_disk = self.pattern.root, self.pattern.has_folders
         top = root.path if is_on_disk else ""

@@ -15,7 +15,7 @@ from zipfile import ZipFile
 
 from airflow_business_calendar.calendars.files import dates
 from airflow_business_calendar.calendars.files.dates import Entry, Parse, may_be_date, mentions_day
-from airflow_business_calendar.calendars.files.where import Record, Selection, Where, comparable, quoted, says_less
+from airflow_business_calendar.calendars.files.where import Record, Selection, Where, comparable, may_be_open, quoted
 
 MAX_COLUMNS = 500
 MAX_UNPACKED_BYTES = 20_000_000
@@ -387,7 +387,7 @@ def _body(rows: list[Row], table: _Table) -> list[Row]:
     last_dated = max((n for n, row in enumerate(rows) if row.entry(index)), default=-1)
     footnotes = list(dropwhile(lambda row: not row.opens_like_a_note, rows[last_dated + 1 :]))
     # A footnote that may add a closure or limit one stays in the body, where it is refused for having no date.
-    signs = (mentions_day, dates.PLACEHOLDER.search, says_less)
+    signs = (mentions_day, dates.PLACEHOLDER.search, may_be_open)
     doubtful = [row for row in footnotes if any(sign(cell) for cell in row.cells for sign in signs)]
     return rows[: len(rows) - len(footnotes)] + doubtful
 

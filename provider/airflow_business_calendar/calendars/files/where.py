@@ -86,7 +86,7 @@ class Selection:
             return names
         for column, cells in columns.items():
             wanted = self._wanted.get(column, set())
-            doubts = [cell for cell in cells if says_less(cell, column) and not wanted & {ANY, comparable(cell)}]
+            doubts = [cell for cell in cells if may_be_open(cell, column) and not wanted & {ANY, comparable(cell)}]
             if not wanted and column == names:
                 doubts += [cell for cell, day in zip(cells, days, strict=True) if _has_remark(cell, day)]
             if not wanted and self._differ(column, cells) and not (column == names and _are_names(column, cells, days)):
@@ -181,7 +181,7 @@ def _has_remark(name: str, day: date) -> bool:
     return bool(_REMARK_MARK.search(name)) or any(int(number) != day.day for number in _HOUR.findall(name))
 
 
-def says_less(cell: str, column: object = "") -> bool:
+def may_be_open(cell: str, column: object = "") -> bool:
     """Whether a cell has words for less than a full closure, or says yes under a header that has."""
     text = comparable(cell)
     return text not in _NO and bool(_NOT_A_FULL_CLOSURE.search(comparable(column) if text in _YES_OR_NO else text))
