@@ -15,6 +15,7 @@ from tests.alerts.support import (
     MONDAY,
     NOW,
     SATURDAY,
+    SOURCE,
     SUNDAY,
     TASK,
     DictStore,
@@ -44,6 +45,8 @@ class Simulation:
     def __init__(self, seed, monkeypatch):
         self.random = random.Random(seed)
         self.variables, self.channel = DictStore(), ListChannel()
+        self.stalls = {}
+        """For a task's index and a kind of call, the seconds that the next such call takes to reach the store."""
         self._local = threading.local()
         monkeypatch.setattr(shared_record, "sleep", self.sleep)
         monkeypatch.setattr(shared_record, "monotonic", lambda: self._clocks[self._local.index])
@@ -99,6 +102,9 @@ class Simulation:
         self._local.seconds_left -= timeout
         return SimpleNamespace(done=self._local.seconds_left <= 0)
 
+    def stall_before(self, name):
+        return self.stalls.pop((self._local.index, name), 0)
+
     def before_call(self):
         if self.victim == self._local.index:
             self._calls_left -= 1
@@ -122,7 +128,7 @@ class Slow:
             simulation = self._simulation
             simulation.before_call()
             seconds = self._longest if simulation.is_steady else simulation.random.uniform(0, self._longest)
-            simulation.sleep(seconds / 2)
+            simulation.sleep(seconds / 2 + simulation.stall_before(name))
             answer = getattr(self._target, name)(*arguments)
             simulation.sleep(seconds / 2)
             return answer
@@ -189,6 +195,30 @@ def test_three_recovery_runs_clear_a_mondays_incident_with_one_all_clear(simulat
 def test_a_store_too_slow_for_the_lock_still_alerts(simulation):
     simulation.run([WEEKEND_OUTAGE] * 3, store_seconds=4)
     assert 1 <= simulation.channel.kinds.count("opened") <= 2
+
+
+def assert_one_ping_and_that_its_message_turns_green(simulation):
+    simulation.run([report(FRIDAY, missing=[0], checked_at=NOW)])
+    simulation.run([report(FRIDAY, checked_at=NOW + timedelta(1))])
+    events = [event for event in simulation.channel if event.feed == SOURCE]
+    assert [event.kind for event in events if event.kind != "updated"] == ["opened", "resolved"]
+    assert events[-1].message.message_id == str(simulation.channel.index(events[0]) + 1)
+
+
+@pytest.mark.parametrize("source", [SOURCE, "s3://other/%Y%m%d%H"])
+@pytest.mark.parametrize("reads_after", [0, 0.3], ids=["before the incident", "while it is locked"])
+@pytest.mark.parametrize("writes_after", [1.1, 1.5, 5, 40])
+def test_a_write_that_stalls_does_not_erase_a_message(simulation, source, reads_after, writes_after):
+    simulation.stalls = {(1, "get"): reads_after, (1, "set"): writes_after}
+    simulation.run([one_hour(FRIDAY, missing=[0]), one_hour(FRIDAY, missing=[0], source=source)])
+    assert_one_ping_and_that_its_message_turns_green(simulation)
+
+
+def test_a_sender_that_has_waited_half_a_minute_still_sees_its_message_stored(simulation):
+    simulation.stalls = {(0, "get"): 31, (1, "get"): 31.1, (1, "set"): 0.8}
+    simulation.run([one_hour(FRIDAY, missing=[0]), one_hour(FRIDAY, missing=[0], source="s3://other/%Y%m%d%H")])
+    assert [bool(incident.pinged_at) for incident in open_incidents(simulation.variables)] == [True, True]
+    assert_one_ping_and_that_its_message_turns_green(simulation)
 
 
 def test_a_channel_that_never_answers_in_time_gets_at_most_two_alerts(simulation):

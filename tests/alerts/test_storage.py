@@ -59,7 +59,7 @@ def test_a_damaged_or_newer_record_is_an_error_that_stops_no_alert_and_is_never_
     notify(variables, ListChannel(), report(missing=[1]))
     variables.update(dict.fromkeys(variables, text))
     notify(variables, channel, report(missing=[1]))
-    assert (channel.kinds, list(variables.values())) == (["opened"], [text])
+    assert (channel.kinds, list(variables.values())) == (["opened"], [text, text])
     assert [problem in record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == [True]
 
 
@@ -108,9 +108,9 @@ def test_a_healthy_run_reads_the_record_once_writes_nothing_and_does_not_pause(e
     assert (variables.calls, waits, channel) == (["get"] * (1 + has_open_incident), [], [])
 
 
-def test_an_alert_takes_seven_calls():
+def test_an_alert_takes_eight_calls():
     notify(variables := Counting(), ListChannel(), report(missing=[1]))
-    assert variables.calls == ["get", "set", "get", "get", "get", "set", "get"]  # one is for a mute
+    assert variables.calls == ["get", "set", "get", "get", "get", "set", "get", "set"]  # also a mute and the copy
 
 
 def test_what_is_written_during_a_slow_look_up_is_not_overwritten(waits):
@@ -128,7 +128,7 @@ def test_each_team_has_its_own_incident():
     for found in (report(missing=[1]), report(missing=[1]), report()):
         for team in ("sales", "risk"):
             notify(variables, channel, found, TASK._replace(dag_id=team), team=team)
-    assert (channel.kinds, len(variables)) == (["opened", "opened", "resolved", "resolved"], 2)
+    assert (channel.kinds, len(read_incidents(variables))) == (["opened", "opened", "resolved", "resolved"], 2)
 
 
 @pytest.mark.parametrize("source", ["s3://exports/%Y-%m-%d/%H/", "s3://another-feed/%Y%m%d%H"])
@@ -168,5 +168,5 @@ def test_the_record_grows_no_faster_than_the_outage():
     for hour in range(40):
         window = Window(at(FRIDAY, 0) + hour * HOUR, at(FRIDAY, 1) + hour * HOUR)
         notify(variables, ListChannel(), report(window=window, missing=[0]), TASK._replace(run_id=str(hour)))
-        sizes.append(sum(map(len, variables.values())))
+        sizes.append(max(map(len, variables.values())))
     assert sizes[39] < 2 * sizes[19]

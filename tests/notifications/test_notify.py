@@ -213,7 +213,7 @@ def test_a_report_is_passed_on_and_not_stored(airflow):
     for team in ("data", "sales"):
         tell(Notify(Record(team, "{{ gap.report.missing | length }}")), GAP, dag_id=team)
     assert calls == [("data", "2"), ("sales", "2")]
-    assert sum(map(len, airflow.variables.values())) < 2500
+    assert sum(len(text) for key, text in airflow.variables.items() if "-incidents-" in key) < 2500
 
 
 def test_a_bare_notifier_on_a_gate_is_for_gaps():

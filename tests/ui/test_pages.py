@@ -103,7 +103,7 @@ def test_a_gap_that_alerts_have_seen_filled_leaves_only_its_owed_runs(get, serve
     variables, channel = DictStore(), ListChannel()
     notify(variables, channel, hourly_report("ledger", 900, missing=[1]), TaskRef("ledger", "wait", "any"))
     notify(variables, channel, hourly_report("ledger", 900, checked_at=NOW), None)
-    [(key, value)] = variables.items()
+    [(key, value)] = (it for it in variables.items() if "-incidents-" in it[0])
     server.sql("INSERT INTO variable (key, val, is_encrypted) VALUES (:key, :value, false)", key=key, value=value)
     row = words(rows(get("feeds"))["ledger"])
     server.sql("UPDATE variable SET val = '{' WHERE key = :key", key=key)

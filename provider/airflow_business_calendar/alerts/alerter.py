@@ -25,7 +25,7 @@ from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, merged, without
 from airflow_business_calendar.safe_text import safe_text
-from airflow_business_calendar.stored.incidents import INCIDENTS, KEY_PREFIX, key_of
+from airflow_business_calendar.stored.incidents import COPY_PREFIX, INCIDENTS, KEY_PREFIX, key_of
 
 # Each of these waits leaves a task time to store what it has sent within ten seconds.
 _WAIT_FOR_LOCK_SECONDS = 7.5
@@ -201,13 +201,20 @@ class _Due(NamedTuple):
 
 
 class _Turn:
-    """One task's work on the record: it stores its news, locks what is due, sends that, and stores the answers."""
+    """One task's work on the record: it stores its news, locks what is due, sends that, and stores the answers.
+
+    A stale write can erase those after their sender has left. So a sender leaves a copy of the record, and a task that
+    may have made or met such a write looks at the copy before it sends or leaves.
+    """
 
     def __init__(self, alerter: Alerter, seen: Observation, now: datetime, inherited: Sequence[Incident]) -> None:
         self._alerter, self._channel, self._now = alerter, alerter.channel, now
         self._own, self._news, self._inherited = seen.finding, [self._addressed(seen)], inherited
         key = key_of(alerter.channel.destination, alerter.team)
         self._record = SharedRecord(alerter.variables, key, INCIDENTS, Incidents())
+        copy_key = key_of(alerter.channel.destination, alerter.team, COPY_PREFIX)
+        self._copy = SharedRecord(alerter.variables, copy_key, INCIDENTS, Incidents())
+        self._may_be_stale = self._has_told = False
         self._found = self._record.read()
         self._me = self._signature = uuid4().hex[:12]
         self._mute = cache(self._read_mute)
@@ -226,10 +233,17 @@ class _Turn:
             # The note of an edit need not be confirmed: if it is lost, the edit is made again, which does no harm.
             has_only_edited = bool(mine) and all(it.kind is EventKind.UPDATED and it.told.message for it in mine)
             is_safe = record.is_settled or (has_only_edited and not due)
-            if mine := [it for it in due if is_safe and self._holds(it.told)]:
+            if is_safe and self._may_be_stale and not record.is_detached:
+                self._recall_what_was_sent()
+                if self._wanted(stored) == stored:
+                    continue
+            elif mine := [it for it in due if is_safe and self._holds(it.told)]:
                 for each in sorted(mine, key=lambda it: not it.kind.pings):
                     self._send(each)
             elif is_safe and self._may_leave(due):
+                has_dropped_any = {it.key for it in self._found.incidents} - {it.key for it in incidents}
+                if (self._has_told or has_dropped_any) and not record.is_detached:
+                    self._copy.write(Incidents(tuple(incidents)))
                 return Progress(not record.is_detached, self._next_at(incidents))
             else:
                 record.pause()
@@ -260,9 +274,38 @@ class _Turn:
     def _with_news(self, stored: Incidents) -> Sequence[Incident]:
         if stored is self._written:
             return stored.incidents
-        keys = {incident.key for incident in stored.incidents}
-        incidents = [*stored.incidents, *(it for it in self._inherited if it.key not in keys)]
-        return reduce(add_observation, self._news, incidents)
+        incidents = {incident.key: incident for incident in stored.incidents}
+        for known in self._inherited:
+            if known.key not in incidents or (incidents[known.key].is_open and not known.is_open):
+                incidents[known.key] = known
+        # What this task has opened in ignorance of a message is not needed, if its news can join that one.
+        others = [it for it in incidents.values() if not self._is_own_draft(it)]
+        if len(others) < len(incidents) and any(it.pinged_at and _concerns(it, self._own) for it in others):
+            joined = reduce(add_observation, self._news, others)
+            if len(joined) == len(others):
+                return joined
+        return reduce(add_observation, self._news, [*incidents.values()])
+
+    def _is_own_draft(self, incident: Incident) -> bool:
+        """Whether this task has opened it, and has yet to send it."""
+        is_own = incident.opened_at == self._own.run.checked_at and incident.runs[:1] == (self._own.run,)
+        is_new = all(it.key != incident.key for it in (*self._found.incidents, *self._inherited))
+        return is_own and is_new and not any(told.attempts for told in incident.told.values())
+
+    def _recall_what_was_sent(self) -> None:
+        """Take the answers in the copy for this task's own, so that it puts back any that the record has lost."""
+        self._may_be_stale = False
+        for incident in self._copy.read().incidents:
+            for recipient, told in incident.told.items():
+                if told.attempts > self._answers.get((incident.key, recipient), Told()).attempts:
+                    self._remember(incident, recipient, told)
+        self._written = self._written and replace(self._written)  # The record has to be merged anew.
+
+    def _remember(self, incident: Incident, recipient: str, answer: Told) -> None:
+        self._answers[incident.key, recipient] = replace(answer, lock=None)
+        answers = {name: self._answers.get((incident.key, name), told) for name, told in incident.told.items()}
+        unlocked = replace(incident, told={name: replace(told, lock=None) for name, told in answers.items()})
+        self._inherited = [*(it for it in self._inherited if it.key != incident.key), unlocked]
 
     def _due(self, incidents: Iterable[Incident]) -> Iterator[_Due]:
         for incident in (it for it in incidents if _concerns(it, self._own)):
@@ -310,6 +353,7 @@ class _Turn:
         if wanted != stored:
             self._record.write(wanted)
             self._written = wanted
+            self._may_be_stale |= self._record.has_stalled
         return wanted.incidents
 
     def _wanted(self, stored: Incidents) -> Incidents:
@@ -321,6 +365,8 @@ class _Turn:
         unsent = list(self._due(incidents.values()))
         for it in unsent:
             if it.address not in self._failed and (self._holds(it.told) or self._is_free(it.told.lock)):
+                # A lock that nobody renews is that of a killed task, or one that a stale write has brought back.
+                self._may_be_stale |= it.told.lock is not None and not self._holds(it.told)
                 signed = replace(it.told, lock=self._signature)
                 incidents[it.incident.key] = incidents[it.incident.key].with_told(it.recipient, signed)
         needed = {it.incident.key for it in unsent}
@@ -367,7 +413,10 @@ class _Turn:
                     self._record.wait(min(seconds, _SIGN_EVERY_SECONDS))
                     self._sign_again()
                     seconds -= _SIGN_EVERY_SECONDS
-        self._answers[due.address] = told
+        self._remember(incident, recipient, told)
+        if event.news:
+            self._has_told = True
+            self._record.renew_patience()
         self._signature = f"{self._me} {self._record.age:.1f}"
 
     def _report_on(self, incident: Incident) -> CompletenessReport | None:

@@ -2,6 +2,7 @@
 
 This is Fischer's protocol: write, pause until every rival who read the old text has written too, and read again. A
 change is safe once the record has stood still for a whole pause. Until then, each writer puts its own back in.
+A write that stalls for longer undoes what others took for safe. Its writer can tell, by ``has_stalled``.
 """
 
 from __future__ import annotations
@@ -47,9 +48,11 @@ class SharedRecord(Generic[T]):
         self._shape: type = type(empty)
         self._text: str | None = None
         self._failures = self._rival_writes = 0
-        self._call_seconds = self._still_for = 0.0
-        self._began = self._changed_at = self._read_at = monotonic()
+        self._call_seconds = self._read_seconds = self._still_for = 0.0
+        self._began = self._patient_since = self._changed_at = self._read_at = monotonic()
         self._has_stood_still = True
+        self.has_stalled = False
+        """The last write came more than a pause after its read."""
 
     @property
     def age(self) -> float:
@@ -64,7 +67,11 @@ class SharedRecord(Generic[T]):
     @property
     def is_settled(self) -> bool:
         """Whether what is left of this task's last write is safe, or there is no point in waiting for that."""
-        return self._has_stood_still or self.is_detached or self.age > GIVE_UP_AFTER_SECONDS
+        return self._has_stood_still or self.is_detached or monotonic() - self._patient_since > GIVE_UP_AFTER_SECONDS
+
+    def renew_patience(self) -> None:
+        """Wait for the next write to be safe, however long the earlier ones took."""
+        self._patient_since = monotonic()
 
     def is_unchanged_for(self, seconds: float) -> bool:
         """Whether reads have found no change for so long, and for five calls more, in case the store is slow."""
@@ -75,11 +82,12 @@ class SharedRecord(Generic[T]):
             try:
                 began, text = monotonic(), self._store.get(self._key)
                 self._read_at = monotonic()
+                self._read_seconds = self._read_at - began
                 if text != self._text:
                     self._value = self._empty if text is None else _load(text, self._format, self._shape)
                     self._text, self._changed_at = text, self._read_at
                     self._rival_writes += not self._has_stood_still
-                self._call_seconds = max(self._call_seconds, self._read_at - began)
+                self._call_seconds = max(self._call_seconds, self._read_seconds)
                 self._still_for = began - self._changed_at
                 self._has_stood_still |= self._still_for >= max(_PAUSE_SECONDS, self._call_seconds)
                 break
@@ -106,11 +114,12 @@ class SharedRecord(Generic[T]):
         except Exception as error:
             self._note_failure("write", error)
         self._changed_at, self._still_for, self._has_stood_still = monotonic(), 0, False
+        self.has_stalled = self._changed_at - self._read_at + self._read_seconds / 2 > _PAUSE_SECONDS
 
     def pause(self) -> None:
         """Wait until another read is worth making."""
         seconds = max(_PAUSE_SECONDS, self._call_seconds)
-        if self._rival_writes and not self._has_stood_still:
+        if self._rival_writes and not self._has_stood_still and self._still_for < _PAUSE_SECONDS:
             # Of rivals who write in step, one wins each round. If half of them sit out one call, two do.
             sits_out = self._rival_writes == 1 and random.random() < 0.5
             seconds = max(_BETWEEN_READS_SECONDS - self._call_seconds, 0) + sits_out * 1.1 * self._call_seconds

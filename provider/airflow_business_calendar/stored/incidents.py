@@ -4,6 +4,7 @@
 version    key                                              holds
 =========  ===============================================  ==========================================================
 3          ``business-calendar-incidents-<hash>``           every incident of one destination and team
+           ``business-calendar-sent-<hash>``                a copy of that, from after the latest message
 2          ``business-calendar-alerts-<hash>-incidents``    those of one source and destination. ``-inbox-<n>`` has news
                                                             that a killed task left, and ``index`` the waiting tasks
 1          ``business_calendar.alerts.<hash>.<record>``     those of one task: ``incident.<window>``, ``failed_checks``,
@@ -24,6 +25,7 @@ from airflow_business_calendar.stored.codec import Format, Json
 
 # Only letters, digits and dashes: Azure Key Vault and Google Secret Manager refuse to look up a name with a dot.
 KEY_PREFIX = "business-calendar-incidents-"
+COPY_PREFIX = "business-calendar-sent-"
 VERSION_1_PREFIX = "business_calendar.alerts."
 
 _VERSION_2_PREFIX = "business-calendar-alerts-"
@@ -42,9 +44,9 @@ def digest(*parts: object) -> str:
     return sha256(json.dumps(parts).encode()).hexdigest()[:20]
 
 
-def key_of(destination: str, team: str | None) -> str:
+def key_of(destination: str, team: str | None, prefix: str = KEY_PREFIX) -> str:
     # A key is unique across teams, but only its owner can read it. Airflow masks a key with a word such as "secret".
-    return KEY_PREFIX + digest(destination, team)
+    return prefix + digest(destination, team)
 
 
 class EarlierRecord(NamedTuple):
