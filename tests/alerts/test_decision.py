@@ -154,7 +154,7 @@ def test_no_message_advises_a_clear_that_would_load_twice(channel):
     )
     channel.tell(report(FRIDAY, checked_at=NOW), "recovery")
     channel.tell(report(MONDAY), "run_2", now=NOW + 2 * DAY, lookups=lookups())
-    assert "recovery loads what was held back. Do not clear the task." in channel[0].news.plain()
+    assert "recovery loads what was held back, but not while its DAG is paused. Do not clear" in channel[0].news.plain()
     assert 'for 2026-03-07 to 2026-03-08. Trigger a run for it with "data_day"' in channel[-1].news.plain()
 
 
@@ -169,6 +169,7 @@ def test_the_advice_to_accept_a_gap_names_its_day_too(channel):
     channel.tell(report(missing=[20]))
     channel.tell(report(missing=[20], accepted=True, checked_at=NOW), dag_id="other")
     assert 'trigger a run for it with "data_day" and "accept_missing".' in channel[-1].news.plain()
+    assert "accepted only for another run. When the data is in, clear the task." in channel[-1].news.plain()
 
 
 def test_an_alert_says_so_if_the_gate_let_the_gap_through(channel):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_business_calendar import Feed, Window
+from airflow_business_calendar.alerts.wording import way_to_load
 from airflow_business_calendar.feeds import Reason
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState, Ledger, TaskRef, ledgers_of
 from airflow_business_calendar.tools.pages import MONITOR_RECORD, DagInfo, MonitorRecord, health_of_feeds, latest_runs
@@ -51,6 +52,17 @@ def test_when_one_of_two_failed_dags_is_cleared_the_other_is_owed():
     feed = health(GAP._replace(dag_id="other"), task("load", "success", FILLED))
     assert (feed.status, feed.needs_attention, owed(feed)) == ("held back", True, [("other", "held back")])
     assert feed.run_for(day_window(1)).task.dag_id == "other"
+
+
+def test_a_gap_that_one_dag_accepts_is_not_recovered_for_another_until_the_data_is_in():
+    found = Finding.of(GAP.outcome(), GAP.ref, now=NOW)
+    incident = Ledger(found.feed).add([replace(found, run=replace(found.run, recovered_until=NOW + HOUR))])
+    feed = health(GAP, GAP._replace(dag_id="other", state="success", has_returned=False), incidents=[incident])
+    assert way_to_load(*feed.ledger.owed, feed.ledger, NOW) == (
+        "Its gap was accepted only for another run. "
+        "When the data is in, recovery will load it, but not while its DAG is paused. Do not clear the task. "
+        'To load it with its gap, trigger a run for it with "data_day" and "accept_missing".'
+    )
 
 
 def test_one_tenants_success_does_not_hide_anothers_gap():

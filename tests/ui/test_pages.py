@@ -41,7 +41,7 @@ def test_the_newest_outage_comes_first_each_with_what_on_call_needs(get):
     assert list(feeds)[:7] == ["clicks", f"vendor {MARKUP}", "rates", "orders", "ledger", "archive", "sales"]
     assert "5 of 26 feeds need attention" in words(page)
     assert "2099-11-03 15:00 2099-11-03 13:00 to 15:00 UTC 2 hours · no files" in feeds["orders"]
-    assert "orders › wait held back for 2099-11-03" in feeds["orders"]
+    assert "orders › wait held back for 2099-11-03. When the data is in, clear the task." in feeds["orders"]
     assert "orders_audit › wait held back for 2099-11-03" in feeds["orders"]
     assert "rates › wait waiting" in feeds["rates"]
     assert re.match("– Not checked archive .* checked 41 days ago", feeds["archive"])

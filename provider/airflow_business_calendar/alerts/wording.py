@@ -15,7 +15,7 @@ from airflow_business_calendar.alerts.incident import Incident, MessageRef, Told
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds import CompletenessReport, Reason
 from airflow_business_calendar.feeds.gate_window import conf_key
-from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, OwedRun, PeriodEntry, merged
+from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, Ledger, OwedRun, PeriodEntry, merged
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import (
     counted,
@@ -39,6 +39,7 @@ _CELLS = {"present": "■", "missing": "□", "unfinished": "▣", "pending": "�
 _LEFT_OUT = ("tolerated", "accepted")
 _NOTHING_THERE = ("", Reason.NO_FILES, Reason.NO_ROWS, Reason.NOT_DUE)
 _MONITOR = "Found by the monitor"
+_UNLESS_PAUSED = "but not while its DAG is paused"  # A task cannot ask whether it is.
 
 
 @dataclass(frozen=True)
@@ -328,7 +329,7 @@ def _then(incident: Incident, when: str, now: datetime) -> str:
         return "No run is held back, so a load may have gone ahead without the data."
     loads = {_is_recovered(run, now) for run in held_up}
     if loads == {True}:
-        return f"{when}, recovery loads what was held back. Do not clear the task."
+        return f"{when}, recovery loads what was held back, {_UNLESS_PAUSED}. Do not clear the task."
     if loads == {False} and all(map(_is_safe_to_clear, incident.ledger.owed)):
         return f"{when}, clear {'each' if len(held_up) > 1 else 'the'} task, unless it is still waiting."
     return f"{when}, the all-clear says which runs are owed."
@@ -362,7 +363,7 @@ def _owed(incident: Incident, now: datetime) -> list[Part]:
     """The runs that are still owed, one line for each gate and way to load them."""
     groups: dict[tuple[str, str, str], list[OwedRun]] = defaultdict(list)
     for owed in incident.ledger.owed:
-        groups[_gate_names([owed.run])[0], owed.run.state, _way_to_load(owed, incident, now)].append(owed)
+        groups[_gate_names([owed.run])[0], owed.run.state, way_to_load(owed, incident.ledger, now)].append(owed)
     lines = []
     for (gate, state, way), runs in groups.items():
         windows = [describe_window(window) for window in merged(window for it in runs for window in it.windows)]
@@ -372,18 +373,25 @@ def _owed(incident: Incident, now: datetime) -> list[Part]:
     return [heading, _bullets(lines, _MAX_ROWS)] if lines else []
 
 
-def _way_to_load(owed: OwedRun, incident: Incident, now: datetime) -> str:
-    run = owed.run
-    if run.note:
-        return _one_line(run.note, _MAX_REASON)
+def way_to_load(owed: OwedRun, ledger: Ledger, now: datetime) -> str:
+    """What will load an owed run, or what to do for that. Messages and pages give the same advice."""
+    if owed.run.note:
+        return _one_line(owed.run.note, _MAX_REASON)
     by_hand = f'a run for it with "{conf_key(owed.windows)}"'
-    if any(it.state is DataState.ACCEPTED for window in owed.windows for it in incident.ledger.periods_in(window)):
-        return f'To load it with its gap, trigger {by_hand} and "accept_missing".'
-    if _is_recovered(run, now):
-        return "Recovery will load it. Do not clear the task."
-    if not _is_safe_to_clear(owed):
-        return f"Trigger {by_hand}. A clear would load the rest of its window again."
-    return "Clear its run, or backfill it if there is none." if run.state is GateState.NEVER_RAN else "Clear the task."
+    if _is_recovered(owed.run, now):
+        way = f"Recovery will load it, {_UNLESS_PAUSED}. Do not clear the task."
+    elif not _is_safe_to_clear(owed):
+        way = f"Trigger {by_hand}. A clear would load the rest of its window again."
+    elif owed.run.state is GateState.NEVER_RAN:
+        way = "Clear its run, or backfill it if there is none."
+    else:
+        way = "Clear the task."
+    periods = [period for window in owed.windows for period in ledger.periods_in(window)]
+    once_in = f"When the data is in, {way[0].lower()}{way[1:]}"
+    if any(period.state is DataState.ACCEPTED for period in periods):
+        with_gap = f'To load it with its gap, trigger {by_hand} and "accept_missing".'
+        return f"Its gap was accepted only for another run. {once_in} {with_gap}"
+    return once_in if any(ledger.state_of(period) is DataState.MISSING for period in periods) else way
 
 
 def _is_recovered(run: GateRun, now: datetime) -> bool:

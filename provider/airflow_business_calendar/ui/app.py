@@ -28,6 +28,7 @@ from airflow_business_calendar.airflow_internals.database import (
     requires_access_dag,
 )
 from airflow_business_calendar.alerts import decision, read_incidents
+from airflow_business_calendar.alerts.wording import way_to_load
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.feeds.ledger import GateState, TaskRef
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
@@ -265,6 +266,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(cached=cache, clock=clock, wording=wording, overview=overview, muting=decision)
+_templates.globals.update(way_to_load=way_to_load)
 _templates.filters.update(
     counted=wording.counted,
     dag_url=_dag_url,
