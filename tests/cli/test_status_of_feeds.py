@@ -187,7 +187,39 @@ def test_a_monthly_feed_is_judged_by_its_latest_month_that_is_due(feeds, disk):
     put(disk, "202601", at(1))
     code = "m = Feed('m', 'DISK/%Y%m', every='month', due=Due('09:00', business_days=20))"
     assert feeds(code)[1]["m"]["state"] == "complete"
-    assert feeds(code, "--now 2026-03-21T00:00Z")[1]["m"]["summary"] == "2026-02 (0 of 1 month present)"
+    summary = "2026-02 (0 of 1 month present, 2026-02-01 to 2026-02-28)"
+    assert feeds(code, "--now 2026-03-21T00:00Z")[1]["m"]["summary"] == summary
+
+
+def gated(dag_id, schedule, dates):
+    gate = "PartitionCompletenessSensor(task_id='wait', feed=logs)"
+    return f"with DAG({dag_id!r}, schedule={schedule}, {dates}):\n    {gate}\n"
+
+
+ENDED = "start_date=datetime(2026, 3, 1, tzinfo=UTC), end_date=datetime(2026, 3, 4, 12, tzinfo=UTC)"
+FINISHED = gated("old", "CalendarTimetable('ALL', hour=2)", ENDED)
+NEW = gated("new", "CalendarTimetable('ALL', cron='20 * * * *')", "start_date=datetime(2026, 3, 15, 5, tzinfo=UTC)")
+NOT_BEGUN = gated("next", "'@daily'", "start_date=datetime(2026, 4, 1, tzinfo=UTC)")
+
+
+@pytest.mark.parametrize(
+    ("dags", "state", "summary"),
+    [
+        (FINISHED, "complete", "24 of 24 hours, 2026-03-03"),
+        (gated("old", "'0 2 * * *'", ENDED), "complete", "24 of 24 hours, 2026-03-03"),
+        (NEW, "complete", "4 of 4 hours, 2026-03-15 04:00"),
+        (NOT_BEGUN, "complete", "nothing is expected"),
+        (FINISHED + NOT_BEGUN, "complete", "24 of 24 hours, 2026-03-03"),
+        (FINISHED + NEW, "complete", "4 of 4 hours"),
+        (NEW + gated("by_hand", None, ""), "missing", "(4 of 32 hours present, 2026-03-14 00:00"),
+    ],
+)
+def test_time_that_no_run_checks_is_not_missing(feeds, disk, dags, state, summary):
+    for hour in [*(at(3, n) for n in range(24)), *(at(15, n) for n in range(4, 8))]:
+        put(disk, f"{hour:%Y%m%d%H}", hour + HOUR)
+    _, found = feeds(f"logs = Feed('logs', 'DISK/%Y%m%d%H', arrival_delay=timedelta(minutes=30))\n{dags}")
+    assert found["logs"]["state"] == state
+    assert summary in found["logs"]["summary"]
 
 
 def test_each_feed_is_found_once_however_it_is_written(feeds, disk, s3, monkeypatch):
@@ -239,6 +271,7 @@ def test_what_cannot_be_read_is_never_taken_for_complete(cli, dag_file, disk):
     assert result.status == 2
     assert result.out.splitlines()[0] == "on time  fine  1 of 1 day, 2026-03-14"
     assert all(words in result.out for words in ("ZeroDivisionError", "Only a real run", "1 on time, 2 errors"))
+    assert "It looked only at the days shown. For earlier ones, give --from and --to." in result.text
 
 
 def test_choosing_among_the_feeds_of_dag_files(cli, dag_file, disk):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from datetime import date, datetime
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from functools import partial
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, Window, get_zone, local_date
+from airflow_business_calendar.clock import DAY, TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds import (
     CompletenessReport,
     Feed,
@@ -17,11 +18,13 @@ from airflow_business_calendar.feeds import (
     check_window,
     spec_of,
 )
-from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
+from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, merged, worst
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.poll import check_recent_past
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.feeds.stores import Store
+
+ALL_TIME = Window(datetime(1900, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
 
 _LOOKBACKS = (3 * DAY, 12 * DAY, 100 * DAY, 800 * DAY)
 
@@ -46,15 +49,22 @@ class FeedStatus(NamedTuple):
         return "complete" if self.is_in_order else "late" if self.is_behind else self.state.value
 
 
-def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None = None) -> FeedStatus:
-    """The state of ``window`` or else of the recent one, in which each day may miss what the feed allows."""
+def feed_status(
+    store: Store, feed: Feed, now: datetime, window: Window | None = None, spans: Sequence[Window] = (ALL_TIME,)
+) -> FeedStatus:
+    """The state of ``window`` or else of the recent one, in which each day may miss what the feed allows.
+
+    :param spans: The time that each of its gates checks in all its runs. The recent window lies within that.
+    """
     try:
-        checked = window or recent_window(feed, now)
-        if checked is None:
+        for span in reversed(merged(spans)):
+            if checked := window or recent_window(feed, now, within=span):
+                break
+        else:
             return FeedStatus(DataState.ON_TIME)
         check = partial(check_window, store, feed, now=now)
         report = check(checked) if window else check_recent_past(check, feed, checked)
-        if window is None and (outage := _outage_behind_allowance(store, feed, report, now)):
+        if window is None and (outage := _outage_behind_allowance(store, feed, report, now, span)):
             report = outage
         judged = report.days.values() if window is None and not outage else [report]
     except PartitionCheckError as error:
@@ -75,24 +85,25 @@ def feed_status(store: Store, feed: Feed, now: datetime, window: Window | None =
 
 
 def _outage_behind_allowance(
-    store: Store, feed: Feed, recent: CompletenessReport, now: datetime
+    store: Store, feed: Feed, recent: CompletenessReport, now: datetime, span: Window
 ) -> CompletenessReport | None:
     """The report of a feed that has stopped, though ``allow_missing`` excuses each of its days by itself."""
     is_wholly_excused = recent.count("missing") and not recent.count("present") and not recent.has_gap
     if not is_wholly_excused or spec_of(feed).source.is_overwritten:
         return None
-    report = check_window(store, feed, recent_window(feed, now, days=feed.allow_missing + 1) or recent.window, now)
+    report = check_window(store, feed, recent_window(feed, now, feed.allow_missing + 1, span) or recent.window, now)
     return report if report.has_gap and not report.count("present") else None
 
 
-def recent_window(feed: Feed, now: datetime, days: int = 1) -> Window | None:
+def recent_window(feed: Feed, now: datetime, days: int = 1, within: Window = ALL_TIME) -> Window | None:
     """From the latest ``days`` that are past their deadline, to the last period that has usually arrived by ``now``."""
-    last_day = min(local_date(now, get_zone(feed.timezone)), feed.ends or date.max)
+    last_day = min(local_date(min(now, within.end - TICK), get_zone(feed.timezone)), feed.ends or date.max)
     if feed.starts and last_day < feed.starts:
         return None
     for lookback in _LOOKBACKS:
         since = max(last_day - lookback, feed.starts or date.min)
-        periods = one_of_each_period(feed, Window.of_days(since, last_day, feed.timezone))
+        on_those_days = one_of_each_period(feed, Window.of_days(since, last_day, feed.timezone))
+        periods = [period for period in on_those_days if within.start < period.end and period.start < within.end]
         last_of_day = {period.days(feed.timezone)[0]: period for period in periods}
         overdue_days = [day for day, period in last_of_day.items() if spec_of(feed).due_at(period) <= now][-days:]
         if len(overdue_days) == days:
@@ -101,7 +112,8 @@ def recent_window(feed: Feed, now: datetime, days: int = 1) -> Window | None:
     if not arrived:
         return None
     first_day = overdue_days[0] if overdue_days else arrived[0].days(feed.timezone)[0]
-    return Window(Window.of_days(first_day, first_day, feed.timezone).start, arrived[-1].end, feed.timezone)
+    start = max(Window.of_days(first_day, first_day, feed.timezone).start, min(within.start, arrived[0].start))
+    return Window(start, arrived[-1].end, feed.timezone)
 
 
 def _usually_counts_at(feed: Feed, partition: Partition) -> datetime:

@@ -17,7 +17,7 @@ from airflow_business_calendar.feeds import CompletenessReport, Feed, Partition,
 from airflow_business_calendar.feeds.ledger import DataState
 from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
-from airflow_business_calendar.tools.feed_status import FeedStatus, feed_status
+from airflow_business_calendar.tools.feed_status import ALL_TIME, FeedStatus, feed_status
 from airflow_business_calendar.wording import counted, describe_instant, describe_window, moment
 
 if TYPE_CHECKING:
@@ -62,15 +62,17 @@ def _of_pattern(args: Namespace, terminal: Terminal) -> int:
 
 
 def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int:
-    _window(args, "UTC")  # Refuse bad flags before the files are read.
+    is_recent = _window(args, "UTC") is None  # Refuse bad flags before the files are read.
     from airflow_business_calendar.tools.loading.feeds import find_feeds
+    from airflow_business_calendar.tools.loading.tasks import span_of
 
     feeds, errors = find_feeds(paths, args.feed)
     results = []
     with terminal.progress("Checking", "feeds") as advance:
         for found in feeds:
             if found.store:
-                status = feed_status(found.store, found.feed, args.now, _window(args, found.feed.timezone))
+                spans = [span_of(gate, args.now) for gate in found.gates] or [ALL_TIME]
+                status = feed_status(found.store, found.feed, args.now, _window(args, found.feed.timezone), spans)
             else:
                 status = FeedStatus(DataState.COULD_NOT_CHECK, error=found.problem)
             results.append((found, status))
@@ -81,6 +83,8 @@ def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int
         terminal.json({"feeds": [_to_json(*result) for result in results], "errors": errors})
     else:
         _show(terminal, results, errors)
+        if is_recent:
+            terminal.say("It looked only at the days shown. For earlier ones, give --from and --to.")
     if errors or any(status.state is DataState.COULD_NOT_CHECK for _, status in results):
         return 2
     return 0 if results and all(status.is_in_order for _, status in results) else 1
@@ -139,13 +143,14 @@ def _summary(status: FeedStatus) -> str:
     report = status.report
     if report is None or not report.expected:
         return status.error or "nothing is expected"
+    looked_at = describe_window(report.window)
     if not status.culprits:
-        return f"{_share_present(report)}, {describe_window(report.window)}"
+        return f"{_share_present(report)}, {looked_at}"
     which = _describe(status.culprits, report, limit=3)
     if status.state is DataState.MISSING:
-        return f"{which} ({_share_present(report)} present)"
+        return f"{which} ({_share_present(report)} present, {looked_at})"
     first_due = min(each.due_at for each in status.culprits)
-    return f"{which}, due {describe_instant(first_due, get_zone(report.window.timezone))}"
+    return f"{which}, due {describe_instant(first_due, get_zone(report.window.timezone))} (of {looked_at})"
 
 
 def _show_report(terminal: Terminal, report: CompletenessReport) -> None:

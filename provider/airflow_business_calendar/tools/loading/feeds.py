@@ -27,6 +27,7 @@ class FoundFeed(NamedTuple):
     """Why there is no ``access``."""
     tasks: list[dict[str, str]]
     """The ``file``, ``dag_id`` and ``task_id`` of each gate that checks it."""
+    gates: list[BasePartitionOperator]
 
     @property
     def store(self) -> Store | None:
@@ -91,13 +92,13 @@ def _instances(gate: Any, problems: list[str]) -> dict[str, BasePartitionOperato
 def _of_gate(task: BasePartitionOperator, place: dict[str, str]) -> FoundFeed:
     try:
         rendered = rendered_outside_a_run(task)
-        return FoundFeed(rendered.feed, rendered.access, None, [place])
+        return FoundFeed(rendered.feed, rendered.access, None, [place], [task])
     except Exception as error:  # A user's template can raise anything.
         # For a variable that it does not find, Airflow 3.0 tries to import a running task's link to the API server.
         cause = (
             "a variable is not in the environment or a secrets backend" if "SUPERVISOR_COMMS" in str(error) else error
         )
-        return FoundFeed(task.feed, None, f"its templates cannot be rendered outside a run: {cause}", [place])
+        return FoundFeed(task.feed, None, f"its templates cannot be rendered outside a run: {cause}", [place], [task])
 
 
 def rendered_outside_a_run(task: BasePartitionOperator) -> BasePartitionOperator:
@@ -122,10 +123,10 @@ def _top_level_feeds(path: Path) -> list[Feed]:
 
 def _without_gate(feed: Feed) -> FoundFeed:
     if spec_of(feed).is_templated:
-        return FoundFeed(feed, None, "it has templates, and no gate to render them.", [])
+        return FoundFeed(feed, None, "it has templates, and no gate to render them.", [], [])
     scheme = spec_of(feed).source.scheme
     access = StoreAccess(scheme, feed.conn_id or DEFAULT_CONN_IDS.get(scheme), feed.store_options)
-    return FoundFeed(feed, access, None, [])
+    return FoundFeed(feed, access, None, [], [])
 
 
 def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:
@@ -133,6 +134,7 @@ def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:
     alike = feeds.setdefault(found.feed, [])
     if same := next((each for each in alike if each.access == found.access), None):
         same.tasks.extend(found.tasks)
+        same.gates.extend(found.gates)
     else:
         alike.append(found)
 

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from airflow import settings
 from airflow_business_calendar import macros
 from airflow_business_calendar.airflow_internals.names import airflow_macros
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import Window, zone_name
+from airflow_business_calendar.clock import TICK, Window, zone_name
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.run_history import Slot
 from airflow_business_calendar.operators.day_arguments import DayArguments
@@ -31,6 +32,7 @@ from airflow_business_calendar.operators.partition_check import BasePartitionOpe
 from airflow_business_calendar.operators.run_history import scheduled_run
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.feed_status import ALL_TIME
 from airflow_business_calendar.tools.lint import TIMETABLE, DagFacts, Gate, Load, WindowBy
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import CalendarPlan
@@ -69,6 +71,21 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
             if (delivery_days := spec_of(gate.feed).delivery_days) is not None:
                 selections[f"the task {name!r}"] = delivery_days
     return facts, unchecked
+
+
+def span_of(gate: BasePartitionOperator, now: datetime) -> Window:
+    """From the gate's first planned window to its last. An end that the DAG's file does not settle is left open."""
+    span, dag = ALL_TIME, gate.dag
+    # There may be no planned run, a calendar's data may end, and a user's template can raise anything.
+    with suppress(Exception):
+        if dag.start_date:
+            first = next(plan_of(dag, now).after(dag.start_date - TICK))
+            span = replace(span, start=_window(gate, dag, first).start)
+    with suppress(Exception):
+        if dag.end_date:
+            [last] = plan_of(dag, now).until(ALL_TIME.end, 1)
+            span = replace(span, end=_window(gate, dag, last).end)
+    return span
 
 
 def context_outside_a_run(dag: Any, task: Any) -> dict[str, Any]:
