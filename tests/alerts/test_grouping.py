@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -89,3 +90,16 @@ def test_one_day_runs_that_each_tolerate_an_hour_clear_a_weekends_incident():
         found = report(FRIDAY + timedelta(number), missing=[3], allow_missing=1, checked_at=NOW)
         notify(variables, channel, found, TASK._replace(run_id=f"recovery {number}"))
     assert channel.kinds[-1] == "resolved"
+
+
+@pytest.mark.parametrize(("still_missing", "last_kind"), [([9], "updated"), ([], "owed")])
+def test_a_held_back_run_is_told_though_its_gap_was_filled_before_anyone_heard_of_it(still_missing, last_kind):
+    variables, channel, hourly = DictStore(), ListChannel(), TASK._replace(dag_id="hourly")
+    notify(variables, channel, report(missing=[3, 9]))
+    notify(variables, channel, report(missing=still_missing, checked_at=NOW))
+    told_before = len(channel)
+    for _ in range(2):
+        notify(variables, channel, report(window=Window(at(FRIDAY, 3), at(FRIDAY, 4)), missing=[0]), hourly, NOW)
+    assert channel.kinds[told_before:] == [last_kind]
+    assert "• hourly / gate" in channel[-1].status.plain()
+    assert [gap.start.hour for it in read_incidents(variables) for gap in it.awaited] == still_missing

@@ -63,10 +63,20 @@ class Observation:
 def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
     """The incidents of one destination, oldest first, once they know what a check has ``seen``."""
     incidents = [_after_edit(_renamed(incident, seen), seen.finding) for incident in incidents]
+    if _is_overtaken(incidents, seen.finding):
+        seen = replace(seen, finding=Finding(seen.finding.feed, replace(seen.finding.run, deadline=None)), advice=())
     home = _home_of(incidents, seen) if seen.audience else None
     if home and not any(incident is home for incident in incidents):
         incidents.append(home)
     return _without_repeats([_updated(incident, seen, joins=incident is home) for incident in incidents])
+
+
+def _is_overtaken(incidents: Sequence[Incident], finding: Finding) -> bool:
+    """Whether an owed run's report is first heard of after its gaps were filled. Then only the run itself is news."""
+    run, own = finding.run, [it for it in incidents if _is_own(it, finding)]
+    if not (run.task and run.state.is_owed and any(period.absent for period in finding.periods)):
+        return False
+    return not any(known.deadline for it in own if (known := it.known(run))) and not _unanswered_gaps(own, finding)
 
 
 def _without_repeats(incidents: Sequence[Incident]) -> list[Incident]:
