@@ -103,3 +103,12 @@ def test_a_held_back_run_is_told_though_its_gap_was_filled_before_anyone_heard_o
     assert channel.kinds[told_before:] == [last_kind]
     assert "• hourly / gate" in channel[-1].status.plain()
     assert [gap.start.hour for it in read_incidents(variables) for gap in it.awaited] == still_missing
+
+
+def test_a_gap_joins_the_outage_that_it_adjoins_and_not_another_that_has_just_pinged():
+    variables, channel = DictStore(), ListChannel()
+    notify(variables, channel, report(window=Window(MIDNIGHT, at(FRIDAY, 4)), missing=[3]))
+    later = report(window=Window(at(FRIDAY, 8), at(FRIDAY, 10)), missing=[1], checked_at=NOW)
+    notify(variables, channel, later, TASK._replace(run_id="later"))
+    notify(variables, channel, report(missing=[3, 4], checked_at=NOW + HOUR / 2), TASK._replace(dag_id="daily"))
+    assert [[gap.start.hour for gap in it.awaited] for it in read_incidents(variables)] == [[3, 4], []]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from airflow_business_calendar.alerts.incident import QUIET_AFTER_A_PING, Incident, Periods, Told, kind_of_error
@@ -120,7 +120,10 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
         listed = {period.start for it in open_gaps for period in it.awaited}
         if new := [gap for gap in gaps if gap.start not in listed]:
             unchecked = [past.window for it in own for past in it.held_up if past.window and not past.deadline]
-            homes = (it for it in open_gaps if _continues(it, new, unchecked, seen))
+            continued = (it for it in open_gaps if _continues(it, new, unchecked, seen))
+            # Only a gap that continues no outage joins another one to save a ping.
+            recent = (it for it in open_gaps if not (it.backfill or seen.backfill) and _has_just_pinged(it, seen))
+            homes = chain(continued, recent)
         else:
             starts = {gap.start for gap in gaps}
             sharing = (it for it in open_gaps if any(period.start in starts for period in it.awaited))
@@ -152,7 +155,7 @@ def _unanswered_gaps(incidents: Sequence[Incident], finding: Finding) -> list[Pe
 
 
 def _continues(incident: Incident, new_gaps: Sequence[PeriodEntry], unchecked: list[Window], seen: Observation) -> bool:
-    """Whether new gaps join an open incident without a ping: no good delivery lies between, or it has just pinged."""
+    """Whether new gaps are part of an open incident's outage: no good delivery lies between."""
     now = seen.finding.run.checked_at
     if incident.backfill != seen.backfill:
         return False
@@ -161,7 +164,7 @@ def _continues(incident: Incident, new_gaps: Sequence[PeriodEntry], unchecked: l
     # Deliveries before its first gap are not kept, so an earlier gap joins only across time that no run has checked.
     first = incident.awaited[0].start
     between = (Window(gap.end, first) for gap in new_gaps if gap.end <= first)
-    if _has_just_pinged(incident, seen) or any(not any(without(it, unchecked)) for it in between):
+    if any(not any(without(it, unchecked)) for it in between):
         return True
     marks = {it.start: "good" for it in (*incident.periods.entries, *seen.finding.periods) if it.state.is_present}
     marks |= {incident.delivered_at: "good"} if incident.delivered_at else {}
