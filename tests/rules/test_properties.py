@@ -123,7 +123,8 @@ def test_a_search_from_decades_away_finds_the_same_first_and_last_day(rng):
 @given(randoms)
 def test_a_real_calendar_gives_what_its_is_working_day_implies(rng):
     rules, base_day = some_rules(rng), some_base_day(rng)
-    calendar = get_calendar(rng.choice(["JP", "US", "IL", "CN"]))
+    # The reference looks at whole periods, some of them past China's last announced year.
+    calendar = rng.choice([*map(get_calendar, ["JP", "US", "IL"]), get_calendar("CN", beyond_data="forecast")])
 
     expected = reference.selected(rules, calendar, base_day, FIRST, LAST)
 
