@@ -24,6 +24,7 @@ from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.feeds.options import as_duration
+from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.stored import incidents as stored
 from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, conf
@@ -35,8 +36,6 @@ REMIND_EVERY = timedelta(hours=24)
 
 _SHORTEST_REMINDER = timedelta(minutes=1)
 _CLOCK_SKEW = timedelta(minutes=1)
-
-CheckOutcome = CompletenessReport | PartitionCheckError
 
 log = logging.getLogger(__name__)
 
@@ -281,9 +280,7 @@ def _is_gate(task: Any) -> bool:
 
 def _from_json(pushed: Mapping[str, Any]) -> CheckOutcome | None:
     try:
-        return CompletenessReport.from_json(pushed)
-    except PartitionCheckError as error:
-        return error
+        return outcome_from_json(pushed)
     except Exception:
         log.exception("A gate's report cannot be read, so no alert is sent about it")
         return None
