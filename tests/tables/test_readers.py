@@ -8,7 +8,7 @@ import time_machine
 from airflow_business_calendar import Feed, MissingHoursError, PartitionCompletenessSensor, Table
 from tests.cli.conftest import cli, dag_file  # noqa: F401
 from tests.monitor.test_recovery import FRIDAY, NOW, Platform
-from tests.notifications.conftest import airflow, server, slack  # noqa: F401
+from tests.notifications.conftest import airflow, server, slack, waits  # noqa: F401
 from tests.notifications.support import bot
 
 ORDERS = Feed("orders", Table("orders", "at_time"), conn_id="warehouse", min_rows=2)
