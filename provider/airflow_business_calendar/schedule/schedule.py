@@ -23,6 +23,7 @@ OwnTimes = CronTimes | FixedStep | TimesOfDay
 
 # Dates and weekdays repeat after 28 years, so days and times that have not met by then never will.
 _LONGEST_SEARCH = timedelta(days=28 * 366)
+_HALF_A_DAY = 12 * 3600  # Times that lie this close keep their days apart, whatever the clocks do.
 
 
 class IntervalMode(NamedTuple):
@@ -77,6 +78,8 @@ class Schedule:
         self.has_intervals = interval_mode.name != "instant"
         # Beside a run_at, a cron or a cadence cannot skip ahead over its empty days, so each day has to be tried.
         self._may_lack_times = bool(days.rule_times) and not isinstance(times, TimesOfDay)
+        span = self.times.span
+        self._days_may_interleave = bool(self.times.market_times) or not span or span[1] - span[0] > _HALF_A_DAY
 
     def runs_after(self, instant: datetime, latest: datetime | None = None) -> Iterator[PlannedRun]:
         """The runs that start after ``instant``, with logical dates up to ``latest``."""
@@ -227,7 +230,10 @@ class Schedule:
         # A heap with the next instant of each day that has been read, and where in that day's instants it is.
         coming: list[tuple[int, date, int, int, Sequence[int]]] = []
         while True:
-            last_to_read = min(self.times.days_around(coming[0][0])[1], until or date.max) if coming else until
+            last_to_read = until
+            if coming:
+                rival = self.times.days_around(coming[0][0])[1] if self._days_may_interleave else date.min
+                last_to_read = min(rival, until or date.max)
             if (last_to_read is None or unread <= last_to_read) and (day := self._day_from(unread, 1, last_to_read)):
                 base, offsets = self.times.on(day)
                 index, unread = bisect_right(offsets, timestamp - base), day + DAY
