@@ -13,7 +13,8 @@ from tests.benchmarks.measure import Row, best_seconds
 from tests.notifications.support import Supervisor, bot, tell
 from tests.simulation.stand_ins import no_real_time
 
-SHORT_OUTAGE_HOURS, LONG_OUTAGE_HOURS = 42, 168
+# Both end on a daily reminder, which renews the copy of the record.
+SHORT_OUTAGE_HOURS, LONG_OUTAGE_HOURS = 49, 193
 
 
 def variable_calls():
