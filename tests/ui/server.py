@@ -9,9 +9,11 @@ from time import monotonic, sleep
 import httpx
 import sqlalchemy
 
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_4_PLUS
 from demo.processes import Processes, free_port
 from tests.ui.reports import NOW
 
+XCOM = "xcom_v2" if AIRFLOW_V_3_4_PLUS else "xcom"
 _LOCAL_SETTINGS = f"""
 import os
 
@@ -105,7 +107,7 @@ class Server:
         """Each of `tasks` is a `GateTask`, and gets a run of its own. One that waits has no outcome yet."""
         versions = dict(self.sql("SELECT dag_id, id FROM dag_version"))
         [(last_run,)] = self.sql("SELECT coalesce(max(id), 0) FROM dag_run")
-        tables = {"dag_run": [], "task_instance": [], "xcom": []}
+        tables = {"dag_run": [], "task_instance": [], XCOM: []}
         for number, task in enumerate(tasks, last_run + 1):
             run, stamp = {"dag_id": task.dag_id, "run_id": task.run_id}, f"{task.updated_at:%Y-%m-%d %H:%M:%S.%f}"
             state = task.state if task.state in ("success", "failed") else "running"
@@ -114,19 +116,30 @@ class Server:
             where = run | {"task_id": task.task_id, "map_index": task.map_index}
             slots = {"pool": "default_pool", "pool_slots": 1, "try_number": 1, "dag_version_id": versions[task.dag_id]}
             details = {"id": uuid.uuid4().hex, "state": task.state, "updated_at": stamp}
-            tables["task_instance"].append(where | slots | details)
+            instance = where | slots | details
+            owner = where | {"dag_run_id": number}
+            if AIRFLOW_V_3_4_PLUS:
+                instance["region_index"] = instance.pop("map_index")
+                owner = {"task_instance_id": instance["id"]}
+            tables["task_instance"].append(instance)
             key = {"deferred": "completeness_so_far"}.get(task.state, "completeness")
             values = {"monitor" if task.task_id == "watch" else key: task.report}
             values["return_value"] = "{}" if task.has_returned else None
             for key, value in values.items():
                 if value:
-                    tables["xcom"].append(
-                        where | {"dag_run_id": number, "key": key, "value": value, "timestamp": stamp}
-                    )
+                    own_id = {"id": uuid.uuid4().hex} if AIRFLOW_V_3_4_PLUS else {}
+                    tables[XCOM].append(owner | own_id | {"key": key, "value": value, "timestamp": stamp})
         with self._engine.begin() as database:
             for name, rows in filter(lambda item: item[1], tables.items()):
                 table = sqlalchemy.table(name, *map(sqlalchemy.column, rows[0]))
                 database.execute(table.insert(), rows)
+
+    def remove(self, tasks):
+        of_run = "dag_id = :dag_id AND run_id = :run_id"
+        of_xcom = f"task_instance_id IN (SELECT id FROM task_instance WHERE {of_run})" if AIRFLOW_V_3_4_PLUS else of_run
+        for table, condition in ((XCOM, of_xcom), ("task_instance", of_run), ("dag_run", of_run)):
+            for task in tasks:
+                self.sql(f"DELETE FROM {table} WHERE {condition}", dag_id=task.dag_id, run_id=task.run_id)
 
     def _is_up(self):
         try:

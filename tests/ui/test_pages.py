@@ -2,7 +2,6 @@ import html
 import json
 import re
 from contextlib import contextmanager
-from itertools import product
 
 import pytest
 
@@ -10,6 +9,7 @@ from airflow_business_calendar.feeds.ledger import TaskRef
 from tests.alerts.support import DictStore, ListChannel, notify
 from tests.ui.conftest import MARKUP
 from tests.ui.reports import HOUR, NOW, hourly_report, task
+from tests.ui.server import XCOM
 
 pytestmark = pytest.mark.slow
 
@@ -61,9 +61,7 @@ def with_tasks(server, *tasks):
     try:
         yield
     finally:
-        for table, each in product(("xcom", "task_instance", "dag_run"), tasks):
-            statement = f"DELETE FROM {table} WHERE dag_id = :dag_id AND run_id = :run_id"
-            server.sql(statement, dag_id=each.dag_id, run_id=each.run_id)
+        server.remove(tasks)
 
 
 def test_a_gate_that_was_killed_long_ago_is_still_owed(get, server):
@@ -93,9 +91,9 @@ def test_the_monitor_says_when_it_ran_what_it_found_and_what_it_cannot_watch(get
     assert re.search(r"The monitor last ran \d+ min ago", text)
     assert "2099-11-05 09:00 to 10:00 UTC 1 hour · no files" in text
     assert "The monitor cannot watch tenants. tenants, in vendor : its pattern needs a run." in text
-    server.sql("UPDATE xcom SET key = 'gone' WHERE key = 'monitor'")
+    server.sql(f"UPDATE {XCOM} SET key = 'gone' WHERE key = 'monitor'")
     text = words(get("feeds"))
-    server.sql("UPDATE xcom SET key = 'monitor' WHERE key = 'gone'")
+    server.sql(f"UPDATE {XCOM} SET key = 'monitor' WHERE key = 'gone'")
     assert "There is no monitor" in text
 
 

@@ -27,7 +27,7 @@ from sqlalchemy import Text, and_, bindparam, cast, exists, func, or_, select, u
 
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
-from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS, AIRFLOW_V_3_4_PLUS
 
 __all__ = ["AirflowDatabase", "GetUserDep", "create_session", "requires_access_dag"]
 
@@ -36,7 +36,12 @@ MOST_REPORTS = 20_000
 _KEYS = (XCOM_KEY, WAITING_XCOM_KEY)
 _STOPPED = ("failed", "upstream_failed")
 _LONGEST_SILENCE = timedelta(days=100)  # after which a gate that has no open gap is taken to be gone
-_XCOM, _TASK, _RUN = XComModel.__table__, TaskInstance.__table__, DagRun.__table__
+_XCOM: Any = XComModel.__table__
+_TASK: Any = TaskInstance.__table__
+_RUN = DagRun.__table__
+if AIRFLOW_V_3_4_PLUS:  # It keeps earlier tries beside the latest, with their XComs, and has renamed map_index.
+    _TASK = select(_TASK, _TASK.c.region_index.label("map_index")).where(_TASK.c.working_set).subquery()
+    _XCOM = select(_XCOM).join(_TASK, _TASK.c.id == _XCOM.c.task_instance_id).subquery()
 _TASK_KEY = ("dag_id", "task_id", "run_id", "map_index")
 _IS_REPORT = _XCOM.c.key.in_(_KEYS)
 _IN_ITS_RUN = and_(_RUN.c.dag_id == _TASK.c.dag_id, _RUN.c.run_id == _TASK.c.run_id)
