@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from airflow_business_calendar.version_compat import AIRFLOW_V_3_4_PLUS
 from tests.stores.stand_ins import give_up_on_stand_in
 
 pytestmark = pytest.mark.slow
@@ -124,7 +125,9 @@ def test_the_keyboard_mutes_a_feed_and_ends_the_mute(visit):
 @on_one_database
 def test_the_keyboard_pages_the_calendar_and_back_and_reload_keep_the_month(visit):
     page, frame = visit("/dags/tokyo")
-    page.get_by_role("link", name="Business calendar").click()
+    if AIRFLOW_V_3_4_PLUS:  # It keeps the last tabs in a menu.
+        page.get_by_role("button", name="More", exact=True).click()
+    page.get_by_role("menuitem" if AIRFLOW_V_3_4_PLUS else "link", name="Business calendar").click()
     frame.get_by_role("link", name="Previous month").focus()
     for month in ("October 2099", "September 2099"):  # The focus stays on the link from one month to the next.
         page.keyboard.press("Enter")
