@@ -248,6 +248,17 @@ class Window:
         return f"{self.start.isoformat()}/{self.end.isoformat()}"
 
 
+def merged(windows: Iterable[Window]) -> tuple[Window, ...]:
+    """The windows in order, with those that touch or overlap joined."""
+    joined: list[Window] = []
+    for window in sorted(windows, key=lambda window: window.start):
+        if joined and window.start <= joined[-1].end:
+            joined[-1] = Window(joined[-1].start, max(joined[-1].end, window.end), window.timezone)
+        else:
+            joined.append(window)
+    return tuple(joined)
+
+
 class MarketTime(NamedTuple):
     """So many seconds after a session opens or closes. Made by ``market_open`` and ``market_close``."""
 

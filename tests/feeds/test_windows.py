@@ -6,7 +6,7 @@ import pendulum
 import pytest
 
 from airflow_business_calendar import CalendarRangeError, get_calendar
-from airflow_business_calendar.feeds.periods import merge_periods
+from airflow_business_calendar.clock import Window, merged
 from tests.feeds.support import FakeS3, at, check, hours, key, utc
 
 BERLIN = {"timezone": "Europe/Berlin", "key_timezone": "Europe/Berlin"}
@@ -63,9 +63,9 @@ def test_a_clock_change_of_half_an_hour():
     zone = "Australia/Lord_Howe"
     options = {"day": "2026-10-04", "timezone": zone, "key_timezone": zone}
     assert check(FakeS3(named("2026-10-04", range(24))), **options).complete
-    assert merge_periods((it.start, it.end) for it in check(FakeS3(), **options).partitions) == [
-        (utc("2026-10-03 13:30"), utc("2026-10-04 13:00"))
-    ]
+    assert merged(Window(it.start, it.end) for it in check(FakeS3(), **options).partitions) == (
+        Window(utc("2026-10-03 13:30"), utc("2026-10-04 13:00")),
+    )
 
 
 def test_a_tokyo_day_of_utc_keys():

@@ -21,9 +21,9 @@ from airflow_business_calendar.alerts.grouping import Observation, add_observati
 from airflow_business_calendar.alerts.incident import Incident, Incidents, MessageRef, Told
 from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS, KeyValueStore, SharedRecord
 from airflow_business_calendar.alerts.wording import AlertEvent, Style, event_for
-from airflow_business_calendar.clock import Window
+from airflow_business_calendar.clock import Window, merged
 from airflow_business_calendar.feeds import CompletenessReport
-from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, merged, without
+from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, without
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.incidents import COPY_PREFIX, INCIDENTS, KEY_PREFIX, key_of
 

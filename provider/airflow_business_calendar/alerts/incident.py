@@ -11,8 +11,8 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.feeds.ledger import DataState, FeedRef, GateRun, GateState, Ledger, PeriodEntry, merged
+from airflow_business_calendar.clock import HOUR, Window, merged
+from airflow_business_calendar.feeds.ledger import DataState, FeedRef, GateRun, GateState, Ledger, PeriodEntry
 from airflow_business_calendar.stored.incidents import digest
 
 QUIET_AFTER_A_PING = HOUR

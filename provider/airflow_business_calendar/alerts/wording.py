@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 from airflow_business_calendar.alerts.decision import EventKind
 from airflow_business_calendar.alerts.incident import Incident, MessageRef, Told, kind_of_error
-from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
+from airflow_business_calendar.clock import TICK, Window, get_zone, local_date, merged
 from airflow_business_calendar.feeds import CompletenessReport, Reason
 from airflow_business_calendar.feeds.gate_window import conf_key
-from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, Ledger, OwedRun, PeriodEntry, merged
+from airflow_business_calendar.feeds.ledger import DataState, GateRun, GateState, Ledger, OwedRun, PeriodEntry
 from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.wording import (
     counted,

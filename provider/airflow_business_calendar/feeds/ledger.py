@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import Window
+from airflow_business_calendar.clock import Window, merged
 from airflow_business_calendar.feeds.partition import PartitionStatus, describe_values
 from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
 
@@ -376,17 +376,6 @@ def ledgers_of(findings: Iterable[Finding]) -> list[Ledger]:
         Ledger(next((it for it in reversed(group) if it.is_report), group[-1]).feed).add(group)
         for group in by_feed.values()
     ]
-
-
-def merged(windows: Iterable[Window]) -> tuple[Window, ...]:
-    """The windows in order, with those that touch or overlap joined."""
-    joined: list[Window] = []
-    for window in sorted(windows, key=lambda window: window.start):
-        if joined and window.start <= joined[-1].end:
-            joined[-1] = Window(joined[-1].start, max(joined[-1].end, window.end), window.timezone)
-        else:
-            joined.append(window)
-    return tuple(joined)
 
 
 def without(window: Window, others: Iterable[Window]) -> Iterator[Window]:

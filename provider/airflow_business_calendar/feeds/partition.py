@@ -10,8 +10,8 @@ from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from airflow_business_calendar.clock import TICK, Window, get_zone
-from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span, merge_periods
+from airflow_business_calendar.clock import TICK, Window, get_zone, merged
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.checks import Reason
@@ -140,8 +140,8 @@ def describe_values(combinations: Sequence[Mapping[str, Value]], limit: int = 6)
 
 
 def _describe_periods(periods: Iterable[Span], every: Every, timezone: str, limit: int) -> str:
-    ranges, zone = merge_periods(periods), get_zone(timezone)
-    shown = ", ".join(_describe_range(start, end, every, zone) for start, end in ranges[:limit])
+    ranges, zone = merged(Window(*period) for period in periods), get_zone(timezone)
+    shown = ", ".join(_describe_range(each.start, each.end, every, zone) for each in ranges[:limit])
     has_times = every not in WHOLE_DAYS
     return (f"{shown} {timezone}" if has_times else shown) + _more(len(ranges) - limit, "ranges")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
@@ -81,14 +81,6 @@ def periods_overlapping(window: Window, every: Every, zone: tzinfo) -> Iterator[
 def period_at(instant: datetime, every: Every, zone: tzinfo) -> Span:
     """The period that holds ``instant``."""
     return next(periods_overlapping(Window(instant, instant + MINUTE), every, zone))
-
-
-def merge_periods(periods: Iterable[Span]) -> list[Span]:
-    """Periods, in order, with those that touch or overlap joined."""
-    ranges: list[Span] = []
-    for start, end in periods:
-        ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] >= start else start, end))
-    return ranges
 
 
 def name_of(instant: datetime, every: Every, zone: tzinfo) -> datetime:

@@ -26,6 +26,11 @@ _MARGIN = timedelta(days=7)
 T = TypeVar("T")
 
 
+def is_gate(task: object) -> bool:
+    """Whether a task, mapped or not, is a gate. One that Airflow has stored has no class, and never is."""
+    return getattr(getattr(task, "operator_class", None), "holds_back", False) is True
+
+
 class Slot(NamedTuple):
     """A run that the timetable plans."""
 

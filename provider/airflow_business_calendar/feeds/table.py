@@ -10,11 +10,11 @@ from datetime import UTC, date, datetime, timedelta
 from math import gcd
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
-from airflow_business_calendar.clock import DAY, HOUR, TICK, get_zone, start_of_day
+from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, get_zone, merged, start_of_day
 from airflow_business_calendar.feeds.checks import Evidence
 from airflow_business_calendar.feeds.options import ZERO, is_template
 from airflow_business_calendar.feeds.partition import Partition, Value
-from airflow_business_calendar.feeds.periods import MINUTE, WHOLE_DAYS, Resolution, Span, merge_periods, resolution_of
+from airflow_business_calendar.feeds.periods import MINUTE, WHOLE_DAYS, Resolution, Span, resolution_of
 from airflow_business_calendar.feeds.spec import Source
 from airflow_business_calendar.feeds.stores import Store, StoreError
 from airflow_business_calendar.validation import as_choice
@@ -377,7 +377,7 @@ class _Writer:
 
 
 def _few(spans: Sequence[Span]) -> list[Span]:
-    ranges = merge_periods(spans)
+    ranges = [(each.start, each.end) for each in merged(Window(*span) for span in spans)]
     return ranges if len(ranges) <= _MOST_RANGES else [(ranges[0][0], ranges[-1][1])]
 
 

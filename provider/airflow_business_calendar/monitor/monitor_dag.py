@@ -25,14 +25,14 @@ from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, Ledger, TaskRef
-from airflow_business_calendar.feeds.run_history import PastRun, Slot
+from airflow_business_calendar.feeds.run_history import PastRun, Slot, is_gate
 from airflow_business_calendar.monitor import notices
 from airflow_business_calendar.monitor.recovery import MAX_DAYS
 from airflow_business_calendar.monitor.recovery_dag import check_gate, recover, start_runs
 from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
 from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.gates import instances_of, is_gate
+from airflow_business_calendar.operators.gates import instances_of
 from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, promise_recovery
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from airflow_business_calendar.alerts import Lookups, Observation
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.clock import DAY, Window, merged
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import (
     FeedRef,
@@ -21,7 +21,6 @@ from airflow_business_calendar.feeds.ledger import (
     GateState,
     Ledger,
     TaskRef,
-    merged,
     without,
 )
 from airflow_business_calendar.feeds.poll import check_recent_past

@@ -25,6 +25,7 @@ from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckEr
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.feeds.options import as_duration
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
+from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.stored import incidents as stored
 from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, conf
@@ -240,7 +241,7 @@ def _raised(error: object) -> CheckOutcome | None:
 
 def _pushed(context: Mapping[str, Any]) -> CheckOutcome | None:
     ti = context["ti"]
-    if not _is_gate(context["task"]):
+    if not is_gate(context["task"]):
         return None
     # The DAG processor calls back for a task that was killed, and on Airflow 3.0 reading an XCom there hangs.
     if not (AIRFLOW_V_3_1_PLUS or context.get("exception") or ti.state in ("success", "skipped")):
@@ -258,7 +259,7 @@ def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[TaskRef
         return
     # Clearing a finished run starts it anew. What its other gates had found was sent then, and may be over by now.
     restarted_at = dag_run and dag_run.clear_number and dag_run.start_date
-    for task in filter(_is_gate, dag.tasks):
+    for task in filter(is_gate, dag.tasks):
         for map_index, pushed in _pushed_reports(task, run_id):
             outcome = _from_json(pushed)
             if outcome and not (restarted_at and (outcome.checked_at or restarted_at) < restarted_at - _CLOCK_SKEW):
@@ -272,10 +273,6 @@ def _pushed_reports(task: Any, run_id: str) -> Iterator[tuple[int, Any]]:
     count = len(XCom.get_all(**where) or ())
     indexes = range(-1, conf.getint("core", "max_map_length", fallback=1024))
     return islice(((index, pushed) for index in indexes if (pushed := XCom.get_one(**where, map_index=index))), count)
-
-
-def _is_gate(task: Any) -> bool:
-    return getattr(task.operator_class, "holds_back", False) is True
 
 
 def _from_json(pushed: Mapping[str, Any]) -> CheckOutcome | None:

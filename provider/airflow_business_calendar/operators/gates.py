@@ -15,6 +15,7 @@ from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.gate_window import gate_period, window_text
 from airflow_business_calendar.feeds.periods import Every, length_of
+from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.report import XCOM_KEY
@@ -36,10 +37,6 @@ def checks_a_feed(task: Any) -> bool:
     """Whether a task, mapped or not, is a gate or a ``PartitionCheckOperator``."""
     kind = getattr(task, "operator_class", None)  # A task that Airflow has stored has no class.
     return isinstance(kind, type) and issubclass(kind, BasePartitionOperator)
-
-
-def is_gate(task: Any) -> bool:
-    return checks_a_feed(task) and task.operator_class.holds_back
 
 
 def instances_of(task: Any) -> dict[str, BasePartitionOperator] | None:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from msgspec import DecodeError
 from msgspec.json import Decoder
 
-from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date
+from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date, merged
 from airflow_business_calendar.feeds import Partition
 from airflow_business_calendar.feeds.ledger import (
     DataState,
@@ -32,7 +32,6 @@ from airflow_business_calendar.feeds.ledger import (
     TaskRef,
     gate_state,
     ledgers_of,
-    merged,
     worst,
 )
 from airflow_business_calendar.feeds.partition import describe_partitions
