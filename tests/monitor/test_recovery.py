@@ -3,9 +3,11 @@
 import os
 from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import time_machine
+from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.execution_time import task_runner
 from airflow.timetables.interval import CronDataIntervalTimetable
@@ -18,11 +20,13 @@ from airflow_business_calendar import (
     PartitionCheckError,
     PartitionCompletenessSensor,
     recovery_dag,
+    upstream_run,
 )
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.operators.run_history import RUN_IDS, RunIds, record_unplanned_run
 from airflow_business_calendar.version_compat import AirflowSkipException
 from tests.alerts.support import waits  # noqa: F401
+from tests.contexts import context_of
 from tests.notifications.support import Supervisor
 
 NOW = datetime(2026, 3, 12, 6, tzinfo=UTC)
@@ -42,7 +46,7 @@ class Platform:
     def __init__(self, folder, pattern="%Y-%m-%d-%H", **options):
         self.folder, self.states, self.xcoms, self.pulled = folder, {}, {}, []
         self.first_polls, self.confs, self.dates, self.loads, self.told = {}, {}, {}, {}, []
-        self.run_count, self.listings = 100, 0
+        self.run_count, self.listings, self.others = 100, 0, {}
         self.feed = Feed("orders", f"file://{folder}/{pattern}", **options)
 
     def deliver(self, *days, hours=range(24), text="data"):
@@ -81,6 +85,13 @@ class Platform:
 
     def get_task_states(self, dag_id, task_ids, logical_dates=None, run_ids=None):
         [task_id] = task_ids
+        if task_id in self.others:
+            return {
+                run_id: {task_id: of_run["gate"]}
+                for run_id, of_run in self.others[task_id]
+                .get_task_states(dag_id, ["gate"], logical_dates, run_ids)
+                .items()
+            }
         self.listings += not (logical_dates or run_ids)
         return {
             run_id: {task_id: state}
@@ -88,7 +99,9 @@ class Platform:
             if (not logical_dates or self.dates.get(run_id) in logical_dates) and (not run_ids or run_id in run_ids)
         }
 
-    def xcom_pull(self, dag_id, task_ids, run_id, key):
+    def xcom_pull(self, dag_id, task_ids, run_id, key, map_indexes=None):
+        if task_ids in self.others:
+            return self.others[task_ids].xcom_pull(dag_id, "gate", run_id, key)
         self.pulled.append(run_id)
         xcoms = {"completeness": self.xcoms, "completeness_so_far": self.first_polls, "completeness_conf": self.confs}
         return xcoms[key].get(run_id)
@@ -423,10 +436,103 @@ def test_a_day_that_cannot_be_checked_delays_no_other_and_is_told(filled, monkey
     assert filled.told[0].startswith("Recovery cannot check it")
 
 
-def two_gates(platform, *, joined):
-    gate = platform.gate()
+HELD = "scheduled__2026-03-07"
+
+
+def second_feed(platform, pattern="rates-%Y-%m-%d", every="day", **options):
+    """The feed and the runs of the gate ``other``."""
+    platform.others["other"] = Platform(platform.folder, pattern, every=every, **options)
+    return platform.others["other"]
+
+
+def before_one_load(platform, schedule=None, **arguments):
+    gate = platform.gate(schedule)
     with gate.dag:
-        other = PartitionCompletenessSensor(task_id="other", key_pattern=PATTERN)
+        other = PartitionCompletenessSensor(task_id="other", feed=platform.others["other"].feed, **arguments)
+        [gate, other] >> BaseOperator(task_id="load")
+    return gate, other
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
+def test_a_day_waits_for_both_gates_of_its_load_and_is_then_loaded_once(filled, zone):
+    rates = second_feed(filled, timezone=zone)
+    rates.run(HELD, FRIDAY)
+    gates = before_one_load(filled)
+    assert [filled.plan(gate) for gate in gates] == [[], []]
+    rates.write(f"rates-{FRIDAY}")
+    # Airflow makes one run of an id, whichever gate's recovery asks first.
+    assert [filled.plan(gate) for gate in gates] == [["recovery__2026-03-06"]] * 2
+    for each in (filled, rates):
+        each.run("recovery__2026-03-06", FRIDAY)
+    assert ([filled.plan(gate) for gate in gates], filled.told) == ([[], []], [])
+
+
+def test_of_a_pause_only_the_days_that_both_gates_have_are_loaded(platform):
+    rates = second_feed(platform)
+    platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))
+    for day in (FRIDAY, SUNDAY, MONDAY):
+        rates.write(f"rates-{day}")
+    for day in (FRIDAY, MONDAY):
+        platform.schedule(day)
+    assert (platform.plan(before_one_load(platform, "@daily")[0]), platform.told) == (["recovery__2026-03-08"], [])
+
+
+def test_the_other_gates_tolerance_also_counts_for_the_held_back_window(platform):
+    rates = second_feed(platform, allow_missing=1)
+    for each in (platform, rates):
+        each.run("scheduled__2026-03-09", FRIDAY, SUNDAY)
+    platform.deliver(FRIDAY, SATURDAY, SUNDAY)
+    rates.write(f"rates-{SUNDAY}")
+    assert platform.plan(before_one_load(platform)[0]) == ["recovery__2026-03-08"]
+
+
+def test_every_instance_of_a_mapped_gate_is_waited_for(filled):
+    gate = filled.gate()
+    feeds = [Feed(name, f"file://{filled.folder}/{name}-%Y-%m-%d", every="day") for name in ("us", "eu")]
+    with gate.dag:
+        [gate, PartitionCompletenessSensor.partial(task_id="other").expand(feed=feeds)] >> BaseOperator(task_id="load")
+    second_feed(filled).write(f"us-{FRIDAY}")
+    assert filled.plan(gate) == []
+    filled.write(f"eu-{FRIDAY}")
+    assert filled.plan(gate) == ["recovery__2026-03-06"]
+
+
+def test_a_gate_that_continues_or_expects_nothing_is_not_waited_for(filled):
+    second_feed(filled)
+    assert filled.plan(before_one_load(filled, on_missing="continue")[0]) == ["recovery__2026-03-06"]
+    second_feed(filled, starts=MONDAY)
+    assert filled.plan(before_one_load(filled)[0]) == ["recovery__2026-03-06"]
+
+
+@pytest.mark.parametrize(("has_load_between", "runs"), [(True, ["recovery__2026-03-06"]), (False, [])])
+def test_a_later_gate_is_waited_for_unless_the_load_may_make_its_data(filled, has_load_between, runs):
+    gate = filled.gate()
+    with gate.dag:
+        other = PartitionCompletenessSensor(task_id="other", feed=second_feed(filled).feed)
+        (gate >> BaseOperator(task_id="load") if has_load_between else gate) >> other
+    assert filled.plan(gate) == runs
+
+
+def test_it_says_to_clear_if_the_other_gate_has_passed_and_its_files_are_gone(filled):
+    second_feed(filled).run(HELD, FRIDAY, state="success")
+    assert filled.plan(before_one_load(filled)[0]) == []
+    assert filled.told == ["other has passed, but would hold back a recovery run. Clear the task gate instead."]
+
+
+def test_it_says_to_clear_if_the_other_gate_would_check_another_month(filled):
+    rates = second_feed(filled, "rates-%Y-%m", every="month")
+    for month in ("02", "03"):
+        rates.write(f"rates-2026-{month}")
+    rates.run(HELD, date(2026, 2, 1), date(2026, 2, 28))
+    assert filled.plan(before_one_load(filled)[0]) == []
+    assert filled.told == ["In a recovery run, other would check another window. Clear the task gate instead."]
+
+
+def two_gates(platform, *, joined):
+    gate, rates = platform.gate(), second_feed(platform)
+    rates.write(f"rates-{FRIDAY}")
+    with gate.dag:
+        other = PartitionCompletenessSensor(task_id="other", feed=rates.feed)
         loads = [gate >> BaseOperator(task_id="load"), other >> BaseOperator(task_id="load_other")]
         if joined:
             loads >> BaseOperator(task_id="report")
@@ -446,6 +552,25 @@ def test_it_starts_nothing_that_would_repeat_another_gates_load(filled):
     filled.loads["scheduled__2026-03-07"] = "success"
     assert filled.plan(two_gates(filled, joined=True)[0]) == []
     assert filled.told == ["Recovery would repeat the task load_other. Clear the task gate instead."]
+
+
+@pytest.mark.parametrize("task_id", [None, "load"])
+def test_a_dependant_waits_for_the_held_back_run_and_takes_no_recovery_run_for_it(filled, task_id):
+    # Recovery may have loaded only one of that run's days.
+    upstream, held_back = CalendarTimetable("US", hour=2, timezone="UTC"), datetime(2026, 3, 9, 2, tzinfo=UTC)
+    recovered = recovery_dag(filled.gate(upstream)).get_task("recover").partial_kwargs["logical_date"]
+    runs = {held_back: "failed", recovered: "success"}
+
+    def count(logical_dates, states, **_):
+        return sum(runs.get(it) in states for it in logical_dates)
+
+    find = upstream_run(upstream)
+    sensor = ExternalTaskSensor(task_id="wait", external_dag_id="etl", external_task_id=task_id, execution_date_fn=find)
+    context = context_of(CalendarTimetable("US", hour=9), "2026-03-09T13:00")
+    context["ti"] = Mock(task=sensor, get_dr_count=count, get_ti_count=count, get_task_states=lambda **_: {})
+    assert (recovered, sensor.poke(context)) == (None, False)
+    runs[held_back] = "success"  # by the backfill that the manual gives
+    assert sensor.poke(context)
 
 
 def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform, monkeypatch):

@@ -182,6 +182,9 @@ class Dag:
     def check(self, conf, window):
         return self.gate.check({}, window)
 
+    def gates_checked_again(self):
+        return []
+
     def repeated_task(self, run_ids):
         return None
 

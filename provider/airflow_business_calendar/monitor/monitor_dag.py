@@ -28,11 +28,10 @@ from airflow_business_calendar.feeds.ledger import FeedRef, Finding, Ledger, Tas
 from airflow_business_calendar.feeds.run_history import PastRun, Slot, is_gate
 from airflow_business_calendar.monitor import notices
 from airflow_business_calendar.monitor.recovery import MAX_DAYS
-from airflow_business_calendar.monitor.recovery_dag import check_gate, recover, start_runs
+from airflow_business_calendar.monitor.recovery_dag import check_gate, indexed_instances, recover, start_runs
 from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
 from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.gates import instances_of
 from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, promise_recovery
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.codec import Format
@@ -372,13 +371,9 @@ class MonitoredDag:
 
     def gates_of(self, task: Any) -> list[MonitoredGate]:
         """The gate, or those that a mapped one expands to. Raises if only a run knows their feeds."""
-        instances = instances_of(task)
-        if instances is None or task.get_closest_mapped_task_group():
+        if (instances := indexed_instances(task)) is None:
             raise ValueError("the gate is mapped over another task's output, or in a task group.")
-        gates = []
-        for index, gate in enumerate(instances.values()):
-            gates.append(MonitoredGate(self, gate, rendered_outside_a_run(gate), -1 if gate is task else index))
-        return gates
+        return [MonitoredGate(self, gate, rendered_outside_a_run(gate), index) for index, gate in instances.items()]
 
 
 class MonitoredGate(AirflowGateRuns):

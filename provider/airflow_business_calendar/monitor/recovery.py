@@ -41,6 +41,14 @@ class RecoveredGate(GateRuns, Protocol):
 
     def check(self, conf: Conf, window: Window) -> CompletenessReport: ...
 
+    def window_in(self, conf: Conf) -> Window:
+        """What the gate checks in a recovery run with this conf."""
+
+    def has_passed(self, run_id: str) -> bool: ...
+
+    def gates_checked_again(self) -> Sequence[RecoveredGate] | None:
+        """The other gates that can hold back its recovery run. None if only a run knows their feeds."""
+
     def repeated_task(self, run_ids: Collection[str]) -> str | None:
         """A task after another gate that has succeeded in one of these runs, and would run again in a recovery run."""
 
@@ -135,7 +143,7 @@ class _Planner:
                     report = self._gate.check(conf, part)
                     is_comparable = report.tracks_changes and report.source == load.source
                     if is_comparable and report.complete and report.changed_since(load):
-                        self._start(part, conf, run.run_id)
+                        self._start(part, conf, run)
                 except (PartitionCheckError, _GiveUpError) as error:
                     log.warning("%s is not loaded again if it was rewritten: %s", part, error)
 
@@ -145,10 +153,8 @@ class _Planner:
         for part in (part for window in owed.windows for part in _parts(window, every)):
             try:
                 report = self._gate.check(conf, part)
-                # allow_missing counts for the window that was held back, and not anew for each of its days.
-                is_tolerated = not report.missing or part == run.window or self._is_complete(conf, run.window)
-                if report.expected and report.complete and is_tolerated:
-                    self._start(part, conf, run.run_id)
+                if report.expected and _may_load(self._gate, conf, report, run.window):
+                    self._start(part, conf, run)
                 elif report.expected:
                     log.info("Not complete yet: %s", report)
             except PartitionCheckError as error:
@@ -158,10 +164,7 @@ class _Planner:
             except _GiveUpError as reason:
                 yield part, str(reason)
 
-    def _is_complete(self, conf: Conf, window: Window | None) -> bool:
-        return window is not None and self._gate.check(conf, window).complete
-
-    def _start(self, part: Window, conf: Conf, original_id: str) -> None:
+    def _start(self, part: Window, conf: Conf, original: PastRun) -> None:
         """Two plans made from the same history give the same id, so Airflow creates that run only once."""
         day = part.days[0]
         is_a_day = part == Window.of_days(day, day, part.timezone)
@@ -178,14 +181,34 @@ class _Planner:
         if sum(run.state is not GateState.PASSED for run in earlier) >= MAX_TRIES + self._gate.other_gates:
             by_hand = f'Trigger a run for it with "{conf_key([part])}".'
             raise _GiveUpError(f"Recovery has given up: its runs did not get past the gate. {by_hand}")
-        if task_id := self._gate.repeated_task([original_id, *(run.run_id for run in earlier)]):
-            raise _GiveUpError(
-                f"Recovery would repeat the task {task_id}. Clear the task {self._gate.task_id} instead."
-            )
+        if task_id := self._gate.repeated_task([run.run_id for run in (original, *earlier)]):
+            raise self._clear_instead(f"Recovery would repeat the task {task_id}.")
         window = {"data_day": str(day)} if is_a_day else {"data_window": str(part)}
         only = {"recover": self._gate.task_id} if self._gate.other_gates else {}
-        self.plan.runs.append(Recovery(run_id, {**conf, **window, **only}))
-        self._new_ids.add(run_id)
+        recovery = Recovery(run_id, {**conf, **window, **only})
+        if self._passes_other_gates(recovery, original):
+            self.plan.runs.append(recovery)
+            self._new_ids.add(run_id)
+
+    def _passes_other_gates(self, recovery: Recovery, original: PastRun) -> bool:
+        """False while another gate lacks its data. Gives up where waiting for that data would not help."""
+        others = self._gate.gates_checked_again()
+        if others is None:
+            raise self._clear_instead("Recovery cannot check a gate that is mapped over another task's output.")
+        for other in others:
+            window, held_back = other.window_in(recovery.conf), replace(original, gate=other).window
+            if held_back and any(without(window, [held_back])):
+                raise self._clear_instead(f"In a recovery run, {other.task_id} would check another window.")
+            report = other.check(recovery.conf, window)
+            if not _may_load(other, recovery.conf, report, held_back):
+                if original.was_made and other.has_passed(original.run_id):
+                    raise self._clear_instead(f"{other.task_id} has passed, but would hold back a recovery run.")
+                log.info("%s waits for %s: %s", recovery.run_id, other.task_id, report)
+                return False
+        return True
+
+    def _clear_instead(self, reason: str) -> _GiveUpError:
+        return _GiveUpError(f"{reason} Clear the task {self._gate.task_id} instead.")
 
     def _give_up(self, owed: OwedRun, feed: FeedRef, notes: Mapping[Window | None, str]) -> None:
         parts = [part for part in notes if part]
@@ -194,6 +217,13 @@ class _Planner:
         run = replace(owed.run, window=window, deadline=None, error=None, checked_at=self._now, note=note)
         log.warning("%s is owed. %s", window or run.task, note)
         self.plan.given_up.append(Finding(feed, run))
+
+
+def _may_load(gate: RecoveredGate, conf: Conf, report: CompletenessReport, held_back: Window | None) -> bool:
+    """``allow_missing`` counts for the window that was held back, and not anew for each of its days."""
+    if report.complete and report.missing and held_back and held_back != report.window:
+        return gate.check(conf, held_back).complete
+    return report.complete
 
 
 def _parts(window: Window, every: object) -> list[Window]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Any
@@ -14,9 +15,10 @@ from airflow_business_calendar.alerts import Observation
 from airflow_business_calendar.clock import Window, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import FeedRef
+from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.monitor.recovery import MAX_DAYS, Conf, plan_recovery
 from airflow_business_calendar.notifications.base import GateNotifier
-from airflow_business_calendar.operators.gates import gates_beside, shares_a_load
+from airflow_business_calendar.operators.gates import gates_beside, instances_of, shares_a_load
 from airflow_business_calendar.operators.run_history import AirflowGateRuns
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 from airflow_business_calendar.validation import as_int
@@ -99,8 +101,8 @@ def recover(
 
 
 class _RecoveredGate(AirflowGateRuns):
-    def __init__(self, gate: PartitionCompletenessSensor, context: Any) -> None:
-        super().__init__(gate, context)
+    def __init__(self, gate: Any, context: Any, map_index: int = -1) -> None:
+        super().__init__(gate, context, map_index)
         self.has_fixed_feed = gate.has_fixed_feed
         self.other_gates = len(gates_beside(gate))
         self._rendered: dict[str, PartitionCompletenessSensor] = {}
@@ -111,9 +113,29 @@ class _RecoveredGate(AirflowGateRuns):
     def check(self, conf: Conf, window: Window) -> CompletenessReport:
         return self._gate_with(conf).check(self._context, window)
 
+    def window_in(self, conf: Conf) -> Window:
+        with self._run_with(conf) as context:
+            window: Window = self.gate.planned_window(context)
+        return window
+
+    def has_passed(self, run_id: str) -> bool:
+        return self.states_of([run_id]).get(run_id) == "success"
+
+    def gates_checked_again(self) -> list[_RecoveredGate] | None:
+        found = []
+        loads = [task for task in self.gate.get_flat_relatives(upstream=False) if not is_gate(task)]
+        # A gate after one of this gate's loads may wait for the very data which that load makes.
+        after_a_load = {task_id for load in loads for task_id in load.get_flat_relative_ids(upstream=False)}
+        for task in self._gates_sharing_a_load():
+            if task.task_id not in after_a_load:
+                if (instances := indexed_instances(task)) is None:
+                    return None
+                holding = {index: it for index, it in instances.items() if it.on_missing != "continue"}
+                found += [_RecoveredGate(gate, self._context, index) for index, gate in holding.items()]
+        return found
+
     def repeated_task(self, run_ids: Collection[str]) -> str | None:
-        again = (other for other in gates_beside(self.gate) if shares_a_load(self.gate, other))
-        later = {task_id for other in again for task_id in other.get_flat_relative_ids(upstream=False)}
+        later = {it for other in self._gates_sharing_a_load() for it in other.get_flat_relative_ids(upstream=False)}
         # A task between two gates leads up to this one, and runs as any task before a gate does.
         own = {self.task_id, *(it for up in (True, False) for it in self.gate.get_flat_relative_ids(upstream=up))}
         loads = sorted(later - own - {other.task_id for other in gates_beside(self.gate)})
@@ -123,18 +145,37 @@ class _RecoveredGate(AirflowGateRuns):
                 return str(task_id)
         return None
 
+    def _gates_sharing_a_load(self) -> list[Any]:
+        return [other for other in gates_beside(self.gate) if shares_a_load(self.gate, other)]
+
     def _gate_with(self, conf: Conf) -> PartitionCompletenessSensor:
         """A copy of the gate, with its feed rendered as in a run with that conf."""
         if repr(conf) not in self._rendered:
             gate = self.gate.prepare_for_execution()
             gate.day = gate.start = gate.end = None
-            run = SimpleNamespace(**{**dict(vars(self._context["dag_run"])), "conf": dict(conf)})
-            try:
-                gate.render_template_fields(self.context_with(dag_run=run), gate.dag.get_template_env())
-            except Exception as error:  # A user's template can raise anything.
-                raise PartitionCheckError(str(self.gate.key_pattern), None, repr(error)) from error
+            with self._run_with(conf) as context:
+                gate.render_template_fields(context, gate.dag.get_template_env())
             self._rendered[repr(conf)] = gate
         return self._rendered[repr(conf)]
+
+    @contextmanager
+    def _run_with(self, conf: Conf) -> Iterator[Any]:
+        """The context of a recovery run. What a template raises in it becomes a ``PartitionCheckError``."""
+        no_dates = dict.fromkeys(["logical_date", "data_interval_start", "data_interval_end"])
+        run_after = self._context["dag_run"].run_after
+        run = SimpleNamespace(**no_dates, run_after=run_after, run_type="manual", run_id="recovery", conf=dict(conf))
+        try:
+            yield self.context_with(dag_run=run)
+        except Exception as error:
+            raise PartitionCheckError(str(self.gate.key_pattern), None, repr(error)) from error
+
+
+def indexed_instances(task: Any) -> dict[int, Any] | None:
+    """A gate, or those that a mapped one expands to, by map index. None if only a run knows them."""
+    instances = instances_of(task)
+    if instances is None or task.get_closest_mapped_task_group():
+        return None
+    return {-1 if gate is task else index: gate for index, gate in enumerate(instances.values())}
 
 
 def check_gate(gate: object) -> None:

@@ -138,6 +138,9 @@ class AirflowGateRuns:
             raise RuntimeError(
                 f"the runs of {self.dag_id} that were started by hand are unknown, as a Variable failed."
             )
+        return self.states_of(run_ids)
+
+    def states_of(self, run_ids: Sequence[str]) -> dict[str, str | None]:
         return _states_by_id(self._ti, self._gate_id, run_ids)
 
     def outcome(self, run_id: str) -> CheckOutcome | None:
