@@ -463,25 +463,30 @@ def test_gate_zone_differs(findings, schedule, task, effect):
     assert_finds([each for each in found if each[0] != "runs-long-after-data"], "gate-zone-differs", effect)
 
 
+def feed(pattern, more=""):
+    return f"feed=Feed('a', 's3://logs/{pattern}', {more})"
+
+
 @pytest.mark.parametrize(
-    ("arguments", "effect"),
+    ("arguments", "folder"),
     [
-        ("key_pattern='s3://logs/region=*/%Y%m%d%H.gz'", "region=*, so any one region"),
-        ("key_pattern='s3://logs/dt=%Y%m%d%H/zone=eu-*/a.gz'", "zone=eu-*"),
-        ("key_pattern='s3://logs/*/%Y%m%d%H.gz'", "any one folder"),
+        ("key_pattern='s3://logs/region=*/%Y%m%d%H.gz'", "region=*"),
+        ("key_pattern='s3://{{ params.bucket }}/dt=%Y%m%d%H/zone=eu-*/a.gz'", "zone=eu-*"),
+        ("key_pattern='s3://logs/*/%Y%m%d%H.gz'", "s3://logs/*/"),
         ("key_pattern='s3://logs/%Y%m%d%H/**/a.gz', marker_pattern='%Y%m%d%H/shard=*/_SUCCESS'", "shard=*"),
+        (feed("%Y%m%d%H/region=*/", "marker_pattern='_SUCCESS'"), "region=*"),
+        (feed("%Y%m%d%H/region=*/", "marker_pattern='%Y%m%d%H/_SUCCESS'"), None),
+        (feed("region=*/%Y%m%d%H.gz", "min_files=1"), None),
+        (feed("region={r}/%Y%m%d%H/*", "require={'r': ['us', 'eu']}"), None),
+        (feed("region={r}*/%Y%m%d%H/*", "require={'r': ['us', 'eu']}"), None),
         ("key_pattern='s3://logs/hour=%Y%m%d%H/part-*.gz'", None),
         ("key_pattern='s3://logs/dt=%Y%m%d%H*'", None),
         ("key_pattern='s3://logs/%Y%m%d%H/*/a.gz'", None),
-        (
-            "feed=Feed('a', 's3://logs/region={r}/%Y%m%d%H/*', require={'r': ['us', 'eu']})",
-            None,
-        ),
     ],
 )
-def test_any_not_all(findings, arguments, effect):
-    found = findings("'0 1 * * *'", task=gate(arguments))
-    assert_finds([each for each in found if each[0] != "may-load-partial"], "any-not-all", effect)
+def test_a_gate_that_any_one_region_would_pass_does_not_import(cli, dag_file, arguments, folder):
+    errors = cli(f"check {NOW} --json", dag_file(f"with DAG('etl'): {gate(arguments)}")).json["errors"]
+    assert [f"has {folder!r}, so one such folder" in each["message"] for each in errors] == [True] * bool(folder)
 
 
 @pytest.mark.parametrize(
@@ -543,19 +548,20 @@ def test_two_dags_with_one_id(cli, dag_file):
     assert cli("preview . --dag-id other").status == 0
 
 
-@pytest.mark.parametrize("schedule", ["{!r}", "CalendarTimetable('ALL', cron={!r})"])
 @pytest.mark.parametrize(
     ("cron", "fix"),
     [
         ("0 10 1-7 * 1", "For the 1st Monday of the month, write '0 10 * * 1#1'."),
-        ("0 10 15-21 3 SUN", "For the 3rd Sunday of the month, write '0 10 * 3 0#3'."),
+        ("0 10 15-21 3 SUN", "For the 3rd Sunday of the month, write '0 10 * 3 SUN#3'."),
         ("0 10 13 * 5", "If either is meant, give a list: ['0 10 13 * *', '0 10 * * 5']."),
         ("0 10 * * 1#1", None),
         ("0 10 1-7 * *", None),
     ],
 )
-def test_a_cron_expression_with_both_day_fields(cli, dag_file, schedule, cron, fix):
-    found = cli(f"check {dag_file(f'dag = DAG({cron[0]!r}, schedule={schedule.format(cron)})')} {NOW} --json").json
-    assert [(each["code"], fix in each["fix"]) for each in found["findings"]] == [("either-day-field", True)] * bool(
-        fix
-    )
+def test_both_day_fields_are_a_finding_on_airflows_cron_and_refused_on_ours(cli, dag_file, cron, fix):
+    dag_file(f"dag = DAG('airflows', schedule={cron!r})", "a.py")
+    dag_file(f"dag = DAG('ours', schedule=CalendarTimetable('ALL', cron={cron!r}))", "b.py")
+    found = cli(f"check . {NOW} --json").json
+    findings = [(each["dag_id"], each["code"], fix in each["fix"]) for each in found["findings"]]
+    assert findings == [("airflows", "either-day-field", True)] * bool(fix)
+    assert [(each["file"], fix in each["message"]) for each in found["errors"]] == [("b.py", True)] * bool(fix)

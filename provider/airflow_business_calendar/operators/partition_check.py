@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -35,6 +36,7 @@ from airflow_business_calendar.timetables.run_facts import schedule_zone, window
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)
 _NAMES_IN_FEED = {"bucket_name": "key_pattern", "aws_conn_id": "conn_id"} | dict.fromkeys(_S3_OPTIONS, "store_options")
+_ANY_FOLDER = re.compile(r"[A-Za-z]\w*=[^/=%*{]*\*(?!\*)|^[^%]*/\*/(?=.*%)")  # region=*, or /*/ above the date
 
 
 class BasePartitionOperator(BaseOperator):
@@ -119,6 +121,7 @@ class BasePartitionOperator(BaseOperator):
         else:
             options = {name: _as_text_if_xcom(keywords[name]) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
             feed = hourly_feed(**options, conn_id=_as_text_if_xcom(aws_conn_id), store_options=self._s3_options)
+        _refuse_any_one_folder(feed)
         self._feed = feed
         if (delivery_days := spec_of(feed).delivery_days) is not None:
             self.calendars_in_use = delivery_days.calendars
@@ -269,6 +272,18 @@ def _unambiguous_window(context: Any, feed: Feed) -> Window:
 
 def _marker_of(feed: Feed) -> str | None:
     return feed.manifest.pattern if feed.manifest else feed.marker_pattern
+
+
+def _refuse_any_one_folder(feed: Feed) -> None:
+    """Under ``region=*``, one region's data would pass for that of all, unless a single marker stands for them."""
+    marker = _marker_of(feed) or ""
+    deciding = marker if "/" in marker else feed.key_pattern  # A marker without a slash lies beside the data.
+    if isinstance(deciding, str) and not feed.min_files and (folder := _ANY_FOLDER.search(deciding)):
+        raise ValueError(
+            f"the pattern has {folder[0]!r}, so one such folder would be enough, though all the others may be missing. "
+            "Write a name such as {region} for the wildcard, and list its values: "
+            "feed=Feed(..., require={'region': ['us', 'eu']}). If any one is enough, give the Feed min_files=1."
+        )
 
 
 def _require_one_form(feed: object, keywords: Mapping[str, Any], default_args: Mapping[str, Any]) -> None:

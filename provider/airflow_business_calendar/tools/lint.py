@@ -32,6 +32,7 @@ from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.spec import one_of_each_period, own_zone, step_of
 from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.schedule import PlannedRun, Restriction, Schedule
+from airflow_business_calendar.schedule.cron import both_day_fields
 from airflow_business_calendar.schedule.stops import (
     WARNING_PERIOD,
     Problem,
@@ -155,7 +156,6 @@ def findings_of(facts: DagFacts) -> Iterator[Problem]:
 
 _SECOND = timedelta(seconds=1)
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
-_WEEKS_OF_A_MONTH = [list(range(first, first + 7)) for first in (1, 8, 15, 22)]
 
 
 class _CronField(NamedTuple):
@@ -206,25 +206,8 @@ def _even_cadence(unit: str, size: int, step: int) -> str:
 
 
 def _both_day_fields(facts: DagFacts) -> _Faults:
-    """With a day of the month and a weekday, cron runs when either matches. Most people expect both."""
-    from croniter import croniter
-
-    for cron in facts.plan.crons:
-        _, _, days, _, weekdays, *_ = croniter.expand(cron)[0]
-        if "*" in days or "*" in weekdays:
-            continue
-        minute, hour, day, month, weekday, *seconds = cron.split()
-        with_days = " ".join([minute, hour, "{}", month, "{}", *seconds]).format
-        on_days, on_weekdays = with_days(day, "*"), with_days("*", weekday)
-        fix = f"For days that match both, use CalendarTimetable with cron={on_weekdays!r} and a rule for the days."
-        if len(weekdays) == 1 and days in _WEEKS_OF_A_MONTH:
-            week = _WEEKS_OF_A_MONTH.index(days) + 1
-            meant = with_days("*", f"{weekdays[0]}#{week}")
-            fix = f"For the {ordinal(week)} {WEEKDAYS[weekdays[0] - 1]} of the month, write {meant!r}."
-        yield (
-            f"{cron!r} runs when the day of the month matches ({day}), and also whenever the weekday does ({weekday}).",
-            f"{fix} If either is meant, give a list: {[on_days, on_weekdays]}.",
-        )
+    """``CalendarTimetable`` refuses these. Airflow's own timetables do not."""
+    yield from filter(None, map(both_day_fields, facts.plan.crons))
 
 
 def _clock_changes(facts: DagFacts) -> _Faults:
@@ -380,10 +363,6 @@ _LONG_AFTER = timedelta(hours=4)
 _ALL_YEAR = [n * timedelta(days=8, hours=5) for n in range(45)]  # on every weekday, and at every time of day
 _A_WEEK_AND_THE_OTHER_SEASON = [n * DAY for n in (*range(7), 182)]
 
-_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_NAMED_WILDCARD = re.compile(r"([A-Za-z]\w*)=[^/=%*]*\*(?!\*)")
-_FOLDER_ABOVE_THE_DATE = re.compile(r"[^%]*?/\*/.*%", re.DOTALL)
-
 
 class _Wait(NamedTuple):
     """A run, and when the data of one of its gates is there."""
@@ -443,7 +422,7 @@ def _runs_long_after_data(facts: DagFacts) -> _Faults:
 
 def _partial_loads(facts: DagFacts) -> _Faults:
     for task_id, feed, waits, *_ in facts.gates:
-        pattern = _without_templates(feed.key_pattern)
+        pattern = feed.key_pattern.rstrip() if isinstance(feed.key_pattern, str) else ""
         is_guarded = feed.settle != timedelta(0) or feed.arrival_delay or feed.marker_pattern or feed.manifest
         if waits and ("*" in pattern or pattern.endswith("/")) and not is_guarded:
             each = "an hour" if feed.every == "hour" else f"for one {_period(feed)}"
@@ -452,24 +431,6 @@ def _partial_loads(facts: DagFacts) -> _Faults:
                 f"{_period(feed)} has ended and has one. Files that come after that are not loaded.",
                 "Leave out settle=timedelta(0), or give it a marker_pattern or an arrival_delay.",
             )
-
-
-def _wildcard_dimensions(facts: DagFacts) -> _Faults:
-    for task_id, feed, *_ in facts.gates:
-        patterns = [_without_templates(feed.key_pattern), _without_templates(feed.marker_pattern)]
-        named = next(filter(None, map(_NAMED_WILDCARD.search, patterns)), None)
-        if named or any(map(_FOLDER_ABOVE_THE_DATE.match, patterns)):
-            wildcard, name = named.group(0, 1) if named else ("/*/ above the date", "folder")
-            yield (
-                f"The pattern of {task_id!r} has {wildcard}, so any one {name} is enough for the gate to pass, "
-                "though all the others may be missing.",
-                f"Write {{{name}}} for the value, and list the values on a Feed: require={{{name!r}: [...]}}.",
-            )
-
-
-def _without_templates(pattern: object) -> str:
-    """A table has no pattern, and so gives none."""
-    return _TEMPLATE.sub("x", pattern).rstrip() if isinstance(pattern, str) else ""
 
 
 def _period(feed: Feed) -> str:
@@ -620,7 +581,6 @@ _CHECKS: dict[str, Callable[[DagFacts], _Faults]] = {
     "starts-before-data": partial(_as_parsing_finds, starts_before_data),
     "never-runs": partial(_as_parsing_finds, never_runs),
     "may-load-partial": _partial_loads,
-    "any-not-all": _wildcard_dimensions,
     "gate-zone-differs": _default_zones,
     "gates-disagree": _disagreements,
     "window-changed": _changed_windows,
@@ -631,7 +591,7 @@ _CHECKS: dict[str, Callable[[DagFacts], _Faults]] = {
     "calendar-disputed": _disputes,
     "long-closure": _suspect_closures,
 }
-_MAY_BE_MEANT = ("uncovered-start", "any-not-all", "gates-disagree", "dropped-period", "long-closure")
+_MAY_BE_MEANT = ("uncovered-start", "gates-disagree", "dropped-period", "long-closure")
 
 CODES = tuple(_CHECKS)
 NOTICES = ("skipped-period", "window-changed")
