@@ -22,7 +22,7 @@ from airflow_business_calendar.monitor.monitor_dag import MEMORY, MonitorMemory
 from airflow_business_calendar.stored.codec import FormatError
 from tests.monitor.support import Deployment
 from tests.notifications.conftest import airflow, server, slack, waits  # noqa: F401
-from tests.notifications.support import bot, pings, titles
+from tests.notifications.support import as_a_gate, bot, pings, titles
 
 # ruff: noqa: F811
 
@@ -88,7 +88,7 @@ def as_the_gate(site, report, run_at):
     site.add_run("etl", run_at, "failed", report)
     ti = SimpleNamespace(dag_id="etl", task_id="gate", run_id=f"scheduled__{run_at.isoformat()}", map_index=-1)
     with time_machine.travel(run_at, tick=False):
-        bot(mention="@here").on_report({"ti": ti}, report)
+        as_a_gate(bot(mention="@here"), {"ti": ti}, report)
 
 
 def test_a_gap_is_told_when_it_is_due_and_the_gate_that_meets_it_pings_nobody(site, slack):

@@ -1,5 +1,6 @@
 import re
-from datetime import timedelta
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import time_machine
@@ -7,6 +8,8 @@ from airflow.sdk.exceptions import ErrorType
 from airflow.sdk.execution_time import comms
 
 from airflow_business_calendar import MissingHoursSlackNotifier
+from airflow_business_calendar.notifications.base import observe, running_task
+from airflow_business_calendar.stored.incidents import digest
 from tests.alerts.support import FRIDAY, at, open_incidents
 
 
@@ -26,7 +29,16 @@ def tell(notifier, *outcomes, run_type="scheduled", team=None, now=None, gate=No
         ti = SimpleNamespace(**{"dag_id": "etl", "task_id": "gate", "run_id": run_id, "map_index": -1} | ids)
         context = {"ti": ti, "task": gate, "dag_run": SimpleNamespace(run_type=run_type, team_name=team)}
         with time_machine.travel(now or outcome.checked_at or at(day + timedelta(1), 1), tick=False):
-            (notifier.on_check_error if isinstance(outcome, Exception) else notifier.on_report)(context, outcome)
+            as_a_gate(notifier, context, outcome)
+
+
+def as_a_gate(notifier, context, outcome):
+    """Tell the notifier as the context's task would, with its feed's id. False means that something is still unsent."""
+    if not (isinstance(outcome, Exception) or outcome.feed_id):
+        feed = outcome.source, outcome.marker, outcome.allow_missing, outcome.window.timezone
+        outcome = replace(outcome, feed_id=digest(*feed))
+    next_at = notifier.tell(context, observe(context, running_task(context), outcome, None, context.get("task")))
+    return next_at is None or next_at > datetime.now(UTC)
 
 
 def pings(slack):

@@ -16,7 +16,7 @@ from airflow_business_calendar import Notify, PartitionCompletenessSensor
 from airflow_business_calendar.alerts import alerter
 from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, SOURCE, check_error, report
 from tests.notifications.stand_ins import json_endpoint, mail_server
-from tests.notifications.support import bot, tell
+from tests.notifications.support import as_a_gate, bot, tell
 from tests.notifications.test_wiring import task_context
 from tests.test_docs import ROOT, samples
 
@@ -117,8 +117,8 @@ def test_teams_gets_a_card_and_its_url_is_never_logged(recipes, monkeypatch, cap
 def test_a_stores_text_is_neither_a_template_nor_markup(mailbox, html, native):
     notify = Notify(SmtpNotifier(from_email="a@example.com", to="b@example.com", html_content=html))
     context = task_context() | {"dag": DAG("etl", render_template_as_native_obj=native)}
-    notify.on_report(context, report(missing=range(24), source=HOSTILE, feed=HOSTILE, nearby_keys=(HOSTILE,)))
-    notify.on_check_error(context, check_error(reason=HOSTILE))
+    as_a_gate(notify, context, report(missing=range(24), source=HOSTILE, feed=HOSTILE, nearby_keys=(HOSTILE,)))
+    as_a_gate(notify, context, check_error(reason=HOSTILE))
     assert HOSTILE in mailbox.subjects[0]
     assert mailbox.subjects[1] == "Could not check 2026-03-06"
     for mail in mailbox:
@@ -151,7 +151,7 @@ def test_a_notifier_that_hangs_holds_up_neither_the_others_nor_the_task(monkeypa
 
     monkeypatch.setattr(alerter, "_WAIT_FOR_ANSWER_SECONDS", 1)
     notify = Notify(on_gap=[Hanging("mail"), Record("pager")])
-    assert notify.on_report(task_context(), GAP) is False
+    assert as_a_gate(notify, task_context(), GAP) is False
     assert calls == [("pager", MISSING)]
     is_answering.set()
     tell(notify, report(MONDAY), report(MONDAY))
@@ -162,11 +162,19 @@ def test_a_notifier_that_hangs_holds_up_neither_the_others_nor_the_task(monkeypa
 def test_one_notifiers_failure_stops_no_other_and_is_made_up_for_later(recipes, mailbox):
     notify = Notify(on_gap=[recipes["mail"], Record("typo", "{{ gpa.summary }}"), Record("pager")])
     mailbox.is_full = True
-    assert notify.on_report(task_context(), GAP) is False
+    assert as_a_gate(notify, task_context(), GAP) is False
     assert (mailbox, calls) == ([], [("pager", MISSING)])
     mailbox.is_full = False
     tell(notify, report(MONDAY), report(MONDAY))
     assert (mailbox.subjects, calls) == ([f"[data] {MISSING}"], [("pager", MISSING)])
+
+
+def test_a_notice_is_sent_to_each_notifier_apart_so_that_one_that_fails_neither_stops_nor_repeats_another():
+    notify = Notify(on_gap=[Record("typo", "{{ gpa.summary }}"), Record("pager")])
+    announcers = notify.announcers(task_context())
+    assert [send("A run was not made", {"etl": "etl"}, "look.") for send in announcers.values()] == [False, True]
+    assert calls == [("pager", "A run was not made")]
+    assert Notify(Record("pager")).announcers(task_context()).keys() < announcers.keys()
 
 
 def test_a_notifier_is_called_once_whichever_lists_it_is_in():
@@ -204,7 +212,7 @@ def test_templates_get_the_gap_and_the_tasks_context():
     text = (
         "{{ gap.feed }}|{{ gap.days | join }}|{{ gap.report.missing | length }}|{{ gap.url }}|{{ team }}|{{ run_id }}"
     )
-    Notify(Record("all", text)).on_report(task_context(), report(missing=[1, 2], feed="exports"))
+    as_a_gate(Notify(Record("all", text)), task_context(), report(missing=[1, 2], feed="exports"))
     url = "https://airflow.example.com/dags/etl/runs/run_1/tasks/gate"
     assert calls == [("all", f"exports|2026-03-06|2|{url}|sales|run_1")]
 

@@ -16,7 +16,7 @@ from airflow_business_calendar import MissingHoursError, MissingHoursSlackNotifi
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 from demo.s3_server import S3Server
 from tests.alerts.support import NOW, SOURCE, check_error, report
-from tests.notifications.support import bot, tell, titles
+from tests.notifications.support import as_a_gate, bot, tell, titles
 
 GAP = report(missing=[13, 14])
 needs_3_1 = pytest.mark.skipif(not AIRFLOW_V_3_1_PLUS, reason="the DAG processor reads XComs from Airflow 3.1")
@@ -138,7 +138,7 @@ def test_gates_that_differ_only_in_their_marker_have_an_incident_each(slack):
 
 def test_the_sensor_learns_whether_slack_was_told(slack):
     slack.fail(times=5)
-    assert [bot().on_report(task_context(), GAP) for _ in range(2)] == [False, True]
+    assert [as_a_gate(bot(), task_context(), GAP) for _ in range(2)] == [False, True]
 
 
 @needs_3_1
@@ -174,15 +174,15 @@ def test_wired_three_ways_it_tells_once(slack, airflow):
 
 def test_a_context_that_it_does_not_know_raises_nothing(slack):
     bot()({"dag": dag})
-    bot().on_report({"ti": SimpleNamespace()}, GAP)
-    bot().on_check_error({}, check_error())
+    bot()({"ti": SimpleNamespace(), "exception": MissingHoursError(GAP)})
+    bot()({"exception": check_error()})
     assert slack.requests == []
 
 
 def test_one_notifier_renders_its_templates_anew_for_each_task(slack):
     notifier = bot(channel="#{{ team }}-{{ params.site }}", mention=["{{ params.who }}"])
     for site, who in [("eu", "U012AB3CD"), ("us", "not an id")]:
-        notifier.on_report(task_context(params={"site": site, "who": who}), GAP)
+        as_a_gate(notifier, task_context(params={"site": site, "who": who}), GAP)
     assert [(it.channel, it.pings()) for it in slack.messages] == [("#sales-eu", {"@U012AB3CD"}), ("#sales-us", set())]
 
 

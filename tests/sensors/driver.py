@@ -34,6 +34,8 @@ class Result:
     deferrals: list = field(default_factory=list)
     first_reschedule: datetime | None = None
 
+    dag_id, task_id, run_id, map_index = "etl", "gate", "run_1", -1
+
     def xcom_push(self, key, value):
         self.xcom[key] = json.loads(json.dumps(value))
 

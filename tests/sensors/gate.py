@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from airflow_business_calendar import PartitionCompletenessSensor
+from airflow_business_calendar.notifications.base import GateNotifier
 from tests.contexts import context_of
 from tests.sensors.driver import run
 
@@ -24,17 +25,17 @@ def hours(*numbers):
     return [f"2026-03-01T{number:02}:00:00+00:00" for number in numbers]
 
 
-class Recorder:
+class Recorder(GateNotifier):
     """A notifier that keeps what it is told: the time, and the missing hours or the reason."""
 
     def __init__(self):
+        super().__init__(remind_every=None, after=None)
         self.told = []
 
-    def on_report(self, context, report):
-        self.told.append((f"{datetime.now(UTC):%H:%M}", [hour.hour for hour in report.missing]))
-
-    def on_check_error(self, context, error):
-        self.told.append((f"{datetime.now(UTC):%H:%M}", error.reason))
+    def tell(self, context, seen, lookups=None):
+        if seen.report or seen.finding.run.error:
+            found = [hour.hour for hour in seen.report.missing] if seen.report else seen.finding.run.error
+            self.told.append((f"{datetime.now(UTC):%H:%M}", found))
 
 
 class Gate:

@@ -1,7 +1,7 @@
 """The gate's timeline and outcomes. Each test runs in poke, reschedule and deferred mode, and expects the same."""
 
 import pickle
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 
 import pytest
@@ -121,8 +121,8 @@ def test_keep_waiting_tells_at_the_deadline_then_of_each_arrival(gate, mode):
 
 
 def test_an_alert_that_was_not_delivered_is_tried_again_at_the_next_poll(gate, mode):
-    record, answers = gate.notifier.on_report, iter([False, False])
-    gate.notifier.on_report = lambda *told: record(*told) or next(answers, True)
+    record, is_unsent = gate.notifier.tell, iter([True, True])
+    gate.notifier.tell = lambda *told: record(*told) or (datetime.now(UTC) if next(is_unsent, False) else None)
     gate.deliver_all_but(23)
     gate.run(mode, "02:40", keep_waiting=HOUR)
     assert gate.notifier.told[:3] == [("03:00", [23]), ("03:05", [23]), ("03:10", [23])]

@@ -351,8 +351,11 @@ class MonitoredDag:
 
     @cached_property
     def audience(self) -> list[notices.Audience]:
-        notifiers, context = self.notifiers_of(*self.gate_tasks), self.context
-        return [notices.Audience(it.address(context), it.after, partial(it.announce, context)) for it in notifiers]
+        return [
+            notices.Audience(name, notifier.after, announce)
+            for notifier in self.notifiers_of(*self.gate_tasks)
+            for name, announce in notifier.announcers(self.context).items()
+        ]
 
     def notifiers_of(self, *gates: Any) -> list[GateNotifier]:
         """Those that the gates have as ``notifier=`` or as a callback, and the DAG's. With none, the monitor's."""
@@ -360,7 +363,7 @@ class MonitoredDag:
         given = [it.get(name) for it in arguments for name in ("notifiers", "notifier", "on_failure_callback")]
         lists = (it if isinstance(it, list | tuple) else [it] for it in [*given, self.dag.on_failure_callback])
         own = [it for each in lists for it in each if isinstance(it, GateNotifier)]
-        return own or [it for it in self.fallback if isinstance(it, GateNotifier)]
+        return own or list(self.fallback)
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         runs = AirflowGateRuns(self.dag.tasks[0], self.context)
@@ -392,7 +395,7 @@ class MonitoredGate(AirflowGateRuns):
 
     @cached_property
     def listeners(self) -> dict[str, Callable[[Observation, Lookups], object]]:
-        return {f"{it!r} {it.address(self.context)}": partial(it.tell, self.context) for it in self.notifiers}
+        return {f"{it!r} {[*it.announcers(self.context)]}": partial(it.tell, self.context) for it in self.notifiers}
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         return self.dag.slots_until(instant)

@@ -88,14 +88,14 @@ class PlanRecoveryOperator(BaseOperator):
 
 
 def recover(
-    gate: PartitionCompletenessSensor, context: Any, now: datetime, days: int, notifiers: Sequence[Any]
+    gate: PartitionCompletenessSensor, context: Any, now: datetime, days: int, notifiers: Sequence[GateNotifier]
 ) -> list[dict[str, Any]]:
     """The runs to start for a gate, from any task. The notifiers hear of what it gives up on."""
     recovered = _RecoveredGate(gate, context)
     plan = plan_recovery(recovered, now, days)
     recovered.record_run_ids([run.run_id for run in plan.runs])
     for notifier in notifiers:
-        for finding in plan.given_up if isinstance(notifier, GateNotifier) else ():
+        for finding in plan.given_up:
             notifier.tell(context, Observation(finding))
     return [{"trigger_run_id": run.run_id, "conf": run.conf} for run in plan.runs]
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import logging
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,7 @@ from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.alerts.incident import Incident, Incidents
 from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
-from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.feeds.options import as_duration
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
@@ -54,38 +55,6 @@ class GateNotifier(BaseNotifier):
         self.after = timedelta(0) if after is None else as_duration(after, "after")
         if self.remind_every is not None and self.remind_every < _SHORTEST_REMINDER:
             raise ValueError(f"remind_every is {remind_every!r}. Give a minute or more, or None for no reminders.")
-
-    def on_report(self, context: Context, report: CompletenessReport) -> bool:
-        """Alert, edit, give the all-clear or stay quiet, as the running task's report calls for.
-
-        It never raises; False means that something is still unsent.
-
-        :param context: The running task's context.
-        :param report: What the task found.
-
-        >>> def check_exports(**context):
-        ...     report = check_partitions("s3://exports/%Y-%m-%d/%H/", day="2026-03-06")
-        ...     MissingHoursSlackNotifier(slack_webhook_conn_id="hook").on_report(context, report)
-        """
-        with self._logging_failure():
-            next_at = self.tell(context, observe(context, running_task(context), report, gate=context.get("task")))
-            return next_at is None or next_at > datetime.now(UTC)
-        return False
-
-    def on_check_error(self, context: Context, error: PartitionCheckError) -> None:
-        """Say, once, that the running task could not check. It never raises.
-
-        :param context: The running task's context.
-        :param error: Why it could not.
-
-        >>> def check_exports(**context):
-        ...     try:
-        ...         check_partitions("s3://exports/%Y-%m-%d/%H/", day="2026-03-06")
-        ...     except PartitionCheckError as error:
-        ...         MissingHoursSlackNotifier(slack_webhook_conn_id="hook").on_check_error(context, error)
-        """
-        with self._logging_failure():
-            self.tell(context, observe(context, running_task(context), error, gate=context.get("task")))
 
     def notify(self, context: Context) -> None:
         """Act as a task's or a DAG's callback. It never raises.
@@ -129,31 +98,28 @@ class GateNotifier(BaseNotifier):
             return next_at
         return now
 
-    def announce(self, context: Context, title: str, details: Mapping[str, str], advice: str) -> bool:
-        """Send a message that belongs to no incident. It never raises; False means that it should be sent again.
+    def announcers(self, context: Context) -> dict[str, Callable[[str, Mapping[str, str], str], bool]]:
+        """A function for each recipient that sends it a message outside any incident, and says whether that worked.
 
-        :meta private:
-        """
-        with self._logging_failure():
-            channel, event = self._channel(context), notice_event(title, details, advice, self._style())
-            for recipient in channel.subscribers(failed_check=False):
-                try:
-                    channel.deliver(event, recipient)
-                except DeliveryError as error:
-                    if not error.unconfirmed:
-                        raise
-            return True
-        return False
-
-    def address(self, context: Context) -> str:
-        """Equal for notifiers that reach the same people.
+        Each is under a name that is the same for all notifiers that reach those people. None of them raises.
 
         :meta private:
         """
         with self._logging_failure():
             channel = self._channel(context)
-            return stored.digest(channel.destination, channel.subscribers(failed_check=False))
-        return repr(self)
+            return {
+                stored.digest(channel.destination, recipient): partial(self._announce, channel, recipient)
+                for recipient in channel.subscribers(failed_check=False)
+            }
+        return {}
+
+    def _announce(self, channel: Channel, recipient: str, title: str, details: Mapping[str, str], advice: str) -> bool:
+        try:
+            channel.deliver(notice_event(title, details, advice, self._style()), recipient)
+        except DeliveryError as error:
+            self.log.error("%r could not deliver a message: %s", self, str(error))
+            return error.unconfirmed
+        return True
 
     def _style(self) -> Style:
         base_url = conf.get("api", "base_url", fallback=None) or Style.base_url
@@ -194,13 +160,9 @@ def running_task(context: Mapping[str, Any]) -> TaskRef:
 
 
 def observe(
-    context: Mapping[str, Any], task: TaskRef, outcome: CheckOutcome, state: GateState | None = None, gate: Any = None
+    context: Mapping[str, Any], task: TaskRef, outcome: CheckOutcome, state: GateState | None, gate: Any
 ) -> Observation:
     """What a task's outcome means for alerts. ``gate`` is its operator, which knows of its feed and its recovery."""
-    if isinstance(outcome, CompletenessReport) and not outcome.feed_id:
-        # A report from outside a gate has no feed id, so make one from what it says of its feed.
-        identity = stored.digest(outcome.source, outcome.marker, outcome.allow_missing, outcome.window.timezone)
-        outcome = replace(outcome, feed_id=identity)
     is_backfill = getattr(context.get("dag_run"), "run_type", None) == "backfill"
     finding = Finding.of(outcome, task, state, now=datetime.now(UTC))
     return Observation.of(outcome, with_gate_settings(finding, gate), backfill=task.dag_id if is_backfill else None)

@@ -95,21 +95,16 @@ class Notify(GateNotifier):
         return _NotifierChannel(self._notifiers, context)
 
 
-def as_notifiers(notifier: NotifierArgument) -> list[Any]:
+def as_notifiers(notifier: NotifierArgument) -> list[GateNotifier]:
     """A gate's ``notifier=`` as a list. A bare Airflow notifier stands for ``Notify(on_gap=it)``."""
-    notifiers = []
     for item in _as_list(notifier):
-        if not isinstance(item, type) and hasattr(item, "on_report") and hasattr(item, "on_check_error"):
-            notifiers.append(item)
-        elif isinstance(item, BaseNotifier):
-            notifiers.append(Notify(on_gap=item))
-        else:
+        if not isinstance(item, BaseNotifier):
             raise ValueError(
                 f"notifier is {item!r}, which cannot be told a report. Give a MissingHoursSlackNotifier(...), "
                 "a Notify(...) or an Airflow notifier such as SmtpNotifier(...). "
                 "A function goes in on_failure_callback=."
             )
-    return notifiers
+    return [item if isinstance(item, GateNotifier) else Notify(on_gap=item) for item in _as_list(notifier)]
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from airflow_business_calendar.notifications.assets_and_metrics import (
     describe_outlets,
     send_metrics,
 )
-from airflow_business_calendar.notifications.base import GateNotifier, observe, running_task, with_gate_settings
+from airflow_business_calendar.notifications.base import observe, running_task, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.operators.gates import load_expects_other_data, shares_a_load
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
@@ -224,15 +224,10 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
 
     def _notify(self, context: Context, outcome: CheckOutcome, state: GateState) -> datetime | None:
         """Tell every notifier, and say when one of them next has something to send."""
-        times, lookups = [], self.lookups(context)
-        for notifier in self.notifiers:
-            if isinstance(notifier, GateNotifier):
-                seen = observe(context, running_task(context), outcome, state, self)
-                times.append(notifier.tell(context, seen, lookups))
-            elif isinstance(outcome, PartitionCheckError):
-                notifier.on_check_error(context, outcome)
-            elif notifier.on_report(context, outcome) is False:
-                times.append(datetime.now(UTC))
+        if not self.notifiers:
+            return None
+        seen, lookups = observe(context, running_task(context), outcome, state, self), self.lookups(context)
+        times = [notifier.tell(context, seen, lookups) for notifier in self.notifiers]
         return min(filter(None, times), default=None)
 
     def _push(self, context: Context, key: str, outcome: CheckOutcome) -> None:
@@ -295,14 +290,13 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     def _notify_of_stop(self, context: Context) -> None:
         """Say that the load is owed, when the last try ends with no outcome, as at its ``execution_timeout``."""
         ti, now = context["ti"], datetime.now(UTC)
-        notifiers = [notifier for notifier in self.notifiers if isinstance(notifier, GateNotifier)]
-        if notifiers and getattr(ti, "try_number", 1) > getattr(ti, "max_tries", 0):
+        if self.notifiers and getattr(ti, "try_number", 1) > getattr(ti, "max_tries", 0):
             with suppress(PartitionCheckError):
                 _, report = self._expected_report(context, now)
                 run = GateRun(
                     task=running_task(context), window=report.window, state=GateState.HELD_BACK, checked_at=now
                 )
-                for notifier in notifiers:
+                for notifier in self.notifiers:
                     notifier.tell(context, Observation(with_gate_settings(Finding(self.feed_ref(), run), self)))
 
     def _notify_of_crash(self, context: Context, crash: Exception) -> None:
