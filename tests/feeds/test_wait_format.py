@@ -63,11 +63,15 @@ def polled(feed, client, now, window=None):
 @pytest.mark.parametrize("feed", [HOURLY, SHARDS], ids=["hourly", "shards"])
 def test_a_wait_keeps_everything_through_json(feed):
     wait = polled(feed, shards(), at(25, 30))
-    stored = json.loads(json.dumps(wait.to_json(), sort_keys=True))
-    again = WaitState.from_json(stored)
-    assert (again.feed, again.policy, again.report) == (feed, wait.policy, wait.report)
-    assert again.alerted == wait.alerted is not None
-    assert again.memory == wait.memory
+    argument, event = json.loads(json.dumps([wait.to_json(), wait.to_event(PollResult.ALERT)], sort_keys=True))
+    in_trigger, (back_in_task, _) = WaitState.from_json(argument), WaitState.from_event(event)
+    for again in (in_trigger, back_in_task):
+        assert (again.feed, again.policy, again.memory) == (feed, wait.policy, wait.memory)
+        assert again.alerted == wait.alerted is not None
+    assert back_in_task.report == wait.report
+    for each in (wait, in_trigger):
+        each.poll(S3Store(shards()), at(26, 30))
+    assert in_trigger.report == wait.report
 
 
 def test_a_wait_keeps_the_calendar_days_of_its_due_time():

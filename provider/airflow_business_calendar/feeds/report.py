@@ -18,22 +18,22 @@ from airflow_business_calendar.feeds.partition import (
     PartitionStats,
     PartitionStatus,
     Presence,
+    Value,
     combinations_of,
     describe_partitions,
 )
 from airflow_business_calendar.feeds.periods import Every, as_every, plural_of
 from airflow_business_calendar.feeds.stores import StoreError
 from airflow_business_calendar.safe_text import safe_pattern, safe_text
-from airflow_business_calendar.stored.codec import Json
+from airflow_business_calendar.stored.codec import Instant, Json, from_json
 from airflow_business_calendar.stored.report import (
     FAILED_CHECK,
     REPORT,
     FailedCheck,
     PartitionRow,
+    PeriodTimes,
     StoredReport,
-    instant_of,
     pack_periods,
-    seconds_of,
     unpack_periods,
     window_to_json,
 )
@@ -42,6 +42,8 @@ _START_LISTS = ("expected", "present", "pending", "missing")
 _CONVERTED = ("due_after_seconds", "every", "require", "track_changes", "periods")
 _SAME_WHEN_STORED = [name for name in StoredReport.__annotations__ if name not in _CONVERTED]
 _ONLY_WHERE_THEY_APPLY = [it.name for it in fields(StoredReport) if it.default is not MISSING] + ["warnings", "advice"]
+_DETAILS: Json = {"file": str, "settles_at": Instant, "stats": PartitionStats, "usual_bytes": int, "urls": tuple}
+"""The fields that a partition's stored row has only where they apply, with their types."""
 _LONGEST_LIST = 10_000
 
 
@@ -230,14 +232,12 @@ class CompletenessReport:
                 raise ValueError(f"{which} report does not record its files. Give its Feed track_changes=True.")
         if earlier.source != self.source:
             raise ValueError(f"the earlier report is of {earlier.source}, not {self.source}. Give one of this feed.")
-        no_files = PartitionStats()
-        before = {status.partition: status.stats or no_files for status in earlier.partitions}
-        changed = [
-            status
-            for status in self.partitions
-            if status.partition in before and before[status.partition] != (status.stats or no_files)
-        ]
-        days = {day for statuses in _by_start(changed) for day in statuses[0].days(self.window.timezone)}
+        before, now = (
+            {status.partition: status.stats or PartitionStats() for status in report.partitions}
+            for report in (earlier, self)
+        )
+        changed = (partition for partition in before.keys() & now.keys() if before[partition] != now[partition])
+        days = {day for partition in changed for day in partition.days(self.window.timezone)}
         return tuple(day for day in self.window.days if day in days)
 
     def __str__(self) -> str:
@@ -321,9 +321,7 @@ class CompletenessReport:
             every=as_every(record.every if isinstance(record.every, str) else timedelta(seconds=record.every)),
             require=require,
             tracks_changes=record.track_changes,
-            partitions=tuple(
-                _from_row(row, *period, values) for row, (period, values) in zip(rows, places, strict=True)
-            ),
+            partitions=tuple(_from_row(row, *place) for row, place in zip(rows, places, strict=True)),
         )
 
     @cached_property
@@ -333,12 +331,8 @@ class CompletenessReport:
     def _of_day(self, day: date, statuses: Sequence[PartitionStatus]) -> CompletenessReport:
         whole = Window.of_days(day, day, self.window.timezone)
         covered = Window(max(self.window.start, whole.start), min(self.window.end, whole.end), self.window.timezone)
-        if not statuses:
-            deadline = covered.end
-        elif statuses[-1].start == self.expected[-1] or any(status.settles_at for status in statuses):
-            deadline = self.deadline
-        else:
-            deadline = statuses[-1].due_at
+        last_due = max((status.due_at for status in statuses), default=covered.end)
+        deadline = self.deadline if any(status.settles_at for status in statuses) else last_due
         return replace(self, partitions=tuple(statuses), window=covered, deadline=deadline, partial=covered != whole)
 
 
@@ -347,36 +341,18 @@ def markers_only_warning(source: str) -> str:
 
 
 def _to_row(status: PartitionStatus) -> PartitionRow:
-    stats = status.stats
-    return PartitionRow(
-        status.state,
-        status.reason,
-        None if status.arrived_at is None else round((status.arrived_at - status.end).total_seconds()),
-        status.file,
-        seconds_of(status.settles_at),
-        None if stats is None else (stats.count, stats.size, seconds_of(stats.newest)),
-        status.usual_bytes,
-        status.urls,
-    )
+    lag = None if status.arrived_at is None else round((status.arrived_at - status.end).total_seconds())
+    details = {name: value for name in _DETAILS if (value := getattr(status, name)) not in (None, ())}
+    return PartitionRow(status.state, status.reason, lag, details)
 
 
-def _from_row(
-    row: PartitionRow, start: datetime, end: datetime, due_at: datetime, values: Mapping[str, Any]
-) -> PartitionStatus:
-    return PartitionStatus(
-        start,
-        end,
-        values,
-        state=row.state,
-        reason=Reason(row.reason) if row.reason else None,
-        due_at=due_at,
-        file=row.file,
-        arrived_at=None if row.lag_seconds is None else end + timedelta(seconds=row.lag_seconds),
-        settles_at=instant_of(row.settles_at),
-        stats=PartitionStats(row.files[0], row.files[1], newest=instant_of(row.files[2])) if row.files else None,
-        usual_bytes=row.usual_bytes,
-        urls=row.urls,
-    )
+def _from_row(row: PartitionRow, period: PeriodTimes, values: Mapping[str, Value]) -> PartitionStatus:
+    start, end, due_at = period
+    details = {name: from_json(row.details[name], _DETAILS[name]) for name in _DETAILS.keys() & row.details.keys()}
+    if row.lag_seconds is not None:
+        details["arrived_at"] = end + timedelta(seconds=row.lag_seconds)
+    reason = Reason(row.reason) if row.reason else None
+    return PartitionStatus(start, end, values, state=row.state, reason=reason, due_at=due_at, **details)
 
 
 def _starts(statuses: Iterable[PartitionStatus]) -> tuple[datetime, ...]:

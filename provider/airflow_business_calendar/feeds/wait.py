@@ -11,6 +11,7 @@ from typing import Any
 
 from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
 from airflow_business_calendar.feeds.options import ZERO
+from airflow_business_calendar.feeds.partition import PartitionStatus
 from airflow_business_calendar.feeds.poll import Memory, SharedAnswers, poll
 from airflow_business_calendar.feeds.report import CheckOutcome, CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.spec import spec_of
@@ -248,13 +249,11 @@ class WaitState:
 
     def to_json(self) -> dict[str, Any]:
         """A trigger's argument. Its report need not be whole, as every partition is listed again before a decision."""
-        statuses = (
-            replace(each, file=None, arrived_at=None, settles_at=None, stats=None, usual_bytes=None, urls=())
-            for each in self.report.partitions
+        states = (
+            PartitionStatus(it.start, it.end, it.values, state=it.state, reason=it.reason, due_at=it.due_at)
+            for it in self.report.partitions
         )
-        names_many_files = self.feed.manifest or self.feed.list_files
-        is_small = len(self.report.partitions) <= _PARTITIONS_STORED_IN_DETAIL and not names_many_files
-        return self._stored(self.report if is_small else replace(self.report, partitions=tuple(statuses)))
+        return self._stored(replace(self.report, partitions=tuple(states)))
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> WaitState:

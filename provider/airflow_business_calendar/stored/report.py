@@ -71,15 +71,11 @@ class PartitionRow(NamedTuple):
     """One partition. The rows run through each combination of the first period, then of the second, and so on."""
 
     state: Literal["present", "pending", "missing"]
-    reason: str | None = None
-    lag_seconds: int | None = None
+    reason: str | None
+    lag_seconds: int | None
     """How long after its period's end it arrived."""
-    file: str | None = None
-    settles_at: float | None = None
-    files: tuple[int, int, float | None] | None = None
-    """How many, their bytes and the newest time."""
-    usual_bytes: int | None = None
-    urls: tuple[str, ...] = ()
+    details: Json
+    """Those of the other fields of its ``PartitionStatus`` that it has."""
 
 
 def pack_periods(periods: Iterable[PeriodTimes], rows: Sequence[PartitionRow]) -> str:
@@ -95,14 +91,6 @@ def unpack_periods(text: str) -> tuple[list[PeriodTimes], list[PartitionRow]]:
         raise FormatError(f"the periods of this report are damaged: {error}") from error
     times = [datetime.fromtimestamp(seconds, UTC) for seconds in accumulate(steps)]
     return list(zip(times[::3], times[1::3], times[2::3], strict=True)), rows
-
-
-def seconds_of(instant: datetime | None) -> float | None:
-    return instant.timestamp() if instant else None
-
-
-def instant_of(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
 def _from_version_1(report: Json) -> Json:
@@ -140,8 +128,14 @@ def _from_version_2(report: Json) -> Json:
         settles_at, files, usual = (period.get(name, nothing) for name in ("settles_at", "files", "usual_bytes"))
         for at in range(combinations):
             state, reason = gaps.get(at, ("present", None))
-            rows.append(PartitionRow(state, reason, None, None, settles_at[at], files[at], usual[at]))
+            stats = files[at] and {"count": files[at][0], "size": files[at][1], "newest": _instant(files[at][2])}
+            details = {"settles_at": _instant(settles_at[at]), "stats": stats, "usual_bytes": usual[at]}
+            rows.append(PartitionRow(state, reason, None, {name: it for name, it in details.items() if it is not None}))
     return report | {"periods": pack_periods(times, rows)}
+
+
+def _instant(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
 REPORT = Format("completeness report", (_from_version_1, _from_version_2))
