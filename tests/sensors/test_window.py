@@ -134,11 +134,12 @@ def checked_in(zone, source, run_at, **run):
     return days(gate("wait", source).check(context).window)
 
 
-def test_a_daily_feed_with_no_zone_is_refused_where_the_schedules_zone_means_another_file(tmp_path):
+@pytest.mark.parametrize("every", ["day", "hour"])
+def test_a_feed_with_no_zone_is_refused_where_the_schedules_zone_means_another_day(tmp_path, every):
     """02:00 on 8 December in Tokyo is still the 7th in UTC."""
-    choices = "checks 2026-12-07 if .* schedule, and 2026-12-06 if .* timezone='Asia/Tokyo' or timezone='UTC'"
+    choices = "checks 2026-12-07 .* schedule's days, and 2026-12-06 by UTC's.* timezone='Asia/Tokyo' or timezone='UTC'"
     with pytest.raises(PartitionCheckError, match=choices):
-        checked_in("Asia/Tokyo", feed("day", tmp_path), "12-07T17:00")
+        checked_in("Asia/Tokyo", feed(every, tmp_path), "12-07T17:00")
 
 
 @pytest.mark.parametrize(
@@ -152,8 +153,14 @@ def test_a_daily_feed_with_no_zone_is_refused_where_the_schedules_zone_means_ano
         ("America/New_York", {}, "12-08T07:00", {}, ["12-07"]),
     ],
 )
-def test_a_daily_feed_is_checked_where_its_dates_are_clear(tmp_path, zone, options, run_at, run, expected):
-    assert checked_in(zone, feed("day", tmp_path, **options), run_at, **run) == expected
+@pytest.mark.parametrize("every", ["day", "hour"])
+def test_a_feed_is_checked_where_its_days_are_clear(tmp_path, every, zone, options, run_at, run, expected):
+    assert checked_in(zone, feed(every, tmp_path, **options), run_at, **run) == expected
+
+
+def test_an_hourly_run_needs_no_zone(tmp_path):
+    context = context_of("20 * * * *", "2026-12-07T15:20", start_date=pendulum.datetime(2026, 1, 1, tz="Asia/Tokyo"))
+    assert span(gate("wait", feed("hour", tmp_path)).check(context).window) == "12-07 14:00 to 12-07 15:00"
 
 
 ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Asia/Kolkata"]

@@ -102,14 +102,6 @@ def is_whole_days(window: Window) -> bool:
     return window == Window.of_days(window.days[0], window.days[-1], window.timezone)
 
 
-def window_text(window: Window) -> str:
-    """Its dates, or its instants if it is not whole days."""
-    if not is_whole_days(window):
-        return str(window)
-    first, last = window.days[0], window.days[-1]
-    return str(first) if first == last else f"{first} to {last}"
-
-
 def is_given(value: object) -> bool:
     """False for None, and for what a template makes of nothing: empty text, or the text "None"."""
     return value is not None and not (isinstance(value, str) and value.strip() in ("", "None"))

@@ -13,7 +13,7 @@ from airflow.sdk import XComArg
 from airflow_business_calendar.airflow_internals.names import MappedOperator
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.gate_window import gate_period, window_text
+from airflow_business_calendar.feeds.gate_window import gate_period, is_whole_days
 from airflow_business_calendar.feeds.periods import Every, length_of
 from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
@@ -21,6 +21,7 @@ from airflow_business_calendar.schedule.which_day import Cadence
 from airflow_business_calendar.stored.report import XCOM_KEY
 from airflow_business_calendar.timetables.run_facts import cadence_of, run_in
 from airflow_business_calendar.version_compat import XComNotFound
+from airflow_business_calendar.wording import describe_window
 
 _SKIPPED_WITH_AN_UPSTREAM_TASK = ("all_success", "none_skipped")
 
@@ -99,10 +100,14 @@ def deciding_feed(gates: list[Any], cadence: Cadence, run_at: datetime) -> Feed 
 
 def disagreement(found: list[GateWindow]) -> str | None:
     """How the gates differ, unless all have the same time, or the same dates, each in its own zone."""
-    texts = [window_text(each.window) for each in found]
-    for other, text in zip(found, texts, strict=True):
-        if text != texts[0] and str(other.window) != str(found[0].window):
-            return f"the gate {found[0].task.task_id!r} checks {texts[0]}, but {other.task.task_id!r} checks {text}"
+    for other in found[1:]:
+        ours, theirs = found[0].window, other.window
+        has_same_dates = is_whole_days(ours) and is_whole_days(theirs) and ours.days == theirs.days
+        if not has_same_dates and (ours.start, ours.end) != (theirs.start, theirs.end):
+            return (
+                f"the gate {found[0].task.task_id!r} checks {describe_window(ours)}, "
+                f"but {other.task.task_id!r} checks {describe_window(theirs)}"
+            )
     return None
 
 

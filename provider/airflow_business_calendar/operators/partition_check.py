@@ -24,14 +24,14 @@ from airflow_business_calendar.feeds import (
     spec_of,
 )
 from airflow_business_calendar.feeds.feed import FEED_OPTIONS, s3_url
-from airflow_business_calendar.feeds.gate_window import is_given, is_whole_days, window_text
+from airflow_business_calendar.feeds.gate_window import is_given, is_whole_days
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, as_rendered, is_template
-from airflow_business_calendar.feeds.periods import WHOLE_DAYS
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
 from airflow_business_calendar.timetables.run_facts import schedule_zone, window_in_context
+from airflow_business_calendar.wording import describe_window
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)
@@ -257,15 +257,15 @@ for _name in set(FEED_OPTIONS).difference(BasePartitionOperator.template_fields)
 
 
 def _unambiguous_window(context: Any, feed: Feed) -> Window:
-    """The run's window. If the feed names no zone, and the schedule's would mean other dates, neither is guessed."""
+    """The run's window. If the feed names no zone, and the schedule's would mean other days, neither is guessed."""
     window = window_in_context(context, feed.timezone, feed)
     is_utc_by_default = feed.timezone == "UTC" and spec_of(feed).timezone_is_default
-    if is_utc_by_default and feed.every in WHOLE_DAYS and (zone := schedule_zone(context["dag"])) != "UTC":
+    if is_utc_by_default and (zone := schedule_zone(context["dag"])) != "UTC":
         local = window_in_context(context, zone, feed.replace(timezone=zone, key_timezone=zone))
         if is_whole_days(window) and is_whole_days(local) and window.days != local.days:
             raise ValueError(
-                f"the feed has no timezone. This run checks {window_text(local)} if its dates are those of the "
-                f"schedule, and {window_text(window)} if they are UTC's. Give it timezone={zone!r} or timezone='UTC'."
+                f"the feed has no timezone. This run checks {describe_window(local)} by the schedule's days, and "
+                f"{describe_window(window)} by UTC's. Give it timezone={zone!r} or timezone='UTC'."
             )
     return window
 
