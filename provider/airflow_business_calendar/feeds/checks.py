@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.clock import DAY, HOUR, get_zone, to_instant
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
@@ -157,14 +157,6 @@ class CannotCheck(NamedTuple):
     transient: bool = False
 
 
-class PartitionHistory(NamedTuple):
-    """What earlier polls and earlier weeks tell of a partition."""
-
-    settles_at: datetime | None = None
-    """When it will have stayed unchanged for long enough, if it has not."""
-    usual_bytes: int | None = None
-
-
 class Objection(NamedTuple):
     """Why a partition does not count."""
 
@@ -174,27 +166,31 @@ class Objection(NamedTuple):
     """When it will no longer hold, if nothing changes."""
 
 
-def first_objection(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
-    """Why a partition does not count, by the first of the ``CHECKS`` that it fails. None if it counts."""
-    for check in CHECKS:
-        if objection := check(feed, found, history):
-            is_of_rows = spec_of(feed).source.scheme == "sql"
-            return objection._replace(reason=_OF_ROWS[objection.reason]) if is_of_rows else objection
-    return None
+def first_objection(
+    feed: Feed, found: Evidence, settles_at: datetime | None = None, usual_bytes: int | None = None
+) -> Objection | None:
+    """Why a partition does not count, by the first check that it fails. None if it counts.
+
+    ``settles_at`` is when it will have stayed unchanged for long enough, if it has not yet.
+    """
+    objection = (
+        found.manifest_mismatch
+        or _check_uploads(feed, found, settles_at)
+        or _check_data(feed, found)
+        or _check_writing_ended(feed, found, settles_at)
+        or _check_size(feed, found, usual_bytes)
+    )
+    is_of_rows = spec_of(feed).source.scheme == "sql"
+    return objection._replace(reason=_OF_ROWS[objection.reason]) if objection and is_of_rows else objection
 
 
-def _matches_manifest(_feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
-    """The manifest is there, and so is each file that it lists."""
-    return found.manifest_mismatch
+def _check_uploads(feed: Feed, found: Evidence, settles_at: datetime | None) -> Objection | None:
+    """No writer may be at work."""
+    return _until_settled(Objection(Reason.UPLOADING, found.upload), feed, settles_at) if found.upload else None
 
 
-def _has_no_upload(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
-    """No writer is at work."""
-    return _until_settled(Objection(Reason.UPLOADING, found.upload), feed, history) if found.upload else None
-
-
-def _has_data(feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
-    """It has a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
+def _check_data(feed: Feed, found: Evidence) -> Objection | None:
+    """It needs a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
     if found.archived:
         return Objection(Reason.ARCHIVED, found.archived)
     if found.stats.count:
@@ -206,59 +202,31 @@ def _has_data(feed: Feed, found: Evidence, _history: PartitionHistory) -> Object
     return None if is_enough else Objection(Reason.MARKER_ONLY, found.file)
 
 
-def _has_marker(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
-    """The marker is there, and is not left from an earlier attempt."""
-    if feed.marker_pattern is None:
-        return None
-    if found.marker_lag is None:
+def _check_writing_ended(feed: Feed, found: Evidence, settles_at: datetime | None) -> Objection | None:
+    """Its marker must be there, and not be left from an earlier attempt. Nothing may have changed for ``settle``."""
+    if feed.marker_pattern and found.marker_lag is None:
         return Objection(Reason.NO_MARKER, found.marker)
-    is_old = found.marker_lag > _LONGEST_MARKER_LAG
-    return _until_settled(Objection(Reason.OLD_MARKER, found.marker), feed, history) if is_old else None
+    if feed.marker_pattern and found.marker_lag and found.marker_lag > _LONGEST_MARKER_LAG:
+        return _until_settled(Objection(Reason.OLD_MARKER, found.marker), feed, settles_at)
+    return Objection(Reason.UNSETTLED, found.file, settles_at) if settles_at else None
 
 
-def _has_settled(_feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
-    """Nothing has changed for ``settle``."""
-    return Objection(Reason.UNSETTLED, found.file, history.settles_at) if history.settles_at else None
-
-
-def _has_min_files(feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
-    """It has at least ``min_files`` files. An empty one does not count, unless ``min_bytes=0``."""
+def _check_size(feed: Feed, found: Evidence, usual_bytes: int | None) -> Objection | None:
+    """It must reach each ``min_`` option. With too little history to say what is usual, any volume passes."""
     files = found.stats.count - (0 if feed.min_bytes == 0 else found.empty_files)
-    return Objection(Reason.FEW_FILES, found.file) if files < (feed.min_files or 0) else None
-
-
-def _has_min_size(feed: Feed, found: Evidence, _history: PartitionHistory) -> Objection | None:
-    """It has at least ``min_bytes`` bytes, or ``min_rows`` rows."""
-    is_small = found.stats.size < (feed.min_bytes or feed.min_rows or 0)
-    return Objection(Reason.TOO_SMALL, found.file) if is_small else None
-
-
-def _has_min_volume(feed: Feed, found: Evidence, history: PartitionHistory) -> Objection | None:
-    """It has at least ``min_volume`` of its usual size. With too little history to say what is usual, it passes."""
-    is_low = found.stats.size < (feed.min_volume or 0) * (history.usual_bytes or 0)
+    if files < (feed.min_files or 0):
+        return Objection(Reason.FEW_FILES, found.file)
+    if found.stats.size < (feed.min_bytes or feed.min_rows or 0):
+        return Objection(Reason.TOO_SMALL, found.file)
+    is_low = found.stats.size < (feed.min_volume or 0) * (usual_bytes or 0)
     return Objection(Reason.LOW_VOLUME, found.file) if is_low else None
 
 
-Check: TypeAlias = Callable[["Feed", Evidence, PartitionHistory], Objection | None]
-"""Reads its own option of the feed, and passes if that is left out."""
-
-CHECKS: tuple[Check, ...] = (
-    _matches_manifest,
-    _has_no_upload,
-    _has_data,
-    _has_marker,
-    _has_settled,
-    _has_min_files,
-    _has_min_size,
-    _has_min_volume,
-)
-
-
-def _until_settled(objection: Objection, feed: Feed, history: PartitionHistory) -> Objection | None:
+def _until_settled(objection: Objection, feed: Feed, settles_at: datetime | None) -> Objection | None:
     """With an explicit ``settle``, an upload or an old marker is a leftover once all has been quiet for so long."""
     if feed.settle is None:
         return objection
-    return objection._replace(ends_at=history.settles_at) if history.settles_at else None
+    return objection._replace(ends_at=settles_at) if settles_at else None
 
 
 def read_usual_bytes(

@@ -12,7 +12,6 @@ from airflow_business_calendar.feeds.checks import (
     TOO_LITTLE,
     Evidence,
     Objection,
-    PartitionHistory,
     Reason,
     first_objection,
     read_usual_bytes,
@@ -210,10 +209,10 @@ class _Poll:
         """The partition as present or pending. Whether it is missing depends on the others too."""
         if found.cannot_check and self.now >= (found.cannot_check.since or self.now):
             raise StoreError(found.cannot_check.reason, found.cannot_check.transient)
-        before, usual = self.previous.partitions[position], self.memory.usual_bytes
+        before = self.previous.partitions[position]
+        usual_bytes = self.memory.usual_bytes[position] if self.memory.usual_bytes else None
         seen = self.memory.sightings[position] = self._sighting(before, self.memory.sightings[position], found)
-        history = PartitionHistory(self._settles_at(before, seen, found), usual[position] if usual else None)
-        objection = first_objection(self.feed, found, history)
+        objection = first_objection(self.feed, found, self._settles_at(before, seen, found), usual_bytes)
         if self.now < self.spec.ready_at(before):
             objection = objection if objection and objection.ends_at else Objection(Reason.NOT_DUE)
         elif objection and objection.reason in TOO_LITTLE and self.spec.is_optional(before):
@@ -231,7 +230,7 @@ class _Poll:
             arrived_at=max(newest, found.marked_at or newest).replace(microsecond=0) if newest else None,
             settles_at=objection.ends_at if objection else None,
             stats=replace(found.stats, first=None) if self.feed.track_changes or self.feed.min_volume else None,
-            usual_bytes=history.usual_bytes,
+            usual_bytes=usual_bytes,
             urls=() if objection else found.urls,
         )
 

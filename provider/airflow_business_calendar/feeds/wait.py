@@ -59,9 +59,6 @@ class PollingPolicy:
     def within_timeout(self, instant: datetime) -> datetime:
         return instant if self.timeout is None else min(instant, self.started_at + self.timeout)
 
-    def has_timed_out(self, now: datetime) -> bool:
-        return self.timeout is not None and now >= self.started_at + self.timeout
-
     @property
     def outage(self) -> timedelta:
         """How long the store may stay out of reach after the deadline."""
@@ -203,7 +200,7 @@ class WaitState:
         if report.complete:
             return PollResult.COMPLETE
         if now < report.deadline:
-            return PollResult.TIMED_OUT if self.policy.has_timed_out(now) else PollResult.WAIT
+            return PollResult.TIMED_OUT if now >= self.policy.within_timeout(report.deadline) else PollResult.WAIT
         if now >= self._end_of_wait(report):
             return PollResult.INCOMPLETE
         is_reminder_due = self.remind_at is not None and self.remind_at <= now

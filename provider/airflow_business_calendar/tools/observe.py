@@ -26,7 +26,7 @@ from airflow_business_calendar.clock import (
 )
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
-from airflow_business_calendar.feeds.checks import Evidence, PartitionHistory, first_objection, read_usual_bytes
+from airflow_business_calendar.feeds.checks import Evidence, first_objection, read_usual_bytes
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES
 from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.periods import MINUTE, plural_of
@@ -437,7 +437,7 @@ def _timing(partition: Partition, found: Evidence, feed: Feed) -> Timing | None:
     spec, stats = spec_of(feed), found.stats
     first, newest = stats.first or found.marked_at, stats.newest or found.marked_at
     may_be_empty = not stats.count and spec.is_optional(partition)
-    if not (first and newest) or (first_objection(feed, found, PartitionHistory()) and not may_be_empty):
+    if not (first and newest) or (first_objection(feed, found) and not may_be_empty):
         return None
     settle, spread = spec.settle_for(is_marked=found.is_marked), newest - first
     # Files that follow each other within `settle` hold the gate until the last of them.
