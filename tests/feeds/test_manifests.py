@@ -73,7 +73,7 @@ def test_a_manifest_reads_the_same_however_it_is_saved(text, path, encoding):
 
 
 def test_the_report_names_what_is_absent_or_of_the_wrong_size():
-    bucket = delivery([{"key": "a.csv", "size": 1.0}, {"key": "b.csv", "size": "2000"}, "c.csv"])
+    bucket = delivery([{"key": "a.csv", "size": 1.0}, {"key": "b.csv", "size": "2000"}, {"key": "c.csv", "size": 1}])
     for name in ("a.csv", "b.csv", "unlisted.csv"):
         bucket.put(FOLDER + name)
     assert check(bucket).advice == (
@@ -220,6 +220,37 @@ def test_on_a_disk_what_may_still_grow_has_to_settle(tmp_path, lines, others, da
     write(tmp_path / "2026-03-01/files.txt", lines, at(24, 5))
     feed = Feed("stock", f"file://{tmp_path}/%Y-%m-%d/", every="day", manifest="files.txt")
     assert [check(None, feed, at(24, minute)).complete for minute in (6, 16)] == [counts_at_once, True]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.filepart"])
+@pytest.mark.parametrize("options", [{}, {"manifest": None, "marker_pattern": "manifest.json"}])
+def test_what_is_rewritten_after_its_manifest_or_marker_has_to_settle(name, options):
+    feed, bucket = STOCK.replace(**options), delivery(["a.csv", "b.csv"], [f"{FOLDER}a.csv", f"{FOLDER}b.csv"])
+    assert check(bucket, feed, at(24)).complete
+    bucket.put(FOLDER + name, last_modified=at(24, 30))
+    assert check(bucket, feed, at(24, 39)).partitions[0].reason == "files still changing"
+    assert check(bucket, feed, at(24, 40)).complete
+
+
+@pytest.mark.parametrize(
+    ("before", "today", "options", "counts"),
+    [
+        ({"02-28/o_20260228.csv": 5}, {"o_20260228.csv": 5}, {}, False),
+        ({"02-25/o_2026-02-24.csv": 5, "02-25/p_2026-02-24.csv": 5}, {"o_2026-02-24.csv": 5}, {}, False),
+        ({"02-28/o_20260228.csv": 5}, {"o_20260228.csv": 5}, {"min_bytes": 0}, True),
+        ({"02-28/o_20260227.csv": 5}, {"o_20260228.csv": 5}, {}, True),
+        ({"02-28/o_20260227.csv": 5}, {"o_20260227.csv": 5, "o_20260228.csv": 5}, {}, True),
+        ({"02-28/since_20260101.csv": 5}, {"since_20260101.csv": 6}, {}, True),
+        ({"02-28/o.csv": 5, "02-28/v_20250101.xsd": 5}, {"o.csv": 5, "v_20250101.xsd": 5}, {}, True),
+    ],
+    ids=["re-sent", "after holidays", "that is normal", "the data's date", "rolling", "growing", "a fixed size"],
+)
+def test_a_folder_with_only_copies_of_earlier_dated_files_has_no_data(before, today, options, counts):
+    bucket = FakeS3()
+    for name, size in (before | {f"03-01/{name}": size for name, size in today.items()}).items():
+        bucket.put(f"stock/2026-{name}", size)
+    (status,) = check(bucket, STOCK.replace(manifest=None, **options)).partitions
+    assert status.reason == (None if counts else "only files sent before")
 
 
 def test_each_partition_under_one_manifest_needs_a_listed_file_of_its_own():

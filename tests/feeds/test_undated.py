@@ -11,7 +11,7 @@ from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at, hours, utc
 from tests.feeds.test_manifests import Bucket
 
 RATES = Feed("rates", "s3://exports/rates.csv", every="day", dated_by="modified", expected_on="NONE", due=Due("07:00"))
-BATCHES = Feed("batches", "s3://exports/out/batch_*.csv", dated_by="modified", arrival_delay="0s")
+BATCHES = Feed("batches", "s3://exports/out/batch_{sequence}.csv", dated_by="modified", arrival_delay="0s")
 
 
 def rates_of(written_at):
@@ -52,7 +52,7 @@ def test_files_with_a_sequence_number_belong_to_the_hour_of_their_writing():
     ],
 )
 def test_a_file_belongs_to_the_nearest_due_time_also_in_a_stored_wait(due, written_at, day):
-    feed = RATES.replace(key_pattern="s3://exports/rates*", due=due, arrival_delay=None if due else "0s")
+    feed = RATES.replace(key_pattern="s3://exports/rates{sequence}", due=due, arrival_delay=None if due else "0s")
     bucket = rates_of(written_at)
     report = feed.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER)
     assert report.present == (utc(day),)
@@ -84,8 +84,38 @@ def test_a_marked_folder_that_is_being_overwritten_is_told_from_one_that_gains_f
     assert feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER).files == ("s3://exports/o/a.csv",)
 
 
-def test_a_name_with_its_date_is_not_overwritten():
-    feed = RATES.replace(key_pattern="s3://exports/rates_%Y%m%d.csv")
+@pytest.mark.parametrize("name", ["", "*.csv", "part-*.csv", "%Y%m/*.csv"])
+def test_several_files_without_a_date_have_to_say_what_a_whole_delivery_is(name):
+    with pytest.raises(ValueError, match=r"one new file would pass for all.*min_files=.*batch_\{sequence\}\.csv"):
+        RATES.replace(key_pattern=f"s3://exports/out/{name}")
+
+
+@pytest.mark.parametrize("rewritten", [("part-0",), ("part-1",), ("part-0", "part-1")])
+@pytest.mark.parametrize(("name", "options"), [("", {"min_files": 2}), ("part-{n}.csv", {"require": {"n": [0, 1]}})])
+def test_a_folder_that_is_overwritten_counts_only_once_all_of_it_is_new(name, options, rewritten):
+    feed, bucket = RATES.replace(key_pattern=f"s3://exports/out/{name}", **options), FakeS3(["out/old.csv"])
+    for part in ("part-0", "part-1"):
+        bucket.put(f"out/{part}.csv", last_modified=utc(f"2026-03-{'10' if part in rewritten else '09'}T06:30"))
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).complete is (len(rewritten) == 2)
+
+
+@pytest.mark.parametrize("name", ["{sequence}.csv", "{sequence}*.csv", "%Y%m%d_*.csv"])
+def test_files_that_each_have_a_new_name_need_no_option(name):
+    feed, bucket = RATES.replace(key_pattern=f"s3://exports/{name}", list_files=True), FakeS3()
+    for key, day in {"20260309_f3.csv": "09", "20260310_0a.csv": "10", "other/b.csv": "10"}.items():
+        bucket.put(key, last_modified=utc(f"2026-03-{day}T06:30"))
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).files == ("s3://exports/20260310_0a.csv",)
+
+
+def test_a_file_that_is_named_after_an_earlier_day_is_no_copy_of_itself():
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/{sequence}"), FakeS3()
+    bucket.put("out/orders_20260309.csv", last_modified=utc("2026-03-10T06:30"))
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).complete
+
+
+@pytest.mark.parametrize("date", ["%Y%m%d", "%s"])
+def test_a_name_with_its_date_is_not_overwritten(date):
+    feed = RATES.replace(key_pattern=f"s3://exports/rates_{date}.csv")
     assert (spec_of(RATES).source.is_overwritten, spec_of(feed).source.is_overwritten) == (True, False)
 
 
@@ -97,11 +127,11 @@ def test_an_export_that_is_written_after_its_hour_belongs_to_that_hour():
 
 
 def test_names_without_a_time_need_no_zone():
-    feed = BATCHES.replace(key_pattern="s3://exports/rates*", timezone="Europe/Berlin")
+    feed = BATCHES.replace(key_pattern="s3://exports/rates{sequence}", timezone="Europe/Berlin")
     report = feed.check(day="2026-10-25", client=rates_of("2026-10-25T01:30"), now=utc("2026-10-27"))
     assert (len(report.expected), report.present) == (25, (utc("2026-10-25T01:00"),))
     with pytest.raises(ValueError, match="Add key_timezone"):
-        feed.replace(key_pattern="s3://exports/%Y%m%d/rates*")
+        feed.replace(key_pattern="s3://exports/%Y%m%d/rates{sequence}")
 
 
 def test_yesterdays_file_is_a_gap_and_tomorrows_is_could_not_check():

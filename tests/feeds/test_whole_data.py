@@ -36,6 +36,7 @@ def first_hour(files, pattern="", now=MUCH_LATER, **options):
     ("files", "options", "reason", "file", "way_out"),
     [
         (["_metadata", "_success", ".keep", ".a.crc"], {}, "no files", None, ""),
+        (["a.csv.bak", "a.csv.asc", "a.csv.old", "a.csv.sha384", "a.lock"], {}, "no files", None, ""),
         (["a.csv.md5", "a.csv.SHA256", "a.ctl", "a.done"], {}, "no files", None, ""),
         (["a.sha256sum", "a.md5sum", "a.crc", "a.sig", "a.ok", "a.trg", "SHA256SUMS"], {}, "no files", None, ""),
         ([("a", 0, 0)], {}, "only empty files", "a", "min_bytes=0"),
@@ -134,6 +135,8 @@ def test_credentials_that_are_limited_to_the_feeds_root_still_see_what_is_staged
 
 def test_a_checksum_is_data_if_the_pattern_spells_it_and_a_control_file_can_be_the_marker():
     assert first_hour(["a.md5"], "*.md5*").complete
+    assert first_hour(["a.csv.asc"], "*.asc").complete
+    assert first_hour(["a.csv", "a.csv.asc", "a.csv.bak"], "*").complete
     assert first_hour(["a.csv", "a.md5"], "*.{ending}", require={"ending": ["csv", "md5"]}).complete
     assert first_hour(["a", "ready_1.done"], marker_pattern="ready_*").complete
 

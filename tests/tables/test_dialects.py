@@ -86,6 +86,14 @@ def test_the_session_is_put_in_a_known_zone(sent, conn_type, zone, setup):
     assert sent(conn_type, Table("orders", "at_time"), key_timezone=zone)[:-1] == setup
 
 
+@pytest.mark.parametrize("conn_type", DATABASES)
+def test_a_window_without_rows_names_a_format_that_may_not_fit(sent, conn_type):
+    sent(conn_type, Table("orders", "at_time"))
+    assert Feed("orders", Table("orders", "day"), conn_id="warehouse").check(day="2026-03-09").warnings == ()
+    feed = Feed("orders", Table("orders", "day", time_format="%Y%m%d"), every="day", conn_id="warehouse")
+    assert "time_format '%Y%m%d' does not fit the column day" in str(feed.check(day="2026-03-09"))
+
+
 def test_snowflake_keeps_the_case_of_a_name_in_quotes(sent):
     assert 'FROM "SHOP"."orders" ' in sent("snowflake", Table('shop."orders"', "at_time"))[-1]
 

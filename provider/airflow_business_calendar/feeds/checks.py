@@ -32,6 +32,7 @@ class Reason(StrEnum):
     EMPTY = "only empty files"
     MARKER_ONLY = "a marker but no data"
     ARCHIVED = "files archived"
+    RESENT = "only files sent before"
     UPLOADING = "upload not finished"
     NO_MARKER = "no marker"
     OLD_MARKER = "marker older than the data"
@@ -71,6 +72,10 @@ EXPLANATIONS = {
         "If a marker alone is normal, give min_bytes=0."
     ),
     Reason.ARCHIVED: "{file} is in archive storage, and cannot be read. Restore it.",
+    Reason.RESENT: (
+        "{file} has an earlier date, and an earlier folder has it too. Ask the source for the new data. "
+        "If that is normal, give min_bytes=0."
+    ),
     Reason.UPLOADING: (
         "{file} shows a writer that has not finished. If that has crashed, run it again and delete the file. "
         "If such leftovers are normal, give settle=."
@@ -122,6 +127,8 @@ class Evidence:
     """Its newest data file or, if it has only a marker, the name that its data should have."""
     archived: str | None = None
     """A data file that cannot be read until it is restored."""
+    is_resent: bool = False
+    """Whether its files are all copies of an earlier partition's."""
     upload: str | None = None
     """A file that is still being written."""
     marked_at: datetime | None = None
@@ -193,6 +200,8 @@ def _check_data(feed: Feed, found: Evidence) -> Objection | None:
     """It needs a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
     if found.archived:
         return Objection(Reason.ARCHIVED, found.archived)
+    if found.is_resent:
+        return Objection(Reason.RESENT, found.file)
     if found.stats.count:
         return None if found.stats.size or feed.min_bytes == 0 else Objection(Reason.EMPTY, found.file)
     if not found.marked_at:

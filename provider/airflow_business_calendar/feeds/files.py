@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
+from posixpath import basename
 from typing import TYPE_CHECKING
 
+from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.checks import Evidence
 from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import STAGING_FOLDERS, KeyPattern, Label, example_pattern, upload_of
-from airflow_business_calendar.feeds.periods import MINUTE, Every, as_every, period_at, resolution_of
+from airflow_business_calendar.feeds.periods import (
+    MINUTE,
+    WHOLE_DAYS,
+    Every,
+    as_every,
+    period_at,
+    periods_overlapping,
+    resolution_of,
+)
 from airflow_business_calendar.feeds.spec import Hints, Source
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
@@ -30,6 +41,10 @@ if TYPE_CHECKING:
 SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
 _COLUMN = re.compile(r"(?<![^/])[^/=]+=")  # the start of a folder such as dt=2026-03-01/
+_SEQUENCE = re.compile(r"\*?\{sequence\}\*?")  # a wildcard that also says that each file has a new name
+_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)")
+_RESENT_WITHIN = 5 * DAY  # Easter's weekend lies between two deliveries
+_MOST_RESENT_FILES = 100
 _modified = attrgetter("modified")
 
 
@@ -99,7 +114,7 @@ class Files(Source):
 
     def reuses_name(self, pattern: KeyPattern | None) -> bool:
         """Whether a pattern names one file, and the same one from period to period."""
-        return bool(pattern and not pattern.matches_several and pattern.resolution != resolution_of(self.feed.every))
+        return bool(pattern and not pattern.matches_several and not pattern.names_each(self.feed.every))
 
     def default_settle(self, *, is_marked: bool) -> timedelta:
         if is_marked:
@@ -143,7 +158,34 @@ class Files(Source):
             evidence |= self._read(store, doubtful, unfinished)[0]
         if not (self.marker or self.may_be_empty):
             refuse_table_format(store, self.pattern, (found.file for found in evidence.values() if found.file))
+        if (
+            self.pattern.has_own_folder
+            and self.feed.every in WHOLE_DAYS
+            and not (self.may_be_empty or self.is_dated_by_time)
+        ):
+            self._note_resent(store, evidence)
         return evidence
+
+    def _note_resent(self, store: Store, evidence: Mapping[Partition, Evidence]) -> None:
+        """An earlier date in a file's name is normal. It is not if an earlier folder has that very name and size."""
+        pattern, labels_before = self.pattern, {}
+        for each, found in evidence.items():
+            if 0 < found.stats.count <= _MOST_RESENT_FILES and self._is_dated_before(found.file or "", each):
+                before = Window(each.start - _RESENT_WITHIN, each.start)
+                periods = periods_overlapping(before, self.feed.every, self.spec.key_zone)
+                labels_before[each] = [self.label(pattern, Partition(*period, each.values)) for period in periods]
+        labels = {self.label(pattern, each) for each in labels_before}.union(*labels_before.values())
+        contents = defaultdict(set)
+        for file in store.files(pattern.root, pattern.prefixes(labels)) if labels else ():
+            contents[pattern.label_of_data(file.key)].add((basename(file.key), file.size))
+        for each, earlier in labels_before.items():
+            own = contents[self.label(pattern, each)]
+            are_copies = any(own <= contents[label] for label in earlier)
+            evidence[each].is_resent = are_copies and all(self._is_dated_before(name, each) for name, _ in own)
+
+    def _is_dated_before(self, key: str, partition: Partition) -> bool:
+        dates = ["".join(parts) for parts in _DATE.findall(basename(key))]
+        return bool(dates) and max(dates) < f"{self.spec.key_time(partition):%Y%m%d}"
 
     def _read(
         self, store: Store, partitions: Collection[Partition], sought: Collection[str]
@@ -246,6 +288,8 @@ class Files(Source):
             lags = {each.key: tally.newest_in.get(at, each).modified - each.modified for at, each in markers.items()}
             key = max(lags, key=lags.__getitem__)
             found.marker, found.marker_lag = self.path(key), max(lags[key], ZERO)
+            if found.touched_at and found.touched_at > max(map(_modified, markers.values())):
+                found.marker_lag = max(found.marker_lag, MINUTE)  # An upload may be about to replace a marked file.
         return found
 
     def _marked_folder(self, key: str) -> str:
@@ -289,7 +333,8 @@ class Files(Source):
             location = Location(relative_to.scheme, relative_to.bucket, path)
         else:
             location = Location.parse(text.strip())
-        pattern = KeyPattern(location.scheme, location.bucket, location.path, self.feed.require)
+        path = location.path if "sequence" in self.feed.require else _SEQUENCE.sub("*", location.path)
+        pattern = KeyPattern(location.scheme, location.bucket, path, self.feed.require)
         problem = pattern.syntax_problem()
         if not (problem or self.is_dated_by_time):
             problem = pattern.period_problem(self.feed.every, example, may_be_coarser=is_marker)
@@ -308,6 +353,13 @@ class Files(Source):
             raise ValueError(
                 f"key_pattern {self.key_pattern!r} matches only markers or staging files, which are never data. "
                 "Point it at the data files, and give a completion marker such as _SUCCESS as marker_pattern=."
+            )
+        has_new_names = pattern.names_each(self.feed.every) or _SEQUENCE.search(self.key_pattern)
+        if pattern.matches_several and not (has_new_names or self.marker_pattern or self.feed.min_files):
+            raise ValueError(
+                f"key_pattern {self.key_pattern!r} matches several files with no date. If they are overwritten, one "
+                "new file would pass for all of them: give marker_pattern=, manifest= or min_files=, or name each "
+                "with require=. If every file has a new number or id, write that part as in 'batch_{sequence}.csv'."
             )
 
     def _check_marker(self, marker: KeyPattern, data: KeyPattern) -> None:

@@ -153,7 +153,7 @@ class ManifestFiles(Files):
     def _compare(self, store: Store, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
         """Turn the evidence of the pattern's files into that of the listed ones."""
         assert found.marked_at is not None
-        matched, written_at = found.stats.count, found.marked_at
+        matched, written_at, touched_at = found.stats.count, found.marked_at, found.touched_at
         listed = {file.key: file for each in deliveries for file in each.files}
         files = self._data_among(list(listed.values()), partition, written_at)
         found.empty_files = sum(not file.size for file in files)
@@ -162,7 +162,7 @@ class ManifestFiles(Files):
             found.stats.add(file.size, file.modified)
         found.file = self.path(files[-1].key) if files else found.file
         found.archived = next((self.path(file.key) for file in files if file.is_archived), None)
-        found.touched_at = newest = max(written_at, found.stats.newest or written_at)
+        newest = max(written_at, found.stats.newest or written_at)
 
         # JSON shows where it ends. A list of lines does not.
         may_be_cut = self.files_path is None and (matched > len(files) or not files)
@@ -176,10 +176,10 @@ class ManifestFiles(Files):
         elif may_be_cut and files and (unlisted := self._left_out(store, partition, files)):
             found.manifest_mismatch = Objection(Reason.UNLISTED, _named(unlisted))
 
-        # On a disk, a file grows under its name: a listed one that came after the manifest, or a list of lines itself.
-        may_grow = self.pattern.has_folders and (
-            may_be_cut or (newest > written_at and not all(each.has_sizes for each in deliveries))
-        )
+        # Only sizes show that what came after the manifest is what it lists, and not the start of a new delivery.
+        is_rewritten = max(newest, touched_at or newest) > written_at and not all(it.has_sizes for it in deliveries)
+        may_grow = is_rewritten or (may_be_cut and self.pattern.has_folders)  # On a disk, a list grows under its name.
+        found.touched_at = max(newest, touched_at or newest) if is_rewritten else newest
         found.marker_lag = MINUTE if may_grow or found.manifest_mismatch else ZERO
         found.marked_at = written_at if found.marker_lag else newest
 

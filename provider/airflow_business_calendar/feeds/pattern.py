@@ -87,10 +87,13 @@ _UPLOAD_ENDINGS = (
     *("._copying_", ".filepart", ".partial", ".part", ".tmp", ".temp"),
     *(".inprogress", ".uploading", ".writing", ".crdownload"),
 )
-# Checksums, control files and what editors and Windows leave behind may be there without the data.
+# Checksums, signatures, control files, backups and what editors and Windows leave may be there without the data.
+_HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 _SIDECAR_ENDINGS = (
-    *(form.format(name) for name in ("md5", "sha1", "sha256", "sha512") for form in (".{}", ".{}sum", "{}sums")),
-    *(".checksum", ".crc", ".sig", ".ctl", ".done", ".ok", ".trg", "~", "/thumbs.db", "/desktop.ini"),
+    *(form.format(name) for name in _HASHES for form in (".{}", ".{}sum", "{}sums")),
+    *(".checksum", ".cksum", ".crc", ".sfv", ".sig", ".sign", ".asc"),
+    *(".ctl", ".done", ".ok", ".trg", ".ready", ".flag", ".lock", ".lck"),
+    *(".bak", ".old", ".orig", "~", "/thumbs.db", "/desktop.ini"),
 )
 # The name of a file that is being written. The group that matches is the name that it will have.
 _UPLOAD = re.compile(
@@ -195,6 +198,10 @@ class KeyPattern(Location):
         if "%s" in self._fields:
             return None
         return min((each for each, unit in _UNITS.items() if self._names(unit.letters)), default=None)
+
+    def names_each(self, every: Every) -> bool:
+        """Whether its keys change from one period to the next."""
+        return "%s" in self._fields or self.resolution == resolution_of(every)
 
     # From a partition to its keys
 

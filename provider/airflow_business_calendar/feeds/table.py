@@ -15,7 +15,7 @@ from airflow_business_calendar.feeds.checks import Evidence
 from airflow_business_calendar.feeds.options import ZERO, is_template
 from airflow_business_calendar.feeds.partition import Partition, Value
 from airflow_business_calendar.feeds.periods import MINUTE, WHOLE_DAYS, Resolution, Span, resolution_of
-from airflow_business_calendar.feeds.spec import Source
+from airflow_business_calendar.feeds.spec import Hints, Source
 from airflow_business_calendar.feeds.stores import Store, StoreError
 from airflow_business_calendar.validation import as_choice
 
@@ -131,6 +131,12 @@ class Rows(Source):
                 if found := by_place.get((start, *map(_as_required, values, required))):
                     found.stats.count = found.stats.size = found.stats.count + int(rows)
         return evidence
+
+    def hints(self, _store: Store, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
+        if found or not (absent and self.table.time_format):
+            return Hints()
+        column, form = self.table.time_column, self.table.time_format
+        return Hints((), f"If the table has such rows, then time_format {form!r} does not fit the column {column}.")
 
     def _check_sample(self, times: list[object]) -> None:
         """Tell an empty window from a column in which no time could have been found."""
