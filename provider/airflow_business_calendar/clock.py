@@ -20,6 +20,7 @@ YEAR = timedelta(days=366)
 DAY = timedelta(days=1)
 HOUR = timedelta(hours=1)
 TICK = timedelta(microseconds=1)
+ZERO = timedelta(0)
 SECONDS_A_DAY = 86_400
 MAX_HOUR = 47
 

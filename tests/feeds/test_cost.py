@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from airflow_business_calendar import CompletenessReport, Feed
-from airflow_business_calendar.feeds import hourly_feed
+from airflow_business_calendar.feeds.keyword_form import hourly_feed
 from tests.feeds.support import (
     DAY,
     DIRECTORY_BUCKET,

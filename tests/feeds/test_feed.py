@@ -10,7 +10,7 @@ import pytest
 
 from airflow_business_calendar import Due, Feed, Window, get_calendar
 from airflow_business_calendar.feeds import spec_of
-from airflow_business_calendar.feeds.options import OPTIONS
+from airflow_business_calendar.feeds.feed import OPTIONS
 from tests.feeds.support import DAY, MARKER, MUCH_LATER, PATTERN, FakeS3, at, check, utc
 
 DAILY = {"key_pattern": "s3://b/%Y%m%d.csv", "every": "day"}

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from airflow_business_calendar import Feed, Window, check_partitions
-from airflow_business_calendar.feeds import hourly_feed
+from airflow_business_calendar.feeds.keyword_form import hourly_feed
 from tests.feeds.support import DAY, MARKER, PATTERN, FakeS3, all_but, at, check, hours, key, poll_again
 
 LAG = {"arrival_delay": timedelta(hours=1, minutes=48), "buffer": timedelta(hours=1, minutes=12)}

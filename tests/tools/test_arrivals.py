@@ -7,8 +7,10 @@ import pytest
 
 from airflow_business_calendar.cli.commands.observe import history_to_json
 from airflow_business_calendar.clock import Window
-from airflow_business_calendar.feeds import PartitionStats, hourly_feed, spec_of
+from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.checks import Evidence
+from airflow_business_calendar.feeds.keyword_form import hourly_feed
+from airflow_business_calendar.feeds.partition import PartitionStats
 from airflow_business_calendar.tools.observe import ArrivalHistory
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, steady
 

@@ -10,7 +10,7 @@ from typing import Any
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.feeds import spec_of
-from airflow_business_calendar.feeds.feed import FEED_OPTIONS
+from airflow_business_calendar.feeds.keyword_form import FEED_OPTIONS
 from airflow_business_calendar.tools.observe import Advice
 
 TIMING = ("arrival_delay", "buffer", "due")

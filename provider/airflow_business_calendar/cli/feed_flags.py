@@ -13,10 +13,11 @@ from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, PartitionCheckError
-from airflow_business_calendar.feeds.feed import s3_url, store_of
-from airflow_business_calendar.feeds.options import OPTIONS, as_rendered
+from airflow_business_calendar.feeds.feed import OPTIONS, store_of
+from airflow_business_calendar.feeds.keyword_form import s3_url
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, as_every
 from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.validation import as_rendered
 
 _GROUPS = {
     "expected": "what is expected",

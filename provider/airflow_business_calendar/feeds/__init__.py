@@ -1,6 +1,6 @@
 """Feeds: which partitions are expected, which of them a store holds, and the wait for the rest.
 
-- ``feed`` is what a user writes, and ``options`` declares its arguments.
+- ``feed`` is what a user writes, and the ``keyword_form`` is turned into one.
 - ``spec`` is a feed's inner form: the expected partitions of its ``periods``, a source, and the ``checks``.
 - ``gate_window`` says which time a run checks.
 - ``files`` is one source. It lists ``stores`` and matches keys with ``pattern``, or goes by a ``manifest`` or by the
@@ -10,10 +10,10 @@
 """
 
 from airflow_business_calendar.feeds.checks import Reason
-from airflow_business_calendar.feeds.feed import Feed, check_partitions, hourly_feed
-from airflow_business_calendar.feeds.gate_window import given_window
+from airflow_business_calendar.feeds.feed import Feed
+from airflow_business_calendar.feeds.keyword_form import check_partitions
 from airflow_business_calendar.feeds.manifest import Manifest
-from airflow_business_calendar.feeds.partition import Partition, PartitionStats, PartitionStatus
+from airflow_business_calendar.feeds.partition import Partition, PartitionStatus
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.spec import spec_of
@@ -25,13 +25,10 @@ __all__ = [
     "Manifest",
     "Partition",
     "PartitionCheckError",
-    "PartitionStats",
     "PartitionStatus",
     "Reason",
     "Table",
     "check_partitions",
     "check_window",
-    "given_window",
-    "hourly_feed",
     "spec_of",
 ]

@@ -1,70 +1,54 @@
-"""``Feed``, and its keyword form: a source's options as people write them, compiled to a ``FeedSpec``."""
+"""``Feed``: a source's options as people write them, checked and compiled to a ``FeedSpec``."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import partial
 from hashlib import sha256
 from importlib.util import find_spec
 from inspect import signature
-from typing import Any, Literal
+from itertools import islice
+from math import prod
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
-from airflow_business_calendar.clock import HOUR, as_date, as_instant, zone_name
+from airflow_business_calendar.clock import HOUR, ZERO, as_date, as_instant, zone_name
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds.files import Files
 from airflow_business_calendar.feeds.gate_window import given_window
 from airflow_business_calendar.feeds.manifest import Manifest, ManifestFiles
-from airflow_business_calendar.feeds.options import (
-    DEFAULT_TIMEZONE,
-    OPTIONS,
-    ZERO,
-    DefaultTimezone,
-    as_dimensions,
-    as_duration,
-    as_hours,
-    as_name,
-    as_record,
-    as_rendered,
-    as_share,
-    is_template,
-    require_rendered,
-)
 from airflow_business_calendar.feeds.partition import Value
-from airflow_business_calendar.feeds.pattern import example_pattern
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, as_every
 from airflow_business_calendar.feeds.poll import check_window
 from airflow_business_calendar.feeds.report import CompletenessReport, as_check_error
-from airflow_business_calendar.feeds.spec import FeedSpec, Source, own_zone, spec_of
-from airflow_business_calendar.feeds.stores import Location, Store, open_store
+from airflow_business_calendar.feeds.spec import FeedSpec, Source, own_zone, require_rendered, spec_of
+from airflow_business_calendar.feeds.stores import Store, open_store
 from airflow_business_calendar.feeds.table import Rows, Table, has_only_dates
 from airflow_business_calendar.feeds.undated import check_time_of_writing
 from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
-from airflow_business_calendar.validation import as_choice, as_count, as_flag
+from airflow_business_calendar.validation import as_choice, as_count, as_duration, as_flag, as_rendered, is_template
+
+T = TypeVar("T")
 
 _ONLY_FOR_FILES = ("marker_pattern", "manifest", "min_files", "min_bytes", "hour_label", "dated_by", "list_files")
+_MOST_LISTED_HOURS = 1000
+_MOST_COMBINATIONS = 100_000
+_LONGEST_TEXT = 200
 
-FEED_OPTIONS = (
-    "marker_pattern",
-    "timezone",
-    "key_timezone",
-    "hour_label",
-    "arrival_delay",
-    "buffer",
-    "settle",
-    "min_bytes",
-    "optional_hours",
-    "allow_missing",
-    "expected_on",
-    "rules",
-    "base_day",
-)
-"""The options that the keyword form shares with ``Feed``."""
+
+class DefaultTimezone(str):
+    """The keyword form's ``timezone`` when it is left out. It equals "UTC", and can be told from a chosen "UTC"."""
+
+
+DEFAULT_TIMEZONE = DefaultTimezone("UTC")
 
 
 class Feed:
@@ -157,14 +141,14 @@ class Feed:
     ) -> None:
         given = {argument: value for argument, value in locals().items() if argument != "self"}
         if isinstance(key_pattern, Mapping):
-            key_pattern = as_record(key_pattern, Table, "key_pattern", "Table('shop.orders', 'created_at')")
+            key_pattern = _as_record(key_pattern, Table, "key_pattern", "Table('shop.orders', 'created_at')")
         text = key_pattern.name if isinstance(key_pattern, Table) else key_pattern
         refuse_secrets(name=name, key_pattern=text, marker_pattern=marker_pattern, conn_id=conn_id)
 
-        self.name = None if name is None else as_name(name)
+        self.name = None if name is None else _as_name(name)
         self.key_pattern = key_pattern
         self.every = as_every(every)
-        self.require = {} if require is None else as_dimensions(require)
+        self.require = {} if require is None else _as_dimensions(require)
         days = _delivery_days(expected_on, rules, base_day)
         self.expected_on = None if days is None else days.calendar
         self.rules = None if days is None else days.rules
@@ -186,17 +170,19 @@ class Feed:
         self.min_files = None if min_files is None else as_count(min_files, "min_files")
         self.min_bytes = None if min_bytes is None else as_count(min_bytes, "min_bytes")
         self.min_rows = None if min_rows is None else as_count(min_rows, "min_rows")
-        self.min_volume = None if min_volume is None else as_share(min_volume, "min_volume")
+        self.min_volume = None if min_volume is None else _as_share(min_volume, "min_volume")
         self.volume_calendar = None if volume_calendar is None else as_calendar(volume_calendar)
         if self.min_volume and volume_calendar is None:
             self.volume_calendar = self.expected_on
-        self.optional_hours = frozenset() if optional_hours is None else as_hours(optional_hours)
+        self.optional_hours = frozenset() if optional_hours is None else _as_hours(optional_hours)
         self.allow_missing = as_count(allow_missing, "allow_missing")
         self.track_changes = as_flag(track_changes, "track_changes")
         self.list_files = as_flag(list_files, "list_files")
 
         self.marker_pattern = None if marker_pattern == "" else marker_pattern
-        self.manifest = None if manifest is None else as_record(manifest, Manifest, "manifest", "Manifest('files.txt')")
+        self.manifest = (
+            None if manifest is None else _as_record(manifest, Manifest, "manifest", "Manifest('files.txt')")
+        )
         self.conn_id = _as_conn_id(conn_id)
         self.store_options = _as_store_options(store_options)
 
@@ -350,6 +336,55 @@ class Feed:
             )
 
 
+class Option(NamedTuple):
+    """One of ``Feed``'s arguments. The feed's identity, its stored form and the command line's flag follow from it."""
+
+    topic: Literal["expected", "due", "counts", "store"]
+    stored_as: Any
+    """The type of its attribute. None if a deferred wait has it in its report or in its access to the store."""
+    identifies: bool
+    """Whether feeds that differ in it are two feeds. Those that differ only in their days or their patience are one."""
+    flag: str | None = None
+    """What its flag takes, such as ``DURATION``. None if it has no flag, or one that needs code of its own."""
+    help: str = ""
+
+
+OPTIONS = {
+    "name": Option("expected", None, False),
+    "key_pattern": Option("expected", str, True),  # or a Table, which is stored as an object
+    "every": Option("expected", None, True, "PERIOD", "hour (default), day, week, month, or such as 15m"),
+    "require": Option("expected", None, True),
+    "expected_on": Option("expected", None, False, "ID", "the calendar on whose days the source delivers"),
+    "rules": Option("expected", None, False),
+    "base_day": Option("expected", None, False),
+    "starts": Option("expected", None, False, "DATE", "the first day that has data"),
+    "ends": Option("expected", None, False, "DATE", "the last day that has data"),
+    "timezone": Option(
+        "expected", str, True, "ZONE", "what a day is (default: UTC; for days or longer, --expected-on's)"
+    ),
+    "key_timezone": Option("expected", str, True, "ZONE", "the zone in which keys are named"),
+    "hour_label": Option("expected", str, True, "{start,end}", "which end of its period a key is named after"),
+    "dated_by": Option("expected", str, True, "{name,modified}", "what says which period a file belongs to"),
+    "optional_hours": Option("expected", list[int], True, "HOURS", "hours that may be empty, such as 0-5,23"),
+    "allow_missing": Option("expected", int, True, "N", "how many gaps are tolerated"),
+    "arrival_delay": Option("due", timedelta, False, "DURATION", "the usual lag, such as 1h48m (default: 0)"),
+    "buffer": Option("due", timedelta, False, "DURATION", "how much longer it may take (default: 1h)"),
+    "due": Option("due", Due, False),
+    "marker_pattern": Option("counts", str, True, "PATTERN", "once this marker exists"),
+    "manifest": Option("counts", dict, True, "PATTERN", "once each file that this manifest lists is there"),
+    "settle": Option("counts", timedelta, True, "DURATION", "once nothing has changed for so long (a folder: 10m)"),
+    "min_files": Option("counts", int, True, "N", "once it has so many data files"),
+    "min_bytes": Option("counts", int, True, "N", "once its files add up to this size (default: 1)"),
+    "min_rows": Option("counts", int, True),
+    "min_volume": Option("counts", float, True, "SHARE", "once it has this share of its usual bytes, such as 0.25"),
+    "volume_calendar": Option("counts", Calendar, False, "ID", "whose holidays may be quiet (default: --expected-on)"),
+    "track_changes": Option("counts", bool, False),
+    "list_files": Option("counts", bool, False),
+    "conn_id": Option("store", None, True, "ID", "an Airflow connection, in place of the machine's own credentials"),
+    "store_options": Option("store", None, True),
+}
+
+
 def store_of(feed: Feed, client: Any = None) -> Store:
     """A feed's store outside a gate: through ``client``, its ``conn_id``, or else the machine's own credentials."""
     source = spec_of(feed).source
@@ -418,7 +453,7 @@ def _as_due(due: object, arrival_delay: object, buffer: object) -> Due | None:
         return None
     if arrival_delay or buffer:
         raise ValueError(f"due is {due!r}, which replaces arrival_delay and buffer. Give either, not both.")
-    return as_record(due, Due, "due", "Due('07:00', business_days=1)")
+    return _as_record(due, Due, "due", "Due('07:00', business_days=1)")
 
 
 def _as_conn_id(conn_id: object) -> str | None:
@@ -435,75 +470,74 @@ def _as_store_options(options: object) -> dict[str, Any]:
     return deepcopy(dict(options or {}))
 
 
-def check_partitions(
-    s3_client: Any,
-    key_pattern: str,
-    *,
-    day: date | str | None = None,
-    start: datetime | str | None = None,
-    end: datetime | str | None = None,
-    now: datetime | None = None,
-    requester_pays: bool = False,
-    **options: Any,
-) -> CompletenessReport:
-    """Check once which hours of a day or a range are in S3. It is ``Feed.check`` for an hourly feed with no name.
-
-    :param s3_client: A boto3 client.
-    :param key_pattern: An hour's keys, as an ``s3://`` URL or relative to ``bucket_name``.
-    :param day: One day in ``timezone``.
-    :param start: The window's first instant, in place of ``day``.
-    :param end: The instant at which the window ends.
-    :param now: The time that tells pending from missing. Left out, the clock's.
-    :param requester_pays: Accept the charges of a requester-pays bucket.
-    :param options: ``bucket_name``, and the sensor's other arguments about the source, which ``Feed`` describes.
-
-    >>> class EmptyBucket:
-    ...     def list_objects_v2(self, **request):
-    ...         return {"KeyCount": 0}
-    >>> len(check_partitions(EmptyBucket(), "s3://exports/%Y/%m/%d/%H/", day="2026-03-01").missing)
-    24
-    """
-    arguments = {name: as_rendered(value) for name, value in {"key_pattern": key_pattern, **options}.items()}
-    feed = hourly_feed(**arguments, store_options={"requester_pays": True} if requester_pays else None)
-    return feed.check(day=day, start=start, end=end, now=now, client=s3_client)
+def _as_name(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value) > _LONGEST_TEXT or not value.isprintable():
+        raise ValueError(f"name is {value!r}. Give one line of up to {_LONGEST_TEXT} characters, such as 'web_logs'.")
+    if "://" in value:
+        raise ValueError(f"name is {value!r}, which looks like a pattern. Give the name first: Feed('logs', pattern).")
+    return value.strip()
 
 
-def hourly_feed(
-    key_pattern: str,
-    bucket_name: str | None = None,
-    *,
-    conn_id: str | None = None,
-    store_options: dict[str, Any] | None = None,
-    **options: Any,
-) -> Feed:
-    """The nameless feed that the keyword form describes. Its days are in UTC unless ``timezone`` is given."""
-    for name in options:
-        if name not in FEED_OPTIONS:
-            raise TypeError(
-                f"{name} is none of {', '.join(FEED_OPTIONS)}. For any other option, describe the source as a Feed."
-            )
-    if is_template(bucket_name) and not is_template(key_pattern):
-        # The pattern can be checked before its bucket is known.
-        hourly_feed(key_pattern, None if "://" in str(key_pattern) else "any")
-    options = {"timezone": DEFAULT_TIMEZONE} | options
-    return Feed(None, s3_url(key_pattern, bucket_name), conn_id=conn_id, store_options=store_options, **options)
+def _as_record(value: object, kind: type[T], argument: str, example: str) -> T:
+    """A ``kind``, or its arguments as YAML can hold them: a dict of them, or the first alone as text."""
+    if isinstance(value, kind):
+        return value
+    make: Any = kind
+    with suppress(TypeError):
+        if isinstance(value, str | Mapping):
+            return cast("T", make(value) if isinstance(value, str) else make(**value))
+    raise ValueError(
+        f"{argument} is {value!r}. Give a {kind.__name__}, such as {example}, or a dict of its arguments: "
+        f"{', '.join(signature(kind).parameters)}."
+    )
 
 
-def s3_url(key_pattern: str, bucket_name: str | None) -> str:
-    refuse_secrets(key_pattern=key_pattern, bucket_name=bucket_name)
-    if not isinstance(key_pattern, str) or is_template(key_pattern):
-        return key_pattern
-    text = key_pattern.strip()
-    if bucket_name and "://" not in text:
-        if is_template(bucket_name):
-            return f"s3://{bucket_name}/{text}"
-        return as_rendered(str(Location("s3", bucket_name, text)))
-    if not text.lower().startswith(("s3://", "s3a://", "s3n://")):
-        raise ValueError(
-            f"key_pattern {key_pattern!r} names no S3 bucket. Write it like {example_pattern('hour')!r}, "
-            "or give bucket_name=. For another store, describe the source as a Feed."
-        )
-    bucket = Location.parse(text).bucket
-    if bucket_name and not is_template(bucket_name) and bucket_name != bucket:
-        raise ValueError(f"bucket_name is {bucket_name!r}, but key_pattern names {bucket!r}. Give only one.")
-    return as_rendered(text)
+def _as_share(value: object, argument: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{argument} is {value!r}. Give a share between 0 and 1, such as 0.25 for a quarter.")
+    return float(value)
+
+
+def _as_hours(value: Iterable[int]) -> frozenset[int]:
+    if isinstance(value, Iterable):
+        hours = list(islice(value, _MOST_LISTED_HOURS + 1))
+        if len(hours) <= _MOST_LISTED_HOURS and all(type(hour) is int and 0 <= hour <= 23 for hour in hours):
+            return frozenset(hours)
+    raise ValueError(f"optional_hours is {value!r}. Give a list of hours from 0 to 23, such as [2, 3] or range(6).")
+
+
+def _as_dimensions(require: object) -> dict[str, tuple[Value, ...]]:
+    if not isinstance(require, Mapping):
+        raise ValueError(f"require is {require!r}. Give each name its values, such as {{'region': ['us', 'eu']}}.")
+    dimensions = {name: _as_values(name, values) for name, values in require.items()}
+    if prod(map(len, dimensions.values())) > _MOST_COMBINATIONS:
+        raise ValueError(f"require has more than the limit of {_MOST_COMBINATIONS:,} combinations. Split the feed.")
+    return dimensions
+
+
+def _as_values(name: object, given: object) -> tuple[Value, ...]:
+    if not isinstance(name, str) or not name.isidentifier():
+        raise ValueError(f"require has the name {name!r}. Give a word without braces, such as 'region'.")
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise ValueError(f"require[{name!r}] is {given!r}. Give a list of values, such as ['us', 'eu'] or range(16).")
+    values = [_as_value(name, value) for value in islice(given, _MOST_COMBINATIONS + 1)]
+    if not values:
+        raise ValueError(f"require[{name!r}] is empty, so nothing would ever be checked. Give at least one value.")
+    text, times = Counter(map(str, values)).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"require[{name!r}] has {text!r} {times} times. Give each value once.")
+    # A set's order differs between processes.
+    return tuple(sorted(values, key=lambda value: (len(str(value)), str(value))) if isinstance(given, Set) else values)
+
+
+def _as_value(name: str, value: object) -> Value:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    if is_template(value):
+        raise ValueError(f"require[{name!r}] has {value!r}, but its values are not templated. Give the value itself.")
+    if isinstance(value, str) and 0 < len(value) <= _LONGEST_TEXT:
+        return str.__str__(value)  # an enum's member, as its plain text
+    raise ValueError(
+        f"require[{name!r}] has {value!r}. Give whole numbers, or text of 1 to {_LONGEST_TEXT} characters. "
+        "In YAML, put text such as 'NO' in quotes."
+    )

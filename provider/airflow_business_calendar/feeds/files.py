@@ -13,10 +13,9 @@ from operator import attrgetter
 from posixpath import basename
 from typing import TYPE_CHECKING
 
-from airflow_business_calendar.clock import DAY, Window
+from airflow_business_calendar.clock import DAY, ZERO, Window
 from airflow_business_calendar.feeds.checks import Evidence
 from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
-from airflow_business_calendar.feeds.options import ZERO, as_rendered, is_template, require_rendered
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import STAGING_FOLDERS, KeyPattern, Label, example_pattern, upload_of
 from airflow_business_calendar.feeds.periods import (
@@ -28,12 +27,13 @@ from airflow_business_calendar.feeds.periods import (
     periods_overlapping,
     resolution_of,
 )
-from airflow_business_calendar.feeds.spec import Hints, Source
+from airflow_business_calendar.feeds.spec import Hints, Source, require_rendered
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
 from airflow_business_calendar.feeds.undated import read_by_time
 from airflow_business_calendar.safe_text import safe_text
+from airflow_business_calendar.validation import as_rendered, is_template
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed

@@ -16,10 +16,9 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.visitor import TreeInterpreter
 
-from airflow_business_calendar.clock import HOUR
+from airflow_business_calendar.clock import HOUR, ZERO
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
-from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import Label, is_sidecar
 from airflow_business_calendar.feeds.periods import MINUTE

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date
 from airflow_business_calendar.feeds.gate_window import checked_window
-from airflow_business_calendar.feeds.options import is_template
 from airflow_business_calendar.feeds.partition import Partition, Value, combinations_of
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Span, length_of, name_of, period_at, periods_overlapping
+from airflow_business_calendar.validation import is_template
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.checks import Evidence
@@ -228,3 +228,11 @@ def one_of_each_period(feed: Feed, window: Window) -> tuple[Partition, ...]:
     if feed.require:
         feed = feed.replace(require={name: values[:1] for name, values in feed.require.items()})
     return spec_of(feed).partitions(window)
+
+
+def require_rendered(argument: str, text: str) -> None:
+    if is_template(text):
+        raise ValueError(
+            f"{argument} {text!r} is a template, which only a task can render. "
+            f"Outside one, give the text itself with feed.replace({argument}=...)."
+        )

@@ -10,14 +10,13 @@ from datetime import UTC, date, datetime, timedelta
 from math import gcd
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
-from airflow_business_calendar.clock import DAY, HOUR, TICK, Window, get_zone, merged, start_of_day
+from airflow_business_calendar.clock import DAY, HOUR, TICK, ZERO, Window, get_zone, merged, start_of_day
 from airflow_business_calendar.feeds.checks import Evidence
-from airflow_business_calendar.feeds.options import ZERO, is_template
 from airflow_business_calendar.feeds.partition import Partition, Value
 from airflow_business_calendar.feeds.periods import MINUTE, WHOLE_DAYS, Resolution, Span, resolution_of
 from airflow_business_calendar.feeds.spec import Hints, Source
 from airflow_business_calendar.feeds.stores import Store, StoreError
-from airflow_business_calendar.validation import as_choice
+from airflow_business_calendar.validation import as_choice, is_template
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed

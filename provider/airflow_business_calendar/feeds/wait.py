@@ -9,8 +9,8 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
+from airflow_business_calendar.clock import ZERO
 from airflow_business_calendar.feeds.feed import Feed, feed_from_json, feed_to_json
-from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.partition import PartitionStatus
 from airflow_business_calendar.feeds.poll import Memory, SharedAnswers, poll
 from airflow_business_calendar.feeds.report import CheckOutcome, CompletenessReport, PartitionCheckError

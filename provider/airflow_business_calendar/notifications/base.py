@@ -24,11 +24,11 @@ from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
-from airflow_business_calendar.feeds.options import as_duration
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.stored import incidents as stored
 from airflow_business_calendar.stored.report import XCOM_KEY
+from airflow_business_calendar.validation import as_duration
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS, conf
 
 if TYPE_CHECKING:

@@ -15,22 +15,16 @@ from airflow.sdk.definitions.param import ParamsDict
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window, as_instant
-from airflow_business_calendar.feeds import (
-    CompletenessReport,
-    Feed,
-    PartitionCheckError,
-    given_window,
-    hourly_feed,
-    spec_of,
-)
-from airflow_business_calendar.feeds.feed import FEED_OPTIONS, s3_url
-from airflow_business_calendar.feeds.gate_window import is_given, is_whole_days
+from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
+from airflow_business_calendar.feeds.feed import DEFAULT_TIMEZONE
+from airflow_business_calendar.feeds.gate_window import given_window, is_given, is_whole_days
+from airflow_business_calendar.feeds.keyword_form import FEED_OPTIONS, hourly_feed, s3_url
 from airflow_business_calendar.feeds.ledger import FeedRef
-from airflow_business_calendar.feeds.options import DEFAULT_TIMEZONE, as_rendered, is_template
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
 from airflow_business_calendar.timetables.run_facts import schedule_zone, window_in_context
+from airflow_business_calendar.validation import as_rendered, is_template
 from airflow_business_calendar.wording import describe_window
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")

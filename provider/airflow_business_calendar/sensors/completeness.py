@@ -13,10 +13,9 @@ from typing import Any, Literal, NoReturn
 from airflow.sdk import BaseSensorOperator, Context
 
 from airflow_business_calendar.alerts import Observation
-from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.clock import ZERO, to_utc
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError, Table, spec_of
 from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState
-from airflow_business_calendar.feeds.options import ZERO, as_duration
 from airflow_business_calendar.feeds.report import CheckOutcome
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
 from airflow_business_calendar.feeds.wait import TABLE_INTERVAL, PollingPolicy, PollResult, WaitState
@@ -34,7 +33,7 @@ from airflow_business_calendar.operators.run_history import GateLookups, promise
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
 from airflow_business_calendar.stored.report import WAITING_XCOM_KEY, XCOM_KEY
-from airflow_business_calendar.validation import as_choice
+from airflow_business_calendar.validation import as_choice, as_duration
 from airflow_business_calendar.version_compat import (
     AirflowException,
     AirflowFailException,

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from functools import partial
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, TICK, Window, get_zone, local_date, merged
+from airflow_business_calendar.clock import DAY, TICK, ZERO, Window, get_zone, local_date, merged
 from airflow_business_calendar.feeds import (
     CompletenessReport,
     Feed,
@@ -19,7 +19,6 @@ from airflow_business_calendar.feeds import (
     spec_of,
 )
 from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, Ledger, worst
-from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.poll import check_recent_past
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.feeds.stores import Store

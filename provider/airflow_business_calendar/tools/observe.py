@@ -17,6 +17,7 @@ from airflow_business_calendar.clock import (
     HOUR,
     TICK,
     YEAR,
+    ZERO,
     Window,
     clock_changes,
     days_from,
@@ -28,7 +29,6 @@ from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.feeds.checks import Evidence, first_objection, read_usual_bytes
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES
-from airflow_business_calendar.feeds.options import ZERO
 from airflow_business_calendar.feeds.periods import MINUTE, plural_of
 from airflow_business_calendar.feeds.report import as_check_error, markers_only_warning
 from airflow_business_calendar.feeds.spec import step_of
