@@ -351,7 +351,7 @@ class Option(NamedTuple):
 
 OPTIONS = {
     "name": Option("expected", None, False),
-    "key_pattern": Option("expected", str, True),  # or a Table, which is stored as an object
+    "key_pattern": Option("expected", str | Table, True),
     "every": Option("expected", None, True, "PERIOD", "hour (default), day, week, month, or such as 15m"),
     "require": Option("expected", None, True),
     "expected_on": Option("expected", None, False, "ID", "the calendar on whose days the source delivers"),
@@ -380,7 +380,7 @@ OPTIONS = {
     "volume_calendar": Option("counts", Calendar, False, "ID", "whose holidays may be quiet (default: --expected-on)"),
     "track_changes": Option("counts", bool, False),
     "list_files": Option("counts", bool, False),
-    "conn_id": Option("store", None, True, "ID", "an Airflow connection, in place of the machine's own credentials"),
+    "conn_id": Option("store", str, True, "ID", "an Airflow connection, in place of the machine's own credentials"),
     "store_options": Option("store", None, True),
 }
 
@@ -407,8 +407,6 @@ def store_of(feed: Feed, client: Any = None) -> Store:
 def feed_to_json(feed: Feed) -> Json:
     """The options that a deferred wait needs in order to poll again."""
     stored = {name: getattr(feed, name) for name, option in OPTIONS.items() if option.stored_as}
-    if isinstance(feed.key_pattern, Table):  # Its name says nothing without its database.
-        stored["conn_id"] = feed.conn_id
     if feed.dated_by == "modified":  # The days around a period decide which files are its own.
         stored["expected_on"] = spec_of(feed).delivery_days
     return {name: _as_json(value) for name, value in stored.items() if value is not None}
@@ -418,11 +416,10 @@ def feed_from_json(stored: Mapping[str, Any], report: CompletenessReport) -> Fee
     """The feed of a wait. Which days are expected is left out, as its ``report`` lists their partitions."""
     if unknown := sorted(stored.keys() - OPTIONS.keys()):
         raise ValueError(f"this wait's feed has {unknown[0]}, which a later release added. Install that one here too.")
-    shapes: Json = {name: OPTIONS[name].stored_as for name in stored} | {"key_pattern": str | Table, "conn_id": str}
     options: Json = {
         name: calendar_from_payload(value) if shape is Calendar else as_rendered(from_json(value, shape))
         for name, value in stored.items()
-        if (shape := shapes[name])
+        if (shape := OPTIONS[name].stored_as)
     }
     if "expected_on" in stored:
         days = SelectedDays.from_payload(stored["expected_on"])

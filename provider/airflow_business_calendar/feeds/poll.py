@@ -108,8 +108,8 @@ def check_recent_past(check: Callable[[Window], CompletenessReport], feed: Feed,
         if error.transient or not spec.source.is_overwritten:
             raise
         last = spec.partitions(window)[-1]
-        for early in spec.neighbours((last.start, last.end), later=True):
-            return check(Window(*early, window.timezone))
+        if following := next(spec.neighbours((last.start, last.end), later=True), None):
+            return check(Window(*following, window.timezone))  # It came early, and replaced the window's.
         raise
 
 

@@ -67,7 +67,7 @@ class CompletenessReport:
     :param feed: The feed's name, if it has one.
     :param feed_id: The identity of a gate's feed: that of its patterns, its connection and its checks.
     :param accepted: Whether the run accepted the gap, with ``accept_missing``.
-    :param partial: Whether this is one of another report's ``days``, which that covers only in part.
+    :param partial: For an entry of ``days``: whether the window covers only a part of that day.
     :param markers_only: Whether there are markers, but not one data file.
     :param hint: A change to the pattern that would find missing files.
     :param every: The feed's period.

@@ -219,7 +219,7 @@ def own_zone(calendar: Calendar | None) -> str | None:
 
 
 def step_of(feed: Feed) -> timedelta | None:
-    """The length of a period that is shorter than a day. None for days and months."""
+    """The length of a period that is shorter than a day. None for days, weeks and months."""
     return None if feed.every in WHOLE_DAYS else length_of(feed.every)
 
 

@@ -149,7 +149,7 @@ class PartitionCompletenessSensor(BasePartitionOperator, BaseSensorOperator):
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         with self._notifying_of_failed_check(context):
             wait, result = WaitState.from_event(event)
-            # The first format of a wait did not store it.
+            # A wait of version 1 has no feed_id.
             wait.report = replace(wait.report, feed_id=wait.report.feed_id or spec_of(self._connected_feed()).identity)
             if not self._publish(context, wait, result, waited=True):
                 self._defer(wait, self.access)

@@ -27,7 +27,7 @@ _THREADS_FOR_A_STORE = 4
 _SECONDS_BETWEEN_ROUNDS = 0.02
 _next_round_at: WeakKeyDictionary[asyncio.AbstractEventLoop, float] = WeakKeyDictionary()
 
-# Both end with their last wait.
+# A group, and a store's threads, are freed when their last wait ends.
 _groups: WeakValueDictionary[tuple[object, ...], PollGroup] = WeakValueDictionary()
 _store_threads: WeakValueDictionary[tuple[str | None, ...], ThreadPoolExecutor] = WeakValueDictionary()
 
