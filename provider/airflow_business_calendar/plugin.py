@@ -13,14 +13,15 @@ from airflow_business_calendar.macros import (
     previous_business_day,
 )
 from airflow_business_calendar.timetables.calendar import CalendarTimetable
-from airflow_business_calendar.ui import PREFIX, LazyApp, external_views
+from airflow_business_calendar.ui import PREFIX, external_views
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 
 
-def _build_pages() -> Any:
-    from airflow_business_calendar.ui.app import build_app
+async def _serve_pages(scope: Any, receive: Any, send: Any) -> None:
+    """An ASGI app that imports the pages on its first request, so that only the API server pays for them."""
+    from airflow_business_calendar.ui.app import app
 
-    return build_app()
+    await app(scope, receive, send)
 
 
 class BusinessCalendarPlugin(AirflowPlugin):
@@ -30,5 +31,5 @@ class BusinessCalendarPlugin(AirflowPlugin):
     deadline_references = [BusinessDeadline]  # noqa: RUF012
 
     if AIRFLOW_V_3_1_PLUS:  # Airflow 3.0 has no place for them in its UI, and refuses its own login cookie.
-        fastapi_apps = [{"name": "Business calendar", "url_prefix": PREFIX, "app": LazyApp(_build_pages)}]
+        fastapi_apps = [{"name": "Business calendar", "url_prefix": PREFIX, "app": _serve_pages}]
         external_views = external_views()

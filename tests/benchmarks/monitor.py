@@ -53,7 +53,7 @@ def healthy_run(dags=200, feeds=60):
             """An hour after the last, so that each feed has something due."""
             with time_machine.travel(TODAY + next(hours) * HOUR):
                 site.monitor(notifier=[])
-            assert [feed.ledger.state for feed in site.record.feeds] == ["on time"] * feeds
+            assert [feed.ledger.state for feed in site.memory.watched] == ["on time"] * feeds
 
         def import_only():
             files = read_dag_files([site.bundle_instance.path])

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from airflow_business_calendar.monitor.watch import memory_key, read_memory
+
 pytestmark = pytest.mark.e2e
 
 DAG_FILES = ["monitored.py"]
@@ -22,12 +24,9 @@ def test_with_no_gate_at_work_the_monitor_alerts_escalates_and_reminds(stage):
     [alert] = stage.messages("#monitored")
     assert alert.text.startswith(f"b for {yesterday:%a %Y-%m-%d} was due")
     assert "Cannot watch tenant, in monitored" in api.log(first, "watch")
-    feeds = api.xcom(first, "watch", "monitor")["feeds"]
-    assert {it["ledger"]["feed"]["name"]: bool(it["problem"]) for it in feeds} == {
-        "a": False,
-        "b": False,
-        "tenant": True,
-    }
+    memory = read_memory(api.variables()[memory_key("monitored-monitor")])
+    assert sorted(feed.ledger.feed.name for feed in memory.watched) == ["a", "b"]
+    assert [feed.title for feed in memory.unwatched] == ["tenant"]
 
     time.sleep(60)
     assert api.wait_for_run(api.trigger("monitored-monitor"))["state"] == "success"

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from airflow_business_calendar import monitor_dag
-from airflow_business_calendar.tools.pages import MONITOR_RECORD, MonitorRecord
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables
+from airflow_business_calendar.monitor.watch import MONITOR_DAG_ID, memory_key, read_memory
 
 HEADER = """
 from datetime import *
@@ -25,7 +26,7 @@ class Deployment:
         self.data, self.bundle_instance = folder / "data", SimpleNamespace(path=folder / "dags")
         self.data.mkdir()
         self.bundle_instance.path.mkdir()
-        self.runs, self.record = {}, None
+        self.runs = {}
 
     def write(self, name, code):
         (self.bundle_instance.path / f"{name}.py").write_text(HEADER + textwrap.dedent(code))
@@ -55,9 +56,9 @@ class Deployment:
     def xcom_pull(self, dag_id, task_ids, run_id, key, map_indexes=None):
         return self.runs[dag_id][run_id].report if key == "completeness" else None
 
-    def xcom_push(self, key, value):
-        assert key == "monitor"
-        self.record = MONITOR_RECORD.load(value, MonitorRecord)
+    @property
+    def memory(self):
+        return read_memory(AirflowVariables().get(memory_key(MONITOR_DAG_ID)))
 
     def _runs(self, dag_id, dates):
         return {run_id: it for run_id, it in self.runs.get(dag_id, {}).items() if not dates or it.logical_date in dates}

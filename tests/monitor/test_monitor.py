@@ -18,7 +18,7 @@ from airflow_business_calendar import Feed, PartitionCompletenessSensor, get_cal
 from airflow_business_calendar.airflow_internals.dag_files import import_file
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.hooks.store import StoreHook
-from airflow_business_calendar.monitor.monitor_dag import MEMORY, MonitorMemory
+from airflow_business_calendar.monitor.watch import read_memory
 from airflow_business_calendar.stored.codec import FormatError
 from tests.monitor.support import Deployment
 from tests.notifications.conftest import airflow, server, slack, waits  # noqa: F401
@@ -114,11 +114,11 @@ def test_an_open_incident_is_reminded_of_escalated_and_closed(site, slack):
         site.look(at(TUESDAY, hour))
         heard.append([message.channel for message in slack.messages])
     assert heard == [["#data"], ["#data"], ["#data", "#boss"], ["#data", "#boss", "#data"]]
-    assert [gap.start for gap in site.record.feeds[0].ledger.gaps] == [at(TUESDAY, 5)]
+    assert [gap.start for gap in site.memory.watched[0].ledger.gaps] == [at(TUESDAY, 5)]
     site.hours(TUESDAY)
     site.look(at(TUESDAY, 10, 15))
     assert ["Now complete" in title for title in titles(slack)[3:]] == [True, True]
-    [feed] = site.record.feeds
+    [feed] = site.memory.watched
     assert (feed.ledger.gaps, feed.dag_ids, feed.next_due_at) == ((), ("etl",), at(TUESDAY, 10, 30))
 
 
@@ -211,7 +211,7 @@ def test_it_is_quiet_about_closed_days_history_and_dags_that_never_ran(site, sla
     site.write("never_imported", "import nothing_of_the_kind")
     site.look(at(8, 12, 15))
     assert slack.messages == []
-    assert [feed.dag_ids for feed in site.record.feeds] == [("weekdays",)]
+    assert [feed.dag_ids for feed in site.memory.watched] == [("weekdays",)]
 
 
 def test_under_dags_test_which_has_no_bundle_it_reads_the_dags_folder(site, slack, monkeypatch):
@@ -422,9 +422,16 @@ def test_a_failed_check_of_a_gate_is_tried_again_though_nothing_is_due(site, sla
 def test_a_feed_that_needs_a_run_is_named_for_the_page(site):
     site.add_etl(pattern="%d-%H-{{ dag_run.conf.tenant }}")
     site.look(at(TUESDAY, 6))
-    [feed] = site.record.feeds
-    assert (feed.ledger.feed.title, feed.dag_ids) == ("etl", ("etl",))
+    [feed] = site.memory.unwatched
+    assert (feed.title, feed.dag_id, site.memory.watched) == ("etl", "etl", [])
     assert "'dag_run' is undefined" in feed.problem
+
+
+def test_a_dag_whose_runs_cannot_be_read_is_named_for_the_page(site):
+    site.add_payroll()
+    site.get_dr_count = Mock(side_effect=TimeoutError)
+    site.look(at(TUESDAY, 6))
+    assert [(feed.dag_id, feed.problem[:20]) for feed in site.memory.unwatched] == [("payroll", "The last look failed")]
 
 
 @pytest.mark.parametrize(("recover", "is_recovered"), [(["etl"], True), (True, True), ((), False), (["other"], False)])
@@ -448,7 +455,7 @@ def test_a_wrong_id_in_recover_is_told_once(site, slack):
 def test_each_run_that_ends_sends_a_heartbeat(site, airflow, monkeypatch):
     monkeypatch.setattr(version_compat, "Stats", stats := Mock(), raising=False)
     site.look(at(TUESDAY, 6))
-    assert site.record.ran_at.replace(second=0, microsecond=0) == at(TUESDAY, 6)
+    assert site.memory.last_run.replace(second=0, microsecond=0) == at(TUESDAY, 6)
     airflow.variables = dict.fromkeys(airflow.variables, '{"version": 99}')
     with pytest.raises(FormatError, match="format version 99"):
         site.look(at(TUESDAY, 6, 15))
@@ -458,7 +465,7 @@ def test_each_run_that_ends_sends_a_heartbeat(site, airflow, monkeypatch):
 def test_the_first_format_of_its_variables_opens(airflow):
     airflow.variables = json.loads(Path(__file__).with_name("variables_v1.json").read_text())
     [stored] = (text for key, text in airflow.variables.items() if "-monitor-" in key)
-    memory = MEMORY.load(json.loads(stored), MonitorMemory)
+    memory = read_memory(stored)
     assert [gap.start for gap in memory.feeds["etl / gate"].ledger.gaps] == [at(TUESDAY, 5)]
     assert (memory.stuck, [subject for subject, _ in memory.said]) == ({"old.py": "it ended the process"}, ["payroll"])
     with DAG("etl"), time_machine.travel(at(TUESDAY, 11)):

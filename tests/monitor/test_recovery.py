@@ -9,7 +9,7 @@ import pytest
 import time_machine
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow.sdk import DAG, BaseOperator
-from airflow.sdk.execution_time import task_runner
+from airflow.sdk.execution_time import comms, task_runner
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from airflow_business_calendar import (
@@ -38,6 +38,12 @@ PATTERN = "s3://orders/%Y-%m-%d/%H/"
 def clock():
     with time_machine.travel(NOW, tick=False) as clock:
         yield clock
+
+
+@pytest.fixture(autouse=True)
+def supervisor(monkeypatch):
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", supervisor := Supervisor(), raising=False)
+    return supervisor
 
 
 class Platform:
@@ -355,16 +361,18 @@ def test_a_pause_that_began_before_it_looks_back_is_loaded_as_far_as_it_does(pla
 
 
 @pytest.fixture
-def counting(platform, monkeypatch):
+def counting(platform, supervisor, monkeypatch):
     """Airflow also answers which run came before a date."""
 
-    def send(request):
-        earlier = [(time, run_id) for run_id, time in platform.dates.items() if time < request.logical_date]
+    def send(msg, otherwise=supervisor.send):
+        if not isinstance(msg, comms.GetPreviousDagRun):
+            return otherwise(msg)
+        earlier = [(time, run_id) for run_id, time in platform.dates.items() if time < msg.logical_date]
         time, run_id = max(earlier, default=(None, ""))
         times = dict.fromkeys(["logical_date", "run_after", "data_interval_end"], time)
         return SimpleNamespace(dag_run=time and SimpleNamespace(run_type=run_id.split("__")[0], **times))
 
-    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", SimpleNamespace(send=send), raising=False)
+    monkeypatch.setattr(supervisor, "send", send)
     platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))
     return platform
 
@@ -573,8 +581,7 @@ def test_a_dependant_waits_for_the_held_back_run_and_takes_no_recovery_run_for_i
     assert sensor.poke(context)
 
 
-def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform, monkeypatch):
-    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", Supervisor(), raising=False)
+def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform):
     platform.run_count, gate = 35_000, platform.gate("@daily")
     for day in (FRIDAY, SATURDAY):
         platform.schedule(day)
@@ -585,6 +592,19 @@ def test_a_dag_with_35000_runs_is_asked_only_for_recent_ones(platform, monkeypat
     assert platform.plan(gate) == ["recovery__2026-03-06"]
     platform.run("recovery__2026-03-06", FRIDAY)
     assert (platform.plan(gate), platform.listings) == ([], 0)
+
+
+def test_a_gate_learns_of_a_recovery_dag_in_another_file(platform):
+    assert platform.gate().recovery_days is None
+    platform.plan(days=7)
+    assert platform.gate().recovery_days == 7
+
+
+def test_a_notifiers_templates_see_the_gates_dag_and_not_the_recovery_dag(platform, monkeypatch):
+    monkeypatch.setattr(Listener, "tell", lambda self, context, seen: self.told.append(context["dag"].dag_id))
+    platform.states["scheduled__2026-03-08"] = "failed"
+    platform.plan()
+    assert platform.told == ["etl"]
 
 
 def test_version_1_of_the_record_of_runs_opens():

@@ -270,7 +270,7 @@ class Dag:
         plan = plan_recovery(self, self.world.now, self.recovery_days)
         for finding in plan.given_up:
             self.world.tell(Observation(finding), None)
-        for run_id, conf in plan.runs:
+        for run_id, conf in plan.runs.items():
             day = conf.get("data_day") and datetime.fromisoformat(conf["data_day"] + "T00:00Z")
             bounds = (day, day + DAY) if day else map(datetime.fromisoformat, conf["data_window"].split("/"))
             self.start(Run(run_id, Window(*bounds)))

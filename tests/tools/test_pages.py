@@ -13,7 +13,8 @@ from airflow_business_calendar import Feed, Window
 from airflow_business_calendar.alerts.wording import way_to_load
 from airflow_business_calendar.feeds import Reason
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState, Ledger, TaskRef, ledgers_of
-from airflow_business_calendar.tools.pages import MONITOR_RECORD, DagInfo, MonitorRecord, health_of_feeds, latest_runs
+from airflow_business_calendar.monitor.watch import MEMORY, read_memory
+from airflow_business_calendar.tools.pages import DagInfo, health_of_feeds, latest_runs
 from tests.ui.reports import HOUR, NOW, day_window, failed_check, hourly_report, task
 
 TESTS = Path(__file__).parents[1]
@@ -253,13 +254,13 @@ def test_a_run_that_never_ran_is_owed_only_to_those_who_may_read_its_dag():
     assert feeds(incidents=[incident(never_ran("hidden"))]) == []
 
 
-def test_the_monitors_frozen_record_shows_a_gap_before_any_gate_has_run():
-    stored = json.loads((TESTS / "ui" / "monitor_v1.json").read_text())
-    monitor = MONITOR_RECORD.load(stored, MonitorRecord)
-    assert MONITOR_RECORD.load(MONITOR_RECORD.dump(monitor), MonitorRecord) == monitor
-    (feed,), _ = health_of_feeds([], {"clicks": DagInfo()}, NOW, monitor=monitor)
+def test_the_monitors_frozen_memory_shows_a_gap_before_any_gate_has_run():
+    monitor = read_memory((TESTS / "ui" / "monitor_v1.json").read_text())
+    assert read_memory(json.dumps(MEMORY.dump(monitor))) == monitor
+    (feed,), _ = health_of_feeds([], {"clicks": DagInfo()}, NOW, watched=monitor.watched)
     assert (feed.status, feed.since, feed.next_due_at) == ("missing", NOW - HOUR, NOW + HOUR)
-    assert feeds(monitor=monitor) == []
+    assert feeds(watched=monitor.watched) == []
+    assert replace(monitor, last_run=NOW).watched == []
 
 
 @pytest.mark.parametrize("state", ["failed", "success"])
@@ -289,7 +290,7 @@ HOURS = st.sets(st.integers(0, 23), max_size=2)
 
 @settings(max_examples=60)
 @given(st.lists(st.tuples(st.integers(0, 23), st.integers(1, 24), HOURS, HOURS), min_size=1, max_size=5))
-def test_skimming_gives_what_reading_every_hour_gives(checks):
+def test_joining_hours_into_stretches_gives_what_reading_every_hour_gives(checks):
     tasks, findings = [], []
     for number, (first, count, missing, late) in enumerate(checks):
         day = hourly_report("logs", 1, missing=missing, late=late, checked_at=NOW - (9 - number) * HOUR)

@@ -7,6 +7,7 @@ from airflow_business_calendar.version_compat import AIRFLOW_V_3_1_PLUS
 from tests.ui.reports import HOUR, NOW, failed_check, hourly_report, task
 from tests.ui.server import Server
 
+MONITOR_KEY = "business-calendar-monitor-77c04fab06b61a811b7e"
 MARKUP = "<img src=x onerror=alert(1)>"
 DAGS = """
 import pendulum
@@ -59,8 +60,6 @@ def tasks():
 
     any_task = task("spare_0", "success", hourly_report("any", 1))
     yield any_task._replace(report='"s3://xcoms/1.json"')
-    record = Path(__file__).with_name("monitor_v1.json").read_text()
-    yield any_task._replace(dag_id="business_calendar_monitor", task_id="watch", report=record)
     for number in range(1, 20):
         for days_ago in range(1, 15):
             yield task(f"spare_{number}", "success", hourly_report(f"spare_feed_{number}", days_ago))
@@ -71,6 +70,8 @@ def seeded_server(tmp_path_factory, env=(), postgres=None):
         pytest.skip("the pages need Airflow 3.1")
     server = Server(tmp_path_factory.mktemp("airflow"), DAGS, env, postgres)
     server.store(tasks())
+    memory = Path(__file__).with_name("monitor_v1.json").read_text()
+    server.sql("INSERT INTO variable (key, val, is_encrypted) VALUES (:key, :val, false)", key=MONITOR_KEY, val=memory)
     # What a scheduler would have done.
     server.sql("UPDATE dag SET next_dagrun_create_after = '2099-11-06 03:00:00.000000' WHERE NOT is_paused")
     return server

@@ -123,7 +123,7 @@ class Server:
                 owner = {"task_instance_id": instance["id"]}
             tables["task_instance"].append(instance)
             key = {"deferred": "completeness_so_far"}.get(task.state, "completeness")
-            values = {"monitor" if task.task_id == "watch" else key: task.report}
+            values = {key: task.report}
             values["return_value"] = "{}" if task.has_returned else None
             for key, value in values.items():
                 if value:

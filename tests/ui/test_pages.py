@@ -7,9 +7,8 @@ import pytest
 
 from airflow_business_calendar.feeds.ledger import TaskRef
 from tests.alerts.support import DictStore, ListChannel, notify
-from tests.ui.conftest import MARKUP
+from tests.ui.conftest import MARKUP, MONITOR_KEY
 from tests.ui.reports import HOUR, NOW, hourly_report, task
-from tests.ui.server import XCOM
 
 pytestmark = pytest.mark.slow
 
@@ -91,9 +90,9 @@ def test_the_monitor_says_when_it_ran_what_it_found_and_what_it_cannot_watch(get
     assert re.search(r"The monitor last ran \d+ min ago", text)
     assert "2099-11-05 09:00 to 10:00 UTC 1 hour · no files" in text
     assert "The monitor cannot watch tenants. tenants, in vendor : its pattern needs a run." in text
-    server.sql(f"UPDATE {XCOM} SET key = 'gone' WHERE key = 'monitor'")
+    server.sql("UPDATE variable SET key = 'gone' WHERE key = :key", key=MONITOR_KEY)
     text = words(get("feeds"))
-    server.sql(f"UPDATE {XCOM} SET key = 'monitor' WHERE key = 'gone'")
+    server.sql("UPDATE variable SET key = :key WHERE key = 'gone'", key=MONITOR_KEY)
     assert "There is no monitor" in text
 
 

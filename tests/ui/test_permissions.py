@@ -91,4 +91,4 @@ def test_a_user_of_every_dag_costs_no_more_queries_than_a_user_of_one(server):
         token = server.token(user)
         return min(server.queries_for("feeds", token) for _ in range(3))
 
-    assert queries("everything") <= queries("one_dag") + 2  # for the monitor's record, which only one may read
+    assert queries("everything") <= queries("one_dag")

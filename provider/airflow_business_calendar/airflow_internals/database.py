@@ -166,12 +166,6 @@ class AirflowDatabase:
         is_old = or_(start < since.isoformat(), and_(start.is_(None), task.state.in_(_STOPPED)))
         return bool(self._session.scalar(select(_RUN.c.id).where(is_gate, _IN_ITS_RUN, has_ended, is_old).limit(1)))
 
-    def latest_xcom(self, dag_id: str, key: str) -> Any:
-        """Its JSON text, or None."""
-        is_it = and_(_XCOM.c.dag_id == dag_id, _XCOM.c.key == key)
-        latest = self._session.scalar(select(func.max(_XCOM.c.timestamp)).where(is_it))
-        return self._session.scalar(select(cast(_XCOM.c.value, Text)).where(is_it, _XCOM.c.timestamp == latest))
-
     def variables(self, *prefixes: str) -> dict[str, str]:
         found = self._session.scalars(select(Variable).where(or_(*map(Variable.key.startswith, prefixes))))
         return {variable.key: variable.val or "" for variable in found}

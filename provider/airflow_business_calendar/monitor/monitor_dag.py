@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,32 +24,32 @@ from airflow_business_calendar.alerts.alerter import in_background
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.ledger import FeedRef, Finding, Ledger, TaskRef
+from airflow_business_calendar.feeds.ledger import FeedRef, Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import PastRun, Slot, is_gate
-from airflow_business_calendar.monitor import notices
+from airflow_business_calendar.monitor import notices, watch
 from airflow_business_calendar.monitor.recovery import MAX_DAYS
-from airflow_business_calendar.monitor.recovery_dag import check_gate, indexed_instances, recover, start_runs
-from airflow_business_calendar.monitor.watch import FeedMemory, FeedWatch
+from airflow_business_calendar.monitor.recovery_dag import (
+    MOST_RUNS_STARTED,
+    check_gate,
+    indexed_instances,
+    recover,
+    start_runs,
+)
 from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, promise_recovery
+from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, slots_until
 from airflow_business_calendar.safe_text import safe_text
-from airflow_business_calendar.stored.codec import Format
-from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
-from airflow_business_calendar.tools import pages
 from airflow_business_calendar.tools.loading import read_dag_files
 from airflow_business_calendar.tools.loading.feeds import rendered_outside_a_run
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.validation import as_int
 
-MEMORY = Format("memory of the monitor")
-
 _STORE_SECONDS = 120
 _JOB_SECONDS = 2 * _STORE_SECONDS
 # A healthy job ends within this time, so few run at once. One that hangs holds up the next for no longer.
 _HEAD_START_SECONDS = 0.5
-_MOST_RUNS_STARTED = 1000
+_LOOK_FAILED = "The last look failed. The monitor's log has the cause."
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def monitor_dag(
             "without a notifier. Give one, such as MissingHoursSlackNotifier(...), or notifier=[] to only log them."
         )
     defaults: dict[str, Any] = {
-        "dag_id": pages.MONITOR_DAG_ID,
+        "dag_id": watch.MONITOR_DAG_ID,
         "description": "Watches every feed and schedule, whether or not their DAGs run",
         "schedule": "*/15 * * * *",
         "catchup": False,
@@ -99,24 +99,8 @@ def monitor_dag(
     return dag
 
 
-@dataclass(frozen=True, kw_only=True)
-class MonitorMemory:
-    """What one run leaves for the next, in a Variable. Files are named relative to the monitor's ``path``."""
-
-    first_run: datetime
-    last_run: datetime
-    feeds: dict[str, FeedMemory] = field(default_factory=dict)
-    """Each under the name of one of its gates, which outlasts an edit of the feed."""
-    imported_at: dict[str, datetime] = field(default_factory=dict)
-    """When each file that has had a DAG last imported. One that was broken at the first run may have had one."""
-    stuck: dict[str, str] = field(default_factory=dict)
-    """The files that hung or ended the process, with what happened."""
-    said: tuple[tuple[str, str], ...] = ()
-
-
 class _Result(NamedTuple):
-    memory: MonitorMemory
-    feeds: list[pages.WatchedFeed]
+    memory: watch.MonitorMemory
     recoveries: list[dict[str, Any]]
 
 
@@ -128,19 +112,16 @@ class MonitorOperator(BaseOperator):
         self.path, self.notifiers, self.recover, self.days = path, as_notifiers(notifier), recover, days
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
-        ti: Any = context["ti"]
-        bundle = getattr(ti, "bundle_instance", None)  # A task has none under `airflow dags test`.
+        bundle = getattr(context["ti"], "bundle_instance", None)  # A task has none under `airflow dags test`.
         root = bundle.path if bundle else version_compat.conf.get_mandatory_value("core", "dags_folder")
         now, path = datetime.now(UTC), Path(root, self.path or "")
         if not path.exists():
             raise ValueError(
                 f"there is no DAG file or folder {str(path)!r} on this worker. Correct the monitor's path."
             )
-        variables, key = AirflowVariables(), f"business-calendar-monitor-{digest(self.dag_id)}"
+        variables, key = AirflowVariables(), watch.memory_key(self.dag_id)
         stored = variables.get(key)
-        memory = (
-            MEMORY.load(json.loads(stored), MonitorMemory) if stored else MonitorMemory(first_run=now, last_run=now)
-        )
+        memory = watch.read_memory(stored) if stored else watch.MonitorMemory(first_run=now, last_run=now)
         files = {str(file.relative_to(path)): file for file in files_in(path)} if path.is_dir() else {path.name: path}
         sys.path.append(str(path if path.is_dir() else path.parent))
 
@@ -148,14 +129,12 @@ class MonitorOperator(BaseOperator):
         while not isinstance(end := _try(partial(_Round(self, context, now, memory).run, files, stuck)), _Result):
             log.warning("This file is left out: %s", end)
             stuck |= end
-        record = pages.MonitorRecord(now, tuple(end.feeds))
-        ti.xcom_push(pages.MONITOR_XCOM_KEY, pages.MONITOR_RECORD.dump(record))
         # Last of all, so that a file which still hangs delays no alert.
         mended = [name for name in memory.stuck if name in files and not _try(partial(_read_alone, name, files[name]))]
         memory = replace(end.memory, stuck={name: why for name, why in stuck.items() if name not in mended})
-        variables.set(key, json.dumps(MEMORY.dump(memory)))
+        variables.set(key, json.dumps(watch.MEMORY.dump(memory)))
         version_compat.Stats.incr("business_calendar.monitor_heartbeat")
-        return end.recoveries[:_MOST_RUNS_STARTED]
+        return end.recoveries[:MOST_RUNS_STARTED]
 
 
 def _try(work: Callable[[], Iterator[str | _Result | None]]) -> _Result | dict[str, str]:
@@ -180,11 +159,11 @@ def _read_alone(name: str, file: Path) -> Iterator[str]:
 class _Round:
     """All that needs the DAG files. It runs in the process that imports them."""
 
-    def __init__(self, task: MonitorOperator, context: Any, now: datetime, memory: MonitorMemory) -> None:
+    def __init__(self, task: MonitorOperator, context: Any, now: datetime, memory: watch.MonitorMemory) -> None:
         self._task, self._context, self._now, self._memory = task, context, now, memory
         self._oldest = now - timedelta(task.days)
         self._dags: dict[str, MonitoredDag] = {}
-        self._shown: list[pages.WatchedFeed] = []
+        self._unwatched: list[watch.UnwatchedFeed] = []
 
     def run(self, files: Mapping[str, Path], stuck: Mapping[str, str]) -> Iterator[str | _Result | None]:
         errors, imported_at = dict(stuck), {name: at for name, at in self._memory.imported_at.items() if name in files}
@@ -202,15 +181,18 @@ class _Round:
             imported_at |= dict.fromkeys(errors, self._now)
         yield None
 
-        looks = _side_by_side({name: partial(self._look_at, dag) for name, dag in self._dags.items() if dag.is_watched})
+        watched = {name: dag for name, dag in self._dags.items() if dag.is_watched}
+        looks = _side_by_side({name: partial(self._look_at, dag) for name, dag in watched.items()})
+        for name in watched.keys() - looks.keys():
+            self._cannot_watch(name, name, _LOOK_FAILED)
         live = [self._dags[name] for name, found in looks.items() if found is not None]
         said, due = self._announcements(looks, errors, imported_at)
         feeds = self._feeds(live)
         jobs: dict[str, Callable[[], Any]] = {name: it.send for name, it in due.items()}
         jobs |= {name: partial(self._watch, gates, feeds.values()) for name, gates in feeds.items()}
         jobs |= {name: partial(self._remind, self._dags[name]) for name, found in looks.items() if found is None}
-        recovered = {f"the recovery of {gate.name}": gate for gate in self._recovered(live)}
-        done = _side_by_side(jobs | {name: partial(self._recover, gate) for name, gate in recovered.items()})
+        recoveries = self._recoveries(live)
+        done = _side_by_side(jobs | recoveries)
 
         said.update(*(done.get(name, ()) for name in due))
         kept = {name: it for name, it in self._memory.feeds.items() if it.looked_at > self._oldest}
@@ -219,11 +201,10 @@ class _Round:
                 kept = {key: it for key, it in kept.items() if all(key != gate.name for gate in gates)}
                 kept[name] = done[name]
             else:
-                self._cannot_watch(gates[0].ref, gates[0].dag_id, "Its last look failed. Its log has the cause.")
-        memory = replace(
-            self._memory, last_run=self._now, feeds=kept, imported_at=imported_at, said=tuple(sorted(said))
-        )
-        yield _Result(memory, list(self._shown), [run for name in recovered for run in done.get(name, ())])
+                self._cannot_watch(gates[0].ref.title, gates[0].dag_id, _LOOK_FAILED)
+        memory = replace(self._memory, last_run=self._now, imported_at=imported_at, said=tuple(sorted(said)))
+        memory = replace(memory, feeds=kept, unwatched=tuple(self._unwatched))
+        yield _Result(memory, [run for name in recoveries for run in done.get(name, ())])
 
     def _look_at(self, dag: MonitoredDag) -> list[notices.Notice] | None:
         """What there is to say about a DAG. None if it has not run lately, so that its feeds may well have ended."""
@@ -264,48 +245,45 @@ class _Round:
                     feeds[gate.ref, gate.rendered.feed].append(gate)
             except Exception as error:  # A user's template can raise anything.
                 feed = getattr(task, "feed", None)  # A mapped task has none.
-                ref = FeedRef(name=feed and feed.name, source=spec_of(feed).source.text if feed else task.task_id)
-                self._cannot_watch(ref, dag.dag_id, f"Only a run knows its feed: {safe_text(str(error))}")
+                title = spec_of(feed).title if feed else task.task_id
+                self._cannot_watch(title, dag.dag_id, f"Only a run knows its feed: {safe_text(str(error))}")
         return {gates[0].name: gates for gates in feeds.values()}
 
-    def _watch(self, gates: Sequence[MonitoredGate], feeds: Iterable[Sequence[MonitoredGate]]) -> FeedMemory:
-        ref, feed, dag_ids = gates[0].ref, gates[0].rendered.feed, tuple(sorted({gate.dag_id for gate in gates}))
+    def _watch(self, gates: Sequence[MonitoredGate], feeds: Iterable[Sequence[MonitoredGate]]) -> watch.WatchedFeed:
+        ref, feed = gates[0].ref, gates[0].rendered.feed
         # What a gate had before an edit goes on as its new feed, unless another gate still has it.
         taken = {others[0].ref.id for others in feeds} - {ref.id}
         known = filter(None, (self._memory.feeds.get(gate.name) for gate in gates))
-        watch = FeedWatch(feed, ref, gates, self._now, self._task.days)
-        after = watch.look(next((it for it in known if it.ledger.feed.id not in taken), None))
+        before = next((it for it in known if it.ledger.feed.id not in taken), None)
+        after = watch.FeedWatch(feed, ref, gates, self._now, self._task.days).look(before)
         log.info("%s: %s", ref.title, after.ledger.state)
-        if spec_of(feed).states_due_time or any(gate.dag.has_run_times for gate in gates):
-            self._shown.append(pages.WatchedFeed(after.ledger, dag_ids, watch.next_due_at()))
-        else:
-            self._cannot_watch(ref, dag_ids[0], "Its DAG has no run times. Give the feed due= or buffer=.")
+        if not (spec_of(feed).states_due_time or any(gate.dag.has_run_times for gate in gates)):
+            self._cannot_watch(ref.title, gates[0].dag_id, "Its DAG has no run times. Give the feed due= or buffer=.")
         return after
 
     def _remind(self, dag: MonitoredDag) -> None:
         for gates in self._feeds([dag] if dag.count_runs() else []).values():
-            FeedWatch(gates[0].rendered.feed, gates[0].ref, gates, self._now, self._task.days).remind()
+            watch.FeedWatch(gates[0].rendered.feed, gates[0].ref, gates, self._now, self._task.days).remind()
 
-    def _cannot_watch(self, ref: FeedRef, dag_id: str, problem: str) -> None:
-        log.warning("Cannot watch %s, in %s. %s", ref.title, dag_id, problem)
-        self._shown.append(pages.WatchedFeed(Ledger(ref), (dag_id,), problem=problem))
+    def _cannot_watch(self, title: str, dag_id: str, problem: str) -> None:
+        log.warning("Cannot watch %s, in %s. %s", title, dag_id, problem)
+        self._unwatched.append(watch.UnwatchedFeed(title, dag_id, problem))
 
-    def _recovered(self, live: Sequence[MonitoredDag]) -> Iterator[MonitoredGate]:
-        chosen = self._task.recover
-        for name in [dag.dag_id for dag in live if dag.gate_tasks] if chosen is True else chosen or ():
-            for gate in self._dags[name].gate_tasks if name in self._dags else ():
-                try:
-                    check_gate(gate)
-                except ValueError as error:
-                    log.warning("%s / %s is not recovered: %s", name, gate.task_id, error)
-                    continue
-                gate.recovery_days = self._task.days
-                yield MonitoredGate(self._dags[name], gate, gate)
-
-    def _recover(self, gate: MonitoredGate) -> list[dict[str, Any]]:
-        promise_recovery(gate.gate, self._task.days, self._now)
-        runs = recover(gate.gate, gate.context, self._now, self._task.days, gate.notifiers)
-        return [{"trigger_dag_id": gate.dag_id, **run} for run in runs]
+    def _recoveries(self, live: Sequence[MonitoredDag]) -> dict[str, Callable[[], Any]]:
+        """A job for each gate that is recovered."""
+        chosen, days = self._task.recover, self._task.days
+        jobs: dict[str, Callable[[], Any]] = {}
+        dags = live if chosen is True else [self._dags[name] for name in chosen or () if name in self._dags]
+        for dag, gate in ((it, gate) for it in dags for gate in it.gate_tasks):
+            try:
+                check_gate(gate)
+            except ValueError as error:
+                log.warning("%s / %s is not recovered: %s", dag.dag_id, gate.task_id, error)
+                continue
+            gate.recovery_days = days
+            job = partial(recover, gate, self._context, self._now, days, dag.notifiers_of(gate))
+            jobs[f"the recovery of {dag.dag_id} / {gate.task_id}"] = job
+        return jobs
 
 
 def _side_by_side(jobs: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
@@ -333,7 +311,7 @@ class MonitoredDag:
         self.context: Any = {**context, "dag": dag, "params": dag.params.dump()}
         self.gate_tasks = list(filter(is_gate, dag.tasks))
         self._timetable = calendar_timetable_in(dag.timetable)
-        self.is_watched = bool(dag.tasks and (self.gate_tasks or self._timetable))
+        self.is_watched = bool(self.gate_tasks or self._timetable)
 
     @property
     def has_run_times(self) -> bool:
@@ -366,8 +344,7 @@ class MonitoredDag:
         return own or list(self.fallback)
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
-        runs = AirflowGateRuns(self.dag.tasks[0], self.context)
-        return runs.slots_until(instant) if self.has_run_times else iter(())
+        return slots_until(self.dag, instant) if self.has_run_times else iter(())
 
     def count_runs(self, logical_dates: list[datetime] | None = None) -> int:
         return int(self.context["ti"].get_dr_count(dag_id=self.dag_id, logical_dates=logical_dates))
@@ -383,15 +360,10 @@ class MonitoredGate(AirflowGateRuns):
     """A gate's runs, its store and its notifiers. ``rendered`` is the gate with its feed's templates rendered."""
 
     def __init__(self, dag: MonitoredDag, gate: Any, rendered: Any, map_index: int = -1) -> None:
-        self.context: Any = {**dag.context, "task": gate, "params": {**dag.context["params"], **gate.params.dump()}}
-        super().__init__(gate, self.context, map_index)
+        super().__init__(gate, dag.context, map_index)
         self.dag, self.rendered, self.notifiers = dag, rendered, dag.notifiers_of(gate)
         self.name = f"{self.dag_id} / {self.task_id}" + (f" [{map_index}]" if map_index >= 0 else "")
-
-    @cached_property
-    def ref(self) -> FeedRef:
-        ref: FeedRef = self.rendered.feed_ref()
-        return ref
+        self.ref: FeedRef = rendered.feed_ref()
 
     @cached_property
     def listeners(self) -> dict[str, Callable[[Observation, Lookups], object]]:
@@ -404,11 +376,6 @@ class MonitoredGate(AirflowGateRuns):
         runs = (Slot(run.run_at, run.start, run.end) for run in self.dag.plan.after(instant))
         # A timedelta counts from whenever the DAG was unpaused.
         return runs if self.dag.has_run_times and not self.dag.plan.counts_from_start else None
-
-    def other_states(self) -> dict[str, str | None]:
-        """Without the scheduled runs, if their slots find them."""
-        states = super().other_states().items()
-        return {name: it for name, it in states if not (self.dag.has_run_times and name.startswith("scheduled__"))}
 
     def finding(self, run: PastRun, feed: FeedRef, now: datetime) -> Finding:
         finding = run.finding(feed, now)

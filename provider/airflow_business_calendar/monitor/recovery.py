@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any, NamedTuple, Protocol
@@ -19,8 +19,6 @@ from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX, GateRun
 
 MAX_DAYS = 366
 MAX_TRIES = 3
-
-_MAX_STARTED_AT_ONCE = 500
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +51,10 @@ class RecoveredGate(GateRuns, Protocol):
         """A task after another gate that has succeeded in one of these runs, and would run again in a recovery run."""
 
 
-class Recovery(NamedTuple):
-    run_id: str
-    conf: dict[str, Any]
-
-
-@dataclass
-class RecoveryPlan:
-    runs: list[Recovery] = field(default_factory=list)
-    given_up: list[Finding] = field(default_factory=list)
+class RecoveryPlan(NamedTuple):
+    runs: dict[str, Conf]
+    """The conf of each run to start, by its id."""
+    given_up: list[Finding]
     """The owed runs that somebody must see to, each with a ``note``."""
 
 
@@ -101,28 +94,25 @@ def _by_feed(gate: RecoveredGate, runs: Sequence[PastRun]) -> dict[FeedRef | Non
 
 class _Planner:
     def __init__(self, gate: RecoveredGate, runs: Sequence[PastRun], since: datetime, now: datetime) -> None:
-        self.plan = RecoveryPlan()
+        self.plan = RecoveryPlan({}, [])
         self._gate, self._since, self._now = gate, since, now
         self._runs = {run.run_id: run for run in runs}
-        self._new_ids: set[str] = set()
 
     def add_owed(self, feed: FeedRef | None, runs: Sequence[PastRun]) -> None:
         known = feed or FeedRef(source=next((run.outcome.source for run in runs if run.outcome), "its feed"))
-        ledger = Ledger(known).add(run.finding(known, self._now) for run in runs)
-        for owed in ledger.owed:
+        for owed in Ledger(known).add(run.finding(known, self._now) for run in runs).owed:
             run = self._runs[owed.run.task.run_id] if owed.run.task else None
             if run is None or (run.window and run.window.end <= self._since):
                 continue
-            notes: dict[Window | None, str]
             if run.window is None:
-                # One that could not check has said so itself.
-                notes = {} if run.outcome else {None: "Its gate ended before it knew its window. Clear the task."}
+                if not run.outcome:  # One that could not check has said so itself.
+                    self._give_up(owed, known, None, "Its gate ended before it knew its window. Clear the task.")
             elif feed is None:
-                notes = {run.window: "Recovery cannot tell which feed this run checked. Clear the task."}
-            else:
-                notes = dict(self._recover(run, owed, feed.every))
-            if notes:
-                self._give_up(owed, known, notes)
+                note = "Recovery cannot tell which feed this run checked. Clear the task."
+                self._give_up(owed, known, run.window, note)
+            elif notes := dict(self._recover(run, owed, feed.every)):
+                parts = list(notes)
+                self._give_up(owed, known, replace(parts[0], end=parts[-1].end), notes[parts[0]])
 
     def add_rewritten(self, runs: Sequence[PastRun]) -> None:
         loads = [
@@ -147,7 +137,7 @@ class _Planner:
                 except (PartitionCheckError, _GiveUpError) as error:
                     log.warning("%s is not loaded again if it was rewritten: %s", part, error)
 
-    def _recover(self, run: PastRun, owed: OwedRun, every: str) -> Iterator[tuple[Window | None, str]]:
+    def _recover(self, run: PastRun, owed: OwedRun, every: str) -> Iterator[tuple[Window, str]]:
         """Start a run for each part that is complete. Yields the parts that it gives up on, with the reason."""
         conf = self._gate.conf(run.run_id)
         for part in (part for window in owed.windows for part in _parts(window, every)):
@@ -173,9 +163,9 @@ class _Planner:
         for run_id in (name if number == 1 else f"{name}__{number}" for number in count(1)):
             if run_id in self._runs:
                 earlier.append(self._runs[run_id])
-            elif run_id not in self._new_ids:
+            elif run_id not in self.plan.runs:
                 break
-        if any(run.state is GateState.WAITING for run in earlier) or len(self.plan.runs) >= _MAX_STARTED_AT_ONCE:
+        if any(run.state is GateState.WAITING for run in earlier):
             return
         # Each other gate's recovery may have made one run for the same day, in which this gate was skipped.
         if sum(run.state is not GateState.PASSED for run in earlier) >= MAX_TRIES + self._gate.other_gates:
@@ -185,35 +175,30 @@ class _Planner:
             raise self._clear_instead(f"Recovery would repeat the task {task_id}.")
         window = {"data_day": str(day)} if is_a_day else {"data_window": str(part)}
         only = {"recover": self._gate.task_id} if self._gate.other_gates else {}
-        recovery = Recovery(run_id, {**conf, **window, **only})
-        if self._passes_other_gates(recovery, original):
-            self.plan.runs.append(recovery)
-            self._new_ids.add(run_id)
+        if self._passes_other_gates(conf := {**conf, **window, **only}, original):
+            self.plan.runs[run_id] = conf
 
-    def _passes_other_gates(self, recovery: Recovery, original: PastRun) -> bool:
+    def _passes_other_gates(self, conf: Conf, original: PastRun) -> bool:
         """False while another gate lacks its data. Gives up where waiting for that data would not help."""
         others = self._gate.gates_checked_again()
         if others is None:
             raise self._clear_instead("Recovery cannot check a gate that is mapped over another task's output.")
         for other in others:
-            window, held_back = other.window_in(recovery.conf), replace(original, gate=other).window
+            window, held_back = other.window_in(conf), replace(original, gate=other).window
             if held_back and any(without(window, [held_back])):
                 raise self._clear_instead(f"In a recovery run, {other.task_id} would check another window.")
-            report = other.check(recovery.conf, window)
-            if not _may_load(other, recovery.conf, report, held_back):
+            report = other.check(conf, window)
+            if not _may_load(other, conf, report, held_back):
                 if original.was_made and other.has_passed(original.run_id):
                     raise self._clear_instead(f"{other.task_id} has passed, but would hold back a recovery run.")
-                log.info("%s waits for %s: %s", recovery.run_id, other.task_id, report)
+                log.info("It waits for %s: %s", other.task_id, report)
                 return False
         return True
 
     def _clear_instead(self, reason: str) -> _GiveUpError:
         return _GiveUpError(f"{reason} Clear the task {self._gate.task_id} instead.")
 
-    def _give_up(self, owed: OwedRun, feed: FeedRef, notes: Mapping[Window | None, str]) -> None:
-        parts = [part for part in notes if part]
-        window = replace(parts[0], end=parts[-1].end) if parts else None
-        note = next(iter(notes.values()))
+    def _give_up(self, owed: OwedRun, feed: FeedRef, window: Window | None, note: str) -> None:
         run = replace(owed.run, window=window, deadline=None, error=None, checked_at=self._now, note=note)
         log.warning("%s is owed. %s", window or run.task, note)
         self.plan.given_up.append(Finding(feed, run))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import product
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,9 +20,12 @@ from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.monitor.recovery import MAX_DAYS, Conf, plan_recovery
 from airflow_business_calendar.notifications.base import GateNotifier
 from airflow_business_calendar.operators.gates import gates_beside, instances_of, shares_a_load
-from airflow_business_calendar.operators.run_history import AirflowGateRuns
+from airflow_business_calendar.operators.run_history import AirflowGateRuns, promise_recovery
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 from airflow_business_calendar.validation import as_int
+
+MOST_RUNS_STARTED = 1000
+"""At once. Airflow maps a task over at most 1,024 items."""
 
 
 def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_arguments: Any) -> DAG:
@@ -49,25 +53,18 @@ def recovery_dag(gate: PartitionCompletenessSensor, days: int = 14, **dag_argume
         "catchup": False,
         "max_active_runs": 1,
         "default_args": {"owner": gate.owner, "queue": gate.queue},
-        # The notifiers' templates may need these.
-        "user_defined_macros": gate.dag.user_defined_macros,
-        "user_defined_filters": gate.dag.user_defined_filters,
     }
     with DAG(**defaults | dag_arguments) as dag:
-        plan = PlanRecoveryOperator(
-            task_id="plan", gate=gate, days=days, params=gate.params, executor_config=gate.executor_config
-        )
-        start_runs(plan, trigger_dag_id=gate.dag_id)
+        start_runs(PlanRecoveryOperator(task_id="plan", gate=gate, days=days, executor_config=gate.executor_config))
     return dag
 
 
-def start_runs(plan: BaseOperator, **arguments: Any) -> None:
+def start_runs(plan: BaseOperator) -> None:
     """Add the task that starts each recovery run which ``plan`` returns."""
     TriggerDagRunOperator.partial(
         task_id="recover",
         logical_date=None,  # The failed run holds that date, and no two runs may share one.
         skip_when_already_exists=True,
-        **arguments,
     ).expand_kwargs(plan.output)
 
 
@@ -84,20 +81,20 @@ class PlanRecoveryOperator(BaseOperator):
     def execute(self, context: Context) -> list[dict[str, Any]]:
         runs = recover(self.gate, context, to_utc(context["dag_run"].run_after), self.days, self.gate.notifiers)
         self.log.info("Runs to start: %s", ", ".join(run["trigger_run_id"] for run in runs) or "none")
-        return runs
+        return runs[:MOST_RUNS_STARTED]
 
 
 def recover(
     gate: PartitionCompletenessSensor, context: Any, now: datetime, days: int, notifiers: Sequence[GateNotifier]
 ) -> list[dict[str, Any]]:
     """The runs to start for a gate, from any task. The notifiers hear of what it gives up on."""
+    promise_recovery(gate, days, now)
     recovered = _RecoveredGate(gate, context)
-    plan = plan_recovery(recovered, now, days)
-    recovered.record_run_ids([run.run_id for run in plan.runs])
-    for notifier in notifiers:
-        for finding in plan.given_up:
-            notifier.tell(context, Observation(finding))
-    return [{"trigger_run_id": run.run_id, "conf": run.conf} for run in plan.runs]
+    runs, given_up = plan_recovery(recovered, now, days)
+    recovered.record_run_ids(runs)
+    for notifier, finding in product(notifiers, given_up):
+        notifier.tell(recovered.context, Observation(finding))
+    return [{"trigger_dag_id": gate.dag_id, "trigger_run_id": run_id, "conf": conf} for run_id, conf in runs.items()]
 
 
 class _RecoveredGate(AirflowGateRuns):
@@ -105,13 +102,14 @@ class _RecoveredGate(AirflowGateRuns):
         super().__init__(gate, context, map_index)
         self.has_fixed_feed = gate.has_fixed_feed
         self.other_gates = len(gates_beside(gate))
+        self._sharing_a_load = [other for other in gates_beside(gate) if shares_a_load(gate, other)]
         self._rendered: dict[str, PartitionCompletenessSensor] = {}
 
     def feed(self, conf: Conf) -> FeedRef:
         return self._gate_with(conf).feed_ref()
 
     def check(self, conf: Conf, window: Window) -> CompletenessReport:
-        return self._gate_with(conf).check(self._context, window)
+        return self._gate_with(conf).check(self.context, window)
 
     def window_in(self, conf: Conf) -> Window:
         with self._run_with(conf) as context:
@@ -126,27 +124,23 @@ class _RecoveredGate(AirflowGateRuns):
         loads = [task for task in self.gate.get_flat_relatives(upstream=False) if not is_gate(task)]
         # A gate after one of this gate's loads may wait for the very data which that load makes.
         after_a_load = {task_id for load in loads for task_id in load.get_flat_relative_ids(upstream=False)}
-        for task in self._gates_sharing_a_load():
+        for task in self._sharing_a_load:
             if task.task_id not in after_a_load:
                 if (instances := indexed_instances(task)) is None:
                     return None
                 holding = {index: it for index, it in instances.items() if it.on_missing != "continue"}
-                found += [_RecoveredGate(gate, self._context, index) for index, gate in holding.items()]
+                found += [_RecoveredGate(gate, self.context, index) for index, gate in holding.items()]
         return found
 
     def repeated_task(self, run_ids: Collection[str]) -> str | None:
-        later = {it for other in self._gates_sharing_a_load() for it in other.get_flat_relative_ids(upstream=False)}
+        later = {it for other in self._sharing_a_load for it in other.get_flat_relative_ids(upstream=False)}
         # A task between two gates leads up to this one, and runs as any task before a gate does.
         own = {self.task_id, *(it for up in (True, False) for it in self.gate.get_flat_relative_ids(upstream=up))}
-        loads = sorted(later - own - {other.task_id for other in gates_beside(self.gate)})
-        for task_id in loads:
+        for task_id in sorted(later - own - {other.task_id for other in gates_beside(self.gate)}):
             states = self._ti.get_task_states(dag_id=self.dag_id, task_ids=[task_id], run_ids=list(run_ids))
             if any("success" in of_run.values() for of_run in states.values()):
                 return str(task_id)
         return None
-
-    def _gates_sharing_a_load(self) -> list[Any]:
-        return [other for other in gates_beside(self.gate) if shares_a_load(self.gate, other)]
 
     def _gate_with(self, conf: Conf) -> PartitionCompletenessSensor:
         """A copy of the gate, with its feed rendered as in a run with that conf."""
@@ -162,7 +156,7 @@ class _RecoveredGate(AirflowGateRuns):
     def _run_with(self, conf: Conf) -> Iterator[Any]:
         """The context of a recovery run. What a template raises in it becomes a ``PartitionCheckError``."""
         no_dates = dict.fromkeys(["logical_date", "data_interval_start", "data_interval_end"])
-        run_after = self._context["dag_run"].run_after
+        run_after = self.context["dag_run"].run_after
         run = SimpleNamespace(**no_dates, run_after=run_after, run_type="manual", run_id="recovery", conf=dict(conf))
         try:
             yield self.context_with(dag_run=run)

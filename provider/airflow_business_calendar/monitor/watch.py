@@ -1,14 +1,15 @@
-"""One look at a feed: what has come due, what its gates' latest runs owe, and its open incidents."""
+"""One look at a feed: what has come due, what its gates' latest runs owe, and what the monitor remembers of it."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice, takewhile
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from airflow_business_calendar.alerts import Lookups, Observation
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -28,7 +29,12 @@ from airflow_business_calendar.feeds.report import CheckOutcome
 from airflow_business_calendar.feeds.run_history import GateRuns, PastRun, Slot, past_runs, planned_runs
 from airflow_business_calendar.feeds.spec import one_of_each_period
 from airflow_business_calendar.monitor.notices import TIME_TO_MAKE_A_RUN
+from airflow_business_calendar.stored.codec import Format, Instant
+from airflow_business_calendar.stored.incidents import digest
 from airflow_business_calendar.tools.feed_status import recent_window
+
+MONITOR_DAG_ID = "business_calendar_monitor"
+MEMORY = Format("memory of the monitor")
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _MOST_RUNS_AHEAD = 100
@@ -53,16 +59,54 @@ class WatchedGate(GateRuns, Protocol):
 
 
 @dataclass(frozen=True)
-class FeedMemory:
-    """What one look leaves for the next. It declares a stored format."""
+class WatchedFeed:
+    """What one look at a feed leaves for the next look, and for the pages."""
 
     ledger: Ledger
-    """The latest delivery, the open gaps, and the runs that were found owed."""
-    data_until: datetime
+    """The latest delivery, the open gaps, and the runs that were found owed. Its own checks are runs with no task."""
+    data_until: Instant
     """Every period that has ended by then has been judged."""
-    runs_from: datetime
+    runs_from: Instant
     """The first planned run that needs another look."""
-    looked_at: datetime
+    looked_at: Instant
+    dag_ids: tuple[str, ...] = ()
+    next_due_at: Instant | None = None
+
+
+class UnwatchedFeed(NamedTuple):
+    title: str
+    dag_id: str
+    problem: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorMemory:
+    """What one run leaves in a Variable. Files are named relative to the monitor's ``path``."""
+
+    first_run: Instant
+    last_run: Instant
+    feeds: dict[str, WatchedFeed] = field(default_factory=dict)
+    """Each under the name of one of its gates, which outlasts an edit of the feed."""
+    unwatched: tuple[UnwatchedFeed, ...] = ()
+    imported_at: dict[str, Instant] = field(default_factory=dict)
+    """When each file that has had a DAG last imported. One that was broken at the first run may have had one."""
+    stuck: dict[str, str] = field(default_factory=dict)
+    """The files that hung or ended the process, with what happened."""
+    said: tuple[tuple[str, str], ...] = ()
+    """The notices that were sent, for as long as their causes last."""
+
+    @property
+    def watched(self) -> list[WatchedFeed]:
+        """The feeds that the last run looked at."""
+        return [feed for feed in self.feeds.values() if feed.looked_at == self.last_run]
+
+
+def memory_key(dag_id: str) -> str:
+    return f"business-calendar-monitor-{digest(dag_id)}"
+
+
+def read_memory(text: str) -> MonitorMemory:
+    return MEMORY.load(json.loads(text), MonitorMemory)
 
 
 class FeedWatch:
@@ -77,12 +121,12 @@ class FeedWatch:
         self._outage: PartitionCheckError | None = None
         self.task_states = gates[0].task_states
 
-    def look(self, memory: FeedMemory | None) -> FeedMemory:
+    def look(self, memory: WatchedFeed | None) -> WatchedFeed:
         """Tell what is new since ``memory``, which may be of the feed before an edit. Without one, start a day back."""
         if memory is None:
             first = recent_window(self._feed, self._now)
             start = first.start if first else self._now
-            memory = FeedMemory(Ledger(self._ref), start, start, self._now)
+            memory = WatchedFeed(Ledger(self._ref), start, start, self._now)
         since = max(memory.runs_from, self._oldest)
         runs = [(gate, *it) for gate in self._gates for it in planned_runs(gate, since, self._now, with_overdue=True)]
         known = {run.task for run in memory.ledger.runs}
@@ -111,20 +155,12 @@ class FeedWatch:
             if self._may_change(slot, run) or (run.window and run.window.end > data_until)
         )
         ledger = self._ledger(memory.ledger, [seen.finding for seen in news], owed)
-        return FeedMemory(ledger, data_until, min(unfinished, default=self._now), self._now)
+        runs_from, dag_ids = min(unfinished, default=self._now), tuple(sorted({it.dag_id for it in self._gates}))
+        return WatchedFeed(ledger, data_until, runs_from, self._now, dag_ids, self._next_due_at())
 
     def remind(self) -> None:
         """Keep the feed's open incidents up to date, and look for no new gap."""
         self._tell([], [], self._ref)
-
-    def next_due_at(self) -> datetime | None:
-        with suppress(CalendarRangeError):
-            for reach in (2 * DAY, 45 * DAY):
-                window = Window(self._now - reach, self._now + reach, self._feed.timezone)
-                times = map(spec_of(self._feed).due_at, one_of_each_period(self._feed, window))
-                if due_at := next((time for time in times if time > self._now), None):
-                    return due_at
-        return None
 
     def check(self, window: Window) -> CompletenessReport:
         """Each window is listed once, and a store that does not answer is not asked again."""
@@ -146,6 +182,15 @@ class FeedWatch:
 
     def feed_id_at(self, instant: datetime) -> None:
         """Not needed: the monitor's observations say which feed they replace."""
+
+    def _next_due_at(self) -> datetime | None:
+        with suppress(CalendarRangeError):
+            for reach in (2 * DAY, 45 * DAY):
+                window = Window(self._now - reach, self._now + reach, self._feed.timezone)
+                times = map(spec_of(self._feed).due_at, one_of_each_period(self._feed, window))
+                if due_at := next((time for time in times if time > self._now), None):
+                    return due_at
+        return None
 
     def _may_change(self, slot: Slot, run: PastRun) -> bool:
         return run.state is GateState.WAITING or (not run.was_made and self._now < slot.run_at + TIME_TO_MAKE_A_RUN)

@@ -64,7 +64,7 @@ class RunIds:
 
 @dataclass(frozen=True)
 class RecoveryPromise:
-    """Each run of the monitor renews it, so it lapses when the monitor stops or no longer names the DAG."""
+    """Each run of recovery renews it, so it lapses when that stops, or the monitor no longer names the DAG."""
 
     days: int
     expires_at: datetime
@@ -75,50 +75,13 @@ class AirflowGateRuns:
 
     def __init__(self, gate: Any, context: Any, map_index: int = -1) -> None:
         self.gate, self.dag_id, self.task_id, self.map_index = gate, gate.dag_id, gate.task_id, map_index
-        self._context, self._ti, self._gate_id = context, context["ti"], (gate.dag_id, gate.task_id, map_index)
+        params = {**gate.dag.params.dump(), **gate.params.dump()}
+        self.context: Any = {**context, "dag": gate.dag, "task": gate, "params": params}
+        self._ti, self._gate_id = context["ti"], (gate.dag_id, gate.task_id, map_index)
         self._outcomes: dict[str, CheckOutcome | None] = {}
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
-        dag = self.gate.dag
-        timetable = getattr(dag.timetable, "timetable", dag.timetable)
-        if not timetable.can_be_scheduled or getattr(timetable, "partitioned", False):
-            return
-        timetable, given = core_timetable(timetable), None
-        if isinstance(timetable, DeltaTriggerTimetable | DeltaDataIntervalTimetable):
-            yield from self._counted_slots(instant, delta_of(timetable))
-            return
-        for earliest in (pendulum.instance(instant - lookback - TICK) for lookback in LOOKBACKS[:-2]):
-            restriction = TimeRestriction(max(earliest, dag.start_date or earliest), dag.end_date, catchup=True)
-            slots: list[Slot] = []
-            last = None
-            while info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction):
-                last, run_at = info.data_interval, to_utc(info.run_after)
-                if last is None or last.start == earliest:
-                    return  # One that starts wherever it is asked to, as "@once" does, has no times of its own.
-                if run_at > instant or (given and run_at >= given):
-                    break
-                slots.append(Slot(run_at, to_utc(last.start), to_utc(last.end)))
-            yield from reversed(slots)
-            given = slots[0].run_at if slots else given
-            if dag.start_date and earliest <= dag.start_date:
-                return
-
-    def _counted_slots(self, instant: datetime, delta: Any) -> Iterator[Slot]:
-        """A ``timedelta`` counts anew after each delay. These are its runs, and those that fit between and after."""
-        later: Slot | None = None
-        end = min(instant, self.gate.dag.end_date or instant)
-        for run in runs_before(self.dag_id, instant + TICK):
-            if run.run_type != "scheduled" or run.run_after > instant:
-                continue
-            made = Slot(to_utc(run.run_after), to_utc(run.logical_date), to_utc(run.data_interval_end))
-            if later is None:
-                following = (_moved(made, delta * number) for number in range(1, MOST_MISSED_IN_A_ROW))
-                yield from reversed(list(takewhile(lambda slot: slot.run_at <= end, following)))
-            while later and later.run_at - delta > made.run_at:
-                later = _moved(later, -delta)
-                yield later._replace(follows=made) if later.run_at - delta < made.run_at else later
-            yield made
-            later = made
+        return slots_until(self.gate.dag, instant)
 
     def planned_window(self, slot: Slot) -> Window | None:
         window = self.gate.planned_window(self.context_with(**scheduled_run(slot)))
@@ -157,9 +120,9 @@ class AirflowGateRuns:
         return dict(self._pull(run_id, _CONF_XCOM_KEY) or {})
 
     def context_with(self, **changes: Any) -> Any:
-        """The asking task's context, as the gate would have it in another run."""
-        params = {**self.gate.dag.params.dump(), **self.gate.params.dump(), **changes["dag_run"].conf}
-        return {**self._context, "dag": self.gate.dag, "params": params, "triggering_asset_events": {}, **changes}
+        """The gate's context in another run."""
+        params = {**self.context["params"], **changes["dag_run"].conf}
+        return {**self.context, "params": params, "triggering_asset_events": {}, **changes}
 
     def record_run_ids(self, run_ids: Collection[str]) -> None:
         """Keep a record of unplanned runs from now on, with these, if the DAG will soon have too many to list."""
@@ -220,6 +183,50 @@ class GateLookups:
         return AirflowGateRuns(self._context["dag"].get_task(self._gate.task_id), self._context)
 
 
+def slots_until(dag: Any, instant: datetime) -> Iterator[Slot]:
+    """The runs that a DAG's timetable plans up to ``instant``, the latest first."""
+    timetable = getattr(dag.timetable, "timetable", dag.timetable)
+    if not timetable.can_be_scheduled or getattr(timetable, "partitioned", False):
+        return
+    timetable, given = core_timetable(timetable), None
+    if isinstance(timetable, DeltaTriggerTimetable | DeltaDataIntervalTimetable):
+        yield from _counted_slots(dag, instant, delta_of(timetable))
+        return
+    for earliest in (pendulum.instance(instant - lookback - TICK) for lookback in LOOKBACKS[:-2]):
+        restriction = TimeRestriction(max(earliest, dag.start_date or earliest), dag.end_date, catchup=True)
+        slots: list[Slot] = []
+        last = None
+        while info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction):
+            last, run_at = info.data_interval, to_utc(info.run_after)
+            if last is None or last.start == earliest:
+                return  # One that starts wherever it is asked to, as "@once" does, has no times of its own.
+            if run_at > instant or (given and run_at >= given):
+                break
+            slots.append(Slot(run_at, to_utc(last.start), to_utc(last.end)))
+        yield from reversed(slots)
+        given = slots[0].run_at if slots else given
+        if dag.start_date and earliest <= dag.start_date:
+            return
+
+
+def _counted_slots(dag: Any, instant: datetime, delta: Any) -> Iterator[Slot]:
+    """A ``timedelta`` counts anew after each delay. These are its runs, and those that fit between and after."""
+    later: Slot | None = None
+    end = min(instant, dag.end_date or instant)
+    for run in runs_before(dag.dag_id, instant + TICK):
+        if run.run_type != "scheduled" or run.run_after > instant:
+            continue
+        made = Slot(to_utc(run.run_after), to_utc(run.logical_date), to_utc(run.data_interval_end))
+        if later is None:
+            following = (_moved(made, delta * number) for number in range(1, MOST_MISSED_IN_A_ROW))
+            yield from reversed(list(takewhile(lambda slot: slot.run_at <= end, following)))
+        while later and later.run_at - delta > made.run_at:
+            later = _moved(later, -delta)
+            yield later._replace(follows=made) if later.run_at - delta < made.run_at else later
+        yield made
+        later = made
+
+
 def scheduled_run(slot: Slot) -> dict[str, Any]:
     """The dates of a scheduled run's context. Variables, connections and XComs would need a database."""
     start, end, run_after = map(pendulum.instance, (slot.logical_date, slot.interval_end, slot.run_at))
@@ -244,11 +251,11 @@ def _needs_recording(gate: BasePartitionOperator, context: Any) -> bool:
     """Whether the gate has recovery, and its timetable cannot say when this scheduled run was planned."""
     if not getattr(gate, "recovery_days", None):
         return False
-    return next(AirflowGateRuns(gate, context).slots_until(to_utc(context["dag_run"].run_after)), None) is None
+    return not any(AirflowGateRuns(gate, context).slots_until(to_utc(context["dag_run"].run_after)))
 
 
 def promise_recovery(gate: BasePartitionOperator, days: int, now: datetime) -> None:
-    """Let a gate know that the monitor recovers it, so that its messages do not advise a clear."""
+    """Let a gate know that it is recovered, so that its messages do not advise a clear."""
     AirflowVariables().set(f"{_key_of(gate)}-recovered", json.dumps(PROMISE.dump(RecoveryPromise(days, now + DAY))))
 
 
@@ -257,7 +264,7 @@ def promised_recovery_days(gate: BasePartitionOperator) -> int | None:
         stored = AirflowVariables().get(f"{_key_of(gate)}-recovered")
         promise = PROMISE.load(json.loads(stored), RecoveryPromise) if stored else None
     except Exception as error:
-        log.warning("Could not read whether the monitor recovers this gate: %s", safe_text(repr(error)))
+        log.warning("Could not read whether this gate is recovered: %s", safe_text(repr(error)))
         return None
     return promise.days if promise and datetime.now(UTC) < promise.expires_at else None
 

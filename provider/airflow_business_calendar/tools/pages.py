@@ -9,21 +9,16 @@ import json
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
-from functools import cached_property, lru_cache, partial
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
-
-from msgspec import DecodeError
-from msgspec.json import Decoder
+from functools import cached_property, lru_cache
+from itertools import pairwise, zip_longest
+from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date, merged
 from airflow_business_calendar.feeds import Partition
 from airflow_business_calendar.feeds.ledger import (
     DataState,
-    FeedRef,
     Finding,
     GateRun,
     GateState,
@@ -37,12 +32,11 @@ from airflow_business_calendar.feeds.ledger import (
 from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
-from airflow_business_calendar.stored.codec import Format, Instant, unpack
-from airflow_business_calendar.stored.report import REPORT, StoredReport
 from airflow_business_calendar.wording import counted
 
-MONITOR_DAG_ID, MONITOR_XCOM_KEY = "business_calendar_monitor", "monitor"
-MONITOR_RECORD = Format("record of the monitor")
+if TYPE_CHECKING:
+    from airflow_business_calendar.monitor.watch import WatchedFeed
+
 RECENT = timedelta(days=30)
 NOT_CHECKED = "not checked"
 
@@ -52,26 +46,6 @@ _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, Re
 _MOST_DAYS_IN_A_WINDOW = 40_000
 _MOST_REMEMBERED = 40_000
 _PAUSED = "Its DAG is paused. Unpause it."
-
-_findings: dict[object, Finding | None] = {}
-
-
-@dataclass(frozen=True)
-class WatchedFeed:
-    ledger: Ledger
-    """What the monitor knows of the feed. Its own checks are runs with no task."""
-    dag_ids: tuple[str, ...]
-    next_due_at: Instant | None = None
-    problem: str | None = None
-    """Why it cannot watch the feed."""
-
-
-@dataclass(frozen=True)
-class MonitorRecord:
-    """What each run of the monitor leaves for the pages."""
-
-    ran_at: Instant
-    feeds: tuple[WatchedFeed, ...] = ()
 
 
 class GateTask(NamedTuple):
@@ -94,12 +68,11 @@ class GateTask(NamedTuple):
         return TaskRef._make(self[:4])
 
     def outcome(self) -> CheckOutcome | None:
-        return outcome_from_json(xcom_value(self.report)) if self.report else None
-
-
-def xcom_value(text: str) -> Any:
-    value = json.loads(text)
-    return json.loads(value) if isinstance(value, str) else value  # Some of Airflow's ways to store it encode twice.
+        if not self.report:
+            return None
+        value = json.loads(self.report)
+        # Some of Airflow's ways to store an XCom encode it twice.
+        return outcome_from_json(json.loads(value) if isinstance(value, str) else value)
 
 
 class DagInfo(NamedTuple):
@@ -260,12 +233,10 @@ def health_of_feeds(
     tasks: Sequence[GateTask],
     dags: Mapping[str, DagInfo],
     now: datetime,
-    *,
     incidents: Iterable[Ledger] = (),
-    monitor: MonitorRecord | None = None,
+    watched: Sequence[WatchedFeed] = (),
 ) -> tuple[list[FeedHealth], list[TaskRef]]:
     """The feeds of ``dags``, the newest outage first, and the tasks whose reports cannot be read."""
-    watched = [feed for feed in monitor.feeds if not feed.problem] if monitor else []
     others = [
         replace(ledger, runs=tuple(run for run in ledger.runs if run.task is None or run.task.dag_id in dags))
         for ledger in (*incidents, *(feed.ledger for feed in watched))
@@ -328,15 +299,8 @@ def _recovered_window(run: GateRun, recoveries: Iterable[GateRun]) -> Window | N
     return None
 
 
+@lru_cache(maxsize=_MOST_REMEMBERED)  # The pages refresh each minute, and nearly every task is then as it was.
 def _finding_of(task: GateTask) -> Finding | None:
-    """The pages refresh each minute, and nearly every task is then as it was."""
-    key = task[:6], hash(task.report), task.has_returned, task.has_conf
-    if len(_findings) > _MOST_REMEMBERED:
-        _findings.clear()
-    return _findings.get(key) or _findings.setdefault(key, _skim(task) or _read(task))
-
-
-def _read(task: GateTask) -> Finding | None:
     outcome = task.outcome()
     if outcome is None or (state := gate_state(task.state, outcome)) is None:
         return None
@@ -344,7 +308,7 @@ def _read(task: GateTask) -> Finding | None:
     finding = Finding.of(outcome, task.ref, state, now=task.updated_at, marked_successful=is_marked)
     run = replace(finding.run, has_fixed_feed=task.map_index < 0 and not task.has_conf)
     _check(run.window, run.checked_at)
-    return replace(finding, run=replace(run, error=None) if is_marked else run)
+    return Finding(finding.feed, replace(run, error=None) if is_marked else run, tuple(_joined(finding.periods)))
 
 
 def _check(window: Window | None, checked_at: datetime) -> None:
@@ -367,59 +331,14 @@ def _add_to(found: dict[TaskRef, Finding], ledger: Ledger) -> Iterator[Finding]:
             yield Finding(ledger.feed, run if is_news else replace(run, task=None), (*ledger.periods_in(run.window),))
 
 
-# Nearly every report is complete. Read in full, hour by hour, those of 300 DAGs would take seconds.
-
-
-@dataclass(frozen=True, kw_only=True)
-class _VersionedReport(StoredReport):
-    version: int
-
-
-_decode = Decoder(_VersionedReport).decode
-
-
-def _skim(task: GateTask) -> Finding | None:
-    """The finding of a gate that passed with nothing absent, in which a stretch of like periods is one entry."""
-    with suppress(DecodeError, *_DAMAGE):
-        report = _decode(task.report or "")
-        if task.state == "success" and report.version == REPORT.version and (stretches := _stretches(report.periods)):
-            window, checked_at = report.window, report.checked_at
-            _check(window, checked_at)
-            every = report.every if isinstance(report.every, str) else "interval"
-            feed = FeedRef(
-                id=report.feed_id,
-                name=report.feed,
-                source=report.source,
-                marker=report.marker,
-                every=every,
-                allow_missing=report.allow_missing,
-            )
-            run = GateRun(
-                task=task.ref,
-                window=window,
-                state=GateState.PASSED,
-                checked_at=checked_at,
-                deadline=report.deadline,
-                has_fixed_feed=task.map_index < 0 and not task.has_conf,
-            )
-            return Finding(feed, run, tuple(PeriodEntry(*stretch, checked_at) for stretch in stretches))
-    return None
-
-
-def _stretches(packed: str) -> Sequence[tuple[datetime, datetime, datetime, DataState]]:
-    """The start, the end, the last due time and the state of each. There is none if anything is absent."""
-    steps, rows = unpack(packed)
-    if {row[0] for row in rows} != {"present"}:
-        return ()
-    times = list(accumulate(steps))
-    starts, ends, dues, width = times[::3], times[1::3], times[2::3], 3 * len(rows) // len(times)
-    late = {at // width for at, row in enumerate(rows) if row[2] and ends[at // width] + row[2] > dues[at // width]}
-    breaks = [at for at in range(1, len(starts)) if starts[at] != ends[at - 1] or (at in late) != (at - 1 in late)]
-    instant, states = partial(datetime.fromtimestamp, tz=UTC), (DataState.ON_TIME, DataState.ARRIVED_LATE)
-    return [
-        (instant(starts[first]), instant(ends[after - 1]), instant(dues[after - 1]), states[first in late])
-        for first, after in pairwise([0, *breaks, len(starts)])
-    ]
+def _joined(periods: Sequence[PeriodEntry]) -> Iterator[PeriodEntry]:
+    """One entry for each stretch of present periods in one state. Hour by hour, 300 DAGs would take seconds a page."""
+    start = None
+    for period, after in zip_longest(periods, periods[1:]):
+        start = start or period.start
+        if not (after and period.state.is_present and (after.start, after.state) == (period.end, period.state)):
+            yield replace(period, start=start)
+            start = None
 
 
 def _aligned(findings: Sequence[Finding]) -> Iterator[Finding]:

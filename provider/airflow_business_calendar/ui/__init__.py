@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
 from urllib.parse import urlsplit
 
 from airflow_business_calendar.version_compat import conf
@@ -27,16 +25,3 @@ def external_views() -> list[dict[str, str]]:
         },
         {"name": "Feeds", "href": f"{pages}/feeds", "destination": "nav", "url_route": "business-calendar-feeds"},
     ]
-
-
-class LazyApp:
-    """An ASGI app that is built on its first request, so that only the API server pays for importing it."""
-
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self._build = build
-        self._app: Any = None
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if self._app is None:
-            self._app = self._build()
-        await self._app(scope, receive, send)

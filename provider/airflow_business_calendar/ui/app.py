@@ -31,6 +31,7 @@ from airflow_business_calendar.alerts import decision, read_incidents
 from airflow_business_calendar.alerts.wording import way_to_load
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.feeds.ledger import GateState, TaskRef
+from airflow_business_calendar.monitor.watch import MONITOR_DAG_ID, memory_key, read_memory
 from airflow_business_calendar.sensors.completeness import PartitionCompletenessSensor
 from airflow_business_calendar.stored.incidents import KEY_PREFIX
 from airflow_business_calendar.tools import pages
@@ -47,19 +48,14 @@ _ADVICE = {
     HTTPStatus.FORBIDDEN: "Airflow does not let you do this. Log in again, or ask an administrator for access.",
 }
 _MINUTE = timedelta(minutes=1)
+_MONITOR_KEY = memory_key(MONITOR_DAG_ID)
 
 _quote = lru_cache(maxsize=4096)(partial(quote, safe=""))
 _root_path = cache(root_path)
 
 
-def build_app() -> FastAPI:
-    # With a dag_id in the path, this asks about that DAG. Without, it asks whether the user may list DAGs at all.
-    app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], openapi_url=None)
-    app.add_exception_handler(HTTPException, _error_page)
-    app.get("/feeds")(feeds_page)
-    app.post("/mutes/{key}", status_code=HTTPStatus.NO_CONTENT, response_model=None)(set_mute)
-    app.get("/dags/{dag_id}")(dag_page)
-    return app
+# With a dag_id in the path, this asks about that DAG. Without, it asks whether the user may list DAGs at all.
+app = FastAPI(dependencies=[Depends(requires_access_dag("GET"))], openapi_url=None)
 
 
 def _chosen_zone(business_calendar_zone: Annotated[str, Cookie()] = "UTC") -> str:
@@ -72,6 +68,7 @@ def _chosen_zone(business_calendar_zone: Annotated[str, Cookie()] = "UTC") -> st
 Zone = Annotated[str, Depends(_chosen_zone)]
 
 
+@app.get("/feeds")
 def feeds_page(user: GetUserDep, zone: Zone) -> HTMLResponse:
     now = datetime.now(UTC)
     with create_session() as session:
@@ -84,6 +81,7 @@ def feeds_page(user: GetUserDep, zone: Zone) -> HTMLResponse:
     return render("feeds.html", now=now, zone=zone, dags=dags, hidden_dags=hidden, editable=editable, **feeds)
 
 
+@app.post("/mutes/{key}", status_code=HTTPStatus.NO_CONTENT, response_model=None)
 def set_mute(
     key: str,
     user: GetUserDep,
@@ -115,6 +113,7 @@ def set_mute(
         database.set_variable(key, mute.to_text(), "Set on the Feeds page.")
 
 
+@app.get("/dags/{dag_id}")
 def dag_page(dag_id: str, user: GetUserDep, zone: Zone, month: str = "", day: str = "") -> HTMLResponse:
     now = datetime.now(UTC)
     chosen_day = _parse_day(day, day, "day", "YYYY-MM-DD, such as 2026-09-22") if day else None
@@ -164,19 +163,20 @@ def _feeds(
 ) -> Any:
     """What both pages show of the feeds of ``dags``."""
     rows, is_cut_short = database.gate_tasks(dags, since, until)
-    tasks, variables = list(map(pages.GateTask._make, rows)), database.variables(KEY_PREFIX, decision.MUTE_PREFIX)
-    may_see_monitor = bool(database.with_readable([pages.MONITOR_DAG_ID], "XCOM"))
+    tasks = list(map(pages.GateTask._make, rows))
+    variables = database.variables(KEY_PREFIX, decision.MUTE_PREFIX, _MONITOR_KEY)
+    may_see_monitor = bool(database.with_readable([MONITOR_DAG_ID], "XCOM"))
     incidents, monitor, damage = [], None, []
     try:
         incidents = [incident.ledger_for_pages for incident in read_incidents(variables)]
     except ValueError as error:
         damage.append(str(error))
     try:
-        if may_see_monitor and (text := database.latest_xcom(pages.MONITOR_DAG_ID, pages.MONITOR_XCOM_KEY)):
-            monitor = pages.MONITOR_RECORD.load(pages.xcom_value(text), pages.MonitorRecord)
+        if may_see_monitor and _MONITOR_KEY in variables:
+            monitor = read_memory(variables[_MONITOR_KEY])
     except ValueError as error:
         damage.append(str(error))
-    feeds, unreadable = pages.health_of_feeds(tasks, dags, now, incidents=incidents, monitor=monitor)
+    feeds, unreadable = pages.health_of_feeds(tasks, dags, now, incidents, monitor.watched if monitor else ())
     mutes = {
         key: decision.Mute.from_text(text) for key, text in variables.items() if key.startswith(decision.MUTE_PREFIX)
     }
@@ -222,6 +222,7 @@ def _parse_day(text: str, given: str, name: str, form: str) -> date:
     return day
 
 
+@app.exception_handler(HTTPException)
 def _error_page(_request: Request, error: Any) -> HTMLResponse:
     status = HTTPStatus(error.status_code)
     return render("error.html", status, title=status.phrase, message=_ADVICE.get(status, error.detail))
