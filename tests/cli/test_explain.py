@@ -30,7 +30,9 @@ def test_a_past_date_comes_with_the_command_that_runs_it_again(cli):
 
 def test_a_run_after_midnight_is_told_from_both_days(cli):
     assert "runs at 01:00 on Sat 2026-08-01" in cli("explain 2026-07-31 --calendar JP --hour 25").text
-    assert "at 01:00 belongs to Fri 2026-07-31" in cli("explain 2026-08-01 --calendar JP --hour 25").text
+    assert (
+        "Sat 2026-08-01 01:00 2026-07-31 16:00 Fri 2026-07-31" in cli("explain 2026-08-01 --calendar JP --hour 25").text
+    )
 
 
 def test_a_selected_day_that_cron_leaves_out(cli):

@@ -203,5 +203,5 @@ def test_a_terminal_gets_progress_and_an_ascii_one_plain_shades(s3, monkeypatch)
     upload(s3, steady(4))
     out, err = Screen(), Screen()
     assert run(["observe", PATTERN, *FLAGS.split(), "--no-volume"], out, err) == 0
-    assert "Listing" in err.getvalue()
+    assert "Working" in err.getvalue()
     assert out.getvalue().isascii()

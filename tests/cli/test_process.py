@@ -38,7 +38,7 @@ def process(*command):
         (f"status '{PATTERN}' --day 2026-03-01 --day 2026-03-02", "--day: it is given twice"),
         (f"observe '{PATTERN}' --days 14 --days 7", "--days: it is given twice"),
         ("preview --hour 48", "-47 to 47"),
-        ("preview --cron @daily", "--cron and --every need a calendar_id"),
+        ("preview --cron @daily", "cron= and every= need a calendar_id"),
         ("preview --calendar ALL --every 5", "Give units"),
         ("preview --at close+soon", "Give units"),
         ("preview --now 2026-01-01T09:00", "names no instant"),
@@ -64,7 +64,7 @@ def process(*command):
         (f"status '{PATTERN}' --day 2026-03-01 --from 2026-03-01 --to 2026-03-02", "give one window"),
         (f"status '{PATTERN}' --from 2001-01-01 --to 2026-01-01", "limit of 5 years"),
         (f"status '{PATTERN}' --day 2026-03-01 --optional-hours 24", "0 to 23"),
-        (f"status '{PATTERN}' --day 2026-03-01 --timezone Asia/Tokyo", "Add --key-timezone 'UTC'"),
+        (f"status '{PATTERN}' --day 2026-03-01 --timezone Asia/Tokyo", "key_timezone='UTC'"),
         ("status 's3://a/timezone=%H\n/' --day 2026-03-01", "'s3://a/timezone=%H\\n/' has no year"),
         (f"observe '{PATTERN}' --days 0", "1 to 366"),
     ],
@@ -159,5 +159,3 @@ def test_the_pre_commit_hook_finds_helpers_at_the_top_of_the_dags_folder(tmp_pat
     )
     (entry,) = re.findall(r"entry: (.*)", (PAGE.parent / "reference" / "cli.md").read_text(encoding="utf-8"))
     assert process(*entry.split(), "dags/team/etl.py").stdout == "Checked 1 DAG: no findings.\n"
-    (error,) = json.loads(process("business-calendar", "check", "--json", "dags/team/etl.py").stdout)["errors"]
-    assert f"If {tmp_path / 'dags'} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER" in error["message"]

@@ -81,7 +81,7 @@ class Edit:
 
     def predict(self, new, now):
         sides = (PlanSet({"edited": plan_of(dag, now)}, [], {}) for dag in (self.old, new))
-        diff = compare(*sides, now, (self.until + timedelta(days=10)).date(), lambda _: None)
+        diff = compare(*sides, now, (self.until + timedelta(days=10)).date())
         assert diff.failures == []
         return {change.kind: change for change in diff.changes}
 

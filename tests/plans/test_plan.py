@@ -182,6 +182,21 @@ def test_a_file_that_fails_is_named_and_the_others_are_listed(cli, dag_file, for
     assert "payroll" in result.out
 
 
+@pytest.mark.parametrize("form", ["table", "csv", "ics", "json"])
+def test_a_password_in_a_files_error_is_not_sent_out_with_the_plan(plan, form):
+    result = plan(f"--format {form}", "raise OSError('no answer from postgres://etl:hunter2@db/orders')")
+    written = result.out.replace("\r\n ", "") + result.err
+    assert ("hunter2" in written, "postgres://etl:[redacted]@db/orders" in written) == (False, True)
+
+
+def test_a_runs_local_time_is_the_schedules_whatever_the_zone_of_its_feed(plan):
+    code = """
+        with DAG("tokyo", schedule=CalendarTimetable("JP", hour=12)):
+            PartitionCompletenessSensor(task_id="wait", feed=Feed("logs", "s3://logs/%Y%m%d%H/", timezone="UTC"))
+    """
+    assert plan(f"{FEBRUARY} --json", code).json["dags"][0]["runs"][0]["local"] == "2027-02-01T12:00:00+09:00"
+
+
 def test_a_time_that_the_clocks_skip_is_listed_as_it_runs(plan):
     code = 'ours = DAG("ours", schedule=CalendarTimetable("ALL", hour=2, minute=30, timezone="Europe/Berlin"))'
     listed = rows(plan("--from 2027-03-27 --to 2027-03-29 --format csv", code).out)

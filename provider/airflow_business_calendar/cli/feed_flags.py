@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from airflow_business_calendar.airflow_internals.dag_files import allow_reading_the_database
 from airflow_business_calendar.cli import flags
-from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.due import Due
-from airflow_business_calendar.feeds import Feed, PartitionCheckError
+from airflow_business_calendar.feeds import Feed
 from airflow_business_calendar.feeds.feed import OPTIONS, store_of
 from airflow_business_calendar.feeds.keyword_form import s3_url
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, as_every
-from airflow_business_calendar.feeds.stores import Store, StoreError
+from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.validation import as_rendered
 
 _GROUPS = {
@@ -44,7 +42,6 @@ def add_feed_flags(parser: ArgumentParser) -> None:
         "sources", nargs="+", metavar="SOURCE", help="a pattern such as 's3://exports/%%Y/%%m/%%d/%%H/', or DAG files"
     )
     parser.add_argument("--feed", metavar="NAME", help="of DAG files, only the feed with this name or pattern")
-    flags.add_verbose(parser)
 
     groups = {topic: parser.add_argument_group(f"with a pattern: {title}") for topic, title in _GROUPS.items()}
     for name, option in OPTIONS.items():
@@ -120,16 +117,6 @@ def store_for(feed: Feed) -> Store:
     if feed.conn_id:
         allow_reading_the_database()
     return store_of(feed)
-
-
-@contextmanager
-def listing(terminal: Terminal) -> Iterator[None]:
-    """Show that a store is being listed. If it does not answer, the command could not run."""
-    try:
-        with terminal.progress("Listing"):
-            yield
-    except (PartitionCheckError, StoreError) as error:
-        raise OSError(str(error)) from error
 
 
 def _each_once(pairs: Sequence[tuple[str, Any]], flag: str) -> dict[str, Any]:

@@ -25,11 +25,6 @@ def add_day_range(group: _ArgumentGroup, noun: str) -> None:
 
 def add_dag_paths(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="DAG files, or folders of them")
-    add_verbose(parser)
-
-
-def add_verbose(parser: ArgumentParser) -> None:
-    parser.add_argument("--verbose", action="store_true", help="show what Airflow and DAG files print, on stderr")
 
 
 def add_rule_flags(group: _ArgumentGroup) -> None:

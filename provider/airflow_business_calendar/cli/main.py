@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 import traceback
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Container, Sequence
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
+from importlib import import_module
 from io import StringIO
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from airflow_business_calendar import __version__
 from airflow_business_calendar.cli import flags
-from airflow_business_calendar.cli.commands import COMMANDS, load_command
+from airflow_business_calendar.cli.commands import COMMANDS
 from airflow_business_calendar.cli.terminal import Terminal
 
 COULD_NOT_RUN = 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
-
-_CALL_OR_ARGUMENT = re.compile(r"\w+\([^)]*\)|(?<![^ ])(\w+)=(?:True|(?=[ ,.']|$))")
 
 
 class _StoreOnce(Action):
@@ -63,7 +61,10 @@ def build_parser(prog: str, commands: Container[str] = COMMANDS) -> ArgumentPars
             name, help=answers, description=f"Shows {answers}.", usage=usage, allow_abbrev=False
         )
         if name in commands:
-            load_command(name).add_flags(command)
+            module = import_module(f"airflow_business_calendar.cli.commands.{name}")
+            module.add_flags(command)
+            command.set_defaults(run=module.run)
+            command.add_argument("--verbose", action="store_true", help="show what Airflow and DAG files print")
             command.add_argument("--calendars-file", metavar="FILE", help="the YAML file of ids such as company:BANK")
             command.add_argument("--json", action="store_true", help="write JSON, and nothing else, to standard output")
             command.add_argument("--now", type=flags.instant, metavar="INSTANT", help="take this as the current time")
@@ -90,17 +91,17 @@ def main(argv: Sequence[str] | None = None, prog: str = "business-calendar") -> 
 
 def run(argv: Sequence[str], out: TextIO, err: TextIO, prog: str = "business-calendar") -> int:
     """Run one command line, writing to ``out`` and ``err``, and return its exit status."""
-    terminal, names, help_text = Terminal(out, err, prog), list[str](), StringIO()
+    terminal, help_text = Terminal(out, err, prog), StringIO()
     try:
         parser = build_parser(prog, commands=argv[:1])
         # Not straight to `out`: Airflow's log handler follows sys.stdout, and may write at any moment.
         with redirect_stdout(help_text):
             args = parser.parse_args(argv)
         args.now = args.now or datetime.now(UTC)
-        names = list(vars(args))
         if args.calendars_file is not None:
             _use_calendars_file(args.calendars_file)
-        return int(load_command(args.command).run(args, terminal))
+        with terminal.spinner():
+            return int(args.run(args, terminal))
     except SystemExit as done:  # --help and --version
         out.write(help_text.getvalue())
         return int(done.code or 0)
@@ -108,12 +109,20 @@ def run(argv: Sequence[str], out: TextIO, err: TextIO, prog: str = "business-cal
         return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
-    except (ValueError, OverflowError, OSError) as error:
-        terminal.complain("error", _with_flags(str(error), names))
+    except _expected_errors() as error:
+        terminal.complain("error", str(error))
     except Exception:
         # A fault of ours. Python's own status for it, 1, would read as "findings".
         traceback.print_exc(file=err)
     return COULD_NOT_RUN
+
+
+def _expected_errors() -> tuple[type[Exception], ...]:
+    """Bad input, and a store that does not answer. A function, so that ``--help`` does not import the feeds."""
+    from airflow_business_calendar.feeds import PartitionCheckError
+    from airflow_business_calendar.feeds.stores import StoreError
+
+    return ValueError, OverflowError, OSError, PartitionCheckError, StoreError
 
 
 def _use_calendars_file(path: str) -> None:
@@ -127,16 +136,3 @@ def _use_calendars_file(path: str) -> None:
 
 def _copy_of(stream: TextIO) -> TextIO:
     return os.fdopen(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="backslashreplace")
-
-
-def _with_flags(message: str, names: Collection[str]) -> str:
-    """The library's ``key_timezone='UTC'`` is ``--key-timezone 'UTC'`` here."""
-
-    def spelled_as_flag(match: re.Match[str]) -> str:
-        if match[1] not in names:
-            return match[0]
-        flag = f"--{match[1].replace('_', '-')}"
-        value_follows = message.startswith("'", match.end())
-        return f"{flag} " if value_follows else flag
-
-    return _CALL_OR_ARGUMENT.sub(spelled_as_flag, message)

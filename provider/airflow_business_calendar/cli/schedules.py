@@ -34,7 +34,6 @@ def add_schedule_flags(parser: ArgumentParser) -> None:
     """They are named after the timetable's arguments."""
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a DAG file, in place of the flags below")
     parser.add_argument("--dag-id", metavar="ID", help="which DAG of the file; without one, the id to show")
-    flags.add_verbose(parser)
 
     days = parser.add_argument_group("days (default: Monday to Friday)")
     flag = days.add_argument

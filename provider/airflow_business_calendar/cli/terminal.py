@@ -6,8 +6,8 @@ import json
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
 from functools import cached_property
 from io import TextIOWrapper
@@ -51,12 +51,13 @@ def printable(text: str) -> str:
 
 
 class Terminal:
-    """The answer goes to ``out``; errors, warnings and progress go to ``err``."""
+    """The answer goes to ``out``; errors, warnings and the spinner go to ``err``."""
 
     def __init__(self, out: TextIO, err: TextIO, prog: str) -> None:
         self._out = out
         self._err = err
         self._prog = prog
+        self._spinning = ExitStack()
 
     @cached_property
     def _console(self) -> Console:
@@ -79,7 +80,7 @@ class Terminal:
         text.rstrip()
         with self._console.capture() as capture:
             self._console.print(text, soft_wrap=True)
-        self._write(capture.get())
+        self._write(self._out, [capture.get()])
 
     def say(self, text: str, style: str = "", *, lead: Styled = "") -> None:
         """A paragraph, hanging from ``lead``. A long word, such as a key, stays whole."""
@@ -131,12 +132,11 @@ class Terminal:
             self.line(" " * _DAY_LABEL, *chain(*entries))
 
     def json(self, value: Any) -> None:
-        self._write(json.dumps(value, indent=2, default=methodcaller("isoformat")) + "\n")
+        self._write(self._out, [json.dumps(value, indent=2, default=methodcaller("isoformat")), "\n"])
 
     def complain(self, kind: str, message: str) -> None:
         """One line on standard error."""
-        self._err.write(f"{self._prog}: {kind}: {printable(message)}\n")
-        self._err.flush()
+        self._write(self._err, [f"{self._prog}: {kind}: {printable(message)}\n"])
 
     @contextmanager
     def relaying_warnings(self) -> Iterator[None]:
@@ -146,32 +146,28 @@ class Terminal:
         for message in dict.fromkeys(str(each.message) for each in caught if issubclass(each.category, UserWarning)):
             self.complain("warning", message)
 
-    @contextmanager
-    def progress(self, doing: str, things: str = "") -> Iterator[Callable[[int], None]]:
-        """A counter that shows on a terminal while the block runs. Call what it yields with each step's amount."""
-        if not self._err.isatty():
-            yield lambda _amount: None
-            return
-        from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    def spinner(self) -> ExitStack:
+        """On a terminal, shows that work is going on, until there is something to say or the block ends."""
+        if self._err.isatty():
+            from rich.console import Console
+            from rich.live import Live
+            from rich.spinner import Spinner
 
-        label = f"{doing}: {{task.completed:,}} {things}" if things else doing
-        columns = SpinnerColumn("line"), TextColumn(label), TimeElapsedColumn()
-        console = Console(file=self._err)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
-            task = bar.add_task(doing, total=None)
-            yield lambda amount: bar.advance(task, amount)
+            spinner, console = Spinner("line", "Working"), Console(file=self._err)
+            live = Live(spinner, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+            self._spinning.enter_context(live)
+        return self._spinning
 
     def write_file(self, pieces: Iterable[str]) -> None:
         """A format such as CSV, which has its own escapes and line ends, and is UTF-8 whatever the locale."""
         if isinstance(self._out, TextIOWrapper):
             self._out.reconfigure(encoding="utf-8", errors=self._out.errors, newline="")
-        self._out.writelines(pieces)
-        self._out.flush()
+        self._write(self._out, pieces)
 
-    def _write(self, text: str) -> None:
-        self._out.write(text)
-        self._out.flush()
+    def _write(self, stream: TextIO, pieces: Iterable[str]) -> None:
+        self._spinning.close()
+        stream.writelines(pieces)
+        stream.flush()
 
 
 def _by_wall_hour(row: GridRow, timezone: str) -> list[list[list[Mark]]]:

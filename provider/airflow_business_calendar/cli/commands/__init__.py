@@ -1,8 +1,5 @@
 """The commands. Each is a module with ``add_flags(parser)``, and ``run(args, terminal)`` for the exit status."""
 
-from importlib import import_module
-from types import ModuleType
-
 COMMANDS = {
     "calendars": ("[TEXT]", "which calendar ids exist"),
     "preview": ("[FILE]", "the next or past runs, as a table or a month grid"),
@@ -14,7 +11,3 @@ COMMANDS = {
     "diff": ("OLD NEW", "what deploying an edit would do, and whether it repeats or loses a run"),
 }
 """For each command, its operands and what it shows."""
-
-
-def load_command(name: str) -> ModuleType:
-    return import_module(f"{__name__}.{name}")

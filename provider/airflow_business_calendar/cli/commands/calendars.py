@@ -17,8 +17,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
-    with terminal.progress("Reading the calendars"):
-        found = describe_calendars(args.text, year=args.now.year)
+    found = describe_calendars(args.text, year=args.now.year)
     if args.json:
         terminal.json({"calendars": [asdict(each) for each in found]})
         return 0 if found else 1

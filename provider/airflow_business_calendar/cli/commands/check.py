@@ -45,7 +45,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if unknown := sorted({each.partition(":")[0] for each in ignore}.difference(CODES)):
         raise ValueError(f"--ignore has {unknown[0]!r}, which is no code. The codes are {', '.join(CODES)}.")
     result = _CheckResult()
-    with terminal.progress("Checking", "files") as advance, noting_refusals() as refusals:
+    with noting_refusals() as refusals:
         for file in read_dag_files(args.paths):
             result.errors += [{"file": str(file.path), "message": problem} for problem in file.problems]
             selections: dict[str, list[SelectedDays]] = {}
@@ -54,7 +54,6 @@ def run(args: Namespace, terminal: Terminal) -> int:
                 selections[dag.dag_id] = _check(dag, file, args.now, ignore, result)
             result.errors += _refusal_errors(file, refusals, selections)
             refusals.clear()
-            advance(1)
     # A pre-commit hook names every changed file, with or without a DAG. But a folder without one is a mistake.
     if not (result.dags or result.errors) and any(path.is_dir() for path in args.paths):
         raise ValueError(f"Airflow finds no DAG in {', '.join(map(str, args.paths))}.")

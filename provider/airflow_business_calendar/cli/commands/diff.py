@@ -13,7 +13,7 @@ from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.tools.diff import Change, Diff, compare
 from airflow_business_calendar.tools.loading import load_plans, own_imports
-from airflow_business_calendar.tools.plans import MOST_DAYS
+from airflow_business_calendar.tools.plans import MOST_DAYS, ListedRun
 from airflow_business_calendar.tools.plans.saved import PlanSet, listed_run_to_json, read_saved_plan
 from airflow_business_calendar.wording import counted
 
@@ -27,7 +27,6 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--to", dest="last", type=flags.day, metavar="DATE", help="compare up to this date (default: a year ahead)"
     )
-    flags.add_verbose(parser)
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
@@ -35,9 +34,8 @@ def run(args: Namespace, terminal: Terminal) -> int:
     last_day = args.last or today + _YEAR
     if not 0 <= (last_day - today).days < MOST_DAYS:
         raise ValueError(f"--to {last_day} is not within {MOST_DAYS:,} days after the deployment, on {today}.")
-    old, new = (_load(path, args.now, terminal) for path in (args.old, args.new))
-    with terminal.progress("Comparing", "DAGs") as advance:
-        diff = compare(old, new, args.now, last_day, advance)
+    old, new = (_load(path, args.now) for path in (args.old, args.new))
+    diff = compare(old, new, args.now, last_day)
 
     # A broken file in OLD is no failure, or the edit that mends it could never pass.
     errors = [f"{error['file']}: {error['message']}" for error in new.errors]
@@ -50,7 +48,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
         )
     if args.json:
         answer = {
-            "changes": list(map(_change_to_json, diff.changes)),
+            "changes": [_change_to_json(change, old, new) for change in diff.changes],
             "notes": [{"dag_id": dag_id, "message": message} for dag_id, message in diff.notes],
             "libraries": {"old": old.libraries, "new": new.libraries},
         }
@@ -65,24 +63,22 @@ def run(args: Namespace, terminal: Terminal) -> int:
     return 2 if errors else 0
 
 
-def _load(path: Path, now: datetime, terminal: Terminal) -> PlanSet:
-    if path.suffix.lower() in (".csv", ".ics"):
-        raise ValueError(f"{path} cannot be compared. Save the plan with `plan --format json`.")
+def _load(path: Path, now: datetime) -> PlanSet:
     if _is_saved_plan(path):
         return read_saved_plan(path)
-    with terminal.progress("Importing", "files") as advance, own_imports(path):
-        return load_plans([path], now, advance)
+    with own_imports(path):
+        return load_plans([path], now)
 
 
 def _is_saved_plan(path: Path) -> bool:
     return path.exists() and not path.is_dir() and path.suffix.lower() not in (".py", ".zip", ".yaml", ".yml")
 
 
-def _change_to_json(change: Change) -> dict[str, Any]:
-    runs = [
-        {"old": old and listed_run_to_json(old), "new": new and listed_run_to_json(new)} for old, new in change.runs
-    ]
-    return change._asdict() | {"runs": runs}
+def _change_to_json(change: Change, old: PlanSet, new: PlanSet) -> dict[str, Any]:
+    def to_json(side: PlanSet, listed: ListedRun | None) -> dict[str, Any] | None:
+        return listed and listed_run_to_json(side.plans[change.dag_id], listed)
+
+    return change._asdict() | {"runs": [{"old": to_json(old, a), "new": to_json(new, b)} for a, b in change.runs]}
 
 
 def _show(terminal: Terminal, diff: Diff, old: PlanSet, new: PlanSet, last_day: date, *, is_complete: bool) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.commands.status import show_nearby_keys
 from airflow_business_calendar.cli.dag_code import TIMING, dag_code
-from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, listing, store_for
+from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, store_for
 from airflow_business_calendar.cli.terminal import GridRow, Mark, Terminal, printable
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
@@ -80,11 +80,10 @@ def run(args: Namespace, terminal: Terminal) -> int:
 
     trial_feed, today = feed.replace(**for_the_trial), local_date(args.now, get_zone(feed.timezone))
     window = Window.of_days(today - (args.days or _DEFAULT_DAYS.get(feed.every, 14)) * DAY, today - DAY, feed.timezone)
-    with listing(terminal):
-        store = store or store_for(feed)
-        history = observe(store, feed, window, args.now)
-        skips_volume = args.no_volume or feed.every == "month" or history.hint or not history.periods
-        trial = None if skips_volume else try_volume(store, trial_feed, history)
+    store = store or store_for(feed)
+    history = observe(store, feed, window, args.now)
+    skips_volume = args.no_volume or feed.every == "month" or history.hint or not history.periods
+    trial = None if skips_volume else try_volume(store, trial_feed, history)
 
     if args.plot and history.periods:
         _save_picture(history, args.plot)
@@ -115,14 +114,10 @@ def _lags(periods: Sequence[Arrival]) -> dict[str, timedelta]:
 
 def history_to_json(history: ArrivalHistory) -> dict[str, Any]:
     periods, start = ("hours", "hour") if history.feed.every == "hour" else ("periods", "start")
-    lags = {
-        key: {periods: len(sample), **_in_minutes(**_lags(sample))} if sample else None
-        for key, sample in (("lag", history.arrived), ("usual_lag", history.usual))
-    }
     return {
         "source": spec_of(history.feed).source.text,
         "window": window_to_json(history.window),
-        **lags,
+        "lag": {periods: len(history.arrived), **_in_minutes(**_lags(history.arrived))} if history.arrived else None,
         "gaps": list(dict.fromkeys(partition.start for partition in history.gaps)),
         "hint": history.hint,
         "nearby_keys": history.nearby_keys,
@@ -145,8 +140,7 @@ def _advice_to_json(history: ArrivalHistory, advice: Advice) -> dict[str, Any]:
     settings, run_at = _settings_to_json(history, advice.feed), advice.next_run
     if advice.feed.due:
         return settings | _in_minutes(settle=advice.settings.get("settle"))
-    times = {"run_at_utc": f"{run_at.astimezone(UTC):%H:%M}", "run_at_local": f"{run_at:%H:%M}"}
-    return settings | times | {"days_back": advice.days_later}
+    return settings | {"run_at_utc": f"{run_at.astimezone(UTC):%H:%M}", "run_at_local": f"{run_at:%H:%M}"}
 
 
 def _settings_to_json(history: ArrivalHistory, feed: Feed) -> dict[str, Any]:

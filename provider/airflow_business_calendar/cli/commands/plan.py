@@ -8,7 +8,7 @@ import json
 import re
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from operator import methodcaller
@@ -57,10 +57,8 @@ def run(args: Namespace, terminal: Terminal) -> int:
         raise ValueError(f"--json and --format {args.format} ask for two formats. Give only one.")
     write = FORMATS["json" if args.json else args.format or "table"]
     first, last = _days(args)
-    with terminal.progress("Importing", "files") as advance:
-        plans = load_plans(args.paths, args.now, advance)
-    with terminal.progress("Planning", "DAGs") as advance:
-        listings = _list_all(plans, first, last, advance)
+    plans = load_plans(args.paths, args.now)
+    listings = _list_all(plans, first, last)
 
     terminal.write_file(write(PlanDocument(plans, listings, first, last, args.now)))
     for listing in listings:
@@ -82,7 +80,7 @@ def _days(args: Namespace) -> tuple[date, date]:
     return first, last
 
 
-def _list_all(plans: PlanSet, first: date, last: date, on_dag: Callable[[int], None]) -> list[Listing]:
+def _list_all(plans: PlanSet, first: date, last: date) -> list[Listing]:
     """Each DAG's listing. One whose timetable fails joins the errors of ``plans``."""
     listings, total = [], 0
     for dag_id, plan in sorted(plans.plans.items()):
@@ -93,7 +91,6 @@ def _list_all(plans: PlanSet, first: date, last: date, on_dag: Callable[[int], N
             plans.errors.append({"file": plan.file, "message": f"{dag_id} cannot be listed: {error}"})
         if total > _MOST_RUNS:
             raise ValueError(f"that is more than the limit of {_MOST_RUNS:,} runs. Ask for fewer days or fewer DAGs.")
-        on_dag(1)
     return listings
 
 

@@ -65,7 +65,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if runs:
         _show_backfill(terminal, command, runs, is_past=runs[-1].end < args.now)
     else:
-        terminal.say("No runs." + _dates_of(plan))
+        terminal.say("No runs. A DAG has none outside its start_date and end_date." if args.file else "No runs.")
     return 0
 
 
@@ -118,11 +118,6 @@ def _while_known(runs: Iterable[PlannedRun], terminal: Terminal) -> list[Planned
             raise
         terminal.complain("warning", f"the list stops after {counted(len(found), 'run')}: {error}")
     return found
-
-
-def _dates_of(plan: Plan) -> str:
-    dates = {"start_date": plan.dag.start_date, "end_date": plan.dag.end_date}
-    return "".join(f" The DAG's {name} is {at.astimezone(plan.zone).isoformat()}." for name, at in dates.items() if at)
 
 
 def _starts_at_once(plan: Plan, run: PlannedRun) -> str:

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_business_calendar.cli import flags
-from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, listing, store_for
+from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, store_for
 from airflow_business_calendar.cli.terminal import GridRow, Mark, Terminal
 from airflow_business_calendar.clock import Window, get_zone
 from airflow_business_calendar.feeds import CompletenessReport, Feed, Partition, PartitionStatus, check_window, spec_of
 from airflow_business_calendar.feeds.ledger import DataState
 from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS
-from airflow_business_calendar.tools.feed_status import ALL_TIME, FeedStatus, feed_status
+from airflow_business_calendar.tools.feed_status import FeedStatus
 from airflow_business_calendar.wording import counted, describe_instant, describe_window, moment
 
 if TYPE_CHECKING:
@@ -52,8 +52,7 @@ def _of_pattern(args: Namespace, terminal: Terminal) -> int:
     window = _window(args, feed.timezone)
     if window is None:
         raise ValueError(_ONE_WINDOW)
-    with listing(terminal):
-        report = check_window(store_for(feed), feed, window, args.now)
+    report = check_window(store_for(feed), feed, window, args.now)
     if args.json:
         terminal.json(report.to_json())
     else:
@@ -64,19 +63,9 @@ def _of_pattern(args: Namespace, terminal: Terminal) -> int:
 def _of_dag_files(paths: list[Path], args: Namespace, terminal: Terminal) -> int:
     is_recent = _window(args, "UTC") is None  # Refuse bad flags before the files are read.
     from airflow_business_calendar.tools.loading.feeds import find_feeds
-    from airflow_business_calendar.tools.loading.tasks import span_of
 
     feeds, errors = find_feeds(paths, args.feed)
-    results = []
-    with terminal.progress("Checking", "feeds") as advance:
-        for found in feeds:
-            if found.store:
-                spans = [span_of(gate, args.now) for gate in found.gates] or [ALL_TIME]
-                status = feed_status(found.store, found.feed, args.now, _window(args, found.feed.timezone), spans)
-            else:
-                status = FeedStatus(DataState.COULD_NOT_CHECK, error=found.problem)
-            results.append((found, status))
-            advance(1)
+    results = [(found, found.status(args.now, _window(args, found.feed.timezone))) for found in feeds]
     results.sort(key=lambda result: (list(DataState).index(result[1].state), spec_of(result[0].feed).title))
 
     if args.json:

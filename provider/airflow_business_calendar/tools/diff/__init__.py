@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -58,7 +58,7 @@ class Diff(NamedTuple):
     """A DAG's id, and why it could not be compared."""
 
 
-def compare(old: PlanSet, new: PlanSet, now: datetime, last_day: date, on_dag: Callable[[int], None]) -> Diff:
+def compare(old: PlanSet, new: PlanSet, now: datetime, last_day: date) -> Diff:
     """What deploying ``new`` over ``old`` at ``now`` would do to the runs up to ``last_day``."""
     diff = Diff([], [], [])
     for dag_id in sorted({*old.plans, *new.plans}):
@@ -76,7 +76,6 @@ def compare(old: PlanSet, new: PlanSet, now: datetime, last_day: date, on_dag: C
                 diff.changes.append(Change(dag_id, "removed", message, runs=[(each, None) for each in runs]))
         except ValueError as error:
             diff.failures.append((dag_id, str(error)))
-        on_dag(1)
     return diff
 
 

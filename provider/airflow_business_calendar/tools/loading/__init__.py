@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.airflow_internals.dag_files import NaiveDates, files_in, import_file
+from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.tools.plans.saved import PlanSet, installed_libraries
 
 
@@ -99,7 +100,7 @@ def _lies_in(folder: Path, module: object) -> bool:
 def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
     """``file_by_id`` has the ids that earlier files took, and gets those of this one."""
     dags, refused, tracebacks, naive_dates = import_file(path)
-    error = "; ".join(_summarize_traceback(trace, path) + _import_hint(trace, path) for trace in tracebacks)
+    error = "; ".join(_summarize_traceback(trace, path) for trace in tracebacks)
     duplicates = {}
     for dag in dags:
         if first_file := file_by_id.get(dag.dag_id):
@@ -111,23 +112,14 @@ def _read(path: Path, file_by_id: dict[str, Path]) -> DagFile:
 
 
 def _summarize_traceback(trace: str, path: Path) -> str:
-    """A traceback as its exception, and the file's line that led to it."""
+    """A traceback as its exception, without secrets, and the file's line that led to it."""
     lines = re.findall(rf'File "{re.escape(str(path.resolve()))}", line (\d+)', trace)
     after_frames = re.split(r'^  File ".*\n(?:    .*\n)*', trace, flags=re.MULTILINE)[-1]
-    return " ".join(after_frames.split()) + (f" (line {lines[-1]})" if lines else "")
+    return " ".join(safe_text(after_frames).split()) + (f" (line {lines[-1]})" if lines else "")
 
 
-def _import_hint(trace: str, path: Path) -> str:
-    """A file that is given by itself does not say where the DAGs folder begins."""
-    if missing := re.search(r"No module named '(\w+)'", trace):
-        for folder in path.resolve().parents:
-            if (folder / f"{missing[1]}.py").is_file() or (folder / missing[1]).is_dir():
-                return f". If {folder} is your DAGs folder, set AIRFLOW__CORE__DAGS_FOLDER to it."
-    return ""
-
-
-def load_plans(paths: list[Path], now: datetime, on_file: Callable[[int], None]) -> PlanSet:
-    """A file that fails is among the errors, and the others are still read."""
+def load_plans(paths: list[Path], now: datetime) -> PlanSet:
+    """The plan of every DAG in some files. A file that fails is among the errors, and the others are still read."""
     from airflow_business_calendar.tools.loading.timetables import plan_of
 
     found = PlanSet({}, [], installed_libraries())
@@ -139,8 +131,7 @@ def load_plans(paths: list[Path], now: datetime, on_file: Callable[[int], None])
                 plan.file = str(file.path)
             except ValueError as error:
                 problems.append(str(error))
-        found.errors.extend({"file": str(file.path), "message": problem} for problem in problems)
-        on_file(1)
+        found.errors.extend({"file": str(file.path), "message": safe_text(problem)} for problem in problems)
     if not (found.plans or found.errors):
         raise ValueError(f"Airflow finds no DAG in {', '.join(map(str, paths))}.")
     return found

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import StrictUndefined
 
 from airflow_business_calendar.airflow_internals.dag_files import allow_reading_the_database, variables_and_connections
+from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import Feed, spec_of
+from airflow_business_calendar.feeds.ledger import DataState
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.operators.gates import checks_a_feed, instances_of
 from airflow_business_calendar.operators.partition_check import BasePartitionOperator
+from airflow_business_calendar.tools.feed_status import ALL_TIME, FeedStatus, feed_status
 from airflow_business_calendar.tools.loading import read_dag_files
-from airflow_business_calendar.tools.loading.tasks import context_outside_a_run
+from airflow_business_calendar.tools.loading.tasks import context_outside_a_run, span_of
 
 _WINDOW_FIELDS = ("day", "start", "end")
 
@@ -29,37 +33,38 @@ class FoundFeed(NamedTuple):
     """The ``file``, ``dag_id`` and ``task_id`` of each gate that checks it."""
     gates: list[BasePartitionOperator]
 
-    @property
-    def store(self) -> Store | None:
-        return StoreHook(self.access) if self.access else None
+    def status(self, now: datetime, window: Window | None) -> FeedStatus:
+        """Of ``window``, or else of the latest days that its gates' DAGs check."""
+        if self.access is None:
+            return FeedStatus(DataState.COULD_NOT_CHECK, error=self.problem)
+        spans = [span_of(gate, now) for gate in self.gates] or [ALL_TIME]
+        return feed_status(StoreHook(self.access), self.feed, now, window, spans)
 
 
 def find_feeds(paths: list[Path], name: str | None) -> tuple[list[FoundFeed], list[dict[str, str]]]:
     """Each feed once, or those with this name or pattern, and what kept any other from being found."""
     allow_reading_the_database()
-    feeds: dict[Feed, list[FoundFeed]] = {}
-    errors: list[dict[str, str]] = []
-    unrendered, at_top_level = set(), []
+    feeds: list[FoundFeed] = []
+    errors, at_top_level = [], []
     for file in read_dag_files(paths):
         problems = [f"It fails to import: {file.error}"] if file.error else []
         for gate in (task for dag in file.dags for task in dag.tasks if checks_a_feed(task)):
             for task_id, instance in _instances(gate, problems).items():
-                unrendered.add(instance.feed)
                 _add(feeds, _of_gate(instance, {"file": str(file.path), "dag_id": gate.dag_id, "task_id": task_id}))
         at_top_level += _top_level_feeds(file.path)
         errors += [{"file": str(file.path), "message": problem} for problem in problems]
+    with_a_gate = {gate.feed for found in feeds for gate in found.gates}
     for feed in at_top_level:
-        if feed not in unrendered:
+        if feed not in with_a_gate:
             _add(feeds, _without_gate(feed))
 
-    everything = [found for alike in feeds.values() for found in alike]
-    chosen = [found for found in everything if name in (None, found.feed.name, spec_of(found.feed).source.text)]
-    if not chosen and not errors:
-        where = ", ".join(map(str, paths))
-        if not everything:
-            raise ValueError(f"there is no gate and no Feed in {where}.")
-        raise ValueError(f"there is no feed {name!r} in {where}. Give --feed with one of {_titles(everything)}.")
-    return chosen, errors
+    chosen = [found for found in feeds if name in (None, found.feed.name, spec_of(found.feed).source.text)]
+    if chosen or errors:
+        return chosen, errors
+    where = ", ".join(map(str, paths))
+    if feeds:
+        raise ValueError(f"there is no feed {name!r} in {where}. Give --feed with one of {_titles(feeds)}.")
+    raise ValueError(f"there is no gate and no Feed in {where}.")
 
 
 def one_feed(paths: list[Path], name: str | None) -> tuple[Feed, Store]:
@@ -67,15 +72,12 @@ def one_feed(paths: list[Path], name: str | None) -> tuple[Feed, Store]:
     feeds, errors = find_feeds(paths, name)
     if not feeds:
         raise ValueError(f"{errors[0]['file']}: {errors[0]['message']}")
-    if len({spec_of(found.feed).title for found in feeds}) > 1:
-        raise ValueError(f"there are several feeds. Give --feed with one of {_titles(feeds)}.")
-    if len(feeds) > 1:
-        raise ValueError(
-            f"{spec_of(feeds[0].feed).title} is described in {len(feeds)} ways. Give one file, or the pattern."
-        )
-    if (store := feeds[0].store) is None:
-        raise ValueError(f"could not check {spec_of(feeds[0].feed).title}: {feeds[0].problem}")
-    return feeds[0].feed, store
+    found, *others = feeds
+    if others:
+        raise ValueError(f"there are {len(feeds)} feeds. Give --feed with one of {_titles(feeds)}, or give one file.")
+    if found.access is None:
+        raise ValueError(f"could not check {spec_of(found.feed).title}: {found.problem}")
+    return found.feed, StoreHook(found.access)
 
 
 def _instances(gate: Any, problems: list[str]) -> dict[str, BasePartitionOperator]:
@@ -129,14 +131,13 @@ def _without_gate(feed: Feed) -> FoundFeed:
     return FoundFeed(feed, access, None, [], [])
 
 
-def _add(feeds: dict[Feed, list[FoundFeed]], found: FoundFeed) -> None:
+def _add(feeds: list[FoundFeed], found: FoundFeed) -> None:
     """Equal feeds are one, unless their gates' ``default_args`` lead to different stores."""
-    alike = feeds.setdefault(found.feed, [])
-    if same := next((each for each in alike if each.access == found.access), None):
+    if same := next((each for each in feeds if (each.feed, each.access) == (found.feed, found.access)), None):
         same.tasks.extend(found.tasks)
         same.gates.extend(found.gates)
     else:
-        alike.append(found)
+        feeds.append(found)
 
 
 def _titles(feeds: list[FoundFeed]) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +16,6 @@ from airflow import settings
 
 from airflow_business_calendar import macros
 from airflow_business_calendar.airflow_internals.names import airflow_macros
-from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import TICK, Window, zone_name
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.run_history import Slot
@@ -61,12 +60,13 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
         for name, instance in (instances or {}).items():
             window_by: WindowBy = "day" if instance.day else "instants" if instance.start else "run"
             gate = Gate(name, instance.feed, instance.holds_back, window_by, partial(_window, instance, dag))
-            if problem := _why_no_window(gate, facts):
+            try:
+                for run in facts.runs_at([timedelta()]):
+                    _window(instance, dag, run)
+            except Exception as error:  # A user's template can raise anything.
                 gate = gate._replace(window_of=None)
                 if gate.waits:
-                    unchecked.append(
-                        f"the run time against {name!r}, whose window takes a real run to work out ({problem})"
-                    )
+                    unchecked.append(f"the run time against {name!r}, whose window takes a real run ({error})")
             gates.append(gate)
             if (delivery_days := spec_of(gate.feed).delivery_days) is not None:
                 selections[f"the task {name!r}"] = delivery_days
@@ -125,19 +125,6 @@ def _code_of(task: Any) -> str:
     with suppress(OSError, TypeError):
         code.append(inspect.getsource(arguments.get("python_callable")))
     return "\n".join(code)
-
-
-def _why_no_window(gate: Gate, facts: DagFacts) -> str | None:
-    """Try the gate's templates on the next run."""
-    run = None
-    with suppress(CalendarRangeError):
-        run = next(facts.plan.after(facts.since), None)
-    try:
-        if run and gate.window_of:
-            gate.window_of(run)
-    except Exception as error:  # A user's template can raise anything.
-        return str(error)
-    return None
 
 
 def _window(task: BasePartitionOperator, dag: Any, run: PlannedRun) -> Window:

@@ -1,18 +1,17 @@
-"""A plan at a glance: why a day runs or does not, the days of a month, the next runs, and what will stop it."""
+"""A plan at a glance: why a day runs or does not, the days of a month, and the next runs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes, days_from, last_of_month
 from airflow_business_calendar.schedule import PlannedRun
 from airflow_business_calendar.tools.plans import ASSUMED, CalendarPlan, ListedRun, Plan
-from airflow_business_calendar.wording import WEEKDAYS, clock, dated, moment
+from airflow_business_calendar.wording import WEEKDAYS, moment
 
 MOST_RUNS_COUNTED = 99
 
@@ -30,14 +29,17 @@ class DayExplanation(NamedTuple):
 
 
 def explain_day(plan: Plan, day: date) -> DayExplanation:
-    runs = sorted(plan.on_days(day, day))
+    runs, previous, following = sorted(plan.on_days(day, day)), None, None
     reason, steps = _reason_and_steps(plan, day, runs=bool(runs))
-    notes = [*(f"On this day {change}." for change in clock_changes_on(plan, day)), *_runs_of_other_days(plan, day)]
+    notes = [f"On this day {change}." for change in clock_changes_on(plan, day)]
     if plan.is_assumed(day):
         notes.append(ASSUMED)
-    before = [] if runs else _if_known(lambda: plan.up_to_day(day - DAY, 1))
-    after = [] if runs else _if_known(lambda: islice(plan.from_day(day + DAY), 1))
-    return DayExplanation(runs, reason, steps, notes, before[0] if before else None, after[0] if after else None)
+    if not runs:  # A neighbour beyond the calendar's data is no reason to fail.
+        with suppress(CalendarRangeError):
+            previous = max(plan.up_to_day(day - DAY, 1), default=None)
+        with suppress(CalendarRangeError):
+            following = next(plan.from_day(day + DAY), None)
+    return DayExplanation(runs, reason, steps, notes, previous, following)
 
 
 def _reason_and_steps(plan: Plan, day: date, *, runs: bool) -> tuple[str, list[str]]:
@@ -65,25 +67,6 @@ def _outside_dates(plan: Plan, day: date) -> str | None:
 def clock_changes_on(plan: Plan, day: date) -> list[str]:
     window = Window.of_days(day, day, plan.timezone)
     return list(map(str, clock_changes(plan.zone, window.start - TICK, window.end - TICK)))
-
-
-def _runs_of_other_days(plan: Plan, day: date) -> list[str]:
-    """Runs that start on this day by the wall clock, and so look like its own, but belong to another."""
-    window = Window.of_days(day, day, plan.timezone)
-    starting = _if_known(lambda: takewhile(lambda run: run.run_at < window.end, plan.after(window.start - TICK)))
-    firsts = {plan.day_of(run): run for run in reversed(starting) if plan.day_of(run) != day}
-    return [
-        f"The run that starts on this day at {clock(run.run_at, plan.zone)} belongs to {dated(owner)}."
-        for owner, run in sorted(firsts.items())
-    ]
-
-
-def _if_known(find: Callable[[], Iterable[PlannedRun]]) -> list[PlannedRun]:
-    """The day itself has been explained, so a neighbour beyond the calendar's data is no reason to fail."""
-    try:
-        return list(find())
-    except CalendarRangeError:
-        return []
 
 
 class MonthDay(NamedTuple):

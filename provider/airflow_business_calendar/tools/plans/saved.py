@@ -6,15 +6,14 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, tzinfo
-from functools import lru_cache
+from datetime import date, datetime
 from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, Window, get_zone, zone_name
+from airflow_business_calendar.clock import DAY, Window, zone_name
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.which_day import Cadence
@@ -75,43 +74,34 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
         "timetable": plan.definition if plan.has_calendar else None,
         "unknown": [dict(zip(_UNKNOWN_KEYS, days, strict=True)) for days in listing.unknown],
         "earlier_unknown": [dict(zip(_UNKNOWN_KEYS, days, strict=True)) for days in earlier.unknown],
-        "earlier_runs": list(map(listed_run_to_json, earlier.runs)),
-        "runs": list(map(listed_run_to_json, listing.runs)),
+        "earlier_runs": [listed_run_to_json(plan, each) for each in earlier.runs],
+        "runs": [listed_run_to_json(plan, each) for each in listing.runs],
         "branch_days": [[task, day, period._asdict()] for task, day, period in plan.branch_days(earlier_from, last)],
     }
 
 
 def run_to_json(plan: Plan, run: PlannedRun) -> dict[str, Any]:
-    return _run_to_json(run, plan.zone) | {"assumed": plan.is_assumed(run.business_date)}
-
-
-def _run_to_json(run: PlannedRun, zone: tzinfo) -> dict[str, Any]:
     """The fields that a run has in the JSON of every command."""
     return {
-        "business_date": _iso(run.business_date),
-        "local": run.run_at.astimezone(zone).isoformat(),
-        "utc": _iso(run.run_at),
-        "logical_date": _iso(run.start),
-        "interval": {"start": _iso(run.start), "end": _iso(run.end)} if run.start < run.end else None,
+        "business_date": run.business_date,
+        "local": run.run_at.astimezone(plan.zone),
+        "utc": run.run_at,
+        "logical_date": run.start,
+        "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
+        "assumed": plan.is_assumed(run.business_date),
     }
 
 
-def listed_run_to_json(listed: ListedRun) -> dict[str, Any]:
+def listed_run_to_json(plan: Plan, listed: ListedRun) -> dict[str, Any]:
     return {
-        "day": _iso(listed.day),
-        **_run_to_json(listed.run, get_zone(listed.window.timezone)),
-        "window": {"start": _iso(listed.window.start), "end": _iso(listed.window.end)},
+        "day": listed.day,
+        **run_to_json(plan, listed.run),
+        "window": {"start": listed.window.start, "end": listed.window.end},
         "rule": listed.rule,
         "period": listed.period and listed.period._asdict(),
         "why_moved": listed.why_moved,
         "assumed": listed.is_assumed,
     }
-
-
-@lru_cache(maxsize=4096)
-def _iso(value: date) -> str:
-    """A day, or an instant in UTC. Most come again, in the same run or in the next DAG."""
-    return value.isoformat()
 
 
 def read_saved_plan(path: Path) -> PlanSet:
