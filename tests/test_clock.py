@@ -62,9 +62,9 @@ def test_zone_names(zone, name):
     assert zone_name(zone) == name
 
 
-@pytest.mark.parametrize(("zone", "hint"), [("Tokyo", "Asia/Tokyo"), ("Europe/Berln", "Europe/Berlin"), ("", "IANA")])
-def test_an_unknown_zone_gives_the_way_out(zone, hint):
-    with pytest.raises(ValueError, match=hint):
+@pytest.mark.parametrize("zone", ["Tokyo", "Europe/Berln", ""])
+def test_an_unknown_zone_gives_the_way_out(zone):
+    with pytest.raises(ValueError, match=f"no time zone '{zone}'. Give an IANA name"):
         zone_name(zone)
 
 

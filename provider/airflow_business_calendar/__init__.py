@@ -46,9 +46,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.notifications.slack import MissingHoursSlackNotifier as MissingHoursSlackNotifier
     from airflow_business_calendar.operators.branch import BranchWorkingDayOperator as BranchWorkingDayOperator
     from airflow_business_calendar.operators.partition_check import PartitionCheckOperator as PartitionCheckOperator
-    from airflow_business_calendar.rules.builders import BUSINESS_DAY_RULES as BUSINESS_DAY_RULES
-    from airflow_business_calendar.rules.builders import PRESET_ALIASES as PRESET_ALIASES
-    from airflow_business_calendar.rules.builders import PRESET_LOOKUP as PRESET_LOOKUP
     from airflow_business_calendar.rules.builders import between as between
     from airflow_business_calendar.rules.builders import build_rules as build_rules
     from airflow_business_calendar.rules.builders import business_days_after as business_days_after
@@ -57,16 +54,19 @@ if TYPE_CHECKING:
     from airflow_business_calendar.rules.builders import calendar_days_before as calendar_days_before
     from airflow_business_calendar.rules.builders import each_holiday as each_holiday
     from airflow_business_calendar.rules.builders import every_nth_business_day as every_nth_business_day
-    from airflow_business_calendar.rules.builders import nth_business_day as nth_business_day
-    from airflow_business_calendar.rules.builders import nth_business_day_from_end as nth_business_day_from_end
-    from airflow_business_calendar.rules.builders import on_dates as on_dates
     from airflow_business_calendar.rules.builders import roll as roll
     from airflow_business_calendar.rules.builders import rrule as rrule
     from airflow_business_calendar.rules.builders import run_at as run_at
-    from airflow_business_calendar.rules.builders import simple_rule as simple_rule
-    from airflow_business_calendar.rules.builders import verbose_rule as verbose_rule
     from airflow_business_calendar.rules.builders import weekday_after as weekday_after
     from airflow_business_calendar.rules.builders import weekday_before as weekday_before
+    from airflow_business_calendar.rules.dict_builders import BUSINESS_DAY_RULES as BUSINESS_DAY_RULES
+    from airflow_business_calendar.rules.dict_builders import PRESET_ALIASES as PRESET_ALIASES
+    from airflow_business_calendar.rules.dict_builders import PRESET_LOOKUP as PRESET_LOOKUP
+    from airflow_business_calendar.rules.dict_builders import nth_business_day as nth_business_day
+    from airflow_business_calendar.rules.dict_builders import nth_business_day_from_end as nth_business_day_from_end
+    from airflow_business_calendar.rules.dict_builders import on_dates as on_dates
+    from airflow_business_calendar.rules.dict_builders import simple_rule as simple_rule
+    from airflow_business_calendar.rules.dict_builders import verbose_rule as verbose_rule
     from airflow_business_calendar.rules.periods import Period as Period
     from airflow_business_calendar.rules.periods import RetailPeriods as RetailPeriods
     from airflow_business_calendar.rules.periods import period_for as period_for

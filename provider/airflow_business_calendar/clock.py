@@ -14,7 +14,7 @@ from functools import lru_cache
 from importlib import import_module, resources
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 YEAR = timedelta(days=366)
 DAY = timedelta(days=1)
@@ -122,7 +122,7 @@ def _zone_named(name: str) -> tzinfo:
     try:
         return _PackagedZone.named(name) if _package_is_newer() else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"no time zone {name!r}. {_zone_hint(name)}") from None
+        raise ValueError(f"no time zone {name!r}. Give an IANA name such as 'Europe/Berlin' or 'UTC'.") from None
 
 
 @lru_cache(maxsize=1)
@@ -149,19 +149,6 @@ class _PackagedZone(ZoneInfo):
 
     def __reduce__(self) -> tuple[Any, tuple[str]]:
         return _zone_named, (self.key,)
-
-
-def _zone_hint(name: str) -> str:
-    from difflib import get_close_matches
-
-    spellings = {
-        spelling.lower(): known
-        for known in sorted(available_timezones())
-        for spelling in (known, known.rpartition("/")[2])
-    }
-    if close := get_close_matches(name.lower(), spellings, n=1, cutoff=0.8):
-        return f"Did you mean {spellings[close[0]]!r}?"
-    return "Give an IANA name such as 'Europe/Berlin' or 'UTC'."
 
 
 def as_date(value: object, argument: str) -> date:

@@ -7,7 +7,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
 from datetime import date
-from enum import EnumType
 from typing import Any
 
 MAX_LENGTH = 100_000
@@ -20,7 +19,7 @@ def is_expression(text: str) -> bool:
 
 
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
-    """The value of ``text``: plain values, lists, dicts, ``&``, ``|``, and the calls and enum members of ``names``."""
+    """The value of ``text``: plain values, lists, dicts, ``&``, ``|``, and calls of ``names``."""
     tree = _parse(text)
     try:
         return _value(tree, names)
@@ -77,10 +76,6 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
             return [_value(item, names) for item in items]
         case ast.Dict(keys, items):
             return _merged([(key and _value(key, names), item) for key, item in zip(keys, items, strict=True)], names)
-        case ast.Attribute(ast.Name(name), member) if isinstance(enum := names.get(name), EnumType):
-            if member not in enum.__members__:
-                raise TypeError(f"{name} has only {', '.join(enum.__members__)}")
-            return enum.__members__[member]
         case ast.Call(ast.Name(name), arguments, keywords):
             if name not in names:
                 raise TypeError(f"there is no {name}(). There are {', '.join(sorted(filter(str.islower, names)))}")

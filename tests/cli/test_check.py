@@ -313,9 +313,10 @@ def test_a_period_that_is_skipped_by_default_fails(findings):
     assert_finds(findings(schedule), "dropped-period", "Sat 2026-08-15")
 
 
-def test_a_month_that_lacks_a_recurrences_day_fails(findings):
-    schedule = "CalendarTimetable('JP', rules=['rrule(\"FREQ=MONTHLY;BYMONTHDAY=31\", \"2026-01-01\")'])"
-    assert_finds(findings(schedule), "dropped-period", "2026-09-01 to 2026-09-30")
+def test_a_month_that_lacks_a_recurrences_day_is_listed(findings):
+    rule = "rrule('FREQ=MONTHLY;BYMONTHDAY=31', '2026-01-01', if_missing='skip')"
+    found = findings(f"CalendarTimetable('JP', rules=[{rule!r}])", kind="notices")
+    assert_finds(found, "skipped-period", "2026-09-01 to 2026-09-30")
 
 
 def test_a_count_from_the_end_that_would_lose_a_month_is_an_error_until_it_says_so(cli, dag_file, findings):

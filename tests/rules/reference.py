@@ -46,7 +46,7 @@ def _periods(frequency, week_start, year_start, retail, base_day):
 
 
 def periods_of(rule, base_day):
-    return _periods(rule.frequency, rule.week_start, rule.year_start, rule.periods, base_day)
+    return _periods(rule.frequency, rule.week_start or "mon", rule.year_start, rule.periods, base_day)
 
 
 def counted_anchor(rule, start, end, calendar):

@@ -39,7 +39,7 @@ def random_case(rng):
         with time_machine.travel(utc("2026-06-01").timestamp()), noting_refusals() as noted:
             parsed = CalendarTimetable(calendar, rules=rules, base_day=base_day)
         # An earlier release may have stored these, so the scheduler must still run them.
-        assert all("would pass over" in message or "too few such days" in message for _, message in noted)
+        assert all("would pass over" in message or "has no such day" in message for _, message in noted)
     except RuleError as refusal:
         assert "no period has" in str(refusal) or not expected, (rules, base_day)  # noqa: PT017
         reject()

@@ -214,7 +214,7 @@ def test_an_interval_that_passes_over_the_first_day_from_valid_from_is_refused(r
     ],
 )
 def test_a_recurrence_tells_of_the_months_that_lack_its_day(recurrence, starting, months):
-    selected = accepted("USNY", roll(rrule(recurrence, d(starting)), "previous"))
+    selected = accepted("USNY", roll(rrule(recurrence, d(starting), if_missing="skip" if months else None), "previous"))
     lost = [each for runs in selected.lost_runs(d("01-01"), d("12-31")).values() for each in runs]
     assert [each.period.start.month for each in lost] == months
     assert ("(skipping a month that has no such day)" in selected.describe()) == bool(months)
@@ -222,7 +222,21 @@ def test_a_recurrence_tells_of_the_months_that_lack_its_day(recurrence, starting
 
 def test_another_rule_can_make_up_for_a_short_month():
     rules = [rrule(f"FREQ=MONTHLY;{days}", "2026-01-01") for days in ("BYMONTHDAY=30", "BYMONTH=2;BYMONTHDAY=-1")]
-    assert select_days("USNY", rules).lost_runs(d("01-01"), d("12-31")) == {}
+    assert accepted("USNY", *rules).lost_runs(d("01-01"), d("12-31")) == {}
+
+
+@pytest.mark.parametrize("wrap", ["{}", "roll({}, 'previous')"])
+def test_a_recurrence_that_skips_short_months_must_say_so(wrap):
+    message = refusal("ALL", wrap.format("rrule('FREQ=MONTHLY;BYMONTHDAY=31', '2026-01-01')"))
+    assert "no run from 2027-02-01 to 2027-02-28" in message
+    assert "BYMONTHDAY=-1" in message
+    [choice] = choices_in(message)
+    assert [day.month for day in runs_in_2027(accepted("ALL", wrap.format(choice)))] == [1, 3, 5, 7, 8, 10, 12]
+
+
+def test_a_recurrence_may_exclude_a_day_that_some_months_lack():
+    selected = accepted("ALL", "every_business_day", rrule("FREQ=MONTHLY;BYMONTHDAY=31", "2026-01-01", exclude=True))
+    assert len(runs_in_2027(selected)) == 365 - 7
 
 
 def test_rules_are_not_blamed_long_after_the_data_has_ended():
@@ -324,12 +338,15 @@ def test_any_rule_is_refused_or_runs_in_every_period(seed):
     rule, span = selected.rules[-1], (date(2026, 6, 1), date(2028, 6, 1))
     runs = selected.between(*span)
 
-    if rule.base.frequency != "daily":
-        for period in {rule.period_for(day) for day in every_day(span[0] + 120 * DAY, span[1] - 120 * DAY)[::7]}:
-            has_no_working_day = not calendar.working_days(period.start, period.end)
-            assert rule.resolve(period, calendar) in runs or has_no_working_day, (start, steps, period)
+    [base], inner = build_rules([start.strip("'")]), (span[0] + 120 * DAY, span[1] - 120 * DAY)
+    # A rule that picks days has a period for each day that it picks.
+    is_daily = rule.frequency == "daily"
+    days = select_days(calendar, [base]).between(*inner) if is_daily else every_day(*inner)[::7]
+    assert days
+    for period in set(map(rule.period_for, days)):
+        has_no_working_day = not is_daily and not calendar.working_days(period.start, period.end)
+        assert rule.resolve(period, calendar) in runs or has_no_working_day, (start, steps, period)
 
-    [base] = build_rules([start.strip("'")])
     spellings = [
         rules_from_payload(json.loads(json.dumps(rules_to_payload([rule]))))[0],
         *([] if base.steps else [wrapped(repr(base), steps)]),

@@ -138,7 +138,7 @@ def test_a_substitution_for_a_working_day_is_warned_about(anchor):
     ],
 )
 def test_a_count_from_the_end_that_some_period_is_too_short_for_is_refused(builder, arguments, period):
-    with pytest.raises(RuleError, match=f'no run from {period}.*if_missing="skip"'):
+    with pytest.raises(RuleError, match=f'(?s)no run from {period}.*if_missing="skip"'):
         select_days("FED", [builder(**arguments)]).validate(TODAY)
     select_days("FED", [builder(**arguments, if_missing="skip")]).validate(TODAY)
 

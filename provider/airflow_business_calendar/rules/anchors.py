@@ -17,7 +17,7 @@ from airflow_business_calendar.rules.periods import (
     whole_months,
 )
 from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES, WEEKDAY_NUMBERS, Frequency, Kind, Weekday
-from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, or_else, working_day_at
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, only_if, or_else, working_day_at
 from airflow_business_calendar.wording import MONTH_NAMES, listed, ordinal
 
 MONTHS_IN = {Frequency.MONTHLY: 1, Frequency.QUARTERLY: 3, Frequency.YEARLY: 12}
@@ -111,13 +111,10 @@ class Anchor(ABC):
         return f"that is not in months={list(self.months or ())}"
 
     def describe(self) -> str:
-        parts = [
-            self._phrase(),
-            self.months and f"in {listed([MONTH_NAMES[month - 1] for month in self.months])}",
-            self.valid_from and f"from {self.valid_from}",
-            self.valid_until and f"until {self.valid_until}",
-        ]
-        return ", ".join(part for part in parts if isinstance(part, str))
+        months = self.months and f", in {listed([MONTH_NAMES[month - 1] for month in self.months])}"
+        since = f", from {self.valid_from}" if self.valid_from else ""
+        until = f", until {self.valid_until}" if self.valid_until else ""
+        return f"{self._phrase()}{months or ''}{since}{until}"
 
     @property
     def _every(self) -> str:
@@ -136,9 +133,7 @@ class EveryDay(Anchor):
         if self.kind not in _DAY_OF_KIND:
             return Candidates((period.start,))
         is_open = calendar.is_open(period.start)
-        if is_open is None:
-            return Candidates((period.start,), certain=False)
-        return Candidates((period.start,)) if is_open == (self.kind is Kind.OPERATING) else None
+        return only_if(period.start, None if is_open is None else is_open == (self.kind is Kind.OPERATING))
 
     def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
         if named:

@@ -7,36 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
-from itertools import count, islice, pairwise, zip_longest
+from itertools import count, islice, zip_longest
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay
+from airflow_business_calendar.rules.builders import EveryNth, Recurrence
 from airflow_business_calendar.rules.engine import Engine, build_table, calendars_of, describe_rules, years_to_search
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, whole_months, whole_year
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule, SteppedRule
-from airflow_business_calendar.rules.steps import (
-    EveryNth,
-    Filter,
-    NotInEarlierMonth,
-    Recurrence,
-    Roll,
-    SkipClosed,
-    Step,
-)
-from airflow_business_calendar.rules.vocabulary import (
-    UNSAID,
-    WEEKDAY_NAMES,
-    Frequency,
-    IfMissing,
-    Kind,
-    RuleError,
-    Scope,
-    Substitution,
-    Weekday,
-)
+from airflow_business_calendar.rules.rule import ScheduleRule
+from airflow_business_calendar.rules.steps import Filter, NotInEarlierMonth, Roll, SkipClosed, Step
+from airflow_business_calendar.rules.vocabulary import UNSAID, WEEKDAY_NAMES, Frequency, Kind, RuleError, Weekday
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays
 from airflow_business_calendar.wording import dated
 
@@ -45,15 +28,15 @@ FIRST_JUDGED_YEAR, JUDGED_YEARS = 2026, 12
 
 HasTime = Callable[[date], bool]  # Whether a cron or a cadence fires on a day.
 
-_SHIFTS = {Substitution.PREVIOUS: "prev", Substitution.RUN_ANYWAY: "anyway"}
+_SHIFTS = {"previous": "prev", "run_anyway": "anyway"}
 _SHIFT_CHOICES = {
-    Substitution.PREVIOUS: "the working day before",
-    Substitution.NEXT: "the working day after",
-    Substitution.RUN_ANYWAY: "the closed day itself",
-    Substitution.SKIP: "no run",
+    "previous": "the working day before",
+    "next": "the working day after",
+    "run_anyway": "the closed day itself",
+    "skip": "no run",
 }
-_SCOPE_CHOICES = {Scope.FREE: "runs in the earlier month", Scope.PERIOD: "no run"}
-_MISSING_CHOICES = {IfMissing.SKIP: "nothing in such a period", IfMissing.LAST: "its last day"}
+_SCOPE_CHOICES = {"free": "runs in the earlier month", "period": "no run"}
+_MISSING_CHOICES = {"skip": "nothing in such a period", "last": "its last day"}
 _REMEDIES: dict[type[Step], str] = {
     SkipClosed: 'To move a closed day, give shift="prev" or "next", or in verbose_rule a substitution.',
     NotInEarlierMonth: 'Give the rule scope="free".',
@@ -74,8 +57,8 @@ class LostRun(NamedTuple):
     def is_chosen_by(self, rule: ScheduleRule) -> bool:
         """Whether the rule says in so many words that such a period has no run."""
         if self.day is None:
-            return rule.if_missing is IfMissing.SKIP
-        return rule.substitution == Substitution.SKIP or not isinstance(self.step, SkipClosed)
+            return rule.if_missing == "skip"
+        return rule.substitution == "skip" or not isinstance(self.step, SkipClosed)
 
     @property
     def remedy(self) -> str:
@@ -89,6 +72,11 @@ def lost_runs(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Itera
     for lost in _own_losses(engine, anchors):
         if not (lost.day and _is_made_up_for(lost.day, engine, engines)):
             yield lost
+    yield from _short_months(engine, engines, anchors)
+
+
+def _short_months(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Iterator[LostRun]:
+    """The months that lack the day of a recurrence, and whose last day no other rule names."""
     for step in engine.steps:
         for month in step.short_months(anchors) if isinstance(step, Recurrence) else ():
             last_day = Span(month.end, month.end)
@@ -137,7 +125,7 @@ def _selects(engines: Sequence[Engine], day: date) -> bool:
 
 
 def losing_refusals(
-    rules: Sequence[Rule], engines: Sequence[Engine], today: date, has_time: HasTime | None, is_monthly: bool
+    rules: Sequence[ScheduleRule], engines: Sequence[Engine], today: date, has_time: HasTime | None, is_monthly: bool
 ) -> Iterator[str]:
     """Why each rule, and the list with its cron, would lose or misplace a run. Each check gives its first fault."""
     checks = [_unsaid(rule, engine, engines, today) for rule, engine in zip(rules, engines, strict=False)]
@@ -149,44 +137,44 @@ def losing_refusals(
     return (refusal for check in checks for refusal in islice(check, 1))
 
 
-def _unsaid(rule: Rule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
+def _unsaid(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
     """Why ``rule`` must say more, with each choice as code."""
     if isinstance(anchor := engine.anchor, CountedDay):
-        yield from _stand_ins(rule.base, engine, anchor, today)
+        yield from _stand_ins(rule, engine, anchor, today)
         if not engine.exclude:
             yield from _week_start(rule, engine, anchor, today)
-            yield from _first_period(rule.base, engine, anchor)
-            yield from _overshoots(rule.base, engine, anchor, today)
+            yield from _first_period(rule, engine, anchor)
+    if not engine.exclude and rule.if_missing != "skip":
+        yield from _short_periods(rule, engine, engines, today)
     if not engine.exclude and not rule.has_moving_step:
         yield from _shift_and_scope(rule, engine, engines, today)
 
 
-def _shift_and_scope(rule: Rule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
+def _shift_and_scope(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
     def first_loss(variant: ScheduleRule, step: type[Step]) -> date | None:
-        trial = SteppedRule(variant, rule.steps).compiled(engine.calendar, engine.anchor.base_day)
+        trial = variant.compiled(engine.calendar, engine.anchor.base_day)
         if not any(isinstance(each, step) for each in trial.steps):
             return None
         losses = lost_runs(trial, engines, _judged_span(engine))
         return _first_coming((lost.day for lost in losses if isinstance(lost.step, step)), today)
 
-    def with_shift(shift: Substitution) -> ScheduleRule:
-        variant = base.with_values(substitution=shift)
+    def with_shift(shift: str) -> ScheduleRule:
+        variant = rule.with_values(substitution=shift)
         needs_scope = variant.scope == UNSAID and first_loss(variant, NotInEarlierMonth)
-        return variant.with_values(scope=Scope.FREE) if needs_scope else variant
+        return variant.with_values(scope="free") if needs_scope else variant
 
-    base = rule.base
-    if base.substitution == UNSAID and (day := first_loss(base, SkipClosed)):
+    if rule.substitution == UNSAID and (day := first_loss(rule, SkipClosed)):
         choices = {with_shift(shift): words for shift, words in _SHIFT_CHOICES.items()}
-        yield _refusal(base, f"would lose its run of {dated(day)}, which is closed. It needs shift", choices)
-    if base.scope == UNSAID and (day := first_loss(base, NotInEarlierMonth)):
-        choices = {base.with_values(scope=scope): words for scope, words in _SCOPE_CHOICES.items()}
+        yield _refusal(rule, f"would lose its run of {dated(day)}, which is closed. It needs shift", choices)
+    if rule.scope == UNSAID and (day := first_loss(rule, NotInEarlierMonth)):
+        choices = {rule.with_values(scope=scope): words for scope, words in _SCOPE_CHOICES.items()}
         fault = f"would lose its run of {dated(day)}, which is in an earlier month. It needs scope"
-        yield _refusal(base, fault, choices)
+        yield _refusal(rule, fault, choices)
 
 
 def _stand_ins(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: date) -> Iterator[str]:
     """Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday."""
-    if rule.if_missing is None and anchor.falls_back and anchor.may_overshoot:
+    if rule.if_missing is None and anchor.weekday and anchor.falls_back and anchor.may_overshoot:
         traces = engine.traces_anchored_in(_judged_span(engine))
         short = (trace for trace in traces if trace.result and not anchor.count_in(trace.period, engine.calendar))
         if stand_in := _first_coming((trace.path[0].known for trace in short), today):
@@ -195,36 +183,37 @@ def _stand_ins(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: da
             yield _refusal(rule, fault, choices)
 
 
-def _overshoots(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: date) -> Iterator[str]:
-    """A count from the end has no fallback, so a period that is too short for it has no run."""
-    if anchor.count > 0 or not anchor.may_overshoot or rule.if_missing is IfMissing.SKIP:
-        return
-    span = _judged_span(engine)
+def _short_periods(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
+    """A recurrence or a count from the end has no fallback, so a period that is too short for it has no run."""
+    anchor, span = engine.anchor, _judged_span(engine)
+    short = list(_short_months(engine, engines, span))
+    may_overshoot = isinstance(anchor, CountedDay) and anchor.count < 0 and anchor.may_overshoot
     # A rule that never runs has a refusal of its own.
-    if any(trace.result and trace.result.known for trace in engine.traces_anchored_in(span)):
-        short = (lost for lost in _own_losses(engine, span) if lost.step is None)
-        for lost in sorted(short, key=lambda each: each.period.end < today):
-            yield (
-                f"{_as_code(rule, rule)} would have no run from {lost}, which has too few such days. Lower the count, "
-                'or count from the start. To go without that run, add if_missing="skip".'
-            )
+    if may_overshoot and any(trace.result and trace.result.known for trace in engine.traces_anchored_in(span)):
+        short = [lost for lost in _own_losses(engine, span) if lost.step is None]
+    for lost in sorted(short, key=lambda each: each.period.end < today):
+        yield (
+            f"{_as_code(rule, rule)} would have no run from {lost}, which has no such day. {lost.remedy} To go without "
+            f"that run, write:\n    {_as_code(rule.with_values(if_missing='skip'), rule)}  # {_MISSING_CHOICES['skip']}"
+        )
 
 
-def _week_start(rule: Rule, engine: Engine, anchor: CountedDay, today: date) -> Iterator[str]:
+def _week_start(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: date) -> Iterator[str]:
     """Where the weekend does not end on Sunday, "the week's last working day" depends on where the week starts."""
     is_weekend = getattr(engine.calendar.calendar, "is_weekend", None)
-    if rule.base.week_start or not is_weekend or (anchor.weekday and anchor.kind is Kind.RELATIVE):
+    counts_days = rule.frequency is Frequency.WEEKLY and not (anchor.weekday and anchor.kind is Kind.RELATIVE)
+    if rule.week_start or not counts_days or not is_weekend:
         return
     week = days_from(first := _judged_span(engine).start, first + 6 * DAY)
     starts = [list(Weekday)[day.weekday()] for day in week if is_weekend(day - DAY) and not is_weekend(day)]
     if starts and Weekday.MON not in starts:
         weeks = {starts[0]: "the week as the calendar has it", Weekday.MON: "weeks from Monday to Sunday"}
-        choices = {rule.base.with_values(week_start=day): words for day, words in weeks.items()}
+        choices = {rule.with_values(week_start=day): words for day, words in weeks.items()}
         own, year = replace(engine, anchor=replace(anchor, week_start=starts[0])), Span(today, today + 366 * DAY)
         lost_days = build_table([own], year).decisions.keys() - build_table([engine], year).days
         fault = "counts the days of a week from Monday, but on this calendar the week starts on "
         loss = f". That would lose {dated(min(lost_days))}" if lost_days else ""
-        yield _refusal(rule.base, f"{fault}{WEEKDAY_NAMES[starts[0]]}{loss}. It needs week_start", choices)
+        yield _refusal(rule, f"{fault}{WEEKDAY_NAMES[starts[0]]}{loss}. It needs week_start", choices)
 
 
 def _first_period(rule: ScheduleRule, engine: Engine, anchor: CountedDay) -> Iterator[str]:
@@ -328,12 +317,14 @@ def _refusal(rule: ScheduleRule, fault: str, choices: dict[ScheduleRule, str]) -
 
 def _as_code(rule: ScheduleRule, written: ScheduleRule) -> str:
     """``rule`` as a call of the builder that most likely made ``written``."""
+    if rule.steps and isinstance(step := rule.steps[0], Recurrence):
+        return call_text("rrule", step.text, step.starting, if_missing=rule.if_missing)
     more = rule.arguments()
     kind, start_day, day = more.pop("kind"), more.pop("start_day", "day"), more.pop("day")
     if kind is Kind.OPERATING and not rule.weekday and "substitution" not in more:
         return call_text("nth_business_day" if start_day == "day" else "nth_business_day_from_end", day, **more)
     if UNSAID not in (written.substitution, written.scope) or "count" in more:
-        return repr(rule)
+        return repr(rule.base)
     shift = more.pop("substitution", UNSAID)
     own = {
         "period": None if (period := more.pop("frequency", Frequency.MONTHLY)) is Frequency.MONTHLY else period,
@@ -345,7 +336,7 @@ def _as_code(rule: ScheduleRule, written: ScheduleRule) -> str:
     return call_text("simple_rule", **own, **more | {"scope": None if rule.scope == UNSAID else rule.scope})
 
 
-def check_meaning(rules: Sequence[Rule], engines: Sequence[Engine], today: date) -> None:
+def check_meaning(rules: Sequence[ScheduleRule], engines: Sequence[Engine], today: date) -> None:
     """Refuse a list that cannot run as written on its calendar, and warn of what is idle."""
     today = min(today, *map(_last_known_day, engines))  # That the data has ended is no fault of the rules.
     if engines[0].exclude:
@@ -356,8 +347,13 @@ def check_meaning(rules: Sequence[Rule], engines: Sequence[Engine], today: date)
     for rule, engine in zip(rules, engines, strict=False):
         for fault in _faults_on_calendar(engine, today):
             raise RuleError(fault)
-        for warning in _warnings(rule.base, engine):
-            warnings.warn(warning, stacklevel=3)
+        if rule.kind is Kind.OPERATING and rule.rolls:
+            warnings.warn(
+                f"substitution='{rule.substitution}' never applies to the rule '{engine.description}': "
+                "kind='operating' counts only working days, which are never closed. Leave substitution and grace_days "
+                "out, or use kind='absolute' or kind='relative' to count every day.",
+                stacklevel=3,
+            )
     if not _may_run(engines, today):
         if not rules:
             raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
@@ -367,21 +363,6 @@ def check_meaning(rules: Sequence[Rule], engines: Sequence[Engine], today: date)
             raise RuleError(
                 f"the times of the rule '{engine.description}' never apply, because later rules decide "
                 "all its days. Put it after them: the last rule that yields a day gives it its times."
-            )
-
-
-def _warnings(rule: ScheduleRule, engine: Engine) -> Iterator[str]:
-    if rule.kind is Kind.OPERATING and rule.rolls:
-        yield (
-            f"substitution='{rule.substitution}' never applies to the rule '{engine.description}': "
-            "kind='operating' counts only working days, which are never closed. Leave substitution and grace_days "
-            "out, or use kind='absolute' or kind='relative' to count every day."
-        )
-    for first, second in pairwise(engine.steps):
-        if isinstance(first, SkipClosed) and isinstance(second, Roll) and not second.calendar:
-            yield (
-                f"roll() never applies in the rule '{engine.description}', which skips a closed day before "
-                "it can be moved. Leave its shift or substitution out."
             )
 
 

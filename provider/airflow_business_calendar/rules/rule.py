@@ -8,19 +8,18 @@ from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import lru_cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
 from airflow_business_calendar.expressions import call_text
 from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay, RepeatedDate
 from airflow_business_calendar.rules.engine import Engine, deciding_rule
 from airflow_business_calendar.rules.periods import Period, RetailPeriods, RulePeriod, Span, as_base_day, as_rule_date
-from airflow_business_calendar.rules.steps import NotInEarlierMonth, Offset, Roll, RollTo, SkipClosed, Step
+from airflow_business_calendar.rules.steps import ROLLS, NotInEarlierMonth, Offset, Roll, SkipClosed, Step
 from airflow_business_calendar.rules.vocabulary import (
     UNSAID,
     Count,
     Frequency,
-    IfMissing,
     Kind,
     RuleError,
     Scope,
@@ -37,14 +36,14 @@ from airflow_business_calendar.validation import as_choice, as_flag, as_int
 MAX_OFFSET = 3660
 MAX_DATES = 100_000
 
-_WORDS = {
+_WORDS: dict[str, Iterable[str]] = {
     "kind": Kind,
     "start_day": StartDay,
     "substitution": Substitution,
     "count": Count,
     "scope": Scope,
     "frequency": Frequency,
-    "if_missing": IfMissing,
+    "if_missing": ("last", "skip"),
 }
 _RANGES = {
     "day": (-400, 400),
@@ -65,15 +64,103 @@ _LONGEST = {
 }
 
 
-class Rule:
-    """What any rule can be asked. Its ``base`` is a ``ScheduleRule``, and its ``steps`` follow that."""
+@dataclass(frozen=True, init=False, repr=False)
+class ScheduleRule:
+    """Yields at most one date per period, in four stages: anchor, substitution, offset and scope.
 
-    steps: tuple[Step, ...] = ()
+    The builders, such as ``nth_business_day``, are shorter ways to write one. The enums also take their lower-case
+    strings, and dates ISO text.
 
-    if TYPE_CHECKING:
+    :param kind: Which days the anchor counts: ``"operating"``, ``"closed"``, ``"relative"`` (all of the period's) or
+        ``"absolute"`` (all of the calendar month's). Left out, working days, or all days with a ``weekday``.
+    :param start_day: How it counts: ``"day"`` from 1, ``"month_end"`` back from 0, or ``"weekday"``.
+    :param day: The count. With a ``weekday``, -1 is the last.
+    :param weekday: Count only this weekday, such as ``"fri"``.
+    :param if_missing: Where a period is too short for the count, take its ``"last"`` day or ``"skip"`` it.
+    :param registered_on: The first anchor, which the frequency repeats, in place of a count.
+    :param dates: The anchors of a daily rule, as ``on_dates`` gives them.
+    :param substitution: What becomes of a closed anchor; see ``Substitution``. Left out, it is skipped, unless a step
+        moves the date.
+    :param grace_days: The most calendar days that a substitution may move. 0 is no limit.
+    :param offset: How many days to move from there; negative is earlier.
+    :param count: Whether ``offset`` counts ``"operating"`` or ``"calendar"`` days.
+    :param offset_grace_days: The most calendar days that an offset in working days may move. 0 is no limit.
+    :param scope: ``"period"`` drops a date that has moved into an earlier month; ``"free"`` keeps it.
+    :param frequency: The length of a period, from ``"daily"`` to ``"yearly"``.
+    :param week_start: The weekday on which a week opens. Left out, Monday.
+    :param year_start: The number of the month in which a year and its first quarter open.
+    :param periods: ``RetailPeriods`` in place of months.
+    :param interval: Keep every so-manyth period, starting with the one that holds ``valid_from``.
+    :param months: Keep the anchors in these calendar months.
+    :param month_offset: Take the anchor from so many periods later.
+    :param valid_from: The earliest anchor.
+    :param valid_until: The latest anchor.
+    :param exclude: Remove these dates from the rules before this one.
 
-        @property
-        def base(self) -> ScheduleRule: ...
+    >>> payday = ScheduleRule(kind="absolute", day=25, substitution="previous")
+    >>> payday.resolve(period_for(date(2026, 7, 1)), "FED")
+    datetime.date(2026, 7, 24)
+    """
+
+    # Stored rules leave out these defaults, so changing one would change the meaning of stored DAGs.
+    # What a rule leaves unsaid is None or UNSAID here, until ``settled`` answers it.
+    kind: Kind = Kind.OPERATING
+    start_day: StartDay = StartDay.DAY
+    day: int = 1
+    weekday: Weekday | None = None
+    if_missing: str | None = "last"
+    registered_on: date | None = None
+    dates: tuple[date, ...] | None = None
+    substitution: str | None = Substitution.SKIP
+    grace_days: int = 0
+    offset: int = 0
+    count: Count = Count.OPERATING
+    offset_grace_days: int = 0
+    scope: str = Scope.FREE
+    frequency: Frequency = Frequency.MONTHLY
+    week_start: Weekday | None = Weekday.MON
+    year_start: int = 1
+    periods: RetailPeriods | None = None
+    interval: int = 1
+    months: tuple[int, ...] | None = None
+    month_offset: int = 0
+    valid_from: date | None = None
+    valid_until: date | None = None
+    exclude: bool = False
+    steps: tuple[Step, ...] = ()  # No argument: ``roll``, ``run_at`` and the like each add one.
+
+    def __init__(
+        self,
+        *,
+        kind: Kind | str | None = None,
+        start_day: StartDay | str | None = None,
+        day: int | None = None,
+        weekday: Weekday | str | None = None,
+        if_missing: str | None = None,
+        registered_on: date | str | None = None,
+        dates: Iterable[date | str] | None = None,
+        substitution: Substitution | str | None = None,
+        grace_days: int | None = 0,
+        offset: int | None = None,
+        count: Count | str | None = None,
+        offset_grace_days: int | None = 0,
+        scope: Scope | str = Scope.FREE,
+        frequency: Frequency | str = Frequency.MONTHLY,
+        week_start: Weekday | str | None = None,
+        year_start: int = 1,
+        periods: RetailPeriods | None = None,
+        interval: int = 1,
+        months: Iterable[int] | None = None,
+        month_offset: int = 0,
+        valid_from: date | str | None = None,
+        valid_until: date | str | None = None,
+        exclude: bool = False,
+    ) -> None:
+        given = locals()
+        vars(self).update(_DEFAULTS | _read_arguments({name: given[name] for name in _DEFAULTS}), steps=())
+        for fault in chain(_faults_of_dates(self), _faults_of_anchor(self), _faults_of_idle_arguments(self)):
+            raise RuleError(fault)
+        vars(self).update({name: None for name in _MAY_BE_NONE if given[name] is None})
 
     def period_for(self, day: date, base_day: int = 1) -> RulePeriod:
         """This rule's own period that holds ``day``: its week, quarter and so on. It has ``start`` and ``end``.
@@ -118,146 +205,48 @@ class Rule:
         return deciding_rule([engine], as_rule_date(day, "day")) is not None
 
     @property
-    def has_moving_step(self) -> bool:
-        return any(step.moves for step in self.steps)
+    def base(self) -> ScheduleRule:
+        """The rule without its steps.
 
-    def settled(self) -> ScheduleRule:
-        """The base, with an answer for all that it leaves unsaid.
-
-        A step that moves a date is given every date. Without one, a closed day is skipped, and the date of a
-        ``simple_rule`` is dropped if it moves into an earlier month. An exclusion keeps it, or it would add a run.
+        >>> roll(nth_business_day(3), "next").base
+        ScheduleRule(kind="operating", day=3)
         """
-        base, is_moved = self.base, self.has_moving_step
-        answers = {name: _DEFAULTS[name] for name in _MAY_BE_NONE if getattr(base, name) is None}
-        if base.substitution in (None, UNSAID):
-            answers["substitution"] = Substitution.RUN_ANYWAY if is_moved else Substitution.SKIP
-        if base.scope == UNSAID:
-            answers["scope"] = Scope.FREE if is_moved or base.exclude else Scope.PERIOD
-        return base.with_values(**answers)
-
-    def compiled(self, calendar: WorkingDays, base_day: int) -> Engine:
-        base = self.settled()
-        return Engine(_anchor_of(base, base_day), (*_steps_of(base), *self.steps), base.exclude, calendar)
-
-    def to_payload(self) -> Json:
-        """Its stored form. That leaves nothing unsaid, so no later release can read other dates into it."""
-        return dump_rule(self.settled().changed_fields(), [step.to_payload() for step in self.steps])
-
-
-@dataclass(frozen=True, init=False, repr=False)
-class ScheduleRule(Rule):
-    """Yields at most one date per period, in four stages: anchor, substitution, offset and scope.
-
-    The builders, such as ``nth_business_day``, are shorter ways to write one. The enums also take their lower-case
-    strings, and dates ISO text.
-
-    :param kind: Which days the anchor counts: ``"operating"``, ``"closed"``, ``"relative"`` (all of the period's) or
-        ``"absolute"`` (all of the calendar month's). Left out, working days, or all days with a ``weekday``.
-    :param start_day: How it counts: ``"day"`` from 1, ``"month_end"`` back from 0, or ``"weekday"``.
-    :param day: The count. With a ``weekday``, -1 is the last.
-    :param weekday: Count only this weekday, such as ``"fri"``.
-    :param if_missing: Where a period is too short for the count, take its ``"last"`` day or ``"skip"`` it.
-    :param registered_on: The first anchor, which the frequency repeats, in place of a count.
-    :param dates: The anchors of a daily rule, as ``on_dates`` gives them.
-    :param substitution: What becomes of a closed anchor; see ``Substitution``. Left out, it is skipped, unless a step
-        moves the date.
-    :param grace_days: The most calendar days that a substitution may move. 0 is no limit.
-    :param offset: How many days to move from there; negative is earlier.
-    :param count: Whether ``offset`` counts ``"operating"`` or ``"calendar"`` days.
-    :param offset_grace_days: The most calendar days that an offset in working days may move. 0 is no limit.
-    :param scope: ``"period"`` drops a date that has moved into an earlier month; ``"free"`` keeps it.
-    :param frequency: The length of a period, from ``"daily"`` to ``"yearly"``.
-    :param week_start: The weekday on which a week opens. Left out, Monday.
-    :param year_start: The number of the month in which a year and its first quarter open.
-    :param periods: ``RetailPeriods`` in place of months.
-    :param interval: Keep every so-manyth period, starting with the one that holds ``valid_from``.
-    :param months: Keep the anchors in these calendar months.
-    :param month_offset: Take the anchor from so many periods later.
-    :param valid_from: The earliest anchor.
-    :param valid_until: The latest anchor.
-    :param exclude: Remove these dates from the rules before this one.
-
-    >>> payday = ScheduleRule(kind="absolute", day=25, substitution="previous")
-    >>> payday.resolve(period_for(date(2026, 7, 1)), "FED")
-    datetime.date(2026, 7, 24)
-    """
-
-    # Stored rules leave out these defaults, so changing one would change the meaning of stored DAGs.
-    # What a rule leaves unsaid is None or UNSAID here, until ``settled`` answers it.
-    kind: Kind = Kind.OPERATING
-    start_day: StartDay = StartDay.DAY
-    day: int = 1
-    weekday: Weekday | None = None
-    if_missing: IfMissing | None = IfMissing.LAST
-    registered_on: date | None = None
-    dates: tuple[date, ...] | None = None
-    substitution: str | None = Substitution.SKIP
-    grace_days: int = 0
-    offset: int = 0
-    count: Count = Count.OPERATING
-    offset_grace_days: int = 0
-    scope: str = Scope.FREE
-    frequency: Frequency = Frequency.MONTHLY
-    week_start: Weekday | None = Weekday.MON
-    year_start: int = 1
-    periods: RetailPeriods | None = None
-    interval: int = 1
-    months: tuple[int, ...] | None = None
-    month_offset: int = 0
-    valid_from: date | None = None
-    valid_until: date | None = None
-    exclude: bool = False
-
-    def __init__(
-        self,
-        *,
-        kind: Kind | str | None = None,
-        start_day: StartDay | str | None = None,
-        day: int | None = None,
-        weekday: Weekday | str | None = None,
-        if_missing: str | None = None,
-        registered_on: date | str | None = None,
-        dates: Iterable[date | str] | None = None,
-        substitution: Substitution | str | None = None,
-        grace_days: int | None = 0,
-        offset: int | None = None,
-        count: Count | str | None = None,
-        offset_grace_days: int | None = 0,
-        scope: Scope | str = Scope.FREE,
-        frequency: Frequency | str = Frequency.MONTHLY,
-        week_start: Weekday | str | None = None,
-        year_start: int = 1,
-        periods: RetailPeriods | None = None,
-        interval: int = 1,
-        months: Iterable[int] | None = None,
-        month_offset: int = 0,
-        valid_from: date | str | None = None,
-        valid_until: date | str | None = None,
-        exclude: bool = False,
-    ) -> None:
-        given = locals()
-        vars(self).update(_DEFAULTS | _read_arguments({name: given[name] for name in _DEFAULTS}))
-        for fault in chain(_faults_of_dates(self), _faults_of_anchor(self), _faults_of_idle_arguments(self)):
-            raise RuleError(fault)
-        vars(self).update({name: None for name in self._open_questions() if given[name] is None})
+        return self.with_values(steps=())
 
     @property
-    def base(self) -> ScheduleRule:
-        """The rule under any steps: for a ``ScheduleRule``, itself.
-
-        >>> roll(simple_rule(day=15), "next").base.day
-        15
-        """
-        return self
+    def has_moving_step(self) -> bool:
+        return any(step.moves for step in self.steps)
 
     @property
     def rolls(self) -> bool:
         """Whether its substitution moves a closed day."""
-        return self.substitution in list(RollTo)
+        return self.substitution in ROLLS
 
     @property
     def counts_back(self) -> bool:
         return self.start_day is StartDay.MONTH_END or self.day < 0
+
+    def settled(self) -> ScheduleRule:
+        """This rule, with an answer for all that it leaves unsaid.
+
+        A step that moves a date is given every date. Without one, a closed day is skipped, and the date of a
+        ``simple_rule`` is dropped if it moves into an earlier month. An exclusion keeps it, or it would add a run.
+        """
+        answers = {name: _DEFAULTS[name] for name in _MAY_BE_NONE if getattr(self, name) is None}
+        if self.substitution in (None, UNSAID):
+            stays = self.has_moving_step and self.kind is not Kind.OPERATING
+            answers["substitution"] = Substitution.RUN_ANYWAY if stays else Substitution.SKIP
+        if self.scope == UNSAID:
+            answers["scope"] = Scope.FREE if self.has_moving_step or self.exclude else Scope.PERIOD
+        return self.with_values(**answers)
+
+    def compiled(self, calendar: WorkingDays, base_day: int) -> Engine:
+        rule = self.settled()
+        return Engine(_anchor_of(rule, base_day), (*_stages_of(rule), *rule.steps), rule.exclude, calendar)
+
+    def to_payload(self) -> Json:
+        """Its stored form. That leaves nothing unsaid, so no later release can read other dates into it."""
+        return dump_rule(self.settled()._changed_fields(), [step.to_payload() for step in self.steps])
 
     def with_values(self, **values: Any) -> ScheduleRule:
         """A copy with these fields changed. It is not checked, as a stored rule may be one that is refused now."""
@@ -265,43 +254,28 @@ class ScheduleRule(Rule):
         vars(rule).update(vars(self), **values)
         return rule
 
-    def changed_fields(self) -> dict[str, Any]:
-        """The fields that differ from their defaults."""
-        return {name: value for name, default in _DEFAULTS.items() if (value := getattr(self, name)) != default}
-
     def arguments(self) -> dict[str, Any]:
-        """The arguments that make this rule."""
-        names = ("kind", "day", *self.changed_fields(), *self._open_questions())
+        """The arguments that make this rule's base."""
+        names = ("kind", "day", *self._changed_fields(), *_MAY_BE_NONE)
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def __repr__(self) -> str:
-        return call_text("ScheduleRule", **self.arguments())
+        return ", then ".join([call_text("ScheduleRule", **self.arguments()), *map(repr, self.steps)])
 
-    def _open_questions(self) -> list[str]:
-        """The arguments for which, in this rule, leaving them out is not the same as giving their default."""
-        has_weeks = self.frequency is Frequency.WEEKLY and not self.registered_on
-        matters = (self.kind is not Kind.OPERATING, has_weeks, self.weekday)
-        return [name for name, does in zip(_MAY_BE_NONE, matters, strict=True) if does]
+    def _changed_fields(self) -> dict[str, Any]:
+        return {name: value for name, default in _DEFAULTS.items() if (value := getattr(self, name)) != default}
 
 
-_DEFAULTS: dict[str, Any] = {each.name: each.default for each in fields(ScheduleRule)}
+_DEFAULTS: dict[str, Any] = {each.name: each.default for each in fields(ScheduleRule) if each.name != "steps"}
 _MAY_BE_NONE = ("substitution", "week_start", "if_missing")
 _ANCHOR_FIELDS = tuple(each.name for each in fields(Anchor) if each.name in _DEFAULTS)
 FIELD_NAMES = tuple(_DEFAULTS)
 
 
-@dataclass(frozen=True)
-class SteppedRule(Rule):
-    """A rule and the steps that follow it, in order. ``roll``, ``run_at``, ``rrule`` and the like return one."""
-
-    base: ScheduleRule
-    steps: tuple[Step, ...]
-
-
 def _anchor_of(rule: ScheduleRule, base_day: int) -> Anchor:
     shared = {name: getattr(rule, name) for name in _ANCHOR_FIELDS}
     shared["base_day"] = as_base_day(base_day)
-    falls_back = rule.if_missing is IfMissing.LAST
+    falls_back = rule.if_missing == "last"
     if rule.registered_on:
         return RepeatedDate(**shared, first=rule.registered_on, falls_back=falls_back)
     if rule.frequency is Frequency.DAILY:
@@ -310,11 +284,11 @@ def _anchor_of(rule: ScheduleRule, base_day: int) -> Anchor:
     return CountedDay(**shared, count=count, weekday=rule.weekday, falls_back=falls_back and count > 0)
 
 
-def _steps_of(rule: ScheduleRule) -> Iterator[Step]:
+def _stages_of(rule: ScheduleRule) -> Iterator[Step]:
     """The substitution, the offset and the scope, as far as they can change a date."""
     if rule.kind is not Kind.OPERATING and rule.substitution != Substitution.RUN_ANYWAY:
         skips = rule.substitution == Substitution.SKIP
-        yield SkipClosed() if skips else Roll(RollTo(str(rule.substitution)), grace_days=rule.grace_days or None)
+        yield SkipClosed() if skips else Roll(str(rule.substitution), grace_days=rule.grace_days or None)
     if rule.offset:
         yield Offset(rule.offset, rule.count, grace_days=rule.offset_grace_days or None)
     if rule.scope == Scope.PERIOD and (rule.offset < 0 or rule.substitution == Substitution.PREVIOUS):
@@ -329,15 +303,15 @@ class _StoredRule:
     steps: tuple[Step, ...]
 
 
-def rules_from_payload(payload: list[Json] | None) -> tuple[Rule, ...]:
+def rules_from_payload(payload: list[Json] | None) -> tuple[ScheduleRule, ...]:
     """The stored rules, without any check: a stricter release must still run what an earlier one stored."""
     return _read_stored(json.dumps(payload)) if payload else ()
 
 
 @lru_cache(maxsize=1024)  # The scheduler reads a DAG's timetable anew for each run.
-def _read_stored(text: str) -> tuple[Rule, ...]:
+def _read_stored(text: str) -> tuple[ScheduleRule, ...]:
     stored = (RULE.load(each, _StoredRule) for each in json.loads(text))
-    return tuple(SteppedRule(each.rule, each.steps) if each.steps else each.rule for each in stored)
+    return tuple(each.rule.with_values(steps=each.steps) for each in stored)
 
 
 def _read_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -427,7 +401,7 @@ def _faults_of_dates(rule: ScheduleRule) -> Iterator[str]:
 
 def _faults_of_anchor(rule: ScheduleRule) -> Iterator[str]:
     if rule.frequency is Frequency.DAILY:
-        if _names_a_day(rule) or rule.month_offset or rule.if_missing is IfMissing.SKIP:
+        if _names_a_day(rule) or rule.month_offset or rule.if_missing == "skip":
             yield (
                 "in a daily rule or a list of dates every day is its own anchor, so day, start_day, weekday, "
                 "month_offset and if_missing have no effect. Leave them out, or choose a longer frequency such as "

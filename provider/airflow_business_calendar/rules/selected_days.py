@@ -29,7 +29,7 @@ from airflow_business_calendar.rules.engine import (
 )
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
 from airflow_business_calendar.rules.refusals import HasTime, LostRun, check_meaning, losing_refusals, lost_runs
-from airflow_business_calendar.rules.rule import Rule, ScheduleRule, rules_from_payload
+from airflow_business_calendar.rules.rule import ScheduleRule, rules_from_payload
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within
 from airflow_business_calendar.wording import dated
@@ -62,7 +62,7 @@ class SelectedDays:
     """
 
     calendar: Calendar
-    rules: tuple[Rule, ...] | None = field(compare=False)
+    rules: tuple[ScheduleRule, ...] | None = field(compare=False)
     base_day: int
     _meaning: tuple[object, ...] = field(repr=False)  # Anchors and steps, so that the spelling does not count.
     _engines: list[Engine] = field(compare=False, repr=False)
@@ -176,7 +176,7 @@ class SelectedDays:
             noted.append((self, message))
         check_meaning(rules, self._engines, today)
 
-    def lost_runs(self, start: date, end: date) -> dict[Rule, list[LostRun]]:
+    def lost_runs(self, start: date, end: date) -> dict[ScheduleRule, list[LostRun]]:
         """The periods from ``start`` to ``end`` that get no run, under each rule that has any."""
         engines, span = self._engines, Span(as_rule_date(start, "start"), as_rule_date(end, "end"))
         adding = [(rule, engine) for rule, engine in zip(self.rules or (), engines, strict=False) if not engine.exclude]
@@ -249,7 +249,7 @@ def select_days(calendar: Calendar | str, rules: Iterable[RuleLike] | None = Non
     return (_shared_selection if isinstance(calendar, Calendar) else _selection)(calendar, built, base_day)
 
 
-def _selection(calendar: Calendar, rules: tuple[Rule, ...], base_day: int) -> SelectedDays:
+def _selection(calendar: Calendar, rules: tuple[ScheduleRule, ...], base_day: int) -> SelectedDays:
     working_days = WorkingDays.of(calendar)
     engines = [rule.compiled(working_days, base_day) for rule in rules or [_EVERY_WORKING_DAY]]
 
@@ -268,7 +268,7 @@ _shared_selection = lru_cache(maxsize=1024)(_selection)
 
 def resolve_rules(
     rules: Iterable[RuleLike], day: date, calendar: WorkingDayCalendar | str, base_day: int = 1
-) -> Rule | None:
+) -> ScheduleRule | None:
     """The rule that gives ``day`` its run, the last of several; None if no rule yields it, or it is excluded.
 
     :param rules: A list of rules, in ascending priority.

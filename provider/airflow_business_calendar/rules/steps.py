@@ -1,27 +1,32 @@
 """Steps: what happens to a rule's anchor, in order. A step moves a date, drops it, or gives it times.
 
-Each class owns what it does to a date, how far that reaches, and its words. To add a step, write its class here and its
-builder in ``builders``. A step's name and fields are its stored form, so they must stay.
+Each class owns what it does to a date, how far that reaches, and its words. Its name and fields are its stored form, so
+they must stay. These are the steps that the engine and ``ScheduleRule`` need; every other is beside its builder.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from enum import StrEnum
 from functools import cache
 from typing import Any, ClassVar, get_type_hints
 
 from airflow_business_calendar.calendars import Calendar, calendar_from_payload
 from airflow_business_calendar.clock import DAY, ParsedTimes, describe_times, times_from_payload, times_to_payload
-from airflow_business_calendar.recurrence import days_in_year, short_months, years_per_cycle
 from airflow_business_calendar.rules.periods import Span, whole_months
-from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES, WEEKDAY_NUMBERS, Count, Weekday
-from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, add_working_days, one_of, or_else
+from airflow_business_calendar.rules.vocabulary import Count
+from airflow_business_calendar.rules.working_days import (
+    Candidates,
+    WorkingDays,
+    add_working_days,
+    only_if,
+    or_else,
+    working_day_at,
+)
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
-from airflow_business_calendar.wording import MONTH_NAMES, counted, dated, ordinal
+from airflow_business_calendar.wording import counted, dated
 
 _STEPS: dict[str, type[Step]] = {}
 _field_types = cache(get_type_hints)
@@ -85,16 +90,7 @@ class Step(ABC):
         return f" on {self.calendar.label}" if self.calendar else ""
 
 
-class RollTo(StrEnum):
-    """Where ``roll`` moves a closed day."""
-
-    PREVIOUS = "previous"
-    NEXT = "next"
-    MODIFIED_PREVIOUS = "modified_previous"
-    MODIFIED_NEXT = "modified_next"
-    NEAREST = "nearest"
-
-
+ROLLS = ("previous", "next", "modified_previous", "modified_next", "nearest")
 _WAYS = {-1: "previous", 0: "nearest", 1: "next"}
 
 
@@ -104,15 +100,14 @@ class Roll(Step):
 
     name = "roll"
     moves = gives_working_days = True
-    how: RollTo
+    how: str  # One of ROLLS.
     calendar: Calendar | None = None
     grace_days: int | None = None
 
     def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
         if day.position and day.position.calendar is calendar:
             return day  # It was found by counting this calendar's working days, so it is one.
-        rolled = [_within_grace(Candidates((each,)), self._roll(each, calendar), self.grace_days) for each in day.days]
-        return one_of(rolled, certain=day.certain)
+        return day.each(lambda start: _within_grace(start, self._roll(start, calendar), self.grace_days))
 
     def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
         if self._stays_in_month:
@@ -121,7 +116,7 @@ class Roll(Step):
         return Span(start, days.end if self._direction == -sign else calendar.walk(days.end, 1).far)
 
     def describe(self, text: str, /) -> str:
-        if text == "every closed day" and self in (Roll(RollTo.NEXT), Roll(RollTo.PREVIOUS)):
+        if text == "every closed day" and self in (Roll("next"), Roll("previous")):
             return f"the {'first working day after' if self._direction > 0 else 'last working day before'} each closure"
         turn = f" in the month, else the {_WAYS[-self._direction]}" if self._stays_in_month else ""
         grace = f", within {counted(self.grace_days, 'calendar day')}" if self.grace_days else ""
@@ -143,7 +138,7 @@ class Roll(Step):
     @property
     def _direction(self) -> int:
         """The way that it tries first, or 0 for the nearer one."""
-        return 0 if self.how is RollTo.NEAREST else 1 if self.how.endswith("next") else -1
+        return 0 if self.how == "nearest" else 1 if self.how.endswith("next") else -1
 
     @property
     def _stays_in_month(self) -> bool:
@@ -152,7 +147,7 @@ class Roll(Step):
     def _roll(self, day: date, calendar: WorkingDays) -> Candidates | None:
         if calendar.is_open(day):
             return Candidates((day,))
-        if self.how is RollTo.NEAREST:
+        if self.how == "nearest":
             return _nearer(day, _first_open(day, -1, calendar), _first_open(day, 1, calendar))
         moved = _first_open(day, self._direction, calendar)
         if not self._stays_in_month:
@@ -160,13 +155,13 @@ class Roll(Step):
         month = whole_months(day, day)
         if (moved := moved and moved.clipped(*month)) and moved.certain:
             return moved
-        turned = add_working_days(Candidates((day,)), -self._direction, calendar)
+        turned = add_working_days(day, -self._direction, calendar)
         return or_else(moved, turned and turned.clipped(*month))
 
 
 def _first_open(day: date, direction: int, calendar: WorkingDays) -> Candidates | None:
     """The first working day from ``day`` on, or back. An unknown ``day`` may be it."""
-    return add_working_days(Candidates((day - direction * DAY,)), direction, calendar)
+    return add_working_days(day - direction * DAY, direction, calendar)
 
 
 def _nearer(day: date, before: Candidates | None, after: Candidates | None) -> Candidates | None:
@@ -178,14 +173,9 @@ def _nearer(day: date, before: Candidates | None, after: Candidates | None) -> C
     return Candidates(tuple(sorted({*earlier, *later})))
 
 
-def _within_grace(start: Candidates, moved: Candidates | None, grace_days: int | None) -> Candidates | None:
+def _within_grace(start: date, moved: Candidates | None, grace_days: int | None) -> Candidates | None:
     """``moved``, if it is at most ``grace_days`` calendar days from ``start``."""
-    if moved is None or not grace_days:
-        return moved
-    grace = grace_days * DAY
-    if moved.days[-1] - start.days[0] <= grace and start.days[-1] - moved.days[0] <= grace:
-        return moved
-    return Candidates(moved.days, certain=False).clipped(start.days[0] - grace, start.days[-1] + grace)
+    return moved.clipped(start - grace_days * DAY, start + grace_days * DAY) if moved and grace_days else moved
 
 
 @dataclass(frozen=True)
@@ -206,7 +196,10 @@ class Offset(Step):
     def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
         if self.count is Count.CALENDAR:
             return Candidates(tuple(each + self.offset * DAY for each in day.days), day.certain)
-        return _within_grace(day, add_working_days(day, self.offset, calendar), self.grace_days)
+        if day.position and day.position.calendar is calendar and not (day.known or self.grace_days):
+            moved = working_day_at(day.position.origin, day.position.number + self.offset, calendar)
+            return moved and moved._replace(certain=day.certain)
+        return day.each(lambda it: _within_grace(it, add_working_days(it, self.offset, calendar), self.grace_days))
 
     def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
         offset = self.offset * sign
@@ -231,36 +224,6 @@ class Offset(Step):
     def _move(self) -> str:
         days = counted(abs(self.offset), "working day" if self.count is Count.OPERATING else "calendar day")
         return f"{days} {'earlier' if self.offset < 0 else 'later'}{self.on_calendar}"
-
-
-@dataclass(frozen=True)
-class ToWeekday(Step):
-    """Moves a date to the nearest such weekday strictly after it (``direction`` 1) or before it (-1)."""
-
-    name = "weekday"
-    moves = True
-    weekday: Weekday
-    direction: int
-
-    def apply(self, day: Candidates, _calendar: WorkingDays, _period: Span, /) -> Candidates | None:
-        number, way = WEEKDAY_NUMBERS[self.weekday], self.direction
-        moved = {each + way * ((number - each.weekday()) * way % 7 or 7) * DAY for each in day.days}
-        return Candidates(tuple(sorted(moved)), day.certain)
-
-    def reach(self, days: Span, sign: int, _calendar: WorkingDays, /) -> Span:
-        if self.direction == sign:
-            return Span(days.start + DAY, days.end + 7 * DAY)
-        return Span(days.start - 7 * DAY, days.end - DAY)
-
-    def describe(self, text: str, /) -> str:
-        return f"{text}, then {self._move}"
-
-    def narrate(self, _before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
-        return f"{self._move} is {after}"
-
-    @property
-    def _move(self) -> str:
-        return f"the {WEEKDAY_NAMES[self.weekday]} {'after' if self.direction > 0 else 'before'}"
 
 
 @dataclass(frozen=True)
@@ -313,11 +276,7 @@ class Filter(Step):
         """Whether ``day`` is one of them, or None if that depends on days beyond the calendar's data."""
 
     def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
-        kept = {each: self.keeps(each, calendar) for each in day.days}
-        if all(kept.values()):
-            return day
-        possible = tuple(each for each in kept if kept[each] is not False)
-        return Candidates(possible, certain=False) if possible else None
+        return day.each(lambda each: only_if(each, self.keeps(each, calendar)))
 
     def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
         return f"{dated(before.days[0])} is {'' if after else 'not '}among {self.describe('the days')}"
@@ -338,81 +297,3 @@ class SkipClosed(Filter):
 
     def narrate(self, before: Candidates, after: Candidates | None, calendar: WorkingDays, /) -> str:
         return f"{calendar.describe(before.days[0])}, so it {'stands' if after else 'is skipped'}"
-
-
-@dataclass(frozen=True)
-class NotWeekend(Filter):
-    """Of the closed days, the holidays."""
-
-    name = "not_weekend"
-
-    def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
-        return not calendar.is_weekend(day)
-
-    def describe(self, _text: str, /) -> str:
-        return "each holiday"
-
-    def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
-        return f"{dated(before.days[0])} is {'not ' if after else ''}a weekend day"
-
-
-@dataclass(frozen=True)
-class EveryNth(Filter):
-    """Of the working days from ``starting`` on, the first and then every ``n``-th."""
-
-    name = "every_nth"
-    n: int
-    starting: date
-
-    def keeps(self, day: date, calendar: WorkingDays, /) -> bool | None:
-        passed = calendar.count_from(self.starting, day)
-        return None if passed is None else passed % self.n == 0
-
-    def describe(self, _text: str, /) -> str:
-        return f"every {ordinal(self.n)} working day from {self.starting}"
-
-
-@dataclass(frozen=True)
-class YearlySpan(Filter):
-    """The days from ``first`` to ``last`` of each year. Both are ``MM-DD``, and the span may cross New Year."""
-
-    name = "yearly_span"
-    first: str
-    last: str
-
-    def keeps(self, day: date, _calendar: WorkingDays, /) -> bool | None:
-        month_day = f"{day.month:02}-{day.day:02}"
-        if self.first <= self.last:
-            return self.first <= month_day <= self.last
-        return month_day >= self.first or month_day <= self.last
-
-    def describe(self, text: str, /) -> str:
-        first, last = (f"{int(end[3:])} {MONTH_NAMES[int(end[:2]) - 1]}" for end in (self.first, self.last))
-        return f"{text} from {first} to {last}"
-
-
-@dataclass(frozen=True)
-class Recurrence(Filter):
-    """The days of an iCalendar recurrence rule."""
-
-    name = "rrule"
-    text: str
-    starting: date
-
-    def keeps(self, day: date, _calendar: WorkingDays, /) -> bool | None:
-        return day in days_in_year(self.text, self.starting, day.year)
-
-    def describe(self, _text: str, /) -> str:
-        eight_years = Span(self.starting, self.starting + 8 * 365 * DAY)
-        skips = " (skipping a month that has no such day)" if any(self.short_months(eight_years)) else ""
-        return f"the days of {self.text} from {self.starting}{skips}"
-
-    def short_months(self, days: Span) -> Iterator[Span]:
-        """The months, touching ``days``, that lack a day which it names."""
-        for year in range(days.start.year, days.end.year + 1):
-            months = (whole_months(first, first) for first in short_months(self.text, self.starting, year))
-            yield from (month for month in months if days.start <= month.end and month.start <= days.end)
-
-    @property
-    def cycle_years(self) -> int:
-        return years_per_cycle(self.text)

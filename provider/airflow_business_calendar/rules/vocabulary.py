@@ -108,13 +108,6 @@ class Scope(StrEnum):
     FREE = "free"
 
 
-class IfMissing(StrEnum):
-    """What a forward count gives when the period is too short for it."""
-
-    LAST = "last"
-    SKIP = "skip"
-
-
 class Weekday(StrEnum):
     """A day of the week. Arguments take its full name too.
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, NoReturn
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError, as_calendar
@@ -22,7 +22,8 @@ GIVE_UP_MONTHS = 60
 ASSUMED_CLOSURE_DAYS = 14
 ASSUMED_DAYS_PER_WORKING_DAY = 2
 
-_WALKABLE_MONTHS = range((FIRST_YEAR - 400) * 12, (LAST_YEAR + 400) * 12)
+_MARGIN_YEARS = 400
+_WALKABLE_MONTHS = range((FIRST_YEAR - _MARGIN_YEARS) * 12, (LAST_YEAR + _MARGIN_YEARS) * 12)
 _CACHED_MONTHS = 1200
 
 
@@ -177,7 +178,7 @@ class Candidates(NamedTuple):
 
     days: tuple[date, ...]  # It is one of these, which are in order...
     certain: bool = True  # ...unless this is False: then it may be none at all.
-    # Counting on from here shows that the working day before an unknown January's first is December's last.
+    # The count that found it. With this, "the working day before an unknown January's first" is December's last.
     position: Position | None = None
 
     @property
@@ -202,23 +203,25 @@ class Candidates(NamedTuple):
         """What is left when only the days from ``first`` to ``last`` are acceptable."""
         return self.narrowed(tuple(within(self.days, first, last)))
 
+    def each(self, move: Callable[[date], Candidates | None]) -> Candidates | None:
+        """What ``move`` gives for whichever of the days comes about."""
+        found = [moved for day in self.days if (moved := move(day))]
+        certain = self.certain and len(found) == len(self.days) and all(moved.certain for moved in found)
+        if len(found) == 1:
+            return found[0]._replace(certain=certain)
+        return Candidates(tuple(sorted({day for moved in found for day in moved.days})), certain) if found else None
+
+
+def only_if(day: date, holds: bool | None) -> Candidates | None:
+    """``day``, if a condition holds. None means that this depends on days beyond the data."""
+    return None if holds is False else Candidates((day,), certain=holds is True)
+
 
 def or_else(first: Candidates | None, second: Candidates | None) -> Candidates | None:
     """``first`` if it comes about, else ``second``."""
     if first is None or second is None or first.certain:
         return first or second
     return Candidates(tuple(sorted({*first.days, *second.days})), second.certain)
-
-
-def one_of(options: Sequence[Candidates | None], *, certain: bool) -> Candidates | None:
-    """Whichever of ``options`` comes about. Unless ``certain``, it may be none of them."""
-    found = [option for option in options if option]
-    if not found:
-        return None
-    certain = certain and len(found) == len(options) and all(option.certain for option in found)
-    if len(found) == 1:
-        return found[0]._replace(certain=certain)
-    return Candidates(tuple(sorted({day for option in found for day in option.days})), certain)
 
 
 def working_day_at(origin: date, position: int, calendar: WorkingDays) -> Candidates | None:
@@ -230,37 +233,18 @@ def working_day_at(origin: date, position: int, calendar: WorkingDays) -> Candid
     return Candidates(days, position=Position(origin, position, calendar))
 
 
-def add_working_days(start: Candidates, count: int, calendar: WorkingDays) -> Candidates | None:
-    """``count`` working days after ``start``, or before it if negative. ``start`` counts as 0, open or closed."""
-    first, last = start.days[0], start.days[-1]
-    if first == last:
-        origin, position = (first, count) if count > 0 else (first - DAY, count + 1)
-        moved = working_day_at(origin, position, calendar)
-    elif start.position and start.position.calendar is calendar:
-        moved = working_day_at(start.position.origin, start.position.number + count, calendar)
-    else:
-        walks = calendar.walk(first, count), calendar.walk(last, count)
-        ends = [day for walk in walks for day in (walk.near, walk.far)]
-        days = tuple(calendar.possible(min(ends), max(ends)))
-        moved = Candidates(days, all(walk.arrived for walk in walks)) if days else None
-    return moved if moved is None or start.certain else moved._replace(certain=False)
+def add_working_days(day: date, count: int, calendar: WorkingDays) -> Candidates | None:
+    """``count`` working days after ``day``, or before it if negative. ``day`` counts as 0, open or closed."""
+    return working_day_at(day, count, calendar) if count > 0 else working_day_at(day - DAY, count + 1, calendar)
 
 
 def refuse_to_guess(day: date, calendars: Sequence[WorkingDays]) -> NoReturn:
     """Raise a calendar's own range error, for the unknown day nearest to ``day``."""
-    start = month_number(day)
-    for distance in range(len(_WALKABLE_MONTHS)):
-        numbers = [number for number in (start + distance, start - distance) if number in _WALKABLE_MONTHS]
-        months = [(day_in_month(number, 1), day_in_month(number, 31)) for number in numbers]
-        unknown = {other: each for each in calendars for month in months for other in each.unknown(*month)}
-        if unknown:
-            nearest = min(unknown, key=lambda other: (abs(other - day), other))
-            try:
-                unknown[nearest].calendar.is_working_day(nearest)
-            except CalendarRangeError as error:
-                error.add_note(f"Whether the rules select {day} depends on days that the calendar does not know.")
-                raise
-            break
-    raise RuleError(
-        f"the calendar {calendars[0].calendar!r} changed its answers near {day}. It must not change once used."
-    )
+    try:
+        for distance in range(_MARGIN_YEARS * 365):
+            for way, each in product((-1, 1), calendars):
+                each.calendar.is_working_day(day + way * distance * DAY)
+    except CalendarRangeError as error:
+        error.add_note(f"Whether the rules select {day} depends on days that the calendar does not know.")
+        raise
+    raise RuleError(f"the calendar {calendars[0].calendar!r} changed its answers near {day}. It must not change.")

@@ -24,7 +24,7 @@ from airflow_business_calendar.airflow_internals.scheduling import (
 )
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import TimeOfDay, as_instant, to_utc
-from airflow_business_calendar.rules import Rule
+from airflow_business_calendar.rules import ScheduleRule
 from airflow_business_calendar.schedule import LastRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, past_clash, schedule_warnings
 from airflow_business_calendar.schedule.stops import (
@@ -106,7 +106,7 @@ class CalendarTimetable(Timetable):
         return self.schedule.days.calendar
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ScheduleRule]:
         """The rules, as built from names and text. Empty if every working day runs."""
         return list(self.schedule.days.rules or ())
 
