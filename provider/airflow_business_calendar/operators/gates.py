@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from airflow.sdk import XComArg
 
@@ -32,6 +32,9 @@ class GateWindow(NamedTuple):
     task: Any
     every: Every
     window: Window
+
+
+_Periodic = TypeVar("_Periodic", Feed, GateWindow)
 
 
 def checks_a_feed(task: Any) -> bool:
@@ -86,7 +89,7 @@ def deciding_gates(context: Any) -> list[GateWindow]:
         return []
     cadence, run_at = cadence_of(context["dag"]), run_in(context).instant
     found = [each for gate in gates for each in _windows_of(gate, context)]
-    finest = [found[index] for index in _finest([each.every for each in found], cadence, run_at)]
+    finest = _finest(found, cadence, run_at)
     further = {gate.task_id for each in finest for gate in gates_before(each.task)}
     return [each for each in finest if each.task.task_id not in further]
 
@@ -95,7 +98,7 @@ def deciding_feed(gates: list[Any], cadence: Cadence, run_at: datetime) -> Feed 
     """The feed with the finest period, of those tasks that are gates and take their window from the run."""
     instances = [each for gate in filter(is_gate, gates) for each in (instances_of(gate) or {}).values()]
     feeds = [each.feed for each in instances if not (each.day or each.start)]
-    return next((feeds[index] for index in _finest([feed.every for feed in feeds], cadence, run_at)), None)
+    return next(iter(_finest(feeds, cadence, run_at)), None)
 
 
 def disagreement(found: list[GateWindow]) -> str | None:
@@ -122,14 +125,12 @@ def load_expects_other_data(context: Any) -> bool:
     return any(_expects_anything(other, context) for other in others.values())
 
 
-def _finest(periods: list[Every], cadence: Cadence, run_at: datetime) -> list[int]:
-    """The positions of the finest periods. One that spans several runs, as a month in a daily DAG, does not count."""
-    lengths: dict[int, timedelta] = {}
-    for index, every in enumerate(periods):
-        length = length_of(gate_period(cadence, run_at, every))
-        if length <= DAY or (cadence.usual_gap(run_at) or length) > length * 3 / 4:
-            lengths[index] = length
-    return [index for index, length in lengths.items() if length == min(lengths.values())]
+def _finest(found: list[_Periodic], cadence: Cadence, run_at: datetime) -> list[_Periodic]:
+    """Those with the finest period. One that spans several runs, as a month in a daily DAG, does not count."""
+    lengths = [length_of(gate_period(cadence, run_at, each.every)) for each in found]
+    counting = (it for it in lengths if it <= DAY or (cadence.usual_gap(run_at) or it) > it * 3 / 4)
+    finest = min(counting, default=None)
+    return [each for each, length in zip(found, lengths, strict=True) if length == finest]
 
 
 def _windows_of(gate: Any, context: Any) -> list[GateWindow]:
