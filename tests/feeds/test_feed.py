@@ -94,9 +94,9 @@ def test_a_bad_due_time(arguments, message):
         Due(*arguments)
 
 
-def test_the_keyword_form_has_none_of_the_feeds_own_options():
-    with pytest.raises(TypeError, match="describe the source as a Feed"):
-        check(FakeS3(), every="day")
+def test_the_keyword_form_refuses_an_unknown_option():
+    with pytest.raises(TypeError, match="min_size"):
+        check(FakeS3(), min_size=1)
 
 
 @pytest.mark.parametrize("template", [{"key_pattern": "s3://b/{{ ds }}/%s"}, {"marker_pattern": "{{ params.name }}"}])

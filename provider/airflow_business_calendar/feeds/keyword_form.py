@@ -12,23 +12,6 @@ from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.validation import as_rendered, is_template
 
-FEED_OPTIONS = (
-    "marker_pattern",
-    "timezone",
-    "key_timezone",
-    "hour_label",
-    "arrival_delay",
-    "buffer",
-    "settle",
-    "min_bytes",
-    "optional_hours",
-    "allow_missing",
-    "expected_on",
-    "rules",
-    "base_day",
-)
-"""The options that the keyword form shares with ``Feed``."""
-
 
 def check_partitions(
     s3_client: Any,
@@ -63,28 +46,17 @@ def check_partitions(
     return feed.check(day=day, start=start, end=end, now=now, client=s3_client)
 
 
-def hourly_feed(
-    key_pattern: str,
-    bucket_name: str | None = None,
-    *,
-    conn_id: str | None = None,
-    store_options: dict[str, Any] | None = None,
-    **options: Any,
-) -> Feed:
+def hourly_feed(key_pattern: str, bucket_name: str | None = None, **options: Any) -> Feed:
     """The nameless feed that the keyword form describes. Its days are in UTC unless ``timezone`` is given."""
-    for name in options:
-        if name not in FEED_OPTIONS:
-            raise TypeError(
-                f"{name} is none of {', '.join(FEED_OPTIONS)}. For any other option, describe the source as a Feed."
-            )
     if is_template(bucket_name) and not is_template(key_pattern):
         # The pattern can be checked before its bucket is known.
         hourly_feed(key_pattern, None if "://" in str(key_pattern) else "any")
-    options = {"timezone": DEFAULT_TIMEZONE} | options
-    return Feed(None, s3_url(key_pattern, bucket_name), conn_id=conn_id, store_options=store_options, **options)
+    options.setdefault("timezone", DEFAULT_TIMEZONE)
+    return Feed(None, s3_url(key_pattern, bucket_name), **options)
 
 
 def s3_url(key_pattern: str, bucket_name: str | None) -> str:
+    """The pattern as a URL in S3, unless it is a template."""
     refuse_secrets(key_pattern=key_pattern, bucket_name=bucket_name)
     if not isinstance(key_pattern, str) or is_template(key_pattern):
         return key_pattern

@@ -16,9 +16,9 @@ from airflow.sdk.definitions.param import ParamsDict
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window, as_instant
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
-from airflow_business_calendar.feeds.feed import DEFAULT_TIMEZONE
+from airflow_business_calendar.feeds.feed import DEFAULT_TIMEZONE, OPTIONS
 from airflow_business_calendar.feeds.gate_window import given_window, is_given, is_whole_days
-from airflow_business_calendar.feeds.keyword_form import FEED_OPTIONS, hourly_feed, s3_url
+from airflow_business_calendar.feeds.keyword_form import hourly_feed, s3_url
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
@@ -28,7 +28,6 @@ from airflow_business_calendar.validation import as_rendered, is_template
 from airflow_business_calendar.wording import describe_window
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
-_KEYWORD_FORM = ("key_pattern", "bucket_name", *FEED_OPTIONS, "aws_conn_id", *_S3_OPTIONS)
 _NAMES_IN_FEED = {"bucket_name": "key_pattern", "aws_conn_id": "conn_id"} | dict.fromkeys(_S3_OPTIONS, "store_options")
 _ANY_FOLDER = re.compile(r"[A-Za-z]\w*=[^/=%*{]*\*(?!\*)|^[^%]*/\*/(?=.*%)")  # region=*, or /*/ above the date
 
@@ -97,7 +96,7 @@ class BasePartitionOperator(BaseOperator):
         requester_pays: bool = False,
         **kwargs: Any,
     ) -> None:
-        keywords = {name: value for name, value in locals().items() if name in _KEYWORD_FORM}
+        keywords = {name: value for name, value in locals().items() if name in OPTIONS or name in _NAMES_IN_FEED}
         super().__init__(**kwargs)
         self.day, self.start, self.end = day, start, end
         self.region_name, self.verify = region_name, verify
@@ -113,7 +112,7 @@ class BasePartitionOperator(BaseOperator):
         elif key_pattern is None:
             raise ValueError("there is no source to check. Give feed=Feed(...), or key_pattern= for hours in S3.")
         else:
-            options = {name: _as_text_if_xcom(keywords[name]) for name in ("key_pattern", "bucket_name", *FEED_OPTIONS)}
+            options = {name: _as_text_if_xcom(keywords[name]) for name in keywords.keys() & {*OPTIONS, "bucket_name"}}
             feed = hourly_feed(**options, conn_id=_as_text_if_xcom(aws_conn_id), store_options=self._s3_options)
         _refuse_any_one_folder(feed)
         self._feed = feed
@@ -246,7 +245,7 @@ def _option_of_the_feed(name: str) -> property:
     return property(lambda task: getattr(task._feed, name), change)
 
 
-for _name in set(FEED_OPTIONS).difference(BasePartitionOperator.template_fields):
+for _name in (_DEFAULTS.keys() & OPTIONS.keys()).difference(BasePartitionOperator.template_fields):
     setattr(BasePartitionOperator, _name, _option_of_the_feed(_name))
 
 
