@@ -33,7 +33,7 @@ _LOGS = {"_delta_log/": "Delta", ".hoodie/": "Hudi"}
 
 def find_hints(store: Store, files: Files, absent: Collection[Partition], found: Collection[Partition]) -> Hints:
     if found or not absent:
-        return Hints(padding=_padding_hint(store, files, absent, found))
+        return Hints(advice=_padding_hint(store, files, absent, found))
     pattern = files.pattern
     prefixes = pattern.prefixes(files.label(pattern, partition) for partition in absent)
     near = _keys_near(store, pattern, prefixes)

@@ -34,8 +34,8 @@ class Hints(NamedTuple):
 
     nearby_keys: tuple[str, ...] = ()
     """Keys that exist close to where the data should be."""
-    padding: str | None = None
-    """A sentence that says to write ``%-H`` or the like."""
+    advice: str | None = None
+    """A sentence that says what to change, such as ``%H`` to ``%-H``."""
 
 
 class Source(ABC):

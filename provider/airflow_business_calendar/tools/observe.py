@@ -369,7 +369,7 @@ def observe(store: Store, feed: Feed, window: Window, now: datetime) -> ArrivalH
         return ArrivalHistory(feed, window, now, evidence, markers_only_warning(source.text))
     # The latest first, since the earliest may be from before the source began.
     hints = source.hints(store, [partition for partition in reversed(evidence) if partition not in found], found)
-    return ArrivalHistory(feed, window, now, evidence, hints.padding, hints.nearby_keys)
+    return ArrivalHistory(feed, window, now, evidence, hints.advice, hints.nearby_keys)
 
 
 @dataclass(frozen=True)
