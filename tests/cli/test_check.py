@@ -94,10 +94,10 @@ def test_gates_disagree(findings, due, effect):
         (
             "'0 2 * * 1-5'",
             ["gate", "load", "alone"],
-            "is Fri 2026-05-29 00:00 to Mon 2026-06-01 00:00 (UTC). Under 0.2",
+            "is 2026-05-29 to 2026-05-31. Under 0.2.0 it was 2026-05-31.",
         ),
-        ("'50 * * * *'", ["gate", "load", "alone"], "it was Sun 2026-05-31 00:00 to Mon 2026-06-01 00:00 (UTC)"),
-        ("CalendarTimetable('ALL', hour=11, timezone='Asia/Tokyo')", ["alone"], "00:00 (Asia/Tokyo). Under"),
+        ("'50 * * * *'", ["gate", "load", "alone"], "is 2026-05-31 23:00-24:00 UTC. Under 0.2.0 it was 2026-05-31."),
+        ("CalendarTimetable('ALL', hour=11, timezone='Asia/Tokyo')", ["alone"], "is 2026-05-31 (Asia/Tokyo). Under"),
     ],
 )
 def test_a_window_that_changed_from_0_2_is_a_notice(cli, dag_file, schedule, changed, effect):
@@ -278,8 +278,8 @@ def test_a_run_that_belongs_before_start_date_is_not_missed(findings, schedule):
     ("arguments", "effect"),
     [
         (SEVERAL, None),
-        (f"{SEVERAL}, settle=timedelta(0)", "several files an hour"),
-        ("key_pattern='s3://{{ var.value.bucket }}/%Y/%m/%d/%H/', settle=timedelta(0)", "several files an hour"),
+        (f"{SEVERAL}, settle=timedelta(0)", "several files for one hour"),
+        ("key_pattern='s3://{{ var.value.bucket }}/%Y/%m/%d/%H/', settle=timedelta(0)", "several files for one hour"),
         ("key_pattern='s3://exports/%Y-%m-%d-%H.gz'", None),
         (f"{SEVERAL}, settle=timedelta(minutes=5)", None),
         (f"{SEVERAL}, marker_pattern='{{{{ params.x }}}}'", None),

@@ -215,7 +215,7 @@ def test_too_many_runs_end_at_a_whole_day_and_say_so():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--from 2027-02-01 --to 2027-01-01", "Swap them"),
+        ("--from 2027-02-01 --to 2027-01-01", "is after --to 2027-01-01"),
         ("--to 2026-01-01", "Give an earlier --from"),
         ("--to 2047-01-01", "limit of 3,660 days"),
         ("--json --format csv", "Give only one"),

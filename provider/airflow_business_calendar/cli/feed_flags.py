@@ -30,10 +30,10 @@ _READERS: dict[str, Callable[[str], object]] = {
     "N": int,
     "SHARE": float,
 }
-_PLAIN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
-_OF_DUE = ("due", "business_days", "calendar_days")
-_OF_THE_STORE = ("bucket_name", "store_option", "requester_pays")
-_ALL = (*_PLAIN, "manifest_files", "require", *_OF_DUE, *_OF_THE_STORE)
+_AS_GIVEN = (*(name for name, option in OPTIONS.items() if option.flag), "rules", "base_day")
+_DUE_FLAGS = ("due", "business_days", "calendar_days")
+_STORE_FLAGS = ("bucket_name", "store_option", "requester_pays")
+_FEED_FLAGS = (*_AS_GIVEN, "manifest_files", "require", *_DUE_FLAGS, *_STORE_FLAGS)
 
 
 def add_feed_flags(parser: ArgumentParser) -> None:
@@ -80,7 +80,7 @@ def dag_paths(args: Namespace) -> list[Path] | None:
         raise ValueError("--feed picks one of the feeds in DAG files. Leave it out with a pattern.")
     if patterns:
         return None
-    flags.refuse_flags(args, _ALL, f"{args.sources[0]!r} is taken as DAG files", "Leave it out.")
+    flags.refuse_flags(args, _FEED_FLAGS, f"{args.sources[0]!r} is taken as DAG files", "Leave it out.")
     return [Path(text) for text in args.sources]
 
 
@@ -92,7 +92,7 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
         raise ValueError(f"{args.sources[0]!r} names no store. For a disk, write {'file://' + args.sources[0]!r}.")
     is_relative = args.bucket_name is not None or "://" not in pattern
     arguments = {"key_pattern": s3_url(pattern, args.bucket_name) if is_relative else pattern}
-    arguments |= {name: as_rendered(value) for name in _PLAIN if (value := getattr(args, name)) is not None}
+    arguments |= {name: as_rendered(value) for name in _AS_GIVEN if (value := getattr(args, name)) is not None}
     if args.expected_on is not None and as_every(args.every or "hour") not in WHOLE_DAYS:
         arguments.setdefault("timezone", "UTC")  # as in the sensor's keyword form
     if args.manifest_files is not None:
@@ -113,9 +113,8 @@ def feed_arguments(args: Namespace) -> dict[str, Any]:
 
 
 def store_for(feed: Feed) -> Store:
-    """The store of a feed from flags. Only a connection needs Airflow."""
-    if feed.conn_id:
-        allow_reading_the_database()
+    """The store of a feed from flags. Its connection may be in Airflow's database."""
+    allow_reading_the_database()
     return store_of(feed)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -20,13 +20,14 @@ from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, schedule_warnings
 from airflow_business_calendar.tools.loading import load_dag
 from airflow_business_calendar.tools.plans import ASSUMED, CalendarPlan, DagDetails, Plan
+from airflow_business_calendar.validation import parse_duration
 from airflow_business_calendar.wording import clock, dated, moment
 
 _CALENDAR_OPTIONS = ("weekend", "categories", "beyond_data")
-_PLAIN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "every", "anchor", "data_interval")
-_ALL = ("calendar", *_CALENDAR_OPTIONS, "exclude_dates", "include_dates", "rules", "at", "cron", *_PLAIN)
+_AS_GIVEN = ("hour", "minute", "timezone", "base_day", "run_on", "base_time", "every", "anchor", "data_interval")
+_FLAGS = ("calendar", *_CALENDAR_OPTIONS, "exclude_dates", "include_dates", "rules", "at", "cron", *_AS_GIVEN)
 
-_NEEDS_YEARS = timedelta(days=300)
+_NEEDS_YEARS = timedelta(days=300)  # Longer intervals are shown with their years.
 _MARKET_TIME = re.compile(r"(open|close)(?:([+-])(.*))?")
 
 
@@ -70,14 +71,14 @@ def plan_from(args: Namespace, terminal: Terminal) -> Plan:
 
 
 def _plan_in_file(args: Namespace) -> Plan:
-    flags.refuse_flags(args, _ALL, f"{str(args.file)!r} is taken as a DAG file", "Give only one.")
+    flags.refuse_flags(args, _FLAGS, f"{str(args.file)!r} is taken as a DAG file", "Give only one.")
     from airflow_business_calendar.tools.loading.timetables import plan_of
 
     return plan_of(load_dag(args.file, args.dag_id), args.now)
 
 
 def _schedule(args: Namespace) -> Schedule:
-    arguments = {name: value for name in _PLAIN if (value := getattr(args, name)) is not None}
+    arguments = {name: value for name in _AS_GIVEN if (value := getattr(args, name)) is not None}
     options = {name: value for name in _CALENDAR_OPTIONS if (value := getattr(args, name)) is not None}
     if args.calendar is not None or options:
         arguments["calendar_id"] = get_calendar(NO_CALENDAR if args.calendar is None else args.calendar, **options)
@@ -102,10 +103,7 @@ def _time_of_day(item: Any) -> Any:
     if not isinstance(item, str) or not (match := _MARKET_TIME.fullmatch(item.lower())):
         return item
     event, sign, amount = match.groups()
-    try:
-        offset = flags.duration(amount) if sign else timedelta()
-    except ArgumentTypeError as error:
-        raise ValueError(f"--at {item}: {error}") from None
+    offset = parse_duration(amount) if sign else timedelta()
     return (market_open if event == "open" else market_close)(-offset if sign == "-" else offset)
 
 

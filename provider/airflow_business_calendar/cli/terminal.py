@@ -73,10 +73,8 @@ class Terminal:
         """One line that is never wrapped, so that a grid keeps its shape and a command can be pasted."""
         from rich.text import Text
 
-        text = Text()
-        for part in parts:
-            words, style = (part, "") if isinstance(part, str) else part
-            text.append(printable(words), style)
+        styled = ((part, "") if isinstance(part, str) else part for part in parts)
+        text = Text.assemble(*((printable(words), style) for words, style in styled))
         text.rstrip()
         with self._console.capture() as capture:
             self._console.print(text, soft_wrap=True)

@@ -32,7 +32,7 @@ class FeedStatus(NamedTuple):
     state: DataState
     report: CompletenessReport | None = None
     """None if it could not be checked, or if nothing has been due yet."""
-    culprits: tuple[PartitionStatus, ...] = ()
+    lacking: tuple[PartitionStatus, ...] = ()
     """The partitions that are missing or, with none, pending."""
     error: str | None = None
     is_behind: bool = False

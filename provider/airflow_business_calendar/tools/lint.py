@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property, partial
-from itertools import islice, takewhile
+from itertools import islice
 from math import gcd
 from typing import Literal, NamedTuple
 
@@ -42,12 +42,14 @@ from airflow_business_calendar.schedule.stops import (
 )
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 from airflow_business_calendar.tools.plans import CalendarPlan, Plan
+from airflow_business_calendar.tools.plans.overview import run_dropped_at_start
 from airflow_business_calendar.wording import (
     MONTH_NAMES,
     WEEKDAYS,
     clock,
     counted,
     dated,
+    describe_window,
     listed,
     moment,
     ordinal,
@@ -57,7 +59,7 @@ from airflow_business_calendar.wording import (
 TIMETABLE = "the timetable"
 
 WindowBy = Literal["day", "instants", "run"]
-_Faults = Iterator[tuple[str, str]]
+_Findings = Iterator[tuple[str, str]]
 
 
 class Gate(NamedTuple):
@@ -77,7 +79,7 @@ class Load(NamedTuple):
     """A task that follows several gates, or calls ``data_window``."""
 
     task_id: str
-    asks_in: str | None
+    zone_asked: str | None
     """The zone in which it calls ``data_window``: UTC if it names none. None if no call is seen."""
     window_of: Callable[[PlannedRun], Window]
     """What that call gives it in a run."""
@@ -176,7 +178,7 @@ _CRON_FIELDS = (
 )
 
 
-def _uneven_steps(facts: DagFacts) -> _Faults:
+def _uneven_steps(facts: DagFacts) -> _Findings:
     from croniter import croniter
 
     for cron in facts.plan.crons:
@@ -205,12 +207,12 @@ def _even_cadence(unit: str, size: int, step: int) -> str:
     return f"Use {even} for an even cadence, or {other}."
 
 
-def _both_day_fields(facts: DagFacts) -> _Faults:
+def _both_day_fields(facts: DagFacts) -> _Findings:
     """``CalendarTimetable`` refuses these. Airflow's own timetables do not."""
     yield from filter(None, map(both_day_fields, facts.plan.crons))
 
 
-def _clock_changes(facts: DagFacts) -> _Faults:
+def _clock_changes(facts: DagFacts) -> _Findings:
     plan, until = facts.plan, facts.since + YEAR
     changes = list(clock_changes(plan.zone, facts.since, min(until, plan.dag.end_date or until)))
     if hits := [(change, wall) for change in changes if (wall := _run_time_within(plan, change))]:
@@ -237,7 +239,7 @@ def _clock_changes(facts: DagFacts) -> _Faults:
 
 
 def _step_on_the_clock(plan: Plan) -> timedelta | None:
-    """The step of a schedule that looks as if it kept its times of day. Every 5 hours never did."""
+    """A fixed step, if people would expect it to keep its times of day, as they do of 6 hours but not of 5."""
     if isinstance(plan, CalendarPlan):
         # every= is the explicit choice of elapsed time, but whole days of it still read as "daily at nine".
         step = plan.schedule.own_times.step
@@ -265,7 +267,7 @@ def _run_time_within(plan: Plan, change: ClockChange) -> datetime | None:
 # Runs that a DAG goes without: through its start_date, its end_date or its rules
 
 
-def _naive_datetimes(facts: DagFacts) -> _Faults:
+def _naive_datetimes(facts: DagFacts) -> _Findings:
     timezone, default = facts.plan.timezone, facts.default_timezone
     for place, wall in facts.naive_dates.items():
         read_as = to_instant(datetime.combine(wall.date(), wall.time()), get_zone(default))
@@ -278,7 +280,7 @@ def _naive_datetimes(facts: DagFacts) -> _Faults:
         )
 
 
-def _odd_minute(facts: DagFacts) -> _Faults:
+def _odd_minute(facts: DagFacts) -> _Findings:
     plan, start = facts.plan, facts.plan.dag.start_date
     if start is None or not plan.counts_from_start:
         return
@@ -294,58 +296,20 @@ def _odd_minute(facts: DagFacts) -> _Faults:
         )
 
 
-def _uncovered_start(facts: DagFacts) -> _Faults:
+def _uncovered_start(facts: DagFacts) -> _Findings:
     if problem := run_dropped_at_start(facts.plan, facts.now):
         yield problem.message, problem.fix
 
 
-def run_dropped_at_start(plan: Plan, now: datetime) -> Problem | None:
-    """Airflow makes no run whose interval begins before ``start_date``."""
-    start, zone = plan.dag.start_date, plan.zone
-    with suppress(CalendarRangeError):
-        first = next(plan.after(start - TICK), None) if start else None
-        if start and (lost := _run_for_earlier_time(plan, start, now) or _cut_run(plan, start, first)):
-            message = (
-                f"The run of {moment(lost.run_at, zone)} is dropped, because its logical date, "
-                f"{moment(lost.start, zone)}, is before start_date, {moment(start, zone)} ({plan.timezone})."
-            )
-            fix = f"Set start_date to {lost.start.astimezone(zone).isoformat()} to keep that run"
-            if first and lost.end > start:
-                message += f" No run covers {moment(start, zone)}, the start_date, to {moment(lost.end, zone)}."
-                fix += f", or to {first.start.astimezone(zone).isoformat()} to begin after it"
-            elif first:
-                message += f" The first run is that of {moment(first.run_at, zone)}."
-            return Problem("uncovered-start", message, f"{fix}.")
-    return None
-
-
-def _run_for_earlier_time(plan: Plan, start: datetime, now: datetime) -> PlannedRun | None:
-    """A run after ``start`` that looks back to before it, as January's does to December."""
-    if not isinstance(plan, CalendarPlan):
-        return None
-    # In such a mode every start_date drops a run, so only one that is still to come is worth a finding.
-    dropped = takewhile(lambda run: run.start < start, plan.without_dates().after(max(now, start)))
-    lost = next((run for run in dropped if run.business_date >= plan.schedule.clock.day_at(start)), None)
-    return lost if lost and lost.end <= start else None
-
-
-def _cut_run(plan: Plan, start: datetime, first: PlannedRun | None) -> PlannedRun | None:
-    """The run before the ``first``, if ``start`` falls in the middle of its interval."""
-    if first is None or first.start == first.end or first.start <= start:
-        return None
-    return next(
-        (run for run in plan.without_dates().until(first.run_at - TICK, 1) if run.start < start < run.end), None
-    )
-
-
-def _as_parsing_finds(problem_of: Callable[[Schedule, Restriction], Problem | None], facts: DagFacts) -> _Faults:
+def _as_parsing_finds(problem_of: Callable[[Schedule, Restriction], Problem | None], facts: DagFacts) -> _Findings:
+    """A problem that Airflow shows too, as an import error or a tag."""
     plan = facts.plan
     if isinstance(plan, CalendarPlan) and (problem := problem_of(plan.schedule, plan.dag.restriction)):
         yield problem.message, problem.fix
 
 
-def _periods_without_a_run(facts: DagFacts, *, is_chosen: bool) -> _Faults:
-    """With ``is_chosen``, those that the rule leaves out in so many words."""
+def _periods_without_a_run(facts: DagFacts, *, is_chosen: bool) -> _Findings:
+    """With ``is_chosen``, those that the rule asks to skip. Without it, those that it loses by default."""
     first, last = facts.days_ahead(facts.since, 3 * 365 * DAY)
     for user, days in facts.selections.items():
         for rule, lost in days.lost_runs(first, last).items():
@@ -391,7 +355,7 @@ class _Wait(NamedTuple):
         return f"Start {from_when} the deadline, {self.time_of(self.deadline, zone)}."
 
 
-def _runs_before_data(facts: DagFacts) -> _Faults:
+def _runs_before_data(facts: DagFacts) -> _Findings:
     waits, zone = facts.waits, facts.plan.zone
     early = [(wait, wait.usual) for wait in waits if wait.usual and wait.run_at < wait.usual]
     # A whole summer of early runs counts, but not the one short night of a clock change.
@@ -406,7 +370,7 @@ def _runs_before_data(facts: DagFacts) -> _Faults:
         )
 
 
-def _runs_long_after_data(facts: DagFacts) -> _Faults:
+def _runs_long_after_data(facts: DagFacts) -> _Findings:
     waits, zone = facts.waits, facts.plan.zone
     late = [wait for wait in waits if wait.run_at > wait.deadline + _LONG_AFTER]
     # A Monday's run is long after Friday's data, and that is no fault of its time.
@@ -420,15 +384,14 @@ def _runs_long_after_data(facts: DagFacts) -> _Faults:
         )
 
 
-def _partial_loads(facts: DagFacts) -> _Faults:
+def _partial_loads(facts: DagFacts) -> _Findings:
     for task_id, feed, waits, *_ in facts.gates:
         pattern = feed.key_pattern.rstrip() if isinstance(feed.key_pattern, str) else ""
         is_guarded = feed.settle != timedelta(0) or feed.arrival_delay or feed.marker_pattern or feed.manifest
         if waits and ("*" in pattern or pattern.endswith("/")) and not is_guarded:
-            each = "an hour" if feed.every == "hour" else f"for one {_period(feed)}"
             yield (
-                f"The pattern of {task_id!r} can match several files {each}, and the gate passes as soon as the "
-                f"{_period(feed)} has ended and has one. Files that come after that are not loaded.",
+                f"The pattern of {task_id!r} can match several files for one {_period(feed)}, and the gate passes "
+                "as soon as that has ended and has a file. Files that come after that are not loaded.",
                 "Leave out settle=timedelta(0), or give it a marker_pattern or an arrival_delay.",
             )
 
@@ -437,7 +400,7 @@ def _period(feed: Feed) -> str:
     return plural_of(feed.every).removesuffix("s")
 
 
-def _default_zones(facts: DagFacts) -> _Faults:
+def _default_zones(facts: DagFacts) -> _Findings:
     plan = facts.plan
     for task_id, feed, _, window_by, window_of in facts.gates:
         if feed.timezone != "UTC" or not spec_of(feed).timezone_is_default:
@@ -462,7 +425,7 @@ def _default_zones(facts: DagFacts) -> _Faults:
             )
 
 
-def _disagreements(facts: DagFacts) -> _Faults:
+def _disagreements(facts: DagFacts) -> _Findings:
     runs = facts.runs_at(_A_WEEK_AND_THE_OTHER_SEASON) if facts.loads else []
     told = set()
     for load in facts.loads:
@@ -477,14 +440,14 @@ def _disagreements(facts: DagFacts) -> _Faults:
                 )
 
 
-def _changed_windows(facts: DagFacts) -> _Faults:
-    """0.2.0 gave whole days, whatever the feed. They reached back to the previous run only on a calendar."""
+def _changed_windows(facts: DagFacts) -> _Findings:
+    """0.2.0 gave whole days: since the previous run on a ``CalendarTimetable``, and otherwise yesterday."""
     tasks = [
         (gate.task_id, gate.feed.timezone, gate.window_of)
         for gate in facts.gates
         if gate.window_of and gate.window_by == "run"
     ]
-    tasks += [(load.task_id, load.asks_in, load.window_of) for load in facts.loads if load.asks_in]
+    tasks += [(load.task_id, load.zone_asked, load.window_of) for load in facts.loads if load.zone_asked]
     runs = facts.runs_at(_A_WEEK_AND_THE_OTHER_SEASON) if tasks else []
     for task_id, timezone, window_of in tasks:
         cadence = facts.plan.cadence if facts.plan.has_calendar else Cadence(timezone)
@@ -493,22 +456,17 @@ def _changed_windows(facts: DagFacts) -> _Faults:
                 old, new = planned_window(run, timezone, partial(cadence.days_ended, timezone=timezone)), window_of(run)
                 if (old.start, old.end, old.days) != (new.start, new.end, new.days):
                     yield (
-                        f"In the run of {facts.when(run.run_at)}, the window of {task_id!r} is {_bounds(new)}. "
-                        f"Under 0.2.0 it was {_bounds(old)}.",
+                        f"In the run of {facts.when(run.run_at)}, the window of {task_id!r} is {describe_window(new)}. "
+                        f"Under 0.2.0 it was {describe_window(old)}.",
                         "The changelog says how to keep the old one. --ignore window-changed hides this.",
                     )
                     break
 
 
-def _bounds(window: Window) -> str:
-    zone = get_zone(window.timezone)
-    return f"{moment(window.start, zone)} to {moment(window.end, zone)} ({window.timezone})"
-
-
 # Calendars
 
 
-def _calendar_ends(facts: DagFacts) -> _Faults:
+def _calendar_ends(facts: DagFacts) -> _Findings:
     # A rule that seldom runs has its last known run months before the data ends, so the schedule is asked first.
     stop = coming_stop(facts.plan.schedule, facts.now) if isinstance(facts.plan, CalendarPlan) else None
     if stop:
@@ -522,7 +480,7 @@ def _calendar_ends(facts: DagFacts) -> _Faults:
             )
 
 
-def _provisional_days(facts: DagFacts) -> _Faults:
+def _provisional_days(facts: DagFacts) -> _Findings:
     today, horizon = facts.days_ahead(facts.now, WARNING_PERIOD)
     for calendar, name in facts.calendars.items():
         days = days_from(max(today, calendar.first_day or today), min(horizon, calendar.last_day or horizon))
@@ -541,7 +499,7 @@ def _provisional_days(facts: DagFacts) -> _Faults:
             )
 
 
-def _disputes(facts: DagFacts) -> _Faults:
+def _disputes(facts: DagFacts) -> _Findings:
     first, (_, last) = local_date(facts.since, facts.plan.zone), facts.days_ahead(facts.now, WARNING_PERIOD)
     for calendar, name in facts.calendars.items():
         for day, open_on, closed_on, reason in disputed_days(calendar, first, last):
@@ -554,7 +512,7 @@ def _disputes(facts: DagFacts) -> _Faults:
             )
 
 
-def _suspect_closures(facts: DagFacts) -> _Faults:
+def _suspect_closures(facts: DagFacts) -> _Findings:
     for calendar, name in facts.calendars.items():
         if closures := long_closures(calendar):
             spans = [f"{each.days} days from {dated(each.first)} to {dated(each.last)}" for each in closures]
@@ -569,7 +527,7 @@ def _suspect_closures(facts: DagFacts) -> _Faults:
             )
 
 
-_CHECKS: dict[str, Callable[[DagFacts], _Faults]] = {
+_CHECKS: dict[str, Callable[[DagFacts], _Findings]] = {
     "runs-before-data": _runs_before_data,
     "runs-long-after-data": _runs_long_after_data,
     "uneven-step": _uneven_steps,

@@ -56,7 +56,7 @@ class Timing(NamedTuple):
     seen_at: datetime
     """A gate whose deadline is this or later finds it in time."""
     counts_from: datetime
-    """The earliest that a waiting gate may have counted it, with or without its last file."""
+    """The earliest that a waiting gate may have passed it, perhaps before its last file."""
     finished_at: datetime
     """When its last file came, or its marker."""
 
@@ -123,7 +123,7 @@ class ArrivalHistory:
     now: datetime
     evidence: Mapping[Partition, Evidence]
     hint: str | None = None
-    """Why the pattern seems mistyped. Then what it does not find is no gap, and there is no advice."""
+    """Why the pattern seems mistyped. With a hint, there is no advice."""
     nearby_keys: Sequence[str] = ()
 
     @cached_property
@@ -295,7 +295,7 @@ class ArrivalHistory:
 
     @cached_property
     def _episodes(self) -> list[Episode]:
-        """A period without data does not end one."""
+        """Each stretch of late periods. A period without data does not end a stretch."""
         threshold = _outlier_threshold(map(self._excess, self.arrived))
         return [list(run) for late, run in groupby(self.arrived, lambda each: self._excess(each) > threshold) if late]
 

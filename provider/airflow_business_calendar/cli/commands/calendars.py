@@ -20,13 +20,11 @@ def run(args: Namespace, terminal: Terminal) -> int:
     found = describe_calendars(args.text, year=args.now.year)
     if args.json:
         terminal.json({"calendars": [asdict(each) for each in found]})
-        return 0 if found else 1
-    if found:
+    elif found:
         _show(terminal, found)
     else:
         terminal.say(f"No calendar has {args.text!r} in its id, name or city.")
-    if find_spec("pandas_market_calendars") is None:
-        terminal.line()
+    if not args.json and find_spec("pandas_market_calendars") is None:
         terminal.say("The exchange: ids need the extra airflow-provider-business-calendar[exchanges].", "dim")
     return 0 if found else 1
 

@@ -16,7 +16,7 @@ from airflow_business_calendar.tools.plans.overview import DayExplanation, expla
 from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import clock, counted, dated, listed
 
-_FEW = 6
+_MOST_TIMES_LISTED = 6
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -72,7 +72,7 @@ def _times(plan: Plan, day: date, runs: Sequence[PlannedRun]) -> str:
         on = local_date(run.run_at, plan.zone)
         return clock(run.run_at, plan.zone) + ("" if on == day else f" on {dated(on)}")
 
-    if len(runs) > _FEW:
+    if len(runs) > _MOST_TIMES_LISTED:
         return f"{counted(len(runs), 'time')}, from {when(runs[0])} to {when(runs[-1])} ({plan.timezone})"
     in_utc = "" if plan.zone is UTC else f"; {listed([clock(run.run_at) for run in runs])} UTC"
     return f"at {listed([when(run) for run in runs])} ({plan.timezone}{in_utc})"

@@ -61,16 +61,16 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, terminal: Terminal) -> int:
-    arguments, store, for_the_trial = None, None, {}
+    arguments, store, volume_options = None, None, {}
     if paths := dag_paths(args):
         from airflow_business_calendar.tools.loading.feeds import one_feed
 
         feed, store = one_feed(paths, args.feed)
     else:
         arguments = feed_arguments(args)
-        # A feed cannot have this calendar without min_volume.
+        # A feed refuses this calendar without min_volume, so only the feed of the volume trial gets it.
         if args.volume_calendar is not None and args.min_volume is None and not args.no_volume:
-            for_the_trial = {"min_volume": THRESHOLDS[0], "volume_calendar": arguments.pop("volume_calendar")}
+            volume_options = {"min_volume": THRESHOLDS[0], "volume_calendar": arguments.pop("volume_calendar")}
         with terminal.relaying_warnings():
             feed = Feed(None, **arguments)
     if not spec_of(feed).source.has_write_times:
@@ -78,7 +78,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if args.plot:
         _check_can_save(args.plot, feed)
 
-    trial_feed, today = feed.replace(**for_the_trial), local_date(args.now, get_zone(feed.timezone))
+    trial_feed, today = feed.replace(**volume_options), local_date(args.now, get_zone(feed.timezone))
     window = Window.of_days(today - (args.days or _DEFAULT_DAYS.get(feed.every, 14)) * DAY, today - DAY, feed.timezone)
     store = store or store_for(feed)
     history = observe(store, feed, window, args.now)

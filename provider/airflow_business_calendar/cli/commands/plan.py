@@ -73,8 +73,7 @@ def _days(args: Namespace) -> tuple[date, date]:
     first = args.first or args.now.date()
     last = args.last or first + _REST_OF_A_YEAR
     if first > last:
-        way_out = "Swap them" if args.first else "Give an earlier --from"
-        raise ValueError(f"the plan would start on {first}, which is after --to {last}. {way_out}.")
+        raise ValueError(f"the plan would start on {first}, which is after --to {last}. Give an earlier --from.")
     if (last - first).days >= MOST_DAYS:
         raise ValueError(f"{first} to {last} is more than the limit of {MOST_DAYS:,} days. Ask for fewer.")
     return first, last

@@ -13,17 +13,21 @@ from airflow_business_calendar.cli.schedules import add_schedule_flags, plan_fro
 from airflow_business_calendar.cli.terminal import Styled, Terminal
 from airflow_business_calendar.clock import DAY, last_of_month, local_date
 from airflow_business_calendar.schedule import PlannedRun
-from airflow_business_calendar.tools.lint import run_dropped_at_start
 from airflow_business_calendar.tools.plans import ASSUMED, Plan, backfill_command
-from airflow_business_calendar.tools.plans.overview import MonthDay, clock_changes_on, month_overview
+from airflow_business_calendar.tools.plans.overview import (
+    MonthDay,
+    clock_changes_on,
+    month_overview,
+    run_dropped_at_start,
+)
 from airflow_business_calendar.tools.plans.saved import run_to_json
 from airflow_business_calendar.wording import MONTH_NAMES, WEEKDAYS, counted, moment
 
 _DEFAULT_COUNT = 10
 _MOST_IN_A_MONTH = 50_000  # a run every minute
 _MOST_RUNS = 10_000
-_FEW = 5
-_CELL = 6
+_MOST_LISTED_IN_A_MONTH = 5  # A month with more has only its grid.
+_CELL_WIDTH = 6
 _THIS_MONTH = object()
 
 
@@ -59,7 +63,7 @@ def run(args: Namespace, terminal: Terminal) -> int:
     if month:
         _show_month(terminal, plan, month)
     terminal.line()
-    if runs and (not month or len(runs) <= _FEW):
+    if runs and (not month or len(runs) <= _MOST_LISTED_IN_A_MONTH):
         show_runs(terminal, plan, runs)
         terminal.line()
     if runs:
@@ -143,14 +147,13 @@ def _show_backfill(terminal: Terminal, command: list[str] | None, runs: Sequence
 def _show_month(terminal: Terminal, plan: Plan, month: date) -> None:
     days = month_overview(plan, month)
     notes = ["; ".join(filter(None, [day.holiday, *clock_changes_on(plan, day.date)])) for day in days]
-    cells = [*[" " * _CELL] * month.weekday(), *map(_cell, days, notes)]
+    cells = [*[" " * _CELL_WIDTH] * month.weekday(), *map(_cell, days, notes)]
     terminal.line()
-    terminal.line((f"{MONTH_NAMES[month.month - 1]} {month.year}".center(7 * _CELL - 2), "bold"))
-    terminal.line("".join(name[:3].ljust(_CELL) for name in WEEKDAYS))
+    terminal.line((f"{MONTH_NAMES[month.month - 1]} {month.year}".center(7 * _CELL_WIDTH - 2), "bold"))
+    terminal.line("".join(name[:3].ljust(_CELL_WIDTH) for name in WEEKDAYS))
     for start in range(0, len(cells), 7):
         terminal.line(*cells[start : start + 7])
-    has_closed_day = any(day.is_closed and not day.runs for day in days)
-    terminal.line(("[ ] runs   ( ) closed" if has_closed_day else "[ ] runs", "dim"))
+    terminal.line(("[ ] runs   ( ) closed", "dim"))
     if any(day.is_assumed for day in days):
         terminal.say(ASSUMED, "yellow")
     for day, note in zip(days, notes, strict=True):
@@ -164,4 +167,4 @@ def _cell(day: MonthDay, note: str) -> Styled:
         shape, style = "({:>2})", "red" if note else "dim"
     else:
         shape, style = " {:>2}", ""
-    return (shape.format(day.date.day) + ("*" if note else "")).ljust(_CELL), style
+    return (shape.format(day.date.day) + ("*" if note else "")).ljust(_CELL_WIDTH), style

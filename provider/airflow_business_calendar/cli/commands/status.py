@@ -133,12 +133,12 @@ def _summary(status: FeedStatus) -> str:
     if report is None or not report.expected:
         return status.error or "nothing is expected"
     looked_at = describe_window(report.window)
-    if not status.culprits:
+    if not status.lacking:
         return f"{_share_present(report)}, {looked_at}"
-    which = _describe(status.culprits, report, limit=3)
+    which = _describe(status.lacking, report, limit=3)
     if status.state is DataState.MISSING:
         return f"{which} ({_share_present(report)} present, {looked_at})"
-    first_due = min(each.due_at for each in status.culprits)
+    first_due = min(each.due_at for each in status.lacking)
     return f"{which}, due {describe_instant(first_due, get_zone(report.window.timezone))} (of {looked_at})"
 
 

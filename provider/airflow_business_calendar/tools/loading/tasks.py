@@ -112,7 +112,7 @@ def _load(task: Any, dag: Any, call: re.Match[str] | None) -> Load:
     zone = call[1] if call else None
     return Load(
         task.task_id,
-        asks_in=(zone or "UTC") if call else None,
+        zone_asked=(zone or "UTC") if call else None,
         window_of=lambda run: macros.data_window(_context(dag, task, run), zone),
         disagreement_in=lambda run: disagreement(deciding_gates(_context(dag, task, run))),
     )

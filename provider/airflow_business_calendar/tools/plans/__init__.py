@@ -14,7 +14,7 @@ from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple, Self
 
 from airflow_business_calendar.calendars import CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Window, days_from, get_zone, local_date
+from airflow_business_calendar.clock import TICK, Window, days_from, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
@@ -350,11 +350,11 @@ def _known_runs(plan: Plan, first: date, last: date, unknown: list[UnknownDays])
                 last_known_run = day
                 yield run
         except CalendarRangeError as error:
-            days, gap = UnknownDays(day, day, str(error)), unknown[-1] if unknown else None
-            goes_on = gap and gap.last > last_known_run and gap.is_beyond_data == days.is_beyond_data
-            if goes_on and (unknown[-1].last == day - DAY or _dates_allow_a_run(plan, day)):
-                unknown[-1] = unknown[-1]._replace(last=day)
-            elif _dates_allow_a_run(plan, day):
+            if _dates_allow_a_run(plan, day):
+                days = UnknownDays(day, day, str(error))
+                # Unknown days with no known run between them are told as one stretch.
+                if unknown and unknown[-1].last > last_known_run and unknown[-1].is_beyond_data == days.is_beyond_data:
+                    days = unknown.pop()._replace(last=day)
                 unknown.append(days)
 
 

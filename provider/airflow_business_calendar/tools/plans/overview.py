@@ -1,15 +1,16 @@
-"""A plan at a glance: why a day runs or does not, the days of a month, and the next runs."""
+"""A plan at a glance: why a day runs or does not, the days of a month, the next runs, and a dropped first run."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from datetime import date, datetime
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, Window, clock_changes, days_from, last_of_month
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.schedule.stops import Problem
 from airflow_business_calendar.tools.plans import ASSUMED, CalendarPlan, ListedRun, Plan
 from airflow_business_calendar.wording import WEEKDAYS, moment
 
@@ -113,3 +114,39 @@ def next_runs(plan: Plan, now: datetime, count: int) -> list[ListedRun]:
         for run in islice(plan.after(now), count):
             runs.append(plan.describe(run))
     return runs
+
+
+def run_dropped_at_start(plan: Plan, now: datetime) -> Problem | None:
+    """Airflow makes no run whose interval begins before ``start_date``."""
+    start, zone = plan.dag.start_date, plan.zone
+    with suppress(CalendarRangeError):
+        first = next(plan.after(start - TICK), None) if start else None
+        if start and (lost := _run_looking_back(plan, start, now) or _run_cut_in_two(plan, start, first)):
+            message = (
+                f"The run of {moment(lost.run_at, zone)} is dropped, because its logical date, "
+                f"{moment(lost.start, zone)}, is before start_date, {moment(start, zone)} ({plan.timezone})."
+            )
+            fix = f"Set start_date to {lost.start.astimezone(zone).isoformat()} to keep that run"
+            if first and lost.end > start:
+                message += f" No run covers {moment(start, zone)}, the start_date, to {moment(lost.end, zone)}."
+                fix += f", or to {first.start.astimezone(zone).isoformat()} to begin after it"
+            return Problem("uncovered-start", message, f"{fix}.")
+    return None
+
+
+def _run_looking_back(plan: Plan, start: datetime, now: datetime) -> PlannedRun | None:
+    """A run after ``start`` whose interval is all before it, as January's run is for December."""
+    if not isinstance(plan, CalendarPlan):
+        return None
+    # In such a mode every start_date drops a run, so only one that is still to come is worth telling.
+    dropped = takewhile(lambda run: run.start < start, plan.without_dates().after(max(now, start)))
+    lost = next((run for run in dropped if run.business_date >= plan.schedule.clock.day_at(start)), None)
+    return lost if lost and lost.end <= start else None
+
+
+def _run_cut_in_two(plan: Plan, start: datetime, first: PlannedRun | None) -> PlannedRun | None:
+    """The run before the ``first``, if ``start`` falls in the middle of its interval."""
+    if first is None or first.start == first.end or first.start <= start:
+        return None
+    before = plan.without_dates().until(first.run_at - TICK, 1)
+    return next((run for run in before if run.start < start < run.end), None)
