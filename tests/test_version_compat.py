@@ -1,12 +1,15 @@
 """Airflow's moved names are the ones that this Airflow's own code uses."""
 
+import inspect
+import re
+
 import pytest
 from airflow.sdk.bases import sensor
 
 from airflow_business_calendar import version_compat
 
 
-@pytest.mark.parametrize("name", version_compat._HOMES)
+@pytest.mark.parametrize("name", re.findall(r"import \w+ as (\w+)", inspect.getsource(version_compat)))
 def test_every_name_loads(name):
     assert getattr(version_compat, name) is not None
 

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from airflow.sdk.exceptions import AirflowSensorTimeout as AirflowSensorTimeout
     from airflow.sdk.exceptions import AirflowSkipException as AirflowSkipException
     from airflow.sdk.exceptions import AirflowTaskTimeout as AirflowTaskTimeout
-    from airflow.sdk.exceptions import TaskDeferred as TaskDeferred
     from airflow.sdk.exceptions import XComNotFound as XComNotFound
     from airflow.sdk.observability.stats import Stats as Stats
 
@@ -33,30 +32,20 @@ AIRFLOW_V_3_2_PLUS = _RELEASE >= (3, 2)
 AIRFLOW_V_3_3_PLUS = _RELEASE >= (3, 3)
 AIRFLOW_V_3_4_PLUS = _RELEASE >= (3, 4)
 
-_EXCEPTIONS = ("airflow.sdk.exceptions", "airflow.exceptions")
-
-# The modules that have held each name, newest first.
+# The modules that have held each name, newest first. Any other name is that of an exception.
 _HOMES = {
-    "AirflowException": _EXCEPTIONS,
-    "AirflowFailException": _EXCEPTIONS,
-    "AirflowNotFoundException": _EXCEPTIONS,
-    "AirflowRescheduleException": _EXCEPTIONS,
-    "AirflowSensorTimeout": _EXCEPTIONS,
-    "AirflowSkipException": _EXCEPTIONS,
-    "AirflowTaskTimeout": _EXCEPTIONS,
     "BaseBranchOperator": ("airflow.sdk.bases.branch", "airflow.providers.standard.operators.branch"),
     "BaseHook": ("airflow.sdk", "airflow.hooks.base"),
     "Stats": ("airflow.sdk.observability.stats", "airflow.stats"),
-    "TaskDeferred": _EXCEPTIONS,
-    "XComNotFound": _EXCEPTIONS,
     "conf": ("airflow.sdk.configuration", "airflow.configuration"),
 }
+_HOMES_OF_EXCEPTIONS = ("airflow.sdk.exceptions", "airflow.exceptions")
 
 
 def _load(name: str) -> Any:
-    if name not in _HOMES:
+    if name.startswith("_"):  # Python itself asks for names such as __path__.
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    *newer_homes, oldest_home = _HOMES[name]
+    *newer_homes, oldest_home = _HOMES.get(name, _HOMES_OF_EXCEPTIONS)
     for home in newer_homes:
         with suppress(ImportError, AttributeError):
             return getattr(import_module(home), name)

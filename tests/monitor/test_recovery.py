@@ -475,6 +475,15 @@ def test_a_day_waits_for_both_gates_of_its_load_and_is_then_loaded_once(filled, 
     assert ([filled.plan(gate) for gate in gates], filled.told) == ([[], []], [])
 
 
+def test_a_weekly_and_an_hourly_gate_start_the_same_run(platform):
+    rates, monday = second_feed(platform, "rates-%G-W%V", every="week"), date(2026, 3, 2)
+    for each in (platform, rates):
+        each.run("scheduled__2026-03-09", monday, SUNDAY)
+    platform.deliver(*(monday + timedelta(days) for days in range(7)))
+    rates.write("rates-2026-W10")
+    assert [platform.plan(gate) for gate in before_one_load(platform)] == [["recovery__2026-03-02T00:00"]] * 2
+
+
 def test_of_a_pause_only_the_days_that_both_gates_have_are_loaded(platform):
     rates = second_feed(platform)
     platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))

@@ -152,7 +152,7 @@ class Dag:
     runs: dict = field(default_factory=dict)
     loads: list = field(default_factory=list)
 
-    task_id, has_fixed_feed, other_gates = "gate", True, 0
+    task_id, has_fixed_feed, is_weekly, other_gates = "gate", True, False, 0
 
     def slots_until(self, instant):
         return (slot for slot in reversed(self.windows) if slot.run_at <= instant)

@@ -21,7 +21,6 @@ from airflow_business_calendar.airflow_internals.dag_files import files_in
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, in_own_process
 from airflow_business_calendar.alerts import Lookups, Observation
 from airflow_business_calendar.alerts.alerter import in_background
-from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import Window
 from airflow_business_calendar.feeds import CompletenessReport, Feed, PartitionCheckError, spec_of
 from airflow_business_calendar.feeds.ledger import FeedRef, Finding, TaskRef
@@ -52,6 +51,8 @@ _HEAD_START_SECONDS = 0.5
 _LOOK_FAILED = "The last look failed. The monitor's log has the cause."
 
 log = logging.getLogger(__name__)
+
+_Jobs = dict[str, Callable[[], Any]]
 
 
 def monitor_dag(
@@ -166,6 +167,7 @@ class _Round:
         self._unwatched: list[watch.UnwatchedFeed] = []
 
     def run(self, files: Mapping[str, Path], stuck: Mapping[str, str]) -> Iterator[str | _Result | None]:
+        """Yields each file's name before it reads that file, None when all are read, and then the result."""
         errors, imported_at = dict(stuck), {name: at for name, at in self._memory.imported_at.items() if name in files}
         for name in (name for name in files if name not in stuck):
             yield name
@@ -180,21 +182,21 @@ class _Round:
         if self._memory.first_run == self._now:
             imported_at |= dict.fromkeys(errors, self._now)
         yield None
+        yield self._look_at_all(errors, imported_at)
 
+    def _look_at_all(self, errors: Mapping[str, str], imported_at: dict[str, datetime]) -> _Result:
         watched = {name: dag for name, dag in self._dags.items() if dag.is_watched}
         looks = _side_by_side({name: partial(self._look_at, dag) for name, dag in watched.items()})
         for name in watched.keys() - looks.keys():
             self._cannot_watch(name, name, _LOOK_FAILED)
         live = [self._dags[name] for name, found in looks.items() if found is not None]
-        said, due = self._announcements(looks, errors, imported_at)
-        feeds = self._feeds(live)
-        jobs: dict[str, Callable[[], Any]] = {name: it.send for name, it in due.items()}
-        jobs |= {name: partial(self._watch, gates, feeds.values()) for name, gates in feeds.items()}
+        said, messages = self._announcements(looks, errors, imported_at)
+        feeds, recoveries = self._feeds(live), self._recoveries(live)
+        jobs = messages | {name: partial(self._watch, gates, feeds.values()) for name, gates in feeds.items()}
         jobs |= {name: partial(self._remind, self._dags[name]) for name, found in looks.items() if found is None}
-        recoveries = self._recoveries(live)
         done = _side_by_side(jobs | recoveries)
 
-        said.update(*(done.get(name, ()) for name in due))
+        said.update(*(done.get(name, ()) for name in messages))
         kept = {name: it for name, it in self._memory.feeds.items() if it.looked_at > self._oldest}
         for name, gates in feeds.items():
             if name in done:
@@ -204,7 +206,7 @@ class _Round:
                 self._cannot_watch(gates[0].ref.title, gates[0].dag_id, _LOOK_FAILED)
         memory = replace(self._memory, last_run=self._now, imported_at=imported_at, said=tuple(sorted(said)))
         memory = replace(memory, feeds=kept, unwatched=tuple(self._unwatched))
-        yield _Result(memory, [run for name in recoveries for run in done.get(name, ())])
+        return _Result(memory, [run for name in recoveries for run in done.get(name, ())])
 
     def _look_at(self, dag: MonitoredDag) -> list[notices.Notice] | None:
         """What there is to say about a DAG. None if it has not run lately, so that its feeds may well have ended."""
@@ -219,7 +221,7 @@ class _Round:
 
     def _announcements(
         self, looks: Mapping[str, Any], errors: Mapping[str, str], imported_at: Mapping[str, datetime]
-    ) -> tuple[set[tuple[str, str]], dict[str, notices.Announcement]]:
+    ) -> tuple[set[tuple[str, str]], _Jobs]:
         """What has been said of causes that last, and the messages that are due."""
         found = [(it, self._dags[name]) for name, each in looks.items() for it in each or ()]
         own = MonitoredDag(self._task.dag, self._context, self._task.notifiers)
@@ -269,10 +271,10 @@ class _Round:
         log.warning("Cannot watch %s, in %s. %s", title, dag_id, problem)
         self._unwatched.append(watch.UnwatchedFeed(title, dag_id, problem))
 
-    def _recoveries(self, live: Sequence[MonitoredDag]) -> dict[str, Callable[[], Any]]:
+    def _recoveries(self, live: Sequence[MonitoredDag]) -> _Jobs:
         """A job for each gate that is recovered."""
         chosen, days = self._task.recover, self._task.days
-        jobs: dict[str, Callable[[], Any]] = {}
+        jobs: _Jobs = {}
         dags = live if chosen is True else [self._dags[name] for name in chosen or () if name in self._dags]
         for dag, gate in ((it, gate) for it in dags for gate in it.gate_tasks):
             try:
@@ -286,7 +288,7 @@ class _Round:
         return jobs
 
 
-def _side_by_side(jobs: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
+def _side_by_side(jobs: _Jobs) -> dict[str, Any]:
     """The results of the jobs that end in time. The others are logged, and the next run takes them up again."""
     futures = {}
     for name, job in jobs.items():
@@ -310,8 +312,10 @@ class MonitoredDag:
         self.dag, self.dag_id, self.fallback = dag, dag.dag_id, fallback
         self.context: Any = {**context, "dag": dag, "params": dag.params.dump()}
         self.gate_tasks = list(filter(is_gate, dag.tasks))
-        self._timetable = calendar_timetable_in(dag.timetable)
-        self.is_watched = bool(self.gate_tasks or self._timetable)
+        timetable = calendar_timetable_in(dag.timetable)
+        self.is_watched = bool(self.gate_tasks or timetable)
+        of_tasks = (calendar for task in dag.tasks for calendar in getattr(task, "calendars_in_use", ()))
+        self.calendars = [*(timetable.schedule.days.calendars if timetable else ()), *of_tasks]
 
     @property
     def has_run_times(self) -> bool:
@@ -321,11 +325,6 @@ class MonitoredDag:
     @cached_property
     def plan(self) -> Any:
         return plan_of(self.dag, self.context["dag_run"].run_after)
-
-    @property
-    def calendars(self) -> list[Calendar]:
-        own = self._timetable.schedule.days.calendars if self._timetable else ()
-        return [*own, *(it for task in self.dag.tasks for it in getattr(task, "calendars_in_use", ()))]
 
     @cached_property
     def audience(self) -> list[notices.Audience]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Audience(NamedTuple):
     name: str
     """The same for all that reach the same people."""
     after: timedelta
+    """It hears only of what has gone on for so long."""
     announce: Callable[[str, Mapping[str, str], str], bool]
     """Sends a title, each subject's detail and the advice. False if that failed."""
 
@@ -85,17 +87,6 @@ def nothing_to_recover(dag_id: str, since: datetime) -> Notice:
     return Notice(dag_id, "recover= names no DAG with a gate", dag_id, "correct the id, or the monitor's path.", since)
 
 
-class Announcement(NamedTuple):
-    audience: Audience
-    notices: list[Notice]
-
-    def send(self) -> list[tuple[str, str]]:
-        """Send one message. Returns what to remember of it, which is nothing if it failed."""
-        first, details = self.notices[0], {it.subject: it.detail for it in self.notices}
-        is_sent = self.audience.announce(first.title, details, first.advice)
-        return [key_of(notice, self.audience) for notice in self.notices if is_sent]
-
-
 def key_of(notice: Notice, audience: Audience) -> tuple[str, str]:
     """What is remembered of a notice that was sent, for as long as its cause lasts."""
     return notice.subject, digest(notice.title, audience.name)
@@ -103,10 +94,16 @@ def key_of(notice: Notice, audience: Audience) -> tuple[str, str]:
 
 def announcements(
     found: Iterable[tuple[Notice, Audience]], said: Collection[tuple[str, str]], now: datetime
-) -> list[Announcement]:
-    """The messages that are due. An audience with ``after`` hears only of what has gone on for so long."""
+) -> list[Callable[[], list[tuple[str, str]]]]:
+    """A job for each message that is due, which returns the keys of what it has sent."""
     groups: dict[tuple[str, str], list[tuple[Notice, Audience]]] = defaultdict(list)
     for notice, audience in found:
         if key_of(notice, audience) not in said and (not audience.after or notice.since + audience.after <= now):
             groups[notice.title, audience.name].append((notice, audience))
-    return [Announcement(group[0][1], [it for it, _ in group]) for group in groups.values()]
+    return [partial(_announce, group) for group in groups.values()]
+
+
+def _announce(group: Sequence[tuple[Notice, Audience]]) -> list[tuple[str, str]]:
+    first, audience = group[0]
+    is_sent = audience.announce(first.title, {notice.subject: notice.detail for notice, _ in group}, first.advice)
+    return [key_of(*it) for it in group if is_sent]

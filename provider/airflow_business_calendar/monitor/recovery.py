@@ -29,6 +29,7 @@ class RecoveredGate(GateRuns, Protocol):
     """What recovery asks about a gate, beside its runs."""
 
     has_fixed_feed: bool
+    is_weekly: bool
     other_gates: int
 
     def conf(self, run_id: str) -> Conf:
@@ -97,6 +98,9 @@ class _Planner:
         self.plan = RecoveryPlan({}, [])
         self._gate, self._since, self._now = gate, since, now
         self._runs = {run.run_id: run for run in runs}
+        self._others = gate.gates_checked_again()
+        # All the gates of a load must cut a window alike, or each would start its own runs for the same data.
+        self._by_week = any(it.is_weekly for it in (gate, *(self._others or ())))
 
     def add_owed(self, feed: FeedRef | None, runs: Sequence[PastRun]) -> None:
         known = feed or FeedRef(source=next((run.outcome.source for run in runs if run.outcome), "its feed"))
@@ -110,7 +114,7 @@ class _Planner:
             elif feed is None:
                 note = "Recovery cannot tell which feed this run checked. Clear the task."
                 self._give_up(owed, known, run.window, note)
-            elif notes := dict(self._recover(run, owed, feed.every)):
+            elif notes := dict(self._recover(run, owed)):
                 parts = list(notes)
                 self._give_up(owed, known, replace(parts[0], end=parts[-1].end), notes[parts[0]])
 
@@ -125,7 +129,7 @@ class _Planner:
         # Only a window's latest load counts, and none while a gate is checking it.
         taken = [run.window for run in runs if run.window and run.state is GateState.WAITING]
         for run, load in sorted(loads, key=lambda it: it[1].checked_at, reverse=True):
-            parts = [part for window in without(load.window, taken) for part in _parts(window, load.every)]
+            parts = [part for window in without(load.window, taken) for part in self._parts(window)]
             taken.append(load.window)
             for part in (part for part in parts if part.end > self._since):
                 try:
@@ -137,10 +141,10 @@ class _Planner:
                 except (PartitionCheckError, _GiveUpError) as error:
                     log.warning("%s is not loaded again if it was rewritten: %s", part, error)
 
-    def _recover(self, run: PastRun, owed: OwedRun, every: str) -> Iterator[tuple[Window, str]]:
+    def _recover(self, run: PastRun, owed: OwedRun) -> Iterator[tuple[Window, str]]:
         """Start a run for each part that is complete. Yields the parts that it gives up on, with the reason."""
         conf = self._gate.conf(run.run_id)
-        for part in (part for window in owed.windows for part in _parts(window, every)):
+        for part in (part for window in owed.windows for part in self._parts(window)):
             try:
                 report = self._gate.check(conf, part)
                 if report.expected and _may_load(self._gate, conf, report, run.window):
@@ -180,10 +184,9 @@ class _Planner:
 
     def _passes_other_gates(self, conf: Conf, original: PastRun) -> bool:
         """False while another gate lacks its data. Gives up where waiting for that data would not help."""
-        others = self._gate.gates_checked_again()
-        if others is None:
+        if self._others is None:
             raise self._clear_instead("Recovery cannot check a gate that is mapped over another task's output.")
-        for other in others:
+        for other in self._others:
             window, held_back = other.window_in(conf), replace(original, gate=other).window
             if held_back and any(without(window, [held_back])):
                 raise self._clear_instead(f"In a recovery run, {other.task_id} would check another window.")
@@ -194,6 +197,13 @@ class _Planner:
                 log.info("It waits for %s: %s", other.task_id, report)
                 return False
         return True
+
+    def _parts(self, window: Window) -> list[Window]:
+        """What is loaded by one run each: a window of up to a day whole, and a longer one by days or by weeks."""
+        if not self._by_week and window.end - window.start <= DAY + HOUR:
+            return [window]
+        periods = periods_overlapping(window, "week" if self._by_week else "day", get_zone(window.timezone))
+        return [Window(max(start, window.start), min(end, window.end), window.timezone) for start, end in periods]
 
     def _clear_instead(self, reason: str) -> _GiveUpError:
         return _GiveUpError(f"{reason} Clear the task {self._gate.task_id} instead.")
@@ -209,11 +219,3 @@ def _may_load(gate: RecoveredGate, conf: Conf, report: CompletenessReport, held_
     if report.complete and report.missing and held_back and held_back != report.window:
         return gate.check(conf, held_back).complete
     return report.complete
-
-
-def _parts(window: Window, every: object) -> list[Window]:
-    """What is loaded by one run each: a window of up to a day whole, and a longer one by days or a feed's weeks."""
-    if every != "week" and window.end - window.start <= DAY + HOUR:
-        return [window]
-    periods = periods_overlapping(window, "week" if every == "week" else "day", get_zone(window.timezone))
-    return [Window(max(start, window.start), min(end, window.end), window.timezone) for start, end in periods]

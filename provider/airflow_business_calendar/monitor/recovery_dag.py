@@ -100,7 +100,7 @@ def recover(
 class _RecoveredGate(AirflowGateRuns):
     def __init__(self, gate: Any, context: Any, map_index: int = -1) -> None:
         super().__init__(gate, context, map_index)
-        self.has_fixed_feed = gate.has_fixed_feed
+        self.has_fixed_feed, self.is_weekly = gate.has_fixed_feed, gate.feed.every == "week"
         self.other_gates = len(gates_beside(gate))
         self._sharing_a_load = [other for other in gates_beside(gate) if shares_a_load(gate, other)]
         self._rendered: dict[str, PartitionCompletenessSensor] = {}

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
@@ -22,7 +22,7 @@ from airflow_business_calendar.airflow_internals.scheduling import core_timetabl
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, runs_before
 from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
-from airflow_business_calendar.feeds import CompletenessReport, spec_of
+from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef, without
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import (
@@ -78,7 +78,7 @@ class AirflowGateRuns:
         params = {**gate.dag.params.dump(), **gate.params.dump()}
         self.context: Any = {**context, "dag": gate.dag, "task": gate, "params": params}
         self._ti, self._gate_id = context["ti"], (gate.dag_id, gate.task_id, map_index)
-        self._outcomes: dict[str, CheckOutcome | None] = {}
+        self.outcome = cache(self._read_outcome)
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         return slots_until(self.gate.dag, instant)
@@ -106,16 +106,6 @@ class AirflowGateRuns:
     def states_of(self, run_ids: Sequence[str]) -> dict[str, str | None]:
         return _states_by_id(self._ti, self._gate_id, run_ids)
 
-    def outcome(self, run_id: str) -> CheckOutcome | None:
-        if run_id not in self._outcomes:
-            stored = self._pull(run_id, XCOM_KEY) or self._pull(run_id, WAITING_XCOM_KEY)
-            try:
-                self._outcomes[run_id] = outcome_from_json(stored) if stored else None
-            except (ValueError, TypeError) as error:
-                log.warning("The report of %s cannot be read, so it goes by its planned window: %s", run_id, error)
-                self._outcomes[run_id] = None
-        return self._outcomes[run_id]
-
     def conf(self, run_id: str) -> dict[str, Any]:
         return dict(self._pull(run_id, _CONF_XCOM_KEY) or {})
 
@@ -133,6 +123,14 @@ class AirflowGateRuns:
     def _run_count(self) -> int:
         return int(self._ti.get_dr_count(dag_id=self.dag_id))
 
+    def _read_outcome(self, run_id: str) -> CheckOutcome | None:
+        stored = self._pull(run_id, XCOM_KEY) or self._pull(run_id, WAITING_XCOM_KEY)
+        try:
+            return outcome_from_json(stored) if stored else None
+        except (ValueError, TypeError) as error:
+            log.warning("The report of %s cannot be read, so it goes by its planned window: %s", run_id, error)
+            return None
+
     def _pull(self, run_id: str, key: str) -> Any:
         instance = {"map_indexes": self.map_index} if self.map_index >= 0 else {}
         return self._ti.xcom_pull(dag_id=self.dag_id, task_ids=self.task_id, run_id=run_id, key=key, **instance)
@@ -143,12 +141,7 @@ class GateLookups:
 
     def __init__(self, gate: BasePartitionOperator, context: Any) -> None:
         self._gate, self._context = gate, context
-        self._reports: dict[Window, CompletenessReport] = {}
-
-    def check(self, window: Window) -> CompletenessReport:
-        if window not in self._reports:
-            self._reports[window] = self._gate.check(self._context, window)
-        return self._reports[window]
+        self.check = cache(partial(gate.check, context))
 
     def task_states(self, tasks: Collection[TaskRef]) -> dict[TaskRef, str | None]:
         run_ids = defaultdict(list)
