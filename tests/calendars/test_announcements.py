@@ -94,11 +94,26 @@ def test_an_exchange_marks_the_estimates_of_its_market():
         "XBKK",
         "XTAI",
         "exchange:XPHS",
+        "AR",
+        "exchange:XBUE",
     ],
 )
 def test_a_country_with_a_yearly_decree_marks_its_later_years(calendar_id):
     calendar = get_calendar(calendar_id)
     assert (calendar.is_assumed(date(2026, 6, 1)), calendar.is_assumed(date(2034, 6, 1))) == (False, True)
+
+
+@pytest.mark.slow
+def test_no_calendar_that_swaps_days_by_decree_is_sure_of_a_far_year():
+    codes = [*holidays.list_supported_countries(False), *holidays.list_supported_financial(False)]
+    swapping = [code for code in codes if getattr(holidays, code).get_entity()(years=2020).has_substituted_holidays]
+    recent = [
+        code
+        for code in swapping
+        if getattr(holidays, code)(years=range(2023, 2027), language="en_US").get_named("substituted")
+    ]
+    assert {"AZ", "HU", "KZ", "LV", "XBUD"} <= set(recent)
+    assert [code for code in recent if not get_calendar(code).is_assumed(date(2034, 6, 1))] == []
 
 
 def test_a_day_is_assumed_only_if_nothing_sure_decides_it():
@@ -217,12 +232,13 @@ def test_format_3_is_written_and_read(load, tmp_path):
     (tmp_path / "nse.csv").write_text("Date,Name\n2027-01-26,Republic Day\n")
     calendar = load(
         "A:\n  base: NSE\n  weekend: [sun]\n  beyond_data: forecast\n  years: {2027: {file: nse.csv}}\n"
-        '  closed: {rrule: "FREQ=MONTHLY;BYDAY=2SA,4SA", reason: Bank Saturday}\n'
+        '  closed: {rrule: "FREQ=MONTHLY;BYDAY=2SA,4SA"}\n'
     )
     assert calendar.to_payload() == PAYLOAD_V3
     stored = calendar_from_payload(PAYLOAD_V3)
     assert stored == calendar
-    assert [stored.why_closed(f"2027-01-{day}") for day in (9, 16, 26)] == ["Bank Saturday", None, "Republic Day"]
+    reasons = [stored.why_closed(f"2027-01-{day}") for day in (9, 16, 26)]
+    assert reasons == ["recurring closure", None, "Republic Day"]
 
 
 @pytest.mark.parametrize("year", [1990, 2027, 2200])
@@ -233,18 +249,23 @@ def test_the_second_and_fourth_saturdays(load, year):
     assert calendar.inverted().working_days_in_year(year) == expected
 
 
-def test_a_recurrence_counts_from_its_first_day_and_open_makes_an_exception(load):
-    calendar = load(
-        'A: {base: ALL, closed: [{rrule: "FREQ=WEEKLY;INTERVAL=2;COUNT=3", starting: 2026-12-18}], open: [2027-01-01]}'
-    )
-    assert calendar.inverted().working_days("2026-01-01", "2027-12-31") == [date(2026, 12, 18), date(2027, 1, 15)]
+def test_open_makes_an_exception_to_a_recurrence(load):
+    calendar = load('A: {base: ALL, closed: [{rrule: "FREQ=MONTHLY;BYDAY=1FR"}], open: [2027-01-01]}')
+    assert calendar.inverted().working_days("2026-12-01", "2027-02-28") == [date(2026, 12, 4), date(2027, 2, 5)]
+
+
+def test_every_other_friday_comes_from_an_icalendar_file_as_the_error_advises(load, tmp_path):
+    event = "SUMMARY:Rest day\nDTSTART;VALUE=DATE:20261218\nRRULE:FREQ=WEEKLY;INTERVAL=2"
+    (tmp_path / "days.ics").write_text(f"BEGIN:VCALENDAR\nBEGIN:VEVENT\n{event}\nEND:VEVENT\nEND:VCALENDAR")
+    closed = load("A: {base: ALL, closed: [file: days.ics]}").inverted()
+    assert closed.working_days("2026-01-01", "2027-01-14") == [date(2026, 12, 18), date(2027, 1, 1)]
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("closed: {rrule: 'FREQ=WEEKLY;INTERVAL=2;BYDAY=SA'}", "Add its first day"),
-        ("closed: {rrule: FREQ=MONTHLY}", "Add its first day"),
+        ("closed: {rrule: 'FREQ=WEEKLY;INTERVAL=2;BYDAY=SA'}", "depend on when it starts.*days.ics"),
+        ("closed: {rrule: FREQ=MONTHLY}", "depend on when it starts.*days.ics"),
         ("closed: {rrule: 'FREQ=MONTHLY;BYDAY=6SA'}", "cannot hold '6SA'"),
         ("closed: {rrule: FREQ=MONTHLY;BYDAY=2SA,4SA}", "no key '4SA'"),
         ("open: {rrule: FREQ=WEEKLY;BYDAY=SA}", "only under closed"),

@@ -168,11 +168,11 @@ def test_as_windows_saves_it_and_as_pasted_from_a_wiki(write):
         ("base: FED\nclosd: []", 3, "no key 'closd'. Did you mean 'closed'"),
         ("timezone: UTC", 1, "no base. Add one"),
         ("base:", 1, "no base. Add one"),
-        ("base: FED & EBC", 2, "no calendar 'EBC'.*nearest names are: BANK"),
-        ("base: company:HQ", 2, "no calendar 'company:HQ'.*nearest names are: BANK"),
+        ("base: FED & EBC", 2, "no calendar 'EBC'.*'ECB'"),
+        ("base: company:HQ", 2, "no calendar 'company:HQ'.*calendars company` lists them"),
         ("base: [FED, ECB]", 2, "base is a list, but should be text"),
         ("base: FED, ECB", 2, "Join ids with '&'"),
-        ("base: FED &", 2, "ends where an id should be"),
+        ("base: FED &", 2, "is missing. Join ids as in"),
         ("base: BANK", 2, "circle: BANK -> BANK"),
         ("base: FED\ntimezone: New York", 3, "no time zone 'New York'. Give an IANA name"),
         ("base: FED\nweekend: [5, 6]", 3, "'5', which is no weekday"),
@@ -186,23 +186,24 @@ def test_as_windows_saves_it_and_as_pasted_from_a_wiki(write):
         ("base: FED\nclosed:\n  2026-12-24\n  2026-12-28", 4, "not a date"),
         ("base: FED\nclosed: [closures.csv]", 3, "'- file: days.csv'"),
         ("base: FED\nclosed: [Christmas Eve: 2026-12-24]", 3, "'Christmas Eve', which is not a date"),
-        ("base: FED\nclosed: [2026-12-24: 2026-12-31]", 3, "reason is a date.*'2026-12-24 to 2026-12-31'"),
+        ("base: FED\nclosed: [2026-12-24: 2026-12-31]", 3, "has '2026-12-31' in it.*'2026-12-24 to 2026-12-31'"),
+        ("base: FED\nclosed: [2026-12-24: '2026-12-31']", 3, "has '2026-12-31' in it"),
         ("base: FED\nclosed:\n- 2026-12-24: Eve\n    - 2026-12-28", 4, "has '2026-12-28' in it.*directly below"),
         ("base: FED\nclosed:\n- 2026-12-24: |\n    Eve\n    - 2026-12-28", 4, "has '2026-12-28' in it"),
         ("base: FED\nclosed:\n- 2026-12-24: Shut until 2026-12-31", 4, "has '2026-12-31' in it.*write a range"),
         ("base: FED\nclosed: {2026-12-24: false}", 3, "every day that is listed counts"),
-        ("base: FED\nclosed: [2026-12-24]\nopen: [2026-12-19 to 2026-12-27]", 3, "closed here, but open in a range"),
+        ("base: FED\nclosed: [2026-12-24]\nopen: [2026-12-19 to 2026-12-27]", 3, "closed here, but is also under open"),
         ("base: FED\nclosed: [2026-12-31 to 2026-12-24]", 3, "ends before it starts"),
         ("base: FED\nclosed: [1026-12-24 to 2026-12-31]", 3, "over 100,000 dates"),
         ("base: FED\nclosed: [[2026-12-24, 2026-12-31]]", 3, "is a list"),
         ("base: FED\nclosed: [2026-12-24]\nclosed: [2026-12-28]", 4, "'closed' is given again, after line 3"),
-        ("base: FED\nclosed: [2026-12-24]\nopen: [2026-12-24]", 3, "closed here, but open on line 4"),
+        ("base: FED\nclosed: [2026-12-24]\nopen: [2026-12-24]", 3, "closed here, but is also under open"),
         ("base: FED\nclosed:\n- file: closures.xlsx", 4, "cannot read .*closures.xlsx.*every machine"),
         ("base: FED\nclosed:\n- {file: days.csv, sheets: US}", 4, "Did you mean 'sheet'"),
-        ("base: FED\nclosed:\n- {sheet: US}", 4, "sheet: has no file: beside it"),
+        ("base: FED\nclosed:\n- {sheet: US}", 4, "'sheet', which is not a date.*'- file: days.csv'"),
         ("base: FED\nclosed:\n- {file: days.csv, where: Closed}", 4, "where is text"),
         ("base: FED\nclosed:\n- {file: days.csv}", 4, "days.csv: .*where"),
-        ("<<: {base: FED}", 2, "Name the other calendar in base"),
+        ("<<: {base: FED}", 2, "no key '<<'. Its keys are base"),
     ],
 )
 def test_a_mistake_names_its_line_its_calendar_and_the_way_out(write, tmp_path, body, line, message):
@@ -221,10 +222,10 @@ def test_a_mistake_names_its_line_its_calendar_and_the_way_out(write, tmp_path, 
         ("BANK: FED\nBANK: ECB", "line 2: 'BANK' is given again"),
         ("BANK: FED\nBank: ECB", "only in case"),
         ("R&D: FED", "'R&D' cannot be a name"),
-        ("BANK:\n\tbase: FED", "line 2: this is not valid YAML.*Indent with spaces"),
-        ("A:\n  closed:\n  - 2026-12-24: Eve: all day", "line 3: this is not valid YAML.*in quotes"),
-        ("A: FED\n---\nB: ECB", "line 2: this is not valid YAML.*another document"),
-        ("A: FED\0", "not plain text"),
+        ("BANK:\n\tbase: FED", "not valid YAML.*in line 2.*indent with spaces"),
+        ("A:\n  closed:\n  - 2026-12-24: Eve: all day", "not valid YAML.*in line 3.*in quotes"),
+        ("A: FED\n---\nB: ECB", "not valid YAML.*another document in line 2"),
+        ("A: FED\0", "not valid YAML.*Save it as UTF-8"),
         ("A: !!python/object/apply:os.getcwd []", "the tag .* is not read"),
         ("A: B\nB: C & FED\nC: B", "line 3, calendar C: .*circle: B -> C -> B"),
         ("US: US\nHQ: US", "line 2, calendar HQ: .*'company:US' or 'country:US'"),
@@ -232,7 +233,6 @@ def test_a_mistake_names_its_line_its_calendar_and_the_way_out(write, tmp_path, 
         ("A: &a {base: FED, closed: [*a]}", "'base', which is not a date"),
         pytest.param("A: " + "[" * 900, "limit of 10 levels", id="deep"),
         pytest.param("#" * 1_000_001, "limit of 1 MB", id="large"),
-        pytest.param("".join(f"A{n}: FED\n" for n in range(1001)), "limit of 1,000 calendars", id="many"),
         pytest.param("".join(f"A{n}: A{n + 1}\n" for n in range(999)), "limit of 32 levels", id="long-chain"),
     ],
 )
@@ -266,7 +266,7 @@ def test_a_key_that_lost_its_indentation_stops_the_calendar_above_it(write, stra
 def test_a_mistake_in_one_calendar_leaves_the_others_working(write):
     write("BANK: FED\nPLANT: {base: DE-BY, closed: [file: gone.xlsx]}")
     assert get_calendar("company:BANK").label == "BANK"
-    with pytest.raises(UnknownCalendarError, match="nearest names are: BANK, PLANT"):
+    with pytest.raises(UnknownCalendarError, match="Did you mean 'BANK'"):
         get_calendar("company:BANC")
 
 
@@ -331,7 +331,7 @@ def test_a_calendar_is_stored_in_the_earliest_format_that_holds_it(calendar, ver
 def test_reasons_follow_later_edits():
     calendar = get_calendar("NONE", exclude_dates={"2026-12-24": "Eve", "2026-12-28": "x" * 500, "2026-12-29": "Old"})
     edited = calendar.with_dates({"2026-12-29": "New"}, "2026-12-24").with_dates("2026-12-24")
-    assert closures(edited) == {"12-24": "excluded date", "12-28": "x" * 197 + "...", "12-29": "New"}
+    assert closures(edited) == {"12-24": "excluded date", "12-28": "x" * 200, "12-29": "New"}
 
 
 @pytest.mark.slow

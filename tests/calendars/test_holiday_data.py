@@ -211,6 +211,11 @@ def test_nothing_is_disputed_beyond_either_sides_data():
     assert disputed_days(get_calendar("XSHG"), date(year, 1, 1), date(year, 12, 31)) == []
 
 
+def test_a_day_that_is_unknown_anyway_is_not_disputed():
+    """Athens has no data for 2024, when Riyadh's calendars disagree."""
+    assert disputed_days(get_calendar("XSAU & XATH") | get_calendar("XATH"), START, date(2024, 12, 31)) == []
+
+
 def test_without_the_extra_there_is_no_exchange_to_compare_with(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas_market_calendars", None)
     assert disputed_days(get_calendar("XTAI"), START, END) == []

@@ -1,5 +1,8 @@
+import re
 import sys
+from collections import Counter
 from datetime import date
+from importlib.resources import files
 
 import pytest
 
@@ -35,9 +38,9 @@ def test_an_id_is_stored_resolved(typed, source, label):
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
-        ("DE-BAY", r"Did you mean 'DE-BY' \(Bayern\)"),
+        ("DE-BAY", r"Did you mean 'DE-BY' \(Germany, Bayern\)"),
         ("DE_BY", "Did you mean 'DE-BY'"),
-        ("DE-", "calendars DE"),
+        ("DE-", "Did you mean 'DE'"),
         ("Japan", "Did you mean 'JP'"),
         ("JP-99", "no calendar 'JP-99'"),
         ("NYSEE", "Did you mean 'NYSE'"),
@@ -62,7 +65,7 @@ def test_a_calendar_of_ones_own_cannot_be_stored():
         def is_working_day(self, day):
             return day.weekday() == 0
 
-    with pytest.raises(UnknownCalendarError, match="a Mondays cannot be stored"):
+    with pytest.raises(UnknownCalendarError, match=r"Mondays.*cannot be stored"):
         as_calendar(Mondays())
 
 
@@ -97,6 +100,10 @@ def test_without_the_extra(monkeypatch):
         ("ES-CN", "Atlantic/Canary"),
         ("PT-20", "Atlantic/Azores"),
         ("FR-974", "Indian/Reunion"),
+        ("FR-PF", "Pacific/Tahiti"),
+        ("US-PR", "America/Puerto_Rico"),
+        ("CATO", "America/Toronto"),
+        ("SOFR", "America/New_York"),
         ("NYSE", "America/New_York"),
         ("TSE", "Asia/Tokyo"),
         ("XLIS", "Europe/Lisbon"),
@@ -109,6 +116,22 @@ def test_without_the_extra(monkeypatch):
 )
 def test_zone(calendar_id, zone):
     assert get_calendar(calendar_id).timezone == zone
+
+
+MAIN_CITIES = """
+    AR Buenos_Aires  BR Sao_Paulo  CL Santiago  CN Shanghai  CY Nicosia  DE Berlin  EC Guayaquil  ES Madrid  GL Nuuk
+    ID Jakarta  KI Tarawa  KZ Almaty  MH Majuro  MN Ulaanbaatar  MX Mexico_City  MY Kuala_Lumpur  NZ Auckland
+    PF Tahiti  PG Port_Moresby  PS Hebron  PT Lisbon  UA Kyiv  US New_York  UZ Tashkent
+"""
+
+
+def test_a_country_with_several_zones_has_its_main_one_or_none():
+    """This fails if a release of tzdata splits another country, or lists its zones in another order."""
+    lines = files("tzdata").joinpath("zoneinfo/zone.tab").read_text(encoding="utf-8").splitlines()
+    counts = Counter(line[:2] for line in lines if not line.startswith("#"))
+    zones = {code: get_calendar(code).timezone for code, count in counts.items() if count > 1}
+    cities = {code: zone.rpartition("/")[2] for code, zone in zones.items() if zone}
+    assert cities == dict(re.findall(r"(\w+) (\w+)", MAIN_CITIES))
 
 
 @pytest.mark.parametrize(

@@ -48,11 +48,8 @@ def test_options_go_to_each_id_and_dates_to_the_whole():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("FED &", "ends where an id should be"),
-        ("FED && ECB", "has '&' where an id should be"),
-        ("(FED & ECB", "ends where '\\)' should be"),
-        ("FED) & ECB", "has '\\)' where '&' or '\\|' should be"),
-        ("()", "has '\\)' where an id"),
+        *((text, "is missing. Join ids as in") for text in ("FED &", "FED && ECB", "(FED & ECB", "FED) & ECB", "()")),
+        ("FED (ECB)", "is missing. Join ids as in"),
         ("FED & EBC", "no calendar 'EBC'"),
         ("FED and ECB", "Join ids with '&'"),
         ("FED, ECB", "Join ids with '&'"),

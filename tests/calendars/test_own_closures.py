@@ -13,7 +13,7 @@ def every_day(first, last):
 
 
 def spans(calendar):
-    return [(str(each.first), str(each.last), each.days) for each in long_closures(calendar)]
+    return [(str(days[0]), str(days[-1]), len(days)) for days in long_closures(calendar)]
 
 
 def test_a_whole_month_is_usual_even_between_two_weekends():

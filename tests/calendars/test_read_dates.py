@@ -406,19 +406,19 @@ def test_where_answers_the_question(read, content, where):
     assert read(content, where=where) == EXPECTED
 
 
-# No word of these is known to the reader: they are Polish, Finnish, Turkish and Korean.
+# No word of these is known to the reader: they are Polish, Finnish, Turkish and Korean for shorter hours.
 SHAPES = {
-    "remark in brackets": "Data;Święto\n24.12.2027;Wigilia (pół dnia)\n27.12.2027;Zima",
-    "remark after a dash": "24.12.2027 Jouluaatto - puoli päivää\n27.12.2027 Talvi",
-    "remark after a comma": "28.10.2027;Arife, yarım gün\n29.10.2027;Cumhuriyet Bayramı",
-    "remark in wide brackets": "2027-12-24,성탄 전야（반일）\n2027-12-27,겨울",
-    "remark on its own line": 'Data,Święto\n2027-12-24,"Wigilia\npół dnia"\n2027-12-27,Zima',
-    "remark beside the date": "24.12.2027 pół dnia;Wigilia\n27.12.2027;Zima",
-    "remark on one row": "2027-12-24 yarım gün\n2027-12-27",
-    "mark on a name": "Data;Święto\n24.12.2027;Wigilia*\n27.12.2027;Zima\n* pół dnia",
+    "remark in brackets": "Data;Święto\n24.12.2027;Wigilia (krócej)\n27.12.2027;Zima",
+    "remark after a dash": "24.12.2027 Jouluaatto - lyhennetty\n27.12.2027 Talvi",
+    "remark after a comma": "28.10.2027;Arife, kısa mesai\n29.10.2027;Cumhuriyet Bayramı",
+    "remark in wide brackets": "2027-12-24,성탄 전야（단축 근무）\n2027-12-27,겨울",
+    "remark on its own line": 'Data,Święto\n2027-12-24,"Wigilia\nkrócej"\n2027-12-27,Zima',
+    "remark beside the date": "24.12.2027 krócej;Wigilia\n27.12.2027;Zima",
+    "remark on one row": "2027-12-24 kısa mesai\n2027-12-27",
+    "mark on a name": "Data;Święto\n24.12.2027;Wigilia*\n27.12.2027;Zima\n* krócej",
     "mark on a date": "24.12.2027*\n27.12.2027",
     "hour in a name": "24.12.2027;Jouluaatto klo 12 asti\n27.12.2027;Talvi",
-    "two kinds on two rows": "Data;Święto;Zakres\n24.12.2027;Wigilia;pół dnia\n27.12.2027;Zima;cały dzień",
+    "two kinds on two rows": "Data;Święto;Zakres\n24.12.2027;Wigilia;krócej\n27.12.2027;Zima;cały dzień",
     "kinds and no names": "Data;Rodzaj\n01.01.2027;wolne\n03.05.2027;wolne\n24.12.2027;skrócony",
 }
 
@@ -434,6 +434,8 @@ def test_a_rows_shape_raises_the_question_in_any_language(read, content):
     [
         *("halber Tag", "Heiligabend nachmittags", "meio expediente", "ponto facultativo", "media jornada"),
         *("día laborable", "demi-journée", "à partir de 14h", "半日", "午後休業", "调休上班", "Abend ½", "Abend 50%"),
+        *("Wigilia pół dnia", "Arife yarım gün", "Julafton halvdag", "Vigilia mezza giornata", "성탄 전야 반일"),
+        *("Jouluaatto puolipäivä", "Oudjaar halve dag", "Сокращённый день", "ערב חג חצי יום", "Cuti setengah hari"),
     ],
 )
 @pytest.mark.parametrize("layout", ["2027-12-24 {}", "Datum;Name;X\n24.12.2027;Abend;{}"])

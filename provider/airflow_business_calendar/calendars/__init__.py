@@ -58,26 +58,16 @@ def get_calendar(
         calendar_id = evaluate(calendar_id, {"get_calendar": get_calendar, "read_dates": read_dates, "date": date})
     if isinstance(calendar_id, Calendar):
         calendar = finished(calendar_id, options)
+    elif isinstance(calendar_id, str):
+        calendar = join_ids(calendar_id, options, configured_calendar)
     else:
-        calendar = join_ids(_as_text(calendar_id), options, configured_calendar)
+        raise UnknownCalendarError(
+            f"calendar_id is {calendar_id!r}. Give an id such as 'JP', or join several as in 'NYSE & XLON'. In YAML, "
+            "put 'NO' in quotes. A class of your own cannot be stored with a DAG: give its days as exclude_dates."
+        )
     return calendar.with_dates(exclude_dates, include_dates)
 
 
 def as_calendar(calendar_id: str | Calendar) -> Calendar:
     """What a ``calendar_id=`` argument stands for."""
     return calendar_id if isinstance(calendar_id, Calendar) else get_calendar(calendar_id)
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if hasattr(value, "is_working_day"):
-        raise UnknownCalendarError(
-            f"a {type(value).__name__} cannot be stored with a DAG. "
-            "Give its days to get_calendar() as exclude_dates and include_dates."
-        )
-    # YAML reads Norway's code, unquoted, as false.
-    in_yaml = " In YAML, put 'NO' in quotes." if value is False else ""
-    raise UnknownCalendarError(
-        f"calendar_id is {value!r}. Give an id such as 'JP' or 'NONE', or join several as in 'NYSE & XLON'.{in_yaml}"
-    )

@@ -40,19 +40,8 @@ _MAX_BYTES = 1_000_000
 _MAX_AGE = timedelta(days=90)
 # The folder may hold other programs' files, so only names with this ending are ever removed.
 _SUFFIX = ".business-calendar"
-
-
-def _digest_of_our_code() -> str | None:
-    """A digest of every module beside this one."""
-    try:
-        modules = sorted(Path(__file__).parent.glob("*.py"))
-        return sha256(b"".join(module.read_bytes() for module in modules)).hexdigest()
-    except OSError:
-        return None
-
-
 # Read on import, so that it describes the code that is running even if the package is then upgraded.
-_OUR_CODE = _digest_of_our_code()
+_OUR_CODE = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 
 
 def on_disk(function: F) -> F:
@@ -79,9 +68,9 @@ def on_disk(function: F) -> F:
 
 @lru_cache(maxsize=1)
 def _folder() -> Path | None:
-    can_tell_owners = hasattr(os, "geteuid")
+    """None if the cache is off, or its setting cannot be read, or the system cannot tell who owns a file."""
     with suppress(ValueError):
-        return configured_cache_folder() if can_tell_owners and _OUR_CODE else None
+        return configured_cache_folder() if hasattr(os, "geteuid") else None
     return None
 
 
@@ -89,19 +78,15 @@ def _folder() -> Path | None:
 def _installed() -> dict[str, tuple[str, int]] | None:
     """Each installed library's version and time of installation, without importing it. None if one cannot be told."""
     # importlib.metadata would parse each one's README on the way to its version.
-    listings: dict[Path, list[str]] = {}
     installed = {}
     try:
         for module, distribution in _LIBRARIES.items():
             if (spec := find_spec(module)) is None:
                 continue
             origin = Path(spec.origin or "")
-            site = origin.parent.parent
-            if site not in listings:
-                listings[site] = [name.lower() for name in os.listdir(site) if name.endswith(".dist-info")]  # noqa: PTH208
             # A checkout on the path has no such folder, and a broken upgrade leaves two.
-            (record,) = (name for name in listings[site] if name.startswith(f"{distribution}-"))
-            installed[module] = record.removesuffix(".dist-info").partition("-")[2], origin.stat().st_mtime_ns
+            (record,) = origin.parent.parent.glob(f"{distribution}-*.dist-info")
+            installed[module] = record.stem.partition("-")[2], origin.stat().st_mtime_ns
     except (OSError, ValueError):
         return None
     return installed
@@ -155,5 +140,5 @@ def _require_private(status: os.stat_result) -> None:
 
 
 def _checksum(key: bytes, data: bytes) -> bytes:
-    """Of the key too, so that an entry under another's name is not taken for it."""
+    """It covers the key too, so that an entry is not accepted under another entry's name."""
     return sha256(key + b"\n" + data).hexdigest().encode()

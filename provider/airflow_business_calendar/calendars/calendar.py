@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import compress
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from airflow_business_calendar.calendars.definitions import (
@@ -19,7 +20,6 @@ from airflow_business_calendar.calendars.definitions import (
     Named,
     WithDates,
     WithRecurrence,
-    year_table,
 )
 from airflow_business_calendar.calendars.exchanges import Exchange
 from airflow_business_calendar.calendars.public_holidays import BankDays, Country, Market
@@ -31,14 +31,16 @@ from airflow_business_calendar.calendars.source import (
     Session,
     days_of,
 )
-from airflow_business_calendar.clock import as_date
+from airflow_business_calendar.clock import DAY, as_date
 from airflow_business_calendar.stored.calendar import StoredCalendar, dump_calendar, load_calendar
 from airflow_business_calendar.stored.codec import FormatError
+from airflow_business_calendar.validation import as_int
 
 Dates: TypeAlias = Iterable[date | str] | date | str | None
 
 MAX_DATES = 100_000
-MAX_CLOSED_YEARS = 100
+MAX_WORKING_DAYS = 1_000_000
+MAX_CLOSED_DAYS = 36_525
 MAX_REASON_LENGTH = 200
 # A level takes up to two of the 100 that MySQL allows in the JSON of a stored DAG.
 MAX_DEPTH = 32
@@ -122,15 +124,9 @@ class Calendar:
         datetime.date(2026, 4, 8)
         """
         day = as_date(day, "day")
-        if isinstance(n, bool) or not hasattr(n, "__index__"):
-            raise ValueError(f"n is {n!r}. Give a whole number of working days.")
-        found = next(islice(self._working_days_beyond(day, 1 if n > 0 else -1), abs(n) - 1, None), None) if n else day
-        if found is None:
-            raise ValueError(
-                f"the calendar {self.label} runs out of working days {'after' if n > 0 else 'before'} {day}. "
-                "Check the count, and that the calendar is ever open."
-            )
-        return found
+        for _ in range(abs(as_int(n, "n", -MAX_WORKING_DAYS, MAX_WORKING_DAYS))):
+            day = self._adjacent_working_day(day, DAY if n > 0 else -DAY)
+        return day
 
     def working_days(self, start: date, end: date) -> list[date]:
         """The working days of a span, in order.
@@ -145,7 +141,7 @@ class Calendar:
         found: list[date] = []
         for year in range(start.year, end.year + 1):
             wanted = slice(bisect_left(days_of(year), start), bisect_right(days_of(year), end))
-            days, table = days_of(year)[wanted], year_table(self.definition, year)[wanted]
+            days, table = days_of(year)[wanted], self.definition.table(year)[wanted]
             if None in table:
                 raise self._outside_data(days[table.index(None)])
             found += compress(days, table)
@@ -215,7 +211,9 @@ class Calendar:
         >>> get_calendar("CN", beyond_data="forecast").is_assumed(date(2060, 3, 1))
         True
         """
-        return self.definition.is_assumed(as_date(day, "day"))
+        day = as_date(day, "day")
+        unannounced = frozenset(source for source in self.definition.sources() if not source.is_announced(day.year))
+        return self.definition.is_open(day, without=unannounced) is None
 
     @property
     def label(self) -> str:
@@ -315,20 +313,15 @@ class Calendar:
     def _outside_data(self, day: date) -> CalendarRangeError:
         return next(source for source in self.definition.sources() if not source.knows(day.year)).range_error(day)
 
-    def _working_days_beyond(self, day: date, step: int) -> Iterator[date]:
-        """One at a time, so that an unknown day matters only if it comes before the answer."""
-        last_open_year = day.year
-        for year in ALL_YEARS[ALL_YEARS.index(day.year) :: step]:
-            if abs(year - last_open_year) > MAX_CLOSED_YEARS:
-                return
-            days, table = days_of(year)[::step], year_table(self.definition, year)[::step]
-            passed = abs((day - days[0]).days) + 1 if year == day.year else 0
-            for each, is_open in zip(days[passed:], table[passed:], strict=True):
-                if is_open is None:
-                    raise self._outside_data(each)
-                if is_open:
-                    last_open_year = year
-                    yield each
+    def _adjacent_working_day(self, day: date, step: timedelta) -> date:
+        with suppress(OverflowError):
+            for distance in range(1, MAX_CLOSED_DAYS):
+                if self.is_working_day(day + distance * step):
+                    return day + distance * step
+        raise ValueError(
+            f"the calendar {self.label} runs out of working days {'after' if step == DAY else 'before'} {day}. "
+            "Check the count, and that the calendar is ever open."
+        )
 
 
 def checked_calendar(definition: Definition) -> Calendar:
@@ -345,7 +338,7 @@ def checked_calendar(definition: Definition) -> Calendar:
 
 def how_to_extend(calendar: Calendar, day: date) -> str:
     """The ways to get real data for a day that is unknown or assumed."""
-    lacking = [source for source in calendar.definition.sources() if source.is_assumed(day)]
+    lacking = [source for source in calendar.definition.sources() if not source.is_announced(day.year)]
     return min(lacking, key=lambda source: source.knows(day.year)).how_to_extend(day.year)
 
 
@@ -373,15 +366,9 @@ def as_days(values: Dates, argument: str) -> dict[date, str | None]:
         if count > MAX_DATES:
             raise ValueError(f"{argument} has more than {MAX_DATES:,} dates. Give only the years that you schedule.")
         day = as_date(value, f"a value in {argument}")
-        days[day] = _one_line(reasons.get(value))
+        reason = reasons.get(value)
+        days[day] = " ".join(reason[:MAX_REASON_LENGTH].split()) if isinstance(reason, str) else None
     return days
-
-
-def _one_line(reason: object) -> str | None:
-    if not isinstance(reason, str):
-        return None
-    line = " ".join(reason[: MAX_REASON_LENGTH + 1].split())
-    return line if len(reason) <= MAX_REASON_LENGTH else f"{line[: MAX_REASON_LENGTH - 3]}..."
 
 
 @lru_cache(maxsize=1024)
@@ -404,8 +391,8 @@ def _record(definition: Definition) -> StoredCalendar:
             return StoredCalendar(
                 base=_record(base), exclude=sorted(excluded), include=sorted(included), reasons=dict(sorted(reasons))
             )
-        case WithRecurrence(base, rrule, starting, reason):
-            return StoredCalendar(rrule=rrule, starting=starting, reason=reason, on=_record(base))
+        case WithRecurrence(base, rrule):
+            return StoredCalendar(rrule=rrule, on=_record(base))
     assert isinstance(definition, Named)
     return StoredCalendar(name=definition.name, timezone=definition.timezone, of=_record(definition.base))
 
@@ -419,7 +406,7 @@ def _definition(node: StoredCalendar) -> Definition:
         excluded, included = frozenset(node.exclude or ()), frozenset(node.include or ())
         return WithDates(_definition(node.base), excluded, included, frozenset(node.reasons.items()))
     if node.on:
-        return WithRecurrence(_definition(node.on), node.rrule, node.starting, node.reason)
+        return WithRecurrence(_definition(node.on), node.rrule)
     if node.of:
         return Named(_definition(node.of), node.name, node.timezone or None)
     if node.inverted:

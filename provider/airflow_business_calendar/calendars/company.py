@@ -7,24 +7,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from functools import lru_cache
+from itertools import filterfalse
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import files
-from airflow_business_calendar.calendars.calendar import (
-    MAX_DATES,
-    MAX_DEPTH,
-    MAX_REASON_LENGTH,
-    Calendar,
-    checked_calendar,
-)
+from airflow_business_calendar.calendars.calendar import MAX_DATES, MAX_DEPTH, Calendar, checked_calendar
 from airflow_business_calendar.calendars.definitions import Named, WithRecurrence
-from airflow_business_calendar.calendars.ids import id_options, in_holidays, join_ids, resolve
+from airflow_business_calendar.calendars.ids import id_options, join_ids, with_prefix
 from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE, configured_calendars_file
 from airflow_business_calendar.calendars.source import UnknownCalendarError
 from airflow_business_calendar.clock import as_date, days_from, zone_name
@@ -33,7 +28,6 @@ from airflow_business_calendar.wording import did_you_mean
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 10
-MAX_CALENDARS = 1_000
 MAX_DATES_IN_ALL = 250_000
 
 _CALENDAR_KEYS = ("base", "timezone", "weekend", "categories", "years", "beyond_data", "closed", "open")
@@ -41,7 +35,8 @@ _NAME = re.compile(r"\w[\w .-]{0,63}")
 
 _FILE_KEYS = ("file", "sheet", "column", "end_column", "where", "date_format", "encoding")
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?\b")
-_TOO_MANY = f"has over {MAX_DATES:,} dates. Give only the years that you schedule."
+# How PyYAML begins the place of a mistake, before its line and column.
+_NO_FILE_NAME = '"<unicode string>", '
 _KINDS = {"scalar": "text", "sequence": "a list", "mapping": "keys with values"}
 
 
@@ -107,13 +102,12 @@ class CalendarsFile:
                 raise key.mistake(f"{name!r} cannot be a name. Use up to 64 letters, digits, spaces, '_', '.' and '-'.")
             if (same := self.names.setdefault(name.casefold(), name)) != name:
                 raise key.mistake(f"{name!r} differs from {same!r} only in case, which ids ignore. Rename one.")
-            if len(self.names) > MAX_CALENDARS:
-                raise key.mistake(f"the file is over the limit of {MAX_CALENDARS:,} calendars. Split it.")
 
     def calendar(self, typed: str) -> Calendar:
         """The calendar of a name in any letter case."""
         if (name := self.names.get(typed.casefold())) is None:
-            raise UnknownCalendarError(f"no calendar 'company:{typed}' in {self.path}. {self._nearest(typed)}")
+            guess = did_you_mean(typed, self.names.values()) or "`business-calendar calendars company` lists them."
+            raise UnknownCalendarError(f"no calendar 'company:{typed}' in {self.path}. {guess.strip()}")
         if name in self._chain:
             circle = " -> ".join([*self._chain[self._chain.index(name) :], name])
             raise ValueError(f"these are based on each other in a circle: {circle}. Base one on an id such as FED.")
@@ -127,126 +121,101 @@ class CalendarsFile:
             self._chain.pop()
         return self._built[name]
 
-    def _nearest(self, name: str) -> str:
-        from difflib import get_close_matches
-
-        matches = get_close_matches(name.casefold()[:100], self.names, n=8, cutoff=0)
-        return f"The file's nearest names are: {', '.join(self.names[match] for match in matches)}."
-
     def _build(self, name: str, body: _Value) -> Calendar:
         fields = {"base": body} if body.kind == "text" else body.fields("a calendar", _CALENDAR_KEYS)
         if "base" not in fields or fields["base"].is_empty:
             raise ValueError("it has no base. Add one such as 'base: FED', or 'base: NONE' for plain weekdays.")
-        options = _options(fields)
+        options = self._options(fields)
         with fields["base"].blamed():
             calendar = join_ids(fields["base"].text("base"), options, self._own_calendar)
-        closed, opened = _listed_days(fields.get("closed"), "closed"), _listed_days(fields.get("open"), "open")
-        if day := min(closed.singled_out.keys() & opened.reasons.keys(), default=None):
-            place = f"on line {opened.singled_out[day].line}" if day in opened.singled_out else "in a range or a file"
-            raise closed.singled_out[day].mistake(f"{day} is closed here, but open {place}. Take it out of one.")
-        self._date_count += len(options.get("own_holidays", ())) + len(closed.reasons) + len(opened.reasons)
-        if self._date_count > MAX_DATES_IN_ALL:
-            raise ValueError(f"the calendars have over {MAX_DATES_IN_ALL:,} dates in all. Split the file.")
-        for recurrence in closed.recurrences:
-            calendar = checked_calendar(WithRecurrence(calendar.definition, *recurrence))
+        closed, opened = (fields[key].items() if key in fields else [] for key in ("closed", "open"))
+        for entry in filter(_is_recurrence, closed):
+            calendar = checked_calendar(WithRecurrence(calendar.definition, _recurrence(entry)))
+        open_days = self._days(opened, "open")
+        calendar = calendar.with_dates(self._days(filterfalse(_is_recurrence, closed), "closed", open_days), open_days)
         zone = None
         if value := fields.get("timezone"):
             with value.blamed():
                 zone = zone_name(value.text("timezone"))
-        return checked_calendar(Named(calendar.with_dates(closed.reasons, opened.reasons).definition, name, zone))
+        return checked_calendar(Named(calendar.definition, name, zone))
 
     def _own_calendar(self, calendar_id: str) -> Calendar | None:
         """The calendar of this file that an id in a base names, or None if it names one from the libraries."""
         if (name := _company_name(calendar_id)) is not None:
             return self.calendar(name)
         if (name := self.names.get(calendar_id.casefold())) is None:
-            try:
-                resolve(calendar_id)
-            except UnknownCalendarError as error:
-                raise UnknownCalendarError(f"{error} {self._nearest(calendar_id)}") from None
             return None
-        if (library_id := in_holidays(calendar_id)) and name != self._chain[-1]:
+        if (library_id := with_prefix(calendar_id)) and name != self._chain[-1]:
             raise ValueError(
                 f"{calendar_id!r} is both a calendar of this file and an id. "
                 f"Write 'company:{name}' or {library_id!r}, or rename yours."
             )
         return None if library_id else self.calendar(name)
 
+    def _options(self, fields: dict[str, _Value]) -> dict[str, Any]:
+        """The options for the ids in the base. Each is checked alone, so that a mistake gets its own line."""
+        readers: dict[str, Callable[[_Value, str], Any]] = {
+            "weekend": _Value.texts,
+            "categories": _Value.texts,
+            "beyond_data": _Value.text,
+            "years": self._years,
+        }
+        options: dict[str, Any] = {}
+        for key in filter(fields.get, readers):
+            with fields[key].blamed():
+                options |= id_options(**{key: readers[key](fields[key], key)})
+        return options
 
-def _options(fields: dict[str, _Value]) -> dict[str, Any]:
-    """Each is checked alone, so that a mistake gets its own line."""
-    options: dict[str, Any] = {}
-    for key in ("weekend", "categories", "beyond_data"):
-        if value := fields.get(key):
-            given: dict[str, Any] = {key: value.text(key) if key == "beyond_data" else value.texts(key)}
-            with value.blamed():
-                options |= id_options(**given)
-    years: dict[Any, Any] = {}
-    for year, (place, days) in fields["years"].pairs("years").items() if "years" in fields else ():
-        years[year] = _listed_days(days, year).reasons
-        with place.blamed():
-            options |= id_options(years=years)
-    return options
+    def _years(self, value: _Value, key: str) -> dict[str, dict[date, str | None]]:
+        return {year: self._days(entries.items(), year) for year, (_, entries) in value.pairs(key).items()}
+
+    def _days(self, entries: Iterable[_Value], key: str, open_days: Container[date] = ()) -> dict[date, str | None]:
+        """The days under ``key``, with their reasons. Only a range or a file may include one of ``open_days``."""
+        days: dict[date, str | None] = {}
+        for place, listed in _listed_days(entries, f"an entry of {key}"):
+            self._date_count += len(listed)
+            if self._date_count > MAX_DATES_IN_ALL:
+                raise place.mistake(f"the calendars have over {MAX_DATES_IN_ALL:,} dates in all. Split the file.")
+            if place.kind == "text" and len(listed) == 1 and min(listed) in open_days:
+                raise place.mistake(f"{min(listed)} is closed here, but is also under open. Take it out of one.")
+            days |= {day: reason or days.get(day) for day, reason in listed.items()}
+        return days
 
 
-class _ListedDays(NamedTuple):
-    reasons: dict[date, str | None]
-    #: The days that have an entry to themselves, as opposed to being part of a range or a file.
-    singled_out: dict[date, _Value]
-    #: Each recurrence rule, with its first day and its reason.
-    recurrences: list[tuple[str, date | None, str]]
-
-
-def _listed_days(value: _Value | None, key: str) -> _ListedDays:
-    """The days under ``key``, whose value may be absent. An entry is a file, a rule, or dates with any reasons."""
-    listed, what, count = _ListedDays({}, {}, []), f"an entry of {key}", 0
-
-    def add(place: _Value, reasons: dict[date, str | None], *, is_file: bool = False) -> None:
-        nonlocal count
-        if (count := count + len(reasons)) > MAX_DATES:
-            raise place.mistake(f"{key} {_TOO_MANY}")
-        listed.reasons.update({day: reason or listed.reasons.get(day) for day, reason in reasons.items()})
-        if len(reasons) == 1 and not is_file:
-            listed.singled_out.update(dict.fromkeys(reasons, place))
-
-    for item in value.items() if value else ():
-        if item.kind == "text":
-            add(item, dict.fromkeys(_dates(item, what)))
-        elif "rrule" in item.pairs(what):
-            if key != "closed":
-                raise item.mistake(f"rrule: goes only under closed. List the days of {key} as dates or in a file.")
-            listed.recurrences.append(_recurrence(item))
-        elif item.pairs(what).keys() & set(_FILE_KEYS):
-            add(item, _read_file(item), is_file=True)
+def _listed_days(entries: Iterable[_Value], what: str) -> Iterator[tuple[_Value, dict[date, str | None]]]:
+    """Each file, range or date: the place where it is written, and its days with their reasons."""
+    for entry in entries:
+        if entry.kind == "text":
+            yield entry, dict.fromkeys(_dates(entry, what))
+        elif "file" in entry.pairs(what):
+            yield entry, _read_file(entry)
         else:
-            for place, reason in item.pairs(what).values():
-                add(place, dict.fromkeys(_dates(place, what), _reason(reason)))
-    return listed
+            for place, reason in entry.pairs(what).values():
+                yield place, dict.fromkeys(_dates(place, what), _reason(reason))
 
 
-def _recurrence(item: _Value) -> tuple[str, date | None, str]:
-    fields = item.fields("an entry for a recurrence", ("rrule", "starting", "reason"))
-    with item.blamed():
-        starting = as_date(fields["starting"].text("starting"), "starting") if "starting" in fields else None
-        rrule = check_recurrence(fields["rrule"].text("rrule"), starting or date(2000, 1, 1))
-    if starting is None and needs_first_day(rrule):
-        raise item.mistake(
-            f"the days of {rrule!r} depend on when it starts. Add its first day: 'starting: 2027-01-02'."
+def _is_recurrence(entry: _Value) -> bool:
+    return entry.kind != "text" and "rrule" in entry.pairs("an entry of closed")
+
+
+def _recurrence(entry: _Value) -> str:
+    with entry.blamed():
+        rrule = check_recurrence(entry.fields("a recurrence", ("rrule",))["rrule"].text("rrule"), date(2000, 1, 1))
+    if needs_first_day(rrule):
+        raise entry.mistake(
+            f"the days of {rrule!r} depend on when it starts. Name them with BYDAY or BYMONTHDAY, without INTERVAL "
+            "or COUNT. Or make it an event in an iCalendar file, and list that as '- file: days.ics'."
         )
-    reason = _reason(fields["reason"]) if "reason" in fields else None
-    return rrule, starting, (reason or "recurring closure")[:MAX_REASON_LENGTH]
+    return rrule
 
 
 def _reason(value: _Value) -> str | None:
     if value.is_empty:
         return None
     reason = value.text("a reason")
-    if _DATE.match(reason):
-        raise value.mistake(f"the reason is a date, {reason!r}. Write a range as '2026-12-24 to 2026-12-31'.")
-    if value.node.style in ("'", '"') and value.node.start_mark.line == value.node.end_mark.line:
-        return reason
+    is_quoted = value.node.style in ("'", '"') and value.node.start_mark.line == value.node.end_mark.line
     # YAML takes an entry that is indented too far for the rest of the reason above it.
-    if swallowed := _DATE.search(reason):
+    if swallowed := _DATE.match(reason) if is_quoted else _DATE.search(reason):
         raise value.mistake(
             f"the reason {reason[:80]!r} has {swallowed[0]!r} in it, which would be read as mere text. If that is an "
             "entry, start it with a '-' directly below the one above; write a range as '2026-12-24 to 2026-12-31'. "
@@ -264,21 +233,18 @@ def _dates(value: _Value, what: str) -> list[date]:
         ends = [as_date(each, what) for each in text.split(" to ", 1)]
     except ValueError as error:
         raise value.mistake(
-            f"{error} An entry is '- 2026-12-24: Christmas Eve', '- 2026-12-28 to 2026-12-31' or '- file: days.csv'."
+            f"{error} An entry is '- 2026-12-24: Christmas Eve', '- 2026-12-28 to 2026-12-31' or '- file: days.csv'. "
+            "An rrule: goes only under closed."
         ) from None
-    first, last = ends[0], ends[-1]
-    length = (last - first).days + 1
-    if length < 1:
+    if ends[-1] < ends[0]:
         raise value.mistake(f"{text!r} ends before it starts. Put the earlier day first.")
-    if length > MAX_DATES:
-        raise value.mistake(f"{text!r} {_TOO_MANY}")
-    return days_from(first, last)
+    if (ends[-1] - ends[0]).days >= MAX_DATES:
+        raise value.mistake(f"{text!r} has over {MAX_DATES:,} dates. Give only the years that you schedule.")
+    return days_from(ends[0], ends[-1])
 
 
 def _read_file(item: _Value) -> dict[date, str | None]:
     fields = item.fields("an entry for a file", _FILE_KEYS)
-    if "file" not in fields:
-        raise item.mistake(f"{next(iter(fields))}: has no file: beside it. Put the two in the same entry.")
     path = item.path.parent / fields.pop("file").text("file")
     arguments = json.dumps({key: _file_argument(key, value) for key, value in fields.items()})
     try:
@@ -369,8 +335,6 @@ class _Value(NamedTuple):
         for key_node, value_node in self.node.value:
             key = self._replace(node=key_node)
             name = key.text("a key")
-            if name == "<<":
-                raise key.mistake("the merge key '<<' is not read. Name the other calendar in base: instead.")
             if name in pairs:
                 raise key.mistake(f"{name!r} is given again, after line {pairs[name][0].line}. Put the two together.")
             pairs[name] = key, self._replace(node=value_node)
@@ -421,16 +385,11 @@ def _read_yaml(path: Path, text: str) -> _Value:
             if (tag := getattr(event, "tag", None)) and tag != "tag:yaml.org,2002:str":
                 raise place.mistake(f"the tag {tag!r} is not read. Remove it, or put the text in quotes.")
         root = _Value(yaml.compose(text, loader), path)
-    except yaml.MarkedYAMLError as error:
-        cause = " ".join(filter(None, [error.context, error.problem]))
-        index = error.problem_mark.line if error.problem_mark else 0
-        quoted = "".join(text.splitlines()[index : index + 1])[:60]
-        raise _Mistake(
-            f"{path}, line {index + 1}: this is not valid YAML: {quoted!r} ({cause}). Indent with spaces, and put text "
-            "in quotes if it has ': ' or begins with a sign."
-        ) from None
     except yaml.YAMLError as error:
-        raise _Mistake(f"{path} is not plain text ({str(error).splitlines()[0]}). Save it as UTF-8.") from None
+        raise _Mistake(
+            f"{path} is not valid YAML: {' '.join(str(error).replace(_NO_FILE_NAME, '').split())}. Save it as UTF-8, "
+            "indent with spaces, and put text in quotes if it has ': ' or begins with a sign."
+        ) from None
     if root.node is None or root.is_empty:
         raise _Mistake(f"{path} has no calendars. Write one as 'BANK:' and, indented below it, 'base: FED'.")
     return root

@@ -61,8 +61,6 @@ class Correction(NamedTuple):
 
     #: The first of its names in ``pandas_market_calendars``.
     exchange: str
-    #: Why the twin is right.
-    source: str
     #: Only for holidays with one of these in their name, on whichever side is closed. Empty means all.
     holidays: tuple[str, ...] = ()
     first_year: int = MINYEAR
@@ -76,80 +74,43 @@ class Correction(NamedTuple):
         return not self.holidays or any(name in holiday for name in self.holidays)
 
 
-_CME_CALENDAR = "CME's holiday calendar, by https://github.com/rsheftel/pandas_market_calendars/issues/335"
-_HALF_DAYS = "holidays 0.111 gives the half days with their closing times"
-
+# Each comment is the source that shows the twin to be right. QuantLib is 1.44, and holidays is 0.111.
 CORRECTIONS = (
-    Correction("CMEGlobex_Grains", _CME_CALENDAR, holidays=("Juneteenth",), follows="exchange:CME_Agriculture"),
-    Correction("CMEGlobex_Livestock", _CME_CALENDAR, holidays=("Juneteenth",), follows="exchange:CME_Agriculture"),
-    Correction("EUREX", "QuantLib 1.44, Germany(Eurex)", follows="exchange:XEUR"),
-    Correction("EUREX_PrePost", "QuantLib 1.44, Germany(Eurex)", follows="exchange:XEUR"),
-    Correction(
-        "HKEX",
-        "holidays 0.111 has the same half days and typhoon closures for XHKG",
-        first_year=2014,
-        hours=True,
-        follows="exchange:XHKG",
-    ),
-    Correction(
-        "IEX",
-        "QuantLib 1.44, UnitedStates(NYSE); the library's own notes on IEX say that its holidays are NYSE's",
-        hours=True,
-        follows="exchange:NYSE",
-    ),
-    Correction("SIFMAUS", _HALF_DAYS, first_year=2025, last_year=2025, hours=True, follows="financial:XSIF"),
-    Correction("TASE", "QuantLib 1.44, Israel(TASE)", first_year=2024, last_year=2024, follows="exchange:XTAE"),
-    Correction("XBKK", "QuantLib 1.44, Thailand", first_year=2024, last_year=2024),
-    Correction("XBOG", _HALF_DAYS, first_year=2025, last_year=2025, hours=True),
-    Correction(
-        "XBOG",
-        "Colombia's Law 2578 of 2026, by https://github.com/commenthol/date-holidays/issues/625",
-        holidays=("Chiquinquirá",),
-        first_year=2026,
-    ),
-    Correction(
-        "XBUE",
-        "QuantLib 1.44, Argentina(Merval); the law on movable holidays, by https://github.com/azuyalabs/yasumi/pull/367",
-        holidays=("Güemes", "Guemes", "Year-end"),
-    ),
-    Correction(
-        "XHKG",
-        "the library's own HKEX also closes the Monday when the day after the festival is a Sunday",
-        holidays=("Second Day following Mid-Autumn",),
-    ),
-    Correction("XJSE", "QuantLib 1.44, SouthAfrica", first_year=2019, hours=True),
-    Correction("XKLS", "QuantLib 1.44, Malaysia(KLSE)", first_year=2024, last_year=2025),
-    Correction(
-        "XKLS",
-        "QuantLib 1.44, Malaysia(KLSE)",
-        holidays=("Eid al-Fitr (additional holiday)",),
-        first_year=2026,
-        last_year=2026,
-    ),
-    Correction(
-        "XKRX",
-        "https://github.com/gerrymanoim/exchange_calendars/pull/583 and https://github.com/lballabio/QuantLib/pull/2685",
-        holidays=("Constitution Day",),
-        first_year=2026,
-    ),
-    Correction("XMEX", "QuantLib 1.44, Mexico", first_year=2024, last_year=2024),
-    Correction("XPHS", "QuantLib 1.44, Philippines(PSE)", first_year=2024, last_year=2024),
-    Correction("XPHS", "QuantLib 1.44, Philippines(PSE)", holidays=("All Souls",), first_year=2026, last_year=2026),
-    Correction("XSES", _HALF_DAYS, first_year=2024, hours=True),
-    Correction(
-        "XTAI",
-        "the government's office calendar, by data/2027.json in https://github.com/ruyut/TaiwanCalendar",
-        holidays=("Adjusted Holiday",),
-        first_year=2027,
-        last_year=2027,
-    ),
-    Correction(
-        "XTAL",
-        "an Estonian public holiday, which the library closes in Riga and Vilnius, the other Nasdaq Baltic markets",
-        holidays=("Christmas Day",),
-        # Not the market of that name in holidays, whose data begins only in 2021.
-        follows="country:EE",
-    ),
+    # CME's holiday calendar, by https://github.com/rsheftel/pandas_market_calendars/issues/335.
+    Correction("CMEGlobex_Grains", holidays=("Juneteenth",), follows="exchange:CME_Agriculture"),
+    Correction("CMEGlobex_Livestock", holidays=("Juneteenth",), follows="exchange:CME_Agriculture"),
+    # QuantLib's calendar of the same exchange, or of its country.
+    Correction("EUREX", follows="exchange:XEUR"),
+    Correction("EUREX_PrePost", follows="exchange:XEUR"),
+    Correction("TASE", first_year=2024, last_year=2024, follows="exchange:XTAE"),
+    Correction("XBKK", first_year=2024, last_year=2024),
+    Correction("XJSE", first_year=2019, hours=True),
+    Correction("XKLS", first_year=2024, last_year=2025),
+    Correction("XKLS", holidays=("Eid al-Fitr (additional holiday)",), first_year=2026, last_year=2026),
+    Correction("XMEX", first_year=2024, last_year=2024),
+    Correction("XPHS", first_year=2024, last_year=2024),
+    Correction("XPHS", holidays=("All Souls",), first_year=2026, last_year=2026),
+    # QuantLib's NYSE. The library's own notes on IEX say that its holidays are NYSE's.
+    Correction("IEX", hours=True, follows="exchange:NYSE"),
+    # holidays has the same half days and typhoon closures for XHKG.
+    Correction("HKEX", first_year=2014, hours=True, follows="exchange:XHKG"),
+    # holidays gives the half days with their closing times.
+    Correction("SIFMAUS", first_year=2025, last_year=2025, hours=True, follows="financial:XSIF"),
+    Correction("XBOG", first_year=2025, last_year=2025, hours=True),
+    Correction("XSES", first_year=2024, hours=True),
+    # Colombia's Law 2578 of 2026, by https://github.com/commenthol/date-holidays/issues/625.
+    Correction("XBOG", holidays=("Chiquinquirá",), first_year=2026),
+    # QuantLib's Merval, and the law on movable holidays, by https://github.com/azuyalabs/yasumi/pull/367.
+    Correction("XBUE", holidays=("Güemes", "Guemes", "Year-end")),
+    # The library's own HKEX also closes the Monday when the day after the festival is a Sunday.
+    Correction("XHKG", holidays=("Second Day following Mid-Autumn",)),
+    # https://github.com/gerrymanoim/exchange_calendars/pull/583 and https://github.com/lballabio/QuantLib/pull/2685.
+    Correction("XKRX", holidays=("Constitution Day",), first_year=2026),
+    # The government's office calendar, by data/2027.json in https://github.com/ruyut/TaiwanCalendar.
+    Correction("XTAI", holidays=("Adjusted Holiday",), first_year=2027, last_year=2027),
+    # An Estonian public holiday, which the library closes in Riga and Vilnius, the other Nasdaq Baltic markets.
+    # It follows the country, as the market's data in holidays begins only in 2021.
+    Correction("XTAL", holidays=("Christmas Day",), follows="country:EE"),
 )
 
 

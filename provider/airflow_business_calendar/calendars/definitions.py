@@ -64,15 +64,16 @@ class Definition:
     def is_estimated(self, day: date) -> bool:
         return any(child.is_estimated(day) for child in self.children)
 
-    def is_assumed(self, day: date) -> bool:
-        return any(child.is_assumed(day) for child in self.children)
-
     def is_weekend(self, day: date, /) -> bool:
         return any(child.is_weekend(day) for child in self.children)
 
-    def is_open(self, day: date) -> bool | None:
-        """None if the day lies outside the data."""
-        return year_table(self, day.year)[day.toordinal() - date(day.year, 1, 1).toordinal()]
+    def table(self, year: int, without: frozenset[FromSource] = frozenset()) -> YearTable:
+        """The table of a year. The sources in ``without`` count as having no data, which shows what rests on them."""
+        return _shared_table(self, year, without)
+
+    def is_open(self, day: date, without: frozenset[FromSource] = frozenset()) -> bool | None:
+        """The day's place in the table of its year."""
+        return self.table(day.year, without)[day.toordinal() - date(day.year, 1, 1).toordinal()]
 
     def closes(self, day: date) -> bool:
         """Whether ``day`` is known to be closed."""
@@ -93,9 +94,11 @@ class Definition:
 
 
 @lru_cache(maxsize=8192)
-def year_table(definition: Definition, year: int) -> YearTable:
-    """A definition's year, compiled once for all equal definitions in the process."""
-    return definition.compile(year, [year_table(child, year) for child in definition.children])
+def _shared_table(definition: Definition, year: int, without: frozenset[FromSource]) -> YearTable:
+    """Compiled once for all equal definitions in the process."""
+    if isinstance(definition, FromSource) and (definition in without or not definition.knows(year)):
+        return (None,) * len(days_of(year))
+    return definition.compile(year, [child.table(year, without) for child in definition.children])
 
 
 @lru_cache(maxsize=64)
@@ -141,7 +144,7 @@ class FromSource(Definition):
 
     @property
     def source_years(self) -> range:
-        """The years for which the source is asked."""
+        """The years whose holidays the source may give, which depends on ``beyond_data``."""
         extent = self.source.extent()
         return extent.forecast_years if self.beyond_data == "forecast" else extent.years
 
@@ -176,8 +179,6 @@ class FromSource(Definition):
         return days if self.weekend is None else SourceYear(on_weekdays(self.weekend, year), days.holidays)
 
     def compile(self, year: int, _tables: Sequence[YearTable]) -> YearTable:
-        if not self.knows(year):
-            return (None,) * len(days_of(year))
         closed = self.year(year).closed
         return tuple(day not in closed for day in days_of(year))
 
@@ -195,9 +196,10 @@ class FromSource(Definition):
         is_from_source = day.year in self.source_years and not self.own_year(day.year)
         return is_from_source and day in self.source.estimated_days(day.year, self.all_categories)
 
-    def is_assumed(self, day: date) -> bool:
-        first, last, _, last_final = self.source.extent()
-        return not first <= day.year <= min(last, last_final) and not self.own_year(day.year)
+    def is_announced(self, year: int) -> bool:
+        """Whether the holidays of ``year`` are final, or are the user's."""
+        extent = self.source.extent()
+        return (year in extent.years and year <= extent.last_final) or bool(self.own_year(year))
 
     def is_weekend(self, day: date) -> bool:
         return day in self.year(day.year).weekend
@@ -208,8 +210,9 @@ class FromSource(Definition):
         if not self.knows(day.year):
             raise self.range_error(day)
         own = self.own_year(day.year)
-        is_regular = day.year not in self.source_years or (bool(own) and day in self.source.year(day.year).holidays)
-        return None if day in own else self.source.session(day, is_regular=is_regular)
+        # The library has no session beyond its data, nor on a holiday that the user's list leaves out.
+        is_unlisted = day.year not in self.source_years or (bool(own) and day in self.source.year(day.year).holidays)
+        return None if day in own else self.source.session(day, assume_regular_hours=is_unlisted)
 
     def range_error(self, day: date) -> CalendarRangeError:
         """The error for a day outside the data."""
@@ -268,11 +271,6 @@ class Joint(Definition):
         if all_agree:
             return reasons[self.members[0]]
         return "; ".join(f"{reason} ({member.label})" for member, reason in reasons.items())
-
-    def is_assumed(self, day: date) -> bool:
-        announced = [member for member in self.members if not member.is_assumed(day)]
-        is_decided = any(member.closes(day) != self.decisive for member in announced)
-        return len(announced) < len(self.members) and not is_decided
 
 
 class BothOpen(Joint):
@@ -356,31 +354,19 @@ class WithDates(Wrapper):
     def is_estimated(self, day: date) -> bool:
         return day not in self.excluded and day not in self.included and self.base.is_estimated(day)
 
-    def is_assumed(self, day: date) -> bool:
-        return day not in self.excluded and day not in self.included and self.base.is_assumed(day)
-
 
 @dataclass(frozen=True)
 class WithRecurrence(Wrapper):
-    """``base``, closed on the days of an iCalendar recurrence rule."""
+    """``base``, closed on the days of an iCalendar recurrence rule that does not depend on when it starts."""
 
     rrule: str
-    #: The rule's first day. None for one that holds in every year.
-    starting: date | None
-    reason: str
-
-    def days(self, year: int) -> frozenset[date]:
-        return days_in_year(self.rrule, self.starting or date(max(year - 1, MINYEAR), 1, 1), year)
 
     def compile(self, year: int, tables: Sequence[YearTable]) -> YearTable:
-        closed = self.days(year)
+        closed = days_in_year(self.rrule, date(max(year - 1, MINYEAR), 1, 1), year)
         return tuple(day not in closed and is_open for day, is_open in zip(days_of(year), tables[0], strict=True))
 
     def why_closed(self, day: date) -> str:
-        return self.base.why_closed(day) if self.base.closes(day) else self.reason
-
-    def is_assumed(self, day: date) -> bool:
-        return day not in self.days(day.year) and self.base.is_assumed(day)
+        return self.base.why_closed(day) if self.base.closes(day) else "recurring closure"
 
 
 @dataclass(frozen=True)

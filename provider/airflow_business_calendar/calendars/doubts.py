@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars.calendar import Calendar
-from airflow_business_calendar.calendars.definitions import Definition, FromSource, WithDates, YearTable, year_table
+from airflow_business_calendar.calendars.definitions import FromSource, WithDates
 from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
-from airflow_business_calendar.calendars.public_holidays import Market
-from airflow_business_calendar.calendars.source import days_of
-from airflow_business_calendar.clock import days_from
+from airflow_business_calendar.clock import DAY, days_from
 
 #: A whole month, as when a plant shuts for August.
 LONGEST_USUAL_CLOSURE = 31
@@ -36,63 +33,36 @@ def disputed_days(calendar: Calendar, start: date, end: date) -> list[DisputedDa
     [DisputedDay(day=datetime.date(2027, 12, 31), open_on='exchange:ASEX', closed_on='XATH', reason="New Year's Eve")]
     """
     found: dict[date, DisputedDay] = {}
-    for member in dict.fromkeys(calendar.definition.sources()):
+    whole = calendar.definition
+    for member in dict.fromkeys(whole.sources()):
         for twin in twins_of(member.source):
-            for year in range(start.year, end.year + 1):
-                for dispute in _disputes(calendar.definition, member, twin, year):
-                    found.setdefault(dispute.day, dispute)
-    return [found[day] for day in sorted(found) if start <= day <= end]
+            ours = FromSource(member.source, member.label)
+            theirs = FromSource(twin, twin.id if isinstance(twin, Exchange) else twin.main_code)
+            for day in days_from(start, end):
+                is_users_choice = member.own_year(day.year) or day.weekday() in (member.weekend or ())
+                if is_users_choice or {ours.is_open(day), theirs.is_open(day)} != {True, False}:
+                    continue
+                if whole.is_open(day) is not None and whole.is_open(day, without=frozenset([member])) is None:
+                    opens, closes = (ours, theirs) if ours.is_open(day) else (theirs, ours)
+                    found.setdefault(day, DisputedDay(day, opens.label, closes.label, closes.why_closed(day)))
+    return sorted(found.values())
 
 
-def _disputes(whole: Definition, member: FromSource, twin: Market | Exchange, year: int) -> Iterator[DisputedDay]:
-    if member.own_year(year) or not (year in member.source.extent().years and year in twin.extent().years):
-        return
-    ours = FromSource(member.source, member.label)
-    theirs = FromSource(twin, twin.id if isinstance(twin, Exchange) else twin.main_code)
-    differing = ours.year(year).closed ^ theirs.year(year).closed
-    if_they_are_right = tuple(
-        theirs.is_open(day) if day in differing and day.weekday() not in (member.weekend or ()) else is_open
-        for day, is_open in zip(days_of(year), year_table(member, year), strict=True)
-    )
-    for day, would_be_open in zip(days_of(year), _table_with(whole, year, member, if_they_are_right), strict=True):
-        if day in differing and bool(would_be_open) != bool(whole.is_open(day)):
-            opens, closes = (ours, theirs) if ours.is_open(day) else (theirs, ours)
-            yield DisputedDay(day, opens.label, closes.label, closes.why_closed(day))
-
-
-def _table_with(definition: Definition, year: int, member: FromSource, table: YearTable) -> YearTable:
-    """The year that ``definition`` would have if ``table`` were that of ``member``."""
-    if definition == member:
-        return table
-    return definition.compile(year, [_table_with(child, year, member, table) for child in definition.children])
-
-
-class Closure(NamedTuple):
-    """Days in a row that are all closed. The user closed the first and the last."""
-
-    first: date
-    last: date
-
-    @property
-    def days(self) -> int:
-        return (self.last - self.first).days + 1
-
-
-def long_closures(calendar: Calendar) -> list[Closure]:
-    """Where the user's dates, with the weekends and holidays between them, close over 31 days in a row.
+def long_closures(calendar: Calendar) -> list[list[date]]:
+    """Each run of over 31 closed days that begins and ends on a date which the user closed.
 
     >>> summer = get_calendar("FED").working_days(date(2027, 7, 1), date(2027, 8, 31))
-    >>> long_closures(get_calendar("FED", exclude_dates=summer))
-    [Closure(first=datetime.date(2027, 7, 1), last=datetime.date(2027, 8, 31))]
+    >>> [len(days) for days in long_closures(get_calendar("FED", exclude_dates=summer))]
+    [62]
     """
-    closures: list[Closure] = []
-    for edit in _edits(calendar):
-        for closure in _closures(edit):
-            # Outer edits come first, and their closures take in those of the edits below them.
-            is_listed = any(each.first <= closure.first and closure.last <= each.last for each in closures)
-            if closure.days > LONGEST_USUAL_CLOSURE and not is_listed:
-                closures.append(closure)
-    return sorted(closures)
+    closes = (calendar.inverted() if calendar.is_inverted else calendar).definition.closes
+    closures: list[list[date]] = []
+    for day in sorted({day for edit in _edits(calendar) for day in edit.excluded if closes(day)}):
+        if closures and all(map(closes, since := days_from(closures[-1][-1] + DAY, day))):
+            closures[-1] += since
+        else:
+            closures.append([day])
+    return [days for days in closures if len(days) > LONGEST_USUAL_CLOSURE]
 
 
 def closed_make_up_days(calendar: Calendar) -> list[date]:
@@ -107,15 +77,3 @@ def closed_make_up_days(calendar: Calendar) -> list[date]:
 
 def _edits(calendar: Calendar) -> list[WithDates]:
     return list(dict.fromkeys(node for node in calendar.definition.nodes() if isinstance(node, WithDates)))
-
-
-def _closures(edit: WithDates) -> list[Closure]:
-    """The runs of closed days that begin and end on a date which this edit, or one below it, excludes."""
-    own_days = {day for node in edit.nodes() if isinstance(node, WithDates) for day in node.excluded}
-    closures: list[Closure] = []
-    for day in sorted(filter(edit.closes, own_days)):
-        if closures and all(map(edit.closes, days_from(closures[-1].last, day))):
-            closures[-1] = Closure(closures[-1].first, day)
-        else:
-            closures.append(Closure(day, day))
-    return closures

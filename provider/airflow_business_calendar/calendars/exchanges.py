@@ -132,9 +132,9 @@ class Exchange(CalendarSource):
         reference = self._reference()
         return reference.estimated_days(year) if reference and year in reference.extent().forecast_years else set()
 
-    def session(self, day: date, *, is_regular: bool = False) -> Session | None:
-        """The session on a day of a year that it has. With ``is_regular``, the one that any day but a holiday has."""
-        hours = (self._regular_hours if is_regular else self._hours)(day.year).get(day)
+    def session(self, day: date, *, assume_regular_hours: bool) -> Session | None:
+        """The session that the library lists for a day, or else the one that any day but the weekend would have."""
+        hours = (self._regular_hours if assume_regular_hours else self._hours)(day.year).get(day)
         return hours and Session(*(to_instant(each, get_zone(self._facts().zone)) for each in hours))
 
     @remembered

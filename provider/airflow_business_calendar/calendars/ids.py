@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import deque
-from collections.abc import Callable, Container, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -24,7 +22,6 @@ from airflow_business_calendar.calendars.public_holidays import (
     entity_class,
     market_codes,
     market_named,
-    subdivision_name,
 )
 from airflow_business_calendar.calendars.source import EVERY_DAY, NO_CALENDAR, PlainWeek, UnknownCalendarError
 from airflow_business_calendar.validation import as_choice
@@ -40,29 +37,23 @@ _WEEKDAY_NUMBERS = {name[:size].lower(): n for n, name in enumerate(WEEKDAYS) fo
 def resolve(calendar_id: str) -> FromSource:
     """The source for an id. A bare id tries ``holidays`` first, so that it imports pandas only if it must."""
     prefix, colon, code = (part.strip() for part in calendar_id.rpartition(":"))
-    finders = {PlainWeek.kind: _plain, Country.kind: _country, Market.kind: _market, Exchange.kind: _exchange}
-    if colon and prefix.lower() not in finders:
+    finders = {**_FINDERS, Exchange.kind: _exchange}
+    if not colon:
+        found = _plain(code) or _country(code) or _market(code) or (_exchange(code) if has_exchanges() else None)
+    elif prefix.lower() in finders:
+        found = finders[prefix.lower()](code)
+    else:
         raise UnknownCalendarError(
             f"no calendar {calendar_id!r}: the prefix must be 'country:', 'financial:', 'exchange:' or 'company:'."
         )
-    if colon:
-        found = finders[prefix.lower()](code)
-    else:
-        found = _plain(code) or _country(code) or _market(code) or (_exchange(code) if has_exchanges() else None)
     if found is None:
         raise _unknown(calendar_id, code, prefix.lower())
     return found
 
 
-def in_holidays(calendar_id: str) -> str | None:
-    """If a bare id names a calendar that needs no extra, the way to write it that no company's name can hide."""
-    if _plain(calendar_id):
-        return f"plain:{calendar_id}"
-    if _market(calendar_id):
-        return f"{Market.kind}:{calendar_id}"
-    with suppress(UnknownCalendarError):
-        return f"{Country.kind}:{calendar_id}" if _country(calendar_id) else None
-    return None
+def with_prefix(calendar_id: str) -> str | None:
+    """A bare id with its prefix, which no company's name can hide. None if it is no id, or only an exchange's."""
+    return next((f"{kind}:{calendar_id}" for kind, find in _FINDERS.items() if find(calendar_id)), None)
 
 
 def available_country_calendars() -> list[str]:
@@ -100,24 +91,12 @@ def _country(text: str) -> FromSource | None:
     head, hyphen, tail = text.partition("-")
     if (code := country_codes().get(head.strip().upper())) is None:
         return None
-    if hyphen:
-        code = f"{code}-{_subdivision(code, tail.strip())}"
-    return FromSource(Country(code), code)
-
-
-def _subdivision(country: str, text: str) -> str:
-    entity = entity_class(country)
-    pairs = [*entity.subdivisions_aliases.items(), *((code, code) for code in entity.subdivisions)]
-    spellings = {spelling.casefold(): code for spelling, code in pairs}
-    if text.casefold() in spellings:
-        return spellings[text.casefold()]
-    given = f"{country}-{text}"
-    if not spellings:
-        raise UnknownCalendarError(f"no calendar {given!r}: {country} has no subdivisions. Use {country!r}.")
-    nearest = {f"{country}-{code}": subdivision_name(country, code) for code in _nearest(text, spellings)}
-    raise UnknownCalendarError(
-        f"no calendar {given!r}. {_did_you_mean(nearest)}`business-calendar calendars {country}` lists them."
-    )
+    if not hyphen:
+        return FromSource(Country(code), code)
+    entity = entity_class(code)
+    spellings = entity.subdivisions_aliases | {each: each for each in entity.subdivisions}
+    subdivision = {spelling.casefold(): each for spelling, each in spellings.items()}.get(tail.strip().casefold())
+    return FromSource(Country(f"{code}-{subdivision}"), f"{code}-{subdivision}") if subdivision else None
 
 
 def _market(text: str) -> FromSource | None:
@@ -132,33 +111,24 @@ def _exchange(text: str) -> FromSource | None:
     return None if name is None else FromSource(Exchange(name), Exchange(name).id)
 
 
+_FINDERS = {PlainWeek.kind: _plain, Country.kind: _country, Market.kind: _market}
+
+
 def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
-    if re.search(r"[,+]| (and|or) ", calendar_id, re.IGNORECASE):
-        return UnknownCalendarError(
-            f"no calendar {calendar_id!r}. Join ids with '&' for the days that both are open, or '|' for either."
-        )
+    """The error that names the nearest ids, by their codes or by the names of countries."""
+    from difflib import get_close_matches
+
     ids = available_exchange_calendars() if kind == Exchange.kind else all_ids()
     sources = {each: resolve(each).source for each in ids}
     spellings = {source.name.casefold(): each for each, source in sources.items() if isinstance(source, Country)}
     spellings |= {each.rpartition(":")[2].casefold(): each for each in reversed(ids)}
-    nearest = {each: sources[each].name for each in _nearest(code, spellings)}
-    message = f"no calendar {calendar_id!r}. {_did_you_mean(nearest)}`business-calendar calendars` lists them."
+    nearest = dict.fromkeys(spellings[match] for match in get_close_matches(code.casefold()[:100], spellings))
+    guesses = " or ".join(f"{each!r} ({sources[each].name})" for each in nearest)
+    message = f"no calendar {calendar_id!r}. " + (f"Did you mean {guesses}? " if guesses else "")
+    message += "`business-calendar calendars` lists them. Join ids with '&' or '|'."
     if not kind and not has_exchanges():
         message += f" If it is an exchange, it needs pandas_market_calendars. {INSTALL_HINT}"
     return UnknownCalendarError(message)
-
-
-def _nearest(text: str, spellings: dict[str, str]) -> Iterable[str]:
-    from difflib import get_close_matches
-
-    text = text.casefold()
-    matches = [text] if text in spellings else get_close_matches(text[:100], spellings, n=3)
-    return dict.fromkeys(spellings[match] for match in matches)
-
-
-def _did_you_mean(names: dict[str, str]) -> str:
-    options = [f"{each!r}" if each.endswith(name) else f"{each!r} ({name})" for each, name in names.items()]
-    return f"Did you mean {' or '.join(options)}? " if options else ""
 
 
 def id_options(
@@ -238,39 +208,34 @@ def join_ids(text: str, options: Mapping[str, Any], own_calendar: Callable[[str]
     """
     if len(text) > MAX_LENGTH:
         raise UnknownCalendarError(f"a calendar's text is over the limit of {MAX_LENGTH:,} characters. Join fewer ids.")
-    tokens = deque(token.strip() for token in re.split(r"([&|()])", text) if token.strip())
-    ids = [token for token in dict.fromkeys(tokens) if token not in ("&", "|", "(", ")")]
-    if "own_holidays" in options and len(ids) > 1:
+    if "own_holidays" in options and ("&" in text or "|" in text):
         raise ValueError(
             f"years lists one id's holidays, but {text!r} joins several. "
             "Give it to the id that it belongs to, and join that calendar with the others."
         )
-    members: dict[str, Definition] = {}
-    for each in ids:
-        own = own_calendar(each)
-        members[each] = finished(own, options).definition if own else _with_options(resolve(each), options)
+    tokens = (token.strip() for token in re.split(r"([&|()])", text) if token.strip())
+    malformed = f"no calendar {text!r}: an id, a sign or a bracket is missing. Join ids as in 'FED & (ECB | GBLO)'."
 
-    def take(allowed: Container[str], wanted: str) -> str:
-        """The next token, or "" at the end."""
-        if (token := tokens.popleft() if tokens else "") not in allowed:
-            raise UnknownCalendarError(
-                f"no calendar {text!r}: it {f'has {token!r}' if token else 'ends'} where {wanted} should be. "
-                "Join ids as in 'FED & (ECB | GBLO)'."
-            )
-        return token
+    def operand(depth: int) -> Definition:
+        """The next id, or the next group in brackets."""
+        if (token := next(tokens, "")) == "(":
+            return group(depth + 1)
+        if token in ("", "&", "|", ")"):
+            raise UnknownCalendarError(malformed)
+        own = own_calendar(token)
+        return finished(own, options).definition if own else _with_options(resolve(token), options)
 
     def group(depth: int) -> Definition:
         """What stands before the closing bracket, or at depth 0, before the end."""
         if depth > MAX_DEPTH:
             raise UnknownCalendarError(f"a calendar's brackets are nested over the limit of {MAX_DEPTH}. Use fewer.")
-        alternatives: list[list[Definition]] = []
-        symbol = "|"
-        while symbol in ("&", "|"):
-            if symbol == "|":
+        alternatives = [[operand(depth)]]
+        while (sign := next(tokens, "")) in ("&", "|"):
+            if sign == "|":
                 alternatives.append([])
-            operand = take([*members, "("], "an id")
-            alternatives[-1].append(group(depth + 1) if operand == "(" else members[operand])
-            symbol = take(("&", "|", ")"), "')'") if depth else take(("&", "|", ""), "'&' or '|'")
+            alternatives[-1].append(operand(depth))
+        if sign != (")" if depth else ""):
+            raise UnknownCalendarError(malformed)
         return EitherOpen.of(*(BothOpen.of(*each) for each in alternatives))
 
     return checked_calendar(group(0))

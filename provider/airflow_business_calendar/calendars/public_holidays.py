@@ -48,28 +48,14 @@ _SHORT_TABLES = {
 # Before Athens joined Euronext's calendar, holidays gives it Euronext's days in place of Greece's.
 _FIRST_SOUND_YEAR = {"ENX-XATH": 2026}
 
-# These announce their holidays a year at a time. Each maps to the calendar whose data shows how far that has come.
-_ENDS_WITH_ANNOUNCEMENTS = {
-    "CN": "CN",
-    "XBOM": "XNSE",
-    "XIDX": "ID",
-    "XNSE": "XNSE",
-    "XSES": "SG",
-    "XSHE": "CN",
-    "XSHG": "CN",
-}
-# So do these, but the law fixes most of their days. Their later years are answered, and marked as assumed.
-_PROVISIONAL_AFTER_ANNOUNCEMENTS = {
-    **{code: code for code in ("BY", "HU", "ID", "IN", "PH", "RU", "SG", "TH", "TW", "UZ", "VN")},
-    "XBKK": "TH",
-    "XBUD": "HU",
-    "XPHS": "PH",
-    "XSTC": "VN",
-    "XTAI": "TW",
-}
-# Their decrees add days off, and swap none with a weekend day.
-_DECREES_ADD_DAYS = ("PH", "TH", "TW")
-# Every supported release of holidays has the announcements up to this year.
+# These countries announce their holidays a year at a time. Their later years, and their markets', are provisional.
+# A decree in the first group swaps working days with weekend days, and one in the second only adds days off.
+_DECREES_SWAP_DAYS = ("AZ", "BY", "CN", "HU", "KG", "KZ", "LV", "MM", "RU", "UZ", "VN")
+_DECREES_ADD_DAYS = ("AR", "PH", "TH", "TW")
+_ANNOUNCED_YEARLY = (*_DECREES_SWAP_DAYS, *_DECREES_ADD_DAYS, "ID", "IN", "SG", "XNSE")
+# For these, the library's calculation lacks so many closures that they end with the last announced year.
+_ENDS_WITH_ANNOUNCEMENTS = ("CN", "XBOM", "XIDX", "XNSE", "XSES", "XSHE", "XSHG")
+# Every supported release of holidays has the added days and the confirmed dates up to this year.
 _ANNOUNCED_AT_LEAST = 2026
 
 _CLOSING_TIME = re.compile(r"close at (\d\d?):(\d\d) ?(p?)")
@@ -84,7 +70,14 @@ class _Entity(CalendarSource):
         name = next(each.__name__ for each in entity_class(code).__mro__ if each.__name__ != code)
         name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
         name = re.sub(r" (And|Of|The|De|Y)(?= )", lambda word: word[0].lower(), name)
-        return f"{name}, {subdivision_name(code, subdivision)}" if subdivision else name
+        aliases = [alias for alias, each in entity_class(code).subdivisions_aliases.items() if each == subdivision]
+        return f"{name}, {max(aliases, key=len, default=subdivision)}" if subdivision else name
+
+    @property
+    def country(self) -> str:
+        """The code of its country. Empty for a market that the library does not build on one."""
+        entity = entity_class(self.code)
+        return self.code[:2] if isinstance(self, Country) else getattr(entity.parent_entity, "country", "")
 
     @property
     def supported_categories(self) -> tuple[str, ...]:
@@ -93,9 +86,11 @@ class _Entity(CalendarSource):
     @remembered
     def extent(self) -> Extent:
         code, years = self.code.partition("-")[0], _calculated_years(self.code)
-        ends_with, final_with = _ENDS_WITH_ANNOUNCEMENTS.get(code), _PROVISIONAL_AFTER_ANNOUNCEMENTS.get(code)
-        last = min(_last_announced_year(ends_with), years[-1]) if ends_with else years[-1]
-        return Extent(years[0], last, years[-1], _last_announced_year(final_with) if final_with else MAXYEAR)
+        # India's two exchanges share one list of holidays, which is not the country's.
+        announcer = "XNSE" if code in ("XBOM", "XNSE") else self.country
+        last_final = _last_announced_year(announcer) if announcer in _ANNOUNCED_YEARLY else MAXYEAR
+        last = min(last_final, years[-1]) if code in _ENDS_WITH_ANNOUNCEMENTS else years[-1]
+        return Extent(years[0], last, years[-1], last_final)
 
     def usual_weekend(self, year: int) -> tuple[int, ...]:
         year = min(max(year, self.extent().first), self.extent().last)
@@ -105,7 +100,7 @@ class _Entity(CalendarSource):
     def year(self, year: int, categories: tuple[str, ...] = ()) -> SourceYear:
         public = _load(self.code, year)
         weekend = frozenset(filter(public.is_weekend, days_of(year)))
-        holidays = frozenset([*public, *_missing_closures(self.code, year)])
+        holidays = frozenset(public)
         added = {day for each in set(categories) - {HALF_DAY} for day in named_holidays(self.code, year, each)}
         # No market trades on its country's make-up days, though holidays opens Taiwan's on them.
         make_up = frozenset(filter(public.is_working_day, weekend if isinstance(self, Country) else ()))
@@ -135,9 +130,7 @@ class Market(_Entity):
 
     @property
     def timezone(self) -> str | None:
-        entity = entity_class(self.code)
-        country = getattr(entity, "country", None) or getattr(entity.parent_entity, "country", "")
-        return MARKET_ZONES.get(self.code) or country_zone(country)
+        return MARKET_ZONES.get(self.code) or country_zone(self.country)
 
     @property
     def main_code(self) -> str:
@@ -176,10 +169,10 @@ class Holidays(NamedTuple):
 
 
 class Centre(NamedTuple):
-    """A place that settles from Monday to Friday, but for some holidays. It works on its country's make-up days."""
+    """A place that settles from Monday to Friday, but for some holidays."""
 
     name: str
-    timezone: str
+    #: The first of these also gives its zone and its make-up days.
     closed_on: list[Holidays]
     #: TARGET's first year. In earlier decades some centres worked on Saturdays, which holidays does not record.
     first_year: int = 1999
@@ -187,24 +180,20 @@ class Centre(NamedTuple):
 
 # By FpML's codes for business centres. USNY and USGS are not here, since holidays has them as markets.
 CENTRES = {
-    "AUSY": Centre("Sydney banks", "Australia/Sydney", [Holidays("AU-NSW"), Holidays("AU-NSW", "bank")]),
+    "AUSY": Centre("Sydney banks", [Holidays("AU-NSW"), Holidays("AU-NSW", "bank")]),
     "BRBD": Centre(
-        "Brazil's banks (ANBIMA)",
-        "America/Sao_Paulo",
-        [Holidays("BR"), Holidays("BR", "optional", only=("Carnival", "Corpus Christi"))],
+        "Brazil's banks (ANBIMA)", [Holidays("BR"), Holidays("BR", "optional", only=("Carnival", "Corpus Christi"))]
     ),
     "CATO": Centre(
         "Toronto banks",
-        "America/Toronto",
-        [Holidays("CA", "government"), Holidays("CA-ON"), Holidays("CA-ON", "optional", only=("Civic Holiday",))],
+        [Holidays("CA-ON"), Holidays("CA", "government"), Holidays("CA-ON", "optional", only=("Civic Holiday",))],
     ),
     # 2 January is no holiday in the canton of Zurich, but its banks keep it.
-    "CHZU": Centre("Zurich banks (SIC)", "Europe/Zurich", [Holidays("CH-ZH"), Holidays("CH-BE", only=("Berchtold",))]),
-    "CNBE": Centre("Beijing banks", "Asia/Shanghai", [Holidays("CN")], first_year=2001),
+    "CHZU": Centre("Zurich banks (SIC)", [Holidays("CH-ZH"), Holidays("CH-BE", only=("Berchtold",))]),
+    "CNBE": Centre("Beijing banks", [Holidays("CN")], first_year=2001),
     # The Friday after Ascension has been a bank holiday since 2009. Banks work on 1 May.
     "DKCO": Centre(
         "Copenhagen banks",
-        "Europe/Copenhagen",
         [
             Holidays("DK"),
             Holidays("DK", "optional", only=("Constitution Day", "Christmas Eve", "New Year's Eve")),
@@ -212,22 +201,19 @@ CENTRES = {
         ],
         first_year=2009,
     ),
-    "EUTA": Centre("Euro payments (TARGET)", "Europe/Berlin", [Holidays("XECB")]),
-    "GBLO": Centre("London banks", "Europe/London", [Holidays("GB-ENG")]),
+    "EUTA": Centre("Euro payments (TARGET)", [Holidays("XECB")]),
+    "GBLO": Centre("London banks", [Holidays("GB-ENG")]),
     # Hong Kong's "public" holidays are the statutory ones. Banks keep the longer list of general holidays.
-    "HKHK": Centre("Hong Kong banks", "Asia/Hong_Kong", [Holidays("HK", "optional")]),
-    "JPTO": Centre("Tokyo banks", "Asia/Tokyo", [Holidays("JP"), Holidays("JP", "bank")]),
+    "HKHK": Centre("Hong Kong banks", [Holidays("HK", "optional")]),
+    "JPTO": Centre("Tokyo banks", [Holidays("JP"), Holidays("JP", "bank")]),
     # Norges Bank has not settled on Christmas Eve since 2002. holidays lists that day for Denmark, but not for Norway.
     "NOOS": Centre(
-        "Oslo banks",
-        "Europe/Oslo",
-        [Holidays("NO"), Holidays("DK", "optional", only=("Christmas Eve",))],
-        first_year=2002,
+        "Oslo banks", [Holidays("NO"), Holidays("DK", "optional", only=("Christmas Eve",))], first_year=2002
     ),
-    "SEST": Centre("Stockholm banks", "Europe/Stockholm", [Holidays("SE"), Holidays("SE", "de_facto")]),
-    "SGSI": Centre("Singapore banks", "Asia/Singapore", [Holidays("SG")]),
+    "SEST": Centre("Stockholm banks", [Holidays("SE"), Holidays("SE", "de_facto")]),
+    "SGSI": Centre("Singapore banks", [Holidays("SG")]),
     # No rate is published for Good Friday, even in a year when the bond market opens that morning.
-    "SOFR": Centre("SOFR fixing days", "America/New_York", [Holidays("XSIF"), Holidays("XNYS", only=("Good Friday",))]),
+    "SOFR": Centre("SOFR fixing days", [Holidays("XSIF"), Holidays("XNYS", only=("Good Friday",))]),
 }
 
 #: Each id, with the code of its centre.
@@ -244,26 +230,24 @@ class BankDays(CalendarSource):
         return CENTRES[self.code].name
 
     @property
-    def timezone(self) -> str:
-        return CENTRES[self.code].timezone
+    def timezone(self) -> str | None:
+        return self._parts()[0].timezone
 
     @remembered
     def extent(self) -> Extent:
-        centre = CENTRES[self.code]
-        _, *last_years = zip(*(_entity_named(each.code).extent() for each in centre.closed_on), strict=True)
-        return Extent(centre.first_year, *map(min, last_years))
+        _, *last_years = zip(*(part.extent() for part in self._parts()), strict=True)
+        return Extent(CENTRES[self.code].first_year, *map(min, last_years))
 
     def year(self, year: int, _categories: tuple[str, ...] = ()) -> SourceYear:
-        make_up = _entity_named(CENTRES[self.code].closed_on[0].code).year(year).make_up
+        make_up = self._parts()[0].year(year).make_up
         return SourceYear(on_weekdays(SATURDAY_AND_SUNDAY, year), frozenset(self.holiday_names(year)), make_up)
 
     @remembered
     def holiday_names(self, year: int, _categories: tuple[str, ...] = ()) -> dict[date, str]:
         return {day: name for each in reversed(CENTRES[self.code].closed_on) for day, name in each.names(year).items()}
 
-
-def _entity_named(code: str) -> Country | Market:
-    return Market(code) if code in market_codes() else Country(code)
+    def _parts(self) -> list[Country | Market]:
+        return [(Market if code in market_codes() else Country)(code) for code, *_ in CENTRES[self.code].closed_on]
 
 
 def market_named(alias: str) -> Market:
@@ -306,20 +290,10 @@ def entity_class(full_code: str) -> type[HolidayBase]:
     )
 
 
-def subdivision_name(code: str, subdivision: str) -> str:
-    """The longest of its aliases."""
-    aliases = [alias for alias, each in entity_class(code).subdivisions_aliases.items() if each == subdivision]
-    return max(aliases, key=len, default=subdivision)
-
-
 @remembered
 def named_holidays(code: str, year: int, category: str) -> dict[date, str]:
     """One category's holidays in a year, with their English names."""
-    return (_missing_closures(code, year) if category == PUBLIC else {}) | dict(_load(code, year, category))
-
-
-def _missing_closures(code: str, year: int) -> dict[date, str]:
-    return {day: name for day, name in MISSING_CLOSURES.get(code, {}).items() if day.year == year}
+    return dict(_load(code, year, category))
 
 
 def _load(code: str, year: int, category: str = PUBLIC, **options: Any) -> HolidayBase:
@@ -327,7 +301,7 @@ def _load(code: str, year: int, category: str = PUBLIC, **options: Any) -> Holid
     entity = entity_class(code)
     # Some countries, Saudi Arabia among them, mark their estimated dates only on request.
     options |= {name: True for name in inspect.signature(entity).parameters if name.endswith("show_estimated")}
-    return entity(
+    loaded = entity(
         years=year,
         expand=False,
         # Asked for two categories at once, the library invents a day in lieu for a holiday that is in both.
@@ -337,6 +311,9 @@ def _load(code: str, year: int, category: str = PUBLIC, **options: Any) -> Holid
         subdiv=code.partition("-")[2] or None,
         **options,
     )
+    if category == PUBLIC:
+        loaded.update({day: name for day, name in MISSING_CLOSURES.get(code, {}).items() if day.year == year})
+    return loaded
 
 
 def _calculated_years(full_code: str) -> range:
@@ -356,18 +333,17 @@ def _calculated_years(full_code: str) -> range:
 
 @lru_cache(maxsize=32)
 def _last_announced_year(code: str) -> int:
-    """Read from the library's data, so that an upgrade moves it.
+    """The last year whose holidays are announced. It is read from the library's data, so that an upgrade moves it.
 
     Where a decree adds days off, or swaps them with weekend days, it is the last year that has such a day. Elsewhere
     it is the last year before any holiday's date is an estimate.
     """
-    entity = _load(code, _ANNOUNCED_AT_LEAST)
-    decreed = [year for year in getattr(entity, "special_public_holidays", ()) if year > _ANNOUNCED_AT_LEAST]
+    decreed = getattr(_load(code, _ANNOUNCED_AT_LEAST), "special_public_holidays", {})
     if code in _DECREES_ADD_DAYS:
-        return max(decreed, default=_ANNOUNCED_AT_LEAST)
-    if entity.has_substituted_holidays:
-        swapped = [year for year in decreed if _load(code, year).get_named("substituted")]
-        return max(swapped, default=_ANNOUNCED_AT_LEAST)
+        return int(max([*decreed, _ANNOUNCED_AT_LEAST]))
+    if code in _DECREES_SWAP_DAYS:
+        swapped = (year for year in sorted(decreed, reverse=True) if _load(code, year).get_named("substituted"))
+        return next(swapped, _ANNOUNCED_AT_LEAST)
     # An exchange drops the holidays that fall on a weekend, as all of India's estimated ones do in 2028.
     keep_weekends: dict[str, Any] = {"observed_rule": {}} if code in market_codes() else {}
     later = range(_ANNOUNCED_AT_LEAST + 1, _calculated_years(code).stop)

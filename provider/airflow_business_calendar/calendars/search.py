@@ -9,10 +9,11 @@ from datetime import UTC, date, datetime
 
 from airflow_business_calendar.calendars.calendar import Calendar
 from airflow_business_calendar.calendars.company import CalendarsFile
+from airflow_business_calendar.calendars.definitions import FromSource
 from airflow_business_calendar.calendars.ids import all_ids, resolve
 from airflow_business_calendar.calendars.public_holidays import Country
 from airflow_business_calendar.calendars.settings import configured_calendars_file
-from airflow_business_calendar.calendars.source import ALL_YEARS, days_of
+from airflow_business_calendar.calendars.source import days_of
 from airflow_business_calendar.wording import WEEKDAYS
 
 # holidays names a region only in its own language.
@@ -103,13 +104,13 @@ def describe_calendars(text: str | None = None, *, year: int | None = None) -> l
     """
     ids, wanted, year = all_ids(), _plain(text or ""), year or datetime.now(UTC).year
     if len(wanted) == 2 and wanted.upper() in ids:
-        return [_describe(each, year) for each in ids if each.partition("-")[0] == wanted.upper()]
+        return [_describe(Calendar(resolve(each)), year) for each in ids if each.partition("-")[0] == wanted.upper()]
     own = []
     if path := configured_calendars_file():
         file = CalendarsFile(path)
-        names = [name for name in file.names.values() if _matches(wanted, _plain(f"company:{name}"))]
-        own = [_describe_own(file.calendar(name), year) for name in names]
-    return own + [_describe(each, year) for each in ids if not wanted or _matches(wanted, _search_text(each))]
+        own = [file.calendar(name) for name in file.names.values() if _matches(wanted, _plain(f"company:{name}"))]
+    others = [Calendar(resolve(each)) for each in ids if not wanted or _matches(wanted, _search_text(each))]
+    return [_describe(calendar, year) for calendar in own + others]
 
 
 def _matches(wanted: str, text: str) -> bool:
@@ -130,25 +131,13 @@ def _plain(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _describe_own(calendar: Calendar, year: int) -> CalendarInfo:
-    weekend = sorted(day.weekday() for day in days_of(year)[-7:] if calendar.is_weekend(day))
-    return CalendarInfo(
-        id=f"company:{calendar.label}",
-        name=f"Based on {calendar.definition.children[0].label}",
-        kind="company",
-        timezone=calendar.timezone,
-        weekend=tuple(WEEKDAYS[n][:3] for n in weekend),
-        last_day=calendar.last_day,
-    )
-
-
-def _describe(calendar_id: str, year: int) -> CalendarInfo:
-    source = resolve(calendar_id).source
-    return CalendarInfo(
-        id=calendar_id,
-        name=source.name,
-        kind=source.kind,
-        timezone=source.timezone,
-        weekend=tuple(WEEKDAYS[n][:3] for n in source.usual_weekend(year)),
-        last_day=None if source.extent().years == ALL_YEARS else date(source.extent().last, 12, 31),
-    )
+def _describe(calendar: Calendar, year: int) -> CalendarInfo:
+    if isinstance(definition := calendar.definition, FromSource):
+        # Asking the calendar would load a year of every exchange.
+        weekend = definition.source.usual_weekend(year)
+        calendar_id, name, kind = calendar.label, definition.source.name, definition.source.kind
+    else:
+        weekend = tuple(day.weekday() for day in days_of(year)[-7:] if calendar.is_weekend(day))
+        calendar_id, name, kind = f"company:{calendar.label}", f"Based on {definition.children[0].label}", "company"
+    weekdays = tuple(WEEKDAYS[number][:3] for number in sorted(weekend))
+    return CalendarInfo(calendar_id, name, kind, calendar.timezone, weekdays, calendar.last_day)

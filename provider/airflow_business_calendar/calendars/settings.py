@@ -29,11 +29,8 @@ def configured_cache_folder() -> Path | None:
 
 def _setting(variable: str) -> str:
     """The value in the environment, or else in ``airflow.cfg``."""
-    value = os.environ.get(variable)
-    return (_in_airflow_cfg(variable) if value is None else value).strip()
-
-
-def _in_airflow_cfg(variable: str) -> str:
+    if variable in os.environ:
+        return os.environ[variable].strip()
     import configparser
 
     home = _expanded(os.environ.get("AIRFLOW_HOME", "~/airflow"))

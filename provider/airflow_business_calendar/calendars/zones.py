@@ -3,41 +3,27 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from importlib.resources import files
 
 
 def _by_code(codes_by_zone: dict[str, str], prefix: str = "") -> dict[str, str]:
     return {prefix + code: zone for zone, codes in codes_by_zone.items() for code in codes.split()}
 
 
-# Countries that tzdata gives several zones or none, but whose business has one evident clock.
-# Australia, Canada, Russia and the like are left out on purpose: there the user is asked.
+# A country is in the first zone that tzdata lists for it. For these, that is not where most people live.
 _MAIN_ZONES = {
-    "AR": "America/Argentina/Buenos_Aires",
     "BR": "America/Sao_Paulo",
-    "CL": "America/Santiago",
-    "CN": "Asia/Shanghai",
-    "CY": "Asia/Nicosia",
-    "DE": "Europe/Berlin",
-    "EC": "America/Guayaquil",
-    "ES": "Europe/Madrid",
-    "GL": "America/Nuuk",
-    "ID": "Asia/Jakarta",
-    "KI": "Pacific/Tarawa",
-    "KZ": "Asia/Almaty",
-    "MH": "Pacific/Majuro",
-    "MN": "Asia/Ulaanbaatar",
-    "MX": "America/Mexico_City",
-    "MY": "Asia/Kuala_Lumpur",
-    "NZ": "Pacific/Auckland",
-    "PF": "Pacific/Tahiti",
-    "PG": "Pacific/Port_Moresby",
     "PS": "Asia/Hebron",
-    "PT": "Europe/Lisbon",
     "UA": "Europe/Kyiv",
-    "US": "America/New_York",
     "UZ": "Asia/Tashkent",
     "XK": "Europe/Belgrade",
 }
+
+# In these no one zone is evident, so the user is asked.
+_NO_MAIN_ZONE = frozenset({"AQ", "AU", "CA", "CD", "FM", "RU", "UM"})
+
+# These subdivisions are countries to tzdata, under the same code.
+_TERRITORIES = {"FR": ("BL", "MF", "NC", "PF", "PM", "TF", "WF"), "US": ("AS", "GU", "MP", "PR", "VI")}
 
 # A subdivision of these has a zone only if it is listed below. Elsewhere it defaults to its country's.
 _WIDE_COUNTRIES = frozenset({"BR", "ID", "MN", "MX", "US"})
@@ -55,11 +41,6 @@ _US = {
     "America/Los_Angeles": "CA NV OR WA",
     "America/Anchorage": "AK",
     "Pacific/Honolulu": "HI",
-    "Pacific/Pago_Pago": "AS",
-    "Pacific/Guam": "GU",
-    "Pacific/Saipan": "MP",
-    "America/Puerto_Rico": "PR",
-    "America/St_Thomas": "VI",
 }
 _CA = {
     "America/St_Johns": "NL",
@@ -113,19 +94,11 @@ _SUBDIVISION_ZONES = {
     "NZ-CIT": "Pacific/Chatham",
     "PT-20": "Atlantic/Azores",
     "PT-30": "Atlantic/Madeira",
-    # tzdata files these under country codes of their own.
     "FR-971": "America/Guadeloupe",
     "FR-972": "America/Martinique",
     "FR-973": "America/Cayenne",
     "FR-974": "Indian/Reunion",
     "FR-976": "Indian/Mayotte",
-    "FR-BL": "America/St_Barthelemy",
-    "FR-MF": "America/Marigot",
-    "FR-NC": "Pacific/Noumea",
-    "FR-PF": "Pacific/Tahiti",
-    "FR-PM": "America/Miquelon",
-    "FR-TF": "Indian/Kerguelen",
-    "FR-WF": "Pacific/Wallis",
 }
 
 # Markets that holidays does not build on a country. The others are in their country's zone.
@@ -169,19 +142,16 @@ EXCHANGE_ZONES = _by_code(
 def country_zone(code: str) -> str | None:
     """The zone of a country such as ``US`` or a subdivision such as ``US-CA``, if one is evident."""
     country, _, subdivision = code.partition("-")
+    if subdivision in _TERRITORIES.get(country, ()):
+        return country_zone(subdivision)
     if code in _SUBDIVISION_ZONES or (subdivision and country in _WIDE_COUNTRIES):
         return _SUBDIVISION_ZONES.get(code)
-    return _MAIN_ZONES.get(country) or _only_zones().get(country)
+    return None if country in _NO_MAIN_ZONE else _MAIN_ZONES.get(country) or _first_zones().get(country)
 
 
 @lru_cache(maxsize=1)
-def _only_zones() -> dict[str, str | None]:
-    """The zone of each country that has only one."""
-    from importlib.resources import files
-
-    zones: dict[str, str | None] = {}
-    for line in files("tzdata").joinpath("zoneinfo/zone.tab").read_text(encoding="utf-8").splitlines():
-        if not line.startswith("#"):
-            country, _, zone, *_ = line.split("\t")
-            zones[country] = None if country in zones else zone
-    return zones
+def _first_zones() -> dict[str, str]:
+    """The first zone that tzdata lists for each country."""
+    lines = files("tzdata").joinpath("zoneinfo/zone.tab").read_text(encoding="utf-8").splitlines()
+    rows = [line.split("\t") for line in lines if not line.startswith("#")]
+    return {country: zone for country, _, zone, *_ in reversed(rows)}

@@ -41,8 +41,6 @@ class StoredCalendar(Struct, omit_defaults=True):
     reasons: dict[date, str] = {}
 
     rrule: str = ""
-    starting: date | None = None
-    reason: str = ""
     on: StoredCalendar | None = None
 
     name: str = ""

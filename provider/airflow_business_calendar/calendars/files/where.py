@@ -36,6 +36,8 @@ _NOT_A_FULL_CLOSURE = re.compile(
     r"\d[:h]\d\d|\d ?(?:h\b|a\.?m\b|uhr|[時时点])|(?<![a-z])p\.?m\b|noon|morning|mittag|midi\b|午[前後]|[上下]午"
     r"|partial|\b0[.,]\d*[1-9]|\d ?%|1⁄2|(?:half|1.2).?day|^half$|\bearly.clos|clos\w+ early"  # A part of the day
     r"|\bhalb\w* ?t[aä]g|\bdemi.?j|\bme(?:io|di[ao]).?(?:d[ií]a|exped|jorn|per)|半[日休天]"
+    r"|mezza giornata|halve dag|halv.?dag|puol[ie].?päiv|pół dnia|p[ůo]l.?d[en]|fél.?nap|jumătate|yarım gün|ημιαργ"
+    r"|полдня|сокращ[её]нн|півдня|نصف يوم|חצי יום|आधा दिन|ครึ่งวัน|nửa ngày|(?:setengah|separuh) hari|반[일차]"
     r"|(?<!ad)op[tc]ion|fa[ck]ultati|restricted|floating|cancel|annul|abgesagt|中止|取消"  # Not for all, or called off
     r"|^open$|(?<!non.)\bwork(?:ing)?.?day\b|arbeitstag|(?<!no )laborable|(?<!non )travaillé|出勤|[上补補]班"  # Worked
     r"|observance|halloween|valentin"  # A public feed that has these lists other days on which people work too.
