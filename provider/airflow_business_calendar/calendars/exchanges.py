@@ -81,8 +81,8 @@ class _Facts(NamedTuple):
 class Exchange(CalendarSource):
     """An exchange, under the library's own spelling of its name.
 
-    It ends with its *reference*, the same market in ``holidays``, whose days it takes where the library has none.
-    Its *hours* are sessions on its wall clock, which stay right when a zone's rules change.
+    Its *reference* is the same market in ``holidays``. The exchange ends when that does, and takes its days in the
+    years that the library lacks. Its *hours* are sessions in local time, which stay right when a zone's rules change.
     """
 
     kind = "exchange"
@@ -132,8 +132,8 @@ class Exchange(CalendarSource):
         reference = self._reference()
         return reference.estimated_days(year) if reference and year in reference.extent().forecast_years else set()
 
-    def session(self, day: date, *, assume_regular_hours: bool) -> Session | None:
-        """The session that the library lists for a day, or else the one that any day but the weekend would have."""
+    def session(self, day: date, *, assume_regular_hours: bool = False) -> Session | None:
+        """A day's session. With ``assume_regular_hours``, every day but the weekend has one, holiday or not."""
         hours = (self._regular_hours if assume_regular_hours else self._hours)(day.year).get(day)
         return hours and Session(*(to_instant(each, get_zone(self._facts().zone)) for each in hours))
 
@@ -186,7 +186,7 @@ class Exchange(CalendarSource):
 
     @_cached
     def _library_extent(self) -> Extent:
-        """The library answers for any year, and past its data says "open". Without closures, it has no limits."""
+        """The years that the library has holidays for. It answers for other years too, but takes them as all open."""
         with _LOCK:
             firsts, lasts = zip((MINYEAR, MAXYEAR), *_known_year_ranges(_market(self.code)), strict=True)
         return Extent(max(firsts), min(lasts), min(lasts))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import configparser
 import os
 import re
 from pathlib import Path
@@ -31,8 +32,6 @@ def _setting(variable: str) -> str:
     """The value in the environment, or else in ``airflow.cfg``."""
     if variable in os.environ:
         return os.environ[variable].strip()
-    import configparser
-
     home = _expanded(os.environ.get("AIRFLOW_HOME", "~/airflow"))
     path = _expanded(os.environ["AIRFLOW_CONFIG"]) if "AIRFLOW_CONFIG" in os.environ else home / "airflow.cfg"
     parser = configparser.ConfigParser(strict=False)

@@ -88,7 +88,7 @@ class Written(NamedTuple):
 
     text: str
     readings: dict[str, date]  # The date under each format, such as "%d/%m/%Y", that gives a real one.
-    formats: tuple[str, ...] = ("",)  # All that were tried. Dates that share these are written in the same one.
+    formats: tuple[str, ...] = ("",)  # All that it might have. Dates with equal lists must agree on one.
 
 
 class Entry(NamedTuple):

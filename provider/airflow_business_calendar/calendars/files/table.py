@@ -45,7 +45,7 @@ _HIDDEN_ROW = re.compile(rb"""[<:]row(?=[^<>]*\shidden=["'][1t])[^<>]*\sr=["'](\
 
 
 class _Refusal(ValueError):
-    """A fault that is ours to name, as opposed to whatever openpyxl raises for a damaged file."""
+    """One of our own errors about a workbook, as opposed to whatever openpyxl raises for a damaged file."""
 
 
 class Row(NamedTuple):
@@ -313,7 +313,7 @@ def read_table(
 
 
 def _find_table(rows: list[Row], column: str | int | None, end_column: str | int | None) -> _Table:
-    """No error offers a column to copy unless a header vouches for it: a wrong choice would be a silent misread."""
+    """The header and the date columns. An error proposes a column only if its header fits, as users will copy it."""
     dated = _date_columns(rows)
     header = _find_header(rows, dated, column) or Row(0, [], [])
     if not header.cells and not dated:
@@ -418,7 +418,7 @@ def _entry(row: Row, table: _Table) -> Entry | None:
 
 
 def _check_other_cell(line: int, cell: str, heading: str, table: _Table, entry: Entry) -> None:
-    """Refuse a cell that may hold more of the closure. Only a mere mention of a day yields to ``column=``."""
+    """Refuse a cell that may hold the closure's length or end. Without ``column=``, refuse any other day in it."""
     names_a_day = mentions_day(cell, besides=entry.possible_days)
     if entry.lacks_length_in(f"{cell} days" if _LENGTH_HEADER.fullmatch(heading) else cell):
         way_out = ""

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, TypeAlias
 
 Record: TypeAlias = dict[Any, str]  # A row's text by its columns' headers, or by their positions if it has none.
@@ -24,7 +24,7 @@ _LIST_MARK = re.compile(r"[,;|&+]| and |(?<=\w\w) ?/ ?(?=\w\w)")
 _REMARK_MARK = re.compile(r"[(\[【*†‡※:;,、–—\n]|\s-|-\s")
 _HOUR = re.compile(r"(?<!\d)1\d(?!\d|th)")
 
-# The words by which rows are judged, for what has no shape: a name that is all remark, or a column with one value.
+# Words decide where the shape cannot: in a name whose remark is not set off, or in a column with one value.
 _NO = {"", "-", "0", "0.0", "n", "no", "f", "false", "nein", "non", "não", "否"}
 _YES_OR_NO = _NO | {"1", "1.0", "x", "y", "yes", "t", "true", "ja", "oui", "sí", "sim", "是"}
 _EVERYWHERE = re.compile(r"(?:alle?|both|global|national|everywhere)\b|.*wide$|全")
@@ -91,7 +91,8 @@ class Selection:
             doubts = [cell for cell in cells if may_be_open(cell, column) and not wanted & {ANY, comparable(cell)}]
             if not wanted and column == names:
                 doubts += [cell for cell, day in zip(cells, days, strict=True) if _has_remark(cell, day)]
-            if not wanted and self._differ(column, cells) and not (column == names and _are_names(column, cells, days)):
+            are_names = column == names and _are_names(column, cells, days)
+            if not wanted and not are_names and self._tells_rows_apart(column, cells):
                 doubts += cells
             if doubts:
                 # It never proposes a value: which one means "closed" is for the user to say.
@@ -100,10 +101,8 @@ class Selection:
                     f"Give where={{{column!r}: ...}}, beside any other columns, with the value or the list of values "
                     f"that mean closed all day, or with {ANY!r} if all do. Or give where= a function of the row."
                 )
-        listed = sorted(set(days))
-        if any(
-            (last - first).days < _DAY_BY_DAY for first, last in zip(listed, listed[_DAY_BY_DAY - 1 :], strict=False)
-        ):
+        listed = set(days)
+        if any(all(day + timedelta(n) in listed for n in range(_DAY_BY_DAY)) for day in listed):
             raise ValueError(
                 "the file lists every day for two months or more, so it may list the open days too. "
                 "Give where= the column and value that mark a closure. If all are closed, write them as a range."
@@ -122,16 +121,17 @@ class Selection:
         may_be_all = _EVERYWHERE.match(text) if text else _PLACE_HEADER.search(header) and column not in self._flags
         return bool(extends_one or may_be_all) and not _NAME_HEADER.search(header)
 
-    def _differ(self, column: object, cells: list[str]) -> bool:
-        """Whether a column tells rows apart. A flag counts even if the rows that are kept agree: all may say "no"."""
+    def _tells_rows_apart(self, column: object, cells: list[str]) -> bool:
+        """Whether the kept rows' ``cells`` differ. A yes-or-no flag counts even if they agree: all may say "no"."""
         kept, header = list(map(comparable, cells)), comparable(column)
         if column not in self._flags:
             return len(set(kept)) > 1
-        # Once "Bank closed" is chosen, the flag "Shop closed" is another's list. So is "Paris", if it marks other days.
-        marks_others = sum(cell not in _NO for cell in self._cells[column]) > sum(cell not in _NO for cell in kept)
+        # A flag may be a separate list, which says nothing of these rows. With where= on "Bank closed", "Shop closed"
+        # is one, as its header ends alike. With where= on "London", "Paris" is one if it marks rows that are left out.
+        marks_other_rows = sum(cell not in _NO for cell in self._cells[column]) > sum(cell not in _NO for cell in kept)
         for chosen in (each for each in self._flags & self._wanted.keys() if ANY not in self._wanted[each]):
-            is_its_like = comparable(chosen).endswith(re.split("[ _]", header)[-1])
-            if is_its_like or (marks_others and not _KIND_HEADER.search(header)):
+            ends_alike = comparable(chosen).endswith(re.split("[ _]", header)[-1])
+            if ends_alike or (marks_other_rows and not _KIND_HEADER.search(header)):
                 return False
         kinds = set(self._cells[column])
         return len(kinds) > 1 or (kinds <= _NO - {""} and header.rstrip("?").endswith(("closed", "holiday")))
@@ -171,7 +171,7 @@ def _name_column(columns: Mapping[object, list[str]]) -> object:
 
 
 def _are_names(column: object, cells: list[str], days: Sequence[date]) -> bool:
-    """Names seldom come back within a year, as kinds of day do. Text on only some rows is a note, unless so headed."""
+    """Whether cells are names, not kinds of day, which repeat within a year, nor notes, which only some rows have."""
     occasions = {(comparable(cell), day.year, day.month) for cell, day in zip(cells, days, strict=True) if cell}
     come_back = len(occasions) >= 1.5 * len({(name, year) for name, year, _ in occasions})
     return not come_back and (all(cells) or bool(_NAME_HEADER.search(comparable(column))))
