@@ -515,7 +515,7 @@ def _disputes(facts: DagFacts) -> _Findings:
 def _suspect_closures(facts: DagFacts) -> _Findings:
     for calendar, name in facts.calendars.items():
         if closures := long_closures(calendar):
-            spans = [f"{each.days} days from {dated(each.first)} to {dated(each.last)}" for each in closures]
+            spans = [f"{len(each)} days from {dated(each[0])} to {dated(each[-1])}" for each in closures]
             yield (
                 f"The closures added to the calendar {name}, leave no working day for {listed(spans, most=3)}.",
                 "If they come from a file that lists open days too, pick the closed ones with where=.",
