@@ -140,7 +140,7 @@ def test_a_slowdown_is_said_in_words(cli, s3):
     [
         (LAG, ""),
         (LAG, "--timezone Asia/Kolkata --key-timezone UTC --settle 5m --min-bytes 1 --optional-hours 2-3"),
-        (LAG, "--expected-on 'ALL | NONE' --rule \"verbose_rule(frequency=Frequency.DAILY)\" --requester-pays"),
+        (LAG, "--expected-on 'ALL | NONE' --rule \"verbose_rule(frequency='daily')\" --requester-pays"),
         (timedelta(minutes=70), "--timezone Europe/Berlin --key-timezone UTC"),
         (timedelta(hours=30), ""),
     ],

@@ -43,18 +43,7 @@ from airflow_business_calendar.schedule.stops import (
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 from airflow_business_calendar.tools.plans import CalendarPlan, Plan
 from airflow_business_calendar.tools.plans.overview import run_dropped_at_start
-from airflow_business_calendar.wording import (
-    MONTH_NAMES,
-    WEEKDAYS,
-    clock,
-    counted,
-    dated,
-    describe_window,
-    listed,
-    moment,
-    ordinal,
-    span,
-)
+from airflow_business_calendar.wording import clock, counted, dated, describe_window, listed, moment, span
 
 TIMETABLE = "the timetable"
 
@@ -159,22 +148,13 @@ def findings_of(facts: DagFacts) -> Iterator[Problem]:
 _SECOND = timedelta(seconds=1)
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
 
-
-class _CronField(NamedTuple):
-    unit: str
-    values: range
-    within: tuple[int, ...]
-    """The positions of the fields that move on when this one starts again."""
-    name_of: Callable[[int, Sequence[object]], str]
-    """Words for one of its values, given the expression's minutes."""
-
-
+# The unit of each cron field, its values, and the positions of the fields that move on when it starts again.
 _CRON_FIELDS = (
-    _CronField("minute", range(60), (1,), lambda n, _: f"minute {n}"),
-    _CronField("hour", range(24), (2, 4), lambda n, at: f"hour {n}" if at[1:] or "*" in at else f"{n:02}:{at[0]:02}"),
-    _CronField("day", range(1, 32), (3,), lambda n, _: f"the {ordinal(n)} of a 31-day month"),
-    _CronField("month", range(1, 13), (), lambda n, _: MONTH_NAMES[n - 1]),
-    _CronField("day", range(7), (), lambda n, _: WEEKDAYS[n - 1]),
+    ("minute", range(60), (1,)),
+    ("hour", range(24), (2, 4)),
+    ("day", range(1, 32), (3,)),
+    ("month", range(1, 13), ()),
+    ("day", range(7), ()),
 )
 
 
@@ -182,8 +162,8 @@ def _uneven_steps(facts: DagFacts) -> _Findings:
     from croniter import croniter
 
     for cron in facts.plan.crons:
-        expanded = croniter.expand(cron)[0]
-        for (unit, values, within, name_of), text in zip(_CRON_FIELDS, cron.split(), strict=False):
+        expanded, fields = croniter.expand(cron)[0], cron.split()
+        for (unit, values, within), text in zip(_CRON_FIELDS, fields, strict=False):
             # `*/7 3 * * *` stops at 03:56, so its minute 0 does not follow its minute 56.
             if not (match := _STEP.fullmatch(text)) or not all(_has_neighbours(expanded[each]) for each in within):
                 continue
@@ -191,8 +171,10 @@ def _uneven_steps(facts: DagFacts) -> _Findings:
             goes_round = first < values[0] + step and last >= values[-1]  # `9-17/4` does not
             ticks = range(first, values.stop, step)
             if goes_round and ticks and (gap := len(values) - ticks[-1] + first) != step:
-                effect = f"after {name_of(ticks[-1], expanded[0])} the next run is {counted(gap, unit)} later"
-                yield f"With {cron!r}, {effect}, not {step}.", _even_cadence(unit, len(values), step)
+                is_a_time = unit == "hour" and fields[0].isdigit()
+                after = f"{ticks[-1]:02}:{fields[0]:0>2}" if is_a_time else f"{unit} {ticks[-1]}"
+                effect = f"With {cron!r}, after {after} the next run is {counted(gap, unit)} later, not {step}."
+                yield effect, _even_cadence(unit, len(values), step)
 
 
 def _has_neighbours(values: Sequence[object]) -> bool:
