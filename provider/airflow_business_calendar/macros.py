@@ -12,7 +12,6 @@ from jinja2 import pass_context
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import Window, as_date, zone_name
-from airflow_business_calendar.operators.day_arguments import business_date_of_task
 from airflow_business_calendar.rules import Period, period_for
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
 from airflow_business_calendar.timetables.run_facts import window_in_context
@@ -31,6 +30,8 @@ def business_date(context: Any = None, timezone: str | tzinfo | None = None) -> 
     ... def publish(**context):
     ...     print(f"Publishing the figures for {business_date(context)}")
     """
+    from airflow_business_calendar.operators.day_operator import business_date_of_task  # The scheduler needs no tasks.
+
     return business_date_of_task(_or_current(context), timezone)
 
 

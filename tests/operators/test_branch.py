@@ -1,7 +1,10 @@
 import pytest
 import time_machine
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG
 
-from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, get_calendar
+from airflow_business_calendar import BranchWorkingDayOperator, CalendarTimetable, get_calendar, simple_rule
+from airflow_business_calendar.policy import dag_policy
 from tests.contexts import context_of
 
 
@@ -55,3 +58,16 @@ def test_its_own_calendar_is_warned_about_before_its_data_ends():
     last_day = get_calendar("exchange:XSHG").last_day
     with time_machine.travel(f"{last_day.year}-11-01"), pytest.warns(UserWarning, match=f"no data after {last_day}"):
         branch(calendar_id="exchange:XSHG")
+
+
+def test_the_rules_of_a_task_that_joins_its_dag_later_are_judged_too():
+    dag = DAG("ledger", schedule=CalendarTimetable("USNY"))
+    EmptyOperator(task_id="start", dag=dag) >> branch(rules=[simple_rule(day=25)])
+    with pytest.raises(ValueError, match="It needs shift"):
+        dag_policy(dag)
+
+
+def test_the_calendar_may_come_from_default_args():
+    with DAG("ledger", default_args={"calendar_id": "JP"}):
+        operator = branch(day="2026-09-22")
+    assert operator.choose_branch(context_of("@daily", "2026-09-18")) == "no"

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from airflow.sdk import BaseSensorOperator, Context, PokeReturnValue
 
-from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import ParsedTimes, TimeOfDay, parse_times
-from airflow_business_calendar.operators.day_arguments import DayArguments, Days, check_literal_day
+from airflow_business_calendar.operators.day_operator import DayOperator, Days
 from airflow_business_calendar.schedule.arguments import check_times
 from airflow_business_calendar.schedule.times import RunTime, first_opening
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
@@ -18,14 +16,11 @@ from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 
 
-class WorkingDaySensor(BaseSensorOperator):
+class WorkingDaySensor(DayOperator, BaseSensorOperator):
     """Waits until the first selected day on or after ``day`` has begun, and returns that date in ISO form.
 
-    :param calendar_id: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
-    :param rules: Preset names or rules, which may be written as text. Left out, every working day is selected.
-    :param base_day: The day on which a business month opens: 1, or the DAG's when the calendar is the DAG's.
-    :param timezone: Where the day begins. Left out, it is the calendar's zone, or the DAG timetable's.
-    :param day: The date to start from (templated). Left out or empty, it is the run's business date.
+    It takes ``calendar_id``, ``rules``, ``base_day``, ``timezone`` and ``day`` as :class:`DayOperator` does, and these:
+
     :param at: Wait for this time on that day, such as ``"09:00"`` or ``market_close()``. A ``run_at`` wins.
     :param if_closed: What to do when ``day`` itself is not selected.
     :param deferrable: Sleep in the triggerer instead of holding a worker.
@@ -35,16 +30,9 @@ class WorkingDaySensor(BaseSensorOperator):
     ...     banks_open = WorkingDaySensor(task_id="banks_open", calendar_id="USNY & EUTA", timezone="UTC", at="09:00")
     """
 
-    template_fields: Sequence[str] = ("day",)
-
     def __init__(
         self,
         *,
-        calendar_id: str | Calendar | None = None,
-        rules: Iterable[Any] | None = None,
-        base_day: int | None = None,
-        timezone: str | tzinfo | None = None,
-        day: date | str | None = None,
         at: TimeOfDay | None = None,
         if_closed: Literal["wait", "skip", "fail"] = "wait",
         deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
@@ -52,15 +40,11 @@ class WorkingDaySensor(BaseSensorOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(timeout=NO_TIMEOUT if timeout is None else timeout, **kwargs)
-        check_literal_day(day)
-        self.day = day
         self.at = at
         self.if_closed = as_choice(if_closed, ("wait", "skip", "fail"), "if_closed")
         self.deferrable = deferrable
-        self.day_arguments = DayArguments(calendar_id, rules, base_day, timezone)
-        if days := self.day_arguments.checked(self.get_dag()):
-            self._checked_at(days)
-            self.calendars_in_use = days.selected.calendars
+        if self.calendars_in_use:
+            self._checked_at(self.days_in(self.get_dag()))
 
     def execute(self, context: Context) -> Any:
         # Asked before the first poke, so that silent_fail cannot turn a bad date into an endless wait.
@@ -87,8 +71,8 @@ class WorkingDaySensor(BaseSensorOperator):
         return opening.day.isoformat()
 
     def _opening(self, context: Context) -> RunTime:
-        selected, clock = days = self.day_arguments.resolve(context["dag"])
-        day = self.day_arguments.day_in_question(self.day, context, clock)
+        selected, clock = days = self.days_in(context["dag"])
+        day = self.day_in_question(context, clock)
         if self.if_closed != "wait" and day not in selected:
             skip = self.if_closed == "skip" or self.soft_fail or self.never_fail
             message = f"{day} is not selected on the calendar {selected.calendar.label}: {selected.explain(day).reason}"

@@ -19,7 +19,7 @@ from airflow_business_calendar.airflow_internals.names import airflow_macros
 from airflow_business_calendar.clock import TICK, Window, zone_name
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.run_history import Slot
-from airflow_business_calendar.operators.day_arguments import DayArguments
+from airflow_business_calendar.operators.day_operator import DayOperator
 from airflow_business_calendar.operators.gates import (
     checks_a_feed,
     deciding_gates,
@@ -51,8 +51,8 @@ def facts_of(dag: Any, naive_dates: Mapping[str, datetime], now: datetime) -> tu
     unchecked = []
     for task in dag.tasks:
         if not checks_a_feed(task):
-            if isinstance(arguments := getattr(task, "day_arguments", None), DayArguments):
-                selections[f"the task {task.task_id!r}"] = arguments.resolve(dag).selected
+            if isinstance(task, DayOperator):
+                selections[f"the task {task.task_id!r}"] = task.days_in(dag).selected
             continue
         instances = instances_of(task)
         if instances is None:

@@ -66,7 +66,7 @@ def _branches(dag: Any) -> dict[str, SelectedDays]:
     for task in dag.tasks:
         is_branch = isinstance(task, BranchWorkingDayOperator) and task.use_task_logical_date
         if (is_branch or (isinstance(task, WorkingDaySensor) and task.if_closed == "skip")) and task.day is None:
-            branches[task.task_id] = task.day_arguments.resolve(dag).selected
+            branches[task.task_id] = task.days_in(dag).selected
     return {task_id: days for task_id, days in branches.items() if days.rules}
 
 

@@ -1,11 +1,13 @@
-"""The calendar arguments that ``WorkingDaySensor`` and ``BranchWorkingDayOperator`` share."""
+"""What ``WorkingDaySensor`` and ``BranchWorkingDayOperator`` share: a day, and the calendar to look it up in."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any, NamedTuple
+
+from airflow.sdk import BaseOperator
 
 from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import as_date, zone_name
@@ -23,35 +25,54 @@ class Days(NamedTuple):
     clock: BusinessClock
 
 
-class DayArguments:
-    """Without its own calendar, a task takes the DAG's, with its zone, roll-over and base day but not its rules."""
+class DayOperator(BaseOperator):
+    """A task that asks a calendar about one day.
+
+    Without a calendar of its own it takes the DAG's, with its zone, roll-over and base day but not its rules.
+
+    :param calendar_id: A calendar or its id. Left out, it is that of the DAG's ``CalendarTimetable``.
+    :param rules: Preset names or rules, which may be written as text. Left out, every working day is selected.
+    :param base_day: The day on which a business month opens: 1, or the DAG's when the calendar is the DAG's.
+    :param timezone: Where the day begins. Left out, it is the calendar's zone, or the DAG timetable's.
+    :param day: The date to ask about (templated). Left out or empty, it is the run's business date.
+    """
+
+    template_fields: Sequence[str] = ("day",)
+    calendars_in_use: tuple[Calendar, ...] = ()  # Empty until ``check_days`` has run.
 
     def __init__(
         self,
-        calendar_id: str | Calendar | None,
-        rules: Iterable[Any] | None,
-        base_day: int | None,
-        timezone: str | tzinfo | None,
+        *,
+        calendar_id: str | Calendar | None = None,
+        rules: Iterable[Any] | None = None,
+        base_day: int | None = None,
+        timezone: str | tzinfo | None = None,
+        day: date | str | None = None,
+        **kwargs: Any,
     ) -> None:
+        super().__init__(**kwargs)
+        if isinstance(day, date | int) or (isinstance(day, str) and day.strip() and "{" not in day):
+            as_date(day, "day")  # Only a template or another task's output has to wait for the run.
+        self.day = day
         self._calendar = None if calendar_id is None else as_calendar(calendar_id)
         self._rules = None if rules is None else build_rules(rules)
         self._base_day = base_day
         self._timezone = None if timezone is None else zone_name(timezone)
+        if self._calendar is not None or self.get_dag() is not None:
+            self.check_days(self.get_dag())
 
-    def checked(self, dag: Any) -> Days | None:
-        """:meth:`resolve` at parse time, with the rules validated. None while the task awaits its DAG."""
-        if self._calendar is None and dag is None:
-            return None
-        days = self.resolve(dag)
+    def check_days(self, dag: Any) -> None:
+        """Refuse rules that would lose a day, and warn of a calendar that ends soon."""
+        days = self.days_in(dag)
         days.selected.validate()
+        self.calendars_in_use = days.selected.calendars
         today = days.clock.day_at(datetime.now(UTC))
         # The timetable warns of its own calendar.
         calendars = days.selected.calendars if self._calendar is not None else days.selected.calendars[1:]
         if warning := data_end_warning(calendars, today, "this task fails on later days"):
             warnings.warn(warning, stacklevel=2)
-        return days
 
-    def resolve(self, dag: Any) -> Days:
+    def days_in(self, dag: Any) -> Days:
         if self._calendar is not None:
             calendar, base_day, clock = self._calendar, 1, BusinessClock(resolve_zone(self._timezone, self._calendar))
         else:
@@ -60,10 +81,10 @@ class DayArguments:
             clock = BusinessClock(self._timezone or timetable.timezone, timetable.schedule.clock.roll_over)
         return Days(select_days(calendar, self._rules, base_day if self._base_day is None else self._base_day), clock)
 
-    def day_in_question(self, day: object, context: Any, clock: BusinessClock) -> date:
+    def day_in_question(self, context: Any, clock: BusinessClock) -> date:
         """The rendered ``day`` or, if that is empty, the run's business date."""
-        if day is not None and str(day).strip():
-            return as_date(day, "day")
+        if self.day is not None and str(self.day).strip():
+            return as_date(self.day, "day")
         in_dag, here = (business_date_of_task(context, zone) for zone in (None, clock.timezone))
         if calendar_timetable_in(context["dag"].timetable) or here == in_dag:
             return in_dag
@@ -76,10 +97,11 @@ class DayArguments:
         )
 
 
-def check_literal_day(day: object) -> None:
-    """Refuse a malformed ``day`` at parse time, unless it is a template or another task's output."""
-    if isinstance(day, date | int) or (isinstance(day, str) and day.strip() and "{" not in day):
-        as_date(day, "day")
+def check_late_tasks(dag: Any) -> None:
+    """Check the tasks that were made with no DAG to take a calendar from, and joined this one later."""
+    for task in dag.tasks:
+        if isinstance(task, DayOperator) and not task.calendars_in_use:
+            task.check_days(dag)
 
 
 def business_date_of_task(context: Any, timezone: str | tzinfo | None) -> date:
