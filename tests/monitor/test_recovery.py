@@ -484,6 +484,18 @@ def test_a_weekly_and_an_hourly_gate_start_the_same_run(platform):
     assert [platform.plan(gate) for gate in before_one_load(platform)] == [["recovery__2026-03-02T00:00"]] * 2
 
 
+@pytest.mark.parametrize(("expected_on", "days"), [(None, [FRIDAY, SATURDAY, SUNDAY]), ("FED", [FRIDAY])])
+def test_a_weekday_feed_that_held_back_the_other_gates_weekend_has_that_loaded_too(tmp_path, expected_on, days):
+    platform = Platform(tmp_path, "%Y%m%d.csv", every="day", expected_on="FED", timezone="UTC")
+    rates = second_feed(platform, expected_on=expected_on, timezone="UTC")
+    for day in days:
+        rates.write(f"rates-{day}")
+    for each in (platform, rates):
+        each.run("scheduled__2026-03-09", FRIDAY, SUNDAY)
+    platform.write("20260306.csv")
+    assert platform.plan(before_one_load(platform)[0]) == [f"recovery__{day}" for day in days]
+
+
 def test_of_a_pause_only_the_days_that_both_gates_have_are_loaded(platform):
     rates = second_feed(platform)
     platform.deliver(*(date(2026, 3, day) for day in range(1, 12)))

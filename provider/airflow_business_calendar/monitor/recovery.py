@@ -147,10 +147,10 @@ class _Planner:
         for part in (part for window in owed.windows for part in self._parts(window)):
             try:
                 report = self._gate.check(conf, part)
-                if report.expected and _may_load(self._gate, conf, report, run.window):
-                    self._start(part, conf, run)
-                elif report.expected:
+                if not _may_load(self._gate, conf, report, run.window):
                     log.info("Not complete yet: %s", report)
+                elif report.expected or self._others_expect_data({**conf, **_conf_of(part)}):
+                    self._start(part, conf, run)
             except PartitionCheckError as error:
                 log.warning("%s is left for the next time: %s", part, error)
                 if not (error.transient or isinstance(run.outcome, PartitionCheckError)):
@@ -160,9 +160,8 @@ class _Planner:
 
     def _start(self, part: Window, conf: Conf, original: PastRun) -> None:
         """Two plans made from the same history give the same id, so Airflow creates that run only once."""
-        day = part.days[0]
-        is_a_day = part == Window.of_days(day, day, part.timezone)
-        name = f"{RECOVERY_PREFIX}{day if is_a_day else f'{part.start.astimezone(UTC):%Y-%m-%dT%H:%M}'}"
+        window = _conf_of(part)
+        name = RECOVERY_PREFIX + window.get("data_day", f"{part.start.astimezone(UTC):%Y-%m-%dT%H:%M}")
         earlier = []
         for run_id in (name if number == 1 else f"{name}__{number}" for number in count(1)):
             if run_id in self._runs:
@@ -177,7 +176,6 @@ class _Planner:
             raise _GiveUpError(f"Recovery has given up: its runs did not get past the gate. {by_hand}")
         if task_id := self._gate.repeated_task([run.run_id for run in (original, *earlier)]):
             raise self._clear_instead(f"Recovery would repeat the task {task_id}.")
-        window = {"data_day": str(day)} if is_a_day else {"data_window": str(part)}
         only = {"recover": self._gate.task_id} if self._gate.other_gates else {}
         if self._passes_other_gates(conf := {**conf, **window, **only}, original):
             self.plan.runs[run_id] = conf
@@ -198,6 +196,10 @@ class _Planner:
                 return False
         return True
 
+    def _others_expect_data(self, conf: Conf) -> bool:
+        """A gate also holds back the other feeds' data of the days on which its own has none."""
+        return any(other.check(conf, other.window_in(conf)).expected for other in self._others or ())
+
     def _parts(self, window: Window) -> list[Window]:
         """What is loaded by one run each: a window of up to a day whole, and a longer one by days or by weeks."""
         if not self._by_week and window.end - window.start <= DAY + HOUR:
@@ -212,6 +214,11 @@ class _Planner:
         run = replace(owed.run, window=window, deadline=None, error=None, checked_at=self._now, note=note)
         log.warning("%s is owed. %s", window or run.task, note)
         self.plan.given_up.append(Finding(feed, run))
+
+
+def _conf_of(part: Window) -> dict[str, str]:
+    is_a_day = part == Window.of_days(part.days[0], part.days[0], part.timezone)
+    return {"data_day": str(part.days[0])} if is_a_day else {"data_window": str(part)}
 
 
 def _may_load(gate: RecoveredGate, conf: Conf, report: CompletenessReport, held_back: Window | None) -> bool:
