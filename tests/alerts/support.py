@@ -116,4 +116,4 @@ def notify(variables, channel, outcome, task=TASK, now=None, state=None, lookups
     """Returns when there is next something to send."""
     now = now or outcome.checked_at or NOW
     alerter = Alerter(variables=variables, channel=channel, style=STYLE, **arguments)
-    return alerter.notify(observation(outcome, task, now, state), now, lookups=lookups).next_at
+    return alerter.notify(observation(outcome, task, now, state), now, lookups=lookups)

@@ -96,6 +96,12 @@ def test_after_holds_a_destination_back_until_the_gap_is_that_overdue(channel):
     assert channel.kinds == ["opened"]
 
 
+def test_one_gates_after_does_not_hold_back_another_gates_alert_to_the_same_destination(channel):
+    channel.tell(report(missing=[23]), dag_id="patient", policy=PingPolicy(after=2 * HOUR))
+    channel.tell(report(missing=[23]), dag_id="urgent")
+    assert channel.kinds == ["opened"]
+
+
 def test_a_destination_that_was_held_back_hears_nothing_of_a_gap_that_is_filled_in_time(channel):
     channel.tell(report(missing=[23]), policy=PingPolicy(after=2 * HOUR))
     channel.tell(report(checked_at=NOW), dag_id="other", policy=PingPolicy(after=2 * HOUR))
@@ -118,6 +124,18 @@ def test_a_later_check_turns_the_message_green_and_names_what_is_owed(channel, s
     channel.tell(report(MONDAY), "run_2", lookups=lookups())
     assert channel.kinds == ["opened", "resolved"]
     assert ("etl / gate, held back for 2026-03-06. Clear the task." in channel[-1].news.plain()) is is_owed
+
+
+def test_an_old_gap_that_can_no_longer_be_checked_does_not_keep_a_later_alert_red(channel):
+    def recheck(window):
+        if window.days == (FRIDAY,):
+            raise check_error(reason="the file has been overwritten since")
+        return report(window=window, checked_at=NOW)
+
+    channel.tell(report(FRIDAY, missing=[1]))
+    channel.tell(report(SUNDAY, missing=[1]), "run_2")
+    channel.tell(report(MONDAY), "run_3", lookups=lookups(recheck))
+    assert channel[-1].news.title == "Now complete for 2026-03-08: 24 of 24 hours"
 
 
 def test_a_closure_that_is_added_to_the_calendar_ends_the_incident(channel):

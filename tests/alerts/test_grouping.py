@@ -44,7 +44,7 @@ def test_no_gap_is_hidden_and_each_incident_has_one_ping_and_one_all_clear(histo
     variables, channel = DictStore(), ListChannel()
     alerter = Alerter(variables=variables, channel=channel)
     for seen in observations(history):
-        assert alerter.notify(seen, seen.finding.run.checked_at) == (True, None)
+        assert alerter.notify(seen, seen.finding.run.checked_at) is None
         gaps = {period.start for period in seen.finding.periods if period.absent}
         shown = [it for it in read_incidents(variables) if it.is_open and it.backfill in (None, seen.backfill)]
         assert gaps <= {period.start for incident in shown for period in incident.awaited if incident.pinged_at}

@@ -99,7 +99,7 @@ def test_the_notification_says_what_when_and_where_in_one_short_line():
         pytest.param(
             report(date(2026, 3, 1), 31, missing=range(5, 744, 48)),
             None,
-            ["• and 8 more, up to 2026-03-31 06:00 UTC", "■ present  □ missing  (gaps on 16 of 31 days, 10 shown)"],
+            ["• and 8 more", "■ present  □ missing  (gaps on 16 of 31 days, 10 shown)"],
             id="a month",
         ),
     ],

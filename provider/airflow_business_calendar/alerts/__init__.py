@@ -5,7 +5,8 @@ yet to hear, and ``wording`` how to put it. The ``Alerter`` takes these steps on
 ``AlertEvent`` to a ``Channel``.
 """
 
-from airflow_business_calendar.alerts.alerter import Alerter, Channel, DeliveryError, Lookups, read_incidents
+from airflow_business_calendar.alerts.alerter import Alerter, Channel, DeliveryError, read_incidents
 from airflow_business_calendar.alerts.grouping import Observation
+from airflow_business_calendar.alerts.lookups import Lookups
 
 __all__ = ["Alerter", "Channel", "DeliveryError", "Lookups", "Observation", "read_incidents"]

@@ -17,15 +17,14 @@ from uuid import uuid4
 
 from airflow_business_calendar.alerts import decision
 from airflow_business_calendar.alerts.decision import EventKind, Mute, PingPolicy, decide, mute_key, next_ping_at
-from airflow_business_calendar.alerts.grouping import Observation, add_observation, edit_holds_for_all
+from airflow_business_calendar.alerts.grouping import Observation, add_observation
 from airflow_business_calendar.alerts.incident import Incident, Incidents, MessageRef, Told
+from airflow_business_calendar.alerts.lookups import Lookups, changed_tasks, feed_before_edit, missed_runs, rechecks
 from airflow_business_calendar.alerts.shared_record import GIVE_UP_AFTER_SECONDS, KeyValueStore, SharedRecord
 from airflow_business_calendar.alerts.wording import AlertEvent, Style, event_for
-from airflow_business_calendar.clock import Window, merged
 from airflow_business_calendar.feeds import CompletenessReport
-from airflow_business_calendar.feeds.ledger import DataState, Finding, GateState, TaskRef, gate_state, without
 from airflow_business_calendar.safe_text import safe_text
-from airflow_business_calendar.stored.incidents import COPY_PREFIX, INCIDENTS, KEY_PREFIX, key_of
+from airflow_business_calendar.stored.incidents import COPY_PREFIX, INCIDENTS, KEY_PREFIX, EarlierRecord, key_of
 
 # Each of these waits leaves a task time to store what it has sent within ten seconds.
 _WAIT_FOR_LOCK_SECONDS = 7.5
@@ -36,7 +35,6 @@ _BACKOFF_SECONDS = (0.5, 1, 2, 4)
 _SIGN_EVERY_SECONDS = 1
 _ABANDONED_AFTER_SECONDS = 2.5
 
-_MAX_RECHECKS = 20
 _MAX_INCIDENTS = 1000
 
 log = logging.getLogger(__name__)
@@ -44,21 +42,17 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+@dataclass(eq=False)
 class DeliveryError(Exception):
-    """An event was not delivered, or not for certain. The text is safe to log.
+    """An event was not delivered, or not for certain. The reason is safe to log."""
 
-    :param transient: Trying again in a moment may work.
-    :param retry_after: How many seconds the other side asked us to wait.
-    :param unconfirmed: The answer was lost, so the message may have arrived.
-    """
-
-    def __init__(
-        self, reason: str, *, transient: bool = False, retry_after: float | None = None, unconfirmed: bool = False
-    ) -> None:
-        super().__init__(reason)
-        self.transient = transient
-        self.retry_after = retry_after
-        self.unconfirmed = unconfirmed
+    reason: str
+    transient: bool = False
+    """Trying again in a moment may work."""
+    retry_after: float | None = None
+    """How many seconds the other side asked us to wait."""
+    unconfirmed: bool = False
+    """The answer was lost, so the message may have arrived."""
 
 
 class Channel(Protocol):
@@ -78,25 +72,6 @@ class Channel(Protocol):
         """Deliver the event, or raise ``DeliveryError``. Returns the incident's message, if it can be edited."""
 
 
-class Lookups(Protocol):
-    """What a check can find out beside its own window."""
-
-    def check(self, window: Window) -> CompletenessReport:
-        """Check another window of the same feed."""
-
-    def task_states(self, tasks: Collection[TaskRef]) -> Mapping[TaskRef, str | None]:
-        """Airflow's states of those tasks that exist."""
-
-    def missed_runs(self, own: Finding, known: Collection[TaskRef]) -> Sequence[Finding]:
-        """The gate's earlier runs that are owed and could not say so, apart from the ``known`` ones."""
-
-    def leave_to_next_run(self) -> None:
-        """Have the gate's next run look for those again, since they could be neither told nor stored."""
-
-    def feed_id_at(self, instant: datetime) -> str | None:
-        """The feed that the gate had last checked by then, if that is known."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Alerter:
     """Keeps one channel up to date. It is safe to use from many tasks at once."""
@@ -108,74 +83,35 @@ class Alerter:
     team: str | None = None
 
     def notify(
-        self, seen: Observation, now: datetime, *, lookups: Lookups | None = None, inherited: Sequence[Incident] = ()
-    ) -> Progress:
+        self, seen: Observation, now: datetime, *, lookups: Lookups | None = None, earlier: Sequence[EarlierRecord] = ()
+    ) -> datetime | None:
         """Open, join, update, remind of or resolve the incidents of the observation's feed.
 
-        :param inherited: Incidents that an earlier release stored.
+        Returns when there is next something to send, if nothing changes. That is ``now`` if anything is unsent.
+
+        :param earlier: What earlier releases stored. Its incidents are taken over, and its Variables deleted.
         """
-        progress = _Turn(self, seen, now, inherited).take(lookups)
-        if lookups and not progress.is_stored and progress.next_at == now:
+        inherited, old_keys = [], []
+        for record in earlier:
+            with _unless_it_fails("read the incidents of an earlier release"):
+                inherited += [it.told_in_full() for it in INCIDENTS.load(record.data, Incidents).incidents]
+                old_keys += record.keys
+        turn = _Turn(self, seen, now, inherited)
+        if lookups:
+            turn.look_up(lookups)
+        next_at = turn.store_and_send()
+        if not turn.record.is_detached:
+            for key in old_keys:
+                self.variables.delete(key)
+        elif lookups and next_at == now:
             lookups.leave_to_next_run()
-        return progress
-
-
-class Progress(NamedTuple):
-    is_stored: bool
-    next_at: datetime | None
-    """When this notifier next has something to send, if nothing changes. It is ``now`` if anything is unsent."""
+        return next_at
 
 
 def read_incidents(variables: Mapping[str, str]) -> list[Incident]:
-    """The incidents of every destination among these keys and texts. Raises ``FormatError`` for a damaged record."""
+    """The incidents of every destination among these keys and texts. Raises ``ValueError`` for a damaged record."""
     texts = (text for key, text in variables.items() if key.startswith(KEY_PREFIX))
     return [incident for text in texts for incident in INCIDENTS.load(json.loads(text), Incidents).incidents]
-
-
-def _concerns(incident: Incident, own: Finding) -> bool:
-    """A task speaks only of its own feed, since a notifier's templates get its context."""
-    return incident.is_about(own.feed) or incident.known(own.run) is not None
-
-
-def _edited(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Incident]:
-    """The open incidents of this feed before an edit: when they opened, its gate was checking their feed."""
-    if own.run.has_fixed_feed and any(period.absent for period in own.periods):
-        others = (it for it in incidents if it.is_open and it.feeds[0].id and not it.is_about(own.feed))
-        alike = (it for it in others if edit_holds_for_all(it, own.feed))
-        yield from (it for it in alike if lookups.feed_id_at(it.opened_at) == it.feeds[0].id)
-
-
-def _changed_tasks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Observation]:
-    """What has become of the runs that are owed or waiting: they may have been cleared, stopped or marked."""
-    for incident in (it for it in incidents if _concerns(it, own)):
-        runs = {run.task: run for run in incident.held_up if run.task and run.task != own.run.task}
-        for task, task_state in lookups.task_states(runs).items() if runs else ():
-            run, state = runs[task], gate_state(task_state, None) or GateState.HELD_BACK
-            # A gate that has just held back its load is still running for a moment.
-            if state is not run.state and task_state != "running":
-                periods = tuple(
-                    replace(it, state=DataState.ACCEPTED) if it.absent and state is GateState.PASSED else it
-                    for it in incident.ledger.periods_in(run.window)
-                )
-                changed = replace(run, state=state, checked_at=max(own.run.checked_at, run.checked_at))
-                yield Observation(Finding(incident.feeds[0], changed, periods))
-
-
-def _rechecks(incidents: Sequence[Incident], own: Finding, lookups: Lookups) -> Iterator[Observation]:
-    """The feed's open gaps outside the check's own window, as they are now."""
-    if not (own.is_report and own.run.window):
-        return
-    open_gaps = (it for it in incidents if it.is_open and it.is_about(own.feed))
-    gaps = merged(Window(it.start, it.end, own.run.window.timezone) for each in open_gaps for it in each.awaited)
-    windows = [part for gap in gaps for part in without(gap, [own.run.window])]
-    if len(windows) > _MAX_RECHECKS:
-        windows[_MAX_RECHECKS - 1 :] = [replace(windows[_MAX_RECHECKS - 1], end=windows[-1].end)]
-    if not own.periods:  # It has not asked the store, and so says nothing about a failed check.
-        failed_checks = (it for it in incidents if it.is_open and it.cause and _concerns(it, own))
-        windows += (it.windows[-1] for it in failed_checks if it.windows)
-    for window in windows:
-        report = lookups.check(window)
-        yield Observation(Finding.of(report, now=report.checked_at), report=report)
 
 
 @contextmanager
@@ -209,23 +145,42 @@ class _Turn:
 
     def __init__(self, alerter: Alerter, seen: Observation, now: datetime, inherited: Sequence[Incident]) -> None:
         self._alerter, self._channel, self._now = alerter, alerter.channel, now
-        self._own, self._news, self._inherited = seen.finding, [self._addressed(seen)], inherited
-        key = key_of(alerter.channel.destination, alerter.team)
-        self._record = SharedRecord(alerter.variables, key, INCIDENTS, Incidents())
-        copy_key = key_of(alerter.channel.destination, alerter.team, COPY_PREFIX)
-        self._copy = SharedRecord(alerter.variables, copy_key, INCIDENTS, Incidents())
-        self._may_be_stale = self._has_told = False
-        self._found = self._record.read()
+        self.record, self._copy = (
+            SharedRecord(
+                alerter.variables, key_of(prefix, self._channel.destination, alerter.team), INCIDENTS, Incidents()
+            )
+            for prefix in (KEY_PREFIX, COPY_PREFIX)
+        )
+        self._found = self.record.read()
+        self._own, self._news = seen.finding, [self._addressed(seen)]
+        self._remembered = {incident.key: incident for incident in inherited}
+        """What the record must not lose: the incidents that were inherited, and those that have been sent."""
         self._me = self._signature = uuid4().hex[:12]
+        """What this task writes into a lock: its id and, once it has begun to send, a space and the time."""
         self._mute = cache(self._read_mute)
-        self._written: Incidents | None = None
-        self._answers: dict[tuple[str, str], Told] = {}
+        self._merged: Incidents | None = None
+        """The last write, which has the news already."""
+        self._has_written = self._has_told = self._may_be_stale = False
         self._failed: set[tuple[str, str]] = set()
 
-    def take(self, lookups: Lookups | None) -> Progress:
-        if lookups:
-            self._look_up(lookups)
-        record, stored = self._record, self._found
+    def look_up(self, lookups: Lookups) -> None:
+        """Add to the news what else can be found out about the feed's incidents."""
+        with _unless_it_fails("look at the gate's earlier runs"):
+            if old_feed := feed_before_edit(self._found.incidents, self._own, lookups):
+                self._news[0] = replace(self._news[0], replaces=old_feed)
+        with _unless_it_fails("look for runs that were missed"):
+            known = [*self._found.incidents, *self._remembered.values()]
+            self._news += map(self._addressed, missed_runs(known, self._own, lookups))
+        if any(seen.finding.is_report for seen in self._news[1:]):
+            self._news.append(self._news[0])  # It may have found what an older report lacks.
+        incidents = self._with_news(self._found)
+        for look_up in (changed_tasks, rechecks):
+            with _unless_it_fails("look at the feed's other gaps and runs"):
+                self._news += look_up(incidents, self._own, lookups)
+
+    def store_and_send(self) -> datetime | None:
+        """Go on until the news is safe and nothing is due. Returns when something will next be due."""
+        record, stored = self.record, self._found
         mine: list[_Due] = []
         while True:
             incidents = self._merge_into(stored)
@@ -244,43 +199,26 @@ class _Turn:
                 has_dropped_any = {it.key for it in self._found.incidents} - {it.key for it in incidents}
                 if (self._has_told or has_dropped_any) and not record.is_detached:
                     self._copy.write(Incidents(tuple(incidents)))
-                return Progress(not record.is_detached, self._next_at(incidents))
+                return self._next_at(incidents)
             else:
                 record.pause()
             stored = record.read()
 
-    def _look_up(self, lookups: Lookups) -> None:
-        """Add to the news what else can be found out about the feed's incidents."""
-        with _unless_it_fails("look at the gate's earlier runs"):
-            for old in _edited(self._found.incidents, self._own, lookups):
-                self._news[0] = replace(self._news[0], replaces=old.feeds[0])
-        with _unless_it_fails("look for runs that were missed"):
-            runs = (self._own.run, *(run for it in (*self._found.incidents, *self._inherited) for run in it.runs))
-            for missed in lookups.missed_runs(self._own, {run.task for run in runs if run.task}):
-                if missed.run.has_fixed_feed and self._own.feed.id:  # Its report may be from before an edit.
-                    missed = replace(missed, feed=replace(missed.feed, id=self._own.feed.id))
-                self._news.append(self._addressed(Observation(missed)))
-        if any(seen.finding.is_report for seen in self._news[1:]):
-            self._news.append(self._news[0])  # It may have found what an older report lacks.
-        incidents = self._with_news(self._found)
-        for look_up in (_changed_tasks, _rechecks):
-            with _unless_it_fails("look at the feed's other gaps and runs"):
-                self._news += look_up(incidents, self._own, lookups)
+    # What the record should hold
 
     def _addressed(self, seen: Observation) -> Observation:
         names = self._channel.subscribers(failed_check=seen.finding.run.error is not None)
         return replace(seen, audience=dict.fromkeys(names, self._alerter.policy.after))
 
     def _with_news(self, stored: Incidents) -> Sequence[Incident]:
-        if stored is self._written:
-            return stored.incidents
-        incidents = {incident.key: incident for incident in stored.incidents}
-        for known in self._inherited:
-            if known.key not in incidents or (incidents[known.key].is_open and not known.is_open):
-                incidents[known.key] = known
-        # What this task has opened in ignorance of a message is not needed, if its news can join that one.
+        """The stored incidents, with what this task remembers and what it has found."""
+        incidents = {it.key: it.combined_with(self._remembered.get(it.key, it)) for it in stored.incidents}
+        if stored is self._merged:
+            return [*incidents.values()]
+        incidents |= {key: it for key, it in self._remembered.items() if key not in incidents}
+        # An incident that this task opened before it knew of an earlier message is dropped, if its news can join that.
         others = [it for it in incidents.values() if not self._is_own_draft(it)]
-        if len(others) < len(incidents) and any(it.pinged_at and _concerns(it, self._own) for it in others):
+        if len(others) < len(incidents) and any(it.pinged_at and it.concerns(self._own) for it in others):
             joined = reduce(add_observation, self._news, others)
             if len(joined) == len(others):
                 return joined
@@ -289,26 +227,24 @@ class _Turn:
     def _is_own_draft(self, incident: Incident) -> bool:
         """Whether this task has opened it, and has yet to send it."""
         is_own = incident.opened_at == self._own.run.checked_at and incident.runs[:1] == (self._own.run,)
-        is_new = all(it.key != incident.key for it in (*self._found.incidents, *self._inherited))
-        return is_own and is_new and not any(told.attempts for told in incident.told.values())
+        is_new = incident.key not in (*self._remembered, *(it.key for it in self._found.incidents))
+        return is_own and is_new and not incident.was_tried
 
     def _recall_what_was_sent(self) -> None:
-        """Take the answers in the copy for this task's own, so that it puts back any that the record has lost."""
-        self._may_be_stale = False
+        """Remember the copy's messages, so that the next write puts back any that the record has lost."""
+        self._may_be_stale, self._merged = False, None
         for incident in self._copy.read().incidents:
-            for recipient, told in incident.told.items():
-                if told.attempts > self._answers.get((incident.key, recipient), Told()).attempts:
-                    self._remember(incident, recipient, told)
-        self._written = self._written and replace(self._written)  # The record has to be merged anew.
+            if incident.was_tried:
+                self._remember(incident)
 
-    def _remember(self, incident: Incident, recipient: str, answer: Told) -> None:
-        self._answers[incident.key, recipient] = replace(answer, lock=None)
-        answers = {name: self._answers.get((incident.key, name), told) for name, told in incident.told.items()}
-        unlocked = replace(incident, told={name: replace(told, lock=None) for name, told in answers.items()})
-        self._inherited = [*(it for it in self._inherited if it.key != incident.key), unlocked]
+    def _remember(self, incident: Incident) -> None:
+        unlocked = replace(incident, told={name: replace(told, lock=None) for name, told in incident.told.items()})
+        self._remembered[incident.key] = unlocked.combined_with(self._remembered.get(incident.key, unlocked))
+
+    # What is due
 
     def _due(self, incidents: Iterable[Incident]) -> Iterator[_Due]:
-        for incident in (it for it in incidents if _concerns(it, self._own)):
+        for incident in (it for it in incidents if it.concerns(self._own)):
             kinds = {name: decide(incident, name, self._policy(incident, name), self._now) for name in incident.told}
             events = {
                 recipient: kind
@@ -326,7 +262,7 @@ class _Turn:
             policy = replace(policy, remind_every=None)
         may_ping = incident.is_open or (not incident.told[recipient].has_all_clear and incident.ledger.owed)
         # A new incident is stored in any case, so its mute can be read in the pause after that.
-        is_stored = self._written or any(it.key == incident.key for it in self._found.incidents)
+        is_stored = self._has_written or any(it.key == incident.key for it in self._found.incidents)
         mute = self._mute() if may_ping and is_stored else None
         return replace(policy, muted_until=mute.until) if mute else policy
 
@@ -339,7 +275,7 @@ class _Turn:
     def _next_at(self, incidents: Sequence[Incident]) -> datetime | None:
         if any(self._due(incidents)):
             return self._now
-        mine = (it for it in incidents if _concerns(it, self._own))
+        mine = (it for it in incidents if it.concerns(self._own))
         times = (next_ping_at(it, told, self._policy(it, name)) for it in mine for name, told in it.told.items())
         return min((time for time in times if time and time > self._now), default=None)
 
@@ -348,20 +284,17 @@ class _Turn:
     def _merge_into(self, stored: Incidents) -> Sequence[Incident]:
         wanted = self._wanted(stored)
         # Look-ups may have come between the first read and the first write.
-        if wanted != stored and not self._written and (latest := self._record.fresh()) is not stored:
+        if wanted != stored and not self._has_written and (latest := self.record.fresh()) is not stored:
             stored, wanted = latest, self._wanted(latest)
         if wanted != stored:
-            self._record.write(wanted)
-            self._written = wanted
-            self._may_be_stale |= self._record.has_stalled
+            self.record.write(wanted)
+            self._merged, self._has_written = wanted, True
+            self._may_be_stale |= self.record.has_stalled
         return wanted.incidents
 
     def _wanted(self, stored: Incidents) -> Incidents:
         """The record with this task's news and answers, and its signature on whatever is due and free."""
         incidents = {incident.key: incident for incident in self._with_news(stored)}
-        for (key, recipient), answer in self._answers.items():
-            if key in incidents and incidents[key].told.get(recipient, Told()).attempts < answer.attempts:
-                incidents[key] = incidents[key].with_told(recipient, answer)
         unsent = list(self._due(incidents.values()))
         for it in unsent:
             if it.address not in self._failed and (self._holds(it.told) or self._is_free(it.told.lock)):
@@ -378,16 +311,17 @@ class _Turn:
         return told.lock is not None and told.lock.startswith(self._me)
 
     def _is_free(self, lock: str | None) -> bool:
-        return lock is None or self._record.is_detached or self._record.is_unchanged_for(_ABANDONED_AFTER_SECONDS)
+        return lock is None or self.record.is_detached or self.record.is_unchanged_for(_ABANDONED_AFTER_SECONDS)
 
     def _may_leave(self, due: Sequence[_Due]) -> bool:
         """Whether nothing is due, or this task has waited long enough for others who have shown that they are alive."""
         are_sending = all(" " in (it.told.lock or "") for it in due)
-        return not due or self._record.age > (_WAIT_FOR_LOCK_SECONDS if are_sending else GIVE_UP_AFTER_SECONDS)
+        return not due or self.record.age > (_WAIT_FOR_LOCK_SECONDS if are_sending else GIVE_UP_AFTER_SECONDS)
 
     def _sign_again(self) -> None:
-        self._signature = f"{self._me} {self._record.age:.1f}"
-        self._merge_into(self._record.read())
+        """Change the record, so that waiting tasks see that this one is alive."""
+        self._signature = f"{self._me} {self.record.age:.1f}"
+        self._merge_into(self.record.read())
 
     # Sending
 
@@ -403,21 +337,22 @@ class _Turn:
             except DeliveryError as error:
                 told = decision.after_lost_answer(incident, told, kind, self._now) if error.unconfirmed else told
                 if error.unconfirmed and not told.lost_answers:
-                    break
+                    break  # It has been lost so often that it counts as delivered.
                 seconds = error.retry_after or backoff or 0
-                if not (error.transient and backoff) or self._record.age + seconds > _RETRY_FOR_SECONDS:
-                    log.error("%r could not deliver a message, and will try again later: %s", self._channel, str(error))
+                if not (error.transient and backoff) or self.record.age + seconds > _RETRY_FOR_SECONDS:
+                    where = self._channel.destination
+                    log.error("%s: could not deliver a message, and will try again later: %s", where, error.reason)
                     self._failed.add(due.address)
                     break
                 while seconds > 0:
-                    self._record.wait(min(seconds, _SIGN_EVERY_SECONDS))
+                    self.record.wait(min(seconds, _SIGN_EVERY_SECONDS))
                     self._sign_again()
                     seconds -= _SIGN_EVERY_SECONDS
-        self._remember(incident, recipient, told)
+        self._remember(incident.with_told(recipient, told))
         if event.news:
             self._has_told = True
-            self._record.renew_patience()
-        self._signature = f"{self._me} {self._record.age:.1f}"
+            self.record.renew_patience()
+        self._signature = f"{self._me} {self.record.age:.1f}"
 
     def _report_on(self, incident: Incident) -> CompletenessReport | None:
         """This task's report about the incident's days, or else its own."""

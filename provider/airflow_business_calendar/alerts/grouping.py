@@ -5,13 +5,12 @@ Adding the same observation twice changes nothing the second time. Tasks rely on
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from itertools import chain, pairwise
-from typing import Any
+from itertools import pairwise
 
-from airflow_business_calendar.alerts.incident import QUIET_AFTER_A_PING, Incident, Periods, Told, kind_of_error
+from airflow_business_calendar.alerts.incident import QUIET_AFTER_A_PING, Incident, Periods, kind_of_error
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import (
@@ -63,7 +62,7 @@ class Observation:
 def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
     """The incidents of one destination, oldest first, once they know what a check has ``seen``."""
     incidents = [_after_edit(_renamed(incident, seen), seen.finding) for incident in incidents]
-    if _is_overtaken(incidents, seen.finding):
+    if _was_filled_since(incidents, seen.finding):
         seen = replace(seen, finding=Finding(seen.finding.feed, replace(seen.finding.run, deadline=None)), advice=())
     home = _home_of(incidents, seen) if seen.audience else None
     if home and not any(incident is home for incident in incidents):
@@ -71,7 +70,7 @@ def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[In
     return _without_repeats([_updated(incident, seen, joins=incident is home) for incident in incidents])
 
 
-def _is_overtaken(incidents: Sequence[Incident], finding: Finding) -> bool:
+def _was_filled_since(incidents: Sequence[Incident], finding: Finding) -> bool:
     """Whether an owed run's report is first heard of after its gaps were filled. Then only the run itself is news."""
     run, own = finding.run, [it for it in incidents if _is_own(it, finding)]
     if not (run.task and run.state.is_owed and any(period.absent for period in finding.periods)):
@@ -85,15 +84,19 @@ def _without_repeats(incidents: Sequence[Incident]) -> list[Incident]:
     for new in incidents:
         is_unsent = not any(told.pinged_at or told.has_stray_copy or told.lock for told in new.told.values())
         for index, old in enumerate(kept if is_unsent and new.is_open and not new.cause else ()):
-            is_alike = old.is_open and old.is_about(new.feeds[0]) and old.backfill == new.backfill
+            is_alike = old.is_open and old.is_about(new.feed) and old.backfill == new.backfill
             if is_alike and {it.start for it in new.awaited} <= {it.start for it in old.awaited}:
-                findings = (Finding(new.feeds[0], it, (*new.ledger.periods_in(it.window),)) for it in new.runs)
+                findings = (Finding(new.feed, it, (*new.ledger.periods_in(it.window),)) for it in new.runs)
                 both = old.ledger.add(findings)
-                kept[index] = replace(old, runs=both.runs, periods=Periods(both.periods), told=new.told | old.told)
+                audience = {name: told.after for name, told in new.told.items()}
+                kept[index] = replace(old, runs=both.runs, periods=Periods(both.periods)).with_audience(audience)
                 break
         else:
             kept.append(new)
     return kept
+
+
+# Which incident it joins
 
 
 def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | None:
@@ -102,35 +105,20 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
     # A live run must not hide in a backfill's incident, which people may be ignoring.
     latest_first = [it for it in reversed(incidents) if it.backfill in (None, seen.backfill) or it.known(run)]
     own = [it for it in latest_first if _is_own(it, finding)]
-    open_gaps = [it for it in own if it.is_open and it.cause is None]
 
-    homes: Iterator[Incident]
     works_again = any(it.cause and not it.is_open and run.checked_at < it.checked_at for it in own)
     cause = (seen.cause or finding.feed.source) if run.error and not works_again else None
     if cause:
-        homes = (it for it in latest_first if it.is_open and _shares_cause(it, seen))
+        homes = [it for it in latest_first if it.is_open and _shares_cause(it, seen)]
     elif not finding.is_report:
         if not run.task or any(known.note == run.note for it in incidents if (known := it.known(run))):
             return None
-        untold = [it for it in own if not (it.is_open or it.cause or any(t.attempts for t in it.told.values()))]
-        # In an old alert about other days, nobody would see it.
-        related = [it for it in open_gaps if _has_just_pinged(it, seen) or it.ledger.periods_in(run.window)]
-        homes = iter([it for it in untold if not it.periods.entries] + ([] if run.note else related))
+        homes = _homes_of_an_owed_run(own, run)
     elif gaps := _unanswered_gaps(own, finding):
-        listed = {period.start for it in open_gaps for period in it.awaited}
-        if new := [gap for gap in gaps if gap.start not in listed]:
-            unchecked = [past.window for it in own for past in it.held_up if past.window and not past.deadline]
-            continued = (it for it in open_gaps if _continues(it, new, unchecked, seen))
-            # Only a gap that continues no outage joins another one to save a ping.
-            recent = (it for it in open_gaps if not (it.backfill or seen.backfill) and _has_just_pinged(it, seen))
-            homes = chain(continued, recent)
-        else:
-            starts = {gap.start for gap in gaps}
-            sharing = (it for it in open_gaps if any(period.start in starts for period in it.awaited))
-            homes = iter(sorted(sharing, key=lambda it: it.known(run) is None))
+        homes = _homes_of_gaps(own, gaps, seen)
     else:
         return None
-    return next(homes, None) or Incident(
+    return next(iter(homes), None) or Incident(
         # The prefix keeps a template that renders to native types from reading the digits as a number.
         key=f"gap-{digest(finding.feed.source, run.task, str(run.checked_at), [it.key for it in own])}",
         feeds=(finding.feed,),
@@ -139,6 +127,26 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
         opened_at=run.checked_at,
         checked_at=run.checked_at,
     )
+
+
+def _homes_of_an_owed_run(own: Sequence[Incident], run: GateRun) -> list[Incident]:
+    """Where a run that left no report will be seen: in a "Not loaded" that is unsent, or a new or related alert."""
+    unsent = [it for it in own if not (it.is_open or it.cause or it.was_tried or it.periods.entries)]
+    alerts = [it for it in own if it.is_open and not it.cause and not run.note]
+    return unsent + [it for it in alerts if _has_just_pinged(it, run) or it.ledger.periods_in(run.window)]
+
+
+def _homes_of_gaps(own: Sequence[Incident], gaps: Sequence[PeriodEntry], seen: Observation) -> list[Incident]:
+    """The open alerts that a report's gaps may join, the best first."""
+    run, alerts = seen.finding.run, [it for it in own if it.is_open and not it.cause]
+    shown = {period.start for it in alerts for period in it.awaited}
+    if new := [gap for gap in gaps if gap.start not in shown]:
+        unchecked = [past.window for it in own for past in it.held_up if past.window and not past.deadline]
+        same_outage = [it for it in alerts if _continues(it, new, unchecked, seen)]
+        return same_outage or [it for it in alerts if not (it.backfill or seen.backfill) and _has_just_pinged(it, run)]
+    starts = {gap.start for gap in gaps}
+    sharing = (it for it in alerts if any(period.start in starts for period in it.awaited))
+    return sorted(sharing, key=lambda it: it.known(run) is None)
 
 
 def _unanswered_gaps(incidents: Sequence[Incident], finding: Finding) -> list[PeriodEntry]:
@@ -176,11 +184,15 @@ def _shares_cause(incident: Incident, seen: Observation) -> bool:
     if incident.cause is None or incident.is_about(seen.finding.feed):
         return incident.cause is not None
     is_same_error = kind_of_error(seen.finding.run.error or "") in map(kind_of_error, incident.reasons)
-    return incident.cause == seen.cause and (is_same_error or _has_just_pinged(incident, seen))
+    return incident.cause == seen.cause and (is_same_error or _has_just_pinged(incident, seen.finding.run))
 
 
-def _has_just_pinged(incident: Incident, seen: Observation) -> bool:
-    return incident.pinged_at is None or seen.finding.run.checked_at - incident.pinged_at <= QUIET_AFTER_A_PING
+def _has_just_pinged(incident: Incident, run: GateRun) -> bool:
+    """Whether its ping is recent, or still to come."""
+    return incident.pinged_at is None or run.checked_at - incident.pinged_at <= QUIET_AFTER_A_PING
+
+
+# What that changes in an incident
 
 
 def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
@@ -191,26 +203,26 @@ def _updated(incident: Incident, seen: Observation, *, joins: bool) -> Incident:
     if not (takes_the_run or (is_own and incident.is_open)):
         return incident
     if joins:
-        subscribed = {name: Told(after=after) for name, after in seen.audience.items()} | incident.told
-        incident = replace(incident, told=subscribed, feeds=incident.feeds + (() if is_own else (finding.feed,)))
+        feeds = incident.feeds if is_own else (*incident.feeds, finding.feed)
+        incident = replace(incident, feeds=feeds).with_audience(seen.audience)
     ledger = incident.ledger.add([finding])
-    after = replace(incident, runs=ledger.runs) if takes_the_run else incident
+    updated = replace(incident, runs=ledger.runs) if takes_the_run else incident
     if incident.is_open and incident.cause is None:
-        after = replace(after, periods=Periods(ledger.periods if joins else _followed(incident, ledger)))
+        updated = replace(updated, periods=Periods(ledger.periods if joins else _followed(incident, ledger)))
     has_open_gap = incident.is_open and any(it.absent for it in ledger.periods_in(run.window))
     has_reported_here = any(it.deadline for it in incident.runs if it.task == run.task)
     if not (joins or has_open_gap or has_reported_here or incident.cause):
         # Its periods are not kept here. With a deadline it would count as a report, which says that none is expected.
-        runs = (replace(it, deadline=None) if it.task == run.task else it for it in after.runs)
-        after = replace(after, runs=tuple(runs))
-    if after != incident:
-        advice = seen.advice if joins or incident.known(run) else after.advice
-        after = replace(after, advice=advice, checked_at=max(incident.checked_at, run.checked_at))
+        runs = (replace(it, deadline=None) if it.task == run.task else it for it in updated.runs)
+        updated = replace(updated, runs=tuple(runs))
+    if updated != incident:
+        advice = seen.advice if joins or incident.known(run) else updated.advice
+        updated = replace(updated, advice=advice, checked_at=max(incident.checked_at, run.checked_at))
     else:
-        after = incident  # It has its ledger worked out already.
+        updated = incident  # It has its ledger worked out already.
     if not incident.is_open:
-        return after
-    return _after_working_check(after, finding) if incident.cause else _after_arrivals(after, finding)
+        return updated
+    return _after_working_check(updated, finding) if incident.cause else _after_arrivals(updated, finding)
 
 
 def _followed(incident: Incident, ledger: Ledger) -> list[PeriodEntry]:
@@ -227,6 +239,7 @@ def _settles_a_run(incident: Incident, run: GateRun) -> bool:
 
 
 def _after_arrivals(incident: Incident, finding: Finding) -> Incident:
+    """Resolved, if nothing is awaited any more. Otherwise it notes the first good delivery after its gaps."""
     if not incident.awaited:
         return replace(incident, is_open=False)
     last_gap = incident.awaited[-1].start
@@ -237,6 +250,7 @@ def _after_arrivals(incident: Incident, finding: Finding) -> Incident:
 
 
 def _after_working_check(incident: Incident, finding: Finding) -> Incident:
+    """An incident of failed checks, resolved if a later check has worked."""
     # A report with nothing decided, as on a closed day, may not have asked the store at all.
     has_worked = any(period.state is not DataState.PENDING for period in finding.periods)
     if not has_worked or finding.run.checked_at < max(run.checked_at for run in incident.runs):
@@ -247,12 +261,18 @@ def _after_working_check(incident: Incident, finding: Finding) -> Incident:
     return replace(incident, is_open=False, runs=runs, ends_quietly=ends_quietly, checked_at=finding.run.checked_at)
 
 
+# When a gate's feed is edited
+
+
 def _renamed(incident: Incident, seen: Observation) -> Incident:
+    """The incident, with the observation's feed in place of the one that this ``replaces``."""
     old, new = seen.replaces, seen.finding.feed
     if old is None or old.is_same(new) or not incident.is_about(old):
         return incident
-    names: dict[str, Any] = {"id": new.id, "name": new.name, "source": new.source}
-    return replace(incident, feeds=tuple(replace(it, **names) if it.is_same(old) else it for it in incident.feeds))
+    feeds = (
+        replace(it, id=new.id, name=new.name, source=new.source) if it.is_same(old) else it for it in incident.feeds
+    )
+    return replace(incident, feeds=tuple(feeds))
 
 
 def _after_edit(incident: Incident, finding: Finding) -> Incident:
@@ -286,7 +306,7 @@ def edit_holds_for_all(incident: Incident, edited: FeedRef) -> bool:
 
     Another pattern, or more tolerance, holds only once they all have it: a lenient gate must clear no strict one's gap.
     """
-    old = incident.feeds[0]
+    old = incident.feed
     return not incident.cause and old.source == edited.source and old.allow_missing >= edited.allow_missing
 
 

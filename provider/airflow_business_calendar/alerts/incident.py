@@ -5,14 +5,14 @@ These classes declare a stored format. ``stored/incidents.py`` has its earlier v
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.clock import HOUR, Window, merged
-from airflow_business_calendar.feeds.ledger import DataState, FeedRef, GateRun, GateState, Ledger, PeriodEntry
+from airflow_business_calendar.feeds.ledger import DataState, FeedRef, Finding, GateRun, GateState, Ledger, PeriodEntry
 from airflow_business_calendar.stored.incidents import digest
 
 QUIET_AFTER_A_PING = HOUR
@@ -109,15 +109,19 @@ class Incident:
     """Its end is worth an edit but no message, since an alert about a gap follows."""
     told: dict[str, Told] = field(default_factory=dict)
 
+    @property
+    def feed(self) -> FeedRef:
+        return self.feeds[0]
+
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.feeds[0], self.periods.entries, self.runs)
+        return Ledger(self.feed, self.periods.entries, self.runs)
 
     @property
     def ledger_for_pages(self) -> Ledger:
         """What is known of one feed. Failed checks may be of several, so they tell only the windows of their tasks."""
         failed = (replace(run, state=GateState.HELD_BACK) for run in self.runs if run.task and run.error)
-        return Ledger(self.feeds[0], runs=tuple(failed)) if self.cause else self.ledger
+        return Ledger(self.feed, runs=tuple(failed)) if self.cause else self.ledger
 
     @cached_property
     def awaited(self) -> list[PeriodEntry]:
@@ -132,6 +136,11 @@ class Incident:
     @property
     def pinged_at(self) -> datetime | None:
         return max((told.pinged_at for told in self.told.values() if told.pinged_at), default=None)
+
+    @property
+    def was_tried(self) -> bool:
+        """Whether any task has sent a message about it, or has tried to."""
+        return any(told.attempts for told in self.told.values())
 
     @cached_property
     def windows(self) -> tuple[Window, ...]:
@@ -169,6 +178,10 @@ class Incident:
     def is_about(self, feed: FeedRef) -> bool:
         return any(map(feed.is_same, self.feeds))
 
+    def concerns(self, finding: Finding) -> bool:
+        """Whether that check may speak of it. A task speaks only of its own feed, since templates get its context."""
+        return self.is_about(finding.feed) or self.known(finding.run) is not None
+
     def known(self, run: GateRun) -> GateRun | None:
         """What it knows of the same task instance."""
         return next((it for it in self.runs if run.task and it.task == run.task), None)
@@ -179,6 +192,26 @@ class Incident:
 
     def with_told(self, recipient: str, told: Told) -> Incident:
         return replace(self, told={**self.told, recipient: told})
+
+    def with_audience(self, audience: Mapping[str, timedelta]) -> Incident:
+        """The incident with these recipients too. Where several notifiers reach one, the shortest ``after`` counts."""
+        told = dict(self.told)
+        for name, after in audience.items():
+            known = told.get(name, Told(after=after))
+            told[name] = replace(known, after=min(after, known.after))
+        return replace(self, told=told)
+
+    def combined_with(self, other: Incident) -> Incident:
+        """One version out of two: the resolved one if either is, with the later of each recipient's records."""
+        base, other = (other, self) if self.is_open and not other.is_open else (self, other)
+        later = {name: it for name, it in other.told.items() if it.attempts > base.told.get(name, Told()).attempts}
+        return replace(base, told=base.told | later) if later else base
+
+    def told_in_full(self) -> Incident:
+        """An earlier release's incident, marked so that the upgrade itself is no news."""
+        revision = "" if self.is_open else self.revision
+        told = {name: replace(it, topics=self.topics, revision=revision) for name, it in self.told.items()}
+        return replace(self, told=told)
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,6 @@ class Paragraph(NamedTuple):
 
     label: str = ""
     text: str = ""
-    items: Sequence[str] = ()
-
-    def lines(self, label_format: str = "{}:") -> list[str]:
-        label = label_format.format(self.label) if self.label else ""
-        return [f"{label} {self.text}".strip(), *(f"• {item}" for item in self.items)]
 
 
 class Quote(NamedTuple):
@@ -100,10 +95,13 @@ class Text:
     def plain(self) -> str:
         lines = [self.title, self.source]
         for part in self.parts:
-            if isinstance(part, Chart):
-                lines += [*part.rows, part.legend]
-            else:
-                lines += part.lines if isinstance(part, Quote) else part.lines()
+            match part:
+                case Paragraph(label, text):
+                    lines.append(f"{label}: {text}".rstrip() if label else text)
+                case Quote(quoted):
+                    lines += quoted
+                case Chart(rows, legend):
+                    lines += [*rows, legend]
         return "\n".join([*lines, self.tasks, self.url])
 
 
@@ -133,21 +131,16 @@ def event_for(
     incident: Incident, kind: EventKind, told: Told, style: Style, now: datetime, report: CompletenessReport | None
 ) -> AlertEvent:
     text = status(incident, style, now)
-    news: Text | None = text
-    if kind is EventKind.REMINDER:
-        news = replace(text, title=f"Reminder: {text.title}")
-    elif kind is EventKind.UPDATED and (told.has_all_clear or set(incident.topics) <= set(told.topics)):
-        news = None
-    elif kind is EventKind.RESOLVED:
-        parts = [part for part in text.parts if not isinstance(part, Chart)]
-        news = None if incident.ends_quietly else replace(text, parts=parts)
+    alert = replace(text, title=f"Reminder: {text.title}") if kind is EventKind.REMINDER else text
+    is_known = kind is EventKind.UPDATED and (told.has_all_clear or set(incident.topics) <= set(told.topics))
+    is_quiet = is_known or (kind is EventKind.RESOLVED and incident.ends_quietly)
     return AlertEvent(
         kind=kind,
         key=incident.key,
-        feed=incident.feeds[0].title,
+        feed=incident.feed.title,
         days=incident.days,
         status=text,
-        news=news,
+        news=None if is_quiet else alert,
         pings=kind.pings and not told.lost_answers,
         is_open=incident.is_open,
         message=told.message,
@@ -177,7 +170,7 @@ def status(incident: Incident, style: Style, now: datetime) -> Text:
     held_up = incident.held_up
     if not incident.is_open:
         tone, title = _ending(incident)
-        parts = [*_chart(incident), *_owed(incident, now)]
+        parts = _owed(incident, now)
     elif incident.cause:
         tone, windows = Tone.UNKNOWN, _named([run.window for run in incident.runs])
         title = f"Could not check {windows}{_in_feeds(incident)}"
@@ -189,12 +182,12 @@ def status(incident: Incident, style: Style, now: datetime) -> Text:
         ]
     else:
         tone, (title, parts) = Tone.MISSING, _gaps(incident, style, now)
-        what, are = (f"these {incident.feeds[0].unit}", "they are") if _has_times(incident) else ("the data", "it is")
+        what, are = (f"these {incident.feed.unit}", "they are") if _has_times(incident) else ("the data", "it is")
         parts.append(Paragraph("Next", f"ask the source for {what}. {_then(incident, f'When {are} in', now)}"))
     names = _gate_names(held_up or incident.runs[:1])
     if incident.is_open and len(names) > 1:
         parts += [Paragraph("Held up", f"{counted(len(names), 'task')} in {_dags(held_up)}"), _bullets(names)]
-    source = _one_line(incident.feeds[0].source, _MAX_KEY)
+    source = _one_line(incident.feed.source, _MAX_KEY)
     url = _url(next(iter([*held_up, *incident.runs]), None), style)
     return Text(tone=tone, title=title, source=source, parts=parts, url=url, tasks=listed(names, 1) or _MONITOR)
 
@@ -234,15 +227,12 @@ def _times(label: str, by_values: dict[str, list[PeriodEntry]], incident: Incide
         lines = [f"{_one_line(values, _MAX_NAME)}: {listed(each, _MAX_IN_A_LINE)}" for values, each in ranges.items()]
         return [Paragraph(label), _bullets(lines)]
     times = ranges[""]
-    if len(times) > _MAX_RANGES:
-        last = describe_instant(by_values[""][-1].end, UTC)
-        times[_MAX_RANGES:] = [f"and {len(times) - _MAX_RANGES} more, up to {last}"]
-    return [Paragraph(label, times[0]) if len(times) == 1 else Paragraph(label, items=times)]
+    return [Paragraph(label, times[0])] if len(times) == 1 else [Paragraph(label), _bullets(times, _MAX_RANGES)]
 
 
 def _was_due(period: PeriodEntry, incident: Incident) -> str:
     """``positions for Fri 2026-03-06 was due at 07:00 EDT on Mon 2026-03-09``."""
-    zone, feed = get_zone(incident.timezone), incident.feeds[0]
+    zone, feed = get_zone(incident.timezone), incident.feed
     day = local_date(period.start, zone)
     when = {"day": dated(day), "month": f"{day:%Y-%m}"}.get(feed.every, f"the {feed.every} from {dated(day)}")
     values = f" ({_one_line(period.values, _MAX_NAME)})" if period.values else ""
@@ -275,15 +265,13 @@ def _in_both_zones(describe: Callable[[tzinfo], str], display_zone: tzinfo) -> s
 
 def _chart(incident: Incident) -> list[Part]:
     """One cell for each hour and one row for each day. A long incident shows only its first days with gaps."""
-    if incident.feeds[0].every != "hour" or not incident.periods.entries:
+    if incident.feed.every != "hour":
         return []
     zone, first = get_zone(incident.timezone), incident.windows[0].start
     days: dict[date, list[PeriodEntry]] = defaultdict(list)
     for period in incident.periods.entries:
         days[local_date(max(period.start, first), zone)].append(period)
     is_long = len(days) > _MAX_ROWS
-    if is_long and not incident.is_open:
-        return []
     chosen = [day for day in days if day in incident.days or not is_long]
     rows = []
     for day in chosen[:_MAX_ROWS]:
@@ -307,7 +295,7 @@ def _look(period: PeriodEntry, incident: Incident) -> str:
 
 def _tally(incident: Incident) -> str:
     """``2026-03-06 in web_logs: 22 of 24 hours``."""
-    periods, feed = incident.periods.entries, incident.feeds[0]
+    periods, feed = incident.periods.entries, incident.feed
     # The time of a run that left no report is not counted, so it is not named.
     windows = merged(it.window for it in incident.runs if it.window and it.deadline) or incident.windows
     # A daily feed's window may begin or end with days on which no file is expected.
@@ -406,7 +394,7 @@ def _is_safe_to_clear(owed: OwedRun) -> bool:
 
 
 def _has_times(incident: Incident) -> bool:
-    return incident.feeds[0].every in ("hour", "interval")
+    return incident.feed.every in ("hour", "interval")
 
 
 def _named(windows: Sequence[Window | None]) -> str:

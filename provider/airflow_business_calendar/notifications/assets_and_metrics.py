@@ -15,6 +15,7 @@ from airflow_business_calendar.airflow_internals.names import AssetRef
 from airflow_business_calendar.feeds import CompletenessReport
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.report import window_to_json
+from airflow_business_calendar.validation import as_flag
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_3_PLUS
 
 _MAX_NAME_PART = 90
@@ -23,9 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def check_partition_keys(partition_keys: object, outlets: Iterable[object] | None) -> None:
-    if not isinstance(partition_keys, bool):
-        raise ValueError(f"partition_keys is {partition_keys!r}. Give True or False: the keys are the complete days.")
-    if partition_keys and not AIRFLOW_V_3_3_PLUS:
+    if as_flag(partition_keys, "partition_keys") and not AIRFLOW_V_3_3_PLUS:
         raise ValueError("partition_keys=True needs Airflow 3.3. Leave it out, and the event carries the window.")
     if partition_keys and not _assets(outlets):
         raise ValueError("partition_keys=True, but the gate has no asset to key. Add outlets=[Asset(...)].")

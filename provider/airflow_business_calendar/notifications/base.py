@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +18,6 @@ from airflow_business_calendar.airflow_internals.names import XCom
 from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, make_thread_safe
 from airflow_business_calendar.alerts import Alerter, Channel, DeliveryError, Lookups, Observation
 from airflow_business_calendar.alerts.decision import PingPolicy
-from airflow_business_calendar.alerts.incident import Incident, Incidents
 from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport
@@ -83,25 +81,16 @@ class GateNotifier(BaseNotifier):
                 style=self._style(),
                 team=getattr(context.get("dag_run"), "team_name", None),
             )
-            inherited: list[Incident] = []
-            leftovers: dict[str, Any] = {}
+            earlier = []
             with self._logging_failure():
-                for record in self._earlier_records(context, alerter.channel, seen):
-                    inherited += map(_with_topics_told, stored.INCIDENTS.load(record.data, Incidents).incidents)
-                    leftovers |= record.leftovers
-            is_stored, next_at = alerter.notify(seen, now, lookups=lookups, inherited=inherited)
-            for key, rest in leftovers.items() if is_stored else ():
-                if rest:
-                    alerter.variables.set(key, json.dumps(rest))
-                else:
-                    alerter.variables.delete(key)
-            return next_at
+                earlier = self._earlier_records(context, alerter.channel, seen)
+            return alerter.notify(seen, now, lookups=lookups, earlier=earlier)
         return now
 
     def announcers(self, context: Context) -> dict[str, Callable[[str, Mapping[str, str], str], bool]]:
         """A function for each recipient that sends it a message outside any incident, and says whether that worked.
 
-        Each is under a name that is the same for all notifiers that reach those people. None of them raises.
+        Each is under a name that is the same for all notifiers that reach those people.
 
         :meta private:
         """
@@ -117,7 +106,7 @@ class GateNotifier(BaseNotifier):
         try:
             channel.deliver(notice_event(title, details, advice, self._style()), recipient)
         except DeliveryError as error:
-            self.log.error("%r could not deliver a message: %s", self, str(error))
+            self.log.error("%r could not deliver a message: %s", self, error.reason)
             return error.unconfirmed
         return True
 
@@ -145,13 +134,6 @@ class GateNotifier(BaseNotifier):
             yield
         except Exception:
             self.log.exception("%r failed", self)
-
-
-def _with_topics_told(incident: Incident) -> Incident:
-    """Mark an earlier release's incident as told in full, so that the upgrade itself is no news."""
-    revision = "" if incident.is_open else incident.revision
-    told = {name: replace(it, topics=incident.topics, revision=revision) for name, it in incident.told.items()}
-    return replace(incident, told=told)
 
 
 def running_task(context: Mapping[str, Any]) -> TaskRef:
@@ -209,7 +191,7 @@ def _pushed(context: Mapping[str, Any]) -> CheckOutcome | None:
     if not (AIRFLOW_V_3_1_PLUS or context.get("exception") or ti.state in ("success", "skipped")):
         return None
     pushed = ti.xcom_pull(task_ids=ti.task_id, key=XCOM_KEY, map_indexes=ti.map_index)
-    return _from_json(pushed) if pushed else None
+    return outcome_from_json(pushed) if pushed else None
 
 
 def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[TaskRef, CheckOutcome]]:
@@ -223,8 +205,12 @@ def _dag_outcomes(dag: Any, run_id: str, dag_run: Any) -> Iterator[tuple[TaskRef
     restarted_at = dag_run and dag_run.clear_number and dag_run.start_date
     for task in filter(is_gate, dag.tasks):
         for map_index, pushed in _pushed_reports(task, run_id):
-            outcome = _from_json(pushed)
-            if outcome and not (restarted_at and (outcome.checked_at or restarted_at) < restarted_at - _CLOCK_SKEW):
+            try:
+                outcome = outcome_from_json(pushed)
+            except Exception:
+                log.exception("A gate's report cannot be read, so no alert is sent about it")
+                continue
+            if not (restarted_at and (outcome.checked_at or restarted_at) < restarted_at - _CLOCK_SKEW):
                 yield TaskRef(dag.dag_id, task.task_id, run_id, map_index), outcome
 
 
@@ -235,11 +221,3 @@ def _pushed_reports(task: Any, run_id: str) -> Iterator[tuple[int, Any]]:
     count = len(XCom.get_all(**where) or ())
     indexes = range(-1, conf.getint("core", "max_map_length", fallback=1024))
     return islice(((index, pushed) for index in indexes if (pushed := XCom.get_one(**where, map_index=index))), count)
-
-
-def _from_json(pushed: Mapping[str, Any]) -> CheckOutcome | None:
-    try:
-        return outcome_from_json(pushed)
-    except Exception:
-        log.exception("A gate's report cannot be read, so no alert is sent about it")
-        return None

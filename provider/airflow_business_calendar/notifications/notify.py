@@ -97,14 +97,7 @@ class Notify(GateNotifier):
 
 def as_notifiers(notifier: NotifierArgument) -> list[GateNotifier]:
     """A gate's ``notifier=`` as a list. A bare Airflow notifier stands for ``Notify(on_gap=it)``."""
-    for item in _as_list(notifier):
-        if not isinstance(item, BaseNotifier):
-            raise ValueError(
-                f"notifier is {item!r}, which cannot be told a report. Give a MissingHoursSlackNotifier(...), "
-                "a Notify(...) or an Airflow notifier such as SmtpNotifier(...). "
-                "A function goes in on_failure_callback=."
-            )
-    return [item if isinstance(item, GateNotifier) else Notify(on_gap=item) for item in _as_list(notifier)]
+    return [it if isinstance(it, GateNotifier) else Notify(on_gap=it) for it in _as_list(notifier, "notifier")]
 
 
 @dataclass(frozen=True)
@@ -115,9 +108,6 @@ class _NotifierChannel:
     context: Context
 
     destination = "notifiers"
-
-    def __repr__(self) -> str:
-        return "Notify"
 
     def subscribers(self, *, failed_check: bool) -> Sequence[str]:
         return list(self.notifiers["on_error" if failed_check else "on_gap"])
@@ -197,19 +187,15 @@ class _HtmlTemplate:
 
 
 def _by_name(notifiers: NotifierArgument, argument: str) -> dict[str, BaseNotifier]:
-    for item in _as_list(notifiers):
+    given = _as_list(notifiers, argument)
+    for item in given:
         if isinstance(item, GateNotifier):
             raise ValueError(
                 f"{argument} has {item!r}, which follows incidents by itself. "
                 "Give it to the gate beside Notify, as notifier=[it, Notify(...)]."
             )
-        if not isinstance(item, BaseNotifier):
-            raise ValueError(
-                f"{argument} has {item!r}, which is not an Airflow notifier. "
-                "Give an instance of a BaseNotifier, such as SmtpNotifier(to='data@example.com')."
-            )
     # Copies, since the same notifier may also serve as a callback, which renders it in place.
-    return {_name_of(item): copy.copy(item) for item in _as_list(notifiers)}
+    return {_name_of(item): copy.copy(item) for item in given}
 
 
 def _name_of(notifier: BaseNotifier) -> str:
@@ -226,7 +212,12 @@ def _name_of(notifier: BaseNotifier) -> str:
     return f"{type(notifier).__qualname__}-{digest(json.dumps(arguments, default=plain, skipkeys=True))[:12]}"
 
 
-def _as_list(notifiers: object) -> list[Any]:
-    if notifiers is None:
-        return []
-    return list(notifiers) if isinstance(notifiers, list | tuple) else [notifiers]
+def _as_list(notifiers: Any, argument: str) -> list[BaseNotifier]:
+    given = list(notifiers) if isinstance(notifiers, list | tuple) else [] if notifiers is None else [notifiers]
+    for item in given:
+        if not isinstance(item, BaseNotifier):
+            raise ValueError(
+                f"{argument} has {item!r}, which is not an Airflow notifier. Give an instance of a BaseNotifier, "
+                "such as SmtpNotifier(to='data@example.com'). A function goes in on_failure_callback=."
+            )
+    return given

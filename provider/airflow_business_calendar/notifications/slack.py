@@ -22,6 +22,7 @@ from airflow_business_calendar.clock import zone_name
 from airflow_business_calendar.notifications.base import REMIND_EVERY, GateNotifier
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.stored.incidents import VERSION_1_PREFIX, EarlierRecord, find_version_1
+from airflow_business_calendar.validation import is_template
 from airflow_business_calendar.version_compat import AirflowNotFoundException
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class MissingHoursSlackNotifier(GateNotifier):
         super().__init__(remind_every, after)
         _check_destination(slack_conn_id, channel, slack_webhook_conn_id)
         mentions = mention if isinstance(mention, list | tuple) else [mention or ""]
-        parse_mention([str(name) for name in mentions if not _is_template(name)])
+        parse_mention([str(name) for name in mentions if not is_template(name)])
         self.slack_conn_id = slack_conn_id
         self.channel = channel
         self.slack_webhook_conn_id = slack_webhook_conn_id
@@ -99,7 +100,7 @@ class MissingHoursSlackNotifier(GateNotifier):
         )
         if run.task and (not is_routine if keys is None else keys):
             days = run.window.days if run.window else ()
-            where = channel.destination, self._mention(context), run.task
+            where = channel.destination, self._mention(context), run.task.gate
             records += find_version_1(variables.get, *where, vars(seen.finding.feed), days, run.checked_at)
         return records
 
@@ -111,13 +112,9 @@ class MissingHoursSlackNotifier(GateNotifier):
             return ""
 
     def _rendered(self, value: Any, context: Context) -> Any:
-        if not _is_template(value):
+        if not is_template(str(value)):  # It may be a list.
             return value
         return self.render_template(value, context, self.get_template_env(dag=context.get("dag")))
-
-
-def _is_template(value: object) -> bool:
-    return "{{" in str(value) or "{%" in str(value)
 
 
 def _check_destination(slack_conn_id: str | None, channel: str | None, slack_webhook_conn_id: str | None) -> None:
@@ -129,7 +126,7 @@ def _check_destination(slack_conn_id: str | None, channel: str | None, slack_web
             raise ValueError(
                 f"{name} looks like a token or a URL. Keep secrets in an Airflow connection, and give only names here."
             )
-        if name != "channel" and _is_template(value):
+        if name != "channel" and is_template(value):
             raise ValueError(f"{name} is {value!r}, but only channel and mention are templated. Give a plain id.")
     if bool(slack_conn_id) == bool(slack_webhook_conn_id):
         raise ValueError(
@@ -140,7 +137,7 @@ def _check_destination(slack_conn_id: str | None, channel: str | None, slack_web
         raise ValueError(
             f"the bot of slack_conn_id={slack_conn_id!r} needs a channel. Add one, such as channel='#data'."
         )
-    if channel and not _is_template(channel) and re.search(r"[\s,]", channel.strip()):
+    if channel and not is_template(channel) and re.search(r"[\s,]", channel.strip()):
         raise ValueError(f"channel is {channel!r}, which is not one channel. Give one name or id, such as '#data'.")
     if slack_webhook_conn_id and channel:
         raise ValueError(
@@ -198,7 +195,7 @@ class _GoneError(DeliveryError):
     """The message was deleted, or can no longer be edited."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class SlackChannel:
     """A bot's channel, or a webhook. A recipient is a mention's markup: different people get a message each."""
 
@@ -206,9 +203,6 @@ class SlackChannel:
     name: str | None
     """None for a webhook. That is never told where its message is, so it neither edits nor replies."""
     mention: str
-
-    def __repr__(self) -> str:
-        return f"Slack's {self.destination}"
 
     @property
     def destination(self) -> str:
@@ -359,7 +353,7 @@ def _blocks(part: Part) -> list[Block]:
         return [_plain("\n".join(part.lines))]
     if isinstance(part, Chart):
         return [_marked_up("```" + "\n".join(part.rows) + "```"), _small_print(part.legend)]
-    return [_marked_up("\n".join(part.lines("*{}:*")))]
+    return [_marked_up(f"*{part.label}:* {part.text}".rstrip() if part.label else part.text)]
 
 
 def _marked_up(markup: str) -> Block:

@@ -21,7 +21,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.clock import HOUR, Window
-from airflow_business_calendar.stored.codec import Format, Json
+from airflow_business_calendar.stored.codec import Format, Json, from_json
 
 # Only letters, digits and dashes: Azure Key Vault and Google Secret Manager refuse to look up a name with a dot.
 KEY_PREFIX = "business-calendar-incidents-"
@@ -44,7 +44,7 @@ def digest(*parts: object) -> str:
     return sha256(json.dumps(parts).encode()).hexdigest()[:20]
 
 
-def key_of(destination: str, team: str | None, prefix: str = KEY_PREFIX) -> str:
+def key_of(prefix: str, destination: str, team: str | None) -> str:
     # A key is unique across teams, but only its owner can read it. Airflow masks a key with a word such as "secret".
     return prefix + digest(destination, team)
 
@@ -52,8 +52,8 @@ def key_of(destination: str, team: str | None, prefix: str = KEY_PREFIX) -> str:
 class EarlierRecord(NamedTuple):
     data: Json
     """What ``INCIDENTS`` can load."""
-    leftovers: dict[str, Json | None]
-    """What each of its keys should hold once the incidents have been taken over. None is nothing."""
+    keys: list[str]
+    """The Variables to delete once its incidents have been taken over."""
 
 
 def find_version_2(read: Read, destination: str, source: str, rerun: Sequence[object] | None) -> list[EarlierRecord]:
@@ -67,7 +67,7 @@ def find_version_2(read: Read, destination: str, source: str, rerun: Sequence[ob
             inboxes = {key: _parsed(read, key) for key in (f"{prefix}-inbox-{n}" for n in range(_INBOXES))}
             news = [entry for inbox in inboxes.values() if inbox for entry in inbox["observations"].values()]
             keys = [f"{prefix}-incidents", f"{prefix}-lock", *(key for key in inboxes if inboxes[key])]
-            found.append(EarlierRecord(data | {"inbox": news}, dict.fromkeys(keys)))
+            found.append(EarlierRecord(data | {"inbox": news}, keys))
     return found
 
 
@@ -77,33 +77,30 @@ def find_version_1(
     """What one task stored about these days or left unsent, and its failed checks. Only that task can find them.
 
     :param recipient: Who inherits their messages.
-    :param task: Its DAG, task, run and map index.
+    :param task: Its DAG, task and map index.
     """
-    dag_id, task_id, run_id, map_index = task
+    dag_id, task_id, map_index = task
     source = f"{feed['source']} {feed['marker']}" if feed["marker"] else feed["source"]
     prefix = VERSION_1_PREFIX + digest(dag_id, task_id, destination, source)
-    leftovers: dict[str, Json | None] = {}
-    gaps = []
-    indexes = (_parsed(read, f"{prefix}.{name}") for name in ("outbox", *(f"day.{day}" for day in days)))
-    for window_id in dict.fromkeys(name for index in indexes if index for name in index["incidents"]):
-        if gap := _parsed(read, f"{prefix}.incident.{window_id}"):
-            leftovers |= dict.fromkeys(f"{prefix}.{name}" for name in (f"incident.{window_id}", "outbox", "turn"))
-            hours = [gap["hours"]]
-            for key in (f"{prefix}.day.{day}" for day in _window(gap["window"]).days):
-                record = leftovers.get(key) or _parsed(read, key)
-                if record and window_id in record["incidents"]:
-                    hours.append(record["incidents"].pop(window_id))
-                    leftovers[key] = record if record["incidents"] else None
-            gaps.append(gap | {"hours": hours})
+    gaps: dict[str, Json] = {}
+    indexes: dict[str, Json] = {}
+    # An index names incidents, and each of their days has another index, so the list grows.
+    for name in (names := ["outbox", *(f"day.{day}" for day in days)]):
+        if name not in indexes and (index := _parsed(read, f"{prefix}.{name}")):
+            indexes[name] = index["incidents"]
+            for window_id in index["incidents"]:
+                if gap := gaps.get(window_id) or _parsed(read, f"{prefix}.incident.{window_id}"):
+                    gaps[window_id] = gap
+                    names += (f"day.{day}" for day in from_json(gap["window"], Window).days)
+    of_days = [index for name, index in indexes.items() if name != "outbox"]
+    records = [gap | {"hours": [gap["hours"], *(it[key] for it in of_days if key in it)]} for key, gap in gaps.items()]
+    keys = [f"{prefix}.{name}" for name in (*indexes, *(f"incident.{key}" for key in gaps), "turn") if gaps]
 
     key = f"{VERSION_1_PREFIX}{digest(dag_id, task_id, destination, map_index)}.failed_checks"
-    checks = (_parsed(read, key) or {}).get("checks", [])
-    if mine := [it for it in checks if it["source"] == feed["source"] or it["gate"]["run_id"] == run_id]:
-        others = [check for check in checks if check not in mine]
-        leftovers[key] = {"version": 1, "checks": others} if others else None
-    # A failed check has no time of its own.
-    records = [*gaps, *(check | {"checked_at": now.isoformat()} for check in mine)]
-    return [EarlierRecord({"version": 1, "records": records, "recipient": recipient}, leftovers)] if records else []
+    if failed := _parsed(read, key):
+        records += (check | {"checked_at": now.isoformat()} for check in failed["checks"])  # They have no time.
+        keys.append(key)
+    return [EarlierRecord({"version": 1, "records": records, "recipient": recipient}, keys)] if keys else []
 
 
 def _from_version_1(data: Json) -> Json:
@@ -136,16 +133,8 @@ def _hours_of_version_1(gap: Json) -> Iterator[list[Any]]:
         for number in range((end - start) // HOUR)
     }
     for start, state in sorted(states.items()):
-        yield [
-            start.isoformat(),
-            1,
-            3600,
-            gap["due_after_seconds"],
-            state,
-            int(state != "present"),
-            "",
-            gap["checked_at"],
-        ]
+        times = start.isoformat(), 1, HOUR.total_seconds(), gap["due_after_seconds"]
+        yield [*times, state, int(state != "present"), "", gap["checked_at"]]
 
 
 def _from_version_2(data: Json) -> Json:
@@ -211,10 +200,6 @@ def _incident_of_version_2(old: Json) -> Json:
 def _parsed(read: Read, key: str) -> Json | None:
     text = read(key)
     return dict(json.loads(text)) if text else None
-
-
-def _window(stored: Json) -> Window:
-    return Window(datetime.fromisoformat(stored["start"]), datetime.fromisoformat(stored["end"]), stored["timezone"])
 
 
 INCIDENTS = Format("record of incidents", (_from_version_1, _from_version_2))
