@@ -53,6 +53,15 @@ def test_unpadded_keys_get_the_pattern_that_finds_them(shape, missing, right):
     assert check(client, f"s3://exports/{right}").complete
 
 
+def test_data_that_ends_like_a_side_file_is_named():
+    client = FakeS3([key(0, "db.bak")])
+    assert (
+        check(client).hint
+        == f"{key(0, 'db.bak')} is taken for a side file. If it is data, give the pattern its ending."
+    )
+    assert check(client, f"{PATTERN}*.bak").present == hours(0)
+
+
 def test_a_real_gap_in_the_small_hours_gets_no_hint():
     assert check(FakeS3(map(key, all_but(*range(10)))), PATTERN).hint is None
 

@@ -77,7 +77,7 @@ def test_the_report_names_what_is_absent_or_of_the_wrong_size():
     for name in ("a.csv", "b.csv", "unlisted.csv"):
         bucket.put(FOLDER + name)
     assert check(bucket).advice == (
-        "Ask the source for these files of the manifest: c.csv (absent), b.csv (1 bytes, not 2,000).",
+        "Ask the source for these files of the manifest: c.csv (absent) and b.csv (1 bytes, not 2,000).",
     )
     bucket.put(f"{FOLDER}c.csv")
     assert check(bucket).partitions[0].reason == "listed files of the wrong size"
@@ -202,8 +202,9 @@ def test_a_filter_may_leave_entries_out_and_a_name_may_have_a_comma():
 def test_a_manifest_has_a_size_limit(tmp_path):
     write(manifest := tmp_path / "2026-03-01/files.txt", "", at(24))
     os.truncate(manifest, 50_000_001)
-    with pytest.raises(PartitionCheckError, match="larger than 50,000,000 bytes"):
+    with pytest.raises(PartitionCheckError, match="larger than 50,000,000 bytes") as caught:
         check(None, Feed("stock", f"file://{tmp_path}/%Y-%m-%d/", every="day", manifest="files.txt"))
+    assert not caught.value.transient
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import shutil
 import socket
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from unittest.mock import patch
@@ -226,18 +226,21 @@ class Disk(StandIn):
 STAND_INS = {"s3": S3, "gs": Gcs, "abfs": Azure, "sftp": Sftp, "file": Disk}
 
 
+@contextmanager
 def _unreadable(top, code):
     """Not chmod, which does not stop root, as whom containers often run the tests."""
 
     def refusing(original):
-        def call(path=".", **options):
+        def call(path=".", *arguments, **options):
             if not isinstance(path, int) and os.fsdecode(path).startswith(str(top)):
                 raise OSError(code, os.strerror(code), os.fsdecode(path))
-            return original(path, **options)
+            return original(path, *arguments, **options)
 
         return call
 
-    return patch.multiple(os, scandir=refusing(os.scandir), stat=refusing(os.stat))
+    refused = {name: refusing(getattr(os, name)) for name in ("scandir", "stat", "open")}
+    with patch.multiple(os, **refused), patch.object(Path, "open", refusing(Path.open)):
+        yield
 
 
 def _wait_for_port(port, processes):

@@ -26,21 +26,18 @@ def test_a_file_has_its_size_and_its_time(site):
     assert abs(first.modified - datetime.now(UTC)) < timedelta(minutes=5)
 
 
-def test_a_file_is_read_whole_up_to_a_limit(site):
-    def read(key, limit):
-        return site.hook().read(replace(site.root, path=site.root.path + key), limit)
+def test_a_file_is_read_whole(site):
+    def read(key):
+        return site.hook().read(replace(site.root, path=site.root.path + key))
 
     content = bytes(range(256)) * 1200
     site.put("day/list é#1.json", body=content)
     site.put("day/empty", body=b"")
-    assert read("day/list é#1.json", len(content)) == content
-    assert [read(key, 10) for key in ("day/empty", "day/absent", "day", "day/empty/x")] == [b"", None, None, None]
-    with pytest.raises(StoreError, match=r"é#1\.json is larger than 1,000 bytes") as caught:
-        read("day/list é#1.json", 1000)
-    assert not caught.value.transient
+    assert read("day/list é#1.json") == content
+    assert [read(key) for key in ("day/empty", "day/absent", "day/empty/x")] == [b"", None, None]
     site.stand_in.deny()
     with pytest.raises(StoreError):
-        read("day/empty", 10)
+        read("day/empty")
 
 
 def test_a_prefix_is_text_and_reaches_into_folders(site):

@@ -158,7 +158,7 @@ def test_a_file_system_of_ones_own_gives_what_the_store_does(new_site, scheme, l
     store = open_store(site.root, fsspec.filesystem(scheme, **options, skip_instance_cache=True))
     assert site.keys("day/05", "day/07/", store=store) == ["day/05/a", "day/05/deep/b"]
     assert site.files("day/", store=store) == site.files("day/")
-    assert store.read(replace(site.root, path=f"{site.root.path}day/06/c"), 5) == b"12345"
+    assert store.read(replace(site.root, path=f"{site.root.path}day/06/c")) == b"12345"
     mistyped = replace(site, bucket="mistyped")
     with pytest.raises(StoreError, match="there is no folder"):
         mistyped.keys("day/", store=open_store(mistyped.root, fsspec.filesystem(scheme, **options)))

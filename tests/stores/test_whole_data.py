@@ -50,7 +50,7 @@ def test_each_store_holds_a_delivery_against_its_manifest(site):
     assert check().partitions[0].reason == "no manifest"
     listed = [{"key": "a b.csv", "size": 2}, f"{site.url}/20260301/eu/c.csv"]
     site.put("20260301/list #1.json", body=json.dumps(listed).encode())
-    assert check().partitions[0].file.endswith("eu/c.csv (absent), a b.csv (1 bytes, not 2)")
+    assert check().partitions[0].file.endswith("eu/c.csv (absent) and a b.csv (1 bytes, not 2)")
     site.put("20260301/a b.csv", "20260301/eu/c.csv", body=b"12")
     assert check().files == (f"{site.url}/20260301/a b.csv", f"{site.url}/20260301/eu/c.csv")
 

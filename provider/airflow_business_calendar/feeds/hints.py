@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
-from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping
+from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping, is_sidecar
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
 from airflow_business_calendar.feeds.spec import Hints
 from airflow_business_calendar.feeds.stores import File, Store, StoreError
@@ -35,8 +35,12 @@ def find_hints(store: Store, files: Files, absent: Collection[Partition], found:
     if found or not absent:
         return Hints(advice=_padding_hint(store, files, absent, found))
     pattern = files.pattern
-    prefixes = pattern.prefixes(files.label(pattern, partition) for partition in absent)
+    labels = {files.label(pattern, partition) for partition in absent}
+    prefixes = pattern.prefixes(labels)
     near = _keys_near(store, pattern, prefixes)
+    for key in () if files.marker or files.is_dated_by_time else near:
+        if pattern.label_of(key) in labels and is_sidecar(key) and not is_bookkeeping(key):
+            return Hints((), f"{files.path(key)} is taken for a side file. If it is data, give the pattern its ending.")
     unmatched = [key for key in near if not _belongs_to(files, key)]
     if not unmatched:
         return Hints()

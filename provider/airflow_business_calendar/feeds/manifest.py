@@ -25,6 +25,7 @@ from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
 from airflow_business_calendar.safe_text import refuse_secrets, safe_text
+from airflow_business_calendar.wording import listed
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.feed import Feed
@@ -152,16 +153,16 @@ class ManifestFiles(Files):
     def _compare(self, store: Store, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
         """Turn the evidence of the pattern's files into that of the listed ones."""
         assert found.marked_at is not None
-        matched, written_at, touched_at = found.stats.count, found.marked_at, found.touched_at
-        listed = {file.key: file for each in deliveries for file in each.files}
-        files = self._data_among(list(listed.values()), partition, written_at)
+        matched, written_at = found.stats.count, found.marked_at
+        files = self._data_among(
+            list(dict.fromkeys(it for each in deliveries for it in each.files)), partition, written_at
+        )
         found.empty_files = sum(not file.size for file in files)
         found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.feed.list_files)
         for file in files:
             found.stats.add(file.size, file.modified)
         found.file = self.path(files[-1].key) if files else found.file
         found.archived = next((self.path(file.key) for file in files if file.is_archived), None)
-        newest = max(written_at, found.stats.newest or written_at)
 
         # JSON shows where it ends. A list of lines does not.
         may_be_cut = self.files_path is None and (matched > len(files) or not files)
@@ -176,19 +177,21 @@ class ManifestFiles(Files):
             found.manifest_mismatch = Objection(Reason.UNLISTED, _named(unlisted))
 
         # Only sizes show that what came after the manifest is what it lists, and not the start of a new delivery.
-        is_rewritten = max(newest, touched_at or newest) > written_at and not all(it.has_sizes for it in deliveries)
-        may_grow = is_rewritten or (may_be_cut and self.pattern.has_folders)  # On a disk, a list grows under its name.
-        found.touched_at = max(newest, touched_at or newest) if is_rewritten else newest
-        found.marker_lag = MINUTE if may_grow or found.manifest_mismatch else ZERO
+        newest = max(written_at, found.stats.newest or written_at)
+        has_sizes = all(each.has_sizes for each in deliveries)
+        found.touched_at = newest if has_sizes else max(newest, found.touched_at or newest)
+        is_rewritten = found.touched_at > written_at and not has_sizes
+        may_grow = may_be_cut and self.pattern.has_folders  # On a disk, a list of lines grows under its name.
+        found.marker_lag = MINUTE if is_rewritten or may_grow or found.manifest_mismatch else ZERO
         found.marked_at = written_at if found.marker_lag else newest
 
-    def _data_among(self, listed: list[File], partition: Partition, written_at: datetime) -> list[File]:
+    def _data_among(self, among: list[File], partition: Partition, written_at: datetime) -> list[File]:
         """The listed files that are this partition's data. A copy of yesterday's manifest has none."""
-        label, labels = self.label(self.pattern, partition), [self.pattern.label_of_data(file.key) for file in listed]
+        label, labels = self.label(self.pattern, partition), [self.pattern.label_of_data(file.key) for file in among]
         names_files = self.pattern.path.rpartition("/")[2].strip("*")
         if names_files or self.has_coarse_marker or (label not in labels and any(labels)):
-            return [file for file, its_label in zip(listed, labels, strict=True) if its_label == label]
-        files = [file for file in listed if not is_sidecar(file.key)]
+            return [file for file, its_label in zip(among, labels, strict=True) if its_label == label]
+        files = [file for file in among if not is_sidecar(file.key)]
         if label in labels or self.is_dated_by_time or self.may_be_empty:
             return files
         # They all lie elsewhere, as S3 Inventory's do, so only their times can show that they are an earlier delivery.
@@ -210,7 +213,9 @@ class ManifestFiles(Files):
     def _delivery(self, store: Store, manifest: File) -> _Delivery:
         assert self.marker is not None
         location = Location(self.marker.scheme, self.marker.bucket, manifest.key)
-        content = store.read(location, MAX_MANIFEST_BYTES) or b""
+        if manifest.size > MAX_MANIFEST_BYTES:
+            raise StoreError(f"{location} is larger than {MAX_MANIFEST_BYTES:,} bytes, which is the most that is read.")
+        content = store.read(location) or b""
         try:
             sizes = entries_of(content, self.files_path)
             if not (sizes or self.files_path or self.may_be_empty):
@@ -261,19 +266,18 @@ class ManifestFiles(Files):
             sought = {name: keys[turn] for name, keys in places.items() if name not in found and turn < len(keys)}
             keys = set(sought.values())
             try:
-                listed = {file.key: file for file in store.files(self.pattern.root, _cover(keys)) if file.key in keys}
+                present = {file.key: file for file in store.files(self.pattern.root, _cover(keys)) if file.key in keys}
             except StoreError as error:
                 # Credentials that are limited to the feed's folder may not list the bucket's root.
                 if error.transient or not turn or any(key.startswith(self.pattern.root.path) for key in keys):
                     raise
                 break
-            found |= {name: listed[key] for name, key in sought.items() if key in listed}
+            found |= {name: present[key] for name, key in sought.items() if key in present}
         return found
 
 
 def _named(files: list[str]) -> str:
-    more = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
-    return safe_text(", ".join(files[:_MOST_NAMED])) + more
+    return safe_text(listed(files, _MOST_NAMED))
 
 
 def _malformed(location: Location, manifest: File, cause: object) -> _Delivery:

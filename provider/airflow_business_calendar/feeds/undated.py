@@ -122,5 +122,5 @@ class _WrittenIn:
         first, end = (bisect_left(files, instant, key=_modified) for instant in self.span)
         return iter(files[first:end])
 
-    def read(self, location: Location, limit: int) -> bytes | None:
-        return self.store.read(location, limit)
+    def read(self, location: Location) -> bytes | None:
+        return self.store.read(location)

@@ -57,8 +57,8 @@ class StoreHook:
     def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
         return self._ask(root, lambda store: store.files(root, prefixes, limit))
 
-    def read(self, location: Location, limit: int) -> bytes | None:
-        (content,) = self._ask(location, lambda store: [store.read(location, limit)])
+    def read(self, location: Location) -> bytes | None:
+        (content,) = self._ask(location, lambda store: [store.read(location)])
         return content
 
     def query(self, question: RowCount) -> list[Sequence[Any]]:

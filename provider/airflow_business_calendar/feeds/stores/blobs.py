@@ -16,8 +16,8 @@ from typing import Any
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
-from airflow_business_calendar.feeds.stores.store import File, Location, group_by_listing
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error
+from airflow_business_calendar.feeds.stores.store import File, Location, outermost
 
 GCS_OPTIONS = ("project", "token", "requester_pays", "endpoint_url", "requests_timeout", "timeout")
 AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")
@@ -52,6 +52,14 @@ class _BlobStore(ABC):
                 reason = f"there is no bucket or container {root.bucket!r}. Check its name and the connection."
                 raise StoreError(reason) from None
 
+    def read(self, location: Location) -> bytes | None:
+        with as_store_error(), suppress(self._not_found):
+            return self._download(location)
+        return None
+
+    @abstractmethod
+    def _download(self, location: Location) -> bytes: ...
+
     @abstractmethod
     def _list(self, root: Location, prefix: str) -> Iterator[File]: ...
 
@@ -66,7 +74,7 @@ def _fewer_listings(prefixes: Collection[str]) -> list[str]:
         siblings = Counter(_LAST_DIGIT.sub("", prefix) for prefix in widest)
         widest = {parent for parent, count in siblings.items() if parent and count >= _DENSE}
         listings |= widest
-    return list(group_by_listing(listings))
+    return outermost(listings)
 
 
 class GcsStore(_BlobStore):
@@ -92,15 +100,8 @@ class GcsStore(_BlobStore):
         retry = DEFAULT_RETRY.with_timeout(options.get("timeout") or _GCS_RETRY_SECONDS)
         self._limits = {"timeout": options.get("requests_timeout") or 30, "retry": retry}
 
-    def read(self, location: Location, limit: int) -> bytes | None:
-        with as_store_error(), suppress(self._not_found):
-            bucket = self._bucket(location)
-            if found := bucket.get_blob(location.path, **self._limits):
-                check_size(location, found.size, limit)
-                # The found blob would use a link of its own, and not the connection's endpoint.
-                blob = bucket.blob(location.path, generation=found.generation)
-                return bytes(blob.download_as_bytes(raw_download=True, **self._limits))
-        return None
+    def _download(self, location: Location) -> bytes:
+        return bytes(self._bucket(location).blob(location.path).download_as_bytes(raw_download=True, **self._limits))
 
     def _list(self, root: Location, prefix: str) -> Iterator[File]:
         fields = "items(name,size,timeCreated),nextPageToken"
@@ -124,12 +125,8 @@ class AzureStore(_BlobStore):
         self._client, self._not_found = client, ResourceNotFoundError
         self._limits = {name: options[name] for name in (*AZURE_TIMEOUTS, "location_mode") if name in options}
 
-    def read(self, location: Location, limit: int) -> bytes | None:
-        with as_store_error(), suppress(self._not_found):
-            download = self._container(location).download_blob(location.path, **self._limits)
-            check_size(location, download.size, limit)
-            return bytes(download.readall())
-        return None
+    def _download(self, location: Location) -> bytes:
+        return bytes(self._container(location).download_blob(location.path, **self._limits).readall())
 
     def _list(self, root: Location, prefix: str) -> Iterator[File]:
         # Not list_blobs, whose objects take a minute to make for 200,000 files. The same XML comes with the names.

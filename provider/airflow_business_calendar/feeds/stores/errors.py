@@ -49,11 +49,6 @@ class StoreError(Exception):
         return self.reason
 
 
-def check_size(file: object, size: int, limit: int) -> None:
-    if size > limit:
-        raise StoreError(f"{file} is larger than {limit:,} bytes, which is the most that is read.")
-
-
 def diagnose(error: Exception) -> StoreError:
     """The reason to show for a library's error, and whether asking again may help."""
     kinds = {kind.__name__ for kind in type(error).__mro__}

@@ -16,13 +16,13 @@ from stat import S_IFDIR, S_IFLNK, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG
 from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
-from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, group_by_listing
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error
+from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, outermost
 
 T = TypeVar("T")
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
-_NAMES_AT_A_TIME = 500
+_NAMES_AT_A_TIME, _BYTES_AT_A_TIME = 500, 1_000_000
 
 
 class Stat(NamedTuple):
@@ -45,8 +45,8 @@ class FileSystem(Protocol):
     def identity(self, folder: str) -> object:
         """A value that is equal for all the paths that lead to this folder."""
 
-    def read(self, path: str, size: int) -> bytes:
-        """The first ``size`` bytes of a file."""
+    def read(self, path: str) -> bytes:
+        """A whole file."""
 
 
 class FolderStore:
@@ -66,12 +66,9 @@ class FolderStore:
                 raise StoreError(f"there is no folder {root}. Check the path, and that its disk is mounted.")
             yield from islice(walk.files(prefixes), limit)
 
-    def read(self, location: Location, limit: int) -> bytes | None:
+    def read(self, location: Location) -> bytes | None:
         with self._connect(location) as filesystem, as_store_error(), suppress(*_ABSENT):
-            if S_ISREG(filesystem.stat(f"/{location.path}").mode):
-                content = filesystem.read(f"/{location.path}", limit + 1)
-                check_size(location, len(content), limit)
-                return content
+            return filesystem.read(f"/{location.path}")
         return None
 
 
@@ -85,7 +82,7 @@ class _Walk:
     def files(self, prefixes: Collection[str]) -> Iterator[File]:
         """Each folder that holds prefixes is listed once, and only what they name is entered."""
         wanted_in = defaultdict(list)
-        for prefix in group_by_listing(prefixes):
+        for prefix in outermost(prefixes):
             wanted_in[folder_of(prefix)].append(prefix)
         for folder, wanted in wanted_in.items():
             for name, listed in self._scan(folder):
@@ -141,9 +138,8 @@ class Disk:
     def identity(self, folder: str) -> object:
         return os.path.realpath(folder)
 
-    def read(self, path: str, size: int) -> bytes:
-        with Path(path).open("rb") as file:
-            return file.read(size)
+    def read(self, path: str) -> bytes:
+        return Path(path).read_bytes()
 
 
 class Fsspec:
@@ -167,9 +163,8 @@ class Fsspec:
     def identity(self, folder: str) -> object:
         return dict(self.scan(f"{folder}/"))
 
-    def read(self, path: str, size: int) -> bytes:
-        with self._client.open(self._bucket + path) as file:
-            return bytes(file.read(size))
+    def read(self, path: str) -> bytes:
+        return bytes(self._client.cat_file(self._bucket + path))
 
     def _as_stat(self, entry: dict[str, Any]) -> Stat:
         mode = {"file": S_IFREG, "directory": S_IFDIR, "link": S_IFLNK}.get(entry["type"], 0)
@@ -229,8 +224,12 @@ class Sftp:
     def identity(self, folder: str) -> object:
         return self._run(self._client.realpath(folder))
 
-    def read(self, path: str, size: int) -> bytes:
-        return self._run(_read(self._client, path, size))
+    def read(self, path: str) -> bytes:
+        file: Any = self._run(self._client.open(path, "rb"))  # Its handle ends with the session.
+        content = b""
+        while block := self._run(file.read(_BYTES_AT_A_TIME)):
+            content += block
+        return content
 
     def _run(self, request: Awaitable[T]) -> T:
         from asyncssh import SFTPNoSuchFile, SFTPNoSuchPath, SFTPNotADirectory
@@ -254,14 +253,6 @@ async def _take(entries: AsyncIterator[T], count: int) -> list[T]:
     while len(taken) < count and (entry := await anext(entries, None)):
         taken.append(entry)
     return taken
-
-
-async def _read(client: Any, path: str, size: int) -> bytes:
-    content = b""
-    async with client.open(path, "rb") as file:
-        while len(content) < size and (block := await file.read(size - len(content))):
-            content += block
-    return content
 
 
 async def _close(connection: Any) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from airflow_business_calendar.feeds.stores import errors
-from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error, check_size
-from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, group_by_listing, shared_start
+from airflow_business_calendar.feeds.stores.errors import StoreError, as_store_error
+from airflow_business_calendar.feeds.stores.store import File, Location, folder_of, outermost, shared_start
 
 OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
@@ -23,7 +23,7 @@ DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
 _FULL_PAGE, _SMALL_PAGE = 1000, 25
 _PROOF_OF_ORDER = 10  # so many keys come sorted by chance once in 3.6 million times
 _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
-_LONGEST_MESSAGE = 500
+_LONGEST_MESSAGE = 500  # so that the hint after it is not cut off
 _LISTING_FIELDS = frozenset({"Contents", "Files", "IsTruncated", "KeyCount"})
 # These come with status 400. Some are from STS, which is asked first when the credentials are a role's.
 _TRANSIENT_CODE = re.compile("Throttl|Timeout|IDPCommunicationError|PriorRequestNotComplete")
@@ -57,11 +57,10 @@ class S3Store:
         bucket = self._buckets.setdefault(root.bucket, _Bucket(self._client, root.bucket, self._payer))
         return islice((file for page in _scan(bucket, prefixes) for file in page.files), limit)
 
-    def read(self, location: Location, limit: int) -> bytes | None:
+    def read(self, location: Location) -> bytes | None:
         with as_store_error(diagnose), suppress(self._client.exceptions.NoSuchKey):
             response = self._client.get_object(Bucket=location.bucket, Key=location.path, **self._payer)
             with closing(response["Body"]) as body:
-                check_size(location, response["ContentLength"], limit)
                 return bytes(body.read())
         return None
 
@@ -142,10 +141,10 @@ def _as_file(listed: Mapping[str, Any]) -> File:
 def _scan(bucket: _Bucket, prefixes: Collection[str]) -> Iterator[_Page]:
     """Pages that hold each key under ``prefixes`` once, among others."""
     if bucket.name.endswith(DIRECTORY_BUCKETS):  # S3 Express lists only whole folders, and in no order.
-        yield from _scan_unordered(bucket, prefixes, folder_of)
+        yield from _scan_unordered(bucket, outermost(map(folder_of, prefixes)), folder_of(shared_start(prefixes)))
         return
     # Prefixes that share nothing are listed apart, since credentials are often denied the bucket's root.
-    for _, alike in groupby(group_by_listing(prefixes), key=lambda prefix: prefix[:1]):
+    for _, alike in groupby(outermost(prefixes), key=lambda prefix: prefix[:1]):
         yield from _scan_in_order(bucket, list(alike))
 
 
@@ -155,7 +154,7 @@ def _scan_in_order(bucket: _Bucket, prefixes: list[str]) -> Iterator[_Page]:
     shared, after = shared_start(prefixes), _just_before(prefixes[0])
     page = bucket.page(shared, after=after)
     if not _lists_in_order(bucket, prefixes, after, page):
-        yield from _scan_unordered(bucket, prefixes)
+        yield from _scan_unordered(bucket, prefixes, shared)
         return
     yield page
     while token := page.token:
@@ -209,16 +208,14 @@ def _just_before(prefix: str) -> str:
     return prefix[:-1]
 
 
-def _scan_unordered(bucket: _Bucket, prefixes: Collection[str], widen: Callable[[str], str] = str) -> Iterator[_Page]:
-    """One request if all that the prefixes share fits on a page, else one listing after another."""
-    groups = group_by_listing(prefixes, widen)
-    shared = widen(shared_start(groups))
-    if len(groups) > 1 and shared:
+def _scan_unordered(bucket: _Bucket, prefixes: list[str], shared: str) -> Iterator[_Page]:
+    """One request if all that is under their ``shared`` start fits on a page, else one listing after another."""
+    if len(prefixes) > 1 and shared:
         page = bucket.page(shared)
         if page.token is None:
             yield page
             return
-    for listed in groups:
+    for listed in prefixes:
         yield (page := bucket.page(listed))
         while page.token:
             yield (page := bucket.page(listed, token=page.token))

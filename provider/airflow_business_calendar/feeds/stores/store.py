@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from os.path import commonprefix
@@ -93,8 +93,8 @@ class Store(Protocol):
         many names of a listing, and so may leave files out.
         """
 
-    def read(self, location: Location, limit: int) -> bytes | None:
-        """A whole file, or None if it is not there. One of more than ``limit`` bytes raises ``StoreError``."""
+    def read(self, location: Location) -> bytes | None:
+        """The whole of a file that a listing has shown, or None if it is gone."""
 
 
 def folder_of(key: str) -> str:
@@ -105,16 +105,10 @@ def shared_start(prefixes: Iterable[str]) -> str:
     return commonprefix(list(prefixes))  # noqa: RUF071  # prefixes are plain text, not paths
 
 
-def group_by_listing(prefixes: Iterable[str], widen: Callable[[str], str] = str) -> dict[str, list[str]]:
-    """What to list, in key order, with the prefixes that each listing covers. No two listings overlap.
-
-    ``widen`` gives the start of a prefix that is to be listed in its place.
-    """
-    groups: dict[str, list[str]] = {}
-    listed = None
-    for widened, prefix in sorted((widen(prefix), prefix) for prefix in prefixes):
-        # With "_%-H*", the keys of hours 10 to 19 lie inside hour 1's prefix.
-        if listed is None or not widened.startswith(listed):
-            listed = widened
-        groups.setdefault(listed, []).append(prefix)
-    return groups
+def outermost(prefixes: Iterable[str]) -> list[str]:
+    """In key order, those that lie inside no other. With ``_%-H*``, the hours 10 to 19 lie inside hour 1's prefix."""
+    kept: list[str] = []
+    for prefix in sorted(prefixes):
+        if not (kept and prefix.startswith(kept[-1])):
+            kept.append(prefix)
+    return kept
