@@ -43,7 +43,7 @@ SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 _COLUMN = re.compile(r"(?<![^/])[^/=]+=")  # the start of a folder such as dt=2026-03-01/
 _SEQUENCE = re.compile(r"\*?\{sequence\}\*?")  # a wildcard that also says that each file has a new name
 _DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)")
-_RESENT_WITHIN = 5 * DAY  # Easter's weekend lies between two deliveries
+_RESENT_WITHIN = 5 * DAY  # reaches back over Easter
 _MOST_RESENT_FILES = 100
 _modified = attrgetter("modified")
 
@@ -75,7 +75,7 @@ class Files(Source):
         self.is_templated = is_template(key_pattern) or is_template(marker_pattern)
         self.is_dated_by_time = feed.dated_by == "modified"
         self.may_be_empty = feed.min_bytes == 0
-        """That also allows an empty manifest, and a pattern inside a Delta or similar table."""
+        """That also allows an empty manifest, files that were sent before, and a pattern inside a Delta table."""
         self.text, self.marker_text = key_pattern, marker_pattern
         if is_template(key_pattern):
             self._check_before_rendering()
@@ -158,11 +158,8 @@ class Files(Source):
             evidence |= self._read(store, doubtful, unfinished)[0]
         if not (self.marker or self.may_be_empty):
             refuse_table_format(store, self.pattern, (found.file for found in evidence.values() if found.file))
-        if (
-            self.pattern.has_own_folder
-            and self.feed.every in WHOLE_DAYS
-            and not (self.may_be_empty or self.is_dated_by_time)
-        ):
+        is_dated_folder = self.pattern.has_own_folder and self.feed.every in WHOLE_DAYS and not self.is_dated_by_time
+        if is_dated_folder and not self.may_be_empty:
             self._note_resent(store, evidence)
         return evidence
 

@@ -172,9 +172,10 @@ class ManifestFiles(Files):
         if found.cannot_check:
             found.manifest_mismatch = Objection(Reason.HALF_MANIFEST, found.marker, found.cannot_check.since)
         elif faults:
-            found.manifest_mismatch = Objection(Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE, _named(faults))
+            reason = Reason.LISTED_ABSENT if absent else Reason.WRONG_SIZE
+            found.manifest_mismatch = Objection(reason, safe_text(listed(faults, _MOST_NAMED)))
         elif may_be_cut and files and (unlisted := self._left_out(store, partition, files)):
-            found.manifest_mismatch = Objection(Reason.UNLISTED, _named(unlisted))
+            found.manifest_mismatch = Objection(Reason.UNLISTED, listed(unlisted, _MOST_NAMED))
 
         # Only sizes show that what came after the manifest is what it lists, and not the start of a new delivery.
         newest = max(written_at, found.stats.newest or written_at)
@@ -274,10 +275,6 @@ class ManifestFiles(Files):
                 break
             found |= {name: present[key] for name, key in sought.items() if key in present}
         return found
-
-
-def _named(files: list[str]) -> str:
-    return safe_text(listed(files, _MOST_NAMED))
 
 
 def _malformed(location: Location, manifest: File, cause: object) -> _Delivery:
