@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from airflow import __version__ as airflow_version
 
-from airflow_business_calendar.cli.terminal import printable
+from airflow_business_calendar.wording import printable
 from tests.cli.export import PATTERN
 from tests.cli.test_manual import PAGE
 

@@ -25,6 +25,7 @@ from airflow_business_calendar.wording import (
     describe_range,
     describe_window,
     listed,
+    printable,
 )
 
 _MAX_RANGES = 8
@@ -437,5 +438,5 @@ def _bullets(lines: Sequence[str], limit: int = _MAX_LINES) -> Quote:
 
 def _one_line(text: str, limit: int) -> str:
     """``text`` with control characters spelled out, and its middle left out if it is too long."""
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    text = printable(text)
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2 - 1) :]}"

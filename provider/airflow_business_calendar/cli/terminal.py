@@ -16,7 +16,7 @@ from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from airflow_business_calendar.clock import DAY, HOUR, get_zone, start_of_day
-from airflow_business_calendar.wording import dated
+from airflow_business_calendar.wording import dated, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -43,11 +43,6 @@ class GridRow(NamedTuple):
     day: date
     marks: Sequence[tuple[Partition, Mark]]
     remark: str
-
-
-def printable(text: str) -> str:
-    """``text`` with line breaks, escape sequences and other invisible characters spelled out."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 class Terminal:

@@ -33,7 +33,7 @@ from airflow_business_calendar.feeds.periods import MINUTE, plural_of
 from airflow_business_calendar.feeds.report import as_check_error, markers_only_warning
 from airflow_business_calendar.feeds.spec import step_of
 from airflow_business_calendar.feeds.stores import Store
-from airflow_business_calendar.wording import listed
+from airflow_business_calendar.wording import WEEKDAYS, listed
 
 THRESHOLDS = (0.5, 0.25, 0.1)
 """The values of ``min_volume`` that are tried."""
@@ -193,7 +193,7 @@ class ArrivalHistory:
         found, doubts, arrived = [], [], self.arrived
         if self._lasting:
             found.append(f"The source has been slower since {self._lasting[0].day}. The advice assumes that it lasts.")
-        if weekdays := list(dict.fromkeys(f"{episode[0].day:%A}s" for episode in self._weekly)):
+        if weekdays := list(dict.fromkeys(f"{WEEKDAYS[episode[0].day.weekday()]}s" for episode in self._weekly)):
             found.append(
                 f"The source is slower on {listed(weekdays)}. The advice covers that, so it is later than it need be "
                 "if those files are only rewritten."

@@ -16,7 +16,7 @@ from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.commands.status import show_nearby_keys
 from airflow_business_calendar.cli.dag_code import TIMING, dag_code
 from airflow_business_calendar.cli.feed_flags import add_feed_flags, dag_paths, feed_arguments, store_for
-from airflow_business_calendar.cli.terminal import GridRow, Mark, Terminal, printable
+from airflow_business_calendar.cli.terminal import GridRow, Mark, Terminal
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
 from airflow_business_calendar.feeds.partition import describe_partitions
@@ -34,7 +34,7 @@ from airflow_business_calendar.tools.observe import (
     rounded_up,
     try_volume,
 )
-from airflow_business_calendar.wording import counted, describe_window, listed, moment, span
+from airflow_business_calendar.wording import counted, dated, describe_window, listed, moment, printable, span
 
 _MOST_DAYS = 366
 _DEFAULT_DAYS: dict[object, int] = {"day": 28, "week": 84, "month": _MOST_DAYS}
@@ -352,7 +352,7 @@ def _save_picture(history: ArrivalHistory, path: Path) -> None:
         figure.legend(loc="outside lower center", ncols=len(_MARKERS), frameon=False)
 
     stride, hours = ceil(len(days) / 31), range(0, 24, max(3, step // HOUR))
-    axes.set_yticks(range(0, len(days), stride), [f"{day:%a} {day}" for day in days[::stride]])
+    axes.set_yticks(range(0, len(days), stride), [dated(day) for day in days[::stride]])
     axes.set_xticks([hour * HOUR / step for hour in hours], [f"{hour:02}:00" for hour in hours])
     axes.set_xlabel(f"hour ({feed.timezone})")
     median, p95, _ = map(span, _lags(history.usual).values())

@@ -15,13 +15,13 @@ from operator import methodcaller
 from typing import NamedTuple
 
 from airflow_business_calendar.cli import flags
-from airflow_business_calendar.cli.terminal import Terminal, printable
+from airflow_business_calendar.cli.terminal import Terminal
 from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.stored.saved_plan import SAVED_PLAN
 from airflow_business_calendar.tools.loading import load_plans
 from airflow_business_calendar.tools.plans import ASSUMED, MOST_DAYS, ListedRun, Listing, list_runs
 from airflow_business_calendar.tools.plans.saved import PlanSet, listing_to_json
-from airflow_business_calendar.wording import counted, dated
+from airflow_business_calendar.wording import counted, dated, printable
 
 _MOST_RUNS = 1_000_000  # about as many rows as a spreadsheet holds
 _REST_OF_A_YEAR = timedelta(days=365)
