@@ -122,7 +122,9 @@ def _unknown(calendar_id: str, code: str, kind: str) -> UnknownCalendarError:
     sources = {each: resolve(each).source for each in ids}
     spellings = {source.name.casefold(): each for each, source in sources.items() if isinstance(source, Country)}
     spellings |= {each.rpartition(":")[2].casefold(): each for each in reversed(ids)}
-    nearest = dict.fromkeys(spellings[match] for match in get_close_matches(code.casefold()[:100], spellings))
+    typed = code.casefold()[:100]
+    matches = [typed] if typed in spellings else get_close_matches(typed, spellings)
+    nearest = dict.fromkeys(spellings[match] for match in matches)
     guesses = " or ".join(f"{each!r} ({sources[each].name})" for each in nearest)
     message = f"no calendar {calendar_id!r}. " + (f"Did you mean {guesses}? " if guesses else "")
     message += "`business-calendar calendars` lists them. Join ids with '&' or '|'."
