@@ -10,7 +10,6 @@ from datetime import date
 from typing import Any
 
 MAX_LENGTH = 100_000
-MAX_DEPTH = 50
 
 
 def is_expression(text: str) -> bool:
@@ -20,46 +19,31 @@ def is_expression(text: str) -> bool:
 
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     """The value of ``text``: plain values, lists, dicts, ``&``, ``|``, and calls of ``names``."""
-    tree = _parse(text)
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"an expression is over the limit of {MAX_LENGTH:,} characters. Use a DAG file instead.")
     try:
-        return _value(tree, names)
+        return _value(ast.parse(text.strip(), mode="eval").body, names)
+    except SyntaxError as error:
+        raise ValueError(f"cannot read {_quoted(text)}: {error.msg}. Write it as in a DAG file, in quotes.") from None
     except (TypeError, OverflowError) as error:
         raise ValueError(f"cannot read {_quoted(text)}: {error}.") from None
+    except (MemoryError, RecursionError):
+        raise ValueError(f"{_quoted(text)} is too deeply nested. Use a DAG file instead.") from None
 
 
 def call_text(name: str, /, *arguments: object, **keywords: object) -> str:
     """A call as a DAG file would have it, and as ``evaluate`` reads it. Keywords that are None are left out."""
-    named = [f"{keyword}={_as_text(value)}" for keyword, value in keywords.items() if value is not None]
-    return f"{name}({', '.join([*map(_as_text, arguments), *named])})"
+    named = [f"{keyword}={as_text(value)}" for keyword, value in keywords.items() if value is not None]
+    return f"{name}({', '.join([*map(as_text, arguments), *named])})"
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """A value as a DAG file would have it."""
     if isinstance(value, tuple):
-        return f"[{', '.join(map(_as_text, value))}]"
+        return f"[{', '.join(map(as_text, value))}]"
     if is_dataclass(value) and not isinstance(value, type):
         return call_text(type(value).__name__, **asdict(value))
     return json.dumps(str(value)) if isinstance(value, str | date) else repr(value)
-
-
-def _parse(text: str) -> ast.expr:
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"an expression is over the limit of {MAX_LENGTH:,} characters. Use a DAG file instead.")
-    too_deep = f"{_quoted(text)} is too deeply nested: the limit is {MAX_DEPTH} levels. Use a DAG file instead."
-    try:
-        tree = ast.parse(text.strip(), mode="eval").body
-    except (MemoryError, RecursionError):
-        raise ValueError(too_deep) from None
-    except (SyntaxError, ValueError) as error:
-        reason = getattr(error, "msg", str(error))
-        if "too many nested" in reason:
-            raise ValueError(too_deep) from None
-        raise ValueError(f"cannot read {_quoted(text)}: {reason}. Write it as in a DAG file, inside quotes.") from None
-    level: list[ast.AST] = [tree]
-    for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if level:
-        raise ValueError(too_deep)
-    return tree
 
 
 def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:

@@ -377,9 +377,9 @@ REFUSED = {
     "nth_business_day(3'": lambda: build_rules(["nth_business_day(3"]),
     "is not a rule": lambda: build_rules(["date(2026, 4, 3)"]),
     "cannot read 'date(": lambda: build_rules([f"date({10**30}, 4, 3)"]),
-    "the limit is 50 levels": lambda: build_rules(["roll(" * 60 + "'every_business_day'" + ", 'next')" * 60]),
+    "Add its offsets together": lambda: build_rules(["roll(" * 60 + "'every_business_day'" + ", 'next')" * 60]),
     "too deeply nested": lambda: build_rules(["nth_business_day(" + "-" * 50_000 + "1)"]),
-    "nested: the limit": lambda: build_rules(["(" * 1000 + ")" * 1000]),
+    "too many nested parentheses": lambda: build_rules(["(" * 1000 + ")" * 1000]),
     "100,000 characters": lambda: build_rules(["on_dates([" + "'2026-04-03'," * 10_000 + "])"]),
 }
 

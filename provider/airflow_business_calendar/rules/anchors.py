@@ -17,7 +17,7 @@ from airflow_business_calendar.rules.periods import (
     whole_months,
 )
 from airflow_business_calendar.rules.vocabulary import WEEKDAY_NAMES, WEEKDAY_NUMBERS, Frequency, Kind, Weekday
-from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, only_if, or_else, working_day_at
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, or_else, working_day_at
 from airflow_business_calendar.wording import MONTH_NAMES, listed, ordinal
 
 MONTHS_IN = {Frequency.MONTHLY: 1, Frequency.QUARTERLY: 3, Frequency.YEARLY: 12}
@@ -96,12 +96,10 @@ class Anchor(ABC):
 
     def keep(self, named: Candidates) -> Candidates | None:
         """``named``, if it is within ``months`` and the validity."""
-        kept: Candidates | None = named
-        if self.months:
-            kept = named.narrowed(tuple(day for day in named.days if day.month in self.months))
-        if kept and (self.valid_from or self.valid_until):
-            kept = kept.clipped(self.valid_from or date.min, self.valid_until or date.max)
-        return kept
+        if not (self.months or self.valid_from or self.valid_until):
+            return named
+        first, last = self.valid_from or date.min, self.valid_until or date.max
+        return named.where(lambda day: first <= day <= last and (not self.months or day.month in self.months))
 
     def why_not_kept(self, named: Candidates) -> str:
         if self.valid_from and named.days[-1] < self.valid_from:
@@ -133,7 +131,8 @@ class EveryDay(Anchor):
         if self.kind not in _DAY_OF_KIND:
             return Candidates((period.start,))
         is_open = calendar.is_open(period.start)
-        return only_if(period.start, None if is_open is None else is_open == (self.kind is Kind.OPERATING))
+        fits = is_open is None or is_open == (self.kind is Kind.OPERATING)
+        return Candidates((period.start,), certain=is_open is not None) if fits else None
 
     def narrate(self, period: Span, named: Candidates | None, calendar: WorkingDays, /) -> str:
         if named:

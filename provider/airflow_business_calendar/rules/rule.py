@@ -11,8 +11,8 @@ from itertools import chain, islice
 from typing import Any
 
 from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
-from airflow_business_calendar.expressions import call_text
-from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay, RepeatedDate
+from airflow_business_calendar.expressions import as_text, call_text
+from airflow_business_calendar.rules.anchors import MONTHS_IN, Anchor, CountedDay, EveryDay, RepeatedDate
 from airflow_business_calendar.rules.engine import Engine, deciding_rule
 from airflow_business_calendar.rules.periods import Period, RetailPeriods, RulePeriod, Span, as_base_day, as_rule_date
 from airflow_business_calendar.rules.steps import ROLLS, NotInEarlierMonth, Offset, Roll, SkipClosed, Step
@@ -158,7 +158,7 @@ class ScheduleRule:
     ) -> None:
         given = locals()
         vars(self).update(_DEFAULTS | _read_arguments({name: given[name] for name in _DEFAULTS}), steps=())
-        for fault in chain(_faults_of_dates(self), _faults_of_anchor(self), _faults_of_idle_arguments(self)):
+        for fault in chain(_idle_arguments(self), _faults_of_dates(self), _faults_of_anchor(self)):
             raise RuleError(fault)
         vars(self).update({name: None for name in _MAY_BE_NONE if given[name] is None})
 
@@ -268,6 +268,7 @@ class ScheduleRule:
 
 _DEFAULTS: dict[str, Any] = {each.name: each.default for each in fields(ScheduleRule) if each.name != "steps"}
 _MAY_BE_NONE = ("substitution", "week_start", "if_missing")
+_COUNTING = ("weekday", "start_day", "day")
 _ANCHOR_FIELDS = tuple(each.name for each in fields(Anchor) if each.name in _DEFAULTS)
 FIELD_NAMES = tuple(_DEFAULTS)
 
@@ -375,6 +376,29 @@ def _implied_kind(values: Mapping[str, Any]) -> Kind:
     return Kind.OPERATING
 
 
+def _idle_arguments(rule: ScheduleRule) -> Iterator[str]:
+    """An argument that the rule would ignore shows that something else was meant."""
+    frequency, is_daily, repeats = rule.frequency, rule.frequency is Frequency.DAILY, rule.kind is Kind.REGISTERED
+    has_years = frequency in (Frequency.QUARTERLY, Frequency.YEARLY)
+    # The arguments, whether this rule reads them, and what it would take.
+    conditions: list[tuple[tuple[str, ...], object, str]] = [
+        (("registered_on",), repeats, "use kind='registered'"),
+        ((*_COUNTING, "week_start", "year_start", "periods"), not repeats, "count days and leave registered_on out"),
+        ((*_COUNTING, "month_offset", "if_missing"), not is_daily, "use a period longer than a day, such as 'weekly'"),
+        (("weekday",), rule.start_day is StartDay.WEEKDAY, "use start_day='weekday', with day=-1 for the last"),
+        (("week_start",), frequency is Frequency.WEEKLY, "use frequency='weekly'"),
+        (("year_start",), has_years, "use frequency='quarterly' or 'yearly'"),
+        (("year_start",), not rule.periods, "use RetailPeriods(..., year_end_month=)"),
+        (("periods",), frequency in MONTHS_IN, "use week_start='sun' for retail weeks"),
+        (("grace_days",), rule.rolls, "use a substitution that moves a closed day, such as 'next'"),
+        (("offset_grace_days",), rule.offset and rule.count is Count.OPERATING, "give an offset in working days"),
+    ]
+    for names, are_read, way_out in conditions:
+        for name in names:
+            if not are_read and (value := getattr(rule, name)) != _DEFAULTS[name]:
+                yield f"{name}={as_text(value)} has no effect in this {frequency} rule. Leave it out, or {way_out}."
+
+
 def _faults_of_dates(rule: ScheduleRule) -> Iterator[str]:
     if rule.months == ():
         yield "months is empty, so the rule would never run. Leave it out to keep every month."
@@ -382,17 +406,11 @@ def _faults_of_dates(rule: ScheduleRule) -> Iterator[str]:
         yield f"valid_from ({rule.valid_from}) is after valid_until ({rule.valid_until}), so the rule would never run."
     if rule.dates is not None and (rule.kind, rule.frequency, rule.interval) != (Kind.ABSOLUTE, Frequency.DAILY, 1):
         yield "listed dates have no kind, frequency or interval. Write on_dates([...]) without them."
-    if rule.kind is not Kind.REGISTERED:
-        if rule.registered_on:
-            yield f"registered_on has no effect with kind='{rule.kind}'. Use 'registered'."
-    elif not rule.registered_on:
+    if rule.kind is Kind.REGISTERED and not rule.registered_on:
         yield "kind='registered' needs registered_on=, the date of its first anchor."
-    elif _names_a_day(rule) or rule.periods or rule.year_start != 1 or rule.week_start is not Weekday.MON:
-        yield (
-            "a registered rule repeats registered_on, so day, start_day, weekday, week_start, year_start and periods "
-            "have no effect. Leave them out."
-        )
-    elif rule.interval > 1 and rule.valid_from not in (None, rule.registered_on):
+    if rule.interval > 1 and not (rule.valid_from or rule.registered_on):
+        yield f"interval={rule.interval} does not say which periods to keep. Add valid_from=, a date in the first."
+    if rule.interval > 1 and rule.registered_on and rule.valid_from not in (None, rule.registered_on):
         yield (
             f"interval={rule.interval} could count from registered_on ({rule.registered_on}) or from valid_from "
             f"({rule.valid_from}). Leave valid_from out, and set registered_on to the first anchor that you want."
@@ -400,21 +418,8 @@ def _faults_of_dates(rule: ScheduleRule) -> Iterator[str]:
 
 
 def _faults_of_anchor(rule: ScheduleRule) -> Iterator[str]:
-    if rule.frequency is Frequency.DAILY:
-        if _names_a_day(rule) or rule.month_offset or rule.if_missing == "skip":
-            yield (
-                "in a daily rule or a list of dates every day is its own anchor, so day, start_day, weekday, "
-                "month_offset and if_missing have no effect. Leave them out, or choose a longer frequency such as "
-                "'weekly'."
-            )
-        return
     if rule.start_day is StartDay.WEEKDAY and not rule.weekday:
         yield "start_day='weekday' needs weekday=, such as weekday='fri'."
-    if rule.start_day is not StartDay.WEEKDAY and rule.weekday:
-        yield (
-            f"weekday='{rule.weekday}' has no effect with start_day='{rule.start_day}'. "
-            "Use start_day='weekday', with day=1 for the first such weekday or day=-1 for the last."
-        )
     if rule.kind is Kind.ABSOLUTE and (rule.frequency is Frequency.WEEKLY or rule.periods):
         yield (
             "kind='absolute' counts in a calendar month, which weeks and retail periods do not follow. "
@@ -433,28 +438,3 @@ def _faults_of_anchor(rule: ScheduleRule) -> Iterator[str]:
         as_int(rule.day, "day", 0, longest - 1, "; counting back from the end, 0 is the last day")
     elif not 1 <= abs(rule.day) <= weeks:
         yield f"day is {rule.day}. With a weekday it says which one: from 1, the first, to {weeks}; or -1 for the last."
-
-
-def _faults_of_idle_arguments(rule: ScheduleRule) -> Iterator[str]:
-    frequency = f"frequency='{rule.frequency}'"
-    if rule.week_start is not Weekday.MON and rule.frequency is not Frequency.WEEKLY:
-        yield f"week_start has no effect with {frequency}. Leave it out, or use frequency='weekly'."
-    if rule.year_start != 1 and rule.frequency not in (Frequency.QUARTERLY, Frequency.YEARLY):
-        yield f"year_start has no effect with {frequency}. Leave it out, or use 'quarterly' or 'yearly'."
-    if rule.periods and rule.frequency in (Frequency.DAILY, Frequency.WEEKLY):
-        yield f"periods has no effect with {frequency}. Leave it out; week_start='sun' gives retail weeks."
-    if rule.periods and rule.year_start != 1:
-        yield "year_start has no effect on retail periods. Use RetailPeriods(..., year_end_month=) instead."
-    if rule.interval > 1 and not (rule.valid_from or rule.registered_on):
-        yield f"interval={rule.interval} does not say which periods to keep. Add valid_from=, a date in the first."
-    if rule.grace_days and not rule.rolls:
-        yield (
-            f"grace_days limits how far a closed anchor moves, and substitution='{rule.substitution}' does not move "
-            "it. Leave grace_days out, or use 'next' or 'previous'."
-        )
-    if rule.offset_grace_days and not (rule.offset and rule.count is Count.OPERATING):
-        yield "offset_grace_days limits an offset in working days, and this rule has none. Leave it out."
-
-
-def _names_a_day(rule: ScheduleRule) -> bool:
-    return (rule.start_day, rule.day, rule.weekday) != (StartDay.DAY, 1, None)

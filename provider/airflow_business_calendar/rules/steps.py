@@ -17,14 +17,7 @@ from airflow_business_calendar.calendars import Calendar, calendar_from_payload
 from airflow_business_calendar.clock import DAY, ParsedTimes, describe_times, times_from_payload, times_to_payload
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.rules.vocabulary import Count
-from airflow_business_calendar.rules.working_days import (
-    Candidates,
-    WorkingDays,
-    add_working_days,
-    only_if,
-    or_else,
-    working_day_at,
-)
+from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, or_else, working_day_at
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
 from airflow_business_calendar.wording import counted, dated
 
@@ -155,13 +148,18 @@ class Roll(Step):
         month = whole_months(day, day)
         if (moved := moved and moved.clipped(*month)) and moved.certain:
             return moved
-        turned = add_working_days(day, -self._direction, calendar)
+        turned = _add_working_days(day, -self._direction, calendar)
         return or_else(moved, turned and turned.clipped(*month))
+
+
+def _add_working_days(day: date, count: int, calendar: WorkingDays) -> Candidates | None:
+    """``count`` working days after ``day``, or before it if negative. ``day`` counts as 0, open or closed."""
+    return working_day_at(day, count, calendar) if count > 0 else working_day_at(day - DAY, count + 1, calendar)
 
 
 def _first_open(day: date, direction: int, calendar: WorkingDays) -> Candidates | None:
     """The first working day from ``day`` on, or back. An unknown ``day`` may be it."""
-    return add_working_days(day - direction * DAY, direction, calendar)
+    return _add_working_days(day - direction * DAY, direction, calendar)
 
 
 def _nearer(day: date, before: Candidates | None, after: Candidates | None) -> Candidates | None:
@@ -196,10 +194,14 @@ class Offset(Step):
     def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
         if self.count is Count.CALENDAR:
             return Candidates(tuple(each + self.offset * DAY for each in day.days), day.certain)
-        if day.position and day.position.calendar is calendar and not (day.known or self.grace_days):
-            moved = working_day_at(day.position.origin, day.position.number + self.offset, calendar)
-            return moved and moved._replace(certain=day.certain)
-        return day.each(lambda it: _within_grace(it, add_working_days(it, self.offset, calendar), self.grace_days))
+        counted_on = None
+        if not day.known and day.position and day.position.calendar is calendar:
+            counted_on = working_day_at(day.position.origin, day.position.number + self.offset, calendar)
+
+        def move(start: date) -> Candidates | None:
+            return _within_grace(start, counted_on or _add_working_days(start, self.offset, calendar), self.grace_days)
+
+        return day.each(move)
 
     def reach(self, days: Span, sign: int, calendar: WorkingDays, /) -> Span:
         offset = self.offset * sign
@@ -276,7 +278,7 @@ class Filter(Step):
         """Whether ``day`` is one of them, or None if that depends on days beyond the calendar's data."""
 
     def apply(self, day: Candidates, calendar: WorkingDays, _period: Span, /) -> Candidates | None:
-        return day.each(lambda each: only_if(each, self.keeps(each, calendar)))
+        return day.where(lambda each: self.keeps(each, calendar))
 
     def narrate(self, before: Candidates, after: Candidates | None, _calendar: WorkingDays, /) -> str:
         return f"{dated(before.days[0])} is {'' if after else 'not '}among {self.describe('the days')}"

@@ -193,28 +193,27 @@ class Candidates(NamedTuple):
         days = dated(first) if first == last else f"a day from {first} to {last}"
         return f"{'' if self.certain else 'perhaps '}{days} (it depends on days beyond the calendar's data)"
 
-    def narrowed(self, days: tuple[date, ...]) -> Candidates | None:
-        """What is left when only ``days``, some of its own, are acceptable."""
-        if len(days) == len(self.days):
+    def where(self, holds: Callable[[date], bool | None]) -> Candidates | None:
+        """What is left if a condition must hold. It answers None where it depends on days beyond the data."""
+        answers = {day: holds(day) for day in self.days}
+        if all(answers.values()):
             return self
-        return Candidates(days, certain=False) if days else None
+        possible = tuple(day for day in self.days if answers[day] is not False)
+        return Candidates(possible, certain=False) if possible else None
 
     def clipped(self, first: date, last: date) -> Candidates | None:
         """What is left when only the days from ``first`` to ``last`` are acceptable."""
-        return self.narrowed(tuple(within(self.days, first, last)))
+        return self.where(lambda day: first <= day <= last)
 
     def each(self, move: Callable[[date], Candidates | None]) -> Candidates | None:
         """What ``move`` gives for whichever of the days comes about."""
+        if self.known:
+            return move(self.days[0])
         found = [moved for day in self.days if (moved := move(day))]
         certain = self.certain and len(found) == len(self.days) and all(moved.certain for moved in found)
-        if len(found) == 1:
-            return found[0]._replace(certain=certain)
+        if found and all(moved is found[0] for moved in found):
+            return found[0]._replace(certain=certain)  # With its position.
         return Candidates(tuple(sorted({day for moved in found for day in moved.days})), certain) if found else None
-
-
-def only_if(day: date, holds: bool | None) -> Candidates | None:
-    """``day``, if a condition holds. None means that this depends on days beyond the data."""
-    return None if holds is False else Candidates((day,), certain=holds is True)
 
 
 def or_else(first: Candidates | None, second: Candidates | None) -> Candidates | None:
@@ -231,11 +230,6 @@ def working_day_at(origin: date, position: int, calendar: WorkingDays) -> Candid
         return None
     days = (near,) if near == far else tuple(calendar.possible(min(near, far), max(near, far)))
     return Candidates(days, position=Position(origin, position, calendar))
-
-
-def add_working_days(day: date, count: int, calendar: WorkingDays) -> Candidates | None:
-    """``count`` working days after ``day``, or before it if negative. ``day`` counts as 0, open or closed."""
-    return working_day_at(day, count, calendar) if count > 0 else working_day_at(day - DAY, count + 1, calendar)
 
 
 def refuse_to_guess(day: date, calendars: Sequence[WorkingDays]) -> NoReturn:
