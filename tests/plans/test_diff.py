@@ -190,7 +190,7 @@ def test_a_monthly_cron_has_its_month_too(edit, new):
     assert len(edit.real_times("2026-12-01", "2026-12-31")) == 2
 
 
-RRULE = 'CalendarTimetable("FED", rules=[rrule("FREQ=MONTHLY;BYMONTHDAY={}", "2026-01-01")])'
+RRULE = 'CalendarTimetable("FED", rules=[rrule("FREQ=MONTHLY;BYMONTHDAY={}", "2026-01-01", if_missing="skip")])'
 QUARTERLY = 'CalendarTimetable("FED", rules=[nth_business_day(20, months={})])'
 
 
