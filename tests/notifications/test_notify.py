@@ -8,12 +8,15 @@ from datetime import timedelta
 
 import pagerduty
 import pytest
+import time_machine
 from airflow.providers.slack.notifications.slack_webhook import SlackWebhookNotifier
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import DAG, BaseNotifier
 
 from airflow_business_calendar import Notify, PartitionCompletenessSensor
-from airflow_business_calendar.alerts import alerter
+from airflow_business_calendar.alerts import Observation, alerter
+from airflow_business_calendar.feeds.ledger import FeedRef, Finding, GateRun, GateState
+from airflow_business_calendar.notifications.base import running_task
 from tests.alerts.support import FRIDAY, MONDAY, NOW, SATURDAY, SOURCE, check_error, report
 from tests.notifications.stand_ins import json_endpoint, mail_server
 from tests.notifications.support import as_a_gate, bot, tell
@@ -185,6 +188,18 @@ def test_a_notifier_is_called_once_whichever_lists_it_is_in():
         tell(Notify(Record("sales", key), Record("tell sales", key)), found, dag_id="sales")
     assert [name for name, _ in calls] == ["pager", "mail", "sales", "resolve", "tell sales"]
     assert len({text for _, text in calls}) == 1
+
+
+def test_a_page_about_an_owed_run_is_resolved_once_that_run_has_passed():
+    notify = Notify(Record("page", "{{ gap.key }}"), Record("resolve", "{{ gap.key }}"))
+    context = task_context()
+    stopped = GateRun(task=running_task(context), window=GAP.window, state=GateState.HELD_BACK, checked_at=NOW)
+    with time_machine.travel(NOW):
+        notify.tell(context, Observation(Finding(FeedRef(source=SOURCE), stopped)))
+    tell(notify, report(MONDAY, checked_at=NOW))
+    assert [name for name, _ in calls] == ["page"]
+    tell(notify, *[report(checked_at=NOW + timedelta(1))] * 2)
+    assert calls == [("page", calls[0][1]), ("resolve", calls[0][1])]
 
 
 def test_one_who_never_heard_of_the_gap_gets_no_all_clear():

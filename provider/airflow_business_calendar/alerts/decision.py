@@ -47,9 +47,12 @@ class PingPolicy:
 def decide(incident: Incident, recipient: str, policy: PingPolicy, now: datetime) -> EventKind | None:
     """The event that is due to one recipient, if any."""
     told = incident.told[recipient]
+    if told.has_all_clear and told.message:
+        # Its message goes on saying which runs are owed, since that takes only an edit.
+        return EventKind.UPDATED if told.revision != incident.revision else None
     if told.has_all_clear:
-        # Its message goes on saying which runs are owed, where that takes only an edit.
-        return EventKind.UPDATED if told.message and told.revision != incident.revision else None
+        # It may have been paged for owed runs. Whoever resolves its pages, and has yet to, does so once none is left.
+        return None if incident.held_up else EventKind.RESOLVED
     has_heard = told.pinged_at is not None
     if not incident.is_open and (has_heard or told.has_stray_copy):
         return EventKind.RESOLVED
