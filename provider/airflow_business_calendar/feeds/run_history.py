@@ -17,7 +17,7 @@ from airflow_business_calendar.feeds.report import CheckOutcome
 RECOVERY_PREFIX = "recovery__"
 RUNS_PER_REQUEST = 50
 MOST_MISSED_IN_A_ROW = 2000
-"""How many planned runs in a row may be missed, with the run before them still found."""
+"""A search for earlier runs gives up after so many planned ones in a row that were not made."""
 
 _DATED_ID = re.compile(r"(?:scheduled|manual|backfill|asset_triggered|recovery)__(\d{4}-\d\d-\d\d)")
 # How far a run's window usually reaches beyond the date in its id.
@@ -38,7 +38,7 @@ class Slot(NamedTuple):
     logical_date: datetime
     interval_end: datetime
     follows: Slot | None = None
-    """The run before it, where that is nearer than usual and so has had some of its window."""
+    """Under a ``timedelta`` that has drifted: the run before it, which has already checked a part of its window."""
 
 
 class GateRuns(Protocol):
@@ -144,7 +144,7 @@ def missed_runs(
 ) -> list[Finding]:
     """The owed runs just before a scheduled one, apart from the ``known``: they never ran, or were stopped.
 
-    It looks back to a run that has reported those before it, which is not so if that run ``was_unheard``.
+    The search ends at a run whose own alerts covered the earlier ones, unless ``was_unheard`` says those were lost.
     """
     known_ids = {task.run_id for task in known if task[:2] == (runs.dag_id, runs.task_id)}
     own_id, oldest = own.run.task and own.run.task.run_id, None

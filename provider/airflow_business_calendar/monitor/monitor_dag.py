@@ -127,19 +127,21 @@ class MonitorOperator(BaseOperator):
         sys.path.append(str(path if path.is_dir() else path.parent))
 
         stuck = {name: why for name, why in memory.stuck.items() if name in files}
-        while not isinstance(end := _try(partial(_Round(self, context, now, memory).run, files, stuck)), _Result):
+        while not isinstance(end := _run_apart(partial(_Round(self, context, now, memory).run, files, stuck)), _Result):
             log.warning("This file is left out: %s", end)
             stuck |= end
         # Last of all, so that a file which still hangs delays no alert.
-        mended = [name for name in memory.stuck if name in files and not _try(partial(_read_alone, name, files[name]))]
+        mended = [
+            name for name in memory.stuck if name in files and not _run_apart(partial(_read_alone, name, files[name]))
+        ]
         memory = replace(end.memory, stuck={name: why for name, why in stuck.items() if name not in mended})
         variables.set(key, json.dumps(watch.MEMORY.dump(memory)))
         version_compat.Stats.incr("business_calendar.monitor_heartbeat")
         return end.recoveries[:MOST_RUNS_STARTED]
 
 
-def _try(work: Callable[[], Iterator[str | _Result | None]]) -> _Result | dict[str, str]:
-    """The result of work that names each file before it reads it, or else the file that stopped it, with the cause."""
+def _run_apart(work: Callable[[], Iterator[str | _Result | None]]) -> _Result | dict[str, str]:
+    """Run ``work`` in its own process. Returns its result, or the file on which it hung or died, with the cause."""
     last: str | _Result | None = None
     seconds = version_compat.conf.getfloat("dag_processor", "dag_file_processor_timeout")
     try:
@@ -222,7 +224,7 @@ class _Round:
     def _announcements(
         self, looks: Mapping[str, Any], errors: Mapping[str, str], imported_at: Mapping[str, datetime]
     ) -> tuple[set[tuple[str, str]], _Jobs]:
-        """What has been said of causes that last, and the messages that are due."""
+        """The notices that were sent and still hold, and the messages that are due."""
         found = [(it, self._dags[name]) for name, each in looks.items() for it in each or ()]
         own = MonitoredDag(self._task.dag, self._context, self._task.notifiers)
         broken = sorted(errors.keys() & imported_at.keys())

@@ -46,10 +46,10 @@ def recent_runs(
 ) -> dict[Slot, bool]:
     """Whether each planned run was made, the latest first, back to one that was made before ``last_look``.
 
-    Without one, it ends two runs before ``since``, so that a monthly DAG has some.
+    At the furthest it goes two runs past ``since``, so that a monthly DAG always has two to compare.
     """
     found, older = {}, 0
-    # A run that is nearer than usual to the one before stands only for the time that a timedelta has drifted.
+    # A slot with ``follows`` only covers the drift of a timedelta. Nobody expects a run for it.
     for slot, is_made in made_runs((it for it in slots if not it.follows), lambda dates: [True] * count_runs(dates)):
         found[slot], older = bool(is_made), older + (slot.run_at < since)
         if older == 2 or (is_made and slot.run_at + TIME_TO_MAKE_A_RUN <= last_look):
@@ -58,7 +58,7 @@ def recent_runs(
 
 
 def missed_run(dag_id: str, is_made: Mapping[Slot, bool], watched_from: datetime, now: datetime) -> Iterator[Notice]:
-    """Of the ``recent_runs``, the first that was not made when the DAG last stopped."""
+    """A notice of the DAG's latest stop: the first of the ``recent_runs`` that was not made after one that was."""
     for slot, before in pairwise(it for it in is_made if it.run_at + TIME_TO_MAKE_A_RUN <= now):
         if slot.run_at >= watched_from - DAY and is_made[before] and not is_made[slot]:
             detail = f"{dag_id}, planned for {describe_instant(slot.run_at, UTC)}"

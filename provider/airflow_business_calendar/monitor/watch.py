@@ -154,7 +154,7 @@ class FeedWatch:
             for _, slot, run in runs
             if self._may_change(slot, run) or (run.window and run.window.end > data_until)
         )
-        ledger = self._ledger(memory.ledger, [seen.finding for seen in news], owed)
+        ledger = self._next_ledger(memory.ledger, [seen.finding for seen in news], owed)
         runs_from, dag_ids = min(unfinished, default=self._now), tuple(sorted({it.dag_id for it in self._gates}))
         return WatchedFeed(ledger, data_until, runs_from, self._now, dag_ids, self._next_due_at())
 
@@ -205,7 +205,7 @@ class FeedWatch:
         return Window(due[0].start, due[-1].end, zone) if due else None
 
     def _reports(self, due: Window, runs: Sequence[PastRun]) -> Iterator[CompletenessReport]:
-        """Reports on as much of ``due`` as some run is to load, and none has let through."""
+        """Reports on the parts of ``due`` that some run has yet to load."""
         wanted = [run.window for run in runs if run.window and run.state not in (GateState.PASSED, None)]
         wanted += (window for gate in self._gates for window in self._windows_ahead(gate, due))
         wanted = [replace(it, end=min(it.end, due.end)) for it in wanted if it.start < due.end and due.start < it.end]
@@ -231,7 +231,7 @@ class FeedWatch:
             yield from takewhile(lambda window: window.start < due.end, windows)
 
     def _read_history(self, since: datetime) -> Ledger:
-        """The gates' runs, also those by hand. It takes many questions, so only bad news is held against it."""
+        """The gates' runs, also those by hand. It takes many requests, so it is read only to confirm a problem."""
         runs = ((gate, run) for gate in self._gates for run in past_runs(gate, since, self._now) if run.state)
         findings = (gate.finding(run, self._ref, self._now) for gate, run in runs)
         return Ledger(self._ref).add(it for it in findings if it.feed.source == self._ref.source)
@@ -244,7 +244,7 @@ class FeedWatch:
         no_time = Window(_LONG_AGO, _LONG_AGO, self._feed.timezone)
         nothing = GateRun(task=None, window=no_time, state=GateState.PASSED, checked_at=self._now, deadline=self._now)
         starts = [it.run.window.start for it in owed if it.run.window]
-        # That a run was not made is a notice, which DAGs share.
+        # This leaves out the runs that were never made: a notice tells of those, for all DAGs at once.
         still_owed = {it.run.task for it in self._history(min(starts)).owed} if starts else set()
         listeners = {name: tell for gate in self._gates for name, tell in gate.listeners.items()}
         for name, tell in listeners.items():
@@ -253,7 +253,7 @@ class FeedWatch:
             for seen in news or [Observation(Finding(self._ref, nothing))]:
                 tell(replace(seen, replaces=before), self)
 
-    def _ledger(self, before: Ledger, news: Sequence[Finding], owed: Sequence[Finding]) -> Ledger:
+    def _next_ledger(self, before: Ledger, news: Sequence[Finding], owed: Sequence[Finding]) -> Ledger:
         """What is worth keeping of ``before``, with its gaps checked again, and the news."""
         gaps = [Window(it.start, it.end, self._feed.timezone) for it in before.gaps if it.due_at > self._oldest]
         checks = {run.window.start: run for run in before.runs if run.deadline and run.window}

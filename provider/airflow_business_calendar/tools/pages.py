@@ -279,7 +279,7 @@ def _read_ledgers(
             run = GateRun(task=task.ref, window=None, state=state, checked_at=task.updated_at)
             found[task.ref] = Finding(feed, run)
 
-    others = [finding for ledger in other_ledgers for finding in _add_to(found, ledger)]
+    others = [finding for ledger in other_ledgers for finding in _merge_into(found, ledger)]
     recoveries = [it.run for ref, it in found.items() if ref.run_id.startswith(RECOVERY_PREFIX)]
     for ref, finding in found.items():
         run = finding.run
@@ -291,7 +291,7 @@ def _read_ledgers(
 
 
 def _recovered_window(run: GateRun, recoveries: Iterable[GateRun]) -> Window | None:
-    """The window of a run that left no report, if recovery has since taken up the last one to end before it."""
+    """The window of a run that left no report: that of a later recovery run, if it was the last to end before it."""
     for later in recoveries:
         window = later.window if later.task and run.task and later.task.gate == run.task.gate else None
         if window and window.end <= run.checked_at < min(later.checked_at, window.end + (window.end - window.start)):
@@ -307,11 +307,11 @@ def _finding_of(task: GateTask) -> Finding | None:
     is_marked = task.state == "success" and not task.has_returned
     finding = Finding.of(outcome, task.ref, state, now=task.updated_at, marked_successful=is_marked)
     run = replace(finding.run, has_fixed_feed=task.map_index < 0 and not task.has_conf)
-    _check(run.window, run.checked_at)
+    _require_plausible(run.window, run.checked_at)
     return Finding(finding.feed, replace(run, error=None) if is_marked else run, tuple(_joined(finding.periods)))
 
 
-def _check(window: Window | None, checked_at: datetime) -> None:
+def _require_plausible(window: Window | None, checked_at: datetime) -> None:
     """Whatever is wrong with a report must show here, and not halfway through a page."""
     if not (checked_at.tzinfo and MINYEAR < checked_at.year < MAXYEAR):
         raise ValueError("not every zone can show this time")
@@ -320,8 +320,8 @@ def _check(window: Window | None, checked_at: datetime) -> None:
     get_zone(window.timezone if window else UTC)
 
 
-def _add_to(found: dict[TaskRef, Finding], ledger: Ledger) -> Iterator[Finding]:
-    """What another ledger adds. Airflow's database has the last word on a task's state."""
+def _merge_into(found: dict[TaskRef, Finding], ledger: Ledger) -> Iterator[Finding]:
+    """Add another ledger's details to ``found``, and yield its other findings. Tasks keep Airflow's states."""
     for run in ledger.runs:
         if run.task and (own := found.get(run.task)):
             known = {"window": own.run.window or run.window, "recovered_until": run.recovered_until, "note": run.note}
