@@ -476,7 +476,7 @@ def test_the_first_format_of_its_variables_opens(airflow):
     "arguments", [{"recover": "orders"}, {"recover": [1]}, {"days": 0}, {"notifier": print}, {"notifier": None}]
 )
 def test_a_bad_argument_is_refused_when_the_file_is_parsed(arguments):
-    with pytest.raises(ValueError, match=f"{next(iter(arguments))} is .*Give"):
+    with pytest.raises(ValueError, match=f"{next(iter(arguments))} (is|has) .*Give"):
         monitor_dag(**arguments)
 
 
