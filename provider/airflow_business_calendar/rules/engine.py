@@ -150,7 +150,7 @@ class Engine:
         return "; ".join(reasons) or None
 
     def trace_to_explain(self, day: date) -> Trace | None:
-        """Best is the period that yields ``day``; then the one that took it furthest; then the one that holds it."""
+        """The period whose date is ``day`` at the latest stage or, if none ever has it, the one that holds ``day``."""
         anchored = list(self.traces_anchored_in(Span(day, day)))
         visits = [
             (position, trace)
@@ -218,22 +218,18 @@ def working_day_table(engine: Engine, span: Span) -> DayTable:
     return DayTable(tuple(days), decisions, frozenset(unknown))
 
 
-def years_to_search(engines: Sequence[Engine], start: int, stop: int, step: int) -> Iterator[int]:
-    """The years from ``start`` to ``stop``, inclusive, in which to look for the next selected day.
+def years_to_search(engines: Sequence[Engine], start: int, stop: int, step: int) -> list[int]:
+    """The years from ``start`` to ``stop``, inclusive, in which to look for a selected day. ``step`` is 1 or -1.
 
     Where nothing turns up for decades, nothing will until some rule begins or ends, so it jumps there.
     """
     cycle = max(engine.cycle_years for engine in engines)
     patience = step * min(SEARCH_YEARS * cycle, 400 + cycle)  # Longer intervals take longer to come round.
     lifetimes = [engine.lifetime for engine in engines if not engine.exclude]
-    turns = sorted({year for engine in engines for year in engine.turning_years if (year - start) * step > 0})
-    for first, turn in pairwise([start, *turns[::step], stop + step]):
-        for year in range(first, first + patience + step, step):
-            if (stop - year) * step < 0:
-                return
-            if year == turn or not any(year in lifetime for lifetime in lifetimes):
-                break
-            yield year
+    turns = {start, *(year for engine in engines for year in engine.turning_years)}
+    years = {year for turn in turns for year in range(turn, turn + patience + step, step)}
+    wanted = range(start, stop + step, step)
+    return sorted(year for year in years if year in wanted and any(year in each for each in lifetimes))[::step]
 
 
 def deciding_rule(engines: Sequence[Engine], day: date) -> int | None:

@@ -87,7 +87,7 @@ def _short_months(engine: Engine, engines: Sequence[Engine], anchors: Span) -> I
 
 @lru_cache(maxsize=1024)  # Many DAGs of a file share a rule.
 def _own_losses(engine: Engine, anchors: Span) -> list[LostRun]:
-    """Not those of the periods that the rule's own filter, interval, months or validity leave out."""
+    """The periods in which one rule finds no day, or drops it. Those that it is not meant to run in are no loss."""
     anchor, losses = engine.anchor, []
     for number, period, named, path, result in engine.traces_anchored_in(anchors):
         if path and not result:
@@ -109,7 +109,7 @@ def _names_every_day(anchor: Anchor) -> bool:
 def _is_made_up_for(day: date, engine: Engine, engines: Sequence[Engine]) -> bool:
     """Whether the list selects ``day`` all the same.
 
-    A rule that is there for its times also loses nothing on a closed day whose neighbours run anyway.
+    A ``run_at`` rule only changes times, so its closed day is no loss either if the working days around it run.
     """
     if len(engines) == 1 and not isinstance(engine.anchor, EveryDay):
         return False
@@ -128,7 +128,7 @@ def losing_refusals(
     rules: Sequence[ScheduleRule], engines: Sequence[Engine], today: date, has_time: HasTime | None, is_monthly: bool
 ) -> Iterator[str]:
     """Why each rule, and the list with its cron, would lose or misplace a run. Each check gives its first fault."""
-    checks = [_unsaid(rule, engine, engines, today) for rule, engine in zip(rules, engines, strict=False)]
+    checks = [_questions_left_open(rule, engine, engines, today) for rule, engine in zip(rules, engines, strict=False)]
     checks.append(_idle_exclusions(engines, today))
     if has_time:
         checks.append(_moves_without_a_time(engines, has_time, today))
@@ -137,13 +137,13 @@ def losing_refusals(
     return (refusal for check in checks for refusal in islice(check, 1))
 
 
-def _unsaid(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
+def _questions_left_open(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
     """Why ``rule`` must say more, with each choice as code."""
     if isinstance(anchor := engine.anchor, CountedDay):
-        yield from _stand_ins(rule, engine, anchor, today)
+        yield from _weekday_fallbacks(rule, engine, anchor, today)
         if not engine.exclude:
             yield from _week_start(rule, engine, anchor, today)
-            yield from _first_period(rule, engine, anchor)
+            yield from _skipped_first_day(rule, engine, anchor)
     if not engine.exclude and rule.if_missing != "skip":
         yield from _short_periods(rule, engine, engines, today)
     if not engine.exclude and not rule.has_moving_step:
@@ -172,14 +172,14 @@ def _shift_and_scope(rule: ScheduleRule, engine: Engine, engines: Sequence[Engin
         yield _refusal(rule, fault, choices)
 
 
-def _stand_ins(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: date) -> Iterator[str]:
+def _weekday_fallbacks(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: date) -> Iterator[str]:
     """Everybody expects "day 31" to mean 30 April, but nobody expects "the 5th Friday" on a Tuesday."""
     if rule.if_missing is None and anchor.weekday and anchor.falls_back and anchor.may_overshoot:
         traces = engine.traces_anchored_in(_judged_span(engine))
         short = (trace for trace in traces if trace.result and not anchor.count_in(trace.period, engine.calendar))
-        if stand_in := _first_coming((trace.path[0].known for trace in short), today):
+        if fallback := _first_coming((trace.path[0].known for trace in short), today):
             choices = {rule.with_values(if_missing=choice): words for choice, words in _MISSING_CHOICES.items()}
-            fault = f"would take {dated(stand_in)}, as not every period has {anchor.target}. It needs if_missing"
+            fault = f"would take {dated(fallback)}, as not every period has {anchor.target}. It needs if_missing"
             yield _refusal(rule, fault, choices)
 
 
@@ -216,7 +216,7 @@ def _week_start(rule: ScheduleRule, engine: Engine, anchor: CountedDay, today: d
         yield _refusal(rule, f"{fault}{WEEKDAY_NAMES[starts[0]]}{loss}. It needs week_start", choices)
 
 
-def _first_period(rule: ScheduleRule, engine: Engine, anchor: CountedDay) -> Iterator[str]:
+def _skipped_first_day(rule: ScheduleRule, engine: Engine, anchor: CountedDay) -> Iterator[str]:
     """Every second Friday from a Saturday on may begin with the next Friday, or count from the one just past."""
     if anchor.interval == 1 or anchor.month_offset or not (since := anchor.valid_from):
         return

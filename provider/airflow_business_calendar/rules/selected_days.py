@@ -214,7 +214,7 @@ class SelectedDays:
         """The first table with any days, from year ``start`` to ``stop``; else an empty one."""
         if (stop - start) * step < 0:
             return NO_DAYS
-        # Nearly always it is the very next, so the plan for a long search is made only when needed.
+        # Nearly always the very next year has one, so a long search is planned only when it has none.
         if (table := self._table_of(start)).days:
             return table
         tables = map(self._table_of, years_to_search(self._engines, start, stop, step))

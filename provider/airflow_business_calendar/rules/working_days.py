@@ -33,11 +33,11 @@ class _Month(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """Where a count of working days ends: ``near`` if every unknown day is open, ``far`` if few are."""
+    """Where a count of working days ends: ``near`` if every unknown day is open, ``far`` if the fewest are."""
 
     near: date
     far: date
-    arrived: bool = True  # If not, both are a day past where it gave up.
+    arrived: bool = True  # False if it gave up in a long closure. Both days are then beyond that point.
 
 
 def within(days: Sequence[date], first: date, last: date) -> Sequence[date]:
@@ -55,7 +55,7 @@ class WorkingDays:
 
     @staticmethod
     def of(calendar: WorkingDayCalendar | str) -> WorkingDays:
-        """Those of a calendar or calendar id. Only a ``Calendar`` is sure not to change, so only its are shared."""
+        """The working days of a calendar or an id. They are cached only for a ``Calendar``, which cannot change."""
         if isinstance(calendar, Calendar | str):
             return _shared(as_calendar(calendar))
         if not callable(getattr(calendar, "is_working_day", None)):
