@@ -474,20 +474,37 @@ def feed(pattern, more=""):
         ("key_pattern='s3://logs/region=*/%Y%m%d%H.gz'", "region=*"),
         ("key_pattern='s3://{{ params.bucket }}/dt=%Y%m%d%H/zone=eu-*/a.gz'", "zone=eu-*"),
         ("key_pattern='s3://logs/*/%Y%m%d%H.gz'", "s3://logs/*/"),
-        ("key_pattern='s3://logs/%Y%m%d%H/**/a.gz', marker_pattern='%Y%m%d%H/shard=*/_SUCCESS'", "shard=*"),
-        (feed("%Y%m%d%H/region=*/", "marker_pattern='_SUCCESS'"), "region=*"),
-        (feed("%Y%m%d%H/region=*/", "marker_pattern='%Y%m%d%H/_SUCCESS'"), None),
-        (feed("region=*/%Y%m%d%H.gz", "min_files=1"), None),
         (feed("region={r}/%Y%m%d%H/*", "require={'r': ['us', 'eu']}"), None),
         (feed("region={r}*/%Y%m%d%H/*", "require={'r': ['us', 'eu']}"), None),
         ("key_pattern='s3://logs/hour=%Y%m%d%H/part-*.gz'", None),
+        ("key_pattern='s3://exports/123456/123456_%Y-%m-%d_%-H#*'", None),
+        ("key_pattern='s3://exports/cf/E2ABCDEF.%Y-%m-%d-%H.*.gz'", None),
+        ("key_pattern='s3://exports/%Y/%m/%d/*_%H.gz'", None),
         ("key_pattern='s3://logs/dt=%Y%m%d%H*'", None),
         ("key_pattern='s3://logs/%Y%m%d%H/*/a.gz'", None),
     ],
 )
 def test_a_gate_that_any_one_region_would_pass_does_not_import(cli, dag_file, arguments, folder):
-    errors = cli(f"check {NOW} --json", dag_file(f"with DAG('etl'): {gate(arguments)}")).json["errors"]
-    assert [f"has {folder!r}, so one such folder" in each["message"] for each in errors] == [True] * bool(folder)
+    found = cli(f"check {NOW} --json", dag_file(f"with DAG('etl'): {gate(arguments)}")).json
+    words = (f"has {folder!r}, so one such folder", "require=", "marker_pattern=", "min_files=1")
+    assert [all(word in each["message"] for word in words) for each in found["errors"]] == [True] * bool(folder)
+    assert "any-not-all" not in [each["code"] for each in found["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "effect"),
+    [
+        ("key_pattern='s3://logs/region=*/%Y%m%d%H.gz', min_files=1", "region=*, so any one region"),
+        ("key_pattern='s3://logs/*/%Y%m%d%H/', marker_pattern='_SUCCESS'", "any one folder"),
+        ("key_pattern='s3://logs/%Y%m%d%H/**/a.gz', marker_pattern='%Y%m%d%H/shard=*/_SUCCESS'", "shard=*"),
+        (feed("%Y%m%d%H/region=*/", "marker_pattern='_SUCCESS'"), "region=*"),
+        (feed("%Y%m%d%H/region=*/", "marker_pattern='%Y%m%d%H/_SUCCESS'"), "region=*"),
+        (feed("%Y%m%d%H/zone=eu-*/", "manifest='files.txt'"), "zone=eu-*"),
+        (feed("region=*/%Y%m%d%H.gz", "min_files=1"), "region=*"),
+    ],
+)
+def test_any_not_all_is_a_finding_where_something_guards_the_folders(findings, arguments, effect):
+    assert_finds(findings("'0 1 * * *'", task=gate(arguments)), "any-not-all", effect)
 
 
 @pytest.mark.parametrize(
@@ -553,16 +570,14 @@ def test_two_dags_with_one_id(cli, dag_file):
     ("cron", "fix"),
     [
         ("0 10 1-7 * 1", "For the 1st Monday of the month, write '0 10 * * 1#1'."),
-        ("0 10 15-21 3 SUN", "For the 3rd Sunday of the month, write '0 10 * 3 SUN#3'."),
+        ("0 10 15-21 3 SUN", "For the 3rd Sunday of the month, write '0 10 * 3 0#3'."),
         ("0 10 13 * 5", "If either is meant, give a list: ['0 10 13 * *', '0 10 * * 5']."),
         ("0 10 * * 1#1", None),
         ("0 10 1-7 * *", None),
     ],
 )
-def test_both_day_fields_are_a_finding_on_airflows_cron_and_refused_on_ours(cli, dag_file, cron, fix):
-    dag_file(f"dag = DAG('airflows', schedule={cron!r})", "a.py")
-    dag_file(f"dag = DAG('ours', schedule=CalendarTimetable('ALL', cron={cron!r}))", "b.py")
-    found = cli(f"check . {NOW} --json").json
-    findings = [(each["dag_id"], each["code"], fix in each["fix"]) for each in found["findings"]]
-    assert findings == [("airflows", "either-day-field", True)] * bool(fix)
-    assert [(each["file"], fix in each["message"]) for each in found["errors"]] == [("b.py", True)] * bool(fix)
+@pytest.mark.parametrize("schedule", ["{!r}", "CalendarTimetable('ALL', cron={!r})"])
+def test_a_cron_expression_with_both_day_fields(cli, dag_file, schedule, cron, fix):
+    found = cli(f"check {NOW} --json", dag_file(f"dag = DAG('etl', schedule={schedule.format(cron)})")).json
+    findings = [(each["code"], fix in each["fix"]) for each in found["findings"]]
+    assert (findings, found["errors"]) == ([("either-day-field", True)] * bool(fix), [])

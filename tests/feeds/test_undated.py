@@ -11,7 +11,7 @@ from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at, hours, utc
 from tests.feeds.test_manifests import Bucket
 
 RATES = Feed("rates", "s3://exports/rates.csv", every="day", dated_by="modified", expected_on="NONE", due=Due("07:00"))
-BATCHES = Feed("batches", "s3://exports/out/batch_{sequence}.csv", dated_by="modified", arrival_delay="0s")
+BATCHES = Feed("batches", "s3://exports/out/batch_*.csv", dated_by="modified", arrival_delay="0s")
 
 
 def rates_of(written_at):
@@ -52,7 +52,7 @@ def test_files_with_a_sequence_number_belong_to_the_hour_of_their_writing():
     ],
 )
 def test_a_file_belongs_to_the_nearest_due_time_also_in_a_stored_wait(due, written_at, day):
-    feed = RATES.replace(key_pattern="s3://exports/rates{sequence}", due=due, arrival_delay=None if due else "0s")
+    feed = RATES.replace(key_pattern="s3://exports/rates*", due=due, arrival_delay=None if due else "0s")
     bucket = rates_of(written_at)
     report = feed.check(start=utc("2026-03-02"), end=utc("2026-03-14"), client=bucket, now=MUCH_LATER)
     assert report.present == (utc(day),)
@@ -84,10 +84,83 @@ def test_a_marked_folder_that_is_being_overwritten_is_told_from_one_that_gains_f
     assert feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER).files == ("s3://exports/o/a.csv",)
 
 
-@pytest.mark.parametrize("name", ["", "*.csv", "part-*.csv", "%Y%m/*.csv"])
-def test_several_files_without_a_date_have_to_say_what_a_whole_delivery_is(name):
-    with pytest.raises(ValueError, match=r"one new file would pass for all.*min_files=.*batch_\{sequence\}\.csv"):
-        RATES.replace(key_pattern=f"s3://exports/out/{name}")
+def two_deliveries(yesterdays, todays, pattern="", now=MUCH_LATER, **options):
+    """Tuesday's partition, in a folder that also has a much older file."""
+    bucket = FakeS3()
+    for day, names in {"02-02": "old.csv", "03-09": yesterdays, "03-10": todays}.items():
+        for name in names.split():
+            bucket.put(f"out/{name}", last_modified=utc(f"2026-{day}T06:30"))
+    feed = RATES.replace(key_pattern=f"s3://exports/out/{pattern}", **options)
+    return feed.check(day="2026-03-10", client=bucket, now=now)
+
+
+UUIDS = ("f47ac10b-58cc-4372-a567-0e02b2c3d479", "0b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed")
+
+
+@pytest.mark.parametrize("pattern", ["", "*.csv"])
+@pytest.mark.parametrize(
+    ("stale", "todays"),
+    [
+        ("b.csv", "a.csv"),
+        ("a.csv", "b.csv"),
+        ("part-1.csv", "part-0.csv"),
+        ("part-10.csv", "part-9.csv"),
+        ("part-9.csv", "part-0.csv"),
+        ("part-99.csv", "part-00.csv part-98.csv"),
+        ("refunds_41.csv", "orders_42.csv"),
+        (f"part-00001-{UUIDS[1]}.csv", f"part-00000-{UUIDS[0]}.csv"),
+    ],
+)
+def test_a_half_overwritten_folder_is_held_back(pattern, stale, todays):
+    report = two_deliveries(stale, todays, pattern)
+    [day], [advice] = report.partitions, report.advice
+    assert (day.state, day.reason, day.file) == ("missing", "files left from the previous delivery", f"out/{stale}")
+    assert all(words in advice for words in (stale, "min_files=", "marker", "narrower"))
+
+
+@pytest.mark.parametrize(
+    ("yesterdays", "todays"),
+    [
+        ("", "batch_0001.csv"),
+        ("a.csv b.csv", "a.csv b.csv"),
+        ("batch_0041.csv", "batch_0042.csv"),
+        ("batch_9.csv", "batch_10.csv"),
+        ("batch_9999.csv", "batch_0001.csv"),
+        ("batch_9998.csv batch_9999.csv batch_0001.csv", "batch_0002.csv"),
+        ("batch_7.csv batch_8.csv batch_9.csv", "batch_10.csv batch_11.csv"),
+        ("a_1.csv b_1.csv", "a_2.csv b_2.csv"),
+        ("20260309_1.csv 20260309_2.csv", "20260310_1.csv"),
+        ("x_2026-03-09T06:45:10.csv", "x_2026-03-10T06:29:00.csv"),
+        ("x_2026-03-09_1959.csv", "x_2026-03-10_2015.csv"),
+        ("x_28.02.2026.csv", "x_01.03.2026.csv"),
+        ("x_1773037800.csv", "x_1773124200.csv"),
+        ("x_28022026.csv", "x_01032026.csv"),
+        ("x_28-Feb-2026_2.csv", "x_01-Mar-2026_1.csv"),
+        (f"{UUIDS[0]}.csv", f"{UUIDS[1]}.csv"),
+        ("x_fe3a9c01.csv", "x_00417265.csv"),
+        ("x_Zq8LmW2xKp4TnB7c.csv", "x_a1HdR5vYe9GsJ3uM.csv"),
+        ("b.csv.md5 _b.csv", "a.csv"),
+    ],
+)
+def test_a_delivery_that_follows_the_previous_one_counts(yesterdays, todays):
+    assert two_deliveries(yesterdays, todays).complete
+
+
+@pytest.mark.parametrize("options", [{"min_files": 1}, {"marker_pattern": "_SUCCESS"}, {"pattern": "a*"}])
+def test_each_way_out_lets_a_smaller_delivery_count(options):
+    assert two_deliveries("b.csv", "a.csv _SUCCESS", **options).complete
+
+
+def test_a_stale_file_is_not_the_reason_while_nothing_has_come_or_files_still_do():
+    assert two_deliveries("b.csv", "").partitions[0].reason == "no files"
+    assert two_deliveries("b.csv", "a.csv", now=utc("2026-03-10T06:35")).partitions[0].reason == "files still changing"
+
+
+def test_the_delivery_before_mondays_is_fridays():
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/"), FakeS3()
+    bucket.put("out/a.csv", last_modified=utc("2026-03-09T06:30"))
+    bucket.put("out/b.csv", last_modified=utc("2026-03-06T06:30"))
+    assert feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER).partitions[0].file == "out/b.csv"
 
 
 @pytest.mark.parametrize("rewritten", [("part-0",), ("part-1",), ("part-0", "part-1")])
@@ -99,16 +172,16 @@ def test_a_folder_that_is_overwritten_counts_only_once_all_of_it_is_new(name, op
     assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).complete is (len(rewritten) == 2)
 
 
-@pytest.mark.parametrize("name", ["{sequence}.csv", "{sequence}*.csv", "%Y%m%d_*.csv"])
+@pytest.mark.parametrize("name", ["*.csv", "%Y%m%d_*.csv"])
 def test_files_that_each_have_a_new_name_need_no_option(name):
     feed, bucket = RATES.replace(key_pattern=f"s3://exports/{name}", list_files=True), FakeS3()
-    for key, day in {"20260309_f3.csv": "09", "20260310_0a.csv": "10", "other/b.csv": "10"}.items():
+    for key, day in {"20260309_f3a07c1e.csv": "09", "20260310_0a9be512.csv": "10", "other/b.csv": "10"}.items():
         bucket.put(key, last_modified=utc(f"2026-03-{day}T06:30"))
-    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).files == ("s3://exports/20260310_0a.csv",)
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).files == ("s3://exports/20260310_0a9be512.csv",)
 
 
 def test_a_file_that_is_named_after_an_earlier_day_is_no_copy_of_itself():
-    feed, bucket = RATES.replace(key_pattern="s3://exports/out/{sequence}"), FakeS3()
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/*"), FakeS3()
     bucket.put("out/orders_20260309.csv", last_modified=utc("2026-03-10T06:30"))
     assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).complete
 
@@ -127,11 +200,11 @@ def test_an_export_that_is_written_after_its_hour_belongs_to_that_hour():
 
 
 def test_names_without_a_time_need_no_zone():
-    feed = BATCHES.replace(key_pattern="s3://exports/rates{sequence}", timezone="Europe/Berlin")
+    feed = BATCHES.replace(key_pattern="s3://exports/rates*", timezone="Europe/Berlin")
     report = feed.check(day="2026-10-25", client=rates_of("2026-10-25T01:30"), now=utc("2026-10-27"))
     assert (len(report.expected), report.present) == (25, (utc("2026-10-25T01:00"),))
     with pytest.raises(ValueError, match="Add key_timezone"):
-        feed.replace(key_pattern="s3://exports/%Y%m%d/rates{sequence}")
+        feed.replace(key_pattern="s3://exports/%Y%m%d/rates*")
 
 
 def test_yesterdays_file_is_a_gap_and_tomorrows_is_could_not_check():

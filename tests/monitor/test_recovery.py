@@ -156,7 +156,7 @@ def test_a_day_is_recovered_once_its_manifests_files_are_there(tmp_path):
     assert platform.plan() == ["recovery__2026-03-06"]
 
 
-@pytest.mark.parametrize("pattern", ["rates.csv", "rates{sequence}"])
+@pytest.mark.parametrize("pattern", ["rates.csv", "rates*"])
 def test_an_undated_file_is_loaded_for_the_day_of_its_writing_and_no_other(tmp_path, pattern):
     platform = Platform(tmp_path, pattern, every="day", dated_by="modified", due=Due("07:00"))
     platform.run("scheduled__2026-03-06", FRIDAY)

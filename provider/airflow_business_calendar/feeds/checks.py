@@ -42,6 +42,7 @@ class Reason(StrEnum):
     WRONG_SIZE = "listed files of the wrong size"
     UNLISTED = "files not in the manifest"
     UNSETTLED = "files still changing"
+    STALE = "files left from the previous delivery"
     TOO_SMALL = "files too small"
     FEW_FILES = "too few files"
     LOW_VOLUME = "far below its usual volume"
@@ -99,6 +100,10 @@ EXPLANATIONS = {
     Reason.UNSETTLED: (
         "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
     ),
+    Reason.STALE: (
+        "{file} is from the previous delivery, and no new file follows it. Ask the source for the rest. "
+        "If that is normal, give min_files=, a marker_pattern or a narrower key pattern."
+    ),
     Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
     Reason.FEW_FILES: "The data, with {file}, has fewer non-empty files than min_files. Ask the source for the rest.",
     Reason.LOW_VOLUME: (
@@ -129,6 +134,8 @@ class Evidence:
     """A data file that cannot be read until it is restored."""
     is_resent: bool = False
     """Whether its files are all copies of an earlier partition's."""
+    stale: str | None = None
+    """An undated file of the previous delivery that has no successor in this one."""
     upload: str | None = None
     """A file that is still being written."""
     marked_at: datetime | None = None
@@ -185,6 +192,7 @@ def first_objection(
         or _check_uploads(feed, found, settles_at)
         or _check_data(feed, found)
         or _check_writing_ended(feed, found, settles_at)
+        or (Objection(Reason.STALE, found.stale) if found.stale else None)
         or _check_size(feed, found, usual_bytes)
     )
     is_of_rows = spec_of(feed).source.scheme == "sql"

@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
 _COLUMN = re.compile(r"(?<![^/])[^/=]+=")  # the start of a folder such as dt=2026-03-01/
-_SEQUENCE = re.compile(r"\*?\{sequence\}\*?")  # a wildcard that also says that each file has a new name
 _DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)")
 _RESENT_WITHIN = 5 * DAY  # reaches back over Easter
 _MOST_RESENT_FILES = 100
@@ -162,6 +161,14 @@ class Files(Source):
         if is_dated_folder and not self.may_be_empty:
             self._note_resent(store, evidence)
         return evidence
+
+    def data_keys(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, list[str]]:
+        """The keys of each partition's data files."""
+        labels = {each: self.label(self.pattern, each) for each in partitions}
+        keys = defaultdict(list)
+        for file in store.files(self.pattern.root, set(self._prefixes(labels.values()))):
+            keys[self.pattern.label_of_data(file.key)].append(file.key)
+        return {each: keys[label] for each, label in labels.items()}
 
     def _note_resent(self, store: Store, evidence: Mapping[Partition, Evidence]) -> None:
         """An earlier date in a file's name is normal. It is not if an earlier folder has that very name and size."""
@@ -330,8 +337,7 @@ class Files(Source):
             location = Location(relative_to.scheme, relative_to.bucket, path)
         else:
             location = Location.parse(text.strip())
-        path = location.path if "sequence" in self.feed.require else _SEQUENCE.sub("*", location.path)
-        pattern = KeyPattern(location.scheme, location.bucket, path, self.feed.require)
+        pattern = KeyPattern(location.scheme, location.bucket, location.path, self.feed.require)
         problem = pattern.syntax_problem()
         if not (problem or self.is_dated_by_time):
             problem = pattern.period_problem(self.feed.every, example, may_be_coarser=is_marker)
@@ -350,13 +356,6 @@ class Files(Source):
             raise ValueError(
                 f"key_pattern {self.key_pattern!r} matches only markers or staging files, which are never data. "
                 "Point it at the data files, and give a completion marker such as _SUCCESS as marker_pattern=."
-            )
-        has_new_names = pattern.names_each(self.feed.every) or _SEQUENCE.search(self.key_pattern)
-        if pattern.matches_several and not (has_new_names or self.marker_pattern or self.feed.min_files):
-            raise ValueError(
-                f"key_pattern {self.key_pattern!r} matches several files with no date. If they are overwritten, one "
-                "new file would pass for all of them: give marker_pattern=, manifest= or min_files=, or name each "
-                "with require=. If every file has a new number or id, write that part as in 'batch_{sequence}.csv'."
             )
 
     def _check_marker(self, marker: KeyPattern, data: KeyPattern) -> None:

@@ -74,6 +74,9 @@ _END_OF_KEY = r"(?![^\0])"
 _WORD_BOUNDARY = r"(?!(?<=\d)\d|(?<=[A-Za-z])[A-Za-z])"
 _TIME_OF_DAY = r"(?:[0-5]\d){1,3}(?!\d)"
 
+ANY_FOLDER = re.compile(r"([A-Za-z]\w*)=[^/=%*{]*\*(?!\*)|^[^%]*/\*/(?=.*%)")
+"""Finds a wildcard that stands for a dimension: ``region=*``, with its name as the group, or ``/*/`` above the date."""
+
 # Where Hadoop, Spark and Hive keep a job's files until it commits them.
 STAGING_FOLDERS = ("_temporary/", ".spark-staging-", ".hive-staging", "__magic")
 # These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.

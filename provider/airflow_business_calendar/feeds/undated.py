@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -24,6 +25,15 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.stores import File, Location, Store
 
 _EARLY_ON_A_CLOSED_DAY = 3 * HOUR  # a file that is due on Monday at 00:30 may come late on Sunday
+# What changes in a name from one delivery to the next.
+_NUMBER_OR_ID = re.compile(
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
+    r"|(?<![a-z0-9])(?:[0-9a-f]{8,}|(?=[a-z0-9]*\d[a-z])[a-z0-9]{16,})(?![a-z0-9])"  # a hash, or a long random word
+    r"|(?<!\d[-_.])\d\d(?:[-_.]\d\d[-_.]|[-_.]?[a-z]{3}[-_.]?)20\d\d(?!\d)"  # a date that ends with its year
+    r"|\d+",
+    re.ASCII | re.IGNORECASE,
+)
+_COUNTER = re.compile(r"(?!\d{4}20\d\d\Z)\d+")  # Neither an id nor a date such as 31032026 has an order.
 _modified = attrgetter("modified")
 
 
@@ -35,11 +45,18 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     if not of_period:
         return {}
     spans = {period: _times_of_writing(files.spec, period) for period in of_period}
-    everything = (min(start for start, _ in spans.values()), max(end for _, end in spans.values()))
+    spans_before = _previous_deliveries(files, of_period)
+    instants = [instant for span in (*spans.values(), *spans_before.values()) for instant in span]
+    everything = (min(instants), max(instants))
     view = _WrittenIn(store, everything, everything)
     evidence: dict[Partition, Evidence] = {}
     for period, span in spans.items():
         evidence |= files.read_by_name(replace(view, span=span), of_period[period])
+        if period in spans_before:
+            before = files.data_keys(replace(view, span=spans_before[period]), of_period[period])
+            for partition, keys in files.data_keys(replace(view, span=span), of_period[period]).items():
+                if stale := _without_successor(before[partition], keys):
+                    evidence[partition].stale = files.path(stale)
 
     present = {each for each, found in evidence.items() if found.stats.count and (found.markers or not files.marker)}
     doubtful = evidence.keys() - present if files.is_overwritten else set()
@@ -76,6 +93,38 @@ def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelt
         "with dated_by='modified', a file may hold the period in which it is written, or the one before. "
         f"Say when it comes: {choices}, or arrival_delay='0s' if files come all through their own period."
     )
+
+
+def _previous_deliveries(files: Files, periods: Iterable[Span]) -> dict[Span, Span]:
+    """When the delivery before each period's was written. Empty if something else shows that a delivery is whole."""
+    if files.marker or files.feed.min_files or not files.pattern.matches_several:
+        return {}
+    previous = {period: next(files.spec.neighbours(period, later=False), None) for period in periods}
+    return {period: _times_of_writing(files.spec, before) for period, before in previous.items() if before}
+
+
+def _without_successor(earlier: list[str], keys: list[str]) -> str | None:
+    """A key of the previous delivery that none of ``keys`` follows. Its folder may be only half overwritten."""
+    last_named = {_NUMBER_OR_ID.sub("#", key): key for key in sorted(keys, key=_natural_order)}
+    stale = (key for key in earlier if not _follows(last_named.get(_NUMBER_OR_ID.sub("#", key)), key))
+    return min(stale, default=None)
+
+
+def _natural_order(key: str) -> list[int]:
+    return [int(part) if part.isdigit() else 0 for part in _NUMBER_OR_ID.findall(key)]
+
+
+def _follows(key: str | None, earlier: str) -> bool:
+    """Of two names that differ only in their numbers and ids, the first difference decides."""
+    if key is None:
+        return False
+    for new, old in zip(_NUMBER_OR_ID.findall(key), _NUMBER_OR_ID.findall(earlier), strict=True):
+        if new != old and _COUNTER.fullmatch(new) and _COUNTER.fullmatch(old):
+            has_wrapped = old.startswith("9") and 10 * (int(new) + 1) < int(old)  # as from 9999 to 0001
+            return int(new) >= int(old) or has_wrapped
+        if new != old:
+            break
+    return True
 
 
 def _times_of_writing(spec: FeedSpec, period: Span) -> Span:

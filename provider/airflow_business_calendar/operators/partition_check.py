@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from airflow_business_calendar.feeds.feed import DEFAULT_TIMEZONE, OPTIONS
 from airflow_business_calendar.feeds.gate_window import given_window, is_given, is_whole_days
 from airflow_business_calendar.feeds.keyword_form import hourly_feed, s3_url
 from airflow_business_calendar.feeds.ledger import FeedRef
+from airflow_business_calendar.feeds.pattern import ANY_FOLDER
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
@@ -29,7 +29,6 @@ from airflow_business_calendar.wording import describe_window
 
 _S3_OPTIONS = ("region_name", "verify", "botocore_config", "requester_pays")
 _NAMES_IN_FEED = {"bucket_name": "key_pattern", "aws_conn_id": "conn_id"} | dict.fromkeys(_S3_OPTIONS, "store_options")
-_ANY_FOLDER = re.compile(r"[A-Za-z]\w*=[^/=%*{]*\*(?!\*)|^[^%]*/\*/(?=.*%)")  # region=*, or /*/ above the date
 
 
 class BasePartitionOperator(BaseOperator):
@@ -37,7 +36,7 @@ class BasePartitionOperator(BaseOperator):
 
     Give ``feed=``, or describe an hourly source in S3 by keywords. :class:`Feed` describes ``marker_pattern``
     (templated), ``timezone``, ``key_timezone``, ``hour_label``, ``arrival_delay``, ``buffer``, ``settle``,
-    ``min_bytes``, ``optional_hours``, ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``.
+    ``min_files``, ``min_bytes``, ``optional_hours``, ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``.
     Here, ``timezone`` is UTC unless it is given.
 
     :param feed: The source. Its patterns and its ``conn_id`` are templated.
@@ -83,6 +82,7 @@ class BasePartitionOperator(BaseOperator):
         arrival_delay: timedelta | None = None,
         buffer: timedelta | None = None,
         settle: timedelta | None = None,
+        min_files: int | None = None,
         min_bytes: int | None = None,
         optional_hours: Iterable[int] | None = None,
         allow_missing: int = 0,
@@ -268,14 +268,14 @@ def _marker_of(feed: Feed) -> str | None:
 
 
 def _refuse_any_one_folder(feed: Feed) -> None:
-    """Under ``region=*``, one region's data would pass for that of all, unless a single marker stands for them."""
-    marker = _marker_of(feed) or ""
-    deciding = marker if "/" in marker else feed.key_pattern  # A marker without a slash lies beside the data.
-    if isinstance(deciding, str) and not feed.min_files and (folder := _ANY_FOLDER.search(deciding)):
+    """Under ``region=*``, one region's data would pass for that of all, if nothing else guards the folders."""
+    is_guarded = _marker_of(feed) or feed.min_files
+    if isinstance(feed.key_pattern, str) and not is_guarded and (folder := ANY_FOLDER.search(feed.key_pattern)):
         raise ValueError(
             f"the pattern has {folder[0]!r}, so one such folder would be enough, though all the others may be missing. "
             "Write a name such as {region} for the wildcard, and list its values: "
-            "feed=Feed(..., require={'region': ['us', 'eu']}). If any one is enough, give the Feed min_files=1."
+            "feed=Feed(..., require={'region': ['us', 'eu']}). Or give marker_pattern= beside the pattern, "
+            "or min_files=1 if any one folder is enough."
         )
 
 
@@ -316,9 +316,9 @@ class PartitionCheckOperator(BasePartitionOperator):
 
     - the source, as ``feed``;
     - or an hourly source in S3, as ``key_pattern``, ``bucket_name``, ``marker_pattern``, ``timezone``,
-      ``key_timezone``, ``hour_label``, ``arrival_delay``, ``buffer``, ``settle``, ``min_bytes``, ``optional_hours``,
-      ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``, reached with ``aws_conn_id``, ``region_name``,
-      ``verify``, ``botocore_config`` and ``requester_pays``;
+      ``key_timezone``, ``hour_label``, ``arrival_delay``, ``buffer``, ``settle``, ``min_files``, ``min_bytes``,
+      ``optional_hours``, ``allow_missing``, ``expected_on``, ``rules`` and ``base_day``, reached with ``aws_conn_id``,
+      ``region_name``, ``verify``, ``botocore_config`` and ``requester_pays``;
     - the window, as ``day``, or ``start`` and ``end``. Left out, it follows from the run, as a gate's does.
 
     >>> logs = Feed("logs", "s3://logs/%Y/%m/%d/%H/")

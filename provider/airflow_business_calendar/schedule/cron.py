@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 from airflow_business_calendar.clock import DAY, SECONDS_A_DAY
 from airflow_business_calendar.rules.periods import day_in_month, month_number
 from airflow_business_calendar.schedule.times import BusinessClock, Instants, Times, merged
-from airflow_business_calendar.wording import WEEKDAYS, ordinal
 
 PRESETS = {
     "@hourly": "0 * * * *",
@@ -29,7 +28,6 @@ MAX_EXPRESSIONS = 100
 
 _EVERY_DATE = "* * *"
 _RANDOM_FIELD = re.compile(r"\b[rh]\b", re.IGNORECASE)
-_WEEKS_OF_A_MONTH = [list(range(first, first + 7)) for first in (1, 8, 15, 22)]
 _LONGEST_WAIT_MONTHS = 40 * 12  # for a fifth Monday in February, across 2100
 
 
@@ -49,25 +47,6 @@ def names_days_of_month(expression: str) -> bool:
     return day not in ("*", "?") or "#" in weekday or "l" in weekday
 
 
-def both_day_fields(expression: str) -> tuple[str, str] | None:
-    """What it does and the choices, if it has a day of the month and a weekday. Most people expect both to count."""
-    from croniter import croniter
-
-    _, _, days, _, weekdays, *_ = croniter.expand(expression)[0]
-    if "*" in days or "*" in weekdays:
-        return None
-    minute, hour, day, month, weekday, *_ = expression.split()
-    on_days, on_weekdays = f"{minute} {hour} {day} {month} *", f"{minute} {hour} * {month} {weekday}"
-    both = f"For days that match both, give CalendarTimetable cron={on_weekdays!r} and a rule for the days."
-    if len(weekdays) == 1 and days in _WEEKS_OF_A_MONTH:
-        week = _WEEKS_OF_A_MONTH.index(days) + 1
-        both = f"For the {ordinal(week)} {WEEKDAYS[weekdays[0] - 1]} of the month, write '{on_weekdays}#{week}'."
-    return (
-        f"{expression!r} runs when the day of the month matches ({day}), and also when the weekday does ({weekday}).",
-        f"{both} If either is meant, give a list: {[on_days, on_weekdays]}.",
-    )
-
-
 def _parse_cron(cron: object) -> str:
     from croniter import CroniterError, croniter
 
@@ -82,8 +61,6 @@ def _parse_cron(cron: object) -> str:
         croniter(expression, datetime(2000, 1, 1)).get_next()  # noqa: DTZ001
     except CroniterError as error:
         raise ValueError(f"cron is {cron!r}, which cannot run ({error}). {way_out}") from None
-    if problem := both_day_fields(expression):
-        raise ValueError(f"the cron {' '.join(problem)}")
     return expression
 
 

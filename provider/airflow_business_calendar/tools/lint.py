@@ -28,11 +28,11 @@ from airflow_business_calendar.clock import (
     to_instant,
 )
 from airflow_business_calendar.feeds import Feed, spec_of
+from airflow_business_calendar.feeds.pattern import ANY_FOLDER
 from airflow_business_calendar.feeds.periods import plural_of
 from airflow_business_calendar.feeds.spec import one_of_each_period, own_zone, step_of
 from airflow_business_calendar.rules import SelectedDays, select_days
 from airflow_business_calendar.schedule import PlannedRun, Restriction, Schedule
-from airflow_business_calendar.schedule.cron import both_day_fields
 from airflow_business_calendar.schedule.stops import (
     WARNING_PERIOD,
     Problem,
@@ -43,7 +43,17 @@ from airflow_business_calendar.schedule.stops import (
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 from airflow_business_calendar.tools.plans import CalendarPlan, Plan
 from airflow_business_calendar.tools.plans.overview import run_dropped_at_start
-from airflow_business_calendar.wording import clock, counted, dated, describe_window, listed, moment, span
+from airflow_business_calendar.wording import (
+    WEEKDAYS,
+    clock,
+    counted,
+    dated,
+    describe_window,
+    listed,
+    moment,
+    ordinal,
+    span,
+)
 
 TIMETABLE = "the timetable"
 
@@ -147,6 +157,7 @@ def findings_of(facts: DagFacts) -> Iterator[Problem]:
 
 _SECOND = timedelta(seconds=1)
 _STEP = re.compile(r"(?:\*|(\d+)(?:-(\d+))?)/(\d+)")
+_WEEKS_OF_A_MONTH = [list(range(first, first + 7)) for first in (1, 8, 15, 22)]
 
 # The unit of each cron field, its values, and the positions of the fields that move on when it starts again.
 _CRON_FIELDS = (
@@ -190,8 +201,25 @@ def _even_cadence(unit: str, size: int, step: int) -> str:
 
 
 def _both_day_fields(facts: DagFacts) -> _Findings:
-    """``CalendarTimetable`` refuses these. Airflow's own timetables do not."""
-    yield from filter(None, map(both_day_fields, facts.plan.crons))
+    """With a day of the month and a weekday, cron runs when either matches. Most people expect both."""
+    from croniter import croniter
+
+    for cron in facts.plan.crons:
+        _, _, days, _, weekdays, *_ = croniter.expand(cron)[0]
+        if "*" in days or "*" in weekdays:
+            continue
+        minute, hour, day, month, weekday, *seconds = cron.split()
+        with_days = " ".join([minute, hour, "{}", month, "{}", *seconds]).format
+        on_days, on_weekdays = with_days(day, "*"), with_days("*", weekday)
+        fix = f"For days that match both, use CalendarTimetable with cron={on_weekdays!r} and a rule for the days."
+        if len(weekdays) == 1 and days in _WEEKS_OF_A_MONTH:
+            week = _WEEKS_OF_A_MONTH.index(days) + 1
+            meant = with_days("*", f"{weekdays[0]}#{week}")
+            fix = f"For the {ordinal(week)} {WEEKDAYS[weekdays[0] - 1]} of the month, write {meant!r}."
+        yield (
+            f"{cron!r} runs when the day of the month matches ({day}), and also whenever the weekday does ({weekday}).",
+            f"{fix} If either is meant, give a list: {[on_days, on_weekdays]}.",
+        )
 
 
 def _clock_changes(facts: DagFacts) -> _Findings:
@@ -308,6 +336,7 @@ def _periods_without_a_run(facts: DagFacts, *, is_chosen: bool) -> _Findings:
 _LONG_AFTER = timedelta(hours=4)
 _ALL_YEAR = [n * timedelta(days=8, hours=5) for n in range(45)]  # on every weekday, and at every time of day
 _A_WEEK_AND_THE_OTHER_SEASON = [n * DAY for n in (*range(7), 182)]
+_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
 
 class _Wait(NamedTuple):
@@ -375,6 +404,18 @@ def _partial_loads(facts: DagFacts) -> _Findings:
                 f"The pattern of {task_id!r} can match several files for one {_period(feed)}, and the gate passes "
                 "as soon as that has ended and has a file. Files that come after that are not loaded.",
                 "Leave out settle=timedelta(0), or give it a marker_pattern or an arrival_delay.",
+            )
+
+
+def _wildcard_dimensions(facts: DagFacts) -> _Findings:
+    for task_id, feed, *_ in facts.gates:
+        patterns = [_TEMPLATE.sub("x", it) for it in (feed.key_pattern, feed.marker_pattern) if isinstance(it, str)]
+        if folder := next(filter(None, map(ANY_FOLDER.search, patterns)), None):
+            wildcard, name = folder.group(0, 1) if folder[1] else ("/*/ above the date", "folder")
+            yield (
+                f"The pattern of {task_id!r} has {wildcard}, so any one {name} is enough for the gate to pass, "
+                "though all the others may be missing.",
+                f"Write {{{name}}} for the value, and list the values on a Feed: require={{{name!r}: [...]}}.",
             )
 
 
@@ -521,6 +562,7 @@ _CHECKS: dict[str, Callable[[DagFacts], _Findings]] = {
     "starts-before-data": partial(_as_parsing_finds, starts_before_data),
     "never-runs": partial(_as_parsing_finds, never_runs),
     "may-load-partial": _partial_loads,
+    "any-not-all": _wildcard_dimensions,
     "gate-zone-differs": _default_zones,
     "gates-disagree": _disagreements,
     "window-changed": _changed_windows,
@@ -531,7 +573,7 @@ _CHECKS: dict[str, Callable[[DagFacts], _Findings]] = {
     "calendar-disputed": _disputes,
     "long-closure": _suspect_closures,
 }
-_MAY_BE_MEANT = ("uncovered-start", "gates-disagree", "dropped-period", "long-closure")
+_MAY_BE_MEANT = ("uncovered-start", "any-not-all", "gates-disagree", "dropped-period", "long-closure")
 
 CODES = tuple(_CHECKS)
 NOTICES = ("skipped-period", "window-changed")
