@@ -40,8 +40,10 @@ LAST_DAY = "2025-12-31"
 # The old timetable, the new one, the start_date, and the harm that the edit does.
 EDITS = {
     "diff_closed_payday": (PAYDAY.format(24, []), PAYDAY.format(24, ["2025-12-24"]), "2025-12-01", []),
-    "diff_later_payday": (PAYDAY.format(24, []), PAYDAY.format(29, []), "2025-12-01", ["repeated"]),
-    "diff_from_the_end": (FROM_END.format([]), FROM_END.format(["2025-12-29"]), "2025-12-01", ["lost"]),
+    "diff_later_payday": (PAYDAY.format(24, []), PAYDAY.format(29, []), "2025-12-01", []),
+    "diff_later_cron": (CRON.format("0 9 24 * *"), CRON.format("0 9 29 * *"), "2025-12-01", ["repeated"]),
+    "diff_same_instant": (DAILY.format("hour=33"), DAILY.format("hour=9"), "2025-12-23", []),
+    "diff_from_the_end": (FROM_END.format([]), FROM_END.format(["2025-12-29"]), "2025-12-01", []),
     "diff_daily_to_rule": (
         'CalendarTimetable("FED")',
         'CalendarTimetable("FED", rules=[simple_rule(day=26, shift="prev")])',
@@ -139,7 +141,10 @@ def test_the_edits_do_what_diff_predicts(stage):
     wait_for_run_at(stage, "diff_to_hourly", morning)
 
     # Each goes on to its first run of January, which shows that it has made all of December's.
-    ends = {dag_id: "2026-01-31" if "FED" in edit[1] else "2026-01-01T12:00" for dag_id, edit in EDITS.items()}
+    ends = {
+        dag_id: "2026-01-31" if edit[2] == "2025-12-01" or "FED" in edit[1] else "2026-01-01T12:00"
+        for dag_id, edit in EDITS.items()
+    }
     new_dags = "".join(code(dag_id, new, start, ends[dag_id]) for dag_id, (_, new, start, _) in EDITS.items())
     deploy(stage, "edited.py", new_dags + new_live)
     end = pendulum.parse(LAST_DAY)

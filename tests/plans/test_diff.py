@@ -76,8 +76,14 @@ def test_closing_a_payday_that_has_run_pays_nobody_twice(edit):
     assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "01-25 09:00"]
 
 
-def test_a_later_payday_repeats_the_month_unless_start_date_moves(edit):
-    old, new, now = PAYDAY.format(24, []), PAYDAY.format(28, []), "2026-12-24T12:00"
+def test_a_later_payday_waits_for_the_next_month(edit):
+    assert list(edit(PAYDAY.format(24, []), PAYDAY.format(28, []), "2026-12-24T12:00").changes) == ["moved"]
+    assert "plans Mon 2026-12-28 09:00, but that run is not made" in edit.result.json["notes"][0]["message"]
+    assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "01-28 09:00"]
+
+
+def test_under_cron_it_repeats_the_month_unless_start_date_moves(edit):
+    old, new, now = PAYDAY.format(24, []), CRON.format("0 9 28 * *"), "2026-12-24T12:00"
     assert edit(old, new, now).harm == ["repeated"]
     assert edit.changes["repeated"]["message"].startswith(
         "The period from 2026-12-01 to 2026-12-31 has had its run, on Thu 2026-12-24 09:00, "
@@ -89,15 +95,20 @@ def test_a_later_payday_repeats_the_month_unless_start_date_moves(edit):
     assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "01-28 09:00"]
 
 
-def test_a_closure_loses_the_third_run_from_the_end_unless_it_is_deployed_later(edit):
-    old, new = FROM_END.format([]), FROM_END.format(["2026-12-29"])
+def test_a_run_that_a_closure_moves_into_the_past_starts_at_once(edit):
+    assert edit(FROM_END.format([]), FROM_END.format(["2026-12-29"]), "2026-12-24T12:00").harm == []
+    assert "12-28 09:00 moves to Tue 2026-12-22 09:00 (which starts at once)" in edit.changes["moved"]["message"]
+    assert edit.real_times("2026-12-01", "2026-12-31") == ["12-23 09:00", "12-24 09:00", "12-22 09:00"]
+
+
+def test_under_cron_it_is_lost_unless_it_is_deployed_later(edit):
+    old, new = CRON.format("0 9 23,24,28 * *"), CRON.format("0 9 22,23,24 * *")
     assert edit(old, new, "2026-12-24T12:00").harm == ["lost"]
     assert edit.real_times("2026-12-01", "2026-12-31") == ["12-23 09:00", "12-24 09:00"]
     fix = edit.changes["lost"]["fix"]
     assert fix.startswith("Deploy between Mon 2026-12-28 09:00 and ")
-    command = """airflow dags trigger --conf '{"business_date": "2026-12-28"}' pay"""
-    assert f"`{command}`" in fix
-    assert f"         {command}" in edit.text().out.splitlines()
+    command = shlex.split(re.search("`(airflow backfill .*?)`", fix)[1])
+    assert [pendulum.parse(command[-3]), pendulum.parse(command[-1])] == [at("2026-12-22T09:00")] * 2
 
     assert edit(old, new, "2026-12-28T09:05").harm == []
     assert edit.real_times("2026-12-01", "2026-12-31") == ["12-23 09:00", "12-24 09:00", "12-28 09:00"]
@@ -116,12 +127,10 @@ def test_from_cron_to_whole_days_covers_the_morning(edit):
     assert edit.real_runs("2026-12-11", "2026-12-12")[0].start == at("2026-12-10")
 
 
-def test_from_cron_to_the_time_since_the_previous_run_leaves_the_morning_uncovered(edit):
+def test_from_cron_to_the_time_since_the_previous_run_covers_the_morning(edit):
     new = EVERY_DAY.format('hour=9, data_interval="since_previous_run"')
-    assert edit(CRON.format("0 9 * * *"), new, "2026-12-10T12:00").harm == ["uncovered"]
-    assert "Thu 2026-12-10 00:00 to Thu 2026-12-10 09:00" in edit.changes["uncovered"]["message"]
-    assert edit.real_runs("2026-12-11", "2026-12-12")[0].start >= at("2026-12-10T09:00")
-    assert """--conf '{"data_day": "2026-12-10"}' pay""" in edit.changes["uncovered"]["fix"]
+    assert edit(CRON.format("0 9 * * *"), new, "2026-12-10T12:00").harm == []
+    assert edit.real_runs("2026-12-11", "2026-12-12")[0].start == at("2026-12-10")
 
 
 def test_a_short_move_of_the_afternoon_run_does_not_repeat_it(edit):
@@ -131,8 +140,8 @@ def test_a_short_move_of_the_afternoon_run_does_not_repeat_it(edit):
     assert edit.real_times("2026-12-10", "2026-12-11") == ["12-10 09:00", "12-10 15:00"]
 
 
-def test_a_long_move_of_the_afternoon_run_repeats_it_unless_start_date_moves(edit):
-    old, new = EVERY_DAY.format('at=["09:00", "15:00"]'), EVERY_DAY.format('at=["09:00", "17:00"]')
+def test_under_cron_the_afternoon_run_repeats_unless_start_date_moves(edit):
+    old, new = CRON.format("0 9,15 * * *"), CRON.format("0 9,17 * * *")
     assert edit(old, new, "2026-12-10T15:05").harm == ["repeated"]
     assert edit.real_times("2026-12-10", "2026-12-11") == ["12-10 09:00", "12-10 15:00", "12-10 17:00"]
     assert edit(old, new, "2026-12-10T15:05", start_date=edit.start_date_advised()).harm == []
@@ -168,25 +177,14 @@ def test_a_run_whose_logical_date_is_taken_is_lost_and_the_next_is_made(edit):
     assert "2026-12-12" not in edit.changes["lost"]["message"]
 
 
-def test_a_lost_business_date_comes_with_the_backfill_that_makes_it(edit):
-    assert edit(EVERY_DAY.format("hour=33"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == ["lost"]
-    assert edit.changes["lost"]["message"].startswith("The business date Thu 2026-12-10 would lose a run.")
-    # The old run of the 9th has the logical date that the new run of the 10th would have.
-    assert '"business_date": "2026-12-10"' in edit.changes["lost"]["fix"]
-
-    twice = EVERY_DAY.format('at=["09:00", "09:30"]')
-    assert edit(EVERY_DAY.format("hour=34"), twice, "2026-12-10T12:00").harm == ["lost"]
-    command = shlex.split(re.search("`(airflow backfill .*?)`", edit.changes["lost"]["fix"])[1])
-    assert [pendulum.parse(command[-3]), pendulum.parse(command[-1])] == [at("2026-12-10T09:30")] * 2
+@pytest.mark.parametrize("hour", [33, 34])
+def test_a_time_that_moves_onto_or_before_the_last_run_loses_no_date(edit, hour):
+    assert edit(EVERY_DAY.format(f"hour={hour}"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == []
+    assert [run.business_date.day for run in edit.real_runs("2026-12-10", "2026-12-12")] == [9, 10, 11]
 
 
-def test_a_time_that_moves_to_before_the_last_run_loses_no_date(edit):
-    assert edit(EVERY_DAY.format("hour=34"), EVERY_DAY.format("hour=9"), "2026-12-10T12:00").harm == []
-
-
-@pytest.mark.parametrize("new", [CRON.format("0 9 5 * *"), 'CalendarTimetable("FED", rules=[nth_business_day(4)])'])
-def test_a_monthly_cron_has_its_month_too(edit, new):
-    assert edit(CRON.format("0 9 1 * *"), new, "2026-12-02T12:00").harm == ["repeated"]
+def test_a_monthly_cron_has_its_month_too(edit):
+    assert edit(CRON.format("0 9 1 * *"), CRON.format("0 9 5 * *"), "2026-12-02T12:00").harm == ["repeated"]
     assert len(edit.real_times("2026-12-01", "2026-12-31")) == 2
 
 
@@ -197,8 +195,7 @@ QUARTERLY = 'CalendarTimetable("FED", rules=[nth_business_day(20, months={})])'
 @pytest.mark.parametrize(
     ("old", "new", "period", "runs"),
     [
-        (RRULE.format(23), RRULE.format(29), "2026-12-01 to 2026-12-31", ["12-23", "12-29"]),
-        (RRULE.format(23), PAYDAY.format(29, []), "2026-12-01 to 2026-12-31", ["12-23", "12-29"]),
+        (RRULE.format(23), CRON.format("0 9 29 * *"), "2026-12-01 to 2026-12-31", ["12-23", "12-29"]),
         (CRON.format("0 9 * * 5#3"), CRON.format("0 9 * * 1#4"), "2026-12-01 to 2026-12-31", ["12-18", "12-28"]),
         (
             CRON.format("0 9 10,23 * *"),
@@ -208,7 +205,7 @@ QUARTERLY = 'CalendarTimetable("FED", rules=[nth_business_day(20, months={})])'
         ),
         (
             CRON.format("0 9 28 2,5,8,11 *"),
-            QUARTERLY.format([3, 6, 9, 12]),
+            CRON.format("0 9 29 3,6,9,12 *"),
             "2026-10-01 to 2026-12-31",
             ["11-28", "12-29"],
         ),
@@ -222,6 +219,19 @@ def test_a_schedule_that_names_no_period_can_repeat_one_too(edit, old, new, peri
     assert edit.real_times("2026-11-28", "2026-12-31") == [f"{day} 09:00" for day in runs]
     assert edit(old, new, now, start_date=edit.start_date_advised()).harm == []
     assert edit.real_times("2026-11-28", "2026-12-31") == [f"{day} 09:00" for day in runs[:-1]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "runs"),
+    [
+        (RRULE.format(23), RRULE.format(29), ["12-23"]),
+        (RRULE.format(23), PAYDAY.format(29, []), ["12-23"]),
+        (CRON.format("0 9 28 2,5,8,11 *"), QUARTERLY.format([3, 6, 9, 12]), ["11-28"]),
+    ],
+)
+def test_a_calendar_timetable_repeats_no_period_however_either_schedule_is_written(edit, old, new, runs):
+    assert edit(old, new, "2026-12-24T12:00").harm == []
+    assert edit.real_times("2026-11-28", "2026-12-31") == [f"{day} 09:00" for day in runs]
 
 
 def test_the_advised_start_date_keeps_a_cron_string_in_its_zone(cli, dag_file):
@@ -332,7 +342,7 @@ def test_each_folder_gets_its_own_helper_modules(cli, dag_file, tmp_path):
         (tmp_path / folder / "company" / "days.py").write_text(f"DAY = {day}\n")
         code = f'from company.days import DAY\ndag = DAG("pay", schedule={PAYDAY.format("DAY", [])})'
         dag_file(code, f"{folder}/pay.py")
-    assert cli("diff old new --now 2026-12-25T00:00Z", fits=False).status == 1
+    assert "2027-01-25 09:00 moves to Thu 2027-01-28" in cli("diff old new --now 2026-12-25T00:00Z", fits=False).text
     assert "company" not in sys.modules
 
 
@@ -345,7 +355,7 @@ def test_an_edit_of_the_company_calendars_takes_a_saved_plan_and_diff_says_so(cl
 
     assert "an edit of that file is not seen" in cli(f"diff dag.py dag.py {flags}").err
     result = cli(f"diff before.json dag.py --json {flags}")
-    assert (result.status, result.err, result.json["changes"][0]["kind"]) == (1, "", "lost")
+    assert (result.status, result.err, result.json["changes"][0]["kind"]) == (0, "", "moved")
 
 
 def test_a_broken_new_file_fails_but_mending_an_old_one_does_not(cli, dag_file):
@@ -377,6 +387,7 @@ class TestSavedPlans:
             (PAYDAY.format(24, []), PAYDAY.format(24, ["2026-12-24"])),
             (FROM_END.format([]), FROM_END.format(["2026-12-29"])),
             (CRON.format("0 9 * * *"), CRON.format("0 17 * * *")),
+            (CRON.format("0 9 24 * *"), PAYDAY.format(28, [])),
             (CRON.format("0 3 * * *"), EVERY_DAY.format('hour=27, data_interval="business_day"')),
         ],
     )

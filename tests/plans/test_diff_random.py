@@ -138,30 +138,34 @@ def gaps(runs):
     return [(end, run.start) for end, run in zip(covered_until, in_order[1:], strict=False) if end < run.start]
 
 
-def test_a_month_is_repeated_or_lost_exactly_when_diff_says_so_and_the_fix_prevents_it():
-    seen = Counter()
-    for seed in range(80):
-        edit = Edit(seed, monthly)
+def monthly_cron(pick, _now):
+    return CronTriggerTimetable(f"0 9 {pick.randint(1, 28)} * *", timezone=ZONE)
+
+
+def test_under_cron_a_month_is_repeated_or_lost_exactly_when_diff_says_so_and_the_fix_prevents_it():
+    seen = 0
+    for seed in range(30):
+        edit = Edit(seed, monthly_cron)
         counts = months_with_other_than_one_run(edit.done + edit.made)
         assert ("repeated" in edit.changes, "lost" in edit.changes) == (2 in counts, 0 in counts), seed
         for kind in {"repeated", "lost"} & set(edit.changes):
-            seen[kind] += 1
+            seen += 1
             assert not months_with_other_than_one_run(edit.fixed(edit.changes[kind].fix)), seed
-    assert seen["repeated"] > 5
+    assert seen > 3
 
 
-def test_a_business_date_is_repeated_or_lost_exactly_when_diff_says_so_and_the_fix_prevents_it():
-    seen = Counter()
+def test_no_edit_of_a_monthly_calendar_timetable_repeats_or_loses_a_month():
+    for seed in range(60):
+        edit = Edit(seed, monthly)
+        assert not months_with_other_than_one_run(edit.done + edit.made), seed
+        assert not {"repeated", "lost"} & set(edit.changes), seed
+
+
+def test_no_edit_of_a_daily_calendar_timetable_repeats_or_loses_a_business_date():
     for seed in range(50):
-        edit = Edit(seed, daily if seed < 15 else same_or_next_morning)
-        assert ("repeated" in edit.changes) == bool(repeated_dates(edit.done + edit.made)), seed
-        assert ("lost" in edit.changes) == bool(lost_dates(edit, edit.done + edit.made)), seed
-        for kind in {"repeated", "lost"} & set(edit.changes):
-            if runs := edit.fixed(edit.changes[kind].fix):
-                seen[kind] += 1
-                assert repeated_dates(runs) + lost_dates(edit, runs) == [], seed
-    assert seen["repeated"] > 2
-    assert seen["lost"] > 0
+        edit = Edit(seed, daily if seed < 25 else same_or_next_morning)
+        assert repeated_dates(edit.done + edit.made) + lost_dates(edit, edit.done + edit.made) == [], seed
+        assert not {"repeated", "lost"} & set(edit.changes), seed
 
 
 def test_a_chain_of_intervals_breaks_exactly_when_diff_says_so_and_the_fix_mends_it():

@@ -1,10 +1,10 @@
 """Asks a timetable for its runs as Airflow's scheduler does."""
 
 from contextlib import contextmanager
-from contextvars import Context
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from types import SimpleNamespace
+from unittest import mock
 
 import pendulum
 import pytest
@@ -12,7 +12,9 @@ import time_machine
 from airflow.timetables.base import TimeRestriction, Timetable
 from airflow.utils.types import DagRunType
 
-from airflow_business_calendar.airflow_internals.scheduling import scheduled_dag
+from airflow_business_calendar.airflow_internals.scheduling import schedule_in, scheduled_dag
+from airflow_business_calendar.schedule.edits import RunRecord
+from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables import calendar
 
 
@@ -85,21 +87,20 @@ class Versions:
         self._versions.append((at, timetable))
 
     @contextmanager
-    def on_record(self, last_run_id):
-        fakes = {"next_run_time": self._next_run_time, "run_id_at": lambda *_: last_run_id, "new_dag": lambda _: None}
-        real = {name: vars(calendar)[name] for name in fakes}
-        token = scheduled_dag.set("the DAG's row")
-        vars(calendar).update(fakes)
-        try:
-            yield
-        finally:
-            vars(calendar).update(real)
-            scheduled_dag.reset(token)
+    def on_record(self, run_id, run_after, logical_dates):
+        """While the scheduler goes on from the run with this id."""
 
-    def _next_run_time(self, _row, last, at):
-        in_force = [timetable for since, timetable in self._versions if since <= at] or [self._versions[0][1]]
-        info = Context().run(next_run, in_force[-1], last)
-        return info and info.run_after
+        def run_record(*_):
+            in_force = [each for since, each in self._versions if since <= run_after] or [self._versions[0][1]]
+            stored = {"__type": type(in_force[-1]).__name__, "__var": in_force[-1].serialize()}
+            return RunRecord(business_date_in(run_id), schedule_in(stored), lambda _: set(logical_dates))
+
+        token = scheduled_dag.set("the DAG's row")
+        try:
+            with mock.patch.multiple(calendar, run_record=run_record, new_dag=lambda _: None):
+                yield
+        finally:
+            scheduled_dag.reset(token)
 
 
 class Scheduler:
@@ -172,7 +173,8 @@ class Scheduler:
         )
 
     def _after(self, run, restriction):
-        with self._versions.on_record(getattr(run, "run_id", "")):
+        stored = self.runs.get(run and run.logical_date, run)
+        with self._versions.on_record(getattr(stored, "run_id", ""), stored and stored.run_after, self.runs):
             if not self.v2:
                 last = run and run.data_interval
                 return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)

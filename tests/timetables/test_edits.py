@@ -6,7 +6,13 @@ import pytest
 import time_machine
 from airflow.timetables.trigger import CronTriggerTimetable
 
-from airflow_business_calendar import CalendarTimetable, nth_business_day, nth_business_day_from_end, simple_rule
+from airflow_business_calendar import (
+    CalendarTimetable,
+    nth_business_day,
+    nth_business_day_from_end,
+    on_dates,
+    simple_rule,
+)
 from tests.timetables.scheduler import READS_RUNS_BACK, Scheduler, intervals, run_times, utc
 
 pytestmark = pytest.mark.parametrize("v2", sorted({False, READS_RUNS_BACK}))
@@ -16,10 +22,11 @@ def cron(expression):
     return CronTriggerTimetable(expression, timezone="UTC")
 
 
-def runs_after_edit(before, after, edited_at, v2, count=2, catchup=True):
+def runs_after_edit(before, after, edited_at, v2, count=2, catchup=True, days_before=5):
     edited_at = utc(edited_at)
-    with time_machine.travel((edited_at - timedelta(days=5)).timestamp(), tick=False) as clock:
-        scheduler = Scheduler(before, edited_at - timedelta(days=5), catchup=catchup, v2=v2)
+    deployed_at = edited_at - timedelta(days=days_before)
+    with time_machine.travel(deployed_at.timestamp(), tick=False) as clock:
+        scheduler = Scheduler(before, deployed_at, catchup=catchup, v2=v2)
         while scheduler.next.run_after <= edited_at:
             clock.move_to(scheduler.next.run_after.timestamp())
             scheduler.step()
@@ -93,6 +100,9 @@ def test_a_closure_that_moves_a_run_which_was_made_gives_its_month_no_second_one
         ({"hour": 33}, {"hour": 2}, "2026-12-08T12:00", 8),
         ({"hour": 2}, {"hour": 33}, "2026-12-08T12:00", 9),
         ({"hour": 23}, {"hour": 25}, "2026-12-08T23:30", 9),
+        ({"hour": 1}, {"hour": 25}, "2026-12-08T12:00", 9),
+        ({"hour": 25}, {"hour": 1}, "2026-12-08T12:00", 8),
+        ({"hour": -15}, {"hour": 33}, "2026-12-08T12:00", 10),
         ({"hour": -1}, {"hour": 9}, "2026-12-07T23:30", 9),
         ({"timezone": "Asia/Tokyo"}, {"timezone": "America/New_York"}, "2026-12-08T06:00", 9),
         ({"hour": 18, "timezone": "America/New_York"}, {"hour": 18, "timezone": "Asia/Tokyo"}, "2026-12-08T06:00", 8),
@@ -160,8 +170,11 @@ def test_from_cron_to_days_since_the_previous_run_the_morning_is_covered(express
         (["09:00", "15:00"], ["09:00", "14:30"], "15:01", "09 09:00"),
         (["09:00", "15:00"], ["09:00", "15:00", "15:30"], "15:01", "08 15:30"),
         (["09:00", "14:00", "15:00"], ["09:00", "15:00"], "14:01", "08 15:00"),
+        (["09:00", "15:00"], ["09:00", "21:00"], "15:01", "09 09:00"),
+        (["09:00", "15:00", "15:30"], ["09:00", "15:30"], "15:01", "08 15:30"),
+        (["09:00", "15:00"], ["08:00", "09:00"], "10:00", "08 08:00"),
     ],
-    ids=["moved later", "the first moved later", "moved earlier", "one added", "one removed"],
+    ids=["later", "the first later", "earlier", "added", "removed", "much later", "a close one removed", "overtaken"],
 )
 def test_editing_one_of_several_times(old, new, edited_at, then, v2):
     before, after = CalendarTimetable("ALL", at=old), CalendarTimetable("ALL", at=new)
@@ -196,3 +209,136 @@ def test_a_parse_just_as_the_second_run_after_an_edit_is_due_does_not_lose_it(v2
             scheduler.deploy(after)
             runs.append(scheduler.step())
     assert intervals(runs) == [("2026-12-08 00:00", "2026-12-09 00:00"), ("2026-12-09 00:00", "2026-12-10 00:00")]
+
+
+def monthly(*days, mode="instant", closed=(), **times):
+    rules = [simple_rule(day=day, shift="prev") if isinstance(day, int) else day for day in days]
+    return CalendarTimetable("FED", rules=rules, exclude_dates=closed, data_interval=mode, timezone="UTC", **times)
+
+
+def days_after_edit(before, after, edited_on, v2, count=2, catchup=False):
+    runs = runs_after_edit(before, after, f"2026-{edited_on}T12:00", v2, count, catchup, days_before=100)
+    return [f"{day:%m-%d}" for day in business_dates(runs)]
+
+
+@pytest.mark.parametrize("mode", ["instant", "business_day", "since_previous_run", "previous_period", "period_to_date"])
+@pytest.mark.parametrize(
+    ("old", "new", "then"),
+    [(13, 20, ["04-20", "05-20"]), (20, 13, ["03-13", "04-13"]), (20, 27, ["03-27", "04-27"])],
+    ids=["later, once it has run", "earlier, into the past", "later, before it has run"],
+)
+def test_a_month_gets_one_payday_wherever_that_moves(old, new, then, mode, v2):
+    assert days_after_edit(monthly(old, mode=mode), monthly(new, mode=mode), "03-15", v2) == then
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "then"),
+    [
+        (monthly(13), monthly(13, hour=25), ["04-13", "05-13"]),
+        (monthly(13), monthly(13, 27), ["03-27", "04-13"]),
+        (monthly(13, 27), monthly(18, 30), ["03-30", "04-17"]),
+        (monthly(13, 27), monthly(27), ["03-27", "04-27"]),
+        (monthly(13, at=["09:00", "11:00"]), monthly(20, at=["09:00", "11:00"]), ["04-20", "04-20"]),
+        (cron("0 9 13 * *"), monthly(20), ["04-20", "05-20"]),
+        (cron("0 9 * * FRI"), monthly(20), ["03-20", "04-20"]),
+        (monthly(13), monthly(simple_rule(day=31, shift="prev", months=[3, 12])), ["03-31", "12-31"]),
+        (monthly(25, on_dates(["2026-03-13"])), monthly(25), ["03-25", "04-24"]),
+    ],
+    ids=["time", "one more", "both", "one fewer", "two times", "cron", "was weekly", "rarer", "an extra run"],
+)
+def test_other_edits_in_a_month_that_has_had_a_run(before, after, then, v2):
+    assert days_after_edit(before, after, "03-15", v2) == then
+
+
+def test_removing_an_early_payday_that_has_run_does_not_pay_again(v2):
+    early = monthly(25, on_dates(["2026-03-25"], exclude=True), on_dates(["2026-03-13"]))
+    assert days_after_edit(early, monthly(25), "03-15", v2) == ["04-24", "05-22"]
+
+
+def test_a_week_gets_one_run_when_its_day_moves(v2):
+    thursdays = CalendarTimetable("FED", cron="0 9 * * THU")
+    assert days_after_edit(cron("0 9 * * MON"), thursdays, "03-17", v2) == [
+        "03-26",
+        "04-02",
+    ]
+
+
+@pytest.mark.parametrize("catchup", [True, False])
+@pytest.mark.parametrize("mode", ["instant", "business_day"])
+@pytest.mark.parametrize(("edited_on", "then"), [("12-23", ["12-22", "12-24"]), ("12-24", ["12-22", "01-22"])])
+def test_a_run_that_a_closure_moves_into_the_past_is_made_at_once(edited_on, then, mode, catchup, v2):
+    rules = [nth_business_day_from_end(n) for n in (3, 4, 5)]
+    before, after = monthly(*rules, mode=mode), monthly(*rules, mode=mode, closed=["2026-12-29"])
+    assert days_after_edit(before, after, edited_on, v2, catchup=catchup) == then
+
+
+@pytest.mark.parametrize(("closed", "reopened"), [(["2026-12-24"], []), ([], ["2026-12-24"])])
+def test_new_holiday_data_does_not_pay_twice_though_the_stored_timetable_is_the_same(closed, reopened, v2):
+    rules = [simple_rule(day=24, shift="next" if closed else "prev")]
+    with time_machine.travel("2026-12-01", tick=False) as clock:
+        scheduler = Scheduler(monthly(*rules, closed=reopened), "2026-12-01", v2=v2)
+        scheduler.step()
+        clock.move_to("2026-11-01")  # The only version on record gives the new days.
+        scheduler.deploy(monthly(*rules, closed=closed))
+        assert business_dates([scheduler.step()])[0].month == 1
+
+
+DAYS, SINCE = {"data_interval": "business_day"}, {"data_interval": "since_previous_run"}
+PAYDAY = {"rules": ["last_business_day_of_month"]}
+
+
+@pytest.mark.parametrize(
+    ("same", "old", "new", "then"),
+    [
+        (PAYDAY, "previous_period", "instant", date(2026, 10, 30)),
+        (PAYDAY, "previous_period", "period_to_date", date(2026, 10, 30)),
+        ({}, "days_since_previous_run", "instant", date(2026, 10, 1)),
+        ({}, "days_since_previous_run", "business_day", date(2026, 10, 1)),
+        ({"hour": 27}, "business_day", "instant", date(2026, 10, 1)),
+        ({"hour": -1}, "business_day", "instant", date(2026, 10, 2)),
+    ],
+    ids=str,
+)
+def test_another_interval_mode_runs_each_date_once(same, old, new, then, v2):
+    before, after = (CalendarTimetable("JP", **same, data_interval=mode) for mode in (old, new))
+    runs = runs_after_edit(before, after, "2026-09-30T20:00", v2, count=1, days_before=70)
+    assert business_dates(runs) == [then]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "then"),
+    [
+        (cron("0 9 * * *"), SINCE, ("12-08 00:00", "12-09 09:00")),
+        (cron("0 9,11 * * *"), SINCE, ("12-08 11:00", "12-09 09:00")),
+        ({}, DAYS, ("12-08 00:00", "12-10 00:00")),
+        (SINCE, DAYS, ("12-08 09:00", "12-10 00:00")),
+        (
+            DAYS,
+            DAYS | {"timezone": "Asia/Tokyo"},
+            ("12-09 00:00", "12-09 15:00"),
+        ),
+        (
+            DAYS,
+            DAYS | {"timezone": "America/New_York"},
+            ("12-09 00:00", "12-10 05:00"),
+        ),
+    ],
+)
+def test_the_first_interval_after_an_edit_starts_where_the_data_so_far_ends(before, after, then, v2):
+    before = CalendarTimetable("ALL", **before) if isinstance(before, dict) else before
+    ((start, end),) = intervals(runs_after_edit(before, CalendarTimetable("ALL", **after), "2026-12-08T12:00", v2, 1))
+    assert (start[5:], end[5:]) == then
+
+
+@pytest.mark.parametrize(("old", "new"), [(1, 21), (21, 1), (1, 10), (10, 1)])
+def test_another_base_day_leaves_no_day_out_and_covers_none_twice(old, new, v2):
+    before, after = (monthly(nth_business_day(2), mode="previous_period", base_day=day) for day in (old, new))
+    first, second = runs_after_edit(before, after, "2026-12-28T12:00", v2, days_before=100)
+    assert first.data_interval.start == utc(f"2026-12-{old:02}")
+    assert second.data_interval.start == first.data_interval.end
+
+
+def test_a_daily_dag_that_turns_to_monthly_totals_gets_the_whole_month(v2):
+    daily, totals = CalendarTimetable("ALL", data_interval="business_day"), monthly(5, mode="previous_period")
+    runs = runs_after_edit(daily, totals, "2026-12-08T12:00", v2, days_before=20)
+    assert intervals(runs) == [("2026-12-01 00:00", "2027-01-01 00:00"), ("2027-01-01 00:00", "2027-02-01 00:00")]

@@ -15,6 +15,7 @@ EDITED = {
     "was_weekly": '"0 9 * * THU"',
     "payday_had_moved": 'payday("2026-09-25")',
     "was_monthly_cron": '"0 9 24 * *"',
+    "was_the_24th": 'CalendarTimetable("NONE", rules=[simple_rule(day=24, shift="prev")])',
 }
 PAYDAY = "payday()"
 WHOLE_DAYS = 'CalendarTimetable("ALL", data_interval="days_since_previous_run")'
@@ -65,7 +66,7 @@ def test_a_dag_that_turns_monthly_the_day_before_payday_pays(after_the_edit, dag
     assert after_the_edit[dag_id] == "09-25"
 
 
-@pytest.mark.parametrize("dag_id", ["payday_had_moved", "was_monthly_cron"])
+@pytest.mark.parametrize("dag_id", ["payday_had_moved", "was_monthly_cron", "was_the_24th"])
 def test_a_monthly_dag_that_has_paid_a_day_early_does_not_pay_again(after_the_edit, dag_id):
     assert after_the_edit[dag_id] == "10-23"
 

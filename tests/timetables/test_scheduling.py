@@ -86,51 +86,10 @@ def test_without_catchup_a_new_dag_does_not_pay_last_month_again(mode, start_dat
         assert next_run(payday, earliest=start_date, catchup=False).run_after == utc(f"2026-{first}T09:00")
 
 
-@pytest.mark.parametrize("hour", [18, 25])
-def test_moving_payday_later_does_not_pay_twice(hour):
-    edited = CalendarTimetable("JP", hour=hour, rules=["last_business_day_of_month"])
-    with time_machine.travel("2026-10-10"):
-        run = next_run(edited, DataInterval.exact(utc("2026-09-30T09:00+09:00")), "2026-01-01", catchup=False)
-    assert edited.business_date(run.run_after) == date(2026, 10, 30)
-
-
 def test_moving_the_time_of_a_session_that_opens_the_evening_before_runs_each_date_once():
     after = CalendarTimetable("exchange:CME_Equity", at=market_open(timedelta(minutes=10)))
     run = next_run(after, DataInterval.exact(utc("2026-09-15T17:00-05:00")), "2026-09-01")
     assert run.run_after == utc("2026-09-16T17:10-05:00")
-
-
-PAYDAY = {"rules": ["last_business_day_of_month"], "hour": 9}
-INTERVAL_EDITS = [
-    (PAYDAY, {"data_interval": "previous_period"}, {}, date(2026, 10, 30)),
-    (PAYDAY, {"data_interval": "previous_period"}, {"data_interval": "period_to_date"}, date(2026, 10, 30)),
-    ({"hour": 9}, {"data_interval": "days_since_previous_run"}, {}, date(2026, 10, 1)),
-    ({"hour": 9}, {"data_interval": "days_since_previous_run"}, {"data_interval": "business_day"}, date(2026, 10, 1)),
-    ({"hour": 27}, {"data_interval": "business_day"}, {}, date(2026, 10, 1)),
-]
-
-
-def run_for_30_september(timetable):
-    runs = catch_up(timetable, "2026-08-01T00:00+09:00", count=50)
-    return next(run for run in runs if timetable.business_date(run.run_after) == date(2026, 9, 30))
-
-
-@pytest.mark.parametrize(("same", "old", "new", "expected"), INTERVAL_EDITS, ids=str)
-def test_editing_the_interval_does_not_repeat_a_run_whose_time_airflow_tells(same, old, new, expected):
-    last, after = run_for_30_september(CalendarTimetable("JP", **same, **old)), CalendarTimetable("JP", **same, **new)
-    run = after.next_dagrun_info_v2(last_dagrun_info=last, restriction=TimeRestriction(None, None, catchup=True))
-    assert after.business_date(run.run_after) == expected
-
-
-@pytest.mark.parametrize(("same", "old", "new", "expected"), INTERVAL_EDITS, ids=str)
-def test_without_that_time_the_ids_differ_and_a_start_date_prevents_the_repeat(same, old, new, expected):
-    before, after = CalendarTimetable("JP", **same, **old), CalendarTimetable("JP", **same, **new)
-    last = run_for_30_september(before)
-    repeat = next_run(after, last.data_interval)
-    assert scheduled_id(before, last) != scheduled_id(after, repeat)
-
-    (wanted,) = after.schedule.runs_on(expected)
-    assert next_run(after, last.data_interval, wanted.start).run_after == wanted.run_at
 
 
 def test_the_time_of_a_manual_run_passes_over_no_planned_run():
@@ -179,7 +138,9 @@ def scheduled_id(timetable, run):
 @pytest.mark.parametrize(("mode", "logical"), [("instant", "2026-09-30T16"), ("business_day", "2026-09-29T15")])
 def test_a_scheduled_runs_id_holds_its_business_date_and_its_logical_date(mode, logical):
     timetable = CalendarTimetable("JP", hour=25, data_interval=mode)
-    assert scheduled_id(timetable, run_for_30_september(timetable)) == f"scheduled__2026-09-30__{logical}:00:00+00:00"
+    runs = catch_up(timetable, "2026-08-01T00:00+09:00", count=50)
+    run = next(run for run in runs if timetable.business_date(run.run_after) == date(2026, 9, 30))
+    assert scheduled_id(timetable, run) == f"scheduled__2026-09-30__{logical}:00:00+00:00"
 
 
 @pytest.fixture

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import ContextVar
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
 import pendulum
-from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
+from airflow.timetables.base import DagRunInfo, Timetable
 
-from airflow_business_calendar.clock import to_utc
+from airflow_business_calendar.clock import to_utc, zone_name
+from airflow_business_calendar.schedule import Schedule
+from airflow_business_calendar.schedule.edits import RunRecord, cron_schedule
 from airflow_business_calendar.schedule.next_run import NewDag
+from airflow_business_calendar.stored.timetable import business_date_in
 
 if TYPE_CHECKING:
     from airflow.models.dag import DagModel
@@ -27,7 +30,10 @@ scheduled_dag: ContextVar[DagModel | None] = ContextVar("scheduled_dag", default
 """The DAG whose next run Airflow is working out. See :func:`patch_next_run_calculation`."""
 
 _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
+_CRON_TIMETABLES = ("CronTriggerTimetable", "MultipleCronTriggerTimetable", "CronDataIntervalTimetable")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
+
+_schedules: dict[str, tuple[str | None, Schedule | None]] = {}
 
 
 def patch_asset_wrappers(timetable_class: type) -> None:
@@ -80,20 +86,14 @@ def patch_next_run_calculation() -> None:
 
     @wraps(calculate)
     def calculate_for(row: DagModel, *arguments: Any, **keywords: Any) -> Any:
-        with _scheduling(row):
+        token = scheduled_dag.set(row)
+        try:
             return calculate(row, *arguments, **keywords)
+        finally:
+            scheduled_dag.reset(token)
 
     vars(calculate_for)["keeps_scheduled_dag"] = True
     model.calculate_dagrun_date_fields = calculate_for
-
-
-@contextmanager
-def _scheduling(row: DagModel | None) -> Iterator[None]:
-    token = scheduled_dag.set(row)
-    try:
-        yield
-    finally:
-        scheduled_dag.reset(token)
 
 
 def new_dag(row: DagModel) -> NewDag | None:
@@ -102,42 +102,78 @@ def new_dag(row: DagModel) -> NewDag | None:
     from sqlalchemy import select
 
     versions = select(DagVersion.created_at).where(DagVersion.dag_id == row.dag_id)
-    deployed_at = _first(row, versions.order_by(DagVersion.version_number))
     awaited = None if row.is_paused else row.next_dagrun
-    return NewDag(to_utc(deployed_at), awaited and to_utc(awaited)) if deployed_at else None
-
-
-def run_id_at(row: DagModel, logical_date: datetime) -> str:
-    """The id of the DAG's run with this logical date. It is empty if there is none."""
-    from airflow.models.dagrun import DagRun
-    from sqlalchemy import select
-
-    run_ids = select(DagRun.run_id).where(DagRun.dag_id == row.dag_id, DagRun.logical_date == logical_date)
-    return _first(row, run_ids) or ""
-
-
-def next_run_time(row: DagModel, last: DataInterval, at: datetime) -> datetime | None:
-    """When the DAG would run after ``last`` by the version that it had ``at`` that time, or else by its first."""
-    from airflow.models.dag_version import DagVersion
-    from airflow.serialization.serialized_objects import LazyDeserializedDAG
-    from sqlalchemy import select
-
-    versions = select(DagVersion).where(DagVersion.dag_id == row.dag_id)
-    in_force = versions.where(DagVersion.created_at <= at).order_by(DagVersion.version_number.desc())
-    version = _first(row, in_force) or _first(row, versions.order_by(DagVersion.version_number))
-    with _scheduling(None), suppress(Exception):  # An old timetable's plugin may be gone.
-        timetable = LazyDeserializedDAG(data=version.serialized_dag.data).timetable
-        any_time = TimeRestriction(None, None, catchup=True)
-        if info := timetable.next_dagrun_info(last_automated_data_interval=last, restriction=any_time):
-            return to_utc(info.run_after)
+    for (deployed_at,) in _rows(row, versions.order_by(DagVersion.version_number).limit(1)):
+        return NewDag(to_utc(deployed_at), awaited and to_utc(awaited))
     return None
 
 
-def _first(row: DagModel, statement: Any) -> Any:
+def run_record(row: DagModel, logical_date: datetime) -> RunRecord | None:
+    """What the database knows of the DAG's run with this logical date, if there is one. It takes one query."""
+    from airflow.models.dag_version import DagVersion
+    from airflow.models.dagrun import DagRun
+    from airflow.models.serialized_dag import SerializedDagModel
+    from sqlalchemy import func, select
+
+    hashes = select(SerializedDagModel.dag_hash).join(DagVersion).where(DagVersion.dag_id == row.dag_id).limit(1)
+    # A clear can change the version on record with a run, so that comes second: for a run that was due before any.
+    versions = (
+        hashes.where(DagVersion.created_at <= DagRun.run_after).order_by(DagVersion.version_number.desc()),
+        hashes.where(DagVersion.id == DagRun.created_dag_version_id),
+    )
+    of_dag = DagRun.dag_id == row.dag_id
+    run = select(DagRun.run_id, func.coalesce(*(each.scalar_subquery() for each in versions)))
+    for run_id, dag_hash in _rows(row, run.where(of_dag, DagRun.logical_date == logical_date)):
+
+        def logical_dates_from(instant: datetime) -> set[datetime]:
+            dates = select(DagRun.logical_date).where(of_dag, DagRun.logical_date >= instant)
+            return {to_utc(each) for (each,) in _rows(row, dates)}
+
+        return RunRecord(business_date_in(run_id), _schedule_of_version(row, dag_hash), logical_dates_from)
+    return None
+
+
+def _schedule_of_version(row: DagModel, dag_hash: str | None) -> Schedule | None:
+    """A stored DAG can be megabytes, so each DAG's latest answer is kept."""
+    from airflow.models.serialized_dag import SerializedDagModel
+    from sqlalchemy import select
+
+    if row.dag_id not in _schedules or _schedules[row.dag_id][0] != dag_hash:
+        version = select(SerializedDagModel).filter_by(dag_id=row.dag_id, dag_hash=dag_hash).limit(1)
+        schedule = None
+        for (stored,) in _rows(row, version):
+            with suppress(Exception):  # Its calendar may be gone. That must not stop the DAG.
+                schedule = schedule_in(stored.data["dag"]["timetable"])
+        _schedules[row.dag_id] = dag_hash, schedule
+    return _schedules[row.dag_id][1]
+
+
+def schedule_in(stored: dict[str, Any]) -> Schedule | None:
+    """The schedule of a stored timetable, if that is ours or cron."""
+    name, fields = stored["__type"].rpartition(".")[2], stored["__var"]
+    if name in _ASSET_WRAPPERS:
+        return schedule_in(fields["timetable"])
+    if name == "CalendarTimetable":
+        return Schedule.from_payload(fields)
+    return cron_schedule(crons_in(fields), zone_in(fields) or "UTC") if name in _CRON_TIMETABLES else None
+
+
+def crons_in(stored: dict[str, Any]) -> tuple[str, ...]:
+    """The expressions that one of Airflow's timetables stores."""
+    return tuple(stored.get("expressions") or filter(None, [stored.get("expression")]))
+
+
+def zone_in(stored: dict[str, Any]) -> str | None:
+    """The zone of one of Airflow's timetables, which stores a name, or a fixed offset in seconds."""
+    zone = stored.get("timezone")
+    return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
+
+
+def _rows(row: DagModel, statement: Any) -> Sequence[Any]:
     """Asks in the scheduler's own session: a second one would commit in the middle of its transaction."""
     from sqlalchemy.orm import object_session
 
-    return session.scalar(statement.limit(1)) if (session := object_session(row)) else None
+    return session.execute(statement).all() if (session := object_session(row)) else []
 
 
 def to_pendulum(at: datetime) -> pendulum.DateTime:

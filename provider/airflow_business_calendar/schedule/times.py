@@ -14,7 +14,6 @@ from airflow_business_calendar.clock import (
     SECONDS_A_DAY,
     MarketTime,
     ParsedTimes,
-    days_from,
     describe_times,
     duration_text,
     get_zone,
@@ -133,11 +132,6 @@ class Times(ABC):
     def nearest_day(self, day: date, step: int) -> date | None:  # noqa: ARG002
         """Skip from ``day``, forward (1) or back (-1), over days that surely have no instant. None if all do."""
         return day
-
-    def includes(self, instant: datetime) -> bool:
-        timestamp = instant.timestamp()
-        days = map(self.on, days_from(*self.days_around(timestamp)))
-        return any(timestamp - base in offsets for base, offsets in days)
 
     def fixed_readings(self, _day: date, /) -> Sequence[int]:
         """The readings of a day that a clock change can disturb: not elapsed time, sessions or hourly runs."""

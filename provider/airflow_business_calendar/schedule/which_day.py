@@ -25,7 +25,7 @@ from airflow_business_calendar.clock import (
     to_instant,
     to_utc,
 )
-from airflow_business_calendar.schedule.next_run import NUDGE
+from airflow_business_calendar.schedule.edits import NUDGE
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 WindowAt = Callable[[datetime], Window]

@@ -65,6 +65,7 @@ class StoredDagPlan(Struct):
     earlier_runs: list[StoredRun]
     runs: list[StoredRun]
     branch_days: list[tuple[str, date, StoredDays]]
+    crons: tuple[str, ...] = ()
 
 
 class StoredPlan(Struct):

@@ -14,11 +14,10 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 from airflow_business_calendar.airflow_internals.scheduling import (
     AUTOMATED_RUNS,
     new_dag,
-    next_run_time,
     patch_asset_wrappers,
     patch_next_run_calculation,
-    run_id_at,
     run_info,
+    run_record,
     scheduled_dag,
     to_pendulum,
 )
@@ -27,6 +26,7 @@ from airflow_business_calendar.clock import TimeOfDay, as_instant, to_utc
 from airflow_business_calendar.rules import ScheduleRule
 from airflow_business_calendar.schedule import LastRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, past_clash, schedule_warnings
+from airflow_business_calendar.schedule.edits import NUDGE
 from airflow_business_calendar.schedule.stops import (
     check_next_run,
     coming_stop,
@@ -34,7 +34,7 @@ from airflow_business_calendar.schedule.stops import (
     never_runs,
     starts_before_data,
 )
-from airflow_business_calendar.stored.timetable import business_date_in, scheduled_run_id
+from airflow_business_calendar.stored.timetable import scheduled_run_id
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 if TYPE_CHECKING:
@@ -139,7 +139,10 @@ class CalendarTimetable(Timetable):
         datetime.date(2026, 9, 30)
         """
         schedule, instant = self.schedule, as_instant(run_instant, "run_instant")
-        planned = schedule.due_at(instant) if schedule.has_intervals else schedule.starting_at(instant)
+        if schedule.has_intervals:
+            planned = schedule.due_at(instant)
+        else:
+            planned = schedule.starting_at(instant) or schedule.starting_at(instant - NUDGE)
         return planned.business_date if planned else schedule.clock.day_at(instant)
 
     @cached_property
@@ -272,13 +275,8 @@ def working_calendar_of(dag: Any, way_out: str) -> Calendar:
 
 def _last_run(interval: DataInterval, run_at: datetime | None, row: DagModel | None) -> LastRun:
     start = to_utc(interval.start)
-    last = LastRun(start, start if interval.end == interval.start else to_utc(interval.end), run_at and to_utc(run_at))
-    if row is None:
-        return last
-    return last._replace(
-        business_date=lambda: business_date_in(run_id_at(row, start)),
-        next_before_edit=partial(next_run_time, row, interval),
-    )
+    end = start if interval.end == interval.start else to_utc(interval.end)
+    return LastRun(start, end, run_at and to_utc(run_at), row and run_record(row, start))
 
 
 def check_dag(dag: Any) -> None:

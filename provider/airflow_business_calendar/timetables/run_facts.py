@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from airflow.timetables.base import DataInterval, TimeRestriction, Timetable
 from airflow.timetables.trigger import DeltaTriggerTimetable
 from dateutil.relativedelta import relativedelta, weekday
 
-from airflow_business_calendar.airflow_internals.scheduling import AUTOMATED_RUNS, core_timetable
+from airflow_business_calendar.airflow_internals.scheduling import AUTOMATED_RUNS, core_timetable, zone_in
 from airflow_business_calendar.clock import DAY, TICK, Interval, Window, as_instant, to_utc, zone_name
 from airflow_business_calendar.schedule import which_day
 from airflow_business_calendar.schedule.which_day import Cadence, RunFacts, RunPartition, WindowAt
@@ -73,12 +73,6 @@ def schedule_zone(dag: Any) -> str:
     timetable = _timed_timetable(dag)
     stored = timetable.serialize() if timetable and type(timetable).__module__.startswith("airflow.") else {}
     return zone_in(stored) or zone_name(dag.timezone)
-
-
-def zone_in(stored: dict[str, Any]) -> str | None:
-    """The zone of one of Airflow's timetables, which stores a name, or a fixed offset in seconds."""
-    zone = stored.get("timezone")
-    return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
 
 
 def cadence_of(dag: Any) -> Cadence:

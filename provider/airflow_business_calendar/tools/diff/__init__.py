@@ -227,7 +227,7 @@ def _uncovered(deployment: Deployment, effects: Effects) -> tuple[str, str]:
 def _subject(deployment: Deployment, old: ListedRun, new: ListedRun) -> str:
     period = new.period if new.period == old.period else None
     if period is None and deployment.rhythm and old.run.business_date != new.run.business_date:
-        period = deployment.rhythm.period_of(new)
+        period = deployment.rhythm.period_of(new.day, new.period)
     if period:
         return f"The period from {period.start} to {period.end}"
     return f"The business date {dated(new.run.business_date)}"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -14,56 +14,18 @@ from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, Interval, local_date
-from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun
+from airflow_business_calendar.schedule.edits import RunRecord
+from airflow_business_calendar.schedule.rhythm import Rhythm, shared_rhythm
 from airflow_business_calendar.tools.plans import BranchDay, ListedRun, Listing, Plan, UnknownDays, list_runs
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 from airflow_business_calendar.wording import moment
 
 MOST_RUNS_COMPARED = 30_000
 _RECENT_PAST = 14 * DAY  # within that limit even for a run each minute
-# Holidays and short months take a run from some periods. Two in three would take a yearly run for half-yearly.
-_LEAST_SHARE_OF_PERIODS = 0.7
 
 _run_time = attrgetter("run.run_at")
 _business_date = attrgetter("run.business_date")
-
-
-class Rhythm(NamedTuple):
-    months: int
-    """The length of a period. 0 stands for a week."""
-    most_days: int
-    """With runs on more days than this, a run stands for its day and not for the period."""
-
-    def period_of(self, listed: ListedRun) -> Span:
-        """The period that a run is for, even if a holiday has moved the run out of it."""
-        return self._holding(listed.period.start if listed.period else listed.day)
-
-    def fits(self, runs: Sequence[ListedRun]) -> bool:
-        """Whether most periods have the same small number of ``runs``, which are on different days."""
-        days_in = Counter(map(self.period_of, runs))
-        period, last = min(days_in), max(days_in)
-        counts = [days_in[period]]
-        while period != last:
-            period = self._holding(period.end + DAY)
-            counts.append(days_in[period])
-        usual, times = Counter(counts).most_common(1)[0]
-        return len(counts) > 1 and 1 <= usual <= self.most_days and times >= _LEAST_SHARE_OF_PERIODS * len(counts)
-
-    def _holding(self, day: date) -> Span:
-        if self.months == 0:
-            return whole_week(day)
-        first_month = day.month - (day.month - 1) % self.months
-        return whole_months(date(day.year, first_month, 1), date(day.year, first_month + self.months - 1, 1))
-
-
-_RHYTHMS = (Rhythm(0, 3), Rhythm(1, 4), Rhythm(3, 1), Rhythm(6, 1), Rhythm(12, 1))
-
-
-def rhythm_of(runs: Sequence[ListedRun]) -> Rhythm | None:
-    """The shortest rhythm that the runs keep. None for daily runs, and for irregular ones."""
-    one_of_each_day = list({each.day: each for each in runs}.values())
-    return next((rhythm for rhythm in _RHYTHMS if runs and rhythm.fits(one_of_each_day)), None)
 
 
 @dataclass(frozen=True)
@@ -90,10 +52,9 @@ class Deployment:
         last = last_day + reach
         before = _list(old, first, today, last)
         after = _list(new.as_timetable() if isinstance(new, SavedPlan) else new, first, today, last)
-        rhythm = rhythm_of(before.runs)
-        shared_rhythm = rhythm if rhythm == rhythm_of(after.runs) else None
+        rhythm = shared_rhythm(*({each.day: each.period for each in side.runs} for side in (before, after)))
         branch_days = (list(plan.branch_days(first, last)) for plan in (old, new))
-        return cls(before, after, now, last_day, shared_rhythm, *branch_days)
+        return cls(before, after, now, last_day, rhythm, *branch_days)
 
     def with_setting(self, **setting: Any) -> Deployment:
         """The same edit, with another ``catchup`` or a later ``start_date`` in the new DAG."""
@@ -122,7 +83,9 @@ class Deployment:
         last = last_old = existing[max(existing)] if existing else None
         now = self.now
         with suppress(CalendarRangeError):  # The listing says where the data ends.
-            while len(made) < MOST_RUNS_COMPARED and (run := plan.next_run(last and self._as_last(last), now)):
+            while len(made) < MOST_RUNS_COMPARED and (
+                run := plan.next_run(last and self._as_last(last, existing), now)
+            ):
                 if run.start in existing:
                     # Airflow makes one run for each logical date. When this one is due, it moves on or stalls.
                     last = existing[run.start] if plan.dag.from_airflow_3_2 else run
@@ -140,12 +103,14 @@ class Deployment:
                 now = max(now, run.run_at)
         return made
 
-    def _as_last(self, run: PlannedRun) -> LastRun:
+    def _as_last(self, run: PlannedRun, logical_dates: Collection[datetime]) -> LastRun:
         """``run`` with what Airflow's database would say of it."""
-        is_old = run.run_at <= self.now
-        business_date = run.business_date if (self.old if is_old else self.new).plan.has_calendar else None
-        old_next = next((each.run.run_at for each in self.old.runs if is_old and each.run.run_at > self.now), None)
-        return LastRun(run.start, run.end, run.run_at, lambda: business_date, lambda _at: old_next)
+        maker = self.old.plan if any(run == each.run for each in self.done) else self.new.plan
+        in_force = self.old.plan if run.run_at <= self.now else self.new.plan
+        record = RunRecord(
+            run.business_date if maker.has_calendar else None, in_force.as_schedule, lambda _: logical_dates
+        )
+        return LastRun(run.start, run.end, run.run_at, record)
 
     @cached_property
     def passed_over(self) -> list[ListedRun]:
@@ -231,10 +196,10 @@ class Effects:
         """What shows two runs to be the same one, the strongest first. None shows nothing."""
         rhythm, has_business_dates = self._deployment.rhythm, self._deployment.has_business_dates
         return [
-            lambda each: (each.rule, each.period) if each.rule and each.period else None,
             lambda each: (each.run.run_at, each.run.business_date if has_business_dates else None),
+            lambda each: (each.rule, each.period) if each.rule and each.period else None,
             lambda each: each.period,
-            lambda each: rhythm.period_of(each) if rhythm else None,
+            lambda each: rhythm.period_of(each.day, each.period) if rhythm else None,
         ]
 
     def _repeats(self, group: _Group) -> list[RunPair]:

@@ -16,7 +16,13 @@ from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataInte
 from airflow.timetables.simple import ContinuousTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable, MultipleCronTriggerTimetable
 
-from airflow_business_calendar.airflow_internals.scheduling import core_timetable, run_info, to_pendulum
+from airflow_business_calendar.airflow_internals.scheduling import (
+    core_timetable,
+    crons_in,
+    run_info,
+    to_pendulum,
+    zone_in,
+)
 from airflow_business_calendar.clock import TICK, Window, get_zone, local_date, offsets_near, to_utc, zone_name
 from airflow_business_calendar.operators.branch import BranchWorkingDayOperator
 from airflow_business_calendar.operators.gates import checks_a_feed, deciding_feed
@@ -24,7 +30,7 @@ from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import LastRun, PlannedRun
 from airflow_business_calendar.sensors.working_day import WorkingDaySensor
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, restriction_of
-from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of, zone_in
+from airflow_business_calendar.timetables.run_facts import LOOKBACKS, cadence_of
 from airflow_business_calendar.tools.plans import CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
@@ -85,7 +91,7 @@ class TimetablePlan(Plan):
         self._is_timed = timetable.can_be_scheduled and not isinstance(timetable, ContinuousTimetable)
         stored = timetable.serialize() if isinstance(timetable, _CRONS + _DELTAS) else {}
         self.timezone = zone_in(stored) or dag_timezone
-        self.crons = tuple(stored.get("expressions") or filter(None, [stored.get("expression")]))
+        self.crons = crons_in(stored)
         self.delta = timedelta(seconds=delta) if isinstance(delta := stored.get("delta"), int | float) else None
         self.counts_from_start = isinstance(timetable, _DELTAS)
         self.summary = f"{type(timetable).__name__}: {timetable.summary} ({self.timezone})."

@@ -20,6 +20,7 @@ from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
+from airflow_business_calendar.schedule.edits import cron_schedule
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
@@ -107,6 +108,11 @@ class Plan(ABC):
     @cached_property
     def zone(self) -> tzinfo:
         return get_zone(self.timezone)
+
+    @cached_property
+    def as_schedule(self) -> Schedule | None:
+        """What a ``CalendarTimetable`` that takes over the DAG can know of this plan."""
+        return cron_schedule(self.crons, self.timezone)
 
     @property
     def definition(self) -> Any:
@@ -220,7 +226,7 @@ class CalendarPlan(Plan):
     has_calendar = True
 
     def __init__(self, schedule: Schedule, dag: DagDetails) -> None:
-        self.schedule = schedule
+        self.schedule = self.as_schedule = schedule
         self.cadence = Cadence.of(schedule)
         self.dag = dag
         self.timezone = schedule.clock.timezone

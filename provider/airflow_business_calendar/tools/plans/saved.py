@@ -72,6 +72,7 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
         "timezone": plan.timezone,
         "caveat": plan.caveat,
         "timetable": plan.definition if plan.has_calendar else None,
+        "crons": () if plan.has_calendar else plan.crons,
         "unknown": [dict(zip(_UNKNOWN_KEYS, days, strict=True)) for days in listing.unknown],
         "earlier_unknown": [dict(zip(_UNKNOWN_KEYS, days, strict=True)) for days in earlier.unknown],
         "earlier_runs": [listed_run_to_json(plan, each) for each in earlier.runs],
@@ -126,7 +127,10 @@ class SavedPlan(Plan):
         self.dag = DagDetails(**{name: getattr(saved, name) for name in _SAVED_DETAILS})
         self.timezone, self.summary, self.caveat = zone_name(saved.timezone), saved.schedule, saved.caveat
         self.has_calendar = saved.timetable is not None
-        self._timetable = saved.timetable
+        self.crons = saved.crons
+        if saved.timetable:
+            with suppress(ValueError, KeyError, TypeError):
+                self.as_schedule = Schedule.from_payload(saved.timetable)
         self._branch_days = [BranchDay(task, day, Span(span.start, span.end)) for task, day, span in saved.branch_days]
         self.cadence = Cadence(self.timezone)
 
@@ -142,9 +146,9 @@ class SavedPlan(Plan):
 
     def as_timetable(self) -> Plan:
         """The plan of the saved ``CalendarTimetable``, which can be asked, if it gives these very runs; else this."""
-        if self._timetable:
-            with suppress(ValueError, KeyError, TypeError):
-                plan = CalendarPlan(Schedule.from_payload(self._timetable), self.dag)
+        if self.has_calendar and self.as_schedule:
+            with suppress(ValueError):
+                plan = CalendarPlan(self.as_schedule, self.dag)
                 if [each.run for each in list_runs(plan, *self._days).runs] == self._runs:
                     return plan
         return self

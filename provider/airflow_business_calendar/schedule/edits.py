@@ -1,0 +1,260 @@
+"""Where a DAG goes on after its schedule was edited, so that no work is done twice and none is left out.
+
+One rule decides. A business date, and a period such as a month, gets no more runs than the larger of the two schedules
+plans for it, and no fewer than the smaller.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from itertools import chain, islice, takewhile
+from typing import NamedTuple
+
+from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.clock import DAY, TICK, days_from, local_date
+from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.rules.periods import Span
+from airflow_business_calendar.schedule.cron import CronTimes
+from airflow_business_calendar.schedule.rhythm import RunDays, shared_rhythm
+from airflow_business_calendar.schedule.schedule import INTERVAL_MODES, PlannedRun, Schedule
+from airflow_business_calendar.schedule.times import BusinessClock
+
+NUDGE = timedelta(seconds=1)
+"""How much later a run's logical date is when an earlier schedule's run has taken the planned one."""
+
+_LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
+_FARTHEST_MOVE_OF_A_TIME = 4 * DAY  # from hour=-47 to hour=47
+_LONG_WEEKEND = 4 * DAY
+_MOST_TIMES_COUNTED = 4  # With more in a day, each run stands for the time since the one before.
+_DAYS_A_CLOSURE_REACHES = 31
+_LONGEST_WITHDRAWN_CLOSURE = 3  # working days
+
+
+class RunRecord(NamedTuple):
+    """What Airflow's database knows of a run."""
+
+    business_date: date | None
+    """Only a ``CalendarTimetable``'s scheduled runs record one."""
+    schedule: Schedule | None
+    """The one that the DAG had when the run was due. None if that was neither a calendar's nor cron."""
+    logical_dates_from: Callable[[datetime], Collection[datetime]]
+    """Looks up those of all the DAG's runs, from an instant on."""
+
+
+class LastRun(NamedTuple):
+    """What Airflow tells a timetable of the run before: its interval and, from 3.2, when it was due."""
+
+    start: datetime
+    end: datetime
+    run_at: datetime | None = None
+    record: RunRecord | None = None
+
+
+def cron_schedule(expressions: Sequence[str], timezone: str) -> Schedule | None:
+    """The run times of one of Airflow's cron timetables. None unless each expression has five fields."""
+    if not expressions or any(len(each.split()) != 5 for each in expressions):
+        return None
+    return Schedule(select_days("ALL"), CronTimes(expressions, BusinessClock(timezone)), INTERVAL_MODES["instant"])
+
+
+def was_edited_since(last: LastRun, schedule: Schedule) -> bool:
+    """Whether another schedule made ``last``, even if this one plans a run just like it."""
+    old = last.record and last.record.schedule
+    return old is not None and old.to_payload() != schedule.to_payload() and _as_planned(last, old) is not None
+
+
+def first_run_after_edit(
+    schedule: Schedule, last: LastRun, earliest: datetime | None, latest: datetime | None
+) -> PlannedRun | None:
+    """The first run that neither repeats ``last`` nor leaves a gap after it. It may be due before ``last`` was."""
+    edit = _Edit(schedule, last)
+    if schedule.interval_mode.contiguous:  # The next interval covers all that is owed, and starts before `latest`.
+        return next(map(edit.placed, edit.coming()), None)
+    owed = [run for run in sorted(edit.owed) if (earliest or run.start) <= run.start <= (latest or run.start)]
+    for run in map(edit.placed, chain(owed, edit.coming(latest))):
+        # Once a run with an earlier logical date has been made, Airflow still asks what follows ``last``.
+        if run.start > last.start + NUDGE or run.start not in edit.logical_dates_from(run.start):
+            return run
+    return None
+
+
+class _Edit:
+    """The runs of the ``new`` schedule around the last run, which the ``old`` one planned as ``ran``."""
+
+    def __init__(self, new: Schedule, last: LastRun) -> None:
+        self.new, self.last = new, last
+        self.old, self.ran = _maker_of(last, new)
+        self.repeats: set[PlannedRun] = set()
+        """Coming runs whose work is done."""
+        self.owed: set[PlannedRun] = set()
+        """Runs whose time the edit has moved to before the last run's, and whose work is not done."""
+        self._compare_days()
+        if self.old:
+            self._compare_period(self.old)
+
+    def logical_dates_from(self, instant: datetime) -> Collection[datetime]:
+        return self.last.record.logical_dates_from(instant) if self.last.record else {self.last.start}
+
+    def coming(self, latest: datetime | None = None) -> Iterator[PlannedRun]:
+        """The runs after the last one, apart from the repeats."""
+        since = self.last.end - self.new.interval_mode.lead if self._goes_by_intervals else self.ran.run_at
+        return filter(self._is_coming, self.new.runs_after(since, latest))
+
+    def placed(self, run: PlannedRun) -> PlannedRun:
+        """``run``, with an interval that goes on from the last one, and a logical date that no old run has."""
+        start = self._start_of(run)
+        if start == self.last.start or (start < self.last.start and self.old and self.old.starting_at(start)):
+            start += NUDGE
+        if not self.new.has_intervals:
+            return PlannedRun(start, run.business_date, start, start)
+        return run._replace(start=min(start, run.end))
+
+    @property
+    def _goes_by_intervals(self) -> bool:
+        return self.last.start < self.last.end and self.new.has_intervals
+
+    def _is_coming(self, run: PlannedRun) -> bool:
+        is_later = run.end > self.last.end if self._goes_by_intervals else run.run_at > self.ran.run_at
+        # Last month's total is still to be made, though a daily run has seen each of its days.
+        needs_new_time = self.new.has_intervals and self.new.interval_mode.name != "previous_period"
+        return is_later and run not in self.repeats and not (needs_new_time and run.end <= self._covered_until)
+
+    def _compare_days(self) -> None:
+        """Compare each business date that a moved time can reach. A cron run has none, and goes by its own date."""
+        ran, zone = self.ran, self.new.clock.zone
+        days = days_from(ran.business_date - _FARTHEST_MOVE_OF_A_TIME, ran.business_date + _FARTHEST_MOVE_OF_A_TIME)
+        old_runs, new_runs = _runs_on(self.old, days) if self.old else [ran], _runs_on(self.new, days)
+        is_frequent = len(new_runs) > _MOST_TIMES_COUNTED * len({run.business_date for run in new_runs})
+        has_dates = bool(self.last.record and self.last.record.business_date) and not is_frequent
+
+        def day_of(run: PlannedRun) -> date:
+            return run.business_date if has_dates else local_date(run.run_at, zone)
+
+        for day in days if has_dates else [day_of(ran)]:
+            old, new = ([run for run in runs if day_of(run) == day] for runs in (old_runs, new_runs))
+            surplus, shortfall = self._count(old, new)
+            if is_frequent:
+                surplus, shortfall = min(surplus, 0 if self.new.has_intervals else 1), 0
+            still_due = {run.run_at for run in old if run.run_at > ran.run_at}
+            self.repeats |= {run for run in list(filter(self._is_coming, new))[:surplus] if run.run_at not in still_due}
+            self._owe([run for run in new if run.run_at not in {each.run_at for each in old}], shortfall)
+
+    def _compare_period(self, old_schedule: Schedule) -> None:
+        """Compare the week, month, quarter, half-year or year that the last run was for, if it was for one."""
+        old_days, new_days = (_run_days(each, self.ran.business_date) for each in (old_schedule, self.new))
+        if rhythm := shared_rhythm(old_days, new_days):
+            old_days = {day: rhythm.period_of(day, period) for day, period in old_days.items()}
+            new_days = {day: rhythm.period_of(day, period) for day, period in new_days.items()}
+        if (period := old_days.get(self.ran.business_date)) is None:
+            return
+        old = _runs_on(old_schedule, [day for day in old_days if old_days[day] == period])
+        new = _runs_on(self.new, [day for day in new_days if new_days[day] == period])
+        surplus, shortfall = self._count(old, new)
+        still_due = {day for day in old_days if day > self.ran.business_date}
+        still_due |= {run.business_date for run in old if run.run_at > self.ran.run_at}
+
+        def was_moved(run: PlannedRun) -> bool:
+            its_period = new_days.get(run.business_date)
+            return its_period is not None and its_period.end <= period.end and run.business_date not in still_due
+
+        self.repeats.update(list(takewhile(was_moved, islice(self.coming(), surplus))))
+        self._owe([run for run in new if run.business_date not in {each.business_date for each in old}], shortfall)
+
+    def _count(self, old: Sequence[PlannedRun], new: Sequence[PlannedRun]) -> tuple[int, int]:
+        """How many runs too many, and how many too few, a day or a period would get."""
+        past = [run for run in old if run.run_at <= self.ran.run_at]
+        to_come = sum(run in self.owed or self._is_coming(run) for run in new)
+        surplus = len(past) + to_come - max(len(old), len(new))
+        if surplus > 0:  # A run that was never made, as while the DAG was paused, cannot be repeated.
+            taken = self.logical_dates_from(past[0].start)
+            surplus -= sum(run != self.ran and run.start not in taken for run in past)
+        return max(surplus, 0), max(min(len(old), len(new)) - len(past) - to_come, 0)
+
+    def _owe(self, runs: Sequence[PlannedRun], count: int) -> None:
+        """Make up the latest ``count`` of those ``runs`` that the scheduler would pass over."""
+        passed = [run for run in runs if run.run_at <= self.ran.run_at and not self._is_coming(run)]
+        self.owed.update(passed[::-1][:count])
+
+    def _start_of(self, run: PlannedRun) -> datetime:
+        mode, covered_until = self.new.interval_mode, self._covered_until
+        if mode.contiguous:
+            return covered_until
+        if not self.new.has_intervals or run.end <= covered_until:
+            return run.start
+        if run.start < covered_until:
+            # Another mode stands for other work, such as a monthly total, which needs its whole interval.
+            return covered_until if self.old and self.old.interval_mode == mode else run.start
+        # The run before it is not made, so it takes over what is left of that one's interval.
+        before = self.new.due_at(run.run_at - TICK) if mode.name in ("business_day", "previous_period") else None
+        if before and before.start <= covered_until < before.end and run.start - before.end <= _LONG_WEEKEND:
+            return covered_until
+        return run.start
+
+    @cached_property
+    def _covered_until(self) -> datetime:
+        """A run without an interval covers the whole days before its own, or the time up to it if a day has several."""
+        last, clock = self.last, self.new.clock
+        shares_its_day = self.old is None or self.old.times.count_on(self.ran.business_date) > 1
+        if last.start < last.end or (shares_its_day and self.new.interval_mode.name == "since_previous_run"):
+            return last.end
+        return clock.start_of(clock.day_at(last.end))
+
+
+def _maker_of(last: LastRun, new: Schedule) -> tuple[Schedule | None, PlannedRun]:
+    """The schedule that made ``last``, if it can be told, and that run as it was planned."""
+    day, old, _ = last.record or (None, None, None)
+    # A run that was made after its time, such as an owed one, can be the new schedule's.
+    for schedule in chain([old, new] if old else [], _with_other_closures(old, day) if old and day else []):
+        if run := _as_planned(last, schedule):
+            return schedule, run
+    run_at = last.run_at or last.end
+    return None, PlannedRun(run_at, day or new.clock.day_at(run_at), last.start, last.end)
+
+
+def _as_planned(last: LastRun, schedule: Schedule) -> PlannedRun | None:
+    """Runs are told by their ends, since an edit may have moved a start."""
+    day = last.record and last.record.business_date
+    with suppress(CalendarRangeError):
+        run = schedule.first_ending_from(last.end - NUDGE)
+        if run and run.end <= last.end and day in (None, run.business_date):
+            return run
+    return None
+
+
+def _with_other_closures(schedule: Schedule, ran_for: date) -> Iterator[Schedule]:
+    """What ``schedule`` may have been before an upgrade of the holiday data, which Airflow does not store."""
+    with suppress(CalendarRangeError):
+        if schedule.days.rules and (moved_to := schedule.days.first_on_or_after(ran_for)):
+            yield from map(schedule.on_calendar, _one_closure_away(schedule.days.calendar, moved_to))
+
+
+def _one_closure_away(calendar: Calendar, day: date) -> Iterator[Calendar]:
+    """``calendar`` with one holiday of the month before ``day`` open, or with a few working days up to it closed."""
+    days = [each for n in range(_DAYS_A_CLOSURE_REACHES) if (each := day - n * DAY) >= (calendar.first_day or date.min)]
+    working_days = [each for each in days if calendar.is_working_day(each)]
+    for each in days:
+        if each not in working_days and not calendar.is_weekend(each):
+            yield calendar.with_dates(include_dates=[each])
+    for count in range(1, _LONGEST_WITHDRAWN_CLOSURE + 1):
+        yield calendar.with_dates(exclude_dates=working_days[:count])
+
+
+def _runs_on(schedule: Schedule, days: Iterable[date]) -> list[PlannedRun]:
+    """The runs of those ``days`` that the calendar's data decides, in order."""
+    runs = []
+    for day in days:
+        with suppress(CalendarRangeError):
+            runs += schedule.runs_on(day)
+    return sorted(runs)
+
+
+def _run_days(schedule: Schedule, around: date) -> RunDays:
+    days: dict[date, Span | None] = {}
+    for day in days_from(around - _LONGEST_PERIOD, around + _LONGEST_PERIOD):
+        with suppress(CalendarRangeError):
+            if day in schedule.days and schedule.times.count_on(day):
+                days[day] = schedule.days.origin_of(day).period
+    return days

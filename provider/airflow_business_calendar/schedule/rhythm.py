@@ -1,0 +1,52 @@
+"""Whether a schedule's runs stand for weeks, months, quarters, half-years or years, however it is written."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import date
+from typing import NamedTuple
+
+from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
+
+# Holidays and short months take a run from some periods. Two in three would take a yearly run for half-yearly.
+_LEAST_SHARE_OF_PERIODS = 0.7
+
+RunDays = Mapping[date, Span | None]
+"""The days on which a schedule runs, each with the period that its rule picked it for, if any."""
+
+
+class Rhythm(NamedTuple):
+    months: int
+    """The length of a period. 0 stands for a week."""
+    most_days: int
+    """With runs on more days than this, a run stands for its day and not for the period."""
+
+    def period_of(self, day: date, picked_for: Span | None = None) -> Span:
+        """The period that a run is for, even if a holiday has moved the run out of it."""
+        if self.months == 0:  # A rule's week may start on any day, so it goes by its middle.
+            return whole_week(picked_for.start + 3 * DAY if picked_for else day)
+        day = picked_for.start if picked_for else day
+        first_month = day.month - (day.month - 1) % self.months
+        return whole_months(date(day.year, first_month, 1), date(day.year, first_month + self.months - 1, 1))
+
+    def fits(self, days: RunDays) -> bool:
+        """Whether most periods have the same small number of ``days``."""
+        days_in = Counter(self.period_of(*each) for each in days.items())
+        period, last = min(days_in), max(days_in)
+        counts = [days_in[period]]
+        while period != last:
+            period = self.period_of(period.end + DAY)
+            counts.append(days_in[period])
+        usual, times = Counter(counts).most_common(1)[0]
+        return len(counts) > 1 and 1 <= usual <= self.most_days and times >= _LEAST_SHARE_OF_PERIODS * len(counts)
+
+
+_RHYTHMS = (Rhythm(0, 3), Rhythm(1, 4), Rhythm(3, 1), Rhythm(6, 1), Rhythm(12, 1))
+
+
+def shared_rhythm(old: RunDays, new: RunDays) -> Rhythm | None:
+    """The rhythm of both schedules, if they have the same one. Daily runs and irregular ones have none."""
+    of_old, of_new = (next((each for each in _RHYTHMS if days and each.fits(days)), None) for days in (old, new))
+    return of_old if of_old == of_new else None
