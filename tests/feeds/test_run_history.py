@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.ledger import Finding, TaskRef
 from airflow_business_calendar.feeds.run_history import Slot, missed_runs
@@ -13,7 +15,7 @@ MIDNIGHT = at(FRIDAY, 0)
 class Runs:
     """A DAG that runs every so many days. ``states`` has a letter for each planned run, the latest last."""
 
-    dag_id, task_id = "etl", "gate"
+    dag_id, task_id, unplanned = "etl", "gate", ()
 
     def __init__(self, states, days=1, recovered=()):
         names = {"s": "success", "f": "failed", "u": "upstream_failed", "b": "skipped", "r": "running"}
@@ -24,6 +26,10 @@ class Runs:
 
     def slots_until(self, instant):
         return iter(self.slots)
+
+    def scheduled_before(self, logical_date):
+        dates = [*(slot.logical_date for slot in self.states), *self.unplanned]
+        return iter(sorted((each for each in dates if each < logical_date), reverse=True))
 
     def planned_window(self, slot):
         return Window(slot.run_at - self.days * DAY, slot.run_at)
@@ -71,3 +77,10 @@ def test_a_run_that_has_told_its_own_failure_ends_the_search():
 def test_a_monthly_run_whose_days_were_all_recovered_is_not_owed():
     days = [FRIDAY - timedelta(number) for number in range(31, 61)]
     assert (Runs("sfr", 30).missed(), Runs("sfr", 30, days).missed()) == ([(30, "held back")], [])
+
+
+@pytest.mark.parametrize(("days_ago", "is_missed"), [([], True), ([8], False), ([8, 9], True)])
+def test_a_run_that_was_made_before_an_edit_moved_it_is_not_missed(days_ago, is_missed):
+    weekly = Runs("s-r", days=7)
+    weekly.unplanned = [MIDNIGHT - n * DAY for n in days_ago]
+    assert bool(weekly.missed()) == is_missed

@@ -77,6 +77,8 @@ class Supervisor:
                 return comms.VariableResult(key=msg.key, value=self.variables[msg.key])
             case comms.GetVariable():
                 return comms.ErrorResponse(error=ErrorType.VARIABLE_NOT_FOUND)
+            case comms.GetPreviousDagRun():
+                return comms.PreviousDagRunResult(dag_run=None)
             case comms.GetConnection():
                 return comms.ErrorResponse(error=ErrorType.CONNECTION_NOT_FOUND)
             case comms.GetXCom(key="completeness"):

@@ -224,7 +224,7 @@ def test_a_schedule_that_names_no_period_can_repeat_one_too(edit, old, new, peri
 @pytest.mark.parametrize(
     ("old", "new", "runs"),
     [
-        (RRULE.format(23), RRULE.format(29), ["12-23"]),
+        (RRULE.format(23), RRULE.format(28), ["12-23"]),
         (RRULE.format(23), PAYDAY.format(29, []), ["12-23"]),
         (CRON.format("0 9 28 2,5,8,11 *"), QUARTERLY.format([3, 6, 9, 12]), ["11-28"]),
     ],
@@ -270,12 +270,13 @@ def test_a_start_date_that_breaks_a_chain_is_called_out(edit):
     assert "Thu 2026-12-10 09:00 to Sat 2026-12-12 09:00" in edit.changes["uncovered"]["message"]
 
 
-def test_windows_matter_to_runs_without_intervals_only_if_a_gate_checks_them(edit):
+def test_a_gate_goes_on_from_its_last_window_unless_a_start_date_lies_between(edit):
     old = 'CalendarTimetable("FED", cron="0 9 * * 1")'
     new = 'CalendarTimetable("FED")'
     gate = 'PartitionCompletenessSensor(task_id="wait", key_pattern="s3://exports/%Y/%m/%d/%H/")'
-    assert edit(old, new, "2026-12-10T12:00").harm == []
-    assert edit(old, new, "2026-12-10T12:00", task=gate).harm == ["uncovered"]
+    assert edit(old, new, "2026-12-10T12:00", task=gate).harm == []
+    assert edit(old, new, "2026-12-10T12:00", start_date="2026-12-10T00:00").harm == []
+    assert edit(old, new, "2026-12-10T12:00", start_date="2026-12-10T00:00", task=gate).harm == ["uncovered"]
     assert "Sun 2026-12-06 19:00 to Tue 2026-12-08 19:00" in edit.changes["uncovered"]["message"]
 
 

@@ -3,11 +3,13 @@
 import random
 from datetime import date, timedelta
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pendulum
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Param
+from airflow.sdk.execution_time import task_runner
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.trigger import MultipleCronTriggerTimetable
 from dateutil.relativedelta import relativedelta
@@ -356,3 +358,73 @@ def test_a_day_in_conf_has_the_business_date_of_the_run_that_would_load_it():
         date(2026, 12, 2),
         date(2026, 12, 1),
     )
+
+
+def earlier_run(at, run_type="scheduled", business_date=None):
+    at = utc(f"2026-{at}")
+    run_id = f"{run_type}__{business_date}__{at}" if business_date else f"{run_type}__{at}"
+    dates = dict.fromkeys(["logical_date", "run_after", "data_interval_start", "data_interval_end"], at)
+    return SimpleNamespace(run_type=run_type, run_id=run_id, **dates)
+
+
+@pytest.fixture
+def history(monkeypatch):
+    """The DAG's earlier runs, as Airflow tells a task of them."""
+    runs = []
+
+    def send(msg):
+        earlier = (run for run in runs if run.logical_date < msg.logical_date)
+        return SimpleNamespace(dag_run=max(earlier, key=lambda run: run.logical_date, default=None))
+
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", SimpleNamespace(send=send), raising=False)
+    return runs
+
+
+THURSDAYS, NEXT_MORNING = "0 2 * * THU", CalendarTimetable("ALL", hour=25)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "run_at", "earlier", "start"),
+    [
+        (THURSDAYS, "12-10T02:00", [earlier_run("12-07T02:00")], "12-07 00:00"),
+        (THURSDAYS, "12-10T02:00", [earlier_run("11-30T02:00")], "11-30 00:00"),
+        (THURSDAYS, "12-10T02:00", [earlier_run("12-07T02:00"), earlier_run("12-08T11:11", "manual")], "12-07 00:00"),
+        (THURSDAYS, "12-10T02:00", [earlier_run("11-30T02:00"), earlier_run("12-03T02:00", "backfill")], "12-03 00:00"),
+        (THURSDAYS, "12-10T02:00", [earlier_run("11-26T02:00")], "12-03 00:00"),
+        ("0 9,17 * * *", "12-10T09:00", [earlier_run("12-09T15:00")], "12-09 15:00"),
+        (NEXT_MORNING, "12-10T01:00", [earlier_run("12-08T01:00", business_date="2026-12-08")], "12-08 00:00"),
+        (NEXT_MORNING, "12-10T01:00", [earlier_run("12-08T01:00", business_date="2026-12-07")], "12-09 00:00"),
+    ],
+    ids=["nearer", "further", "past a trial", "backfilled", "missed", "times", "another date", "the same date"],
+)
+def test_the_first_window_after_an_edit_starts_where_the_last_one_ended(
+    history, tmp_path, schedule, run_at, earlier, start
+):
+    history += earlier
+    context = context_of(schedule, f"2026-{run_at}")
+    ti = SimpleNamespace(task_id="gate", map_index=-1, xcom_pull=lambda **_: None)
+    assert span(data_window(context)).startswith(start)
+    assert span(gate("gate", feed(root=tmp_path)).check(context | {"ti": ti}).window).startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "run_at", "ended_at", "expected"),
+    [
+        ("@hourly", "12-08T12:00", "12-08T00:00", "12-08 00:00 to 12-08 12:00"),
+        ("0 9 * * *", "12-09T09:00", "12-08T09:00", "12-08 09:00 to 12-09 00:00"),
+    ],
+    ids=["was daily", "was hourly"],
+)
+def test_a_gate_goes_on_from_its_last_report(history, tmp_path, schedule, run_at, ended_at, expected):
+    history.append(earlier_run("12-08T09:00"))
+    source = feed(root=tmp_path)
+    report = source.check(start="2026-12-07T00:00Z", end=f"2026-{ended_at}Z").to_json()
+    ti = SimpleNamespace(task_id="gate", map_index=-1, xcom_pull=lambda **_: report)
+    context = context_of(schedule, f"2026-{run_at}") | {"ti": ti}
+    assert span(gate("gate", source).check(context).window) == expected
+
+
+def test_a_later_start_date_starts_afresh(history):
+    history.append(earlier_run("11-30T02:00"))
+    context = context_of(THURSDAYS, "2026-12-10T02:00", start_date=utc("2026-12-01"))
+    assert span(data_window(context)) == "12-03 00:00 to 12-10 00:00"

@@ -59,8 +59,7 @@ class MonitoredWorld(World):
         watch = FeedWatch(self.source.feed, gates[0].feed({}), gates, self.now, 14)
         self._memory = watch.look(self._memory)
         for gate in gates:
-            slots, since = gate.slots_until(self.now), self.now - 14 * DAY
-            runs = notices.recent_runs(slots, gate.count_runs, since, self._last_look)
+            runs = notices.recent_runs(gate, self.now, self.now - 14 * DAY, self._last_look)
             found = notices.missed_run(gate.dag_id, runs, self._first_look, self.now)
             gate.stops_told.update(notice.since for notice in found)
             self._each_missed_run_is_told(gate)

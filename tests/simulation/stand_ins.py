@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from airflow.sdk.execution_time import task_runner
+from airflow.sdk.execution_time import comms, task_runner
 
 from airflow_business_calendar import Feed, MissingHoursSlackNotifier, PartitionCheckError, PartitionCompletenessSensor
 from airflow_business_calendar.alerts import DeliveryError, alerter, shared_record
@@ -30,7 +30,7 @@ class Variables(Supervisor):
         self.world = world
 
     def send(self, msg):
-        if self.world.is_faulty("variables"):
+        if not isinstance(msg, comms.GetPreviousDagRun) and self.world.is_faulty("variables"):
             raise ConnectionError
         return super().send(msg)
 

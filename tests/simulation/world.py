@@ -157,6 +157,10 @@ class Dag:
     def slots_until(self, instant):
         return (slot for slot in reversed(self.windows) if slot.run_at <= instant)
 
+    def scheduled_before(self, logical_date):
+        slots = (run.slot for run in reversed(self.runs.values()) if run.run_id.startswith("scheduled__"))
+        return (slot.logical_date for slot in slots if slot.logical_date < logical_date)
+
     def planned_window(self, slot):
         return self.windows[slot]
 

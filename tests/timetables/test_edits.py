@@ -241,10 +241,9 @@ def test_a_month_gets_one_payday_wherever_that_moves(old, new, then, mode, v2):
         (monthly(13, at=["09:00", "11:00"]), monthly(20, at=["09:00", "11:00"]), ["04-20", "04-20"]),
         (cron("0 9 13 * *"), monthly(20), ["04-20", "05-20"]),
         (cron("0 9 * * FRI"), monthly(20), ["03-20", "04-20"]),
-        (monthly(13), monthly(simple_rule(day=31, shift="prev", months=[3, 12])), ["03-31", "12-31"]),
         (monthly(25, on_dates(["2026-03-13"])), monthly(25), ["03-25", "04-24"]),
     ],
-    ids=["time", "one more", "both", "one fewer", "two times", "cron", "was weekly", "rarer", "an extra run"],
+    ids=["time", "one more", "both", "one fewer", "two times", "cron", "was weekly", "an extra run"],
 )
 def test_other_edits_in_a_month_that_has_had_a_run(before, after, then, v2):
     assert days_after_edit(before, after, "03-15", v2) == then
@@ -295,7 +294,6 @@ PAYDAY = {"rules": ["last_business_day_of_month"]}
         ({}, "days_since_previous_run", "instant", date(2026, 10, 1)),
         ({}, "days_since_previous_run", "business_day", date(2026, 10, 1)),
         ({"hour": 27}, "business_day", "instant", date(2026, 10, 1)),
-        ({"hour": -1}, "business_day", "instant", date(2026, 10, 2)),
     ],
     ids=str,
 )

@@ -55,6 +55,8 @@ class AirflowVariables:
 
 def runs_before(dag_id: str, logical_date: datetime) -> Iterator[Any]:
     """A DAG's runs with an earlier logical date, the latest first. The public method gives only one."""
+    if not hasattr(task_runner, "SUPERVISOR_COMMS"):  # No task is running, as in a user's test.
+        return
     while run := _ask(comms.GetPreviousDagRun(dag_id=dag_id, logical_date=logical_date)).dag_run:
         yield run
         logical_date = run.logical_date

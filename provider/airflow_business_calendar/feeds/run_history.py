@@ -50,6 +50,9 @@ class GateRuns(Protocol):
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         """The planned runs up to ``instant``, the latest first."""
 
+    def scheduled_before(self, logical_date: datetime) -> Iterator[datetime]:
+        """The logical dates of the scheduled runs before this one, the latest first."""
+
     def planned_window(self, slot: Slot) -> Window | None:
         """What the gate checks in a planned run. None if its feed delivers nothing then."""
 
@@ -180,9 +183,13 @@ def feed_id_at(runs: GateRuns, instant: datetime) -> str | None:
 
 
 def made_runs(
-    slots: Iterable[Slot], ask: Callable[[list[datetime]], Sequence[T] | None]
+    slots: Iterable[Slot],
+    ask: Callable[[list[datetime]], Sequence[T] | None],
+    scheduled_before: Callable[[datetime], Iterator[datetime]],
 ) -> Iterator[tuple[Slot, T | None]]:
     """Each slot with its run, or None. Airflow is asked in batches of growing size, and only as far as is needed.
+
+    A slot is left out if its run was made before an edit moved it, as when payday is closed after it has run.
 
     :param ask: Gives the runs on some logical dates, in their order, or None if it cannot tell that order.
     """
@@ -195,12 +202,23 @@ def made_runs(
             yield from matched(batch[: len(batch) // 2])
             yield from matched(batch[len(batch) // 2 :])
 
-    slots, size, missed_in_a_row = iter(slots), 2, 0
-    while missed_in_a_row < MOST_MISSED_IN_A_ROW and (batch := list(islice(slots, size))):
+    def was_moved(slot: Slot, before: Slot) -> bool:
+        """Whether exactly one scheduled run lies between the two."""
+        return list(islice(scheduled_before(slot.logical_date), 2))[1:] == [before.logical_date]
+
+    slots, size = iter(slots), 2
+    missed: list[Slot] = []  # in a row. The last of them waits for the slot before it.
+    while len(missed) < MOST_MISSED_IN_A_ROW and (batch := list(islice(slots, size))):
         for slot, run in matched(batch):
-            missed_in_a_row = 0 if run else missed_in_a_row + 1
-            yield slot, run
+            if missed and not (run and was_moved(missed[-1], slot)):
+                yield missed[-1], None
+            if run:
+                missed.clear()
+                yield slot, run
+            else:
+                missed.append(slot)
         size = min(4 * size, RUNS_PER_REQUEST)
+    yield from ((slot, None) for slot in missed[-1:])
 
 
 def _latest_first(runs: GateRuns, until: datetime) -> Iterator[tuple[Slot, PastRun]]:
@@ -210,6 +228,6 @@ def _latest_first(runs: GateRuns, until: datetime) -> Iterator[tuple[Slot, PastR
         is_in_order = len(dates) == 1 or all(run_id.startswith("scheduled__") for run_id, _ in states)
         return states[: len(dates)] if is_in_order else None
 
-    for slot, made in made_runs(runs.slots_until(until), ask):
+    for slot, made in made_runs(runs.slots_until(until), ask, runs.scheduled_before):
         # A run that was not made is like one that never reached its gate.
         yield slot, PastRun(runs, slot, *made or (f"planned__{slot.run_at.isoformat()}", "upstream_failed"))

@@ -36,7 +36,7 @@ from airflow_business_calendar.monitor.recovery_dag import (
 )
 from airflow_business_calendar.notifications.base import GateNotifier, with_gate_settings
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
-from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, slots_until
+from airflow_business_calendar.operators.run_history import AirflowGateRuns, GateLookups, scheduled_before, slots_until
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in
 from airflow_business_calendar.tools.loading import read_dag_files
@@ -212,7 +212,7 @@ class _Round:
 
     def _look_at(self, dag: MonitoredDag) -> list[notices.Notice] | None:
         """What there is to say about a DAG. None if it has not run lately, so that its feeds may well have ended."""
-        runs = notices.recent_runs(dag.slots_until(self._now), dag.count_runs, self._oldest, self._memory.last_run)
+        runs = notices.recent_runs(dag, self._now, self._oldest, self._memory.last_run)
         if not (any(runs.values()) if runs else dag.count_runs()):
             log.info("%s has made none of its recent runs, so only its open alerts are watched.", dag.dag_id)
             return None
@@ -346,6 +346,9 @@ class MonitoredDag:
 
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         return slots_until(self.dag, instant) if self.has_run_times else iter(())
+
+    def scheduled_before(self, logical_date: datetime) -> Iterator[datetime]:
+        return scheduled_before(self.dag_id, logical_date)
 
     def count_runs(self, logical_dates: list[datetime] | None = None) -> int:
         return int(self.context["ti"].get_dr_count(dag_id=self.dag_id, logical_dates=logical_dates))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from airflow_business_calendar.calendars.calendar import Calendar, how_to_extend
 from airflow_business_calendar.clock import DAY
@@ -41,16 +41,25 @@ class Audience(NamedTuple):
     """Sends a title, each subject's detail and the advice. False if that failed."""
 
 
-def recent_runs(
-    slots: Iterable[Slot], count_runs: Callable[[list[datetime]], int], since: datetime, last_look: datetime
-) -> dict[Slot, bool]:
+class DagRuns(Protocol):
+    """What Airflow knows of a DAG's runs. ``GateRuns`` describes the first two."""
+
+    def slots_until(self, instant: datetime) -> Iterator[Slot]: ...
+
+    def scheduled_before(self, logical_date: datetime) -> Iterator[datetime]: ...
+
+    def count_runs(self, logical_dates: list[datetime]) -> int: ...
+
+
+def recent_runs(dag: DagRuns, now: datetime, since: datetime, last_look: datetime) -> dict[Slot, bool]:
     """Whether each planned run was made, the latest first, back to one that was made before ``last_look``.
 
     At the furthest it goes two runs past ``since``, so that a monthly DAG always has two to compare.
     """
     found, older = {}, 0
     # A slot with ``follows`` only covers the drift of a timedelta. Nobody expects a run for it.
-    for slot, is_made in made_runs((it for it in slots if not it.follows), lambda dates: [True] * count_runs(dates)):
+    slots = (it for it in dag.slots_until(now) if not it.follows)
+    for slot, is_made in made_runs(slots, lambda dates: [True] * dag.count_runs(dates), dag.scheduled_before):
         found[slot], older = bool(is_made), older + (slot.run_at < since)
         if older == 2 or (is_made and slot.run_at + TIME_TO_MAKE_A_RUN <= last_look):
             break

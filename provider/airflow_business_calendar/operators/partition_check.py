@@ -21,9 +21,11 @@ from airflow_business_calendar.feeds.keyword_form import hourly_feed, s3_url
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.pattern import ANY_FOLDER
 from airflow_business_calendar.feeds.poll import poll, unchecked_report
+from airflow_business_calendar.feeds.report import outcome_from_json
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
-from airflow_business_calendar.timetables.run_facts import schedule_zone, window_in_context
+from airflow_business_calendar.stored.report import XCOM_KEY
+from airflow_business_calendar.timetables.run_facts import own_window, schedule_zone, window_in_context
 from airflow_business_calendar.validation import as_rendered, is_template
 from airflow_business_calendar.wording import describe_window
 
@@ -211,7 +213,7 @@ class BasePartitionOperator(BaseOperator):
             feed = self._connected_feed()
         with _bad_input_as_check_error(spec_of(feed).source.text, None):
             window = window or given_window(self.day, self.start, self.end, feed.timezone)
-            window = window or _unambiguous_window(context, feed)
+            window = window or _own_window(context, feed)
         with _bad_input_as_check_error(spec_of(feed).source.text, window):
             return feed, replace(unchecked_report(feed, window, now), feed_id=spec_of(feed).identity)
 
@@ -249,18 +251,29 @@ for _name in (_DEFAULTS.keys() & OPTIONS.keys()).difference(BasePartitionOperato
     setattr(BasePartitionOperator, _name, _option_of_the_feed(_name))
 
 
-def _unambiguous_window(context: Any, feed: Feed) -> Window:
-    """The run's window. If the feed names no zone, and the schedule's would mean other days, neither is guessed."""
-    window = window_in_context(context, feed.timezone, feed)
+def _own_window(context: Any, feed: Feed) -> Window:
+    def ended_at(run_id: str) -> datetime | None:
+        ti = context["ti"]
+        stored = ti.xcom_pull(task_ids=ti.task_id, run_id=run_id, key=XCOM_KEY, map_indexes=ti.map_index)
+        with suppress(ValueError, TypeError):  # A report that cannot be read is like none.
+            return window.end if stored and (window := outcome_from_json(stored).window) else None
+        return None
+
+    _refuse_ambiguous_days(context, feed)
+    return own_window(context, feed.timezone, feed, ended_at)
+
+
+def _refuse_ambiguous_days(context: Any, feed: Feed) -> None:
+    """If the feed names no zone, and the schedule's would mean other days, neither is guessed."""
     is_utc_by_default = feed.timezone == "UTC" and spec_of(feed).timezone_is_default
     if is_utc_by_default and (zone := schedule_zone(context["dag"])) != "UTC":
+        window = window_in_context(context, feed.timezone, feed)
         local = window_in_context(context, zone, feed.replace(timezone=zone, key_timezone=zone))
         if is_whole_days(window) and is_whole_days(local) and window.days != local.days:
             raise ValueError(
                 f"the feed has no timezone. This run checks {describe_window(local)} by the schedule's days, and "
                 f"{describe_window(window)} by UTC's. Give it timezone={zone!r} or timezone='UTC'."
             )
-    return window
 
 
 def _marker_of(feed: Feed) -> str | None:

@@ -83,6 +83,9 @@ class AirflowGateRuns:
     def slots_until(self, instant: datetime) -> Iterator[Slot]:
         return slots_until(self.gate.dag, instant)
 
+    def scheduled_before(self, logical_date: datetime) -> Iterator[datetime]:
+        return scheduled_before(self.dag_id, logical_date)
+
     def planned_window(self, slot: Slot) -> Window | None:
         window = self.gate.planned_window(self.context_with(**scheduled_run(slot)))
         if slot.follows and (earlier := self.planned_window(slot.follows)):
@@ -174,6 +177,11 @@ class GateLookups:
     @cached_property
     def _runs(self) -> AirflowGateRuns:
         return AirflowGateRuns(self._context["dag"].get_task(self._gate.task_id), self._context)
+
+
+def scheduled_before(dag_id: str, logical_date: datetime) -> Iterator[datetime]:
+    """The logical dates of a DAG's scheduled runs before this one, the latest first."""
+    return (to_utc(run.logical_date) for run in runs_before(dag_id, logical_date) if run.run_type == "scheduled")
 
 
 def slots_until(dag: Any, instant: datetime) -> Iterator[Slot]:

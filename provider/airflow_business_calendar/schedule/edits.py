@@ -187,11 +187,11 @@ class _Edit:
         if run.start < covered_until:
             # Another mode stands for other work, such as a monthly total, which needs its whole interval.
             return covered_until if self.old and self.old.interval_mode == mode else run.start
-        # The run before it is not made, so it takes over what is left of that one's interval.
+        # If the run before it is left out, it takes over the rest of that one's interval.
         before = self.new.due_at(run.run_at - TICK) if mode.name in ("business_day", "previous_period") else None
-        if before and before.start <= covered_until < before.end and run.start - before.end <= _LONG_WEEKEND:
-            return covered_until
-        return run.start
+        if before is None or self._is_coming(before) or run.start - before.end > _LONG_WEEKEND:
+            return run.start
+        return covered_until if before.start <= covered_until < before.end else run.start
 
     @cached_property
     def _covered_until(self) -> datetime:

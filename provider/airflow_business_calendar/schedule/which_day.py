@@ -233,6 +233,29 @@ def window_of(run: RunFacts, schedule: Schedule | None, timezone: str, window_at
     return planned_window(planned, timezone, window_at) if planned else window_at(run.instant)
 
 
+def end_before_edit(
+    earlier: RunFacts, recorded: datetime | None, cadence: Cadence, schedule: Schedule | None, window_at: WindowAt
+) -> datetime | None:
+    """Where the window of an ``earlier`` run ended, if the schedule has been edited since. The next one starts there.
+
+    None if that run was as the schedule plans it. Any that were missed since are then owed, each with its own window.
+
+    :param recorded: That end, if a gate's report has it.
+    """
+    run_at = earlier.run_after
+    planned_end = window_at(run_at).end
+    if recorded and recorded != planned_end:
+        return recorded
+    if earlier.interval:
+        return recorded or earlier.interval[1]
+    is_planned = cadence.is_planned(run_at)
+    if schedule and earlier.scheduled_for:  # An edit can keep a run's time, and give it another date.
+        is_planned = any(each.at == run_at for each in schedule.run_times_on(earlier.scheduled_for))
+    if is_planned:
+        return None
+    return recorded or (run_at if cadence.runs_several_times_a_day(run_at) else planned_end)
+
+
 def planned_window(planned: PlannedRun, timezone: str, window_at: WindowAt) -> Window:
     """A planned run's interval, unless that is empty."""
     return Window(planned.start, planned.end, timezone) if planned.start < planned.end else window_at(planned.run_at)

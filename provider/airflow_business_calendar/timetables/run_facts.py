@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 import pendulum
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds import Feed
 
 
+_MOST_RUNS_BY_HAND = 50
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
 
 LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]
@@ -51,7 +52,45 @@ def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | 
         window = which_day.window_of(run, timetable.schedule, zone, window_at)
     else:
         window = which_day.window_of(_with_inferred_interval(run, dag.timetable), None, zone, window_at)
-    if feed is None or run.conf_window(zone):
+    return window if run.conf_window(zone) else _checkable(window, feed)
+
+
+def own_window(
+    context: Any,
+    timezone: str | tzinfo | None,
+    feed: Feed | None = None,
+    ended_at: Callable[[str], datetime | None] = lambda _run_id: None,
+) -> Window:
+    """The same, from within the run, which can ask for the run before it: an earlier schedule may have made that.
+
+    :param ended_at: Looks up where the gate's window ended in another run.
+    """
+    window, dag = window_in_context(context, timezone, feed), context["dag"]
+    cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)
+    if (earlier := _scheduled_run_before(context, cadence)) is None:
+        return window
+    schedule, window_at = timetable and timetable.schedule, window_rule(cadence, window.timezone, feed)
+    start = which_day.end_before_edit(_dates_of(earlier), ended_at(earlier.run_id), cadence, schedule, window_at)
+    return _checkable(replace(window, start=start), feed) if start and start < window.end else window
+
+
+def _scheduled_run_before(context: Any, cadence: Cadence) -> Any:
+    """None unless this run's window follows from its planned time, and nothing else has come between the two."""
+    from airflow_business_calendar.airflow_internals.supervisor import runs_before  # Only a task needs it.
+
+    run, dag = run_in(context), context["dag"]
+    if context["dag_run"].run_type != "scheduled" or run.interval or run.conf or not cadence.is_planned(run.instant):
+        return None
+    for earlier in islice(runs_before(dag.dag_id, run.instant), _MOST_RUNS_BY_HAND):
+        if earlier.run_type == "scheduled":
+            return None if dag.start_date and earlier.logical_date < dag.start_date else earlier
+        if cadence.is_planned(to_utc(earlier.logical_date)):  # Someone has made a planned run by hand.
+            break
+    return None
+
+
+def _checkable(window: Window, feed: Feed | None) -> Window:
+    if feed is None:
         return window
     from airflow_business_calendar.feeds import spec_of  # The scheduler and the plugin need no feeds.
 
@@ -132,6 +171,11 @@ def run_in(context: Any) -> RunFacts:
     if dag_run is None:
         raise ValueError("this context has no dag_run to take a date from. Call this in a task or in a template.")
     which_day.refuse_misspelt_keys(key for key in dag_run.conf or {} if key not in context["dag"].params)
+    partition, event_windows = _partition(dag_run, context["dag"].timetable), _event_windows(context)
+    return replace(_dates_of(dag_run), conf=dag_run.conf or {}, partition=partition, event_windows=event_windows)
+
+
+def _dates_of(dag_run: Any) -> RunFacts:
     logical_date = dag_run.logical_date and to_utc(dag_run.logical_date)
     interval = _interval(dag_run.data_interval_start, dag_run.data_interval_end)
     return RunFacts(
@@ -139,11 +183,8 @@ def run_in(context: Any) -> RunFacts:
         logical_date=logical_date,
         # `airflow dags trigger --logical-date` stores an interval that has nothing to do with that date.
         interval=interval if interval and interval[0] == logical_date else None,
-        conf=dag_run.conf or {},
         automated=dag_run.run_type in AUTOMATED_RUNS,
         scheduled_for=business_date_in(dag_run.run_id) if dag_run.run_type == "scheduled" else None,
-        partition=_partition(dag_run, context["dag"].timetable),
-        event_windows=_event_windows(context),
     )
 
 

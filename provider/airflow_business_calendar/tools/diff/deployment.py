@@ -280,7 +280,12 @@ class Effects:
 
     @cached_property
     def _covered(self) -> list[Interval]:
-        return without(windows_of([*self._deployment.done, *self._deployment.coming]), [])
+        done, coming, dag = self._deployment.done, self._deployment.coming, self._deployment.new.plan.dag
+        windows = windows_of([*done, *coming])
+        last = done[-1] if done and done[-1].run.start >= (dag.start_date or done[-1].run.start) else None
+        if last and coming and coming[0].run.start == coming[0].run.end and last.window.end < coming[0].window.end:
+            windows.append((last.window.end, coming[0].window.end))  # See ``which_day.end_before_edit``.
+        return without(windows, [])
 
 
 def _match(runs: _Group, *keys: Callable[[ListedRun], Hashable]) -> tuple[list[_Group], _Group]:
