@@ -128,12 +128,26 @@ class Scheduler:
     def step(self):
         """Make the next run and return it, passing over logical dates that are taken."""
         for _ in range(50):
-            info, existing = self.next, self.runs.get(self.next.logical_date)
-            run = existing or self._add(info, "scheduled")
-            self.next = self._after(run if self.v2 else self._as_run(info, "scheduled"), self.restriction)
-            if not existing:
+            if run := self._take(self.next):
                 return run
         raise AssertionError(f"the scheduler circles around {self.next.logical_date}")
+
+    def step_until(self, until, clock):
+        """The same on a clock that moves to when the run is due. None if no run is due by `until`."""
+        for _ in range(50):
+            if (info := self.next).run_after > until:
+                return None
+            clock.move_to(max(info.run_after + timedelta(seconds=2), datetime.now(UTC)).timestamp())
+            if run := self._take(info):
+                return run
+        raise AssertionError(f"the scheduler circles around {self.next.logical_date}")
+
+    def _take(self, info):
+        """Make the run, unless its logical date is taken, and go on from it."""
+        existing = self.runs.get(info.logical_date)
+        run = existing or self._add(info, "scheduled")
+        self.next = self._after(run if self.v2 else self._as_run(info, "scheduled"), self.restriction)
+        return None if existing else run
 
     def trigger(self, logical_date, now, *, by_cli):
         """The command line infers the run's interval from the clock, and the API from its logical date."""

@@ -66,6 +66,12 @@ def was_edited_since(last: LastRun, schedule: Schedule) -> bool:
     return old is not None and old.to_payload() != schedule.to_payload() and _as_planned(last, old) is not None
 
 
+def was_moved_into_the_past(run: PlannedRun, last: LastRun, now: datetime) -> bool:
+    """Whether the schedule that made ``last`` has yet to run on the business date of ``run``. So it was not missed."""
+    old = last.record and last.record.schedule
+    return old is not None and any(each.run_at > now for each in _runs_on(old, [run.business_date]))
+
+
 def first_run_after_edit(
     schedule: Schedule, last: LastRun, earliest: datetime | None, latest: datetime | None
 ) -> PlannedRun | None:

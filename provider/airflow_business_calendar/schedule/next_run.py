@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import TICK
-from airflow_business_calendar.schedule.edits import NUDGE, LastRun, first_run_after_edit, was_edited_since
+from airflow_business_calendar.schedule.edits import (
+    NUDGE,
+    LastRun,
+    first_run_after_edit,
+    was_edited_since,
+    was_moved_into_the_past,
+)
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 _JUST_PASSED = timedelta(minutes=5)
@@ -124,7 +130,8 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
     if latest is not None and due.start > latest:
         return None
     if not schedule.interval_mode.contiguous:
-        return due if due.start > last.start else run  # An edit can owe a run from before the last one.
+        is_owed = run.business_date != due.business_date and was_moved_into_the_past(run, last, now)
+        return run if is_owed or due.start <= last.start else due
     # One run covers all that is passed over, so that the intervals leave no hole. But `run` may have been made already,
     # as by hand. Before 3.2, the scheduler would then go on from the end of what it is offered, and lose the rest.
     may_be_lost = later_runs is not None and last.run_at is None
