@@ -69,7 +69,7 @@ def own_window(
     cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)
     if (earlier := _scheduled_run_before(context, cadence)) is None:
         return window
-    schedule, window_at = timetable and timetable.schedule, window_rule(cadence, window.timezone, feed)
+    schedule, window_at = timetable.schedule if timetable else None, window_rule(cadence, window.timezone, feed)
     start = which_day.end_before_edit(_dates_of(earlier), ended_at(earlier.run_id), cadence, schedule, window_at)
     return _checkable(replace(window, start=start), feed) if start and start < window.end else window
 
