@@ -290,7 +290,7 @@ HOURS = st.sets(st.integers(0, 23), max_size=2)
 
 @settings(max_examples=60)
 @given(st.lists(st.tuples(st.integers(0, 23), st.integers(1, 24), HOURS, HOURS), min_size=1, max_size=5))
-def test_joining_hours_into_stretches_gives_what_reading_every_hour_gives(checks):
+def test_skimming_gives_what_reading_every_hour_gives(checks):
     tasks, findings = [], []
     for number, (first, count, missing, late) in enumerate(checks):
         day = hourly_report("logs", 1, missing=missing, late=late, checked_at=NOW - (9 - number) * HOUR)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
 from functools import cached_property, lru_cache
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_business_calendar.clock import DAY, HOUR, Window, get_zone, local_date, merged
@@ -32,6 +32,7 @@ from airflow_business_calendar.feeds.ledger import (
 from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import RECOVERY_PREFIX
+from airflow_business_calendar.tools.skim import skim_passed
 from airflow_business_calendar.wording import counted
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ NOT_CHECKED = "not checked"
 
 _LONGEST_BETWEEN_CHECKS = timedelta(days=35)  # A monthly DAG's runs are never further apart.
 _NEEDS_ATTENTION = (DataState.MISSING, DataState.COULD_NOT_CHECK, GateState.HELD_BACK, GateState.NEVER_RAN)
-_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _MOST_DAYS_IN_A_WINDOW = 40_000
 _MOST_REMEMBERED = 40_000
 _PAUSED = "Its DAG is paused. Unpause it."
@@ -301,14 +302,20 @@ def _recovered_window(run: GateRun, recoveries: Iterable[GateRun]) -> Window | N
 
 @lru_cache(maxsize=_MOST_REMEMBERED)  # The pages refresh each minute, and nearly every task is then as it was.
 def _finding_of(task: GateTask) -> Finding | None:
+    finding = skim_passed(task.report or "", task.ref) if task.state == "success" else None
+    if finding := finding or _read_in_full(task):
+        _require_plausible(finding.run.window, finding.run.checked_at)
+        return replace(finding, run=replace(finding.run, has_fixed_feed=task.map_index < 0 and not task.has_conf))
+    return None
+
+
+def _read_in_full(task: GateTask) -> Finding | None:
     outcome = task.outcome()
     if outcome is None or (state := gate_state(task.state, outcome)) is None:
         return None
     is_marked = task.state == "success" and not task.has_returned
     finding = Finding.of(outcome, task.ref, state, now=task.updated_at, marked_successful=is_marked)
-    run = replace(finding.run, has_fixed_feed=task.map_index < 0 and not task.has_conf)
-    _require_plausible(run.window, run.checked_at)
-    return Finding(finding.feed, replace(run, error=None) if is_marked else run, tuple(_joined(finding.periods)))
+    return replace(finding, run=replace(finding.run, error=None)) if is_marked else finding
 
 
 def _require_plausible(window: Window | None, checked_at: datetime) -> None:
@@ -329,16 +336,6 @@ def _merge_into(found: dict[TaskRef, Finding], ledger: Ledger) -> Iterator[Findi
         is_news = run.task is None or (run.state is GateState.NEVER_RAN and run.task not in found)
         if is_news or run.deadline:
             yield Finding(ledger.feed, run if is_news else replace(run, task=None), (*ledger.periods_in(run.window),))
-
-
-def _joined(periods: Sequence[PeriodEntry]) -> Iterator[PeriodEntry]:
-    """One entry for each stretch of present periods in one state. Hour by hour, 300 DAGs would take seconds a page."""
-    start = None
-    for period, after in zip_longest(periods, periods[1:]):
-        start = start or period.start
-        if not (after and period.state.is_present and (after.start, after.state) == (period.end, period.state)):
-            yield replace(period, start=start)
-            start = None
 
 
 def _aligned(findings: Sequence[Finding]) -> Iterator[Finding]:
