@@ -43,7 +43,7 @@ def safe_pattern(text: str) -> str:
 
 
 def safe_rendering(template: str, rendered: str) -> str:
-    """What a template gave, without any secret that it brought in. ``refuse_secrets`` refuses what has lost one."""
+    """Redact any secret that rendering has added. ``refuse_secrets`` then refuses the redacted value."""
     safe = safe_text(rendered)
     return safe if safe.count(REDACTED) > safe_text(template).count(REDACTED) else safe_pattern(rendered)
 

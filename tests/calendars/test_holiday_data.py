@@ -10,9 +10,9 @@ import QuantLib as ql
 
 from airflow_business_calendar.calendars import get_calendar
 from airflow_business_calendar.calendars.corrections import CORRECTIONS, MISSING_CLOSURES, SAME_MARKET
-from airflow_business_calendar.calendars.doubts import disputed_days
 from airflow_business_calendar.calendars.exchanges import Exchange, twins_of
 from airflow_business_calendar.calendars.public_holidays import market_codes, market_named
+from airflow_business_calendar.calendars.suspect_days import disputed_days
 from tests.calendars.quantlib import NYSE, differences
 
 pytestmark = pytest.mark.slow

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from airflow_business_calendar.calendars import get_calendar
-from airflow_business_calendar.calendars.doubts import closed_make_up_days, long_closures
+from airflow_business_calendar.calendars.suspect_days import closed_make_up_days, long_closures
 
 FED = get_calendar("FED")
 

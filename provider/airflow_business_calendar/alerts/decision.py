@@ -51,7 +51,7 @@ def decide(incident: Incident, recipient: str, policy: PingPolicy, now: datetime
         # Its message goes on saying which runs are owed, since that takes only an edit.
         return EventKind.UPDATED if told.revision != incident.revision else None
     if told.has_all_clear:
-        # It may have been paged for owed runs. Whoever resolves its pages, and has yet to, does so once none is left.
+        # The recipient may have been paged about owed runs. That page is resolved once none is left.
         return None if incident.held_up else EventKind.RESOLVED
     has_heard = told.pinged_at is not None
     if not incident.is_open and (has_heard or told.has_stray_copy):

@@ -130,7 +130,7 @@ def _home_of(incidents: Sequence[Incident], seen: Observation) -> Incident | Non
 
 
 def _homes_of_an_owed_run(own: Sequence[Incident], run: GateRun) -> list[Incident]:
-    """Where a run that left no report will be seen: in a "Not loaded" that is unsent, or a new or related alert."""
+    """The incidents that a run without a report can join: an unsent "Not loaded", or a new or related alert."""
     unsent = [it for it in own if not (it.is_open or it.cause or it.was_tried or it.periods.entries)]
     alerts = [it for it in own if it.is_open and not it.cause and not run.note]
     return unsent + [it for it in alerts if _has_just_pinged(it, run) or it.ledger.periods_in(run.window)]

@@ -1,6 +1,6 @@
 """Which calendars describe the same market, and where one of them is known to be wrong.
 
-A test fails when a release of a library makes a correction needless. ``doubts`` reports what none of them settles.
+A test fails when a release of a library makes a correction needless. ``suspect_days`` reports what none settles.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Which runs load what a gate owes, once, and nothing else. It is plain Python: Airflow comes as an argument."""
+"""Plans the runs that load what a gate owes, each window once. Airflow is reached only through ``gate``."""
 
 from __future__ import annotations
 

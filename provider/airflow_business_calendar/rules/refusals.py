@@ -147,10 +147,10 @@ def _questions_left_open(rule: ScheduleRule, engine: Engine, engines: Sequence[E
     if not engine.exclude and rule.if_missing != "skip":
         yield from _short_periods(rule, engine, engines, today)
     if not engine.exclude and not rule.has_moving_step:
-        yield from _shift_and_scope(rule, engine, engines, today)
+        yield from _unsaid_shift_or_scope(rule, engine, engines, today)
 
 
-def _shift_and_scope(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
+def _unsaid_shift_or_scope(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
     def first_loss(variant: ScheduleRule, step: type[Step]) -> date | None:
         trial = variant.compiled(engine.calendar, engine.anchor.base_day)
         if not any(isinstance(each, step) for each in trial.steps):

@@ -221,7 +221,7 @@ def _maker_of(last: LastRun, new: Schedule) -> tuple[Schedule | None, PlannedRun
 
 
 def _as_planned(last: LastRun, schedule: Schedule) -> PlannedRun | None:
-    """Runs are told by their ends, since an edit may have moved a start."""
+    """The run of ``schedule`` that ``last`` is. It is found by its end, since an edit may have moved its start."""
     day = last.record and last.record.business_date
     with suppress(CalendarRangeError):
         run = schedule.first_ending_from(last.end - NUDGE)

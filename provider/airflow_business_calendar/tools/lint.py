@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
 from airflow_business_calendar.calendars.calendar import how_to_extend
-from airflow_business_calendar.calendars.doubts import closed_make_up_days, disputed_days, long_closures
+from airflow_business_calendar.calendars.suspect_days import closed_make_up_days, disputed_days, long_closures
 from airflow_business_calendar.clock import (
     DAY,
     TICK,

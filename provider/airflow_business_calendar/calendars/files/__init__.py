@@ -13,7 +13,7 @@ from airflow_business_calendar.clock import days_from
 
 if TYPE_CHECKING:
     from airflow_business_calendar.calendars.files.dates import Closure
-    from airflow_business_calendar.calendars.files.where import Where
+    from airflow_business_calendar.calendars.files.full_closures import Where
 
 MAX_BYTES = 10_000_000
 MAX_DAYS_IN_TABLE = 1_000_000

@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from airflow_business_calendar.calendars.files.dates import Closure
-from airflow_business_calendar.calendars.files.where import Record, Selection, Where
+from airflow_business_calendar.calendars.files.full_closures import Record, Selection, Where
 from airflow_business_calendar.recurrence import never_recurs
 
 # A fixed year rather than so many from today, so that a DAG's stored dates do not change from one parse to the next.
@@ -42,7 +42,7 @@ def read_events(text: str, where: Where | None) -> Iterator[Closure]:
                 if str(event.get("STATUS")).upper() != "CANCELLED" and selection.keeps(record := _record(event)):
                     rows[_wall(series[0]["DTSTART"].dt).date(), *record.values()] = record
                     yield *_days_of(event), record["summary"]
-    selection.ask(list(rows.values()), [first for first, *_ in rows])
+    selection.refuse_unclear_rows(list(rows.values()), [first for first, *_ in rows])
 
 
 def _record(event: Any) -> Record:

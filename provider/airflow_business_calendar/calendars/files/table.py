@@ -15,7 +15,14 @@ from zipfile import ZipFile
 
 from airflow_business_calendar.calendars.files import dates
 from airflow_business_calendar.calendars.files.dates import Entry, Parse, may_be_date, mentions_day
-from airflow_business_calendar.calendars.files.where import Record, Selection, Where, comparable, may_be_open, quoted
+from airflow_business_calendar.calendars.files.full_closures import (
+    Record,
+    Selection,
+    Where,
+    comparable,
+    may_be_open,
+    quoted,
+)
 
 MAX_COLUMNS = 500
 MAX_UNPACKED_BYTES = 20_000_000
@@ -307,7 +314,7 @@ def read_table(
         | dict(row.visibility)
         for row in kept
     ]
-    name_column = selection.ask(texts, [first for first, _ in days.values()])
+    name_column = selection.refuse_unclear_rows(texts, [first for first, _ in days.values()])
     for (first, last), text in zip(days.values(), texts, strict=True):
         yield first, last, text.get(name_column) or text[names[table.start]]
 
@@ -413,11 +420,11 @@ def _entry(row: Row, table: _Table) -> Entry | None:
         entry = Entry((*entry.dates, (row.entry(table.end) or entry).dates[-1]), "")
     for index, cell in enumerate(row.cells):
         if cell and index not in (table.start, table.end):
-            _check_other_cell(row.line, cell, table.header.cell(index), table, entry)
+            _refuse_dates_in_other_cell(row.line, cell, table.header.cell(index), table, entry)
     return entry
 
 
-def _check_other_cell(line: int, cell: str, heading: str, table: _Table, entry: Entry) -> None:
+def _refuse_dates_in_other_cell(line: int, cell: str, heading: str, table: _Table, entry: Entry) -> None:
     """Refuse a cell that may hold the closure's length or end. Without ``column=``, refuse any other day in it."""
     names_a_day = mentions_day(cell, besides=entry.possible_days)
     if entry.lacks_length_in(f"{cell} days" if _LENGTH_HEADER.fullmatch(heading) else cell):

@@ -75,7 +75,7 @@ class Selection:
             )
         return not unmatched
 
-    def ask(self, records: Sequence[Record], days: Sequence[date]) -> object:
+    def refuse_unclear_rows(self, records: Sequence[Record], days: Sequence[date]) -> object:
         """Refuse rows that may be less than full closures, unless ``where`` answers. Return the column of their names.
 
         :param records: The rows that are kept, without their dates.
