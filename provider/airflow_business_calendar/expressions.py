@@ -7,9 +7,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
 from datetime import date
+from enum import EnumType
 from typing import Any
 
 MAX_LENGTH = 100_000
+MAX_DEPTH = 50
 
 
 def is_expression(text: str) -> bool:
@@ -18,17 +20,12 @@ def is_expression(text: str) -> bool:
 
 
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
-    """The value of ``text``: plain values, lists, dicts, ``&``, ``|``, and calls of ``names``."""
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"an expression is over the limit of {MAX_LENGTH:,} characters. Use a DAG file instead.")
+    """The value of ``text``: plain values, lists, dicts, ``&``, ``|``, and the calls and enum members of ``names``."""
+    tree = _parse(text)
     try:
-        return _value(ast.parse(text.strip(), mode="eval").body, names)
-    except SyntaxError as error:
-        raise ValueError(f"cannot read {_quoted(text)}: {error.msg}. Write it as in a DAG file, in quotes.") from None
+        return _value(tree, names)
     except (TypeError, OverflowError) as error:
         raise ValueError(f"cannot read {_quoted(text)}: {error}.") from None
-    except (MemoryError, RecursionError):
-        raise ValueError(f"{_quoted(text)} is too deeply nested. Use a DAG file instead.") from None
 
 
 def call_text(name: str, /, *arguments: object, **keywords: object) -> str:
@@ -46,6 +43,27 @@ def as_text(value: Any) -> str:
     return json.dumps(str(value)) if isinstance(value, str | date) else repr(value)
 
 
+def _parse(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"an expression is over the limit of {MAX_LENGTH:,} characters. Use a DAG file instead.")
+    too_deep = f"{_quoted(text)} is too deeply nested: the limit is {MAX_DEPTH} levels. Use a DAG file instead."
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+    except (MemoryError, RecursionError):
+        raise ValueError(too_deep) from None
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", str(error))
+        if "too many nested" in reason:
+            raise ValueError(too_deep) from None
+        raise ValueError(f"cannot read {_quoted(text)}: {reason}. Write it as in a DAG file, inside quotes.") from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise ValueError(too_deep)
+    return tree
+
+
 def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
     match node:
         case ast.Constant(value):
@@ -60,6 +78,10 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
             return [_value(item, names) for item in items]
         case ast.Dict(keys, items):
             return _merged([(key and _value(key, names), item) for key, item in zip(keys, items, strict=True)], names)
+        case ast.Attribute(ast.Name(name), member) if isinstance(enum := names.get(name), EnumType):
+            if member not in enum.__members__:
+                raise TypeError(f"{name} has only {', '.join(enum.__members__)}")
+            return enum.__members__[member]
         case ast.Call(ast.Name(name), arguments, keywords):
             if name not in names:
                 raise TypeError(f"there is no {name}(). There are {', '.join(sorted(filter(str.islower, names)))}")

@@ -233,6 +233,7 @@ def test_a_mistake_names_its_line_its_calendar_and_the_way_out(write, tmp_path, 
         ("A: &a {base: FED, closed: [*a]}", "'base', which is not a date"),
         pytest.param("A: " + "[" * 900, "limit of 10 levels", id="deep"),
         pytest.param("#" * 1_000_001, "limit of 1 MB", id="large"),
+        pytest.param("".join(f"A{n}: FED\n" for n in range(1001)), "limit of 1,000 calendars", id="many"),
         pytest.param("".join(f"A{n}: A{n + 1}\n" for n in range(999)), "limit of 32 levels", id="long-chain"),
     ],
 )

@@ -1,13 +1,16 @@
 import io
 import sys
 from datetime import datetime, timedelta
+from inspect import signature
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from airflow_business_calendar import macros
+from airflow_business_calendar import Feed, macros
 from airflow_business_calendar.cli.main import run
+from airflow_business_calendar.feeds.keyword_form import SHARED_OPTIONS
+from airflow_business_calendar.operators.partition_check import BasePartitionOperator
 from airflow_business_calendar.tools.loading import load_dag
 from tests.cli.export import HOUR, LAG, PATTERN, at, hours, key, steady, upload
 
@@ -27,6 +30,23 @@ def test_it_finds_the_lag_of_the_last_file(cli, s3):
     assert (result.status, result.json["lag"]["median_minutes"]) == (0, 108)
     assert (recommended["arrival_delay_minutes"], recommended["buffer_minutes"]) == (108, 72)
     assert recommended["run_at_utc"] == "03:00"
+
+
+def test_the_json_has_the_usual_lag_and_the_day_that_a_run_checks(cli, s3):
+    upload(s3, steady(4))
+    answer = cli(f"{OBSERVE} --json").json
+    assert (answer["usual_lag"]["median_minutes"], answer["recommended"]["days_back"]) == (108, 1)
+
+
+def test_the_code_for_hours_in_s3_has_the_keyword_form(cli, s3):
+    upload(s3, steady(4))
+    code = cli(f"{OBSERVE} --json").json["code"]
+    assert 'schedule = CalendarTimetable("ALL", hour=3)' in code
+    assert f'task_id="wait_for_data",\n        key_pattern="{PATTERN}",' in code
+
+
+def test_the_code_gives_a_gate_only_keywords_that_it_takes():
+    assert signature(Feed).parameters.keys() & signature(BasePartitionOperator.__init__).parameters == SHARED_OPTIONS
 
 
 def test_with_a_marker_it_times_the_marker(cli, s3):
@@ -140,7 +160,7 @@ def test_a_slowdown_is_said_in_words(cli, s3):
     [
         (LAG, ""),
         (LAG, "--timezone Asia/Kolkata --key-timezone UTC --settle 5m --min-bytes 1 --optional-hours 2-3"),
-        (LAG, "--expected-on 'ALL | NONE' --rule \"verbose_rule(frequency='daily')\" --requester-pays"),
+        (LAG, "--expected-on 'ALL | NONE' --rule \"verbose_rule(frequency=Frequency.DAILY)\" --requester-pays"),
         (timedelta(minutes=70), "--timezone Europe/Berlin --key-timezone UTC"),
         (timedelta(hours=30), ""),
     ],

@@ -44,7 +44,7 @@ def test_no_such_calendar(cli):
         ("--rule 当月末営業日", "2026-10", ["2026-10-30"]),
         ("--rule 'nth_business_day(10)' --base-day 26", "2026-09", ["2026-09-08"]),
         ("--rule \"simple_rule(day='L', shift='prev', relative=-2)\"", "2026-09", ["2026-09-28"]),
-        ("--rule \"verbose_rule(kind='absolute', day=15, offset=2)\"", "2026-08", ["2026-08-18"]),
+        ("--rule 'verbose_rule(kind=Kind.ABSOLUTE, day=15, offset=2)'", "2026-08", ["2026-08-18"]),
         ("--rule \"business_days_before('last_business_day_of_month', 2)\"", "2026-09", ["2026-09-28"]),
         ("--rule \"{**nth_business_day(1), 'months': [9]}\"", "2026-09", ["2026-09-01"]),
         (

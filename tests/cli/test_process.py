@@ -54,7 +54,7 @@ def process(*command):
         ("preview --rule 'nth_business_day(5'", "never closed"),
         ("preview --rule 'nth_business_day()'", "missing 1 required"),
         ("preview --rule 'simple_rule(shift=prev)'", "needs quotes"),
-        ("preview --rule 'verbose_rule(kind=Kind.NO)'", "neither a plain value nor a call"),
+        ("preview --rule 'verbose_rule(kind=Kind.NO)'", "Kind has only"),
         ("preview --rule 'print(1)'", "there is no print()"),
         ("preview --rule 'date(2026, 1, 1).today()'", "neither a plain value nor a call"),
         ("preview --exclude-dates 'read_dates(\"nowhere.csv\")'", "nowhere.csv"),

@@ -1,6 +1,5 @@
 import re
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from types import SimpleNamespace
 
 import time_machine
@@ -8,8 +7,6 @@ from airflow.sdk.exceptions import ErrorType
 from airflow.sdk.execution_time import comms
 
 from airflow_business_calendar import MissingHoursSlackNotifier
-from airflow_business_calendar.notifications.base import observe, running_task
-from airflow_business_calendar.stored.incidents import digest
 from tests.alerts.support import FRIDAY, at, open_incidents
 
 
@@ -33,12 +30,8 @@ def tell(notifier, *outcomes, run_type="scheduled", team=None, now=None, gate=No
 
 
 def as_a_gate(notifier, context, outcome):
-    """Tell the notifier as the context's task would, with its feed's id. False means that something is still unsent."""
-    if not (isinstance(outcome, Exception) or outcome.feed_id):
-        feed = outcome.source, outcome.marker, outcome.allow_missing, outcome.window.timezone
-        outcome = replace(outcome, feed_id=digest(*feed))
-    next_at = notifier.tell(context, observe(context, running_task(context), outcome, None, context.get("task")))
-    return next_at is None or next_at > datetime.now(UTC)
+    """Tell the notifier as the context's task would. False means that a report's news is still unsent."""
+    return (notifier.on_check_error if isinstance(outcome, Exception) else notifier.on_report)(context, outcome)
 
 
 def pings(slack):

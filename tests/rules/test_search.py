@@ -70,8 +70,9 @@ def test_an_expired_list_ends_without_a_long_search():
     assert calendar.questions < 3 * 365
 
 
-def test_an_exclusion_without_end_ends_the_runs():
-    selected = select_days("NONE", ["last_business_day_of_month", no_working_day(valid_from="2026-06-01")])
+@pytest.mark.parametrize("calendar_id", ["NONE", "exchange:XSHG"])
+def test_an_exclusion_without_end_ends_the_runs(calendar_id):
+    selected = select_days(calendar_id, ["last_business_day_of_month", no_working_day(valid_from="2026-06-01")])
     assert selected.first_on_or_after(d("06-01")) is None
     assert selected.last_on_or_before(d("2030-01-01")) == d("05-29")
 

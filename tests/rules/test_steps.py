@@ -344,7 +344,7 @@ def test_a_later_version_is_refused():
     [
         (" nth_business_day(3)\n", nth_business_day(3)),
         ("{'kind': 'absolute', 'day': 15}", ScheduleRule(kind="absolute", day=15)),
-        ("roll(simple_rule(day=15), 'next', calendar='ECB')", roll(simple_rule(day=15), "next", "ECB")),
+        ("roll(simple_rule(day=15), Substitution.NEXT, calendar='ECB')", roll(simple_rule(day=15), "next", "ECB")),
         ("weekday_after('nth_business_day(1)', 'sat')", weekday_after(nth_business_day(1), "sat")),
         ("on_dates([date(2026, 4, 3)])", on_dates(["2026-04-03"])),
     ],
@@ -377,9 +377,9 @@ REFUSED = {
     "nth_business_day(3'": lambda: build_rules(["nth_business_day(3"]),
     "is not a rule": lambda: build_rules(["date(2026, 4, 3)"]),
     "cannot read 'date(": lambda: build_rules([f"date({10**30}, 4, 3)"]),
-    "Add its offsets together": lambda: build_rules(["roll(" * 60 + "'every_business_day'" + ", 'next')" * 60]),
+    "the limit is 50 levels": lambda: build_rules(["roll(" * 60 + "'every_business_day'" + ", 'next')" * 60]),
     "too deeply nested": lambda: build_rules(["nth_business_day(" + "-" * 50_000 + "1)"]),
-    "too many nested parentheses": lambda: build_rules(["(" * 1000 + ")" * 1000]),
+    "nested: the limit": lambda: build_rules(["(" * 1000 + ")" * 1000]),
     "100,000 characters": lambda: build_rules(["on_dates([" + "'2026-04-03'," * 10_000 + "])"]),
 }
 
@@ -425,3 +425,8 @@ def test_times_that_a_later_rule_always_overrules_are_refused():
 def test_a_step_that_never_gives_a_day_is_refused():
     with pytest.raises(RuleError, match="never run"):
         select_days("NONE", [each_holiday()]).validate(TODAY)
+
+
+def test_a_roll_after_a_chosen_skip_warns():
+    with pytest.warns(UserWarning, match=r"roll\(\) never applies"):
+        select_days("FED", [roll(simple_rule(day=15, shift="none"), "next")]).validate(TODAY)

@@ -1,6 +1,7 @@
 """What the two pages make of the gates' tasks, of incidents and of the monitor's record."""
 
 import json
+import sys
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -41,6 +42,14 @@ def owed(feed):
 
 def states(feed, count=3):
     return [state for _, state, _ in feed.days(YESTERDAY, count)]
+
+
+def test_a_reports_text_is_not_kept_in_memory():
+    gate = task("load", "success", hourly_report("read once", 1))
+    before = sys.getrefcount(gate), sys.getrefcount(gate.report)
+    health(gate)
+    after = sys.getrefcount(gate), sys.getrefcount(gate.report)
+    assert after == before
 
 
 def test_a_gap_stays_open_until_a_later_report_of_its_day_closes_it():

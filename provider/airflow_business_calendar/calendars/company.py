@@ -28,6 +28,7 @@ from airflow_business_calendar.wording import did_you_mean
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 10
+MAX_CALENDARS = 1_000
 MAX_DATES_IN_ALL = 250_000
 
 _CALENDAR_KEYS = ("base", "timezone", "weekend", "categories", "years", "beyond_data", "closed", "open")
@@ -102,6 +103,8 @@ class CalendarsFile:
                 raise key.mistake(f"{name!r} cannot be a name. Use up to 64 letters, digits, spaces, '_', '.' and '-'.")
             if (same := self.names.setdefault(name.casefold(), name)) != name:
                 raise key.mistake(f"{name!r} differs from {same!r} only in case, which ids ignore. Rename one.")
+            if len(self.names) > MAX_CALENDARS:
+                raise key.mistake(f"the file is over the limit of {MAX_CALENDARS:,} calendars. Split it.")
 
     def calendar(self, typed: str) -> Calendar:
         """The calendar of a name in any letter case."""

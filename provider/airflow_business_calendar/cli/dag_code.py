@@ -9,11 +9,14 @@ from typing import Any
 
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.expressions import call_text
+from airflow_business_calendar.feeds import spec_of
+from airflow_business_calendar.feeds.keyword_form import SHARED_OPTIONS
 from airflow_business_calendar.tools.observe import Advice
 
 TIMING = ("arrival_delay", "buffer", "due")
 """The arguments of a feed that the advice replaces."""
 
+_WIDTH = 80
 _WORKING_DAYS_IN_ANY_MONTH = 10
 _OWN_DAY = """\
 # data_window() gives this day to the tasks after the gate.
@@ -35,9 +38,13 @@ def dag_code(advice: Advice, given: Mapping[str, Any] | None) -> str:
     charges = {"requester_pays": True} if store_options.get("requester_pays") else {}
 
     body = ["# --store-option is left out: put those settings in a connection."] if store_options != charges else []
-    body += _call("feed = Feed", _keywords({"name": "my_feed", **arguments, "store_options": charges or None}))
+    if spec_of(advice.feed).source.scheme == "s3" and set(arguments) <= SHARED_OPTIONS:
+        source = _keywords(arguments | charges)
+    else:
+        body += _call("feed = Feed", _keywords({"name": "my_feed", **arguments, "store_options": charges or None}))
+        source = ["feed=feed,"]
     if _has_simple_schedule(advice):
-        body += _dag(advice, given.get("expected_on", "ALL") if advice.feed.due else "ALL")
+        body += _dag(advice, given.get("expected_on", "ALL") if advice.feed.due else "ALL", source)
     return "\n".join([*_imports("\n".join(body)), "", *body])
 
 
@@ -50,19 +57,23 @@ def _has_simple_schedule(advice: Advice) -> bool:
     return feed.every != "week" and not (feed.due and feed.rules and advice.days_later != 1)
 
 
-def _dag(advice: Advice, calendar: str) -> list[str]:
-    feed, later, run_at = advice.feed, advice.days_later, advice.next_run
-    timetable = {"calendar_id": calendar, "hour": run_at.hour, "minute": run_at.minute, "timezone": feed.timezone}
-    lines, gate = [], ['task_id="wait_for_data",', "feed=feed,", "deferrable=True,"]
+def _dag(advice: Advice, calendar: str, source: list[str]) -> list[str]:
+    feed, later, lines = advice.feed, advice.days_later, []
+    timetable: dict[str, object] = {"hour": advice.next_run.hour, "minute": advice.next_run.minute or None}
+    if feed.timezone != "UTC" or calendar != "ALL":
+        timetable["timezone"] = feed.timezone
     if feed.every == "month":
         timetable |= {"rules": [f"nth_business_day({later})"], "data_interval": "previous_period"}
     elif later != 1:  # The run's own window is not the day to check.
         day = f"add_business_days({-later})" if feed.due else f"business_date() - macros.timedelta(days={later})"
-        lines.append(_OWN_DAY.replace("EXPRESSION", day))
-        gate.append("day=day,")
-    lines += _call("schedule = CalendarTimetable", _keywords(timetable))
+        lines, source = [_OWN_DAY.replace("EXPRESSION", day)], [*source, "day=day,"]
+
+    one_line = f"schedule = {call_text('CalendarTimetable', calendar, **timetable)}"
+    several = _call("schedule = CalendarTimetable", _keywords({"calendar_id": calendar, **timetable}))
+    lines += [one_line] if len(one_line) <= _WIDTH else several
     lines.append(f'with DAG("{"monthly" if feed.every == "month" else "daily"}_load", schedule=schedule):')
-    return lines + [f"    {line}" for line in _call("PartitionCompletenessSensor", gate)]
+    sensor = _call("PartitionCompletenessSensor", ['task_id="wait_for_data",', *source, "deferrable=True,"])
+    return lines + [f"    {line}" for line in sensor]
 
 
 def _imports(code: str) -> list[str]:

@@ -12,6 +12,12 @@ from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.safe_text import refuse_secrets
 from airflow_business_calendar.validation import as_rendered, is_template
 
+SHARED_OPTIONS = {
+    *("key_pattern", "marker_pattern", "timezone", "key_timezone", "hour_label", "expected_on", "rules", "base_day"),
+    *("arrival_delay", "buffer", "settle", "min_files", "min_bytes", "optional_hours", "allow_missing"),
+}
+"""The arguments of ``Feed`` that a gate takes under the same names."""
+
 
 def check_partitions(
     s3_client: Any,

@@ -20,7 +20,7 @@ from airflow_business_calendar.alerts import Alerter, Channel, DeliveryError, Lo
 from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
-from airflow_business_calendar.feeds import CompletenessReport
+from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
 from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import is_gate
@@ -53,6 +53,38 @@ class GateNotifier(BaseNotifier):
         self.after = timedelta(0) if after is None else as_duration(after, "after")
         if self.remind_every is not None and self.remind_every < _SHORTEST_REMINDER:
             raise ValueError(f"remind_every is {remind_every!r}. Give a minute or more, or None for no reminders.")
+
+    def on_report(self, context: Context, report: CompletenessReport) -> bool:
+        """Alert, edit, give the all-clear or stay quiet, as the running task's report calls for.
+
+        It never raises; False means that something is still unsent.
+
+        :param context: The running task's context.
+        :param report: What the task found.
+
+        >>> def check_exports(**context):
+        ...     report = check_partitions(s3_client, "s3://exports/%Y-%m-%d/%H/", day="2026-03-06")
+        ...     MissingHoursSlackNotifier(slack_webhook_conn_id="hook").on_report(context, report)
+        """
+        with self._logging_failure():
+            next_at = self.tell(context, observe(context, running_task(context), report, None, context.get("task")))
+            return next_at is None or next_at > datetime.now(UTC)
+        return False
+
+    def on_check_error(self, context: Context, error: PartitionCheckError) -> None:
+        """Say, once, that the running task could not check. It never raises.
+
+        :param context: The running task's context.
+        :param error: Why it could not.
+
+        >>> def check_exports(**context):
+        ...     try:
+        ...         check_partitions(s3_client, "s3://exports/%Y-%m-%d/%H/", day="2026-03-06")
+        ...     except PartitionCheckError as error:
+        ...         MissingHoursSlackNotifier(slack_webhook_conn_id="hook").on_check_error(context, error)
+        """
+        with self._logging_failure():
+            self.tell(context, observe(context, running_task(context), error, None, context.get("task")))
 
     def notify(self, context: Context) -> None:
         """Act as a task's or a DAG's callback. It never raises.
@@ -145,6 +177,10 @@ def observe(
     context: Mapping[str, Any], task: TaskRef, outcome: CheckOutcome, state: GateState | None, gate: Any
 ) -> Observation:
     """What a task's outcome means for alerts. ``gate`` is its operator, which knows of its feed and its recovery."""
+    if isinstance(outcome, CompletenessReport) and not outcome.feed_id:
+        # A report from outside a gate has no feed id, so make one from what it says of its feed.
+        identity = stored.digest(outcome.source, outcome.marker, outcome.allow_missing, outcome.window.timezone)
+        outcome = replace(outcome, feed_id=identity)
     is_backfill = getattr(context.get("dag_run"), "run_type", None) == "backfill"
     finding = Finding.of(outcome, task, state, now=datetime.now(UTC))
     return Observation.of(outcome, with_gate_settings(finding, gate), backfill=task.dag_id if is_backfill else None)

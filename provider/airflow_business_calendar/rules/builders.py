@@ -25,8 +25,12 @@ from airflow_business_calendar.rules.vocabulary import (
     WEEKDAY_NAMES,
     WEEKDAY_NUMBERS,
     Count,
+    Frequency,
     Kind,
     RuleError,
+    Scope,
+    StartDay,
+    Substitution,
     Weekday,
     as_weekday,
 )
@@ -372,7 +376,8 @@ def run_at(rule: RuleLike, at: TimeOfDay | Iterable[TimeOfDay]) -> ScheduleRule:
 NAMES_IN_TEXT: dict[str, Any] = {
     each.__name__: each
     for each in (
-        *(ScheduleRule, RetailPeriods, dict_builders.verbose_rule, dict_builders.simple_rule, dict_builders.on_dates),
+        *(ScheduleRule, RetailPeriods, Count, Frequency, Kind, Scope, StartDay, Substitution, Weekday),
+        *(dict_builders.verbose_rule, dict_builders.simple_rule, dict_builders.on_dates),
         *(dict_builders.nth_business_day, dict_builders.nth_business_day_from_end),
         *(each_holiday, every_nth_business_day, between, rrule),
         *(business_days_before, business_days_after, calendar_days_before, calendar_days_after),

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY, ParsedTimes
-from airflow_business_calendar.rules.anchors import MONTHS_IN, Anchor
+from airflow_business_calendar.rules.anchors import MONTHS_IN, Anchor, EveryDay
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, whole_year
 from airflow_business_calendar.rules.steps import Roll, RunAt, Step
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind
@@ -102,6 +102,14 @@ class Engine:
         for step, calendar in self._stages:
             anchors = step.reach(anchors, 1, calendar)
         return anchors
+
+    @property
+    def gives_working_days(self) -> bool:
+        """Whether every date that it yields is a working day."""
+        for step, calendar in reversed(self._stages):
+            if step.gives_working_days or step.moves:
+                return step.gives_working_days and calendar is self.calendar
+        return self.anchor.kind is Kind.OPERATING
 
     @property
     def cycle_years(self) -> int:
@@ -203,6 +211,8 @@ def build_table(engines: Sequence[Engine], span: Span) -> DayTable:
             in_doubt = (in_doubt | possible) - decisions.keys()
             continue
         in_doubt = (in_doubt | (possible & decisions.keys())) - sure.keys()
+        if _is_unselected_open_or_closed(engine, engines[:index]):
+            in_doubt -= possible
         for day in possible | sure.keys():
             decisions.pop(day, None)
     return DayTable(tuple(sorted(in_doubt | decisions.keys())), decisions, frozenset(in_doubt))
@@ -268,3 +278,10 @@ def _dates_of(engine: Engine, index: int, span: Span) -> tuple[dict[date, Decisi
             if other is None or (anchor and abs(anchor - day) < abs(other - day)):
                 sure[day] = Decision(index, anchor, trace.number)
     return sure, possible
+
+
+def _is_unselected_open_or_closed(exclusion: Engine, earlier: Sequence[Engine]) -> bool:
+    """Whether an unknown day is excluded if it is open, and is not selected in the first place if it is closed."""
+    anchor = exclusion.anchor
+    excludes_working_days = isinstance(anchor, EveryDay) and anchor.kind is Kind.OPERATING and not exclusion.steps
+    return excludes_working_days and all(engine.gives_working_days for engine in earlier if not engine.exclude)

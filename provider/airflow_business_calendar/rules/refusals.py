@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
-from itertools import count, islice, zip_longest
+from itertools import count, islice, pairwise, zip_longest
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
@@ -347,13 +347,8 @@ def check_meaning(rules: Sequence[ScheduleRule], engines: Sequence[Engine], toda
     for rule, engine in zip(rules, engines, strict=False):
         for fault in _faults_on_calendar(engine, today):
             raise RuleError(fault)
-        if rule.kind is Kind.OPERATING and rule.rolls:
-            warnings.warn(
-                f"substitution='{rule.substitution}' never applies to the rule '{engine.description}': "
-                "kind='operating' counts only working days, which are never closed. Leave substitution and grace_days "
-                "out, or use kind='absolute' or kind='relative' to count every day.",
-                stacklevel=3,
-            )
+        for warning in _warnings(rule, engine):
+            warnings.warn(warning, stacklevel=3)
     if not _may_run(engines, today):
         if not rules:
             raise RuleError("the calendar has no working day, so nothing would ever run. Check its weekend and run_on.")
@@ -363,6 +358,21 @@ def check_meaning(rules: Sequence[ScheduleRule], engines: Sequence[Engine], toda
             raise RuleError(
                 f"the times of the rule '{engine.description}' never apply, because later rules decide "
                 "all its days. Put it after them: the last rule that yields a day gives it its times."
+            )
+
+
+def _warnings(rule: ScheduleRule, engine: Engine) -> Iterator[str]:
+    if rule.kind is Kind.OPERATING and rule.rolls:
+        yield (
+            f"substitution='{rule.substitution}' never applies to the rule '{engine.description}': "
+            "kind='operating' counts only working days, which are never closed. Leave substitution and grace_days "
+            "out, or use kind='absolute' or kind='relative' to count every day."
+        )
+    for first, second in pairwise(engine.steps):
+        if isinstance(first, SkipClosed) and isinstance(second, Roll) and not second.calendar:
+            yield (
+                f"roll() never applies in the rule '{engine.description}', which skips a closed day before "
+                "it can be moved. Leave its shift or substitution out."
             )
 
 

@@ -48,6 +48,8 @@ _MOST_DAYS_IN_A_WINDOW = 40_000
 _MOST_REMEMBERED = 40_000
 _PAUSED = "Its DAG is paused. Unpause it."
 
+_findings: dict[object, Finding | None] = {}
+
 
 class GateTask(NamedTuple):
     """A task instance of a gate, as Airflow's database has it."""
@@ -300,8 +302,15 @@ def _recovered_window(run: GateRun, recoveries: Iterable[GateRun]) -> Window | N
     return None
 
 
-@lru_cache(maxsize=_MOST_REMEMBERED)  # The pages refresh each minute, and nearly every task is then as it was.
 def _finding_of(task: GateTask) -> Finding | None:
+    """The pages refresh each minute, and nearly every task is then as it was. A report's text is too large to keep."""
+    key = task._replace(report=None), hash(task.report)
+    if len(_findings) > _MOST_REMEMBERED:
+        _findings.clear()
+    return _findings.get(key) or _findings.setdefault(key, _read(task))
+
+
+def _read(task: GateTask) -> Finding | None:
     finding = skim_passed(task.report or "", task.ref) if task.state == "success" else None
     if finding := finding or _read_in_full(task):
         _require_plausible(finding.run.window, finding.run.checked_at)

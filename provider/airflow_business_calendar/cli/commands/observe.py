@@ -114,10 +114,14 @@ def _lags(periods: Sequence[Arrival]) -> dict[str, timedelta]:
 
 def history_to_json(history: ArrivalHistory) -> dict[str, Any]:
     periods, start = ("hours", "hour") if history.feed.every == "hour" else ("periods", "start")
+    lags = {
+        key: {periods: len(sample), **_in_minutes(**_lags(sample))} if sample else None
+        for key, sample in (("lag", history.arrived), ("usual_lag", history.usual))
+    }
     return {
         "source": spec_of(history.feed).source.text,
         "window": window_to_json(history.window),
-        "lag": {periods: len(history.arrived), **_in_minutes(**_lags(history.arrived))} if history.arrived else None,
+        **lags,
         "gaps": list(dict.fromkeys(partition.start for partition in history.gaps)),
         "hint": history.hint,
         "nearby_keys": history.nearby_keys,
@@ -140,7 +144,8 @@ def _advice_to_json(history: ArrivalHistory, advice: Advice) -> dict[str, Any]:
     settings, run_at = _settings_to_json(history, advice.feed), advice.next_run
     if advice.feed.due:
         return settings | _in_minutes(settle=advice.settings.get("settle"))
-    return settings | {"run_at_utc": f"{run_at.astimezone(UTC):%H:%M}", "run_at_local": f"{run_at:%H:%M}"}
+    times = {"run_at_utc": f"{run_at.astimezone(UTC):%H:%M}", "run_at_local": f"{run_at:%H:%M}"}
+    return settings | times | {"days_back": advice.days_later}
 
 
 def _settings_to_json(history: ArrivalHistory, feed: Feed) -> dict[str, Any]:
