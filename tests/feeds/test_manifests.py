@@ -65,6 +65,13 @@ def write(path, text, written_at):
         ("\r\n a.csv \r\n\r\nmärz 1.csv\r\n", None),
         (f"{MD5}  a.csv\n{SHA256.upper()} *märz 1.csv\n", None),
         (f"MD5 (a.csv) = {MD5}\nSHA256 (märz 1.csv) = {SHA256}\n", None),
+        (
+            (
+                f"-----BEGIN PGP SIGNED MESSAGE-----\r\nHash: SHA256\r\n\r\n{MD5}  a.csv\r\n{MD5}  märz 1.csv\r\n"
+                "-----BEGIN PGP SIGNATURE-----\r\n\r\niQEz\r\n-----END PGP SIGNATURE-----\r\n"
+            ),
+            None,
+        ),
         ('["a.csv", {"key": "märz 1.csv"}]', "@"),
     ],
 )
@@ -252,6 +259,25 @@ def test_a_folder_with_only_copies_of_earlier_dated_files_has_no_data(before, to
         bucket.put(f"stock/2026-{name}", size)
     (status,) = check(bucket, STOCK.replace(manifest=None, **options)).partitions
     assert status.reason == (None if counts else "only files sent before")
+
+
+@pytest.mark.parametrize("name", ["cur_20260101.csv", "acct_20110412.csv", "mtd_2026{month:02}01.csv"])
+def test_a_date_that_does_not_move_with_the_folders_shows_no_copy(name):
+    days = [DAY + timedelta(days=n) for n in range(-10, 10)]
+    bucket = FakeS3(f"stock/{day}/{name.format(month=day.month)}" for day in days)
+    assert STOCK.replace(manifest=None).check(start=at(0), end=at(240), client=bucket, now=MUCH_LATER).complete
+
+
+@pytest.mark.parametrize(("name", "reason"), [("o_20260228.csv", "only files sent before"), ("o_20260301.csv", None)])
+def test_a_manifest_that_is_copied_with_its_files_gives_no_data(name, reason):
+    bucket = delivery([name], ["stock/2026-02-28/o_20260228.csv", FOLDER + name])
+    bucket.write(f"{FOLDER}list.txt", name)
+    assert check(bucket, STOCK.replace(manifest="list.txt")).partitions[0].reason == reason
+
+
+@pytest.mark.parametrize(("key", "counts"), [("eu/a.csv", True), ("eu\\a.csv", True), ("a.csv", False)])
+def test_a_name_may_have_the_backslashes_of_windows(key, counts):
+    assert check(delivery(["eu\\a.csv"], [FOLDER + key])).complete is counts
 
 
 def test_each_partition_under_one_manifest_needs_a_listed_file_of_its_own():

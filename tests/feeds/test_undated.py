@@ -140,10 +140,71 @@ def test_a_half_overwritten_folder_is_held_back(pattern, stale, todays):
         ("x_fe3a9c01.csv", "x_00417265.csv"),
         ("x_Zq8LmW2xKp4TnB7c.csv", "x_a1HdR5vYe9GsJ3uM.csv"),
         ("b.csv.md5 _b.csv", "a.csv"),
+        ("x_063045.csv", "x_062901.csv"),
+        ("x_48213.csv", "x_7712.csv"),
+        ("20260309_063001_00012_abcde", "20260310_063001_00007_xk3pq"),
+        ("batch_41_20260309.csv", "batch_42_20260310.csv"),
     ],
 )
 def test_a_delivery_that_follows_the_previous_one_counts(yesterdays, todays):
     assert two_deliveries(yesterdays, todays).complete
+
+
+def stale_among(deliveries):
+    """What holds back the last of some daily deliveries, which are written with | between them."""
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/", expected_on=None), FakeS3()
+    for age, names in enumerate(reversed(deliveries.split("|"))):
+        for name in names.replace("DATE", f"202603{20 - age}").split():
+            bucket.put(f"out/{name}", last_modified=utc(f"2026-03-{20 - age}T06:30"))
+    [day] = feed.check(day="2026-03-20", client=bucket, now=MUCH_LATER).partitions
+    return None if day.state == "present" else day.file.removeprefix("out/")
+
+
+@pytest.mark.parametrize(
+    "deliveries",
+    [
+        "e_Xk3PqZ8a | e_mBtRwLqa | e_aXkPqZbb",
+        "V1StGXR8_Z5jdHi6B-myT | -Uakgb_J5m9g0JDMbcJqL 4f90d13a | xQ_r-TbYzpLmWnKcVdEsA",
+        "e_Mon | e_Tue | e_Wed",
+        "e_912 | e_4410 | e_77",
+        "e_Mon | e_Tue | | e_Thu",
+        "e_Mon | e_Tue | | e_Thu | e_Fri",
+        "e_Mon | e_Tue | | | | | | | | e_Thu | e_Fri",
+        "p1_DATE p2_DATE | p1_DATE p2_DATE p3_DATE | p1_DATE",
+        "DATE_1 DATE_2 | DATE_1 DATE_2 | DATE_1",
+        "a_1 | a_2 weekly_2 | a_3",
+        "seldom.csv | | | | a.csv",
+    ],
+)
+def test_names_that_do_not_recur_are_not_needed_again(deliveries):
+    assert stale_among(deliveries) is None
+
+
+@pytest.mark.parametrize(
+    ("deliveries", "stale"),
+    [
+        ("s1_DATE s2_DATE | s2_DATE", "s1_20260319"),
+        ("s1_DATE s2_DATE | s1_DATE s2_DATE | s2_DATE", "s1_20260319"),
+        ("orders_1 refunds_1 | orders_2 refunds_2 | orders_3", "refunds_2"),
+        ("b.csv | | a.csv", "b.csv"),
+        ("b.csv | | | a.csv", "b.csv"),
+        ("seldom.csv | | | b.csv | a.csv", "b.csv"),
+    ],
+)
+def test_what_earlier_deliveries_show_to_be_missing_holds_one_back(deliveries, stale):
+    assert stale_among(deliveries) == stale
+
+
+def test_a_manifest_may_list_a_file_that_seldom_changes_beside_new_data():
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/", manifest="files.txt", list_files=True), Bucket()
+    bucket.write("out/files.txt", "a.csv\nref.csv", utc("2026-03-10T06:00"))
+    for name in ("a.csv", "ref.csv"):
+        bucket.put(f"out/{name}", last_modified=utc("2026-01-01"))
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).has_gap
+    bucket.put("out/a.csv", last_modified=utc("2026-03-10T06:00"))
+    assert not feed.check(day="2026-03-10", client=bucket, now=utc("2026-03-10T06:09")).complete
+    report = feed.check(day="2026-03-10", client=bucket, now=utc("2026-03-10T06:10"))
+    assert report.files == ("s3://exports/out/a.csv", "s3://exports/out/ref.csv")
 
 
 @pytest.mark.parametrize("options", [{"min_files": 1}, {"marker_pattern": "_SUCCESS"}, {"pattern": "a*"}])
@@ -230,7 +291,8 @@ def test_a_new_manifest_does_not_vouch_for_yesterdays_files():
     bucket.write("out/files.txt", "a.csv\nb.csv", utc("2026-03-10T06:00"))
     bucket.put("out/a.csv", last_modified=utc("2026-03-10T06:01"))
     bucket.put("out/b.csv", last_modified=utc("2026-03-09T06:01"))
-    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).partitions[0].file == "b.csv (absent)"
+    [day] = feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).partitions
+    assert (day.state, day.file) == ("missing", "b.csv (from another delivery)")
     with pytest.raises(PartitionCheckError, match=r"files\.txt has been overwritten"):
         feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER)
 

@@ -279,3 +279,43 @@ def every_three_minutes(first, own_time=lambda time: time):
 )
 def test_how_a_wait_ends(start, arrivals, options, ending):
     assert end_of_wait(start, arrivals, **options) == ending
+
+
+@pytest.mark.parametrize(
+    "name", ["md5sum.txt", "checksums.txt", "DONE", "SUCCESS", "manifest.json", "README.txt", "a.complete", "a.eot"]
+)
+def test_a_side_file_is_data_only_if_the_pattern_spells_it(name):
+    assert first_hour([name]).partitions[0].reason == "no files"
+    assert first_hour([name], name).complete
+    assert first_hour([name], f"*{name}").complete
+    assert first_hour([name, "a.log"]).complete
+
+
+def test_an_extension_does_not_spell_a_side_files_name():
+    assert not first_hour(["manifest.json"], "*.json").complete
+    assert first_hour(["cargo_manifest.json"], "*.json").complete
+
+
+@pytest.mark.parametrize(
+    ("files", "marker", "reason", "file"),
+    [
+        ("a.csv a.done b.csv", "*.done", "no marker", "2026030100/b.done"),
+        ("a.csv a.done b.csv b.csv.done", "*.done", None, None),
+        ("a.csv b.csv batch.done", "*.done", None, None),
+        ("a.csv a.done b.csv", "a.done", None, None),
+        ("a.csv a.csv.md5 b.csv.md5", None, "a checksum but no data", "2026030100/b.csv"),
+        ("a.csv a.csv.md5 b.csv all.md5", None, None, None),
+        ("a.csv.gz a.csv.sha256", None, None, None),
+    ],
+)
+def test_files_and_their_own_markers_or_checksums_come_in_pairs(files, marker, reason, file):
+    [hour] = first_hour(files.split(), marker_pattern=marker).partitions
+    assert (hour.reason, hour.file) == (reason, file)
+
+
+@pytest.mark.parametrize(("in_eu", "counts"), [([], False), ([("r=eu/a", 0, 0)], False), (["r=eu/a"], True)])
+def test_each_marked_folder_needs_data_of_its_own(in_eu, counts):
+    files = ["r=us/a", "r=us/_SUCCESS", "r=eu/_SUCCESS", *in_eu]
+    [hour] = first_hour(files, "r=*/", **MARKED).partitions
+    assert (hour.reason, hour.file) == ((None, None) if counts else ("a marker but no data", "2026030100/r=eu/"))
+    assert first_hour(files, "r=*/", min_bytes=0, **MARKED).complete

@@ -123,6 +123,12 @@ def test_a_column_of_numbers_or_text_is_told_to_give_its_format(warehouse, colum
     assert "Give the Table's time_format" in failure(orders(every="day")).reason
 
 
+@pytest.mark.parametrize(("time_format", "value"), [("%Y%m%d", 20260309), ("%Y%m%d", "20260309"), ("%m%d%Y", 3092026)])
+def test_in_sqlite_a_column_without_a_type_may_hold_numbers_or_text(in_sqlite, time_format, value):
+    in_sqlite.create("", [value])
+    assert list(counts(orders(time_format, every="day")).values()) == [1]
+
+
 def test_in_sqlite_a_wrong_format_is_told_from_an_empty_window(in_sqlite):
     in_sqlite.create("TEXT", ["2026-01-05 12:00:00"])
     assert counts(orders()) == {}

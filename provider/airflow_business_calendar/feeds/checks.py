@@ -31,6 +31,7 @@ class Reason(StrEnum):
     NO_FILES = "no files"
     EMPTY = "only empty files"
     MARKER_ONLY = "a marker but no data"
+    CHECKSUM_ONLY = "a checksum but no data"
     ARCHIVED = "files archived"
     RESENT = "only files sent before"
     UPLOADING = "upload not finished"
@@ -72,6 +73,7 @@ EXPLANATIONS = {
         "The marker is there, but no data matches {file}. Check the key pattern, and ask the source for the data. "
         "If a marker alone is normal, give min_bytes=0."
     ),
+    Reason.CHECKSUM_ONLY: "{file} is absent, but its checksum is there. Ask the source for it, or delete the checksum.",
     Reason.ARCHIVED: "{file} is in archive storage, and cannot be read. Restore it.",
     Reason.RESENT: (
         "{file} has an earlier date, and an earlier folder has it too. Ask the source for the new data. "
@@ -101,7 +103,7 @@ EXPLANATIONS = {
         "{file} is too new to show that writing has ended. It counts once nothing has changed for the feed's settle."
     ),
     Reason.STALE: (
-        "{file} is from the previous delivery, and no new file follows it. Ask the source for the rest. "
+        "{file} is from an earlier delivery, and no new file follows it. Ask the source for the rest. "
         "If that is normal, give min_files=, a marker_pattern or a narrower key pattern."
     ),
     Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
@@ -132,10 +134,8 @@ class Evidence:
     """Its newest data file or, if it has only a marker, the name that its data should have."""
     archived: str | None = None
     """A data file that cannot be read until it is restored."""
-    is_resent: bool = False
-    """Whether its files are all copies of an earlier partition's."""
-    stale: str | None = None
-    """An undated file of the previous delivery that has no successor in this one."""
+    lacks: Objection | None = None
+    """What a comparison of its files, also with earlier partitions', shows to be missing."""
     upload: str | None = None
     """A file that is still being written."""
     marked_at: datetime | None = None
@@ -145,7 +145,7 @@ class Evidence:
     marker_lag: timedelta | None = None
     """By how much that marker is older than its data: zero if it is at least as new, and None if it is absent."""
     markers: tuple[File, ...] = ()
-    """The newest marker of each folder that needs one, or every manifest."""
+    """Each of its markers or manifests."""
     urls: tuple[str, ...] = ()
     """The URLs of its data files, if the feed has ``list_files``."""
     manifest_mismatch: Objection | None = None
@@ -192,7 +192,7 @@ def first_objection(
         or _check_uploads(feed, found, settles_at)
         or _check_data(feed, found)
         or _check_writing_ended(feed, found, settles_at)
-        or (Objection(Reason.STALE, found.stale) if found.stale else None)
+        or found.lacks
         or _check_size(feed, found, usual_bytes)
     )
     is_of_rows = spec_of(feed).source.scheme == "sql"
@@ -208,8 +208,6 @@ def _check_data(feed: Feed, found: Evidence) -> Objection | None:
     """It needs a readable file that is not empty. With ``min_bytes=0``, an empty file or a marker alone will do."""
     if found.archived:
         return Objection(Reason.ARCHIVED, found.archived)
-    if found.is_resent:
-        return Objection(Reason.RESENT, found.file)
     if found.stats.count:
         return None if found.stats.size or feed.min_bytes == 0 else Objection(Reason.EMPTY, found.file)
     if not found.marked_at:

@@ -10,11 +10,11 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from posixpath import basename
+from posixpath import basename, splitext
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, ZERO, Window
-from airflow_business_calendar.feeds.checks import Evidence
+from airflow_business_calendar.feeds.checks import Evidence, Objection, Reason
 from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import STAGING_FOLDERS, KeyPattern, Label, example_pattern, upload_of
@@ -31,7 +31,7 @@ from airflow_business_calendar.feeds.spec import Hints, Source, require_rendered
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
-from airflow_business_calendar.feeds.undated import read_by_time
+from airflow_business_calendar.feeds.undated import DATE_IN_NAME, read_by_time
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.validation import as_rendered, is_template
 
@@ -41,9 +41,10 @@ if TYPE_CHECKING:
 SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
 _COLUMN = re.compile(r"(?<![^/])[^/=]+=")  # the start of a folder such as dt=2026-03-01/
-_DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)")
-_RESENT_WITHIN = 5 * DAY  # reaches back over Easter
-_MOST_RESENT_FILES = 100
+_CHECKSUM = re.compile(r"(.+\.\w+)\.(?:md5|sha\d+)(?:sum)?", re.IGNORECASE)  # of one file, so not all.md5
+_RESENT_WITHIN = 7 * DAY
+_LONGEST_DATE_LAG = 3 * DAY  # A date that moves with the folders may be Friday's in Monday's folder.
+_MOST_NAMES = 100  # of a partition's files, to compare with one another or with an earlier folder's
 _modified = attrgetter("modified")
 
 
@@ -57,7 +58,10 @@ class _Tally:
     """The newest data file of each folder that needs a marker of its own. Mostly there is one, named ""."""
     archived: str | None = None
     keys: list[str] = field(default_factory=list)
-    """Kept only for ``list_files``."""
+    """Past ``_MOST_NAMES``, kept only for ``list_files``."""
+    filled: set[str] = field(default_factory=set)
+    """The folders of ``newest_in`` that have a file which is not empty."""
+    checksummed: set[str] = field(default_factory=set)
     uploads: dict[str, File] = field(default_factory=dict)
     """Unfinished uploads, by the key that each will have when it is finished."""
 
@@ -142,7 +146,9 @@ class Files(Source):
 
     def urls(self, keys: Iterable[str]) -> tuple[str, ...]:
         """For ``list_files``, in order."""
-        return tuple(f"{self.pattern.scheme}://{self.pattern.bucket}/{key}" for key in sorted(keys))
+        return tuple(
+            f"{self.pattern.scheme}://{self.pattern.bucket}/{key}" for key in sorted(keys) if self.feed.list_files
+        )
 
     # Listing
 
@@ -171,25 +177,30 @@ class Files(Source):
         return {each: keys[label] for each, label in labels.items()}
 
     def _note_resent(self, store: Store, evidence: Mapping[Partition, Evidence]) -> None:
-        """An earlier date in a file's name is normal. It is not if an earlier folder has that very name and size."""
-        pattern, labels_before = self.pattern, {}
+        """Where the names' dates move with the folders, an earlier folder's very names and sizes are a copy."""
+        pattern, before = self.pattern, {}
         for each, found in evidence.items():
-            if 0 < found.stats.count <= _MOST_RESENT_FILES and self._is_dated_before(found.file or "", each):
-                before = Window(each.start - _RESENT_WITHIN, each.start)
-                periods = periods_overlapping(before, self.feed.every, self.spec.key_zone)
-                labels_before[each] = [self.label(pattern, Partition(*period, each.values)) for period in periods]
-        labels = {self.label(pattern, each) for each in labels_before}.union(*labels_before.values())
-        contents = defaultdict(set)
-        for file in store.files(pattern.root, pattern.prefixes(labels)) if labels else ():
-            contents[pattern.label_of_data(file.key)].add((basename(file.key), file.size))
-        for each, earlier in labels_before.items():
-            own = contents[self.label(pattern, each)]
-            are_copies = any(own <= contents[label] for label in earlier)
-            evidence[each].is_resent = are_copies and all(self._is_dated_before(name, each) for name, _ in own)
+            if 0 < found.stats.count <= _MOST_NAMES and self._is_dated_before([found.file or ""], each):
+                week = Window(each.start - _RESENT_WITHIN, each.start)
+                periods = periods_overlapping(week, self.feed.every, self.spec.key_zone)
+                before[each] = [Partition(*period, each.values) for period in periods]
+        labels = {each: self.label(pattern, each) for each in chain(before, *before.values())}
+        sizes: dict[Label | None, dict[str, int]] = defaultdict(dict)
+        for file in store.files(pattern.root, pattern.prefixes(labels.values())) if labels else ():
+            if not self.marker or self.marker.label_of(file.key) is None:
+                sizes[pattern.label_of_data(file.key)][basename(file.key)] = file.size
+        for each, earlier in before.items():
+            own = sizes[labels[each]]
+            if (
+                any(own.items() <= sizes[labels[it]].items() for it in earlier)
+                and all(self._is_dated_before([name], each) for name in own)
+                and not any(self._is_dated_before(sizes[labels[it]], it, _LONGEST_DATE_LAG) for it in earlier)
+            ):
+                evidence[each].lacks = Objection(Reason.RESENT, evidence[each].file)
 
-    def _is_dated_before(self, key: str, partition: Partition) -> bool:
-        dates = ["".join(parts) for parts in _DATE.findall(basename(key))]
-        return bool(dates) and max(dates) < f"{self.spec.key_time(partition):%Y%m%d}"
+    def _is_dated_before(self, keys: Iterable[str], partition: Partition, by_over: timedelta = ZERO) -> bool:
+        dates = ["".join(parts) for key in keys for parts in DATE_IN_NAME.findall(basename(key))]
+        return bool(dates) and max(dates) < f"{self.spec.key_time(partition) - by_over:%Y%m%d}"
 
     def _read(
         self, store: Store, partitions: Collection[Partition], sought: Collection[str]
@@ -245,6 +256,7 @@ class Files(Source):
         label = self.marker.label_of(file.key) if self.marker else None
         if label is not None and label in markers:
             _keep_newest(markers[label], self._marked_folder(file.key), file)
+            markers[label][file.key] = file  # Each may stand for a file or a batch of its own.
         return label is not None
 
     def _note_file(self, file: File, tallies: Mapping[Label, _Tally]) -> None:
@@ -253,11 +265,16 @@ class Files(Source):
             if tally := tallies.get(label):
                 tally.stats.add(file.size, file.modified)
                 tally.empty_files += not file.size
-                _keep_newest(tally.newest_in, self._marked_folder(file.key) if self._marked_depth else "", file)
-                if self.feed.list_files:
+                folder = self._marked_folder(file.key) if self._marked_depth else ""
+                _keep_newest(tally.newest_in, folder, file)
+                if file.size:
+                    tally.filled.add(folder)
+                if self.feed.list_files or tally.stats.count <= _MOST_NAMES:
                     tally.keys.append(file.key)
                 if file.is_archived:
                     tally.archived = file.key
+        elif (of := _CHECKSUM.fullmatch(file.key)) and (label := pattern.label_of_data(of[1])) and label in tallies:
+            tallies[label].checksummed.add(of[1])
         elif upload := upload_of(file.key):
             if upload.is_staged and pattern.has_own_folder:
                 label = pattern.folder.label_of_any(upload.finished) or pattern.folder.label_of_any(file.key)
@@ -281,6 +298,7 @@ class Files(Source):
             if key not in finished and not (marker and marker.modified >= upload.modified):
                 found.upload = self.path(upload.key)
                 break
+        found.lacks = None if self.feed.manifest else self._lacking(tally, found.markers)
         if self.marker is None:
             return found
 
@@ -289,12 +307,27 @@ class Files(Source):
             name = self.marker.name(marker_label)
             found.marker = self.path(unmarked[0] + name.split("/", self._marked_depth)[-1])
         elif markers:
-            lags = {each.key: tally.newest_in.get(at, each).modified - each.modified for at, each in markers.items()}
+            lags = dict.fromkeys((each.key for each in markers.values()), ZERO)
+            lags |= {markers[at].key: data.modified - markers[at].modified for at, data in tally.newest_in.items()}
             key = max(lags, key=lags.__getitem__)
             found.marker, found.marker_lag = self.path(key), max(lags[key], ZERO)
             if found.touched_at and found.touched_at > max(map(_modified, markers.values())):
                 found.marker_lag = max(found.marker_lag, MINUTE)  # An upload may be about to replace a marked file.
         return found
+
+    def _lacking(self, tally: _Tally, markers: Collection[File]) -> Objection | None:
+        """A marker needs data in its folder, and a checksum its file. If one file has its own marker, each does."""
+        bare = {self._marked_folder(each.key) for each in markers} - tally.filled
+        if bare and not (self.may_be_empty or self.has_coarse_marker):
+            return Objection(Reason.MARKER_ONLY, self.path(min(bare)))
+        keys = tally.keys if tally.stats.count <= _MOST_NAMES else []
+        _, wildcard, ending = basename(self.marker_pattern or "").rpartition("*")
+        stems, marked = set(map(_stem, keys)), {_stem(each.key) for each in markers if wildcard}
+        if stems & marked and stems - marked:
+            return Objection(Reason.NO_MARKER, self.path(min(stems - marked) + ending))
+        extensions = {splitext(key)[1] for key in keys}  # a.csv.gz may have the checksum of a.csv
+        absent = [key for key in tally.checksummed.difference(keys) if splitext(key)[1] in extensions]
+        return Objection(Reason.CHECKSUM_ONLY, self.path(min(absent))) if absent else None
 
     def _marked_folder(self, key: str) -> str:
         """The folder whose marker a key needs, where the pattern matches several that each have one. Else empty."""
@@ -391,6 +424,10 @@ def _keep_newest(files: dict[str, File], place: str, file: File) -> None:
     # By its key too, so that the order of a listing changes nothing.
     if (kept := files.get(place)) is None or (file.modified, file.key) > (kept.modified, kept.key):
         files[place] = file
+
+
+def _stem(key: str) -> str:
+    return folder_of(key) + basename(key).partition(".")[0]
 
 
 def _is_file_name(marker_pattern: object) -> bool:

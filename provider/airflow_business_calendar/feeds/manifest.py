@@ -20,10 +20,11 @@ from airflow_business_calendar.clock import HOUR, ZERO
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import Label, is_sidecar
+from airflow_business_calendar.feeds.pattern import is_sidecar
 from airflow_business_calendar.feeds.periods import MINUTE
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
+from airflow_business_calendar.feeds.undated import WrittenIn
 from airflow_business_calendar.safe_text import refuse_secrets, safe_text
 from airflow_business_calendar.wording import listed
 
@@ -36,6 +37,8 @@ _MOST_NAMED = 5
 _MOST_ASKED_BY_NAME = 8  # More files of one folder are found in one listing.
 # A line of sha256sum or md5sum, without --tag and with it.
 _CHECKSUM = re.compile(r"[0-9a-fA-F]{32,128}[ \t]+\*?(.+)|(?:MD5|SHA\d+) ?\((.+)\) ?= [0-9a-fA-F]+")
+# What gpg --clearsign puts around a text.
+_SIGNATURE = re.compile(r"\A\s*-+BEGIN PGP SIGNED MESSAGE-+\s+(?:Hash:.*\s+)*|\n-----BEGIN PGP SIGNATURE-(?s:.*)")
 _SIZE_FIELD = re.compile(r"(file_?)?size(_?(in_?)?bytes)?|bytes|content_?length", re.IGNORECASE)
 _COLUMN_SEPARATOR = re.compile(r"[,;|\t]")
 _FORMATS = "A manifest has one name on each line, or is JSON and its Manifest has files=, such as 'files[].key'"
@@ -71,7 +74,7 @@ class Manifest:
 
 def entries_of(content: bytes, path: str | None) -> dict[str, int | None]:
     """Each name in a manifest, with its size if it has one. ``ValueError`` says why it cannot be read."""
-    text = content.decode(json.detect_encoding(content))
+    text = _SIGNATURE.sub("", content.decode(json.detect_encoding(content)))
     if path is not None:
         try:
             document = json.loads(text)
@@ -144,12 +147,6 @@ class ManifestFiles(Files):
                 found.manifest_mismatch = Objection(Reason.NO_MANIFEST, found.marker)
         return evidence
 
-    def _note_marker(self, file: File, markers: Mapping[Label, dict[str, File]]) -> bool:
-        """Keep every manifest, and not only a folder's newest, as each may list a batch of its own."""
-        if self.marker and (label := self.marker.label_of(file.key)) is not None and label in markers:
-            markers[label][file.key] = file
-        return super()._note_marker(file, markers)
-
     def _compare(self, store: Store, partition: Partition, found: Evidence, deliveries: list[_Delivery]) -> None:
         """Turn the evidence of the pattern's files into that of the listed ones."""
         assert found.marked_at is not None
@@ -158,7 +155,7 @@ class ManifestFiles(Files):
             list(dict.fromkeys(it for each in deliveries for it in each.files)), partition, written_at
         )
         found.empty_files = sum(not file.size for file in files)
-        found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files if self.feed.list_files)
+        found.stats, found.urls = PartitionStats(), self.urls(file.key for file in files)
         for file in files:
             found.stats.add(file.size, file.modified)
         found.file = self.path(files[-1].key) if files else found.file
@@ -166,7 +163,7 @@ class ManifestFiles(Files):
 
         # JSON shows where it ends. A list of lines does not.
         may_be_cut = self.files_path is None and (matched > len(files) or not files)
-        absent = [f"{name} (absent)" for each in deliveries for name in each.absent]
+        absent = [text for each in deliveries for text in each.absent]
         faults = absent + [text for each in deliveries for text in each.wrong_size]
         found.cannot_check = next((each.cannot_check for each in deliveries if each.cannot_check), None)
         if found.cannot_check:
@@ -183,7 +180,8 @@ class ManifestFiles(Files):
         found.touched_at = newest if has_sizes else max(newest, found.touched_at or newest)
         is_rewritten = found.touched_at > written_at and not has_sizes
         may_grow = may_be_cut and self.pattern.has_folders  # On a disk, a list of lines grows under its name.
-        found.marker_lag = MINUTE if is_rewritten or may_grow or found.manifest_mismatch else ZERO
+        may_be_replaced = isinstance(store, WrittenIn) and any(file.modified < store.recent_from for file in files)
+        found.marker_lag = MINUTE if is_rewritten or may_grow or may_be_replaced or found.manifest_mismatch else ZERO
         found.marked_at = written_at if found.marker_lag else newest
 
     def _data_among(self, among: list[File], partition: Partition, written_at: datetime) -> list[File]:
@@ -231,9 +229,14 @@ class ManifestFiles(Files):
         # A name may have a comma, so only the absence of every file shows that these are rows.
         if sizes and not (files or self.files_path) and all(map(_COLUMN_SEPARATOR.search, sizes)):
             return _malformed(location, manifest, f"it has columns, as in {next(iter(sizes))!r:.100}. {_FORMATS}")
+        others: dict[str, File] = {}
+        if isinstance(store, WrittenIn):  # Beside new data, a manifest may list a file that seldom changes.
+            others = self._find(store.store, {name: keys for name, keys in places.items() if name not in files})
+            if any(file.size and file.key != manifest.key and not is_sidecar(file.key) for file in files.values()):
+                files |= {name: file for name, file in others.items() if file.modified < store.recent_from}
         for name, size in sizes.items():
             if (file := files.get(name)) is None:
-                delivery.absent.append(name)
+                delivery.absent.append(f"{name} ({'from another delivery' if name in others else 'absent'})")
             elif file.key != manifest.key:  # `sha256sum * > SUMS` may list itself
                 delivery.files.append(file)
                 if size not in (None, file.size):
@@ -252,8 +255,9 @@ class ManifestFiles(Files):
             keys = [name[1:]]
         else:
             # A bare name in the root may be any day's file, unless the pattern says whose it is.
-            keys = [beside + name]
-            keys += (key for key in (top + name, name) if "/" in name or self.pattern.label_of_data(key) is not None)
+            path = name.replace("\\", "/")  # as Windows writes it
+            keys = [beside + path, beside + name]
+            keys += (key for key in (top + path, path) if "/" in path or self.pattern.label_of_data(key) is not None)
         keys = [normpath(key) if is_on_disk or "./" in key else key for key in keys]
         if inside := [key for key in dict.fromkeys(keys) if key and key.startswith(top) and not key.startswith("../")]:
             return tuple(inside)

@@ -95,8 +95,13 @@ _HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 _SIDECAR_ENDINGS = (
     *(form.format(name) for name in _HASHES for form in (".{}", ".{}sum", "{}sums")),
     *(".checksum", ".cksum", ".crc", ".sfv", ".sig", ".sign", ".asc"),
-    *(".ctl", ".done", ".ok", ".trg", ".ready", ".flag", ".lock", ".lck"),
+    *(".ctl", ".done", ".complete", ".eot", ".ok", ".trg", ".ready", ".flag", ".lock", ".lck"),
     *(".bak", ".old", ".orig", "~", "/thumbs.db", "/desktop.ini"),
+)
+# These are side files also under a pattern such as *.txt, which spells no more than their extension.
+_SIDECAR_NAMES = (
+    *(name + ending for name in (*_HASHES, "check") for ending in ("sum.txt", "sums.txt")),
+    *("/checksums", "/done", "/success", "/manifest.json", "/readme", "/readme.txt", "/readme.md"),
 )
 # The name of a file that is being written. The group that matches is the name that it will have.
 _UPLOAD = re.compile(
@@ -145,7 +150,7 @@ def is_bookkeeping(key: str) -> bool:
 
 def is_sidecar(key: str) -> bool:
     """Whether this key is a checksum, a control file or a leftover, by its name."""
-    return key.lower().endswith(_SIDECAR_ENDINGS) or is_bookkeeping(key)
+    return key.lower().endswith(_SIDECAR_ENDINGS + _SIDECAR_NAMES) or is_bookkeeping(key)
 
 
 def example_pattern(every: Every) -> str:
@@ -283,11 +288,12 @@ class KeyPattern(Location):
 
     @cached_property
     def _endings_of_no_data(self) -> tuple[str, ...]:
-        return self._endings_of_no_file + self._unless_spelled(() if self._pieces[-1] else _SIDECAR_ENDINGS)
+        names = _SIDECAR_NAMES if self.path.rpartition("/")[2][:1] in ("", "*") else ()
+        return self._endings_of_no_file + self._unless_spelled(names + (() if self._pieces[-1] else _SIDECAR_ENDINGS))
 
     def _unless_spelled(self, endings: Iterable[str]) -> tuple[str, ...]:
         file_name = self.path.lower().rpartition("/")[2].rstrip("*")
-        return tuple(ending for ending in endings if not file_name.endswith(ending))
+        return tuple(ending for ending in endings if not file_name.endswith(ending.lstrip("/")))
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:

@@ -269,7 +269,9 @@ DIALECTS = {
         is_upper_case=True,
     ),
     # It takes an unknown name in double quotes for text. Its times are text too, perhaps with any offset.
-    "sqlite": Dialect("`{}`", None, "STRFTIME('%s', {})", margin=DAY, compares_any_types=True, gives_samples=True),
+    "sqlite": Dialect(
+        "`{}`", None, "STRFTIME('%s', {})", digits="{} + 0", margin=DAY, compares_any_types=True, gives_samples=True
+    ),
     "trino": Dialect(seconds="TO_UNIXTIME({})", time="CAST({} AS TIMESTAMP)", digits="CAST({} AS VARCHAR)"),
 }
 """By the type of the Airflow connection."""

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache, partial
+from itertools import islice
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import HOUR
-from airflow_business_calendar.feeds.checks import CannotCheck, Evidence
+from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
 if TYPE_CHECKING:
@@ -24,7 +26,10 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds.spec import FeedSpec
     from airflow_business_calendar.feeds.stores import File, Location, Store
 
+DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)")
 _EARLY_ON_A_CLOSED_DAY = 3 * HOUR  # a file that is due on Monday at 00:30 may come late on Sunday
+_RECENT = 3  # A file that so many deliveries have left alone is taken for one that seldom changes.
+_FURTHEST, _MOST_COMPARED = 30, 5  # how many earlier deliveries are searched for files, and how many are compared
 # What changes in a name from one delivery to the next.
 _NUMBER_OR_ID = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
@@ -33,7 +38,7 @@ _NUMBER_OR_ID = re.compile(
     r"|\d+",
     re.ASCII | re.IGNORECASE,
 )
-_COUNTER = re.compile(r"(?!\d{4}20\d\d\Z)\d+")  # Neither an id nor a date such as 31032026 has an order.
+_COUNTER = re.compile(r"0*\d{1,4}")  # A longer number, such as a time of day, has no order.
 _modified = attrgetter("modified")
 
 
@@ -44,25 +49,30 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
         of_period[partition.start, partition.end].append(partition)
     if not of_period:
         return {}
-    spans = {period: _times_of_writing(files.spec, period) for period in of_period}
-    spans_before = _previous_deliveries(files, of_period)
-    instants = [instant for span in (*spans.values(), *spans_before.values()) for instant in span]
-    everything = (min(instants), max(instants))
-    view = _WrittenIn(store, everything, everything)
+    span_of = cache(partial(_times_of_writing, files.spec))
+    before = partial(files.spec.neighbours, later=False)
+    kept = (span_of(min([*of_period, *islice(before(min(of_period)), _FURTHEST)]))[0], span_of(max(of_period))[1])
+    view = WrittenIn(store, kept, kept, recent_from=kept[0])
+    may_be_partial = files.pattern.matches_several and not (files.marker or files.feed.min_files)
+
+    @cache
+    def keys_of(period: Span, written_for: Span) -> dict[Partition, list[str]]:
+        return files.data_keys(replace(view, span=span_of(written_for)), of_period[period])
+
     evidence: dict[Partition, Evidence] = {}
-    for period, span in spans.items():
-        evidence |= files.read_by_name(replace(view, span=span), of_period[period])
-        if period in spans_before:
-            before = files.data_keys(replace(view, span=spans_before[period]), of_period[period])
-            for partition, keys in files.data_keys(replace(view, span=span), of_period[period]).items():
-                if stale := _without_successor(before[partition], keys):
-                    evidence[partition].stale = files.path(stale)
+    for period, its_partitions in of_period.items():
+        recent_from = span_of(min([period, *islice(before(period), _RECENT)]))[0]
+        evidence |= files.read_by_name(replace(view, span=span_of(period), recent_from=recent_from), its_partitions)
+        for each in (each for each in its_partitions if may_be_partial and evidence[each].stats.count):
+            earlier = (keys_of(period, other)[each] for other in islice(before(period), _FURTHEST))
+            if stale := _without_successor(earlier, keys_of(period, period)[each]):
+                evidence[each].lacks = Objection(Reason.STALE, files.path(stale))
 
     present = {each for each, found in evidence.items() if found.stats.count and (found.markers or not files.marker)}
     doubtful = evidence.keys() - present if files.is_overwritten else set()
     doubtful |= present if files.reuses_name(files.marker) else set()
     for partition, ever in files.read_by_name(store, doubtful).items() if doubtful else ():
-        start, end = spans[partition.start, partition.end]
+        start, end = span_of((partition.start, partition.end))
         # A newer file may have replaced one of this period's, unless an older one shows that the folder keeps them.
         if partition in present and ever.stats.first and ever.stats.first < start:
             continue
@@ -95,36 +105,43 @@ def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelt
     )
 
 
-def _previous_deliveries(files: Files, periods: Iterable[Span]) -> dict[Span, Span]:
-    """When the delivery before each period's was written. Empty if something else shows that a delivery is whole."""
-    if files.marker or files.feed.min_files or not files.pattern.matches_several:
-        return {}
-    previous = {period: next(files.spec.neighbours(period, later=False), None) for period in periods}
-    return {period: _times_of_writing(files.spec, before) for period, before in previous.items() if before}
+def _without_successor(earlier: Iterator[list[str]], keys: list[str]) -> str | None:
+    """A key of the ``earlier`` deliveries, latest first, that shows a file to be missing from ``keys``."""
+    left = dict(islice(((age, each) for age, each in enumerate(earlier) if each), _MOST_COMPARED))
+    if not left or min(left) >= _RECENT:
+        return None
+    gathers_files = any(age + 1 in left for age in left)
+    last_of_kind = {_kind(key): key for key in sorted(keys, key=_natural_order)}
+    kinds, *older_kinds = (set(map(_kind, each)) for each in left.values())
+    # Random names never recur, and neither does a number of files that varies.
+    kinds_recur = not kinds.isdisjoint(last_of_kind) and all(each == kinds for each in older_kinds)
+
+    def is_stale(key: str) -> bool:
+        if gathers_files or DATE_IN_NAME.search(key):  # Such a name is never overwritten.
+            return kinds_recur and _kind(key) not in last_of_kind
+        return _kind(key) not in last_of_kind or not _follows(last_of_kind[_kind(key)], key)
+
+    return min(filter(is_stale, left[min(left)]), default=None)
 
 
-def _without_successor(earlier: list[str], keys: list[str]) -> str | None:
-    """A key of the previous delivery that none of ``keys`` follows. Its folder may be only half overwritten."""
-    last_named = {_NUMBER_OR_ID.sub("#", key): key for key in sorted(keys, key=_natural_order)}
-    stale = (key for key in earlier if not _follows(last_named.get(_NUMBER_OR_ID.sub("#", key)), key))
-    return min(stale, default=None)
+def _kind(key: str) -> str:
+    """A key without its numbers and ids. Those before a date stay, as in ``store1_20260309.csv``."""
+    start = date.start() if (date := DATE_IN_NAME.search(key)) else 0
+    return key[:start] + _NUMBER_OR_ID.sub("#", key[start:])
 
 
 def _natural_order(key: str) -> list[int]:
     return [int(part) if part.isdigit() else 0 for part in _NUMBER_OR_ID.findall(key)]
 
 
-def _follows(key: str | None, earlier: str) -> bool:
+def _follows(key: str, earlier: str) -> bool:
     """Of two names that differ only in their numbers and ids, the first difference decides."""
-    if key is None:
-        return False
-    for new, old in zip(_NUMBER_OR_ID.findall(key), _NUMBER_OR_ID.findall(earlier), strict=True):
-        if new != old and _COUNTER.fullmatch(new) and _COUNTER.fullmatch(old):
-            has_wrapped = old.startswith("9") and 10 * (int(new) + 1) < int(old)  # as from 9999 to 0001
-            return int(new) >= int(old) or has_wrapped
-        if new != old:
-            break
-    return True
+    pairs = zip(_NUMBER_OR_ID.findall(key), _NUMBER_OR_ID.findall(earlier), strict=False)
+    new, old = next(((new, old) for new, old in pairs if new != old), ("", ""))
+    if not (_COUNTER.fullmatch(new) and _COUNTER.fullmatch(old)):
+        return True
+    has_wrapped = old.startswith("9") and 10 * (int(new) + 1) < int(old)  # as from 9999 to 0001
+    return int(new) >= int(old) or has_wrapped
 
 
 def _times_of_writing(spec: FeedSpec, period: Span) -> Span:
@@ -153,12 +170,14 @@ def _border_between(spec: FeedSpec, earlier: Span, later: Span) -> datetime:
 
 
 @dataclass(frozen=True)
-class _WrittenIn:
+class WrittenIn:
     """A store with only the files that were written in ``span``. Its copies share listings, which cover ``kept``."""
 
     store: Store
     span: Span
     kept: Span
+    recent_from: datetime
+    """A file from before this is one that seldom changes, and not one that a delivery has failed to replace."""
     listings: dict[object, list[File]] = field(default_factory=dict)
 
     def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
