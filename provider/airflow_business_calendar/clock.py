@@ -122,7 +122,17 @@ def _zone_named(name: str) -> tzinfo:
     try:
         return _PackagedZone.named(name) if _package_is_newer() else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"no time zone {name!r}. Give an IANA name such as 'Europe/Berlin' or 'UTC'.") from None
+        raise ValueError(f"no time zone {name!r}. {_zone_hint(name)}") from None
+
+
+def _zone_hint(name: str) -> str:
+    from difflib import get_close_matches
+
+    zones = sorted(zoneinfo.available_timezones())
+    spellings = {spelling.lower(): zone for zone in zones for spelling in (zone, zone.rpartition("/")[2])}
+    if close := get_close_matches(name.lower(), spellings, n=1, cutoff=0.8):
+        return f"Did you mean {spellings[close[0]]!r}?"
+    return "Give an IANA name such as 'Europe/Berlin' or 'UTC'."
 
 
 @lru_cache(maxsize=1)

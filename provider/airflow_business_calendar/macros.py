@@ -14,7 +14,7 @@ from airflow_business_calendar.calendars import Calendar, as_calendar
 from airflow_business_calendar.clock import Window, as_date, zone_name
 from airflow_business_calendar.rules import Period, period_for
 from airflow_business_calendar.timetables.calendar import calendar_timetable_in, working_calendar_of
-from airflow_business_calendar.timetables.run_facts import own_window
+from airflow_business_calendar.timetables.run_facts import window_without_gate
 
 
 @pass_context
@@ -53,7 +53,7 @@ def data_window(context: Any = None, timezone: str | tzinfo | None = None) -> Wi
     context = _or_current(context)
     if window := window_of_gates(context):
         return replace(window, timezone=zone_name(timezone)) if timezone else window
-    return own_window(context, timezone)
+    return window_without_gate(context, timezone)
 
 
 @pass_context

@@ -50,6 +50,7 @@ class Scheduler:
                     made.append(Run(info.run_after, *info.data_interval, _business_date(dag, info)))
                     if isinstance(dag.timetable, CalendarTimetable):
                         self._run_ids[info.logical_date] = f"scheduled__{made[-1].business_date}__"
+                    self._versions.note_run(info.logical_date, self._run_ids.get(info.logical_date, ""))
                 # Before 3.2, the scheduler goes on from the interval that it was offered, even if it made no run.
                 last = self._infos[info.logical_date] if AIRFLOW_V_3_2_PLUS else info
                 now = max(now, info.run_after + LAG)

@@ -88,8 +88,8 @@ class Edit:
     def fixed(self, fix):
         """All runs, old and new, when the edit is deployed as `fix` says. None if it says to make runs by hand."""
         new, now = self.new, self.now
-        if match := re.fullmatch(r'In the same edit, set the start_date .*parse\("(.*?)"\)\S*`\.', fix):
-            new = self.dag(new.timetable, new.catchup, pendulum.parse(match[1]).in_timezone(ZONE))
+        if match := re.fullmatch(r'In the same edit, set the start_date .*parse\("(.*?)"\)\S*`(, and .*)?\.', fix):
+            new = self.dag(new.timetable, new.catchup and not match[2], pendulum.parse(match[1]).in_timezone(ZONE))
         elif "catchup=True" in fix:
             new = self.dag(new.timetable, True)
         elif match := re.match(r"Deploy between \w+ (\S+ \S+) and", fix):

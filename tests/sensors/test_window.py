@@ -424,6 +424,23 @@ def test_a_gate_goes_on_from_its_last_report(history, tmp_path, schedule, run_at
     assert span(gate("gate", source).check(context).window) == expected
 
 
+@pytest.mark.parametrize(
+    ("schedule", "run_at", "expected"),
+    [
+        ("0 9,17 * * *", "12-08T17:00", "12-08 00:00 to 12-08 17:00"),
+        (CalendarTimetable("ALL", hour=4, timezone="America/New_York"), "12-09T09:00", "12-08 00:00 to 12-09 05:00"),
+    ],
+    ids=["a second daily run", "another zone"],
+)
+def test_a_task_without_a_gate_goes_on_from_its_last_window(history, schedule, run_at, expected):
+    xcoms = {}
+    ti = SimpleNamespace(task_id="load", map_index=-1, state="running", xcom_push=xcoms.__setitem__)
+    ti.xcom_pull = lambda key, **_: xcoms.get(key)
+    assert span(data_window(context_of("0 9 * * *", "2026-12-08T09:00") | {"ti": ti})) == "12-07 00:00 to 12-08 00:00"
+    history.append(earlier_run("12-08T09:00"))
+    assert span(data_window(context_of(schedule, f"2026-{run_at}") | {"ti": ti})) == expected
+
+
 def test_a_later_start_date_starts_afresh(history):
     history.append(earlier_run("11-30T02:00"))
     context = context_of(THURSDAYS, "2026-12-10T02:00", start_date=utc("2026-12-01"))

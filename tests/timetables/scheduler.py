@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import dropwhile, islice
 from types import SimpleNamespace
 from unittest import mock
 
@@ -81,19 +81,27 @@ class Versions:
     """A DAG's timetables as Airflow's database has them. test_history.py asks the same of a real database."""
 
     def __init__(self):
-        self._versions = []
+        self._versions, self._made_by, self._run_ids = [], {}, {}
 
     def add(self, timetable, at):
         self._versions.append((at, timetable))
+
+    def note_run(self, logical_date, run_id):
+        self._run_ids[logical_date] = run_id
+        self._made_by[logical_date] = self._versions[-1][1]
 
     @contextmanager
     def on_record(self, run_id, run_after, logical_dates):
         """While the scheduler goes on from the run with this id."""
 
-        def run_record(*_):
-            in_force = [each for since, each in self._versions if since <= run_after] or [self._versions[0][1]]
-            stored = {"__type": type(in_force[-1]).__name__, "__var": in_force[-1].serialize()}
-            return RunRecord(business_date_in(run_id), schedule_in(stored), lambda _: set(logical_dates))
+        def run_record(_row, logical_date):
+            in_force = [each for since, each in self._versions if since <= run_after][-1:]
+            timetables = filter(None, [self._made_by.get(logical_date), *in_force])
+            stored = (schedule_in({"__type": type(each).__name__, "__var": each.serialize()}) for each in timetables)
+            later = dropwhile(lambda each: each != logical_date, self._run_ids)
+            made_since = max((self._run_ids[each] for each in later if each < logical_date), default="")
+            day, made_until = business_date_in(run_id), business_date_in(made_since)
+            return RunRecord(day, list(filter(None, stored)), lambda _: set(logical_dates), day and made_until)
 
         token = scheduled_dag.set("the DAG's row")
         try:
@@ -171,6 +179,7 @@ class Scheduler:
             run_after=info.run_after if self.v2 else info.logical_date,
             data_interval=info.data_interval,
         )
+        self._versions.note_run(run.logical_date, run.run_id)
         return run
 
     @staticmethod

@@ -274,12 +274,31 @@ def test_a_run_that_a_closure_moves_into_the_past_is_made_at_once(edited_on, the
 @pytest.mark.parametrize(("closed", "reopened"), [(["2026-12-24"], []), ([], ["2026-12-24"])])
 def test_new_holiday_data_does_not_pay_twice_though_the_stored_timetable_is_the_same(closed, reopened, v2):
     rules = [simple_rule(day=24, shift="next" if closed else "prev")]
-    with time_machine.travel("2026-12-01", tick=False) as clock:
-        scheduler = Scheduler(monthly(*rules, closed=reopened), "2026-12-01", v2=v2)
+    before, after = monthly(*rules, closed=reopened), monthly(*rules, closed=closed)
+    with time_machine.travel("2026-12-01"):
+        scheduler = Scheduler(before, "2026-12-01", v2=v2)
         scheduler.step()
-        clock.move_to("2026-11-01")  # The only version on record gives the new days.
-        scheduler.deploy(monthly(*rules, closed=closed))
+        before.schedule = after.schedule  # The version on record now gives the new days too.
+        scheduler.deploy(after)
         assert business_dates([scheduler.step()])[0].month == 1
+
+
+@pytest.mark.parametrize("last_edit", [20, 27])
+def test_taking_back_an_edit_whose_run_started_at_once_does_not_pay_twice(last_edit, v2):
+    with time_machine.travel("2026-02-01", tick=False) as clock:
+        scheduler = Scheduler(monthly(20), "2026-02-01", v2=v2)
+        scheduler.step()
+        clock.move_to("2026-03-16")
+        scheduler.deploy(monthly(13))
+        assert business_dates([scheduler.step()]) == [date(2026, 3, 13)]
+        scheduler.deploy(monthly(last_edit))
+        assert business_dates([scheduler.step()]) == [date(2026, 4, last_edit)]
+
+
+@pytest.mark.parametrize("mode", ["instant", "period_to_date"])
+def test_a_month_that_now_ends_on_the_25th_is_still_closed(mode, v2):
+    before, after = (monthly(nth_business_day_from_end(0), mode=mode, base_day=day) for day in (1, 26))
+    assert days_after_edit(before, after, "03-16", v2) == ["03-25", "04-24"]
 
 
 DAYS, SINCE = {"data_interval": "business_day"}, {"data_interval": "since_previous_run"}
@@ -307,6 +326,7 @@ def test_another_interval_mode_runs_each_date_once(same, old, new, then, v2):
     ("before", "after", "then"),
     [
         (cron("0 9 * * *"), SINCE, ("12-08 00:00", "12-09 09:00")),
+        (cron("0 9 * * *"), SINCE | {"timezone": "America/Halifax", "hour": 5}, ("12-08 00:00", "12-09 09:00")),
         (cron("0 9,11 * * *"), SINCE, ("12-08 11:00", "12-09 09:00")),
         ({}, DAYS, ("12-08 00:00", "12-10 00:00")),
         (SINCE, DAYS, ("12-08 09:00", "12-10 00:00")),

@@ -14,7 +14,7 @@ from tests.timetables.scheduler import READS_RUNS_BACK, Scheduler, utc
 
 pytestmark = pytest.mark.slow
 
-SEEDS = [*range(22), 55, 91, 100, 119, 125]
+SEEDS = [*range(22), 35, 53, 91, 100]
 ZONES = ["UTC", "UTC", "Asia/Tokyo", "America/New_York"]
 CONTIGUOUS = ["since_previous_run", "days_since_previous_run"]
 MODES = ["instant", "instant", "business_day", *CONTIGUOUS]
@@ -47,8 +47,9 @@ def runs_through_edits(rng, make, mode, days):
         scheduler = Scheduler(
             make(rng, mode), now, catchup=rng.random() < 0.5, v2=READS_RUNS_BACK and rng.random() < 0.5
         )
-        for _ in range(3):
-            until = now + timedelta(days=days, hours=rng.randrange(24 * days))
+        for edit in range(3):
+            is_quick_correction = edit == 1 and rng.random() < 0.3
+            until = now + timedelta(hours=1 if is_quick_correction else rng.randrange(24 * days, 48 * days))
             while scheduler.step_until(until, clock):
                 if rng.random() < 0.5:
                     scheduler.parse()

@@ -43,9 +43,12 @@ def after_the_edit(play):
     new = {"scheduler_was_down": PAYDAY, "was_paused": PAYDAY, "moved_into_the_past": "payday(hour=15)"}
     return play(
         ("09-23 12:00", "airflow", ["db", "migrate"]),
-        ("09-24 09:01", "deploy", EDITED | new | {"late": NEXT_MORNING}),
+        ("09-24 09:01", "deploy", EDITED | new | {"late": NEXT_MORNING, "taken_back": NEXT_MORNING}),
         ("09-24 09:02", "pause", {"was_paused": True}),
-        ("09-24 09:03", "run", [*EDITED, "late"]),
+        ("09-24 09:03", "run", [*EDITED, "late", "taken_back"]),
+        ("09-24 10:00", "deploy", {"taken_back": 'CalendarTimetable("ALL", hour=2)'}),
+        ("09-24 10:01", "run", ["taken_back"]),
+        ("09-24 10:30", "deploy", {"taken_back": NEXT_MORNING}),
         ("09-24 12:00", "deploy", dict.fromkeys(EDITED, PAYDAY) | {"late": SAME_EVENING, "days": WHOLE_DAYS}),
     )
 
@@ -73,6 +76,10 @@ def test_a_monthly_dag_that_has_paid_a_day_early_does_not_pay_again(after_the_ed
 
 def test_nor_does_it_when_its_time_is_edited_later(after_payday):
     assert after_payday["payday_had_moved"] == "10-23"
+
+
+def test_a_date_that_an_edit_ran_at_once_does_not_run_again_when_the_edit_is_taken_back(after_the_edit):
+    assert after_the_edit["taken_back"] == "09-26"  # the morning after the 25th
 
 
 def test_this_mornings_run_for_yesterday_does_not_stand_for_tonights(after_the_edit):

@@ -105,7 +105,9 @@ def test_an_edit_neither_repeats_a_run_nor_stalls(before, after, start):
 
     assert last.logical_date != first.logical_date < second.logical_date
     assert last.logical_date < second.logical_date
-    assert last.logical_date < first.logical_date or last.data_interval.start == last.data_interval.end
+    # A run of another kind covers its whole interval, even if that starts before the last one.
+    is_contiguous = after.serialize()["data_interval"] in CONTIGUOUS and last.logical_date < last.data_interval.end
+    assert last.logical_date < first.logical_date or not is_contiguous
     assert last.data_interval.end < first.data_interval.end
     assert first.run_after < last.data_interval.end + timedelta(days=95)
 

@@ -15,7 +15,7 @@ from airflow.timetables.base import DagRunInfo, Timetable
 
 from airflow_business_calendar.clock import to_utc, zone_name
 from airflow_business_calendar.schedule import Schedule
-from airflow_business_calendar.schedule.edits import RunRecord, cron_schedule
+from airflow_business_calendar.schedule.edits import FARTHEST_MOVE_OF_A_TIME, RunRecord, cron_schedule
 from airflow_business_calendar.schedule.next_run import NewDag
 from airflow_business_calendar.stored.timetable import business_date_in
 
@@ -33,7 +33,8 @@ _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
 _CRON_TIMETABLES = ("CronTriggerTimetable", "MultipleCronTriggerTimetable", "CronDataIntervalTimetable")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
 
-_schedules: dict[str, tuple[str | None, Schedule | None]] = {}
+_schedules: dict[str, dict[str, Schedule | None]] = {}
+"""For each DAG, those of the versions that were read last, by hash. A stored DAG can be megabytes."""
 
 
 def patch_asset_wrappers(timetable_class: type) -> None:
@@ -114,38 +115,43 @@ def run_record(row: DagModel, logical_date: datetime) -> RunRecord | None:
     from airflow.models.dagrun import DagRun
     from airflow.models.serialized_dag import SerializedDagModel
     from sqlalchemy import func, select
+    from sqlalchemy.orm import aliased
 
     hashes = select(SerializedDagModel.dag_hash).join(DagVersion).where(DagVersion.dag_id == row.dag_id).limit(1)
-    # A clear can change the version on record with a run, so that comes second: for a run that was due before any.
-    versions = (
-        hashes.where(DagVersion.created_at <= DagRun.run_after).order_by(DagVersion.version_number.desc()),
-        hashes.where(DagVersion.id == DagRun.created_dag_version_id),
-    )
+    # The version on record with the run, which a clear can change, and the one that the DAG had when the run was due.
+    on_record = hashes.where(DagVersion.id == DagRun.created_dag_version_id)
+    in_force = hashes.where(DagVersion.created_at <= DagRun.run_after).order_by(DagVersion.version_number.desc())
     of_dag = DagRun.dag_id == row.dag_id
-    run = select(DagRun.run_id, func.coalesce(*(each.scalar_subquery() for each in versions)))
-    for run_id, dag_hash in _rows(row, run.where(of_dag, DagRun.logical_date == logical_date)):
+    other = aliased(DagRun)
+    made_since = select(func.max(other.run_id)).where(  # An id starts with its business date.
+        other.dag_id == row.dag_id,
+        other.run_type == "scheduled",
+        other.id > DagRun.id,
+        other.logical_date.between(logical_date - FARTHEST_MOVE_OF_A_TIME, logical_date),
+    )
+    run = select(DagRun.run_id, *(each.scalar_subquery() for each in (made_since, on_record, in_force)))
 
-        def logical_dates_from(instant: datetime) -> set[datetime]:
-            dates = select(DagRun.logical_date).where(of_dag, DagRun.logical_date >= instant)
-            return {to_utc(each) for (each,) in _rows(row, dates)}
+    def logical_dates_from(instant: datetime) -> set[datetime]:
+        dates = select(DagRun.logical_date).where(of_dag, DagRun.logical_date >= instant)
+        return {to_utc(each) for (each,) in _rows(row, dates)}
 
-        return RunRecord(business_date_in(run_id), _schedule_of_version(row, dag_hash), logical_dates_from)
+    for run_id, made_since_id, *dag_hashes in _rows(row, run.where(of_dag, DagRun.logical_date == logical_date)):
+        known = _schedules.get(row.dag_id, {})
+        found = {each: known[each] if each in known else _stored_schedule(row, each) for each in dag_hashes if each}
+        _schedules[row.dag_id] = found
+        day, made_until = business_date_in(run_id), business_date_in(made_since_id or "")
+        return RunRecord(day, list(filter(None, found.values())), logical_dates_from, day and made_until)
     return None
 
 
-def _schedule_of_version(row: DagModel, dag_hash: str | None) -> Schedule | None:
-    """A stored DAG can be megabytes, so each DAG's latest answer is kept."""
+def _stored_schedule(row: DagModel, dag_hash: str) -> Schedule | None:
     from airflow.models.serialized_dag import SerializedDagModel
     from sqlalchemy import select
 
-    if row.dag_id not in _schedules or _schedules[row.dag_id][0] != dag_hash:
-        version = select(SerializedDagModel).filter_by(dag_id=row.dag_id, dag_hash=dag_hash).limit(1)
-        schedule = None
-        for (stored,) in _rows(row, version):
-            with suppress(Exception):  # Its calendar may be gone. That must not stop the DAG.
-                schedule = schedule_in(stored.data["dag"]["timetable"])
-        _schedules[row.dag_id] = dag_hash, schedule
-    return _schedules[row.dag_id][1]
+    for (stored,) in _rows(row, select(SerializedDagModel).filter_by(dag_id=row.dag_id, dag_hash=dag_hash).limit(1)):
+        with suppress(Exception):  # Its calendar may be gone. That must not stop the DAG.
+            return schedule_in(stored.data["dag"]["timetable"])
+    return None
 
 
 def schedule_in(stored: dict[str, Any]) -> Schedule | None:

@@ -14,7 +14,7 @@ from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, days_from, local_date
+from airflow_business_calendar.clock import DAY, TICK, day_around, days_from, local_date
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule.cron import CronTimes
@@ -25,8 +25,9 @@ from airflow_business_calendar.schedule.times import BusinessClock
 NUDGE = timedelta(seconds=1)
 """How much later a run's logical date is when an earlier schedule's run has taken the planned one."""
 
+FARTHEST_MOVE_OF_A_TIME = 4 * DAY  # from hour=-47 to hour=47
+
 _LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
-_FARTHEST_MOVE_OF_A_TIME = 4 * DAY  # from hour=-47 to hour=47
 _LONG_WEEKEND = 4 * DAY
 _MOST_TIMES_COUNTED = 4  # With more in a day, each run stands for the time since the one before.
 _DAYS_A_CLOSURE_REACHES = 31
@@ -38,10 +39,12 @@ class RunRecord(NamedTuple):
 
     business_date: date | None
     """Only a ``CalendarTimetable``'s scheduled runs record one."""
-    schedule: Schedule | None
-    """The one that the DAG had when the run was due. None if that was neither a calendar's nor cron."""
+    schedules: Sequence[Schedule]
+    """Those that may have made it, the likeliest first. Only a ``CalendarTimetable``'s and cron's are known."""
     logical_dates_from: Callable[[datetime], Collection[datetime]]
     """Looks up those of all the DAG's runs, from an instant on."""
+    made_until: date | None = None
+    """The latest business date of the runs that were made after it, and that an edit had moved to before it."""
 
 
 class LastRun(NamedTuple):
@@ -62,13 +65,18 @@ def cron_schedule(expressions: Sequence[str], timezone: str) -> Schedule | None:
 
 def was_edited_since(last: LastRun, schedule: Schedule) -> bool:
     """Whether another schedule made ``last``, even if this one plans a run just like it."""
-    old = last.record and last.record.schedule
-    return old is not None and old.to_payload() != schedule.to_payload() and _as_planned(last, old) is not None
+    if last.record is None:
+        return False
+    payload = schedule.to_payload()
+    for old in last.record.schedules:
+        if (is_same := old.to_payload() == payload) or _as_planned(last, old):
+            return not is_same or last.record.made_until is not None
+    return False
 
 
 def was_moved_into_the_past(run: PlannedRun, last: LastRun, now: datetime) -> bool:
     """Whether the schedule that made ``last`` has yet to run on the business date of ``run``. So it was not missed."""
-    old = last.record and last.record.schedule
+    old, _ = _maker_of(last)
     return old is not None and any(each.run_at > now for each in _runs_on(old, [run.business_date]))
 
 
@@ -92,12 +100,15 @@ class _Edit:
 
     def __init__(self, new: Schedule, last: LastRun) -> None:
         self.new, self.last = new, last
-        self.old, self.ran = _maker_of(last, new)
+        self.old, ran = _maker_of(last)
+        run_at, day = last.run_at or last.end, last.record and last.record.business_date
+        self.ran = ran or PlannedRun(run_at, day or new.clock.day_at(run_at), last.start, last.end)
         self.repeats: set[PlannedRun] = set()
         """Coming runs whose work is done."""
         self.owed: set[PlannedRun] = set()
         """Runs whose time the edit has moved to before the last run's, and whose work is not done."""
         self._compare_days()
+        self._leave_out_days_made_since()
         if self.old:
             self._compare_period(self.old)
 
@@ -131,7 +142,7 @@ class _Edit:
     def _compare_days(self) -> None:
         """Compare each business date that a moved time can reach. A cron run has none, and goes by its own date."""
         ran, zone = self.ran, self.new.clock.zone
-        days = days_from(ran.business_date - _FARTHEST_MOVE_OF_A_TIME, ran.business_date + _FARTHEST_MOVE_OF_A_TIME)
+        days = days_from(ran.business_date - FARTHEST_MOVE_OF_A_TIME, ran.business_date + FARTHEST_MOVE_OF_A_TIME)
         old_runs, new_runs = _runs_on(self.old, days) if self.old else [ran], _runs_on(self.new, days)
         is_frequent = len(new_runs) > _MOST_TIMES_COUNTED * len({run.business_date for run in new_runs})
         has_dates = bool(self.last.record and self.last.record.business_date) and not is_frequent
@@ -148,10 +159,20 @@ class _Edit:
             self.repeats |= {run for run in list(filter(self._is_coming, new))[:surplus] if run.run_at not in still_due}
             self._owe([run for run in new if run.run_at not in {each.run_at for each in old}], shortfall)
 
+    def _leave_out_days_made_since(self) -> None:
+        """An earlier edit may have owed runs for later dates, as when a time moved from the next morning to 02:00."""
+        made_until = self.last.record and self.last.record.made_until
+        if made_until and not self.new.has_intervals:
+            runs = _runs_on(self.new, days_from(self.ran.business_date + DAY, made_until))
+            made = {run for run in runs if self.new.times.count_on(run.business_date) == 1}
+            self.repeats |= made
+            self.owed -= made
+
     def _compare_period(self, old_schedule: Schedule) -> None:
         """Compare the week, month, quarter, half-year or year that the last run was for, if it was for one."""
         old_days, new_days = (_run_days(each, self.ran.business_date) for each in (old_schedule, self.new))
-        if rhythm := shared_rhythm(old_days, new_days):
+        picked_for = old_days.get(self.ran.business_date)
+        if not (picked_for and picked_for in new_days.values()) and (rhythm := shared_rhythm(old_days, new_days)):
             old_days = {day: rhythm.period_of(day, period) for day, period in old_days.items()}
             new_days = {day: rhythm.period_of(day, period) for day, period in new_days.items()}
         if (period := old_days.get(self.ran.business_date)) is None:
@@ -202,22 +223,21 @@ class _Edit:
     @cached_property
     def _covered_until(self) -> datetime:
         """A run without an interval covers the whole days before its own, or the time up to it if a day has several."""
-        last, clock = self.last, self.new.clock
+        last, zone = self.last, (self.old or self.new).clock.zone
         shares_its_day = self.old is None or self.old.times.count_on(self.ran.business_date) > 1
         if last.start < last.end or (shares_its_day and self.new.interval_mode.name == "since_previous_run"):
             return last.end
-        return clock.start_of(clock.day_at(last.end))
+        return day_around(last.end, zone)[0]
 
 
-def _maker_of(last: LastRun, new: Schedule) -> tuple[Schedule | None, PlannedRun]:
-    """The schedule that made ``last``, if it can be told, and that run as it was planned."""
-    day, old, _ = last.record or (None, None, None)
-    # A run that was made after its time, such as an owed one, can be the new schedule's.
-    for schedule in chain([old, new] if old else [], _with_other_closures(old, day) if old and day else []):
+def _maker_of(last: LastRun) -> tuple[Schedule | None, PlannedRun | None]:
+    """The schedule that made ``last``, and that run as it was planned, if they can be told."""
+    day, schedules, *_ = last.record or (None, ())
+    before_an_upgrade = (each for schedule in schedules if day for each in _with_other_closures(schedule, day))
+    for schedule in chain(schedules, before_an_upgrade):
         if run := _as_planned(last, schedule):
             return schedule, run
-    run_at = last.run_at or last.end
-    return None, PlannedRun(run_at, day or new.clock.day_at(run_at), last.start, last.end)
+    return None, None
 
 
 def _as_planned(last: LastRun, schedule: Schedule) -> PlannedRun | None:

@@ -27,7 +27,8 @@ class Rhythm(NamedTuple):
         """The period that a run is for, even if a holiday has moved the run out of it."""
         if self.months == 0:  # A rule's week may start on any day, so it goes by its middle.
             return whole_week(picked_for.start + 3 * DAY if picked_for else day)
-        day = picked_for.start if picked_for else day
+        if picked_for and picked_for.start.day == 1:  # A business month from the 21st is not the calendar's.
+            day = picked_for.start
         first_month = day.month - (day.month - 1) % self.months
         return whole_months(date(day.year, first_month, 1), date(day.year, first_month + self.months - 1, 1))
 

@@ -240,7 +240,7 @@ def end_before_edit(
 
     None if that run was as the schedule plans it. Any that were missed since are then owed, each with its own window.
 
-    :param recorded: That end, if a gate's report has it.
+    :param recorded: That end, if the task has recorded it.
     """
     run_at = earlier.run_after
     planned_end = window_at(run_at).end

@@ -55,15 +55,30 @@ def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | 
     return window if run.conf_window(zone) else _checkable(window, feed)
 
 
+def window_without_gate(context: Any, timezone: str | tzinfo | None) -> Window:
+    """The window of a task that follows no gate. With no report to say where it ended, the task leaves that in XCom."""
+    ti, key = context.get("ti"), f"data_window_end {zone_name(timezone)}" if timezone else "data_window_end"
+    if getattr(ti, "state", None) != "running":  # A DAG's callback has no XComs.
+        return own_window(context, timezone)
+
+    def ended_at(run_id: str) -> datetime | None:
+        stored = ti.xcom_pull(task_ids=ti.task_id, run_id=run_id, key=key, map_indexes=ti.map_index)
+        return as_instant(stored, key) if stored else None
+
+    window = own_window(context, timezone, ended_at=ended_at)
+    ti.xcom_push(key, window.end.isoformat())
+    return window
+
+
 def own_window(
     context: Any,
     timezone: str | tzinfo | None,
     feed: Feed | None = None,
     ended_at: Callable[[str], datetime | None] = lambda _run_id: None,
 ) -> Window:
-    """The same, from within the run, which can ask for the run before it: an earlier schedule may have made that.
+    """The window as seen from within the run. After an edit of the schedule, it goes on from the run before.
 
-    :param ended_at: Looks up where the gate's window ended in another run.
+    :param ended_at: Looks up where the task's window ended in another run.
     """
     window, dag = window_in_context(context, timezone, feed), context["dag"]
     cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)

@@ -270,7 +270,10 @@ def _set_start_date(deployment: Deployment, wanted: ListedRun) -> str:
     # A cron string takes its zone from start_date, so a bare offset would shift its runs at the next clock change.
     if not plan.timezone.startswith(("+", "-")):
         code += f'.in_timezone("{plan.timezone}")'
-    return f"set the start_date of the DAG, and any that its tasks have, to `{code}`"
+    # With catchup, Airflow's trigger timetables go on from the last run, whatever the start_date.
+    needs_no_catchup = plan.dag.catchup and not plan.has_calendar and wanted.run.start == wanted.run.end
+    also = ", and set catchup=False" if needs_no_catchup else ""
+    return f"set the start_date of the DAG, and any that its tasks have, to `{code}`{also}"
 
 
 def _harmed_branches(deployment: Deployment) -> Iterator[Change]:

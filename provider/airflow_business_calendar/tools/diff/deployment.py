@@ -106,10 +106,8 @@ class Deployment:
     def _as_last(self, run: PlannedRun, logical_dates: Collection[datetime]) -> LastRun:
         """``run`` with what Airflow's database would say of it."""
         maker = self.old.plan if any(run == each.run for each in self.done) else self.new.plan
-        in_force = self.old.plan if run.run_at <= self.now else self.new.plan
-        record = RunRecord(
-            run.business_date if maker.has_calendar else None, in_force.as_schedule, lambda _: logical_dates
-        )
+        business_date, schedules = run.business_date if maker.has_calendar else None, filter(None, [maker.as_schedule])
+        record = RunRecord(business_date, list(schedules), lambda _: logical_dates)
         return LastRun(run.start, run.end, run.run_at, record)
 
     @cached_property

@@ -184,8 +184,10 @@ class Plan(ABC):
         following = self._following(last) if last else None
         if last and following is None:
             return None
-        if self.dag.start_date and (following is None or following.start < self.dag.start_date):
-            following = next(self.after(self.dag.start_date - TICK), None)
+        # With catchup, Airflow's trigger timetables go on from the last run, whatever the start_date.
+        start_date = self.dag.start_date
+        if start_date and (following is None or (following.start < start_date and not self.dag.catchup)):
+            following = next(self.after(start_date - TICK), None)
         if self.dag.catchup or following is None or following.run_at >= now:
             return following
         # Without catchup, Airflow passes over every missed run but the latest.
