@@ -137,7 +137,8 @@ def test_the_edits_do_what_diff_predicts(stage):
     for dag_id in [*EDITS, "diff_to_hourly"]:
         stage.api.unpause(dag_id)
     for dag_id in EDITS:
-        wait_for_run_at(stage, dag_id, max(at for at, _ in runs[dag_id] if at <= pendulum.parse(DEPLOYED_AT)))
+        last = max(at for at, _ in runs[dag_id] if at <= pendulum.parse(DEPLOYED_AT))
+        wait_for_run_at(stage, dag_id, last.replace(second=0))  # The new schedule's run can be a second after it.
     wait_for_run_at(stage, "diff_to_hourly", morning)
 
     # Each goes on to its first run of January, which shows that it has made all of December's.
