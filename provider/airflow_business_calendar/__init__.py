@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from airflow_business_calendar.calendars.source import ExchangeCalendarError as ExchangeCalendarError
     from airflow_business_calendar.calendars.source import UnknownCalendarError as UnknownCalendarError
     from airflow_business_calendar.clock import Window as Window
-    from airflow_business_calendar.clock import market_close as market_close
-    from airflow_business_calendar.clock import market_open as market_open
     from airflow_business_calendar.deadlines import BusinessDeadline as BusinessDeadline
     from airflow_business_calendar.due import Due as Due
     from airflow_business_calendar.feeds import CompletenessReport as CompletenessReport
@@ -85,6 +83,8 @@ if TYPE_CHECKING:
     )
     from airflow_business_calendar.sensors.upstream import upstream_run as upstream_run
     from airflow_business_calendar.sensors.working_day import WorkingDaySensor as WorkingDaySensor
+    from airflow_business_calendar.times_of_day import market_close as market_close
+    from airflow_business_calendar.times_of_day import market_open as market_open
     from airflow_business_calendar.timetables.calendar import CalendarTimetable as CalendarTimetable
 
 

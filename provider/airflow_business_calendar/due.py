@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.clock import clock_text, get_zone, parse_clock, to_instant
+from airflow_business_calendar.clock import get_zone, to_instant
+from airflow_business_calendar.times_of_day import clock_text, parse_clock
 from airflow_business_calendar.validation import as_int
 
 _MOST_DAYS = 366

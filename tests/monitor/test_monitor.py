@@ -397,7 +397,7 @@ def test_a_hanging_store_and_a_failing_notifier_delay_no_other_feed(site, slack,
         return files(self, root, prefixes, limit)
 
     monkeypatch.setattr(StoreHook, "files", hanging)
-    monkeypatch.setattr("airflow_business_calendar.monitor.monitor_dag._STORE_SECONDS", 1.5)
+    monkeypatch.setattr("airflow_business_calendar.monitor.monitored.STORE_SECONDS", 1.5)
     site.add_etl("a_silent")
     site.add_etl("b_unheard", notifier='MissingHoursSlackNotifier(slack_conn_id="no_such", channel="#b")')
     site.add_etl()

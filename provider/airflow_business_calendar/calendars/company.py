@@ -1,20 +1,16 @@
-"""A company's calendars, by name, from one YAML file. They are built when a DAG is parsed, and stored with it.
-
-YAML is read as it was typed: every value is text and knows its line. So ``NO`` stays Norway, and no key hides another.
-"""
+"""A company's calendars, by name, from one YAML file. They are built when a DAG is parsed, and stored with it."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import contextmanager
 from datetime import date
 from functools import lru_cache
 from itertools import filterfalse
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_business_calendar.calendars import files
 from airflow_business_calendar.calendars.calendar import MAX_DATES, MAX_DEPTH, Calendar, checked_calendar
@@ -22,12 +18,11 @@ from airflow_business_calendar.calendars.definitions import Named, WithRecurrenc
 from airflow_business_calendar.calendars.ids import id_options, join_ids, with_prefix
 from airflow_business_calendar.calendars.settings import CALENDARS_FILE_VARIABLE, configured_calendars_file
 from airflow_business_calendar.calendars.source import UnknownCalendarError
+from airflow_business_calendar.calendars.yaml_values import Value, read_text, read_yaml
 from airflow_business_calendar.clock import as_date, days_from, zone_name
 from airflow_business_calendar.recurrence import check_recurrence, needs_first_day
 from airflow_business_calendar.wording import did_you_mean
 
-MAX_BYTES = 1_000_000
-MAX_NESTING = 10
 MAX_CALENDARS = 1_000
 MAX_DATES_IN_ALL = 250_000
 
@@ -36,9 +31,6 @@ _NAME = re.compile(r"\w[\w .-]{0,63}")
 
 _FILE_KEYS = ("file", "sheet", "column", "end_column", "where", "date_format", "encoding")
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?\b")
-# How PyYAML begins the place of a mistake, before its line and column.
-_NO_FILE_NAME = '"<unicode string>", '
-_KINDS = {"scalar": "text", "sequence": "a list", "mapping": "keys with values"}
 
 
 def load_calendars(path: str | PathLike[str]) -> dict[str, Calendar]:
@@ -85,7 +77,7 @@ class CalendarsFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._entries = _read_yaml(path, _read_text(path)).pairs("the file")
+        self._entries = read_yaml(path, read_text(path)).pairs("the file")
         #: Each calendar's name, under its spelling in lower case.
         self.names: dict[str, str] = {}
         self._built: dict[str, Calendar] = {}
@@ -124,7 +116,7 @@ class CalendarsFile:
             self._chain.pop()
         return self._built[name]
 
-    def _build(self, name: str, body: _Value) -> Calendar:
+    def _build(self, name: str, body: Value) -> Calendar:
         fields = {"base": body} if body.kind == "text" else body.fields("a calendar", _CALENDAR_KEYS)
         if "base" not in fields or fields["base"].is_empty:
             raise ValueError("it has no base. Add one such as 'base: FED', or 'base: NONE' for plain weekdays.")
@@ -155,12 +147,12 @@ class CalendarsFile:
             )
         return None if library_id else self.calendar(name)
 
-    def _options(self, fields: dict[str, _Value]) -> dict[str, Any]:
+    def _options(self, fields: dict[str, Value]) -> dict[str, Any]:
         """The options for the ids in the base. Each is checked alone, so that a mistake gets its own line."""
-        readers: dict[str, Callable[[_Value, str], Any]] = {
-            "weekend": _Value.texts,
-            "categories": _Value.texts,
-            "beyond_data": _Value.text,
+        readers: dict[str, Callable[[Value, str], Any]] = {
+            "weekend": Value.texts,
+            "categories": Value.texts,
+            "beyond_data": Value.text,
             "years": self._years,
         }
         options: dict[str, Any] = {}
@@ -169,10 +161,10 @@ class CalendarsFile:
                 options |= id_options(**{key: readers[key](fields[key], key)})
         return options
 
-    def _years(self, value: _Value, key: str) -> dict[str, dict[date, str | None]]:
+    def _years(self, value: Value, key: str) -> dict[str, dict[date, str | None]]:
         return {year: self._days(entries.items(), year) for year, (_, entries) in value.pairs(key).items()}
 
-    def _days(self, entries: Iterable[_Value], key: str, open_days: Container[date] = ()) -> dict[date, str | None]:
+    def _days(self, entries: Iterable[Value], key: str, open_days: Container[date] = ()) -> dict[date, str | None]:
         """The days under ``key``, with their reasons. Only a range or a file may include one of ``open_days``."""
         days: dict[date, str | None] = {}
         for place, listed in _listed_days(entries, f"an entry of {key}"):
@@ -185,7 +177,7 @@ class CalendarsFile:
         return days
 
 
-def _listed_days(entries: Iterable[_Value], what: str) -> Iterator[tuple[_Value, dict[date, str | None]]]:
+def _listed_days(entries: Iterable[Value], what: str) -> Iterator[tuple[Value, dict[date, str | None]]]:
     """Each file, range or date: the place where it is written, and its days with their reasons."""
     for entry in entries:
         if entry.kind == "text":
@@ -197,11 +189,11 @@ def _listed_days(entries: Iterable[_Value], what: str) -> Iterator[tuple[_Value,
                 yield place, dict.fromkeys(_dates(place, what), _reason(reason))
 
 
-def _is_recurrence(entry: _Value) -> bool:
+def _is_recurrence(entry: Value) -> bool:
     return entry.kind != "text" and "rrule" in entry.pairs("an entry of closed")
 
 
-def _recurrence(entry: _Value) -> str:
+def _recurrence(entry: Value) -> str:
     with entry.blamed():
         rrule = check_recurrence(entry.fields("a recurrence", ("rrule",))["rrule"].text("rrule"), date(2000, 1, 1))
     if needs_first_day(rrule):
@@ -212,7 +204,7 @@ def _recurrence(entry: _Value) -> str:
     return rrule
 
 
-def _reason(value: _Value) -> str | None:
+def _reason(value: Value) -> str | None:
     if value.is_empty:
         return None
     reason = value.text("a reason")
@@ -229,7 +221,7 @@ def _reason(value: _Value) -> str | None:
     return reason
 
 
-def _dates(value: _Value, what: str) -> list[date]:
+def _dates(value: Value, what: str) -> list[date]:
     """The days of ``2026-12-24``, or of ``2026-12-24 to 2026-12-31``."""
     text = value.text(what)
     try:
@@ -246,7 +238,7 @@ def _dates(value: _Value, what: str) -> list[date]:
     return days_from(ends[0], ends[-1])
 
 
-def _read_file(item: _Value) -> dict[date, str | None]:
+def _read_file(item: Value) -> dict[date, str | None]:
     fields = item.fields("an entry for a file", _FILE_KEYS)
     path = item.path.parent / fields.pop("file").text("file")
     arguments = json.dumps({key: _file_argument(key, value) for key, value in fields.items()})
@@ -260,7 +252,7 @@ def _read_file(item: _Value) -> dict[date, str | None]:
         ) from None
 
 
-def _file_argument(key: str, value: _Value) -> object:
+def _file_argument(key: str, value: Value) -> object:
     if key == "where":
         return {column: wanted.texts(column) for column, (_, wanted) in value.pairs(key).items()}
     text = value.text(key)
@@ -273,126 +265,3 @@ def _file_argument(key: str, value: _Value) -> object:
 @lru_cache(maxsize=64)
 def _closures_in(path: Path, _content_hash: int, arguments: str) -> dict[date, str | None]:
     return files.read_closures(path, **json.loads(arguments))
-
-
-class _Mistake(ValueError):
-    """An error that already names its file and its line."""
-
-
-class _Value(NamedTuple):
-    """A YAML node, which is read only as far as it is asked for. So an alias of an alias costs nothing until then."""
-
-    node: Any
-    path: Path
-    calendar: str = ""
-
-    @property
-    def line(self) -> int:
-        return int(self.node.start_mark.line) + 1
-
-    @property
-    def kind(self) -> str:
-        return _KINDS[self.node.id]
-
-    @property
-    def is_empty(self) -> bool:
-        return self.kind == "text" and not self.node.style and self.node.value in ("", "~", "null", "Null", "NULL")
-
-    def mistake(self, message: str) -> _Mistake:
-        calendar = f", calendar {self.calendar}" if self.calendar else ""
-        return _Mistake(f"{self.path}, line {self.line}{calendar}: {message}")
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Give this value's line to an error from code that knows nothing of the file."""
-        try:
-            yield
-        except _Mistake:
-            raise
-        except ValueError as error:
-            raise self.mistake(str(error)) from None
-
-    def text(self, what: str) -> str:
-        """The value as text. ``what`` names it in the error."""
-        if self.is_empty:
-            raise self.mistake(f"{what} is empty. Give it a value, or remove it.")
-        if self.kind != "text":
-            raise self.mistake(f"{what} is {self.kind}, but should be text. Put it in quotes if it is.")
-        return str(self.node.value).strip()
-
-    def texts(self, what: str) -> list[str]:
-        """A list of text, or one text as a list."""
-        return [item.text(what) for item in self.items()] if self.kind == "a list" else [self.text(what)]
-
-    def items(self) -> list[_Value]:
-        """A list's items. Any other value is a list of one, or of none if it is empty."""
-        if self.kind == "a list":
-            return [self._replace(node=item) for item in self.node.value]
-        return [] if self.is_empty else [self]
-
-    def pairs(self, what: str) -> dict[str, tuple[_Value, _Value]]:
-        """Each key as text, with the key and its value."""
-        if self.kind != "keys with values":
-            raise self.mistake(f"{what} is {self.kind}, but should be lines of the form 'key: value'.")
-        pairs: dict[str, tuple[_Value, _Value]] = {}
-        for key_node, value_node in self.node.value:
-            key = self._replace(node=key_node)
-            name = key.text("a key")
-            if name in pairs:
-                raise key.mistake(f"{name!r} is given again, after line {pairs[name][0].line}. Put the two together.")
-            pairs[name] = key, self._replace(node=value_node)
-        return pairs
-
-    def fields(self, what: str, known_keys: tuple[str, ...]) -> dict[str, _Value]:
-        """Each key's value, where every key must be one of ``known_keys``."""
-        pairs = self.pairs(what)
-        for name, (key, _) in pairs.items():
-            if name not in known_keys:
-                guess = did_you_mean(name.lower(), known_keys)
-                raise key.mistake(f"{what} has no key {name!r}. {guess}Its keys are {', '.join(known_keys)}.")
-        return {name: value for name, (_, value) in pairs.items()}
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"{path} is over the limit of 1 MB. Move long lists to files, as in '- file: days.csv'.")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise ValueError(
-            f"cannot read the calendars in {path.absolute()} ({error.strerror}). "
-            "Put the file there on every machine that parses DAGs, workers included."
-        ) from None
-    except UnicodeError:
-        raise ValueError(f"{path} is not text in the encoding UTF-8. Save it as UTF-8.") from None
-
-
-@lru_cache(maxsize=4)
-def _read_yaml(path: Path, text: str) -> _Value:
-    """The one document in ``text``. No tag is acted on, so nothing is built or run."""
-    import yaml
-
-    # Text that is pasted from a wiki or a mail has no-break spaces, which look the same but are no spaces to YAML.
-    text = text.replace("\N{NO-BREAK SPACE}", " ")
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    try:
-        # Composing is recursive, so the depth is checked first.
-        depth = 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            place = _Value(event, path)
-            if depth > MAX_NESTING:
-                raise place.mistake(f"this is nested over the limit of {MAX_NESTING} levels. Check the indentation.")
-            if (tag := getattr(event, "tag", None)) and tag != "tag:yaml.org,2002:str":
-                raise place.mistake(f"the tag {tag!r} is not read. Remove it, or put the text in quotes.")
-        root = _Value(yaml.compose(text, loader), path)
-    except yaml.YAMLError as error:
-        raise _Mistake(
-            f"{path} is not valid YAML: {' '.join(str(error).replace(_NO_FILE_NAME, '').split())}. Save it as UTF-8, "
-            "indent with spaces, and put text in quotes if it has ': ' or begins with a sign."
-        ) from None
-    if root.node is None or root.is_empty:
-        raise _Mistake(f"{path} has no calendars. Write one as 'BANK:' and, indented below it, 'base: FED'.")
-    return root

@@ -13,11 +13,12 @@ from airflow_business_calendar.calendars import get_calendar
 from airflow_business_calendar.calendars.source import NO_CALENDAR
 from airflow_business_calendar.cli import flags
 from airflow_business_calendar.cli.terminal import Terminal
-from airflow_business_calendar.clock import DAY, ClockChange, clock_changes, market_close, market_open
+from airflow_business_calendar.clock import DAY, ClockChange, clock_changes
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.rules.builders import NAMES_IN_TEXT
 from airflow_business_calendar.schedule import PlannedRun, Schedule
 from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, schedule_warnings
+from airflow_business_calendar.times_of_day import market_close, market_open
 from airflow_business_calendar.tools.loading import load_dag
 from airflow_business_calendar.tools.plans import ASSUMED, CalendarPlan, DagDetails, Plan
 from airflow_business_calendar.validation import parse_duration

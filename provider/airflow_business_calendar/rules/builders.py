@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, get_calendar, read_dates
-from airflow_business_calendar.clock import DAY, TimeOfDay, market_close, market_open, parse_times
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.expressions import evaluate, is_expression
 from airflow_business_calendar.recurrence import check_recurrence, days_in_year, short_months, years_per_cycle
 from airflow_business_calendar.rules import dict_builders
@@ -35,6 +35,7 @@ from airflow_business_calendar.rules.vocabulary import (
     as_weekday,
 )
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays
+from airflow_business_calendar.times_of_day import TimeOfDay, market_close, market_open, parse_times
 from airflow_business_calendar.validation import as_choice, as_int
 from airflow_business_calendar.wording import MONTH_NAMES, dated, ordinal
 

@@ -9,12 +9,13 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from airflow_business_calendar.clock import DAY, ParsedTimes
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules.anchors import MONTHS_IN, Anchor, EveryDay
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, whole_year
 from airflow_business_calendar.rules.steps import Roll, RunAt, Step
 from airflow_business_calendar.rules.vocabulary import Frequency, Kind
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, refuse_to_guess, within
+from airflow_business_calendar.times_of_day import ParsedTimes
 from airflow_business_calendar.wording import dated
 
 # The longest wait for a date to fall on a weekday again: 29 February, across a century without its leap day.

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, as_calendar, calendar_from_payload
 from airflow_business_calendar.calendars.calendar import WorkingDayCalendar
-from airflow_business_calendar.clock import ParsedTimes
 from airflow_business_calendar.rules.builders import RuleLike, build_rules
 from airflow_business_calendar.rules.engine import (
     NO_DAYS,
@@ -32,6 +31,7 @@ from airflow_business_calendar.rules.refusals import HasTime, LostRun, check_mea
 from airflow_business_calendar.rules.rule import ScheduleRule, rules_from_payload
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within
+from airflow_business_calendar.times_of_day import ParsedTimes
 from airflow_business_calendar.wording import dated
 
 _EVERY_WORKING_DAY = ScheduleRule(frequency=Frequency.DAILY)

@@ -14,11 +14,12 @@ from functools import cache
 from typing import Any, ClassVar, get_type_hints
 
 from airflow_business_calendar.calendars import Calendar, calendar_from_payload
-from airflow_business_calendar.clock import DAY, ParsedTimes, describe_times, times_from_payload, times_to_payload
+from airflow_business_calendar.clock import DAY
 from airflow_business_calendar.rules.periods import Span, whole_months
 from airflow_business_calendar.rules.vocabulary import Count
 from airflow_business_calendar.rules.working_days import Candidates, WorkingDays, or_else, working_day_at
 from airflow_business_calendar.stored.codec import Json, from_json, to_json
+from airflow_business_calendar.times_of_day import ParsedTimes, describe_times, times_from_payload, times_to_payload
 from airflow_business_calendar.wording import counted, dated
 
 _STEPS: dict[str, type[Step]] = {}

@@ -10,26 +10,21 @@ from typing import Any
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError, as_calendar
 from airflow_business_calendar.calendars.source import NO_CALENDAR
-from airflow_business_calendar.clock import (
-    DAY,
-    SECONDS_A_DAY,
-    MarketTime,
-    ParsedTimes,
-    TimeOfDay,
-    as_instant,
-    clock_seconds,
-    clock_text,
-    parse_clock,
-    parse_times,
-    start_of_day,
-    whole_seconds,
-    zone_name,
-)
+from airflow_business_calendar.clock import DAY, SECONDS_A_DAY, as_instant, start_of_day, whole_seconds, zone_name
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.schedule.cron import CronTimes, names_days_of_month, parse_crons
 from airflow_business_calendar.schedule.schedule import INTERVAL_MODES, OwnTimes, PlannedRun, Schedule
 from airflow_business_calendar.schedule.stops import coming_stop
 from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, TimesOfDay
+from airflow_business_calendar.times_of_day import (
+    MarketTime,
+    ParsedTimes,
+    TimeOfDay,
+    clock_seconds,
+    clock_text,
+    parse_clock,
+    parse_times,
+)
 from airflow_business_calendar.validation import as_choice
 
 _DEFAULT_HOUR = 9

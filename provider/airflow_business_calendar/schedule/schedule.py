@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import DAY, TICK, Interval, MarketTime, clock_text, parse_clock, times_from_payload
+from airflow_business_calendar.clock import DAY, TICK, Interval
 from airflow_business_calendar.rules import SelectedDays, period_for, select_days
 from airflow_business_calendar.schedule.cron import CronTimes
 from airflow_business_calendar.schedule.times import BusinessClock, FixedStep, RuleTimes, RunTime, TimesOfDay
 from airflow_business_calendar.stored.timetable import TIMETABLE, StoredTimetable
+from airflow_business_calendar.times_of_day import MarketTime, clock_text, parse_clock, times_from_payload
 
 OwnTimes = CronTimes | FixedStep | TimesOfDay
 """What a timetable's own arguments can say of its times. A rule's ``run_at`` wins over them."""

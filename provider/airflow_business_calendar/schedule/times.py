@@ -9,19 +9,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
-from airflow_business_calendar.clock import (
-    DAY,
-    SECONDS_A_DAY,
-    MarketTime,
-    ParsedTimes,
-    describe_times,
-    duration_text,
-    get_zone,
-    offsets_near,
-    times_to_payload,
-    to_instant,
-)
+from airflow_business_calendar.clock import DAY, SECONDS_A_DAY, duration_text, get_zone, offsets_near, to_instant
 from airflow_business_calendar.rules import SelectedDays
+from airflow_business_calendar.times_of_day import MarketTime, ParsedTimes, describe_times, times_to_payload
 
 _EPOCH = date(1970, 1, 1).toordinal()
 

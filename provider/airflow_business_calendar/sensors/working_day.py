@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from airflow.sdk import BaseSensorOperator, Context, PokeReturnValue
 
-from airflow_business_calendar.clock import ParsedTimes, TimeOfDay, parse_times
 from airflow_business_calendar.operators.day_operator import DayOperator, Days
 from airflow_business_calendar.schedule.arguments import check_times
 from airflow_business_calendar.schedule.times import RunTime, first_opening
 from airflow_business_calendar.sensors import NO_TIMEOUT, given_timeout, safe_resume_time
+from airflow_business_calendar.times_of_day import ParsedTimes, TimeOfDay, parse_times
 from airflow_business_calendar.validation import as_choice
 from airflow_business_calendar.version_compat import AirflowFailException, AirflowSkipException, conf
 

@@ -22,7 +22,7 @@ from airflow_business_calendar.airflow_internals.scheduling import (
     to_pendulum,
 )
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
-from airflow_business_calendar.clock import TimeOfDay, as_instant, to_utc
+from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.rules import ScheduleRule
 from airflow_business_calendar.schedule import LastRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, past_clash, schedule_warnings
@@ -35,6 +35,7 @@ from airflow_business_calendar.schedule.stops import (
     starts_before_data,
 )
 from airflow_business_calendar.stored.timetable import scheduled_run_id
+from airflow_business_calendar.times_of_day import TimeOfDay
 from airflow_business_calendar.version_compat import AIRFLOW_V_3_2_PLUS
 
 if TYPE_CHECKING:

@@ -65,6 +65,7 @@ def read_closures(
     """The dates that :func:`read_dates` gives, each with its reason if the file has one."""
     # The readers compile many patterns, which a scheduler that imports calendars should not pay for.
     from airflow_business_calendar.calendars.files import dates, ical, table
+    from airflow_business_calendar.calendars.files.rows import read_text, read_workbook
 
     try:
         if not (where is None or isinstance(where, Mapping) or callable(where)):
@@ -76,7 +77,7 @@ def read_closures(
             raise ValueError(f"the file is over {MAX_BYTES // 10**6} MB. Keep only the closures in it.")
         if Path(path).suffix.lower() in _WORKBOOKS or data.startswith(b"PK\x03\x04"):
             _refuse("a workbook has no encoding", encoding=None if encoding == _DEFAULT_ENCODING else encoding)
-            rows = table.read_workbook(data, sheet, parse)
+            rows = read_workbook(data, sheet, parse)
         else:
             _refuse("only a workbook has sheets", sheet=sheet)
             text = _decode(data, encoding)
@@ -84,7 +85,7 @@ def read_closures(
                 reason = "an iCalendar file has no columns or date formats"
                 _refuse(reason, column=column, end_column=end_column, date_format=date_format)
                 return _each_day(ical.read_events(text, where), MAX_DAYS_IN_EVENTS)
-            rows = table.read_text(text, parse)
+            rows = read_text(text, parse)
         return _each_day(table.read_table(rows, column, end_column, where), MAX_DAYS_IN_TABLE)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
