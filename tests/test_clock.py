@@ -62,9 +62,12 @@ def test_zone_names(zone, name):
     assert zone_name(zone) == name
 
 
-@pytest.mark.parametrize("zone", ["Tokyo", "Europe/Berln", ""])
-def test_an_unknown_zone_gives_the_way_out(zone):
-    with pytest.raises(ValueError, match=f"no time zone '{zone}'. Give an IANA name"):
+@pytest.mark.parametrize(
+    ("zone", "way_out"),
+    [("Tokyo", "mean 'Asia/Tokyo'"), ("Europe/Berln", "mean 'Europe/Berlin'"), ("", "an IANA name")],
+)
+def test_an_unknown_zone_gives_the_way_out(zone, way_out):
+    with pytest.raises(ValueError, match=f"no time zone '{zone}'.*{way_out}"):
         zone_name(zone)
 
 

@@ -174,7 +174,7 @@ def test_as_windows_saves_it_and_as_pasted_from_a_wiki(write):
         ("base: FED, ECB", 2, "Join ids with '&'"),
         ("base: FED &", 2, "is missing. Join ids as in"),
         ("base: BANK", 2, "circle: BANK -> BANK"),
-        ("base: FED\ntimezone: New York", 3, "no time zone 'New York'. Give an IANA name"),
+        ("base: FED\ntimezone: New York", 3, "Did you mean 'America/New_York'"),
         ("base: FED\nweekend: [5, 6]", 3, "'5', which is no weekday"),
         ("base: FED\nweekend:", 3, "weekend is empty"),
         ("base: FED\nbeyond_data: yes", 3, "beyond_data is 'yes'"),

@@ -84,3 +84,9 @@ def test_a_run_that_was_made_before_an_edit_moved_it_is_not_missed(days_ago, is_
     weekly = Runs("s-r", days=7)
     weekly.unplanned = [MIDNIGHT - n * DAY for n in days_ago]
     assert bool(weekly.missed()) == is_missed
+
+
+def test_a_run_on_a_day_that_was_closed_afterwards_hides_no_missed_run():
+    daily = Runs("s-r", days=2)
+    daily.unplanned = [MIDNIGHT - 3 * DAY]
+    assert daily.missed()

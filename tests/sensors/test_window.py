@@ -441,6 +441,19 @@ def test_a_task_without_a_gate_goes_on_from_its_last_window(history, schedule, r
     assert span(data_window(context_of(schedule, f"2026-{run_at}") | {"ti": ti})) == expected
 
 
+def test_the_key_of_a_windows_end_can_stand_in_a_url():
+    xcoms = {}
+    ti = SimpleNamespace(state="running", xcom_push=xcoms.__setitem__)
+    data_window(monday() | {"ti": ti}, "Asia/Tokyo")
+    assert xcoms == {"data_window_end.Asia.Tokyo": "2026-12-07T15:00:00+00:00"}
+
+
+def test_a_scheduled_run_that_has_its_window_from_events_keeps_it(history):
+    history.append(earlier_run("12-07T02:00"))
+    event = {"feed": "sales", "window": {"start": "2026-12-09T00:00Z", "end": "2026-12-10T00:00Z", "timezone": "UTC"}}
+    assert days(data_window(context_of(THURSDAYS, "2026-12-10T02:00", events=[event]))) == ["12-09"]
+
+
 def test_a_later_start_date_starts_afresh(history):
     history.append(earlier_run("11-30T02:00"))
     context = context_of(THURSDAYS, "2026-12-10T02:00", start_date=utc("2026-12-01"))

@@ -1,5 +1,6 @@
 """What runs after a schedule is edited, with the DAG parsed again before each step of the scheduler."""
 
+import json
 from datetime import date, timedelta
 
 import pytest
@@ -360,3 +361,15 @@ def test_a_daily_dag_that_turns_to_monthly_totals_gets_the_whole_month(v2):
     daily, totals = CalendarTimetable("ALL", data_interval="business_day"), monthly(5, mode="previous_period")
     runs = runs_after_edit(daily, totals, "2026-12-08T12:00", v2, days_before=20)
     assert intervals(runs) == [("2026-12-01 00:00", "2027-01-01 00:00"), ("2027-01-01 00:00", "2027-02-01 00:00")]
+
+
+def test_an_old_schedule_whose_calendar_is_gone_does_not_stop_the_dag(v2):
+    with time_machine.travel("2026-03-15"):
+        scheduler = Scheduler(before := CalendarTimetable("JP", rules=[nth_business_day(1)]), "2026-03-01", v2=v2)
+        scheduler.step()
+        stored = json.loads(json.dumps(before.serialize()).replace('"JP"', '"ZZ"').replace(":JP", ":ZZ"))
+        before.schedule = CalendarTimetable.deserialize(stored).schedule
+        with pytest.raises(ValueError, match="ZZ"):
+            before.is_working_day(date(2026, 3, 2))
+        scheduler.deploy(monthly(nth_business_day(1), hour=0))
+        assert business_dates([scheduler.step()]) == [date(2026, 4, 1)]

@@ -203,7 +203,9 @@ def made_runs(
             yield from matched(batch[len(batch) // 2 :])
 
     def was_moved(slot: Slot, before: Slot) -> bool:
-        """Whether exactly one scheduled run lies between the two."""
+        """Whether exactly one scheduled run lies between the two. A daily DAG's is on a day that was closed since."""
+        if DAY <= slot.run_at - before.run_at < 7 * DAY:
+            return False
         return list(islice(scheduled_before(slot.logical_date), 2))[1:] == [before.logical_date]
 
     slots, size = iter(slots), 2

@@ -243,7 +243,7 @@ def _maker_of(last: LastRun) -> tuple[Schedule | None, PlannedRun | None]:
 def _as_planned(last: LastRun, schedule: Schedule) -> PlannedRun | None:
     """The run of ``schedule`` that ``last`` is. It is found by its end, since an edit may have moved its start."""
     day = last.record and last.record.business_date
-    with suppress(CalendarRangeError):
+    with suppress(Exception):  # The edit may be what mends an old schedule, as when a library has dropped its id.
         run = schedule.first_ending_from(last.end - NUDGE)
         if run and run.end <= last.end and day in (None, run.business_date):
             return run
@@ -252,7 +252,7 @@ def _as_planned(last: LastRun, schedule: Schedule) -> PlannedRun | None:
 
 def _with_other_closures(schedule: Schedule, ran_for: date) -> Iterator[Schedule]:
     """What ``schedule`` may have been before an upgrade of the holiday data, which Airflow does not store."""
-    with suppress(CalendarRangeError):
+    with suppress(ValueError):  # Its calendar has ended, or is gone.
         if schedule.days.rules and (moved_to := schedule.days.first_on_or_after(ran_for)):
             yield from map(schedule.on_calendar, _one_closure_away(schedule.days.calendar, moved_to))
 

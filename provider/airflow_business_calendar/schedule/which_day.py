@@ -250,7 +250,8 @@ def end_before_edit(
         return recorded or earlier.interval[1]
     is_planned = cadence.is_planned(run_at)
     if schedule and earlier.scheduled_for:  # An edit can keep a run's time, and give it another date.
-        is_planned = any(each.at == run_at for each in schedule.run_times_on(earlier.scheduled_for))
+        with suppress(CalendarRangeError):
+            is_planned = any(each.at == run_at for each in schedule.run_times_on(earlier.scheduled_for))
     if is_planned:
         return None
     return recorded or (run_at if cadence.runs_several_times_a_day(run_at) else planned_end)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
@@ -10,6 +12,7 @@ from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 import pendulum
+from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.timetables.base import DataInterval, TimeRestriction, Timetable
 from airflow.timetables.trigger import DeltaTriggerTimetable
 from dateutil.relativedelta import relativedelta, weekday
@@ -57,17 +60,26 @@ def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | 
 
 def window_without_gate(context: Any, timezone: str | tzinfo | None) -> Window:
     """The window of a task that follows no gate. With no report to say where it ended, the task leaves that in XCom."""
-    ti, key = context.get("ti"), f"data_window_end {zone_name(timezone)}" if timezone else "data_window_end"
+    ti: Any = context.get("ti")
     if getattr(ti, "state", None) != "running":  # A DAG's callback has no XComs.
         return own_window(context, timezone)
+    zone = f".{zone_name(timezone)}" if timezone else ""
+    key = re.sub(r"[^\w.-]", ".", f"data_window_end{zone}")  # Airflow 3.0 puts it into a URL as it is.
 
     def ended_at(run_id: str) -> datetime | None:
-        stored = ti.xcom_pull(task_ids=ti.task_id, run_id=run_id, key=key, map_indexes=ti.map_index)
+        stored = own_xcom(ti, run_id, key)
         return as_instant(stored, key) if stored else None
 
     window = own_window(context, timezone, ended_at=ended_at)
     ti.xcom_push(key, window.end.isoformat())
     return window
+
+
+def own_xcom(ti: Any, run_id: str, key: str) -> Any:
+    """What this task left in another run. None also if Airflow refuses, as 3.4 does for a task in a loop."""
+    with suppress(AirflowRuntimeError):
+        return ti.xcom_pull(task_ids=ti.task_id, run_id=run_id, key=key, map_indexes=ti.map_index)
+    return None
 
 
 def own_window(
@@ -94,7 +106,8 @@ def _scheduled_run_before(context: Any, cadence: Cadence) -> Any:
     from airflow_business_calendar.airflow_internals.supervisor import runs_before  # Only a task needs it.
 
     run, dag = run_in(context), context["dag"]
-    if context["dag_run"].run_type != "scheduled" or run.interval or run.conf or not cadence.is_planned(run.instant):
+    names_its_time = run.interval or run.conf or (run.event_windows and not run.scheduled_for)
+    if context["dag_run"].run_type != "scheduled" or names_its_time or not cadence.is_planned(run.instant):
         return None
     for earlier in islice(runs_before(dag.dag_id, run.instant), _MOST_RUNS_BY_HAND):
         if earlier.run_type == "scheduled":
