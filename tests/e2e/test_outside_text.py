@@ -33,7 +33,7 @@ def test_a_password_that_a_template_brings_in_reaches_neither_the_database_nor_s
     with closing(sqlite3.connect(stage.airflow.home / "airflow.db", timeout=120)) as database:
         tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         contents = {name: repr(database.execute(f'SELECT * FROM "{name}"').fetchall()) for name in tables}
-    assert contents["xcom"].count("holds a password") == 3
+    assert sum(rows.count("holds a password") for name, rows in contents.items() if name.startswith("xcom")) == 3
     assert [name for name, rows in contents.items() if PASSWORD in rows] == []
     assert PASSWORD not in repr(stage.api.variables())  # They are stored encrypted.
     logs = (stage.airflow.home / "logs" / "dag_id=leaky_gates").rglob("*.log")
