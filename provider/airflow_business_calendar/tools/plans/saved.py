@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime
+from functools import lru_cache
 from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
@@ -84,25 +85,31 @@ def listing_to_json(listing: Listing, first: date, last: date) -> dict[str, Any]
 def run_to_json(plan: Plan, run: PlannedRun) -> dict[str, Any]:
     """The fields that a run has in the JSON of every command."""
     return {
-        "business_date": run.business_date,
-        "local": run.run_at.astimezone(plan.zone),
-        "utc": run.run_at,
-        "logical_date": run.start,
-        "interval": {"start": run.start, "end": run.end} if run.start < run.end else None,
+        "business_date": _iso(run.business_date),
+        "local": run.run_at.astimezone(plan.zone).isoformat(),
+        "utc": _iso(run.run_at),
+        "logical_date": _iso(run.start),
+        "interval": {"start": _iso(run.start), "end": _iso(run.end)} if run.start < run.end else None,
         "assumed": plan.is_assumed(run.business_date),
     }
 
 
 def listed_run_to_json(plan: Plan, listed: ListedRun) -> dict[str, Any]:
     return {
-        "day": listed.day,
+        "day": _iso(listed.day),
         **run_to_json(plan, listed.run),
-        "window": {"start": listed.window.start, "end": listed.window.end},
+        "window": {"start": _iso(listed.window.start), "end": _iso(listed.window.end)},
         "rule": listed.rule,
         "period": listed.period and listed.period._asdict(),
         "why_moved": listed.why_moved,
         "assumed": listed.is_assumed,
     }
+
+
+@lru_cache(maxsize=4096)
+def _iso(value: date) -> str:
+    """A day, or an instant in UTC. Most come again, in the same run or in the next DAG."""
+    return value.isoformat()
 
 
 def read_saved_plan(path: Path) -> PlanSet:
