@@ -139,7 +139,7 @@ def test_a_bad_pattern(pattern, message):
         ({"marker_pattern": "events/%Y-%m-%d/%H/*"}, "matches the data files too"),
         ({"marker_pattern": "events/%Y-%m-%d/%H_$folder$"}, "matches only folder markers or staging files"),
         ({"timezone": "Asia/Tokyo"}, "Add key_timezone='UTC' or key_timezone='Asia/Tokyo'."),
-        ({"key_timezone": "Tokyo"}, "no time zone 'Tokyo'. Give an IANA name"),
+        ({"key_timezone": "Tokyo"}, "no time zone 'Tokyo'. Did you mean 'Asia/Tokyo'"),
         ({"hour_label": "middle"}, "hour_label is 'middle'. Give one of 'start', 'end'."),
         ({"arrival_delay": 90}, "arrival_delay is 90, which has no unit"),
         ({"buffer": timedelta(minutes=-1)}, "Give a duration from zero to 366 days."),

@@ -212,7 +212,7 @@ BOT = {"slack_conn_id": "slack", "channel": "#data"}
         (BOT | {"slack_conn_id": "xoxb-s3cret"}, "looks like a token"),
         (BOT | {"channel": "https://example.com/s3cret"}, "looks like a token"),
         ({"slack_webhook_conn_id": "T012/B012/s3cret"}, "looks like a token"),
-        (BOT | {"display_timezone": "Tokio"}, "no time zone 'Tokio'. Give an IANA name"),
+        (BOT | {"display_timezone": "Tokio"}, "no time zone 'Tokio'. Did you mean 'Asia/Tokyo'"),
         (BOT | {"mention": "@ann"}, "would ping nobody"),
         (BOT | {"remind_every": 24}, "remind_every is 24"),
         (BOT | {"remind_every": timedelta(0)}, "None for no reminders"),
