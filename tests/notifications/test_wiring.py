@@ -174,8 +174,8 @@ def test_wired_three_ways_it_tells_once(slack, airflow):
 
 def test_a_context_that_it_does_not_know_raises_nothing(slack):
     bot()({"dag": dag})
-    bot()({"ti": SimpleNamespace(), "exception": MissingHoursError(GAP)})
-    bot()({"exception": check_error()})
+    bot()({"dag": dag, "ti": SimpleNamespace(), "exception": MissingHoursError(GAP)})
+    bot()({"dag": dag, "exception": check_error()})
     assert bot().on_report({"ti": SimpleNamespace()}, GAP) is False
     bot().on_check_error({}, check_error())
     assert slack.requests == []

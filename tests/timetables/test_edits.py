@@ -373,3 +373,14 @@ def test_an_old_schedule_whose_calendar_is_gone_does_not_stop_the_dag(v2):
             before.is_working_day(date(2026, 3, 2))
         scheduler.deploy(monthly(nth_business_day(1), hour=0))
         assert business_dates([scheduler.step()]) == [date(2026, 4, 1)]
+
+
+def test_a_date_that_the_schedule_before_last_has_run_does_not_run_again(v2):
+    with time_machine.travel("2026-02-01", tick=False) as clock:
+        scheduler = Scheduler(CalendarTimetable("ALL", hour=6), "2026-02-01", v2=v2)
+        for until, hour in (("02-06T01:00", -24), ("02-06T02:00", 33), ("02-10T12:00", 33)):
+            while scheduler.step_until(utc(f"2026-{until}"), clock):
+                pass
+            clock.move_to(utc(f"2026-{until}").timestamp())
+            scheduler.deploy(CalendarTimetable("ALL", hour=hour))
+    assert sorted(day.day for day in business_dates(scheduler.runs.values())) == list(range(1, 10))

@@ -45,7 +45,7 @@ def runs_through_edits(rng, make, mode, days):
     now = utc("2026-02-01T00:07")
     with time_machine.travel(now.timestamp(), tick=False) as clock, warnings.catch_warnings(action="ignore"):
         scheduler = Scheduler(
-            make(rng, mode), now, catchup=rng.random() < 0.5, v2=READS_RUNS_BACK and rng.random() < 0.5
+            make(rng, mode), now, catchup=rng.random() < 0.5, v2=rng.random() < 0.5 and READS_RUNS_BACK
         )
         for edit in range(3):
             is_quick_correction = edit == 1 and rng.random() < 0.3

@@ -195,7 +195,7 @@ class _Edit:
         past = [run for run in old if run.run_at <= self.ran.run_at]
         to_come = sum(run in self.owed or self._is_coming(run) for run in new)
         surplus = len(past) + to_come - max(len(old), len(new))
-        if surplus > 0:  # A run that was never made, as while the DAG was paused, cannot be repeated.
+        if surplus > 0 and self.ran in past:  # A run that was never made, as in a pause, cannot be repeated.
             taken = self.logical_dates_from(past[0].start)
             surplus -= sum(run != self.ran and run.start not in taken for run in past)
         return max(surplus, 0), max(min(len(old), len(new)) - len(past) - to_come, 0)
