@@ -9,7 +9,8 @@ import pendulum
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Param
-from airflow.sdk.execution_time import task_runner
+from airflow.sdk.exceptions import ErrorType
+from airflow.sdk.execution_time import comms, task_runner
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.trigger import MultipleCronTriggerTimetable
 from dateutil.relativedelta import relativedelta
@@ -452,6 +453,12 @@ def test_a_scheduled_run_that_has_its_window_from_events_keeps_it(history):
     history.append(earlier_run("12-07T02:00"))
     event = {"feed": "sales", "window": {"start": "2026-12-09T00:00Z", "end": "2026-12-10T00:00Z", "timezone": "UTC"}}
     assert days(data_window(context_of(THURSDAYS, "2026-12-10T02:00", events=[event]))) == ["12-09"]
+
+
+def test_a_window_is_as_planned_if_airflow_cannot_tell_of_the_run_before(monkeypatch):
+    supervisor = SimpleNamespace(send=lambda _: comms.ErrorResponse(error=ErrorType.API_SERVER_ERROR))
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", supervisor, raising=False)
+    assert span(data_window(context_of(THURSDAYS, "2026-12-10T02:00"))) == "12-03 00:00 to 12-10 00:00"
 
 
 def test_a_later_start_date_starts_afresh(history):

@@ -7,6 +7,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, wraps
 from multiprocessing.connection import Connection, Pipe
@@ -60,6 +61,12 @@ def runs_before(dag_id: str, logical_date: datetime) -> Iterator[Any]:
     while run := _ask(comms.GetPreviousDagRun(dag_id=dag_id, logical_date=logical_date)).dag_run:
         yield run
         logical_date = run.logical_date
+
+
+def known_runs_before(dag_id: str, logical_date: datetime) -> Iterator[Any]:
+    """The same, as far as Airflow answers. 3.0 fails on a run that has not started."""
+    with suppress(AirflowRuntimeError):
+        yield from runs_before(dag_id, logical_date)
 
 
 @cache

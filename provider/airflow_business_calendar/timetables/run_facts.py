@@ -103,13 +103,13 @@ def own_window(
 
 def _scheduled_run_before(context: Any, cadence: Cadence) -> Any:
     """None unless this run's window follows from its planned time, and nothing else has come between the two."""
-    from airflow_business_calendar.airflow_internals.supervisor import runs_before  # Only a task needs it.
+    from airflow_business_calendar.airflow_internals.supervisor import known_runs_before  # Only a task needs it.
 
     run, dag = run_in(context), context["dag"]
     names_its_time = run.interval or run.conf or (run.event_windows and not run.scheduled_for)
     if context["dag_run"].run_type != "scheduled" or names_its_time or not cadence.is_planned(run.instant):
         return None
-    for earlier in islice(runs_before(dag.dag_id, run.instant), _MOST_RUNS_BY_HAND):
+    for earlier in islice(known_runs_before(dag.dag_id, run.instant), _MOST_RUNS_BY_HAND):
         if earlier.run_type == "scheduled":
             return None if dag.start_date and earlier.logical_date < dag.start_date else earlier
         if cadence.is_planned(to_utc(earlier.logical_date)):  # Someone has made a planned run by hand.
