@@ -1,18 +1,16 @@
-"""What can be wrong with a DAG. ``loading`` reads the facts, and each check yields what will happen, with its fix."""
+"""What can be wrong with a DAG. Each check reads its facts, and yields what will happen, with its fix."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
-from functools import cached_property, partial
+from datetime import datetime, time, timedelta, tzinfo
+from functools import partial
 from itertools import islice
 from math import gcd
-from typing import Literal, NamedTuple
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.calendars.calendar import how_to_extend
 from airflow_business_calendar.calendars.suspect_days import closed_make_up_days, disputed_days, long_closures
 from airflow_business_calendar.clock import (
@@ -20,7 +18,6 @@ from airflow_business_calendar.clock import (
     TICK,
     YEAR,
     ClockChange,
-    Window,
     clock_changes,
     days_from,
     get_zone,
@@ -30,9 +27,9 @@ from airflow_business_calendar.clock import (
 from airflow_business_calendar.feeds import Feed, spec_of
 from airflow_business_calendar.feeds.pattern import ANY_FOLDER
 from airflow_business_calendar.feeds.periods import plural_of
-from airflow_business_calendar.feeds.spec import one_of_each_period, own_zone, step_of
-from airflow_business_calendar.rules import SelectedDays, select_days
-from airflow_business_calendar.schedule import PlannedRun, Restriction, Schedule
+from airflow_business_calendar.feeds.spec import own_zone, step_of
+from airflow_business_calendar.rules import select_days
+from airflow_business_calendar.schedule import Restriction, Schedule
 from airflow_business_calendar.schedule.stops import (
     WARNING_PERIOD,
     Problem,
@@ -41,106 +38,12 @@ from airflow_business_calendar.schedule.stops import (
     starts_before_data,
 )
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
+from airflow_business_calendar.tools.dag_facts import TIMETABLE, DagFacts, GateWait
 from airflow_business_calendar.tools.plans import CalendarPlan, Plan
 from airflow_business_calendar.tools.plans.overview import run_dropped_at_start
-from airflow_business_calendar.wording import (
-    WEEKDAYS,
-    clock,
-    counted,
-    dated,
-    describe_window,
-    listed,
-    moment,
-    ordinal,
-    span,
-)
+from airflow_business_calendar.wording import WEEKDAYS, clock, counted, dated, describe_window, listed, ordinal, span
 
-TIMETABLE = "the timetable"
-
-WindowBy = Literal["day", "instants", "run"]
 _Findings = Iterator[tuple[str, str]]
-
-
-class Gate(NamedTuple):
-    """A task that checks a feed. The feed's patterns may still be templates."""
-
-    task_id: str
-    feed: Feed
-    waits: bool
-    """True for the sensor, False for the operator that checks once."""
-    window_by: WindowBy
-    """Whether the task has ``day``, has ``start`` and ``end``, or takes its run's window."""
-    window_of: Callable[[PlannedRun], Window] | None
-    """The window that it checks in a run. None if only a real run can tell."""
-
-
-class Load(NamedTuple):
-    """A task that follows several gates, or calls ``data_window``."""
-
-    task_id: str
-    zone_asked: str | None
-    """The zone in which it calls ``data_window``: UTC if it names none. None if no call is seen."""
-    window_of: Callable[[PlannedRun], Window]
-    """What that call gives it in a run."""
-    disagreement_in: Callable[[PlannedRun], str | None]
-    """How the gates that decide its window differ in a run, if they do."""
-
-
-@dataclass(frozen=True)
-class DagFacts:
-    """One DAG, without anything of Airflow's."""
-
-    plan: Plan
-    now: datetime
-    naive_dates: Mapping[str, datetime]
-    """Under the names of their places, such as "start_date in default_args"."""
-    default_timezone: str
-    selections: Mapping[str, SelectedDays]
-    """The calendars and rules in use, under the names of their users, such as ``TIMETABLE`` or "the task 'wait'"."""
-    gates: Sequence[Gate]
-    loads: Sequence[Load]
-
-    @property
-    def since(self) -> datetime:
-        """Where the runs that are still to come begin."""
-        return max(self.now, self.plan.dag.start_date or self.now)
-
-    @property
-    def calendars(self) -> dict[Calendar, str]:
-        """Each calendar in use, a rule's own among them, as "FED, in the timetable"."""
-        names: dict[Calendar, str] = {}
-        for user, days in self.selections.items():
-            for calendar in days.calendars:
-                names.setdefault(calendar, f"{calendar.label}, in {user}")
-        return names
-
-    @cached_property
-    def waits(self) -> list[_Wait]:
-        """For runs all through the year, the wait of the slowest gate."""
-        gates = [(gate, gate.window_of) for gate in self.gates if gate.waits and gate.window_of]
-        slowest = []
-        with suppress(CalendarRangeError):
-            for run in self.runs_at(_ALL_YEAR) if gates else ():
-                if waits := [wait for gate, window_of in gates if (wait := _Wait.of(gate, run, window_of(run)))]:
-                    deadline = max(wait.deadline for wait in waits)
-                    slowest.append(max(waits, key=lambda wait: wait.usual or wait.deadline)._replace(deadline=deadline))
-        return slowest
-
-    def days_ahead(self, first: datetime, length: timedelta) -> tuple[date, date]:
-        """The first and the last day of so much time, cut short at ``end_date``."""
-        last = min(first + length, self.plan.dag.end_date or first + length)
-        return local_date(first, self.plan.zone), local_date(last, self.plan.zone)
-
-    def runs_at(self, offsets: list[timedelta]) -> list[PlannedRun]:
-        """The first run after each of these times from now, as far as the calendar knows them."""
-        runs: set[PlannedRun] = set()
-        with suppress(CalendarRangeError):
-            for offset in offsets:
-                runs.update(islice(self.plan.after(self.since + offset), 1))
-        return sorted(runs)
-
-    def when(self, instant: datetime) -> str:
-        return moment(instant, self.plan.zone)
 
 
 def findings_of(facts: DagFacts) -> Iterator[Problem]:
@@ -334,36 +237,8 @@ def _periods_without_a_run(facts: DagFacts, *, is_chosen: bool) -> _Findings:
 # Gates: when they start, which days they check, and what they take for complete
 
 _LONG_AFTER = timedelta(hours=4)
-_ALL_YEAR = [n * timedelta(days=8, hours=5) for n in range(45)]  # on every weekday, and at every time of day
 _A_WEEK_AND_THE_OTHER_SEASON = [n * DAY for n in (*range(7), 182)]
 _TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-
-
-class _Wait(NamedTuple):
-    """A run, and when the data of one of its gates is there."""
-
-    run_at: datetime
-    gate: Gate
-    period_end: datetime
-    usual: datetime | None
-    """None for a feed with ``due``, which does not say when its data usually comes."""
-    deadline: datetime
-
-    @classmethod
-    def of(cls, gate: Gate, run: PlannedRun, window: Window) -> _Wait | None:
-        """None if the gate expects nothing."""
-        if not (periods := one_of_each_period(gate.feed, window)):
-            return None
-        due_at = spec_of(gate.feed).due_at(periods[-1])
-        return cls(run.run_at, gate, periods[-1].end, None if gate.feed.due else due_at - gate.feed.buffer, due_at)
-
-    def time_of(self, instant: datetime, zone: tzinfo) -> str:
-        """With its date only if that is not the run's."""
-        return (clock if local_date(instant, zone) == local_date(self.run_at, zone) else moment)(instant, zone)
-
-    def advice(self, zone: tzinfo) -> str:
-        from_when = f"between {self.time_of(self.usual, zone)} and" if self.usual else "by"
-        return f"Start {from_when} the deadline, {self.time_of(self.deadline, zone)}."
 
 
 def _runs_before_data(facts: DagFacts) -> _Findings:
@@ -377,7 +252,7 @@ def _runs_before_data(facts: DagFacts) -> _Findings:
             f"its data. The last {_period(wait.gate.feed)} for {wait.gate.task_id!r} ends at "
             f"{wait.time_of(wait.period_end, zone)} and usually arrives at {wait.time_of(usual, zone)}, so the run "
             "can only wait.",
-            wait.advice(zone),
+            _when_to_start(wait, zone),
         )
 
 
@@ -391,8 +266,13 @@ def _runs_long_after_data(facts: DagFacts) -> _Findings:
             f"The run of {facts.when(wait.run_at)} ({facts.plan.timezone}) starts {span(wait.run_at - wait.deadline)} "
             f"after the deadline of {wait.gate.task_id!r}, {wait.time_of(wait.deadline, zone)}. Both the load and any "
             "alert come that much too late.",
-            wait.advice(zone),
+            _when_to_start(wait, zone),
         )
+
+
+def _when_to_start(wait: GateWait, zone: tzinfo) -> str:
+    from_when = f"between {wait.time_of(wait.usual, zone)} and" if wait.usual else "by"
+    return f"Start {from_when} the deadline, {wait.time_of(wait.deadline, zone)}."
 
 
 def _partial_loads(facts: DagFacts) -> _Findings:

@@ -1,4 +1,4 @@
-"""When a feed really delivers and how much, which settings that speaks for, and how they would have fared."""
+"""When a feed really delivers, which settings that speaks for, and how they would have fared."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, dropwhile, groupby
 from math import ceil
 from typing import Any, Literal, NamedTuple
@@ -27,7 +27,7 @@ from airflow_business_calendar.clock import (
 )
 from airflow_business_calendar.due import Due
 from airflow_business_calendar.feeds import Feed, Partition, spec_of
-from airflow_business_calendar.feeds.checks import Evidence, first_objection, read_usual_bytes
+from airflow_business_calendar.feeds.checks import Evidence, first_objection
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES
 from airflow_business_calendar.feeds.periods import MINUTE, plural_of
 from airflow_business_calendar.feeds.report import as_check_error, markers_only_warning
@@ -35,19 +35,14 @@ from airflow_business_calendar.feeds.spec import step_of
 from airflow_business_calendar.feeds.stores import Store
 from airflow_business_calendar.wording import WEEKDAYS, listed
 
-THRESHOLDS = (0.5, 0.25, 0.1)
-"""The values of ``min_volume`` that are tried."""
-
 _QUARTER = 15 * MINUTE
-_LEAST_DAYS, _LEAST_PERIODS, _LEAST_MONTHS, _LEAST_DAYS_OF_VOLUME = 3, 5, 3, 7
+_LEAST_DAYS, _LEAST_PERIODS, _LEAST_MONTHS = 3, 5, 3
 _NOISE = _QUARTER  # a time of day whose lag differs from the rest by less has no typical lag of its own
 _LEAST_EXCESS = 30 * MINUTE
 _DEVIATIONS = 9  # median absolute deviations; for a normal spread, six standard deviations
 _EXTREME = 3  # times the median peak of the late episodes
 _LARGE_SHARE = 0.1
 _LONG_WEEKEND = 4  # the days of data that a daily feed may well send at once
-_HEADROOM = 1.2  # a threshold that the quietest day only just met will not hold for long
-_TOLERATED_SHARE = 0.02  # of the days: an alarm every seven weeks
 
 
 class Timing(NamedTuple):
@@ -370,52 +365,6 @@ def observe(store: Store, feed: Feed, window: Window, now: datetime) -> ArrivalH
     # The latest first, since the earliest may be from before the source began.
     hints = source.hints(store, [partition for partition in reversed(evidence) if partition not in found], found)
     return ArrivalHistory(feed, window, now, evidence, hints.advice, hints.nearby_keys)
-
-
-@dataclass(frozen=True)
-class VolumeTrial:
-    """Which ``min_volume`` would have been quiet."""
-
-    shares: Mapping[date, list[float]]
-    """For each day that could be judged, each partition's bytes as a share of its usual."""
-    allow_missing: int
-
-    def alarms(self, threshold: float) -> list[date]:
-        """The days that ``min_volume=threshold`` would have failed. Unless data was lost, each is a false alarm."""
-        too_small = {day: sum(share < threshold for share in shares) for day, shares in self.shares.items()}
-        return [day for day, count in too_small.items() if count > self.allow_missing]
-
-    @property
-    def recommended(self) -> float | None:
-        """The strictest threshold that, with some room to spare, raises no more alarms than the mildest."""
-        quiet = (each for each in THRESHOLDS if self.alarms(each * _HEADROOM) == self.alarms(THRESHOLDS[-1]))
-        return None if self.no_advice else next(quiet, THRESHOLDS[-1])
-
-    @property
-    def no_advice(self) -> str | None:
-        days, fewest = len(self.shares), len(self.alarms(THRESHOLDS[-1]))
-        if days < _LEAST_DAYS_OF_VOLUME:
-            return (
-                f"there is too little history to try min_volume. It takes {_LEAST_DAYS_OF_VOLUME} days that each have "
-                f"three earlier weeks to compare with, and there are {days}."
-            )
-        if fewest > max(1, days * _TOLERATED_SHARE):  # One day may well have been a real loss.
-            return (
-                f"the source is too uneven for any min_volume. Even {THRESHOLDS[-1]} would have raised an alarm on "
-                f"{fewest} of {days} days."
-            )
-        return None
-
-
-def try_volume(store: Store, feed: Feed, history: ArrivalHistory) -> VolumeTrial:
-    """Compare each partition that came, and is due, with its usual bytes as the gate finds them."""
-    spec, shares = spec_of(feed), defaultdict(list)
-    came = {each: period.day for period in history.arrived for each in period.evidence if each not in period.absent}
-    judged = [each for each in came if not spec.is_optional(each) and spec.due_at(each) <= history.now]
-    for each, usual in zip(judged, read_usual_bytes(partial(spec.source.read, store), feed, judged), strict=True):
-        if usual:
-            shares[came[each]].append(history.evidence[each].stats.size / usual)
-    return VolumeTrial(shares, feed.allow_missing)
 
 
 def percentile(values: Iterable[timedelta], percent: int) -> timedelta:

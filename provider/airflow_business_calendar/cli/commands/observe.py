@@ -23,17 +23,8 @@ from airflow_business_calendar.feeds.partition import describe_partitions
 from airflow_business_calendar.feeds.periods import MINUTE, plural_of
 from airflow_business_calendar.feeds.spec import step_of
 from airflow_business_calendar.stored.report import window_to_json
-from airflow_business_calendar.tools.observe import (
-    THRESHOLDS,
-    Advice,
-    Arrival,
-    ArrivalHistory,
-    VolumeTrial,
-    observe,
-    percentile,
-    rounded_up,
-    try_volume,
-)
+from airflow_business_calendar.tools.observe import Advice, Arrival, ArrivalHistory, observe, percentile, rounded_up
+from airflow_business_calendar.tools.volume_trial import THRESHOLDS, VolumeTrial, try_volume
 from airflow_business_calendar.wording import counted, dated, describe_window, listed, moment, printable, span
 
 _MOST_DAYS = 366

@@ -31,8 +31,8 @@ from airflow_business_calendar.operators.partition_check import BasePartitionOpe
 from airflow_business_calendar.operators.run_history import scheduled_run
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.schedule import PlannedRun
+from airflow_business_calendar.tools.dag_facts import TIMETABLE, DagFacts, Gate, Load, WindowBy
 from airflow_business_calendar.tools.feed_status import ALL_TIME
-from airflow_business_calendar.tools.lint import TIMETABLE, DagFacts, Gate, Load, WindowBy
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from airflow_business_calendar.tools.plans import CalendarPlan
 
