@@ -8,14 +8,16 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
-from airflow_business_calendar import Feed, Table
+from airflow_business_calendar import Feed, PartitionCheckError, Table
 from airflow_business_calendar.hooks import database
+from demo.s3_server import S3Server
 
 # The connection's type, with sqlglot's name for it and its hook's placeholder.
 DATABASES = {
     "snowflake": ("snowflake", "%s"),
     "gcpbigquery": ("bigquery", "%s"),
     "trino": ("trino", "?"),
+    "athena": ("athena", "%s"),
     "mysql": ("mysql", "%s"),
     "mssql": ("tsql", "%s"),
 }
@@ -80,6 +82,7 @@ def test_bounds_are_on_the_bare_column(sent, conn_type):
         ("mysql", "Asia/Tokyo", ["SET time_zone = 'Asia/Tokyo'"]),
         ("mysql", "UTC", ["SET time_zone = '+00:00'"]),
         ("gcpbigquery", "Asia/Tokyo", []),
+        ("athena", "Asia/Tokyo", []),
     ],
 )
 def test_the_session_is_put_in_a_known_zone(sent, conn_type, zone, setup):
@@ -117,3 +120,48 @@ def test_bigquerys_own_hook_and_cursor_send_standard_sql_and_read_a_timestamp(co
     query = insert_job.call_args.kwargs["configuration"]["query"]
     assert query["useLegacySql"] is False
     assert "FROM `shop`.`orders` WHERE (`at_time` >= '2026-03-09 00:00:00'" in query["query"]
+
+
+@pytest.mark.slow
+def test_athenas_own_hook_and_driver_send_the_values_and_take_the_rest_from_aws_default(connect, monkeypatch):
+    from moto.athena.models import QueryResults, athena_backends
+    from moto.core import DEFAULT_ACCOUNT_ID
+
+    athena = athena_backends[DEFAULT_ACCOUNT_ID]["us-east-1"]
+    columns = {"first_time": "timestamp", "row_count": "bigint", "region": "varchar"}
+    rows = [{"Data": [{"VarCharValue": it} for it in row]} for row in (columns, ("2026-03-09 13:30:00.000", "7", "us"))]
+    described = [{"Name": name, "Type": kind, "Precision": 0, "Scale": 0} for name, kind in columns.items()]
+    athena.query_results_queue.append(QueryResults(rows, described))
+    table = Table("shop.orders", "at_time", where="note LIKE '%x'")
+    feed = Feed("orders", table, conn_id="warehouse", require={"region": ["us"]}, min_rows=7)
+
+    with S3Server() as aws:
+        monkeypatch.setenv("AIRFLOW_CONN_AWS_DEFAULT", aws.connection)  # It has the region.
+        extra = {"s3_staging_dir": "s3://results/", "endpoint_url": aws.endpoint_url, "poll_interval": 0.01}
+        connect(conn_type="athena", login="dummy", password="dummy", extra=extra)
+        aws.create_bucket("results")
+        assert feed.check(day="2026-03-09").present == (datetime(2026, 3, 9, 13, tzinfo=UTC),)
+    sql = [*athena.executions.values()][-1].query
+    assert """WHERE ("at_time" >= CAST('2026-03-09 00:00:00' AS TIMESTAMP) AND""" in sql
+    assert """"region" IN ('us') AND (note LIKE '%x'""" in sql
+
+
+@pytest.mark.parametrize(
+    ("message", "transient"),
+    [
+        ("COLUMN_NOT_FOUND: line 1:12: Column 'at_time' cannot be resolved", False),
+        ("TYPE_MISMATCH: line 1:80: Cannot apply operator: timestamp(3) <= varchar", False),
+        ("Rate exceeded", True),
+    ],
+)
+def test_athenas_driver_has_one_error_for_a_wrong_column_and_for_a_busy_service(
+    connect, monkeypatch, message, transient
+):
+    from pyathena.error import OperationalError
+
+    hook = SimpleNamespace(get_conn=mock.Mock(side_effect=OperationalError(message)))
+    monkeypatch.setattr(database, "_hook_of", lambda _connection: hook)
+    connect(conn_type="athena")
+    with pytest.raises(PartitionCheckError, match=message[:12]) as raised:
+        Feed("orders", Table("orders", "at_time"), conn_id="warehouse").check(day="2026-03-09")
+    assert raised.value.transient is transient

@@ -250,7 +250,9 @@ class Dialect(NamedTuple):
     """``LIMIT`` reads only so many rows, so an empty window can be answered with a sample of the column."""
 
 
+_TRINO = Dialect(seconds="TO_UNIXTIME({})", time="CAST({} AS TIMESTAMP)", digits="CAST({} AS VARCHAR)")
 DIALECTS = {
+    "athena": _TRINO._replace(setup=None),  # It is always in UTC.
     "duckdb": Dialect(gives_samples=True),
     "gcpbigquery": Dialect("`{}`", None, "UNIX_SECONDS(CAST({} AS TIMESTAMP))", digits="CAST({} AS INT64)"),
     "mssql": Dialect("[{}]", None, "DATEDIFF_BIG(second, '19700101', {})", time="CAST({} AS DATETIME2)"),
@@ -272,7 +274,7 @@ DIALECTS = {
     "sqlite": Dialect(
         "`{}`", None, "STRFTIME('%s', {})", digits="{} + 0", margin=DAY, compares_any_types=True, gives_samples=True
     ),
-    "trino": Dialect(seconds="TO_UNIXTIME({})", time="CAST({} AS TIMESTAMP)", digits="CAST({} AS VARCHAR)"),
+    "trino": _TRINO,
 }
 """By the type of the Airflow connection."""
 

@@ -25,12 +25,14 @@ from airflow_business_calendar.hooks.connections import ConnectionFields, import
 _DEFAULT_TIMEOUT_SECONDS = 120
 _CANCEL_TRIES = 30
 _BIGQUERY = "gcpbigquery"
+# These drivers take parameters only by name, although their hooks give a placeholder without one.
+_BINDS_BY_NAME = ("athena", _BIGQUERY)
 # DB-API has these for a lost connection or a lock, but drivers also raise them for what no wait can mend.
 # The others are Trino's.
 _OPERATIONAL_ERRORS = {"OperationalError", "InterfaceError", *(f"Http{status}Error" for status in (502, 503, 504))}
 _LASTING = re.compile(
     r"no such|unknown (column|database|or incorrect)|does not exist|denied|authentication|AuthError|password|pg_hba"
-    r"|syntax|unable to open|not a database|unrecognized token|too many SQL variables",
+    r"|syntax|unable to open|not a database|unrecognized token|too many SQL variables|_NOT_FOUND|TYPE_MISMATCH",
     re.IGNORECASE,
 )
 
@@ -38,14 +40,13 @@ _LASTING = re.compile(
 def count_rows(connection: ConnectionFields, question: RowCount, options: Mapping[str, Any]) -> list[Sequence[Any]]:
     """Run the query in a session of its own, so that none stays open between polls."""
     timeout = options.get("query_timeout", _DEFAULT_TIMEOUT_SECONDS)
-    is_bigquery = connection.conn_type == _BIGQUERY
+    is_bigquery, by_name = connection.conn_type == _BIGQUERY, connection.conn_type in _BINDS_BY_NAME
     with as_store_error(_diagnose):
         hook = _hook_of(connection)
-        placeholder = "%(p{})s" if is_bigquery else hook.placeholder
+        placeholder = "%(p{})s" if by_name else hook.placeholder
     dialect = question.dialect(options.get("dialect", connection.conn_type))
     sql, values = question.statement(dialect, placeholder)
-    # BigQuery's cursor takes its parameters only by name.
-    parameters = {f"p{position}": value for position, value in enumerate(values)} if is_bigquery else tuple(values)
+    parameters = {f"p{position}": value for position, value in enumerate(values)} if by_name else tuple(values)
     opened: list[object] = []
     is_given_up = Event()
 
@@ -87,7 +88,8 @@ def _hook_of(fields: ConnectionFields) -> Any:
             raise StoreError(f"{diagnose(error)} {advice}") from None
     if not any(kind.__name__ == "DbApiHook" for kind in type(hook).__mro__):
         raise StoreError(f"{type(hook).__name__} is not a DbApiHook. {advice}")
-    hook.get_connection = lambda _conn_id: connection
+    look_up = hook.get_connection  # Athena's hook also reads aws_default.
+    hook.get_connection = lambda conn_id: connection if conn_id == fields.conn_id else look_up(conn_id)
     return hook
 
 
