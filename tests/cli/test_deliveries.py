@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 
 from airflow_business_calendar import Feed
+from airflow_business_calendar.feeds.feed import store_of
+from airflow_business_calendar.tools.feed_status import feed_status
 from airflow_business_calendar.tools.pages import DagInfo, health_of_feeds
 from tests.feeds.support import utc
 from tests.feeds.test_manifests import write
@@ -37,6 +39,12 @@ def test_status(cli, root, source, status, words):
     assert (result.status, words in result.text) == (status, True), result.text
 
 
+def test_status_may_cover_more_files_than_one_run_is_handed(root, monkeypatch):
+    monkeypatch.setattr("airflow_business_calendar.feeds.poll.MAX_LISTED_FILES", 1)
+    feed = Feed("stock", f"{root}/%Y-%m-%d/", every="day", list_files=True)
+    assert feed_status(store_of(feed), feed, utc(NOW)).json_state == "complete"
+
+
 def test_observe_advises_a_due_time_for_weeks(cli, root):
     result = cli(f"observe {root}/%G-W%V.csv --every week --now 2026-03-03T12:00Z", fits=False)
     assert (result.status, "due=Due(" in result.out) == (0, True), result.text
@@ -51,6 +59,18 @@ def test_observe_advises_a_due_time_for_weeks(cli, root):
             {"every": "day", "manifest": {"pattern": "list.json", "files": "files"}},
             "2026-03-09",
             ("Mon 2026-03-09", "listed files absent"),
+        ),
+        (
+            "%Y-%m-%d/",
+            {"every": "day", "min_files": 3, "list_files": True},
+            "2026-03-09",
+            ("Mon 2026-03-09", "too few files"),
+        ),
+        (
+            "rates*",
+            {"every": "day", "dated_by": "modified", "due": "07:00"},
+            "2026-03-09",
+            ("Mon 2026-03-09", "no files"),
         ),
     ],
 )

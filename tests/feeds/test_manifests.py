@@ -12,6 +12,7 @@ from botocore.exceptions import ClientError
 from airflow_business_calendar import CompletenessReport, Feed, Manifest, PartitionCheckError
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.feeds.manifest import entries_of
+from airflow_business_calendar.feeds.poll import refuse_too_many_files
 from tests.feeds.support import DAY, MUCH_LATER, FakeS3, at
 
 SIZED = Manifest("manifest.json", files="files")
@@ -113,6 +114,18 @@ def test_credentials_that_may_not_list_the_root_still_name_an_absent_file():
     bucket = Limited()
     bucket.write(f"{FOLDER}manifest.json", '{"files": ["eu/a.csv"]}')
     assert check(bucket).partitions[0].file == "eu/a.csv (absent)"
+
+
+def test_credentials_that_may_only_list_cannot_check_a_manifest_and_need_no_more_for_a_marker():
+    def refuse(**request):
+        raise ClientError({"Error": {"Code": "AccessDenied"}}, "GetObject")
+
+    bucket = delivery(["a.csv"], [f"{FOLDER}a.csv"])
+    bucket.get_object = refuse
+    assert check(bucket, STOCK.replace(manifest=None, marker_pattern="manifest.json")).complete
+    with pytest.raises(PartitionCheckError, match="s3:GetObject") as caught:
+        check(bucket)
+    assert not caught.value.transient
 
 
 def test_a_long_list_of_absent_files_is_cut_short():
@@ -437,7 +450,9 @@ def test_an_empty_listed_file_counts_only_if_it_is_meant_to_be_empty(tmp_path, e
 
 def test_a_list_of_files_is_never_cut_short_or_silently_empty():
     feed, bucket = STOCK.replace(manifest=None), FakeS3(f"{FOLDER}{number}" for number in range(10_001))
+    report = check(bucket, feed.replace(list_files=True))
+    assert len(report.files) == 10_001
     with pytest.raises(PartitionCheckError, match="10,001 files, and list_files has a limit of 10,000"):
-        check(bucket, feed.replace(list_files=True))
+        refuse_too_many_files(report)
     with pytest.raises(ValueError, match="list_files=True"):
         _ = check(bucket, feed).files

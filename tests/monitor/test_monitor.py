@@ -283,11 +283,26 @@ def test_a_table_and_a_manifest_are_watched_through_one_mapped_gate(site, slack,
     site.look(at(TUESDAY, 2))
     told = sorted(message.text.partition(" was due")[0] for message in slack.messages)
     assert told == ["orders for Mon 2026-03-09", "stock for Mon 2026-03-09"]
+    assert any("data (absent)" in message.plain() for message in slack.messages)
     database.execute("INSERT INTO orders VALUES ('2026-03-09 12:00:00')")
     database.close()
     site.deliver("20260309/data")
     site.look(at(TUESDAY, 2, 15))
     assert ["Now complete" in title for title in titles(slack)] == [True] * 4
+
+
+def test_a_week_with_too_few_files_is_told_and_the_limit_of_a_runs_files_is_not_the_monitors(site, slack, monkeypatch):
+    monkeypatch.setattr("airflow_business_calendar.feeds.poll.MAX_LISTED_FILES", 1)
+    feed = f'Feed("sales", "file://{site.data}/%G-W%V/", every="week", buffer="2h", min_files=2, list_files=True)'
+    site.write("sales", f'with DAG("sales"):\n    PartitionCompletenessSensor(task_id="gate", feed={feed})')
+    site.add_run("sales", None, "removed", run_id="manual__1")
+    site.deliver("2026-W10/a")
+    site.look(at(MONDAY, 2))
+    [alert] = (message.plain() for message in slack.messages)
+    assert ("2026-W10" in alert, "fewer non-empty files" in alert) == (True, True), alert
+    site.deliver("2026-W10/b")
+    site.look(at(MONDAY, 2, 15))
+    assert ["Now complete" in title for title in titles(slack)] == [True] * 2
 
 
 def test_dags_that_stop_together_share_one_message_and_a_later_stop_has_another(site, slack):

@@ -146,8 +146,9 @@ def test_a_week_is_loaded_by_one_run(tmp_path):
     assert platform.started[0]["conf"] == {"data_window": "2026-03-02T00:00:00+00:00/2026-03-09T00:00:00+00:00"}
 
 
-def test_a_day_is_recovered_once_its_manifests_files_are_there(tmp_path):
-    platform = Platform(tmp_path, "%Y-%m-%d/", every="day", manifest="files.txt")
+@pytest.mark.parametrize("options", [{"manifest": "files.txt", "list_files": True}, {"min_files": 3}], ids=str)
+def test_a_day_is_recovered_once_all_of_its_files_are_there(tmp_path, options):
+    platform = Platform(tmp_path, "%Y-%m-%d/", every="day", **options)
     platform.write(f"{FRIDAY}/files.txt", "a\nb")
     platform.write(f"{FRIDAY}/a")
     platform.run("scheduled__2026-03-07", FRIDAY)

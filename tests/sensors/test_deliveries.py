@@ -6,7 +6,14 @@ from functools import partial
 
 import pytest
 
-from airflow_business_calendar import Due, Feed, Manifest, PartitionCompletenessSensor
+from airflow_business_calendar import (
+    Due,
+    Feed,
+    Manifest,
+    PartitionCheckError,
+    PartitionCheckOperator,
+    PartitionCompletenessSensor,
+)
 from tests.contexts import context_of
 from tests.sensors.driver import run
 from tests.sensors.gate import BUCKET, night
@@ -70,6 +77,20 @@ def test_mondays_run_waits_for_all_of_last_weeks_files(gate, mode):
     feed = Feed("sales", f"s3://{BUCKET}/%G-W%V/", every="week", buffer="3h", min_files=2, settle="0")
     ending, _ = wait(gate, mode, feed, [put(gate, "01:02", "2026-W09/a"), put(gate, "01:42", "2026-W09/b")])
     assert ending == ("success", "01:45")
+
+
+def test_a_run_gets_the_files_of_every_poll_and_never_more_than_the_limit(gate, mode, monkeypatch):
+    feed = Feed("sales", f"s3://{BUCKET}/%d%b%y_%H.csv", every="12h", buffer="3h", list_files=True)
+    events = [put(gate, "01:02", "01Mar26_00.csv"), put(gate, "01:42", "01MAR26_12.csv")]
+    ending, report = wait(gate, mode, feed, events)
+    assert ending == ("success", "01:45")
+    assert report["files"] == [f"s3://{BUCKET}/01Mar26_00.csv", f"s3://{BUCKET}/01MAR26_12.csv"]
+
+    monkeypatch.setattr("airflow_business_calendar.feeds.poll.MAX_LISTED_FILES", 1)
+    ending, record = wait(gate, mode, feed, [])
+    assert (ending, "list_files has a limit of 1" in record["error"]) == (("failed", "01:00"), True)
+    with pytest.raises(PartitionCheckError, match="list_files has a limit of 1"):
+        PartitionCheckOperator(task_id="check", feed=feed, day="2026-03-01").execute({})
 
 
 def test_a_manifests_pattern_is_templated():

@@ -1,4 +1,4 @@
-"""Alerts, recovery and the command line, for a table."""
+"""Alerts, recovery, the command line and the pages, for a table."""
 
 from types import SimpleNamespace
 
@@ -6,10 +6,12 @@ import pytest
 import time_machine
 
 from airflow_business_calendar import Feed, MissingHoursError, PartitionCompletenessSensor, Table
+from airflow_business_calendar.tools.pages import DagInfo, health_of_feeds
 from tests.cli.conftest import cli, dag_file  # noqa: F401
 from tests.monitor.test_recovery import FRIDAY, NOW, Platform
 from tests.notifications.conftest import airflow, server, slack, waits  # noqa: F401
 from tests.notifications.support import bot
+from tests.ui.reports import task
 
 ORDERS = Feed("orders", Table("orders", "at_time"), conn_id="warehouse", min_rows=2)
 DAG_FILE = """
@@ -65,3 +67,9 @@ def test_status_check_and_observe(gap, cli, dag_file):  # noqa: F811
 def test_status_does_not_call_the_newest_hour_late_for_being_seen_once(gap, cli, dag_file):  # noqa: F811
     gap.insert([*rows(13, 13, 14), *["2026-03-07 00:30:00", "2026-03-07 01:30:00"] * 2])
     assert cli(f"status {dag_file(DAG_FILE)} --now 2026-03-07T02:30Z", fits=False).status == 0
+
+
+def test_the_pages_speak_of_rows(gap):
+    (feed,), _ = health_of_feeds([task("load", "failed", ORDERS.check(day=FRIDAY))], {"load": DagInfo()}, NOW)
+    assert (feed.status, feed.gap_size) == ("missing", "2 hours")
+    assert [reason for _, reason in feed.absent("UTC")] == ["too few rows", "no rows"]  # the newest first

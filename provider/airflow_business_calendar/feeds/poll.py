@@ -113,6 +113,16 @@ def check_recent_past(check: Callable[[Window], CompletenessReport], feed: Feed,
         raise
 
 
+def refuse_too_many_files(report: CompletenessReport) -> None:
+    """Limit the list that a run stores for its loader. ``status`` and the monitor store none, and look at many runs."""
+    if report.lists_files and len(report.files) > MAX_LISTED_FILES:
+        reason = (
+            f"the window has {len(report.files):,} files, and list_files has a limit of {MAX_LISTED_FILES:,}. "
+            "Check a shorter window, or leave list_files out."
+        )
+        raise PartitionCheckError(report.source, report.window, reason)
+
+
 def unchecked_report(feed: Feed, window: Window, now: datetime) -> CompletenessReport:
     """What is known before the store is asked: every expected partition is pending."""
     spec = spec_of(feed)
@@ -191,11 +201,8 @@ class _Poll:
             memory.overdue_since = memory.overdue_since if memory.has_polled else None
         memory.has_polled = True
         report = self._with_states(statuses)
-        if report.lists_files and len(report.files) > MAX_LISTED_FILES:
-            raise StoreError(
-                f"the window has {len(report.files):,} files, and list_files has a limit of {MAX_LISTED_FILES:,}. "
-                "Check a shorter window, or leave list_files out."
-            )
+        if not memory.is_single_check:
+            refuse_too_many_files(report)
 
         has_data = any(each.arrived_at for each in statuses) or any(seen and seen.files for seen in memory.sightings)
         has_markers = any(each.marked_at and not each.manifest_mismatch for each in evidence.values())

@@ -20,7 +20,7 @@ from airflow_business_calendar.feeds.gate_window import given_window, is_given, 
 from airflow_business_calendar.feeds.keyword_form import hourly_feed, s3_url
 from airflow_business_calendar.feeds.ledger import FeedRef
 from airflow_business_calendar.feeds.pattern import ANY_FOLDER
-from airflow_business_calendar.feeds.poll import poll, unchecked_report
+from airflow_business_calendar.feeds.poll import poll, refuse_too_many_files, unchecked_report
 from airflow_business_calendar.feeds.report import outcome_from_json
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
@@ -339,5 +339,6 @@ class PartitionCheckOperator(BasePartitionOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         report = self.check(context)
+        refuse_too_many_files(report)
         self.log.info("%s", report)
         return report.to_json()

@@ -261,7 +261,7 @@ def diagnose(error: Exception) -> StoreError:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         code = details.get("Code") or f"HTTP {status}"
         message = (details.get("Message") or "no details").rstrip(".")[:_LONGEST_MESSAGE]
-        hint = _HINTS.get(code, "") if error.operation_name == "ListObjectsV2" else ""
+        hint = _HINTS.get(code, "") if error.operation_name in ("ListObjectsV2", "GetObject") else ""
         reason = f"{code} from {error.operation_name}: {message}. {hint}".rstrip()
         return StoreError(reason, status in errors.TRANSIENT_STATUSES or bool(_TRANSIENT_CODE.search(code)))
     return errors.diagnose(error)
