@@ -17,7 +17,7 @@ from airflow_business_calendar.clock import DAY, ZERO, Window
 from airflow_business_calendar.feeds.checks import Evidence, Objection, Reason
 from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import STAGING_FOLDERS, KeyPattern, Label, example_pattern, upload_of
+from airflow_business_calendar.feeds.pattern import KeyPattern, Label, example_pattern
 from airflow_business_calendar.feeds.periods import (
     MINUTE,
     WHOLE_DAYS,
@@ -27,6 +27,7 @@ from airflow_business_calendar.feeds.periods import (
     periods_overlapping,
     resolution_of,
 )
+from airflow_business_calendar.feeds.side_files import STAGING_FOLDERS, upload_of
 from airflow_business_calendar.feeds.spec import Hints, Source, require_rendered
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS

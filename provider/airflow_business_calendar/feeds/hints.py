@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, Window
 from airflow_business_calendar.feeds.partition import Partition
-from airflow_business_calendar.feeds.pattern import KeyPattern, is_bookkeeping, is_sidecar
+from airflow_business_calendar.feeds.pattern import KeyPattern
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
+from airflow_business_calendar.feeds.side_files import is_bookkeeping, is_sidecar
 from airflow_business_calendar.feeds.spec import Hints
 from airflow_business_calendar.feeds.stores import File, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import shared_start

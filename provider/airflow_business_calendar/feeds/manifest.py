@@ -20,8 +20,8 @@ from airflow_business_calendar.clock import HOUR, ZERO
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
 from airflow_business_calendar.feeds.files import SETTLE_OF_SEVERAL_FILES, Files
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
-from airflow_business_calendar.feeds.pattern import is_sidecar
 from airflow_business_calendar.feeds.periods import MINUTE
+from airflow_business_calendar.feeds.side_files import is_sidecar
 from airflow_business_calendar.feeds.stores import File, Location, Store, StoreError
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
 from airflow_business_calendar.feeds.undated import WrittenIn

@@ -12,6 +12,15 @@ from typing import NamedTuple
 
 from airflow_business_calendar.feeds.partition import Dimensions, Value
 from airflow_business_calendar.feeds.periods import Every, Resolution, resolution_of
+from airflow_business_calendar.feeds.side_files import (
+    FOLDER_ENDINGS,
+    HIDDEN,
+    SIDECAR_ENDINGS,
+    SIDECAR_NAMES,
+    STAGING,
+    UPLOAD_ENDINGS,
+    is_bookkeeping,
+)
 from airflow_business_calendar.feeds.stores import Location
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
 from airflow_business_calendar.wording import MONTH_NAMES
@@ -77,80 +86,12 @@ _TIME_OF_DAY = r"(?:[0-5]\d){1,3}(?!\d)"
 ANY_FOLDER = re.compile(r"([A-Za-z]\w*)=[^/=%*{]*\*(?!\*)|^[^%]*/\*/(?=.*%)")
 """Finds a wildcard that stands for a dimension: ``region=*``, with its name as the group, or ``/*/`` above the date."""
 
-# Where Hadoop, Spark and Hive keep a job's files until it commits them.
-STAGING_FOLDERS = ("_temporary/", ".spark-staging-", ".hive-staging", "__magic")
-# These run on every key, with a "/" put in front: a search that starts with fixed text is much the quicker.
-_STAGING = re.compile(rf"/(?:{'|'.join(map(re.escape, STAGING_FOLDERS))}|\.~tmp~/)")
-_BOOKKEEPING = re.compile(r"/(?:_SUCCESS|\.[^/]*\.crc|_(?:started|committed)_[^/]*)\Z")
-# As for Hadoop and Spark, to which a folder such as _id=7 is a partition. Excel's lock files start with ~$.
-_HIDDEN = re.compile(r"/(?:\.|~\$|_(?![^/]*=[^/]*/))")
-_FOLDER_ENDINGS = ("/", "_$folder$")
-# What Hadoop, WinSCP, rclone, Flume, browsers and the like add to the name of a file until it is whole.
-_UPLOAD_ENDINGS = (
-    *("._copying_", ".filepart", ".partial", ".part", ".tmp", ".temp"),
-    *(".inprogress", ".uploading", ".writing", ".crdownload"),
-)
-# Checksums, signatures, control files, backups and what editors and Windows leave may be there without the data.
-_HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
-_SIDECAR_ENDINGS = (
-    *(form.format(name) for name in _HASHES for form in (".{}", ".{}sum", "{}sums")),
-    *(".checksum", ".cksum", ".crc", ".sfv", ".sig", ".sign", ".asc"),
-    *(".ctl", ".done", ".complete", ".eot", ".ok", ".trg", ".ready", ".flag", ".lock", ".lck"),
-    *(".bak", ".old", ".orig", "~", "/thumbs.db", "/desktop.ini"),
-)
-# These are side files also under a pattern such as *.txt, which spells no more than their extension.
-_SIDECAR_NAMES = (
-    *(name + ending for name in (*_HASHES, "check") for ending in ("sum.txt", "sums.txt")),
-    *("/checksums", "/done", "/success", "/manifest.json", "/readme", "/readme.txt", "/readme.md"),
-)
-# The name of a file that is being written. The group that matches is the name that it will have.
-_UPLOAD = re.compile(
-    r"(.+)\.[0-9a-f]{8}\.partial"  # rclone
-    rf"|\.?(.+)(?i:{'|'.join(map(re.escape, _UPLOAD_ENDINGS))})"
-    r"|\.(.+)\.inprogress\.[^.]+"  # Flink
-    r"|\.in\.(.+)\."  # ProFTPD
-    r"|\.(.+)\.(?![a-z]{6})[A-Za-z0-9]{6}"  # rsync, but not .env.backup
-)
 # A key in a bucket may have these, but no listing of a folder shows them.
 _DETOUR = re.compile(r"(?:^|/)\.{0,2}/")
 
 _SOME_TIME = datetime(2026, 3, 1, 5, tzinfo=UTC)
 _MAX_LENGTH = 1024  # S3's own limit for a key
 _MAX_WILDCARDS = 8
-
-
-class Upload(NamedTuple):
-    """A file that is still being written, as read from its key."""
-
-    finished: str
-    """The key that will be there when it is done."""
-    is_staged: bool
-    """Whether it shows that a job is writing to its folder, whatever that job's files are named."""
-
-
-def upload_of(key: str) -> Upload | None:
-    """The upload that a key belongs to. None unless it is an upload or a staging file."""
-    folder = folder_of(key)
-    name = key.removeprefix(folder)
-    if key.endswith(_FOLDER_ENDINGS):
-        return None
-    if staging := _STAGING.search(f"/{key}"):
-        columns = [part for part in folder[staging.start() :].split("/") if "=" in part]  # from partitionBy
-        return Upload(key[: staging.start()] + "/".join([*columns, name]), True)
-    if name.startswith("_started_"):  # Databricks
-        return Upload(folder + name.replace("_started_", "_committed_"), True)
-    match = _UPLOAD.fullmatch(name)
-    return Upload(folder + next(filter(None, match.groups())), False) if match else None
-
-
-def is_bookkeeping(key: str) -> bool:
-    """Whether this key is a folder, or one that a job wrote about its data, such as ``_SUCCESS``. It is never data."""
-    return key.endswith(_FOLDER_ENDINGS) or _BOOKKEEPING.search(f"/{key}") is not None
-
-
-def is_sidecar(key: str) -> bool:
-    """Whether this key is a checksum, a control file or a leftover, by its name."""
-    return key.lower().endswith(_SIDECAR_ENDINGS + _SIDECAR_NAMES) or is_bookkeeping(key)
 
 
 def example_pattern(every: Every) -> str:
@@ -267,7 +208,7 @@ class KeyPattern(Location):
 
     def label_of(self, key: str) -> Label | None:
         """The label of a finished file whose whole key matches, else None."""
-        if key.lower().endswith(self._endings_of_no_file) or _STAGING.search(f"/{key}"):
+        if key.lower().endswith(self._endings_of_no_file) or STAGING.search(f"/{key}"):
             return None
         return self.label_of_any(key)
 
@@ -275,21 +216,21 @@ class KeyPattern(Location):
         """The label of a data file: not hidden by a . or a _, nor a sidecar, unless the pattern spells that."""
         if key.lower().endswith(self._endings_of_no_data):
             return None
-        hidden = len(_HIDDEN.findall(f"/{key}"))
+        hidden = len(HIDDEN.findall(f"/{key}"))
         if not hidden:  # Nor is it a staging file, then.
             return self.label_of_any(key)
         label = self.label_of(key)
-        is_spelled_out = label is not None and hidden <= len(_HIDDEN.findall(f"/{self.name(label)}"))
+        is_spelled_out = label is not None and hidden <= len(HIDDEN.findall(f"/{self.name(label)}"))
         return label if is_spelled_out and not is_bookkeeping(key) else None
 
     @cached_property
     def _endings_of_no_file(self) -> tuple[str, ...]:
-        return _FOLDER_ENDINGS + self._unless_spelled(_UPLOAD_ENDINGS)
+        return FOLDER_ENDINGS + self._unless_spelled(UPLOAD_ENDINGS)
 
     @cached_property
     def _endings_of_no_data(self) -> tuple[str, ...]:
-        names = _SIDECAR_NAMES if self.path.rpartition("/")[2][:1] in ("", "*") else ()
-        return self._endings_of_no_file + self._unless_spelled(names + (() if self._pieces[-1] else _SIDECAR_ENDINGS))
+        names = SIDECAR_NAMES if self.path.rpartition("/")[2][:1] in ("", "*") else ()
+        return self._endings_of_no_file + self._unless_spelled(names + (() if self._pieces[-1] else SIDECAR_ENDINGS))
 
     def _unless_spelled(self, endings: Iterable[str]) -> tuple[str, ...]:
         file_name = self.path.lower().rpartition("/")[2].rstrip("*")
