@@ -1,4 +1,4 @@
-"""What a list of rules is refused for when a DAG is parsed, and the periods that an accepted one leaves out."""
+"""What a list of rules is refused for when a DAG is parsed."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 from itertools import count, islice, pairwise, zip_longest
-from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar
 from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.expressions import call_text
-from airflow_business_calendar.rules.anchors import Anchor, CountedDay, EveryDay
+from airflow_business_calendar.rules.anchors import CountedDay
 from airflow_business_calendar.rules.builders import EveryNth, Recurrence
 from airflow_business_calendar.rules.engine import Engine, build_table, calendars_of, describe_rules, years_to_search
+from airflow_business_calendar.rules.lost_runs import lost_runs, names_every_day, own_losses, selects, short_months
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, whole_months, whole_year
 from airflow_business_calendar.rules.rule import ScheduleRule
-from airflow_business_calendar.rules.steps import Filter, NotInEarlierMonth, Roll, SkipClosed, Step
+from airflow_business_calendar.rules.steps import NotInEarlierMonth, Roll, SkipClosed, Step
 from airflow_business_calendar.rules.vocabulary import UNSAID, WEEKDAY_NAMES, Frequency, Kind, RuleError, Weekday
-from airflow_business_calendar.rules.working_days import Candidates, WorkingDays
+from airflow_business_calendar.rules.working_days import WorkingDays
 from airflow_business_calendar.wording import dated
 
 # The years are fixed, so that a DAG which parses today still parses next month. In twelve, each date has each weekday.
@@ -37,91 +37,6 @@ _SHIFT_CHOICES = {
 }
 _SCOPE_CHOICES = {"free": "runs in the earlier month", "period": "no run"}
 _MISSING_CHOICES = {"skip": "nothing in such a period", "last": "its last day"}
-_REMEDIES: dict[type[Step], str] = {
-    SkipClosed: 'To move a closed day, give shift="prev" or "next", or in verbose_rule a substitution.',
-    NotInEarlierMonth: 'Give the rule scope="free".',
-    Recurrence: "Count from the end, as in BYMONTHDAY=-1, or use simple_rule, which falls back on the last day.",
-}
-
-
-class LostRun(NamedTuple):
-    """A period that a rule has, and that surely gets no run from it."""
-
-    period: Span
-    day: date | None  # The date that is dropped. None if the period has no such day.
-    step: Step | None  # The step that drops it.
-
-    def __str__(self) -> str:
-        return dated(self.day) if self.day else f"{self.period.start} to {self.period.end}"
-
-    def is_chosen_by(self, rule: ScheduleRule) -> bool:
-        """Whether the rule says in so many words that such a period has no run."""
-        if self.day is None:
-            return rule.if_missing == "skip"
-        return rule.substitution == "skip" or not isinstance(self.step, SkipClosed)
-
-    @property
-    def remedy(self) -> str:
-        if self.step is None:
-            return "Name a day that every period has."
-        return _REMEDIES.get(type(self.step), "Let the date move further, with more grace days or another roll.")
-
-
-def lost_runs(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Iterator[LostRun]:
-    """The runs that ``engine`` loses for the anchors in a span, and that no other of ``engines`` makes up for."""
-    for lost in _own_losses(engine, anchors):
-        if not (lost.day and _is_made_up_for(lost.day, engine, engines)):
-            yield lost
-    yield from _short_months(engine, engines, anchors)
-
-
-def _short_months(engine: Engine, engines: Sequence[Engine], anchors: Span) -> Iterator[LostRun]:
-    """The months that lack the day of a recurrence, and whose last day no other rule names."""
-    for step in engine.steps:
-        for month in step.short_months(anchors) if isinstance(step, Recurrence) else ():
-            last_day = Span(month.end, month.end)
-            traces = (trace for each in engines if not each.exclude for trace in each.traces_anchored_in(last_day))
-            if not any(trace.result and trace.path[0].known == month.end for trace in traces):
-                yield LostRun(month, None, step)
-
-
-@lru_cache(maxsize=1024)  # Many DAGs of a file share a rule.
-def _own_losses(engine: Engine, anchors: Span) -> list[LostRun]:
-    """The periods in which one rule finds no day, or drops it. Those that it is not meant to run in are no loss."""
-    anchor, losses = engine.anchor, []
-    for number, period, named, path, result in engine.traces_anchored_in(anchors):
-        if path and not result:
-            step, day = engine.steps[len(path) - 1], path[-1].known
-            picks_days = isinstance(step, Filter) and _names_every_day(anchor)
-            if day and not picks_days and anchors.contains(path[0].days[0]):
-                losses.append(LostRun(period, day, step))
-        elif not named and not isinstance(anchor, EveryDay) and anchor.is_on_interval(number):
-            is_in_span = max(anchors.start, anchor.origin or date.min) <= period.end and period.start <= anchors.end
-            if is_in_span and anchor.keep(Candidates((period.start, period.end))):
-                losses.append(LostRun(period, None, None))
-    return losses
-
-
-def _names_every_day(anchor: Anchor) -> bool:
-    return isinstance(anchor, EveryDay) and anchor.dates is None
-
-
-def _is_made_up_for(day: date, engine: Engine, engines: Sequence[Engine]) -> bool:
-    """Whether the list selects ``day`` all the same.
-
-    A ``run_at`` rule only changes times, so its closed day is no loss either if the working days around it run.
-    """
-    if len(engines) == 1 and not isinstance(engine.anchor, EveryDay):
-        return False
-    if _selects(engines, day):
-        return True
-    if not engine.times or engine.calendar.is_open(day):
-        return False
-    return all(_selects(engines, engine.calendar.walk(day, way).near) for way in (-1, 1))
-
-
-def _selects(engines: Sequence[Engine], day: date) -> bool:
-    return bool(build_table(engines, Span(day, day)).days)
 
 
 def losing_refusals(
@@ -186,11 +101,11 @@ def _weekday_fallbacks(rule: ScheduleRule, engine: Engine, anchor: CountedDay, t
 def _short_periods(rule: ScheduleRule, engine: Engine, engines: Sequence[Engine], today: date) -> Iterator[str]:
     """A recurrence or a count from the end has no fallback, so a period that is too short for it has no run."""
     anchor, span = engine.anchor, _judged_span(engine)
-    short = list(_short_months(engine, engines, span))
+    short = list(short_months(engine, engines, span))
     may_overshoot = isinstance(anchor, CountedDay) and anchor.count < 0 and anchor.may_overshoot
     # A rule that never runs has a refusal of its own.
     if may_overshoot and any(trace.result and trace.result.known for trace in engine.traces_anchored_in(span)):
-        short = [lost for lost in _own_losses(engine, span) if lost.step is None]
+        short = [lost for lost in own_losses(engine, span) if lost.step is None]
     for lost in sorted(short, key=lambda each: each.period.end < today):
         yield (
             f"{_as_code(rule, rule)} would have no run from {lost}, which has no such day. {lost.remedy} To go without "
@@ -245,8 +160,8 @@ def _idle_exclusions(engines: Sequence[Engine], today: date) -> Iterator[str]:
         rolled = (each for each in engines[:index] if any(isinstance(step, Roll) for step in each.steps))
         for engine in rolled if dates else ():
             for usual, moved in _moved_days(engine):
-                is_idle = moved >= today and usual in (dates or ()) and not _selects(engines[:index], usual)
-                if is_idle and _selects([engine], moved) and _selects(engines[: index + 1], moved):
+                is_idle = moved >= today and usual in (dates or ()) and not selects(engines[:index], usual)
+                if is_idle and selects([engine], moved) and selects(engines[: index + 1], moved):
                     yield (
                         f"excluding {dated(usual)} stops no run: the rule '{engine.description}' moves it to "
                         f'{dated(moved)}. To stop that run, exclude "{moved}" in its place. To keep it, take '
@@ -271,7 +186,7 @@ def _moves_without_a_time(engines: Sequence[Engine], has_time: HasTime, today: d
     """A cron or a cadence does not fit if it has a time on a rule's usual day, but not where a closure moves it."""
     for engine in (each for each in engines if not each.exclude and not each.times):
         for usual, moved in sorted(_moved_days(engine), key=lambda move: move[1] < today):
-            if not has_time(moved) and has_time(usual) and _selects(engines, moved):
+            if not has_time(moved) and has_time(usual) and selects(engines, moved):
                 yield (
                     f"the rule '{engine.description}' moves the run of {dated(usual)} to {dated(moved)}, and cron= or "
                     "every= has no time on that day, so the run would be lost. Let the rule alone choose the days: "
@@ -282,7 +197,7 @@ def _moves_without_a_time(engines: Sequence[Engine], has_time: HasTime, today: d
 @lru_cache(maxsize=256)
 def _moved_days(engine: Engine) -> list[tuple[date, date]]:
     """Pairs of the date that a period would have if no day were closed, and the other one that it does have."""
-    if _names_every_day(engine.anchor) and not any(step.moves for step in engine.steps):
+    if names_every_day(engine.anchor) and not any(step.moves for step in engine.steps):
         return []
     steps = tuple(replace(step, calendar=None) if step.calendar else step for step in engine.steps)  # type: ignore[type-var]
     never_closed = replace(engine, steps=steps, calendar=WorkingDays.of("ALL"))

@@ -26,8 +26,9 @@ from airflow_business_calendar.rules.engine import (
     working_day_table,
     years_to_search,
 )
+from airflow_business_calendar.rules.lost_runs import LostRun, lost_runs
 from airflow_business_calendar.rules.periods import FIRST_YEAR, LAST_YEAR, Span, as_base_day, as_rule_date, whole_year
-from airflow_business_calendar.rules.refusals import HasTime, LostRun, check_meaning, losing_refusals, lost_runs
+from airflow_business_calendar.rules.refusals import HasTime, check_meaning, losing_refusals
 from airflow_business_calendar.rules.rule import ScheduleRule, rules_from_payload
 from airflow_business_calendar.rules.vocabulary import Frequency, RuleError
 from airflow_business_calendar.rules.working_days import WorkingDays, refuse_to_guess, within
