@@ -3,6 +3,7 @@
 import json
 from datetime import date, timedelta
 from functools import cache
+from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 import holidays
@@ -15,6 +16,12 @@ from airflow_business_calendar.calendars.exchanges import Exchange
 
 DAY = timedelta(days=1)
 HOLIDAYS_IDS, EXCHANGE_IDS = available_country_calendars(), available_exchange_calendars()
+# As the manual lists them.
+ANNOUNCED_YEARLY = "AR AZ BY CN HU ID IN KG KZ LV MM PH RU SG TH TW UZ VN"
+ZONE_TABLE = [
+    line.split("\t") for line in files("tzdata").joinpath("zoneinfo/zone.tab").read_text("utf-8").splitlines()
+]
+THEIR_ZONES = {row[2] for row in ZONE_TABLE if row[0] in ANNOUNCED_YEARLY.split()}
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*are discontinued", "ignore::DeprecationWarning")]
 
@@ -57,6 +64,8 @@ def test_calendar(calendar_id):
     assert get_calendar(f" {calendar_id.swapcase()} ") == calendar
     assert get_calendar(calendar.label) == calendar
     assert calendar.timezone is None or ZoneInfo(calendar.timezone)
+    if calendar.timezone in THEIR_ZONES:
+        assert get_calendar(calendar_id, beyond_data="weekdays").is_assumed(date(2034, 6, 1))
 
     for edge, step in [(calendar.first_day, -DAY), (calendar.last_day, DAY)]:
         if edge is not None:

@@ -61,6 +61,9 @@ _FEWEST_LISTED = {
 # New Zealand's list is of Matariki, which was no holiday before the list begins.
 _ENDS_WITH_LIST = frozenset({"XNZE"})
 
+# These have no twin in holidays, and are provisional for as long as their country's yearly decree is not out.
+_COUNTRIES_WITH_DECREES = {"AIXK": "KZ", "XMOS": "RU", "XRIS": "LV"}
+
 
 def _cached(method: F) -> F:
     """Keep results in memory and on disk. A program's own calendar stays off the disk, as no version describes it."""
@@ -111,6 +114,8 @@ class Exchange(CalendarSource):
     @_cached
     def extent(self) -> Extent:
         own, reference = self._library_extent(), self._reference()
+        if self.is_built_in and (country := _COUNTRIES_WITH_DECREES.get(self.main_code)):
+            return own._replace(last_final=Country(country).extent().last_final)
         return reference.extent()._replace(first=own.first) if reference and own != Extent() else own
 
     @_cached
