@@ -88,6 +88,11 @@ def test_an_added_closure_is_still_missing_and_the_exchange_has_it(market):
         assert get_calendar(market).why_closed(day) == MISSING_CLOSURES[market][day]
 
 
+@pytest.mark.parametrize("calendar_id", ["NSE", "BSE", "exchange:NSE"])
+def test_indias_special_closures_of_2024(calendar_id):
+    assert not any(map(get_calendar(calendar_id).is_working_day, ["2024-01-22", "2024-05-20", "2024-11-20"]))
+
+
 def test_athens_refuses_the_years_for_which_holidays_has_another_markets_days():
     assert "2025-03-25" not in holidays.financial_holidays("XATH")
     assert not get_calendar("exchange:ASEX").is_working_day("2025-03-25")

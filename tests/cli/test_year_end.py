@@ -56,10 +56,32 @@ def test_the_routine_for_december(cli, dag_file, tmp_path, monkeypatch, now, par
 @pytest.mark.parametrize(
     ("day", "parses"), [(date(YEAR - 1, 12, 10), True), (date(YEAR - 1, 12, 31), True), (date(YEAR, 1, 1), False)]
 )
-def test_a_monthly_dag_parses_until_the_first_unknown_day(cli, dag_file, day, parses):
-    dags = dag_file(DAG.format('"NSE", rules=[nth_business_day(1)]'))
+@pytest.mark.parametrize("calendar_id", ["NSE", "exchange:NSE"])
+def test_a_monthly_dag_parses_until_the_first_unknown_day(cli, dag_file, calendar_id, day, parses):
+    dags = dag_file(DAG.format(f"{calendar_id!r}, rules=[nth_business_day(1)]"))
     with time_machine.travel(datetime(day.year, day.month, day.day, 6, tzinfo=UTC)):
         assert (cli(f"check --json {dags}").json["errors"] == []) is parses
+
+
+@pytest.mark.parametrize(
+    ("calendar_id", "closes"),
+    [
+        ("exchange:XSHG", ["2026-12-31T15:00", "2027-01-04T15:00"]),
+        ("exchange:XSES", ["2026-12-31T12:00", "2027-01-04T17:00"]),
+    ],
+)
+@time_machine.travel(datetime(2027, 1, 4, tzinfo=UTC))
+def test_an_exchange_runs_on_past_its_librarys_last_year(cli, dag_file, calendar_id, closes):
+    dags = dag_file(DAG.format(f"{calendar_id!r}, at=market_close()"))
+    runs = cli(f"preview {dags} --from 2026-12-31 --to 2027-01-04 --json").json["runs"]
+    assert [run["local"][:16] for run in runs] == closes
+
+
+@time_machine.travel(datetime(YEAR + 1, 6, 1, tzinfo=UTC))
+def test_check_is_not_silenced_by_weekdays_with_one_years_closures(cli, dag_file):
+    dags = dag_file(DAG.format(f"get_calendar('NSE', beyond_data='weekdays', exclude_dates=['{REPUBLIC_DAY}'])"))
+    (finding,) = cli(f"check --json {dags}").json["findings"]
+    assert (finding["code"], f"years={{{YEAR + 1}: " in finding["fix"]) == ("calendar-provisional", True)
 
 
 @pytest.mark.parametrize("beyond_data", ["forecast", "weekdays"])

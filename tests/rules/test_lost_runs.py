@@ -123,6 +123,13 @@ def test_a_step_is_given_every_date(calendar):
     assert len(selected.between(d("2027-01-10"), d("2035-01-10"))) == 96
 
 
+@pytest.mark.parametrize("calendar", [None, "USNY"])
+def test_a_step_counts_from_a_closed_day_as_from_any_other(calendar):
+    """The 15th is a Saturday in May, a Sunday in August and a holiday in February. 18 January is a holiday too."""
+    runs = runs_in_2027(accepted("USNY", business_days_after(simple_rule(day=15), 2, calendar)))
+    assert [day.day for day in runs] == [20, 17, 17, 19, 18, 17, 19, 17, 17, 19, 17, 17]
+
+
 @pytest.mark.parametrize(
     "friday", [simple_rule("weekly", weekday="fri"), verbose_rule(frequency="weekly", weekday="fri")]
 )
