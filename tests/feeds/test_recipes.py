@@ -36,6 +36,7 @@ def gaps(report):
 
 
 INVENTORY, COSTS, VENUE = "inventory/photos/daily/", "cur/main/20260301-20260401/", "venue/2026-03-01/part_"
+EXPORTED, METADATA = (f"cur/main/{folder}/BILLING_PERIOD=2026-03/" for folder in ("data", "metadata"))
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,13 @@ INVENTORY, COSTS, VENUE = "inventory/photos/daily/", "cur/main/20260301-20260401
         ),
         (
             "costs",
+            f"{METADATA}main-Manifest.json",
+            {"executionId": "new", "dataFiles": [f"s3://reports/{EXPORTED}new/main-00001.snappy.parquet"]},
+            f"{EXPORTED}new/main-00001.snappy.parquet",
+            [f"{EXPORTED}old/main-00001.snappy.parquet", f"{METADATA}old/main-Manifest.json"],
+        ),
+        (
+            "legacy_costs",
             f"{COSTS}main-Manifest.json",
             {"assemblyId": "new", "reportKeys": [f"{COSTS}new/main-1.csv.gz"]},
             f"{COSTS}new/main-1.csv.gz",
