@@ -90,6 +90,20 @@ def test_a_key_file_is_opened_by_its_passphrase_too(site, edit_connection, host_
     assert site.keys("day/") == ["day/a"]
 
 
+@pytest.mark.parametrize("known_hosts", ["{folder}/hosts", "None"])
+def test_the_extras_that_only_the_async_hook_reads(site, edit_connection, host_key, tmp_path, known_hosts):
+    from airflow.providers.sftp.hooks.sftp import SFTPHookAsync
+
+    server = site.stand_in.server
+    server.client_key.write_private_key(tmp_path / "key", "pkcs8-pem", passphrase="dummy-phrase")
+    (tmp_path / "hosts").write_text(f"[127.0.0.1]:{server.port} {host_key}\n")
+    extra = {"key_file": str(tmp_path / "key"), "passphrase": "dummy-phrase"}
+    extra["known_hosts"] = known_hosts.format(folder=tmp_path)
+    edit_connection(port=server.port, password=None, extra=extra)
+    assert "a" in asyncio.run(SFTPHookAsync(site.conn_id).list_directory(f"/{site.bucket}/day"))
+    assert site.keys("day/") == ["day/a"]
+
+
 @pytest.mark.parametrize("extra", [{}, {"ciphers": ["aes128-cbc"]}], ids=str)
 def test_a_server_that_has_only_old_algorithms(site, edit_connection, host_key, monkeypatch, extra):
     import asyncssh
@@ -156,8 +170,10 @@ def test_a_damaged_private_key_is_not_shown(site, edit_connection, host_key):
     assert "hunter2" not in "".join(traceback.format_exception(refusal(site)))
 
 
-def test_a_server_that_is_unknown_or_has_another_key_is_refused(site, edit_connection):
-    for extra in ({}, {"host_key": None}, {"host_key": another_key().export_public_key().decode()}):
+def test_a_server_that_is_unknown_or_has_another_key_is_refused(site, edit_connection, tmp_path):
+    other_key = another_key().export_public_key().decode()
+    (hosts := tmp_path / "hosts").write_text(f"127.0.0.1 {other_key}")
+    for extra in ({}, {"host_key": None}, {"host_key": other_key}, {"known_hosts": str(hosts)}, {"known_hosts": ""}):
         edit_connection(extra=extra)
         reason = refusal(site).reason
         assert ("the connection's host_key" in reason, "SFTPHook" in reason) == (True, True)

@@ -137,7 +137,7 @@ def _hook_for(kind: type, connection: ConnectionFields, **arguments: object) -> 
 
 
 def _ssh_settings(connection: ConnectionFields) -> dict[str, Any]:
-    """The connection as ``SFTPHook`` reads it, in the arguments of ``asyncssh.connect``.
+    """The connection as ``SFTPHook`` and ``SFTPHookAsync`` read it, in the arguments of ``asyncssh.connect``.
 
     The hook's own client cannot list a folder that holds a name which is not UTF-8, and it repeats a refused password.
     """
@@ -157,6 +157,8 @@ def _ssh_settings(connection: ConnectionFields) -> dict[str, Any]:
         settings["known_hosts"] = ([typed_key.encode()], [], [])  # trusted keys, authorities and revoked keys
     elif any(str(extra.get(name)).lower() == "true" for name in _TRUST_ANY_HOST):
         settings["known_hosts"] = None
+    elif path := extra.get("known_hosts"):
+        settings["known_hosts"] = None if path.lower() == "none" else path
     return settings | _ssh_keys(extra, password)
 
 
@@ -165,7 +167,7 @@ def _ssh_keys(extra: Mapping[str, Any], password: str) -> dict[str, Any]:
     from asyncssh import KeyEncryptionError, KeyImportError, load_keypairs
 
     given = extra["private_key"].encode() if extra.get("private_key") else extra.get("key_file")
-    passphrase = extra.get("private_key_passphrase") or password or None
+    passphrase = extra.get("private_key_passphrase") or extra.get("passphrase") or password or None
     if not password or extra.get("private_key"):
         return {"client_keys": [given], "passphrase": passphrase} if given else {}
     # The password may be the passphrase of any key file. If it opens none, it is the login's own.
