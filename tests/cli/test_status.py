@@ -69,10 +69,10 @@ def test_a_relative_pattern(cli, s3):
 
 
 def test_keys_and_patterns_stay_text(cli, s3):
-    s3.put("exports", "[red]:smile:[/x]\u202e/a\nb", last_modified=datetime(2026, 3, 1, tzinfo=UTC))
+    s3.put("exports", "[bold]/[red]:smile:[/x]\u202e/a\nb", last_modified=datetime(2026, 3, 1, tzinfo=UTC))
     out = cli("status 's3://exports/[bold]/%Y%m%d%H' --day 2026-03-01").out
     assert "s3://exports/[bold]/%Y%m%d%H" in out
-    assert "  [red]:smile:[/x]\\u202e/a\\nb\n" in out
+    assert "  [bold]/[red]:smile:[/x]\\u202e/a\\nb\n" in out
 
 
 @pytest.mark.parametrize("command", ["status --day 2026-03-01", "observe"])

@@ -72,3 +72,10 @@ def test_a_right_pattern_in_a_folder_shared_with_other_feeds_is_a_plain_gap(name
     feed = Feed("pos", f"s3://b/out/{name}", every="day")
     assert feed.check(day=DAY, client=FakeS3([*others, "out/" + name.replace("%Y%m%d", "20260226")])).nearby_keys == ()
     assert feed.check(day=DAY, client=FakeS3(others)).nearby_keys != ()
+
+
+@pytest.mark.parametrize("key", ["clients/globex/layoffs.xlsx", "clients/acme_globex/20260301.csv", "globex.csv"])
+def test_an_empty_folder_is_named_and_the_keys_of_other_folders_are_not(key):
+    report = Feed("acme", "s3://shared/clients/acme/%Y%m%d.csv", every="day").check(day=DAY, client=FakeS3([key]))
+    assert "s3://shared/clients/acme/ was empty. Check that folder's name." in str(report)
+    assert "globex" not in f"{report} {report.to_json()}"

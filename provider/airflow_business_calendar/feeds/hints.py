@@ -45,6 +45,9 @@ def find_hints(store: Store, files: Files, absent: Collection[Partition], found:
     unmatched = [key for key in near if not _belongs_to(files, key)]
     if not unmatched:
         return Hints()
+    # Keys outside the pattern's own folder may be another tenant's, so no report or alert names them.
+    if not (unmatched := [key for key in unmatched if key.lower().startswith(pattern.root.path.lower())]):
+        return Hints((), f"When the gap was found, {safe_text(str(pattern.root))} was empty. Check that folder's name.")
     padding = _padding_hint(store, files, absent, found)
     is_matched = any(pattern.label_of(key) is not None for key in near)
     if is_matched or _has_delivered_before(store, files, next(iter(absent))):
