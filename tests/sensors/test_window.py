@@ -4,12 +4,13 @@ import random
 from datetime import date, timedelta
 from itertools import pairwise
 from types import SimpleNamespace
+from unittest import mock
 
 import pendulum
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Param
-from airflow.sdk.exceptions import ErrorType
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.trigger import MultipleCronTriggerTimetable
@@ -26,6 +27,7 @@ from airflow_business_calendar import (
     business_date,
     data_window,
 )
+from airflow_business_calendar.airflow_internals import supervisor
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.tools.loading.timetables import plan_of
 from tests.contexts import context_of, planned_windows
@@ -455,10 +457,53 @@ def test_a_scheduled_run_that_has_its_window_from_events_keeps_it(history):
     assert days(data_window(context_of(THURSDAYS, "2026-12-10T02:00", events=[event]))) == ["12-09"]
 
 
-def test_a_window_is_as_planned_if_airflow_cannot_tell_of_the_run_before(monkeypatch):
-    supervisor = SimpleNamespace(send=lambda _: comms.ErrorResponse(error=ErrorType.API_SERVER_ERROR))
-    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", supervisor, raising=False)
-    assert span(data_window(context_of(THURSDAYS, "2026-12-10T02:00"))) == "12-03 00:00 to 12-10 00:00"
+@pytest.mark.parametrize(
+    ("before", "start"), [("12-08T09:00", "12-08 15:00"), ("12-07T21:00", "12-08 21:00")], ids=["edited", "missed"]
+)
+def test_a_task_without_a_gate_covers_a_run_that_an_edit_has_left_out(history, before, start):
+    history += [earlier_run(before), earlier_run("12-08T15:00")]
+    context = context_of(CalendarTimetable("ALL", at=["15:00", "21:00"]), "2026-12-09T15:00")
+    assert span(data_window(context)) == f"{start} to 12-09 15:00"
+
+
+def api_error(status_code):
+    return comms.ErrorResponse(error=ErrorType.API_SERVER_ERROR, detail={"status_code": status_code})
+
+
+def test_no_window_is_guessed_while_airflows_api_fails(monkeypatch):
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", SimpleNamespace(send=lambda _: api_error(500)), raising=False)
+    with pytest.raises(AirflowRuntimeError):
+        data_window(context_of(THURSDAYS, "2026-12-10T02:00"))
+
+
+@pytest.mark.parametrize(
+    ("answers", "start"),
+    [
+        ({"success": earlier_run("12-07T02:00"), "failed": earlier_run("11-30T02:00")}, "12-07"),
+        ({"success": api_error(500), "failed": earlier_run("11-30T02:00")}, "12-03"),
+    ],
+    ids=["queued", "marked while queued"],
+)
+def test_a_run_that_an_older_airflow_cannot_tell_of_is_passed_over(monkeypatch, answers, start):
+    def send(msg):
+        answer = answers.get(msg.state) if msg.state else api_error(500)
+        return answer if isinstance(answer, comms.ErrorResponse) else SimpleNamespace(dag_run=answer)
+
+    monkeypatch.setattr(supervisor, "AIRFLOW_V_3_2_PLUS", False)
+    monkeypatch.setattr(task_runner, "SUPERVISOR_COMMS", SimpleNamespace(send=send), raising=False)
+    assert span(data_window(context_of(THURSDAYS, "2026-12-10T02:00"))) == f"{start} 00:00 to 12-10 00:00"
+
+
+def test_only_a_refusal_to_tell_of_the_last_window_is_taken_for_none(history):
+    def window_after(status_code):
+        pull = mock.Mock(side_effect=AirflowRuntimeError(api_error(status_code)))
+        ti = SimpleNamespace(task_id="load", map_index=-1, state="running", xcom_push=mock.Mock(), xcom_pull=pull)
+        return span(data_window(context_of(THURSDAYS, "2026-12-10T02:00") | {"ti": ti}))
+
+    history.append(earlier_run("12-07T02:00"))
+    assert window_after(400) == "12-07 00:00 to 12-10 00:00"
+    with pytest.raises(AirflowRuntimeError):
+        window_after(503)
 
 
 def test_a_later_start_date_starts_afresh(history):

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import dropwhile, islice
 from types import SimpleNamespace
 from unittest import mock
@@ -13,7 +14,7 @@ from airflow.timetables.base import TimeRestriction, Timetable
 from airflow.utils.types import DagRunType
 
 from airflow_business_calendar.airflow_internals.scheduling import schedule_in, scheduled_dag
-from airflow_business_calendar.schedule.edits import RunRecord
+from airflow_business_calendar.schedule.edits import LastRun, RunRecord
 from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables import calendar
 
@@ -91,17 +92,24 @@ class Versions:
         self._made_by[logical_date] = self._versions[-1][1]
 
     @contextmanager
-    def on_record(self, run_id, run_after, logical_dates):
-        """While the scheduler goes on from the run with this id."""
+    def on_record(self, runs, last):
+        """While the scheduler goes on from `last`, which it may not have stored among `runs`."""
+
+        def runs_before(logical_date, count):
+            earlier = sorted((each for each in self._run_ids if each < logical_date), reverse=True)[:count]
+            for run in map(runs.get, earlier):
+                yield LastRun(*run.data_interval, run.run_after, run_record(None, run.logical_date))
 
         def run_record(_row, logical_date):
-            in_force = [each for since, each in self._versions if since <= run_after][-1:]
+            run = runs.get(logical_date, last)
+            in_force = [each for since, each in self._versions if since <= run.run_after][-1:]
             timetables = filter(None, [self._made_by.get(logical_date), *in_force])
             stored = (schedule_in({"__type": type(each).__name__, "__var": each.serialize()}) for each in timetables)
             later = dropwhile(lambda each: each != logical_date, self._run_ids)
             made_since = max((self._run_ids[each] for each in later if each < logical_date), default="")
-            day, made_until = business_date_in(run_id), business_date_in(made_since)
-            return RunRecord(day, list(filter(None, stored)), lambda _: set(logical_dates), day and made_until)
+            day, made_until = business_date_in(getattr(run, "run_id", "")), business_date_in(made_since)
+            earlier = partial(runs_before, logical_date)
+            return RunRecord(day, list(filter(None, stored)), lambda _: set(runs), day and made_until, earlier)
 
         token = scheduled_dag.set("the DAG's row")
         try:
@@ -196,8 +204,7 @@ class Scheduler:
         )
 
     def _after(self, run, restriction):
-        stored = self.runs.get(run and run.logical_date, run)
-        with self._versions.on_record(getattr(stored, "run_id", ""), stored and stored.run_after, self.runs):
+        with self._versions.on_record(self.runs, run):
             if not self.v2:
                 last = run and run.data_interval
                 return self.timetable.next_dagrun_info(last_automated_data_interval=last, restriction=restriction)

@@ -250,6 +250,35 @@ def test_other_edits_in_a_month_that_has_had_a_run(before, after, then, v2):
     assert days_after_edit(before, after, "03-15", v2) == then
 
 
+@pytest.mark.parametrize("catchup", [True, False])
+@pytest.mark.parametrize("mode", ["instant", "business_day", "since_previous_run"])
+@pytest.mark.parametrize(
+    ("old", "new", "then"),
+    [
+        ((13, 25), (25, 27), ["03-25", "04-24", "04-27"]),
+        ((13, 18, 25), (18, 25, 27), ["03-18", "03-25", "04-17"]),
+        ((13, 25), (25, 27, 30), ["03-25", "03-30", "04-24"]),
+        ((13, 25), (13, 25, 27), ["03-25", "03-27", "04-13"]),
+    ],
+    ids=["past one", "past two", "and one more", "only one more"],
+)
+def test_a_run_that_was_made_and_moves_past_another_is_not_made_again(old, new, then, mode, catchup, v2):
+    before, after = monthly(*old, mode=mode), monthly(*new, mode=mode)
+    assert days_after_edit(before, after, "03-15", v2, count=3, catchup=catchup) == then
+
+
+def test_nor_is_it_within_a_day_and_the_next_interval_covers_its_time(v2):
+    before, after = (
+        CalendarTimetable("ALL", at=times, data_interval="since_previous_run")
+        for times in (["09:00", "15:00"], ["15:00", "21:00"])
+    )
+    assert intervals(runs_after_edit(before, after, "2026-12-08T10:00", v2, count=3)) == [
+        ("2026-12-08 09:00", "2026-12-08 15:00"),
+        ("2026-12-08 15:00", "2026-12-09 15:00"),
+        ("2026-12-09 15:00", "2026-12-09 21:00"),
+    ]
+
+
 def test_removing_an_early_payday_that_has_run_does_not_pay_again(v2):
     early = monthly(25, on_dates(["2026-03-25"], exclude=True), on_dates(["2026-03-13"]))
     assert days_after_edit(early, monthly(25), "03-15", v2) == ["04-24", "05-22"]

@@ -32,6 +32,11 @@ def monthly(rng, mode):
     return CalendarTimetable("NONE", hour=rng.choice([9, 25]), rules=[rule], exclude_dates=closed, data_interval=mode)
 
 
+def twice_a_month(rng, mode):
+    rules = [nth_business_day(n) for n in rng.sample([3, 7, 11, 15, 19], 2)]
+    return CalendarTimetable("NONE", rules=rules, data_interval=mode)
+
+
 def anything(rng, _mode):
     mode = rng.choice(MODES)
     several = {"at": rng.sample(["03:00", "09:00", "15:00", "27:30", "33:30"], 2)}, {"cron": "0 */4 * * *"}
@@ -75,6 +80,13 @@ def test_each_month_runs_once(seed):
     runs = runs_through_edits(rng, monthly, rng.choice([*MODES, "previous_period", "period_to_date"]), 35)
     months = Counter(business_date(run).month for run in runs)
     assert [months[month] for month in range(min(months), max(months) + 1)] == [1] * len(months)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_month_of_two_runs_has_two(seed):
+    rng = random.Random(seed)
+    months = Counter(business_date(run).month for run in runs_through_edits(rng, twice_a_month, rng.choice(MODES), 35))
+    assert [months[month] for month in range(3, max(months))] == [2] * (max(months) - 3)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -20,6 +20,7 @@ EDITED = {
 PAYDAY = "payday()"
 WHOLE_DAYS = 'CalendarTimetable("ALL", data_interval="days_since_previous_run")'
 NEXT_MORNING, SAME_EVENING = 'CalendarTimetable("ALL", hour=33)', 'CalendarTimetable("ALL", hour=23)'
+ON_DAYS = 'CalendarTimetable("NONE", rules=[simple_rule(day=day, shift="prev") for day in {}])'.format
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +45,11 @@ def after_the_edit(play):
     return play(
         ("09-23 12:00", "airflow", ["db", "migrate"]),
         ("09-24 09:01", "deploy", EDITED | new | {"late": NEXT_MORNING, "taken_back": NEXT_MORNING}),
+        ("09-24 09:01", "deploy", {"moved_past": ON_DAYS([24, 25])}),
         ("09-24 09:02", "pause", {"was_paused": True}),
-        ("09-24 09:03", "run", [*EDITED, "late", "taken_back"]),
+        ("09-24 09:03", "run", [*EDITED, "late", "taken_back", "moved_past"]),
         ("09-24 10:00", "deploy", {"taken_back": 'CalendarTimetable("ALL", hour=2)'}),
+        ("09-24 10:00", "deploy", {"moved_past": ON_DAYS([25, 28])}),
         ("09-24 10:01", "run", ["taken_back"]),
         ("09-24 10:30", "deploy", {"taken_back": NEXT_MORNING}),
         ("09-24 12:00", "deploy", dict.fromkeys(EDITED, PAYDAY) | {"late": SAME_EVENING, "days": WHOLE_DAYS}),
@@ -57,6 +60,7 @@ def after_the_edit(play):
 def after_payday(play, after_the_edit):
     """A new process, as after an outage."""
     return play(
+        ("09-25 09:01", "run", ["moved_past"]),
         ("09-25 12:00", "deploy", {"moved_into_the_past": PAYDAY, "payday_had_moved": "payday(hour=10)"}),
         ("09-26 12:00", "deploy", dict.fromkeys(["deployed_after_payday", "corrected"], PAYDAY)),
         ("09-26 13:00", "pause", {"was_paused": False}),
@@ -76,6 +80,10 @@ def test_a_monthly_dag_that_has_paid_a_day_early_does_not_pay_again(after_the_ed
 
 def test_nor_does_it_when_its_time_is_edited_later(after_payday):
     assert after_payday["payday_had_moved"] == "10-23"
+
+
+def test_a_run_that_moves_past_payday_is_left_out_after_it(after_the_edit, after_payday):
+    assert (after_the_edit["moved_past"], after_payday["moved_past"]) == ("09-25", "10-23")
 
 
 def test_a_date_that_an_edit_ran_at_once_does_not_run_again_when_the_edit_is_taken_back(after_the_edit):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime, timedelta, timezone
@@ -15,7 +15,7 @@ from airflow.timetables.base import DagRunInfo, Timetable
 
 from airflow_business_calendar.clock import to_utc, zone_name
 from airflow_business_calendar.schedule import Schedule
-from airflow_business_calendar.schedule.edits import FARTHEST_MOVE_OF_A_TIME, RunRecord, cron_schedule
+from airflow_business_calendar.schedule.edits import FARTHEST_MOVE_OF_A_TIME, LastRun, RunRecord, cron_schedule
 from airflow_business_calendar.schedule.next_run import NewDag
 from airflow_business_calendar.stored.timetable import business_date_in
 
@@ -32,6 +32,7 @@ scheduled_dag: ContextVar[DagModel | None] = ContextVar("scheduled_dag", default
 _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
 _CRON_TIMETABLES = ("CronTriggerTimetable", "MultipleCronTriggerTimetable", "CronDataIntervalTimetable")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
+_MOST_VERSIONS_KEPT = 16
 
 _schedules: dict[str, dict[str, Schedule | None]] = {}
 """For each DAG, those of the versions that were read last, by hash. A stored DAG can be megabytes."""
@@ -135,12 +136,16 @@ def run_record(row: DagModel, logical_date: datetime) -> RunRecord | None:
         dates = select(DagRun.logical_date).where(of_dag, DagRun.logical_date >= instant)
         return {to_utc(each) for (each,) in _rows(row, dates)}
 
+    def runs_before(count: int) -> Iterator[LastRun]:
+        times = select(DagRun.logical_date, DagRun.data_interval_end, DagRun.run_after)
+        earlier = times.where(of_dag, DagRun.run_type == "scheduled", DagRun.logical_date < logical_date)
+        for start, end, run_at in _rows(row, earlier.order_by(DagRun.logical_date.desc()).limit(count)):
+            yield LastRun(to_utc(start), to_utc(end or start), to_utc(run_at), run_record(row, start))
+
     for run_id, made_since_id, *dag_hashes in _rows(row, run.where(of_dag, DagRun.logical_date == logical_date)):
-        known = _schedules.get(row.dag_id, {})
-        found = {each: known[each] if each in known else _stored_schedule(row, each) for each in dag_hashes if each}
-        _schedules[row.dag_id] = found
+        schedules = filter(None, (_stored_schedule(row, each) for each in dict.fromkeys(dag_hashes) if each))
         day, made_until = business_date_in(run_id), business_date_in(made_since_id or "")
-        return RunRecord(day, list(filter(None, found.values())), logical_dates_from, day and made_until)
+        return RunRecord(day, list(schedules), logical_dates_from, day and made_until, runs_before)
     return None
 
 
@@ -148,10 +153,15 @@ def _stored_schedule(row: DagModel, dag_hash: str) -> Schedule | None:
     from airflow.models.serialized_dag import SerializedDagModel
     from sqlalchemy import select
 
-    for (stored,) in _rows(row, select(SerializedDagModel).filter_by(dag_id=row.dag_id, dag_hash=dag_hash).limit(1)):
+    known = _schedules.setdefault(row.dag_id, {})
+    if dag_hash not in known:
+        if len(known) >= _MOST_VERSIONS_KEPT:
+            del known[next(iter(known))]
+        rows = _rows(row, select(SerializedDagModel).filter_by(dag_id=row.dag_id, dag_hash=dag_hash).limit(1))
+        known[dag_hash] = None
         with suppress(Exception):  # Its calendar may be gone. That must not stop the DAG.
-            return schedule_in(stored.data["dag"]["timetable"])
-    return None
+            known[dag_hash] = schedule_in(rows[0][0].data["dag"]["timetable"])
+    return known[dag_hash]
 
 
 def schedule_in(stored: dict[str, Any]) -> Schedule | None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, wraps
+from http import HTTPStatus
 from multiprocessing.connection import Connection, Pipe
 from threading import RLock
 from time import monotonic
@@ -58,15 +59,37 @@ def runs_before(dag_id: str, logical_date: datetime) -> Iterator[Any]:
     """A DAG's runs with an earlier logical date, the latest first. The public method gives only one."""
     if not hasattr(task_runner, "SUPERVISOR_COMMS"):  # No task is running, as in a user's test.
         return
-    while run := _ask(comms.GetPreviousDagRun(dag_id=dag_id, logical_date=logical_date)).dag_run:
+    while run := _run_before(dag_id, logical_date):
         yield run
         logical_date = run.logical_date
 
 
-def known_runs_before(dag_id: str, logical_date: datetime) -> Iterator[Any]:
-    """The same, as far as Airflow answers. 3.0 fails on a run that has not started."""
-    with suppress(AirflowRuntimeError):
-        yield from runs_before(dag_id, logical_date)
+def _run_before(dag_id: str, logical_date: datetime) -> Any:
+    """Before Airflow 3.2, the API fails on a run that has not started. That one is passed over."""
+
+    def latest(state: Any = None) -> Any:
+        return _ask(comms.GetPreviousDagRun(dag_id=dag_id, logical_date=logical_date, state=state)).dag_run
+
+    try:
+        return latest()
+    except AirflowRuntimeError:
+        if AIRFLOW_V_3_2_PLUS:
+            raise
+    running = latest("running")  # That has started, so an error here is the API's own.
+    with suppress(AirflowRuntimeError):  # Someone has marked a run that never started, and none behind it can be read.
+        started = filter(None, [running, latest("success"), latest("failed")])
+        return max(started, key=lambda run: run.logical_date, default=None)
+    return None
+
+
+def own_xcom(ti: Any, run_id: str, key: str) -> Any:
+    """What this task left in another run. Airflow 3.4 refuses to tell a task in a loop, which gets None."""
+    try:
+        return ti.xcom_pull(task_ids=ti.task_id, run_id=run_id, key=key, map_indexes=ti.map_index)
+    except AirflowRuntimeError as error:
+        if (error.error.detail or {}).get("status_code") != HTTPStatus.BAD_REQUEST:
+            raise
+        return None
 
 
 @cache

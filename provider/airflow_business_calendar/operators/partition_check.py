@@ -25,7 +25,7 @@ from airflow_business_calendar.feeds.report import outcome_from_json
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
 from airflow_business_calendar.stored.report import XCOM_KEY
-from airflow_business_calendar.timetables.run_facts import own_window, own_xcom, schedule_zone, window_in_context
+from airflow_business_calendar.timetables.run_facts import RecordedEnd, own_window, schedule_zone, window_in_context
 from airflow_business_calendar.validation import as_rendered, is_template
 from airflow_business_calendar.wording import describe_window
 
@@ -252,14 +252,13 @@ for _name in (_DEFAULTS.keys() & OPTIONS.keys()).difference(BasePartitionOperato
 
 
 def _own_window(context: Any, feed: Feed) -> Window:
-    def ended_at(run_id: str) -> datetime | None:
-        stored = own_xcom(context["ti"], run_id, XCOM_KEY)
+    def end_of(report: Any) -> datetime | None:
         with suppress(ValueError, TypeError):  # A report that cannot be read is like none.
-            return window.end if stored and (window := outcome_from_json(stored).window) else None
+            return window.end if (window := outcome_from_json(report).window) else None
         return None
 
     _refuse_ambiguous_days(context, feed)
-    return own_window(context, feed.timezone, feed, ended_at)
+    return own_window(context, feed.timezone, feed, RecordedEnd(XCOM_KEY, end_of))
 
 
 def _refuse_ambiguous_days(context: Any, feed: Feed) -> None:

@@ -19,7 +19,7 @@ from airflow.timetables.interval import DeltaDataIntervalTimetable
 from airflow.timetables.trigger import DeltaTriggerTimetable
 
 from airflow_business_calendar.airflow_internals.scheduling import core_timetable
-from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, known_runs_before, runs_before
+from airflow_business_calendar.airflow_internals.supervisor import AirflowVariables, runs_before
 from airflow_business_calendar.alerts.shared_record import SharedRecord
 from airflow_business_calendar.clock import DAY, TICK, Window, to_utc
 from airflow_business_calendar.feeds import spec_of
@@ -181,7 +181,7 @@ class GateLookups:
 
 def scheduled_before(dag_id: str, logical_date: datetime) -> Iterator[datetime]:
     """The logical dates of a DAG's scheduled runs before this one, the latest first."""
-    return (to_utc(run.logical_date) for run in known_runs_before(dag_id, logical_date) if run.run_type == "scheduled")
+    return (to_utc(run.logical_date) for run in runs_before(dag_id, logical_date) if run.run_type == "scheduled")
 
 
 def slots_until(dag: Any, instant: datetime) -> Iterator[Slot]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import Calendar, CalendarRangeError
@@ -18,7 +18,13 @@ from airflow_business_calendar.clock import DAY, TICK, day_around, days_from, lo
 from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule.cron import CronTimes
-from airflow_business_calendar.schedule.rhythm import RunDays, shared_rhythm
+from airflow_business_calendar.schedule.rhythm import (
+    MOST_DAYS_IN_A_MONTH,
+    MOST_DAYS_IN_A_WEEK,
+    MOST_TIMES_IN_A_DAY,
+    RunDays,
+    shared_rhythm,
+)
 from airflow_business_calendar.schedule.schedule import INTERVAL_MODES, PlannedRun, Schedule
 from airflow_business_calendar.schedule.times import BusinessClock
 
@@ -29,7 +35,6 @@ FARTHEST_MOVE_OF_A_TIME = 4 * DAY  # from hour=-47 to hour=47
 
 _LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
 _LONG_WEEKEND = 4 * DAY
-_MOST_TIMES_COUNTED = 4  # With more in a day, each run stands for the time since the one before.
 _DAYS_A_CLOSURE_REACHES = 31
 _LONGEST_WITHDRAWN_CLOSURE = 3  # working days
 
@@ -45,6 +50,8 @@ class RunRecord(NamedTuple):
     """Looks up those of all the DAG's runs, from an instant on."""
     made_until: date | None = None
     """The latest business date of the runs that were made after it, and that an edit had moved to before it."""
+    runs_before: Callable[[int], Iterable[LastRun]] = lambda _count: ()
+    """Looks up so many of the scheduled runs before it, the latest first."""
 
 
 class LastRun(NamedTuple):
@@ -80,11 +87,22 @@ def was_moved_into_the_past(run: PlannedRun, last: LastRun, now: datetime) -> bo
     return old is not None and any(each.run_at > now for each in _runs_on(old, [run.business_date]))
 
 
+def repeats_of_earlier_edit(schedule: Schedule, last: LastRun) -> set[PlannedRun]:
+    """The runs whose work was done before ``last``, as when the 13th has run and moves past the 25th to the 28th."""
+    if not (last.record and (day := last.record.business_date)) or was_edited_since(last, schedule):
+        return set()
+    for earlier in last.record.runs_before(count) if (count := _most_runs_beside(schedule, day)) else ():
+        if was_edited_since(earlier, schedule):
+            return {run for run in _Edit(schedule, earlier).repeats if run.end > last.end}
+    return set()
+
+
 def first_run_after_edit(
-    schedule: Schedule, last: LastRun, earliest: datetime | None, latest: datetime | None
+    schedule: Schedule, last: LastRun, repeats: Iterable[PlannedRun], earliest: datetime | None, latest: datetime | None
 ) -> PlannedRun | None:
     """The first run that neither repeats ``last`` nor leaves a gap after it. It may be due before ``last`` was."""
     edit = _Edit(schedule, last)
+    edit.repeats.update(repeats)
     if schedule.interval_mode.contiguous:  # The next interval covers all that is owed, and starts before `latest`.
         return next(map(edit.placed, edit.coming()), None)
     owed = [run for run in sorted(edit.owed) if (earliest or run.start) <= run.start <= (latest or run.start)]
@@ -144,7 +162,7 @@ class _Edit:
         ran, zone = self.ran, self.new.clock.zone
         days = days_from(ran.business_date - FARTHEST_MOVE_OF_A_TIME, ran.business_date + FARTHEST_MOVE_OF_A_TIME)
         old_runs, new_runs = _runs_on(self.old, days) if self.old else [ran], _runs_on(self.new, days)
-        is_frequent = len(new_runs) > _MOST_TIMES_COUNTED * len({run.business_date for run in new_runs})
+        is_frequent = len(new_runs) > MOST_TIMES_IN_A_DAY * len({run.business_date for run in new_runs})
         has_dates = bool(self.last.record and self.last.record.business_date) and not is_frequent
 
         def day_of(run: PlannedRun) -> date:
@@ -156,7 +174,8 @@ class _Edit:
             if is_frequent:
                 surplus, shortfall = min(surplus, 0 if self.new.has_intervals else 1), 0
             still_due = {run.run_at for run in old if run.run_at > ran.run_at}
-            self.repeats |= {run for run in list(filter(self._is_coming, new))[:surplus] if run.run_at not in still_due}
+            coming = list(filter(self._is_coming, new))[: 1 if is_frequent else None]
+            self.repeats.update([run for run in coming if run.run_at not in still_due][:surplus])
             self._owe([run for run in new if run.run_at not in {each.run_at for each in old}], shortfall)
 
     def _leave_out_days_made_since(self) -> None:
@@ -187,7 +206,9 @@ class _Edit:
             its_period = new_days.get(run.business_date)
             return its_period is not None and its_period.end <= period.end and run.business_date not in still_due
 
-        self.repeats.update(list(takewhile(was_moved, islice(self.coming(), surplus))))
+        if surplus:
+            coming = takewhile(lambda run: run.run_at <= new[-1].run_at, self.coming(new[-1].start))
+            self.repeats.update(list(filter(was_moved, coming))[:surplus])
         self._owe([run for run in new if run.business_date not in {each.business_date for each in old}], shortfall)
 
     def _count(self, old: Sequence[PlannedRun], new: Sequence[PlannedRun]) -> tuple[int, int]:
@@ -275,6 +296,15 @@ def _runs_on(schedule: Schedule, days: Iterable[date]) -> list[PlannedRun]:
         with suppress(CalendarRangeError):
             runs += schedule.runs_on(day)
     return sorted(runs)
+
+
+def _most_runs_beside(schedule: Schedule, day: date) -> int:
+    """How many other runs may be counted with one on ``day``: those of its day or, if days are few, of its period."""
+    times, weeks = schedule.times.count_on(day), 4
+    if not 0 < times <= MOST_TIMES_IN_A_DAY:
+        return 0
+    days = {run.business_date for run in _runs_on(schedule, (day - n * DAY for n in range(7 * weeks)))}
+    return times * (MOST_DAYS_IN_A_MONTH if len(days) <= weeks * MOST_DAYS_IN_A_WEEK else 1) - 1
 
 
 def _run_days(schedule: Schedule, around: date) -> RunDays:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
+from itertools import islice
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -26,6 +27,7 @@ from airflow_business_calendar.clock import (
     to_utc,
 )
 from airflow_business_calendar.schedule.edits import NUDGE
+from airflow_business_calendar.schedule.rhythm import MOST_RUNS_IN_A_PERIOD
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 WindowAt = Callable[[datetime], Window]
@@ -255,6 +257,13 @@ def end_before_edit(
     if is_planned:
         return None
     return recorded or (run_at if cadence.runs_several_times_a_day(run_at) else planned_end)
+
+
+def end_before_left_out(window: Window, earlier: Iterator[RunFacts], cadence: Cadence) -> datetime | None:
+    """Where the latest ``earlier`` window ended, if an edit a few runs ago may have left out the run after it."""
+    end = cadence.window_at(next(earlier).run_after, window.timezone).end
+    recent = islice(earlier, MOST_RUNS_IN_A_PERIOD)
+    return end if end < window.start and not all(cadence.is_planned(run.run_after) for run in recent) else None
 
 
 def planned_window(planned: PlannedRun, timezone: str, window_at: WindowAt) -> Window:

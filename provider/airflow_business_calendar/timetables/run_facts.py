@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
 from itertools import chain, islice, takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pendulum
-from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.timetables.base import DataInterval, TimeRestriction, Timetable
 from airflow.timetables.trigger import DeltaTriggerTimetable
 from dateutil.relativedelta import relativedelta, weekday
@@ -28,7 +26,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds import Feed
 
 
-_MOST_RUNS_BY_HAND = 50
+_MOST_RUNS_READ = 50
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
 
 LOOKBACKS = [timedelta(minutes=4**n) for n in range(14)]
@@ -58,6 +56,13 @@ def window_in_context(context: Any, timezone: str | tzinfo | None, feed: Feed | 
     return window if run.conf_window(zone) else _checkable(window, feed)
 
 
+class RecordedEnd(NamedTuple):
+    """The XCom in which a task leaves the end of its window, and how to read the end from it."""
+
+    key: str
+    read: Callable[[Any], datetime | None]
+
+
 def window_without_gate(context: Any, timezone: str | tzinfo | None) -> Window:
     """The window of a task that follows no gate. With no report to say where it ended, the task leaves that in XCom."""
     ti: Any = context.get("ti")
@@ -65,56 +70,45 @@ def window_without_gate(context: Any, timezone: str | tzinfo | None) -> Window:
         return own_window(context, timezone)
     zone = f".{zone_name(timezone)}" if timezone else ""
     key = re.sub(r"[^\w.-]", ".", f"data_window_end{zone}")  # Airflow 3.0 puts it into a URL as it is.
-
-    def ended_at(run_id: str) -> datetime | None:
-        stored = own_xcom(ti, run_id, key)
-        return as_instant(stored, key) if stored else None
-
-    window = own_window(context, timezone, ended_at=ended_at)
+    window = own_window(context, timezone, recorded=RecordedEnd(key, lambda stored: as_instant(stored, key)))
     ti.xcom_push(key, window.end.isoformat())
     return window
 
 
-def own_xcom(ti: Any, run_id: str, key: str) -> Any:
-    """What this task left in another run. None also if Airflow refuses, as 3.4 does for a task in a loop."""
-    with suppress(AirflowRuntimeError):
-        return ti.xcom_pull(task_ids=ti.task_id, run_id=run_id, key=key, map_indexes=ti.map_index)
-    return None
-
-
 def own_window(
-    context: Any,
-    timezone: str | tzinfo | None,
-    feed: Feed | None = None,
-    ended_at: Callable[[str], datetime | None] = lambda _run_id: None,
+    context: Any, timezone: str | tzinfo | None, feed: Feed | None = None, recorded: RecordedEnd | None = None
 ) -> Window:
-    """The window as seen from within the run. After an edit of the schedule, it goes on from the run before.
+    """The window as seen from within the run. After an edit of the schedule, it goes on from the run before."""
+    from airflow_business_calendar.airflow_internals.supervisor import own_xcom  # Only a task needs it.
 
-    :param ended_at: Looks up where the task's window ended in another run.
-    """
     window, dag = window_in_context(context, timezone, feed), context["dag"]
     cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)
-    if (earlier := _scheduled_run_before(context, cadence)) is None:
+    earlier_runs = _scheduled_runs_before(context, cadence)
+    if (earlier := next(earlier_runs, None)) is None:
         return window
+    ended_at = recorded.read(it) if recorded and (it := own_xcom(context["ti"], earlier.run_id, recorded.key)) else None
     schedule, window_at = timetable.schedule if timetable else None, window_rule(cadence, window.timezone, feed)
-    start = which_day.end_before_edit(_dates_of(earlier), ended_at(earlier.run_id), cadence, schedule, window_at)
+    start = which_day.end_before_edit(_dates_of(earlier), ended_at, cadence, schedule, window_at)
+    if start is None and timetable and feed is None:  # A gate would tell of the run between as owed.
+        start = which_day.end_before_left_out(window, map(_dates_of, chain([earlier], earlier_runs)), cadence)
     return _checkable(replace(window, start=start), feed) if start and start < window.end else window
 
 
-def _scheduled_run_before(context: Any, cadence: Cadence) -> Any:
-    """None unless this run's window follows from its planned time, and nothing else has come between the two."""
-    from airflow_business_calendar.airflow_internals.supervisor import known_runs_before  # Only a task needs it.
+def _scheduled_runs_before(context: Any, cadence: Cadence) -> Iterator[Any]:
+    """The latest first. There are none unless this run's window follows from its planned time."""
+    from airflow_business_calendar.airflow_internals.supervisor import runs_before  # Only a task needs it.
 
     run, dag = run_in(context), context["dag"]
     names_its_time = run.interval or run.conf or (run.event_windows and not run.scheduled_for)
     if context["dag_run"].run_type != "scheduled" or names_its_time or not cadence.is_planned(run.instant):
-        return None
-    for earlier in islice(known_runs_before(dag.dag_id, run.instant), _MOST_RUNS_BY_HAND):
+        return
+    for earlier in islice(runs_before(dag.dag_id, run.instant), _MOST_RUNS_READ):
+        if dag.start_date and earlier.logical_date < dag.start_date:
+            return
         if earlier.run_type == "scheduled":
-            return None if dag.start_date and earlier.logical_date < dag.start_date else earlier
-        if cadence.is_planned(to_utc(earlier.logical_date)):  # Someone has made a planned run by hand.
-            break
-    return None
+            yield earlier
+        elif cadence.is_planned(to_utc(earlier.logical_date)):  # Someone has made a planned run by hand.
+            return
 
 
 def _checkable(window: Window, feed: Feed | None) -> Window:

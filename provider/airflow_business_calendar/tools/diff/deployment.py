@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
+from heapq import nlargest
 from itertools import pairwise, zip_longest
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, Interval, local_date
 from airflow_business_calendar.schedule import LastRun, PlannedRun
 from airflow_business_calendar.schedule.edits import RunRecord
-from airflow_business_calendar.schedule.rhythm import Rhythm, shared_rhythm
+from airflow_business_calendar.schedule.rhythm import MOST_RUNS_IN_A_PERIOD, Rhythm, shared_rhythm
 from airflow_business_calendar.tools.plans import BranchDay, ListedRun, Listing, Plan, UnknownDays, list_runs
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 from airflow_business_calendar.wording import moment
@@ -82,6 +83,7 @@ class Deployment:
         passed: set[PlannedRun] = set()
         last = last_old = existing[max(existing)] if existing else None
         now = self.now
+        settled_at = [now, *[it.run.run_at for it in planned if it.run.run_at > now][:MOST_RUNS_IN_A_PERIOD]][-1]
         with suppress(CalendarRangeError):  # The listing says where the data ends.
             while len(made) < MOST_RUNS_COMPARED and (
                 run := plan.next_run(last and self._as_last(last, existing), now)
@@ -94,8 +96,8 @@ class Deployment:
                         break
                     passed.add(last)
                     continue
-                if run in position and (last_old is None or run.start > last_old.start):
-                    return made + planned[position[run] :]  # From a run of its own, a schedule follows its plan.
+                if run in position and (not last_old or (run.start > last_old.start and run.run_at >= settled_at)):
+                    return made + planned[position[run] :]  # From here on, a schedule follows its plan.
                 if plan.day_of(run) > end_of_listing:
                     break
                 made.append(plan.describe(run))
@@ -103,11 +105,16 @@ class Deployment:
                 now = max(now, run.run_at)
         return made
 
-    def _as_last(self, run: PlannedRun, logical_dates: Collection[datetime]) -> LastRun:
-        """``run`` with what Airflow's database would say of it."""
+    def _as_last(self, run: PlannedRun, existing: Mapping[datetime, PlannedRun]) -> LastRun:
+        """``run`` with what Airflow's database would say of it. ``existing`` has the runs by their logical dates."""
+
+        def runs_before(count: int) -> Iterator[LastRun]:
+            starts = nlargest(count, (start for start in existing if start < run.start))
+            return (self._as_last(existing[start], existing) for start in starts)
+
         maker = self.old.plan if any(run == each.run for each in self.done) else self.new.plan
         business_date, schedules = run.business_date if maker.has_calendar else None, filter(None, [maker.as_schedule])
-        record = RunRecord(business_date, list(schedules), lambda _: logical_dates)
+        record = RunRecord(business_date, list(schedules), lambda _: existing, runs_before=runs_before)
         return LastRun(run.start, run.end, run.run_at, record)
 
     @cached_property
