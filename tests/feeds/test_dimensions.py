@@ -94,3 +94,29 @@ def test_the_report_survives_a_database_that_sorts_its_keys():
 )
 def test_values_in_words(combinations, text):
     assert describe_values(combinations) == text
+
+
+@pytest.mark.parametrize("path", ["region={}/{}/", "{1}/region={0}/"])
+@pytest.mark.parametrize(
+    ("days", "options", "absent"),
+    [
+        (["us eu", "us"], {}, "region=eu/"),
+        (["us eu"] * 5 + ["us"] * 10, {}, "region=eu/"),
+        (["us eu", "", "us"], {}, "region=eu/"),
+        (["us eu", "us"], {"min_files": 1}, None),
+        (["us", "us eu"], {}, None),
+        (["us eu", "us", "us eu", "us", "us eu", "us"], {}, None),
+        (["a1", "b2", "c3"], {}, None),
+    ],
+    ids=["absent", "for ten days", "after a gap", "any will do", "new", "now and then", "ids"],
+)
+def test_under_a_wildcard_each_marked_folder_that_comes_regularly_is_needed(path, days, options, absent):
+    feed = Feed("f", "s3://b/" + path.format("*", "%Y%m%d"), every="day", marker_pattern="_SUCCESS", **options)
+    client = FakeS3(
+        path.format(region, f"{DAY - timedelta(days=age):%Y%m%d}") + name
+        for age, regions in enumerate(reversed(days))
+        for region in regions.split()
+        for name in ("part-0", "_SUCCESS")
+    )
+    [day] = feed.check(day=DAY, client=client, now=MUCH_LATER).partitions
+    assert (day.reason, day.file) == (absent and "a usual folder absent", absent)

@@ -257,6 +257,7 @@ def test_what_is_rewritten_after_its_manifest_or_marker_has_to_settle(name, opti
     ("before", "today", "options", "counts"),
     [
         ({"02-28/o_20260228.csv": 5}, {"o_20260228.csv": 5}, {}, False),
+        ({"02-28/o_20260228.csv": 5}, {"o_20260228.csv": 6}, {}, False),
         ({"02-25/o_2026-02-24.csv": 5, "02-25/p_2026-02-24.csv": 5}, {"o_2026-02-24.csv": 5}, {}, False),
         ({"02-28/o_20260228.csv": 5}, {"o_20260228.csv": 5}, {"min_bytes": 0}, True),
         ({"02-28/o_20260227.csv": 5}, {"o_20260228.csv": 5}, {}, True),
@@ -264,7 +265,16 @@ def test_what_is_rewritten_after_its_manifest_or_marker_has_to_settle(name, opti
         ({"02-28/since_20260101.csv": 5}, {"since_20260101.csv": 6}, {}, True),
         ({"02-28/o.csv": 5, "02-28/v_20250101.xsd": 5}, {"o.csv": 5, "v_20250101.xsd": 5}, {}, True),
     ],
-    ids=["re-sent", "after holidays", "that is normal", "the data's date", "rolling", "growing", "a fixed size"],
+    ids=[
+        "re-sent",
+        "corrected",
+        "after holidays",
+        "that is normal",
+        "the data's date",
+        "rolling",
+        "growing",
+        "a fixed size",
+    ],
 )
 def test_a_folder_with_only_copies_of_earlier_dated_files_has_no_data(before, today, options, counts):
     bucket = FakeS3()

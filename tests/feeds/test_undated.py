@@ -1,5 +1,7 @@
 """Files that have no date in their names belong to a period by when they were written."""
 
+from datetime import timedelta
+
 import pytest
 
 from airflow_business_calendar import Due, Feed, PartitionCheckError
@@ -85,9 +87,9 @@ def test_a_marked_folder_that_is_being_overwritten_is_told_from_one_that_gains_f
 
 
 def two_deliveries(yesterdays, todays, pattern="", now=MUCH_LATER, **options):
-    """Tuesday's partition, in a folder that also has a much older file."""
+    """Tuesday's report."""
     bucket = FakeS3()
-    for day, names in {"02-02": "old.csv", "03-09": yesterdays, "03-10": todays}.items():
+    for day, names in {"03-09": yesterdays, "03-10": todays}.items():
         for name in names.split():
             bucket.put(f"out/{name}", last_modified=utc(f"2026-{day}T06:30"))
     feed = RATES.replace(key_pattern=f"s3://exports/out/{pattern}", **options)
@@ -108,6 +110,9 @@ UUIDS = ("f47ac10b-58cc-4372-a567-0e02b2c3d479", "0b9d6bcd-bbfd-4b2d-9b5d-ab8dfb
         ("part-9.csv", "part-0.csv"),
         ("part-99.csv", "part-00.csv part-98.csv"),
         ("refunds_41.csv", "orders_42.csv"),
+        ("us-east-1.csv", "us-east-2.csv"),
+        ("part-0.csv", "part-1.csv"),
+        ("store_17.csv", "store_204.csv"),
         (f"part-00001-{UUIDS[1]}.csv", f"part-00000-{UUIDS[0]}.csv"),
     ],
 )
@@ -128,7 +133,7 @@ def test_a_half_overwritten_folder_is_held_back(pattern, stale, todays):
         ("batch_9999.csv", "batch_0001.csv"),
         ("batch_9998.csv batch_9999.csv batch_0001.csv", "batch_0002.csv"),
         ("batch_7.csv batch_8.csv batch_9.csv", "batch_10.csv batch_11.csv"),
-        ("a_1.csv b_1.csv", "a_2.csv b_2.csv"),
+        ("a_11.csv b_11.csv", "a_12.csv b_12.csv"),
         ("20260309_1.csv 20260309_2.csv", "20260310_1.csv"),
         ("x_2026-03-09T06:45:10.csv", "x_2026-03-10T06:29:00.csv"),
         ("x_2026-03-09_1959.csv", "x_2026-03-10_2015.csv"),
@@ -150,30 +155,44 @@ def test_a_delivery_that_follows_the_previous_one_counts(yesterdays, todays):
     assert two_deliveries(yesterdays, todays).complete
 
 
-def stale_among(deliveries):
-    """What holds back the last of some daily deliveries, which are written with | between them."""
+@pytest.mark.parametrize(("name", "counts"), [("batch_", True), ("part-", False)])
+def test_numbers_from_one_are_a_sequence_if_the_pattern_spells_their_name(name, counts):
+    assert two_deliveries(f"{name}0001.csv", f"{name}0002.csv", f"{name}*.csv").complete is counts
+
+
+def among(deliveries):
+    """The partition of the last of some daily deliveries, or of the one before `>`. They have | between them."""
     feed, bucket = RATES.replace(key_pattern="s3://exports/out/", expected_on=None), FakeS3()
-    for age, names in enumerate(reversed(deliveries.split("|"))):
-        for name in names.replace("DATE", f"202603{20 - age}").split():
-            bucket.put(f"out/{name}", last_modified=utc(f"2026-03-{20 - age}T06:30"))
-    [day] = feed.check(day="2026-03-20", client=bucket, now=MUCH_LATER).partitions
+    first = utc("2026-03-20T06:30") - timedelta(days=deliveries.partition(">")[0].count("|"))
+    for days, names in enumerate(deliveries.replace(">", "|").split("|")):
+        written_at = first + timedelta(days=days)
+        for name in names.replace("DATE", f"{written_at:%Y%m%d}").split():
+            bucket.put(f"out/{name}", last_modified=written_at)
+    return feed.check(day="2026-03-20", client=bucket, now=utc("2026-12-01")).partitions[0]
+
+
+def stale_among(deliveries):
+    day = among(deliveries)
     return None if day.state == "present" else day.file.removeprefix("out/")
 
 
 @pytest.mark.parametrize(
     "deliveries",
     [
-        "e_Xk3PqZ8a | e_mBtRwLqa | e_aXkPqZbb",
-        "V1StGXR8_Z5jdHi6B-myT | -Uakgb_J5m9g0JDMbcJqL 4f90d13a | xQ_r-TbYzpLmWnKcVdEsA",
-        "e_Mon | e_Tue | e_Wed",
+        "e_Lq7 | e_Xk3PqZ8a | e_mBtRwLqa | e_aXkPqZbb",
+        "aB | V1StGXR8_Z5jdHi6B-myT | -Uakgb_J5m9g0JDMbcJqL 4f90d13a | xQ_r-TbYzpLmWnKcVdEsA",
+        "e_Mon | e_Tue | e_Wed | e_Thu",
+        "e_Mon | e_Tue > e_Wed | e_Thu",
         "e_912 | e_4410 | e_77",
-        "e_Mon | e_Tue | | e_Thu",
         "e_Mon | e_Tue | | e_Thu | e_Fri",
         "e_Mon | e_Tue | | | | | | | | e_Thu | e_Fri",
         "p1_DATE p2_DATE | p1_DATE p2_DATE p3_DATE | p1_DATE",
         "DATE_1 DATE_2 | DATE_1 DATE_2 | DATE_1",
         "a_1 | a_2 weekly_2 | a_3",
-        "seldom.csv | | | | a.csv",
+        "readme.csv" + "|" * 90 + "batch_41 | batch_42",
+        "batch_41" + "|" * 90 + "batch_42",
+        ("a_DATE weekday_DATE |" * 5 + "a_DATE |" * 2) * 3 + "a_DATE",
+        "a_DATE retired_DATE |" * 10 + "a_DATE |" * 30 + "a_DATE",
     ],
 )
 def test_names_that_do_not_recur_are_not_needed_again(deliveries):
@@ -189,10 +208,42 @@ def test_names_that_do_not_recur_are_not_needed_again(deliveries):
         ("b.csv | | a.csv", "b.csv"),
         ("b.csv | | | a.csv", "b.csv"),
         ("seldom.csv | | | b.csv | a.csv", "b.csv"),
+        ("b.csv" + "|" * 400 + "a.csv", "b.csv"),
+        ("c.csv | b.csv | a.csv", "b.csv"),
+        ("a_DATE b_DATE |" * 5 + "a_DATE |" * 9 + "a_DATE", "b_20260310"),
+        ("a_DATE b_DATE |" * 5 + "a_DATE |" + "a_DATE b_DATE |" * 2 + "a_DATE", "b_20260319"),
     ],
 )
 def test_what_earlier_deliveries_show_to_be_missing_holds_one_back(deliveries, stale):
     assert stale_among(deliveries) == stale
+
+
+@pytest.mark.parametrize(
+    ("deliveries", "after_the_skip"),
+    [
+        ("b_40 | b_41 | b_42 | b_44", "b_44"),
+        ("b_40 b_41 | b_42 b_44 b_45", "b_44"),
+        ("b_0098.bz2 | b_0099.bz2 | b_0100.bz2 b_0102.bz2", "b_0102.bz2"),
+        ("b_40_DATE | b_41_DATE | b_42_DATE | b_44_DATE", "b_44_20260320"),
+        ("DATE_1 DATE_2 DATE_3 | DATE_1 DATE_2 DATE_3 | DATE_1 DATE_3", "20260320_3"),
+        ("b_40 | b_41 | b_42 | b_44 > b_43 b_45", None),
+        ("b_39 b_40 | b_41 b_43 | b_42 b_44", None),
+        ("b_40 | b_41 | b_42 | | b_44", None),
+        ("b_40 | b_41 | b_42 | b_44 | b_45", None),
+        ("b_40 | b_41 | b_45 | b_46 | b_49 | b_52", None),
+        ("b_0657 b_0658 | b_0659 b_0700", None),
+        ("b_260226 | b_260227 | b_260228 | b_260301", None),
+    ],
+)
+def test_a_sequence_may_not_skip_a_number(deliveries, after_the_skip):
+    day = among(deliveries)
+    assert (day.reason, day.file) == (("a number skipped", f"out/{after_the_skip}") if after_the_skip else (None, None))
+
+
+@pytest.mark.parametrize("deliveries", ["b.csv > a.csv", "part-1 > part-0", "part-0 > | part-1"])
+def test_a_day_cannot_be_checked_while_a_later_one_overwrites_its_folder(deliveries):
+    with pytest.raises(PartitionCheckError, match="may have been overwritten for a later period"):
+        among(deliveries)
 
 
 def test_a_manifest_may_list_a_file_that_seldom_changes_beside_new_data():

@@ -39,8 +39,7 @@ class Scheduler:
         self._versions.add(timetable, since)
         with time_machine.travel(now.timestamp(), tick=False) as clock:
             for _ in range(5000):
-                run_id = self._run_ids.get(last and last.logical_date, "")
-                with self._versions.on_record(run_id, last and last.run_after, self._infos):
+                with self._versions.on_record(self._infos, last):
                     info = _next(timetable, last, restriction)
                 if info is None or info.run_after > until or _stalls(dag, last, info):
                     self.runs += made

@@ -107,7 +107,7 @@ class Versions:
             stored = (schedule_in({"__type": type(each).__name__, "__var": each.serialize()}) for each in timetables)
             later = dropwhile(lambda each: each != logical_date, self._run_ids)
             made_since = max((self._run_ids[each] for each in later if each < logical_date), default="")
-            day, made_until = business_date_in(getattr(run, "run_id", "")), business_date_in(made_since)
+            day, made_until = business_date_in(self._run_ids.get(logical_date, "")), business_date_in(made_since)
             earlier = partial(runs_before, logical_date)
             return RunRecord(day, list(filter(None, stored)), lambda _: set(runs), day and made_until, earlier)
 

@@ -85,7 +85,8 @@ def test_each_month_runs_once(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_month_of_two_runs_has_two(seed):
     rng = random.Random(seed)
-    months = Counter(business_date(run).month for run in runs_through_edits(rng, twice_a_month, rng.choice(MODES), 35))
+    mode = rng.choice(["instant", "business_day"])  # Under a since mode, a run with no new time to cover is not made.
+    months = Counter(business_date(run).month for run in runs_through_edits(rng, twice_a_month, mode, 35))
     assert [months[month] for month in range(3, max(months))] == [2] * (max(months) - 3)
 
 

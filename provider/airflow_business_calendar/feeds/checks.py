@@ -44,6 +44,8 @@ class Reason(StrEnum):
     UNLISTED = "files not in the manifest"
     UNSETTLED = "files still changing"
     STALE = "files left from the previous delivery"
+    SKIPPED_NUMBER = "a number skipped"
+    FOLDER_ABSENT = "a usual folder absent"
     TOO_SMALL = "files too small"
     FEW_FILES = "too few files"
     LOW_VOLUME = "far below its usual volume"
@@ -105,6 +107,12 @@ EXPLANATIONS = {
     Reason.STALE: (
         "{file} is from an earlier delivery, and no new file follows it. Ask the source for the rest. "
         "If that is normal, give min_files=, a marker_pattern or a narrower key pattern."
+    ),
+    Reason.SKIPPED_NUMBER: (
+        "The number before that of {file} has not come. Ask the source for it. If that is normal, give min_files=."
+    ),
+    Reason.FOLDER_ABSENT: (
+        "{file} is absent, though earlier deliveries have it. Ask the source. If that is normal, give min_files=."
     ),
     Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
     Reason.FEW_FILES: "The data, with {file}, has fewer non-empty files than min_files. Ask the source for the rest.",

@@ -13,18 +13,17 @@ from operator import attrgetter
 from posixpath import basename, splitext
 from typing import TYPE_CHECKING
 
-from airflow_business_calendar.clock import DAY, ZERO, Window
+from airflow_business_calendar.clock import ZERO
 from airflow_business_calendar.feeds.checks import Evidence, Objection, Reason
+from airflow_business_calendar.feeds.earlier_folders import note_absent_folders, note_resent
 from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import KeyPattern, Label, example_pattern
 from airflow_business_calendar.feeds.periods import (
     MINUTE,
-    WHOLE_DAYS,
     Every,
     as_every,
     period_at,
-    periods_overlapping,
     resolution_of,
 )
 from airflow_business_calendar.feeds.side_files import STAGING_FOLDERS, upload_of
@@ -32,7 +31,7 @@ from airflow_business_calendar.feeds.spec import Hints, Source, require_rendered
 from airflow_business_calendar.feeds.stores import File, Location, Store, check_store
 from airflow_business_calendar.feeds.stores.s3 import DIRECTORY_BUCKETS
 from airflow_business_calendar.feeds.stores.store import folder_of, shared_start
-from airflow_business_calendar.feeds.undated import DATE_IN_NAME, read_by_time
+from airflow_business_calendar.feeds.undated import read_by_time
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.validation import as_rendered, is_template
 
@@ -43,8 +42,6 @@ SETTLE_OF_SEVERAL_FILES = 10 * MINUTE
 
 _COLUMN = re.compile(r"(?<![^/])[^/=]+=")  # the start of a folder such as dt=2026-03-01/
 _CHECKSUM = re.compile(r"(.+\.\w+)\.(?:md5|sha\d+)(?:sum)?", re.IGNORECASE)  # of one file, so not all.md5
-_RESENT_WITHIN = 7 * DAY
-_LONGEST_DATE_LAG = 3 * DAY  # A date that moves with the folders may be Friday's in Monday's folder.
 _MOST_NAMES = 100  # of a partition's files, to compare with one another or with an earlier folder's
 _modified = attrgetter("modified")
 
@@ -164,44 +161,18 @@ class Files(Source):
             evidence |= self._read(store, doubtful, unfinished)[0]
         if not (self.marker or self.may_be_empty):
             refuse_table_format(store, self.pattern, (found.file for found in evidence.values() if found.file))
-        is_dated_folder = self.pattern.has_own_folder and self.feed.every in WHOLE_DAYS and not self.is_dated_by_time
-        if is_dated_folder and not self.may_be_empty:
-            self._note_resent(store, evidence)
+        if not (self.is_dated_by_time or self.may_be_empty):
+            note_resent(self, store, {each: it for each, it in evidence.items() if 0 < it.stats.count <= _MOST_NAMES})
+        if self._marked_depth and not (self.is_dated_by_time or self.feed.min_files or self.feed.manifest):
+            note_absent_folders(self, store, {each: it for each, it in evidence.items() if it.marker_lag is not None})
         return evidence
 
-    def data_keys(self, store: Store, partitions: Collection[Partition]) -> dict[Partition, list[str]]:
-        """The keys of each partition's data files."""
-        labels = {each: self.label(self.pattern, each) for each in partitions}
+    def data_keys(self, store: Store, labels: Collection[Label]) -> dict[Label, list[str]]:
+        """The keys of the data files that have each label."""
         keys = defaultdict(list)
-        for file in store.files(self.pattern.root, set(self._prefixes(labels.values()))):
+        for file in store.files(self.pattern.root, set(self._prefixes(labels))):
             keys[self.pattern.label_of_data(file.key)].append(file.key)
-        return {each: keys[label] for each, label in labels.items()}
-
-    def _note_resent(self, store: Store, evidence: Mapping[Partition, Evidence]) -> None:
-        """Where the names' dates move with the folders, an earlier folder's very names and sizes are a copy."""
-        pattern, before = self.pattern, {}
-        for each, found in evidence.items():
-            if 0 < found.stats.count <= _MOST_NAMES and self._is_dated_before([found.file or ""], each):
-                week = Window(each.start - _RESENT_WITHIN, each.start)
-                periods = periods_overlapping(week, self.feed.every, self.spec.key_zone)
-                before[each] = [Partition(*period, each.values) for period in periods]
-        labels = {each: self.label(pattern, each) for each in chain(before, *before.values())}
-        sizes: dict[Label | None, dict[str, int]] = defaultdict(dict)
-        for file in store.files(pattern.root, pattern.prefixes(labels.values())) if labels else ():
-            if not self.marker or self.marker.label_of(file.key) is None:
-                sizes[pattern.label_of_data(file.key)][basename(file.key)] = file.size
-        for each, earlier in before.items():
-            own = sizes[labels[each]]
-            if (
-                any(own.items() <= sizes[labels[it]].items() for it in earlier)
-                and all(self._is_dated_before([name], each) for name in own)
-                and not any(self._is_dated_before(sizes[labels[it]], it, _LONGEST_DATE_LAG) for it in earlier)
-            ):
-                evidence[each].lacks = Objection(Reason.RESENT, evidence[each].file)
-
-    def _is_dated_before(self, keys: Iterable[str], partition: Partition, by_over: timedelta = ZERO) -> bool:
-        dates = ["".join(parts) for key in keys for parts in DATE_IN_NAME.findall(basename(key))]
-        return bool(dates) and max(dates) < f"{self.spec.key_time(partition) - by_over:%Y%m%d}"
+        return {label: keys[label] for label in labels}
 
     def _read(
         self, store: Store, partitions: Collection[Partition], sought: Collection[str]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from itertools import islice
 from operator import attrgetter
@@ -17,28 +16,29 @@ from typing import TYPE_CHECKING
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import HOUR
 from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Objection, Reason
+from airflow_business_calendar.feeds.deliveries import (
+    DELIVERIES_THAT_GATHER,
+    MOST_COMPARED,
+    Delivery,
+    absent_regular,
+    after_skipped_number,
+    gathers_files,
+    left_behind,
+)
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
 if TYPE_CHECKING:
     from airflow_business_calendar.due import Due
     from airflow_business_calendar.feeds.files import Files
     from airflow_business_calendar.feeds.partition import Partition
+    from airflow_business_calendar.feeds.pattern import Label
     from airflow_business_calendar.feeds.spec import FeedSpec
     from airflow_business_calendar.feeds.stores import File, Location, Store
 
-DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)")
 _EARLY_ON_A_CLOSED_DAY = 3 * HOUR  # a file that is due on Monday at 00:30 may come late on Sunday
 _RECENT = 3  # A file that so many deliveries have left alone is taken for one that seldom changes.
-_FURTHEST, _MOST_COMPARED = 30, 5  # how many earlier deliveries are searched for files, and how many are compared
-# What changes in a name from one delivery to the next.
-_NUMBER_OR_ID = re.compile(
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
-    r"|(?<![a-z0-9])(?:[0-9a-f]{8,}|(?=[a-z0-9]*\d[a-z])[a-z0-9]{16,})(?![a-z0-9])"  # a hash, or a long random word
-    r"|(?<!\d[-_.])\d\d(?:[-_.]\d\d[-_.]|[-_.]?[a-z]{3}[-_.]?)20\d\d(?!\d)"  # a date that ends with its year
-    r"|\d+",
-    re.ASCII | re.IGNORECASE,
-)
-_COUNTER = re.compile(r"0*\d{1,4}")  # A longer number, such as a time of day, has no order.
+_MOST_KEPT_OUTSIDE = 100  # files on either side of the deliveries that are compared
+_EVER = (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
 _modified = attrgetter("modified")
 
 
@@ -50,23 +50,41 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     if not of_period:
         return {}
     span_of = cache(partial(_times_of_writing, files.spec))
-    before = partial(files.spec.neighbours, later=False)
-    kept = (span_of(min([*of_period, *islice(before(min(of_period)), _FURTHEST)]))[0], span_of(max(of_period))[1])
+
+    @cache
+    def spans_beside(period: Span, *, later: bool) -> list[Span]:
+        """When the deliveries that it is compared with are written, the nearest first."""
+        spans: list[Span] = []
+        with suppress(CalendarRangeError):
+            others = files.spec.neighbours(period, later=later)
+            spans += map(span_of, islice(others, DELIVERIES_THAT_GATHER if later else MOST_COMPARED))
+        return spans
+
+    def reach_of(period: Span) -> Span:
+        spans = [*spans_beside(period, later=False), span_of(period), *spans_beside(period, later=True)]
+        return min(spans)[0], max(spans)[1]
+
+    kept = (reach_of(min(of_period))[0], reach_of(max(of_period))[1])
     view = WrittenIn(store, kept, kept, recent_from=kept[0])
     may_be_partial = files.pattern.matches_several and not (files.marker or files.feed.min_files)
 
     @cache
-    def keys_of(period: Span, written_for: Span) -> dict[Partition, list[str]]:
-        return files.data_keys(replace(view, span=span_of(written_for)), of_period[period])
+    def written_in(span: Span, labels: frozenset[Label]) -> dict[Label, Delivery]:
+        keys = files.data_keys(replace(view, span=span), labels)
+        return {label: Delivery(keys[label]) for label in labels}
 
     evidence: dict[Partition, Evidence] = {}
     for period, its_partitions in of_period.items():
-        recent_from = span_of(min([period, *islice(before(period), _RECENT)]))[0]
-        evidence |= files.read_by_name(replace(view, span=span_of(period), recent_from=recent_from), its_partitions)
+        earlier, own, later = spans_beside(period, later=False), span_of(period), spans_beside(period, later=True)
+        recent_from = min([own, *earlier[:_RECENT]])[0]
+        evidence |= files.read_by_name(replace(view, span=own, recent_from=recent_from), its_partitions)
+        labels = {each: files.label(files.pattern, each) for each in its_partitions}
+        first, end = reach_of(period)
+        spans = [own, *earlier, (_EVER[0], first), *later, (end, _EVER[1])]
         for each in (each for each in its_partitions if may_be_partial and evidence[each].stats.count):
-            earlier = (keys_of(period, other)[each] for other in islice(before(period), _FURTHEST))
-            if stale := _without_successor(earlier, keys_of(period, period)[each]):
-                evidence[each].lacks = Objection(Reason.STALE, files.path(stale))
+            its, *others = (written_in(span, frozenset(labels.values()))[labels[each]] for span in spans)
+            fixed_start = files.pattern.name(labels[each]).partition("*")[0]
+            _compare(files, evidence[each], its, others[: len(earlier) + 1], others[len(earlier) + 1 :], fixed_start)
 
     present = {each for each, found in evidence.items() if found.stats.count and (found.markers or not files.marker)}
     doubtful = evidence.keys() - present if files.is_overwritten else set()
@@ -78,11 +96,33 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
             continue
         written = ((ever.marker, ever.marked_at), (ever.file, ever.stats.newest))
         if newer := [name or ever.file for name, at in written if at and at >= end]:
-            evidence[partition].cannot_check = CannotCheck(
-                f"{newer[0]} has been overwritten for a later period, so an earlier one cannot be checked. "
-                "Run the DAG before the next delivery, and check that due or arrival_delay fits it."
-            )
+            evidence[partition].cannot_check = _overwritten(newer[0])
     return evidence
+
+
+def _compare(
+    files: Files, found: Evidence, own: Delivery, earlier: list[Delivery], later: list[Delivery], fixed_start: str
+) -> None:
+    """Note what the other deliveries show. Each list has the nearest first, and ends with all that are further off."""
+    if not gathers_files([*reversed(earlier), *later]):
+        previous, following = (next(filter(None, side), None) for side in (earlier, later))
+        if previous and (stale := left_behind(previous, own, fixed_start)):
+            found.lacks = Objection(Reason.STALE, files.path(stale))
+            return
+        if following and left_behind(own, following, fixed_start):
+            found.cannot_check = _overwritten(files.path(following.keys[0]), "may have")
+    if kind := absent_regular(own.kinds.keys(), [each.kinds.keys() for each in earlier[:-1]]):
+        last = next(each.kinds[kind][-1] for each in earlier if kind in each.kinds)
+        found.lacks = Objection(Reason.STALE, files.path(last))
+    elif key := after_skipped_number(own, earlier[:-1], later):
+        found.lacks = Objection(Reason.SKIPPED_NUMBER, files.path(key))
+
+
+def _overwritten(name: str | None, has: str = "has") -> CannotCheck:
+    return CannotCheck(
+        f"{name} {has} been overwritten for a later period, so an earlier one cannot be checked. "
+        "Run the DAG before the next delivery, and check that due or arrival_delay fits it."
+    )
 
 
 def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelta | None) -> None:
@@ -103,45 +143,6 @@ def check_time_of_writing(every: Every, due: Due | None, arrival_delay: timedelt
         "with dated_by='modified', a file may hold the period in which it is written, or the one before. "
         f"Say when it comes: {choices}, or arrival_delay='0s' if files come all through their own period."
     )
-
-
-def _without_successor(earlier: Iterator[list[str]], keys: list[str]) -> str | None:
-    """A key of the ``earlier`` deliveries, latest first, that shows a file to be missing from ``keys``."""
-    left = dict(islice(((age, each) for age, each in enumerate(earlier) if each), _MOST_COMPARED))
-    if not left or min(left) >= _RECENT:
-        return None
-    gathers_files = any(age + 1 in left for age in left)
-    last_of_kind = {_kind(key): key for key in sorted(keys, key=_natural_order)}
-    kinds, *older_kinds = (set(map(_kind, each)) for each in left.values())
-    # Random names never recur, and neither does a number of files that varies.
-    kinds_recur = not kinds.isdisjoint(last_of_kind) and all(each == kinds for each in older_kinds)
-
-    def is_stale(key: str) -> bool:
-        if gathers_files or DATE_IN_NAME.search(key):  # Such a name is never overwritten.
-            return kinds_recur and _kind(key) not in last_of_kind
-        return _kind(key) not in last_of_kind or not _follows(last_of_kind[_kind(key)], key)
-
-    return min(filter(is_stale, left[min(left)]), default=None)
-
-
-def _kind(key: str) -> str:
-    """A key without its numbers and ids. Those before a date stay, as in ``store1_20260309.csv``."""
-    start = date.start() if (date := DATE_IN_NAME.search(key)) else 0
-    return key[:start] + _NUMBER_OR_ID.sub("#", key[start:])
-
-
-def _natural_order(key: str) -> list[int]:
-    return [int(part) if part.isdigit() else 0 for part in _NUMBER_OR_ID.findall(key)]
-
-
-def _follows(key: str, earlier: str) -> bool:
-    """Of two names that differ only in their numbers and ids, the first difference decides."""
-    pairs = zip(_NUMBER_OR_ID.findall(key), _NUMBER_OR_ID.findall(earlier), strict=False)
-    new, old = next(((new, old) for new, old in pairs if new != old), ("", ""))
-    if not (_COUNTER.fullmatch(new) and _COUNTER.fullmatch(old)):
-        return True
-    has_wrapped = old.startswith("9") and 10 * (int(new) + 1) < int(old)  # as from 9999 to 0001
-    return int(new) >= int(old) or has_wrapped
 
 
 def _times_of_writing(spec: FeedSpec, period: Span) -> Span:
@@ -171,7 +172,10 @@ def _border_between(spec: FeedSpec, earlier: Span, later: Span) -> datetime:
 
 @dataclass(frozen=True)
 class WrittenIn:
-    """A store with only the files that were written in ``span``. Its copies share listings, which cover ``kept``."""
+    """A store with only the files that were written in ``span``.
+
+    Its copies share listings. Those have all of ``kept``, and only the nearest files outside it, so memory stays flat.
+    """
 
     store: Store
     span: Span
@@ -183,12 +187,24 @@ class WrittenIn:
     def files(self, root: Location, prefixes: Collection[str], limit: int | None = None) -> Iterator[File]:
         question = (root, frozenset(prefixes), limit)
         if question not in self.listings:
-            listed = self.store.files(root, prefixes, limit)
-            kept = (file for file in listed if self.kept[0] <= file.modified < self.kept[1])
-            self.listings[question] = sorted(kept, key=_modified)
+            self.listings[question] = self._nearest(self.store.files(root, prefixes, limit))
         files = self.listings[question]
         first, end = (bisect_left(files, instant, key=_modified) for instant in self.span)
-        return iter(files[first:end])
+        if self.span[0] == _EVER[0]:
+            first = max(first, end - _MOST_KEPT_OUTSIDE)
+        return iter(files[first : first + _MOST_KEPT_OUTSIDE if self.span[1] == _EVER[1] else end])
+
+    def _nearest(self, listed: Iterable[File]) -> list[File]:
+        older: list[File] = []
+        inside: list[File] = []
+        newer: list[File] = []
+        for file in listed:
+            if self.kept[0] <= file.modified < self.kept[1]:
+                inside.append(file)
+            else:
+                insort(older if file.modified < self.kept[0] else newer, file, key=_modified)
+                del older[:-_MOST_KEPT_OUTSIDE], newer[_MOST_KEPT_OUTSIDE:]
+        return [*older, *sorted(inside, key=_modified), *newer]
 
     def read(self, location: Location) -> bytes | None:
         return self.store.read(location)
