@@ -82,6 +82,13 @@ def test_a_later_payday_waits_for_the_next_month(edit):
     assert edit.real_times("2026-12-01", "2027-01-31") == ["12-24 09:00", "01-28 09:00"]
 
 
+def test_a_run_that_moves_past_another_is_left_out(edit):
+    on_days = 'CalendarTimetable("FED", rules=[simple_rule(day=day, shift="next") for day in {}])'.format
+    assert edit(on_days([14, 22]), on_days([22, 28]), "2026-12-15T12:00").harm == []
+    assert "plans Mon 2026-12-28 09:00, but that run is not made" in edit.result.json["notes"][0]["message"]
+    assert edit.real_times("2026-12-01", "2027-01-31") == ["12-14 09:00", "12-22 09:00", "01-22 09:00", "01-28 09:00"]
+
+
 def test_under_cron_it_repeats_the_month_unless_start_date_moves(edit):
     old, new, now = PAYDAY.format(24, []), CRON.format("0 9 28 * *"), "2026-12-24T12:00"
     assert edit(old, new, now).harm == ["repeated"]

@@ -14,7 +14,7 @@ from tests.timetables.scheduler import READS_RUNS_BACK, Scheduler, utc
 
 pytestmark = pytest.mark.slow
 
-SEEDS = [*range(22), 35, 53, 91, 100]
+SEEDS = [*range(20), 35, 53, 91, 100, 104, 202]
 ZONES = ["UTC", "UTC", "Asia/Tokyo", "America/New_York"]
 CONTIGUOUS = ["since_previous_run", "days_since_previous_run"]
 MODES = ["instant", "instant", "business_day", *CONTIGUOUS]

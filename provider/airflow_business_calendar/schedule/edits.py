@@ -1,15 +1,15 @@
 """Where a DAG goes on after its schedule was edited, so that no work is done twice and none is left out.
 
-One rule decides. A business date, and a period such as a month, gets no more runs than the larger of the two schedules
-plans for it, and no fewer than the smaller.
+One rule decides. A business date, and a period such as a month, gets no more runs than the largest of its schedules
+plans for it, and no fewer than the smaller of the last two.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, takewhile
 from typing import NamedTuple
 
@@ -70,7 +70,12 @@ def cron_schedule(expressions: Sequence[str], timezone: str) -> Schedule | None:
     return Schedule(select_days("ALL"), CronTimes(expressions, BusinessClock(timezone)), INTERVAL_MODES["instant"])
 
 
-def was_edited_since(last: LastRun, schedule: Schedule) -> bool:
+def was_edited_lately(last: LastRun, schedule: Schedule) -> bool:
+    """Whether another schedule made ``last``, or a run before it that may be of the same day or period."""
+    return _was_edited_since(last, schedule) or any(_was_edited_since(it, schedule) for it in _beside(last, schedule))
+
+
+def _was_edited_since(last: LastRun, schedule: Schedule) -> bool:
     """Whether another schedule made ``last``, even if this one plans a run just like it."""
     if last.record is None:
         return False
@@ -87,22 +92,11 @@ def was_moved_into_the_past(run: PlannedRun, last: LastRun, now: datetime) -> bo
     return old is not None and any(each.run_at > now for each in _runs_on(old, [run.business_date]))
 
 
-def repeats_of_earlier_edit(schedule: Schedule, last: LastRun) -> set[PlannedRun]:
-    """The runs whose work was done before ``last``, as when the 13th has run and moves past the 25th to the 28th."""
-    if not (last.record and (day := last.record.business_date)) or was_edited_since(last, schedule):
-        return set()
-    for earlier in last.record.runs_before(count) if (count := _most_runs_beside(schedule, day)) else ():
-        if was_edited_since(earlier, schedule):
-            return {run for run in _Edit(schedule, earlier).repeats if run.end > last.end}
-    return set()
-
-
 def first_run_after_edit(
-    schedule: Schedule, last: LastRun, repeats: Iterable[PlannedRun], earliest: datetime | None, latest: datetime | None
+    schedule: Schedule, last: LastRun, earliest: datetime | None, latest: datetime | None
 ) -> PlannedRun | None:
     """The first run that neither repeats ``last`` nor leaves a gap after it. It may be due before ``last`` was."""
     edit = _Edit(schedule, last)
-    edit.repeats.update(repeats)
     if schedule.interval_mode.contiguous:  # The next interval covers all that is owed, and starts before `latest`.
         return next(map(edit.placed, edit.coming()), None)
     owed = [run for run in sorted(edit.owed) if (earliest or run.start) <= run.start <= (latest or run.start)]
@@ -111,6 +105,13 @@ def first_run_after_edit(
         if run.start > last.start + NUDGE or run.start not in edit.logical_dates_from(run.start):
             return run
     return None
+
+
+class _Earlier(NamedTuple):
+    """A run before the last, and all that its own schedule plans for its day or period."""
+
+    run: PlannedRun
+    planned: Sequence[PlannedRun]
 
 
 class _Edit:
@@ -125,6 +126,8 @@ class _Edit:
         """Coming runs whose work is done."""
         self.owed: set[PlannedRun] = set()
         """Runs whose time the edit has moved to before the last run's, and whose work is not done."""
+        self._earlier = [(maker, run) for maker, run in map(_maker_of, _beside(last, new)) if maker and run]
+        """The runs just before the last, each with its schedule. That is a third one if an edit has been corrected."""
         self._compare_days()
         self._leave_out_days_made_since()
         if self.old:
@@ -170,12 +173,14 @@ class _Edit:
 
         for day in days if has_dates else [day_of(ran)]:
             old, new = ([run for run in runs if day_of(run) == day] for runs in (old_runs, new_runs))
-            surplus, shortfall = self._count(old, new)
+            earlier = [_Earlier(run, _runs_on(it, [day])) for it, run in self._earlier if day_of(run) == day]
+            surplus, shortfall = self._count(old, new, earlier)
             if is_frequent:
                 surplus, shortfall = min(surplus, 0 if self.new.has_intervals else 1), 0
             still_due = {run.run_at for run in old if run.run_at > ran.run_at}
+            plans = [still_due, *({run.run_at for run in each.planned} for each in earlier)]
             coming = list(filter(self._is_coming, new))[: 1 if is_frequent else None]
-            self.repeats.update([run for run in coming if run.run_at not in still_due][:surplus])
+            self._leave_out({run: [run.run_at in plan for plan in plans] for run in coming}, surplus)
             self._owe([run for run in new if run.run_at not in {each.run_at for each in old}], shortfall)
 
     def _leave_out_days_made_since(self) -> None:
@@ -189,37 +194,49 @@ class _Edit:
 
     def _compare_period(self, old_schedule: Schedule) -> None:
         """Compare the week, month, quarter, half-year or year that the last run was for, if it was for one."""
-        old_days, new_days = (_run_days(each, self.ran.business_date) for each in (old_schedule, self.new))
-        picked_for = old_days.get(self.ran.business_date)
-        if not (picked_for and picked_for in new_days.values()) and (rhythm := shared_rhythm(old_days, new_days)):
-            old_days = {day: rhythm.period_of(day, period) for day, period in old_days.items()}
-            new_days = {day: rhythm.period_of(day, period) for day, period in new_days.items()}
-        if (period := old_days.get(self.ran.business_date)) is None:
+        day = self.ran.business_date
+        run_days = cache(lambda schedule: _run_days(schedule, day))
+        old_days, new_days = _by_shared_periods(run_days(old_schedule), run_days(self.new), day)
+        if (period := old_days.get(day)) is None:
             return
-        old = _runs_on(old_schedule, [day for day in old_days if old_days[day] == period])
-        new = _runs_on(self.new, [day for day in new_days if new_days[day] == period])
-        surplus, shortfall = self._count(old, new)
-        still_due = {day for day in old_days if day > self.ran.business_date}
-        still_due |= {run.business_date for run in old if run.run_at > self.ran.run_at}
 
-        def was_moved(run: PlannedRun) -> bool:
-            its_period = new_days.get(run.business_date)
-            return its_period is not None and its_period.end <= period.end and run.business_date not in still_due
+        def runs_in_period(schedule: Schedule, days: RunDays) -> list[PlannedRun]:
+            return _runs_on(schedule, [each for each in days if days[each] == period])
 
-        if surplus:
+        old, new, earlier = runs_in_period(old_schedule, old_days), runs_in_period(self.new, new_days), []
+        for schedule, run in self._earlier:
+            its_days, _ = _by_shared_periods(run_days(schedule), run_days(self.new), run.business_date)
+            if its_days.get(run.business_date) == period:
+                earlier.append(_Earlier(run, runs_in_period(schedule, its_days)))
+        surplus, shortfall = self._count(old, new, earlier)
+        if surplus and new:
+            still_due = {each for each in old_days if each > day}
+            still_due |= {run.business_date for run in old if run.run_at > self.ran.run_at}
+            plans = [still_due, *({run.business_date for run in each.planned} for each in earlier)]
             coming = takewhile(lambda run: run.run_at <= new[-1].run_at, self.coming(new[-1].start))
-            self.repeats.update(list(filter(was_moved, coming))[:surplus])
+            in_period = (run for run in coming if (it := new_days.get(run.business_date)) and it.end <= period.end)
+            self._leave_out({run: [run.business_date in plan for plan in plans] for run in in_period}, surplus)
         self._owe([run for run in new if run.business_date not in {each.business_date for each in old}], shortfall)
 
-    def _count(self, old: Sequence[PlannedRun], new: Sequence[PlannedRun]) -> tuple[int, int]:
+    def _count(self, old: Sequence[PlannedRun], new: Sequence[PlannedRun], earlier: list[_Earlier]) -> tuple[int, int]:
         """How many runs too many, and how many too few, a day or a period would get."""
         past = [run for run in old if run.run_at <= self.ran.run_at]
         to_come = sum(run in self.owed or self._is_coming(run) for run in new)
-        surplus = len(past) + to_come - max(len(old), len(new))
-        if surplus > 0 and self.ran in past:  # A run that was never made, as in a pause, cannot be repeated.
-            taken = self.logical_dates_from(past[0].start)
-            surplus -= sum(run != self.ran and run.start not in taken for run in past)
-        return max(surplus, 0), max(min(len(old), len(new)) - len(past) - to_come, 0)
+        most = max(len(old), len(new), *(len(each.planned) for each in earlier))
+        made = {self.ran.run_at} if self.ran in past else set()
+        made |= {each.run.run_at for each in earlier}
+        unsure = [run for run in past if run.run_at not in made]
+        if unsure and len(made) + len(unsure) + to_come > most:  # One that was never made cannot be repeated.
+            taken = self.logical_dates_from(unsure[0].start)
+            unsure = [run for run in unsure if run.start in taken]
+        made |= {run.run_at for run in unsure}
+        least = min(len(old), len(new))
+        return max(len(made) + to_come - most, 0), max(least - max(len(past), len(made)) - to_come, 0)
+
+    def _leave_out(self, planned_by: Mapping[PlannedRun, list[bool]], count: int) -> None:
+        """Take ``count`` runs for repeats: those that the fewest earlier schedules plan, and none that all do."""
+        moved = [run for run, plans in planned_by.items() if not all(plans)]
+        self.repeats.update(sorted(moved, key=lambda run: sum(planned_by[run]))[:count])
 
     def _owe(self, runs: Sequence[PlannedRun], count: int) -> None:
         """Make up the latest ``count`` of those ``runs`` that the scheduler would pass over."""
@@ -298,13 +315,26 @@ def _runs_on(schedule: Schedule, days: Iterable[date]) -> list[PlannedRun]:
     return sorted(runs)
 
 
-def _most_runs_beside(schedule: Schedule, day: date) -> int:
-    """How many other runs may be counted with one on ``day``: those of its day or, if days are few, of its period."""
-    times, weeks = schedule.times.count_on(day), 4
-    if not 0 < times <= MOST_TIMES_IN_A_DAY:
-        return 0
-    days = {run.business_date for run in _runs_on(schedule, (day - n * DAY for n in range(7 * weeks)))}
-    return times * (MOST_DAYS_IN_A_MONTH if len(days) <= weeks * MOST_DAYS_IN_A_WEEK else 1) - 1
+def _beside(last: LastRun, schedule: Schedule) -> Iterable[LastRun]:
+    """As many of the runs before ``last`` as ``schedule`` can have beside it in a day or, if days are few, a period."""
+    if last.record is None:
+        return ()
+    day, weeks = last.record.business_date or schedule.clock.day_at(last.end), 4
+    counts = []
+    for each in days_from(day - 7 * weeks * DAY, day):
+        with suppress(CalendarRangeError):
+            counts += [schedule.times.count_on(each)] if each in schedule.days else []
+    days, times = sum(map(bool, counts)), max(counts, default=0)
+    most = times * (MOST_DAYS_IN_A_MONTH if days <= weeks * MOST_DAYS_IN_A_WEEK + 1 else 1)
+    return last.record.runs_before(most) if most > 1 and times <= MOST_TIMES_IN_A_DAY else ()
+
+
+def _by_shared_periods(old: RunDays, new: RunDays, day: date) -> tuple[RunDays, RunDays]:
+    """Both with the periods of their rules if ``day``'s is one of both, and else with those of a shared rhythm."""
+    if (old.get(day) and old[day] in new.values()) or not (rhythm := shared_rhythm(old, new)):
+        return old, new
+    old, new = ({each: rhythm.period_of(each, period) for each, period in days.items()} for days in (old, new))
+    return old, new
 
 
 def _run_days(schedule: Schedule, around: date) -> RunDays:

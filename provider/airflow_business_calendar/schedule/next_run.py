@@ -16,8 +16,7 @@ from airflow_business_calendar.schedule.edits import (
     NUDGE,
     LastRun,
     first_run_after_edit,
-    repeats_of_earlier_edit,
-    was_edited_since,
+    was_edited_lately,
     was_moved_into_the_past,
 )
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
@@ -115,9 +114,8 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
     if latest is not None and reached > latest:
         return None
     later_runs = _runs_after_planned(schedule, last, latest)
-    repeats = repeats_of_earlier_edit(schedule, last)
-    if later_runs is None or repeats or was_edited_since(last, schedule):
-        run = first_run_after_edit(schedule, last, repeats, earliest, latest)
+    if later_runs is None or was_edited_lately(last, schedule):
+        run = first_run_after_edit(schedule, last, earliest, latest)
     else:
         # Airflow makes one run for each logical date, and would ask again for ever if it were offered the same one.
         run = _first_starting_from(later_runs, last.start + TICK)
