@@ -223,13 +223,10 @@ class _Edit:
         past = [run for run in old if run.run_at <= self.ran.run_at]
         to_come = sum(run in self.owed or self._is_coming(run) for run in new)
         most = max(len(old), len(new), *(len(each.planned) for each in earlier))
-        made = {self.ran.run_at} if self.ran in past else set()
-        made |= {each.run.run_at for each in earlier}
-        unsure = [run for run in past if run.run_at not in made]
-        if unsure and len(made) + len(unsure) + to_come > most:  # One that was never made cannot be repeated.
-            taken = self.logical_dates_from(unsure[0].start)
-            unsure = [run for run in unsure if run.start in taken]
-        made |= {run.run_at for run in unsure}
+        made = {run.run_at for run in [*past, *(each.run for each in earlier)]}
+        if len(made) + to_come > most and self.ran in past:  # A run that was never made cannot be repeated.
+            known, taken = {self.ran, *(each.run for each in earlier)}, self.logical_dates_from(past[0].start)
+            made = {run.run_at for run in [*known, *(run for run in past if run.start in taken)]}
         least = min(len(old), len(new))
         return max(len(made) + to_come - most, 0), max(least - max(len(past), len(made)) - to_come, 0)
 
