@@ -1,5 +1,7 @@
 """The SQL for databases that are not run here. sqlglot parses it."""
 
+import re
+import sys
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest import mock
@@ -18,6 +20,7 @@ DATABASES = {
     "gcpbigquery": ("bigquery", "%s"),
     "trino": ("trino", "?"),
     "athena": ("athena", "%s"),
+    "databricks": ("databricks", "%s"),
     "mysql": ("mysql", "%s"),
     "mssql": ("tsql", "%s"),
 }
@@ -35,7 +38,9 @@ def sent(connect, monkeypatch):
         connect(conn_type=conn_type)
         Feed("orders", table, conn_id="warehouse", **options).check(day="2026-03-09")
         *setup, (sql, values) = (call.args for call in session.cursor().execute.call_args_list)
-        if isinstance(values, dict):
+        if conn_type == "databricks":
+            sql = re.sub(r":(p\d+)", lambda name: repr(values[name[1]]), sql)
+        elif isinstance(values, dict):
             sql %= {name: repr(value) for name, value in values.items()}
         else:
             sql = (sql.replace("%", "%%").replace("?", "%s") if placeholder == "?" else sql) % tuple(map(repr, values))
@@ -81,6 +86,7 @@ def test_bounds_are_on_the_bare_column(sent, conn_type):
         ("trino", "Asia/Tokyo", ["SET TIME ZONE 'UTC'"]),
         ("mysql", "Asia/Tokyo", ["SET time_zone = 'Asia/Tokyo'"]),
         ("mysql", "UTC", ["SET time_zone = '+00:00'"]),
+        ("databricks", "Asia/Tokyo", ["SET TIME ZONE 'Asia/Tokyo'"]),
         ("gcpbigquery", "Asia/Tokyo", []),
         ("athena", "Asia/Tokyo", []),
     ],
@@ -95,6 +101,18 @@ def test_a_window_without_rows_names_a_format_that_may_not_fit(sent, conn_type):
     assert Feed("orders", Table("orders", "day"), conn_id="warehouse").check(day="2026-03-09").warnings == ()
     feed = Feed("orders", Table("orders", "day", time_format="%Y%m%d"), every="day", conn_id="warehouse")
     assert "time_format '%Y%m%d' does not fit the column day" in str(feed.check(day="2026-03-09"))
+
+
+@pytest.mark.parametrize("first_time", ["2026-03-09T22:30", "2026-03-09T13:30Z"])
+def test_databricks_is_asked_through_its_sql_hook_and_may_leave_out_a_times_zone(connect, monkeypatch, first_time):
+    session = mock.Mock()
+    session.cursor().fetchall.return_value = [(datetime.fromisoformat(first_time), 7)]
+    methods = {"__init__": lambda *_: None, "get_conn": lambda _: session, "get_connection": None}
+    provider = SimpleNamespace(DatabricksSqlHook=type("DbApiHook", (), methods))
+    monkeypatch.setitem(sys.modules, "airflow.providers.databricks.hooks.databricks_sql", provider)
+    connect(conn_type="databricks")
+    feed = Feed("orders", Table("shop.orders", "at_time"), conn_id="warehouse", key_timezone="Asia/Tokyo")
+    assert feed.check(day="2026-03-09").present == (datetime(2026, 3, 9, 13, tzinfo=UTC),)
 
 
 def test_snowflake_keeps_the_case_of_a_name_in_quotes(sent):

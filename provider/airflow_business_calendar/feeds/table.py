@@ -253,6 +253,8 @@ class Dialect(NamedTuple):
 _TRINO = Dialect(seconds="TO_UNIXTIME({})", time="CAST({} AS TIMESTAMP)", digits="CAST({} AS VARCHAR)")
 DIALECTS = {
     "athena": _TRINO._replace(setup=None),  # It is always in UTC.
+    # Its driver may give a TIMESTAMP without a zone, as MySQL's does.
+    "databricks": Dialect("`{}`", "SET TIME ZONE '{zone}'", "UNIX_SECONDS(CAST({} AS TIMESTAMP))"),
     "duckdb": Dialect(gives_samples=True),
     "gcpbigquery": Dialect("`{}`", None, "UNIX_SECONDS(CAST({} AS TIMESTAMP))", digits="CAST({} AS INT64)"),
     "mssql": Dialect("[{}]", None, "DATEDIFF_BIG(second, '19700101', {})", time="CAST({} AS DATETIME2)"),

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from importlib import import_module
 from math import ceil
 from threading import Event, Thread
 from time import sleep
@@ -24,9 +25,9 @@ from airflow_business_calendar.hooks.connections import ConnectionFields, import
 
 _DEFAULT_TIMEOUT_SECONDS = 120
 _CANCEL_TRIES = 30
-_BIGQUERY = "gcpbigquery"
-# These drivers take parameters only by name, although their hooks give a placeholder without one.
-_BINDS_BY_NAME = ("athena", _BIGQUERY)
+_BIGQUERY, _DATABRICKS = "gcpbigquery", "databricks"
+# These drivers take parameters by name, and not by the placeholder that their hooks give.
+_NAMED_PLACEHOLDERS = {"athena": "%(p{})s", _BIGQUERY: "%(p{})s", _DATABRICKS: ":p{}"}
 # DB-API has these for a lost connection or a lock, but drivers also raise them for what no wait can mend.
 # The others are Trino's.
 _OPERATIONAL_ERRORS = {"OperationalError", "InterfaceError", *(f"Http{status}Error" for status in (502, 503, 504))}
@@ -40,10 +41,10 @@ _LASTING = re.compile(
 def count_rows(connection: ConnectionFields, question: RowCount, options: Mapping[str, Any]) -> list[Sequence[Any]]:
     """Run the query in a session of its own, so that none stays open between polls."""
     timeout = options.get("query_timeout", _DEFAULT_TIMEOUT_SECONDS)
-    is_bigquery, by_name = connection.conn_type == _BIGQUERY, connection.conn_type in _BINDS_BY_NAME
+    is_bigquery, by_name = connection.conn_type == _BIGQUERY, _NAMED_PLACEHOLDERS.get(connection.conn_type or "")
     with as_store_error(_diagnose):
         hook = _hook_of(connection)
-        placeholder = "%(p{})s" if by_name else hook.placeholder
+        placeholder = by_name or hook.placeholder
     dialect = question.dialect(options.get("dialect", connection.conn_type))
     sql, values = question.statement(dialect, placeholder)
     parameters = {f"p{position}": value for position, value in enumerate(values)} if by_name else tuple(values)
@@ -83,7 +84,7 @@ def _hook_of(fields: ConnectionFields) -> Any:
     advice = f"Give the connection {fields.conn_id!r} an SQL type, such as postgres, and install that type's provider."
     with importing:
         try:
-            hook = connection.get_hook(hook_params={"use_legacy_sql": False} if fields.conn_type == _BIGQUERY else {})
+            hook = _sql_hook(connection)
         except Exception as error:
             raise StoreError(f"{diagnose(error)} {advice}") from None
     if not any(kind.__name__ == "DbApiHook" for kind in type(hook).__mro__):
@@ -91,6 +92,12 @@ def _hook_of(fields: ConnectionFields) -> Any:
     look_up = hook.get_connection  # Athena's hook also reads aws_default.
     hook.get_connection = lambda conn_id: connection if conn_id == fields.conn_id else look_up(conn_id)
     return hook
+
+
+def _sql_hook(connection: Connection) -> Any:
+    if connection.conn_type == _DATABRICKS:  # The connection's own hook is for jobs.
+        return import_module("airflow.providers.databricks.hooks.databricks_sql").DatabricksSqlHook(connection.conn_id)
+    return connection.get_hook(hook_params={"use_legacy_sql": False} if connection.conn_type == _BIGQUERY else {})
 
 
 async def _within(seconds: float, run: Callable[[], list[Sequence[Any]]]) -> list[Sequence[Any]] | None:
