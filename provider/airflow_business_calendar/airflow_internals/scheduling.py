@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime, timedelta, timezone
-from functools import wraps
-from typing import TYPE_CHECKING, Any, cast
+from functools import cache, wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pendulum
 from airflow.timetables.base import DagRunInfo, Timetable
@@ -112,41 +112,64 @@ def new_dag(row: DagModel) -> NewDag | None:
 
 def run_record(row: DagModel, logical_date: datetime) -> RunRecord | None:
     """What the database knows of the DAG's run with this logical date, if there is one. It takes one query."""
+    for run in _rows(row, _queries().run, at=logical_date, since=logical_date - FARTHEST_MOVE_OF_A_TIME):
+        record = _record(row, run)
+        return record._replace(made_until=record.business_date and business_date_in(run.made_since or ""))
+    return None
+
+
+def _record(row: DagModel, run: Any) -> RunRecord:
+    def logical_dates_from(instant: datetime) -> set[datetime]:
+        return {to_utc(each) for (each,) in _rows(row, _queries().logical_dates, since=instant)}
+
+    def runs_before(count: int) -> Iterator[LastRun]:
+        for each in _rows(row, _queries().runs_before, at=run.logical_date, count=count):
+            times = (each.logical_date, each.data_interval_end or each.logical_date, each.run_after)
+            yield LastRun._make([*map(to_utc, times), _record(row, each)])
+
+    schedules = (_stored_schedule(row, each) for each in dict.fromkeys([run.on_record, run.in_force]) if each)
+    return RunRecord(business_date_in(run.run_id), list(filter(None, schedules)), logical_dates_from, None, runs_before)
+
+
+class _Queries(NamedTuple):
+    run: Any
+    runs_before: Any
+    logical_dates: Any
+
+
+@cache
+def _queries() -> _Queries:
+    """Built once, since that takes several times as long as running them."""
     from airflow.models.dag_version import DagVersion
     from airflow.models.dagrun import DagRun
     from airflow.models.serialized_dag import SerializedDagModel
-    from sqlalchemy import func, select
+    from sqlalchemy import bindparam, func, select
     from sqlalchemy.orm import aliased
 
-    hashes = select(SerializedDagModel.dag_hash).join(DagVersion).where(DagVersion.dag_id == row.dag_id).limit(1)
+    at, since = (bindparam(name, type_=DagRun.logical_date.type) for name in ("at", "since"))
+    dag_id: Any = bindparam("dag_id")
+    hashes = select(SerializedDagModel.dag_hash).join(DagVersion).where(DagVersion.dag_id == dag_id).limit(1)
     # The version on record with the run, which a clear can change, and the one that the DAG had when the run was due.
     on_record = hashes.where(DagVersion.id == DagRun.created_dag_version_id)
     in_force = hashes.where(DagVersion.created_at <= DagRun.run_after).order_by(DagVersion.version_number.desc())
-    of_dag = DagRun.dag_id == row.dag_id
+    runs = select(
+        *(DagRun.run_id, DagRun.logical_date, DagRun.data_interval_end, DagRun.run_after),
+        on_record.scalar_subquery().label("on_record"),
+        in_force.scalar_subquery().label("in_force"),
+    ).where(DagRun.dag_id == dag_id)
     other = aliased(DagRun)
     made_since = select(func.max(other.run_id)).where(  # An id starts with its business date.
-        other.dag_id == row.dag_id,
+        other.dag_id == dag_id,
         other.run_type == "scheduled",
         other.id > DagRun.id,
-        other.logical_date.between(logical_date - FARTHEST_MOVE_OF_A_TIME, logical_date),
+        other.logical_date.between(since, at),
     )
-    run = select(DagRun.run_id, *(each.scalar_subquery() for each in (made_since, on_record, in_force)))
-
-    def logical_dates_from(instant: datetime) -> set[datetime]:
-        dates = select(DagRun.logical_date).where(of_dag, DagRun.logical_date >= instant)
-        return {to_utc(each) for (each,) in _rows(row, dates)}
-
-    def runs_before(count: int) -> Iterator[LastRun]:
-        times = select(DagRun.logical_date, DagRun.data_interval_end, DagRun.run_after)
-        earlier = times.where(of_dag, DagRun.run_type == "scheduled", DagRun.logical_date < logical_date)
-        for start, end, run_at in _rows(row, earlier.order_by(DagRun.logical_date.desc()).limit(count)):
-            yield LastRun(to_utc(start), to_utc(end or start), to_utc(run_at), run_record(row, start))
-
-    for run_id, made_since_id, *dag_hashes in _rows(row, run.where(of_dag, DagRun.logical_date == logical_date)):
-        schedules = filter(None, (_stored_schedule(row, each) for each in dict.fromkeys(dag_hashes) if each))
-        day, made_until = business_date_in(run_id), business_date_in(made_since_id or "")
-        return RunRecord(day, list(schedules), logical_dates_from, day and made_until, runs_before)
-    return None
+    earlier = runs.where(DagRun.run_type == "scheduled", DagRun.logical_date < at)
+    return _Queries(
+        run=runs.add_columns(made_since.scalar_subquery().label("made_since")).where(DagRun.logical_date == at),
+        runs_before=earlier.order_by(DagRun.logical_date.desc()).limit(bindparam("count")),
+        logical_dates=select(DagRun.logical_date).where(DagRun.dag_id == dag_id, DagRun.logical_date >= since),
+    )
 
 
 def _stored_schedule(row: DagModel, dag_hash: str) -> Schedule | None:
@@ -185,11 +208,13 @@ def zone_in(stored: dict[str, Any]) -> str | None:
     return zone_name(timezone(timedelta(seconds=zone))) if isinstance(zone, int) else zone
 
 
-def _rows(row: DagModel, statement: Any) -> Sequence[Any]:
+def _rows(row: DagModel, statement: Any, **values: Any) -> Sequence[Any]:
     """Asks in the scheduler's own session: a second one would commit in the middle of its transaction."""
     from sqlalchemy.orm import object_session
 
-    return session.execute(statement).all() if (session := object_session(row)) else []
+    return (
+        session.execute(statement, {"dag_id": row.dag_id, **values}).all() if (session := object_session(row)) else []
+    )
 
 
 def to_pendulum(at: datetime) -> pendulum.DateTime:
