@@ -19,6 +19,7 @@ from typing import NamedTuple
 from airflow_business_calendar.clock import Window, merged
 from airflow_business_calendar.feeds.partition import PartitionStatus, describe_values
 from airflow_business_calendar.feeds.report import CompletenessReport, PartitionCheckError
+from airflow_business_calendar.stored.report import StoredReport
 
 
 class DataState(StrEnum):
@@ -101,15 +102,19 @@ class FeedRef:
     def of(cls, outcome: CompletenessReport | PartitionCheckError) -> FeedRef:
         if isinstance(outcome, PartitionCheckError):
             return cls(id=outcome.feed_id, name=outcome.feed, source=outcome.source)
+        combinations = len(outcome.partitions) // len(outcome.expected) if outcome.expected else 1
+        return replace(cls.named_in(outcome), unit=outcome.unit, combinations=combinations)
+
+    @classmethod
+    def named_in(cls, report: CompletenessReport | StoredReport) -> FeedRef:
+        """Without ``unit`` and ``combinations``, by which an alert counts partitions."""
         return cls(
-            id=outcome.feed_id,
-            name=outcome.feed,
-            source=outcome.source,
-            marker=outcome.marker,
-            every=outcome.every if isinstance(outcome.every, str) else "interval",
-            unit=outcome.unit,
-            combinations=len(outcome.partitions) // len(outcome.expected) if outcome.expected else 1,
-            allow_missing=outcome.allow_missing,
+            id=report.feed_id,
+            name=report.feed,
+            source=report.source,
+            marker=report.marker,
+            every=report.every if isinstance(report.every, str) else "interval",
+            allow_missing=report.allow_missing,
         )
 
     @property

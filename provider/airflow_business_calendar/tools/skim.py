@@ -35,14 +35,7 @@ def skim_passed(text: str, task: TaskRef) -> Finding | None:
         return None
     if report.version != REPORT.version or not (periods := _stretches(report)):
         return None
-    feed = FeedRef(
-        id=report.feed_id,
-        name=report.feed,
-        source=report.source,
-        marker=report.marker,
-        every=report.every if isinstance(report.every, str) else "interval",
-        allow_missing=report.allow_missing,
-    )
+    feed = FeedRef.named_in(report)
     run = GateRun(
         task=task,
         window=report.window,
