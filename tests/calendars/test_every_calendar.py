@@ -4,11 +4,13 @@ import json
 from datetime import date, timedelta
 from functools import cache
 from importlib.resources import files
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import holidays
 import pandas_market_calendars
 import pytest
+from pandas.tseries.holiday import Holiday
 
 from airflow_business_calendar import available_country_calendars, available_exchange_calendars
 from airflow_business_calendar.calendars import CalendarRangeError, calendar_from_payload, get_calendar
@@ -24,6 +26,14 @@ ZONE_TABLE = [
 THEIR_ZONES = {row[2] for row in ZONE_TABLE if row[0] in ANNOUNCED_YEARLY.split()}
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*are discontinued", "ignore::DeprecationWarning")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_holiday_rule_expanded_once():
+    """Exchanges and their aliases share pandas' rules, and each would expand them again for three centuries."""
+    dates = cache(Holiday.dates)
+    with patch.object(Holiday, "dates", lambda *arguments, **options: dates(*arguments, **options).copy()):
+        yield
 
 
 @cache

@@ -82,7 +82,8 @@ class Server:
         return answer.raise_for_status().json()["access_token"]
 
     def request(self, method, path, **options):
-        return httpx.request(method, self.url + path, timeout=300, trust_env=False, **options)
+        # The server speaks plain HTTP, and loading the certificates takes longer than most requests.
+        return httpx.request(method, self.url + path, timeout=300, trust_env=False, verify=False, **options)
 
     def page(self, path, token, zone="UTC"):
         headers = {"Cookie": f"business_calendar_zone={zone}"} | ({"Authorization": f"Bearer {token}"} if token else {})
