@@ -120,3 +120,14 @@ def test_under_a_wildcard_each_marked_folder_that_comes_regularly_is_needed(path
     )
     [day] = feed.check(day=DAY, client=client, now=MUCH_LATER).partitions
     assert (day.reason, day.file) == (absent and "a usual folder absent", absent)
+
+
+def test_an_hour_needs_the_folders_that_its_time_of_day_has_had():
+    feed = Feed("f", "s3://b/%Y%m%d%H/region=*/", marker_pattern="_SUCCESS")
+    client = FakeS3(
+        f"{at(hour):%Y%m%d%H}/region={region}/{name}"
+        for hour in range(-72, 24)
+        for region in ["us", "eu"][: 1 + (8 <= hour % 24 < 20 and hour != 13)]
+        for name in ("part-0", "_SUCCESS")
+    )
+    assert feed.check(day=DAY, client=client, now=MUCH_LATER).missing == (at(13),)

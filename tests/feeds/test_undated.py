@@ -192,6 +192,9 @@ def stale_among(deliveries):
         "readme.csv" + "|" * 90 + "batch_41 | batch_42",
         "batch_41" + "|" * 90 + "batch_42",
         ("a_DATE weekday_DATE |" * 5 + "a_DATE |" * 2) * 3 + "a_DATE",
+        ("a_DATE six_days_DATE |" * 6 + "a_DATE |") * 2 + "a_DATE six_days_DATE |" * 6 + "a_DATE",
+        "DATE_1 DATE_2 DATE_3 |" * 5 + "DATE_1 DATE_2 | DATE_1 DATE_2 DATE_3 | DATE_1 DATE_2",
+        "".join(f"2025_{n}1 2025_{n}2 |" for n in range(1, 8)) + "2026_81",
         "a_DATE retired_DATE |" * 10 + "a_DATE |" * 30 + "a_DATE",
     ],
 )
@@ -210,6 +213,9 @@ def test_names_that_do_not_recur_are_not_needed_again(deliveries):
         ("seldom.csv | | | b.csv | a.csv", "b.csv"),
         ("b.csv" + "|" * 400 + "a.csv", "b.csv"),
         ("c.csv | b.csv | a.csv", "b.csv"),
+        ("".join(f"b_{n}_1of2 b_{n}_2of2 |" for n in range(5)) + "b_5_1of2", "b_4_2of2"),
+        ("".join(f"s1_{n} s2_{n} s3_{n} |" for n in range(10, 15)) + "s1_15 s3_15", "s2_14"),
+        ("".join(f"b_{n} |" for n in range(80, 100) if n != 90) + "b_90", "b_99"),
         ("a_DATE b_DATE |" * 5 + "a_DATE |" * 9 + "a_DATE", "b_20260310"),
         ("a_DATE b_DATE |" * 5 + "a_DATE |" + "a_DATE b_DATE |" * 2 + "a_DATE", "b_20260319"),
     ],
@@ -244,6 +250,23 @@ def test_a_sequence_may_not_skip_a_number(deliveries, after_the_skip):
 def test_a_day_cannot_be_checked_while_a_later_one_overwrites_its_folder(deliveries):
     with pytest.raises(PartitionCheckError, match="may have been overwritten for a later period"):
         among(deliveries)
+
+
+def test_files_that_come_only_by_day_are_not_needed_at_night():
+    feed, bucket = BATCHES.replace(key_pattern="s3://exports/out/"), FakeS3()
+    for hour in range(-96, 24):
+        for name in ["web", "shop"][: 1 + (8 <= hour % 24 < 20)]:
+            bucket.put(f"out/{name}_{1000 + hour}.csv", last_modified=at(hour, 30))
+    assert feed.check(day=DAY, client=bucket, now=MUCH_LATER).complete
+
+
+@pytest.mark.parametrize(("us_written_on", "stale"), [("09", "region=us/_SUCCESS"), ("10", None)])
+def test_one_regions_marker_does_not_vouch_for_another_that_is_overwritten(us_written_on, stale):
+    feed, bucket = RATES.replace(key_pattern="s3://exports/region=*/", marker_pattern="_SUCCESS"), FakeS3()
+    for region, day in {"eu": "10", "us": us_written_on}.items():
+        for name in ("a.csv", "_SUCCESS"):
+            bucket.put(f"region={region}/{name}", last_modified=utc(f"2026-03-{day}T06:30"))
+    assert feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).partitions[0].file == stale
 
 
 def test_a_manifest_may_list_a_file_that_seldom_changes_beside_new_data():

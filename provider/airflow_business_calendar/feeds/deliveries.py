@@ -11,15 +11,19 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
+from typing import NamedTuple
 
 DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)")
-MOST_COMPARED = 30
+MOST_COMPARED, MOST_COMPARED_OF_SHORT_PERIODS = 30, 200  # 200 hours have a weekend.
 """How many earlier deliveries show what is regular. A name that has been missing for longer is taken to be retired."""
+REGULAR_RUN = 5
+"""In how many deliveries in a row a regular name has come."""
 DELIVERIES_THAT_GATHER = 3
 """If so many others have files in a folder, it is not overwritten, whatever their names."""
 
-_REGULAR_RUN, _REGULAR_SHARE = 5, 0.8  # A name that comes only on weekdays is in five deliveries out of seven.
+_REGULAR_SHARE = 0.95
+_MOST_PARTS = 100
 _SHARE_OF_ODD_STEPS = 0.1  # Numbers that jump more often are no sequence.
 _LONGEST_SKIP = 40  # A number that jumps further is a time or a date, as from 0659 to 0700.
 # What changes in a name from one delivery to the next.
@@ -51,6 +55,20 @@ class Delivery:
         for key in sorted(self.keys, key=_natural_order):
             kinds[_kind(key)].append(key)
         return dict(kinds)
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """The keys by their kind and one of their numbers, as ``store2_100.csv`` is by ``store2_#.csv``."""
+        return {name: key for key in self.keys for name in _with_one_number(key)}
+
+    @cached_property
+    def distinct_parts(self) -> set[str]:
+        """Those of ``parts`` that tell the files of a kind apart. A year, which they all share, does not."""
+        distinct: set[str] = set()
+        for keys in self.kinds.values() if len(self.keys) <= _MOST_PARTS else ():
+            names = [set(_with_one_number(key)) for key in keys]
+            distinct |= set.union(*names) - set.intersection(*names)
+        return distinct
 
     @cached_property
     def series(self) -> dict[tuple[str, str], dict[int, str]]:
@@ -99,41 +117,84 @@ def left_behind(earlier: Delivery, later: Delivery, fixed_start: str) -> str | N
     return min(stale, default=None)
 
 
+def without_successor(own: Delivery, earlier: Sequence[Delivery]) -> str | None:
+    """A file of the ``earlier`` deliveries, the latest first, like which one has come regularly but not in ``own``."""
+    if kind := absent_regular(own.kinds.keys(), [each.kinds.keys() for each in earlier]):
+        return next(each.kinds[kind][-1] for each in earlier if kind in each.kinds)
+    # The number of a delivery's files may vary, so a numbered one is needed only if it has never been absent.
+    parts = [each.distinct_parts for each in earlier if each]
+    for name in _in_a_run(parts):
+        if name not in own.parts and not _breaks(name, parts):
+            return next(each.parts[name] for each in earlier if name in each.distinct_parts)
+    for series, keys in own.series.items() if len(own.series) <= _MOST_PARTS else ():
+        sent, highest = _Sequence.of(series, earlier), max(keys)
+        was_sent = sent.counts_in_ones and not sent.restarts and min(sent.keys) < highest < max(sent.keys)
+        if was_sent and not DATE_IN_NAME.search(keys[highest]):
+            return sent.keys[max(sent.keys)]
+    return None
+
+
 def absent_regular(own: Set[str], earlier: Sequence[Set[str]]) -> str | None:
     """A name that ``own`` lacks, and that the ``earlier`` deliveries, the latest first, have had regularly."""
     found = list(filter(None, earlier))
-    latest = found[:_REGULAR_RUN]
-    # Random names never recur, and neither does a number of files that varies.
-    if latest and all(each == latest[0] for each in latest) and len(latest) < _REGULAR_RUN:
-        return min(latest[0] - own, default=None) if len(latest) > 1 or not own.isdisjoint(latest[0]) else None
-    runs = (found[age : age + _REGULAR_RUN] for age in range(len(found) - _REGULAR_RUN + 1))
-    for name in sorted({name for run in runs for name in set(run[0]).intersection(*run) - own}):
-        ages = [age for age, each in enumerate(found) if name in each]
-        if len(ages) >= _REGULAR_SHARE * (ages[-1] - ages[0] + 1):
+    if 0 < len(found) < REGULAR_RUN:  # Random names never recur, and neither does a number of files that varies.
+        recur = all(each == found[0] for each in found) and (len(found) > 1 or not own.isdisjoint(found[0]))
+        return min(found[0] - own, default=None) if recur else None
+    for name in (name for name in _in_a_run(found) if name not in own):
+        breaks = _breaks(name, found)  # One may be an outage. More are a rhythm, such as nights or Sundays.
+        if len(breaks) <= 1 or sum(breaks) <= (1 - _REGULAR_SHARE) * len(found):
             return name
     return None
+
+
+def _in_a_run(names: Sequence[Set[str]]) -> list[str]:
+    runs = (names[at : at + REGULAR_RUN] for at in range(len(names) - REGULAR_RUN + 1))
+    return sorted({name for run in runs for name in set(run[0]).intersection(*run)})
+
+
+def _breaks(name: str, names: Sequence[Set[str]]) -> list[int]:
+    """For how many deliveries a name was absent, each time that it came back."""
+    ages = [age for age, each in enumerate(names) if name in each]
+    return [older - age - 1 for age, older in pairwise(ages) if older - age > 1]
 
 
 def after_skipped_number(own: Delivery, earlier: Sequence[Delivery], later: Collection[Delivery]) -> str | None:
     """A file whose number follows one that has never come. ``earlier`` has each period's delivery, the latest first."""
     for name, keys in own.series.items():
-        numbers = sorted(keys)
         # If the period before is empty, the numbers between are its gap.
         previous = earlier[0].series.get(name, {}) if earlier else {}
-        steps = list(pairwise([max(previous), *numbers] if previous else numbers))
-        if not (skips := [(low, high) for low, high in steps if 1 < high - low <= _LONGEST_SKIP]):
+        steps = pairwise([max(previous), *sorted(keys)] if previous else sorted(keys))
+        skips = [(low, high) for low, high in steps if 1 < high - low <= _LONGEST_SKIP]
+        if not skips or not (sequence := _Sequence.of(name, [own, *earlier], len(skips))).counts_in_ones:
             continue
-        history = [number for each in reversed(earlier) for number in sorted(each.series.get(name, ()))]
-        restarts = sum(high <= min(low, 1) for low, high in pairwise(history + numbers[:1]))
-        in_turn = sum(high - low == 1 for low, high in chain(pairwise(history), steps))
-        odd = sum(high - low != 1 and high > min(low, 1) for low, high in pairwise(history))
-        if in_turn < max(2, len(skips)) or odd > _SHARE_OF_ODD_STEPS * in_turn:
-            continue
-        elsewhere = set() if restarts else {*history, *(it for each in later for it in each.series.get(name, ()))}
+        elsewhere = set() if sequence.restarts else set(sequence.keys).union(*(it.series.get(name, ()) for it in later))
         for low, high in skips:
             if not elsewhere.issuperset(range(low + 1, high)):
                 return keys[high]
     return None
+
+
+class _Sequence(NamedTuple):
+    """The numbers of one of a folder's series."""
+
+    keys: dict[int, str]
+    counts_in_ones: bool
+    restarts: bool
+
+    @classmethod
+    def of(cls, name: tuple[str, str], deliveries: Sequence[Delivery], skips: int = 0) -> _Sequence:
+        """In some deliveries, the latest first, of which so many ``skips`` are in question."""
+        numbered = [item for each in reversed(deliveries) for item in sorted(each.series.get(name, {}).items())]
+        steps = list(pairwise(number for number, _ in numbered))
+        ones, restarts = sum(high - low == 1 for low, high in steps), sum(high <= min(low, 1) for low, high in steps)
+        odd = len(steps) - ones - restarts - skips
+        return cls(dict(numbered), ones >= max(2, skips) and odd <= _SHARE_OF_ODD_STEPS * ones, restarts > 0)
+
+
+def _with_one_number(key: str) -> list[str]:
+    name = DATE_IN_NAME.sub("#", key)
+    counters = (each for each in _NUMBER_OR_ID.finditer(name) if _COUNTER.fullmatch(each[0]))
+    return [f"{_kind(name[: it.start()])}{it[0]}{_kind(name[it.end() :])}" for it in counters]
 
 
 def _kind(key: str) -> str:

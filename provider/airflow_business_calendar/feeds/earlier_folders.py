@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
-from itertools import chain, islice
+from datetime import UTC, timedelta
+from itertools import chain, count, islice
 from posixpath import basename
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, ZERO, Window
 from airflow_business_calendar.feeds.checks import Evidence, Objection, Reason
-from airflow_business_calendar.feeds.deliveries import DATE_IN_NAME, MOST_COMPARED, absent_regular
+from airflow_business_calendar.feeds.deliveries import DATE_IN_NAME, MOST_COMPARED, REGULAR_RUN, absent_regular
 from airflow_business_calendar.feeds.partition import Partition
-from airflow_business_calendar.feeds.periods import WHOLE_DAYS, periods_overlapping
+from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Span, period_at, periods_overlapping
 from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
@@ -64,19 +64,26 @@ def note_absent_folders(files: Files, store: Store, evidence: Mapping[Partition,
     if not (depths and evidence):
         return
 
-    def folder_name(key: str) -> str:
-        return "/".join(key.split("/")[depth] for depth in depths)
+    def folders(keys: Iterable[str]) -> set[str]:
+        return {"/".join(key.split("/")[depth] for depth in depths) for key in keys}
 
-    def labels_before(partition: Partition) -> list[Label]:
-        periods = islice(files.spec.neighbours((partition.start, partition.end), later=False), MOST_COMPARED)
-        return list(dict.fromkeys(files.label(marker, Partition(*period, partition.values)) for period in periods))
+    before = {each: [files.label(marker, it) for it in _comparable(files, each)] for each in evidence}
+    own = {each: folders(file.key for file in found.markers) for each, found in evidence.items()}
+    # A regular folder is in one of these few, so a healthy feed's whole history is not listed.
+    samples = {each: labels[:2] + labels[REGULAR_RUN::REGULAR_RUN] for each, labels in before.items()}
+    keys = files.keys(store, set(chain(*samples.values())))
+    doubtful = [each for each in evidence if any(folders(keys[label]) - own[each] for label in samples[each])]
+    keys = files.keys(store, {label for each in doubtful for label in before[each]}) if doubtful else {}
+    for each in doubtful:
+        if name := absent_regular(own[each], [folders(keys[label]) for label in before[each]]):
+            evidence[each].lacks = evidence[each].lacks or Objection(Reason.FOLDER_ABSENT, safe_text(f"{name}/"))
 
-    before = {each: labels_before(each) for each in evidence}
-    folders: dict[Label | None, set[str]] = defaultdict(set)
-    for file in store.files(marker.root, marker.prefixes(set(chain(*before.values())))):
-        if (label := marker.label_of(file.key)) is not None:
-            folders[label].add(folder_name(file.key))
-    for each, found in evidence.items():
-        own = {folder_name(file.key) for file in found.markers}
-        if not found.lacks and (name := absent_regular(own, [folders[label] for label in before[each]])):
-            found.lacks = Objection(Reason.FOLDER_ABSENT, safe_text(f"{name}/"))
+
+def _comparable(files: Files, partition: Partition) -> list[Partition]:
+    """The deliveries before it, the latest first. For a period under a day, those at its time of day."""
+    every, spec = files.feed.every, files.spec
+    periods: Iterable[Span] = spec.neighbours((partition.start, partition.end), later=False)
+    if every not in WHOLE_DAYS:
+        times = (partition.start.astimezone(spec.key_zone) - days * DAY for days in count(1))
+        periods = (period_at(time.astimezone(UTC), every, spec.key_zone) for time in times)
+    return [Partition(*period, partition.values) for period in islice(periods, MOST_COMPARED)]

@@ -167,11 +167,12 @@ class Files(Source):
             note_absent_folders(self, store, {each: it for each, it in evidence.items() if it.marker_lag is not None})
         return evidence
 
-    def data_keys(self, store: Store, labels: Collection[Label]) -> dict[Label, list[str]]:
-        """The keys of the data files that have each label."""
-        keys = defaultdict(list)
-        for file in store.files(self.pattern.root, set(self._prefixes(labels))):
-            keys[self.pattern.label_of_data(file.key)].append(file.key)
+    def keys(self, store: Store, labels: Collection[Label]) -> dict[Label, list[str]]:
+        """The keys that have each label: the markers' if the feed has any, and else the data files'."""
+        pattern, keys = self.marker or self.pattern, defaultdict(list)
+        label_of = pattern.label_of if self.marker else pattern.label_of_data
+        for file in store.files(pattern.root, set(pattern.prefixes(labels) if self.marker else self._prefixes(labels))):
+            keys[label_of(file.key)].append(file.key)
         return {label: keys[label] for label in labels}
 
     def _read(

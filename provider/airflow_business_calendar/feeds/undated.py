@@ -19,11 +19,12 @@ from airflow_business_calendar.feeds.checks import CannotCheck, Evidence, Object
 from airflow_business_calendar.feeds.deliveries import (
     DELIVERIES_THAT_GATHER,
     MOST_COMPARED,
+    MOST_COMPARED_OF_SHORT_PERIODS,
     Delivery,
-    absent_regular,
     after_skipped_number,
     gathers_files,
     left_behind,
+    without_successor,
 )
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
@@ -50,6 +51,7 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     if not of_period:
         return {}
     span_of = cache(partial(_times_of_writing, files.spec))
+    most_compared = MOST_COMPARED if files.feed.every in WHOLE_DAYS else MOST_COMPARED_OF_SHORT_PERIODS
 
     @cache
     def spans_beside(period: Span, *, later: bool) -> list[Span]:
@@ -57,7 +59,7 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
         spans: list[Span] = []
         with suppress(CalendarRangeError):
             others = files.spec.neighbours(period, later=later)
-            spans += map(span_of, islice(others, DELIVERIES_THAT_GATHER if later else MOST_COMPARED))
+            spans += map(span_of, islice(others, DELIVERIES_THAT_GATHER if later else most_compared))
         return spans
 
     def reach_of(period: Span) -> Span:
@@ -66,11 +68,13 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
 
     kept = (reach_of(min(of_period))[0], reach_of(max(of_period))[1])
     view = WrittenIn(store, kept, kept, recent_from=kept[0])
-    may_be_partial = files.pattern.matches_several and not (files.marker or files.feed.min_files)
+    # One of several markers, as under region=*, speaks only for its own files. Then the markers are compared.
+    compared = files.marker or files.pattern
+    may_be_partial = compared.matches_several and not (files.feed.min_files or files.feed.manifest)
 
     @cache
     def written_in(span: Span, labels: frozenset[Label]) -> dict[Label, Delivery]:
-        keys = files.data_keys(replace(view, span=span), labels)
+        keys = files.keys(replace(view, span=span), labels)
         return {label: Delivery(keys[label]) for label in labels}
 
     evidence: dict[Partition, Evidence] = {}
@@ -78,12 +82,12 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
         earlier, own, later = spans_beside(period, later=False), span_of(period), spans_beside(period, later=True)
         recent_from = min([own, *earlier[:_RECENT]])[0]
         evidence |= files.read_by_name(replace(view, span=own, recent_from=recent_from), its_partitions)
-        labels = {each: files.label(files.pattern, each) for each in its_partitions}
+        labels = {each: files.label(compared, each) for each in its_partitions}
         first, end = reach_of(period)
         spans = [own, *earlier, (_EVER[0], first), *later, (end, _EVER[1])]
         for each in (each for each in its_partitions if may_be_partial and evidence[each].stats.count):
             its, *others = (written_in(span, frozenset(labels.values()))[labels[each]] for span in spans)
-            fixed_start = files.pattern.name(labels[each]).partition("*")[0]
+            fixed_start = compared.name(labels[each]).partition("*")[0]
             _compare(files, evidence[each], its, others[: len(earlier) + 1], others[len(earlier) + 1 :], fixed_start)
 
     present = {each for each, found in evidence.items() if found.stats.count and (found.markers or not files.marker)}
@@ -111,9 +115,8 @@ def _compare(
             return
         if following and left_behind(own, following, fixed_start):
             found.cannot_check = _overwritten(files.path(following.keys[0]), "may have")
-    if kind := absent_regular(own.kinds.keys(), [each.kinds.keys() for each in earlier[:-1]]):
-        last = next(each.kinds[kind][-1] for each in earlier if kind in each.kinds)
-        found.lacks = Objection(Reason.STALE, files.path(last))
+    if stale := without_successor(own, earlier[:-1]):
+        found.lacks = Objection(Reason.STALE, files.path(stale))
     elif key := after_skipped_number(own, earlier[:-1], later):
         found.lacks = Objection(Reason.SKIPPED_NUMBER, files.path(key))
 
