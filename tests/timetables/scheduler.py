@@ -14,7 +14,7 @@ from airflow.timetables.base import TimeRestriction, Timetable
 from airflow.utils.types import DagRunType
 
 from airflow_business_calendar.airflow_internals.scheduling import schedule_in, scheduled_dag
-from airflow_business_calendar.schedule.edits import LastRun, RunRecord
+from airflow_business_calendar.schedule.last_run import LastRun, RunRecord
 from airflow_business_calendar.stored.timetable import business_date_in
 from airflow_business_calendar.timetables import calendar
 
@@ -95,8 +95,8 @@ class Versions:
     def on_record(self, runs, last):
         """While the scheduler goes on from `last`, which it may not have stored among `runs`."""
 
-        def runs_before(logical_date, count):
-            earlier = sorted((each for each in self._run_ids if each < logical_date), reverse=True)[:count]
+        def runs_before(logical_date, since):
+            earlier = sorted((each for each in self._run_ids if since <= each < logical_date), reverse=True)
             for run in map(runs.get, earlier):
                 yield LastRun(*run.data_interval, run.run_after, run_record(None, run.logical_date))
 

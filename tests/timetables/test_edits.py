@@ -267,7 +267,43 @@ def test_a_run_that_was_made_and_moves_past_another_is_not_made_again(old, new, 
     assert days_after_edit(before, after, "03-15", v2, count=3, catchup=catchup) == then
 
 
-def test_nor_is_it_within_a_day_and_the_next_interval_covers_its_time(v2):
+FRIDAYS = simple_rule("weekly", weekday="fri", shift="prev")
+EARLY = (on_dates(["2026-04-23"], exclude=True), on_dates(["2026-04-14"]))
+LATE = (on_dates(["2026-04-13"], exclude=True), on_dates(["2026-04-21"]))
+
+
+def quarterly(n):
+    return nth_business_day(n, frequency="quarterly")
+
+
+@pytest.mark.parametrize("catchup", [True, False])
+@pytest.mark.parametrize(
+    ("old", "new", "then"),
+    [
+        ((FRIDAYS, 13), (FRIDAYS, 22), ["04-24", "05-01", "05-08"]),
+        ((FRIDAYS, 13), (FRIDAYS, 28), ["04-24", "05-01", "05-08"]),
+        ((FRIDAYS, 22), (FRIDAYS, 13), ["04-13", "04-24", "05-01"]),
+        ((13, quarterly(5)), (13, quarterly(35)), ["05-13", "06-12", "07-13"]),
+        ((15, 23), (15, 23, *EARLY), ["04-14", "05-15", "05-22"]),
+        ((13, 23), (13, 23, *LATE), ["04-23", "05-13", "05-22"]),
+        ((6, 20, 23), (6, 8, 13), ["04-08", "04-13", "05-06"]),
+        ((6, 7, 8, 10, 13, 23), (7, 8, 10, 13, 23, 28), ["04-23", "05-07", "05-08"]),
+    ],
+    ids=["beside weekly", "past weekly", "earlier", "quarterly", "early date", "late date", "two earlier", "six"],
+)
+def test_each_period_keeps_its_number_of_runs_beside_other_rules(old, new, then, catchup, v2):
+    assert days_after_edit(monthly(*old), monthly(*new), "04-18", v2, count=3, catchup=catchup) == then
+
+
+def test_two_runs_of_a_day_that_move_into_the_past_are_both_made(v2):
+    before, after = (
+        CalendarTimetable("ALL", at=["06:00", *times]) for times in (["15:00", "18:00"], ["08:00", "09:00"])
+    )
+    runs = runs_after_edit(before, after, "2026-12-08T12:00", v2, count=3, catchup=False)
+    assert run_times(runs) == ["2026-12-08 08:00", "2026-12-08 09:00", "2026-12-09 06:00"]
+
+
+def test_a_run_that_moves_past_another_of_its_day_is_covered_by_the_next_interval(v2):
     before, after = (
         CalendarTimetable("ALL", at=times, data_interval="since_previous_run")
         for times in (["09:00", "15:00"], ["15:00", "21:00"])

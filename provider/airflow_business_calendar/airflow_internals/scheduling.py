@@ -15,7 +15,13 @@ from airflow.timetables.base import DagRunInfo, Timetable
 
 from airflow_business_calendar.clock import to_utc, zone_name
 from airflow_business_calendar.schedule import Schedule
-from airflow_business_calendar.schedule.edits import FARTHEST_MOVE_OF_A_TIME, LastRun, RunRecord, cron_schedule
+from airflow_business_calendar.schedule.last_run import (
+    FARTHEST_MOVE_OF_A_TIME,
+    MOST_RUNS_RECALLED,
+    LastRun,
+    RunRecord,
+    cron_schedule,
+)
 from airflow_business_calendar.schedule.next_run import NewDag
 from airflow_business_calendar.stored.timetable import business_date_in
 
@@ -32,7 +38,7 @@ scheduled_dag: ContextVar[DagModel | None] = ContextVar("scheduled_dag", default
 _ASSET_WRAPPERS = ("AssetOrTimeSchedule", "AssetAndTimeSchedule")
 _CRON_TIMETABLES = ("CronTriggerTimetable", "MultipleCronTriggerTimetable", "CronDataIntervalTimetable")
 _METHODS_OF_AIRFLOW_3_2 = ("run_info_from_dag_run", "next_dagrun_info_v2")
-_MOST_VERSIONS_KEPT = 16
+_MOST_VERSIONS_KEPT = 2 * (MOST_RUNS_RECALLED + 1)
 
 _schedules: dict[str, dict[str, Schedule | None]] = {}
 """For each DAG, those of the versions that were read last, by hash. A stored DAG can be megabytes."""
@@ -122,8 +128,8 @@ def _record(row: DagModel, run: Any) -> RunRecord:
     def logical_dates_from(instant: datetime) -> set[datetime]:
         return {to_utc(each) for (each,) in _rows(row, _queries().logical_dates, since=instant)}
 
-    def runs_before(count: int) -> Iterator[LastRun]:
-        for each in _rows(row, _queries().runs_before, at=run.logical_date, count=count):
+    def runs_before(since: datetime) -> Iterator[LastRun]:
+        for each in _rows(row, _queries().runs_before, at=run.logical_date, since=since):
             times = (each.logical_date, each.data_interval_end or each.logical_date, each.run_after)
             yield LastRun._make([*map(to_utc, times), _record(row, each)])
 
@@ -164,10 +170,10 @@ def _queries() -> _Queries:
         other.id > DagRun.id,
         other.logical_date.between(since, at),
     )
-    earlier = runs.where(DagRun.run_type == "scheduled", DagRun.logical_date < at)
+    earlier = runs.where(DagRun.run_type == "scheduled", DagRun.logical_date >= since, DagRun.logical_date < at)
     return _Queries(
         run=runs.add_columns(made_since.scalar_subquery().label("made_since")).where(DagRun.logical_date == at),
-        runs_before=earlier.order_by(DagRun.logical_date.desc()).limit(bindparam("count")),
+        runs_before=earlier.order_by(DagRun.logical_date.desc()).limit(MOST_RUNS_RECALLED),
         logical_dates=select(DagRun.logical_date).where(DagRun.dag_id == dag_id, DagRun.logical_date >= since),
     )
 

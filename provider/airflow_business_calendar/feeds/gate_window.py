@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta, tzinfo
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import (
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from airflow_business_calendar.schedule.which_day import Cadence
 
 _LONGEST_WAIT_FOR_TODAY = 3 * HOUR
+_NEAR = 0.25  # of a period
+_RUNS_ON_EITHER_SIDE, _FEWEST_ON_TIME = 4, 3  # Up to five month ends in nine are closed days.
 _LONGEST_WINDOW = timedelta(days=5 * 365 + 2, hours=1)  # five years, with their leap days and a clock change
 _YEARS = range(1974, 3000)  # where %Y has four digits and %s at least nine
 
@@ -56,15 +59,47 @@ def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:
         return _period_at(run_at, every, feed)[0]
     usual_time = _usual_time(cadence, run_at, feed.timezone)
     start, end = _period_at(usual_time, every, feed)
-    if feed.due is None or feed.due.business_days or feed.due.calendar_days:
-        return start
-    due = feed.due.instant(local_date(end - TICK, get_zone(feed.timezone)), None, feed.timezone)
-    if due >= end or due - usual_time > _LONGEST_WAIT_FOR_TODAY:
-        return start
-    # The file is due on its own day. A run that is a little early waits for it if the day has no later run.
-    if due <= usual_time or (cadence.is_planned(run_at) and (cadence.after(run_at) or end) >= end):
+    due = _due_on_its_own_day(end, feed)
+    if due and due <= usual_time:
         return end
-    return start
+    if not cadence.is_planned(run_at):
+        return start
+    # A run that is a little early waits for the file if the day has no later run.
+    if due and due - usual_time <= _LONGEST_WAIT_FOR_TODAY and (cadence.after(run_at) or end) >= end:
+        return end
+    return end if _is_early_for_once(cadence, run_at, every, feed) else start
+
+
+def _due_on_its_own_day(end: datetime, feed: Feed) -> datetime | None:
+    """When the period that ends at ``end`` is due, if that is before its end."""
+    if feed.due is None or feed.due.business_days or feed.due.calendar_days:
+        return None
+    due = feed.due.instant(local_date(end - TICK, get_zone(feed.timezone)), None, feed.timezone)
+    return due if due < end else None
+
+
+def _is_early_for_once(cadence: Cadence, run_at: datetime, every: Every, feed: Feed) -> bool:
+    """Whether a DAG that runs once a period, as its data is complete, has had this run moved to just before that.
+
+    A weekend does so to a month-end run, and an early close to one after the bell. It must not load the last period
+    again, so it waits for its own.
+    """
+    start, end = _period_at(run_at, every, feed)
+
+    def lateness(instant: datetime) -> float:
+        """By what share of a period a run follows the nearest time from which it checks one more."""
+        time = _usual_time(cadence, instant, feed.timezone)
+        dues = {each: _due_on_its_own_day(each, feed) for each in _period_at(time, every, feed)}
+        borders = (due - _LONGEST_WAIT_FOR_TODAY if due else each for each, due in dues.items())
+        return min(((time - border) / (end - start) for border in borders), key=abs)
+
+    if not -_NEAR <= lateness(run_at) < 0:
+        return False
+    around = [run_at]
+    for _ in range(_RUNS_ON_EITHER_SIDE):
+        around = [*filter(None, [cadence.before(around[0])]), *around, *filter(None, [cadence.after(around[-1])])]
+    runs_once = all(2 * (later - earlier) > end - start for earlier, later in pairwise(around))
+    return runs_once and sum(0 <= lateness(each) <= _NEAR for each in around) >= _FEWEST_ON_TIME
 
 
 def _usual_time(cadence: Cadence, run_at: datetime, timezone: str) -> datetime:

@@ -6,90 +6,45 @@ plans for it, and no fewer than the smaller of the last two.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
-from functools import cache, cached_property
-from itertools import chain, takewhile
+from datetime import date, datetime
+from functools import cache, cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
-from airflow_business_calendar.calendars import Calendar, CalendarRangeError
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, day_around, days_from, local_date
-from airflow_business_calendar.rules import select_days
 from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.schedule.cron import CronTimes
+from airflow_business_calendar.schedule.last_run import FARTHEST_MOVE_OF_A_TIME, NUDGE, LastRun, maker_of, runs_beside
 from airflow_business_calendar.schedule.rhythm import (
-    MOST_DAYS_IN_A_MONTH,
-    MOST_DAYS_IN_A_WEEK,
     MOST_TIMES_IN_A_DAY,
     RunDays,
     shared_rhythm,
 )
-from airflow_business_calendar.schedule.schedule import INTERVAL_MODES, PlannedRun, Schedule
-from airflow_business_calendar.schedule.times import BusinessClock
-
-NUDGE = timedelta(seconds=1)
-"""How much later a run's logical date is when an earlier schedule's run has taken the planned one."""
-
-FARTHEST_MOVE_OF_A_TIME = 4 * DAY  # from hour=-47 to hour=47
+from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 _LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
 _LONG_WEEKEND = 4 * DAY
-_DAYS_A_CLOSURE_REACHES = 31
-_LONGEST_WITHDRAWN_CLOSURE = 3  # working days
 
 
-class RunRecord(NamedTuple):
-    """What Airflow's database knows of a run."""
+def was_moved_into_the_past(run: PlannedRun, due: PlannedRun, new: Schedule, last: LastRun, now: datetime) -> bool:
+    """Whether to go on with ``due`` would leave the day or the period of ``run`` short of runs, though none was missed.
 
-    business_date: date | None
-    """Only a ``CalendarTimetable``'s scheduled runs record one."""
-    schedules: Sequence[Schedule]
-    """Those that may have made it, the likeliest first. Only a ``CalendarTimetable``'s and cron's are known."""
-    logical_dates_from: Callable[[datetime], Collection[datetime]]
-    """Looks up those of all the DAG's runs, from an instant on."""
-    made_until: date | None = None
-    """The latest business date of the runs that were made after it, and that an edit had moved to before it."""
-    runs_before: Callable[[int], Iterable[LastRun]] = lambda _count: ()
-    """Looks up so many of the scheduled runs before it, the latest first."""
-
-
-class LastRun(NamedTuple):
-    """What Airflow tells a timetable of the run before: its interval and, from 3.2, when it was due."""
-
-    start: datetime
-    end: datetime
-    run_at: datetime | None = None
-    record: RunRecord | None = None
-
-
-def cron_schedule(expressions: Sequence[str], timezone: str) -> Schedule | None:
-    """The run times of one of Airflow's cron timetables. None unless each expression has five fields."""
-    if not expressions or any(len(each.split()) != 5 for each in expressions):
-        return None
-    return Schedule(select_days("ALL"), CronTimes(expressions, BusinessClock(timezone)), INTERVAL_MODES["instant"])
-
-
-def was_edited_lately(last: LastRun, schedule: Schedule) -> bool:
-    """Whether another schedule made ``last``, or a run before it that may be of the same day or period."""
-    return _was_edited_since(last, schedule) or any(_was_edited_since(it, schedule) for it in _beside(last, schedule))
-
-
-def _was_edited_since(last: LastRun, schedule: Schedule) -> bool:
-    """Whether another schedule made ``last``, even if this one plans a run just like it."""
-    if last.record is None:
+    :param last: The last run of the schedule before ``new``.
+    """
+    old, day = maker_of(last)[0], run.business_date
+    if old is None:
         return False
-    payload = schedule.to_payload()
-    for old in last.record.schedules:
-        if (is_same := old.to_payload() == payload) or _as_planned(last, old):
-            return not is_same or last.record.made_until is not None
-    return False
-
-
-def was_moved_into_the_past(run: PlannedRun, last: LastRun, now: datetime) -> bool:
-    """Whether the schedule that made ``last`` has yet to run on the business date of ``run``. So it was not missed."""
-    old, _ = _maker_of(last)
-    return old is not None and any(each.run_at > now for each in _runs_on(old, [run.business_date]))
+    new_days, old_days = _by_shared_periods(_run_days(new, day), _run_days(old, day), day)
+    groups = [([day], [day])] if day != due.business_date or new.times.count_on(day) <= MOST_TIMES_IN_A_DAY else []
+    if period := new_days.get(day):
+        groups.append((_days_of(period, old_days), _days_of(period, new_days)))
+    return any(
+        sum(each.run_at >= due.run_at for each in _runs_on(new, under_new))
+        < sum(each.run_at > now for each in _runs_on(old, under_old))
+        for under_old, under_new in groups
+    )
 
 
 def first_run_after_edit(
@@ -119,19 +74,19 @@ class _Edit:
 
     def __init__(self, new: Schedule, last: LastRun) -> None:
         self.new, self.last = new, last
-        self.old, ran = _maker_of(last)
+        self.old, ran = maker_of(last)
         run_at, day = last.run_at or last.end, last.record and last.record.business_date
         self.ran = ran or PlannedRun(run_at, day or new.clock.day_at(run_at), last.start, last.end)
         self.repeats: set[PlannedRun] = set()
         """Coming runs whose work is done."""
         self.owed: set[PlannedRun] = set()
         """Runs whose time the edit has moved to before the last run's, and whose work is not done."""
-        self._earlier = [(maker, run) for maker, run in map(_maker_of, _beside(last, new)) if maker and run]
+        self._earlier = [(maker, run) for maker, run in map(maker_of, runs_beside(last, new)) if maker and run]
         """The runs just before the last, each with its schedule. That is a third one if an edit has been corrected."""
         self._compare_days()
         self._leave_out_days_made_since()
         if self.old:
-            self._compare_period(self.old)
+            self._compare_periods(self.old)
 
     def logical_dates_from(self, instant: datetime) -> Collection[datetime]:
         return self.last.record.logical_dates_from(instant) if self.last.record else {self.last.start}
@@ -192,40 +147,37 @@ class _Edit:
             self.repeats |= made
             self.owed -= made
 
-    def _compare_period(self, old_schedule: Schedule) -> None:
-        """Compare the week, month, quarter, half-year or year that the last run was for, if it was for one."""
+    def _compare_periods(self, old_schedule: Schedule) -> None:
+        """Compare each week, month, quarter, half-year or year that is under way at the last run."""
         day = self.ran.business_date
-        run_days = cache(lambda schedule: _run_days(schedule, day))
+        run_days = cache(partial(_run_days, around=day))
+        days_of = cache(lambda schedule: _by_shared_periods(run_days(schedule), run_days(self.new), day)[0])
         old_days, new_days = _by_shared_periods(run_days(old_schedule), run_days(self.new), day)
-        if (period := old_days.get(day)) is None:
-            return
-
-        def runs_in_period(schedule: Schedule, days: RunDays) -> list[PlannedRun]:
-            return _runs_on(schedule, [each for each in days if days[each] == period])
-
-        old, new, earlier = runs_in_period(old_schedule, old_days), runs_in_period(self.new, new_days), []
-        for schedule, run in self._earlier:
-            its_days, _ = _by_shared_periods(run_days(schedule), run_days(self.new), run.business_date)
-            if its_days.get(run.business_date) == period:
-                earlier.append(_Earlier(run, runs_in_period(schedule, its_days)))
-        surplus, shortfall = self._count(old, new, earlier)
-        if surplus and new:
+        both = [(each, period) for each, period in [*old_days.items(), *new_days.items()] if period]
+        begun = {period for each, period in both if min(each, period.start) <= day}
+        for period in sorted(begun & {period for each, period in both if max(each, period.end) >= day}):
+            old = _runs_on(old_schedule, _days_of(period, old_days))
+            new = _runs_on(self.new, _days_of(period, new_days))
+            makers = [(it, run) for it, run in self._earlier if days_of(it).get(run.business_date) == period]
+            earlier = [_Earlier(run, _runs_on(it, _days_of(period, days_of(it)))) for it, run in makers]
+            surplus, shortfall = self._count(old, new, earlier)
             still_due = {each for each in old_days if each > day}
             still_due |= {run.business_date for run in old if run.run_at > self.ran.run_at}
-            plans = [still_due, *({run.business_date for run in each.planned} for each in earlier)]
-            coming = takewhile(lambda run: run.run_at <= new[-1].run_at, self.coming(new[-1].start))
-            in_period = (run for run in coming if (it := new_days.get(run.business_date)) and it.end <= period.end)
-            self._leave_out({run: [run.business_date in plan for plan in plans] for run in in_period}, surplus)
-        self._owe([run for run in new if run.business_date not in {each.business_date for each in old}], shortfall)
+            plans = [still_due, *(run_days(it).keys() for it, _ in makers)]
+            coming = filter(self._is_coming, new)
+            self._leave_out({run: [run.business_date in plan for plan in plans] for run in coming}, surplus)
+            self._owe([run for run in new if run.business_date not in {it.business_date for it in old}], shortfall)
 
     def _count(self, old: Sequence[PlannedRun], new: Sequence[PlannedRun], earlier: list[_Earlier]) -> tuple[int, int]:
         """How many runs too many, and how many too few, a day or a period would get."""
         past = [run for run in old if run.run_at <= self.ran.run_at]
         to_come = sum(run in self.owed or self._is_coming(run) for run in new)
         most = max(len(old), len(new), *(len(each.planned) for each in earlier))
-        made = {run.run_at for run in [*past, *(each.run for each in earlier)]}
-        if len(made) + to_come > most and self.ran in past:  # A run that was never made cannot be repeated.
-            known, taken = {self.ran, *(each.run for each in earlier)}, self.logical_dates_from(past[0].start)
+        known = {*(each.run for each in earlier), *(run for run in past if run == self.ran)}
+        made = {run.run_at for run in [*past, *known]}
+        # A run that was never made cannot be repeated. Only the runs that are recalled show who else may have made it.
+        if past and len(made) + to_come > most and (self.ran in past or self._earlier):
+            taken = self.logical_dates_from(past[0].start)
             made = {run.run_at for run in [*known, *(run for run in past if run.start in taken)]}
         least = min(len(old), len(new))
         return max(len(made) + to_come - most, 0), max(least - max(len(past), len(made)) - to_come, 0)
@@ -265,44 +217,6 @@ class _Edit:
         return day_around(last.end, zone)[0]
 
 
-def _maker_of(last: LastRun) -> tuple[Schedule | None, PlannedRun | None]:
-    """The schedule that made ``last``, and that run as it was planned, if they can be told."""
-    day, schedules, *_ = last.record or (None, ())
-    before_an_upgrade = (each for schedule in schedules if day for each in _with_other_closures(schedule, day))
-    for schedule in chain(schedules, before_an_upgrade):
-        if run := _as_planned(last, schedule):
-            return schedule, run
-    return None, None
-
-
-def _as_planned(last: LastRun, schedule: Schedule) -> PlannedRun | None:
-    """The run of ``schedule`` that ``last`` is. It is found by its end, since an edit may have moved its start."""
-    day = last.record and last.record.business_date
-    with suppress(Exception):  # The edit may be what mends an old schedule, as when a library has dropped its id.
-        run = schedule.first_ending_from(last.end - NUDGE)
-        if run and run.end <= last.end and day in (None, run.business_date):
-            return run
-    return None
-
-
-def _with_other_closures(schedule: Schedule, ran_for: date) -> Iterator[Schedule]:
-    """What ``schedule`` may have been before an upgrade of the holiday data, which Airflow does not store."""
-    with suppress(ValueError):  # Its calendar has ended, or is gone.
-        if schedule.days.rules and (moved_to := schedule.days.first_on_or_after(ran_for)):
-            yield from map(schedule.on_calendar, _one_closure_away(schedule.days.calendar, moved_to))
-
-
-def _one_closure_away(calendar: Calendar, day: date) -> Iterator[Calendar]:
-    """``calendar`` with one holiday of the month before ``day`` open, or with a few working days up to it closed."""
-    days = [each for n in range(_DAYS_A_CLOSURE_REACHES) if (each := day - n * DAY) >= (calendar.first_day or date.min)]
-    working_days = [each for each in days if calendar.is_working_day(each)]
-    for each in days:
-        if each not in working_days and not calendar.is_weekend(each):
-            yield calendar.with_dates(include_dates=[each])
-    for count in range(1, _LONGEST_WITHDRAWN_CLOSURE + 1):
-        yield calendar.with_dates(exclude_dates=working_days[:count])
-
-
 def _runs_on(schedule: Schedule, days: Iterable[date]) -> list[PlannedRun]:
     """The runs of those ``days`` that the calendar's data decides, in order."""
     runs = []
@@ -312,32 +226,25 @@ def _runs_on(schedule: Schedule, days: Iterable[date]) -> list[PlannedRun]:
     return sorted(runs)
 
 
-def _beside(last: LastRun, schedule: Schedule) -> Iterable[LastRun]:
-    """As many of the runs before ``last`` as ``schedule`` can have beside it in a day or, if days are few, a period."""
-    if last.record is None:
-        return ()
-    day, weeks = last.record.business_date or schedule.clock.day_at(last.end), 4
-    counts = []
-    for each in days_from(day - 7 * weeks * DAY, day):
-        with suppress(CalendarRangeError):
-            counts += [schedule.times.count_on(each)] if each in schedule.days else []
-    days, times = sum(map(bool, counts)), max(counts, default=0)
-    most = times * (MOST_DAYS_IN_A_MONTH if days <= weeks * MOST_DAYS_IN_A_WEEK + 1 else 1)
-    return last.record.runs_before(most) if most > 1 and times <= MOST_TIMES_IN_A_DAY else ()
+def _days_of(period: Span, days: RunDays) -> list[date]:
+    return [day for day in days if days[day] == period]
 
 
-def _by_shared_periods(old: RunDays, new: RunDays, day: date) -> tuple[RunDays, RunDays]:
+def _by_shared_periods(one: RunDays, other: RunDays, day: date) -> tuple[RunDays, RunDays]:
     """Both with the periods of their rules if ``day``'s is one of both, and else with those of a shared rhythm."""
-    if (old.get(day) and old[day] in new.values()) or not (rhythm := shared_rhythm(old, new)):
-        return old, new
-    old, new = ({each: rhythm.period_of(each, period) for each, period in days.items()} for days in (old, new))
-    return old, new
+    if not (one.get(day) and one[day] in other.values()) and (rhythm := shared_rhythm(one, other)):
+        one, other = ({each: rhythm.period_of(each, it) for each, it in days.items()} for days in (one, other))
+    return one, other
 
 
 def _run_days(schedule: Schedule, around: date) -> RunDays:
+    """A date that is picked for no period, such as an early payday, goes with the longest one that holds it."""
     days: dict[date, Span | None] = {}
     for day in days_from(around - _LONGEST_PERIOD, around + _LONGEST_PERIOD):
         with suppress(CalendarRangeError):
             if day in schedule.days and schedule.times.count_on(day):
                 days[day] = schedule.days.origin_of(day).period
+    periods = sorted(set(filter(None, days.values())), key=lambda period: period.start - period.end)
+    for day in days.keys() & {day for rule in schedule.days.rules or () for day in rule.dates or ()}:
+        days[day] = days[day] or next((period for period in periods if period.contains(day)), None)
     return days

@@ -15,8 +15,6 @@ _LEAST_SHARE_OF_PERIODS = 0.7
 
 MOST_TIMES_IN_A_DAY = 4
 """With more, each run stands for the time since the one before."""
-MOST_DAYS_IN_A_WEEK, MOST_DAYS_IN_A_MONTH = 3, 4
-MOST_RUNS_IN_A_PERIOD = MOST_TIMES_IN_A_DAY * MOST_DAYS_IN_A_MONTH
 
 RunDays = Mapping[date, Span | None]
 """The days on which a schedule runs, each with the period that its rule picked it for, if any."""
@@ -49,7 +47,7 @@ class Rhythm(NamedTuple):
         return len(counts) > 1 and 1 <= usual <= self.most_days and times >= _LEAST_SHARE_OF_PERIODS * len(counts)
 
 
-_RHYTHMS = (Rhythm(0, MOST_DAYS_IN_A_WEEK), Rhythm(1, MOST_DAYS_IN_A_MONTH), Rhythm(3, 1), Rhythm(6, 1), Rhythm(12, 1))
+_RHYTHMS = (Rhythm(0, 3), Rhythm(1, 4), Rhythm(3, 1), Rhythm(6, 1), Rhythm(12, 1))
 
 
 def shared_rhythm(old: RunDays, new: RunDays) -> Rhythm | None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from itertools import islice
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -26,8 +25,7 @@ from airflow_business_calendar.clock import (
     to_instant,
     to_utc,
 )
-from airflow_business_calendar.schedule.edits import NUDGE
-from airflow_business_calendar.schedule.rhythm import MOST_RUNS_IN_A_PERIOD
+from airflow_business_calendar.schedule.last_run import NUDGE
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 WindowAt = Callable[[datetime], Window]
@@ -260,10 +258,9 @@ def end_before_edit(
 
 
 def end_before_left_out(window: Window, earlier: Iterator[RunFacts], cadence: Cadence) -> datetime | None:
-    """Where the latest ``earlier`` window ended, if an edit a few runs ago may have left out the run after it."""
+    """Where the latest ``earlier`` window ended, if a recent edit may have left out the run after it."""
     end = cadence.window_at(next(earlier).run_after, window.timezone).end
-    recent = islice(earlier, MOST_RUNS_IN_A_PERIOD)
-    return end if end < window.start and not all(cadence.is_planned(run.run_after) for run in recent) else None
+    return end if end < window.start and not all(cadence.is_planned(run.run_after) for run in earlier) else None
 
 
 def planned_window(planned: PlannedRun, timezone: str, window_at: WindowAt) -> Window:

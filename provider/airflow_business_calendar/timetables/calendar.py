@@ -26,7 +26,7 @@ from airflow_business_calendar.clock import as_instant, to_utc
 from airflow_business_calendar.rules import ScheduleRule
 from airflow_business_calendar.schedule import LastRun, Restriction, Schedule, next_run
 from airflow_business_calendar.schedule.arguments import build_schedule, check_schedule, past_clash, schedule_warnings
-from airflow_business_calendar.schedule.edits import NUDGE
+from airflow_business_calendar.schedule.last_run import NUDGE
 from airflow_business_calendar.schedule.stops import (
     check_next_run,
     coming_stop,

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, Interval, local_date
 from airflow_business_calendar.schedule import LastRun, PlannedRun
-from airflow_business_calendar.schedule.edits import RunRecord
-from airflow_business_calendar.schedule.rhythm import MOST_RUNS_IN_A_PERIOD, Rhythm, shared_rhythm
+from airflow_business_calendar.schedule.last_run import MOST_RUNS_RECALLED, RunRecord
+from airflow_business_calendar.schedule.rhythm import Rhythm, shared_rhythm
 from airflow_business_calendar.tools.plans import BranchDay, ListedRun, Listing, Plan, UnknownDays, list_runs
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 from airflow_business_calendar.wording import moment
@@ -83,7 +83,7 @@ class Deployment:
         passed: set[PlannedRun] = set()
         last = last_old = existing[max(existing)] if existing else None
         now = self.now
-        settled_at = [now, *[it.run.run_at for it in planned if it.run.run_at > now][:MOST_RUNS_IN_A_PERIOD]][-1]
+        settled_at = [now, *[it.run.run_at for it in planned if it.run.run_at > now][:MOST_RUNS_RECALLED]][-1]
         with suppress(CalendarRangeError):  # The listing says where the data ends.
             while len(made) < MOST_RUNS_COMPARED and (
                 run := plan.next_run(last and self._as_last(last, existing), now)
@@ -108,8 +108,8 @@ class Deployment:
     def _as_last(self, run: PlannedRun, existing: Mapping[datetime, PlannedRun]) -> LastRun:
         """``run`` with what Airflow's database would say of it. ``existing`` has the runs by their logical dates."""
 
-        def runs_before(count: int) -> Iterator[LastRun]:
-            starts = nlargest(count, (start for start in existing if start < run.start))
+        def runs_before(since: datetime) -> Iterator[LastRun]:
+            starts = nlargest(MOST_RUNS_RECALLED, (start for start in existing if since <= start < run.start))
             return (self._as_last(existing[start], existing) for start in starts)
 
         maker = self.old.plan if any(run == each.run for each in self.done) else self.new.plan

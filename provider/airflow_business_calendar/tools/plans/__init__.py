@@ -20,7 +20,7 @@ from airflow_business_calendar.feeds.gate_window import run_window
 from airflow_business_calendar.rules import SelectedDays
 from airflow_business_calendar.rules.periods import Span, whole_months, whole_week
 from airflow_business_calendar.schedule import LastRun, PlannedRun, Restriction, Schedule, next_run
-from airflow_business_calendar.schedule.edits import cron_schedule
+from airflow_business_calendar.schedule.last_run import cron_schedule
 from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 
 _MONTHLY_CRON = re.compile(r"\S+ \S+ (\d+|l) \S+ \*", re.IGNORECASE)
