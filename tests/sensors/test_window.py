@@ -26,6 +26,7 @@ from airflow_business_calendar import (
     PartitionCompletenessSensor,
     business_date,
     data_window,
+    market_close,
 )
 from airflow_business_calendar.airflow_internals import supervisor
 from airflow_business_calendar.feeds import spec_of
@@ -161,6 +162,35 @@ def test_a_feed_with_no_zone_is_refused_where_the_schedules_zone_means_another_d
 @pytest.mark.parametrize("every", ["day", "hour"])
 def test_a_feed_is_checked_where_its_days_are_clear(tmp_path, every, zone, options, run_at, run, expected):
     assert checked_in(zone, feed(every, tmp_path, **options), run_at, **run) == expected
+
+
+def first_days_checked(timetable, source, since, until):
+    with DAG("close", schedule=timetable, start_date=utc(since), catchup=True):
+        windows = [window for _, window in planned_windows(gate("gate", source), utc(since), utc(until))]
+    assert all(earlier.end == later.start for earlier, later in pairwise(windows))
+    return [f"{window.days[0]:%m-%d}" for window in windows]
+
+
+@pytest.mark.parametrize("calendar", ["USNY", "JPTO"])
+@pytest.mark.parametrize(
+    ("hour", "due"), [(18, Due("18:00")), (25, Due("18:00")), (25, None), (25, Due("02:00", calendar_days=1))]
+)
+def test_a_month_end_run_that_a_weekend_brings_forward_waits_for_its_own_month(calendar, hour, due):
+    month_end = CalendarTimetable(calendar, rules=["last_business_day_of_month"], hour=hour)
+    source = feed("month", expected_on=calendar, due=due)
+    months = first_days_checked(month_end, source, "2026-09-15", "2027-04-15")
+    assert months == ["09-01", "10-01", "11-01", "12-01", "01-01", "02-01", "03-01"]
+
+
+def test_a_run_after_an_early_close_waits_for_its_own_days_file():
+    after_the_bell = CalendarTimetable("exchange:XNYS", at=[market_close(timedelta(minutes=15))])
+    prices = feed("day", expected_on="NYSE", due=Due("18:30"))
+    assert first_days_checked(after_the_bell, prices, "2026-12-22", "2026-12-29") == [
+        "12-22",
+        "12-23",
+        "12-24",
+        "12-25",
+    ]
 
 
 def test_an_hourly_run_needs_no_zone(tmp_path):
