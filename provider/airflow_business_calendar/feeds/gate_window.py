@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import pairwise
+from statistics import median
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import (
@@ -98,7 +99,8 @@ def _is_early_for_once(cadence: Cadence, run_at: datetime, every: Every, feed: F
     around = [run_at]
     for _ in range(_RUNS_ON_EITHER_SIDE):
         around = [*filter(None, [cadence.before(around[0])]), *around, *filter(None, [cadence.after(around[-1])])]
-    runs_once = all(2 * (later - earlier) > end - start for earlier, later in pairwise(around))
+    gaps = [(later - earlier) / (end - start) for earlier, later in pairwise(around)]
+    runs_once = bool(gaps) and min(gaps) > 1 - 2 * _NEAR and median(gaps) > 1 - _NEAR / 2
     return runs_once and sum(0 <= lateness(each) <= _NEAR for each in around) >= _FEWEST_ON_TIME
 
 
