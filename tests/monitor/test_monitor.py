@@ -14,11 +14,19 @@ import time_machine
 from airflow.sdk import DAG
 from airflow.sdk.execution_time import comms
 
-from airflow_business_calendar import Feed, PartitionCompletenessSensor, get_calendar, monitor_dag, version_compat
+from airflow_business_calendar import (
+    Feed,
+    PartitionCompletenessSensor,
+    get_calendar,
+    monitor_dag,
+    recovery_dag,
+    version_compat,
+)
 from airflow_business_calendar.airflow_internals.dag_files import import_file
 from airflow_business_calendar.feeds import spec_of
 from airflow_business_calendar.hooks.store import StoreHook
 from airflow_business_calendar.monitor.watch import read_memory
+from airflow_business_calendar.notifications.base import observe, running_task
 from airflow_business_calendar.stored.codec import FormatError
 from tests.monitor.support import Deployment
 from tests.notifications.conftest import airflow, server, slack, waits  # noqa: F401
@@ -459,6 +467,54 @@ def test_it_recovers_the_dags_that_it_is_given_and_their_gates_know(site, recove
     for now, days in {at(TUESDAY, 3): 7 if is_recovered else None, at(WEDNESDAY, 3): None}.items():
         with DAG("etl"), time_machine.travel(now):
             assert PartitionCompletenessSensor(task_id="gate", key_pattern="s3://a/%Y%m%d%H").recovery_days == days
+
+
+def held_back_before_any_monitor_run(site):
+    site.add_etl()
+    site.hours(MONDAY, but=[5])
+    as_the_gate(site, site.report(MONDAY, at(TUESDAY, 2)), at(TUESDAY, 2))
+
+
+@pytest.mark.parametrize("recover", [True, ["etl"]])
+def test_the_all_clear_of_its_first_run_advises_no_clear_of_what_that_run_recovers(site, slack, recover):
+    held_back_before_any_monitor_run(site)
+    site.hours(MONDAY)
+    site.hours(TUESDAY)
+    [run] = site.look(at(TUESDAY, 2, 15), recover=recover)
+    assert run["trigger_run_id"] == "recovery__2026-03-09"
+    advice = "held back for 2026-03-09. Recovery will load it, but not while its DAG is paused. Do not clear the task."
+    assert [advice in message.plain() for message in slack.messages] == [True, True]
+
+
+def test_an_alerts_advice_follows_recover_without_a_ping(site, slack):
+    held_back_before_any_monitor_run(site)
+    site.hours(TUESDAY)
+    advice = []
+    for now, recover in {at(TUESDAY, 2, 15): [], at(TUESDAY, 2, 30): True, at(WEDNESDAY, 2, 45): []}.items():
+        site.add_run("etl", at(WEDNESDAY, 2))
+        site.hours(WEDNESDAY)
+        site.look(now, recover=recover)
+        [run] = (run for run in site.memory.watched[0].ledger.runs if run.task)
+        advice.append(("Do not clear" in slack.messages[0].plain(), run.recovered_until))
+        if recover:
+            assert (len(slack.messages), pings(slack)) == (1, 1)
+    assert advice == [(False, None), (True, at(TUESDAY + 14, 0)), (False, None)]
+
+
+def test_a_gates_all_clear_knows_of_recovery_that_began_after_the_alert(site, slack):
+    held_back_before_any_monitor_run(site)
+    site.hours(MONDAY)
+    site.hours(TUESDAY)
+    with DAG("etl"), time_machine.travel(at(WEDNESDAY, 2)):
+        feed = Feed("etl", f"file://{site.data}/etl/%Y%m%d-%H", buffer="30m")
+        recovery_dag(gate := PartitionCompletenessSensor(task_id="gate", feed=feed))
+        context = {"ti": SimpleNamespace(dag_id="etl", task_id="gate", run_id="next", map_index=-1), "task": gate}
+        lookups = SimpleNamespace(
+            check=lambda window: gate.check({}, window), task_states=lambda tasks: {}, missed_runs=lambda own, known: []
+        )
+        seen = observe(context, running_task(context), site.report(TUESDAY, at(WEDNESDAY, 2)), None, gate)
+        bot(mention="@here").tell(context, seen, lookups)
+    assert "held back for 2026-03-09. Recovery will load it" in slack.messages[-1].plain()
 
 
 def test_a_wrong_id_in_recover_is_told_once(site, slack):

@@ -5,7 +5,7 @@ Adding the same observation twice changes nothing the second time. Tasks rely on
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import pairwise
@@ -44,6 +44,8 @@ class Observation:
     """For a channel that passes it on. It is not stored."""
     replaces: FeedRef | None = None
     """The feed before an edit, whose incidents go on as this one's even if they have no run of its gate."""
+    with_recovery: Callable[[GateRun], GateRun] | None = field(default=None, compare=False)
+    """Brings a run's ``recovered_until`` up to date, since recovery may have begun or ended after it was held back."""
 
     @classmethod
     def of(
@@ -62,12 +64,22 @@ class Observation:
 def add_observation(incidents: Sequence[Incident], seen: Observation) -> list[Incident]:
     """The incidents of one destination, oldest first, once they know what a check has ``seen``."""
     incidents = [_after_edit(_renamed(incident, seen), seen.finding) for incident in incidents]
+    incidents = [_with_recovery(incident, seen) for incident in incidents]
     if _was_filled_since(incidents, seen.finding):
         seen = replace(seen, finding=Finding(seen.finding.feed, replace(seen.finding.run, deadline=None)), advice=())
     home = _home_of(incidents, seen) if seen.audience else None
     if home and not any(incident is home for incident in incidents):
         incidents.append(home)
     return _without_repeats([_updated(incident, seen, joins=incident is home) for incident in incidents])
+
+
+def _with_recovery(incident: Incident, seen: Observation) -> Incident:
+    """The incident, with what the observer knows now of the recovery of the runs that it holds up."""
+    if not (seen.with_recovery and incident.concerns(seen.finding)):
+        return incident
+    latest = {run.task: seen.with_recovery(run) for run in incident.held_up}
+    runs = tuple(latest.get(run.task, run) for run in incident.runs)
+    return incident if runs == incident.runs else replace(incident, runs=runs)
 
 
 def _was_filled_since(incidents: Sequence[Incident], finding: Finding) -> bool:

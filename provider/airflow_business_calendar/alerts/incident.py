@@ -170,7 +170,7 @@ class Incident:
     def revision(self) -> str:
         """Changes whenever the incident's message would say something else."""
         periods = [(it.start.timestamp(), it.state, it.absent, it.values, it.reason) for it in self.awaited]
-        gates = sorted({run.gate for run in self.held_up if run.gate})
+        gates = sorted({(run.gate, run.recovered_until is not None) for run in self.held_up if run.gate})
         # Only once it is over does its message list the runs that are owed.
         owed = [(it.run.state, *map(str, it.windows)) for it in (() if self.is_open else self.ledger.owed)]
         return digest(periods, gates, owed, self.topics)

@@ -26,6 +26,7 @@ from airflow_business_calendar.monitor import notices, watch
 from airflow_business_calendar.monitor.monitored import STORE_SECONDS, MonitoredDag, MonitoredGate
 from airflow_business_calendar.monitor.recovery import MAX_DAYS
 from airflow_business_calendar.monitor.recovery_dag import MOST_RUNS_STARTED, check_gate, recover, start_runs
+from airflow_business_calendar.notifications.base import with_recovery_of
 from airflow_business_calendar.notifications.notify import NotifierArgument, as_notifiers
 from airflow_business_calendar.safe_text import safe_text
 from airflow_business_calendar.tools.loading import read_dag_files
@@ -152,6 +153,7 @@ class _Round:
         self._task, self._context, self._now, self._memory = task, context, now, memory
         self._oldest = now - timedelta(task.days)
         self._dags: dict[str, MonitoredDag] = {}
+        self._gate_tasks: dict[tuple[str, str], Any] = {}
         self._unwatched: list[watch.UnwatchedFeed] = []
 
     def run(self, files: Mapping[str, Path], stuck: Mapping[str, str]) -> Iterator[str | _Result | None]:
@@ -174,6 +176,7 @@ class _Round:
 
     def _look_at_all(self, errors: Mapping[str, str], imported_at: dict[str, datetime]) -> _Result:
         watched = {name: dag for name, dag in self._dags.items() if dag.is_watched}
+        self._gate_tasks = {(name, task.task_id): task for name, dag in watched.items() for task in dag.gate_tasks}
         looks = _side_by_side({name: partial(self._look_at, dag) for name, dag in watched.items()})
         for name in watched.keys() - looks.keys():
             self._cannot_watch(name, name, _LOOK_FAILED)
@@ -245,7 +248,7 @@ class _Round:
         taken = {others[0].ref.id for others in feeds} - {ref.id}
         known = filter(None, (self._memory.feeds.get(gate.name) for gate in gates))
         before = next((it for it in known if it.ledger.feed.id not in taken), None)
-        after = watch.FeedWatch(feed, ref, gates, self._now, self._task.days).look(before)
+        after = self._feed_watch(gates).look(before)
         log.info("%s: %s", ref.title, after.ledger.state)
         if not (spec_of(feed).states_due_time or any(gate.dag.has_run_times for gate in gates)):
             self._cannot_watch(ref.title, gates[0].dag_id, "Its DAG has no run times. Give the feed due= or buffer=.")
@@ -253,14 +256,19 @@ class _Round:
 
     def _remind(self, dag: MonitoredDag) -> None:
         for gates in self._feeds([dag] if dag.count_runs() else []).values():
-            watch.FeedWatch(gates[0].rendered.feed, gates[0].ref, gates, self._now, self._task.days).remind()
+            self._feed_watch(gates).remind()
+
+    def _feed_watch(self, gates: Sequence[MonitoredGate]) -> watch.FeedWatch:
+        # An incident may also hold up gates that define its feed a little differently.
+        with_recovery = partial(with_recovery_of, self._gate_tasks)
+        return watch.FeedWatch(gates[0].rendered.feed, gates[0].ref, gates, self._now, self._task.days, with_recovery)
 
     def _cannot_watch(self, title: str, dag_id: str, problem: str) -> None:
         log.warning("Cannot watch %s, in %s. %s", title, dag_id, problem)
         self._unwatched.append(watch.UnwatchedFeed(title, dag_id, problem))
 
     def _recoveries(self, live: Sequence[MonitoredDag]) -> _Jobs:
-        """A job for each gate that is recovered."""
+        """A job for each gate that is recovered. Each such gate knows it at once, before any alert speaks of it."""
         chosen, days = self._task.recover, self._task.days
         jobs: _Jobs = {}
         dags = live if chosen is True else [self._dags[name] for name in chosen or () if name in self._dags]

@@ -112,9 +112,17 @@ def read_memory(text: str) -> MonitorMemory:
 class FeedWatch:
     """A look at one feed, through all of its gates. It is also the ``Lookups`` of their notifiers."""
 
-    def __init__(self, feed: Feed, ref: FeedRef, gates: Sequence[WatchedGate], now: datetime, days: int) -> None:
+    def __init__(
+        self,
+        feed: Feed,
+        ref: FeedRef,
+        gates: Sequence[WatchedGate],
+        now: datetime,
+        days: int,
+        with_recovery: Callable[[GateRun], GateRun] = lambda run: run,
+    ) -> None:
         self._feed, self._ref, self._gates, self._now = feed, ref, gates, now
-        self._oldest = now - timedelta(days)
+        self._oldest, self._with_recovery = now - timedelta(days), with_recovery
         self._history = cache(self._read_history)
         self._owed: list[Finding] = []
         self._reports_of: dict[Window, CompletenessReport] = {}
@@ -251,7 +259,7 @@ class FeedWatch:
             own = {(gate.dag_id, gate.task_id) for gate in self._gates if name in gate.listeners}
             self._owed = [it for it in owed if it.run.task in still_owed and it.run.task and it.run.task[:2] in own]
             for seen in news or [Observation(Finding(self._ref, nothing))]:
-                tell(replace(seen, replaces=before), self)
+                tell(replace(seen, replaces=before, with_recovery=self._with_recovery), self)
 
     def _next_ledger(self, before: Ledger, news: Sequence[Finding], owed: Sequence[Finding]) -> Ledger:
         """What is worth keeping of ``before``, with its gaps checked again, and the news."""
@@ -265,5 +273,6 @@ class FeedWatch:
         if not any(it.periods for it in (*kept, *news)):
             kept = [Finding(before.feed, run, (*before.periods_in(run.window),)) for run in [*checks.values()][-1:]]
         runs = [run for run in (*before.runs, *(it.run for it in owed)) if run.task and run.checked_at > self._oldest]
+        runs = [replace(self._with_recovery(run), deadline=None, error=None) for run in runs]
         ref = next((it.feed for it in (*news, *kept) if it.is_report and it.feed.is_same(self._ref)), self._ref)
-        return Ledger(ref, runs=tuple(replace(run, deadline=None, error=None) for run in runs)).add([*kept, *news])
+        return Ledger(ref, runs=tuple(runs)).add([*kept, *news])

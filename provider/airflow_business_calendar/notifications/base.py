@@ -21,7 +21,7 @@ from airflow_business_calendar.alerts.decision import PingPolicy
 from airflow_business_calendar.alerts.wording import Style, notice_event
 from airflow_business_calendar.clock import get_zone
 from airflow_business_calendar.feeds import CompletenessReport, PartitionCheckError
-from airflow_business_calendar.feeds.ledger import Finding, GateState, TaskRef
+from airflow_business_calendar.feeds.ledger import Finding, GateRun, GateState, TaskRef
 from airflow_business_calendar.feeds.report import CheckOutcome, outcome_from_json
 from airflow_business_calendar.feeds.run_history import is_gate
 from airflow_business_calendar.stored import incidents as stored
@@ -183,16 +183,26 @@ def observe(
         outcome = replace(outcome, feed_id=identity)
     is_backfill = getattr(context.get("dag_run"), "run_type", None) == "backfill"
     finding = Finding.of(outcome, task, state, now=datetime.now(UTC))
-    return Observation.of(outcome, with_gate_settings(finding, gate), backfill=task.dag_id if is_backfill else None)
+    seen = Observation.of(outcome, with_gate_settings(finding, gate), backfill=task.dag_id if is_backfill else None)
+    return replace(seen, with_recovery=partial(with_recovery_of, {(task.dag_id, task.task_id): gate}))
 
 
 def with_gate_settings(finding: Finding, gate: Any) -> Finding:
     """The finding with its gate's recovery time and ``has_fixed_feed``. An unexpanded mapped operator has neither."""
     run = finding.run
-    days = None if run.state is GateState.PASSED else getattr(gate, "recovery_days", None)
-    until = run.window.end + timedelta(days) if run.window and days else None
     is_fixed = getattr(gate, "has_fixed_feed", False) and bool(run.task and run.task.map_index < 0)
-    return replace(finding, run=replace(run, recovered_until=until, has_fixed_feed=is_fixed))
+    return replace(finding, run=replace(_with_recovery(run, gate), has_fixed_feed=is_fixed))
+
+
+def with_recovery_of(gates: Mapping[tuple[str, str], Any], run: GateRun) -> GateRun:
+    """The run with the recovery that its gate has now, if that is among ``gates``, by DAG id and task id."""
+    gate = gates.get(run.task[:2]) if run.task else None
+    return run if gate is None else _with_recovery(run, gate)
+
+
+def _with_recovery(run: GateRun, gate: Any) -> GateRun:
+    days = None if run.state is GateState.PASSED else getattr(gate, "recovery_days", None)
+    return replace(run, recovered_until=run.window.end + timedelta(days) if run.window and days else None)
 
 
 def _callback_observations(context: Mapping[str, Any]) -> Iterator[tuple[Observation, Lookups | None]]:
