@@ -97,7 +97,12 @@ def test_gates_disagree(findings, due, effect):
             "is 2026-05-29 to 2026-05-31. Under 0.2.0 it was 2026-05-31.",
         ),
         ("'50 * * * *'", ["gate", "load", "alone"], "is 2026-05-31 23:00-24:00 UTC. Under 0.2.0 it was 2026-05-31."),
-        ("CalendarTimetable('ALL', hour=11, timezone='Asia/Tokyo')", ["alone"], "is 2026-05-31 (Asia/Tokyo). Under"),
+        (
+            "CalendarTimetable('ALL', hour=11, timezone='Asia/Tokyo')",
+            ["alone"],
+            "is 2026-05-31 (Asia/Tokyo). Under 0.2.0 it had those dates in UTC, so it was 2026-05-31 00:00-24:00 UTC, "
+            "and is now 2026-05-30 15:00 to 2026-05-31 15:00 UTC.",
+        ),
     ],
 )
 def test_a_window_that_changed_from_0_2_is_a_notice(cli, dag_file, schedule, changed, effect):
@@ -116,6 +121,20 @@ def test_a_window_that_changed_from_0_2_is_a_notice(cli, dag_file, schedule, cha
     messages = [each["message"] for each in result.json["notices"]]
     assert (result.status, [message.split("'")[1] for message in messages]) == (0, changed)
     assert not effect or effect in messages[0]
+
+
+def test_a_window_with_the_same_instants_as_in_0_2_shows_its_old_days(cli, dag_file):
+    path = dag_file("""
+        from airflow.providers.standard.operators.bash import BashOperator
+        close = CalendarTimetable('TARGET', rules=[nth_business_day(2)], data_interval='previous_period')
+        with DAG('close', schedule=close):
+            BashOperator(task_id='load', bash_command='{{ macros.business_calendar.data_window() }}')
+    """)
+    [notice] = cli(f"check {path} {NOW} --json").json["notices"]
+    assert notice["message"].endswith(
+        "is 2026-05-01 to 2026-05-31 (Europe/Berlin). "
+        "Under 0.2.0 it had the same start and end, but its days were 2026-04-30 to 2026-05-31, in UTC."
+    )
 
 
 def test_what_takes_a_real_run_is_said_to_be_unchecked(cli, dag_file):

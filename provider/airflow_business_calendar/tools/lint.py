@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import partial
 from itertools import islice
 from math import gcd
@@ -18,6 +18,7 @@ from airflow_business_calendar.clock import (
     TICK,
     YEAR,
     ClockChange,
+    Window,
     clock_changes,
     days_from,
     get_zone,
@@ -41,7 +42,17 @@ from airflow_business_calendar.schedule.which_day import Cadence, planned_window
 from airflow_business_calendar.tools.dag_facts import TIMETABLE, DagFacts, GateWait
 from airflow_business_calendar.tools.plans import CalendarPlan, Plan
 from airflow_business_calendar.tools.plans.overview import run_dropped_at_start
-from airflow_business_calendar.wording import WEEKDAYS, clock, counted, dated, describe_window, listed, ordinal, span
+from airflow_business_calendar.wording import (
+    WEEKDAYS,
+    clock,
+    counted,
+    dated,
+    describe_range,
+    describe_window,
+    listed,
+    ordinal,
+    span,
+)
 
 _Findings = Iterator[tuple[str, str]]
 
@@ -360,10 +371,20 @@ def _changed_windows(facts: DagFacts) -> _Findings:
                 if (old.start, old.end, old.days) != (new.start, new.end, new.days):
                     yield (
                         f"In the run of {facts.when(run.run_at)}, the window of {task_id!r} is {describe_window(new)}. "
-                        f"Under 0.2.0 it was {describe_window(old)}.",
+                        f"Under 0.2.0 it {_what_it_was(old, new)}.",
                         "The changelog says how to keep the old one. --ignore window-changed hides this.",
                     )
                     break
+
+
+def _what_it_was(old: Window, new: Window) -> str:
+    """In two zones, the same dates are other instants, and the same instants can be other dates."""
+    if (old.start, old.end) == (new.start, new.end):
+        return f"had the same start and end, but its days were {old.days[0]} to {old.days[-1]}, in {old.timezone}"
+    if old.days == new.days and old.timezone != new.timezone:
+        before, after = (describe_range(it.start, it.end, UTC) for it in (old, new))
+        return f"had those dates in {old.timezone}, so it was {before}, and is now {after}"
+    return f"was {describe_window(old)}"
 
 
 # Calendars
