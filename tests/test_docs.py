@@ -1,6 +1,8 @@
 """The manual's Python samples run, its links lead somewhere, and its reference is complete."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,28 @@ def test_samples_run(page, tmp_path):
     for sample in samples(page):
         exec(compile(sample, page.name, "exec"), namespace)
     assert any(name in namespace for name in airflow_business_calendar.__all__)
+
+
+@pytest.mark.parametrize("shell", [["bash"], ["bash", "-eo", "pipefail"]], ids=" ".join)
+@pytest.mark.parametrize(
+    ("with_data", "without_data", "passes"),
+    [
+        ("true", f"echo '{airflow_business_calendar.MissingHoursError.__name__}: 0 of 1 days' >&2; false", True),
+        ("true", "true", False),
+        ("true", "echo 'PartitionCheckError: access denied'; false", False),
+        ("false", "echo 'MissingHoursError: 0 of 1 days'; false", False),
+    ],
+)
+def test_the_ci_recipe_passes_only_if_one_run_loads_and_the_gate_holds_back_the_other(
+    shell, with_data, without_data, passes, tmp_path
+):
+    blocks = re.findall(
+        r"^```bash\n(.*?)^```", (ROOT / "docs" / "gate.md").read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+    [recipe] = (block for block in blocks if "airflow dags test" in block)
+    airflow = f'airflow() {{ case "$*" in *03-09*) {with_data};; *03-10*) {without_data};; esac; }}\n'
+    ended = subprocess.run([*shell, "-c", airflow + recipe], env=os.environ | {"TMPDIR": str(tmp_path)}, check=False)
+    assert (ended.returncode == 0) is passes
 
 
 def anchors(page):
