@@ -52,6 +52,18 @@ def events(text):
     return icalendar.Calendar.from_ical(text).walk("VEVENT")
 
 
+def test_the_monitor_is_listed_only_by_its_id_or_for_diff(plan, cli):
+    code, day = DAGS + '    monitor_dag(notifier=[], dag_id="watch")', "--from 2027-02-01 --to 2027-02-01"
+    unasked = plan(f"{day} --format csv", code)
+    assert [row["dag_id"] for row in rows(unasked.out)] == ["export"]
+    assert "left out. --dag-id watch lists them." in unasked.err
+    assert [row["dag_id"] for row in rows(plan(f"{day} --format csv --dag-id watch", code).out)] == ["watch"] * 96
+    assert "no DAG 'wach'. Give --dag-id with one of by_hand, export" in plan(f"{day} --dag-id wach", code).refusal
+    Path("saved.json").write_text(plan("--from 2026-11-25 --to 2026-12-08 --json", code).out)
+    compared = cli("diff saved.json dag.py --to 2026-12-05", "--now", NOW.isoformat(), fits=False)
+    assert (compared.status, "Compared 4 DAGs" in compared.text, "watch: " in compared.text) == (0, True, False)
+
+
 def test_csv_has_a_row_for_each_run_of_ours_and_of_cron(plan):
     result = plan(f"{FEBRUARY} --format csv")
     assert (result.status, result.err) == (0, "")

@@ -48,6 +48,7 @@ class PlanDocument(NamedTuple):
 
 def add_flags(parser: ArgumentParser) -> None:
     flags.add_dag_paths(parser)
+    parser.add_argument("--dag-id", metavar="ID", help="list only this DAG, which may be the monitor")
     flags.add_day_range(parser.add_argument_group("which runs (default: a year from today)"), "business date")
     parser.add_argument("--format", choices=FORMATS, help="default: table")
 
@@ -58,12 +59,15 @@ def run(args: Namespace, terminal: Terminal) -> int:
     write = FORMATS["json" if args.json else args.format or "table"]
     first, last = _days(args)
     plans = load_plans(args.paths, args.now)
-    listings = _list_all(plans, first, last)
+    chosen = _chosen(plans, args.dag_id, is_saved=write is as_json)
+    listings = _list_all(plans, chosen, first, last)
 
     terminal.write_file(write(PlanDocument(plans, listings, first, last, args.now)))
     for listing in listings:
         for days in listing.unknown:
             terminal.complain("warning", f"{listing.plan.dag.dag_id}: {days}")
+    for dag_id in () if args.dag_id else sorted(plans.plans.keys() - chosen):
+        terminal.complain("note", f"the monitor's runs are left out. --dag-id {dag_id} lists them.")
     for error in plans.errors:
         terminal.complain("error", f"{error['file']}: {error['message']}")
     return 1 if plans.errors else 0
@@ -79,10 +83,20 @@ def _days(args: Namespace) -> tuple[date, date]:
     return first, last
 
 
-def _list_all(plans: PlanSet, first: date, last: date) -> list[Listing]:
+def _chosen(plans: PlanSet, dag_id: str | None, *, is_saved: bool) -> list[str]:
+    """The monitor's runs would drown the others. A saved plan keeps them, or ``diff`` would take it for a new DAG."""
+    if dag_id is None:
+        return [name for name, plan in sorted(plans.plans.items()) if is_saved or not plan.is_monitor]
+    if dag_id not in plans.plans and not plans.errors:
+        raise ValueError(f"there is no DAG {dag_id!r}. Give --dag-id with one of {', '.join(sorted(plans.plans))}.")
+    return [dag_id] if dag_id in plans.plans else []
+
+
+def _list_all(plans: PlanSet, dag_ids: Sequence[str], first: date, last: date) -> list[Listing]:
     """Each DAG's listing. One whose timetable fails joins the errors of ``plans``."""
     listings, total = [], 0
-    for dag_id, plan in sorted(plans.plans.items()):
+    for dag_id in dag_ids:
+        plan = plans.plans[dag_id]
         try:
             listings.append(list_runs(plan, first, last))
             total += len(listings[-1].runs)

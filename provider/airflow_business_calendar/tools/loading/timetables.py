@@ -63,6 +63,7 @@ def plan_of(dag: Any, now: datetime) -> Plan:
         plan = TimetablePlan(inner, details, zone_name(dag.timezone), now)
         plan.cadence = cadence_of(dag)
     plan.feed = deciding_feed(dag.tasks, plan.cadence, now)
+    plan.is_monitor = any(task.task_type == "MonitorOperator" for task in dag.tasks)
     return plan
 
 

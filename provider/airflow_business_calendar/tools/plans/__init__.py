@@ -91,6 +91,8 @@ class Plan(ABC):
     cadence: Cadence
     file: str = ""
     """The DAG's file, if it was read from one."""
+    is_monitor: bool = False
+    """Whether ``monitor_dag`` made the DAG."""
     feed: Feed | None = None
     """That of the gate which decides the runs' windows."""
     caveat: str | None = None
