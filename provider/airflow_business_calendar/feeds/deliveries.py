@@ -22,8 +22,8 @@ REGULAR_RUN = 5
 DELIVERIES_THAT_GATHER = 3
 """If so many others have files in a folder, it is not overwritten, whatever their names."""
 
-_REGULAR_SHARE = 0.95
-_MOST_PARTS = 100
+_SHARE_OF_OUTAGES = 0.05
+_MOST_PARTS = 100  # of a delivery, to tell them apart by their numbers
 _SHARE_OF_ODD_STEPS = 0.1  # Numbers that jump more often are no sequence.
 _LONGEST_SKIP = 40  # A number that jumps further is a time or a date, as from 0659 to 0700.
 # What changes in a name from one delivery to the next.
@@ -41,7 +41,7 @@ _PART = re.compile(r"part[-_.]?\d", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Delivery:
-    """The data files that were written for one partition."""
+    """The data files, or the markers, that were written for one partition."""
 
     keys: Sequence[str]
 
@@ -118,19 +118,22 @@ def left_behind(earlier: Delivery, later: Delivery, fixed_start: str) -> str | N
 
 
 def without_successor(own: Delivery, earlier: Sequence[Delivery]) -> str | None:
-    """A file of the ``earlier`` deliveries, the latest first, like which one has come regularly but not in ``own``."""
-    if kind := absent_regular(own.kinds.keys(), [each.kinds.keys() for each in earlier]):
-        return next(each.kinds[kind][-1] for each in earlier if kind in each.kinds)
+    """One of the regular files of the ``earlier`` deliveries, the latest first, that has nothing like it in ``own``."""
+    found = list(filter(None, earlier))
+    if kind := absent_regular(own.kinds.keys(), [each.kinds.keys() for each in found]):
+        return next(each.kinds[kind][-1] for each in found if kind in each.kinds)
     # The number of a delivery's files may vary, so a numbered one is needed only if it has never been absent.
-    parts = [each.distinct_parts for each in earlier if each]
+    parts = [each.distinct_parts for each in found]
     for name in _in_a_run(parts):
         if name not in own.parts and not _breaks(name, parts):
-            return next(each.parts[name] for each in earlier if name in each.distinct_parts)
-    for series, keys in own.series.items() if len(own.series) <= _MOST_PARTS else ():
-        sent, highest = _Sequence.of(series, earlier), max(keys)
-        was_sent = sent.counts_in_ones and not sent.restarts and min(sent.keys) < highest < max(sent.keys)
-        if was_sent and not DATE_IN_NAME.search(keys[highest]):
-            return sent.keys[max(sent.keys)]
+            return next(each.parts[name] for each in found if name in each.distinct_parts)
+    # A file of a sequence that is sent again does not stand for the next one.
+    for series, keys in found[0].series.items() if found else ():
+        highest, own_highest = max(keys), max(own.series.get(series, keys))
+        if own_highest < highest and not DATE_IN_NAME.search(keys[highest]):
+            sent = _Sequence.of(series, found)
+            if sent.counts_in_ones and not sent.restarts and min(sent.keys) < own_highest:
+                return keys[highest]
     return None
 
 
@@ -142,7 +145,7 @@ def absent_regular(own: Set[str], earlier: Sequence[Set[str]]) -> str | None:
         return min(found[0] - own, default=None) if recur else None
     for name in (name for name in _in_a_run(found) if name not in own):
         breaks = _breaks(name, found)  # One may be an outage. More are a rhythm, such as nights or Sundays.
-        if len(breaks) <= 1 or sum(breaks) <= (1 - _REGULAR_SHARE) * len(found):
+        if len(breaks) <= 1 or sum(breaks) <= _SHARE_OF_OUTAGES * len(found):
             return name
     return None
 
