@@ -27,6 +27,10 @@ from airflow_business_calendar import (
     business_date,
     data_window,
     market_close,
+    nth_business_day,
+    nth_business_day_from_end,
+    roll,
+    simple_rule,
 )
 from airflow_business_calendar.airflow_internals import supervisor
 from airflow_business_calendar.feeds import spec_of
@@ -39,8 +43,10 @@ BERLIN = {"start_date": pendulum.datetime(2026, 1, 1, tz="Europe/Berlin")}
 
 
 def feed(every="hour", root="/in", **options):
-    keys = {"day": "%Y%m%d", "month": "%Y%m", timedelta(minutes=15): "%Y%m%d%H%M"}.get(every, "%Y%m%d%H")
-    if every not in ("day", "month"):
+    keys = {"day": "%Y%m%d", "week": "%G%V", "month": "%Y%m", timedelta(minutes=15): "%Y%m%d%H%M"}.get(
+        every, "%Y%m%d%H"
+    )
+    if every not in ("day", "week", "month"):
         options.setdefault("key_timezone", "UTC")
     return Feed("sales", f"file://{root}/{keys}.csv", every=every, **options)
 
@@ -180,6 +186,37 @@ def test_a_month_end_run_that_a_weekend_brings_forward_waits_for_its_own_month(c
     source = feed("month", expected_on=calendar, due=due)
     months = first_days_checked(month_end, source, "2026-09-15", "2027-04-15")
     assert months == ["09-01", "10-01", "11-01", "12-01", "01-01", "02-01", "03-01"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "first_month"),
+    [(roll(simple_rule(day="L"), "next"), 1), (simple_rule(day=28, shift="next", scope="free"), 0)],
+    ids=["the last day, rolled", "the 28th, rolled"],
+)
+def test_runs_on_either_side_of_a_months_end_check_one_month_each(rule, first_month):
+    source = feed("month", expected_on="USNY", due=Due("07:00", business_days=1))
+    months = first_days_checked(CalendarTimetable("USNY", rules=[rule], hour=18), source, "2026-01-15", "2027-12-15")
+    assert months == [f"{(first_month + n - 1) % 12 + 1:02}-01" for n in range(23)]
+
+
+def test_a_weekly_run_that_a_holiday_moves_to_monday_keeps_its_week():
+    fridays = CalendarTimetable("USNY", rules=[simple_rule("weekly", weekday="fri", shift="next", scope="free")])
+    source = feed("week", expected_on="USNY", due=Due("09:00", calendar_days=2))
+    assert first_days_checked(fridays, source, "2026-06-10", "2026-06-30") == ["06-01", "06-08", "06-15"]
+
+
+def test_a_weekly_file_that_is_due_on_its_own_day_belongs_to_the_run_on_its_last_working_day():
+    week_end = CalendarTimetable("USNY", rules=[nth_business_day_from_end(0, frequency="weekly")], hour=20)
+    source = feed("week", expected_on="USNY", due=Due("20:00"))
+    assert first_days_checked(week_end, source, "2026-06-10", "2026-06-30") == ["06-08", "06-15", "06-22"]
+
+
+def test_a_monthly_feed_with_no_zone_is_refused_under_intervals_of_local_months(tmp_path):
+    report = CalendarTimetable("EUTA", rules=[nth_business_day(2)], data_interval="previous_period")
+    february = ("2026-01-31T23:00", "2026-02-28T23:00")
+    context = context_of(report, february[0], run_after="2026-03-03T08:00", interval=february)
+    with pytest.raises(PartitionCheckError, match="the feed has no timezone"):
+        gate("wait", feed("month", tmp_path)).check(context)
 
 
 def test_a_run_after_an_early_close_waits_for_its_own_days_file():

@@ -272,6 +272,9 @@ EARLY = (on_dates(["2026-04-23"], exclude=True), on_dates(["2026-04-14"]))
 LATE = (on_dates(["2026-04-13"], exclude=True), on_dates(["2026-04-21"]))
 
 
+YEAR_END = nth_business_day_from_end(0, frequency="yearly")
+
+
 def quarterly(n):
     return nth_business_day(n, frequency="quarterly")
 
@@ -286,13 +289,24 @@ def quarterly(n):
         ((13, quarterly(5)), (13, quarterly(35)), ["05-13", "06-12", "07-13"]),
         ((15, 23), (15, 23, *EARLY), ["04-14", "05-15", "05-22"]),
         ((13, 23), (13, 23, *LATE), ["04-23", "05-13", "05-22"]),
+        ((17, FRIDAYS), (22, FRIDAYS), ["04-24", "05-01", "05-08"]),
+        ((13, 23), (23, on_dates(["2026-04-21"])), ["04-21", "04-23", "05-22"]),
+        (
+            (15, YEAR_END, on_dates(["2026-03-10"])),
+            (15, YEAR_END, on_dates(["2026-05-05"])),
+            ["05-05", "05-15", "06-15"],
+        ),
         ((6, 20, 23), (6, 8, 13), ["04-08", "04-13", "05-06"]),
         ((6, 7, 8, 10, 13, 23), (7, 8, 10, 13, 23, 28), ["04-23", "05-07", "05-08"]),
     ],
-    ids=["beside weekly", "past weekly", "earlier", "quarterly", "early date", "late date", "two earlier", "six"],
 )
 def test_each_period_keeps_its_number_of_runs_beside_other_rules(old, new, then, catchup, v2):
     assert days_after_edit(monthly(*old), monthly(*new), "04-18", v2, count=3, catchup=catchup) == then
+
+
+def test_a_day_that_another_rule_needs_is_not_left_out(v2):
+    after = monthly("every_business_day", 15)
+    assert days_after_edit(monthly(13), after, "04-13", v2, count=3) == ["04-14", "04-15", "04-16"]
 
 
 def test_two_runs_of_a_day_that_move_into_the_past_are_both_made(v2):

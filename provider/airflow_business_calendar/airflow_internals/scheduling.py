@@ -120,7 +120,7 @@ def run_record(row: DagModel, logical_date: datetime) -> RunRecord | None:
     """What the database knows of the DAG's run with this logical date, if there is one. It takes one query."""
     for run in _rows(row, _queries().run, at=logical_date, since=logical_date - FARTHEST_MOVE_OF_A_TIME):
         record = _record(row, run)
-        return record._replace(made_until=record.business_date and business_date_in(run.made_since or ""))
+        return record._replace(made_until=record.business_date and business_date_in(run.made_until or ""))
     return None
 
 
@@ -164,7 +164,7 @@ def _queries() -> _Queries:
         in_force.scalar_subquery().label("in_force"),
     ).where(DagRun.dag_id == dag_id)
     other = aliased(DagRun)
-    made_since = select(func.max(other.run_id)).where(  # An id starts with its business date.
+    made_until = select(func.max(other.run_id)).where(  # An id starts with its business date.
         other.dag_id == dag_id,
         other.run_type == "scheduled",
         other.id > DagRun.id,
@@ -172,7 +172,7 @@ def _queries() -> _Queries:
     )
     earlier = runs.where(DagRun.run_type == "scheduled", DagRun.logical_date >= since, DagRun.logical_date < at)
     return _Queries(
-        run=runs.add_columns(made_since.scalar_subquery().label("made_since")).where(DagRun.logical_date == at),
+        run=runs.add_columns(made_until.scalar_subquery().label("made_until")).where(DagRun.logical_date == at),
         runs_before=earlier.order_by(DagRun.logical_date.desc()).limit(MOST_RUNS_RECALLED),
         logical_dates=select(DagRun.logical_date).where(DagRun.dag_id == dag_id, DagRun.logical_date >= since),
     )

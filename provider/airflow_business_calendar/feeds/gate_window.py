@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from datetime import date, datetime, timedelta, tzinfo
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
 from statistics import median
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import (
     HOUR,
     TICK,
@@ -27,7 +29,9 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT_FOR_TODAY = 3 * HOUR
 _NEAR = 0.25  # of a period
-_RUNS_ON_EITHER_SIDE, _FEWEST_ON_TIME = 4, 3  # Up to five month ends in nine are closed days.
+_NEIGHBOURS = 7  # on either side. Months that end on a closed day are up to seven apart.
+# What a DAG usually does is judged on fixed runs, so that all its runs agree. Two month ends in seven are closed days.
+_SAMPLE_FROM, _SAMPLED_RUNS, _SHARE_THAT_FOLLOWS = datetime(2024, 1, 1, tzinfo=UTC), 24, 0.25
 _LONGEST_WINDOW = timedelta(days=5 * 365 + 2, hours=1)  # five years, with their leap days and a clock change
 _YEARS = range(1974, 3000)  # where %Y has four digits and %s at least nine
 
@@ -61,47 +65,67 @@ def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:
     usual_time = _usual_time(cadence, run_at, feed.timezone)
     start, end = _period_at(usual_time, every, feed)
     due = _due_on_its_own_day(end, feed)
-    if due and due <= usual_time:
-        return end
-    if not cadence.is_planned(run_at):
-        return start
     # A run that is a little early waits for the file if the day has no later run.
-    if due and due - usual_time <= _LONGEST_WAIT_FOR_TODAY and (cadence.after(run_at) or end) >= end:
-        return end
-    return end if _is_early_for_once(cadence, run_at, every, feed) else start
+    waits = due and due - usual_time <= _LONGEST_WAIT_FOR_TODAY and cadence.is_planned(run_at)
+    is_due = due and (due <= usual_time or (waits and (cadence.after(run_at) or end) >= end))
+    until = end if is_due else start
+    match _moved_across_border(cadence, run_at, every, feed):
+        case "earlier":
+            return _period_at(until, every, feed)[1]
+        case "later" if every != "day":
+            return _period_at(until - TICK, every, feed)[0]
+    return until
 
 
 def _due_on_its_own_day(end: datetime, feed: Feed) -> datetime | None:
-    """When the period that ends at ``end`` is due, if that is before its end."""
+    """When the data of the period that ends at ``end`` comes, if that is before its end: on its last working day."""
     if feed.due is None or feed.due.business_days or feed.due.calendar_days:
         return None
-    due = feed.due.instant(local_date(end - TICK, get_zone(feed.timezone)), None, feed.timezone)
+    day = local_date(end - TICK, get_zone(feed.timezone))
+    if feed.expected_on and feed.every in ("week", "month"):
+        with suppress(CalendarRangeError):
+            day = day if feed.expected_on.is_working_day(day) else feed.expected_on.previous_working_day(day)
+    due = feed.due.instant(day, None, feed.timezone)
     return due if due < end else None
 
 
-def _is_early_for_once(cadence: Cadence, run_at: datetime, every: Every, feed: Feed) -> bool:
-    """Whether a DAG that runs once a period, as its data is complete, has had this run moved to just before that.
+def _moved_across_border(
+    cadence: Cadence, run_at: datetime, every: Every, feed: Feed
+) -> Literal["earlier", "later"] | None:
+    """How a run of a DAG that runs once a period has been moved across the time from which it would check one more.
 
-    A weekend does so to a month-end run, and an early close to one after the bell. It must not load the last period
-    again, so it waits for its own.
+    A weekend does so to a month-end run, and an early close to one after the bell. Taken as it comes, such a run would
+    check the same period as its neighbour.
     """
     start, end = _period_at(run_at, every, feed)
 
     def lateness(instant: datetime) -> float:
-        """By what share of a period a run follows the nearest time from which it checks one more."""
+        """By what share of a period a run follows the nearest such border."""
         time = _usual_time(cadence, instant, feed.timezone)
         dues = {each: _due_on_its_own_day(each, feed) for each in _period_at(time, every, feed)}
         borders = (due - _LONGEST_WAIT_FOR_TODAY if due else each for each, due in dues.items())
         return min(((time - border) / (end - start) for border in borders), key=abs)
 
-    if not -_NEAR <= lateness(run_at) < 0:
-        return False
-    around = [run_at]
-    for _ in range(_RUNS_ON_EITHER_SIDE):
-        around = [*filter(None, [cadence.before(around[0])]), *around, *filter(None, [cadence.after(around[-1])])]
+    own = lateness(run_at)
+    if abs(own) > _NEAR or (own >= 0 and every == "day") or not cadence.is_planned(run_at):
+        return None
+    around = sorted([*_steps(cadence.before, run_at, _NEIGHBOURS), run_at, *_steps(cadence.after, run_at, _NEIGHBOURS)])
     gaps = [(later - earlier) / (end - start) for earlier, later in pairwise(around)]
     runs_once = bool(gaps) and min(gaps) > 1 - 2 * _NEAR and median(gaps) > 1 - _NEAR / 2
-    return runs_once and sum(0 <= lateness(each) <= _NEAR for each in around) >= _FEWEST_ON_TIME
+    if not runs_once or all((lateness(each) < 0) == (own < 0) for each in around):
+        return None
+    sample = list(map(lateness, _steps(cadence.after, _SAMPLE_FROM, _SAMPLED_RUNS) or around))
+    is_meant_to_follow = sum(0 <= each <= _NEAR for each in sample) >= _SHARE_THAT_FOLLOWS * len(sample)
+    if own < 0:
+        return "earlier" if is_meant_to_follow else None
+    return None if is_meant_to_follow or median(sample) >= 0 else "later"
+
+
+def _steps(neighbour: Callable[[datetime], datetime | None], start: datetime, most: int) -> list[datetime]:
+    steps = [start]
+    while len(steps) <= most and (step := neighbour(steps[-1])):
+        steps.append(step)
+    return steps[1:]
 
 
 def _usual_time(cadence: Cadence, run_at: datetime, timezone: str) -> datetime:

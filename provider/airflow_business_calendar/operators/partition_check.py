@@ -267,7 +267,9 @@ def _refuse_ambiguous_days(context: Any, feed: Feed) -> None:
     if is_utc_by_default and (zone := schedule_zone(context["dag"])) != "UTC":
         window = window_in_context(context, feed.timezone, feed)
         local = window_in_context(context, zone, feed.replace(timezone=zone, key_timezone=zone))
-        if is_whole_days(window) and is_whole_days(local) and window.days != local.days:
+        # An interval of local days overlaps UTC's by some hours, which would need another whole week or month.
+        is_comparable = is_whole_days(window) or feed.every in ("week", "month")
+        if is_comparable and is_whole_days(local) and window.days != local.days:
             raise ValueError(
                 f"the feed has no timezone. This run checks {describe_window(local)} by the schedule's days, and "
                 f"{describe_window(window)} by UTC's. Give it timezone={zone!r} or timezone='UTC'."

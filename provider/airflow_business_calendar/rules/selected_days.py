@@ -111,6 +111,13 @@ class SelectedDays:
         trace = engine.trace(decision.period_number)
         return Origin(engine.description, None if is_daily else trace.period, engine.why_moved(trace))
 
+    def picks(self, span: Span) -> Iterator[tuple[date, Span | None]]:
+        """Each day in ``span`` that a rule adds, even if another excludes it, with its period as in ``Origin``."""
+        for engine in (engine for engine in self._engines if self.rules and not engine.exclude):
+            for trace in engine.traces_reaching(span):
+                if trace.result and (day := trace.result.known) and span.contains(day):
+                    yield day, None if engine.anchor.frequency is Frequency.DAILY else trace.period
+
     def times_on(self, day: date) -> ParsedTimes | None:
         """The ``run_at`` times of the rule that decides ``day``; None if it has none, or the day is not selected."""
         decision = self._decision(day)

@@ -15,16 +15,11 @@ from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, day_around, days_from, local_date
-from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.schedule.last_run import FARTHEST_MOVE_OF_A_TIME, NUDGE, LastRun, maker_of, runs_beside
-from airflow_business_calendar.schedule.rhythm import (
-    MOST_TIMES_IN_A_DAY,
-    RunDays,
-    shared_rhythm,
-)
+from airflow_business_calendar.schedule.last_run import FARTHEST_MOVE_OF_A_TIME, NUDGE, LastRun, maker_of, recent_runs
+from airflow_business_calendar.schedule.rhythm import MOST_TIMES_IN_A_DAY
+from airflow_business_calendar.schedule.run_periods import RunPeriods, comparable
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
-_LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
 _LONG_WEEKEND = 4 * DAY
 
 
@@ -36,10 +31,10 @@ def was_moved_into_the_past(run: PlannedRun, due: PlannedRun, new: Schedule, las
     old, day = maker_of(last)[0], run.business_date
     if old is None:
         return False
-    new_days, old_days = _by_shared_periods(_run_days(new, day), _run_days(old, day), day)
-    groups = [([day], [day])] if day != due.business_date or new.times.count_on(day) <= MOST_TIMES_IN_A_DAY else []
-    if period := new_days.get(day):
-        groups.append((_days_of(period, old_days), _days_of(period, new_days)))
+    of_new, of_old = comparable(RunPeriods.of(new, day), RunPeriods.of(old, day), day)
+    groups = [(of_old.in_period(period), of_new.in_period(period)) for period in of_new.periods_of(day)]
+    if day != due.business_date or new.times.count_on(day) <= MOST_TIMES_IN_A_DAY:
+        groups.append(({day}, {day}))
     return any(
         sum(each.run_at >= due.run_at for each in _runs_on(new, under_new))
         < sum(each.run_at > now for each in _runs_on(old, under_old))
@@ -81,7 +76,7 @@ class _Edit:
         """Coming runs whose work is done."""
         self.owed: set[PlannedRun] = set()
         """Runs whose time the edit has moved to before the last run's, and whose work is not done."""
-        self._earlier = [(maker, run) for maker, run in map(maker_of, runs_beside(last, new)) if maker and run]
+        self._earlier = [(maker, run) for maker, run in map(maker_of, recent_runs(last, new)) if maker and run]
         """The runs just before the last, each with its schedule. That is a third one if an edit has been corrected."""
         self._compare_days()
         self._leave_out_days_made_since()
@@ -150,21 +145,19 @@ class _Edit:
     def _compare_periods(self, old_schedule: Schedule) -> None:
         """Compare each week, month, quarter, half-year or year that is under way at the last run."""
         day = self.ran.business_date
-        run_days = cache(partial(_run_days, around=day))
-        days_of = cache(lambda schedule: _by_shared_periods(run_days(schedule), run_days(self.new), day)[0])
-        old_days, new_days = _by_shared_periods(run_days(old_schedule), run_days(self.new), day)
-        both = [(each, period) for each, period in [*old_days.items(), *new_days.items()] if period]
-        begun = {period for each, period in both if min(each, period.start) <= day}
-        for period in sorted(begun & {period for each, period in both if max(each, period.end) >= day}):
-            old = _runs_on(old_schedule, _days_of(period, old_days))
-            new = _runs_on(self.new, _days_of(period, new_days))
-            makers = [(it, run) for it, run in self._earlier if days_of(it).get(run.business_date) == period]
-            earlier = [_Earlier(run, _runs_on(it, _days_of(period, days_of(it)))) for it, run in makers]
+        periods_of = cache(partial(RunPeriods.of, around=day))
+        beside_new = cache(lambda schedule: comparable(periods_of(schedule), periods_of(self.new), day))
+        of_old, of_new = beside_new(old_schedule)
+        for period in sorted(of_old.under_way(day) | of_new.under_way(day)):
+            old, new = _runs_on(old_schedule, of_old.in_period(period)), _runs_on(self.new, of_new.in_period(period))
+            days_of = {it: beside_new(it)[0].in_period(period) for it, _ in self._earlier}
+            makers = [(it, run) for it, run in self._earlier if run.business_date in days_of[it]]
+            earlier = [_Earlier(run, _runs_on(it, days_of[it])) for it, run in makers]
             surplus, shortfall = self._count(old, new, earlier)
-            still_due = {each for each in old_days if each > day}
+            still_due = {each for each in of_old.days if each > day}
             still_due |= {run.business_date for run in old if run.run_at > self.ran.run_at}
-            plans = [still_due, *(run_days(it).keys() for it, _ in makers)]
-            coming = filter(self._is_coming, new)
+            plans = [still_due, *(periods_of(it).days.keys() for it, _ in makers)]
+            coming = (run for run in new if self._is_coming(run) and run.business_date not in of_new.shared_days)
             self._leave_out({run: [run.business_date in plan for plan in plans] for run in coming}, surplus)
             self._owe([run for run in new if run.business_date not in {it.business_date for it in old}], shortfall)
 
@@ -175,7 +168,7 @@ class _Edit:
         most = max(len(old), len(new), *(len(each.planned) for each in earlier))
         known = {*(each.run for each in earlier), *(run for run in past if run == self.ran)}
         made = {run.run_at for run in [*past, *known]}
-        # A run that was never made cannot be repeated. Only the runs that are recalled show who else may have made it.
+        # A run that was never made cannot be repeated. Without the recent runs, it may have had another time.
         if past and len(made) + to_come > most and (self.ran in past or self._earlier):
             taken = self.logical_dates_from(past[0].start)
             made = {run.run_at for run in [*known, *(run for run in past if run.start in taken)]}
@@ -224,27 +217,3 @@ def _runs_on(schedule: Schedule, days: Iterable[date]) -> list[PlannedRun]:
         with suppress(CalendarRangeError):
             runs += schedule.runs_on(day)
     return sorted(runs)
-
-
-def _days_of(period: Span, days: RunDays) -> list[date]:
-    return [day for day in days if days[day] == period]
-
-
-def _by_shared_periods(one: RunDays, other: RunDays, day: date) -> tuple[RunDays, RunDays]:
-    """Both with the periods of their rules if ``day``'s is one of both, and else with those of a shared rhythm."""
-    if not (one.get(day) and one[day] in other.values()) and (rhythm := shared_rhythm(one, other)):
-        one, other = ({each: rhythm.period_of(each, it) for each, it in days.items()} for days in (one, other))
-    return one, other
-
-
-def _run_days(schedule: Schedule, around: date) -> RunDays:
-    """A date that is picked for no period, such as an early payday, goes with the longest one that holds it."""
-    days: dict[date, Span | None] = {}
-    for day in days_from(around - _LONGEST_PERIOD, around + _LONGEST_PERIOD):
-        with suppress(CalendarRangeError):
-            if day in schedule.days and schedule.times.count_on(day):
-                days[day] = schedule.days.origin_of(day).period
-    periods = sorted(set(filter(None, days.values())), key=lambda period: period.start - period.end)
-    for day in days.keys() & {day for rule in schedule.days.rules or () for day in rule.dates or ()}:
-        days[day] = days[day] or next((period for period in periods if period.contains(day)), None)
-    return days

@@ -25,7 +25,7 @@ FARTHEST_MOVE_OF_A_TIME = 4 * DAY  # from hour=-47 to hour=47
 MOST_RUNS_RECALLED = 64
 """How many runs before the last can show that a day or a period has had its share."""
 
-_MONTH = 38 * DAY  # each with a week for runs that holidays move
+_MONTH_AND_A_WEEK = 38 * DAY  # Holidays may move a run out of its period.
 _LONGER_PERIODS = {Frequency.QUARTERLY: 99 * DAY, Frequency.YEARLY: 373 * DAY}
 _DAYS_A_CLOSURE_REACHES = 31
 _LONGEST_WITHDRAWN_CLOSURE = 3  # working days
@@ -62,25 +62,31 @@ def cron_schedule(expressions: Sequence[str], timezone: str) -> Schedule | None:
     return Schedule(select_days("ALL"), CronTimes(expressions, BusinessClock(timezone)), INTERVAL_MODES["instant"])
 
 
+def was_edited(last: LastRun, schedule: Schedule) -> bool:
+    """Whether another schedule made ``last``, or has made a recent run that this one does not plan."""
+    recent = recent_runs(last, schedule)
+    return _was_edited_since(last, schedule) or any(not _as_planned(run, schedule) for run in recent)
+
+
 def last_before_edit(last: LastRun, schedule: Schedule) -> LastRun | None:
     """The latest run that another schedule made, if it is ``last`` or may be of the same day or period."""
-    return next((run for run in chain([last], runs_beside(last, schedule)) if _was_edited_since(run, schedule)), None)
+    return next((run for run in chain([last], recent_runs(last, schedule)) if _was_edited_since(run, schedule)), None)
 
 
-def runs_beside(last: LastRun, schedule: Schedule) -> Iterator[LastRun]:
+def recent_runs(last: LastRun, schedule: Schedule) -> Iterator[LastRun]:
     """The runs before ``last`` that may be of a day or a period in which ``schedule`` has several, the latest first."""
     if last.record is None:
         return
     day, rules = last.record.business_date or schedule.clock.day_at(last.end), schedule.days.rules or ()
     times = []
-    for each in days_from(day - _MONTH, day):
+    for each in days_from(day - _MONTH_AND_A_WEEK, day):
         with suppress(CalendarRangeError):
             times.append(schedule.times.count_on(each) if each in schedule.days else 0)
     most_times, runs_most_days = max(times, default=0), 2 * times.count(0) < len(times)
     if most_times > MOST_TIMES_IN_A_DAY:
         return
     if len(rules) > 1 or not runs_most_days:
-        longest = max((_LONGER_PERIODS.get(rule.frequency, _MONTH) for rule in rules), default=_MONTH)
+        longest = max([_MONTH_AND_A_WEEK, *filter(None, (_LONGER_PERIODS.get(rule.frequency) for rule in rules))])
         yield from last.record.runs_before(last.start - longest - (last.end - last.start))
     elif most_times > 1:
         yield from last.record.runs_before(last.start - FARTHEST_MOVE_OF_A_TIME)

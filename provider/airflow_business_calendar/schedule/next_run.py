@@ -13,7 +13,7 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import TICK
 from airflow_business_calendar.schedule.edits import first_run_after_edit, was_moved_into_the_past
-from airflow_business_calendar.schedule.last_run import NUDGE, LastRun, last_before_edit
+from airflow_business_calendar.schedule.last_run import NUDGE, LastRun, last_before_edit, was_edited
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 _JUST_PASSED = timedelta(minutes=5)
@@ -109,8 +109,7 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
     if latest is not None and reached > latest:
         return None
     later_runs = _runs_after_planned(schedule, last, latest)
-    before_edit = last_before_edit(last, schedule)
-    if later_runs is None or before_edit:
+    if later_runs is None or was_edited(last, schedule):
         run = first_run_after_edit(schedule, last, earliest, latest)
     else:
         # Airflow makes one run for each logical date, and would ask again for ever if it were offered the same one.
@@ -126,7 +125,7 @@ def _run_after(schedule: Schedule, last: LastRun, restriction: Restriction, now:
     if latest is not None and due.start > latest:
         return None
     if not schedule.interval_mode.contiguous:
-        is_owed = was_moved_into_the_past(run, due, schedule, before_edit or last, now)
+        is_owed = was_moved_into_the_past(run, due, schedule, last_before_edit(last, schedule) or last, now)
         return run if is_owed or due.start <= last.start else due
     # One run covers all that is passed over, so that the intervals leave no hole. But `run` may have been made already,
     # as by hand. Before 3.2, the scheduler would then go on from the end of what it is offered, and lose the rest.
