@@ -205,6 +205,14 @@ def test_a_weekly_run_that_a_holiday_moves_to_monday_keeps_its_week():
     assert first_days_checked(fridays, source, "2026-06-10", "2026-06-30") == ["06-01", "06-08", "06-15"]
 
 
+def test_a_monthly_run_checks_the_weeks_that_have_ended_whatever_its_weekday():
+    with DAG("report", schedule="0 9 7 * *", start_date=utc("2026-01-01"), catchup=True):
+        runs = planned_windows(gate("gate", feed("week")), utc("2026-01-01"), utc("2027-12-31"))
+    assert [window.end.date() for _, window in runs] == [
+        day - timedelta(days=day.weekday()) for day in (date(2026 + n // 12, n % 12 + 1, 7) for n in range(24))
+    ]
+
+
 def test_a_weekly_file_that_is_due_on_its_own_day_belongs_to_the_run_on_its_last_working_day():
     week_end = CalendarTimetable("USNY", rules=[nth_business_day_from_end(0, frequency="weekly")], hour=20)
     source = feed("week", expected_on="USNY", due=Due("20:00"))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from itertools import pairwise
 from statistics import median
 from typing import TYPE_CHECKING, Literal
 
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT_FOR_TODAY = 3 * HOUR
 _NEAR = 0.25  # of a period
+_SHARE_AT_USUAL_TIME = 0.9
 _NEIGHBOURS = 7  # on either side. Months that end on a closed day are up to seven apart.
 # What a DAG usually does is judged on fixed runs, so that all its runs agree. Two month ends in seven are closed days.
 _SAMPLE_FROM, _SAMPLED_RUNS, _SHARE_THAT_FOLLOWS = datetime(2024, 1, 1, tzinfo=UTC), 24, 0.25
@@ -72,7 +72,7 @@ def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:
     match _moved_across_border(cadence, run_at, every, feed):
         case "earlier":
             return _period_at(until, every, feed)[1]
-        case "later" if every != "day":
+        case "later":
             return _period_at(until - TICK, every, feed)[0]
     return until
 
@@ -95,9 +95,13 @@ def _moved_across_border(
     """How a run of a DAG that runs once a period has been moved across the time from which it would check one more.
 
     A weekend does so to a month-end run, and an early close to one after the bell. Taken as it comes, such a run would
-    check the same period as its neighbour.
+    check the same period as its neighbour. A daily run that is later than usual does take the day's file.
     """
     start, end = _period_at(run_at, every, feed)
+    gaps = [abs(other - run_at) for other in (cadence.before(run_at), cadence.after(run_at)) if other]
+    keeps_its_time = every != "month" and not any(gap % (end - start) for gap in gaps)
+    if keeps_its_time or any(2 * gap <= end - start for gap in gaps):
+        return None
 
     def lateness(instant: datetime) -> float:
         """By what share of a period a run follows the nearest such border."""
@@ -109,16 +113,17 @@ def _moved_across_border(
     own = lateness(run_at)
     if abs(own) > _NEAR or (own >= 0 and every == "day") or not cadence.is_planned(run_at):
         return None
-    around = sorted([*_steps(cadence.before, run_at, _NEIGHBOURS), run_at, *_steps(cadence.after, run_at, _NEIGHBOURS)])
-    gaps = [(later - earlier) / (end - start) for earlier, later in pairwise(around)]
-    runs_once = bool(gaps) and min(gaps) > 1 - 2 * _NEAR and median(gaps) > 1 - _NEAR / 2
-    if not runs_once or all((lateness(each) < 0) == (own < 0) for each in around):
+    nearby = [lateness(it) for step in (cadence.before, cadence.after) for it in _steps(step, run_at, _NEIGHBOURS)]
+    if all((each < 0) == (own < 0) for each in nearby):
         return None
-    sample = list(map(lateness, _steps(cadence.after, _SAMPLE_FROM, _SAMPLED_RUNS) or around))
+    sample = list(map(lateness, _steps(cadence.after, _SAMPLE_FROM, _SAMPLED_RUNS))) or nearby
+    usual = median(sample)
+    if sum(abs(each - usual) <= _NEAR for each in sample) < _SHARE_AT_USUAL_TIME * len(sample):
+        return None  # Its runs fall anywhere in the period, as monthly ones do in a week.
     is_meant_to_follow = sum(0 <= each <= _NEAR for each in sample) >= _SHARE_THAT_FOLLOWS * len(sample)
     if own < 0:
         return "earlier" if is_meant_to_follow else None
-    return None if is_meant_to_follow or median(sample) >= 0 else "later"
+    return "later" if usual < 0 and not is_meant_to_follow else None
 
 
 def _steps(neighbour: Callable[[datetime], datetime | None], start: datetime, most: int) -> list[datetime]:
