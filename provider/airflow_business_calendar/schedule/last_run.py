@@ -64,6 +64,8 @@ def cron_schedule(expressions: Sequence[str], timezone: str) -> Schedule | None:
 
 def was_edited(last: LastRun, schedule: Schedule) -> bool:
     """Whether another schedule made ``last``, or has made a recent run that this one does not plan."""
+    if last.record is None:
+        return False
     recent = recent_runs(last, schedule)
     return _was_edited_since(last, schedule) or any(not _as_planned(run, schedule) for run in recent)
 
