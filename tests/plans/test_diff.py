@@ -190,6 +190,16 @@ def test_a_time_that_moves_onto_or_before_the_last_run_loses_no_date(edit, hour)
     assert [run.business_date.day for run in edit.real_runs("2026-12-10", "2026-12-12")] == [9, 10, 11]
 
 
+def test_a_lost_run_whose_logical_date_is_taken_is_started_with_conf(edit):
+    intervals = 'CronDataIntervalTimetable("0 9 1 * *", timezone="America/New_York")'
+    # December's interval has the logical date of the run of 1 December, so no run loads December.
+    assert edit(CRON.format("0 9 1 * *"), intervals, "2026-12-10T12:00").harm == ["lost", "uncovered"]
+    assert edit.real_times("2026-12-01", "2027-02-28") == ["12-01 09:00", "02-01 09:00"]
+    fix = edit.changes["lost"]["fix"]
+    assert """`airflow dags trigger --conf '{"business_date": "2027-01-01"}' pay`""" in fix
+    assert fix.endswith("clear any dependant afterwards.")
+
+
 def test_a_monthly_cron_has_its_month_too(edit):
     assert edit(CRON.format("0 9 1 * *"), CRON.format("0 9 5 * *"), "2026-12-02T12:00").harm == ["repeated"]
     assert len(edit.real_times("2026-12-01", "2026-12-31")) == 2
