@@ -107,8 +107,10 @@ def test_values_in_words(combinations, text):
         (["us", "us eu"], {}, None),
         (["us eu", "us", "us eu", "us", "us eu", "us"], {}, None),
         (["a1", "b2", "c3"], {}, None),
+        ((["us eu"] * 9 + ["us"]) * 3, {}, "region=eu/"),
+        ((["us eu"] * 6 + ["us"]) * 5, {}, None),
     ],
-    ids=["absent", "for ten days", "after a gap", "any will do", "new", "now and then", "ids"],
+    ids=["absent", "for ten days", "after a gap", "any will do", "new", "now and then", "ids", "third gap", "Sundays"],
 )
 def test_under_a_wildcard_each_marked_folder_that_comes_regularly_is_needed(path, days, options, absent):
     feed = Feed("f", "s3://b/" + path.format("*", "%Y%m%d"), every="day", marker_pattern="_SUCCESS", **options)
@@ -119,7 +121,7 @@ def test_under_a_wildcard_each_marked_folder_that_comes_regularly_is_needed(path
         for name in ("part-0", "_SUCCESS")
     )
     [day] = feed.check(day=DAY, client=client, now=MUCH_LATER).partitions
-    assert (day.reason, day.file) == (absent and "a usual folder absent", absent)
+    assert (day.reason, day.file) == (absent and "a part absent", absent)
 
 
 def test_an_hour_needs_the_folders_that_its_time_of_day_has_had():
@@ -131,3 +133,54 @@ def test_an_hour_needs_the_folders_that_its_time_of_day_has_had():
         for name in ("part-0", "_SUCCESS")
     )
     assert feed.check(day=DAY, client=client, now=MUCH_LATER).missing == (at(13),)
+
+
+def dated(days, **options):
+    """The reason and the file of the last of some dated folders. A name that ends with ! is of an empty file."""
+    client = FakeS3()
+    for age, names in enumerate(reversed(days)):
+        day = DAY - timedelta(days=age)
+        for name in names.split():
+            key = f"{day:%Y/%m/%d}/{day.strftime(name.rstrip('!'))}"
+            client.put(key, size=0 if name.endswith("!") else 9)
+    [last] = (
+        Feed("f", "s3://b/%Y/%m/%d/", every="day", **options).check(day=DAY, client=client, now=MUCH_LATER).partitions
+    )
+    return last.reason and (last.reason, last.file.replace("2026/03/01/", ""))
+
+
+SHARDS = [f"p-{n}-of-3.csv" for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("days", "options", "expected"),
+    [
+        (["a.csv b.csv"] * 5 + ["a.csv"], {}, ("a part absent", "b.csv")),
+        (["a.csv b.csv"] * 20 + ["a.csv"] * 10, {}, ("a part absent", "b.csv")),
+        (["a_%Y%m%d.csv b_%Y%m%d.csv"] * 5 + ["a_%Y%m%d.csv"], {}, ("a part absent", "b_*.csv")),
+        (["a/part-0 b/part-0"] * 5 + ["a/part-0 a/part-1"], {}, ("a part absent", "b/part-*")),
+        (
+            ["a.csv a.done b.csv b.done"] * 5 + ["a.csv a.done"],
+            {"marker_pattern": "*.done"},
+            ("a part absent", "b.csv"),
+        ),
+        (
+            ["a.csv b.csv _SUCCESS!"] * 5 + ["a.csv _SUCCESS!"],
+            {"marker_pattern": "_SUCCESS"},
+            ("a part absent", "b.csv"),
+        ),
+        (["a.csv b.csv"] * 5 + ["a.csv b.csv!"], {}, ("a part empty", "b.csv")),
+        ([" ".join(SHARDS[:2])], {}, ("a part absent", "one of p-*-of-3.csv")),
+        ([" ".join(SHARDS) + "!"], {}, None),
+        (["a.csv b.csv"] * 5 + ["a.csv"], {"min_files": 1}, None),
+        (["a.csv b.csv"] * 5 + ["a.csv b.csv!"], {"min_bytes": 0}, None),
+        (["a.csv b.csv"] * 4 + ["a.csv"], {}, None),
+        (["a.csv rejects.csv!"] * 9, {}, None),
+        (["a.csv b.csv"] * 9 + ["a.csv b.csv.gz"] * 2, {}, None),
+        (["a_%Y_%B_%d.csv"] * 20, {}, None),
+        (["part-0 part-1 part-2"] * 9 + ["part-0 part-1!"], {}, None),
+        ((["a.csv b.csv"] * 5 + ["a.csv"] * 2) * 4, {}, None),
+    ],
+)
+def test_a_dated_folder_needs_data_under_each_regular_name(days, options, expected):
+    assert dated(days, **options) == expected

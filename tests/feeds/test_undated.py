@@ -82,7 +82,8 @@ def test_a_marked_folder_that_is_being_overwritten_is_told_from_one_that_gains_f
         bucket.put(f"o/{name}", last_modified=utc(f"2026-03-{written_at}"))
     with pytest.raises(PartitionCheckError, match=r"o/b\.csv has been overwritten"):
         feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER)
-    bucket.put("o/fridays.csv", last_modified=utc("2026-03-06T06:30"))
+    for day, name in {"05": "c", "06": "d"}.items():
+        bucket.put(f"o/{name}.csv", last_modified=utc(f"2026-03-{day}T06:30"))
     assert feed.check(day="2026-03-09", client=bucket, now=MUCH_LATER).files == ("s3://exports/o/a.csv",)
 
 
@@ -120,7 +121,7 @@ def test_a_half_overwritten_folder_is_held_back(pattern, stale, todays):
     report = two_deliveries(stale, todays, pattern)
     [day], [advice] = report.partitions, report.advice
     assert (day.state, day.reason, day.file) == ("missing", "files left from the previous delivery", f"out/{stale}")
-    assert all(words in advice for words in (stale, "min_files=", "marker", "narrower"))
+    assert all(words in advice for words in (stale, "min_files=", "delete", "narrower"))
 
 
 @pytest.mark.parametrize(
@@ -191,7 +192,8 @@ def stale_among(deliveries):
         "a_1 | a_2 weekly_2 | a_3",
         "readme.csv" + "|" * 90 + "batch_41 | batch_42",
         "batch_41" + "|" * 90 + "batch_42",
-        ("a_DATE weekday_DATE |" * 5 + "a_DATE |" * 2) * 3 + "a_DATE",
+        ("a_DATE weekday_DATE |" * 5 + "a_DATE |" * 2) * 3 + "a_DATE weekday_DATE |" * 5 + "a_DATE",
+        "".join(f"e_2026-Feb-{day} |" for day in range(9, 29)) + "e_2026-Mar-01",
         ("a_DATE six_days_DATE |" * 6 + "a_DATE |") * 2 + "a_DATE six_days_DATE |" * 6 + "a_DATE",
         "DATE_1 DATE_2 DATE_3 |" * 5 + "DATE_1 DATE_2 | DATE_1 DATE_2 DATE_3 | DATE_1 DATE_2",
         "".join(f"2025_{n}1 2025_{n}2 |" for n in range(1, 8)) + "2026_81",
@@ -209,6 +211,7 @@ def test_names_that_do_not_recur_are_not_needed_again(deliveries):
         ("s1_DATE s2_DATE | s1_DATE s2_DATE | s2_DATE", "s1_20260319"),
         ("orders_1 refunds_1 | orders_2 refunds_2 | orders_3", "refunds_2"),
         ("b.csv | | a.csv", "b.csv"),
+        (("a_DATE b_DATE |" * 9 + "a_DATE |") * 3 + "a_DATE b_DATE |" * 9 + "a_DATE", "b_20260319"),
         ("b.csv | | | a.csv", "b.csv"),
         ("seldom.csv | | | b.csv | a.csv", "b.csv"),
         ("b.csv" + "|" * 400 + "a.csv", "b.csv"),
@@ -281,9 +284,46 @@ def test_a_manifest_may_list_a_file_that_seldom_changes_beside_new_data():
     assert report.files == ("s3://exports/out/a.csv", "s3://exports/out/ref.csv")
 
 
-@pytest.mark.parametrize("options", [{"min_files": 1}, {"marker_pattern": "_SUCCESS"}, {"pattern": "a*"}])
+@pytest.mark.parametrize("options", [{"min_files": 1}, {"pattern": "a*"}])
 def test_each_way_out_lets_a_smaller_delivery_count(options):
-    assert two_deliveries("b.csv", "a.csv _SUCCESS", **options).complete
+    assert two_deliveries("b.csv", "a.csv", **options).complete
+
+
+def test_a_new_marker_does_not_vouch_for_yesterdays_files():
+    [day] = two_deliveries("a.csv b.csv", "a.csv _SUCCESS", marker_pattern="_SUCCESS").partitions
+    assert (day.reason, day.file) == ("files left from the previous delivery", "out/b.csv")
+    assert two_deliveries("a.csv b.csv", "a.csv b.csv _SUCCESS", marker_pattern="_SUCCESS").complete
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "is_held"),
+    [
+        ("b.csv", {}, True),
+        ("b_%Y%m%d.csv", {}, True),
+        ("b.csv", {"min_files": 1}, False),
+        ("b.csv", {"min_bytes": 0}, False),
+        ("a_%Y%m%d_2.csv", {}, False),
+        ("FINISHED", {}, False),
+    ],
+)
+def test_an_empty_file_with_a_name_of_its_own_holds_a_delivery_back(name, options, is_held):
+    feed, bucket = RATES.replace(key_pattern="s3://exports/out/", **options), FakeS3()
+    for age in range(9, -1, -1):
+        written_at = utc("2026-03-10T06:30") - timedelta(days=age)
+        bucket.put(f"out/a_{written_at:%Y%m%d}_1.csv" if "%" in name else "out/a.csv", last_modified=written_at)
+        bucket.put(f"out/{written_at:{name}}", size=age, last_modified=written_at)
+    [day] = feed.check(day="2026-03-10", client=bucket, now=MUCH_LATER).partitions
+    assert (day.reason, day.file) == (("a part empty", f"out/{written_at:{name}}") if is_held else (None, None))
+
+
+@pytest.mark.parametrize("date", ["%y%m%d", "%m%d", "%d", "%j"])
+@pytest.mark.parametrize("lag", [0, 1])
+def test_a_short_date_skips_no_number_at_the_weekend(date, lag):
+    feed, bucket = RATES.replace(key_pattern="s3://exports/pos_*.csv"), FakeS3()
+    days = [utc(f"2026-03-{day:02}T06:30") for day in (9, 10, 11, 12, 13, 16, 17)]
+    for named, written_at in zip(days, days[lag:], strict=False):
+        bucket.put(f"pos_{named:{date}}.csv", last_modified=written_at)
+    assert feed.check(start=utc("2026-03-16"), end=utc("2026-03-18"), client=bucket, now=MUCH_LATER).complete
 
 
 def test_a_stale_file_is_not_the_reason_while_nothing_has_come_or_files_still_do():

@@ -45,7 +45,8 @@ class Reason(StrEnum):
     UNSETTLED = "files still changing"
     STALE = "files left from the previous delivery"
     SKIPPED_NUMBER = "a number skipped"
-    FOLDER_ABSENT = "a usual folder absent"
+    PART_ABSENT = "a part absent"
+    PART_EMPTY = "a part empty"
     TOO_SMALL = "files too small"
     FEW_FILES = "too few files"
     LOW_VOLUME = "far below its usual volume"
@@ -106,14 +107,16 @@ EXPLANATIONS = {
     ),
     Reason.STALE: (
         "{file} is from an earlier delivery, and no new file follows it. Ask the source for the rest. "
-        "If that is normal, give min_files=, a marker_pattern or a narrower key pattern."
+        "If that is normal, delete the file, or give min_files= or a narrower key pattern."
     ),
     Reason.SKIPPED_NUMBER: (
         "The number before that of {file} has not come. Ask the source for it. If that is normal, give min_files=."
     ),
-    Reason.FOLDER_ABSENT: (
-        "{file} is absent, though earlier deliveries have it. Ask the source. If that is normal, give min_files=."
+    Reason.PART_ABSENT: (
+        "{file} is absent, though other names or earlier deliveries call for it. Ask the source. "
+        "If that is normal, give min_files=."
     ),
+    Reason.PART_EMPTY: "{file} is empty, beside files with data. Ask the source. If that is normal, give min_files=.",
     Reason.TOO_SMALL: "The data, with {file}, is smaller than min_bytes. Ask the source for the rest.",
     Reason.FEW_FILES: "The data, with {file}, has fewer non-empty files than min_files. Ask the source for the rest.",
     Reason.LOW_VOLUME: (
@@ -154,6 +157,8 @@ class Evidence:
     """By how much that marker is older than its data: zero if it is at least as new, and None if it is absent."""
     markers: tuple[File, ...] = ()
     """Each of its markers or manifests."""
+    files: tuple[File, ...] = ()
+    """Each of its data files, if they are few enough to be compared by name."""
     urls: tuple[str, ...] = ()
     """The URLs of its data files, if the feed has ``list_files``."""
     manifest_mismatch: Objection | None = None

@@ -1,4 +1,4 @@
-"""What the names in a feed's other deliveries show to be missing from one, where no marker or manifest says so.
+"""What the names in a feed's other deliveries show to be missing from one, where no manifest says so.
 
 A folder is either overwritten, and should then have no file from an earlier delivery, or it gathers files, and each
 delivery should then have what the others have. Until the names show that it gathers, it is taken to be overwritten.
@@ -7,12 +7,18 @@ delivery should then have what the others have. Until the names show that it gat
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence, Set
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
+from posixpath import splitext
 from typing import NamedTuple
+
+from airflow_business_calendar.clock import DAY
+from airflow_business_calendar.feeds.stores import File
 
 DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)")
 MOST_COMPARED, MOST_COMPARED_OF_SHORT_PERIODS = 30, 200  # 200 hours have a weekend.
@@ -22,31 +28,44 @@ REGULAR_RUN = 5
 DELIVERIES_THAT_GATHER = 3
 """If so many others have files in a folder, it is not overwritten, whatever their names."""
 
-_SHARE_OF_OUTAGES = 0.05
+_SHARE_OF_OUTAGES = 0.2  # A name that is absent more often is optional.
 _MOST_PARTS = 100  # of a delivery, to tell them apart by their numbers
 _SHARE_OF_ODD_STEPS = 0.1  # Numbers that jump more often are no sequence.
 _LONGEST_SKIP = 40  # A number that jumps further is a time or a date, as from 0659 to 0700.
+_DAYS_OF_DATE_LAG = 4  # After a long weekend, Tuesday's file may have Friday's date.
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?"
+    "|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
 # What changes in a name from one delivery to the next.
 _NUMBER_OR_ID = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
     r"|(?<![a-z0-9])(?:[0-9a-f]{8,}|(?=[a-z0-9]*\d[a-z])[a-z0-9]{16,})(?![a-z0-9])"  # a hash, or a long random word
     r"|(?<!\d[-_.])\d\d(?:[-_.]\d\d[-_.]|[-_.]?[a-z]{3}[-_.]?)20\d\d(?!\d)"  # a date that ends with its year
-    r"|\d+",
+    rf"|(?<![a-z])(?:{_MONTH})(?![a-z])|\d+",
     re.ASCII | re.IGNORECASE,
 )
 _COUNTER = re.compile(r"0*\d{1,4}")  # A longer number, such as a time of day, has no order.
 _LAST_NUMBER = re.compile(r"(?<!\d)(\d+)\D*?(?:\.[A-Za-z][A-Za-z0-9]*)*$", re.ASCII)  # before an ending such as .bz2
 _PART = re.compile(r"part[-_.]?\d", re.IGNORECASE)
+_SHARD = re.compile(r"\d+(?=-of-(\d+))", re.ASCII)  # as Beam and TensorFlow number their files
 
 
 @dataclass(frozen=True)
 class Delivery:
     """The data files, or the markers, that were written for one partition."""
 
-    keys: Sequence[str]
+    files: Sequence[File]
+    start: datetime
+    """When its period starts, on the feed's clock."""
+    may_be_empty: bool
 
     def __bool__(self) -> bool:
-        return bool(self.keys)
+        return bool(self.files)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [file.key for file in self.files]
 
     @cached_property
     def kinds(self) -> dict[str, list[str]]:
@@ -55,6 +74,12 @@ class Delivery:
         for key in sorted(self.keys, key=_natural_order):
             kinds[_kind(key)].append(key)
         return dict(kinds)
+
+    @cached_property
+    def kinds_with_data(self) -> set[str]:
+        """Those of ``kinds`` that are not all empty. Spark leaves empty parts among the others."""
+        empty = {file.key for file in self.files if not (file.size or self.may_be_empty)}
+        return {kind for kind, keys in self.kinds.items() if not empty.issuperset(keys)}
 
     @cached_property
     def parts(self) -> dict[str, str]:
@@ -77,7 +102,13 @@ class Delivery:
         for key in self.keys:
             if number := _LAST_NUMBER.search(name := DATE_IN_NAME.sub("#", key)):
                 series[name[: number.start(1)], name[number.end(1) :]][int(number[1])] = key
-        return dict(series)
+        days = (self.start - lag * DAY for lag in range(-1, _DAYS_OF_DATE_LAG + 1))
+        dates = {int(f"{day:{form}}") for day in days for form in ("%y%m%d", "%m%d", "%d", "%j")}
+        return {name: keys for name, keys in series.items() if len(keys) > 1 or dates.isdisjoint(keys)}
+
+
+NamesOf = Callable[[Delivery], Set[str]]
+kinds_with_data: NamesOf = attrgetter("kinds_with_data")
 
 
 def gathers_files(others: Sequence[Delivery]) -> bool:
@@ -117,11 +148,22 @@ def left_behind(earlier: Delivery, later: Delivery, fixed_start: str) -> str | N
     return min(stale, default=None)
 
 
-def without_successor(own: Delivery, earlier: Sequence[Delivery]) -> str | None:
-    """One of the regular files of the ``earlier`` deliveries, the latest first, that has nothing like it in ``own``."""
+def empty_among_data(delivery: Delivery) -> str | None:
+    """An empty file, with the ending of the data but a name of its own. That is what a failed export leaves."""
+    endings = {splitext(kind)[1] for kind in delivery.kinds_with_data}
+    empty = (keys[0] for kind, keys in delivery.kinds.items() if kind not in delivery.kinds_with_data)
+    return min((key for key in empty if splitext(key)[1] in endings), default=None)
+
+
+def short_of_shards(delivery: Delivery) -> str | None:
+    """A name such as ``part-*-of-00004``, if fewer files have it than it says."""
+    shards = Counter((_SHARD.sub("*", key), int(found[1])) for key in delivery.keys if (found := _SHARD.search(key)))
+    return min((name for (name, total), count in shards.items() if count < total), default=None)
+
+
+def number_without_successor(own: Delivery, earlier: Sequence[Delivery]) -> str | None:
+    """A numbered file of the ``earlier`` deliveries, the latest first, that nothing in ``own`` follows."""
     found = list(filter(None, earlier))
-    if kind := absent_regular(own.kinds.keys(), [each.kinds.keys() for each in found]):
-        return next(each.kinds[kind][-1] for each in found if kind in each.kinds)
     # The number of a delivery's files may vary, so a numbered one is needed only if it has never been absent.
     parts = [each.distinct_parts for each in found]
     for name in _in_a_run(parts):
@@ -137,15 +179,17 @@ def without_successor(own: Delivery, earlier: Sequence[Delivery]) -> str | None:
     return None
 
 
-def absent_regular(own: Set[str], earlier: Sequence[Set[str]]) -> str | None:
+def absent_regular(own: Delivery, earlier: Sequence[Delivery], names_of: NamesOf = kinds_with_data) -> str | None:
     """A name that ``own`` lacks, and that the ``earlier`` deliveries, the latest first, have had regularly."""
-    found = list(filter(None, earlier))
+    names, found = names_of(own), list(filter(None, map(names_of, earlier)))
     if 0 < len(found) < REGULAR_RUN:  # Random names never recur, and neither does a number of files that varies.
-        recur = all(each == found[0] for each in found) and (len(found) > 1 or not own.isdisjoint(found[0]))
-        return min(found[0] - own, default=None) if recur else None
-    for name in (name for name in _in_a_run(found) if name not in own):
-        breaks = _breaks(name, found)  # One may be an outage. More are a rhythm, such as nights or Sundays.
-        if len(breaks) <= 1 or sum(breaks) <= _SHARE_OF_OUTAGES * len(found):
+        recur = all(each == found[0] for each in found) and (len(found) > 1 or not names.isdisjoint(found[0]))
+        return min(found[0] - names, default=None) if recur else None
+    alike = [names_of(each) for each in earlier if each and f"{each.start:%w %R}" == f"{own.start:%w %R}"]
+    for name in (name for name in _in_a_run(found) if name not in names):
+        breaks = _breaks(name, found)  # One may be an outage. More may be a rhythm, such as nights or Sundays.
+        is_usual_now = 2 * sum(name in each for each in alike) > len(alike) or not alike
+        if len(breaks) <= 1 or (is_usual_now and sum(breaks) <= _SHARE_OF_OUTAGES * len(found)):
             return name
     return None
 

@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, timedelta
+from functools import partial
 from itertools import chain, count, islice
 from posixpath import basename
 from typing import TYPE_CHECKING
 
 from airflow_business_calendar.clock import DAY, ZERO, Window
 from airflow_business_calendar.feeds.checks import Evidence, Objection, Reason
-from airflow_business_calendar.feeds.deliveries import DATE_IN_NAME, MOST_COMPARED, REGULAR_RUN, absent_regular
+from airflow_business_calendar.feeds.deliveries import (
+    DATE_IN_NAME,
+    MOST_COMPARED,
+    REGULAR_RUN,
+    Delivery,
+    NamesOf,
+    absent_regular,
+    kinds_with_data,
+    short_of_shards,
+)
 from airflow_business_calendar.feeds.partition import Partition
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Span, period_at, periods_overlapping
+from airflow_business_calendar.feeds.stores.store import folder_of
 from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.files import Files
-    from airflow_business_calendar.feeds.pattern import Label
-    from airflow_business_calendar.feeds.stores import Store
+    from airflow_business_calendar.feeds.pattern import KeyPattern, Label
+    from airflow_business_calendar.feeds.stores import File, Store
 
 _RESENT_WITHIN = 7 * DAY
 _LONGEST_DATE_LAG = 3 * DAY  # A date that moves with the folders may be Friday's in Monday's folder.
@@ -61,22 +72,71 @@ def note_absent_folders(files: Files, store: Store, evidence: Mapping[Partition,
     marker = files.marker
     assert marker is not None
     depths = [depth for depth, part in enumerate(marker.path.split("/")[:-1]) if "*" in part and "%" not in part]
-    if not (depths and evidence):
+    if not depths:
         return
 
-    def folders(keys: Iterable[str]) -> set[str]:
-        return {"/".join(key.split("/")[depth] for depth in depths) for key in keys}
+    def folders(delivery: Delivery) -> set[str]:
+        return {"/".join(key.split("/")[depth] for depth in depths) for key in delivery.keys}
 
-    before = {each: [files.label(marker, it) for it in _comparable(files, each)] for each in evidence}
-    own = {each: folders(file.key for file in found.markers) for each, found in evidence.items()}
-    # A regular folder is in one of these few, so a healthy feed's whole history is not listed.
-    samples = {each: labels[:2] + labels[REGULAR_RUN::REGULAR_RUN] for each, labels in before.items()}
-    keys = files.keys(store, set(chain(*samples.values())))
-    doubtful = [each for each in evidence if any(folders(keys[label]) - own[each] for label in samples[each])]
-    keys = files.keys(store, {label for each in doubtful for label in before[each]}) if doubtful else {}
-    for each in doubtful:
-        if name := absent_regular(own[each], [folders(keys[label]) for label in before[each]]):
-            evidence[each].lacks = evidence[each].lacks or Objection(Reason.FOLDER_ABSENT, safe_text(f"{name}/"))
+    own = {each: files.delivery(marker, found.markers, each.start) for each, found in evidence.items()}
+    for each, earlier in _histories(files, own, partial(_deliveries, files, store, marker), folders).items():
+        if name := absent_regular(own[each], earlier, folders):
+            evidence[each].lacks = evidence[each].lacks or Objection(Reason.PART_ABSENT, safe_text(f"{name}/"))
+
+
+def note_absent_files(files: Files, store: Store, evidence: Mapping[Partition, Evidence]) -> None:
+    """A day needs each of its numbered shards, and data under each name that has come regularly."""
+    if not (files.pattern.matches_several and files.feed.every in WHOLE_DAYS) or files.feed.require:
+        return
+
+    def folder(partition: Partition) -> str:
+        return folder_of(files.pattern.name(files.label(files.pattern, partition)).partition("*")[0])
+
+    def within_folder(partition: Partition, found: Iterable[File]) -> Delivery:
+        start = folder(partition)
+        inside = [file._replace(key=file.key.removeprefix(start)) for file in found]
+        return files.delivery(files.pattern, inside, partition.start)
+
+    def read(partitions: Collection[Partition]) -> dict[Partition, Delivery]:
+        listed = _deliveries(files, store, files.pattern, partitions)
+        return {each: within_folder(each, delivery.files) for each, delivery in listed.items()}
+
+    own = {each: within_folder(each, found.files) for each, found in evidence.items() if not found.lacks}
+    histories = _histories(files, own, read, kinds_with_data)
+    for each, its in own.items():
+        earlier = list(filter(None, histories.get(each, ())))
+        kind = absent_regular(its, earlier) if len(earlier) >= REGULAR_RUN else None
+        if kind in its.kinds:
+            evidence[each].lacks = Objection(Reason.PART_EMPTY, files.path(folder(each) + its.kinds[kind][0]))
+        # A name that another has replaced leaves the delivery no smaller.
+        elif kind and len(its.kinds) < min(len(it.kinds) for it in earlier if kind in it.kinds):
+            evidence[each].lacks = Objection(Reason.PART_ABSENT, files.path(folder(each) + kind.replace("#", "*")))
+        elif shards := short_of_shards(its):
+            evidence[each].lacks = Objection(Reason.PART_ABSENT, f"one of {files.path(folder(each) + shards)}")
+
+
+def _histories(
+    files: Files,
+    own: Mapping[Partition, Delivery],
+    read: Callable[[Collection[Partition]], Mapping[Partition, Delivery]],
+    names_of: NamesOf,
+) -> dict[Partition, list[Delivery]]:
+    """The deliveries before each one that may lack a regular name, the latest first."""
+    before = {each: _comparable(files, each) for each in own}
+    # A regular name is in one of these few, so a healthy feed's whole history is not listed.
+    samples = {each: earlier[:2] + earlier[REGULAR_RUN::REGULAR_RUN] for each, earlier in before.items()}
+    found = read(set(chain(*samples.values())))
+    doubtful = [each for each in own if any(names_of(found[it]) - names_of(own[each]) for it in samples[each])]
+    found = read({it for each in doubtful for it in before[each]})
+    return {each: [found[it] for it in before[each]] for each in doubtful}
+
+
+def _deliveries(
+    files: Files, store: Store, pattern: KeyPattern, partitions: Collection[Partition]
+) -> dict[Partition, Delivery]:
+    labels = {each: files.label(pattern, each) for each in partitions}
+    listed = files.matching(store, pattern, set(labels.values())) if labels else {}
+    return {each: files.delivery(pattern, listed[label], each.start) for each, label in labels.items()}
 
 
 def _comparable(files: Files, partition: Partition) -> list[Partition]:

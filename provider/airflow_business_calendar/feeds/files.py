@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,9 +13,10 @@ from operator import attrgetter
 from posixpath import basename, splitext
 from typing import TYPE_CHECKING
 
-from airflow_business_calendar.clock import ZERO
+from airflow_business_calendar.clock import ZERO, get_zone
 from airflow_business_calendar.feeds.checks import Evidence, Objection, Reason
-from airflow_business_calendar.feeds.earlier_folders import note_absent_folders, note_resent
+from airflow_business_calendar.feeds.deliveries import Delivery
+from airflow_business_calendar.feeds.earlier_folders import note_absent_files, note_absent_folders, note_resent
 from airflow_business_calendar.feeds.hints import files_beside_data, find_hints, refuse_table_format
 from airflow_business_calendar.feeds.partition import Partition, PartitionStats
 from airflow_business_calendar.feeds.pattern import KeyPattern, Label, example_pattern
@@ -55,7 +56,7 @@ class _Tally:
     newest_in: dict[str, File] = field(default_factory=dict)
     """The newest data file of each folder that needs a marker of its own. Mostly there is one, named ""."""
     archived: str | None = None
-    keys: list[str] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
     """Past ``_MOST_NAMES``, kept only for ``list_files``."""
     filled: set[str] = field(default_factory=set)
     """The folders of ``newest_in`` that have a file which is not empty."""
@@ -77,6 +78,8 @@ class Files(Source):
         self.is_dated_by_time = feed.dated_by == "modified"
         self.may_be_empty = feed.min_bytes == 0
         """That also allows an empty manifest, files that were sent before, and a pattern inside a Delta table."""
+        self.compares_names = not (feed.min_files or feed.manifest)
+        """Whether it takes other deliveries to say what a whole one has."""
         self.text, self.marker_text = key_pattern, marker_pattern
         if is_template(key_pattern):
             self._check_before_rendering()
@@ -138,6 +141,11 @@ class Files(Source):
         """What a partition's keys have in place of each directive and placeholder."""
         return pattern.label_at(self.spec.key_time(partition), partition.values)
 
+    def delivery(self, pattern: KeyPattern, files: Sequence[File], start: datetime) -> Delivery:
+        """The data files, or the markers, of the period from ``start``."""
+        local_start = start.astimezone(get_zone(self.feed.timezone))
+        return Delivery(files, local_start, may_be_empty=self.may_be_empty or pattern is self.marker)
+
     def path(self, key: str) -> str:
         """A key as people are shown it."""
         return safe_text(f"/{key}" if self.pattern.has_folders else key)
@@ -161,19 +169,26 @@ class Files(Source):
             evidence |= self._read(store, doubtful, unfinished)[0]
         if not (self.marker or self.may_be_empty):
             refuse_table_format(store, self.pattern, (found.file for found in evidence.values() if found.file))
-        if not (self.is_dated_by_time or self.may_be_empty):
-            note_resent(self, store, {each: it for each, it in evidence.items() if 0 < it.stats.count <= _MOST_NAMES})
-        if self._marked_depth and not (self.is_dated_by_time or self.feed.min_files or self.feed.manifest):
+        if self.is_dated_by_time:
+            return evidence
+        of_few_files = {each: found for each, found in evidence.items() if found.files}
+        if not self.may_be_empty:
+            note_resent(self, store, of_few_files)
+        if self.compares_names and self._marked_depth:
             note_absent_folders(self, store, {each: it for each, it in evidence.items() if it.marker_lag is not None})
+        elif self.compares_names:
+            note_absent_files(self, store, of_few_files)
         return evidence
 
-    def keys(self, store: Store, labels: Collection[Label]) -> dict[Label, list[str]]:
-        """The keys that have each label: the markers' if the feed has any, and else the data files'."""
-        pattern, keys = self.marker or self.pattern, defaultdict(list)
-        label_of = pattern.label_of if self.marker else pattern.label_of_data
-        for file in store.files(pattern.root, set(pattern.prefixes(labels) if self.marker else self._prefixes(labels))):
-            keys[label_of(file.key)].append(file.key)
-        return {label: keys[label] for label in labels}
+    def matching(self, store: Store, pattern: KeyPattern, labels: Collection[Label]) -> dict[Label, list[File]]:
+        """The data files, or the markers, that have each label."""
+        is_data, files = pattern is self.pattern, defaultdict(list)
+        for file in store.files(pattern.root, set(self._prefixes(labels) if is_data else pattern.prefixes(labels))):
+            is_marker = is_data and self.marker and self.marker.label_of(file.key) is not None
+            label = pattern.label_of_data(file.key) if is_data else pattern.label_of(file.key)
+            if label in labels and not is_marker:
+                files[label].append(file)
+        return {label: files[label] for label in labels}
 
     def _read(
         self, store: Store, partitions: Collection[Partition], sought: Collection[str]
@@ -243,7 +258,7 @@ class Files(Source):
                 if file.size:
                     tally.filled.add(folder)
                 if self.feed.list_files or tally.stats.count <= _MOST_NAMES:
-                    tally.keys.append(file.key)
+                    tally.files.append(file)
                 if file.is_archived:
                     tally.archived = file.key
         elif (of := _CHECKSUM.fullmatch(file.key)) and (label := pattern.label_of_data(of[1])) and label in tallies:
@@ -259,7 +274,9 @@ class Files(Source):
     def _evidence(
         self, label: Label, tally: _Tally, marker_label: Label, markers: Mapping[str, File], finished: Collection[str]
     ) -> Evidence:
-        found = Evidence(tally.stats, tally.empty_files, urls=self.urls(tally.keys), markers=tuple(markers.values()))
+        found = Evidence(tally.stats, tally.empty_files, markers=tuple(markers.values()))
+        found.files = tuple(tally.files) if tally.stats.count <= _MOST_NAMES else ()
+        found.urls = self.urls(file.key for file in tally.files)
         if not (tally.newest_in or tally.uploads or markers):
             return found
         newest = max(tally.newest_in.values(), key=_modified, default=None)
@@ -271,7 +288,7 @@ class Files(Source):
             if key not in finished and not (marker and marker.modified >= upload.modified):
                 found.upload = self.path(upload.key)
                 break
-        found.lacks = None if self.feed.manifest else self._lacking(tally, found.markers)
+        found.lacks = None if self.feed.manifest else self._lacking(tally, found)
         if self.marker is None:
             return found
 
@@ -288,12 +305,12 @@ class Files(Source):
                 found.marker_lag = max(found.marker_lag, MINUTE)  # An upload may be about to replace a marked file.
         return found
 
-    def _lacking(self, tally: _Tally, markers: Collection[File]) -> Objection | None:
+    def _lacking(self, tally: _Tally, found: Evidence) -> Objection | None:
         """A marker needs data in its folder, and a checksum its file. If one file has its own marker, each does."""
+        keys, markers = [file.key for file in found.files], found.markers
         bare = {self._marked_folder(each.key) for each in markers} - tally.filled
         if bare and not (self.may_be_empty or self.has_coarse_marker):
             return Objection(Reason.MARKER_ONLY, self.path(min(bare)))
-        keys = tally.keys if tally.stats.count <= _MOST_NAMES else []
         _, wildcard, ending = basename(self.marker_pattern or "").rpartition("*")
         stems, marked = set(map(_stem, keys)), {_stem(each.key) for each in markers if wildcard}
         if stems & marked and stems - marked:

@@ -21,10 +21,12 @@ from airflow_business_calendar.feeds.deliveries import (
     MOST_COMPARED,
     MOST_COMPARED_OF_SHORT_PERIODS,
     Delivery,
+    absent_regular,
     after_skipped_number,
+    empty_among_data,
     gathers_files,
     left_behind,
-    without_successor,
+    number_without_successor,
 )
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from airflow_business_calendar.due import Due
     from airflow_business_calendar.feeds.files import Files
     from airflow_business_calendar.feeds.partition import Partition
-    from airflow_business_calendar.feeds.pattern import Label
+    from airflow_business_calendar.feeds.pattern import KeyPattern, Label
     from airflow_business_calendar.feeds.spec import FeedSpec
     from airflow_business_calendar.feeds.stores import File, Location, Store
 
@@ -54,41 +56,51 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     most_compared = MOST_COMPARED if files.feed.every in WHOLE_DAYS else MOST_COMPARED_OF_SHORT_PERIODS
 
     @cache
-    def spans_beside(period: Span, *, later: bool) -> list[Span]:
-        """When the deliveries that it is compared with are written, the nearest first."""
-        spans: list[Span] = []
+    def beside(period: Span, *, later: bool) -> dict[Span, Span]:
+        """The periods that it is compared with, the nearest first, and when the files of each are written."""
+        spans: dict[Span, Span] = {}
         with suppress(CalendarRangeError):
-            others = files.spec.neighbours(period, later=later)
-            spans += map(span_of, islice(others, DELIVERIES_THAT_GATHER if later else most_compared))
+            others = islice(
+                files.spec.neighbours(period, later=later), DELIVERIES_THAT_GATHER if later else most_compared
+            )
+            spans.update((other, span_of(other)) for other in others)
         return spans
 
     def reach_of(period: Span) -> Span:
-        spans = [*spans_beside(period, later=False), span_of(period), *spans_beside(period, later=True)]
+        spans = [*beside(period, later=False).values(), span_of(period), *beside(period, later=True).values()]
         return min(spans)[0], max(spans)[1]
 
     kept = (reach_of(min(of_period))[0], reach_of(max(of_period))[1])
     view = WrittenIn(store, kept, kept, recent_from=kept[0])
-    # One of several markers, as under region=*, speaks only for its own files. Then the markers are compared.
-    compared = files.marker or files.pattern
-    may_be_partial = compared.matches_several and not (files.feed.min_files or files.feed.manifest)
+    # One of several markers, as under region=*, speaks only for its own files. Then the markers are compared too.
+    compared = [
+        each for each in (files.marker, files.pattern) if each and each.matches_several and files.compares_names
+    ]
 
     @cache
-    def written_in(span: Span, labels: frozenset[Label]) -> dict[Label, Delivery]:
-        keys = files.keys(replace(view, span=span), labels)
-        return {label: Delivery(keys[label]) for label in labels}
+    def written_in(period: Span, span: Span, pattern: KeyPattern, labels: frozenset[Label]) -> dict[Label, Delivery]:
+        listed = files.matching(replace(view, span=span), pattern, labels)
+        return {label: files.delivery(pattern, listed[label], period[0]) for label in labels}
 
     evidence: dict[Partition, Evidence] = {}
     for period, its_partitions in of_period.items():
-        earlier, own, later = spans_beside(period, later=False), span_of(period), spans_beside(period, later=True)
-        recent_from = min([own, *earlier[:_RECENT]])[0]
+        earlier, own, later = beside(period, later=False), span_of(period), beside(period, later=True)
+        recent_from = min([own, *islice(earlier.values(), _RECENT)])[0]
         evidence |= files.read_by_name(replace(view, span=own, recent_from=recent_from), its_partitions)
-        labels = {each: files.label(compared, each) for each in its_partitions}
         first, end = reach_of(period)
-        spans = [own, *earlier, (_EVER[0], first), *later, (end, _EVER[1])]
-        for each in (each for each in its_partitions if may_be_partial and evidence[each].stats.count):
-            its, *others = (written_in(span, frozenset(labels.values()))[labels[each]] for span in spans)
-            fixed_start = compared.name(labels[each]).partition("*")[0]
-            _compare(files, evidence[each], its, others[: len(earlier) + 1], others[len(earlier) + 1 :], fixed_start)
+        spans = [
+            (period, own),
+            *earlier.items(),
+            (period, (_EVER[0], first)),
+            *later.items(),
+            (period, (end, _EVER[1])),
+        ]
+        for pattern in compared:
+            labels = {each: files.label(pattern, each) for each in its_partitions}
+            for each in (each for each in its_partitions if evidence[each].stats.count and not evidence[each].lacks):
+                its, *others = (written_in(*span, pattern, frozenset(labels.values()))[labels[each]] for span in spans)
+                before, after = others[: len(earlier) + 1], others[len(earlier) + 1 :]
+                _compare(files, pattern, labels[each], evidence[each], its, before, after)
 
     present = {each for each, found in evidence.items() if found.stats.count and (found.markers or not files.marker)}
     doubtful = evidence.keys() - present if files.is_overwritten else set()
@@ -105,20 +117,32 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
 
 
 def _compare(
-    files: Files, found: Evidence, own: Delivery, earlier: list[Delivery], later: list[Delivery], fixed_start: str
+    files: Files,
+    pattern: KeyPattern,
+    label: Label,
+    found: Evidence,
+    own: Delivery,
+    earlier: list[Delivery],
+    later: list[Delivery],
 ) -> None:
     """Note what the other deliveries show. Each list has the nearest first, and ends with all that are further off."""
-    if not gathers_files([*reversed(earlier), *later]):
-        previous, following = (next(filter(None, side), None) for side in (earlier, later))
-        if previous and (stale := left_behind(previous, own, fixed_start)):
-            found.lacks = Objection(Reason.STALE, files.path(stale))
-            return
-        if following and left_behind(own, following, fixed_start):
-            found.cannot_check = _overwritten(files.path(following.keys[0]), "may have")
-    if stale := without_successor(own, earlier[:-1]):
-        found.lacks = Objection(Reason.STALE, files.path(stale))
-    elif key := after_skipped_number(own, earlier[:-1], later):
-        found.lacks = Objection(Reason.SKIPPED_NUMBER, files.path(key))
+    fixed_start = pattern.name(label).partition("*")[0]
+
+    def objections() -> Iterator[tuple[Reason, str | None]]:
+        if not gathers_files([*reversed(earlier), *later]):
+            previous, following = (next(filter(None, side), None) for side in (earlier, later))
+            yield Reason.STALE, left_behind(previous, own, fixed_start) if previous else None
+            if following and left_behind(own, following, fixed_start):
+                found.cannot_check = _overwritten(files.path(following.keys[0]), "may have")
+            yield Reason.PART_EMPTY, empty_among_data(own)
+        if kind := absent_regular(own, earlier[:-1]):
+            reason, has_it = (Reason.PART_EMPTY, [own]) if kind in own.kinds else (Reason.STALE, earlier)
+            yield reason, next(each.kinds[kind][-1] for each in has_it if kind in each.kinds)
+        if files.marker in (None, pattern):  # A job that writes a marker may number its files as it likes.
+            yield Reason.STALE, number_without_successor(own, earlier[:-1])
+            yield Reason.SKIPPED_NUMBER, after_skipped_number(own, earlier[:-1], later)
+
+    found.lacks = next((Objection(reason, files.path(key)) for reason, key in objections() if key), None)
 
 
 def _overwritten(name: str | None, has: str = "has") -> CannotCheck:
