@@ -200,6 +200,18 @@ def test_a_lost_run_whose_logical_date_is_taken_is_started_with_conf(edit):
     assert fix.endswith("clear any dependant afterwards.")
 
 
+def test_cron_runs_that_only_get_the_evening_before_as_their_date_are_no_repeats(edit):
+    assert edit(CRON.format("0 1 * * 2-6"), 'CalendarTimetable("FED", hour=25)', "2026-12-09T12:00").harm == []
+    assert edit.real_times("2026-12-09", "2026-12-12") == ["12-09 01:00", "12-10 01:00", "12-11 01:00"]
+
+
+def test_the_same_dates_counted_from_the_month_before_are_no_change(edit):
+    on_fed = 'CalendarTimetable("FED", rules=[{}])'.format
+    after_month_end = on_fed("business_days_after(nth_business_day_from_end(0), 2)")
+    assert edit(after_month_end, on_fed("nth_business_day(2)"), "2026-12-20T12:00").changes == {}
+    assert edit.real_times("2026-12-01", "2027-01-31") == ["12-02 09:00", "01-05 09:00"]
+
+
 def test_a_monthly_cron_has_its_month_too(edit):
     assert edit(CRON.format("0 9 1 * *"), CRON.format("0 9 5 * *"), "2026-12-02T12:00").harm == ["repeated"]
     assert len(edit.real_times("2026-12-01", "2026-12-31")) == 2

@@ -238,6 +238,14 @@ def test_a_run_after_an_early_close_waits_for_its_own_days_file():
     ]
 
 
+def test_so_does_the_last_of_a_days_runs():
+    twice = CalendarTimetable("exchange:XNYS", at=["09:30", market_close(timedelta(minutes=15))])
+    prices = feed("day", expected_on="NYSE", due=Due("18:30"))
+    with DAG("twice", schedule=twice, start_date=utc("2026-01-01"), catchup=True):
+        runs = planned_windows(gate("gate", prices), utc("2026-12-23"), utc("2026-12-25"))
+    assert [days(window) for _, window in runs] == [["12-22"], ["12-23"], ["12-23"], ["12-24"]]
+
+
 def test_an_hourly_run_needs_no_zone(tmp_path):
     context = context_of("20 * * * *", "2026-12-07T15:20", start_date=pendulum.datetime(2026, 1, 1, tz="Asia/Tokyo"))
     assert span(gate("wait", feed("hour", tmp_path)).check(context).window) == "12-07 14:00 to 12-07 15:00"
@@ -497,7 +505,7 @@ def test_a_gate_goes_on_from_its_last_report(history, tmp_path, schedule, run_at
     history.append(earlier_run("12-08T09:00"))
     source = feed(root=tmp_path)
     report = source.check(start="2026-12-07T00:00Z", end=f"2026-{ended_at}Z").to_json()
-    ti = SimpleNamespace(task_id="gate", map_index=-1, xcom_pull=lambda **_: report)
+    ti = SimpleNamespace(task_id="gate", map_index=-1, xcom_pull=lambda key, **_: {"completeness": report}.get(key))
     context = context_of(schedule, f"2026-{run_at}") | {"ti": ti}
     assert span(gate("gate", source).check(context).window) == expected
 
@@ -519,11 +527,34 @@ def test_a_task_without_a_gate_goes_on_from_its_last_window(history, schedule, r
     assert span(data_window(context_of(schedule, f"2026-{run_at}") | {"ti": ti})) == expected
 
 
+@pytest.mark.parametrize("has_gate", [False, True])
+@pytest.mark.parametrize(
+    ("before", "start"), [("0 9 * * 1", "12-07"), ("0 9 * * *", "12-09")], ids=["edited", "missed"]
+)
+def test_runs_that_only_a_new_schedule_plans_were_not_missed(history, tmp_path, has_gate, before, start):
+    xcoms, source = {}, feed(root=tmp_path)
+    ti = SimpleNamespace(task_id="load", map_index=-1, state="running")
+
+    def window_in(schedule, run_at):
+        ti.xcom_push = lambda key, value: xcoms.setdefault(run_at, {}).update({key: value})
+        ti.xcom_pull = lambda key, **_: xcoms["12-07T09:00"].get(key)
+        context = context_of(schedule, f"2026-{run_at}") | {"ti": ti}
+        if not has_gate:
+            return data_window(context)
+        report = gate("load", source).check(context)
+        ti.xcom_push("completeness", report.to_json())
+        return report.window
+
+    window_in(before, "12-07T09:00")
+    history.append(earlier_run("12-07T09:00"))
+    assert span(window_in("0 9 * * *", "12-10T09:00")) == f"{start} 00:00 to 12-10 00:00"
+
+
 def test_the_key_of_a_windows_end_can_stand_in_a_url():
     xcoms = {}
     ti = SimpleNamespace(state="running", xcom_push=xcoms.__setitem__)
     data_window(monday() | {"ti": ti}, "Asia/Tokyo")
-    assert xcoms == {"data_window_end.Asia.Tokyo": "2026-12-07T15:00:00+00:00"}
+    assert xcoms["data_window_end.Asia.Tokyo"] == "2026-12-07T15:00:00+00:00"
 
 
 def test_a_scheduled_run_that_has_its_window_from_events_keeps_it(history):

@@ -9,6 +9,8 @@ from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_business_calendar import (
     CalendarTimetable,
+    business_days_after,
+    business_days_before,
     nth_business_day,
     nth_business_day_from_end,
     on_dates,
@@ -463,3 +465,43 @@ def test_a_date_that_the_schedule_before_last_has_run_does_not_run_again(v2):
             clock.move_to(utc(f"2026-{until}").timestamp())
             scheduler.deploy(CalendarTimetable("ALL", hour=hour))
     assert sorted(day.day for day in business_dates(scheduler.runs.values())) == list(range(1, 10))
+
+
+def on_fed(*rules):
+    return CalendarTimetable("FED", rules=list(rules))
+
+
+def after_month_end(days, **options):
+    return business_days_after(nth_business_day_from_end(0, **options), days)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "edited_on", "then"),
+    [
+        (on_fed(nth_business_day(3)), on_fed(after_month_end(2)), "01-20", "02-02"),
+        (on_fed(nth_business_day(1)), on_fed(after_month_end(3)), "01-05", "02-03"),
+        (on_fed(after_month_end(2)), on_fed(nth_business_day(2)), "01-20", "02-02"),
+        (on_fed(after_month_end(2)), on_fed(nth_business_day(4)), "01-06", "02-04"),
+        (cron("0 9 5 * *"), on_fed(after_month_end(3)), "01-20", "02-03"),
+        (cron("0 9 5 1,4,7,10 *"), on_fed(after_month_end(5, frequency="quarterly")), "01-20", "04-07"),
+        (cron("0 9 28 * *"), on_fed(business_days_before(simple_rule(day=1), 3)), "01-10", "01-27"),
+        (on_fed(nth_business_day_from_end(0)), on_fed(after_month_end(2)), "01-02", "02-02"),
+        (on_fed(after_month_end(1)), on_fed(after_month_end(3)), "01-05", "02-03"),
+    ],
+)
+def test_a_run_that_is_counted_from_another_month_stands_for_the_run_nearest_to_it(before, after, edited_on, then, v2):
+    runs = runs_after_edit(before, after, f"2027-{edited_on}T00:00", v2, count=1, catchup=False, days_before=70)
+    assert business_dates(runs) == [date.fromisoformat(f"2027-{then}")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "then"),
+    [
+        (["2026-12-04"], ["2026-12-18"], date(2026, 12, 18)),
+        (["2026-11-04", "2026-12-04", "2027-01-04"], ["2026-11-18", "2026-12-18", "2027-01-19"], date(2026, 12, 24)),
+    ],
+    ids=["a one-off", "one in each month"],
+)
+def test_a_new_listed_date_beside_a_rule_is_run_unless_the_list_has_a_rhythm(old, new, then, v2):
+    before, after = (on_fed(simple_rule(day=25, shift="prev"), on_dates(dates)) for dates in (old, new))
+    assert business_dates(runs_after_edit(before, after, "2026-12-10T12:00", v2, count=1, days_before=20)) == [then]

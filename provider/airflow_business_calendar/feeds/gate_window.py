@@ -69,6 +69,8 @@ def _checked_until(cadence: Cadence, run_at: datetime, feed: Feed) -> datetime:
     waits = due and due - usual_time <= _LONGEST_WAIT_FOR_TODAY and cadence.is_planned(run_at)
     is_due = due and (due <= usual_time or (waits and (cadence.after(run_at) or end) >= end))
     until = end if is_due else start
+    if due and every == "day" and cadence.runs_several_times_a_day(run_at):
+        cadence = cadence.last_of_each_day(get_zone(feed.timezone))
     match _moved_across_border(cadence, run_at, every, feed):
         case "earlier":
             return _period_at(until, every, feed)[1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from datetime import date
+from itertools import pairwise
 from typing import NamedTuple
 
 from airflow_business_calendar.clock import DAY
@@ -12,6 +13,7 @@ from airflow_business_calendar.rules.periods import Span, whole_months, whole_we
 
 # Holidays and short months take a run from some periods. Two in three would take a yearly run for half-yearly.
 _LEAST_SHARE_OF_PERIODS = 0.7
+_NEAR = 0.25  # of a period
 
 MOST_TIMES_IN_A_DAY = 4
 """With more, each run stands for the time since the one before."""
@@ -52,5 +54,30 @@ _RHYTHMS = (Rhythm(0, 3), Rhythm(1, 4), Rhythm(3, 1), Rhythm(6, 1), Rhythm(12, 1
 
 def shared_rhythm(old: RunDays, new: RunDays) -> Rhythm | None:
     """The rhythm of both schedules, if they have the same one. Daily runs and irregular ones have none."""
+    listed = [{day: None for day, period in days.items() if period is None} for days in (old, new)]
+    if all(listed) and any(set(old.values()) & set(new.values())):  # The rules' runs have their own periods.
+        old, new = listed
     of_old, of_new = (next((each for each in _RHYTHMS if days and each.fits(days)), None) for days in (old, new))
     return of_old if of_old == of_new else None
+
+
+def periods_where_they_fall(days: RunDays, other: RunDays) -> dict[tuple[date, Span], Span | None]:
+    """Those runs, with the periods they were picked for, that stand for another period beside ``other``'s runs.
+
+    Two days after month end is last month's run beside month end itself, but this month's beside the 3rd.
+    """
+    outside = [(day, period) for day, period in sorted(days.items()) if period and not period.contains(day)]
+    periods = list(dict.fromkeys(period for _, period in outside))
+    in_a_row = sum(first.end + DAY == second.start for first, second in pairwise(periods))
+    if not periods or in_a_row < _LEAST_SHARE_OF_PERIODS * (len(periods) - 1):  # Only holidays move them.
+        return {}
+    falls_in = {(day, period): next((it for it in periods if it.contains(day)), None) for day, period in outside}
+    changed = other.keys() - (days.keys() - dict(outside).keys())
+
+    def has_twin(day: date, period: Span) -> bool:
+        twin = min(changed, key=lambda it: abs(it - day))
+        is_near = abs(twin - day) <= _NEAR * (period.end - period.start)
+        return is_near and period.contains(twin) and other[twin] in (None, period)
+
+    twins = [has_twin(day, period) for (day, _), period in falls_in.items() if period and changed]
+    return falls_in if 2 * sum(twins) > len(twins) else {}

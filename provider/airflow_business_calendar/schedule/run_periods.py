@@ -11,7 +11,7 @@ from typing import NamedTuple
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.schedule.rhythm import RunDays, shared_rhythm
+from airflow_business_calendar.schedule.rhythm import RunDays, periods_where_they_fall, shared_rhythm
 from airflow_business_calendar.schedule.schedule import Schedule
 
 _LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
@@ -50,6 +50,16 @@ class RunPeriods(NamedTuple):
         days = {day: periods[-1] if periods else None for day, periods in periods_of.items()}
         return cls(days, dict(by_period), {day for day, periods in periods_of.items() if len(set(periods)) > 1})
 
+    def beside(self, other: RunPeriods) -> RunPeriods:
+        """With each run in the period that it stands for beside ``other``'s."""
+        moved, by_period = periods_where_they_fall(self.days, other.days), defaultdict(set)
+        for picked_for, days in self.by_period.items():
+            for day in days:
+                if period := moved.get((day, picked_for), picked_for):
+                    by_period[period].add(day)
+        periods = {day: period and moved.get((day, period), period) for day, period in self.days.items()}
+        return RunPeriods(periods, dict(by_period), self.shared_days)
+
     def in_period(self, period: Span) -> Set[date]:
         return self.by_period.get(period, frozenset())
 
@@ -64,6 +74,7 @@ class RunPeriods(NamedTuple):
 
 def comparable(one: RunPeriods, other: RunPeriods, day: date) -> tuple[RunPeriods, RunPeriods]:
     """Both with periods that can be compared: their rules' own if they agree on that of ``day``, else a rhythm's."""
+    one, other = one.beside(other), other.beside(one)
     rules_agree = any(period in other.by_period for period in one.periods_of(day))
     if rules_agree or not (rhythm := shared_rhythm(one.days, other.days)):
         return one, other

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
@@ -81,6 +81,13 @@ class Cadence:
             shares = (self.before(run_at) or start - TICK) >= start or (self.after(run_at) or end) < end
             self._shares_its_day[instant] = shares
         return self._shares_its_day.get(instant, False)
+
+    def last_of_each_day(self, zone: tzinfo) -> Cadence:
+        return Cadence(
+            self.timezone,
+            before=lambda instant: self.before(day_around(instant, zone)[0]),
+            after=lambda instant: (run_at := self.after(instant)) and self.before(day_around(run_at, zone)[1]),
+        )
 
     def usual_gap(self, instant: datetime) -> timedelta | None:
         """The mean time between the planned runs around ``instant``."""
@@ -234,17 +241,23 @@ def window_of(run: RunFacts, schedule: Schedule | None, timezone: str, window_at
 
 
 def end_before_edit(
-    earlier: RunFacts, recorded: datetime | None, cadence: Cadence, schedule: Schedule | None, window_at: WindowAt
+    earlier: RunFacts,
+    recorded: datetime | None,
+    was_next: datetime | None,
+    cadence: Cadence,
+    schedule: Schedule | None,
+    window_at: WindowAt,
 ) -> datetime | None:
     """Where the window of an ``earlier`` run ended, if the schedule has been edited since. The next one starts there.
 
     None if that run was as the schedule plans it. Any that were missed since are then owed, each with its own window.
 
     :param recorded: That end, if the task has recorded it.
+    :param was_next: When the run after it was planned at the time, if the task has recorded that.
     """
     run_at = earlier.run_after
     planned_end = window_at(run_at).end
-    if recorded and recorded != planned_end:
+    if recorded and (recorded != planned_end or was_next not in (None, cadence.after(run_at))):
         return recorded
     if earlier.interval:
         return recorded or earlier.interval[1]

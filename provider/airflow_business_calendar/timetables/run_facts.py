@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from airflow_business_calendar.feeds import Feed
 
 
+_NEXT_RUN_KEY = "next_planned_run"
+"""The XCom in which a task leaves the time of its DAG's next run. If that is planned no longer, there was an edit."""
+
 _MOST_RUNS_READ = 50
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
 
@@ -83,12 +86,20 @@ def own_window(
 
     window, dag = window_in_context(context, timezone, feed), context["dag"]
     cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)
+    ti: Any = context.get("ti")
+    run_at = run_in(context).instant
+    if recorded and getattr(ti, "state", None) == "running" and (next_run := cadence.after(run_at)):
+        ti.xcom_push(_NEXT_RUN_KEY, next_run.isoformat())
     earlier_runs = _scheduled_runs_before(context, cadence)
     if (earlier := next(earlier_runs, None)) is None:
         return window
-    ended_at = recorded.read(it) if recorded and (it := own_xcom(context["ti"], earlier.run_id, recorded.key)) else None
+    last, ended_at, was_next = _dates_of(earlier), None, None
+    if recorded and (stored := own_xcom(ti, earlier.run_id, recorded.key)):
+        ended_at = recorded.read(stored)
+        if cadence.before(run_at) != last.run_after and (stored := own_xcom(ti, earlier.run_id, _NEXT_RUN_KEY)):
+            was_next = as_instant(stored, _NEXT_RUN_KEY)
     schedule, window_at = timetable.schedule if timetable else None, window_rule(cadence, window.timezone, feed)
-    start = which_day.end_before_edit(_dates_of(earlier), ended_at, cadence, schedule, window_at)
+    start = which_day.end_before_edit(last, ended_at, was_next, cadence, schedule, window_at)
     if start is None and timetable and feed is None:  # A gate would tell of the run between as owed.
         start = which_day.end_before_left_out(window, map(_dates_of, chain([earlier], earlier_runs)), cadence)
     return _checkable(replace(window, start=start), feed) if start and start < window.end else window

@@ -225,9 +225,9 @@ def _uncovered(deployment: Deployment, effects: Effects) -> tuple[str, str]:
 
 
 def _subject(deployment: Deployment, old: ListedRun, new: ListedRun) -> str:
-    period = new.period if new.period == old.period else None
+    period = deployment.period_of(new) if deployment.period_of(new) == deployment.period_of(old) else None
     if period is None and deployment.rhythm and old.run.business_date != new.run.business_date:
-        period = deployment.rhythm.period_of(new.day, new.period)
+        period = deployment.rhythm.period_of(new.day, deployment.period_of(new))
     if period:
         return f"The period from {period.start} to {period.end}"
     return f"The business date {dated(new.run.business_date)}"

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, Interval, local_date
+from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule import LastRun, PlannedRun
 from airflow_business_calendar.schedule.last_run import MOST_RUNS_RECALLED, RunRecord
-from airflow_business_calendar.schedule.rhythm import Rhythm, shared_rhythm
+from airflow_business_calendar.schedule.rhythm import Rhythm, periods_where_they_fall, shared_rhythm
 from airflow_business_calendar.tools.plans import BranchDay, ListedRun, Listing, Plan, UnknownDays, list_runs
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 from airflow_business_calendar.wording import moment
@@ -40,6 +41,8 @@ class Deployment:
     """The last day whose runs are compared. The listings reach further, so that a run can be seen to move past it."""
     rhythm: Rhythm | None
     """The rhythm that both schedules keep."""
+    other_periods: Mapping[tuple[date, Span], Span | None]
+    """See ``periods_where_they_fall``."""
     old_branch_days: list[BranchDay]
     new_branch_days: list[BranchDay]
 
@@ -53,15 +56,20 @@ class Deployment:
         last = last_day + reach
         before = _list(old, first, today, last)
         after = _list(new.as_timetable() if isinstance(new, SavedPlan) else new, first, today, last)
-        rhythm = shared_rhythm(*({each.day: each.period for each in side.runs} for side in (before, after)))
+        old_days, new_days = ({each.day: each.period for each in side.runs} for side in (before, after))
+        periods = periods_where_they_fall(old_days, new_days) | periods_where_they_fall(new_days, old_days)
         branch_days = (list(plan.branch_days(first, last)) for plan in (old, new))
-        return cls(before, after, now, last_day, rhythm, *branch_days)
+        return cls(before, after, now, last_day, shared_rhythm(old_days, new_days), periods, *branch_days)
 
     def with_setting(self, **setting: Any) -> Deployment:
         """The same edit, with another ``catchup`` or a later ``start_date`` in the new DAG."""
         runs = [each for each in self.new.runs if each.run.start >= setting.get("start_date", each.run.start)]
         plan = self.new.plan.with_dag(self.new.plan.dag._replace(**setting))
         return replace(self, new=Listing(plan, runs, self.new.unknown))
+
+    def period_of(self, run: ListedRun) -> Span | None:
+        """The period that a run stands for, beside the other schedule's."""
+        return run.period and self.other_periods.get((run.day, run.period), run.period)
 
     def moment(self, instant: datetime) -> str:
         return moment(instant, self.new.plan.zone)
@@ -168,7 +176,7 @@ class Effects:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
-        self._made = set(deployment.coming)
+        self._made, self._old_run_times = set(deployment.coming), set(map(_run_time, deployment.old.runs))
         all_runs = _Group(deployment.old.runs, sorted([*self._made, *deployment.passed_over], key=_run_time))
         groups, unmatched = _match(all_runs, *self._likenesses())
         on_one_date, unmatched = _match(unmatched, _business_date)
@@ -200,11 +208,12 @@ class Effects:
     def _likenesses(self) -> list[Callable[[ListedRun], Hashable]]:
         """What shows two runs to be the same one, the strongest first. None shows nothing."""
         rhythm, has_business_dates = self._deployment.rhythm, self._deployment.has_business_dates
+        period_of = self._deployment.period_of
         return [
             lambda each: (each.run.run_at, each.run.business_date if has_business_dates else None),
-            lambda each: (each.rule, each.period) if each.rule and each.period else None,
-            lambda each: each.period,
-            lambda each: rhythm.period_of(each.day, each.period) if rhythm else None,
+            lambda each: (each.rule, period_of(each)) if each.rule and period_of(each) else None,
+            period_of,
+            lambda each: rhythm.period_of(each.day, period_of(each)) if rhythm else None,
         ]
 
     def _repeats(self, group: _Group) -> list[RunPair]:
@@ -215,7 +224,7 @@ class Effects:
         return list(map(RunPair, done[-surplus:], coming[:surplus])) if surplus > 0 else []
 
     def _continues_the_interval(self, pair: RunPair, group: _Group) -> bool:
-        """Whether the new run's interval starts after the old one's window, so that their shared date is no repeat.
+        """Whether the new run goes on from the old one, so that their shared date is no repeat.
 
         That needs a date with several runs anyway, or cron runs, whose date only follows from their logical date.
         """
@@ -223,9 +232,9 @@ class Effects:
         zone = self._deployment.new.plan.zone
         has_fresh_interval = old.window.end <= new.run.start < new.run.end
         starts_on_a_later_day = local_date(new.run.run_at, zone) > local_date(old.run.run_at, zone)
-        shares_only_the_name = starts_on_a_later_day and not self._deployment.has_business_dates
-        has_several_a_day = len(group.old) > 1 and len(group.new) > 1
-        return has_fresh_interval and (has_several_a_day or shares_only_the_name)
+        if starts_on_a_later_day and not self._deployment.has_business_dates:
+            return has_fresh_interval or new.run.run_at in self._old_run_times
+        return has_fresh_interval and len(group.old) > 1 and len(group.new) > 1
 
     def _compare(self, group: _Group) -> None:
         """Note the group's lost, moved, added and removed runs."""
