@@ -184,3 +184,12 @@ SHARDS = [f"p-{n}-of-3.csv" for n in range(3)]
 )
 def test_a_dated_folder_needs_data_under_each_regular_name(days, options, expected):
     assert dated(days, **options) == expected
+
+
+def test_crowded_earlier_folders_are_not_listed_in_full_for_a_day_that_has_just_begun():
+    crowded = (
+        f"{DAY - timedelta(days=age):%Y%m%d}/{name}-{n}" for age in range(1, 31) for name in "ab" for n in range(500)
+    )
+    client = FakeS3([*crowded, f"{DAY:%Y%m%d}/a-0"])
+    Feed("f", "s3://b/%Y%m%d/", every="day").check(day=DAY, client=client, now=MUCH_LATER)
+    assert len(client.requests) < 10

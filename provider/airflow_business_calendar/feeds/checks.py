@@ -67,7 +67,7 @@ _OF_ROWS = {
 # An optional hour may be empty or small. It may not be unfinished.
 TOO_LITTLE = (
     *(Reason.NO_FILES, Reason.EMPTY, Reason.MARKER_ONLY, Reason.TOO_SMALL, Reason.FEW_FILES, Reason.LOW_VOLUME),
-    *(Reason.NO_ROWS, Reason.FEW_ROWS, Reason.LOW_ROWS),
+    *(Reason.PART_EMPTY, Reason.NO_ROWS, Reason.FEW_ROWS, Reason.LOW_ROWS),
 )
 
 EXPLANATIONS = {

@@ -135,7 +135,8 @@ def _deliveries(
     files: Files, store: Store, pattern: KeyPattern, partitions: Collection[Partition]
 ) -> dict[Partition, Delivery]:
     labels = {each: files.label(pattern, each) for each in partitions}
-    listed = files.matching(store, pattern, set(labels.values())) if labels else {}
+    is_data = pattern is files.pattern
+    listed = files.matching(store, pattern, set(labels.values()), only_if_few=is_data) if labels else {}
     return {each: files.delivery(pattern, listed[label], each.start) for each, label in labels.items()}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -180,15 +179,23 @@ class Files(Source):
             note_absent_files(self, store, of_few_files)
         return evidence
 
-    def matching(self, store: Store, pattern: KeyPattern, labels: Collection[Label]) -> dict[Label, list[File]]:
-        """The data files, or the markers, that have each label."""
-        is_data, files = pattern is self.pattern, defaultdict(list)
+    def matching(
+        self, store: Store, pattern: KeyPattern, labels: Collection[Label], *, only_if_few: bool = False
+    ) -> dict[Label, list[File]]:
+        """The data files, or the markers, that have each label.
+
+        :param only_if_few: Stop, and give none, once they prove too many to be compared by name.
+        """
+        is_data, room = pattern is self.pattern, _MOST_NAMES * len(labels)
+        files: dict[Label, list[File]] = {label: [] for label in labels}
         for file in store.files(pattern.root, set(self._prefixes(labels) if is_data else pattern.prefixes(labels))):
             is_marker = is_data and self.marker and self.marker.label_of(file.key) is not None
             label = pattern.label_of_data(file.key) if is_data else pattern.label_of(file.key)
-            if label in labels and not is_marker:
+            if label is not None and label in files and not is_marker:
                 files[label].append(file)
-        return {label: files[label] for label in labels}
+                if only_if_few and (room := room - 1) < 0:
+                    return {label: [] for label in labels}
+        return files
 
     def _read(
         self, store: Store, partitions: Collection[Partition], sought: Collection[str]

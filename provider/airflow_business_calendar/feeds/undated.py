@@ -53,17 +53,15 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     if not of_period:
         return {}
     span_of = cache(partial(_times_of_writing, files.spec))
-    most_compared = MOST_COMPARED if files.feed.every in WHOLE_DAYS else MOST_COMPARED_OF_SHORT_PERIODS
+    most_before = MOST_COMPARED if files.feed.every in WHOLE_DAYS else MOST_COMPARED_OF_SHORT_PERIODS
 
     @cache
     def beside(period: Span, *, later: bool) -> dict[Span, Span]:
         """The periods that it is compared with, the nearest first, and when the files of each are written."""
         spans: dict[Span, Span] = {}
         with suppress(CalendarRangeError):
-            others = islice(
-                files.spec.neighbours(period, later=later), DELIVERIES_THAT_GATHER if later else most_compared
-            )
-            spans.update((other, span_of(other)) for other in others)
+            others, most = files.spec.neighbours(period, later=later), DELIVERIES_THAT_GATHER if later else most_before
+            spans.update((other, span_of(other)) for other in islice(others, most))
         return spans
 
     def reach_of(period: Span) -> Span:
@@ -73,9 +71,8 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
     kept = (reach_of(min(of_period))[0], reach_of(max(of_period))[1])
     view = WrittenIn(store, kept, kept, recent_from=kept[0])
     # One of several markers, as under region=*, speaks only for its own files. Then the markers are compared too.
-    compared = [
-        each for each in (files.marker, files.pattern) if each and each.matches_several and files.compares_names
-    ]
+    patterns = (files.marker, files.pattern) if files.compares_names else ()
+    compared = [pattern for pattern in patterns if pattern and pattern.matches_several]
 
     @cache
     def written_in(period: Span, span: Span, pattern: KeyPattern, labels: frozenset[Label]) -> dict[Label, Delivery]:
@@ -88,13 +85,8 @@ def read_by_time(files: Files, store: Store, partitions: Collection[Partition]) 
         recent_from = min([own, *islice(earlier.values(), _RECENT)])[0]
         evidence |= files.read_by_name(replace(view, span=own, recent_from=recent_from), its_partitions)
         first, end = reach_of(period)
-        spans = [
-            (period, own),
-            *earlier.items(),
-            (period, (_EVER[0], first)),
-            *later.items(),
-            (period, (end, _EVER[1])),
-        ]
+        long_before, long_after = (period, (_EVER[0], first)), (period, (end, _EVER[1]))
+        spans = [(period, own), *earlier.items(), long_before, *later.items(), long_after]
         for pattern in compared:
             labels = {each: files.label(pattern, each) for each in its_partitions}
             for each in (each for each in its_partitions if evidence[each].stats.count and not evidence[each].lacks):
