@@ -180,6 +180,10 @@ SHARDS = [f"p-{n}-of-3.csv" for n in range(3)]
         (["a_%Y_%B_%d.csv"] * 20, {}, None),
         (["part-0 part-1 part-2"] * 9 + ["part-0 part-1!"], {}, None),
         ((["a.csv b.csv"] * 5 + ["a.csv"] * 2) * 4, {}, None),
+        ((["a.csv b.csv"] * 5 + ["a.csv"] * 2) * 5 + ["a.csv"], {}, None),  # b keeps a holiday too
+        ((["a b c"] * 5 + ["a b"] * 2) * 5 + ["b c"], {}, ("a part absent", "a")),
+        (["a_%a_%Y%m%d b_%a_%Y%m%d"] * 9 + ["a_%a_%Y%m%d"], {}, ("a part absent", "b_*_*")),
+        ([" ".join(f"s{n}_%Y%m%d" for n in range(20) if n != day % 20) for day in range(40)], {}, None),
     ],
 )
 def test_a_dated_folder_needs_data_under_each_regular_name(days, options, expected):

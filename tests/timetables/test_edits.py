@@ -486,12 +486,21 @@ def after_month_end(days, **options):
         (cron("0 9 5 1,4,7,10 *"), on_fed(after_month_end(5, frequency="quarterly")), "01-20", "04-07"),
         (cron("0 9 28 * *"), on_fed(business_days_before(simple_rule(day=1), 3)), "01-10", "01-27"),
         (on_fed(nth_business_day_from_end(0)), on_fed(after_month_end(2)), "01-02", "02-02"),
+        (on_fed(business_days_before(simple_rule(day=1), 2)), on_fed(after_month_end(2)), "01-20", "02-02"),
+        (on_fed(business_days_before(simple_rule(day=1), 2)), on_fed(after_month_end(2)), "01-29", "03-02"),
+        (on_fed(after_month_end(2)), on_fed(business_days_before(simple_rule(day=1), 2)), "01-20", "01-28"),
         (on_fed(after_month_end(1)), on_fed(after_month_end(3)), "01-05", "02-03"),
     ],
 )
 def test_a_run_that_is_counted_from_another_month_stands_for_the_run_nearest_to_it(before, after, edited_on, then, v2):
     runs = runs_after_edit(before, after, f"2027-{edited_on}T00:00", v2, count=1, catchup=False, days_before=70)
     assert business_dates(runs) == [date.fromisoformat(f"2027-{then}")]
+
+
+def test_it_still_does_after_another_rule_has_run(v2):
+    before, after = (on_fed(rule, nth_business_day_from_end(0)) for rule in (nth_business_day(3), after_month_end(2)))
+    runs = runs_after_edit(before, after, "2027-01-20", v2, count=3, catchup=False, days_before=70)
+    assert business_dates(runs) == [date(2027, 1, 29), date(2027, 2, 2), date(2027, 2, 26)]
 
 
 @pytest.mark.parametrize(

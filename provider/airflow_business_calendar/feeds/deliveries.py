@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -33,21 +33,24 @@ _MOST_PARTS = 100  # of a delivery, to tell them apart by their numbers
 _SHARE_OF_ODD_STEPS = 0.1  # Numbers that jump more often are no sequence.
 _LONGEST_SKIP = 40  # A number that jumps further is a time or a date, as from 0659 to 0700.
 _DAYS_OF_DATE_LAG = 4  # After a long weekend, Tuesday's file may have Friday's date.
-_MONTH = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?"
-    "|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+_MONTH_OR_WEEKDAY = re.compile(
+    r"(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?"
+    r"|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+    r"|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?)(?![a-z])",
+    re.ASCII | re.IGNORECASE,
 )
 # What changes in a name from one delivery to the next.
 _NUMBER_OR_ID = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
     r"|(?<![a-z0-9])(?:[0-9a-f]{8,}|(?=[a-z0-9]*\d[a-z])[a-z0-9]{16,})(?![a-z0-9])"  # a hash, or a long random word
     r"|(?<!\d[-_.])\d\d(?:[-_.]\d\d[-_.]|[-_.]?[a-z]{3}[-_.]?)20\d\d(?!\d)"  # a date that ends with its year
-    rf"|(?<![a-z])(?:{_MONTH})(?![a-z])|\d+",
+    rf"|{_MONTH_OR_WEEKDAY.pattern}|\d+",
     re.ASCII | re.IGNORECASE,
 )
 _COUNTER = re.compile(r"0*\d{1,4}")  # A longer number, such as a time of day, has no order.
 _LAST_NUMBER = re.compile(r"(?<!\d)(\d+)\D*?(?:\.[A-Za-z][A-Za-z0-9]*)*$", re.ASCII)  # before an ending such as .bz2
 _PART = re.compile(r"part[-_.]?\d", re.IGNORECASE)
+_FIRST_WORD = re.compile(r"^[^A-Za-z]*[A-Za-z]*")
 _SHARD = re.compile(r"\d+(?=-of-(\d+))", re.ASCII)  # as Beam and TensorFlow number their files
 
 
@@ -179,19 +182,38 @@ def number_without_successor(own: Delivery, earlier: Sequence[Delivery]) -> str 
     return None
 
 
-def absent_regular(own: Delivery, earlier: Sequence[Delivery], names_of: NamesOf = kinds_with_data) -> str | None:
-    """A name that ``own`` lacks, and that the ``earlier`` deliveries, the latest first, have had regularly."""
+def absent_regulars(own: Delivery, earlier: Sequence[Delivery], names_of: NamesOf = kinds_with_data) -> Iterator[str]:
+    """The names that ``own`` lacks, and that the ``earlier`` deliveries, the latest first, have had regularly."""
     names, found = names_of(own), list(filter(None, map(names_of, earlier)))
     if 0 < len(found) < REGULAR_RUN:  # Random names never recur, and neither does a number of files that varies.
         recur = all(each == found[0] for each in found) and (len(found) > 1 or not names.isdisjoint(found[0]))
-        return min(found[0] - names, default=None) if recur else None
-    alike = [names_of(each) for each in earlier if each and f"{each.start:%w %R}" == f"{own.start:%w %R}"]
-    for name in (name for name in _in_a_run(found) if name not in names):
-        breaks = _breaks(name, found)  # One may be an outage. More may be a rhythm, such as nights or Sundays.
-        is_usual_now = 2 * sum(name in each for each in alike) > len(alike) or not alike
-        if len(breaks) <= 1 or (is_usual_now and sum(breaks) <= _SHARE_OF_OUTAGES * len(found)):
-            return name
-    return None
+        yield from sorted(found[0] - names) if recur else ()
+        return
+    regular = _in_a_run(found)
+    # Names that differ only in a number, such as those of stores, are judged together.
+    breaks: dict[str, list[int]] = defaultdict(list)
+    for name in regular:
+        breaks[_NUMBER_OR_ID.sub("#", name)] += _breaks(name, found)
+    for name in (name for name in regular if name not in names):
+        its_breaks = breaks[_NUMBER_OR_ID.sub("#", name)]  # One may be an outage.
+        is_seldom_absent = sum(its_breaks) <= _SHARE_OF_OUTAGES * len(found)
+        if len(its_breaks) <= 1 or (is_seldom_absent and not _has_days_off(name, earlier, names_of)):
+            yield name
+
+
+def _has_days_off(name: str, deliveries: Sequence[Delivery], names_of: NamesOf) -> bool:
+    """Whether a name never comes on some weekday, or at some time of day. It may well keep holidays too."""
+    came = defaultdict(list)
+    for each in filter(None, deliveries):
+        for when in (each.start.weekday(), each.start.time()):
+            came[when].append(name in names_of(each))
+    return any(len(each) > 1 and not any(each) for each in came.values())
+
+
+def is_renamed(kind: str, own: Delivery, earlier: Sequence[Delivery]) -> bool:
+    """Whether ``own`` has a name that starts like ``kind``, and has never come beside it."""
+    beside = {other for each in earlier if kind in each.kinds for other in each.kinds}
+    return any(_FIRST_WORD.findall(other) == _FIRST_WORD.findall(kind) for other in own.kinds.keys() - beside)
 
 
 def _in_a_run(names: Sequence[Set[str]]) -> list[str]:
@@ -247,7 +269,7 @@ def _with_one_number(key: str) -> list[str]:
 def _kind(key: str) -> str:
     """A key without its numbers and ids. Those before a date stay, as in ``store1_20260309.csv``."""
     start = date.start() if (date := DATE_IN_NAME.search(key)) else 0
-    return key[:start] + _NUMBER_OR_ID.sub("#", key[start:])
+    return _MONTH_OR_WEEKDAY.sub("#", key[:start]) + _NUMBER_OR_ID.sub("#", key[start:])
 
 
 def _natural_order(key: str) -> list[int]:

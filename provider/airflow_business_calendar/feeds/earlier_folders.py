@@ -18,7 +18,8 @@ from airflow_business_calendar.feeds.deliveries import (
     REGULAR_RUN,
     Delivery,
     NamesOf,
-    absent_regular,
+    absent_regulars,
+    is_renamed,
     kinds_with_data,
     short_of_shards,
 )
@@ -80,7 +81,7 @@ def note_absent_folders(files: Files, store: Store, evidence: Mapping[Partition,
 
     own = {each: files.delivery(marker, found.markers, each.start) for each, found in evidence.items()}
     for each, earlier in _histories(files, own, partial(_deliveries, files, store, marker), folders).items():
-        if name := absent_regular(own[each], earlier, folders):
+        if name := next(absent_regulars(own[each], earlier, folders), None):
             evidence[each].lacks = evidence[each].lacks or Objection(Reason.PART_ABSENT, safe_text(f"{name}/"))
 
 
@@ -105,11 +106,11 @@ def note_absent_files(files: Files, store: Store, evidence: Mapping[Partition, E
     histories = _histories(files, own, read, kinds_with_data)
     for each, its in own.items():
         earlier = list(filter(None, histories.get(each, ())))
-        kind = absent_regular(its, earlier) if len(earlier) >= REGULAR_RUN else None
+        absent = absent_regulars(its, earlier) if len(earlier) >= REGULAR_RUN else ()
+        kind = next((kind for kind in absent if not is_renamed(kind, its, earlier)), None)
         if kind in its.kinds:
             evidence[each].lacks = Objection(Reason.PART_EMPTY, files.path(folder(each) + its.kinds[kind][0]))
-        # A name that another has replaced leaves the delivery no smaller.
-        elif kind and len(its.kinds) < min(len(it.kinds) for it in earlier if kind in it.kinds):
+        elif kind:
             evidence[each].lacks = Objection(Reason.PART_ABSENT, files.path(folder(each) + kind.replace("#", "*")))
         elif shards := short_of_shards(its):
             evidence[each].lacks = Objection(Reason.PART_ABSENT, f"one of {files.path(folder(each) + shards)}")

@@ -21,7 +21,7 @@ from airflow_business_calendar.feeds.deliveries import (
     MOST_COMPARED,
     MOST_COMPARED_OF_SHORT_PERIODS,
     Delivery,
-    absent_regular,
+    absent_regulars,
     after_skipped_number,
     empty_among_data,
     gathers_files,
@@ -127,7 +127,7 @@ def _compare(
             if following and left_behind(own, following, fixed_start):
                 found.cannot_check = _overwritten(files.path(following.keys[0]), "may have")
             yield Reason.PART_EMPTY, empty_among_data(own)
-        if kind := absent_regular(own, earlier[:-1]):
+        for kind in absent_regulars(own, earlier[:-1]):
             reason, has_it = (Reason.PART_EMPTY, [own]) if kind in own.kinds else (Reason.STALE, earlier)
             yield reason, next(each.kinds[kind][-1] for each in has_it if kind in each.kinds)
         if files.marker in (None, pattern):  # A job that writes a marker may number its files as it likes.

@@ -25,7 +25,13 @@ from airflow_business_calendar.feeds.report import outcome_from_json
 from airflow_business_calendar.hooks.store import DEFAULT_CONN_IDS, StoreAccess, StoreHook
 from airflow_business_calendar.safe_text import safe_rendering
 from airflow_business_calendar.stored.report import XCOM_KEY
-from airflow_business_calendar.timetables.run_facts import RecordedEnd, own_window, schedule_zone, window_in_context
+from airflow_business_calendar.timetables.run_facts import (
+    RecordedEnd,
+    own_window,
+    record_next_run,
+    schedule_zone,
+    window_in_context,
+)
 from airflow_business_calendar.validation import as_rendered, is_template
 from airflow_business_calendar.wording import describe_window
 
@@ -258,6 +264,8 @@ def _own_window(context: Any, feed: Feed) -> Window:
         return None
 
     _refuse_ambiguous_days(context, feed)
+    with suppress(Exception):  # A gate has to check and alert even while XCom is down.
+        record_next_run(context)
     return own_window(context, feed.timezone, feed, RecordedEnd(XCOM_KEY, end_of))
 
 

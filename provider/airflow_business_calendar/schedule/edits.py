@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, TICK, day_around, days_from, local_date
 from airflow_business_calendar.schedule.last_run import FARTHEST_MOVE_OF_A_TIME, NUDGE, LastRun, maker_of, recent_runs
 from airflow_business_calendar.schedule.rhythm import MOST_TIMES_IN_A_DAY
-from airflow_business_calendar.schedule.run_periods import RunPeriods, comparable
+from airflow_business_calendar.schedule.run_periods import comparable, side_by_side
 from airflow_business_calendar.schedule.schedule import PlannedRun, Schedule
 
 _LONG_WEEKEND = 4 * DAY
@@ -31,7 +31,8 @@ def was_moved_into_the_past(run: PlannedRun, due: PlannedRun, new: Schedule, las
     old, day = maker_of(last)[0], run.business_date
     if old is None:
         return False
-    of_new, of_old = comparable(RunPeriods.of(new, day), RunPeriods.of(old, day), day)
+    periods = side_by_side([old, new], day)
+    of_new, of_old = comparable(periods[new], periods[old], day)
     groups = [(of_old.in_period(period), of_new.in_period(period)) for period in of_new.periods_of(day)]
     if day != due.business_date or new.times.count_on(day) <= MOST_TIMES_IN_A_DAY:
         groups.append(({day}, {day}))
@@ -145,8 +146,8 @@ class _Edit:
     def _compare_periods(self, old_schedule: Schedule) -> None:
         """Compare each week, month, quarter, half-year or year that is under way at the last run."""
         day = self.ran.business_date
-        periods_of = cache(partial(RunPeriods.of, around=day))
-        beside_new = cache(lambda schedule: comparable(periods_of(schedule), periods_of(self.new), day))
+        periods_of = side_by_side([old_schedule, self.new, *(maker for maker, _ in self._earlier)], day)
+        beside_new = cache(lambda schedule: comparable(periods_of[schedule], periods_of[self.new], day))
         of_old, of_new = beside_new(old_schedule)
         for period in sorted(of_old.under_way(day) | of_new.under_way(day)):
             old, new = _runs_on(old_schedule, of_old.in_period(period)), _runs_on(self.new, of_new.in_period(period))
@@ -156,7 +157,7 @@ class _Edit:
             surplus, shortfall = self._count(old, new, earlier)
             still_due = {each for each in of_old.days if each > day}
             still_due |= {run.business_date for run in old if run.run_at > self.ran.run_at}
-            plans = [still_due, *(periods_of(it).days.keys() for it, _ in makers)]
+            plans = [still_due, *(periods_of[it].days.keys() for it, _ in makers)]
             coming = (run for run in new if self._is_coming(run) and run.business_date not in of_new.shared_days)
             self._leave_out({run: [run.business_date in plan for plan in plans] for run in coming}, surplus)
             self._owe([run for run in new if run.business_date not in {it.business_date for it in old}], shortfall)

@@ -21,6 +21,9 @@ MOST_TIMES_IN_A_DAY = 4
 RunDays = Mapping[date, Span | None]
 """The days on which a schedule runs, each with the period that its rule picked it for, if any."""
 
+OtherPeriods = dict[tuple[date, Span], Span | None]
+"""Runs with the periods that they were picked for, and the period that each stands for instead."""
+
 
 class Rhythm(NamedTuple):
     months: int
@@ -61,8 +64,8 @@ def shared_rhythm(old: RunDays, new: RunDays) -> Rhythm | None:
     return of_old if of_old == of_new else None
 
 
-def periods_where_they_fall(days: RunDays, other: RunDays) -> dict[tuple[date, Span], Span | None]:
-    """Those runs, with the periods they were picked for, that stand for another period beside ``other``'s runs.
+def periods_where_they_fall(days: RunDays, other: RunDays) -> OtherPeriods:
+    """Those runs that stand for another period beside ``other``'s runs.
 
     Two days after month end is last month's run beside month end itself, but this month's beside the 3rd.
     """
@@ -77,7 +80,11 @@ def periods_where_they_fall(days: RunDays, other: RunDays) -> dict[tuple[date, S
     def has_twin(day: date, period: Span) -> bool:
         twin = min(changed, key=lambda it: abs(it - day))
         is_near = abs(twin - day) <= _NEAR * (period.end - period.start)
-        return is_near and period.contains(twin) and other[twin] in (None, period)
+        return is_near and (other[twin] == period if other[twin] else period.contains(twin))
 
     twins = [has_twin(day, period) for (day, _), period in falls_in.items() if period and changed]
     return falls_in if 2 * sum(twins) > len(twins) else {}
+
+
+def with_periods(days: RunDays, periods: OtherPeriods) -> RunDays:
+    return {day: period and periods.get((day, period), period) for day, period in days.items()}

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from datetime import date
+from itertools import permutations
 from typing import NamedTuple
 
 from airflow_business_calendar.calendars import CalendarRangeError
 from airflow_business_calendar.clock import DAY, days_from
 from airflow_business_calendar.rules.periods import Span
-from airflow_business_calendar.schedule.rhythm import RunDays, periods_where_they_fall, shared_rhythm
+from airflow_business_calendar.schedule.rhythm import RunDays, periods_where_they_fall, shared_rhythm, with_periods
 from airflow_business_calendar.schedule.schedule import Schedule
 
 _LONGEST_PERIOD = 400 * DAY  # a year, and a move out of it
@@ -52,13 +53,14 @@ class RunPeriods(NamedTuple):
 
     def beside(self, other: RunPeriods) -> RunPeriods:
         """With each run in the period that it stands for beside ``other``'s."""
-        moved, by_period = periods_where_they_fall(self.days, other.days), defaultdict(set)
+        if not (moved := periods_where_they_fall(self.days, other.days)):
+            return self
+        by_period = defaultdict(set)
         for picked_for, days in self.by_period.items():
             for day in days:
                 if period := moved.get((day, picked_for), picked_for):
                     by_period[period].add(day)
-        periods = {day: period and moved.get((day, period), period) for day, period in self.days.items()}
-        return RunPeriods(periods, dict(by_period), self.shared_days)
+        return RunPeriods(with_periods(self.days, moved), dict(by_period), self.shared_days)
 
     def in_period(self, period: Span) -> Set[date]:
         return self.by_period.get(period, frozenset())
@@ -72,9 +74,16 @@ class RunPeriods(NamedTuple):
         return {it for it, days in periods if min(it.start, *days) <= day <= max(it.end, *days)}
 
 
+def side_by_side(schedules: Iterable[Schedule], around: date) -> dict[Schedule, RunPeriods]:
+    """The periods of a DAG's schedules, with each run in the one that it stands for beside the others' runs."""
+    periods = {schedule: RunPeriods.of(schedule, around) for schedule in dict.fromkeys(schedules)}
+    for other, one in permutations(periods, 2):  # All follow one schedule at a time, so equal ones stay equal.
+        periods[one] = periods[one].beside(periods[other])
+    return periods
+
+
 def comparable(one: RunPeriods, other: RunPeriods, day: date) -> tuple[RunPeriods, RunPeriods]:
     """Both with periods that can be compared: their rules' own if they agree on that of ``day``, else a rhythm's."""
-    one, other = one.beside(other), other.beside(one)
     rules_agree = any(period in other.by_period for period in one.periods_of(day))
     if rules_agree or not (rhythm := shared_rhythm(one.days, other.days)):
         return one, other

@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 
 _NEXT_RUN_KEY = "next_planned_run"
-"""The XCom in which a task leaves the time of its DAG's next run. If that is planned no longer, there was an edit."""
-
 _MOST_RUNS_READ = 50
 _LONGEST_PARTITION = 8 * 366 * DAY  # from one 29 February to the next
 
@@ -75,7 +73,15 @@ def window_without_gate(context: Any, timezone: str | tzinfo | None) -> Window:
     key = re.sub(r"[^\w.-]", ".", f"data_window_end{zone}")  # Airflow 3.0 puts it into a URL as it is.
     window = own_window(context, timezone, recorded=RecordedEnd(key, lambda stored: as_instant(stored, key)))
     ti.xcom_push(key, window.end.isoformat())
+    record_next_run(context)
     return window
+
+
+def record_next_run(context: Any) -> None:
+    """Leave the time of the DAG's next run in XCom. If a later run finds another time planned, there was an edit."""
+    run = context["dag_run"]
+    if run.run_type == "scheduled" and (next_run := cadence_of(context["dag"]).after(to_utc(run.run_after))):
+        context["ti"].xcom_push(_NEXT_RUN_KEY, next_run.isoformat())
 
 
 def own_window(
@@ -86,10 +92,7 @@ def own_window(
 
     window, dag = window_in_context(context, timezone, feed), context["dag"]
     cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)
-    ti: Any = context.get("ti")
-    run_at = run_in(context).instant
-    if recorded and getattr(ti, "state", None) == "running" and (next_run := cadence.after(run_at)):
-        ti.xcom_push(_NEXT_RUN_KEY, next_run.isoformat())
+    ti, run_at = context.get("ti"), run_in(context).instant
     earlier_runs = _scheduled_runs_before(context, cadence)
     if (earlier := next(earlier_runs, None)) is None:
         return window

@@ -18,7 +18,13 @@ from airflow_business_calendar.clock import DAY, Interval, local_date
 from airflow_business_calendar.rules.periods import Span
 from airflow_business_calendar.schedule import LastRun, PlannedRun
 from airflow_business_calendar.schedule.last_run import MOST_RUNS_RECALLED, RunRecord
-from airflow_business_calendar.schedule.rhythm import Rhythm, periods_where_they_fall, shared_rhythm
+from airflow_business_calendar.schedule.rhythm import (
+    OtherPeriods,
+    Rhythm,
+    periods_where_they_fall,
+    shared_rhythm,
+    with_periods,
+)
 from airflow_business_calendar.tools.plans import BranchDay, ListedRun, Listing, Plan, UnknownDays, list_runs
 from airflow_business_calendar.tools.plans.saved import SavedPlan
 from airflow_business_calendar.wording import moment
@@ -41,8 +47,7 @@ class Deployment:
     """The last day whose runs are compared. The listings reach further, so that a run can be seen to move past it."""
     rhythm: Rhythm | None
     """The rhythm that both schedules keep."""
-    other_periods: Mapping[tuple[date, Span], Span | None]
-    """See ``periods_where_they_fall``."""
+    other_periods: OtherPeriods
     old_branch_days: list[BranchDay]
     new_branch_days: list[BranchDay]
 
@@ -57,7 +62,8 @@ class Deployment:
         before = _list(old, first, today, last)
         after = _list(new.as_timetable() if isinstance(new, SavedPlan) else new, first, today, last)
         old_days, new_days = ({each.day: each.period for each in side.runs} for side in (before, after))
-        periods = periods_where_they_fall(old_days, new_days) | periods_where_they_fall(new_days, old_days)
+        periods = periods_where_they_fall(old_days, new_days)
+        periods |= periods_where_they_fall(new_days, with_periods(old_days, periods))
         branch_days = (list(plan.branch_days(first, last)) for plan in (old, new))
         return cls(before, after, now, last_day, shared_rhythm(old_days, new_days), periods, *branch_days)
 
