@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
+from threading import Event, Thread
 
 from demo.airflow_api import Run
 from demo.feed_scenarios import hourly_dag, manifest, three_regions, vendor_file, warehouse_table
@@ -40,27 +41,27 @@ def late_writer(stage: Stage) -> Story:
     """A late Spark job is still adding files to the day's last hour"""
     api, day, gate = stage.api, (stage.last_night - timedelta(days=1)).date(), "wait_for_events"
     written: list[datetime] = []
+    has_finished = Event()
 
-    def add_a_file() -> None:
-        stage.s3.put("my-events", f"dt={day}/hour=23/part-{len(written) + 1}.gz")
-        written.append(datetime.now(UTC))
-        time.sleep(2)
+    def write() -> None:
+        while not has_finished.wait(2 if written else 0):
+            stage.s3.put("my-events", f"dt={day}/hour=23/part-{len(written) + 1}.gz")
+            written.append(datetime.now(UTC))
 
     stage.s3.create_bucket("my-events")
     for hour in range(24):
         stage.put_settled("my-events", f"dt={day}/hour={hour:02}/part-0.gz")
-    add_a_file()
-    api.unpause("spark_events")
-    run = api.wait_for("the run of spark_events", lambda: api.runs("spark_events"))[0]
-
-    def has_looked() -> bool:
-        add_a_file()
-        return api.task(run, gate)["state"] in ("deferred", "success", "failed")
-
-    api.wait_for("the gate's first poll", has_looked)
-    for _ in range(15):
-        add_a_file()
-    state = api.task(run, gate)["state"]
+    writer = Thread(target=write)  # A wait for Airflow's API may take longer than the folder needs to settle.
+    writer.start()
+    try:
+        api.unpause("spark_events")
+        run = api.wait_for("the run of spark_events", lambda: api.runs("spark_events"))[0]
+        api.wait_for("the gate's first poll", lambda: api.task(run, gate)["state"] in ("deferred", "success", "failed"))
+        time.sleep(30)
+        state = api.task(run, gate)["state"]
+    finally:
+        has_finished.set()
+        writer.join()
     yield Outcome("Every hour has files, but more keep coming, so the gate waits", state, "deferred")
 
     loaded = _loaded(stage, api.wait_for_runs("spark_events", 1))
