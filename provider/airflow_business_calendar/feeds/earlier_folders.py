@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, timedelta
 from functools import partial
@@ -30,7 +29,7 @@ from airflow_business_calendar.safe_text import safe_text
 
 if TYPE_CHECKING:
     from airflow_business_calendar.feeds.files import Files
-    from airflow_business_calendar.feeds.pattern import KeyPattern, Label
+    from airflow_business_calendar.feeds.pattern import KeyPattern
     from airflow_business_calendar.feeds.stores import File, Store
 
 _RESENT_WITHIN = 7 * DAY
@@ -39,7 +38,7 @@ _LONGEST_DATE_LAG = 3 * DAY  # A date that moves with the folders may be Friday'
 
 def note_resent(files: Files, store: Store, evidence: Mapping[Partition, Evidence]) -> None:
     """Where the names' dates move with the folders, a folder with only an earlier one's names has no new data."""
-    pattern, marker = files.pattern, files.marker
+    pattern = files.pattern
     if not (pattern.has_own_folder and files.feed.every in WHOLE_DAYS):
         return
 
@@ -54,10 +53,8 @@ def note_resent(files: Files, store: Store, evidence: Mapping[Partition, Evidenc
             periods = periods_overlapping(week, files.feed.every, files.spec.key_zone)
             before[each] = [Partition(*period, each.values) for period in periods]
     labels = {each: files.label(pattern, each) for each in chain(before, *before.values())}
-    names: dict[Label | None, set[str]] = defaultdict(set)
-    for file in store.files(pattern.root, pattern.prefixes(labels.values())) if labels else ():
-        if not marker or marker.label_of(file.key) is None:
-            names[pattern.label_of_data(file.key)].add(basename(file.key))
+    listed = files.matching(store, pattern, set(labels.values())) if labels else {}
+    names = {label: {basename(file.key) for file in found} for label, found in listed.items()}
     for each, earlier in before.items():
         own = names[labels[each]]
         if (
@@ -91,7 +88,7 @@ def note_absent_files(files: Files, store: Store, evidence: Mapping[Partition, E
         return
 
     def folder(partition: Partition) -> str:
-        return folder_of(files.pattern.name(files.label(files.pattern, partition)).partition("*")[0])
+        return folder_of(files.pattern.before_wildcard(files.label(files.pattern, partition)))
 
     def within_folder(partition: Partition, found: Iterable[File]) -> Delivery:
         start = folder(partition)

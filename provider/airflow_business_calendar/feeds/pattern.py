@@ -167,6 +167,10 @@ class KeyPattern(Location):
         """The pattern of one partition's keys: only its wildcards are left."""
         return self._fill(self._split(self.path), label)
 
+    def before_wildcard(self, label: Label) -> str:
+        """What all of one partition's keys start with."""
+        return self.name(label).partition("*")[0]
+
     def prefixes(self, labels: Iterable[Label]) -> set[str]:
         """Every key with one of these labels starts with one of these."""
         tokens = self._pieces[0]

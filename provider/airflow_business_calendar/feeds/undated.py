@@ -118,7 +118,7 @@ def _compare(
     later: list[Delivery],
 ) -> None:
     """Note what the other deliveries show. Each list has the nearest first, and ends with all that are further off."""
-    fixed_start = pattern.name(label).partition("*")[0]
+    fixed_start = pattern.before_wildcard(label)
 
     def objections() -> Iterator[tuple[Reason, str | None]]:
         if not gathers_files([*reversed(earlier), *later]):
