@@ -180,7 +180,7 @@ SHARDS = [f"p-{n}-of-3.csv" for n in range(3)]
         (["a_%Y_%B_%d.csv"] * 20, {}, None),
         (["part-0 part-1 part-2"] * 9 + ["part-0 part-1!"], {}, None),
         ((["a.csv b.csv"] * 5 + ["a.csv"] * 2) * 4, {}, None),
-        ((["a.csv b.csv"] * 5 + ["a.csv"] * 2) * 5 + ["a.csv"], {}, None),  # b keeps a holiday too
+        ((["a.csv b.csv"] * 5 + ["a.csv"] * 2) * 5 + ["a.csv"], {}, ("a part absent", "b.csv")),
         ((["a b c"] * 5 + ["a b"] * 2) * 5 + ["b c"], {}, ("a part absent", "a")),
         (["a_%a_%Y%m%d b_%a_%Y%m%d"] * 9 + ["a_%a_%Y%m%d"], {}, ("a part absent", "b_*_*")),
         ([" ".join(f"s{n}_%Y%m%d" for n in range(20) if n != day % 20) for day in range(40)], {}, None),

@@ -289,6 +289,11 @@ def test_each_way_out_lets_a_smaller_delivery_count(options):
     assert two_deliveries("b.csv", "a.csv", **options).complete
 
 
+def test_a_marker_does_not_vouch_for_an_absent_shard():
+    [day] = two_deliveries("", "p-0-of-3.csv p-1-of-3.csv _SUCCESS", marker_pattern="_SUCCESS").partitions
+    assert (day.reason, day.file) == ("a part absent", "out/p-*-of-3.csv")
+
+
 def test_a_new_marker_does_not_vouch_for_yesterdays_files():
     [day] = two_deliveries("a.csv b.csv", "a.csv _SUCCESS", marker_pattern="_SUCCESS").partitions
     assert (day.reason, day.file) == ("files left from the previous delivery", "out/b.csv")

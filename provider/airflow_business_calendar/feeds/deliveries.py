@@ -10,7 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
@@ -65,6 +65,11 @@ class Delivery:
 
     def __bool__(self) -> bool:
         return bool(self.files)
+
+    @property
+    def times(self) -> tuple[int, time]:
+        """Its weekday and its time of day."""
+        return self.start.weekday(), self.start.time()
 
     @cached_property
     def keys(self) -> list[str]:
@@ -189,25 +194,26 @@ def absent_regulars(own: Delivery, earlier: Sequence[Delivery], names_of: NamesO
         recur = all(each == found[0] for each in found) and (len(found) > 1 or not names.isdisjoint(found[0]))
         yield from sorted(found[0] - names) if recur else ()
         return
-    regular = _in_a_run(found)
     # Names that differ only in a number, such as those of stores, are judged together.
-    breaks: dict[str, list[int]] = defaultdict(list)
-    for name in regular:
-        breaks[_NUMBER_OR_ID.sub("#", name)] += _breaks(name, found)
+    families = defaultdict(list)
+    for name in (regular := _in_a_run(found)):
+        families[_NUMBER_OR_ID.sub("#", name)].append(name)
     for name in (name for name in regular if name not in names):
-        its_breaks = breaks[_NUMBER_OR_ID.sub("#", name)]  # One may be an outage.
-        is_seldom_absent = sum(its_breaks) <= _SHARE_OF_OUTAGES * len(found)
-        if len(its_breaks) <= 1 or (is_seldom_absent and not _has_days_off(name, earlier, names_of)):
+        family, times_off = families[_NUMBER_OR_ID.sub("#", name)], _times_off(name, earlier, names_of)
+        due = [names_of(each) for each in earlier if each and times_off.isdisjoint(each.times)]
+        has_always_come = sum(len(_breaks(each, found)) for each in family) <= 1  # One break may be an outage.
+        is_seldom_absent = sum(sum(_breaks(each, due)) for each in family) <= _SHARE_OF_OUTAGES * len(due)
+        if has_always_come or (is_seldom_absent and times_off.isdisjoint(own.times)):
             yield name
 
 
-def _has_days_off(name: str, deliveries: Sequence[Delivery], names_of: NamesOf) -> bool:
-    """Whether a name never comes on some weekday, or at some time of day. It may well keep holidays too."""
+def _times_off(name: str, deliveries: Sequence[Delivery], names_of: NamesOf) -> set[int | time]:
+    """The weekdays, and the times of day, at which a name never comes."""
     came = defaultdict(list)
     for each in filter(None, deliveries):
-        for when in (each.start.weekday(), each.start.time()):
+        for when in each.times:
             came[when].append(name in names_of(each))
-    return any(len(each) > 1 and not any(each) for each in came.values())
+    return {when for when, each in came.items() if len(each) > 1 and not any(each)}
 
 
 def is_renamed(kind: str, own: Delivery, earlier: Sequence[Delivery]) -> bool:

@@ -27,6 +27,7 @@ from airflow_business_calendar.feeds.deliveries import (
     gathers_files,
     left_behind,
     number_without_successor,
+    short_of_shards,
 )
 from airflow_business_calendar.feeds.periods import WHOLE_DAYS, Every, Span
 
@@ -133,6 +134,8 @@ def _compare(
         if files.marker in (None, pattern):  # A job that writes a marker may number its files as it likes.
             yield Reason.STALE, number_without_successor(own, earlier[:-1])
             yield Reason.SKIPPED_NUMBER, after_skipped_number(own, earlier[:-1], later)
+        if files.feed.every in WHOLE_DAYS:  # A stream leaves out its empty shards.
+            yield Reason.PART_ABSENT, short_of_shards(own)
 
     found.lacks = next((Objection(reason, files.path(key)) for reason, key in objections() if key), None)
 
