@@ -476,12 +476,10 @@ THURSDAYS, NEXT_MORNING = "0 2 * * THU", CalendarTimetable("ALL", hour=25)
         (THURSDAYS, "12-10T02:00", [earlier_run("11-30T02:00")], "11-30 00:00"),
         (THURSDAYS, "12-10T02:00", [earlier_run("12-07T02:00"), earlier_run("12-08T11:11", "manual")], "12-07 00:00"),
         (THURSDAYS, "12-10T02:00", [earlier_run("11-30T02:00"), earlier_run("12-03T02:00", "backfill")], "12-03 00:00"),
-        (THURSDAYS, "12-10T02:00", [earlier_run("11-26T02:00")], "12-03 00:00"),
         ("0 9,17 * * *", "12-10T09:00", [earlier_run("12-09T15:00")], "12-09 15:00"),
         (NEXT_MORNING, "12-10T01:00", [earlier_run("12-08T01:00", business_date="2026-12-08")], "12-08 00:00"),
-        (NEXT_MORNING, "12-10T01:00", [earlier_run("12-08T01:00", business_date="2026-12-07")], "12-09 00:00"),
     ],
-    ids=["nearer", "further", "past a trial", "backfilled", "missed", "times", "another date", "the same date"],
+    ids=["nearer", "further", "past a trial", "backfilled", "times", "another date"],
 )
 def test_the_first_window_after_an_edit_starts_where_the_last_one_ended(
     history, tmp_path, schedule, run_at, earlier, start
@@ -491,6 +489,24 @@ def test_the_first_window_after_an_edit_starts_where_the_last_one_ended(
     ti = SimpleNamespace(task_id="gate", map_index=-1, xcom_pull=lambda **_: None)
     assert span(data_window(context)).startswith(start)
     assert span(gate("gate", feed(root=tmp_path)).check(context | {"ti": ti}).window).startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "run_at", "earlier", "of_the_task", "of_the_gate"),
+    [
+        (THURSDAYS, "12-10T02:00", earlier_run("11-26T02:00"), "11-26", "12-03"),
+        (NEXT_MORNING, "12-10T01:00", earlier_run("12-08T01:00", business_date="2026-12-07"), "12-08", "12-09"),
+    ],
+)
+def test_a_task_covers_the_runs_that_were_missed_but_a_gate_leaves_them_owed(
+    history, tmp_path, schedule, run_at, earlier, of_the_task, of_the_gate
+):
+    history.append(earlier)
+    context = context_of(schedule, f"2026-{run_at}")
+    ti = SimpleNamespace(task_id="gate", map_index=-1, xcom_pull=lambda **_: None)
+    assert span(data_window(context)) == f"{of_the_task} 00:00 to 12-10 00:00"
+    report = gate("gate", feed(root=tmp_path)).check(context | {"ti": ti})
+    assert span(report.window) == f"{of_the_gate} 00:00 to 12-10 00:00"
 
 
 @pytest.mark.parametrize(
@@ -527,9 +543,14 @@ def test_a_task_without_a_gate_goes_on_from_its_last_window(history, schedule, r
     assert span(data_window(context_of(schedule, f"2026-{run_at}") | {"ti": ti})) == expected
 
 
-@pytest.mark.parametrize("has_gate", [False, True])
 @pytest.mark.parametrize(
-    ("before", "start"), [("0 9 * * 1", "12-07"), ("0 9 * * *", "12-09")], ids=["edited", "missed"]
+    ("has_gate", "before", "start"),
+    [
+        (True, "0 9 * * 1", "12-07"),
+        (True, "0 9 * * *", "12-09"),
+        (False, "0 9 * * 1", "12-07"),
+        (False, "0 9 * * *", "12-07"),
+    ],
 )
 def test_runs_that_only_a_new_schedule_plans_were_not_missed(history, tmp_path, has_gate, before, start):
     xcoms, source = {}, feed(root=tmp_path)
@@ -563,13 +584,11 @@ def test_a_scheduled_run_that_has_its_window_from_events_keeps_it(history):
     assert days(data_window(context_of(THURSDAYS, "2026-12-10T02:00", events=[event]))) == ["12-09"]
 
 
-@pytest.mark.parametrize(
-    ("before", "start"), [("12-08T09:00", "12-08 15:00"), ("12-07T21:00", "12-08 21:00")], ids=["edited", "missed"]
-)
-def test_a_task_without_a_gate_covers_a_run_that_an_edit_has_left_out(history, before, start):
+@pytest.mark.parametrize("before", ["12-08T09:00", "12-07T21:00"], ids=["edited", "missed"])
+def test_a_task_without_a_gate_covers_a_run_that_was_left_out(history, before):
     history += [earlier_run(before), earlier_run("12-08T15:00")]
     context = context_of(CalendarTimetable("ALL", at=["15:00", "21:00"]), "2026-12-09T15:00")
-    assert span(data_window(context)) == f"{start} to 12-09 15:00"
+    assert span(data_window(context)) == "12-08 15:00 to 12-09 15:00"
 
 
 def api_error(status_code):

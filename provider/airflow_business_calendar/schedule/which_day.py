@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta, tzinfo
@@ -250,7 +250,7 @@ def end_before_edit(
 ) -> datetime | None:
     """Where the window of an ``earlier`` run ended, if the schedule has been edited since. The next one starts there.
 
-    None if that run was as the schedule plans it. Any that were missed since are then owed, each with its own window.
+    None if that run was as the schedule plans it.
 
     :param recorded: That end, if the task has recorded it.
     :param was_next: When the run after it was planned at the time, if the task has recorded that.
@@ -268,12 +268,6 @@ def end_before_edit(
     if is_planned:
         return None
     return recorded or (run_at if cadence.runs_several_times_a_day(run_at) else planned_end)
-
-
-def end_before_left_out(window: Window, earlier: Iterator[RunFacts], cadence: Cadence) -> datetime | None:
-    """Where the latest ``earlier`` window ended, if a recent edit may have left out the run after it."""
-    end = cadence.window_at(next(earlier).run_after, window.timezone).end
-    return end if end < window.start and not all(cadence.is_planned(run.run_after) for run in earlier) else None
 
 
 def planned_window(planned: PlannedRun, timezone: str, window_at: WindowAt) -> Window:

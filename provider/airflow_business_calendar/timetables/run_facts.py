@@ -73,7 +73,6 @@ def window_without_gate(context: Any, timezone: str | tzinfo | None) -> Window:
     key = re.sub(r"[^\w.-]", ".", f"data_window_end{zone}")  # Airflow 3.0 puts it into a URL as it is.
     window = own_window(context, timezone, recorded=RecordedEnd(key, lambda stored: as_instant(stored, key)))
     ti.xcom_push(key, window.end.isoformat())
-    record_next_run(context)
     return window
 
 
@@ -87,42 +86,42 @@ def record_next_run(context: Any) -> None:
 def own_window(
     context: Any, timezone: str | tzinfo | None, feed: Feed | None = None, recorded: RecordedEnd | None = None
 ) -> Window:
-    """The window as seen from within the run. After an edit of the schedule, it goes on from the run before."""
+    """The window as seen from within the run. It goes on from the run before, so that no time is left out.
+
+    A gate does so only after an edit of the schedule. The runs that it has missed are owed, each with its own window.
+    """
     from airflow_business_calendar.airflow_internals.supervisor import own_xcom  # Only a task needs it.
 
-    window, dag = window_in_context(context, timezone, feed), context["dag"]
+    window, dag, run = window_in_context(context, timezone, feed), context["dag"], run_in(context)
     cadence, timetable = cadence_of(dag), calendar_timetable_in(dag.timetable)
-    ti, run_at = context.get("ti"), run_in(context).instant
-    earlier_runs = _scheduled_runs_before(context, cadence)
-    if (earlier := next(earlier_runs, None)) is None:
+    if (earlier := _scheduled_run_before(context, run, cadence)) is None:
         return window
     last, ended_at, was_next = _dates_of(earlier), None, None
-    if recorded and (stored := own_xcom(ti, earlier.run_id, recorded.key)):
+    if recorded and (stored := own_xcom(context["ti"], earlier.run_id, recorded.key)):
         ended_at = recorded.read(stored)
-        if cadence.before(run_at) != last.run_after and (stored := own_xcom(ti, earlier.run_id, _NEXT_RUN_KEY)):
+        has_runs_between = feed and cadence.before(run.instant) != last.run_after
+        if has_runs_between and (stored := own_xcom(context["ti"], earlier.run_id, _NEXT_RUN_KEY)):
             was_next = as_instant(stored, _NEXT_RUN_KEY)
     schedule, window_at = timetable.schedule if timetable else None, window_rule(cadence, window.timezone, feed)
     start = which_day.end_before_edit(last, ended_at, was_next, cadence, schedule, window_at)
-    if start is None and timetable and feed is None:  # A gate would tell of the run between as owed.
-        start = which_day.end_before_left_out(window, map(_dates_of, chain([earlier], earlier_runs)), cadence)
+    if start is None and feed is None:
+        start = min(window.start, window_at(last.run_after).end)
     return _checkable(replace(window, start=start), feed) if start and start < window.end else window
 
 
-def _scheduled_runs_before(context: Any, cadence: Cadence) -> Iterator[Any]:
-    """The latest first. There are none unless this run's window follows from its planned time."""
+def _scheduled_run_before(context: Any, run: RunFacts, cadence: Cadence) -> Any:
+    """None unless this run's window follows from its planned time, and nothing else has come between the two."""
     from airflow_business_calendar.airflow_internals.supervisor import runs_before  # Only a task needs it.
 
-    run, dag = run_in(context), context["dag"]
-    names_its_time = run.interval or run.conf or (run.event_windows and not run.scheduled_for)
+    dag, names_its_time = context["dag"], run.interval or run.conf or (run.event_windows and not run.scheduled_for)
     if context["dag_run"].run_type != "scheduled" or names_its_time or not cadence.is_planned(run.instant):
-        return
+        return None
     for earlier in islice(runs_before(dag.dag_id, run.instant), _MOST_RUNS_READ):
-        if dag.start_date and earlier.logical_date < dag.start_date:
-            return
         if earlier.run_type == "scheduled":
-            yield earlier
-        elif cadence.is_planned(to_utc(earlier.logical_date)):  # Someone has made a planned run by hand.
-            return
+            return None if dag.start_date and earlier.logical_date < dag.start_date else earlier
+        if cadence.is_planned(to_utc(earlier.logical_date)):  # Someone has made a planned run by hand.
+            break
+    return None
 
 
 def _checkable(window: Window, feed: Feed | None) -> Window:
